@@ -1,0 +1,1 @@
+//! Builds this workspace's plugins to components from a build script.

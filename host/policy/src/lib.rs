@@ -1,0 +1,1 @@
+//! toolcell.toml, limits, grants and their matching.

@@ -1,0 +1,1 @@
+//! Compiles plugins and runs each call in a fresh, limited instance.

@@ -1,0 +1,1 @@
+//! What toolcell keeps between calls.

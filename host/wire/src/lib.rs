@@ -1,0 +1,1 @@
+//! The Anthropic, Chat and Responses shapes of tools, calls and results.

@@ -1,0 +1,1 @@
+//! The current date and time.

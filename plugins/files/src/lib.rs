@@ -1,0 +1,1 @@
+//! Reads, searches and edits files in granted directories.

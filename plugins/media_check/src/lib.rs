@@ -1,0 +1,1 @@
+//! Decodes images and PDFs for the host, inside a sandbox.

@@ -1,0 +1,1 @@
+//! Write toolcell plugins in Rust.
