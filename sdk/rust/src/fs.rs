@@ -1,0 +1,38 @@
+//! The directories that the operator granted. Read and write in them with [`std::fs`].
+
+use std::path::PathBuf;
+
+/// A directory that the plugin may use.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct GrantedDir {
+    /// Where the plugin sees it.
+    pub path: PathBuf,
+    /// Whether the plugin may change what is in it.
+    pub writable: bool,
+}
+
+#[cfg(not(target_arch = "wasm32"))]
+thread_local! {
+    pub(crate) static TEST_GRANTS: std::cell::RefCell<Vec<GrantedDir>> = const { std::cell::RefCell::new(Vec::new()) };
+}
+
+/// The directories granted to this call.
+///
+/// Natively, those that [`testing::grant_dirs`](crate::testing::grant_dirs) set for this thread.
+pub fn granted_dirs() -> Vec<GrantedDir> {
+    #[cfg(target_arch = "wasm32")]
+    {
+        use wasip2::filesystem::preopens::get_directories;
+        use wasip2::filesystem::types::{Descriptor, DescriptorFlags};
+
+        let granted = |(directory, path): (Descriptor, String)| GrantedDir {
+            path: path.into(),
+            writable: directory
+                .get_flags()
+                .is_ok_and(|flags| flags.contains(DescriptorFlags::MUTATE_DIRECTORY)),
+        };
+        get_directories().into_iter().map(granted).collect()
+    }
+    #[cfg(not(target_arch = "wasm32"))]
+    TEST_GRANTS.with_borrow(Vec::clone)
+}

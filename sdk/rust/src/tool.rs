@@ -1,0 +1,25 @@
+//! What `#[tool]` implements.
+
+use serde::de::DeserializeOwned;
+
+use crate::bindings::types;
+use crate::{Error, Output, Result};
+
+/// A tool, as [`plugin!`](crate::plugin!) and [`testing`](crate::testing) name it.
+///
+/// Only [`#[tool]`](macro@crate::tool) implements this, for a type that it names after the function.
+pub trait Tool {
+    #[doc(hidden)]
+    const NAME: &'static str;
+
+    #[doc(hidden)]
+    fn definition() -> types::Tool;
+
+    #[doc(hidden)]
+    fn call(input: &str, context: types::Context) -> Result<Output>;
+}
+
+/// The host has checked the schema, but a type's own `Deserialize` may ask for more than that.
+pub fn parse_input<T: DeserializeOwned>(input: &str) -> Result<T> {
+    serde_json::from_str(input).map_err(|error| Error::invalid_input(format!("The input is wrong: {error}")))
+}
