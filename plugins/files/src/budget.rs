@@ -1,0 +1,46 @@
+//! Ends long work before the host does, so that what was found so far is not lost.
+
+use std::time::{Duration, Instant};
+
+// A guest cannot read its limits. These leave a margin under the defaults of 5 billion and 30 s.
+const FUEL: u64 = 4_000_000_000;
+const TIME: Duration = Duration::from_secs(20);
+
+/// What one call may still spend. Callers charge rates that were measured under wasmtime in the
+/// `guest` profile, and rounded up.
+pub(crate) struct Budget {
+    fuel: u64,
+    deadline: Instant,
+}
+
+impl Budget {
+    pub(crate) fn new() -> Self {
+        Self::with_fuel(FUEL)
+    }
+
+    pub(crate) fn with_fuel(fuel: u64) -> Self {
+        Self { fuel, deadline: Instant::now() + TIME }
+    }
+
+    /// Charges for `count` units of work, and says whether they may be done.
+    pub(crate) fn spend(&mut self, count: usize, fuel_each: u64) -> Result<(), Stop> {
+        self.fuel = self.fuel.saturating_sub((count as u64).saturating_mul(fuel_each));
+        if self.fuel == 0 || Instant::now() > self.deadline { Err(Stop::BudgetSpent) } else { Ok(()) }
+    }
+}
+
+/// Why work ended before it was complete.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Stop {
+    BudgetSpent,
+    PageFull,
+}
+
+impl Stop {
+    pub(crate) fn reason(self) -> &'static str {
+        match self {
+            Self::BudgetSpent => "this is as much work as one call may do",
+            Self::PageFull => "the result is full",
+        }
+    }
+}

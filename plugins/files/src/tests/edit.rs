@@ -1,0 +1,110 @@
+use toolcell_sdk::serde_json::json;
+
+use super::{Workspace, assert_fails};
+use crate::edit::{create, insert, replace};
+
+#[test]
+fn create_makes_parents_and_overwrites() {
+    let ws = Workspace::with(&[]);
+    let write = |path, text| ws.call::<create>(json!({"path": path, "file_text": text}));
+    assert_eq!(write("x/y/a", "one\ntwo\n").unwrap(), "Created /ws/x/y/a (2 lines).");
+    assert_eq!(write("x/y/a", "1").unwrap(), "Overwrote /ws/x/y/a (1 line).");
+    assert_eq!(ws.read("x/y/a"), "1");
+    assert_fails(write("x", ""), "is a directory");
+    assert_fails(write("x/y/a/b", ""), "treats a file as a directory");
+}
+
+#[test]
+fn replace_keeps_the_bom_the_endings_and_the_final_newline() {
+    for (before, old, new, after) in [
+        ("\u{feff}a\r\nb\r\nc\r\n", "a\nb", "x\ny\nz", "\u{feff}x\r\ny\r\nz\r\nc\r\n"),
+        ("a\r\nb\r\nc", "\nb", "", "a\r\nc"),
+        ("a\nb\r\nc\nd\r\ne\n", "b\nc", "x", "a\nx\nd\r\ne\n"),
+        ("a\nb\n", "a\r\nb", "x\r\ny", "x\ny\n"),
+        ("a\r\nb\r\n", "b\n", "c", "a\r\nc\r\n"),
+        ("a\nb", "b", "c\n", "a\nc"),
+        ("a\n", "a\n", "", ""),
+    ] {
+        let ws = Workspace::with(&[("a", before)]);
+        ws.call::<replace>(json!({"path": "a", "old_str": old, "new_str": new})).unwrap();
+        assert_eq!(ws.read("a"), after);
+    }
+}
+
+#[test]
+fn an_ambiguous_match_lists_its_lines_unless_all_are_meant() {
+    let ws = Workspace::with(&[("a", "é\nbbb\né\n")]);
+    assert_fails(ws.call::<replace>(json!({"path": "a", "old_str": "é"})), "at lines 1, 3.");
+    assert_fails(ws.call::<replace>(json!({"path": "a", "old_str": "bb"})), "at lines 2, 2.");
+    let all = ws.call::<replace>(json!({"path": "a", "old_str": "é", "new_str": "e", "replace_all": true}));
+    assert_eq!(
+        all.unwrap(),
+        "Replaced 2 occurrences in /ws/a. The first now reads:\n     1\te\n     2\tbbb\n     3\te"
+    );
+    assert_eq!(ws.read("a"), "e\nbbb\ne\n");
+}
+
+#[test]
+fn a_miss_points_at_the_nearest_text() {
+    let ws = Workspace::with(&[("a", "top\nif x {\n\trun();\n}\n")]);
+    let attempt = |old| ws.call::<replace>(json!({"path": "a", "old_str": old, "new_str": "top"}));
+    assert_fails(attempt("if x {\n    run();"), "Line 2 starts the same text with other whitespace");
+    assert_fails(attempt("if x {\n\tstop();"), "first line is at line 2");
+    assert_fails(attempt("absent"), "View the file again");
+    assert_fails(attempt(""), "old_str is empty");
+    assert_fails(attempt("top"), "change nothing");
+}
+
+#[test]
+fn insert_adds_whole_lines_in_the_style_of_the_file() {
+    for (before, line, text, after) in [
+        ("\u{feff}a\r\n", 0, "x\ny", "\u{feff}x\r\ny\r\na\r\n"),
+        ("a\nb\n", 1, "x\n", "a\nx\nb\n"),
+        ("a\nb\n", 1, "", "a\n\nb\n"),
+        ("a\n", 1, "x", "a\nx\n"),
+        ("a\r\nb", 2, "x\n", "a\r\nb\r\nx"),
+        ("", 0, "x\n", "x\n"),
+    ] {
+        let ws = Workspace::with(&[("a", before)]);
+        ws.call::<insert>(json!({"path": "a", "insert_line": line, "insert_text": text})).unwrap();
+        assert_eq!(ws.read("a"), after);
+    }
+}
+
+#[test]
+fn insert_past_the_end_gives_the_valid_lines() {
+    let ws = Workspace::with(&[("a", "one\n")]);
+    assert_fails(
+        ws.call::<insert>(json!({"path": "a", "insert_line": 2, "insert_text": "x"})),
+        "to 1 (the end)",
+    );
+}
+
+#[test]
+fn files_that_an_edit_could_damage_are_refused() {
+    let ws = Workspace::with(&[("big", &"a".repeat(9 << 20)), ("grows", &"a".repeat(1 << 20))]);
+    ws.write("latin1", b"caf\xE9");
+    ws.write("utf16", b"\xFF\xFEa\0");
+    for (path, cause) in
+        [("latin1", "not UTF-8"), ("utf16", "UTF-16"), ("big", "is over"), ("grows", "would grow")]
+    {
+        let input = json!({"path": path, "old_str": "a", "new_str": "b".repeat(99), "replace_all": true});
+        assert_fails(ws.call::<replace>(input), cause);
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn an_edit_keeps_the_mode_and_both_kinds_of_link() {
+    use std::fs::{self, Permissions};
+    use std::os::unix::fs::{PermissionsExt, symlink};
+
+    let ws = Workspace::with(&[("run", "old")]);
+    fs::set_permissions(ws.path("run"), Permissions::from_mode(0o755)).unwrap();
+    fs::hard_link(ws.path("run"), ws.path("hard")).unwrap();
+    symlink("run", ws.path("soft")).unwrap();
+    ws.call::<replace>(json!({"path": "soft", "old_str": "old", "new_str": "newer"})).unwrap();
+    assert_eq!(ws.read("hard"), "newer");
+    assert!(ws.path("soft").is_symlink());
+    assert_eq!(ws.path("run").metadata().unwrap().permissions().mode() & 0o777, 0o755);
+}

@@ -1,0 +1,87 @@
+use toolcell_sdk::Content;
+use toolcell_sdk::serde_json::json;
+
+use super::{Workspace, assert_fails};
+use crate::view::view;
+
+#[test]
+fn lines_are_numbered_without_bom_or_endings() {
+    let ws = Workspace::with(&[("a", "\u{feff}one\r\ntwo\r\nthree"), ("empty", "")]);
+    let range = |range| ws.call::<view>(json!({"path": "a", "view_range": range}));
+    assert_eq!(range([1, 1]).unwrap(), "     1\tone");
+    assert_eq!(range([2, -1]).unwrap(), "     2\ttwo\n     3\tthree");
+    assert_eq!(range([3, 99]).unwrap(), "     3\tthree");
+    assert_fails(range([4, 5]), "has 3 lines");
+    assert_fails(range([9, -1]), "has 3 lines");
+    assert_fails(range([0, 2]), "not a range");
+    assert_fails(range([3, 2]), "not a range");
+    assert_eq!(ws.call::<view>(json!({"path": "empty"})).unwrap(), "[The file is empty.]");
+}
+
+#[test]
+fn following_the_page_notes_shows_every_line_once() {
+    let text: String = (1..=20_000).map(|number| format!("line {number}\n")).collect();
+    let ws = Workspace::with(&[("a", &text)]);
+    let (mut seen, mut first) = (String::new(), Some(1));
+    while let Some(line) = first {
+        let page = ws.call::<view>(json!({"path": "a", "view_range": [line, -1]})).unwrap();
+        assert!(page.len() < 66_000);
+        seen.extend(page.lines().filter_map(|line| Some(format!("{}\n", line.split_once('\t')?.1))));
+        first =
+            page.split_once("view_range [").map(|(_, note)| note.split(',').next().unwrap().parse().unwrap());
+    }
+    assert_eq!(seen, text);
+}
+
+#[test]
+fn a_long_line_is_cut_between_characters_and_is_longer_alone() {
+    let ws = Workspace::with(&[("a", &format!("{}\nnext\n", "語".repeat(3000)))]);
+    let page = ws.call::<view>(json!({"path": "a"})).unwrap();
+    assert!(page.contains("語…[cut]\n     2\tnext\n[Long lines") && !page.contains('\u{fffd}'), "{page}");
+    let alone = ws.call::<view>(json!({"path": "a", "view_range": [1, 1]})).unwrap();
+    assert_eq!(alone.matches('語').count(), 3000);
+}
+
+#[test]
+fn other_encodings_and_binaries_are_named() {
+    let ws = Workspace::with(&[]);
+    ws.write("latin1", b"caf\xE9\n");
+    ws.write("utf16", b"\xFF\xFEa\0");
+    ws.write("fake.png", b"\x7FELF\0\0");
+    assert!(
+        ws.call::<view>(json!({"path": "latin1"})).unwrap().contains("caf\u{fffd}\n[The file is not UTF-8")
+    );
+    assert_fails(ws.call::<view>(json!({"path": "utf16"})), "UTF-16");
+    assert_fails(ws.call::<view>(json!({"path": "fake.png"})), "binary file of 6 bytes");
+    assert_fails(ws.call::<view>(json!({"path": "missing"})), "does not exist");
+}
+
+#[test]
+fn images_and_pdfs_are_known_by_their_bytes() {
+    let ws = Workspace::with(&[("report", "%PDF-1.7")]);
+    let images: [(&str, &[u8]); 4] = [
+        ("image/png", b"\x89PNG\r\n\x1A\n"),
+        ("image/jpeg", b"\xFF\xD8\xFF\xE0"),
+        ("image/gif", b"GIF89a"),
+        ("image/webp", b"RIFF\0\0\0\0WEBP"),
+    ];
+    for (media_type, bytes) in images {
+        ws.write("a.txt", bytes);
+        assert_eq!(view("a.txt".into(), None).unwrap().content()[1], Content::image(media_type, bytes));
+    }
+    let title = ws.path("report").display().to_string();
+    let pdf = Content::document("application/pdf", b"%PDF-1.7", title);
+    assert_eq!(view("report".into(), None).unwrap().content()[1], pdf);
+}
+
+#[test]
+fn an_oversized_image_is_refused() {
+    let ws = Workspace::with(&[("a", &format!("GIF89a{}", " ".repeat(3_750_000)))]);
+    assert_fails(ws.call::<view>(json!({"path": "a"})), "limit for its format is 3750000");
+}
+
+#[test]
+fn a_directory_gives_its_listing() {
+    let ws = Workspace::with(&[("src/a", "")]);
+    assert_eq!(ws.call::<view>(json!({"path": "src"})).unwrap(), "/ws/src:\n  a");
+}
