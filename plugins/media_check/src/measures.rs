@@ -6,6 +6,8 @@ use crate::refusal::Refusal;
 
 pub(crate) const MAX_SIDE: u32 = 8000;
 pub(crate) const MAX_PAGES: u32 = 100;
+/// What is left for pixels of the 512 MiB that the host gives a call.
+pub(crate) const PIXEL_MEMORY: u32 = 460 << 20;
 
 #[data]
 #[derive(Debug, PartialEq, Eq)]

@@ -4,11 +4,8 @@ use std::io::Cursor;
 
 use image_webp::WebPDecoder;
 
-use crate::measures::Measures;
+use crate::measures::{Measures, PIXEL_MEMORY};
 use crate::refusal::{Refusal, damaged};
-
-/// What is left for pixels of the 512 MiB that the host gives a call.
-const PIXEL_MEMORY: u32 = 460 << 20;
 
 pub(crate) fn check(bytes: &[u8]) -> Result<Measures, Refusal> {
     let mut decoder = WebPDecoder::new(Cursor::new(bytes)).map_err(damaged)?;

@@ -101,3 +101,12 @@ fn a_webp_that_would_exhaust_memory_is_refused_before_decoding() {
     let webp = chunk(b"RIFF", &[b"WEBP", &chunks.concat()[..]].concat());
     assert_eq!(verdict("image/webp", &webp), Err(Refusal::TooLargeToDecode));
 }
+
+#[test]
+fn a_progressive_jpeg_that_would_exhaust_memory_is_refused_before_decoding() {
+    let progressive_and_8000_square = [0xc2, 0, 17, 8, 0x1f, 0x40, 0x1f, 0x40];
+    let jpeg = patched(image(Jpeg, 8, 8), START_OF_FRAME, 1, &progressive_and_8000_square);
+    // A progressive image's first scan ends at coefficient 0.
+    let jpeg = patched(jpeg, &[0xff, 0xda], 12, &[0]);
+    assert_eq!(verdict("image/jpeg", &jpeg), Err(Refusal::TooLargeToDecode));
+}
