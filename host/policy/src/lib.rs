@@ -1,1 +1,33 @@
-//! toolcell.toml, limits, grants and their matching.
+//! `toolcell.toml`, limits, grants and their matching.
+//!
+//! Every decision here is a pure function. The only I/O is reading the file, the environment
+//! variables that it names, and where its paths lead.
+
+mod access;
+mod address;
+mod caller;
+mod config;
+mod dirs;
+mod http_grant;
+mod limits;
+mod origin;
+mod plugin;
+mod reader;
+mod review;
+mod secret;
+mod target;
+mod units;
+
+pub use access::{Access, AccessKind, Capability, Need, Reach, Refusal};
+pub use address::is_public;
+pub use caller::Caller;
+pub use config::{CONFIG_FILE, Config};
+pub use dirs::{DirGrant, Quota};
+pub use http_grant::HttpRule;
+pub use limits::{CompileLimits, Limit, Limits, Rate};
+pub use plugin::{Grants, PluginConfig, Source};
+pub use reader::{ConfigError, nearest};
+pub use review::{NeedReview, Review, Standing};
+pub use secret::{Placement, Secret};
+pub use target::{Target, TargetError};
+pub use units::{format_duration, format_size};

@@ -1,1 +1,31 @@
 //! What toolcell keeps between calls.
+//!
+//! Each kind of data is a trait, so that the rest of the host does not know which database holds it.
+
+mod key_value;
+mod sqlite;
+
+use std::path::PathBuf;
+
+pub use key_value::{Bucket, Change, KeyPage, KeyValue, KvError};
+pub use sqlite::Sqlite;
+
+/// The database failed. The text is for the operator, never for a guest or a model.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum StoreError {
+    /// It could not be opened or brought to the current schema.
+    #[error("cannot open the database {}: {reason}; restore it, or point `state` elsewhere", path.display())]
+    Open {
+        /// The database file.
+        path: PathBuf,
+        /// What went wrong.
+        reason: String,
+    },
+    /// A later toolcell wrote it.
+    #[error("the database {} is from a newer toolcell; upgrade, or point `state` elsewhere", .0.display())]
+    TooNew(PathBuf),
+    /// A statement failed.
+    #[error("the database failed: {0}")]
+    Query(#[source] Box<dyn std::error::Error + Send + Sync>),
+}

@@ -1,0 +1,141 @@
+//! The whole of `toolcell.toml`.
+
+use std::io::Read;
+use std::net::{Ipv4Addr, SocketAddr};
+use std::path::{Path, PathBuf};
+
+use crate::caller::{self, Caller};
+use crate::dirs::{self, Protected};
+use crate::limits::CompileLimits;
+use crate::plugin::{PluginConfig, Source};
+use crate::reader::{ConfigError, Document, Node, Result};
+use crate::units::MIB;
+
+/// The file that is read when no other is named.
+pub const CONFIG_FILE: &str = "toolcell.toml";
+
+const MAX_FILE_SIZE: u64 = 4 * MIB;
+const DEFAULT_STATE: &str = ".toolcell";
+
+/// Everything that the operator decided.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Config {
+    /// Where it was read from, if anywhere.
+    pub file: Option<PathBuf>,
+    /// Where to serve.
+    pub listen: SocketAddr,
+    /// The directory for the database and compiled code.
+    pub state: PathBuf,
+    /// Calls that run at once, over all plugins.
+    pub concurrency: usize,
+    /// Calls that may wait for a slot, for each plugin.
+    pub queue: usize,
+    /// PEM certificates that outbound TLS trusts, beside the system's.
+    pub ca_file: Option<PathBuf>,
+    /// What compiling one plugin may use.
+    pub compile: CompileLimits,
+    /// In file order.
+    pub plugins: Vec<PluginConfig>,
+    /// With none, anyone on loopback may call every tool.
+    pub callers: Vec<Caller>,
+}
+
+impl Config {
+    /// What the host does when there is no file: serve the named built-ins, with no grants.
+    pub fn without_file(builtins: &[&str]) -> Self {
+        // Not the working directory: a command should not litter wherever it is run.
+        let home = || std::env::home_dir().map(|home| home.join(".local/state"));
+        let base = std::env::var_os("XDG_STATE_HOME").map(PathBuf::from).filter(|dir| dir.is_absolute());
+        let state = base.or_else(home).map_or_else(|| DEFAULT_STATE.into(), |dir| dir.join("toolcell"));
+        let plugins = builtins.iter().map(|name| PluginConfig::builtin(name)).collect();
+        Self { plugins, ..Self::empty(state) }
+    }
+
+    fn empty(state: PathBuf) -> Self {
+        Self {
+            file: None,
+            listen: (Ipv4Addr::LOCALHOST, 8722).into(),
+            state,
+            concurrency: 64,
+            queue: 256,
+            ca_file: None,
+            compile: CompileLimits::default(),
+            plugins: Vec::new(),
+            callers: Vec::new(),
+        }
+    }
+
+    /// Reads `file`, taking `${NAME}` from this process's environment.
+    pub fn load(file: &Path) -> Result<Self> {
+        let fail = |message| ConfigError { file: file.to_owned(), line: None, message };
+        let mut bytes = Vec::new();
+        std::fs::File::open(file)
+            .and_then(|opened| opened.take(MAX_FILE_SIZE + 1).read_to_end(&mut bytes))
+            .map_err(|error| fail(format!("cannot read the config file: {error}")))?;
+        if bytes.len() as u64 > MAX_FILE_SIZE {
+            return Err(fail("a config file is at most 4 MiB; check that this is the right file".into()));
+        }
+        let text = String::from_utf8(bytes)
+            .map_err(|_| fail("the file is not UTF-8 text; save it with the UTF-8 encoding".into()))?;
+        Self::parse(&text, file, &|name| std::env::var(name).ok())
+    }
+
+    /// Reads `text` as the content of `file`, taking `${NAME}` from `env`.
+    pub fn parse(text: &str, file: &Path, env: &dyn Fn(&str) -> Option<String>) -> Result<Self> {
+        let document = Document { file, text, env };
+        let root = document.parse()?;
+        let table = Node::root(&document, &root).table(&[
+            "listen",
+            "state",
+            "concurrency",
+            "queue",
+            "ca_file",
+            "compile",
+            "plugins",
+            "callers",
+        ])?;
+        let default = Self::empty(file.with_file_name(DEFAULT_STATE));
+        let count = |key, least, most| table.optional(key, |node| Ok(node.integer(least, most)? as usize));
+        let plugins = table.optional("plugins", Node::entries)?.unwrap_or_default();
+        let config = Self {
+            file: Some(file.to_owned()),
+            listen: table
+                .optional("listen", |node| node.parsed(Self::parse_listen))?
+                .unwrap_or(default.listen),
+            state: table.optional("state", Node::path)?.unwrap_or(default.state),
+            concurrency: count("concurrency", 1, 4096)?.unwrap_or(default.concurrency),
+            queue: count("queue", 0, 65_536)?.unwrap_or(default.queue),
+            ca_file: table.optional("ca_file", Node::path)?,
+            compile: table.optional("compile", CompileLimits::read)?.unwrap_or_default(),
+            plugins: plugins
+                .iter()
+                .map(|(name, node)| PluginConfig::read(name, node))
+                .collect::<Result<_>>()?,
+            callers: table.optional("callers", caller::read_all)?.unwrap_or_default(),
+        };
+        dirs::check_apart(&config.plugins, &plugins, &config.protected(file))?;
+        Ok(config)
+    }
+
+    /// Reads an address such as `127.0.0.1:8722` or `localhost:8722`.
+    pub fn parse_listen(text: &str) -> std::result::Result<SocketAddr, String> {
+        let address = text.trim().to_lowercase().replacen("localhost:", "127.0.0.1:", 1).parse();
+        address.map_err(|_| "expected an IP address and a port, such as \"127.0.0.1:8722\"".to_owned())
+    }
+
+    fn protected(&self, file: &Path) -> Vec<Protected> {
+        let mut protected = vec![
+            Protected::hidden("this config file", file),
+            Protected::hidden("the host's `state` directory", &self.state),
+        ];
+        protected.extend(self.ca_file.iter().map(|path| Protected::fixed("the `ca_file`", path)));
+        protected.extend(std::env::current_exe().map(|path| Protected::fixed("the toolcell program", &path)));
+        for plugin in &self.plugins {
+            if let Source::File(path) = &plugin.source {
+                protected.push(Protected::fixed(&format!("the code of plugin `{}`", plugin.name), path));
+            }
+        }
+        protected
+    }
+}

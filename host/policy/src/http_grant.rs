@@ -1,0 +1,157 @@
+//! Which requests an entry of `http`, or a plugin's declaration, allows.
+
+use std::fmt;
+
+use wildmatch::WildMatch;
+
+use crate::access::Reach;
+use crate::origin::OriginPattern;
+use crate::reader::{Node, Result, array, quote};
+use crate::target::{Target, normalise_path, parse_method};
+
+const MAX_PATTERN_BYTES: usize = 256;
+
+/// A set of requests. An empty list of methods or paths means any.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct HttpRule {
+    pub(crate) origin: OriginPattern,
+    methods: Vec<String>,
+    paths: Vec<String>,
+}
+
+impl HttpRule {
+    /// Reads a plugin's declaration. The error says what is expected.
+    pub fn new(origin: &str, methods: &[String], paths: &[String]) -> std::result::Result<Self, String> {
+        Ok(Self {
+            origin: OriginPattern::parse(origin)?,
+            methods: methods
+                .iter()
+                .map(|method| method_rule(method))
+                .collect::<std::result::Result<_, _>>()?,
+            paths: paths.iter().map(|path| path_rule(path)).collect::<std::result::Result<_, _>>()?,
+        })
+    }
+
+    /// The narrowest rule for `target`, or with `whole_origin` the simplest.
+    pub(crate) fn for_target(target: &Target, whole_origin: bool) -> Self {
+        let origin = target.origin.clone().into();
+        if whole_origin {
+            return Self { origin, methods: Vec::new(), paths: Vec::new() };
+        }
+        let mut path = matchable(&target.path);
+        if path.len() > MAX_PATTERN_BYTES {
+            // Cut before any escape that the limit would split.
+            let cut = MAX_PATTERN_BYTES - 1;
+            path.truncate(path[cut - 2..cut].find('%').map_or(cut, |at| cut - 2 + at));
+            path.truncate(path.trim_end_matches('.').len());
+            path.push('*');
+        }
+        Self { origin, methods: vec![target.method.clone()], paths: vec![path] }
+    }
+
+    pub(crate) fn allows(&self, target: &Target) -> bool {
+        self.origin.matches(&target.origin)
+            && (self.methods.is_empty() || self.methods.contains(&target.method))
+            && (self.paths.is_empty()
+                || (self.has_path(&matchable(&target.path)) && !target.has_ambiguous_path()))
+    }
+
+    fn has_path(&self, path: &str) -> bool {
+        self.paths.iter().any(|pattern| WildMatch::new(pattern).matches(path))
+    }
+
+    /// Whether every request of `other` is in this set.
+    pub(crate) fn covers(&self, other: &Self) -> bool {
+        let all = |narrow: &[String], is_covered: &dyn Fn(&String) -> bool| {
+            !narrow.is_empty() && narrow.iter().all(is_covered)
+        };
+        self.origin.covers(&other.origin)
+            && (self.methods.is_empty() || all(&other.methods, &|method| self.methods.contains(method)))
+            && (self.paths.is_empty() || all(&other.paths, &|path| self.has_path(path)))
+    }
+}
+
+impl fmt::Display for HttpRule {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if !self.methods.is_empty() {
+            write!(f, "{} ", self.methods.join(","))?;
+        }
+        self.origin.fmt(f)?;
+        self.paths.iter().try_for_each(|path| write!(f, " {path}"))
+    }
+}
+
+/// One entry of `http`.
+#[derive(Clone, Debug)]
+pub(crate) struct HttpGrant {
+    pub(crate) rule: HttpRule,
+    pub(crate) private: bool,
+}
+
+impl HttpGrant {
+    pub(crate) fn read(node: &Node<'_>) -> Result<Self> {
+        if !node.is_table() {
+            return Ok(Self { rule: node.parsed(|origin| HttpRule::new(origin, &[], &[]))?, private: false });
+        }
+        let table = node.table(&["origin", "methods", "paths", "private"])?;
+        let list = |key, rule: fn(&str) -> std::result::Result<String, String>| {
+            let items = table.list(key, |node| node.parsed(rule))?;
+            match table.get(key) {
+                // It would read as "none" and mean "any".
+                Some(node) if items.is_empty() => {
+                    Err(node.error("is empty; list some, or remove it to allow any"))
+                }
+                _ => Ok(items),
+            }
+        };
+        let rule = HttpRule {
+            origin: table.required("origin", "\"https://api.example.com\"")?.parsed(OriginPattern::parse)?,
+            methods: list("methods", method_rule)?,
+            paths: list("paths", path_rule)?,
+        };
+        Ok(Self { rule, private: table.optional("private", Node::bool)?.unwrap_or(false) })
+    }
+
+    /// The addresses that `target` may be reached at, given that the rule allows it.
+    pub(crate) fn reach(&self, target: &Target) -> Reach {
+        let is_named = self.rule.origin.names_one_host();
+        if target.origin.is_localhost() && (is_named || self.private) {
+            Reach::Loopback
+        } else if self.private || (is_named && target.origin.address().is_some()) {
+            Reach::Any
+        } else {
+            Reach::Public
+        }
+    }
+
+    pub(crate) fn to_toml(&self) -> String {
+        let origin = quote(&self.rule.origin.to_string());
+        let mut fields = String::new();
+        for (key, items) in [("methods", &self.rule.methods), ("paths", &self.rule.paths)] {
+            if !items.is_empty() {
+                fields += &format!(", {key} = {}", array(items.iter().map(|item| quote(item))));
+            }
+        }
+        if self.private {
+            fields += ", private = true";
+        }
+        if fields.is_empty() { origin } else { format!("{{ origin = {origin}{fields} }}") }
+    }
+}
+
+fn method_rule(text: &str) -> std::result::Result<String, String> {
+    parse_method(text)
+        .ok_or_else(|| "expected a method such as \"GET\"; CONNECT and TRACE are never allowed".into())
+}
+
+fn path_rule(text: &str) -> std::result::Result<String, String> {
+    if !text.starts_with('/') || text.contains(['?', '#']) || text.len() > MAX_PATTERN_BYTES {
+        return Err("expected a path such as \"/v1/*\", of at most 256 bytes and with no query".into());
+    }
+    Ok(normalise_path(text))
+}
+
+/// A request's `*` is a character, and must not become a wildcard in a suggested rule.
+fn matchable(path: &str) -> String {
+    path.replace('*', "%2A")
+}

@@ -1,0 +1,151 @@
+//! One `[plugins.NAME]` table.
+
+use std::path::PathBuf;
+
+use crate::dirs::DirGrant;
+use crate::http_grant::HttpGrant;
+use crate::limits::Limits;
+use crate::reader::{Node, Result, check_name, is_variable_name};
+use crate::secret::Secret;
+use crate::units::{self, GIB, MIB};
+
+pub(crate) const DEFAULT_KV_QUOTA: u64 = 16 * MIB;
+
+/// A plugin as the operator set it up.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct PluginConfig {
+    /// The table's key, which starts the name of each tool.
+    pub name: String,
+    /// Where its component is.
+    pub source: Source,
+    /// What it may use.
+    pub limits: Limits,
+    /// What it may reach, if it also declares the need.
+    pub grants: Grants,
+    /// Whether its text reaches the model without a fence.
+    pub trust_output: bool,
+    /// The tools to expose. None is all.
+    pub tools: Option<Vec<String>>,
+}
+
+/// Where a plugin's component is.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Source {
+    /// Embedded in the host, under this name.
+    Builtin(String),
+    /// A `.wasm` file.
+    File(PathBuf),
+}
+
+/// What the operator granted. The default is nothing.
+#[derive(Clone, Debug, Default)]
+pub struct Grants {
+    pub(crate) dirs: Vec<DirGrant>,
+    pub(crate) env: Vec<Setting>,
+    pub(crate) config: Vec<Setting>,
+    pub(crate) http: Vec<HttpGrant>,
+    pub(crate) secrets: Vec<Secret>,
+    pub(crate) kv_quota: Option<u64>,
+}
+
+/// An entry of `env` or `config`.
+#[derive(Clone)]
+pub(crate) struct Setting {
+    pub(crate) name: String,
+    pub(crate) value: String,
+    /// As TOML, with `${NAME}` left in place.
+    pub(crate) written: String,
+}
+
+impl std::fmt::Debug for Setting {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.name)
+    }
+}
+
+impl PluginConfig {
+    pub(crate) fn builtin(name: &str) -> Self {
+        Self {
+            name: name.to_owned(),
+            source: Source::Builtin(name.to_owned()),
+            limits: Limits::default(),
+            grants: Grants::default(),
+            trust_output: false,
+            tools: None,
+        }
+    }
+
+    pub(crate) fn read(name: &str, node: &Node<'_>) -> Result<Self> {
+        check_name(name, node)?;
+        let table = node.table(&[
+            "source",
+            "limits",
+            "dirs",
+            "http",
+            "secrets",
+            "env",
+            "config",
+            "kv",
+            "trust_output",
+            "tools",
+        ])?;
+        let http = table.list("http", HttpGrant::read)?;
+        let grants = Grants {
+            dirs: table.list("dirs", DirGrant::read)?,
+            env: table.optional("env", |node| read_settings(node, true))?.unwrap_or_default(),
+            config: table.optional("config", |node| read_settings(node, false))?.unwrap_or_default(),
+            secrets: table.list("secrets", |node| Secret::read(node, &http))?,
+            http,
+            kv_quota: table.optional("kv", read_kv)?.flatten(),
+        };
+        Ok(Self {
+            name: name.to_owned(),
+            source: Source::read(table.required("source", "\"tool.wasm\" or \"builtin:files\"")?)?,
+            limits: table.optional("limits", Limits::read)?.unwrap_or_default(),
+            grants,
+            trust_output: table.optional("trust_output", Node::bool)?.unwrap_or(false),
+            tools: table.optional("tools", |node| node.list(Node::string))?,
+        })
+    }
+}
+
+impl Source {
+    fn read(node: &Node<'_>) -> Result<Self> {
+        let text = node.string()?;
+        match text.to_lowercase().strip_prefix("builtin:") {
+            Some(name) => Ok(Self::Builtin(name.to_owned())),
+            None if text.contains("://") => {
+                Err(node
+                    .error("a source is a file or `builtin:NAME`; download the component and give its path"))
+            }
+            None => Ok(Self::File(node.path()?)),
+        }
+    }
+}
+
+impl Grants {
+    /// Whether the host needs its database for this plugin.
+    pub fn has_storage(&self) -> bool {
+        self.kv_quota.is_some()
+    }
+}
+
+fn read_settings(node: &Node<'_>, are_variables: bool) -> Result<Vec<Setting>> {
+    let settings = node.entries()?.into_iter().map(|(name, node)| {
+        if are_variables && !is_variable_name(name) {
+            return Err(node.error("a variable's name is letters, digits and `_`"));
+        }
+        Ok(Setting { name: name.to_owned(), value: node.string()?, written: node.requoted()? })
+    });
+    settings.collect()
+}
+
+fn read_kv(node: &Node<'_>) -> Result<Option<u64>> {
+    if !node.is_table() {
+        let granted = node.bool().map_err(|_| node.expected("true, false or { quota = \"16MiB\" }"))?;
+        return Ok(granted.then_some(DEFAULT_KV_QUOTA));
+    }
+    let quota = node.table(&["quota"])?.optional("quota", |node| units::size(node, 1, 1024 * GIB))?;
+    Ok(Some(quota.unwrap_or(DEFAULT_KV_QUOTA)))
+}

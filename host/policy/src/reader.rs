@@ -1,0 +1,251 @@
+//! Typed reads from a TOML document, where every error knows its line.
+
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use toml::Spanned;
+use toml::de::{DeTable, DeValue};
+
+/// Why a configuration cannot be used.
+///
+/// It never quotes the file's line, which may hold a key.
+#[derive(Debug, thiserror::Error)]
+#[error("{}{}: {message}", file.display(), line.map(|line| format!(":{line}")).unwrap_or_default())]
+pub struct ConfigError {
+    pub(crate) file: PathBuf,
+    pub(crate) line: Option<usize>,
+    pub(crate) message: String,
+}
+
+pub(crate) type Result<T> = std::result::Result<T, ConfigError>;
+
+/// The candidate that `word` is most likely a misspelling of.
+pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    closest(word, candidates).filter(|(_, similarity)| *similarity >= 0.8).map(|(candidate, _)| candidate)
+}
+
+fn closest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<(&'a str, f64)> {
+    let word: String = word.chars().take(128).flat_map(char::to_lowercase).collect();
+    candidates
+        .into_iter()
+        .map(|candidate| (candidate, strsim::jaro_winkler(&word, &candidate.to_lowercase())))
+        .max_by(|a, b| a.1.total_cmp(&b.1))
+}
+
+/// A TOML string for a line that the operator can paste.
+pub(crate) fn quote(text: &str) -> String {
+    // JSON's escapes are a subset of TOML's, and keep the string on one line.
+    serde_json::Value::from(text.replace("${", "$${")).to_string()
+}
+
+/// A TOML array of values that are already written out.
+pub(crate) fn array(items: impl IntoIterator<Item = String>) -> String {
+    format!("[{}]", items.into_iter().collect::<Vec<_>>().join(", "))
+}
+
+pub(crate) struct Document<'a> {
+    pub(crate) file: &'a Path,
+    pub(crate) text: &'a str,
+    pub(crate) env: &'a dyn Fn(&str) -> Option<String>,
+}
+
+impl Document<'_> {
+    pub(crate) fn parse(&self) -> Result<Spanned<DeValue<'_>>> {
+        match DeTable::parse(self.text) {
+            Ok(table) => Ok(Spanned::new(table.span(), DeValue::Table(table.into_inner()))),
+            Err(error) => Err(self.error(error.span(), format!("not valid TOML: {}", error.message()))),
+        }
+    }
+
+    fn error(&self, span: Option<Range<usize>>, message: String) -> ConfigError {
+        let line = span.map(|span| self.text.bytes().take(span.start).filter(|b| *b == b'\n').count() + 1);
+        ConfigError { file: self.file.to_owned(), line, message }
+    }
+}
+
+/// One value, with the dotted path that leads to it.
+#[derive(Clone)]
+pub(crate) struct Node<'a> {
+    document: &'a Document<'a>,
+    value: &'a Spanned<DeValue<'a>>,
+    path: String,
+}
+
+/// A string after `${NAME}` has been replaced.
+pub(crate) struct Expanded {
+    pub(crate) text: String,
+    /// What each variable held.
+    pub(crate) variables: Vec<String>,
+}
+
+impl<'a> Node<'a> {
+    pub(crate) fn root(document: &'a Document<'a>, value: &'a Spanned<DeValue<'a>>) -> Self {
+        Self { document, value, path: String::new() }
+    }
+
+    pub(crate) fn error(&self, message: impl std::fmt::Display) -> ConfigError {
+        self.document.error(Some(self.value.span()), format!("{}: {message}", self.path))
+    }
+
+    pub(crate) fn expected(&self, what: &str) -> ConfigError {
+        let found = self.value.get_ref().type_str();
+        let article = if found.starts_with(['a', 'i']) { "an" } else { "a" };
+        self.error(format!("expected {what}, found {article} {found}"))
+    }
+
+    pub(crate) fn is_table(&self) -> bool {
+        self.value.get_ref().is_table()
+    }
+
+    pub(crate) fn is_integer(&self) -> bool {
+        self.value.get_ref().is_integer()
+    }
+
+    pub(crate) fn bool(&self) -> Result<bool> {
+        self.value.get_ref().as_bool().ok_or_else(|| self.expected("true or false, without quotes"))
+    }
+
+    pub(crate) fn integer(&self, least: u64, most: u64) -> Result<u64> {
+        let number = self.value.get_ref().as_integer().ok_or_else(|| self.expected("a whole number"))?;
+        u64::from_str_radix(number.as_str(), number.radix())
+            .ok()
+            .filter(|number| (least..=most).contains(number))
+            .ok_or_else(|| self.error(format!("must be from {least} to {most}")))
+    }
+
+    /// The string as written, with `${NAME}` left in place.
+    pub(crate) fn written(&self) -> Result<&'a str> {
+        self.value.get_ref().as_str().ok_or_else(|| self.expected("a string in quotes"))
+    }
+
+    /// The string as written, as TOML. It is safe to show even if a variable in it is secret.
+    pub(crate) fn requoted(&self) -> Result<String> {
+        Ok(serde_json::Value::from(self.written()?).to_string())
+    }
+
+    pub(crate) fn string(&self) -> Result<String> {
+        Ok(self.expand()?.text)
+    }
+
+    pub(crate) fn expand(&self) -> Result<Expanded> {
+        let mut expanded = Expanded { text: String::new(), variables: Vec::new() };
+        let mut rest = self.written()?;
+        while let Some((before, after)) = rest.split_once("${") {
+            expanded.text.push_str(before);
+            if before.ends_with('$') {
+                expanded.text.push('{');
+                rest = after;
+                continue;
+            }
+            let (name, after) =
+                after.split_once('}').filter(|(name, _)| is_variable_name(name)).ok_or_else(|| {
+                    self.error(
+                        "`${` must start a variable such as `${NAME}`; write `$${` for the text itself",
+                    )
+                })?;
+            let value = (self.document.env)(name).ok_or_else(|| {
+                self.error(format!("the environment variable {name} is not set; set it and start again"))
+            })?;
+            expanded.text.push_str(&value);
+            expanded.variables.push(value);
+            rest = after;
+        }
+        expanded.text.push_str(rest);
+        Ok(expanded)
+    }
+
+    /// A string read by `parse`, whose error says what is expected.
+    pub(crate) fn parsed<T>(&self, parse: impl FnOnce(&str) -> std::result::Result<T, String>) -> Result<T> {
+        parse(&self.string()?).map_err(|reason| self.error(reason))
+    }
+
+    /// A path, relative to the file.
+    pub(crate) fn path(&self) -> Result<PathBuf> {
+        let path = self.string()?;
+        if path.is_empty() || path.starts_with('~') {
+            return Err(self.error("expected a path; for your home directory write `${HOME}`"));
+        }
+        let path = self.document.file.with_file_name(path);
+        std::path::absolute(path).map_err(|error| self.error(error))
+    }
+
+    pub(crate) fn items(&self) -> Result<Vec<Node<'a>>> {
+        let items = self.value.get_ref().as_array().ok_or_else(|| self.expected("a list in [brackets]"))?;
+        Ok(items
+            .iter()
+            .enumerate()
+            .map(|(i, value)| self.child(value, format!("{}[{i}]", self.path)))
+            .collect())
+    }
+
+    pub(crate) fn list<T>(&self, read: impl FnMut(&Node<'a>) -> Result<T>) -> Result<Vec<T>> {
+        self.items()?.iter().map(read).collect()
+    }
+
+    /// The entries of a table whose keys are the operator's own, in file order.
+    pub(crate) fn entries(&self) -> Result<Vec<(&'a str, Node<'a>)>> {
+        let table = self.value.get_ref().as_table().ok_or_else(|| self.expected("a table"))?;
+        let dot = if self.path.is_empty() { "" } else { "." };
+        let entries = table.iter().map(|(key, value)| {
+            let key: &str = key.get_ref();
+            (key, self.child(value, format!("{}{dot}{}", self.path, key.escape_debug())))
+        });
+        Ok(entries.collect())
+    }
+
+    /// A table that may hold only `known` keys.
+    pub(crate) fn table(&self, known: &[&str]) -> Result<Table<'a>> {
+        let entries = self.entries()?;
+        if let Some((key, node)) = entries.iter().find(|(key, _)| !known.contains(key)) {
+            let guess = closest(key, known.iter().copied()).map_or("", |(guess, _)| guess);
+            let valid = known.join(", ");
+            return Err(node.error(format!("unknown key; the nearest is `{guess}` (valid here: {valid})")));
+        }
+        Ok(Table { node: self.clone(), entries })
+    }
+
+    fn child(&self, value: &'a Spanned<DeValue<'a>>, path: String) -> Node<'a> {
+        Node { document: self.document, value, path }
+    }
+}
+
+pub(crate) struct Table<'a> {
+    node: Node<'a>,
+    entries: Vec<(&'a str, Node<'a>)>,
+}
+
+impl<'a> Table<'a> {
+    pub(crate) fn get(&self, key: &str) -> Option<&Node<'a>> {
+        self.entries.iter().find(|(name, _)| *name == key).map(|(_, node)| node)
+    }
+
+    pub(crate) fn optional<T>(
+        &self,
+        key: &str,
+        read: impl FnOnce(&Node<'a>) -> Result<T>,
+    ) -> Result<Option<T>> {
+        self.get(key).map(read).transpose()
+    }
+
+    pub(crate) fn required(&self, key: &str, example: &str) -> Result<&Node<'a>> {
+        self.get(key).ok_or_else(|| self.node.error(format!("needs `{key}`, such as {key} = {example}")))
+    }
+
+    /// A list that is empty when the key is absent.
+    pub(crate) fn list<T>(&self, key: &str, read: impl FnMut(&Node<'a>) -> Result<T>) -> Result<Vec<T>> {
+        Ok(self.optional(key, |node| node.list(read))?.unwrap_or_default())
+    }
+}
+
+pub(crate) fn is_variable_name(name: &str) -> bool {
+    !name.is_empty() && name.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'_')
+}
+
+/// Checks the key that names a plugin or a caller.
+pub(crate) fn check_name(name: &str, node: &Node<'_>) -> Result<()> {
+    let fits = name.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'_' || b == b'-');
+    if fits && (1..=64).contains(&name.len()) {
+        return Ok(());
+    }
+    Err(node.error("a name is 1 to 64 letters, digits, `_` and `-`; rename it"))
+}

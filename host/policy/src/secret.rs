@@ -1,0 +1,114 @@
+//! Credentials that the host adds to a guest's requests.
+
+use http::{HeaderName, HeaderValue};
+
+use crate::http_grant::HttpGrant;
+use crate::origin::{Origin, OriginPattern, Scheme};
+use crate::reader::{Node, Result, quote};
+
+/// Anything shorter would be found, and masked, all over ordinary text.
+const MIN_BYTES: usize = 4;
+
+/// Headers that frame or route a request.
+const RESERVED_HEADERS: [&str; 6] =
+    ["host", "content-length", "transfer-encoding", "connection", "upgrade", "accept-encoding"];
+
+/// One entry of `secrets`. Its `Debug` form leaves the value out.
+#[derive(Clone)]
+pub struct Secret {
+    pub(crate) origin: Origin,
+    placement: Placement,
+    sensitive: Vec<String>,
+    /// The value as TOML, if it holds nothing but variables and a scheme such as `Bearer`.
+    shown: Option<String>,
+}
+
+/// Where a secret goes in a request.
+#[derive(Clone)]
+pub enum Placement {
+    /// A header, marked as sensitive.
+    Header(HeaderName, HeaderValue),
+    /// A query parameter's name and value, not yet encoded.
+    Query(String, String),
+}
+
+impl Secret {
+    pub(crate) fn read(node: &Node<'_>, http: &[HttpGrant]) -> Result<Self> {
+        let table = node.table(&["origin", "header", "query", "value"])?;
+        let origin = table.required("origin", "\"https://api.example.com\"")?.parsed(|text| {
+            let origin = OriginPattern::parse(text)?.exact().ok_or("a secret's origin has no wildcard")?;
+            if origin.scheme == Scheme::Http && !origin.is_loopback() {
+                return Err("secrets travel only over https, or to loopback".into());
+            }
+            if !http.iter().any(|grant| grant.rule.origin.matches(&origin)) {
+                return Err(format!("is not granted; add \"{origin}\" to this plugin's `http`"));
+            }
+            Ok(origin)
+        })?;
+        let value_node = table.required("value", "\"Bearer ${TOKEN}\"")?;
+        let value = value_node.expand()?;
+        if value.variables.iter().any(|variable| variable.trim().is_empty()) {
+            let written = value_node.written()?;
+            let names: Vec<_> =
+                written.split("${").skip(1).filter_map(|rest| rest.split('}').next()).collect();
+            return Err(value_node.error(format!("a variable is set but empty; check {}", names.join(", "))));
+        }
+        let text = value.text.trim();
+        if text.len() < MIN_BYTES || text.contains(char::is_control) {
+            return Err(value_node.error("a secret is one line of at least 4 bytes"));
+        }
+        let placement = match (table.get("header"), table.get("query")) {
+            (Some(name), None) => {
+                let mut header = HeaderValue::from_str(text).map_err(|error| value_node.error(error))?;
+                header.set_sensitive(true);
+                Placement::Header(name.parsed(parse_header_name)?, header)
+            }
+            (None, Some(name)) => Placement::Query(name.string()?, text.to_owned()),
+            _ => return Err(node.error("needs exactly one of `header` and `query`")),
+        };
+        // An origin may echo the token without the word before it, as in `Bearer TOKEN`.
+        let token = text.rsplit(' ').next();
+        let parts = value.variables.iter().map(|variable| variable.trim()).chain(token).chain([text]);
+        let sensitive = parts.filter(|part| part.len() >= MIN_BYTES).map(str::to_owned).collect();
+        let shown = is_only_a_variable(value_node.written()?).then(|| value_node.requoted()).transpose()?;
+        Ok(Self { origin, placement, sensitive, shown })
+    }
+
+    /// Where it goes, with its value.
+    pub fn placement(&self) -> &Placement {
+        &self.placement
+    }
+
+    /// The strings that a guest must never read.
+    pub fn sensitive_parts(&self) -> impl Iterator<Item = &str> {
+        self.sensitive.iter().map(String::as_str)
+    }
+
+    pub(crate) fn to_toml(&self) -> String {
+        let place = match &self.placement {
+            Placement::Header(name, _) => format!("header = {}", quote(name.as_str())),
+            Placement::Query(name, _) => format!("query = {}", quote(name)),
+        };
+        let value = self.shown.as_deref().unwrap_or("\"(as it is now)\"");
+        format!("{{ origin = \"{}\", {place}, value = {value} }}", self.origin)
+    }
+}
+
+impl std::fmt::Debug for Secret {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "Secret({})", self.origin)
+    }
+}
+
+fn is_only_a_variable(written: &str) -> bool {
+    let token = ["Bearer ", "Basic ", "Token "].iter().find_map(|scheme| written.strip_prefix(scheme));
+    let name = token.unwrap_or(written).strip_prefix("${").and_then(|rest| rest.strip_suffix('}'));
+    name.is_some_and(crate::reader::is_variable_name)
+}
+
+fn parse_header_name(text: &str) -> std::result::Result<HeaderName, String> {
+    HeaderName::try_from(text)
+        .ok()
+        .filter(|name| !RESERVED_HEADERS.contains(&name.as_str()))
+        .ok_or_else(|| "expected the name of a credential header, such as \"authorization\"".into())
+}

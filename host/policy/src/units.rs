@@ -1,0 +1,54 @@
+//! Sizes and durations as people write them.
+
+use std::time::Duration;
+
+use crate::reader::{Node, Result};
+
+pub(crate) const KIB: u64 = 1 << 10;
+pub(crate) const MIB: u64 = 1 << 20;
+pub(crate) const GIB: u64 = 1 << 30;
+
+/// A size in the largest binary unit that holds it exactly, such as `128MiB`.
+pub fn format_size(bytes: u64) -> String {
+    in_largest_unit(bytes, &[("GiB", GIB), ("MiB", MIB), ("KiB", KIB)], "B")
+}
+
+/// A duration in the largest unit that holds it exactly, such as `30s`.
+pub fn format_duration(duration: Duration) -> String {
+    let millis = u64::try_from(duration.as_millis()).unwrap_or(u64::MAX);
+    in_largest_unit(millis, &[("h", 3_600_000), ("s", 1000)], "ms")
+}
+
+fn in_largest_unit(amount: u64, units: &[(&str, u64)], smallest: &str) -> String {
+    match units.iter().find(|(_, size)| amount > 0 && amount.is_multiple_of(*size)) {
+        Some((unit, size)) => format!("{}{unit}", amount / size),
+        None => format!("{amount}{smallest}"),
+    }
+}
+
+pub(crate) fn size(node: &Node<'_>, least: u64, most: u64) -> Result<u64> {
+    if node.is_integer() {
+        return node.integer(least, most);
+    }
+    let bytes = node.parsed(|text| {
+        let size = text.trim().parse::<bytesize::ByteSize>();
+        size.map(|size| size.as_u64()).map_err(|_| "expected a size such as \"256KiB\" or \"128MiB\"".into())
+    })?;
+    if !(least..=most).contains(&bytes) {
+        return Err(node.error(format!("must be from {} to {}", format_size(least), format_size(most))));
+    }
+    Ok(bytes)
+}
+
+pub(crate) fn duration(node: &Node<'_>) -> Result<Duration> {
+    const EXPECTED: &str = "a duration with a unit, from \"1ms\" to \"24h\", such as \"30s\"";
+    if node.is_integer() {
+        return Err(node.expected(EXPECTED));
+    }
+    node.parsed(|text| {
+        humantime::parse_duration(&text.to_lowercase())
+            .ok()
+            .filter(|duration| (Duration::from_millis(1)..=Duration::from_hours(24)).contains(duration))
+            .ok_or_else(|| format!("expected {EXPECTED}"))
+    })
+}

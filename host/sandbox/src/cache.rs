@@ -1,0 +1,150 @@
+//! Compiled code and manifests on disk, by digest.
+//!
+//! Code from here runs unchecked, so the directory must be one that only this user can have written.
+
+use std::fs::{DirBuilder, File};
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io::{self, Write};
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::{Duration, SystemTime};
+
+use cap_std::fs::{Dir, MetadataExt, Permissions, PermissionsExt};
+use sha2::{Digest, Sha256};
+use wasmtime::Engine;
+use wasmtime::component::Component;
+
+use crate::contract::Manifest;
+
+/// Beyond this, what has gone longest unused is removed.
+const MAX_BYTES: u64 = 2 << 30;
+const ABANDONED_AFTER: Duration = Duration::from_hours(25);
+
+pub(crate) struct Cache {
+    dir: Dir,
+    path: PathBuf,
+    engine: Engine,
+    /// Differs between engines whose code is not interchangeable.
+    engine_key: u64,
+}
+
+/// A file that is not in the cache until it is whole.
+pub(crate) struct Draft<'a> {
+    dir: &'a Dir,
+    name: String,
+    pub(crate) file: File,
+}
+
+impl Cache {
+    pub(crate) fn open(path: &Path, engine: &Engine) -> io::Result<Self> {
+        DirBuilder::new().recursive(true).mode(0o700).create(path)?;
+        if path.is_symlink() {
+            return Err(io::Error::other("it is a symbolic link"));
+        }
+        let dir = Dir::open_ambient_dir(path, cap_std::ambient_authority())?;
+        let metadata = dir.dir_metadata()?;
+        if metadata.uid() != rustix::process::geteuid().as_raw() {
+            return Err(io::Error::other("it belongs to another user"));
+        }
+        // Such as one that came with a cloned repository.
+        if metadata.mode() & 0o077 != 0 {
+            tracing::warn!("{} was not private, so its compiled code is discarded", path.display());
+            for (name, ..) in entries(&dir)? {
+                dir.remove_file(name)?;
+            }
+            dir.set_permissions(".", Permissions::from_mode(0o700))?;
+        }
+        let mut hasher = DefaultHasher::new();
+        engine.precompile_compatibility_hash().hash(&mut hasher);
+        Ok(Self { dir, path: path.to_owned(), engine: engine.clone(), engine_key: hasher.finish() })
+    }
+
+    fn code_name(&self, digest: &str, extension: &str) -> String {
+        format!("{digest}-{:016x}.{extension}", self.engine_key)
+    }
+
+    /// The code for `digest`, if it is there and undamaged. The error is wasmtime's refusal of it.
+    #[expect(unsafe_code, reason = "wasmtime cannot check machine code")]
+    pub(crate) fn code(&self, digest: &str) -> Option<wasmtime::Result<Component>> {
+        let name = self.code_name(digest, "cwasm");
+        let mut file = self.dir.open(&name).ok()?.into_std();
+        if self.dir.read_to_string(self.code_name(digest, "sha256")).ok()? != checksum(&mut file).ok()? {
+            return None;
+        }
+        _ = file.set_modified(SystemTime::now());
+        // SAFETY: this is our own compiler's output. The directory is private and outside every
+        // grant, the checksum shows that the file is whole, and files are only replaced by rename.
+        Some(unsafe { Component::deserialize_file(&self.engine, self.path.join(name)) })
+    }
+
+    pub(crate) fn draft(&self) -> io::Result<Draft<'_>> {
+        static COUNT: AtomicU64 = AtomicU64::new(0);
+        let time = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos();
+        let name = format!("{}-{time}-{}.draft", std::process::id(), COUNT.fetch_add(1, Relaxed));
+        Ok(Draft { file: self.dir.create(&name)?.into_std(), dir: &self.dir, name })
+    }
+
+    pub(crate) fn keep_code(&self, digest: &str, code: &Draft<'_>) -> io::Result<()> {
+        self.prune()?;
+        let sum = checksum(&mut self.dir.open(&code.name)?.into_std())?;
+        self.dir.rename(&code.name, &self.dir, self.code_name(digest, "cwasm"))?;
+        self.write(&self.code_name(digest, "sha256"), sum.as_bytes())
+    }
+
+    pub(crate) fn manifest(&self, digest: &str) -> Option<Manifest> {
+        serde_json::from_slice(&self.dir.read(format!("{digest}.json")).ok()?).ok()
+    }
+
+    pub(crate) fn keep_manifest(&self, digest: &str, manifest: &Manifest) -> io::Result<()> {
+        self.write(&format!("{digest}.json"), &serde_json::to_vec(manifest)?)
+    }
+
+    fn write(&self, name: &str, bytes: &[u8]) -> io::Result<()> {
+        let mut draft = self.draft()?;
+        draft.file.write_all(bytes)?;
+        self.dir.rename(&draft.name, &self.dir, name)
+    }
+
+    fn prune(&self) -> io::Result<()> {
+        let mut entries = entries(&self.dir)?;
+        entries.sort_by_key(|(_, _, age)| *age);
+        let mut kept = 0;
+        for (name, bytes, age) in entries {
+            if name.extension().is_some_and(|extension| extension == "cwasm") {
+                kept += bytes;
+                if kept > MAX_BYTES {
+                    _ = self.dir.remove_file(name.with_extension("sha256"));
+                    _ = self.dir.remove_file(name);
+                }
+            } else if name.extension().is_some_and(|extension| extension == "draft") && age > ABANDONED_AFTER
+            {
+                _ = self.dir.remove_file(name);
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Draft<'_> {
+    fn drop(&mut self) {
+        _ = self.dir.remove_file(&self.name);
+    }
+}
+
+/// The name, size and age of each file of a kind that the cache writes.
+fn entries(dir: &Dir) -> io::Result<Vec<(PathBuf, u64, Duration)>> {
+    let ours = dir.entries()?.flatten().filter_map(|entry| {
+        let (name, metadata) = (PathBuf::from(entry.file_name()), entry.metadata().ok()?);
+        let is_ours = matches!(name.extension()?.to_str()?, "cwasm" | "sha256" | "json" | "draft");
+        let age = metadata.modified().ok()?.into_std().elapsed().unwrap_or_default();
+        is_ours.then_some((name, metadata.len(), age))
+    });
+    Ok(ours.collect())
+}
+
+fn checksum(file: &mut File) -> io::Result<String> {
+    let mut hasher = Sha256::new();
+    io::copy(&mut io::BufReader::with_capacity(1 << 16, file), &mut hasher)?;
+    Ok(hex::encode(hasher.finalize()))
+}

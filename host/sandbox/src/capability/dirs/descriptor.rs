@@ -1,0 +1,242 @@
+//! Each operation on a file or directory: passed on, guarded, or refused.
+
+use std::sync::Arc;
+
+use wasmtime::component::Resource;
+use wasmtime_wasi::filesystem::Descriptor;
+use wasmtime_wasi::p2::bindings::filesystem::types::{
+    Advice, DescriptorFlags, DescriptorStat, DescriptorType, DirectoryEntryStream, ErrorCode, HostDescriptor,
+    MetadataHashValue, NewTimestamp, OpenFlags, PathFlags,
+};
+use wasmtime_wasi::p2::{DynInputStream, DynOutputStream, FsResult};
+
+use super::ledger::{Held, Size};
+use super::writer::{Sink, Writer};
+use super::{Dirs, Place};
+
+type Fd = Resource<Descriptor>;
+
+/// A planted link could lead the operator's own programs, or a later grant, out of the directory.
+const NO_LINKS: &str = "plugins may not create links";
+
+impl Dirs<'_> {
+    fn sink(&self, fd: &Fd) -> FsResult<Sink> {
+        let place = self.place(fd)?;
+        place.check_writable()?;
+        match self.wasi.table.get(fd)? {
+            Descriptor::File(file) => Ok(Sink { place: place.clone(), file: Arc::clone(&file.file) }),
+            Descriptor::Dir(_) => Err(ErrorCode::BadDescriptor.into()),
+        }
+    }
+
+    fn writer(&mut self, fd: &Fd, offset: Option<u64>) -> FsResult<Resource<DynOutputStream>> {
+        let writer: DynOutputStream = Box::new(Writer::new(self.sink(fd)?, offset));
+        Ok(self.wasi.table.push(writer)?)
+    }
+
+    /// The type of what is at `path`, or None if nothing is.
+    async fn type_at(&mut self, fd: &Fd, flags: PathFlags, path: &str) -> FsResult<Option<DescriptorType>> {
+        match self.wasi.stat_at(Resource::new_borrow(fd.rep()), flags, path.to_owned()).await {
+            Ok(stat) => Ok(Some(stat.type_)),
+            Err(error) if error.downcast_ref() == Some(&ErrorCode::NoEntry) => Ok(None),
+            Err(error) => Err(error),
+        }
+    }
+}
+
+async fn charge_one_file(place: &Place, mut books: Held) -> FsResult<Held> {
+    let place = place.clone();
+    let charge = move || place.charge(&mut books, Size { bytes: 0, files: 1 }).map(|()| books);
+    Ok(wasmtime_wasi::runtime::spawn_blocking(charge).await?)
+}
+
+impl HostDescriptor for Dirs<'_> {
+    async fn open_at(
+        &mut self,
+        fd: Fd,
+        path_flags: PathFlags,
+        path: String,
+        open_flags: OpenFlags,
+        flags: DescriptorFlags,
+    ) -> FsResult<Fd> {
+        let place = self.place_at(&fd, &path)?;
+        if open_flags.intersects(OpenFlags::CREATE | OpenFlags::TRUNCATE)
+            || flags.contains(DescriptorFlags::WRITE)
+        {
+            place.check_writable()?;
+        }
+        // Held until it is open, so that no other call can swap the file after the check.
+        let mut books = place.ledger().hold().await;
+        match place.confined(self.type_at(&fd, path_flags, &path).await)? {
+            Some(DescriptorType::RegularFile | DescriptorType::Directory | DescriptorType::SymbolicLink) => {}
+            // Opening a FIFO would pin a thread past any timeout.
+            Some(_) => return Err(place.refuse("it is a FIFO, socket or device")),
+            None if open_flags.contains(OpenFlags::CREATE) => books = charge_one_file(&place, books).await?,
+            None => return Err(ErrorCode::NoEntry.into()),
+        }
+        let opened = place.confined(self.wasi.open_at(fd, path_flags, path, open_flags, flags).await)?;
+        if open_flags.contains(OpenFlags::TRUNCATE) {
+            books.note_shrinking();
+        }
+        if let Descriptor::File(file) = self.wasi.table.get(&opened)? {
+            books.note_open(&file.file);
+        }
+        self.handles.0.insert(opened.rep(), place);
+        Ok(opened)
+    }
+
+    fn drop(&mut self, fd: Fd) -> wasmtime::Result<()> {
+        self.handles.0.remove(&fd.rep());
+        HostDescriptor::drop(&mut self.wasi, fd)
+    }
+
+    async fn read_directory(&mut self, fd: Fd) -> FsResult<Resource<DirectoryEntryStream>> {
+        self.open_listing(&fd).await
+    }
+
+    async fn write(&mut self, fd: Fd, bytes: Vec<u8>, offset: u64) -> FsResult<u64> {
+        let length = bytes.len() as u64;
+        self.sink(&fd)?.write(bytes.into(), Some(offset)).await?;
+        Ok(length)
+    }
+
+    fn write_via_stream(&mut self, fd: Fd, offset: u64) -> FsResult<Resource<DynOutputStream>> {
+        self.writer(&fd, Some(offset))
+    }
+
+    fn append_via_stream(&mut self, fd: Fd) -> FsResult<Resource<DynOutputStream>> {
+        self.writer(&fd, None)
+    }
+
+    async fn set_size(&mut self, fd: Fd, size: u64) -> FsResult<()> {
+        Ok(self.sink(&fd)?.resize(size).await?)
+    }
+
+    async fn create_directory_at(&mut self, fd: Fd, path: String) -> FsResult<()> {
+        // Programs create a directory to make sure of it, which must work where it already is.
+        let place = self.place_at(&fd, &path)?;
+        let books = place.ledger().hold().await;
+        if place.confined(self.type_at(&fd, PathFlags::empty(), &path).await)?.is_some() {
+            return Err(ErrorCode::Exist.into());
+        }
+        place.check_writable()?;
+        let _books = charge_one_file(&place, books).await?;
+        place.confined(self.wasi.create_directory_at(fd, path).await)
+    }
+
+    async fn remove_directory_at(&mut self, fd: Fd, path: String) -> FsResult<()> {
+        let place = self.writable_at(&fd, &path)?;
+        let _books = place.ledger().hold_to_shrink().await;
+        place.confined(self.wasi.remove_directory_at(fd, path).await)
+    }
+
+    async fn unlink_file_at(&mut self, fd: Fd, path: String) -> FsResult<()> {
+        let place = self.writable_at(&fd, &path)?;
+        let _books = place.ledger().hold_to_shrink().await;
+        place.confined(self.wasi.unlink_file_at(fd, path).await)
+    }
+
+    async fn rename_at(&mut self, fd: Fd, path: String, new_fd: Fd, new_path: String) -> FsResult<()> {
+        let (from, to) = (self.writable_at(&fd, &path)?, self.writable_at(&new_fd, &new_path)?);
+        // Each grant has its own quota. Programs answer this error by copying.
+        if from.grant != to.grant {
+            return Err(ErrorCode::CrossDevice.into());
+        }
+        let _books = to.ledger().hold_to_shrink().await;
+        to.confined(self.wasi.rename_at(fd, path, new_fd, new_path).await)
+    }
+
+    async fn link_at(
+        &mut self,
+        _: Fd,
+        _: PathFlags,
+        _: String,
+        new_fd: Fd,
+        new_path: String,
+    ) -> FsResult<()> {
+        Err(self.place_at(&new_fd, &new_path)?.refuse(NO_LINKS))
+    }
+
+    async fn symlink_at(&mut self, fd: Fd, _: String, path: String) -> FsResult<()> {
+        Err(self.place_at(&fd, &path)?.refuse(NO_LINKS))
+    }
+
+    async fn set_times(&mut self, fd: Fd, accessed: NewTimestamp, modified: NewTimestamp) -> FsResult<()> {
+        self.place(&fd)?.check_writable()?;
+        self.wasi.set_times(fd, accessed, modified).await
+    }
+
+    async fn set_times_at(
+        &mut self,
+        fd: Fd,
+        flags: PathFlags,
+        path: String,
+        accessed: NewTimestamp,
+        modified: NewTimestamp,
+    ) -> FsResult<()> {
+        let place = self.writable_at(&fd, &path)?;
+        let _books = place.ledger().hold().await;
+        // This may open the file.
+        if place.confined(self.type_at(&fd, flags, &path).await)? == Some(DescriptorType::Unknown) {
+            return Err(place.refuse("it is a FIFO, socket or device"));
+        }
+        place.confined(self.wasi.set_times_at(fd, flags, path, accessed, modified).await)
+    }
+
+    async fn stat_at(&mut self, fd: Fd, flags: PathFlags, path: String) -> FsResult<DescriptorStat> {
+        self.place_at(&fd, &path)?.confined(self.wasi.stat_at(fd, flags, path).await)
+    }
+
+    async fn readlink_at(&mut self, fd: Fd, path: String) -> FsResult<String> {
+        self.place_at(&fd, &path)?.confined(self.wasi.readlink_at(fd, path).await)
+    }
+
+    async fn metadata_hash_at(
+        &mut self,
+        fd: Fd,
+        flags: PathFlags,
+        path: String,
+    ) -> FsResult<MetadataHashValue> {
+        self.place_at(&fd, &path)?.confined(self.wasi.metadata_hash_at(fd, flags, path).await)
+    }
+
+    fn read_via_stream(&mut self, fd: Fd, offset: u64) -> FsResult<Resource<DynInputStream>> {
+        self.wasi.read_via_stream(fd, offset)
+    }
+
+    async fn read(&mut self, fd: Fd, length: u64, offset: u64) -> FsResult<(Vec<u8>, bool)> {
+        self.wasi.read(fd, length, offset).await
+    }
+
+    async fn advise(&mut self, fd: Fd, offset: u64, length: u64, advice: Advice) -> FsResult<()> {
+        self.wasi.advise(fd, offset, length, advice).await
+    }
+
+    async fn sync(&mut self, fd: Fd) -> FsResult<()> {
+        self.wasi.sync(fd).await
+    }
+
+    async fn sync_data(&mut self, fd: Fd) -> FsResult<()> {
+        self.wasi.sync_data(fd).await
+    }
+
+    async fn get_flags(&mut self, fd: Fd) -> FsResult<DescriptorFlags> {
+        self.wasi.get_flags(fd).await
+    }
+
+    async fn get_type(&mut self, fd: Fd) -> FsResult<DescriptorType> {
+        self.wasi.get_type(fd).await
+    }
+
+    async fn stat(&mut self, fd: Fd) -> FsResult<DescriptorStat> {
+        self.wasi.stat(fd).await
+    }
+
+    async fn is_same_object(&mut self, fd: Fd, other: Fd) -> wasmtime::Result<bool> {
+        self.wasi.is_same_object(fd, other).await
+    }
+
+    async fn metadata_hash(&mut self, fd: Fd) -> FsResult<MetadataHashValue> {
+        self.wasi.metadata_hash(fd).await
+    }
+}

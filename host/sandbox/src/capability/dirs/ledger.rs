@@ -1,0 +1,162 @@
+//! How much a writable directory holds.
+//!
+//! Growth is charged before it happens. Nothing is refunded: when a charge would pass the quota,
+//! the directory is measured again, which also notices what the operator has removed.
+
+use std::collections::{HashMap, HashSet};
+use std::fs::File;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Weak};
+use std::time::{Duration, Instant};
+
+use cap_std::fs::Dir;
+use tokio::sync::{Mutex, OwnedMutexGuard};
+use toolcell_policy::Quota;
+
+/// Without a quota, a directory may grow by this much beyond what it held when first written to.
+const DEFAULT_GROWTH: Size = Size { bytes: 1 << 30, files: 100_000 };
+
+/// Measuring holds a descriptor for each level.
+const MAX_DEPTH: usize = 100;
+
+/// A guest that keeps writing to a full directory must not keep the host measuring it.
+const MEASURE_INTERVAL: Duration = Duration::from_secs(1);
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct Size {
+    pub(super) bytes: u64,
+    pub(super) files: u64,
+}
+
+impl Size {
+    fn plus(self, other: Self) -> Self {
+        Self { bytes: self.bytes.saturating_add(other.bytes), files: self.files.saturating_add(other.files) }
+    }
+}
+
+/// One ledger for each directory, however many plugins are granted it.
+#[derive(Default)]
+pub(crate) struct Ledgers(std::sync::Mutex<HashMap<PathBuf, Ledger>>);
+
+impl Ledgers {
+    pub(crate) fn of(&self, root: &Path) -> Ledger {
+        let books = || Books { root: root.to_owned(), measured: None, first: None, open: Vec::new() };
+        let mut ledgers = crate::lock(&self.0);
+        ledgers.entry(root.to_owned()).or_insert_with(|| Ledger(Arc::new(Mutex::new(books())))).clone()
+    }
+}
+
+/// Every change to the directory holds this, so that none can hide from a measurement.
+#[derive(Clone)]
+pub(crate) struct Ledger(Arc<Mutex<Books>>);
+
+pub(super) type Held = OwnedMutexGuard<Books>;
+
+impl Ledger {
+    pub(super) async fn hold(&self) -> Held {
+        Arc::clone(&self.0).lock_owned().await
+    }
+
+    pub(super) async fn hold_to_shrink(&self) -> Held {
+        let mut books = self.hold().await;
+        books.note_shrinking();
+        books
+    }
+}
+
+pub(super) struct Books {
+    root: PathBuf,
+    measured: Option<Measured>,
+    first: Option<Size>,
+    /// A deleted file keeps its space for as long as it is open.
+    open: Vec<Weak<File>>,
+}
+
+struct Measured {
+    /// The measurement and all growth since: never less than the truth.
+    used: Size,
+    at: Instant,
+    may_have_shrunk: bool,
+}
+
+impl Books {
+    pub(super) fn note_shrinking(&mut self) {
+        if let Some(measured) = &mut self.measured {
+            measured.may_have_shrunk = true;
+        }
+    }
+
+    pub(super) fn note_open(&mut self, file: &Arc<File>) {
+        self.open.retain(|file| file.strong_count() > 0);
+        self.open.push(Arc::downgrade(file));
+    }
+
+    /// The error is a quota with room to spare, or None if the directory cannot be measured.
+    pub(super) fn charge(&mut self, growth: Size, quota: Quota) -> Result<(), Option<Quota>> {
+        let is_current = self
+            .measured
+            .as_ref()
+            .is_some_and(|measured| !measured.may_have_shrunk && measured.at.elapsed() < MEASURE_INTERVAL);
+        let charged = self.try_charge(growth, quota);
+        if charged.is_ok() || is_current {
+            return charged;
+        }
+        let used = self.measure().ok_or(None)?;
+        self.first.get_or_insert(used);
+        self.measured = Some(Measured { used, at: Instant::now(), may_have_shrunk: false });
+        self.try_charge(growth, quota)
+    }
+
+    fn try_charge(&mut self, growth: Size, quota: Quota) -> Result<(), Option<Quota>> {
+        let (Some(measured), Some(first)) = (&mut self.measured, self.first) else { return Err(None) };
+        let (total, default) = (measured.used.plus(growth), first.plus(DEFAULT_GROWTH));
+        let raised = |growth: u64, total: u64, limit: u64, least: u64| {
+            (growth > 0 && total > limit).then(|| (total.min(1 << 39) * 2).next_power_of_two().max(least))
+        };
+        let enough = Quota {
+            bytes: raised(growth.bytes, total.bytes, quota.bytes.unwrap_or(default.bytes), 16 << 20),
+            files: raised(growth.files, total.files, quota.files.unwrap_or(default.files), 1024),
+        };
+        if enough != Quota::default() {
+            return Err(Some(enough));
+        }
+        measured.used = total;
+        Ok(())
+    }
+
+    fn measure(&self) -> Option<Size> {
+        let root = Dir::open_ambient_dir(&self.root, cap_std::ambient_authority()).ok()?;
+        let mut size = measure_tree(&root, MAX_DEPTH)?;
+        let mut seen = HashSet::new();
+        for metadata in self.open.iter().filter_map(|file| file.upgrade()?.metadata().ok()) {
+            if metadata.nlink() == 0 && seen.insert((metadata.dev(), metadata.ino())) {
+                size = size.plus(Size { bytes: metadata.len(), files: 1 });
+            }
+        }
+        Some(size)
+    }
+}
+
+/// Follows no link. What the host may not read, a guest cannot have written, so it is skipped.
+fn measure_tree(dir: &Dir, depth: usize) -> Option<Size> {
+    use std::io::ErrorKind::{NotFound, PermissionDenied};
+    let is_out_of_reach = |error: &std::io::Error| matches!(error.kind(), NotFound | PermissionDenied);
+    let entries = match dir.entries() {
+        Err(error) if is_out_of_reach(&error) => return Some(Size::default()),
+        entries => entries.ok()?,
+    };
+    let mut size = Size::default();
+    for entry in entries {
+        let entry = entry.ok()?;
+        let below = match entry.metadata() {
+            Ok(metadata) if !metadata.is_dir() => Size { bytes: metadata.len(), files: 0 },
+            found => match found.and_then(|_| entry.open_dir()) {
+                Err(error) if is_out_of_reach(&error) => Size::default(),
+                opened => measure_tree(&opened.ok()?, depth.checked_sub(1)?)?,
+            },
+        };
+        size = size.plus(below).plus(Size { bytes: 0, files: 1 });
+    }
+    Some(size)
+}

@@ -1,0 +1,119 @@
+//! Writes to a file, charged against its directory's quota.
+
+use std::fs::File;
+use std::io;
+use std::os::unix::fs::FileExt;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use wasmtime_wasi::p2::{OutputStream, Pollable, StreamError, StreamResult};
+use wasmtime_wasi::runtime::{AbortOnDropJoinHandle, spawn, spawn_blocking};
+
+use super::Place;
+use super::ledger::{Books, Size};
+
+const WRITE_PERMIT: usize = 64 << 10;
+
+/// An open file in a writable directory.
+#[derive(Clone)]
+pub(super) struct Sink {
+    pub(super) place: Place,
+    pub(super) file: Arc<File>,
+}
+
+impl Sink {
+    /// Writes all of `bytes` at `offset`, or else at the end.
+    pub(super) async fn write(self, bytes: Bytes, offset: Option<u64>) -> io::Result<()> {
+        if bytes.is_empty() {
+            return Ok(());
+        }
+        let mut books = self.place.ledger().hold().await;
+        spawn_blocking(move || {
+            let length = self.file.metadata()?.len();
+            let offset = offset.unwrap_or(length);
+            self.charge(&mut books, length, offset.saturating_add(bytes.len() as u64))?;
+            self.file.write_all_at(&bytes, offset)
+        })
+        .await
+    }
+
+    pub(super) async fn resize(self, size: u64) -> io::Result<()> {
+        let mut books = self.place.ledger().hold().await;
+        spawn_blocking(move || {
+            self.charge(&mut books, self.file.metadata()?.len(), size)?;
+            books.note_shrinking();
+            self.file.set_len(size)
+        })
+        .await
+    }
+
+    // A hole counts in full: it can be filled without the file growing.
+    fn charge(&self, books: &mut Books, length: u64, end: u64) -> io::Result<()> {
+        if end <= length { Ok(()) } else { self.place.charge(books, Size { bytes: end - length, files: 0 }) }
+    }
+}
+
+/// A stream of writes, one at a time.
+pub(super) struct Writer {
+    sink: Sink,
+    /// None appends.
+    offset: Option<u64>,
+    progress: Progress,
+}
+
+enum Progress {
+    Ready,
+    Writing(AbortOnDropJoinHandle<io::Result<()>>),
+    Failed(io::Error),
+    Closed,
+}
+
+impl Writer {
+    pub(super) fn new(sink: Sink, offset: Option<u64>) -> Self {
+        Self { sink, offset, progress: Progress::Ready }
+    }
+}
+
+#[async_trait::async_trait]
+impl OutputStream for Writer {
+    fn check_write(&mut self) -> StreamResult<usize> {
+        match self.progress {
+            Progress::Ready => Ok(WRITE_PERMIT),
+            Progress::Writing(_) => Ok(0),
+            _ => match std::mem::replace(&mut self.progress, Progress::Closed) {
+                Progress::Failed(error) => Err(StreamError::LastOperationFailed(error.into())),
+                _ => Err(StreamError::Closed),
+            },
+        }
+    }
+
+    fn write(&mut self, bytes: Bytes) -> StreamResult<()> {
+        if bytes.len() > self.check_write()? {
+            return Err(StreamError::trap("wrote more than check-write permits"));
+        }
+        if !bytes.is_empty() {
+            let offset = self.offset;
+            self.offset = offset.map(|offset| offset.saturating_add(bytes.len() as u64));
+            self.progress = Progress::Writing(spawn(self.sink.clone().write(bytes, offset)));
+        }
+        Ok(())
+    }
+
+    fn flush(&mut self) -> StreamResult<()> {
+        self.check_write().map(drop)
+    }
+
+    // A guest that closes a file expects its last write to be in it.
+    async fn cancel(&mut self) {
+        self.ready().await;
+    }
+}
+
+#[async_trait::async_trait]
+impl Pollable for Writer {
+    async fn ready(&mut self) {
+        if let Progress::Writing(task) = &mut self.progress {
+            self.progress = task.await.map_or_else(Progress::Failed, |()| Progress::Ready);
+        }
+    }
+}

@@ -1,0 +1,99 @@
+//! Request and response bodies, counted as they pass. Trailers are dropped in both directions.
+
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
+use std::time::Duration;
+
+use bytes::Bytes;
+use http_body::{Body, Frame, SizeHint};
+use http_body_util::{BodyExt, StreamBody};
+use hyper::body::Incoming;
+use wasmtime_wasi_http::{Error, WasiBody};
+
+use super::exchange::Exchange;
+
+/// A request's body. It keeps the size hint, so that an empty body is not sent chunked.
+pub(super) struct Metered {
+    body: WasiBody,
+    exchange: Arc<Exchange>,
+}
+
+impl Metered {
+    pub(super) fn new(body: WasiBody, exchange: Arc<Exchange>) -> Self {
+        Self { body, exchange }
+    }
+}
+
+impl Body for Metered {
+    type Data = Bytes;
+    type Error = Error;
+
+    fn poll_frame(
+        mut self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+    ) -> Poll<Option<Result<Frame<Bytes>, Error>>> {
+        let frame = ready!(Pin::new(&mut self.body).poll_frame(context)).transpose()?;
+        Poll::Ready(frame.and_then(|frame| frame.into_data().ok()).map(|data| {
+            if self.exchange.count(data.len()) {
+                Ok(Frame::data(data))
+            } else {
+                Err(Error::HttpRequestBodySize(None))
+            }
+        }))
+    }
+
+    fn is_end_stream(&self) -> bool {
+        self.body.is_end_stream()
+    }
+
+    fn size_hint(&self) -> SizeHint {
+        self.body.size_hint()
+    }
+}
+
+/// A response's body, with secrets masked. `patience` is the guest's limit on each silence.
+pub(super) fn incoming(body: Incoming, exchange: Arc<Exchange>, patience: Option<Duration>) -> WasiBody {
+    let reader = Reader { body: Some(body), held: Default::default(), exchange, patience };
+    let frames = futures::stream::try_unfold(reader, |mut reader| async {
+        Ok(reader.next().await?.map(|data| (Frame::data(data), reader)))
+    });
+    StreamBody::new(frames).boxed_unsync()
+}
+
+struct Reader {
+    /// None once it has ended.
+    body: Option<Incoming>,
+    held: super::mask::Held,
+    exchange: Arc<Exchange>,
+    patience: Option<Duration>,
+}
+
+impl Reader {
+    async fn next(&mut self) -> Result<Option<Bytes>, Error> {
+        let scope = &self.exchange.scope;
+        while let Some(body) = &mut self.body {
+            let frame =
+                tokio::time::timeout(self.patience.unwrap_or(scope.limits.timeout * 2), body.frame()).await;
+            let frame = frame.map_err(|_| Error::ConnectionReadTimeout)?.transpose();
+            let data = match frame.map_err(|_| Error::HttpResponseIncomplete)?.map(Frame::into_data) {
+                Some(Ok(data)) if !self.exchange.count(data.len()) => {
+                    return Err(Error::HttpResponseBodySize(None));
+                }
+                Some(Ok(data)) => match &scope.network.mask {
+                    Some(mask) => mask.pass(&mut self.held, &data),
+                    None => data,
+                },
+                Some(Err(_trailers)) => continue,
+                None => {
+                    self.body = None;
+                    self.held.release()
+                }
+            };
+            if !data.is_empty() {
+                return Ok(Some(data));
+            }
+        }
+        Ok(None)
+    }
+}

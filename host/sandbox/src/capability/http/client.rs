@@ -1,0 +1,135 @@
+//! A plugin's pooled connections.
+
+use std::collections::{HashMap, HashSet};
+use std::error::Error as StdError;
+use std::io;
+use std::sync::{Arc, Mutex};
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+use futures::future::BoxFuture;
+use hyper_rustls::HttpsConnector;
+use hyper_util::client::legacy::connect::HttpConnector;
+use hyper_util::rt::{TokioExecutor, TokioTimer};
+use tokio::sync::Semaphore;
+use toolcell_policy::{Reach, Secret, Target};
+use tower_service::Service;
+use wasmtime_wasi_http::{Error, WasiBody};
+
+use super::mask::Mask;
+use super::resolver::{ResolveError, Resolver};
+use super::trust::Trust;
+use crate::lock;
+
+/// For the lookup, the connection and the TLS handshake together.
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+const IDLE_TIMEOUT: Duration = Duration::from_secs(30);
+const MAX_IDLE_PER_ORIGIN: usize = 8;
+/// With a wildcard grant, a guest could leave idle connections to any number of origins.
+const MAX_POOLED_ORIGINS: usize = 16;
+const MAX_LOOKUPS: usize = 8;
+const MAX_BUFFER_BYTES: usize = 64 << 10;
+
+type Client = hyper_util::client::legacy::Client<Connector, WasiBody>;
+type Https = HttpsConnector<HttpConnector<Resolver>>;
+
+/// What one plugin's requests share.
+pub(crate) struct Network {
+    pools: Mutex<Pools>,
+    lookups: Arc<Semaphore>,
+    pub(super) mask: Option<Mask>,
+}
+
+#[derive(Default)]
+struct Pools {
+    // A pool knows a connection only by its origin, so each address rule needs its own.
+    clients: HashMap<Reach, Client>,
+    origins: HashSet<String>,
+}
+
+impl Network {
+    pub(crate) fn new(secrets: &[Secret]) -> Self {
+        Self {
+            pools: Mutex::default(),
+            lookups: Arc::new(Semaphore::new(MAX_LOOKUPS)),
+            mask: Mask::new(secrets.iter().flat_map(Secret::sensitive_parts)),
+        }
+    }
+
+    pub(super) async fn client(&self, trust: &Trust, target: &Target, reach: Reach) -> Result<Client, Error> {
+        let tls = trust.config().await.map_err(|_| Error::ConfigurationError)?;
+        let mut pools = lock(&self.pools);
+        if pools.origins.insert(target.origin()) && pools.origins.len() > MAX_POOLED_ORIGINS {
+            *pools = Pools { clients: HashMap::new(), origins: [target.origin()].into() };
+        }
+        let client = pools.clients.entry(reach).or_insert_with(|| {
+            let mut tcp =
+                HttpConnector::new_with_resolver(Resolver::system(reach, Arc::clone(&self.lookups)));
+            tcp.enforce_http(false);
+            tcp.set_nodelay(true);
+            hyper_util::client::legacy::Client::builder(TokioExecutor::new())
+                .pool_timer(TokioTimer::new())
+                .pool_idle_timeout(IDLE_TIMEOUT)
+                .pool_max_idle_per_host(MAX_IDLE_PER_ORIGIN)
+                .http1_max_buf_size(MAX_BUFFER_BYTES)
+                .build(Connector((tcp, tls.clone()).into()))
+        });
+        Ok(client.clone())
+    }
+}
+
+/// Puts a time limit on connecting, which the pool may carry on with after its request has ended.
+#[derive(Clone)]
+pub(super) struct Connector(Https);
+
+impl Service<http::Uri> for Connector {
+    type Response = <Https as Service<http::Uri>>::Response;
+    type Error = Box<dyn StdError + Send + Sync>;
+    type Future = BoxFuture<'static, Result<Self::Response, Self::Error>>;
+
+    fn poll_ready(&mut self, context: &mut Context<'_>) -> Poll<Result<(), Self::Error>> {
+        self.0.poll_ready(context)
+    }
+
+    fn call(&mut self, uri: http::Uri) -> Self::Future {
+        let connecting = tokio::time::timeout(CONNECT_TIMEOUT, self.0.call(uri));
+        Box::pin(async { connecting.await.map_err(io::Error::from)? })
+    }
+}
+
+/// A code for the guest, and none of the error's text, which could quote a secret.
+pub(super) fn for_guest(error: &hyper_util::client::legacy::Error) -> Error {
+    // An I/O error's `source` skips the error that it wraps.
+    let causes = std::iter::successors(error.source(), |&cause| match cause.downcast_ref::<io::Error>() {
+        Some(error) => error.get_ref().map(|inner| inner as &(dyn StdError + 'static)),
+        None => cause.source(),
+    });
+    let mut known = causes.filter_map(|cause| {
+        if let Some(error) = cause.downcast_ref::<ResolveError>() {
+            return Some(match error {
+                ResolveError::Prohibited => Error::DestinationIpProhibited,
+                ResolveError::NotFound => Error::DnsError { rcode: None, info_code: None },
+            });
+        }
+        if let Some(error) = cause.downcast_ref::<rustls::Error>() {
+            let is_certificate = matches!(error, rustls::Error::InvalidCertificate(_));
+            return Some(if is_certificate { Error::TlsCertificateError } else { Error::TlsProtocolError });
+        }
+        if let Some(Error::HttpRequestBodySize(size)) = cause.downcast_ref::<Error>() {
+            return Some(Error::HttpRequestBodySize(*size));
+        }
+        if cause.downcast_ref::<hyper::Error>().is_some_and(hyper::Error::is_parse) {
+            return Some(Error::HttpProtocolError);
+        }
+        match cause.downcast_ref::<io::Error>()?.kind() {
+            io::ErrorKind::ConnectionRefused => Some(Error::ConnectionRefused),
+            io::ErrorKind::TimedOut => Some(Error::ConnectionTimeout),
+            _ => None,
+        }
+    });
+    known.next().unwrap_or(if error.is_connect() {
+        Error::DestinationUnavailable
+    } else {
+        Error::ConnectionTerminated
+    })
+}

@@ -1,0 +1,144 @@
+//! `wasi:http`: each request is decided, counted, and sent by the host's own client.
+//!
+//! The host follows no redirect. A guest that follows one makes a new request, and so a new decision.
+
+mod body;
+mod client;
+mod exchange;
+mod mask;
+mod resolver;
+mod setters;
+mod trust;
+
+use std::sync::{Arc, LazyLock};
+
+use http::{HeaderName, Request, Response};
+use toolcell_policy::{Access, AccessKind, Limit, Reach, Refusal, Target};
+use wasmtime::component::Linker;
+use wasmtime_wasi_http::{
+    DEFAULT_FORBIDDEN_HEADERS, Error, ForbiddenHeaderFilter, RequestOptions, WasiBody, WasiHttpCtx,
+    WasiHttpCtxView, WasiHttpHooks, WasiHttpView,
+};
+
+pub(crate) use self::client::Network;
+use self::exchange::Exchange;
+pub(crate) use self::trust::Trust;
+use crate::plugin::Scope;
+use crate::state::State;
+use crate::trail::Trail;
+
+// Each of a guest's resources may hold this much of the host's memory.
+const MAX_HEADER_BYTES: usize = 64 << 10;
+const BODY_CHUNK_BYTES: usize = 64 << 10;
+
+/// Headers with which a server would act on another method, path or host than the one decided on.
+const OVERRIDING_HEADERS: [&str; 7] = [
+    "x-http-method",
+    "x-http-method-override",
+    "x-method-override",
+    "x-original-url",
+    "x-rewrite-url",
+    "x-forwarded-host",
+    "forwarded",
+];
+
+type Io = Box<dyn Future<Output = Result<(), Error>> + Send>;
+
+pub(super) fn link(linker: &mut Linker<State>) -> wasmtime::Result<()> {
+    wasmtime_wasi_http::p2::add_only_http_to_linker_async(linker)?;
+    setters::link(linker)
+}
+
+/// One call's outbound requests.
+pub(crate) struct Outbound {
+    context: WasiHttpCtx,
+    gate: Gate,
+}
+
+struct Gate {
+    scope: Arc<Scope>,
+    trail: Arc<Trail>,
+    requests: u64,
+}
+
+impl Outbound {
+    pub(crate) fn new(scope: &Arc<Scope>, trail: &Arc<Trail>) -> Self {
+        let mut context = WasiHttpCtx::new();
+        context.set_field_size_limit(MAX_HEADER_BYTES);
+        Self { context, gate: Gate { scope: Arc::clone(scope), trail: Arc::clone(trail), requests: 0 } }
+    }
+}
+
+impl WasiHttpView for State {
+    fn http(&mut self) -> WasiHttpCtxView<'_> {
+        let Outbound { context, gate } = &mut self.outbound;
+        WasiHttpCtxView { hooks: gate, table: &mut self.table, ctx: context }
+    }
+}
+
+impl Gate {
+    fn decide(&mut self, request: &Request<WasiBody>) -> Result<(Target, Reach), Refusal> {
+        let uri = request.uri();
+        let target = Target::new(
+            request.method().as_str(),
+            uri.scheme_str().unwrap_or_default(),
+            uri.authority().map_or("", |authority| authority.as_str()),
+            uri.path_and_query().map_or("/", |path| path.as_str()),
+        )
+        .map_err(|error| {
+            let shown = format!("{} {}", request.method(), uri.host().unwrap_or_default());
+            Refusal::new(AccessKind::Http, shown, error)
+        })?;
+        let reach = self.scope.access.check_http(&target)?;
+        self.requests += 1;
+        if self.requests > self.scope.limits.http_requests {
+            return Err(Access::refuse_over_limit(&target, &self.scope.limits, Limit::HttpRequests));
+        }
+        Ok((target, reach))
+    }
+}
+
+impl WasiHttpHooks for Gate {
+    fn send_request(
+        &mut self,
+        request: Request<WasiBody>,
+        options: Option<RequestOptions>,
+        _: Io,
+    ) -> Box<dyn Future<Output = Result<(Response<WasiBody>, Io), Error>> + Send> {
+        let (target, reach) = match self.decide(&request) {
+            Ok(allowed) => allowed,
+            Err(refusal) => {
+                self.trail.refuse(refusal);
+                return Box::new(async { Err(Error::HttpRequestDenied) });
+            }
+        };
+        let index = self.trail.record_request(&target);
+        let exchange =
+            Exchange { scope: Arc::clone(&self.scope), trail: Arc::clone(&self.trail), target, index };
+        Box::new(async move {
+            let response = Arc::new(exchange).send(request, reach, options.unwrap_or_default()).await?;
+            // The pool drives the connection, so the guest has nothing to keep running.
+            Ok((response, Box::new(async { Ok(()) }) as Io))
+        })
+    }
+
+    fn forbidden_header_filter(&mut self) -> ForbiddenHeaderFilter {
+        static FILTER: LazyLock<ForbiddenHeaderFilter> = LazyLock::new(|| {
+            Arc::new(|name: &HeaderName| {
+                // Some servers read `_` as `-`.
+                DEFAULT_FORBIDDEN_HEADERS.contains(name)
+                    || OVERRIDING_HEADERS.contains(&name.as_str().replace('_', "-").as_str())
+            })
+        });
+        Arc::clone(&FILTER)
+    }
+
+    // The client derives it from the normalised URL.
+    fn set_host_header(&mut self) -> bool {
+        false
+    }
+
+    fn p2_outgoing_body_chunk_size(&mut self) -> usize {
+        BODY_CHUNK_BYTES
+    }
+}

@@ -1,0 +1,46 @@
+//! What a guest can import: one module for each capability.
+//!
+//! Everything is linked for every guest, because toolchains import more than a plugin uses.
+//! Access is decided when the guest tries it.
+
+mod config;
+pub(crate) mod dirs;
+pub(crate) mod http;
+mod key_value;
+pub(crate) mod log;
+mod sockets;
+
+use wasmtime::Engine;
+use wasmtime::component::Linker;
+
+use crate::state::State;
+
+pub(crate) const PROVIDED: &str = "WASI 0.2 with wasi:http, wasi:keyvalue@0.2.0-draft, \
+                                   wasi:config@0.2.0-rc.1 and wasi:logging@0.1.0-draft";
+
+/// The version under which wasmtime-wasi links its interfaces. Earlier 0.2 imports resolve to it.
+const WASI: &str = "0.2.12";
+
+pub(crate) fn linker(engine: &Engine) -> wasmtime::Result<Linker<State>> {
+    let mut linker = Linker::new(engine);
+    wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
+    // Some of these replace a stock function with a guarded one.
+    linker.allow_shadowing(true);
+    for link in [config::link, dirs::link, http::link, key_value::link, log::link, sockets::link] {
+        link(&mut linker)?;
+    }
+    Ok(linker)
+}
+
+/// Whether an import is of a package and version that is linked. It only words an error.
+pub(crate) fn provides(import: &str) -> bool {
+    let (package, version) = (import.split('/').next(), import.rsplit('@').next().unwrap_or_default());
+    match package.unwrap_or_default() {
+        "wasi:cli" | "wasi:clocks" | "wasi:filesystem" | "wasi:http" | "wasi:io" | "wasi:random"
+        | "wasi:sockets" => version.starts_with("0.2.") && !version.contains('-'),
+        "wasi:keyvalue" => version == "0.2.0-draft",
+        "wasi:config" => version == "0.2.0-rc.1",
+        "wasi:logging" => version == "0.1.0-draft",
+        package => package == "toolcell:plugin",
+    }
+}

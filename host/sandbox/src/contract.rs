@@ -1,0 +1,43 @@
+//! The types of `toolcell:plugin`. Every value of them comes from a guest, or goes to one.
+
+use toolcell_policy::{self as policy, HttpRule};
+
+#[expect(missing_docs, reason = "generated")]
+mod generated {
+    wasmtime::component::bindgen!({
+        path: "../../wit",
+        world: "toolcell:plugin/plugin",
+        exports: { default: async },
+        additional_derives: [serde::Serialize, serde::Deserialize],
+    });
+}
+
+pub use generated::toolcell::plugin::types::*;
+pub(crate) use generated::{Plugin as Guest, PluginPre as GuestPre};
+
+/// The export that makes a component a native plugin.
+pub(crate) const PROVIDER: &str = "toolcell:plugin/provider@1.0.0";
+
+impl Need {
+    pub(crate) fn to_policy(&self) -> Result<policy::Need, String> {
+        let capability = match &self.capability {
+            Capability::Directory(need) => {
+                policy::Capability::Directory { path: need.path.clone(), write: need.write }
+            }
+            Capability::Env(name) => policy::Capability::Env(name.clone()),
+            Capability::Config(name) => policy::Capability::Config(name.clone()),
+            Capability::Http(need) if need.methods.len().max(need.paths.len()) > 64 => {
+                return Err("a need lists at most 64 methods and 64 paths".into());
+            }
+            Capability::Http(need) => {
+                policy::Capability::Http(HttpRule::new(&need.origin, &need.methods, &need.paths)?)
+            }
+            Capability::Secret(origin) => policy::Capability::Secret(HttpRule::new(origin, &[], &[])?),
+            Capability::KeyValue => policy::Capability::KeyValue,
+            Capability::Transcript => policy::Capability::Unknown("the transcript".into()),
+            Capability::Models => policy::Capability::Unknown("model upstreams".into()),
+            Capability::Other(extension) => policy::Capability::Unknown(extension.name.clone()),
+        };
+        Ok(policy::Need { capability, reason: self.reason.clone(), optional: self.optional })
+    }
+}

@@ -1,0 +1,68 @@
+//! Keeps calls that compute for long off the threads that serve everyone else.
+//!
+//! A call starts on its caller's task, which costs nothing. Once it has used its share of time
+//! there, it moves to threads of lower priority, and the kernel lets quick calls overtake it.
+
+use std::future::poll_fn;
+use std::panic::AssertUnwindSafe;
+use std::task::Poll;
+use std::time::{Duration, Instant};
+
+use futures::FutureExt;
+use tokio::runtime::{Builder, Handle, Runtime};
+use tokio_util::task::AbortOnDropHandle;
+
+const FAST_LANE_SHARE: Duration = Duration::from_millis(2);
+
+pub(crate) struct Lanes {
+    slow: Handle,
+    runtime: Option<Runtime>,
+}
+
+impl Lanes {
+    pub(crate) fn new() -> std::io::Result<Self> {
+        let runtime = Builder::new_multi_thread()
+            .thread_name("toolcell-slow")
+            .on_thread_start(lower_priority)
+            .enable_all()
+            .build()?;
+        Ok(Self { slow: runtime.handle().clone(), runtime: Some(runtime) })
+    }
+
+    /// Runs `call`, and ends it if dropped. None if it panicked.
+    pub(crate) async fn run<T: Send + 'static>(
+        &self,
+        call: impl Future<Output = T> + Send + 'static,
+    ) -> Option<T> {
+        let mut call = Box::pin(AssertUnwindSafe(call).catch_unwind());
+        let mut spent = Duration::ZERO;
+        let finished = poll_fn(|context| {
+            let started = Instant::now();
+            if let Poll::Ready(outcome) = call.as_mut().poll(context) {
+                return Poll::Ready(Some(outcome));
+            }
+            spent += started.elapsed();
+            if spent < FAST_LANE_SHARE { Poll::Pending } else { Poll::Ready(None) }
+        });
+        match finished.await {
+            Some(outcome) => outcome.ok(),
+            None => AbortOnDropHandle::new(self.slow.spawn(call)).await.ok()?.ok(),
+        }
+    }
+}
+
+impl Drop for Lanes {
+    fn drop(&mut self) {
+        // A plain drop blocks, which tokio forbids inside a task.
+        if let Some(runtime) = self.runtime.take() {
+            runtime.shutdown_background();
+        }
+    }
+}
+
+fn lower_priority() {
+    // Elsewhere, niceness belongs to the whole process.
+    if cfg!(target_os = "linux") {
+        _ = rustix::process::nice(10);
+    }
+}

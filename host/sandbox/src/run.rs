@@ -1,0 +1,160 @@
+//! The life of one instance: create it, run one job under the limits, and drop it.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use toolcell_policy::Refusal;
+use wasmtime::{Store, Trap, UpdateDeadline, WasmBacktrace};
+
+use crate::admission::Slot;
+use crate::contract::{Guest, GuestPre};
+use crate::lock;
+use crate::plugin::Scope;
+use crate::state::State;
+use crate::trail::HttpRequest;
+
+/// Handles to a guest's own resources live in the host's memory.
+const MAX_GUEST_HANDLES: usize = 10_000;
+
+/// How a job ended, and what it used.
+#[derive(Debug)]
+pub struct Run<T> {
+    /// What the guest returned, unchecked, or why it did not return.
+    pub outcome: Result<T, Stop>,
+    /// What it used.
+    pub usage: Usage,
+}
+
+/// What one instance used and tried.
+#[derive(Debug, Default)]
+pub struct Usage {
+    /// Roughly, instructions.
+    pub fuel: u64,
+    /// Bytes, over all its memories and tables.
+    pub peak_memory: u64,
+    /// Whether it asked for more memory than its limit.
+    pub hit_memory_limit: bool,
+    /// The first 1,000 requests that it made.
+    pub requests: Vec<HttpRequest>,
+    /// The first 32 distinct accesses that it was refused.
+    pub refusals: Vec<Refusal>,
+}
+
+/// Why a guest did not return. The details are in the log.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Stop {
+    /// It used all its fuel.
+    #[error("ran out of fuel")]
+    OutOfFuel,
+    /// It was refused memory, and then trapped.
+    #[error("ran out of memory")]
+    OutOfMemory,
+    /// Its deadline passed.
+    #[error("ran out of time")]
+    Timeout,
+    /// It trapped, exited, or misused the host.
+    #[error("crashed")]
+    Crashed,
+    /// What it returned could not be read, or was too large to copy out.
+    #[error("returned something unreadable or too large")]
+    InvalidOutput,
+    /// The host could not set up a grant.
+    #[error("could not be given its directories")]
+    GrantUnavailable,
+}
+
+/// One use of a plugin's exports.
+pub(crate) trait Job: Send + 'static {
+    type Output: Send + 'static;
+
+    /// The most bytes that the host copies out of the guest at once.
+    fn max_copy(&self, scope: &Scope) -> u64;
+
+    fn run(
+        self,
+        guest: &Guest,
+        store: &mut Store<State>,
+    ) -> impl Future<Output = wasmtime::Result<Self::Output>> + Send;
+}
+
+pub(crate) async fn run<J: Job>(
+    code: &GuestPre<State>,
+    state: wasmtime::Result<State>,
+    slot: &Slot,
+    job: J,
+) -> Run<J::Output> {
+    let stopped = |stop| Run { outcome: Err(stop), usage: Usage::default() };
+    let state = match state {
+        Ok(state) => state,
+        Err(error) => {
+            tracing::error!("a grant is unavailable: {error:#}");
+            return stopped(Stop::GrantUnavailable);
+        }
+    };
+    let scope = Arc::clone(&state.scope);
+    // The tuple drops in order, so the pool has the instance back before the slot is free.
+    let held = (Store::new(code.engine(), state), Arc::clone(&slot.0));
+    let code = code.clone();
+    let _ticking = scope.host.clock.keep_ticking();
+    let instance = async move {
+        let mut held = held;
+        run_in(&mut held.0, &code, job).await
+    };
+    scope.host.lanes.run(instance).await.unwrap_or_else(|| stopped(Stop::Crashed))
+}
+
+async fn run_in<J: Job>(store: &mut Store<State>, code: &GuestPre<State>, job: J) -> Run<J::Output> {
+    let scope = &store.data().scope;
+    let (fuel, deadline, max_copy) =
+        (scope.limits.fuel, Instant::now() + scope.limits.timeout, job.max_copy(scope));
+    store.limiter(|state| &mut state.limiter);
+    store.set_hostcall_fuel(usize::try_from(max_copy).unwrap_or(usize::MAX));
+    store.set_max_component_handles(MAX_GUEST_HANDLES);
+    store.set_epoch_deadline(1);
+    store.epoch_deadline_callback(move |_| {
+        if Instant::now() >= deadline {
+            return Ok(UpdateDeadline::Interrupt);
+        }
+        Ok(UpdateDeadline::YieldCustom(1, Box::pin(tokio::task::yield_now())))
+    });
+
+    let mut has_started = false;
+    let work = async {
+        store.set_fuel(fuel)?;
+        let guest = code.instantiate_async(&mut *store).await?;
+        has_started = true;
+        job.run(&guest, store).await
+    };
+    // Epochs stop a guest that computes; only a timer stops one that waits.
+    let outcome = match tokio::time::timeout_at(deadline.into(), work).await {
+        Ok(Ok(output)) => Ok(output),
+        Ok(Err(error)) => Err(classify(&error, store.data(), has_started)),
+        Err(_) => Err(Stop::Timeout),
+    };
+
+    let State { limiter, trail, .. } = store.data();
+    let usage = Usage {
+        fuel: fuel - store.get_fuel().unwrap_or(0),
+        peak_memory: limiter.used,
+        hit_memory_limit: limiter.has_refused,
+        requests: std::mem::take(&mut lock(&trail.requests)),
+        refusals: lock(&trail.refusals).clone(),
+    };
+    Run { outcome, usage }
+}
+
+fn classify(error: &wasmtime::Error, state: &State, has_started: bool) -> Stop {
+    let stop = match error.downcast_ref::<Trap>() {
+        Some(Trap::OutOfFuel) => return Stop::OutOfFuel,
+        Some(Trap::Interrupt) => return Stop::Timeout,
+        _ if state.limiter.has_refused => return Stop::OutOfMemory,
+        // An error with no guest frames came after the guest returned, while reading its result.
+        _ if has_started && !error.is::<WasmBacktrace>() => Stop::InvalidOutput,
+        _ => Stop::Crashed,
+    };
+    // Function names in the backtrace are the guest's own text.
+    let detail: String = format!("{error:#}").split_whitespace().collect::<Vec<_>>().join(" ");
+    let detail = detail[..detail.floor_char_boundary(2000)].escape_debug();
+    tracing::warn!(plugin = &*state.scope.name, call = &*state.call_id, "the guest {stop}: {detail}");
+    stop
+}

@@ -1,0 +1,136 @@
+//! What all plugins share.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tokio::sync::Semaphore;
+use toolcell_policy::{Access, Config, Grants, Limits};
+use toolcell_store::KeyValue;
+use wasmtime::Engine;
+use wasmtime::component::Linker;
+
+use crate::admission::Admission;
+use crate::cache::Cache;
+use crate::capability::dirs::Ledgers;
+use crate::capability::http::Trust;
+use crate::clock::Clock;
+use crate::compile::Compiler;
+use crate::engine::{self, Layout};
+use crate::lanes::Lanes;
+use crate::load::Component;
+use crate::plugin::{Plugin, Scope};
+use crate::state::State;
+
+/// Slots beyond `concurrency`, so that loading a plugin never competes with calls.
+const LOADING_SLOTS: usize = 2;
+
+/// Why the sandbox cannot start.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum SandboxError {
+    /// The cache of compiled code cannot be used.
+    #[error("cannot use {} for compiled code: {source}; set `state` to a directory of your own", path.display())]
+    Cache {
+        /// The directory.
+        path: PathBuf,
+        /// What went wrong.
+        source: std::io::Error,
+    },
+    /// The `ca_file` cannot be used.
+    #[error("cannot use the ca_file {}: {reason}; it must hold PEM certificates", path.display())]
+    CaFile {
+        /// The file.
+        path: PathBuf,
+        /// What went wrong.
+        reason: String,
+    },
+    /// The system refused threads or memory.
+    #[error("cannot start the sandbox: {0}")]
+    System(String),
+}
+
+/// Loads components, and gives them grants and limits.
+pub struct Sandbox {
+    pub(crate) host: Arc<Host>,
+    pub(crate) engine: Engine,
+    pub(crate) layout: Layout,
+    pub(crate) linker: Linker<State>,
+    pub(crate) cache: Arc<Cache>,
+    pub(crate) compiler: Compiler,
+    /// Compiling uses every core and much memory, so one runs at a time.
+    pub(crate) compiling: Semaphore,
+    pub(crate) loading_slots: Arc<Semaphore>,
+    slots: Arc<Semaphore>,
+    concurrency: usize,
+    queue: usize,
+}
+
+/// What running instances need of the host.
+pub(crate) struct Host {
+    pub(crate) clock: Clock,
+    pub(crate) lanes: Lanes,
+    pub(crate) ledgers: Ledgers,
+    pub(crate) trust: Trust,
+    pub(crate) storage: Option<Arc<dyn KeyValue>>,
+    /// The files, streams and requests that one instance may hold at once.
+    pub(crate) max_resources: usize,
+}
+
+impl Sandbox {
+    /// Starts the engine. `storage` must be given if any plugin is granted `kv`.
+    pub fn new(
+        config: &Config,
+        compiler: Compiler,
+        storage: Option<Arc<dyn KeyValue>>,
+    ) -> Result<Self, SandboxError> {
+        fn system(error: impl std::fmt::Display) -> SandboxError {
+            SandboxError::System(format!("{error:#}"))
+        }
+        let (engine, layout) =
+            engine::for_running((config.concurrency + LOADING_SLOTS) as u32).map_err(system)?;
+        let path = config.state.join("compiled");
+        let cache = Cache::open(&path, &engine).map_err(|source| SandboxError::Cache { path, source })?;
+        let host = Host {
+            clock: Clock::start(engine.clone()).map_err(system)?,
+            lanes: Lanes::new().map_err(system)?,
+            ledgers: Ledgers::default(),
+            trust: Trust::new(config.ca_file.as_deref())?,
+            storage,
+            max_resources: resources_per_call(config.concurrency),
+        };
+        Ok(Self {
+            host: Arc::new(host),
+            linker: crate::capability::linker(&engine).map_err(system)?,
+            engine,
+            layout,
+            cache: Arc::new(cache),
+            compiler,
+            compiling: Semaphore::new(1),
+            loading_slots: Arc::new(Semaphore::new(LOADING_SLOTS)),
+            slots: Arc::new(Semaphore::new(config.concurrency)),
+            concurrency: config.concurrency,
+            queue: config.queue,
+        })
+    }
+
+    /// Gives `component` the part of `grants` that it declared a need for.
+    pub fn grant(&self, name: &str, component: Component, grants: Grants, limits: Limits) -> Plugin {
+        let concurrency = limits.concurrency.unwrap_or(self.concurrency / 2).clamp(1, self.concurrency);
+        let access = Access::new(grants, component.needs.clone());
+        Plugin {
+            admission: Admission::new(Arc::clone(&self.slots), concurrency, self.queue, limits.rate),
+            scope: Scope::new(&self.host, name, access, limits),
+            component,
+            concurrency,
+        }
+    }
+}
+
+/// Raises this process's limit on descriptors, and shares half of it among the slots.
+fn resources_per_call(concurrency: usize) -> usize {
+    let Rlimit { maximum, .. } = getrlimit(Resource::Nofile);
+    _ = setrlimit(Resource::Nofile, Rlimit { current: maximum.or(Some(10_240)), maximum });
+    let descriptors = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
+    (descriptors / 2 / concurrency as u64).clamp(64, 512) as usize
+}

@@ -1,0 +1,67 @@
+//! What a call did beyond its own memory, kept for its receipt.
+
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use toolcell_policy::{Refusal, Target};
+
+use crate::capability::log::GuestLog;
+use crate::lock;
+
+const MAX_REFUSALS: usize = 32;
+const MAX_REQUESTS: usize = 1000;
+const MAX_URL_BYTES: usize = 300;
+
+/// One outbound request that was allowed.
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
+pub struct HttpRequest {
+    /// In upper case.
+    pub method: String,
+    /// Without its query.
+    pub url: String,
+    /// None if no response came.
+    pub status: Option<u16>,
+}
+
+/// Shared with the streams and tasks that work for the call.
+#[derive(Default)]
+pub(crate) struct Trail {
+    pub(crate) log: Mutex<GuestLog>,
+    pub(crate) refusals: Mutex<Vec<Refusal>>,
+    pub(crate) requests: Mutex<Vec<HttpRequest>>,
+    http_bytes: AtomicU64,
+}
+
+impl Trail {
+    pub(crate) fn refuse(&self, refusal: Refusal) {
+        let mut refusals = lock(&self.refusals);
+        let is_repeat =
+            |earlier: &Refusal| earlier.target == refusal.target && earlier.reason == refusal.reason;
+        if refusals.len() < MAX_REFUSALS && !refusals.iter().any(is_repeat) {
+            refusals.push(refusal);
+        }
+    }
+
+    /// Gives the index for [`Trail::record_status`].
+    pub(crate) fn record_request(&self, target: &Target) -> usize {
+        let mut requests = lock(&self.requests);
+        let index = requests.len();
+        if index < MAX_REQUESTS {
+            let mut url = target.url();
+            url.truncate(url.floor_char_boundary(MAX_URL_BYTES));
+            requests.push(HttpRequest { method: target.method().to_owned(), url, status: None });
+        }
+        index
+    }
+
+    pub(crate) fn record_status(&self, index: usize, status: u16) {
+        if let Some(request) = lock(&self.requests).get_mut(index) {
+            request.status = Some(status);
+        }
+    }
+
+    /// Gives the call's total.
+    pub(crate) fn count_http_bytes(&self, bytes: usize) -> u64 {
+        self.http_bytes.fetch_add(bytes as u64, Relaxed) + bytes as u64
+    }
+}

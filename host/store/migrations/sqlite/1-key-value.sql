@@ -1,0 +1,22 @@
+CREATE TABLE kv (
+    -- Never reused, so that it can be a cursor.
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    plugin TEXT NOT NULL,
+    caller TEXT NOT NULL,
+    bucket TEXT NOT NULL,
+    key TEXT NOT NULL,
+    -- What the entry counts for against the quota.
+    size INTEGER NOT NULL,
+    value BLOB NOT NULL,
+    UNIQUE (plugin, caller, bucket, key)
+) STRICT;
+
+CREATE INDEX kv_listing ON kv (plugin, caller, bucket, id);
+
+-- Kept beside the entries, so that a write need not sum them.
+CREATE TABLE kv_usage (
+    plugin TEXT NOT NULL,
+    caller TEXT NOT NULL,
+    size INTEGER NOT NULL,
+    PRIMARY KEY (plugin, caller)
+) STRICT, WITHOUT ROWID;

@@ -1,0 +1,126 @@
+//! Storage for plugins, and the rules that hold on every database.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+use crate::StoreError;
+
+const MAX_KEY_BYTES: usize = 1024;
+const MAX_BUCKET_BYTES: usize = 128;
+const MAX_VALUE_BYTES: usize = 4 << 20;
+const MAX_BATCH_KEYS: usize = 1000;
+const MAX_BATCH_BYTES: usize = 16 << 20;
+pub(crate) const PAGE_KEYS: usize = 1000;
+
+/// Charged for each entry, so that empty ones cannot fill the disk.
+const ENTRY_OVERHEAD: usize = 128;
+
+/// One namespace of keys. No two plugins and no two callers share one.
+#[derive(Clone, Debug)]
+pub struct Bucket {
+    pub(crate) plugin: Arc<str>,
+    pub(crate) caller: Arc<str>,
+    pub(crate) name: Arc<str>,
+    /// Bytes, over all of this plugin's and caller's buckets.
+    pub(crate) quota: u64,
+}
+
+/// A key and its new value. None deletes it.
+pub type Change = (String, Option<Vec<u8>>);
+
+/// Some of a bucket's keys, oldest first.
+#[derive(Debug, PartialEq, Eq)]
+pub struct KeyPage {
+    /// At most 1,000.
+    pub keys: Vec<String>,
+    /// Where the next page starts, if there is one.
+    pub cursor: Option<u64>,
+}
+
+/// Why an operation changed nothing.
+#[derive(Debug, thiserror::Error)]
+pub enum KvError {
+    /// The write would bring the plugin's and caller's storage to `needed` bytes.
+    #[error("the storage quota is used up; delete some entries first")]
+    OverQuota {
+        /// In bytes.
+        needed: u64,
+    },
+    /// A documented limit, named in the text.
+    #[error("{0}")]
+    Invalid(&'static str),
+    /// The database failed.
+    #[error(transparent)]
+    Store(#[from] StoreError),
+}
+
+/// A database's key-value storage. A write that returned is on disk.
+#[async_trait]
+pub trait KeyValue: Send + Sync {
+    /// The value of each key, in order.
+    async fn get(&self, bucket: &Bucket, keys: Vec<String>) -> Result<Vec<Option<Vec<u8>>>, KvError>;
+
+    /// Makes all the changes or none.
+    async fn write(&self, bucket: &Bucket, changes: Vec<Change>) -> Result<(), KvError>;
+
+    /// Adds to a counter, which is stored as decimal text and starts at zero.
+    async fn increment(&self, bucket: &Bucket, key: String, delta: u64) -> Result<u64, KvError>;
+
+    /// The keys from `cursor` on.
+    async fn list(&self, bucket: &Bucket, cursor: Option<u64>) -> Result<KeyPage, KvError>;
+}
+
+impl Bucket {
+    /// The bucket `name` of one plugin and caller, who have `quota` bytes over all their buckets.
+    pub fn new(plugin: Arc<str>, caller: Arc<str>, name: &str, quota: u64) -> Result<Self, KvError> {
+        if name.len() > MAX_BUCKET_BYTES || name.contains('\0') {
+            return Err(KvError::Invalid("a bucket's name is at most 128 bytes, with no NUL"));
+        }
+        Ok(Self { plugin, caller, name: name.into(), quota })
+    }
+
+    pub(crate) fn entry_size(&self, key: &str, value: &[u8]) -> i64 {
+        (ENTRY_OVERHEAD + self.name.len() + key.len() + value.len()) as i64
+    }
+
+    /// A write that does not grow the storage passes even over quota, so that it can be emptied.
+    pub(crate) fn check_quota(&self, used: i64, growth: i64) -> Result<(), KvError> {
+        let needed = used.unsigned_abs();
+        if growth > 0 && needed > self.quota { Err(KvError::OverQuota { needed }) } else { Ok(()) }
+    }
+}
+
+pub(crate) fn check_keys<'a>(mut keys: impl ExactSizeIterator<Item = &'a String>) -> Result<(), KvError> {
+    if keys.len() > MAX_BATCH_KEYS {
+        return Err(KvError::Invalid("a batch is at most 1,000 keys"));
+    }
+    // PostgreSQL text cannot hold NUL.
+    if keys.any(|key| key.len() > MAX_KEY_BYTES || key.contains('\0')) {
+        return Err(KvError::Invalid("a key is at most 1,024 bytes, with no NUL"));
+    }
+    Ok(())
+}
+
+pub(crate) fn check_changes(changes: &[Change]) -> Result<(), KvError> {
+    check_keys(changes.iter().map(|(key, _)| key))?;
+    let sizes = changes.iter().map(|(_, value)| value.as_ref().map_or(0, Vec::len));
+    if sizes.clone().any(|size| size > MAX_VALUE_BYTES) {
+        return Err(KvError::Invalid("a value is at most 4 MiB"));
+    }
+    check_batch_bytes(sizes.sum())
+}
+
+pub(crate) fn check_batch_bytes(bytes: usize) -> Result<(), KvError> {
+    if bytes > MAX_BATCH_BYTES {
+        Err(KvError::Invalid("a batch's values are at most 16 MiB"))
+    } else {
+        Ok(())
+    }
+}
+
+pub(crate) fn incremented(stored: Option<&[u8]>, delta: u64) -> Result<u64, KvError> {
+    let current = stored.map_or(Some(0), |bytes| str::from_utf8(bytes).ok()?.parse::<u64>().ok());
+    let current = current.ok_or(KvError::Invalid("the value is not a counter: a whole number in decimal"))?;
+    current.checked_add(delta).ok_or(KvError::Invalid("the counter would overflow"))
+}

@@ -1,0 +1,113 @@
+//! Key-value storage on SQLite.
+
+use async_trait::async_trait;
+use rusqlite::{Connection, OptionalExtension, TransactionBehavior, params};
+
+use super::Sqlite;
+use crate::key_value::{PAGE_KEYS, check_batch_bytes, check_changes, check_keys, incremented};
+use crate::{Bucket, Change, KeyPage, KeyValue, KvError};
+
+#[async_trait]
+impl KeyValue for Sqlite {
+    async fn get(&self, bucket: &Bucket, keys: Vec<String>) -> Result<Vec<Option<Vec<u8>>>, KvError> {
+        check_keys(keys.iter())?;
+        let bucket = bucket.clone();
+        self.run(move |connection| {
+            let mut bytes = 0;
+            let values = keys.iter().map(|key| {
+                let value = read(connection, &bucket, key)?;
+                bytes += value.as_ref().map_or(0, Vec::len);
+                check_batch_bytes(bytes).map(|()| value)
+            });
+            values.collect()
+        })
+        .await
+    }
+
+    async fn write(&self, bucket: &Bucket, changes: Vec<Change>) -> Result<(), KvError> {
+        check_changes(&changes)?;
+        let bucket = bucket.clone();
+        self.run(move |connection| {
+            let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+            apply(&transaction, &bucket, &changes)?;
+            Ok(transaction.commit()?)
+        })
+        .await
+    }
+
+    async fn increment(&self, bucket: &Bucket, key: String, delta: u64) -> Result<u64, KvError> {
+        check_keys([&key].into_iter())?;
+        let bucket = bucket.clone();
+        self.run(move |connection| {
+            let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+            let count = incremented(read(&transaction, &bucket, &key)?.as_deref(), delta)?;
+            apply(&transaction, &bucket, &[(key, Some(count.to_string().into_bytes()))])?;
+            transaction.commit()?;
+            Ok(count)
+        })
+        .await
+    }
+
+    async fn list(&self, bucket: &Bucket, cursor: Option<u64>) -> Result<KeyPage, KvError> {
+        let Bucket { plugin, caller, name, .. } = bucket.clone();
+        let from = i64::try_from(cursor.unwrap_or(0)).unwrap_or(i64::MAX);
+        self.run(move |connection| {
+            let mut rows: Vec<(i64, String)> = connection
+                .prepare_cached(
+                    "SELECT id, key FROM kv WHERE plugin = ? AND caller = ? AND bucket = ? AND id >= ?
+                     ORDER BY id LIMIT ?",
+                )?
+                .query_map(params![plugin, caller, name, from, PAGE_KEYS as i64 + 1], |row| row.try_into())?
+                .collect::<Result<_, _>>()?;
+            let cursor = rows.get(PAGE_KEYS).map(|(id, _)| id.unsigned_abs());
+            rows.truncate(PAGE_KEYS);
+            Ok(KeyPage { keys: rows.into_iter().map(|(_, key)| key).collect(), cursor })
+        })
+        .await
+    }
+}
+
+fn read(connection: &Connection, bucket: &Bucket, key: &str) -> rusqlite::Result<Option<Vec<u8>>> {
+    connection
+        .prepare_cached("SELECT value FROM kv WHERE plugin = ? AND caller = ? AND bucket = ? AND key = ?")?
+        .query_row(params![bucket.plugin, bucket.caller, bucket.name, key], |row| row.get(0))
+        .optional()
+}
+
+/// Must run in a transaction, which an error leaves to be rolled back.
+fn apply(connection: &Connection, bucket: &Bucket, changes: &[Change]) -> Result<(), KvError> {
+    let Bucket { plugin, caller, name, .. } = bucket;
+    let mut growth = 0;
+    for (key, value) in changes {
+        let old_size: Option<i64> = connection
+            .prepare_cached("SELECT size FROM kv WHERE plugin = ? AND caller = ? AND bucket = ? AND key = ?")?
+            .query_row(params![plugin, caller, name, key], |row| row.get(0))
+            .optional()?;
+        let size = value.as_ref().map_or(0, |value| bucket.entry_size(key, value));
+        growth += size - old_size.unwrap_or(0);
+        match value {
+            Some(value) => connection
+                .prepare_cached(
+                    "INSERT INTO kv (plugin, caller, bucket, key, size, value) VALUES (?, ?, ?, ?, ?, ?)
+                     ON CONFLICT DO UPDATE SET size = excluded.size, value = excluded.value",
+                )?
+                .execute(params![plugin, caller, name, key, size, value])?,
+            None => connection
+                .prepare_cached("DELETE FROM kv WHERE plugin = ? AND caller = ? AND bucket = ? AND key = ?")?
+                .execute(params![plugin, caller, name, key])?,
+        };
+    }
+    let used = connection
+        .prepare_cached(
+            "INSERT INTO kv_usage (plugin, caller, size) VALUES (?, ?, ?)
+             ON CONFLICT DO UPDATE SET size = size + excluded.size RETURNING size",
+        )?
+        .query_row(params![plugin, caller, growth], |row| row.get(0))?;
+    bucket.check_quota(used, growth)
+}
+
+impl From<rusqlite::Error> for KvError {
+    fn from(error: rusqlite::Error) -> Self {
+        Self::Store(error.into())
+    }
+}

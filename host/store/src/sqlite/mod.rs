@@ -1,0 +1,71 @@
+//! The SQLite database in the `state` directory.
+
+mod key_value;
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use rusqlite::Connection;
+use rusqlite_migration::{M, MigrationDefinitionError, Migrations};
+use tokio::sync::Mutex;
+
+use crate::StoreError;
+
+/// Append only: a released migration never changes.
+const MIGRATIONS: &[M<'_>] = &[M::up(include_str!("../../migrations/sqlite/1-key-value.sql"))];
+
+/// One SQLite file, which several processes may share.
+#[derive(Clone)]
+pub struct Sqlite {
+    // An async lock, so that waiting costs no thread and a cancelled call leaves the queue.
+    connection: Arc<Mutex<Connection>>,
+}
+
+impl Sqlite {
+    /// Opens or creates the file, and brings it to the current schema.
+    pub fn open(path: &Path) -> Result<Self, StoreError> {
+        let fail = |reason: String| StoreError::Open { path: path.to_owned(), reason };
+        // Two processes that start together would otherwise both run a migration.
+        let lock =
+            std::fs::File::create(path.with_extension("lock")).and_then(|file| file.lock().map(|()| file));
+        let _lock = lock.map_err(|error| fail(error.to_string()))?;
+        let mut connection = connect(path).map_err(|error| fail(error.to_string()))?;
+        Migrations::from_slice(MIGRATIONS).to_latest(&mut connection).map_err(|error| match error {
+            rusqlite_migration::Error::MigrationDefinition(MigrationDefinitionError::DatabaseTooFarAhead) => {
+                StoreError::TooNew(path.to_owned())
+            }
+            error => fail(error.to_string()),
+        })?;
+        Ok(Self { connection: Arc::new(Mutex::new(connection)) })
+    }
+
+    async fn run<T, E>(
+        &self,
+        work: impl FnOnce(&mut Connection) -> Result<T, E> + Send + 'static,
+    ) -> Result<T, E>
+    where
+        T: Send + 'static,
+        E: From<StoreError> + Send + 'static,
+    {
+        let mut connection = Arc::clone(&self.connection).lock_owned().await;
+        let finished = tokio::task::spawn_blocking(move || work(&mut connection)).await;
+        finished.map_err(|error| StoreError::Query(error.into()))?
+    }
+}
+
+fn connect(path: &Path) -> rusqlite::Result<Connection> {
+    let connection = Connection::open(path)?;
+    connection.busy_timeout(Duration::from_secs(5))?;
+    connection.pragma_update(None, "journal_mode", "wal")?;
+    // A write that was acknowledged must survive a power cut, not only a killed process.
+    connection.pragma_update(None, "synchronous", "full")?;
+    connection.pragma_update(None, "journal_size_limit", 16 << 20)?;
+    Ok(connection)
+}
+
+impl From<rusqlite::Error> for StoreError {
+    fn from(error: rusqlite::Error) -> Self {
+        Self::Query(error.into())
+    }
+}
