@@ -1,1 +1,38 @@
-//! The Anthropic, Chat and Responses shapes of tools, calls and results.
+//! The Anthropic, Chat and Responses shapes of tools, calls and results. This crate does no I/O.
+//!
+//! A round has three steps: [`tool_list`] tells the model what it may call, [`read_turn`] finds the calls
+//! in its response, and [`write_answers`] builds what the client appends to the conversation.
+//!
+//! ```
+//! use serde_json::json;
+//! use toolcell_wire::{Answer, Block, Format, read_turn, write_answers};
+//!
+//! let message = json!({
+//!     "role": "assistant",
+//!     "tool_calls": [{"id": "call_1", "type": "function", "function": {"name": "clock", "arguments": ""}}],
+//! });
+//! let turn = read_turn(Format::OpenAiChat, message)?;
+//! let blocks = [Block::Text("12:00".into())];
+//! let answer = Answer { call: &turn.calls[0], blocks: &blocks, is_error: false, fence: None, notes: &[] };
+//! assert_eq!(
+//!     write_answers(Format::OpenAiChat, &[answer]),
+//!     json!([{"role": "tool", "tool_call_id": "call_1", "content": "12:00"}]),
+//! );
+//! # Ok::<(), toolcell_wire::TurnError>(())
+//! ```
+
+mod answer;
+mod block;
+mod fence;
+mod format;
+mod strict;
+mod text;
+mod tool_list;
+mod turn;
+
+pub use answer::{Answer, write_answers, write_content};
+pub use block::{Block, ImageType};
+pub use fence::Fence;
+pub use format::{Format, UnknownFormat};
+pub use tool_list::{Definition, tool_list};
+pub use turn::{Call, Halt, Turn, TurnError, read_turn};

@@ -1,0 +1,191 @@
+//! Decides what a result holds, and in what order: heading, fence, guest output, fence, notes.
+
+use std::collections::BTreeMap;
+
+use super::gif;
+use super::room::{Omission, Room};
+use crate::text::{is_blank, prefix};
+use crate::{Block, Fence, Format, ImageType};
+
+const PDF_TITLE_BYTES: usize = 500;
+/// Room for the JSON around a search result or passage, so that a flood of tiny ones is still bounded.
+const WRAPPER_BYTES: usize = 80;
+
+/// A piece of a result that the API will accept. No text is blank, and no two texts are adjacent.
+pub(super) enum Part<'a> {
+    Text(String),
+    Image(ImageType, &'a [u8]),
+    Pdf { title: Option<&'a str>, data: &'a [u8] },
+    SearchResult { source: &'a str, title: &'a str, passages: Vec<String> },
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Layout<'f> {
+    pub(super) format: Format,
+    pub(super) text_only: bool,
+    /// The host's words before the fence.
+    pub(super) heading: Option<&'static str>,
+    pub(super) fence: Option<&'f Fence>,
+}
+
+impl Layout<'_> {
+    /// Empty when there is neither output nor a note.
+    pub(super) fn arrange<'a>(self, blocks: &'a [Block], notes: &[String], room: &mut Room) -> Vec<Part<'a>> {
+        let notes = notes.iter().map(String::as_str).filter(|note| !is_blank(note));
+        if let Some(mut results) = self.as_search_results(blocks, room) {
+            if let Some(Part::SearchResult { passages, .. }) = results.last_mut() {
+                passages.extend(notes.map(str::to_owned));
+            }
+            return results;
+        }
+
+        let mut left_out = LeftOut::default();
+        let mut parts = self.guest_parts(blocks, room, &mut left_out);
+        let fence = self.fence.filter(|_| !parts.is_empty());
+        if let Some(fence) = fence {
+            prepend_text(&mut parts, &fence.open, '\n');
+            append_text(&mut parts, &fence.close);
+        }
+        notes.for_each(|note| append_text(&mut parts, note));
+        left_out.notes().for_each(|note| append_text(&mut parts, &note));
+        if let Some(heading) = self.heading.filter(|_| !parts.is_empty()) {
+            prepend_text(&mut parts, heading, if fence.is_some() { '\n' } else { ' ' });
+        }
+        parts
+    }
+
+    /// Anthropic's own search results, which cannot share a result with anything else, even a fence.
+    fn as_search_results<'a>(self, blocks: &'a [Block], room: &mut Room) -> Option<Vec<Part<'a>>> {
+        if self.format != Format::Anthropic || self.text_only {
+            return None;
+        }
+        let mut results = Vec::new();
+        let mut bytes = 0;
+        for block in blocks {
+            let (source, title, passages) = match block {
+                Block::SearchResult { source, title, passages } => (source, title, passages),
+                Block::Text(text) if is_blank(text) => continue,
+                _ => return None,
+            };
+            let source = non_blank(source).unwrap_or("(no source)");
+            let title = non_blank(title).unwrap_or("(no title)");
+            let mut passages: Vec<_> =
+                passages.iter().filter(|passage| !is_blank(passage)).cloned().collect();
+            if passages.is_empty() {
+                passages.push("(no text)".to_owned());
+            }
+            if let Some(fence) = self.fence {
+                passages.first_mut()?.insert_str(0, &format!("{}\n", fence.open));
+                passages.last_mut()?.push_str(&format!("\n{}", fence.close));
+            }
+            bytes += WRAPPER_BYTES + source.len() + title.len();
+            bytes += passages.iter().map(|passage| WRAPPER_BYTES + passage.len()).sum::<usize>();
+            results.push(Part::SearchResult { source, title, passages });
+        }
+        (!results.is_empty() && room.take_whole_text(bytes)).then_some(results)
+    }
+
+    fn guest_parts<'a>(self, blocks: &'a [Block], room: &mut Room, left_out: &mut LeftOut) -> Vec<Part<'a>> {
+        let mut parts = Vec::new();
+        for block in blocks {
+            match block {
+                Block::Text(text) => append_text(&mut parts, left_out.cut(text, room)),
+                Block::SearchResult { source, title, passages } => {
+                    append_text(&mut parts, left_out.cut(&search_result_text(source, title, passages), room));
+                }
+                Block::Image { media_type, data, width, height } => {
+                    match self
+                        .accepts_image(*media_type, data)
+                        .and_then(|()| room.take_image(data, *width, *height))
+                    {
+                        Ok(()) => parts.push(Part::Image(*media_type, data)),
+                        Err(omission) => left_out.count("image", omission),
+                    }
+                }
+                Block::Pdf { title, data, pages } => {
+                    let title = title.as_deref().and_then(|title| non_blank(prefix(title, PDF_TITLE_BYTES)));
+                    match self.accepts_media().and_then(|()| room.take_pdf(data, *pages)) {
+                        Ok(()) => {
+                            // A Responses file has no field for a title.
+                            if let Some(title) = title.filter(|_| self.format == Format::OpenAiResponses) {
+                                append_text(&mut parts, &format!("Document: {title}"));
+                            }
+                            parts.push(Part::Pdf { title, data });
+                        }
+                        Err(omission) => left_out.count("PDF", omission),
+                    }
+                }
+            }
+        }
+        parts
+    }
+
+    fn accepts_media(self) -> Result<(), Omission> {
+        if self.text_only { Err(Omission::TextOnly) } else { Ok(()) }
+    }
+
+    fn accepts_image(self, media_type: ImageType, data: &[u8]) -> Result<(), Omission> {
+        self.accepts_media()?;
+        if self.format == Format::OpenAiResponses && media_type == ImageType::Gif && !gif::is_still(data) {
+            return Err(Omission::AnimatedGif);
+        }
+        Ok(())
+    }
+}
+
+/// What one result had no room for. It is tallied, so a thousand images cost one note.
+#[derive(Default)]
+struct LeftOut {
+    text_bytes: usize,
+    media: BTreeMap<(&'static str, Omission), usize>,
+}
+
+impl LeftOut {
+    fn cut<'a>(&mut self, text: &'a str, room: &mut Room) -> &'a str {
+        let kept = room.take_text(text);
+        self.text_bytes += text.len() - kept.len();
+        kept
+    }
+
+    fn count(&mut self, noun: &'static str, omission: Omission) {
+        *self.media.entry((noun, omission)).or_default() += 1;
+    }
+
+    fn notes(self) -> impl Iterator<Item = String> {
+        let text = (self.text_bytes > 0).then(|| {
+            format!(
+                "{} bytes of text were left out: this message is full. Ask for less at a time.",
+                self.text_bytes
+            )
+        });
+        text.into_iter().chain(self.media.into_iter().map(|((noun, omission), count)| match count {
+            1 => format!("1 {noun} was left out: {omission}."),
+            _ => format!("{count} {noun}s were left out: {omission}."),
+        }))
+    }
+}
+
+fn non_blank(text: &str) -> Option<&str> {
+    (!is_blank(text)).then_some(text)
+}
+
+fn search_result_text(source: &str, title: &str, passages: &[String]) -> String {
+    let labelled = [("Title: ", title), ("Source: ", source)].into_iter();
+    let lines = labelled.chain(passages.iter().map(|passage| ("", passage.as_str())));
+    lines.filter(|(_, text)| !is_blank(text)).flat_map(|(label, text)| [label, text, "\n"]).collect()
+}
+
+fn append_text(parts: &mut Vec<Part<'_>>, text: &str) {
+    match parts.last_mut() {
+        _ if is_blank(text) => {}
+        Some(Part::Text(last)) => last.extend(["\n", text]),
+        _ => parts.push(Part::Text(text.to_owned())),
+    }
+}
+
+fn prepend_text(parts: &mut Vec<Part<'_>>, text: &str, separator: char) {
+    match parts.first_mut() {
+        Some(Part::Text(first)) => first.insert_str(0, &format!("{text}{separator}")),
+        _ => parts.insert(0, Part::Text(text.to_owned())),
+    }
+}

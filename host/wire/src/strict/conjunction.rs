@@ -1,0 +1,155 @@
+//! Follows `$ref` and `allOf` to collect every schema that one value must satisfy.
+
+use std::ptr;
+use std::rc::Rc;
+
+use percent_encoding::percent_decode_str;
+use serde_json::{Map, Value};
+
+use super::shape::Node;
+use super::{Effort, Unfit, keywords};
+use crate::text::is_blank;
+
+const MAX_PARTS: usize = 32;
+const MAX_REFERENCE_CHAIN: usize = 64;
+/// About what the smallest schema takes to write out.
+const EFFORT_PER_SCHEMA: usize = 32;
+
+/// A schema, and how the reader came to it.
+#[derive(Clone)]
+pub(super) struct Source<'a> {
+    pub(super) schema: &'a Value,
+    trail: Rc<Hop<'a>>,
+}
+
+/// A `$ref` that was followed, or the start.
+struct Hop<'a> {
+    target: &'a Value,
+    /// How deep in the input the reader was.
+    level: usize,
+    length: usize,
+    previous: Option<Rc<Hop<'a>>>,
+}
+
+impl<'a> Source<'a> {
+    pub(super) fn start(schema: &'a Value) -> Self {
+        Self { schema, trail: Rc::new(Hop { target: schema, level: 0, length: 0, previous: None }) }
+    }
+
+    /// A schema written inside this one.
+    pub(super) fn nested(&self, schema: &'a Value) -> Self {
+        Self { schema, trail: Rc::clone(&self.trail) }
+    }
+
+    pub(super) fn get(&self, keyword: &str) -> Option<&'a Value> {
+        self.schema.get(keyword)
+    }
+
+    pub(super) fn list(&self, keyword: &str) -> Result<Option<&'a [Value]>, Unfit> {
+        self.get(keyword)
+            .map(|value| value.as_array().map(Vec::as_slice).ok_or(Unfit::Inexpressible))
+            .transpose()
+    }
+
+    fn level_of_earlier_visit(&self, target: &Value) -> Option<usize> {
+        let mut hops = std::iter::successors(Some(&*self.trail), |hop| hop.previous.as_deref());
+        hops.find(|hop| ptr::eq(hop.target, target)).map(|hop| hop.level)
+    }
+
+    fn follow(&self, target: &'a Value, level: usize) -> Result<Self, Unfit> {
+        let hop =
+            Hop { target, level, length: self.trail.length + 1, previous: Some(Rc::clone(&self.trail)) };
+        if hop.length > MAX_REFERENCE_CHAIN {
+            return Err(Unfit::TooLarge);
+        }
+        Ok(Self { schema: target, trail: Rc::new(hop) })
+    }
+}
+
+/// Everything that applies to one value at once.
+#[derive(Clone, Default)]
+pub(super) struct Conjunction<'a> {
+    /// The schemas that assert something of their own.
+    pub(super) parts: Vec<Source<'a>>,
+    /// The branches of each `anyOf` or `oneOf` that is still undecided, with the schema that holds them.
+    pub(super) choices: Vec<(Source<'a>, &'a [Value])>,
+    /// An enclosing schema that applies again here.
+    pub(super) recursion: Option<&'a Value>,
+    pub(super) is_impossible: bool,
+}
+
+impl<'a> Conjunction<'a> {
+    /// Adds `sources` and all that they refer to. Returns a node that holds only their annotations.
+    pub(super) fn include(
+        &mut self,
+        mut sources: Vec<Source<'a>>,
+        document: &'a Value,
+        level: usize,
+        effort: &mut Effort,
+    ) -> Result<Node, Unfit> {
+        let mut node = Node::default();
+        sources.reverse();
+        while let Some(source) = sources.pop() {
+            effort.spend(EFFORT_PER_SCHEMA)?;
+            let schema = match source.schema {
+                Value::Object(schema) => schema,
+                Value::Bool(allows) => {
+                    self.is_impossible |= !allows;
+                    continue;
+                }
+                _ => return Err(Unfit::Inexpressible),
+            };
+            effort.spend(schema.len())?;
+            if schema.contains_key("$dynamicRef") || schema.contains_key("$recursiveRef") {
+                return Err(Unfit::Recursive);
+            }
+            annotate(&mut node, schema, effort)?;
+            for keyword in ["anyOf", "oneOf"] {
+                self.choices.extend(source.list(keyword)?.map(|branches| (source.clone(), branches)));
+            }
+            let members = source.list("allOf")?.unwrap_or_default();
+            sources.extend(members.iter().rev().map(|member| source.nested(member)));
+            if let Some(reference) = source.get("$ref") {
+                let target = resolve(document, reference, effort)?;
+                match source.level_of_earlier_visit(target) {
+                    None => sources.push(source.follow(target, level)?),
+                    // A loop that goes no deeper into the input describes no value.
+                    Some(earlier) if earlier == level || self.recursion.is_some() => {
+                        return Err(Unfit::Recursive);
+                    }
+                    Some(_) => self.recursion = Some(target),
+                }
+            }
+            if schema.keys().any(|keyword| keywords::is_assertion(keyword)) {
+                self.parts.push(source);
+            }
+            if self.parts.len() + self.choices.len() > MAX_PARTS {
+                return Err(Unfit::TooLarge);
+            }
+        }
+        Ok(node)
+    }
+}
+
+fn resolve<'a>(document: &'a Value, reference: &Value, effort: &mut Effort) -> Result<&'a Value, Unfit> {
+    let fragment = reference.as_str().and_then(|uri| uri.strip_prefix('#')).ok_or(Unfit::Inexpressible)?;
+    effort.spend(fragment.len())?;
+    document.pointer(&percent_decode_str(fragment).decode_utf8_lossy()).ok_or(Unfit::Inexpressible)
+}
+
+/// A field's annotations come before those of its type, so the field's title and default win.
+fn annotate(node: &mut Node, schema: &Map<String, Value>, effort: &mut Effort) -> Result<(), Unfit> {
+    for keyword in ["title", "description", "default", "examples", "deprecated"] {
+        let Some(value) = schema.get(keyword) else { continue };
+        let json = value.to_string();
+        effort.spend(json.len())?;
+        let text = value.as_str().filter(|text| !is_blank(text)).map(str::to_owned);
+        match keyword {
+            "title" => node.title = node.title.take().or(text),
+            "description" => text.into_iter().for_each(|text| node.describe(text)),
+            "default" => node.default = node.default.take().or_else(|| Some(value.clone())),
+            _ => node.describe(format!("{keyword}: {json}")),
+        }
+    }
+    Ok(())
+}

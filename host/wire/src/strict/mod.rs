@@ -1,0 +1,90 @@
+//! Fits a tool's schema to a vendor's strict subset.
+//!
+//! The schema is first read into a [`Shape`], which has no `allOf`, `oneOf` or type array, and no `$ref` other
+//! than for recursion. Optional fields are then settled, the vendor's limits checked, and the shape written out.
+
+mod budget;
+mod conjunction;
+mod examples;
+mod keywords;
+mod limits;
+mod optional;
+mod pattern;
+mod read;
+mod shape;
+mod values;
+mod write;
+
+use serde_json::Value;
+
+pub(crate) use self::budget::Budget;
+use self::shape::Shape;
+use crate::Definition;
+
+/// A strict schema, and those examples that could be made to satisfy it.
+pub(crate) struct Fitted {
+    pub(crate) schema: Value,
+    pub(crate) examples: Vec<Value>,
+}
+
+/// Why a tool cannot be strict.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Unfit {
+    /// It takes a value of any type, or an object with keys of the caller's choosing.
+    FreeForm,
+    /// It refers to itself in a way that the subset cannot say.
+    Recursive,
+    /// It uses a keyword or value that has no counterpart in the subset.
+    Inexpressible,
+    /// It exceeds the vendor's limits, or the work allowed for one schema.
+    TooLarge,
+    /// Earlier tools have left too little of the request's budget.
+    OverBudget,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Vendor {
+    Anthropic,
+    OpenAi,
+}
+
+/// Spends from `budget` only on success.
+pub(crate) fn for_anthropic(tool: &Definition<'_>, budget: &mut Budget) -> Result<Fitted, Unfit> {
+    let mut shape = read::shape_of(tool.input_schema)?;
+    if shape.is_recursive() {
+        return Err(Unfit::Recursive);
+    }
+    optional::settle(&mut shape, budget.optional_parameters());
+    budget.spend(&shape)?;
+    Ok(finish(tool, &shape, Vendor::Anthropic))
+}
+
+pub(crate) fn for_openai(tool: &Definition<'_>) -> Result<Fitted, Unfit> {
+    let mut shape = read::shape_of(tool.input_schema)?;
+    optional::settle(&mut shape, 0);
+    limits::check_openai(&shape)?;
+    Ok(finish(tool, &shape, Vendor::OpenAi))
+}
+
+fn finish(tool: &Definition<'_>, shape: &Shape, vendor: Vendor) -> Fitted {
+    Fitted {
+        schema: write::schema(shape, vendor),
+        examples: tool.input_examples.iter().filter_map(|example| examples::adjust(shape, example)).collect(),
+    }
+}
+
+/// The work left for one job, in units of about a byte of output.
+///
+/// A few kilobytes of `$ref`s can stand for a schema of astronomical size.
+struct Effort(usize);
+
+impl Effort {
+    fn new() -> Self {
+        Self(512 * 1024)
+    }
+
+    fn spend(&mut self, units: usize) -> Result<(), Unfit> {
+        self.0 = self.0.checked_sub(units).ok_or(Unfit::TooLarge)?;
+        Ok(())
+    }
+}

@@ -1,0 +1,194 @@
+//! A schema in the normal form that both strict subsets can express.
+
+use serde_json::Value;
+
+use super::Unfit;
+
+const MAX_VARIANTS: usize = 128;
+pub(super) const MAX_ENUM_VALUES: usize = 1000;
+
+/// A tool's whole input.
+pub(super) struct Shape {
+    /// Has exactly one variant, an object.
+    pub(super) root: Node,
+    /// What [`Target::Definition`] indexes.
+    pub(super) definitions: Vec<Node>,
+}
+
+/// One place in the input, which holds any of `variants`. With none, nothing is allowed there.
+#[derive(Clone, Default, PartialEq)]
+pub(super) struct Node {
+    pub(super) title: Option<String>,
+    pub(super) description: Vec<String>,
+    pub(super) default: Option<Value>,
+    pub(super) variants: Vec<Variant>,
+}
+
+#[derive(Clone, PartialEq)]
+pub(super) struct Variant {
+    pub(super) kind: Kind,
+    pub(super) description: Vec<String>,
+    /// Keywords that narrow `kind`. Each is written as it is, or described in words.
+    pub(super) constraints: Vec<(&'static str, Value)>,
+}
+
+#[derive(Clone, PartialEq)]
+pub(super) enum Kind {
+    Null,
+    Scalar(Type),
+    Enum(Type, Vec<Value>),
+    Array(Node),
+    Object(Vec<Field>),
+    Recursion(Target),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Target {
+    Root,
+    Definition(usize),
+}
+
+#[derive(Clone, PartialEq)]
+pub(super) struct Field {
+    pub(super) name: String,
+    pub(super) node: Node,
+    pub(super) presence: Presence,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Presence {
+    Required,
+    Optional,
+    /// Optional to the tool, but the model must write it, with `null` for absent.
+    NullWhenAbsent,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Type {
+    Object,
+    Array,
+    String,
+    Number,
+    Integer,
+    Boolean,
+    Null,
+}
+
+impl Type {
+    pub(super) const ALL: [Self; 7] =
+        [Self::Object, Self::Array, Self::String, Self::Number, Self::Integer, Self::Boolean, Self::Null];
+
+    pub(super) fn name(self) -> &'static str {
+        match self {
+            Self::Object => "object",
+            Self::Array => "array",
+            Self::String => "string",
+            Self::Number => "number",
+            Self::Integer => "integer",
+            Self::Boolean => "boolean",
+            Self::Null => "null",
+        }
+    }
+
+    pub(super) fn admits(self, value: &Value) -> bool {
+        match self {
+            Self::Object => value.is_object(),
+            Self::Array => value.is_array(),
+            Self::String => value.is_string(),
+            Self::Number => value.is_number(),
+            Self::Integer => value.as_f64().is_some_and(|number| number.fract() == 0.0),
+            Self::Boolean => value.is_boolean(),
+            Self::Null => value.is_null(),
+        }
+    }
+}
+
+impl Shape {
+    pub(super) fn roots(&self) -> impl Iterator<Item = &Node> {
+        std::iter::once(&self.root).chain(&self.definitions)
+    }
+
+    /// Every node, in no particular order.
+    pub(super) fn nodes(&self) -> impl Iterator<Item = &Node> {
+        let mut pending: Vec<_> = self.roots().collect();
+        std::iter::from_fn(move || {
+            let node = pending.pop()?;
+            pending.extend(node.children());
+            Some(node)
+        })
+    }
+
+    pub(super) fn kinds(&self) -> impl Iterator<Item = &Kind> {
+        self.nodes().flat_map(|node| &node.variants).map(|variant| &variant.kind)
+    }
+
+    pub(super) fn fields(&self) -> impl Iterator<Item = &Field> {
+        self.kinds().flat_map(Kind::fields)
+    }
+
+    pub(super) fn is_recursive(&self) -> bool {
+        self.kinds().any(|kind| matches!(kind, Kind::Recursion(_)))
+    }
+}
+
+impl Node {
+    pub(super) fn children(&self) -> impl Iterator<Item = &Node> {
+        self.variants.iter().flat_map(|variant| {
+            let items = if let Kind::Array(items) = &variant.kind { Some(items) } else { None };
+            variant.kind.fields().iter().map(|field| &field.node).chain(items)
+        })
+    }
+
+    pub(super) fn non_null_variants(&self) -> impl Iterator<Item = &Variant> {
+        self.variants.iter().filter(|variant| !variant.is_null())
+    }
+
+    pub(super) fn describe(&mut self, text: String) {
+        if !self.description.contains(&text) {
+            self.description.push(text);
+        }
+    }
+
+    /// Adds an alternative. Constants of one type become one enum, which is not a union to a vendor's budget.
+    pub(super) fn add(&mut self, new: Variant) -> Result<(), Unfit> {
+        for old in &mut self.variants {
+            if old.constraints != new.constraints {
+                continue;
+            }
+            match (&mut old.kind, &new.kind) {
+                (Kind::Enum(old_type, values), Kind::Enum(new_type, more)) if old_type == new_type => {
+                    let unseen: Vec<_> =
+                        more.iter().filter(|value| !values.contains(value)).cloned().collect();
+                    values.extend(unseen);
+                    if values.len() > MAX_ENUM_VALUES {
+                        return Err(Unfit::TooLarge);
+                    }
+                }
+                (old, new) if old == new => {}
+                _ => continue,
+            }
+            if old.description != new.description {
+                old.description.extend(new.description);
+            }
+            return Ok(());
+        }
+        self.variants.push(new);
+        if self.variants.len() > MAX_VARIANTS { Err(Unfit::TooLarge) } else { Ok(()) }
+    }
+}
+
+impl Variant {
+    pub(super) fn new(kind: Kind) -> Self {
+        Self { kind, description: Vec::new(), constraints: Vec::new() }
+    }
+
+    pub(super) fn is_null(&self) -> bool {
+        matches!(self.kind, Kind::Null)
+    }
+}
+
+impl Kind {
+    fn fields(&self) -> &[Field] {
+        if let Self::Object(fields) = self { fields } else { &[] }
+    }
+}

@@ -1,0 +1,78 @@
+//! The types and constants that several schemas allow in common.
+
+use std::collections::HashSet;
+
+use serde_json::Value;
+
+use super::conjunction::Source;
+use super::shape::{Kind, MAX_ENUM_VALUES, Type};
+use super::{Effort, Unfit};
+
+const EFFORT_PER_CONSTANT: usize = 16;
+
+/// `None` if no part names a type.
+pub(super) fn common_types(parts: &[Source<'_>]) -> Result<Option<Vec<Type>>, Unfit> {
+    let mut common = None;
+    for declared in parts.iter().filter_map(|part| part.get("type")) {
+        let names = declared.as_array().map_or(std::slice::from_ref(declared), Vec::as_slice);
+        let is_known = |name: &Value| Type::ALL.iter().any(|known| name == known.name());
+        if names.len() > Type::ALL.len() || !names.iter().all(is_known) {
+            return Err(Unfit::Inexpressible);
+        }
+        let is_named = |wanted: Type| names.iter().any(|name| name == wanted.name());
+        let types = common.get_or_insert_with(|| Type::ALL.to_vec());
+        types.retain(|&kept| is_named(kept) || kept == Type::Integer && is_named(Type::Number));
+    }
+    if let Some(types) = common.as_mut().filter(|types| types.contains(&Type::Number)) {
+        types.retain(|&kept| kept != Type::Integer);
+    }
+    Ok(common)
+}
+
+/// `None` if no part has an `enum` or a `const`.
+pub(super) fn common_constants(
+    parts: &[Source<'_>],
+    effort: &mut Effort,
+) -> Result<Option<Vec<Value>>, Unfit> {
+    let mut common: Option<Vec<Value>> = None;
+    for part in parts {
+        for listed in [part.list("enum")?, part.get("const").map(std::slice::from_ref)].into_iter().flatten()
+        {
+            if listed.len() > MAX_ENUM_VALUES {
+                return Err(Unfit::TooLarge);
+            }
+            let listed = listed.iter().map(|value| scalar(value, effort)).collect::<Result<Vec<_>, _>>()?;
+            let mut unseen: HashSet<_> = listed.iter().cloned().collect();
+            common.get_or_insert(listed).retain(|value| unseen.remove(value));
+        }
+    }
+    Ok(common)
+}
+
+/// One kind for each type among `constants`, since an enum of mixed types has no `type` to write.
+pub(super) fn enums(mut constants: Vec<Value>, types: &[Type]) -> Vec<(Type, Kind)> {
+    constants.retain(|value| types.iter().any(|allowed| allowed.admits(value)));
+    let has_fraction = constants.iter().any(|value| value.is_number() && !Type::Integer.admits(value));
+    let numeric = if has_fraction { Type::Number } else { Type::Integer };
+    let group = |of: Type| {
+        let values: Vec<_> = constants.iter().filter(|value| of.admits(value)).cloned().collect();
+        (!values.is_empty()).then(|| (of, if of == Type::Null { Kind::Null } else { Kind::Enum(of, values) }))
+    };
+    [Type::String, numeric, Type::Boolean, Type::Null].into_iter().filter_map(group).collect()
+}
+
+fn scalar(value: &Value, effort: &mut Effort) -> Result<Value, Unfit> {
+    effort.spend(EFFORT_PER_CONSTANT + value.as_str().map_or(0, str::len))?;
+    match value {
+        Value::Array(_) | Value::Object(_) => Err(Unfit::Inexpressible),
+        _ => Ok(canonical(value)),
+    }
+}
+
+/// JSON Schema holds `1.0` equal to `1`, and `serde_json` does not.
+pub(super) fn canonical(value: &Value) -> Value {
+    match value.as_f64() {
+        Some(number) if value.is_f64() && number as i64 as f64 == number => (number as i64).into(),
+        _ => value.clone(),
+    }
+}

@@ -1,0 +1,84 @@
+//! The `tools` array of a request.
+
+use serde_json::{Map, Value, json};
+
+use crate::Format;
+use crate::strict::{self, Budget, Fitted};
+use crate::text::is_blank;
+
+/// A tool as a model is told about it.
+#[derive(Clone, Copy, Debug)]
+pub struct Definition<'a> {
+    /// The name that the model calls.
+    pub name: &'a str,
+    /// What the tool does, and when to use it.
+    pub description: &'a str,
+    /// A JSON Schema with an object at its root.
+    pub input_schema: &'a Value,
+    /// Inputs that satisfy `input_schema`.
+    pub input_examples: &'a [Value],
+}
+
+/// The `tools` array, in the given order.
+///
+/// With `strict`, each schema is fitted to the vendor's subset, and the constraints that the subset refuses
+/// move into descriptions. The caller must still validate input against the full schema, and must read `null`
+/// for an optional field as absent. A tool that cannot be strict is listed as it would be without `strict`.
+/// Anthropic's per-request budget goes to earlier tools first, so appending a tool changes no other.
+pub fn tool_list(format: Format, tools: &[Definition<'_>], strict: bool) -> Vec<Value> {
+    let mut budget = Budget::PER_REQUEST;
+    let mut fit = |tool| match format {
+        _ if !strict => None,
+        Format::Anthropic => strict::for_anthropic(tool, &mut budget).ok(),
+        Format::OpenAiChat | Format::OpenAiResponses => strict::for_openai(tool).ok(),
+    };
+    tools.iter().map(|tool| entry(format, tool, fit(tool))).collect()
+}
+
+fn entry(format: Format, tool: &Definition<'_>, fitted: Option<Fitted>) -> Value {
+    let is_strict = fitted.is_some();
+    let (schema, examples) = match fitted {
+        Some(Fitted { schema, examples }) => (schema, examples),
+        None => (whole_schema(tool.input_schema), tool.input_examples.to_vec()),
+    };
+    let mut entry = match format {
+        Format::OpenAiResponses => json!({"type": "function", "name": tool.name}),
+        Format::Anthropic | Format::OpenAiChat => json!({"name": tool.name}),
+    };
+    let description = match format {
+        Format::Anthropic => tool.description.to_owned(),
+        Format::OpenAiChat | Format::OpenAiResponses => with_examples(tool.description, &examples),
+    };
+    if !is_blank(&description) {
+        entry["description"] = description.into();
+    }
+    if format == Format::Anthropic {
+        entry["input_schema"] = schema;
+        if !examples.is_empty() {
+            entry["input_examples"] = examples.into();
+        }
+    } else {
+        entry["parameters"] = schema;
+    }
+    // Responses reads a missing `strict` as "strict where possible".
+    if is_strict || format == Format::OpenAiResponses {
+        entry["strict"] = is_strict.into();
+    }
+    if format == Format::OpenAiChat { json!({"type": "function", "function": entry}) } else { entry }
+}
+
+fn whole_schema(schema: &Value) -> Value {
+    let mut schema = schema.as_object().cloned().unwrap_or_default();
+    schema.shift_remove("$schema");
+    schema.entry("type").or_insert_with(|| "object".into());
+    schema.entry("properties").or_insert_with(|| Map::new().into());
+    schema.into()
+}
+
+fn with_examples(description: &str, examples: &[Value]) -> String {
+    if examples.is_empty() {
+        return description.to_owned();
+    }
+    let lines: Vec<_> = examples.iter().map(Value::to_string).collect();
+    format!("{}\n\nExample inputs:\n{}", description.trim_end(), lines.join("\n")).trim_start().to_owned()
+}

@@ -1,0 +1,91 @@
+//! Calls in a Responses response, its `output` array, or one item.
+
+use serde_json::Value;
+
+use super::{Call, CallKind, Calls, Halt, Located, TurnError, arguments, recognise};
+use crate::Format;
+
+pub(super) fn read(body: Located<'_>, calls: &mut Calls) -> Result<Option<Halt>, TurnError> {
+    if body.value.is_array() {
+        return read_bare_items(body.into_objects()?, calls);
+    }
+    let mut body = body.into_object()?;
+    if body.has("type") || body.has("role") {
+        // Unknown types pass inside a list. Alone, one is more likely a stream event than a new kind of item.
+        let is_item = |kind: &str| matches!(kind, "message" | "reasoning") || kind.contains("_call");
+        if body.text("type").is_some_and(|kind| kind.contains('.') || !is_item(kind)) {
+            return Err(body.malformed_at("type", "the type of an output item, such as \"function_call\""));
+        }
+        return read_bare_items(vec![body], calls);
+    }
+    let halt = match body.text("status") {
+        Some("incomplete") if body.value["incomplete_details"]["reason"] == "content_filter" => {
+            Some(Halt::Refused)
+        }
+        Some("incomplete" | "failed" | "cancelled" | "in_progress" | "queued") => Some(Halt::CutOff),
+        _ => None,
+    };
+    Ok(halt.or(read_items(body.objects("output")?, calls)?))
+}
+
+/// With no response around them, only the items can show whether they are the model's finished output.
+fn read_bare_items(items: Vec<Located<'_>>, calls: &mut Calls) -> Result<Option<Halt>, TurnError> {
+    let is_answer = |item: &&Located<'_>| {
+        matches!(item.text("type"), Some("function_call_output" | "custom_tool_call_output"))
+    };
+    if let Some(answer) = items.iter().find(is_answer) {
+        return Err(TurnError::Request { path: answer.path.clone() });
+    }
+    let is_unfinished = items
+        .iter()
+        .any(|item| item.text("type") == Some("function_call") && item.text("status") == Some("in_progress"));
+    Ok(read_items(items, calls)?.or(is_unfinished.then_some(Halt::CutOff)))
+}
+
+fn read_items(items: Vec<Located<'_>>, calls: &mut Calls) -> Result<Option<Halt>, TurnError> {
+    let mut halt = None;
+    for item in items {
+        recognise::check_format(Format::OpenAiResponses, item.value, &item.path)?;
+        if item.text("status") == Some("incomplete") {
+            halt = halt.or(Some(Halt::CutOff));
+        }
+        let kind =
+            if item.has("role") && !item.has("type") { "message" } else { item.required_text("type")? };
+        let kind = match kind {
+            "function_call" => CallKind::Function,
+            "custom_tool_call" => CallKind::Custom,
+            "apply_patch_call" => CallKind::ApplyPatch,
+            "message" => {
+                item.require_assistant()?;
+                if item.value["content"]
+                    .as_array()
+                    .into_iter()
+                    .flatten()
+                    .any(|part| part["type"] == "refusal")
+                {
+                    halt = Some(Halt::Refused);
+                }
+                continue;
+            }
+            _ => continue,
+        };
+        let call = read_call(item, kind, calls)?;
+        calls.in_order.push(call);
+    }
+    Ok(halt)
+}
+
+fn read_call(mut item: Located<'_>, kind: CallKind, calls: &mut Calls) -> Result<Call, TurnError> {
+    let id = calls.claim_id(&item, "call_id")?;
+    let namespace = item.optional_text("namespace")?;
+    let (toolset, input) = match kind {
+        CallKind::Function => (namespace, arguments::from_encoded(item.take("arguments"))),
+        CallKind::Custom => (namespace.or_else(|| Some("custom".to_owned())), arguments::free_text()),
+        CallKind::ApplyPatch => {
+            (Some("apply_patch".to_owned()), arguments::from_value(item.take("operation")))
+        }
+    };
+    let name =
+        if kind == CallKind::ApplyPatch { "apply_patch" } else { item.required_text("name")? }.to_owned();
+    Ok(Call { id, name, toolset, input, kind, caller: Some(item.take("caller")).filter(Value::is_object) })
+}
