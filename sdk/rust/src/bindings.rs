@@ -1,4 +1,4 @@
-//! The `toolcell:plugin` contract as Rust types.
+//! The `toolcell:plugin` contract and the host's interfaces, as Rust types.
 
 #[allow(missing_docs, unsafe_code, clippy::undocumented_unsafe_blocks)]
 pub mod generated {
@@ -11,3 +11,24 @@ pub mod generated {
 }
 
 pub(crate) use generated::toolcell::plugin::types;
+
+/// The standard interfaces that the `wasip2` crate lacks. A component imports only those it calls.
+#[cfg(target_arch = "wasm32")]
+#[allow(unsafe_code, clippy::undocumented_unsafe_blocks)]
+pub(crate) mod imports {
+    wit_bindgen::generate!({
+        path: "../../wit",
+        inline: "
+            package toolcell:sdk;
+
+            world imports {
+                import wasi:config/store@0.2.0-rc.1;
+                import wasi:keyvalue/atomics@0.2.0-draft;
+                import wasi:keyvalue/store@0.2.0-draft;
+                import wasi:logging/logging@0.1.0-draft;
+            }
+        ",
+        world: "toolcell:sdk/imports",
+        generate_all,
+    });
+}

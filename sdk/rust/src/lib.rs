@@ -5,13 +5,17 @@
 extern crate self as toolcell_sdk;
 
 mod bindings;
+pub mod config;
 mod content;
 mod context;
 mod doc_text;
 mod error;
 pub mod fs;
+pub mod http;
 mod into_output;
 mod json;
+pub mod kv;
+pub mod log;
 mod need;
 mod output;
 mod plugin;

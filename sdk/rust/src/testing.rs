@@ -4,6 +4,8 @@
 //! input is read and what the model is shown. They apply no sandbox and no schema check: a bound
 //! such as `#[schemars(range(..))]` is enforced by the host alone.
 //!
+//! The stand-ins for the network, storage, settings and the log are per thread, and so per test.
+//!
 //! ```
 //! use toolcell_sdk::serde_json::json;
 //! use toolcell_sdk::{testing, tool};
@@ -21,6 +23,10 @@
 use serde_json::Value;
 
 use crate::bindings::types;
+#[cfg(not(target_arch = "wasm32"))]
+pub use crate::http::double::{HttpRequest, HttpResponse, serve_http};
+#[cfg(not(target_arch = "wasm32"))]
+pub use crate::kv::double::deny_kv;
 use crate::{Output, Result, Tool};
 
 /// A tool as the host learns of it.
@@ -82,6 +88,18 @@ pub fn call_with_parameters<T: Tool>(input: Value, parameters: Value) -> Result<
 #[cfg(not(target_arch = "wasm32"))]
 pub fn grant_dirs(dirs: Vec<crate::fs::GrantedDir>) {
     crate::fs::TEST_GRANTS.set(dirs);
+}
+
+/// Sets what [`config::get`](crate::config::get) gives for a name on this thread.
+#[cfg(not(target_arch = "wasm32"))]
+pub fn set_config(name: impl Into<String>, value: impl Into<String>) {
+    crate::config::TEST_SETTINGS.with_borrow_mut(|settings| settings.insert(name.into(), value.into()));
+}
+
+/// What this thread has [logged](crate::log) since it was last asked, as lines like `warn: Slow.`
+#[cfg(not(target_arch = "wasm32"))]
+pub fn take_logs() -> Vec<String> {
+    crate::log::TEST_LINES.take()
 }
 
 pub(crate) fn host_context(parameters: Option<String>) -> types::Context {

@@ -2,7 +2,10 @@
 
 mod calls;
 mod definitions;
+mod doubles;
 mod errors;
+mod http;
+mod redirects;
 
 // Tools may be listed by path or through a `use`.
 use definitions::view;

@@ -1,0 +1,148 @@
+//! Sends one request through `wasi:http`.
+//!
+//! Dropping a resource before its children traps. Locals drop in reverse order, and fields in order.
+
+use std::time::Instant;
+
+use url::Position;
+use wasip2::clocks::monotonic_clock;
+use wasip2::http::outgoing_handler;
+use wasip2::http::types::{
+    ErrorCode, Fields, IncomingBody, IncomingResponse, Method, OutgoingBody, OutgoingRequest, Scheme,
+    http_error_code,
+};
+use wasip2::io::poll::{Pollable, poll};
+use wasip2::io::streams::{InputStream, OutputStream, StreamError};
+
+use super::Response;
+use super::failure::{failed, from_code};
+use super::headers::Headers;
+use super::hop::Hop;
+use crate::Result;
+
+/// For a step that fails only if it is repeated, or if the host breaks the interface's rules.
+const UNEXPECTED: ErrorCode = ErrorCode::InternalError(None);
+
+pub(super) struct Body {
+    stream: InputStream,
+    _parent: IncomingBody,
+    deadline: Option<Instant>,
+}
+
+impl Body {
+    /// Gives 0 at the end. `buffer` is not empty.
+    pub(super) fn read(&mut self, buffer: &mut [u8]) -> Result<usize, ErrorCode> {
+        loop {
+            wait(&self.stream.subscribe(), self.deadline)?;
+            match self.stream.read(buffer.len() as u64) {
+                Ok(chunk) if chunk.is_empty() => {}
+                Ok(chunk) => {
+                    buffer[..chunk.len()].copy_from_slice(&chunk);
+                    return Ok(chunk.len());
+                }
+                Err(StreamError::Closed) => return Ok(0),
+                Err(StreamError::LastOperationFailed(error)) => {
+                    return Err(http_error_code(&error).unwrap_or(ErrorCode::HttpResponseIncomplete));
+                }
+            }
+        }
+    }
+}
+
+pub(super) fn send(hop: &Hop, deadline: Option<Instant>) -> Result<Response> {
+    let fields = Fields::new();
+    for (name, value) in hop.headers.iter() {
+        fields.append(name, value.as_bytes()).map_err(|_| {
+            failed(&hop.url, &format!("the host does not accept its {name:?} header. Leave that out."))
+        })?;
+    }
+    address(fields, hop)
+        .and_then(|request| exchange(request, &hop.body, deadline))
+        .and_then(|response| open(&response, hop, deadline))
+        .map_err(|code| from_code(&hop.url, &code))
+}
+
+fn address(fields: Fields, Hop { method, url, .. }: &Hop) -> Result<OutgoingRequest, ErrorCode> {
+    let method = match method.as_str() {
+        "GET" => Method::Get,
+        "HEAD" => Method::Head,
+        "POST" => Method::Post,
+        "PUT" => Method::Put,
+        "DELETE" => Method::Delete,
+        "CONNECT" => Method::Connect,
+        "OPTIONS" => Method::Options,
+        "TRACE" => Method::Trace,
+        "PATCH" => Method::Patch,
+        other => Method::Other(other.into()),
+    };
+    let scheme = if url.scheme() == "https" { Scheme::Https } else { Scheme::Http };
+    let request = OutgoingRequest::new(fields);
+    request.set_method(&method).map_err(|()| ErrorCode::HttpRequestMethodInvalid)?;
+    request
+        .set_scheme(Some(&scheme))
+        .and_then(|()| request.set_authority(Some(&url[Position::BeforeHost..Position::AfterPort])))
+        .and_then(|()| request.set_path_with_query(Some(&url[Position::BeforePath..Position::AfterQuery])))
+        .map_err(|()| ErrorCode::HttpRequestUriInvalid)?;
+    Ok(request)
+}
+
+fn exchange(
+    request: OutgoingRequest,
+    bytes: &[u8],
+    deadline: Option<Instant>,
+) -> Result<IncomingResponse, ErrorCode> {
+    // Opening a body that stays empty would make a `GET` chunked.
+    let body = (!bytes.is_empty()).then(|| request.body()).transpose().map_err(|()| UNEXPECTED)?;
+    // Nothing drains the body until the request is under way.
+    let pending = outgoing_handler::handle(request, None)?;
+    if let Some(body) = body {
+        let stream = body.write().map_err(|()| UNEXPECTED)?;
+        let is_written = write_all(&stream, bytes, deadline)?;
+        drop(stream);
+        if is_written {
+            OutgoingBody::finish(body, None)?;
+        }
+    }
+    wait(&pending.subscribe(), deadline)?;
+    pending.get().and_then(Result::ok).ok_or(UNEXPECTED)?
+}
+
+/// False if the other side stopped reading. Its response, or the lack of one, then says why.
+fn write_all(stream: &OutputStream, mut bytes: &[u8], deadline: Option<Instant>) -> Result<bool, ErrorCode> {
+    let writable = stream.subscribe();
+    while !bytes.is_empty() {
+        wait(&writable, deadline)?;
+        let Ok(permit) = stream.check_write() else { return Ok(false) };
+        let (chunk, rest) = bytes.split_at(permit.min(bytes.len() as u64) as usize);
+        if stream.write(chunk).is_err() {
+            return Ok(false);
+        }
+        bytes = rest;
+    }
+    // A host may close the stream as soon as it has the stated length, which is no failure.
+    if stream.flush().is_ok() {
+        wait(&writable, deadline)?;
+    }
+    Ok(true)
+}
+
+fn open(response: &IncomingResponse, hop: &Hop, deadline: Option<Instant>) -> Result<Response, ErrorCode> {
+    let mut headers = Headers::default();
+    for (name, value) in response.headers().entries() {
+        headers.append(&name, &String::from_utf8_lossy(&value));
+    }
+    let body = response.consume().map_err(|()| UNEXPECTED)?;
+    let stream = body.stream().map_err(|()| UNEXPECTED)?;
+    Ok(Response::new(hop.url.clone(), response.status(), headers, Body { stream, _parent: body, deadline }))
+}
+
+/// The timeouts of `request-options` restart with each chunk, so a trickle would never reach them.
+fn wait(event: &Pollable, deadline: Option<Instant>) -> Result<(), ErrorCode> {
+    let Some(deadline) = deadline else {
+        event.block();
+        return Ok(());
+    };
+    let left = deadline.checked_duration_since(Instant::now()).ok_or(ErrorCode::HttpResponseTimeout)?;
+    let timer = monotonic_clock::subscribe_duration(left.as_nanos().try_into().unwrap_or(u64::MAX));
+    if poll(&[event, &timer]).contains(&0) { Ok(()) } else { Err(ErrorCode::HttpResponseTimeout) }
+}

@@ -1,0 +1,47 @@
+//! Stands in natively for the host's storage.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+
+use super::{denied, failed};
+use crate::Result;
+
+type Entries = BTreeMap<String, Vec<u8>>;
+
+thread_local! {
+    /// None once denied.
+    static STORE: RefCell<Option<Entries>> = const { RefCell::new(Some(Entries::new())) };
+}
+
+/// Makes [`kv`](crate::kv) fail on this thread from now on, as it does without the grant.
+pub fn deny_kv() {
+    STORE.set(None);
+}
+
+pub(super) fn get(key: &str) -> Result<Option<Vec<u8>>> {
+    with_entries(|entries| entries.get(key).cloned())
+}
+
+pub(super) fn set(key: &str, bytes: &[u8]) -> Result<()> {
+    with_entries(|entries| drop(entries.insert(key.into(), bytes.into())))
+}
+
+pub(super) fn delete(key: &str) -> Result<()> {
+    with_entries(|entries| drop(entries.remove(key)))
+}
+
+pub(super) fn keys() -> Result<Vec<String>> {
+    with_entries(|entries| entries.keys().cloned().collect())
+}
+
+pub(super) fn increment(key: &str, delta: u64) -> Result<u64> {
+    let count = get(key)?.map_or(Some(0), |bytes| str::from_utf8(&bytes).ok()?.parse::<u64>().ok());
+    let count = count.ok_or_else(|| failed("the value is not a counter: a whole number in decimal"))?;
+    let sum = count.checked_add(delta).ok_or_else(|| failed("the counter would overflow"))?;
+    set(key, sum.to_string().as_bytes())?;
+    Ok(sum)
+}
+
+fn with_entries<T>(action: impl FnOnce(&mut Entries) -> T) -> Result<T> {
+    STORE.with_borrow_mut(|store| store.as_mut().map(action).ok_or_else(denied))
+}
