@@ -7,8 +7,8 @@ use crate::dirs::{DirGrant, Quota, parse_guest_path};
 use crate::http_grant::{HttpGrant, HttpRule};
 use crate::limits::{Limit, Limits};
 use crate::origin::OriginPattern;
-use crate::plugin::{Grants, Setting};
-use crate::reader::{array, quote};
+use crate::plugin::{Grants, MAX_KV_QUOTA, Setting};
+use crate::reader::{array, quote_verbatim};
 use crate::secret::Secret;
 use crate::target::Target;
 use crate::units::format_size;
@@ -98,8 +98,8 @@ impl Refusal {
         Self { access, target, reason: reason.to_string(), fix: None }
     }
 
-    fn fixed_by(self, line: String) -> Self {
-        Self { fix: Some(line), ..self }
+    fn fixed_by(self, line: impl Into<Option<String>>) -> Self {
+        Self { fix: line.into(), ..self }
     }
 }
 
@@ -146,21 +146,24 @@ impl Access {
             return Refusal::new(AccessKind::Dirs, target, UNDECLARED);
         }
         Refusal::new(AccessKind::Dirs, target, "the directory is granted for reading only")
-            .fixed_by(self.dirs_line(&dir.guest, |dir| dir.write = true))
+            .fixed_by(self.line_making_writable(dir))
     }
 
     /// The refusal of a change to `target` that needs `dir` to have the quota `enough`.
     pub fn refuse_growth(&self, dir: &DirGrant, target: &str, enough: Quota) -> Refusal {
-        Refusal::new(AccessKind::Dirs, target, "the directory's quota is used up").fixed_by(self.dirs_line(
-            &dir.guest,
-            |dir| {
-                dir.quota.bytes = enough.bytes.or(dir.quota.bytes);
-                dir.quota.files = enough.files.or(dir.quota.files);
-            },
-        ))
+        let line = self.dirs_line(&dir.guest, |dir| {
+            dir.quota.bytes = enough.bytes.max(dir.quota.bytes);
+            dir.quota.files = enough.files.max(dir.quota.files);
+        });
+        Refusal::new(AccessKind::Dirs, target, "the directory's quota is used up")
+            .fixed_by(enough.is_in_range().then_some(line))
     }
 
-    pub(crate) fn dirs_line(&self, guest: &str, change: impl Fn(&mut DirGrant)) -> String {
+    pub(crate) fn line_making_writable(&self, dir: &DirGrant) -> Option<String> {
+        dir.may_be_writable.then(|| self.dirs_line(&dir.guest, |dir| dir.write = true))
+    }
+
+    fn dirs_line(&self, guest: &str, change: impl Fn(&mut DirGrant)) -> String {
         let mut dirs = self.grants.dirs.clone();
         dirs.iter_mut().filter(|dir| dir.guest == guest).for_each(change);
         format!("dirs = {}", array(dirs.iter().map(DirGrant::to_toml)))
@@ -200,14 +203,14 @@ impl Access {
         if !self.declares(|capability| matches!(capability, Capability::KeyValue)) {
             return Err(refusal(UNDECLARED));
         }
-        self.grants.kv_quota.ok_or_else(|| refusal("storage is not granted").fixed_by("kv = true".into()))
+        self.grants.kv_quota.ok_or_else(|| refusal("storage is not granted").fixed_by("kv = true".to_owned()))
     }
 
     /// The refusal of a write that would bring a caller's storage to `needed` bytes.
     pub fn refuse_kv_growth(&self, needed: u64) -> Refusal {
-        let quota = format_size(needed.saturating_mul(2).checked_next_power_of_two().unwrap_or(needed));
+        let quota = format_size((needed.min(MAX_KV_QUOTA / 2) * 2).next_power_of_two());
         Refusal::new(AccessKind::Kv, "key-value storage", "the storage quota is used up")
-            .fixed_by(format!("kv = {{ quota = \"{quota}\" }}"))
+            .fixed_by((needed <= MAX_KV_QUOTA).then(|| format!("kv = {{ quota = \"{quota}\" }}")))
     }
 
     /// Decides one request. A name's addresses must then be checked against the [`Reach`].
@@ -224,7 +227,9 @@ impl Access {
                 let rule = HttpRule::for_target(target, true);
                 Err(refusal("the origin is not granted").fixed_by(self.http_line(rule, false)))
             }
-            None if target.has_ambiguous_path() => Err(refusal("the path hides `..` or a control character")),
+            None if target.has_ambiguous_path() => {
+                Err(refusal("a server could read the path as another one"))
+            }
             None => {
                 let on_origin =
                     |grant: &HttpGrant| grant.private && grant.rule.origin.matches(&target.origin);
@@ -254,8 +259,8 @@ impl Access {
     }
 
     pub(crate) fn http_line(&self, rule: HttpRule, private: bool) -> String {
-        let added = HttpGrant { rule, private };
-        format!("http = {}", array(self.grants.http.iter().chain([&added]).map(HttpGrant::to_toml)))
+        let granted = self.grants.http.iter().map(|grant| grant.written.clone());
+        format!("http = {}", array(granted.chain([rule.to_toml(private)])))
     }
 
     /// Every secret that the operator gave the plugin, none of which its guest may read.
@@ -283,6 +288,7 @@ pub(crate) fn is_at(dir: &DirGrant, path: Option<&str>) -> bool {
 
 /// The `env` or `config` line with `name` added. Its value is the operator's to fill in.
 pub(crate) fn settings_line(key: &str, settings: &[Setting], name: &str) -> String {
-    let existing = settings.iter().map(|setting| format!("{} = {}, ", quote(&setting.name), setting.written));
-    format!("{key} = {{ {}{} = \"VALUE\" }}", existing.collect::<String>(), quote(name))
+    let existing =
+        settings.iter().map(|setting| format!("{} = {}, ", quote_verbatim(&setting.name), setting.written));
+    format!("{key} = {{ {}{} = \"VALUE\" }}", existing.collect::<String>(), quote_verbatim(name))
 }

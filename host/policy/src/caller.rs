@@ -74,6 +74,11 @@ fn hash_key(key: &str) -> std::result::Result<[u8; 32], String> {
 }
 
 fn parse_digest(text: &str) -> std::result::Result<[u8; 32], String> {
-    hex::FromHex::from_hex(text)
-        .map_err(|_| "expected 64 hex digits: `printf %s \"$KEY\" | sha256sum`".into())
+    let digest: [u8; 32] = hex::FromHex::from_hex(text)
+        .map_err(|_| "expected 64 hex digits: `printf %s \"$KEY\" | sha256sum`")?;
+    // What that command prints when KEY is not set. It would admit a client with no key.
+    if digest == <[u8; 32]>::from(Sha256::digest("")) {
+        return Err("is the digest of an empty key; set the key and compute it again".into());
+    }
+    Ok(digest)
 }

@@ -4,8 +4,8 @@ use std::io::Read;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::{Path, PathBuf};
 
+use crate::apart::{self, Protected};
 use crate::caller::{self, Caller};
-use crate::dirs::{self, Protected};
 use crate::limits::CompileLimits;
 use crate::plugin::{PluginConfig, Source};
 use crate::reader::{ConfigError, Document, Node, Result};
@@ -95,10 +95,11 @@ impl Config {
             "plugins",
             "callers",
         ])?;
-        let default = Self::empty(file.with_file_name(DEFAULT_STATE));
+        let state = file.with_file_name(DEFAULT_STATE);
+        let default = Self::empty(std::path::absolute(&state).unwrap_or(state));
         let count = |key, least, most| table.optional(key, |node| Ok(node.integer(least, most)? as usize));
         let plugins = table.optional("plugins", Node::entries)?.unwrap_or_default();
-        let config = Self {
+        let mut config = Self {
             file: Some(file.to_owned()),
             listen: table
                 .optional("listen", |node| node.parsed(Self::parse_listen))?
@@ -114,7 +115,8 @@ impl Config {
                 .collect::<Result<_>>()?,
             callers: table.optional("callers", caller::read_all)?.unwrap_or_default(),
         };
-        dirs::check_apart(&config.plugins, &plugins, &config.protected(file))?;
+        let protected = config.protected(file);
+        apart::check(&mut config.plugins, &plugins, &protected)?;
         Ok(config)
     }
 

@@ -38,6 +38,11 @@ impl HttpRule {
         if whole_origin {
             return Self { origin, methods: Vec::new(), paths: Vec::new() };
         }
+        let methods = vec![target.method.clone()];
+        // No list of paths allows such a request.
+        if target.has_ambiguous_path() {
+            return Self { origin, methods, paths: Vec::new() };
+        }
         let mut path = matchable(&target.path);
         if path.len() > MAX_PATTERN_BYTES {
             // Cut before any escape that the limit would split.
@@ -46,7 +51,7 @@ impl HttpRule {
             path.truncate(path.trim_end_matches('.').len());
             path.push('*');
         }
-        Self { origin, methods: vec![target.method.clone()], paths: vec![path] }
+        Self { origin, methods, paths: vec![path] }
     }
 
     pub(crate) fn allows(&self, target: &Target) -> bool {
@@ -54,6 +59,12 @@ impl HttpRule {
             && (self.methods.is_empty() || self.methods.contains(&target.method))
             && (self.paths.is_empty()
                 || (self.has_path(&matchable(&target.path)) && !target.has_ambiguous_path()))
+    }
+
+    /// As an entry of `http`.
+    pub(crate) fn to_toml(&self, private: bool) -> String {
+        let quoted = |items: &[String]| items.iter().map(|item| quote(item)).collect();
+        entry(quote(&self.origin.to_string()), quoted(&self.methods), quoted(&self.paths), private)
     }
 
     fn has_path(&self, path: &str) -> bool {
@@ -82,16 +93,31 @@ impl fmt::Display for HttpRule {
 }
 
 /// One entry of `http`.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub(crate) struct HttpGrant {
     pub(crate) rule: HttpRule,
     pub(crate) private: bool,
+    /// As TOML, with `${NAME}` left in place: some APIs take their token in the path.
+    pub(crate) written: String,
+}
+
+impl fmt::Debug for HttpGrant {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.written)
+    }
+}
+
+impl fmt::Display for HttpGrant {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.written.contains("${") { f.write_str(&self.written) } else { self.rule.fmt(f) }
+    }
 }
 
 impl HttpGrant {
     pub(crate) fn read(node: &Node<'_>) -> Result<Self> {
         if !node.is_table() {
-            return Ok(Self { rule: node.parsed(|origin| HttpRule::new(origin, &[], &[]))?, private: false });
+            let rule = node.parsed(|origin| HttpRule::new(origin, &[], &[]))?;
+            return Ok(Self { rule, private: false, written: node.requoted()? });
         }
         let table = node.table(&["origin", "methods", "paths", "private"])?;
         let list = |key, rule: fn(&str) -> std::result::Result<String, String>| {
@@ -104,12 +130,22 @@ impl HttpGrant {
                 _ => Ok(items),
             }
         };
+        let origin = table.required("origin", "\"https://api.example.com\"")?;
         let rule = HttpRule {
-            origin: table.required("origin", "\"https://api.example.com\"")?.parsed(OriginPattern::parse)?,
+            origin: origin.parsed(OriginPattern::parse)?,
             methods: list("methods", method_rule)?,
             paths: list("paths", path_rule)?,
         };
-        Ok(Self { rule, private: table.optional("private", Node::bool)?.unwrap_or(false) })
+        let private = table.optional("private", Node::bool)?.unwrap_or(false);
+        let written = |key| table.list(key, Node::requoted);
+        let written = entry(origin.requoted()?, written("methods")?, written("paths")?, private);
+        Ok(Self { rule, private, written })
+    }
+
+    /// Whether it allows every request of `rule`, at the address that `rule` names.
+    pub(crate) fn covers(&self, rule: &HttpRule) -> bool {
+        self.rule.covers(rule)
+            && (self.private || self.rule.origin.names_one_host() || !rule.origin.names_private_host())
     }
 
     /// The addresses that `target` may be reached at, given that the rule allows it.
@@ -123,20 +159,20 @@ impl HttpGrant {
             Reach::Public
         }
     }
+}
 
-    pub(crate) fn to_toml(&self) -> String {
-        let origin = quote(&self.rule.origin.to_string());
-        let mut fields = String::new();
-        for (key, items) in [("methods", &self.rule.methods), ("paths", &self.rule.paths)] {
-            if !items.is_empty() {
-                fields += &format!(", {key} = {}", array(items.iter().map(|item| quote(item))));
-            }
+/// Joins values that are already TOML.
+fn entry(origin: String, methods: Vec<String>, paths: Vec<String>, private: bool) -> String {
+    let mut fields = String::new();
+    for (key, items) in [("methods", methods), ("paths", paths)] {
+        if !items.is_empty() {
+            fields += &format!(", {key} = {}", array(items));
         }
-        if self.private {
-            fields += ", private = true";
-        }
-        if fields.is_empty() { origin } else { format!("{{ origin = {origin}{fields} }}") }
     }
+    if private {
+        fields += ", private = true";
+    }
+    if fields.is_empty() { origin } else { format!("{{ origin = {origin}{fields} }}") }
 }
 
 fn method_rule(text: &str) -> std::result::Result<String, String> {
@@ -145,10 +181,11 @@ fn method_rule(text: &str) -> std::result::Result<String, String> {
 }
 
 fn path_rule(text: &str) -> std::result::Result<String, String> {
-    if !text.starts_with('/') || text.contains(['?', '#']) || text.len() > MAX_PATTERN_BYTES {
+    let normal = normalise_path(text);
+    if !text.starts_with('/') || text.contains(['?', '#']) || normal.len() > MAX_PATTERN_BYTES {
         return Err("expected a path such as \"/v1/*\", of at most 256 bytes and with no query".into());
     }
-    Ok(normalise_path(text))
+    Ok(normal)
 }
 
 /// A request's `*` is a character, and must not become a wildcard in a suggested rule.

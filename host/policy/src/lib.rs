@@ -5,6 +5,7 @@
 
 mod access;
 mod address;
+mod apart;
 mod caller;
 mod config;
 mod dirs;
@@ -14,6 +15,7 @@ mod origin;
 mod plugin;
 mod reader;
 mod review;
+mod route;
 mod secret;
 mod target;
 mod units;

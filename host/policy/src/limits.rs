@@ -86,7 +86,8 @@ impl Limits {
     }
 
     /// The `limits` line that raises `limit` to its default or tenfold, and keeps the rest.
-    pub(crate) fn line_raising(&self, limit: Limit) -> String {
+    /// None if it is at the top of its range.
+    pub(crate) fn line_raising(&self, limit: Limit) -> Option<String> {
         let (mut raised, default) = (self.clone(), Self::default());
         match limit {
             Limit::HttpRequests => {
@@ -101,7 +102,7 @@ impl Limits {
             .filter(|((_, value), (old, default))| value != default || old != default)
             .map(|((key, value), _)| format!("{key} = {value}"))
             .collect();
-        format!("limits = {{ {} }}", set.join(", "))
+        (raised != *self).then(|| format!("limits = {{ {} }}", set.join(", ")))
     }
 
     /// Each setting as TOML, in the order of `KEYS`.

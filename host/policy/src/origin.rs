@@ -5,6 +5,8 @@ use std::net::IpAddr;
 
 use url::Host;
 
+use crate::address::is_public;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Scheme {
     Http,
@@ -59,8 +61,10 @@ impl Origin {
         matches!(&self.host, Host::Domain(name) if name == "localhost")
     }
 
-    pub(crate) fn is_loopback(&self) -> bool {
-        self.is_localhost() || self.address().is_some_and(|address| address.is_loopback())
+    pub(crate) fn may_carry_secrets(&self) -> bool {
+        self.scheme == Scheme::Https
+            || self.is_localhost()
+            || self.address().is_some_and(|address| address.is_loopback())
     }
 }
 
@@ -162,6 +166,16 @@ impl OriginPattern {
     pub(crate) fn exact(&self) -> Option<Origin> {
         let HostPattern::Exact(host) = &self.host else { return None };
         Some(Origin { scheme: self.scheme?, host: host.clone(), port: self.port? })
+    }
+
+    /// Whether its one host is `localhost` or an address that is not public.
+    pub(crate) fn names_private_host(&self) -> bool {
+        match &self.host {
+            HostPattern::Exact(Host::Domain(name)) => name == "localhost",
+            HostPattern::Exact(Host::Ipv4(address)) => !is_public((*address).into()),
+            HostPattern::Exact(Host::Ipv6(address)) => !is_public((*address).into()),
+            HostPattern::Any | HostPattern::Below(_) => false,
+        }
     }
 
     pub(crate) fn names_one_host(&self) -> bool {

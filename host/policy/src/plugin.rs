@@ -9,7 +9,8 @@ use crate::reader::{Node, Result, check_name, is_variable_name};
 use crate::secret::Secret;
 use crate::units::{self, GIB, MIB};
 
-pub(crate) const DEFAULT_KV_QUOTA: u64 = 16 * MIB;
+const DEFAULT_KV_QUOTA: u64 = 16 * MIB;
+pub(crate) const MAX_KV_QUOTA: u64 = 1024 * GIB;
 
 /// A plugin as the operator set it up.
 #[derive(Clone, Debug)]
@@ -95,7 +96,7 @@ impl PluginConfig {
             dirs: table.list("dirs", DirGrant::read)?,
             env: table.optional("env", |node| read_settings(node, true))?.unwrap_or_default(),
             config: table.optional("config", |node| read_settings(node, false))?.unwrap_or_default(),
-            secrets: table.list("secrets", |node| Secret::read(node, &http))?,
+            secrets: table.optional("secrets", |node| Secret::read_all(node, &http))?.unwrap_or_default(),
             http,
             kv_quota: table.optional("kv", read_kv)?.flatten(),
         };
@@ -146,6 +147,6 @@ fn read_kv(node: &Node<'_>) -> Result<Option<u64>> {
         let granted = node.bool().map_err(|_| node.expected("true, false or { quota = \"16MiB\" }"))?;
         return Ok(granted.then_some(DEFAULT_KV_QUOTA));
     }
-    let quota = node.table(&["quota"])?.optional("quota", |node| units::size(node, 1, 1024 * GIB))?;
+    let quota = node.table(&["quota"])?.optional("quota", |node| units::size(node, 1, MAX_KV_QUOTA))?;
     Ok(Some(quota.unwrap_or(DEFAULT_KV_QUOTA)))
 }

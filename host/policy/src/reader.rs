@@ -34,8 +34,13 @@ fn closest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Opt
 
 /// A TOML string for a line that the operator can paste.
 pub(crate) fn quote(text: &str) -> String {
-    // JSON's escapes are a subset of TOML's, and keep the string on one line.
-    serde_json::Value::from(text.replace("${", "$${")).to_string()
+    quote_verbatim(&text.replace("${", "$${"))
+}
+
+/// A TOML string in which `${` is left as it is.
+pub(crate) fn quote_verbatim(text: &str) -> String {
+    // JSON's escapes are a subset of TOML's and keep the string on one line, but leave DEL bare.
+    serde_json::Value::from(text).to_string().replace('\x7f', "\\u007f")
 }
 
 /// A TOML array of values that are already written out.
@@ -74,8 +79,8 @@ pub(crate) struct Node<'a> {
 /// A string after `${NAME}` has been replaced.
 pub(crate) struct Expanded {
     pub(crate) text: String,
-    /// What each variable held.
-    pub(crate) variables: Vec<String>,
+    /// Each variable's name, and what it held.
+    pub(crate) variables: Vec<(String, String)>,
 }
 
 impl<'a> Node<'a> {
@@ -120,7 +125,7 @@ impl<'a> Node<'a> {
 
     /// The string as written, as TOML. It is safe to show even if a variable in it is secret.
     pub(crate) fn requoted(&self) -> Result<String> {
-        Ok(serde_json::Value::from(self.written()?).to_string())
+        self.written().map(quote_verbatim)
     }
 
     pub(crate) fn string(&self) -> Result<String> {
@@ -147,7 +152,7 @@ impl<'a> Node<'a> {
                 self.error(format!("the environment variable {name} is not set; set it and start again"))
             })?;
             expanded.text.push_str(&value);
-            expanded.variables.push(value);
+            expanded.variables.push((name.to_owned(), value));
             rest = after;
         }
         expanded.text.push_str(rest);

@@ -3,10 +3,10 @@
 use serde::Serialize;
 
 use crate::access::{Access, Capability, Need, is_at, settings_line};
-use crate::dirs::DirGrant;
+use crate::dirs::{DirGrant, parse_guest_path};
 use crate::origin::OriginPattern;
 use crate::plugin::Setting;
-use crate::reader::{array, quote};
+use crate::reader::{array, is_variable_name, quote};
 use crate::secret::Secret;
 
 /// A plugin's needs and grants, side by side.
@@ -63,20 +63,20 @@ impl Access {
                 let mut there = grants.dirs.iter().filter(|dir| is_at(dir, path.as_deref()));
                 let first = there.clone().next();
                 let fix = match first {
-                    Some(dir) => self.dirs_line(&dir.guest, |dir| dir.write = true),
-                    None => {
-                        let guest = quote(path.as_deref().unwrap_or("/data"));
+                    Some(_) => there.clone().find_map(|dir| self.line_making_writable(dir)),
+                    None => parse_guest_path(path.as_deref().unwrap_or("/data")).ok().map(|guest| {
+                        let guest = quote(&guest);
                         let added =
                             format!("{{ host = \"DIRECTORY\", guest = {guest}, access = \"{verb}\" }}");
                         format!("dirs = {}", array(grants.dirs.iter().map(DirGrant::to_toml).chain([added])))
-                    }
+                    }),
                 };
                 let asks = format!("{verb} {}", path.as_deref().unwrap_or("any granted directory"));
-                (asks, there.any(|dir| dir.write || !write), first.is_some(), Some(fix))
+                (asks, there.any(|dir| dir.write || !write), first.is_some(), fix)
             }
             Capability::Env(name) => {
-                let fix = settings_line("env", &grants.env, name);
-                (format!("the variable {name}"), has(&grants.env, name), false, Some(fix))
+                let fix = is_variable_name(name).then(|| settings_line("env", &grants.env, name));
+                (format!("the variable {name}"), has(&grants.env, name), false, fix)
             }
             Capability::Config(name) => {
                 let fix = settings_line("config", &grants.config, name);
@@ -84,7 +84,7 @@ impl Access {
             }
             Capability::Http(rule) => (
                 format!("requests to {rule}"),
-                grants.http.iter().any(|grant| grant.rule.covers(rule)),
+                grants.http.iter().any(|grant| grant.covers(rule)),
                 grants.http.iter().any(|grant| grant.rule.origin.overlaps(&rule.origin)),
                 Some(self.http_line(rule.clone(), false)),
             ),
@@ -96,8 +96,9 @@ impl Access {
                 );
                 let fix =
                     format!("secrets = {}", array(grants.secrets.iter().map(Secret::to_toml).chain([added])));
+                let fix = rule.origin.exact().is_none_or(|origin| origin.may_carry_secrets()).then_some(fix);
                 let is_it = |secret: &Secret| rule.origin.covers(&OriginPattern::from(secret.origin.clone()));
-                (format!("a secret for {rule}"), grants.secrets.iter().any(is_it), false, Some(fix))
+                (format!("a secret for {rule}"), grants.secrets.iter().any(is_it), false, fix)
             }
             Capability::KeyValue => {
                 ("key-value storage".to_owned(), grants.has_storage(), false, Some("kv = true".to_owned()))
@@ -131,7 +132,7 @@ impl Access {
                 |need| matches!(need, Capability::Http(rule) if rule.origin.overlaps(&grant.rule.origin)),
             )
         });
-        unused.extend(http.map(|grant| format!("requests to {}", grant.rule)));
+        unused.extend(http.map(|grant| format!("requests to {grant}")));
         let secrets = grants.secrets.iter().filter(|secret| !self.declares_secret(secret));
         unused.extend(secrets.map(|secret| format!("the secret for {}", secret.origin)));
         if grants.has_storage() && !self.declares(|need| matches!(need, Capability::KeyValue)) {

@@ -3,7 +3,7 @@
 use http::{HeaderName, HeaderValue};
 
 use crate::http_grant::HttpGrant;
-use crate::origin::{Origin, OriginPattern, Scheme};
+use crate::origin::{Origin, OriginPattern};
 use crate::reader::{Node, Result, quote};
 
 /// Anything shorter would be found, and masked, all over ordinary text.
@@ -33,11 +33,23 @@ pub enum Placement {
 }
 
 impl Secret {
-    pub(crate) fn read(node: &Node<'_>, http: &[HttpGrant]) -> Result<Self> {
+    pub(crate) fn read_all(node: &Node<'_>, http: &[HttpGrant]) -> Result<Vec<Self>> {
+        let mut secrets: Vec<Self> = Vec::new();
+        for node in node.items()? {
+            let secret = Self::read(&node, http)?;
+            if secrets.iter().any(|other| other.origin == secret.origin && other.place() == secret.place()) {
+                return Err(node.error("goes in the same place as an earlier secret; remove one"));
+            }
+            secrets.push(secret);
+        }
+        Ok(secrets)
+    }
+
+    fn read(node: &Node<'_>, http: &[HttpGrant]) -> Result<Self> {
         let table = node.table(&["origin", "header", "query", "value"])?;
         let origin = table.required("origin", "\"https://api.example.com\"")?.parsed(|text| {
             let origin = OriginPattern::parse(text)?.exact().ok_or("a secret's origin has no wildcard")?;
-            if origin.scheme == Scheme::Http && !origin.is_loopback() {
+            if !origin.may_carry_secrets() {
                 return Err("secrets travel only over https, or to loopback".into());
             }
             if !http.iter().any(|grant| grant.rule.origin.matches(&origin)) {
@@ -47,11 +59,8 @@ impl Secret {
         })?;
         let value_node = table.required("value", "\"Bearer ${TOKEN}\"")?;
         let value = value_node.expand()?;
-        if value.variables.iter().any(|variable| variable.trim().is_empty()) {
-            let written = value_node.written()?;
-            let names: Vec<_> =
-                written.split("${").skip(1).filter_map(|rest| rest.split('}').next()).collect();
-            return Err(value_node.error(format!("a variable is set but empty; check {}", names.join(", "))));
+        if let Some((name, _)) = value.variables.iter().find(|(_, held)| held.trim().is_empty()) {
+            return Err(value_node.error(format!("the environment variable {name} is set but empty")));
         }
         let text = value.text.trim();
         if text.len() < MIN_BYTES || text.contains(char::is_control) {
@@ -63,12 +72,12 @@ impl Secret {
                 header.set_sensitive(true);
                 Placement::Header(name.parsed(parse_header_name)?, header)
             }
-            (None, Some(name)) => Placement::Query(name.string()?, text.to_owned()),
+            (None, Some(name)) => Placement::Query(name.parsed(parse_query_name)?, text.to_owned()),
             _ => return Err(node.error("needs exactly one of `header` and `query`")),
         };
         // An origin may echo the token without the word before it, as in `Bearer TOKEN`.
         let token = text.rsplit(' ').next();
-        let parts = value.variables.iter().map(|variable| variable.trim()).chain(token).chain([text]);
+        let parts = value.variables.iter().map(|(_, held)| held.trim()).chain(token).chain([text]);
         let sensitive = parts.filter(|part| part.len() >= MIN_BYTES).map(str::to_owned).collect();
         let shown = is_only_a_variable(value_node.written()?).then(|| value_node.requoted()).transpose()?;
         Ok(Self { origin, placement, sensitive, shown })
@@ -84,13 +93,17 @@ impl Secret {
         self.sensitive.iter().map(String::as_str)
     }
 
-    pub(crate) fn to_toml(&self) -> String {
-        let place = match &self.placement {
+    fn place(&self) -> String {
+        match &self.placement {
             Placement::Header(name, _) => format!("header = {}", quote(name.as_str())),
             Placement::Query(name, _) => format!("query = {}", quote(name)),
-        };
-        let value = self.shown.as_deref().unwrap_or("\"(as it is now)\"");
-        format!("{{ origin = \"{}\", {place}, value = {value} }}", self.origin)
+        }
+    }
+
+    pub(crate) fn to_toml(&self) -> String {
+        // Not valid TOML, so that it cannot be pasted unnoticed and take the secret's place.
+        let value = self.shown.as_deref().unwrap_or("AS_IT_IS_NOW");
+        format!("{{ origin = \"{}\", {}, value = {value} }}", self.origin, self.place())
     }
 }
 
@@ -104,6 +117,13 @@ fn is_only_a_variable(written: &str) -> bool {
     let token = ["Bearer ", "Basic ", "Token "].iter().find_map(|scheme| written.strip_prefix(scheme));
     let name = token.unwrap_or(written).strip_prefix("${").and_then(|rest| rest.strip_suffix('}'));
     name.is_some_and(crate::reader::is_variable_name)
+}
+
+fn parse_query_name(text: &str) -> std::result::Result<String, String> {
+    if text.is_empty() {
+        return Err("expected the name of a query parameter, such as \"api_key\"".into());
+    }
+    Ok(text.to_owned())
 }
 
 fn parse_header_name(text: &str) -> std::result::Result<HeaderName, String> {

@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Write};
 
-use percent_encoding::percent_decode;
+use percent_encoding::percent_decode_str;
 use url::Url;
 
 use crate::origin::{Origin, Scheme};
@@ -77,20 +77,50 @@ impl Target {
 
     /// Whether some server could read the path as leaving the directory that it seems to be in.
     ///
-    /// Servers differ on `%2F`, on decoding twice, on `\` and on `;`, so every reading counts.
+    /// Servers differ on `%2F`, on decoding twice, on `\`, on `;` and on Unicode, so every reading counts.
     pub(crate) fn has_ambiguous_path(&self) -> bool {
-        let mut path = self.path.as_bytes().to_vec();
+        let mut path = self.path.clone();
         for _ in 0..4 {
-            let decoded: Vec<u8> = percent_decode(&path).collect();
+            // A lax decoder reads the overlong `%C0%AE` as a dot.
+            let Ok(decoded) = percent_decode_str(&path).decode_utf8() else { return true };
+            let decoded = fold_lookalikes(&decoded);
             if decoded == path {
-                let climbs =
-                    path.split(|b| b"/\\;?#".contains(b)).any(|segment| segment.trim_ascii() == b"..");
-                return climbs || path.iter().any(u8::is_ascii_control);
+                return path.split(['/', '\\', ';', '?', '#']).any(climbs)
+                    || path.contains(|c: char| c.is_ascii_control())
+                    || has_utf16_escape(&path);
             }
             path = decoded;
         }
         true
     }
+}
+
+/// Windows drops the dots and spaces that end a name, and a form decoder reads `+` as a space.
+fn climbs(segment: &str) -> bool {
+    segment.contains("..") && segment.chars().all(|c| c == '.' || c == '+' || c.is_whitespace())
+}
+
+/// The forms that Unicode's compatibility mapping turns into dots, separators and escapes.
+fn fold_lookalikes(path: &str) -> String {
+    let mut folded = String::with_capacity(path.len());
+    for c in path.chars() {
+        match c {
+            '\u{2024}' | '\u{fe52}' => folded.push('.'),
+            '\u{2025}' | '\u{fe30}' => folded.push_str(".."),
+            '\u{fe68}' => folded.push('\\'),
+            '\u{fe6a}' => folded.push('%'),
+            '\u{ff01}'..='\u{ff5e}' => folded.push(char::from((u32::from(c) - 0xfee0) as u8)),
+            c => folded.push(c),
+        }
+    }
+    folded
+}
+
+/// `%u002e`, which IIS and JavaScript's `unescape` decode.
+fn has_utf16_escape(path: &str) -> bool {
+    let is_escape =
+        |bytes: &[u8]| bytes[..2].eq_ignore_ascii_case(b"%u") && bytes[2..].iter().all(u8::is_ascii_hexdigit);
+    path.as_bytes().windows(6).any(is_escape)
 }
 
 /// The method and the URL, without the query, which may hold anything.

@@ -13,9 +13,11 @@ impl KeyValue for Sqlite {
         check_keys(keys.iter())?;
         let bucket = bucket.clone();
         self.run(move |connection| {
+            // One snapshot, so that another process's batch is seen whole or not at all.
+            let transaction = connection.transaction()?;
             let mut bytes = 0;
             let values = keys.iter().map(|key| {
-                let value = read(connection, &bucket, key)?;
+                let value = read(&transaction, &bucket, key)?;
                 bytes += value.as_ref().map_or(0, Vec::len);
                 check_batch_bytes(bytes).map(|()| value)
             });

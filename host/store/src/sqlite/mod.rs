@@ -27,8 +27,8 @@ impl Sqlite {
     pub fn open(path: &Path) -> Result<Self, StoreError> {
         let fail = |reason: String| StoreError::Open { path: path.to_owned(), reason };
         // Two processes that start together would otherwise both run a migration.
-        let lock =
-            std::fs::File::create(path.with_extension("lock")).and_then(|file| file.lock().map(|()| file));
+        let lock = std::fs::File::create(path.with_added_extension("lock"))
+            .and_then(|file| file.lock().map(|()| file));
         let _lock = lock.map_err(|error| fail(error.to_string()))?;
         let mut connection = connect(path).map_err(|error| fail(error.to_string()))?;
         Migrations::from_slice(MIGRATIONS).to_latest(&mut connection).map_err(|error| match error {
@@ -37,6 +37,8 @@ impl Sqlite {
             }
             error => fail(error.to_string()),
         })?;
+        // Only now, because it rewrites the header, and a file that is refused must stay as it was.
+        connection.pragma_update(None, "journal_mode", "wal").map_err(|error| fail(error.to_string()))?;
         Ok(Self { connection: Arc::new(Mutex::new(connection)) })
     }
 
@@ -57,7 +59,6 @@ impl Sqlite {
 fn connect(path: &Path) -> rusqlite::Result<Connection> {
     let connection = Connection::open(path)?;
     connection.busy_timeout(Duration::from_secs(5))?;
-    connection.pragma_update(None, "journal_mode", "wal")?;
     // A write that was acknowledged must survive a power cut, not only a killed process.
     connection.pragma_update(None, "synchronous", "full")?;
     connection.pragma_update(None, "journal_size_limit", 16 << 20)?;

@@ -1,0 +1,128 @@
+//! Paths: what is matched is what is sent, and no server can read it otherwise.
+
+use fastrand::Rng;
+use toolcell_policy::{Access, Target};
+
+use crate::support::*;
+
+const PIECES: &str = "/ / / / . .. .. a c: * \\ ; ? # % + %2e %2E %2f %5c %3b %3f %23 %25 %252e %252f %25252e %2 e \
+    %20 %00 %09 \t %c0%ae %c0%af %u002e %u002f ． ／ é allowed";
+
+pub(crate) fn odd_path(rng: &mut Rng) -> String {
+    let pieces: Vec<_> = PIECES.split(' ').collect();
+    (0..rng.usize(..8)).map(|_| pieces[rng.usize(..pieces.len())]).collect()
+}
+
+fn target(path: &str) -> Target {
+    Target::new("GET", "https", "a.test", path).unwrap()
+}
+
+fn sent(path: &str) -> String {
+    target(path).url().strip_prefix("https://a.test").unwrap().to_owned()
+}
+
+fn under_allowed() -> Access {
+    access("http = [{ origin = 'https://a.test', paths = ['/allowed/*'] }]", [http("*")])
+}
+
+#[test]
+fn a_path_is_sent_in_normal_form() {
+    for (given, normal) in [
+        ("", "/"),
+        ("a", "/a"),
+        ("/a/./b/../c", "/a/c"),
+        ("/../%2e%2E/a", "/a"),
+        ("/a\\..\\b", "/b"),
+        ("/%7e%41%2f", "/~A%2F"),
+        ("/é #", "/%C3%A9%20%23"),
+        ("/%%32%65", "/%252e"),
+        ("//b.test/", "//b.test/"),
+    ] {
+        assert_eq!(sent(given), normal);
+    }
+}
+
+#[test]
+fn normalising_twice_changes_nothing() {
+    let mut rng = Rng::with_seed(4);
+    for _ in 0..10_000 {
+        let path = odd_path(&mut rng);
+        assert_eq!(sent(&sent(&path)), sent(&path), "{path:?}");
+    }
+}
+
+#[test]
+fn hidden_climbs_are_refused_and_ordinary_names_are_not() {
+    let passes = |rest: &str| under_allowed().check_http(&target(&format!("/allowed/{rest}"))).is_ok();
+    for rest in [
+        "../x",
+        "..%2fx",
+        "..%5cx",
+        "..;/x",
+        "%252e%252e/x",
+        "%252525252e%252525252e/x",
+        "..%20/x",
+        "..+/x",
+        ".../x",
+        "a%00",
+        "%c0%ae%c0%ae/x",
+        "%u002e%u002e/x",
+        "．．/x",
+        "..／x",
+        "\u{2025}/x",
+    ] {
+        assert!(!passes(rest), "{rest}");
+    }
+    for rest in
+        ["", "group%2Fproject", "v1...v2", "..hidden", "a;v=1", "100%25", "caf%C3%A9", "a/../b", "x?../.."]
+    {
+        assert!(passes(rest), "{rest}");
+    }
+}
+
+/// What one server, or one proxy in a chain, might do to a path.
+const READINGS: [fn(&str) -> String; 8] = [
+    |path| {
+        let bytes: Vec<u8> = percent_encoding::percent_decode_str(path).collect();
+        let latin1: String = bytes.iter().map(|byte| char::from(*byte)).collect();
+        String::from_utf8(bytes)
+            .unwrap_or_else(|_| latin1.replace("\u{c0}\u{ae}", ".").replace("\u{c0}\u{af}", "/"))
+    },
+    |path| path.replace("%u002e", ".").replace("%u002f", "/"),
+    |path| path.replace('．', ".").replace('／', "/"),
+    |path| path.replace('\\', "/"),
+    |path| path.replace('+', " ").replace('\t', ""),
+    |path| path.split(['?', '#', '\0']).next().unwrap().to_owned(),
+    |path| path.split('/').map(|part| part.split(';').next().unwrap()).collect::<Vec<_>>().join("/"),
+    |path| path.split('/').map(str::trim).collect::<Vec<_>>().join("/"),
+];
+
+fn stays_inside(path: &str) -> bool {
+    let mut parts = Vec::new();
+    for part in path.split('/') {
+        match part {
+            "" | "." => {}
+            ".." => _ = parts.pop(),
+            part => parts.push(part),
+        }
+    }
+    parts.first() == Some(&"allowed")
+}
+
+#[test]
+fn no_chain_of_decoders_reads_an_allowed_path_as_outside() {
+    let (access, mut rng, mut allowed) = (under_allowed(), Rng::with_seed(5), 0);
+    for _ in 0..10_000 {
+        let given = format!("/allowed/{}", odd_path(&mut rng));
+        if access.check_http(&target(&given)).is_err() {
+            continue;
+        }
+        allowed += 1;
+        let mut read = sent(&given);
+        for _ in 0..30 {
+            assert!(stays_inside(&read), "{given:?} can be read as {read:?}");
+            read = rng.choice(READINGS).unwrap()(&read);
+        }
+    }
+    assert!(allowed > 2000, "only {allowed} paths were allowed");
+}

@@ -1,0 +1,95 @@
+//! The shared suite on SQLite, and what is particular to its file.
+
+use std::path::PathBuf;
+use std::sync::{Arc, Barrier};
+
+use rusqlite::Connection;
+use tempfile::TempDir;
+use toolcell_store::{Sqlite, StoreError};
+
+use crate::support::*;
+
+struct File(TempDir);
+
+impl File {
+    fn new() -> Self {
+        Self(TempDir::new().unwrap())
+    }
+
+    fn made_by(sql: &str) -> Self {
+        let file = Self::new();
+        Connection::open(file.path()).unwrap().execute_batch(sql).unwrap();
+        file
+    }
+
+    fn path(&self) -> PathBuf {
+        self.0.path().join("store.db")
+    }
+
+    /// The error from opening it, which must leave every byte as it was.
+    fn refusal(&self) -> StoreError {
+        let before = std::fs::read(self.path()).unwrap();
+        let error = Sqlite::open(&self.path()).err().expect("the file is refused");
+        assert!(std::fs::read(self.path()).unwrap() == before, "the file was changed");
+        assert!(error.to_string().contains(self.path().to_str().unwrap()), "{error}");
+        error
+    }
+}
+
+impl Database for File {
+    async fn connect(&self) -> Store {
+        Arc::new(Sqlite::open(&self.path()).unwrap())
+    }
+}
+
+crate::key_value::suite!(File::new());
+
+#[test]
+fn hosts_that_start_together_all_open_a_new_file() {
+    let (file, start) = (File::new(), Barrier::new(8));
+    std::thread::scope(|scope| {
+        for _ in 0..8 {
+            scope.spawn(|| {
+                start.wait();
+                assert_eq!(Sqlite::open(&file.path()).err().map(|error| error.to_string()), None);
+            });
+        }
+    });
+    let mode =
+        Connection::open(file.path()).unwrap().pragma_query_value(None, "journal_mode", |row| row.get(0));
+    assert_eq!(mode, Ok("wal".to_owned()));
+}
+
+#[test]
+fn a_newer_schema_is_refused_and_left_untouched() {
+    for mode in ["delete", "wal"] {
+        let file = File::made_by(&format!(
+            "PRAGMA journal_mode = {mode}; CREATE TABLE later (a); PRAGMA user_version = 999"
+        ));
+        assert!(matches!(file.refusal(), StoreError::TooNew(_)));
+    }
+}
+
+#[test]
+fn a_damaged_file_is_refused_and_left_untouched() {
+    let file = File::made_by(include_str!("version-1.sql"));
+    let whole = std::fs::read(file.path()).unwrap();
+    for (bytes, words) in
+        [(&b"some other file, not a database"[..], "not a database"), (&whole[..5000], "malformed")]
+    {
+        std::fs::write(file.path(), bytes).unwrap();
+        let error = file.refusal().to_string();
+        assert!(error.contains(words) && error.contains("restore it"), "{error}");
+    }
+}
+
+#[tokio::test]
+async fn a_version_1_database_opens_whole() {
+    let file = File::made_by(include_str!("version-1.sql"));
+    let store = file.connect().await;
+    assert_eq!(keys(&store, &roomy()).await, ["text", "count"]);
+    assert_eq!(value(&store, &roomy(), "text").await.unwrap(), b"hello");
+    assert_eq!(value(&store, &bucket_of("p", "", "b", 0), "text").await.unwrap(), [0, 255]);
+    assert_eq!(store.increment(&roomy(), "count".into(), 1).await.unwrap(), 42);
+    assert_needs(store.write(&with_quota(0), vec![put("k", "")]).await, 274 + 130);
+}

@@ -1,0 +1,53 @@
+//! Short ways to reach a store.
+
+use std::sync::Arc;
+
+use toolcell_store::{Bucket, Change, KeyValue, KvError};
+
+pub(crate) type Store = Arc<dyn KeyValue>;
+
+/// A database that starts empty and lasts for one test.
+pub(crate) trait Database {
+    /// A new connection, as another process would have.
+    async fn connect(&self) -> Store;
+}
+
+pub(crate) fn bucket_of(plugin: &str, caller: &str, name: &str, quota: u64) -> Bucket {
+    Bucket::new(plugin.into(), caller.into(), name, quota).unwrap()
+}
+
+pub(crate) fn with_quota(quota: u64) -> Bucket {
+    bucket_of("p", "c", "b", quota)
+}
+
+pub(crate) fn roomy() -> Bucket {
+    with_quota(u64::MAX)
+}
+
+pub(crate) fn put(key: impl ToString, value: impl Into<Vec<u8>>) -> Change {
+    (key.to_string(), Some(value.into()))
+}
+
+pub(crate) fn delete(key: impl ToString) -> Change {
+    (key.to_string(), None)
+}
+
+pub(crate) async fn value(store: &Store, bucket: &Bucket, key: &str) -> Option<Vec<u8>> {
+    store.get(bucket, vec![key.into()]).await.unwrap().remove(0)
+}
+
+pub(crate) async fn keys(store: &Store, bucket: &Bucket) -> Vec<String> {
+    store.list(bucket, None).await.unwrap().keys
+}
+
+#[track_caller]
+pub(crate) fn assert_invalid<T>(result: Result<T, KvError>, words: &str) {
+    let error = result.err();
+    assert!(matches!(error, Some(KvError::Invalid(text)) if text.contains(words)), "{words}: {error:?}");
+}
+
+#[track_caller]
+pub(crate) fn assert_needs<T>(result: Result<T, KvError>, bytes: u64) {
+    let error = result.err();
+    assert!(matches!(error, Some(KvError::OverQuota { needed }) if needed == bytes), "{bytes}: {error:?}");
+}
