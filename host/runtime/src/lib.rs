@@ -1,1 +1,22 @@
-//! The tool catalog and the call pipeline.
+//! The tool catalog and the call pipeline: toolcell as a library.
+//!
+//! Every door goes through [`Runtime::call`]: resolve, authorize, validate, run, seal.
+
+mod catalog;
+mod definition;
+mod pipeline;
+mod receipt;
+mod runtime;
+mod schema;
+mod seal;
+mod turn;
+mod visible;
+
+pub use catalog::{Plugin, Problem, Tool};
+pub use pipeline::{CallOptions, UnknownTool};
+pub use receipt::Receipt;
+pub use runtime::{Runtime, StartError, default_config};
+pub use seal::{ErrorCode, ToolError, ToolResult};
+pub use toolcell_sandbox::{COMPILE_COMMAND, Compiler, HttpRequest, compile_main};
+pub use turn::MAX_CALLS_PER_TURN;
+pub use visible::{visible, visible_line};

@@ -59,6 +59,7 @@ fn entry(format: Format, tool: &Definition<'_>, fitted: Option<Fitted>) -> Value
         }
     } else {
         entry["parameters"] = schema;
+        give_arrays_items(&mut entry["parameters"]);
     }
     // Responses reads a missing `strict` as "strict where possible".
     if is_strict || format == Format::OpenAiResponses {
@@ -73,6 +74,30 @@ fn whole_schema(schema: &Value) -> Value {
     schema.entry("type").or_insert_with(|| "object".into());
     schema.entry("properties").or_insert_with(|| Map::new().into());
     schema.into()
+}
+
+/// OpenAI refuses an array schema without `items`, even when not strict. An empty one allows anything.
+fn give_arrays_items(schema: &mut Value) {
+    let Some(keywords) = schema.as_object_mut() else { return };
+    for (keyword, argument) in keywords.iter_mut() {
+        match (keyword.as_str(), argument) {
+            ("properties" | "patternProperties" | "$defs" | "definitions", Value::Object(schemas)) => {
+                schemas.values_mut().for_each(give_arrays_items);
+            }
+            ("anyOf" | "oneOf" | "allOf" | "prefixItems", Value::Array(schemas)) => {
+                schemas.iter_mut().for_each(give_arrays_items);
+            }
+            ("items" | "additionalProperties", schema) => give_arrays_items(schema),
+            _ => {}
+        }
+    }
+    let is_array = |name: &Value| name == "array";
+    if keywords
+        .get("type")
+        .is_some_and(|kind| is_array(kind) || kind.as_array().is_some_and(|all| all.iter().any(is_array)))
+    {
+        keywords.entry("items").or_insert_with(|| Map::new().into());
+    }
 }
 
 fn with_examples(description: &str, examples: &[Value]) -> String {

@@ -13,8 +13,7 @@ pub(super) fn from_value(input: Value) -> Result<Value, String> {
 pub(super) fn from_encoded(arguments: Value) -> Result<Value, String> {
     match arguments {
         Value::String(text) if text.trim().is_empty() => Ok(Map::new().into()),
-        // The parser stops at 128 levels, and its messages give a position without quoting the input.
-        Value::String(text) => match serde_json::from_str(&text) {
+        Value::String(text) => match crate::parse_json(text.as_bytes()) {
             Ok(input) => require_object(input),
             Err(error) => Err(format!(
                 "The arguments could not be read as JSON: {error}. Call the tool again with one complete JSON object."

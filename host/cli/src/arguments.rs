@@ -1,0 +1,31 @@
+//! The command line.
+
+use std::path::PathBuf;
+
+use crate::call::Call;
+use crate::check::Check;
+use crate::serve::Serve;
+use crate::tools::Tools;
+
+/// Runs an agent's tools as sandboxed WebAssembly components.
+#[derive(clap::Parser)]
+#[command(name = "toolcell", version, after_help = "Logs go to stderr; TOOLCELL_LOG sets their level.")]
+pub(crate) struct Arguments {
+    /// The config file [default: ./toolcell.toml, if there is one]
+    #[arg(long, global = true, value_name = "FILE")]
+    pub(crate) config: Option<PathBuf>,
+    #[command(subcommand)]
+    pub(crate) command: Command,
+}
+
+#[derive(clap::Subcommand)]
+pub(crate) enum Command {
+    /// Serve the tools over HTTP
+    Serve(Serve),
+    /// Call one tool and print its result
+    Call(Call),
+    /// List the tools
+    Tools(Tools),
+    /// Check the config, and show what each plugin asks for and lacks
+    Check(Check),
+}

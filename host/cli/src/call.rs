@@ -1,0 +1,72 @@
+//! `toolcell call`.
+
+use std::io::{Read, Write};
+use std::process::ExitCode;
+
+use serde_json::Value;
+use toolcell_policy::{Caller, Config};
+use toolcell_runtime::{CallOptions, ToolResult};
+use toolcell_wire::{Block, Format};
+
+use crate::{Result, host, print};
+
+const MAX_INPUT_BYTES: u64 = 32 << 20;
+
+#[derive(clap::Args)]
+pub(crate) struct Call {
+    /// The tool, as `toolcell tools` names it
+    tool: String,
+    /// Its input: a JSON object, or `-` to read one from standard input
+    #[arg(value_name = "JSON", default_value = "{}")]
+    input: String,
+    /// Print the whole result, with its receipt, as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+impl Call {
+    pub(crate) async fn run(self, config: &Config) -> Result {
+        let input = self.read_input()?;
+        let runtime = host::start(config).await?;
+        let result = runtime.call(&Caller::LOCAL, &self.tool, input, CallOptions::default()).await;
+        let result = result.map_err(|unknown| format!("{unknown} `toolcell tools` lists them."))?;
+        if self.json {
+            print(format_args!("{:#}", result.to_json(Format::default())))?;
+        } else if result.error().is_some() {
+            _ = writeln!(std::io::stderr(), "{}", as_text(&result));
+        } else {
+            print(as_text(&result))?;
+        }
+        Ok(if result.error().is_some() { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+    }
+
+    fn read_input(&self) -> Result<Value> {
+        let mut text = Vec::new();
+        if self.input != "-" {
+            text.extend(self.input.bytes());
+        } else if std::io::stdin().take(MAX_INPUT_BYTES + 1).read_to_end(&mut text)? as u64 > MAX_INPUT_BYTES
+        {
+            return Err("the input is larger than 32 MiB".into());
+        }
+        let expected = r#"give one object in single quotes, such as '{"name": "value"}'"#;
+        match toolcell_wire::parse_json(&text) {
+            Ok(input) if input.is_object() => Ok(input),
+            Ok(_) => Err(format!("the input is not a JSON object; {expected}").into()),
+            Err(error) => Err(format!("the input cannot be read as UTF-8 JSON: {error}; {expected}").into()),
+        }
+    }
+}
+
+fn as_text(result: &ToolResult) -> String {
+    let blocks = result.content().iter().map(|block| match block {
+        Block::Text(text) => text.strip_suffix('\n').unwrap_or(text).to_owned(),
+        Block::Image { media_type, width, height, .. } => {
+            format!("[{}, {width}×{height}; --json has its data]", media_type.as_str())
+        }
+        Block::Pdf { pages, .. } => format!("[PDF, {pages} pages; --json has its data]"),
+        Block::SearchResult { source, title, passages } => {
+            format!("{title}\n{source}\n{}\n", passages.join("\n"))
+        }
+    });
+    blocks.chain(result.notes().iter().cloned()).collect::<Vec<_>>().join("\n")
+}

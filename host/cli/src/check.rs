@@ -1,0 +1,99 @@
+//! `toolcell check`.
+
+use std::process::ExitCode;
+
+use serde_json::json;
+use toolcell_policy::{Caller, Config, NeedReview, Review, Standing};
+use toolcell_runtime::{Plugin, Runtime, Tool, visible};
+
+use crate::{Result, host, print};
+
+#[derive(clap::Args)]
+pub(crate) struct Check {
+    /// Print the findings as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+/// Whether a need that the plugin cannot do without is not met at all.
+pub(crate) fn lacks_something(review: &Review) -> bool {
+    review.needs.iter().any(|need| need.standing == Standing::Missing && !need.optional)
+}
+
+impl Check {
+    pub(crate) async fn run(self, config: &Config) -> Result {
+        toolcell_server::check_address(config)?;
+        let runtime = host::start_quietly(config).await?;
+        let plugins: Vec<_> = runtime.plugins().map(|plugin| (plugin, plugin.review())).collect();
+        let failures =
+            runtime.problems().len() + plugins.iter().filter(|(_, review)| lacks_something(review)).count();
+        if self.json {
+            let plugins = plugins.iter().map(|(plugin, review)| {
+                json!({
+                    "name": plugin.name(),
+                    "version": plugin.version(),
+                    "digest": plugin.digest(),
+                    "tools": tool_names(&runtime, plugin),
+                    "needs": review.needs,
+                    "unused": review.unused,
+                })
+            });
+            let plugins: Vec<_> = plugins.collect();
+            print(format_args!(
+                "{:#}",
+                json!({"ok": failures == 0, "plugins": plugins, "problems": runtime.problems()})
+            ))?;
+        } else {
+            for (plugin, review) in &plugins {
+                print(visible(&describe(&runtime, plugin, review)))?;
+            }
+            runtime.problems().iter().try_for_each(print)?;
+            let source = config.file.as_ref().map_or("no config file".into(), |file| file.to_string_lossy());
+            match failures {
+                0 => print(format_args!("{source}: ok"))?,
+                _ => print(format_args!("{source}: {failures} to fix"))?,
+            }
+        }
+        Ok(if failures == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    }
+}
+
+fn tool_names<'a>(runtime: &'a Runtime, plugin: &Plugin) -> Vec<&'a str> {
+    runtime
+        .tools(const { &Caller::LOCAL })
+        .filter(|tool| tool.plugin().name() == plugin.name())
+        .map(Tool::name)
+        .collect()
+}
+
+fn describe(runtime: &Runtime, plugin: &Plugin, review: &Review) -> String {
+    let mut lines = vec![
+        format!("[plugins.{}]  version {}, {}", plugin.name(), plugin.version(), plugin.digest()),
+        format!("  tools     {}", tool_names(runtime, plugin).join(", ")),
+    ];
+    if review.needs.is_empty() {
+        lines.push("  asks for nothing".to_owned());
+    }
+    lines.extend(review.needs.iter().map(describe_need));
+    lines.extend(
+        review.unused.iter().map(|grant| format!("  unused    {grant}: the plugin does not ask for it")),
+    );
+    lines.join("\n") + "\n"
+}
+
+fn describe_need(need: &NeedReview) -> String {
+    let standing = match need.standing {
+        Standing::Granted => "granted",
+        Standing::Narrowed => "in part",
+        Standing::Missing if need.optional => "lacks",
+        Standing::Missing => "LACKS",
+    };
+    let optional = if need.optional { " (optional)" } else { "" };
+    let fix = need.fix.as_ref().map(|line| format!("\n            to grant it: {line}"));
+    format!(
+        "  {standing:9} {}{optional}\n            it says: {}{}",
+        need.asks,
+        need.reason,
+        fix.unwrap_or_default()
+    )
+}

@@ -1,0 +1,32 @@
+//! Finding the config and starting the runtime, as every command does.
+
+use std::path::Path;
+
+use toolcell_policy::{CONFIG_FILE, Config};
+use toolcell_runtime::{Compiler, Runtime, default_config};
+
+use crate::Result;
+
+pub(crate) fn config(named: Option<&Path>) -> Result<Config> {
+    // A broken link counts as a file, so that it is reported and not passed over.
+    let found = Some(Path::new(CONFIG_FILE)).filter(|file| file.symlink_metadata().is_ok());
+    Ok(named.or(found).map_or_else(|| Ok(default_config()), Config::load)?)
+}
+
+pub(crate) async fn start_quietly(config: &Config) -> Result<Runtime> {
+    Ok(Runtime::start(config, Compiler::this_program()?).await?)
+}
+
+/// Starts the runtime, and logs what is not served.
+pub(crate) async fn start(config: &Config) -> Result<Runtime> {
+    let runtime = start_quietly(config).await?;
+    for problem in runtime.problems() {
+        tracing::error!("{problem}");
+    }
+    if config.plugins.is_empty() {
+        tracing::warn!(
+            "the config lists no plugin; add one, such as [plugins.datetime] with source = \"builtin:datetime\""
+        );
+    }
+    Ok(runtime)
+}

@@ -1,0 +1,63 @@
+//! `toolcell serve`.
+
+use std::net::SocketAddr;
+use std::process::ExitCode;
+
+use tokio::signal::unix::{Signal, SignalKind, signal};
+use toolcell_policy::{Caller, Config};
+use toolcell_server::Listener;
+
+use crate::{Result, check, host};
+
+#[derive(clap::Args)]
+pub(crate) struct Serve {
+    /// The address, in place of the config's `listen` [default: 127.0.0.1:8722]
+    #[arg(long, value_name = "ADDR", value_parser = Config::parse_listen)]
+    listen: Option<SocketAddr>,
+}
+
+impl Serve {
+    pub(crate) async fn run(self, mut config: Config) -> Result {
+        config.listen = self.listen.unwrap_or(config.listen);
+        // Before the plugins compile, so that a taken port is reported at once.
+        let listener = Listener::bind(&config).await?;
+        let (mut first, mut again) = (Stop::new()?, Stop::new()?);
+        let runtime = tokio::select! {
+            runtime = host::start(&config) => runtime?,
+            () = first.next() => return Ok(ExitCode::SUCCESS),
+        };
+        for plugin in runtime.plugins().filter(|plugin| check::lacks_something(&plugin.review())) {
+            tracing::warn!(
+                "plugin `{}` lacks access that it needs; `toolcell check` shows what",
+                plugin.name()
+            );
+        }
+        let tools = runtime.tools(&Caller::LOCAL).count();
+        tracing::info!(tools, "listening on http://{}", listener.address());
+        let second = async {
+            again.next().await;
+            again.next().await;
+        };
+        tokio::select! {
+            () = listener.serve(runtime, first.next()) => {}
+            () = second => tracing::warn!("stopping at once"),
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+/// SIGTERM and Ctrl-C.
+struct Stop(Signal, Signal);
+
+impl Stop {
+    fn new() -> std::io::Result<Self> {
+        Ok(Self(signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?))
+    }
+
+    async fn next(&mut self) {
+        tokio::select! {
+            _ = self.0.recv() => {}
+            _ = self.1.recv() => {}
+        }
+    }
+}

@@ -1,0 +1,42 @@
+//! `toolcell tools`.
+
+use std::process::ExitCode;
+
+use serde_json::Value;
+use toolcell_policy::{Caller, Config};
+use toolcell_runtime::visible_line;
+use toolcell_wire::Format;
+
+use crate::{Result, host, print};
+
+#[derive(clap::Args)]
+pub(crate) struct Tools {
+    /// Print the array to pass as a request's `tools`
+    #[arg(long)]
+    json: bool,
+    /// anthropic, openai-chat or openai-responses [default: anthropic]
+    #[arg(long, requires = "json")]
+    format: Option<Format>,
+    /// Fit each schema to the vendor's strict subset
+    #[arg(long, requires = "json")]
+    strict: bool,
+}
+
+impl Tools {
+    pub(crate) async fn run(self, config: &Config) -> Result {
+        let runtime = host::start(config).await?;
+        if self.json {
+            let tools = runtime.tool_list(&Caller::LOCAL, self.format.unwrap_or_default(), self.strict);
+            print(format_args!("{:#}", Value::from(tools)))?;
+            return Ok(ExitCode::SUCCESS);
+        }
+        let width = runtime.tools(&Caller::LOCAL).map(|tool| tool.name().len()).max().unwrap_or(0);
+        for tool in runtime.tools(&Caller::LOCAL) {
+            let description = visible_line(tool.description());
+            let summary = description.split_inclusive(". ").next().unwrap_or_default().trim_end();
+            let cut = if summary.chars().count() > 160 { "…" } else { "" };
+            print(format_args!("{:width$}  {summary:.160}{cut}", tool.name()))?;
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}

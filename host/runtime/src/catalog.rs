@@ -1,0 +1,207 @@
+//! Which tools there are, under which names.
+
+use std::collections::BTreeMap;
+use std::io::Read;
+use std::path::Path;
+use std::sync::Arc;
+
+use futures::{StreamExt, stream};
+use tokio::sync::Semaphore;
+use toolcell_policy::{CompileLimits, Config, PluginConfig, Review, Source, nearest};
+use toolcell_sandbox::Sandbox;
+
+use crate::definition::{self, Definition};
+use crate::visible::visible_line;
+
+/// Enough to overlap reading with compiling, and few enough to bound the files held in memory.
+const LOADS_AT_ONCE: usize = 4;
+
+/// A loaded plugin.
+pub struct Plugin {
+    pub(crate) name: Arc<str>,
+    pub(crate) sandboxed: toolcell_sandbox::Plugin,
+    pub(crate) trust_output: bool,
+    /// Bounds the costly checks that the host runs on this plugin's behalf.
+    pub(crate) heavy_work: Arc<Semaphore>,
+}
+
+impl Plugin {
+    /// Its key in the config.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The version that it claims.
+    pub fn version(&self) -> String {
+        visible_line(&self.sandboxed.component().manifest().version).chars().take(64).collect()
+    }
+
+    /// `sha256:` and the hash of its component.
+    pub fn digest(&self) -> &str {
+        self.sandboxed.component().digest()
+    }
+
+    /// What it asks for, why, and what it lacks. The plugin's own words are made visible.
+    pub fn review(&self) -> Review {
+        let mut review = self.sandboxed.access().review();
+        for need in &mut review.needs {
+            for text in [&mut need.asks, &mut need.reason] {
+                *text = visible_line(text).chars().take(500).collect();
+            }
+            need.fix = need.fix.as_deref().map(|line| crate::visible(line).into_owned());
+        }
+        review
+    }
+}
+
+/// One tool, checked and ready to call.
+pub struct Tool {
+    pub(crate) plugin: Arc<Plugin>,
+    pub(crate) definition: Definition,
+}
+
+impl Tool {
+    /// The name under which it is exposed.
+    pub fn name(&self) -> &str {
+        &self.definition.name
+    }
+
+    /// The plugin that it belongs to.
+    pub fn plugin(&self) -> &Plugin {
+        &self.plugin
+    }
+
+    /// What the model is told, with hidden characters made visible.
+    pub fn description(&self) -> &str {
+        &self.definition.description
+    }
+
+    /// Whether it says that it changes nothing.
+    pub fn is_read_only(&self) -> bool {
+        self.definition.is_read_only
+    }
+
+    pub(crate) fn for_model(&self) -> toolcell_wire::Definition<'_> {
+        let Definition { name, description, input, examples, .. } = &self.definition;
+        toolcell_wire::Definition {
+            name,
+            description,
+            input_schema: input.document(),
+            input_examples: examples,
+        }
+    }
+}
+
+/// Why a plugin, or one of its tools, is not served.
+#[derive(Clone, Debug, serde::Serialize)]
+#[non_exhaustive]
+pub struct Problem {
+    /// The plugin's key in the config.
+    pub plugin: String,
+    /// The cause and the fix, on one line that is safe to print.
+    pub message: String,
+}
+
+impl std::fmt::Display for Problem {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "plugin `{}`: {}", self.plugin, self.message)
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Catalog {
+    pub(crate) plugins: Vec<Arc<Plugin>>,
+    pub(crate) tools: BTreeMap<String, Tool>,
+    pub(crate) problems: Vec<Problem>,
+}
+
+impl Catalog {
+    pub(crate) async fn load(sandbox: &Sandbox, config: &Config) -> Self {
+        let loads: Vec<_> =
+            config.plugins.iter().map(|plugin| load_plugin(sandbox, plugin, config.compile)).collect();
+        let loaded: Vec<_> = stream::iter(loads).buffered(LOADS_AT_ONCE).collect().await;
+        let mut catalog = Self::default();
+        let mut claims: BTreeMap<String, Vec<Tool>> = BTreeMap::new();
+        for (config, loaded) in config.plugins.iter().zip(loaded) {
+            match loaded {
+                Ok((plugin, definitions)) => {
+                    for definition in definitions {
+                        let tool = Tool { plugin: Arc::clone(&plugin), definition };
+                        claims.entry(tool.name().to_owned()).or_default().push(tool);
+                    }
+                    catalog.plugins.push(plugin);
+                }
+                Err(reason) => catalog.report(&config.name, &format!("not loaded: {reason}")),
+            }
+        }
+        for (name, tools) in claims {
+            // Neither side gets a contested name, so that no plugin can take over another's calls.
+            match <[Tool; 1]>::try_from(tools) {
+                Ok([tool]) => drop(catalog.tools.insert(name, tool)),
+                Err(tools) => catalog.report(tools[1].plugin.name(), &clash(&name, &tools)),
+            }
+        }
+        catalog
+    }
+
+    fn report(&mut self, plugin: &str, message: &str) {
+        let message = visible_line(&message[..message.floor_char_boundary(2000)]);
+        self.problems.push(Problem { plugin: plugin.to_owned(), message });
+    }
+}
+
+fn clash(name: &str, tools: &[Tool]) -> String {
+    let side = |tool: &Tool| format!("tool `{}` of plugin `{}`", tool.definition.own_name, tool.plugin.name);
+    let sides = tools.iter().map(side).collect::<Vec<_>>().join(" and ");
+    format!(
+        "{sides} would both be named `{name}`, so neither is served; rename a plugin, or leave one out with `tools`"
+    )
+}
+
+async fn load_plugin(
+    sandbox: &Sandbox,
+    config: &PluginConfig,
+    limits: CompileLimits,
+) -> Result<(Arc<Plugin>, Vec<Definition>), String> {
+    let (wasm, limits) = match &config.source {
+        Source::Builtin(name) => (builtin(name)?.into(), CompileLimits::default()),
+        Source::File(path) => {
+            let wasm = read_component(path, limits.size);
+            (
+                wasm.map_err(|error| format!("cannot read {}: {error}; correct `source`", path.display()))?
+                    .into(),
+                limits,
+            )
+        }
+    };
+    let component = sandbox.load(&config.name, wasm, limits).await.map_err(|error| error.to_string())?;
+    let definitions = definition::check_all(config, &component).await?;
+    let plugin = Plugin {
+        name: config.name.as_str().into(),
+        sandboxed: sandbox.grant(&config.name, component, config.grants.clone(), config.limits.clone()),
+        trust_output: config.trust_output,
+        heavy_work: Arc::new(Semaphore::new(2)),
+    };
+    Ok((Arc::new(plugin), definitions))
+}
+
+fn builtin(name: &str) -> Result<&'static [u8], String> {
+    let names = || toolcell_builtins::ALL.iter().map(|builtin| builtin.name);
+    let found = toolcell_builtins::ALL.iter().find(|builtin| builtin.name == name);
+    found.map(|builtin| builtin.wasm).ok_or_else(|| match nearest(name, names()) {
+        Some(guess) => format!("there is no built-in `{name}`; did you mean `builtin:{guess}`?"),
+        None => {
+            format!("there is no built-in `{name}`; there are {}", names().collect::<Vec<_>>().join(", "))
+        }
+    })
+}
+
+/// Reads one byte past `limit`, so that the sandbox can refuse it without the rest being read.
+fn read_component(path: &Path, limit: u64) -> std::io::Result<Vec<u8>> {
+    if !path.metadata()?.is_file() {
+        return Err(std::io::Error::other("it is not a file"));
+    }
+    let mut wasm = Vec::new();
+    std::fs::File::open(path)?.take(limit + 1).read_to_end(&mut wasm)?;
+    Ok(wasm)
+}

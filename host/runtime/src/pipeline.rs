@@ -1,0 +1,145 @@
+//! One call, from a name and an input to a sealed result.
+
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
+use toolcell_policy::{Caller, nearest};
+use toolcell_sandbox::{Call, contract};
+
+use crate::catalog::Tool;
+use crate::receipt::Receipt;
+use crate::runtime::Runtime;
+use crate::schema::Reading;
+use crate::seal::{ErrorCode, Sealer, ToolResult};
+use crate::visible::visible_line;
+
+/// How a call's input is read.
+#[derive(Clone, Copy, Debug, Default)]
+#[non_exhaustive]
+pub struct CallOptions {
+    /// The model was given the strict schema, so a slip is an error and is not corrected.
+    pub strict: bool,
+}
+
+impl CallOptions {
+    /// The defaults, with `strict` as given.
+    pub fn strict(strict: bool) -> Self {
+        Self { strict }
+    }
+}
+
+/// No tool has that name, or the caller may not use it: the two look the same.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("There is no tool named `{name}`. {advice}")]
+pub struct UnknownTool {
+    name: String,
+    advice: String,
+}
+
+impl Runtime {
+    /// Calls a tool. Once it is found, every failure is a result. Dropping the future ends the call.
+    pub async fn call(
+        &self,
+        caller: &Caller,
+        name: &str,
+        input: Value,
+        options: CallOptions,
+    ) -> Result<ToolResult, UnknownTool> {
+        let tool = self.resolve(caller, name).ok_or_else(|| self.unknown(caller, name))?;
+        Ok(self.call_tool(caller, tool, input, options).await)
+    }
+
+    pub(crate) fn resolve(&self, caller: &Caller, name: &str) -> Option<&Tool> {
+        self.catalog.tools.get(name).filter(|_| caller.may_use(name))
+    }
+
+    pub(crate) fn unknown(&self, caller: &Caller, name: &str) -> UnknownTool {
+        let name = visible_line(&name[..name.floor_char_boundary(128)]);
+        let advice = match nearest(&name, self.tools(caller).map(Tool::name)).filter(|guess| *guess != name) {
+            Some(guess) => format!("Did you mean `{guess}`?"),
+            None => "Use one of the tools that are listed.".to_owned(),
+        };
+        UnknownTool { name, advice }
+    }
+
+    pub(crate) async fn call_tool(
+        &self,
+        caller: &Caller,
+        tool: &Tool,
+        input: Value,
+        options: CallOptions,
+    ) -> ToolResult {
+        let started = Instant::now();
+        let mut result = self.validate_run_seal(caller, tool, input, options).await;
+        result.set_duration(started.elapsed());
+        let receipt = result.receipt();
+        let (tool, call, caller) = (tool.name(), &*receipt.call_id, caller.name());
+        let (fuel, memory, duration) = (receipt.fuel_used, receipt.peak_memory, receipt.duration);
+        match result.error() {
+            None => tracing::debug!(tool, call, caller, fuel, memory, ?duration, "call succeeded"),
+            Some(error) => {
+                tracing::info!(tool, call, caller, fuel, memory, ?duration, "call failed: {}", error.code)
+            }
+        }
+        result
+    }
+
+    async fn validate_run_seal(
+        &self,
+        caller: &Caller,
+        tool: &Tool,
+        input: Value,
+        options: CallOptions,
+    ) -> ToolResult {
+        let (plugin, receipt) = (&tool.plugin, blank_receipt(tool));
+        let reading = if options.strict { Reading::Strict } else { Reading::Forgiving };
+        let input = match tool.definition.input.check(input, reading, &plugin.heavy_work).await {
+            Ok(input) => input,
+            Err(faults) => {
+                let (name, faults) = (tool.name(), faults.join("\n- "));
+                let message =
+                    format!("The input does not fit `{name}`:\n- {faults}\nCorrect it and call again.");
+                return ToolResult::refused(ErrorCode::InvalidInput, message, receipt);
+            }
+        };
+        let mut slot = match plugin.sandboxed.admit().await {
+            Ok(slot) => slot,
+            Err(rejection) => return ToolResult::rejected(rejection, receipt),
+        };
+        let call = Call {
+            tool: tool.definition.own_name.clone(),
+            input: input.to_string(),
+            context: context(&receipt.call_id),
+            caller: caller.name().to_owned(),
+        };
+        drop(input);
+        let run = plugin.sandboxed.call(&mut slot, call).await;
+        // Still in the slot, so that admission also bounds the output that waits to be checked.
+        Sealer { tool, media_check: &self.media_check, slot: &mut slot }.seal(run, receipt).await
+    }
+}
+
+pub(crate) fn context(call_id: &str) -> contract::Context {
+    contract::Context {
+        call_id: call_id.to_owned(),
+        parameters: None,
+        transcript: None,
+        model: None,
+        prior_usage: Vec::new(),
+        extensions: Vec::new(),
+    }
+}
+
+fn blank_receipt(tool: &Tool) -> Receipt {
+    Receipt {
+        call_id: format!("call_{:024x}", rand::random::<u128>() >> 32),
+        plugin: tool.plugin.name.clone(),
+        digest: tool.plugin.sandboxed.component().digest().clone(),
+        fuel_used: 0,
+        peak_memory: 0,
+        duration: Duration::ZERO,
+        requests: Vec::new(),
+        refusals: Vec::new(),
+        usage: Default::default(),
+    }
+}

@@ -1,0 +1,79 @@
+//! Starting the host from a configuration.
+
+use std::os::unix::fs::DirBuilderExt;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use toolcell_policy::{Caller, Config};
+use toolcell_sandbox::{Compiler, Sandbox, SandboxError};
+use toolcell_store::{KeyValue, Sqlite, StoreError};
+use toolcell_wire::Format;
+
+use crate::catalog::{Catalog, Plugin, Problem, Tool};
+use crate::seal::MediaCheck;
+
+/// Why the host cannot start. A plugin that cannot load is a [`Problem`] instead.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum StartError {
+    /// The `state` directory cannot be made.
+    #[error("cannot create the state directory {}: {source}; set `state` to a writable one", path.display())]
+    State {
+        /// The directory.
+        path: PathBuf,
+        /// What went wrong.
+        source: std::io::Error,
+    },
+    /// The database cannot be opened.
+    #[error(transparent)]
+    Store(#[from] StoreError),
+    /// The sandbox cannot start.
+    #[error(transparent)]
+    Sandbox(#[from] SandboxError),
+}
+
+/// The configuration for when there is no file: the built-ins that need no grant.
+pub fn default_config() -> Config {
+    let builtins = toolcell_builtins::ALL.iter().filter(|builtin| !builtin.needs_grant);
+    Config::without_file(&builtins.map(|builtin| builtin.name).collect::<Vec<_>>())
+}
+
+/// The loaded plugins, and the pipeline that calls their tools.
+pub struct Runtime {
+    pub(crate) catalog: Catalog,
+    pub(crate) media_check: MediaCheck,
+}
+
+impl Runtime {
+    /// Loads every plugin of `config` that can be loaded. See [`Runtime::problems`] for the rest.
+    pub async fn start(config: &Config, compiler: Compiler) -> Result<Self, StartError> {
+        let created = std::fs::DirBuilder::new().recursive(true).mode(0o700).create(&config.state);
+        created.map_err(|source| StartError::State { path: config.state.clone(), source })?;
+        let mut storage: Option<Arc<dyn KeyValue>> = None;
+        if config.plugins.iter().any(|plugin| plugin.grants.has_storage()) {
+            storage = Some(Arc::new(Sqlite::open(&config.state.join("toolcell.db"))?));
+        }
+        let sandbox = Arc::new(Sandbox::new(config, compiler, storage)?);
+        Ok(Self { catalog: Catalog::load(&sandbox, config).await, media_check: MediaCheck::new(sandbox) })
+    }
+
+    /// The plugins that loaded, in the order of the config.
+    pub fn plugins(&self) -> impl Iterator<Item = &Plugin> {
+        self.catalog.plugins.iter().map(Arc::as_ref)
+    }
+
+    /// Why some plugins or tools of the config are not served.
+    pub fn problems(&self) -> &[Problem] {
+        &self.catalog.problems
+    }
+
+    /// The tools that `caller` may use, by name.
+    pub fn tools<'a>(&'a self, caller: &'a Caller) -> impl Iterator<Item = &'a Tool> {
+        self.catalog.tools.values().filter(|tool| caller.may_use(tool.name()))
+    }
+
+    /// [`Runtime::tools`] as the `tools` of a request in `format`.
+    pub fn tool_list(&self, caller: &Caller, format: Format, strict: bool) -> Vec<serde_json::Value> {
+        toolcell_wire::tool_list(format, &self.tools(caller).map(Tool::for_model).collect::<Vec<_>>(), strict)
+    }
+}

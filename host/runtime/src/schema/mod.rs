@@ -1,0 +1,130 @@
+//! A plugin's JSON Schemas: vetted once, then used to check values at a bounded cost.
+
+mod correct;
+mod cost;
+mod explain;
+mod shape;
+#[cfg(test)]
+mod tests;
+mod vet;
+
+use std::sync::Arc;
+
+use jsonschema::{Draft, PatternOptions, Validator};
+use serde_json::Value;
+use tokio::sync::Semaphore;
+
+use self::cost::{Budget, TooCostly};
+pub(crate) use self::vet::Allowance;
+use crate::visible::make_visible;
+
+const MAX_SCHEMA_BYTES: usize = 64 << 10;
+
+/// Steps that may be taken on the caller's own task: well under a millisecond.
+const QUICK_STEPS: u64 = 20_000;
+/// Steps that may be taken at all, on a thread apart.
+const MAX_STEPS: u64 = 20_000_000;
+
+/// What is wrong with a value: one line for each field.
+pub(crate) type Faults = Vec<String>;
+
+/// How much a value may be changed to fit.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Reading {
+    /// Not at all.
+    Exact,
+    /// `null` for an optional field is its absence, as strict schemas have no other way to say so.
+    Strict,
+    /// That, and slips with one possible meaning, such as `"5"` for 5.
+    Forgiving,
+}
+
+pub(crate) struct Schema {
+    document: Value,
+    validator: Validator,
+}
+
+impl Schema {
+    /// The error completes "its input schema …".
+    pub(crate) fn compile(text: &str, allowance: &mut Allowance) -> Result<Self, String> {
+        if text.len() > MAX_SCHEMA_BYTES {
+            return Err("is over 64 KiB".into());
+        }
+        let mut document: Value =
+            serde_json::from_str(text).map_err(|error| format!("is not JSON: {error}"))?;
+        make_visible(&mut document);
+        if let Some(root) = document.as_object_mut() {
+            root.retain(|keyword, _| keyword != "$schema" && keyword != "$id");
+        }
+        vet::vet(&document, allowance)?;
+        let patterns = PatternOptions::fancy_regex()
+            .backtrack_limit(20_000)
+            .size_limit(1 << 20)
+            .dfa_size_limit(256 << 10);
+        let validator = jsonschema::options()
+            .with_draft(Draft::Draft202012)
+            .offline()
+            .with_pattern_options(patterns)
+            .should_validate_formats(true)
+            // Checking this format would compile whatever pattern came.
+            .with_format("regex", |_: &str| true)
+            .build(&document)
+            .map_err(|error| {
+                format!("is not valid JSON Schema 2020-12 at `#{}`: {error}", error.instance_path())
+            })?;
+        Ok(Self { document, validator })
+    }
+
+    pub(crate) fn document(&self) -> &Value {
+        &self.document
+    }
+
+    /// Whether every model API takes it as a tool's input. The error is as for [`Schema::compile`].
+    pub(crate) fn check_fit_for_input(&self) -> Result<(), String> {
+        vet::vet_input_root(&self.document)
+    }
+
+    pub(crate) fn check_example(&self, example: &Value) -> Result<(), Faults> {
+        let faults =
+            self.faults(&mut example.clone(), Reading::Exact, QUICK_STEPS).unwrap_or_else(too_costly);
+        if faults.is_empty() { Ok(()) } else { Err(faults) }
+    }
+
+    /// Gives `value` as read. A costly check takes a permit of `heavy_work`, and a thread apart.
+    pub(crate) async fn check(
+        self: &Arc<Self>,
+        mut value: Value,
+        reading: Reading,
+        heavy_work: &Arc<Semaphore>,
+    ) -> Result<Value, Faults> {
+        let verdict = |value, faults: Faults| if faults.is_empty() { Ok(value) } else { Err(faults) };
+        if let Ok(faults) = self.faults(&mut value, reading, QUICK_STEPS) {
+            return verdict(value, faults);
+        }
+        let (schema, turn) = (Arc::clone(self), Arc::clone(heavy_work).acquire_owned().await);
+        let check = tokio::task::spawn_blocking(move || {
+            let _turn = turn;
+            let faults = schema.faults(&mut value, reading, MAX_STEPS).unwrap_or_else(too_costly);
+            verdict(value, faults)
+        });
+        check.await.unwrap_or_else(|_| Err(too_costly(TooCostly)))
+    }
+
+    fn faults(&self, value: &mut Value, reading: Reading, steps: u64) -> Result<Faults, TooCostly> {
+        let mut budget = Budget::new(steps);
+        let mut faults = Faults::new();
+        if reading != Reading::Exact {
+            faults = correct::correct(&self.document, value, reading, &mut budget)?;
+        }
+        cost::of_validating(&self.document, value, &mut budget)?;
+        if !self.validator.is_valid(value) {
+            cost::of_explaining(&self.document, value, &mut budget)?;
+            explain::explain(&self.document, self.validator.iter_errors(value), &mut faults);
+        }
+        Ok(faults)
+    }
+}
+
+fn too_costly(_: TooCostly) -> Faults {
+    vec!["it is too large or too intricate to check against the schema; send less at once".to_owned()]
+}

@@ -1,0 +1,110 @@
+//! What a schema says about one value, seen through its references and unions.
+
+use serde_json::Value;
+
+/// The target of a `$ref` that is a JSON pointer into `root`.
+pub(super) fn resolve<'a>(root: &'a Value, reference: &Value) -> Option<&'a Value> {
+    root.pointer(reference.as_str()?.strip_prefix('#').filter(|pointer| !pointer.contains('%'))?)
+}
+
+/// Adds `schema` and every schema that may apply to the same value. Vetting has bounded how many.
+pub(super) fn expand<'a>(root: &'a Value, schema: &'a Value, found: &mut Vec<&'a Value>) {
+    found.push(schema);
+    for (keyword, argument) in schema.as_object().into_iter().flatten() {
+        match (keyword.as_str(), argument) {
+            ("$ref", _) => resolve(root, argument).into_iter().for_each(|target| expand(root, target, found)),
+            ("allOf" | "anyOf" | "oneOf", Value::Array(members)) => {
+                members.iter().for_each(|member| expand(root, member, found));
+            }
+            _ => {}
+        }
+    }
+}
+
+/// A set of JSON types.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Types(u8);
+
+/// Each type's name, its noun and its bits. A number is an integer or a fraction.
+const TYPES: [(&str, &str, u8); 7] = [
+    ("string", "a string", 1),
+    ("number", "a number", 2 | 4),
+    ("integer", "an integer", 2),
+    ("boolean", "a boolean", 8),
+    ("array", "an array", 16),
+    ("object", "an object", 32),
+    ("null", "null", 64),
+];
+
+impl Types {
+    pub(super) const NONE: Self = Self(0);
+    const ANY: Self = Self(127);
+    const FRACTION: Self = Self(4);
+
+    pub(super) fn named(name: &str) -> Self {
+        TYPES.iter().find(|(known, ..)| *known == name).map_or(Self::NONE, |(.., bits)| Self(*bits))
+    }
+
+    /// `5.0` counts as a fraction here, as it does for a guest that reads an integer.
+    fn of(value: &Value) -> Self {
+        Self::named(match value {
+            Value::Number(number) if number.is_f64() => return Self::FRACTION,
+            Value::Number(_) => "integer",
+            Value::String(_) => "string",
+            Value::Bool(_) => "boolean",
+            Value::Array(_) => "array",
+            Value::Object(_) => "object",
+            Value::Null => "null",
+        })
+    }
+
+    /// The types that a value may have under `schema`.
+    pub(super) fn allowed(root: &Value, schema: &Value) -> Self {
+        let mut allowed = if *schema == false { Self::NONE } else { Self::ANY };
+        for (keyword, argument) in schema.as_object().into_iter().flatten() {
+            allowed.0 &= match (keyword.as_str(), argument) {
+                ("type", Value::String(name)) => Self::named(name),
+                ("type", Value::Array(names)) => {
+                    Self::union(names.iter().filter_map(Value::as_str).map(Self::named))
+                }
+                ("const", value) => Self::of(value),
+                ("enum", Value::Array(values)) => Self::union(values.iter().map(Self::of)),
+                ("$ref", _) => {
+                    resolve(root, argument).map_or(Self::ANY, |target| Self::allowed(root, target))
+                }
+                ("anyOf" | "oneOf", Value::Array(members)) => {
+                    Self::union(members.iter().map(|member| Self::allowed(root, member)))
+                }
+                ("allOf", Value::Array(members)) => Self(
+                    members.iter().fold(Self::ANY.0, |bits, member| bits & Self::allowed(root, member).0),
+                ),
+                _ => continue,
+            }
+            .0;
+        }
+        allowed
+    }
+
+    pub(super) fn union(sets: impl IntoIterator<Item = Self>) -> Self {
+        Self(sets.into_iter().fold(0, |bits, set| bits | set.0))
+    }
+
+    pub(super) fn admits(self, value: &Value) -> bool {
+        self.0 & Self::of(value).0 != 0
+    }
+
+    /// Such as "a string or an array".
+    pub(super) fn describe(self) -> String {
+        if self == Self::ANY || self == Self::NONE {
+            return "a value".to_owned();
+        }
+        let (mut left, mut nouns) = (self.0, Vec::new());
+        for (_, noun, bits) in TYPES {
+            if left & bits == bits || (bits & left & Self::FRACTION.0) != 0 {
+                nouns.push(noun);
+                left &= !bits;
+            }
+        }
+        nouns.join(" or ")
+    }
+}

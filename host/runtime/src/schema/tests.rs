@@ -1,0 +1,144 @@
+use serde_json::{Value, json};
+
+use super::{Allowance, MAX_STEPS, Reading, Schema};
+
+fn compile(schema: &Value) -> Result<Schema, String> {
+    Schema::compile(&schema.to_string(), &mut Allowance::default())
+}
+
+fn read(properties: Value, mut input: Value, reading: Reading) -> Result<Value, String> {
+    let item = json!({"type": "object", "properties": {"n": {"type": "integer"}, "note": {"type": "string"}}, "required": ["n"]});
+    let schema =
+        compile(&json!({"type": "object", "properties": properties, "$defs": {"item": item}})).unwrap();
+    let faults = schema.faults(&mut input, reading, MAX_STEPS).unwrap();
+    if faults.is_empty() { Ok(input) } else { Err(faults.join("\n")) }
+}
+
+fn forgive(schema: Value, value: Value) -> Result<Value, String> {
+    read(json!({"x": schema}), json!({"x": value}), Reading::Forgiving).map(|input| input["x"].clone())
+}
+
+#[test]
+fn slips_with_one_meaning_are_corrected() {
+    let list = json!({"type": "array", "items": {"$ref": "#/$defs/item"}});
+    for (schema, slip, meant) in [
+        (json!({"type": "integer"}), json!(" 5"), json!(5)),
+        (json!({"type": "integer"}), json!(5.0), json!(5)),
+        (json!({"type": "integer"}), json!("18446744073709551615"), json!(u64::MAX)),
+        (json!({"type": ["number", "null"]}), json!("-1.5"), json!(-1.5)),
+        (json!({"anyOf": [{"type": "boolean"}, {"type": "null"}]}), json!("True"), json!(true)),
+        (json!({"enum": ["asc", "desc"]}), json!("DESC"), json!("desc")),
+        (list, json!(r#"[{"n": "1", "note": null}]"#), json!([{"n": 1}])),
+        (
+            json!({"type": "object", "additionalProperties": {"type": "integer"}}),
+            json!({"a": "1"}),
+            json!({"a": 1}),
+        ),
+    ] {
+        assert_eq!(forgive(schema, slip), Ok(meant));
+    }
+}
+
+#[test]
+fn what_could_mean_two_things_is_left_alone() {
+    assert_eq!(forgive(json!({"type": ["string", "integer"]}), json!("5")), Ok(json!("5")));
+    assert_eq!(forgive(json!({"anyOf": [{"const": "a"}, {"type": "string"}]}), json!("A")), Ok(json!("A")));
+    for (schema, value) in [
+        (json!({"type": "integer"}), json!("5.5")),
+        (json!({"type": "integer"}), json!("1,000")),
+        (json!({"type": "integer"}), json!("123456789012345678901234567890")),
+        (json!({"type": "boolean"}), json!(1)),
+        (json!({"type": "string"}), json!(1.1)),
+        (json!({"type": "array"}), json!("a, b")),
+        (json!({"enum": ["mb", "MB"]}), json!("Mb")),
+    ] {
+        assert!(forgive(schema, value.clone()).is_err(), "{value}");
+    }
+}
+
+#[test]
+fn a_strict_reading_corrects_nothing_but_drops_optional_nulls() {
+    let properties = json!({"n": {"type": "integer"}, "maybe": {"type": ["string", "null"]}});
+    assert!(read(properties.clone(), json!({"n": "5"}), Reading::Strict).is_err());
+    let nulls = json!({"n": null, "maybe": null});
+    assert_eq!(read(properties.clone(), nulls.clone(), Reading::Strict), Ok(json!({})));
+    assert_eq!(read(properties, nulls, Reading::Forgiving), Ok(json!({"maybe": null})));
+}
+
+#[test]
+fn every_bad_field_is_named_with_what_was_expected_and_what_came() {
+    let properties = json!({
+        "count": {"type": "integer", "maximum": 5},
+        "mode": {"oneOf": [{"type": "string", "const": "fast"}, {"type": "string", "const": "safe"}]},
+        "items": {"type": "array", "items": {"anyOf": [{"$ref": "#/$defs/item"}, {"type": "null"}]}},
+    });
+    let input = json!({"count": 9, "mode": "slow", "items": [{"n": null}, {}, "\u{202E}"]});
+    assert_eq!(
+        read(properties, input, Reading::Forgiving).unwrap_err(),
+        r#"`count`: expected at most 5, got the number 9
+`mode`: expected "fast" or "safe", got the string "slow"
+`items[0].n`: expected an integer, got null
+`items[1].n`: expected an integer, but this required field is missing
+`items[2]`: expected an object or null, got the string "\u{202E}""#
+    );
+}
+
+#[test]
+fn an_extra_field_passes_unless_it_is_a_misspelling() {
+    let properties = json!({"timezones": {"type": "array"}});
+    assert!(read(properties.clone(), json!({"description": "why"}), Reading::Forgiving).is_ok());
+    let fault = read(properties, json!({"timeZone": ["UTC"]}), Reading::Forgiving).unwrap_err();
+    assert_eq!(fault, "`timeZone`: there is no such field; did you mean `timezones`?");
+    let closed = json!({"type": "object", "properties": {"a": {}}, "additionalProperties": false});
+    assert_eq!(
+        forgive(closed, json!({"b": 1})).unwrap_err(),
+        "`x.b`: there is no such field; the fields are: a"
+    );
+}
+
+#[test]
+fn a_long_list_of_faults_is_cut() {
+    let faults = forgive(json!({"items": {"type": "integer"}}), json!(vec!["x"; 5000])).unwrap_err();
+    assert_eq!((faults.lines().count(), faults.lines().last()), (21, Some("and more")));
+}
+
+#[test]
+fn schemas_that_cannot_be_bounded_are_refused() {
+    let doubling: serde_json::Map<_, _> = (0..40)
+        .map(|n| (format!("d{n}"), json!({"allOf": vec![json!({"$ref": format!("#/$defs/d{}", n + 1)}); 2]})))
+        .chain([("d40".to_owned(), json!({}))])
+        .collect();
+    for (schema, reason) in [
+        (json!({"$ref": "https://example.com/schema.json"}), "must point inside"),
+        (json!({"$ref": "#/default", "default": {"$dynamicRef": "#x"}}), "must point inside"),
+        (json!({"$defs": {"a": {"not": {"$ref": "#/$defs/a"}}}}), "loop"),
+        (json!({"$defs": doubling}), "multiply"),
+        (json!({"unevaluatedProperties": false}), "does not support"),
+        (json!({"type": "text"}), "not valid JSON Schema"),
+        (json!({"anyOf": vec![json!({"pattern": "a"}); 257]}), "256 patterns"),
+        ((0..40).fold(json!({}), |inner, _| json!({"items": inner})), "deeper"),
+    ] {
+        let error = compile(&schema).err().expect(reason);
+        assert!(error.contains(reason), "{error}");
+    }
+}
+
+#[test]
+fn a_value_that_would_take_exponential_time_is_refused_unchecked() {
+    let branch = |least| json!({"items": {"$ref": "#"}, "minItems": least});
+    let schema = compile(&json!({"anyOf": [branch(2), branch(3)]})).unwrap();
+    let mut nested = (0..60).fold(json!([]), |inner, _| json!([inner]));
+    assert!(schema.faults(&mut nested, Reading::Exact, 100_000).is_err());
+    assert!(schema.faults(&mut nested, Reading::Forgiving, 100_000).is_err());
+}
+
+#[test]
+fn a_root_that_a_vendor_would_refuse_is_unfit_for_input() {
+    for root in [
+        json!({"type": "string"}),
+        json!({"type": "object", "oneOf": [{"required": ["a"]}]}),
+        json!({"type": "object", "properties": {"a b": {}}}),
+    ] {
+        assert!(compile(&root).unwrap().check_fit_for_input().is_err(), "{root}");
+    }
+}

@@ -1,0 +1,131 @@
+//! Refuses schemas whose cost the host cannot bound, or that a model's API would refuse.
+
+use std::collections::HashSet;
+
+use serde_json::Value;
+
+use super::cost::{self, Budget};
+use super::shape::resolve;
+
+const MAX_DEPTH: usize = 32;
+const MAX_SUBSCHEMAS: usize = 2000;
+/// Steps for all that applies to one value, without looking inside it.
+const MAX_FAN_OUT: u64 = 10_000;
+
+const UNSUPPORTED: [&str; 9] = [
+    "$id",
+    "$schema",
+    "$anchor",
+    "$dynamicAnchor",
+    "$dynamicRef",
+    "$recursiveRef",
+    "$vocabulary",
+    "unevaluatedItems",
+    "unevaluatedProperties",
+];
+
+/// What all of one plugin's schemas share. Each compiled pattern may hold a megabyte.
+pub(crate) struct Allowance {
+    patterns: usize,
+}
+
+impl Default for Allowance {
+    fn default() -> Self {
+        Self { patterns: 256 }
+    }
+}
+
+pub(super) fn vet(root: &Value, allowance: &mut Allowance) -> Result<(), String> {
+    if depth(root) > MAX_DEPTH {
+        return Err(format!("is nested deeper than {MAX_DEPTH} levels"));
+    }
+    let mut all = vec![root];
+    let mut next = 0;
+    while let Some(&schema) = all.get(next) {
+        all.extend(subschemas(schema));
+        next += 1;
+    }
+    if all.len() > MAX_SUBSCHEMAS {
+        return Err(format!("has over {MAX_SUBSCHEMAS} subschemas"));
+    }
+    let addresses: HashSet<*const Value> = all.iter().map(|schema| std::ptr::from_ref(*schema)).collect();
+    for schema in &all {
+        if let Some(keyword) = UNSUPPORTED.iter().find(|keyword| schema.get(keyword).is_some()) {
+            return Err(format!("uses `{keyword}`, which this host does not support"));
+        }
+        // A reference into an `enum` or a `default` would reach a schema that was never vetted.
+        if let Some(reference) = schema.get("$ref")
+            && !resolve(root, reference).is_some_and(|target| addresses.contains(&std::ptr::from_ref(target)))
+        {
+            return Err(format!(
+                "has the `$ref` {reference}; each must point inside the schema, like \"#/$defs/item\""
+            ));
+        }
+        let keyed =
+            schema.get("patternProperties").and_then(Value::as_object).map_or(0, |patterns| patterns.len());
+        let patterns = keyed + usize::from(schema.get("pattern").is_some());
+        allowance.patterns =
+            allowance.patterns.checked_sub(patterns).ok_or("takes the plugin over 256 patterns")?;
+    }
+    for schema in all.iter().filter(|schema| schema.get("$ref").is_some()).chain([&root]) {
+        cost::of_fanning_out(root, schema, &mut Budget::new(MAX_FAN_OUT))
+            .map_err(|_| "has `$ref`s that loop, or that multiply beyond what can be checked")?;
+    }
+    Ok(())
+}
+
+pub(super) fn vet_input_root(root: &Value) -> Result<(), String> {
+    if root["type"] != "object" {
+        return Err("must have \"type\": \"object\" at its root".into());
+    }
+    let refused = ["oneOf", "anyOf", "allOf", "not", "enum", "$ref"];
+    if let Some(keyword) = refused.iter().find(|keyword| root.get(keyword).is_some()) {
+        return Err(format!("has `{keyword}` at its root, which model APIs refuse; move it into a property"));
+    }
+    let is_key = |key: &str| {
+        (1..=64).contains(&key.len()) && key.bytes().all(|b| b.is_ascii_alphanumeric() || b"_.-".contains(&b))
+    };
+    match root["properties"].as_object().into_iter().flatten().find(|(key, _)| !is_key(key)) {
+        Some((key, _)) => {
+            Err(format!("has the property `{key:.80}`; a name is 1 to 64 letters, digits, `_`, `.` and `-`"))
+        }
+        None => Ok(()),
+    }
+}
+
+fn depth(value: &Value) -> usize {
+    match value {
+        Value::Array(items) => 1 + items.iter().map(depth).max().unwrap_or(0),
+        Value::Object(fields) => 1 + fields.values().map(depth).max().unwrap_or(0),
+        _ => 0,
+    }
+}
+
+fn subschemas(schema: &Value) -> Vec<&Value> {
+    let mut found = Vec::new();
+    for (keyword, argument) in schema.as_object().into_iter().flatten() {
+        match (keyword.as_str(), argument) {
+            ("allOf" | "anyOf" | "oneOf" | "prefixItems", Value::Array(schemas)) => found.extend(schemas),
+            (
+                "properties" | "patternProperties" | "dependentSchemas" | "dependencies" | "$defs"
+                | "definitions",
+                Value::Object(schemas),
+            ) => found.extend(schemas.values()),
+            (
+                "items"
+                | "additionalItems"
+                | "contains"
+                | "additionalProperties"
+                | "propertyNames"
+                | "not"
+                | "if"
+                | "then"
+                | "else"
+                | "contentSchema",
+                schema,
+            ) => found.push(schema),
+            _ => {}
+        }
+    }
+    found
+}

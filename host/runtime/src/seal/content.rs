@@ -1,0 +1,171 @@
+//! Fits a guest's content within its limits, and says what did not fit.
+
+use std::time::{Duration, Instant};
+
+use toolcell_policy::{Limits, format_size};
+use toolcell_sandbox::contract::{Content, Media, SearchResult};
+use toolcell_wire::{Block, ImageType};
+
+use super::media::{Kind, Unchecked};
+use crate::visible::{visible_line, visible_within};
+
+/// Blocks and passages. Each costs more on the wire than its text.
+const MAX_PARTS: usize = 1000;
+const MAX_MEDIA: usize = 20;
+/// 5 MB once encoded: the least that any Anthropic platform takes.
+const MAX_IMAGE_BYTES: usize = 3_750_000;
+const MAX_SOURCE_BYTES: usize = 2048;
+const MAX_TITLE_BYTES: usize = 256;
+/// For decoding all of one result's media.
+const MEDIA_TIME: Duration = Duration::from_secs(30);
+
+pub(super) struct Page {
+    blocks: Vec<Block>,
+    notes: Vec<String>,
+    text_limit: u64,
+    text_room: usize,
+    media_room: usize,
+    parts: usize,
+    media: usize,
+    missing_bytes: usize,
+    deadline: Option<Instant>,
+}
+
+impl Page {
+    pub(super) fn new(limits: &Limits) -> Self {
+        Self {
+            blocks: Vec::new(),
+            notes: Vec::new(),
+            text_limit: limits.output,
+            text_room: limits.output as usize,
+            media_room: limits.media as usize,
+            parts: 0,
+            media: 0,
+            missing_bytes: 0,
+            deadline: None,
+        }
+    }
+
+    /// Gives back an image or a PDF, which must be decoded before [`Page::add_checked`] takes it.
+    pub(super) fn add(&mut self, part: Content) -> Option<Unchecked> {
+        match part {
+            Content::Text(text) => self.add_text(&text),
+            Content::SearchResult(result) => self.add_search_result(&result),
+            Content::Image(media) | Content::Document(media) => return self.add_media(media),
+            Content::Other(_) => {
+                self.note("Content of a kind that this host does not know was left out.".into())
+            }
+        }
+        None
+    }
+
+    pub(super) fn add_text(&mut self, text: &str) {
+        let text = self.fit(text);
+        self.blocks.extend(text.map(Block::Text));
+    }
+
+    /// As much of `text` as there is room for, unless that is blank.
+    fn fit(&mut self, text: &str) -> Option<String> {
+        let room = if self.parts < MAX_PARTS { self.text_room } else { 0 };
+        let (shown, used) = visible_within(text, room);
+        self.missing_bytes += text.len() - used;
+        // Nothing may follow a cut, or the reader would take the two for neighbours.
+        self.text_room = if used < text.len() { 0 } else { self.text_room - shown.len() };
+        let has_words = !shown.trim().is_empty();
+        self.parts += usize::from(has_words);
+        has_words.then_some(shown)
+    }
+
+    fn add_search_result(&mut self, result: &SearchResult) {
+        let whole =
+            result.source.len() + result.title.len() + result.passages.iter().map(String::len).sum::<usize>();
+        if self.text_room == 0 || self.parts >= MAX_PARTS {
+            self.missing_bytes += whole;
+            return;
+        }
+        let (source, title) =
+            (label(&result.source, MAX_SOURCE_BYTES), label(&result.title, MAX_TITLE_BYTES));
+        let Some(room) = self.text_room.checked_sub(source.len() + title.len()) else {
+            (self.text_room, self.missing_bytes) = (0, self.missing_bytes + whole);
+            return;
+        };
+        self.text_room = room;
+        let passages = result.passages.iter().filter_map(|passage| self.fit(passage)).collect();
+        self.parts += 1;
+        self.blocks.push(Block::SearchResult { source, title, passages });
+    }
+
+    fn add_media(&mut self, media: Media) -> Option<Unchecked> {
+        let essence = media.media_type.split(';').next().unwrap_or_default().trim();
+        let essence = essence[..essence.floor_char_boundary(64)].to_ascii_lowercase();
+        let title = media.title.map(|title| label(&title, MAX_TITLE_BYTES)).filter(|title| !title.is_empty());
+        if essence.starts_with("text/") {
+            // As text it is valid in every API, and is cut and fenced like any other.
+            let Ok(text) = str::from_utf8(&media.data) else {
+                self.leave_out("A text document", "it is not UTF-8");
+                return None;
+            };
+            self.add_text(&title.unwrap_or_default());
+            self.add_text(text);
+            return None;
+        }
+        let (kind, most) = match ImageType::from_media_type(&essence) {
+            Some(image) => (Kind::Image(image), MAX_IMAGE_BYTES),
+            None if essence == "application/pdf" => (Kind::Pdf, usize::MAX),
+            None => {
+                self.leave_out("A file", "it is not a JPEG, PNG, GIF, WebP, PDF or text");
+                return None;
+            }
+        };
+        if self.media >= MAX_MEDIA {
+            self.leave_out(kind.noun(), "a result holds at most 20 images and PDFs");
+        } else if media.data.len() > most.min(self.media_room) {
+            self.leave_out(kind.noun(), "it is over the size limit");
+        } else {
+            (self.media, self.media_room) = (self.media + 1, self.media_room - media.data.len());
+            return Some(Unchecked { kind, title, data: media.data });
+        }
+        None
+    }
+
+    pub(super) fn deadline(&mut self) -> Instant {
+        *self.deadline.get_or_insert_with(|| Instant::now() + MEDIA_TIME)
+    }
+
+    pub(super) fn add_checked(&mut self, checked: Result<Block, (Kind, String)>) {
+        match checked {
+            Ok(block) => self.blocks.push(block),
+            Err((kind, reason)) => self.leave_out(kind.noun(), &reason),
+        }
+    }
+
+    fn leave_out(&mut self, what: &str, reason: &str) {
+        self.note(format!("{what} was left out because {reason}."));
+    }
+
+    /// Notes come from a small vocabulary, so dropping repeats bounds them.
+    pub(super) fn note(&mut self, note: String) {
+        if !self.notes.contains(&note) {
+            self.notes.push(note);
+        }
+    }
+
+    pub(super) fn finish(mut self) -> (Vec<Block>, Vec<String>) {
+        if self.missing_bytes > 0 {
+            let limit = if self.parts >= MAX_PARTS {
+                format!("{MAX_PARTS} parts")
+            } else {
+                format_size(self.text_limit)
+            };
+            self.notes.push(format!(
+                "The output was cut at its limit of {limit}: {} more bytes are missing. Ask for a smaller part to see them.",
+                self.missing_bytes
+            ));
+        }
+        (self.blocks, self.notes)
+    }
+}
+
+fn label(text: &str, limit: usize) -> String {
+    visible_line(&visible_within(text, limit).0)
+}

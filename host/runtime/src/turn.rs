@@ -1,0 +1,120 @@
+//! All the calls of one model turn.
+
+use std::collections::HashMap;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use futures::future::join_all;
+use serde_json::Value;
+use tokio::sync::Semaphore;
+use toolcell_policy::Caller;
+use toolcell_wire::{Answer, Call, Format, Turn, write_answers};
+
+use crate::catalog::Tool;
+use crate::pipeline::CallOptions;
+use crate::runtime::Runtime;
+use crate::seal::{ErrorCode, ToolResult};
+
+/// Calls past this many in one turn are answered with `overloaded`.
+pub const MAX_CALLS_PER_TURN: usize = 128;
+
+/// Of one plugin, so that one turn does not crowd out other clients.
+const MAX_AT_ONCE: usize = 16;
+
+/// No API takes a request with more, so more is not held in memory either.
+const MAX_MEDIA_BYTES: usize = 24 << 20;
+
+enum Step<'a> {
+    Run(&'a Tool, Value),
+    Refuse(ErrorCode, String),
+}
+
+enum Outcome {
+    Ran(Box<ToolResult>),
+    NotRun([String; 1]),
+}
+
+impl Runtime {
+    /// Whether `call` is for one of the tools that `caller` may use here.
+    pub fn has_tool_for(&self, caller: &Caller, call: &Call) -> bool {
+        self.tool_for(caller, call).is_some()
+    }
+
+    // A toolset's member may share its name with one of our tools, and is not that tool.
+    fn tool_for(&self, caller: &Caller, call: &Call) -> Option<&Tool> {
+        self.resolve(caller, &call.name).filter(|_| call.toolset.is_none())
+    }
+
+    /// Answers every call of `turn`, and gives what to append to the conversation.
+    ///
+    /// Read-only calls run side by side. Any other waits for all before it, and all after it wait
+    /// for it, so that a turn can write a file and then read it.
+    pub async fn execute(
+        &self,
+        caller: &Caller,
+        format: Format,
+        mut turn: Turn,
+        options: CallOptions,
+    ) -> Value {
+        let halt = turn.halt;
+        let steps = turn.calls.iter_mut().enumerate().map(|(index, call)| {
+            let input = std::mem::replace(&mut call.input, Ok(Value::Null));
+            match (halt, self.tool_for(caller, call), input) {
+                (Some(halt), ..) => Step::Refuse(ErrorCode::InvalidInput, halt.advice().to_owned()),
+                _ if index >= MAX_CALLS_PER_TURN => Step::Refuse(
+                    ErrorCode::Overloaded,
+                    format!(
+                        "Only the first {MAX_CALLS_PER_TURN} calls of a turn are run. Make this one again."
+                    ),
+                ),
+                (_, None, _) => {
+                    Step::Refuse(ErrorCode::InvalidInput, self.unknown(caller, &call.name).to_string())
+                }
+                (_, _, Err(reason)) => Step::Refuse(ErrorCode::InvalidInput, reason),
+                (_, Some(tool), Ok(input)) => Step::Run(tool, input),
+            }
+        });
+        let steps = steps.collect();
+        let outcomes = self.run_steps(caller, steps, options).await;
+        let answers = turn.calls.iter().zip(&outcomes).map(|(call, outcome)| match outcome {
+            Outcome::Ran(result) => result.answer(call),
+            Outcome::NotRun(notes) => Answer { call, blocks: &[], is_error: true, fence: None, notes },
+        });
+        write_answers(format, &answers.collect::<Vec<_>>())
+    }
+
+    async fn run_steps(&self, caller: &Caller, steps: Vec<Step<'_>>, options: CallOptions) -> Vec<Outcome> {
+        // A turn waits for its own calls here. In the plugin's queue they would time out.
+        let mut shares = HashMap::new();
+        for step in &steps {
+            if let Step::Run(Tool { plugin, .. }, _) = step {
+                let share = plugin.sandboxed.concurrency().min(MAX_AT_ONCE);
+                shares.entry(plugin.name()).or_insert_with(|| Semaphore::new(share));
+            }
+        }
+        let (shares, media_bytes) = (&shares, &AtomicUsize::new(0));
+        let run = |step| async move {
+            match step {
+                Step::Refuse(code, message) => Outcome::NotRun([code.note(&message)]),
+                Step::Run(tool, input) => {
+                    let _share = shares[tool.plugin.name()].acquire().await;
+                    let mut result = self.call_tool(caller, tool, input, options).await;
+                    if media_bytes.fetch_add(result.media_bytes(), Relaxed) > MAX_MEDIA_BYTES {
+                        result.drop_media();
+                    }
+                    Outcome::Ran(Box::new(result))
+                }
+            }
+        };
+        let (mut outcomes, mut side_by_side) = (Vec::with_capacity(steps.len()), Vec::new());
+        for step in steps {
+            if matches!(&step, Step::Run(tool, _) if !tool.is_read_only()) {
+                outcomes.extend(join_all(std::mem::take(&mut side_by_side)).await);
+                outcomes.push(run(step).await);
+            } else {
+                side_by_side.push(run(step));
+            }
+        }
+        outcomes.extend(join_all(side_by_side).await);
+        outcomes
+    }
+}

@@ -1,0 +1,90 @@
+//! Request bodies, bounded in size, in time, and summed over all requests.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::body::{Body, HttpBody};
+use axum::extract::{FromRequest, Request};
+use axum::http::header::CONTENT_ENCODING;
+use http_body_util::BodyExt;
+use serde_json::Value;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+
+use crate::App;
+use crate::rejection::Rejection;
+
+const MAX_BYTES: usize = 32 << 20;
+const MAX_BYTES_OF_ALL: usize = 256 << 20;
+/// A body up to this is outside the sum, so that large ones cannot shut out ordinary calls.
+const SMALL_BYTES: usize = 64 << 10;
+const MAX_WAIT: Duration = Duration::from_secs(60);
+const MAX_DISCARD_TIME: Duration = Duration::from_secs(5);
+
+/// The bytes that all requests together may hold.
+pub(crate) struct Allowance(Arc<Semaphore>);
+
+impl Default for Allowance {
+    fn default() -> Self {
+        Self(Arc::new(Semaphore::new(MAX_BYTES_OF_ALL)))
+    }
+}
+
+/// A body, read as JSON whatever its `Content-Type` says, so that a bare `curl -d` works.
+pub(crate) struct JsonBody {
+    bytes: Vec<u8>,
+    /// Held until the request is answered.
+    share: Option<OwnedSemaphorePermit>,
+}
+
+impl JsonBody {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.bytes.trim_ascii().is_empty()
+    }
+
+    pub(crate) fn parse(&mut self) -> Result<Value, Rejection> {
+        Ok(toolcell_wire::parse_json(&std::mem::take(&mut self.bytes))?)
+    }
+
+    async fn read(body: &mut Body, allowance: &Allowance) -> Result<Self, Rejection> {
+        if body.size_hint().lower() > MAX_BYTES as u64 {
+            return Err(Rejection::BodyTooLarge);
+        }
+        let mut read = Self { bytes: Vec::new(), share: None };
+        while let Some(frame) = body.frame().await {
+            let Ok(data) = frame.map_err(|_| Rejection::BodyBroken)?.into_data() else { continue };
+            let length = read.bytes.len() + data.len();
+            if length > MAX_BYTES {
+                return Err(Rejection::BodyTooLarge);
+            }
+            if length > SMALL_BYTES {
+                let more = Arc::clone(&allowance.0).try_acquire_many_owned(data.len() as u32);
+                let more = more.map_err(|_| Rejection::Overloaded)?;
+                match &mut read.share {
+                    Some(share) => share.merge(more),
+                    None => read.share = Some(more),
+                }
+            }
+            read.bytes.extend_from_slice(&data);
+        }
+        Ok(read)
+    }
+}
+
+impl FromRequest<Arc<App>> for JsonBody {
+    type Rejection = Rejection;
+
+    async fn from_request(request: Request, app: &Arc<App>) -> Result<Self, Rejection> {
+        if request.headers().get(CONTENT_ENCODING).is_some_and(|coding| coding != "identity") {
+            return Err(Rejection::BodyEncoded);
+        }
+        let mut body = request.into_body();
+        let read = tokio::time::timeout(MAX_WAIT, Self::read(&mut body, &app.bodies)).await;
+        let read = read.map_err(|_| Rejection::BodyTooSlow)?;
+        if read.is_err() {
+            // Most clients read no answer until they have sent everything, and would see only a reset.
+            let discard = async move { while let Some(Ok(_)) = body.frame().await {} };
+            tokio::spawn(tokio::time::timeout(MAX_DISCARD_TIME, discard));
+        }
+        read
+    }
+}

@@ -1,0 +1,124 @@
+//! Accepting connections, and draining them at the end.
+
+use std::net::SocketAddr;
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use hyper::server::conn::http1;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::server::graceful::GracefulShutdown;
+use hyper_util::service::TowerToHyperService;
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::Semaphore;
+use tokio_io_timeout::TimeoutWriter;
+use toolcell_policy::{Caller, Config};
+use toolcell_runtime::Runtime;
+
+const MAX_CONNECTIONS: usize = 8192;
+/// For a request's head, between requests, and for a client to take more of a reply. It outlasts
+/// the 60 seconds for which load balancers keep an idle connection.
+const MAX_SILENCE: Duration = Duration::from_secs(65);
+const MAX_HEAD_BYTES: usize = 64 << 10;
+/// Beyond the longest call, for its reply to be read.
+const DRAIN_MARGIN: Duration = Duration::from_secs(30);
+
+/// Why the host cannot listen.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum ListenError {
+    /// Anyone who could reach the address could run every tool.
+    #[error(
+        "{0} is not a loopback address, and there are no callers, so anyone could run the tools; listen on \
+         127.0.0.1, or add a [callers.NAME] table with a `key` and `tools`"
+    )]
+    Unprotected(SocketAddr),
+    /// The system refused the address.
+    #[error("cannot listen on {0}: {1}; choose another address with --listen")]
+    Bind(SocketAddr, std::io::Error),
+}
+
+/// Refuses to serve beyond this machine without callers.
+pub fn check_address(config: &Config) -> Result<(), ListenError> {
+    if config.callers.is_empty() && !config.listen.ip().is_loopback() {
+        return Err(ListenError::Unprotected(config.listen));
+    }
+    Ok(())
+}
+
+/// A bound address that does not serve yet.
+pub struct Listener {
+    socket: TcpListener,
+    address: SocketAddr,
+    callers: Vec<Caller>,
+    max_drain: Duration,
+}
+
+impl Listener {
+    /// Binds `config.listen`.
+    pub async fn bind(config: &Config) -> Result<Self, ListenError> {
+        check_address(config)?;
+        let failed = |error| ListenError::Bind(config.listen, error);
+        let socket = TcpListener::bind(config.listen).await.map_err(failed)?;
+        let longest_call =
+            config.plugins.iter().map(|plugin| plugin.limits.timeout).max().unwrap_or_default();
+        Ok(Self {
+            address: socket.local_addr().map_err(failed)?,
+            socket,
+            callers: config.callers.clone(),
+            max_drain: longest_call + DRAIN_MARGIN,
+        })
+    }
+
+    /// With the port that the system chose, if the config said 0.
+    pub fn address(&self) -> SocketAddr {
+        self.address
+    }
+
+    /// Serves until `stop`, then stops listening and lets running requests finish.
+    pub async fn serve(self, runtime: Runtime, stop: impl Future<Output = ()>) {
+        let service = TowerToHyperService::new(crate::router(runtime, self.callers));
+        let mut http = http1::Builder::new();
+        http.timer(TokioTimer::new()).header_read_timeout(MAX_SILENCE).max_buf_size(MAX_HEAD_BYTES);
+        let (connections, places) = (GracefulShutdown::new(), Arc::new(Semaphore::new(MAX_CONNECTIONS)));
+        let mut stop = pin!(stop);
+        loop {
+            let next = async { (Arc::clone(&places).acquire_owned().await, accept(&self.socket).await) };
+            let (place, stream) = tokio::select! {
+                next = next => next,
+                () = &mut stop => break,
+            };
+            let mut stream = TimeoutWriter::new(stream);
+            stream.set_timeout(Some(MAX_SILENCE));
+            // When the client goes, this drops the request's future, which ends its calls.
+            let connection =
+                connections.watch(http.serve_connection(TokioIo::new(Box::pin(stream)), service.clone()));
+            tokio::spawn(async move {
+                _ = connection.await;
+                drop(place);
+            });
+        }
+        drop(self.socket);
+        tracing::info!("stopping: running calls will finish first");
+        if tokio::time::timeout(self.max_drain, connections.shutdown()).await.is_err() {
+            tracing::warn!("some requests did not finish in time, and were ended");
+        }
+    }
+}
+
+async fn accept(socket: &TcpListener) -> TcpStream {
+    loop {
+        match socket.accept().await {
+            Ok((stream, _)) => {
+                // Nagle's algorithm and delayed acknowledgements together add 40 ms to a reply.
+                _ = stream.set_nodelay(true);
+                return stream;
+            }
+            // Usually out of descriptors, which passes as connections close.
+            Err(error) => {
+                tracing::warn!("cannot accept a connection: {error}");
+                tokio::time::sleep(Duration::from_millis(100)).await;
+            }
+        }
+    }
+}

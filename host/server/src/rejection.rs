@@ -1,0 +1,79 @@
+//! Why a request failed. A call that fails is a result, not one of these.
+
+use axum::Json;
+use axum::http::header::{RETRY_AFTER, WWW_AUTHENTICATE};
+use axum::http::{HeaderValue, StatusCode};
+use axum::response::{IntoResponse, Response};
+use serde_json::json;
+use toolcell_runtime::{UnknownTool, visible};
+use toolcell_wire::{JsonError, TurnError};
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Rejection {
+    #[error("There is no such route. Try GET /v1/tools, POST /v1/execute or POST /v1/tools/{{name}}.")]
+    NoRoute,
+    #[error("The route does not take this method. The Allow header lists those that it takes.")]
+    WrongMethod,
+    #[error("The {0} header does not name this machine. To serve other hosts or pages, configure [callers].")]
+    Foreign(&'static str),
+    #[error("Send a caller's key as `Authorization: Bearer KEY` or `x-api-key: KEY`.")]
+    Unauthenticated,
+    #[error("{0}")]
+    BadQuery(String),
+    #[error("The body is larger than 32 MiB. Send less at once.")]
+    BodyTooLarge,
+    #[error("The body did not arrive within 60 seconds.")]
+    BodyTooSlow,
+    #[error("The body was cut short, or its chunks are malformed.")]
+    BodyBroken,
+    #[error("The body is compressed. Send it without a Content-Encoding.")]
+    BodyEncoded,
+    #[error("The body cannot be read as UTF-8 JSON: {0}.")]
+    BadJson(#[from] JsonError),
+    #[error("The body must be a JSON object: the tool's input.")]
+    NotAnObject,
+    #[error("{0}")]
+    BadTurn(#[from] TurnError),
+    #[error("The message holds more than {0} tool calls. Send one model turn at a time.")]
+    TooManyCalls(usize),
+    #[error("{0}")]
+    UnknownTool(#[from] UnknownTool),
+    #[error("The host is holding too many large requests. Try again in a moment.")]
+    Overloaded,
+}
+
+impl Rejection {
+    fn status_and_code(&self) -> (StatusCode, &'static str) {
+        match self {
+            Self::NoRoute => (StatusCode::NOT_FOUND, "not_found"),
+            Self::UnknownTool(_) => (StatusCode::NOT_FOUND, "unknown_tool"),
+            Self::WrongMethod => (StatusCode::METHOD_NOT_ALLOWED, "method_not_allowed"),
+            Self::Foreign(_) => (StatusCode::FORBIDDEN, "forbidden"),
+            Self::Unauthenticated => (StatusCode::UNAUTHORIZED, "unauthenticated"),
+            Self::BodyTooLarge | Self::TooManyCalls(_) | Self::BadJson(JsonError::TooManyValues) => {
+                (StatusCode::PAYLOAD_TOO_LARGE, "request_too_large")
+            }
+            Self::BodyTooSlow => (StatusCode::REQUEST_TIMEOUT, "request_timeout"),
+            Self::BodyEncoded => (StatusCode::UNSUPPORTED_MEDIA_TYPE, "invalid_request"),
+            Self::BadQuery(_)
+            | Self::BodyBroken
+            | Self::BadJson(_)
+            | Self::NotAnObject
+            | Self::BadTurn(_) => (StatusCode::BAD_REQUEST, "invalid_request"),
+            Self::Overloaded => (StatusCode::SERVICE_UNAVAILABLE, "overloaded"),
+        }
+    }
+}
+
+impl IntoResponse for Rejection {
+    fn into_response(self) -> Response {
+        let (status, code) = self.status_and_code();
+        let body = Json(json!({"error": {"code": code, "message": visible(&self.to_string())}}));
+        let header = match self {
+            Self::Unauthenticated => Some([(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))]),
+            Self::Overloaded => Some([(RETRY_AFTER, HeaderValue::from_static("1"))]),
+            _ => None,
+        };
+        (status, header, body).into_response()
+    }
+}

@@ -1,0 +1,62 @@
+//! Listing tools, calling one, and answering a model's turn.
+
+use std::sync::Arc;
+
+use axum::Json;
+use axum::extract::rejection::PathRejection;
+use axum::extract::{Path, State};
+use axum::http::Uri;
+use serde_json::{Value, json};
+use toolcell_runtime::CallOptions;
+
+use crate::App;
+use crate::body::JsonBody;
+use crate::gate::Authenticated;
+use crate::query::Options;
+use crate::rejection::Rejection;
+
+/// Far more than any model makes. Each is answered, so this bounds the reply.
+const MAX_CALLS: usize = 1000;
+
+pub(crate) async fn list(
+    State(app): State<Arc<App>>,
+    Authenticated(caller): Authenticated,
+    uri: Uri,
+) -> Result<Json<Vec<Value>>, Rejection> {
+    let options = Options::read(&uri, &["format", "strict"])?;
+    Ok(Json(app.runtime.tool_list(&caller, options.format, options.strict)))
+}
+
+pub(crate) async fn call(
+    State(app): State<Arc<App>>,
+    Authenticated(caller): Authenticated,
+    name: Result<Path<String>, PathRejection>,
+    uri: Uri,
+    mut body: JsonBody,
+) -> Result<Json<Value>, Rejection> {
+    let Path(name) = name.map_err(|_| Rejection::NoRoute)?;
+    let options = Options::read(&uri, &["format", "strict"])?;
+    let input = if body.is_empty() { json!({}) } else { body.parse()? };
+    if !input.is_object() {
+        return Err(Rejection::NotAnObject);
+    }
+    let result = app.runtime.call(&caller, &name, input, CallOptions::strict(options.strict)).await?;
+    Ok(Json(result.to_json(options.format)))
+}
+
+pub(crate) async fn execute(
+    State(app): State<Arc<App>>,
+    Authenticated(caller): Authenticated,
+    uri: Uri,
+    mut body: JsonBody,
+) -> Result<Json<Value>, Rejection> {
+    let options = Options::read(&uri, &["format", "strict", "unknown"])?;
+    let mut turn = toolcell_wire::read_turn(options.format, body.parse()?)?;
+    if turn.calls.len() > MAX_CALLS {
+        return Err(Rejection::TooManyCalls(MAX_CALLS));
+    }
+    if options.skip_unknown {
+        turn.calls.retain(|call| app.runtime.has_tool_for(&caller, call));
+    }
+    Ok(Json(app.runtime.execute(&caller, options.format, turn, CallOptions::strict(options.strict)).await))
+}

@@ -1,0 +1,174 @@
+use std::io::{BufRead, BufReader, Write};
+use std::marker::PhantomData;
+use std::net::{SocketAddr, TcpStream};
+use std::process::{Child, Command, ExitStatus, Stdio};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
+
+use super::Site;
+
+/// Only a guard against hanging: no test passes or fails by being quick.
+const PATIENCE: Duration = Duration::from_secs(120);
+
+#[track_caller]
+pub(crate) fn wait_until(what: &str, mut is_so: impl FnMut() -> bool) {
+    let started = Instant::now();
+    while !is_so() {
+        assert!(started.elapsed() < PATIENCE, "gave up waiting until {what}");
+        std::thread::sleep(Duration::from_millis(10));
+    }
+}
+
+/// `toolcell serve` on a free loopback port. It is killed when dropped.
+pub(crate) struct Server<'a> {
+    pub(crate) address: SocketAddr,
+    child: Child,
+    log: Arc<Mutex<String>>,
+    agent: ureq::Agent,
+    site: PhantomData<&'a Site>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Reply {
+    pub(crate) status: u16,
+    pub(crate) body: Value,
+}
+
+/// The reply of `POST /v1/tools/{name}`.
+#[derive(Debug)]
+pub(crate) struct Outcome(pub(crate) Value);
+
+impl Outcome {
+    /// The error's code, or "ok".
+    pub(crate) fn code(&self) -> &str {
+        self.0["error"]["code"].as_str().unwrap_or("ok")
+    }
+
+    #[track_caller]
+    pub(crate) fn expect(self, code: &str) -> Self {
+        assert_eq!(
+            (self.code(), &self.0["is_error"]),
+            (code, &Value::Bool(code != "ok")),
+            "{:.3000}",
+            self.0.to_string()
+        );
+        self
+    }
+
+    /// All its text blocks, the host's notes included.
+    pub(crate) fn text(&self) -> String {
+        let blocks = self.0["content"].as_array().unwrap().iter();
+        blocks.filter_map(|block| block["text"].as_str()).collect::<Vec<_>>().join("\n")
+    }
+
+    pub(crate) fn receipt(&self) -> &Value {
+        &self.0["receipt"]
+    }
+}
+
+impl<'a> Server<'a> {
+    pub(crate) fn start(_: &'a Site, mut command: Command) -> Self {
+        let mut child =
+            command.args(["serve", "--listen", "127.0.0.1:0"]).stderr(Stdio::piped()).spawn().unwrap();
+        let (log, stderr) = (Arc::new(Mutex::new(String::new())), child.stderr.take().unwrap());
+        let written = Arc::clone(&log);
+        std::thread::spawn(move || {
+            for line in BufReader::new(stderr).lines().map_while(Result::ok) {
+                *written.lock().unwrap() += &(line + "\n");
+            }
+        });
+        let agent = ureq::Agent::config_builder().http_status_as_error(false).proxy(None);
+        let agent = agent.timeout_global(Some(PATIENCE)).build().into();
+        let mut server = Self { address: ([127, 0, 0, 1], 0).into(), child, log, agent, site: PhantomData };
+        wait_until("the host listens", || {
+            assert!(server.child.try_wait().unwrap().is_none(), "the host exited");
+            server.log().contains("listening on http://")
+        });
+        let log = server.log();
+        let address = log.split("listening on http://").nth(1).unwrap().split_whitespace().next().unwrap();
+        server.address = address.parse().unwrap();
+        server
+    }
+
+    pub(crate) fn pid(&self) -> u32 {
+        self.child.id()
+    }
+
+    pub(crate) fn log(&self) -> String {
+        self.log.lock().unwrap().clone()
+    }
+
+    #[track_caller]
+    pub(crate) fn wait_for_log(&self, text: &str) {
+        wait_until(&format!("the log says {text:?}"), || self.log().contains(text));
+    }
+
+    pub(crate) fn request(&self, method: &str, path: &str, headers: &[(&str, &str)], body: &[u8]) -> Reply {
+        let request =
+            ureq::http::Request::builder().method(method).uri(format!("http://{}{path}", self.address));
+        let request = headers.iter().fold(request, |request, (name, value)| request.header(*name, *value));
+        let mut response = match method {
+            "GET" => self.agent.run(request.body(()).unwrap()),
+            _ => self.agent.run(request.body(body).unwrap()),
+        }
+        .unwrap();
+        let body = response.body_mut().with_config().limit(256 << 20).read_to_vec().unwrap();
+        Reply { status: response.status().as_u16(), body: serde_json::from_slice(&body).unwrap() }
+    }
+
+    #[track_caller]
+    pub(crate) fn get(&self, path: &str) -> Value {
+        self.request("GET", path, &[], &[]).ok()
+    }
+
+    pub(crate) fn post(&self, path: &str, body: &Value) -> Reply {
+        self.request("POST", path, &[], body.to_string().as_bytes())
+    }
+
+    #[track_caller]
+    pub(crate) fn call(&self, tool: &str, input: Value) -> Outcome {
+        Outcome(self.post(&format!("/v1/tools/{tool}"), &input).ok())
+    }
+
+    /// Sends a call and does not wait for it. Dropping the stream is a client that goes away.
+    pub(crate) fn begin_call(&self, tool: &str, input: Value) -> TcpStream {
+        let (mut stream, body) = (TcpStream::connect(self.address).unwrap(), input.to_string());
+        let head = format!("Host: {}\r\nConnection: close\r\nContent-Length: {}", self.address, body.len());
+        stream
+            .write_all(format!("POST /v1/tools/{tool} HTTP/1.1\r\n{head}\r\n\r\n{body}").as_bytes())
+            .unwrap();
+        stream.set_read_timeout(Some(PATIENCE)).unwrap();
+        stream
+    }
+
+    pub(crate) fn terminate(&self) {
+        let pid = rustix::process::Pid::from_child(&self.child);
+        rustix::process::kill_process(pid, rustix::process::Signal::TERM).unwrap();
+    }
+
+    pub(crate) fn wait_for_exit(&mut self) -> ExitStatus {
+        wait_until("the host exits", || self.child.try_wait().unwrap().is_some());
+        self.child.wait().unwrap()
+    }
+}
+
+impl Reply {
+    #[track_caller]
+    pub(crate) fn ok(self) -> Value {
+        assert_eq!(self.status, 200, "{}", self.body);
+        self.body
+    }
+}
+
+impl Drop for Server<'_> {
+    // SIGKILL, so that nothing can rely on a clean shutdown.
+    fn drop(&mut self) {
+        _ = self.child.kill();
+        _ = self.child.wait();
+        if std::thread::panicking() {
+            eprintln!("the host's log:\n{:.8000}", self.log());
+        }
+    }
+}

@@ -1,0 +1,10 @@
+//! Builds the test guests.
+
+fn main() -> Result<(), Box<dyn std::error::Error>> {
+    toolcell_guest_build::build(&[
+        ("toolcell-guest-echo", "tests/guests/echo"),
+        ("toolcell-guest-net", "tests/guests/net"),
+        ("toolcell-guest-probe", "tests/guests/probe"),
+        ("toolcell-guest-raw", "tests/guests/raw"),
+    ])
+}

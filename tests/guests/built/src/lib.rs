@@ -1,0 +1,7 @@
+//! The test guests, built from source.
+
+/// Holds `NAME.wasm` for each of [`NAMES`].
+pub const DIRECTORY: &str = env!("OUT_DIR");
+
+/// Each is a folder beside this one.
+pub const NAMES: [&str; 4] = ["echo", "net", "probe", "raw"];
