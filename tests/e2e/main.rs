@@ -1,4 +1,7 @@
 //! End-to-end tests: the real binary, real components, temporary directories and loopback servers.
 
+mod doors;
 mod harness;
+mod hostile;
 mod main_job;
+mod network;

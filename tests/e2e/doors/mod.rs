@@ -1,0 +1,1 @@
+//! The pipeline and its doors: HTTP and the command line.

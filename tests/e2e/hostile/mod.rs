@@ -1,0 +1,1 @@
+//! Guests that misbehave, and plugins that cannot be loaded.

@@ -1,0 +1,1 @@
+//! Outbound HTTP, secrets, storage, settings and logging.
