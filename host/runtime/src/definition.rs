@@ -106,7 +106,7 @@ fn check(plugin: &str, tool: &contract::Tool, allowance: &mut Allowance) -> Resu
         return Err(format!("it has over {MAX_EXAMPLES} examples"));
     }
     let examples = tool.input_examples.iter().enumerate().map(|(index, text)| {
-        check_example(text, &input).map_err(|reason| format!("example {} {reason}", index + 1))
+        check_example(text, &input, allowance).map_err(|reason| format!("example {} {reason}", index + 1))
     });
     Ok(Definition {
         name,
@@ -119,14 +119,14 @@ fn check(plugin: &str, tool: &contract::Tool, allowance: &mut Allowance) -> Resu
     })
 }
 
-fn check_example(text: &str, schema: &Schema) -> Result<Value, String> {
+fn check_example(text: &str, schema: &Schema, allowance: &mut Allowance) -> Result<Value, String> {
     if text.len() > MAX_EXAMPLE_BYTES {
         return Err("is over 16 KiB".into());
     }
     let mut example = serde_json::from_str(text).map_err(|error| format!("is not JSON: {error}"))?;
     make_visible(&mut example);
     schema
-        .check_example(&example)
+        .check_example(&example, allowance)
         .map_err(|faults| format!("does not fit the schema: {}", faults.join("; ")))?;
     Ok(example)
 }

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use serde_json::Value;
 use toolcell_policy::{Caller, nearest};
 use toolcell_sandbox::{Call, contract};
+use toolcell_wire::Format;
 
 use crate::catalog::Tool;
 use crate::receipt::Receipt;
@@ -17,13 +18,14 @@ use crate::visible::visible_line;
 #[derive(Clone, Copy, Debug, Default)]
 #[non_exhaustive]
 pub struct CallOptions {
-    /// The model was given the strict schema, so a slip is an error and is not corrected.
-    pub strict: bool,
+    /// The model was given the strict tool list in this format. For a tool that is strict there, a
+    /// slip is an error and is not corrected.
+    pub strict: Option<Format>,
 }
 
 impl CallOptions {
     /// The defaults, with `strict` as given.
-    pub fn strict(strict: bool) -> Self {
+    pub fn strict(strict: Option<Format>) -> Self {
         Self { strict }
     }
 }
@@ -92,7 +94,8 @@ impl Runtime {
         options: CallOptions,
     ) -> ToolResult {
         let (plugin, receipt) = (&tool.plugin, blank_receipt(tool));
-        let reading = if options.strict { Reading::Strict } else { Reading::Forgiving };
+        let is_strict = options.strict.is_some_and(|format| self.is_strict(caller, tool, format));
+        let reading = if is_strict { Reading::Strict } else { Reading::Forgiving };
         let input = match tool.definition.input.check(input, reading, &plugin.heavy_work).await {
             Ok(input) => input,
             Err(faults) => {

@@ -1,8 +1,9 @@
 //! Starting the host from a configuration.
 
+use std::collections::{HashMap, HashSet};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use toolcell_policy::{Caller, Config};
 use toolcell_sandbox::{Compiler, Sandbox, SandboxError};
@@ -42,6 +43,10 @@ pub fn default_config() -> Config {
 pub struct Runtime {
     pub(crate) catalog: Catalog,
     pub(crate) media_check: MediaCheck,
+    /// Calls at once, over all plugins.
+    pub(crate) concurrency: usize,
+    /// By caller, since a vendor's budget is spent over the whole of a caller's list.
+    strict_tools: Mutex<HashMap<(String, Format), HashSet<String>>>,
 }
 
 impl Runtime {
@@ -54,7 +59,12 @@ impl Runtime {
             storage = Some(Arc::new(Sqlite::open(&config.state.join("toolcell.db"))?));
         }
         let sandbox = Arc::new(Sandbox::new(config, compiler, storage)?);
-        Ok(Self { catalog: Catalog::load(&sandbox, config).await, media_check: MediaCheck::new(sandbox) })
+        Ok(Self {
+            catalog: Catalog::load(&sandbox, config).await,
+            media_check: MediaCheck::new(sandbox),
+            concurrency: config.concurrency,
+            strict_tools: Mutex::default(),
+        })
     }
 
     /// The plugins that loaded, in the order of the config.
@@ -75,5 +85,15 @@ impl Runtime {
     /// [`Runtime::tools`] as the `tools` of a request in `format`.
     pub fn tool_list(&self, caller: &Caller, format: Format, strict: bool) -> Vec<serde_json::Value> {
         toolcell_wire::tool_list(format, &self.tools(caller).map(Tool::for_model).collect::<Vec<_>>(), strict)
+    }
+
+    /// Whether the strict [`Runtime::tool_list`] has `tool` as strict. Not every schema can be.
+    pub(crate) fn is_strict(&self, caller: &Caller, tool: &Tool, format: Format) -> bool {
+        let mut known = self.strict_tools.lock().unwrap_or_else(PoisonError::into_inner);
+        let names = known.entry((caller.name().to_owned(), format)).or_insert_with(|| {
+            let tools: Vec<_> = self.tools(caller).map(Tool::for_model).collect();
+            toolcell_wire::strict_names(format, &tools).into_iter().map(str::to_owned).collect()
+        });
+        names.contains(tool.name())
     }
 }

@@ -83,7 +83,7 @@ impl Runtime {
     }
 
     async fn run_steps(&self, caller: &Caller, steps: Vec<Step<'_>>, options: CallOptions) -> Vec<Outcome> {
-        // A turn waits for its own calls here. In the plugin's queue they would time out.
+        // A turn waits for its own calls here. In the host's queues they would time out.
         let mut shares = HashMap::new();
         for step in &steps {
             if let Step::Run(Tool { plugin, .. }, _) = step {
@@ -91,12 +91,13 @@ impl Runtime {
                 shares.entry(plugin.name()).or_insert_with(|| Semaphore::new(share));
             }
         }
-        let (shares, media_bytes) = (&shares, &AtomicUsize::new(0));
+        let (shares, slots, media_bytes) = (&shares, &Semaphore::new(self.concurrency), &AtomicUsize::new(0));
         let run = |step| async move {
             match step {
                 Step::Refuse(code, message) => Outcome::NotRun([code.note(&message)]),
                 Step::Run(tool, input) => {
                     let _share = shares[tool.plugin.name()].acquire().await;
+                    let _slot = slots.acquire().await;
                     let mut result = self.call_tool(caller, tool, input, options).await;
                     if media_bytes.fetch_add(result.media_bytes(), Relaxed) > MAX_MEDIA_BYTES {
                         result.drop_media();

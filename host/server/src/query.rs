@@ -2,6 +2,7 @@
 
 use axum::extract::Query;
 use axum::http::Uri;
+use toolcell_runtime::CallOptions;
 use toolcell_wire::Format;
 
 use crate::rejection::Rejection;
@@ -14,6 +15,10 @@ pub(crate) struct Options {
 }
 
 impl Options {
+    pub(crate) fn for_calls(&self) -> CallOptions {
+        CallOptions::strict(self.strict.then_some(self.format))
+    }
+
     /// A parameter outside `accepted` is refused: ignoring a misspelt `format` would answer in the wrong one.
     pub(crate) fn read(uri: &Uri, accepted: &[&str]) -> Result<Self, Rejection> {
         let mut options = Self::default();

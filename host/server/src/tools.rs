@@ -7,7 +7,6 @@ use axum::extract::rejection::PathRejection;
 use axum::extract::{Path, State};
 use axum::http::Uri;
 use serde_json::{Value, json};
-use toolcell_runtime::CallOptions;
 
 use crate::App;
 use crate::body::JsonBody;
@@ -40,7 +39,7 @@ pub(crate) async fn call(
     if !input.is_object() {
         return Err(Rejection::NotAnObject);
     }
-    let result = app.runtime.call(&caller, &name, input, CallOptions::strict(options.strict)).await?;
+    let result = app.runtime.call(&caller, &name, input, options.for_calls()).await?;
     Ok(Json(result.to_json(options.format)))
 }
 
@@ -58,5 +57,5 @@ pub(crate) async fn execute(
     if options.skip_unknown {
         turn.calls.retain(|call| app.runtime.has_tool_for(&caller, call));
     }
-    Ok(Json(app.runtime.execute(&caller, options.format, turn, CallOptions::strict(options.strict)).await))
+    Ok(Json(app.runtime.execute(&caller, options.format, turn, options.for_calls()).await))
 }

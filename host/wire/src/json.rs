@@ -61,4 +61,18 @@ mod tests {
         let quoted = Value::from(format!("\\\"{}{zeros}", nested(200)));
         assert_eq!(parse_json(format!("\u{feff}{quoted}").as_bytes()).unwrap(), quoted);
     }
+
+    #[test]
+    fn a_string_that_ends_in_a_backslash_does_not_hide_what_follows() {
+        let text = format!(r#"["\\", {}"#, "[".repeat(MAX_DEPTH));
+        assert!(matches!(parse_json(text.as_bytes()), Err(JsonError::TooDeep)));
+    }
+
+    #[test]
+    fn malformed_text_is_placed_and_not_quoted() {
+        for text in [&b""[..], b"]]", b"{} {}", b"\"secret\\", b"\"secret\xff\"", b"{'secret': 1}"] {
+            let message = parse_json(text).unwrap_err().to_string();
+            assert!(message.contains("line 1") && !message.contains("secret"), "{message}");
+        }
+    }
 }

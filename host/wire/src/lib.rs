@@ -36,5 +36,5 @@ pub use block::{Block, ImageType};
 pub use fence::Fence;
 pub use format::{Format, UnknownFormat};
 pub use json::{JsonError, parse_json};
-pub use tool_list::{Definition, tool_list};
+pub use tool_list::{Definition, strict_names, tool_list};
 pub use turn::{Call, Halt, Turn, TurnError, read_turn};

@@ -27,12 +27,21 @@ pub struct Definition<'a> {
 /// Anthropic's per-request budget goes to earlier tools first, so appending a tool changes no other.
 pub fn tool_list(format: Format, tools: &[Definition<'_>], strict: bool) -> Vec<Value> {
     let mut budget = Budget::PER_REQUEST;
-    let mut fit = |tool| match format {
-        _ if !strict => None,
-        Format::Anthropic => strict::for_anthropic(tool, &mut budget).ok(),
+    let mut fitted = |tool| if strict { fit(format, tool, &mut budget) } else { None };
+    tools.iter().map(|tool| entry(format, tool, fitted(tool))).collect()
+}
+
+/// The names of the tools that [`tool_list`] makes strict when asked to.
+pub fn strict_names<'a>(format: Format, tools: &[Definition<'a>]) -> Vec<&'a str> {
+    let mut budget = Budget::PER_REQUEST;
+    tools.iter().filter(|tool| fit(format, tool, &mut budget).is_some()).map(|tool| tool.name).collect()
+}
+
+fn fit(format: Format, tool: &Definition<'_>, budget: &mut Budget) -> Option<Fitted> {
+    match format {
+        Format::Anthropic => strict::for_anthropic(tool, budget).ok(),
         Format::OpenAiChat | Format::OpenAiResponses => strict::for_openai(tool).ok(),
-    };
-    tools.iter().map(|tool| entry(format, tool, fit(tool))).collect()
+    }
 }
 
 fn entry(format: Format, tool: &Definition<'_>, fitted: Option<Fitted>) -> Value {

@@ -84,9 +84,9 @@ impl Schema {
         vet::vet_input_root(&self.document)
     }
 
-    pub(crate) fn check_example(&self, example: &Value) -> Result<(), Faults> {
-        let faults =
-            self.faults(&mut example.clone(), Reading::Exact, QUICK_STEPS).unwrap_or_else(too_costly);
+    pub(crate) fn check_example(&self, example: &Value, allowance: &mut Allowance) -> Result<(), Faults> {
+        let faults = self.faults_within(&mut example.clone(), Reading::Exact, &mut allowance.example_steps);
+        let faults = faults.unwrap_or_else(too_costly);
         if faults.is_empty() { Ok(()) } else { Err(faults) }
     }
 
@@ -111,14 +111,22 @@ impl Schema {
     }
 
     fn faults(&self, value: &mut Value, reading: Reading, steps: u64) -> Result<Faults, TooCostly> {
-        let mut budget = Budget::new(steps);
+        self.faults_within(value, reading, &mut Budget::new(steps))
+    }
+
+    fn faults_within(
+        &self,
+        value: &mut Value,
+        reading: Reading,
+        budget: &mut Budget,
+    ) -> Result<Faults, TooCostly> {
         let mut faults = Faults::new();
         if reading != Reading::Exact {
-            faults = correct::correct(&self.document, value, reading, &mut budget)?;
+            faults = correct::correct(&self.document, value, reading, budget)?;
         }
-        cost::of_validating(&self.document, value, &mut budget)?;
+        cost::of_validating(&self.document, value, budget)?;
         if !self.validator.is_valid(value) {
-            cost::of_explaining(&self.document, value, &mut budget)?;
+            cost::of_explaining(&self.document, value, budget)?;
             explain::explain(&self.document, self.validator.iter_errors(value), &mut faults);
         }
         Ok(faults)

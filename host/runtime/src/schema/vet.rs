@@ -27,11 +27,12 @@ const UNSUPPORTED: [&str; 9] = [
 /// What all of one plugin's schemas share. Each compiled pattern may hold a megabyte.
 pub(crate) struct Allowance {
     patterns: usize,
+    pub(super) example_steps: Budget,
 }
 
 impl Default for Allowance {
     fn default() -> Self {
-        Self { patterns: 256 }
+        Self { patterns: 256, example_steps: Budget::new(super::MAX_STEPS) }
     }
 }
 

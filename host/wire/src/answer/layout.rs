@@ -10,13 +10,14 @@ use crate::{Block, Fence, Format, ImageType};
 const PDF_TITLE_BYTES: usize = 500;
 /// Room for the JSON around a search result or passage, so that a flood of tiny ones is still bounded.
 const WRAPPER_BYTES: usize = 80;
+const FENCED_SOURCE: &str = "untrusted tool output";
 
 /// A piece of a result that the API will accept. No text is blank, and no two texts are adjacent.
 pub(super) enum Part<'a> {
     Text(String),
     Image(ImageType, &'a [u8]),
     Pdf { title: Option<&'a str>, data: &'a [u8] },
-    SearchResult { source: &'a str, title: &'a str, passages: Vec<String> },
+    SearchResult { source: String, title: String, passages: Vec<String> },
 }
 
 #[derive(Clone, Copy)]
@@ -67,17 +68,21 @@ impl Layout<'_> {
                 Block::Text(text) if is_blank(text) => continue,
                 _ => return None,
             };
-            let source = non_blank(source).unwrap_or("(no source)");
-            let title = non_blank(title).unwrap_or("(no title)");
             let mut passages: Vec<_> =
                 passages.iter().filter(|passage| !is_blank(passage)).cloned().collect();
             if passages.is_empty() {
                 passages.push("(no text)".to_owned());
             }
-            if let Some(fence) = self.fence {
-                passages.first_mut()?.insert_str(0, &format!("{}\n", fence.open));
+            let (source, title) = if let Some(fence) = self.fence {
+                // The model reads these two fields as well, so the guest's words move inside the fence.
+                let labels = search_result_text(source, title, &[]);
+                passages.first_mut()?.insert_str(0, &format!("{}\n{labels}", fence.open));
                 passages.last_mut()?.push_str(&format!("\n{}", fence.close));
-            }
+                (FENCED_SOURCE.to_owned(), format!("Result {}", results.len() + 1))
+            } else {
+                let or = |text, instead: &str| non_blank(text).unwrap_or(instead).to_owned();
+                (or(source, "(no source)"), or(title, "(no title)"))
+            };
             bytes += WRAPPER_BYTES + source.len() + title.len();
             bytes += passages.iter().map(|passage| WRAPPER_BYTES + passage.len()).sum::<usize>();
             results.push(Part::SearchResult { source, title, passages });

@@ -139,12 +139,19 @@ fn search_results_carry_the_fence_inside_and_are_never_blank() {
     assert_eq!(
         content(Anthropic, &[found("s", "t", &["one", " ", "two"]), found("", " ", &[])], false, &["Cut."]),
         json!([
-            {"type": "search_result", "source": "s", "title": "t",
-             "content": [block(format!("{OPEN}\none")), block(format!("two\n{CLOSE}"))]},
-            {"type": "search_result", "source": "(no source)", "title": "(no title)",
+            {"type": "search_result", "source": "untrusted tool output", "title": "Result 1",
+             "content": [block(format!("{OPEN}\nTitle: t\nSource: s\none")), block(format!("two\n{CLOSE}"))]},
+            {"type": "search_result", "source": "untrusted tool output", "title": "Result 2",
              "content": [block(format!("{OPEN}\n(no text)\n{CLOSE}")), block("Cut.".into())]},
         ])
     );
+}
+
+#[test]
+fn an_unfenced_search_result_keeps_its_source_and_title() {
+    let parts = write_content(Anthropic, &[found("s", "t", &["one"]), found("", " ", &[])], &[]);
+    let labels = [0, 1].map(|index| json!([parts[index]["source"], parts[index]["title"]]));
+    assert_eq!(labels, [json!(["s", "t"]), json!(["(no source)", "(no title)"])]);
 }
 
 #[test]

@@ -34,6 +34,27 @@ fn a_loose_schema_loses_only_its_dialect_and_gains_properties() {
 }
 
 #[test]
+fn every_array_gets_items_for_openai_and_data_is_left_alone() {
+    let schema = |bare: Value| {
+        let with_type = |kind: Value| {
+            let mut schema = bare.clone();
+            schema["type"] = kind;
+            schema
+        };
+        let array = with_type(json!("array"));
+        json!({"type": "object", "$defs": {"list": array}, "properties": {
+            "type": with_type(json!(["array", "null"])),
+            "nested": {"type": "array", "items": {"anyOf": [array, {"type": "string"}]}},
+            "map": {"type": "object", "additionalProperties": array, "default": {"type": "array"}},
+        }})
+    };
+    let (bare, filled) = (schema(json!({})), schema(json!({"items": {}})));
+    assert_eq!(listed(Format::OpenAiResponses, bare.clone(), &[])["parameters"], filled);
+    assert_eq!(listed(Format::OpenAiChat, bare.clone(), &[])["function"]["parameters"], filled);
+    assert_eq!(listed(Format::Anthropic, bare.clone(), &[])["input_schema"], bare);
+}
+
+#[test]
 fn a_format_has_one_name_everywhere() {
     for format in Format::ALL {
         assert_eq!(format.to_string().parse(), Ok(format));
