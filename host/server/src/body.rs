@@ -18,7 +18,6 @@ const MAX_BYTES_OF_ALL: usize = 256 << 20;
 /// A body up to this is outside the sum, so that large ones cannot shut out ordinary calls.
 const SMALL_BYTES: usize = 64 << 10;
 const MAX_WAIT: Duration = Duration::from_secs(60);
-const MAX_DISCARD_TIME: Duration = Duration::from_secs(5);
 
 /// The bytes that all requests together may hold.
 pub(crate) struct Allowance(Arc<Semaphore>);
@@ -45,7 +44,7 @@ impl JsonBody {
         Ok(toolcell_wire::parse_json(&std::mem::take(&mut self.bytes))?)
     }
 
-    async fn read(body: &mut Body, allowance: &Allowance) -> Result<Self, Rejection> {
+    async fn read(mut body: Body, allowance: &Allowance) -> Result<Self, Rejection> {
         if body.size_hint().lower() > MAX_BYTES as u64 {
             return Err(Rejection::BodyTooLarge);
         }
@@ -77,14 +76,7 @@ impl FromRequest<Arc<App>> for JsonBody {
         if request.headers().get(CONTENT_ENCODING).is_some_and(|coding| coding != "identity") {
             return Err(Rejection::BodyEncoded);
         }
-        let mut body = request.into_body();
-        let read = tokio::time::timeout(MAX_WAIT, Self::read(&mut body, &app.bodies)).await;
-        let read = read.map_err(|_| Rejection::BodyTooSlow)?;
-        if read.is_err() {
-            // Most clients read no answer until they have sent everything, and would see only a reset.
-            let discard = async move { while let Some(Ok(_)) = body.frame().await {} };
-            tokio::spawn(tokio::time::timeout(MAX_DISCARD_TIME, discard));
-        }
-        read
+        let read = tokio::time::timeout(MAX_WAIT, Self::read(request.into_body(), &app.bodies));
+        read.await.map_err(|_| Rejection::BodyTooSlow)?
     }
 }

@@ -2,6 +2,7 @@
 
 mod body;
 mod gate;
+mod linger;
 mod listen;
 mod query;
 mod rejection;
@@ -38,5 +39,6 @@ fn router(runtime: Runtime, callers: Vec<Caller>) -> Router {
         .fallback(|| async { Rejection::NoRoute })
         .method_not_allowed_fallback(|| async { Rejection::WrongMethod })
         .layer(middleware::from_fn_with_state(Arc::clone(&app), gate::refuse_foreign))
+        .layer(middleware::map_request(linger::discard_unread))
         .with_state(app)
 }
