@@ -25,10 +25,12 @@ pub(crate) struct Tools {
 impl Tools {
     pub(crate) async fn run(self, config: &Config) -> Result {
         let runtime = host::start(config).await?;
+        // A script must not take part of the list for all of it.
+        let code = if runtime.problems().is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE };
         if self.json {
             let tools = runtime.tool_list(&Caller::LOCAL, self.format.unwrap_or_default(), self.strict);
             print(format_args!("{:#}", Value::from(tools)))?;
-            return Ok(ExitCode::SUCCESS);
+            return Ok(code);
         }
         let width = runtime.tools(&Caller::LOCAL).map(|tool| tool.name().len()).max().unwrap_or(0);
         for tool in runtime.tools(&Caller::LOCAL) {
@@ -37,6 +39,6 @@ impl Tools {
             let cut = if summary.chars().count() > 160 { "…" } else { "" };
             print(format_args!("{:width$}  {summary:.160}{cut}", tool.name()))?;
         }
-        Ok(ExitCode::SUCCESS)
+        Ok(code)
     }
 }
