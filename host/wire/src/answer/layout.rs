@@ -78,7 +78,8 @@ impl Layout<'_> {
                 let labels = search_result_text(source, title, &[]);
                 passages.first_mut()?.insert_str(0, &format!("{}\n{labels}", fence.open));
                 passages.last_mut()?.push_str(&format!("\n{}", fence.close));
-                (FENCED_SOURCE.to_owned(), format!("Result {}", results.len() + 1))
+                let source = if is_link(source) { source } else { FENCED_SOURCE };
+                (source.to_owned(), format!("Result {}", results.len() + 1))
             } else {
                 let or = |text, instead: &str| non_blank(text).unwrap_or(instead).to_owned();
                 (or(source, "(no source)"), or(title, "(no title)"))
@@ -168,6 +169,12 @@ impl LeftOut {
             _ => format!("{count} {noun}s were left out: {omission}."),
         }))
     }
+}
+
+/// A source that may stand outside the fence, because a citation is of no use without it.
+fn is_link(source: &str) -> bool {
+    let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"-._~:/?#@&=+%(),".contains(&byte);
+    (source.starts_with("https://") || source.starts_with("http://")) && source.bytes().all(is_allowed)
 }
 
 fn non_blank(text: &str) -> Option<&str> {
