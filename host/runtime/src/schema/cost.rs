@@ -20,6 +20,10 @@ impl Budget {
         Self(steps)
     }
 
+    pub(super) fn left(&self) -> u64 {
+        self.0
+    }
+
     pub(super) fn spend(&mut self, steps: usize) -> Result<(), TooCostly> {
         self.0 = self.0.checked_sub(steps as u64).ok_or(TooCostly)?;
         Ok(())

@@ -85,7 +85,7 @@ impl Schema {
     }
 
     pub(crate) fn check_example(&self, example: &Value, allowance: &mut Allowance) -> Result<(), Faults> {
-        let faults = self.faults_within(&mut example.clone(), Reading::Exact, &mut allowance.example_steps);
+        let faults = self.faults_within(&mut example.clone(), Reading::Exact, &mut allowance.steps);
         let faults = faults.unwrap_or_else(too_costly);
         if faults.is_empty() { Ok(()) } else { Err(faults) }
     }

@@ -1,6 +1,6 @@
 use serde_json::{Value, json};
 
-use super::{Allowance, MAX_STEPS, Reading, Schema};
+use super::{Allowance, Budget, MAX_STEPS, Reading, Schema};
 
 fn compile(schema: &Value) -> Result<Schema, String> {
     Schema::compile(&schema.to_string(), &mut Allowance::default())
@@ -121,6 +121,21 @@ fn schemas_that_cannot_be_bounded_are_refused() {
         let error = compile(&schema).err().expect(reason);
         assert!(error.contains(reason), "{error}");
     }
+}
+
+#[test]
+fn a_union_of_references_that_each_pass_is_refused() {
+    let union = |member: Value| json!({"anyOf": vec![member; 200]});
+    let schema = json!({"$defs": {"a": union(json!({}))}, "items": union(json!({"$ref": "#/$defs/a"}))});
+    assert!(compile(&schema).err().unwrap().contains("multiply"));
+}
+
+#[test]
+fn the_work_of_vetting_is_bounded_over_a_whole_plugin() {
+    let mut allowance = Allowance::default();
+    allowance.steps = Budget::new(150);
+    let schema = json!({"anyOf": vec![json!({}); 50]}).to_string();
+    assert_eq!([(); 2].map(|()| Schema::compile(&schema, &mut allowance).is_ok()), [true, false]);
 }
 
 #[test]

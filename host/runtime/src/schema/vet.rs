@@ -27,12 +27,13 @@ const UNSUPPORTED: [&str; 9] = [
 /// What all of one plugin's schemas share. Each compiled pattern may hold a megabyte.
 pub(crate) struct Allowance {
     patterns: usize,
-    pub(super) example_steps: Budget,
+    /// For vetting, and for checking examples.
+    pub(super) steps: Budget,
 }
 
 impl Default for Allowance {
     fn default() -> Self {
-        Self { patterns: 256, example_steps: Budget::new(super::MAX_STEPS) }
+        Self { patterns: 256, steps: Budget::new(super::MAX_STEPS) }
     }
 }
 
@@ -68,9 +69,13 @@ pub(super) fn vet(root: &Value, allowance: &mut Allowance) -> Result<(), String>
         allowance.patterns =
             allowance.patterns.checked_sub(patterns).ok_or("takes the plugin over 256 patterns")?;
     }
-    for schema in all.iter().filter(|schema| schema.get("$ref").is_some()).chain([&root]) {
-        cost::of_fanning_out(root, schema, &mut Budget::new(MAX_FAN_OUT))
+    // Not only those with a `$ref`: a union of modest references multiplies too.
+    for schema in all {
+        let mut budget = Budget::new(MAX_FAN_OUT);
+        cost::of_fanning_out(root, schema, &mut budget)
             .map_err(|_| "has `$ref`s that loop, or that multiply beyond what can be checked")?;
+        let spent = allowance.steps.spend((MAX_FAN_OUT - budget.left()) as usize);
+        spent.map_err(|_| "takes the plugin's schemas beyond what can be checked")?;
     }
     Ok(())
 }
