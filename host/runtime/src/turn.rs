@@ -67,7 +67,9 @@ impl Runtime {
                     ),
                 ),
                 (_, None, _) => {
-                    Step::Refuse(ErrorCode::InvalidInput, self.unknown(caller, &call.name).to_string())
+                    let toolset = call.toolset.as_ref().map(|toolset| format!("{toolset}."));
+                    let name = toolset.unwrap_or_default() + &call.name;
+                    Step::Refuse(ErrorCode::InvalidInput, self.unknown(caller, &name).to_string())
                 }
                 (_, _, Err(reason)) => Step::Refuse(ErrorCode::InvalidInput, reason),
                 (_, Some(tool), Ok(input)) => Step::Run(tool, input),

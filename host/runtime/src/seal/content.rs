@@ -1,7 +1,5 @@
 //! Fits a guest's content within its limits, and says what did not fit.
 
-use std::time::{Duration, Instant};
-
 use toolcell_policy::{Limits, format_size};
 use toolcell_sandbox::contract::{Content, Media, SearchResult};
 use toolcell_wire::{Block, ImageType};
@@ -16,8 +14,6 @@ const MAX_MEDIA: usize = 20;
 const MAX_IMAGE_BYTES: usize = 3_750_000;
 const MAX_SOURCE_BYTES: usize = 2048;
 const MAX_TITLE_BYTES: usize = 256;
-/// For decoding all of one result's media.
-const MEDIA_TIME: Duration = Duration::from_secs(30);
 
 pub(super) struct Page {
     blocks: Vec<Block>,
@@ -28,7 +24,6 @@ pub(super) struct Page {
     parts: usize,
     media: usize,
     missing_bytes: usize,
-    deadline: Option<Instant>,
 }
 
 impl Page {
@@ -42,7 +37,6 @@ impl Page {
             parts: 0,
             media: 0,
             missing_bytes: 0,
-            deadline: None,
         }
     }
 
@@ -126,10 +120,6 @@ impl Page {
             return Some(Unchecked { kind, title, data: media.data });
         }
         None
-    }
-
-    pub(super) fn deadline(&mut self) -> Instant {
-        *self.deadline.get_or_insert_with(|| Instant::now() + MEDIA_TIME)
     }
 
     pub(super) fn add_checked(&mut self, checked: Result<Block, (Kind, String)>) {

@@ -3,7 +3,7 @@
 //! The decoders run as a plugin of their own, so a file built to break them harms nothing.
 
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Deserialize;
@@ -63,19 +63,27 @@ impl MediaCheck {
         Self { sandbox, decoder: OnceCell::new() }
     }
 
-    /// Runs in the slot of the call that returned `media`. The error is why it is left out.
+    /// Runs in the slot of the call that returned `media`, and spends from `time`. The error is why
+    /// it is left out.
     pub(super) async fn check(
         &self,
         media: Unchecked,
         plugin: &Plugin,
         slot: &mut Slot,
-        deadline: Instant,
+        time: &mut Duration,
     ) -> Result<Block, (Kind, String)> {
+        // Off the clock, or a slow machine would abandon the compile on every call and never finish it.
+        let decoder = self.decoder.get_or_try_init(|| self.load()).await.map_err(|error| {
+            tracing::error!("cannot load the decoder for images and PDFs: {error}");
+            (media.kind, "the host could not check it".to_owned())
+        })?;
         let measure = async {
             let _turn = plugin.heavy_work.acquire().await;
-            self.measure(&media, slot).await
+            Self::measure(decoder, &media, slot).await
         };
-        let measured = tokio::time::timeout_at(deadline.into(), measure).await;
+        let started = Instant::now();
+        let measured = tokio::time::timeout(*time, measure).await;
+        *time = time.saturating_sub(started.elapsed());
         let measured = measured.unwrap_or_else(|_| Err("checking it took too long".to_owned()));
         let Measures { width, height, pages } = measured.map_err(|reason| (media.kind, reason))?;
         Ok(match media.kind {
@@ -84,12 +92,12 @@ impl MediaCheck {
         })
     }
 
-    async fn measure(&self, media: &Unchecked, slot: &mut Slot) -> Result<Measures, String> {
+    async fn measure(
+        decoder: &toolcell_sandbox::Plugin,
+        media: &Unchecked,
+        slot: &mut Slot,
+    ) -> Result<Measures, String> {
         const UNDECODABLE: &str = "it is damaged or too complex to decode";
-        let decoder = self.decoder.get_or_try_init(|| self.load()).await.map_err(|error| {
-            tracing::error!("cannot load the decoder for images and PDFs: {error}");
-            "the host could not check it"
-        })?;
         let (media_type, data) = (media.kind.media_type(), BASE64_STANDARD.encode(&media.data));
         let input = format!(r#"{{"media_type":"{media_type}","data":"{data}"}}"#);
         let call = Call { tool: "check".to_owned(), input, context: context(NAME), caller: String::new() };

@@ -7,6 +7,7 @@ mod media;
 mod result;
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use serde_json::Value;
 use toolcell_policy::{Limits, format_duration, format_size};
@@ -23,6 +24,8 @@ use crate::schema::Reading;
 use crate::visible::{make_visible, visible, visible_line};
 
 const MAX_COUNTERS: usize = 32;
+/// For decoding all of one result's media.
+const MEDIA_TIME: Duration = Duration::from_secs(30);
 
 pub(crate) struct Sealer<'a> {
     pub(crate) tool: &'a Tool,
@@ -81,9 +84,10 @@ impl Sealer<'_> {
         if content.is_empty() {
             content.extend(structured.as_ref().map(Value::to_string).or(text).map(Content::Text));
         }
+        let mut media_time = MEDIA_TIME;
         for part in content {
             if let Some(media) = page.add(part) {
-                let checked = self.media_check.check(media, &self.tool.plugin, self.slot, page.deadline());
+                let checked = self.media_check.check(media, &self.tool.plugin, self.slot, &mut media_time);
                 // Boxed, so that a call without media does not carry room for it.
                 let checked = Box::pin(checked).await;
                 page.add_checked(checked);

@@ -139,7 +139,7 @@ impl ToolResult {
         &self.notes
     }
 
-    /// Satisfies the tool's output schema, if it has one.
+    /// Satisfies the tool's output schema, if it has one. Left out, with a note, when over the `output` limit.
     pub fn structured(&self) -> Option<&Value> {
         self.structured.as_ref()
     }
