@@ -1,5 +1,8 @@
 //! Requests that cannot be answered get a 4xx that names the cause.
 
+use std::io::{Read, Write};
+use std::net::{Shutdown, TcpStream};
+
 use serde_json::json;
 
 use super::support::*;
@@ -45,6 +48,31 @@ fn an_oversized_body_is_refused_whether_declared_or_chunked() {
         400,
         "chunks are malformed",
     );
+    server.call("echo", json!({"text": "x".repeat(1 << 20)})).expect("ok");
+}
+
+#[test]
+fn large_bodies_share_one_allowance_and_cannot_shut_out_small_ones() {
+    let site = Site::new(ECHO);
+    let server = site.serve();
+    let head =
+        format!("POST /v1/execute HTTP/1.1\r\nHost: localhost\r\nContent-Length: {}\r\n\r\n", 32 << 20);
+    let unfinished = head + &" ".repeat((32 << 20) - 1);
+    // The allowance holds eight. The host may hang up on one that it has refused.
+    let clients = [(); 10].map(|()| {
+        let mut client = TcpStream::connect(server.address).unwrap();
+        _ = client.write_all(unfinished.as_bytes());
+        client
+    });
+    server.call("echo", json!({"text": "hi"})).expect("ok");
+
+    let replies = clients.map(|mut client| {
+        let mut reply = String::new();
+        _ = client.shutdown(Shutdown::Write);
+        _ = client.read_to_string(&mut reply);
+        reply
+    });
+    assert_has(&replies.concat(), "too many large requests");
     server.call("echo", json!({"text": "x".repeat(1 << 20)})).expect("ok");
 }
 

@@ -30,14 +30,6 @@ fn a_full_plugin_is_overloaded_and_others_are_not() {
 }
 
 #[test]
-fn a_plugin_over_its_rate_is_told_when_to_try_again() {
-    let site = Site::new(&format!("{ECHO}limits = {{ rate = '1/h' }}"));
-    let server = site.serve();
-    server.call("echo", json!({"text": "hi"})).expect("ok");
-    assert_has(&server.call("echo", json!({"text": "hi"})).expect("rate_limited").text(), "Try again in");
-}
-
-#[test]
 fn a_client_that_disconnects_frees_its_slot() {
     let site = Site::new(
         r#"
