@@ -12,6 +12,7 @@ use toolcell_policy::CompileLimits;
 
 use crate::engine::{self, Layout};
 use crate::load::LoadError;
+use crate::segments;
 
 /// The first argument with which a [`Compiler::Child`] is started.
 pub const COMPILE_COMMAND: &str = "internal-compile";
@@ -122,6 +123,8 @@ fn limit_self(memory: u64, seconds: u64) -> std::io::Result<()> {
 
 fn compile_into(wasm: &[u8], layout: Layout, mut output: impl Write) -> Result<(), LoadError> {
     let code = engine::for_compiling(layout).and_then(|engine| engine.precompile_component(wasm));
-    output.write_all(&code.map_err(LoadError::invalid)?)?;
+    let code = code.map_err(LoadError::invalid)?;
+    segments::check(wasm).map_err(LoadError::invalid)?;
+    output.write_all(&code)?;
     Ok(output.flush()?)
 }

@@ -16,6 +16,7 @@ mod load;
 mod plugin;
 mod run;
 mod sandbox;
+mod segments;
 mod state;
 mod trail;
 
