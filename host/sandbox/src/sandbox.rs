@@ -25,6 +25,10 @@ use crate::state::State;
 /// Slots beyond `concurrency`, so that loading a plugin never competes with calls.
 const LOADING_SLOTS: usize = 2;
 
+// For one call. With fewer, an ordinary guest would not run.
+const MIN_RESOURCES: u64 = 64;
+const MAX_RESOURCES: u64 = 512;
+
 /// Why the sandbox cannot start.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -132,5 +136,12 @@ fn resources_per_call(concurrency: usize) -> usize {
     let Rlimit { maximum, .. } = getrlimit(Resource::Nofile);
     _ = setrlimit(Resource::Nofile, Rlimit { current: maximum.or(Some(10_240)), maximum });
     let descriptors = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
-    (descriptors / 2 / concurrency as u64).clamp(64, 512) as usize
+    let needed = MIN_RESOURCES * 2 * concurrency as u64;
+    if descriptors < needed {
+        tracing::warn!(
+            "plugins could use up the limit of {descriptors} open files; raise it to {needed} (ulimit -n) or \
+             lower `concurrency`"
+        );
+    }
+    (descriptors / 2 / concurrency as u64).clamp(MIN_RESOURCES, MAX_RESOURCES) as usize
 }

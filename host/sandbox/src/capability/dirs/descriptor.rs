@@ -34,13 +34,24 @@ impl Dirs<'_> {
         Ok(self.wasi.table.push(writer)?)
     }
 
-    /// The type of what is at `path`, or None if nothing is.
-    async fn type_at(&mut self, fd: &Fd, flags: PathFlags, path: &str) -> FsResult<Option<DescriptorType>> {
+    /// What is at `path`, or None if nothing is.
+    async fn find(&mut self, fd: &Fd, flags: PathFlags, path: &str) -> FsResult<Option<DescriptorStat>> {
         match self.wasi.stat_at(Resource::new_borrow(fd.rep()), flags, path.to_owned()).await {
-            Ok(stat) => Ok(Some(stat.type_)),
+            Ok(stat) => Ok(Some(stat)),
             Err(error) if error.downcast_ref() == Some(&ErrorCode::NoEntry) => Ok(None),
             Err(error) => Err(error),
         }
+    }
+}
+
+fn check_kind(place: &Place, found: &DescriptorStat, to_change: bool) -> FsResult<()> {
+    match found.type_ {
+        DescriptorType::RegularFile if to_change && found.link_count > 1 => {
+            Err(place.refuse("it is a hard link, so changing it could change a file outside the directory"))
+        }
+        DescriptorType::RegularFile | DescriptorType::Directory | DescriptorType::SymbolicLink => Ok(()),
+        // Opening a FIFO would pin a thread past any timeout.
+        _ => Err(place.refuse("it is a FIFO, socket or device")),
     }
 }
 
@@ -60,21 +71,20 @@ impl HostDescriptor for Dirs<'_> {
         flags: DescriptorFlags,
     ) -> FsResult<Fd> {
         let place = self.place_at(&fd, &path)?;
-        if open_flags.intersects(OpenFlags::CREATE | OpenFlags::TRUNCATE)
-            || flags.contains(DescriptorFlags::WRITE)
-        {
+        let to_change = open_flags.intersects(OpenFlags::CREATE | OpenFlags::TRUNCATE)
+            || flags.contains(DescriptorFlags::WRITE);
+        if to_change {
             place.check_writable()?;
         }
         // Held until it is open, so that no other call can swap the file after the check.
         let mut books = place.ledger().hold().await;
-        match place.confined(self.type_at(&fd, path_flags, &path).await)? {
-            Some(DescriptorType::RegularFile | DescriptorType::Directory | DescriptorType::SymbolicLink) => {}
-            // Opening a FIFO would pin a thread past any timeout.
-            Some(_) => return Err(place.refuse("it is a FIFO, socket or device")),
+        match place.confined(self.find(&fd, path_flags, &path).await)? {
+            Some(found) => check_kind(&place, &found, to_change)?,
             None if open_flags.contains(OpenFlags::CREATE) => books = charge_one_file(&place, books).await?,
             None => return Err(ErrorCode::NoEntry.into()),
         }
-        let opened = place.confined(self.wasi.open_at(fd, path_flags, path, open_flags, flags).await)?;
+        let opened = self.wasi.open_at(fd, path_flags, path, open_flags, flags).await;
+        let opened = place.confined(books.settle(opened))?;
         if open_flags.contains(OpenFlags::TRUNCATE) {
             books.note_shrinking();
         }
@@ -116,12 +126,12 @@ impl HostDescriptor for Dirs<'_> {
         // Programs create a directory to make sure of it, which must work where it already is.
         let place = self.place_at(&fd, &path)?;
         let books = place.ledger().hold().await;
-        if place.confined(self.type_at(&fd, PathFlags::empty(), &path).await)?.is_some() {
+        if place.confined(self.find(&fd, PathFlags::empty(), &path).await)?.is_some() {
             return Err(ErrorCode::Exist.into());
         }
         place.check_writable()?;
-        let _books = charge_one_file(&place, books).await?;
-        place.confined(self.wasi.create_directory_at(fd, path).await)
+        let mut books = charge_one_file(&place, books).await?;
+        place.confined(books.settle(self.wasi.create_directory_at(fd, path).await))
     }
 
     async fn remove_directory_at(&mut self, fd: Fd, path: String) -> FsResult<()> {
@@ -163,6 +173,8 @@ impl HostDescriptor for Dirs<'_> {
 
     async fn set_times(&mut self, fd: Fd, accessed: NewTimestamp, modified: NewTimestamp) -> FsResult<()> {
         self.place(&fd)?.check_writable()?;
+        let found = self.wasi.stat(Resource::new_borrow(fd.rep())).await?;
+        check_kind(self.place(&fd)?, &found, true)?;
         self.wasi.set_times(fd, accessed, modified).await
     }
 
@@ -177,8 +189,8 @@ impl HostDescriptor for Dirs<'_> {
         let place = self.writable_at(&fd, &path)?;
         let _books = place.ledger().hold().await;
         // This may open the file.
-        if place.confined(self.type_at(&fd, flags, &path).await)? == Some(DescriptorType::Unknown) {
-            return Err(place.refuse("it is a FIFO, socket or device"));
+        if let Some(found) = place.confined(self.find(&fd, flags, &path).await)? {
+            check_kind(&place, &found, true)?;
         }
         place.confined(self.wasi.set_times_at(fd, flags, path, accessed, modified).await)
     }

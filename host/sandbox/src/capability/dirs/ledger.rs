@@ -87,6 +87,11 @@ impl Books {
         }
     }
 
+    /// Passes on the result of a change that was charged for. One that failed may have used nothing.
+    pub(super) fn settle<T, E>(&mut self, result: Result<T, E>) -> Result<T, E> {
+        result.inspect_err(|_| self.note_shrinking())
+    }
+
     pub(super) fn note_open(&mut self, file: &Arc<File>) {
         self.open.retain(|file| file.strong_count() > 0);
         self.open.push(Arc::downgrade(file));
@@ -102,9 +107,11 @@ impl Books {
         if charged.is_ok() || is_current {
             return charged;
         }
-        let used = self.measure().ok_or(None)?;
+        let deleted = self.measure_deleted();
+        let used = self.measure().ok_or(None)?.plus(deleted);
         self.first.get_or_insert(used);
-        self.measured = Some(Measured { used, at: Instant::now(), may_have_shrunk: false });
+        // Closing a deleted file frees it, and the ledger is not told.
+        self.measured = Some(Measured { used, at: Instant::now(), may_have_shrunk: deleted.files > 0 });
         self.try_charge(growth, quota)
     }
 
@@ -127,14 +134,17 @@ impl Books {
 
     fn measure(&self) -> Option<Size> {
         let root = Dir::open_ambient_dir(&self.root, cap_std::ambient_authority()).ok()?;
-        let mut size = measure_tree(&root, MAX_DEPTH)?;
-        let mut seen = HashSet::new();
+        measure_tree(&root, MAX_DEPTH)
+    }
+
+    fn measure_deleted(&self) -> Size {
+        let (mut size, mut seen) = (Size::default(), HashSet::new());
         for metadata in self.open.iter().filter_map(|file| file.upgrade()?.metadata().ok()) {
             if metadata.nlink() == 0 && seen.insert((metadata.dev(), metadata.ino())) {
                 size = size.plus(Size { bytes: metadata.len(), files: 1 });
             }
         }
-        Some(size)
+        size
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::io;
 use std::sync::Arc;
 
-use cap_std::fs::{Dir, DirEntry, FileType, ReadDir};
+use rustix::fs::{AtFlags, Dir, DirEntry, FileType, Mode, OFlags, openat, statat};
 use wasmtime::component::Resource;
 use wasmtime_wasi::filesystem::Descriptor;
 use wasmtime_wasi::p2::FsResult;
@@ -21,27 +21,34 @@ const BATCH: usize = 128;
 #[derive(Default)]
 struct Listing {
     batch: VecDeque<DirectoryEntry>,
-    rest: Option<ReadDir>,
+    /// A call's resources are limited as if each held one descriptor. cap-std's iterator holds two.
+    rest: Option<Dir>,
 }
 
 impl Listing {
-    fn read(mut rest: ReadDir) -> io::Result<Self> {
-        let entries = rest.by_ref().filter_map(|entry| entry.map(for_guest).transpose());
-        let batch: VecDeque<_> = entries.take(BATCH).collect::<io::Result<_>>()?;
-        Ok(Self { rest: (batch.len() == BATCH).then_some(rest), batch })
+    fn read(mut rest: Dir) -> io::Result<Self> {
+        let mut batch = VecDeque::new();
+        while batch.len() < BATCH {
+            let Some(entry) = rest.read() else { return Ok(Self { batch, rest: None }) };
+            batch.extend(for_guest(&rest, &entry?));
+        }
+        Ok(Self { batch, rest: Some(rest) })
     }
 }
 
-/// None for a name that is not UTF-8, which no guest could open.
-fn for_guest(entry: DirEntry) -> Option<DirectoryEntry> {
-    let listed = entry.file_type().ok().filter(|kind| *kind != FileType::unknown());
-    let type_ = match listed.or_else(|| Some(entry.metadata().ok()?.file_type())) {
-        Some(kind) if kind.is_file() => DescriptorType::RegularFile,
-        Some(kind) if kind.is_dir() => DescriptorType::Directory,
-        Some(kind) if kind.is_symlink() => DescriptorType::SymbolicLink,
+/// None for `.` and `..`, and for a name that is not UTF-8, which no guest could open.
+fn for_guest(dir: &Dir, entry: &DirEntry) -> Option<DirectoryEntry> {
+    let name = entry.file_name().to_str().ok().filter(|name| !matches!(*name, "." | ".."))?;
+    // Some file systems do not list types.
+    let look_up = || statat(dir.fd().ok()?, name, AtFlags::SYMLINK_NOFOLLOW).ok();
+    let listed = Some(entry.file_type()).filter(|kind| *kind != FileType::Unknown);
+    let type_ = match listed.or_else(|| Some(FileType::from_raw_mode(look_up()?.st_mode))) {
+        Some(FileType::RegularFile) => DescriptorType::RegularFile,
+        Some(FileType::Directory) => DescriptorType::Directory,
+        Some(FileType::Symlink) => DescriptorType::SymbolicLink,
         _ => DescriptorType::Unknown,
     };
-    Some(DirectoryEntry { type_, name: entry.file_name().into_string().ok()? })
+    Some(DirectoryEntry { type_, name: name.to_owned() })
 }
 
 impl Dirs<'_> {
@@ -53,7 +60,10 @@ impl Dirs<'_> {
             return Err(ErrorCode::NotDirectory.into());
         };
         let dir = Arc::clone(&dir.dir);
-        let listing = spawn_blocking(move || Listing::read(Dir::reopen_dir(&*dir)?.entries()?)).await?;
+        // Opened anew, so that each listing has a position of its own.
+        let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::CLOEXEC;
+        let open = move || Listing::read(Dir::new(openat(&*dir, ".", flags, Mode::empty())?)?);
+        let listing = spawn_blocking(open).await?;
         Ok(Resource::new_own(self.wasi.table.push(listing)?.rep()))
     }
 }

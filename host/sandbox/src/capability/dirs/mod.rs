@@ -1,7 +1,7 @@
 //! `wasi:filesystem`: wasmtime's confinement to the granted directories, with more guards around it.
 //!
-//! Added here: quotas, no FIFOs or devices, no new links, listings that are read in batches, and a
-//! record of each refusal.
+//! Added here: quotas, no FIFOs or devices, no new links, no changes through hard links, listings
+//! that are read in batches, and a record of each refusal.
 
 mod descriptor;
 mod ledger;

@@ -32,7 +32,7 @@ impl Sink {
             let length = self.file.metadata()?.len();
             let offset = offset.unwrap_or(length);
             self.charge(&mut books, length, offset.saturating_add(bytes.len() as u64))?;
-            self.file.write_all_at(&bytes, offset)
+            books.settle(self.file.write_all_at(&bytes, offset))
         })
         .await
     }
