@@ -24,7 +24,7 @@ struct Shared {
 }
 
 /// Keeps the clock ticking.
-pub(crate) struct Ticking<'a>(&'a Clock);
+pub(crate) struct Ticking(Arc<Shared>);
 
 impl Clock {
     pub(crate) fn start(engine: Engine) -> std::io::Result<Self> {
@@ -46,17 +46,17 @@ impl Clock {
         Ok(Self { shared, thread: handle.thread().clone() })
     }
 
-    pub(crate) fn keep_ticking(&self) -> Ticking<'_> {
+    pub(crate) fn keep_ticking(&self) -> Ticking {
         if self.shared.running.fetch_add(1, SeqCst) == 0 {
             self.thread.unpark();
         }
-        Ticking(self)
+        Ticking(Arc::clone(&self.shared))
     }
 }
 
-impl Drop for Ticking<'_> {
+impl Drop for Ticking {
     fn drop(&mut self) {
-        self.0.shared.running.fetch_sub(1, SeqCst);
+        self.0.running.fetch_sub(1, SeqCst);
     }
 }
 

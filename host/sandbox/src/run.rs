@@ -93,9 +93,9 @@ pub(crate) async fn run<J: Job>(
     };
     let scope = Arc::clone(&state.scope);
     // The tuple drops in order, so the pool has the instance back before the slot is free.
-    let held = (Store::new(code.engine(), state), Arc::clone(&slot.0));
+    // The clock ticks until then, because a call that was abandoned only ends at a tick.
+    let held = (Store::new(code.engine(), state), Arc::clone(&slot.0), scope.host.clock.keep_ticking());
     let code = code.clone();
-    let _ticking = scope.host.clock.keep_ticking();
     let instance = async move {
         let mut held = held;
         run_in(&mut held.0, &code, job).await
