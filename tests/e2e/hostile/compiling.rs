@@ -1,0 +1,76 @@
+//! Compiling is limited, and only the host's own machine code is run.
+
+use std::fs::{self, Permissions};
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::path::PathBuf;
+
+use super::fixture::Fixture;
+use super::watched::{Watched, site};
+use crate::harness::Site;
+
+const COMPILING: &str = "compiling; later starts reuse";
+
+/// Takes the compiler many seconds and hundreds of MiB.
+fn heavy() -> Vec<u8> {
+    let step = "(if (i32.load (local.get $n)) (then (local.set $n (call $new_thing (local.get $n)))))";
+    Fixture::new("").with(&format!("(func (param $n i32) {})", step.repeat(30_000))).build()
+}
+
+#[test]
+fn a_compilation_over_its_limits_is_stopped_and_other_plugins_serve() {
+    let heavy = heavy();
+    for (limit, words) in [
+        ("timeout = '20ms'", "compiling it took over 20ms"),
+        ("memory = '16MiB'", "at its memory limit of 16MiB"),
+    ] {
+        let site = site(&format!("[compile]\n{limit}\n[plugins.heavy]\nsource = 'heavy.wasm'"));
+        site.write("heavy.wasm", &heavy);
+        let host = Watched::start(&site);
+        assert!(host.server.log().contains(words), "{}", host.server.log());
+        assert_eq!(files(&site, "draft"), Vec::<PathBuf>::new());
+        assert_eq!(children(host.server.pid()), 0);
+    }
+}
+
+#[test]
+fn a_file_over_the_size_limit_is_not_compiled() {
+    let site = site("[plugins.large]\nsource = 'large.wasm'");
+    site.write("large.wasm", Fixture::new("").build());
+    fs::File::options().write(true).open(site.path("large.wasm")).unwrap().set_len(1 << 36).unwrap();
+    let log = Watched::start(&site).server.log();
+    assert!(log.contains("it is larger than 64MiB") && !log.contains(COMPILING), "{log}");
+}
+
+#[test]
+fn cached_code_is_used_only_if_it_is_whole_and_private() {
+    let site = Site::cold("[plugins.fixture]\nsource = 'fixture.wasm'");
+    site.write("fixture.wasm", Fixture::new("").build());
+    let compiles = || site.run(&["call", "fixture_run"]).expect(0).stderr.contains(COMPILING);
+    assert_eq!([compiles(), compiles()], [true, false]);
+
+    let code = &files(&site, "cwasm")[0];
+    let mut bytes = fs::read(code).unwrap();
+    bytes[4096] ^= 1;
+    fs::write(code, bytes).unwrap();
+    assert_eq!([compiles(), compiles()], [true, false]);
+
+    fs::set_permissions(site.path(".toolcell/compiled"), Permissions::from_mode(0o755)).unwrap();
+    assert_eq!([compiles(), compiles()], [true, false]);
+
+    fs::rename(site.path(".toolcell/compiled"), site.path("elsewhere")).unwrap();
+    symlink("../elsewhere", site.path(".toolcell/compiled")).unwrap();
+    assert!(site.run(&["call", "fixture_run"]).expect(2).stderr.contains("it is a symbolic link"));
+}
+
+fn files(site: &Site, extension: &str) -> Vec<PathBuf> {
+    let all = fs::read_dir(site.path(".toolcell/compiled")).unwrap().map(|entry| entry.unwrap().path());
+    all.filter(|path| path.extension().unwrap() == extension).collect()
+}
+
+fn children(pid: u32) -> usize {
+    let threads = fs::read_dir(format!("/proc/{pid}/task")).unwrap().flatten();
+    let lists: Vec<_> =
+        threads.filter_map(|thread| fs::read_to_string(thread.path().join("children")).ok()).collect();
+    assert!(!lists.is_empty(), "this kernel does not list a process's children");
+    lists.iter().flat_map(|list| list.split_whitespace()).count()
+}
