@@ -6,9 +6,6 @@ use crate::http_grant::HttpGrant;
 use crate::origin::{Origin, OriginPattern};
 use crate::reader::{Node, Result, quote};
 
-/// Anything shorter would be found, and masked, all over ordinary text.
-const MIN_BYTES: usize = 4;
-
 /// Headers that frame or route a request.
 const RESERVED_HEADERS: [&str; 6] =
     ["host", "content-length", "transfer-encoding", "connection", "upgrade", "accept-encoding"];
@@ -33,6 +30,9 @@ pub enum Placement {
 }
 
 impl Secret {
+    /// Anything shorter would be found, and masked, all over ordinary text.
+    pub const MIN_BYTES: usize = 4;
+
     pub(crate) fn read_all(node: &Node<'_>, http: &[HttpGrant]) -> Result<Vec<Self>> {
         let mut secrets: Vec<Self> = Vec::new();
         for node in node.items()? {
@@ -63,7 +63,7 @@ impl Secret {
             return Err(value_node.error(format!("the environment variable {name} is set but empty")));
         }
         let text = value.text.trim();
-        if text.len() < MIN_BYTES || text.contains(char::is_control) {
+        if text.len() < Self::MIN_BYTES || text.contains(char::is_control) {
             return Err(value_node.error("a secret is one line of at least 4 bytes"));
         }
         let placement = match (table.get("header"), table.get("query")) {
@@ -78,7 +78,7 @@ impl Secret {
         // An origin may echo the token without the word before it, as in `Bearer TOKEN`.
         let token = text.rsplit(' ').next();
         let parts = value.variables.iter().map(|(_, held)| held.trim()).chain(token).chain([text]);
-        let sensitive = parts.filter(|part| part.len() >= MIN_BYTES).map(str::to_owned).collect();
+        let sensitive = parts.filter(|part| part.len() >= Self::MIN_BYTES).map(str::to_owned).collect();
         let shown = is_only_a_variable(value_node.written()?).then(|| value_node.requoted()).transpose()?;
         Ok(Self { origin, placement, sensitive, shown })
     }

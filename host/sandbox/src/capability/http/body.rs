@@ -34,13 +34,13 @@ impl Body for Metered {
         context: &mut Context<'_>,
     ) -> Poll<Option<Result<Frame<Bytes>, Error>>> {
         let frame = ready!(Pin::new(&mut self.body).poll_frame(context)).transpose()?;
-        Poll::Ready(frame.and_then(|frame| frame.into_data().ok()).map(|data| {
-            if self.exchange.count(data.len()) {
-                Ok(Frame::data(data))
-            } else {
-                Err(Error::HttpRequestBodySize(None))
-            }
-        }))
+        Poll::Ready(match frame.map(Frame::into_data) {
+            Some(Ok(data)) if self.exchange.count(data.len()) => Some(Ok(Frame::data(data))),
+            Some(Ok(_)) => Some(Err(Error::HttpRequestBodySize(None))),
+            Some(Err(_trailers)) => None,
+            // A finished body ends in trailers. The origin must not take this one for whole.
+            None => Some(Err(Error::ConnectionTerminated)),
+        })
     }
 
     fn is_end_stream(&self) -> bool {

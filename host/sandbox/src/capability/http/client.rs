@@ -16,8 +16,9 @@ use toolcell_policy::{Reach, Secret, Target};
 use tower_service::Service;
 use wasmtime_wasi_http::{Error, WasiBody};
 
+use super::connection::Connection;
 use super::mask::Mask;
-use super::resolver::{ResolveError, Resolver};
+use super::resolver::Resolver;
 use super::trust::Trust;
 use crate::lock;
 
@@ -83,7 +84,7 @@ impl Network {
 pub(super) struct Connector(Https);
 
 impl Service<http::Uri> for Connector {
-    type Response = <Https as Service<http::Uri>>::Response;
+    type Response = Connection<<Https as Service<http::Uri>>::Response>;
     type Error = Box<dyn StdError + Send + Sync>;
     type Future = BoxFuture<'static, Result<Self::Response, Self::Error>>;
 
@@ -93,43 +94,6 @@ impl Service<http::Uri> for Connector {
 
     fn call(&mut self, uri: http::Uri) -> Self::Future {
         let connecting = tokio::time::timeout(CONNECT_TIMEOUT, self.0.call(uri));
-        Box::pin(async { connecting.await.map_err(io::Error::from)? })
+        Box::pin(async { connecting.await.map_err(io::Error::from)?.map(Connection::new) })
     }
-}
-
-/// A code for the guest, and none of the error's text, which could quote a secret.
-pub(super) fn for_guest(error: &hyper_util::client::legacy::Error) -> Error {
-    // An I/O error's `source` skips the error that it wraps.
-    let causes = std::iter::successors(error.source(), |&cause| match cause.downcast_ref::<io::Error>() {
-        Some(error) => error.get_ref().map(|inner| inner as &(dyn StdError + 'static)),
-        None => cause.source(),
-    });
-    let mut known = causes.filter_map(|cause| {
-        if let Some(error) = cause.downcast_ref::<ResolveError>() {
-            return Some(match error {
-                ResolveError::Prohibited => Error::DestinationIpProhibited,
-                ResolveError::NotFound => Error::DnsError { rcode: None, info_code: None },
-            });
-        }
-        if let Some(error) = cause.downcast_ref::<rustls::Error>() {
-            let is_certificate = matches!(error, rustls::Error::InvalidCertificate(_));
-            return Some(if is_certificate { Error::TlsCertificateError } else { Error::TlsProtocolError });
-        }
-        if let Some(Error::HttpRequestBodySize(size)) = cause.downcast_ref::<Error>() {
-            return Some(Error::HttpRequestBodySize(*size));
-        }
-        if cause.downcast_ref::<hyper::Error>().is_some_and(hyper::Error::is_parse) {
-            return Some(Error::HttpProtocolError);
-        }
-        match cause.downcast_ref::<io::Error>()?.kind() {
-            io::ErrorKind::ConnectionRefused => Some(Error::ConnectionRefused),
-            io::ErrorKind::TimedOut => Some(Error::ConnectionTimeout),
-            _ => None,
-        }
-    });
-    known.next().unwrap_or(if error.is_connect() {
-        Error::DestinationUnavailable
-    } else {
-        Error::ConnectionTerminated
-    })
 }

@@ -1,23 +1,32 @@
 //! One allowed request: secrets go in on the way out, and are masked on the way back.
 
-use std::sync::Arc;
+use std::future::poll_fn;
+use std::pin::Pin;
+use std::sync::{Arc, Weak};
+use std::task::Poll;
 
-use http::header::{ACCEPT_ENCODING, CONTENT_ENCODING, IF_RANGE, RANGE, TE, TRANSFER_ENCODING};
+use futures::FutureExt;
+use futures::future::maybe_done;
 use http::request::Parts;
-use http::{HeaderMap, HeaderValue, Request, Response};
+use http::{Request, Response};
 use http_body_util::BodyExt;
-use toolcell_policy::{Access, AccessKind, Limit, Placement, Reach, Refusal, Target};
-use url::form_urlencoded;
+use hyper::body::Incoming;
+use hyper_util::client::legacy::Error as ClientError;
+use hyper_util::client::legacy::connect::capture_connection;
+use tokio::time::timeout;
+use toolcell_policy::{Access, AccessKind, Limit, Reach, Refusal, Target};
 use wasmtime_wasi_http::{Error, RequestOptions, WasiBody};
 
 use super::body::{Metered, incoming};
-use super::client::for_guest;
+use super::connection::{Presence, claim};
+use super::{credentials, failure};
 use crate::plugin::Scope;
 use crate::trail::Trail;
 
 pub(super) struct Exchange {
     pub(super) scope: Arc<Scope>,
     pub(super) trail: Arc<Trail>,
+    pub(super) call: Weak<Presence>,
     pub(super) target: Target,
     /// Of its record in the trail.
     pub(super) index: usize,
@@ -33,25 +42,11 @@ impl Exchange {
         let (mut head, body) = request.into_parts();
         let carries_secret = self.address(&mut head)?;
         let body = Metered::new(body, Arc::clone(&self)).boxed_unsync();
-        let client = self.scope.network.client(&self.scope.host.trust, &self.target, reach).await?;
-
-        // A guest can only shorten the wait: the call's own timeout ends the rest.
-        let connecting = options.connect_timeout.unwrap_or_default();
-        let patience = options.first_byte_timeout.map(|first_byte| first_byte.saturating_add(connecting));
-        let response = client.request(Request::from_parts(head, body));
-        let response =
-            tokio::time::timeout(patience.unwrap_or(self.scope.limits.timeout * 2), response).await;
-        let response = response.map_err(|_| Error::HttpResponseTimeout)?.map_err(|error| {
-            let seen = for_guest(&error);
-            if matches!(seen, Error::DestinationIpProhibited) {
-                self.trail.refuse(self.scope.access.refuse_address(&self.target));
-            }
-            seen
-        })?;
+        let response = self.transmit(Request::from_parts(head, body), reach, &options).await?;
 
         let (mut head, body) = response.into_parts();
         self.trail.record_status(self.index, head.status.as_u16());
-        if carries_secret && is_encoded(&head.headers) {
+        if carries_secret && credentials::is_encoded(&head.headers) {
             let reason = "the response is compressed, so an echoed secret could not be masked";
             self.trail.refuse(Refusal::new(AccessKind::Http, &self.target, reason));
             return Err(Error::HttpResponseContentCoding(None));
@@ -69,22 +64,68 @@ impl Exchange {
         let mut carries_secret = false;
         for secret in self.scope.access.secrets_for(&self.target) {
             carries_secret = true;
-            match secret.placement() {
-                Placement::Header(name, value) => drop(head.headers.insert(name, value.clone())),
-                Placement::Query(name, value) => query = Some(with_parameter(query.as_deref(), name, value)),
-            }
+            credentials::add(secret, &mut head.headers, &mut query);
         }
         if carries_secret {
-            // An echo in slices, or compressed, would slip past the mask.
-            head.headers.insert(ACCEPT_ENCODING, HeaderValue::from_static("identity"));
-            for name in [RANGE.as_str(), IF_RANGE.as_str(), "request-range", TE.as_str()] {
-                head.headers.remove(name);
-            }
+            credentials::ask_for_plain_response(&mut head.headers);
         }
         let url = self.target.url() + &query.map(|query| format!("?{query}")).unwrap_or_default();
         head.uri = url.parse().map_err(|_| Error::HttpRequestUriInvalid)?;
         head.method = self.target.method().parse().map_err(|_| Error::HttpRequestMethodInvalid)?;
         Ok(carries_secret)
+    }
+
+    async fn transmit(
+        &self,
+        mut request: Request<WasiBody>,
+        reach: Reach,
+        options: &RequestOptions,
+    ) -> Result<Response<Incoming>, Error> {
+        let client = self.scope.network.client(&self.scope.host.trust, &self.target, reach).await?;
+        let connection = capture_connection(&mut request);
+        let mut sending = client.request(request);
+        // On every poll, because the client moves to another connection if a pooled one has closed.
+        let mut response = maybe_done(poll_fn(|context| {
+            let poll = sending.poll_unpin(context);
+            connection.connection_metadata().iter().for_each(|connected| claim(connected, &self.call));
+            poll
+        }));
+        let connected = poll_fn(|context| match response.poll_unpin(context) {
+            Poll::Pending if connection.connection_metadata().is_none() => Poll::Pending,
+            _ => Poll::Ready(()),
+        });
+
+        // A guest can only shorten the wait: the call's own timeout ends the rest.
+        let longest = self.scope.limits.timeout * 2;
+        timeout(options.connect_timeout.unwrap_or(longest), connected)
+            .await
+            .map_err(|_| Error::ConnectionTimeout)?;
+        timeout(options.first_byte_timeout.unwrap_or(longest), &mut response)
+            .await
+            .map_err(|_| Error::HttpResponseTimeout)?;
+        let response = Pin::new(&mut response).take_output().expect("it was awaited");
+        response.map_err(|error| self.report(&error))
+    }
+
+    /// Tells the operator what only the operator can mend, and gives the guest's part.
+    fn report(&self, error: &ClientError) -> Error {
+        if let Some(fault) = failure::certificate_fault(error) {
+            let hint = matches!(fault, rustls::CertificateError::UnknownIssuer)
+                .then_some("; `ca_file` adds a private authority");
+            // Quoted, because the names in it are the origin's own text.
+            let fault = format!("{:.300}", fault.to_string());
+            let (plugin, origin) = (&*self.scope.name, self.target.origin());
+            tracing::warn!(
+                plugin,
+                "the certificate of {origin} is refused: {fault:?}{}",
+                hint.unwrap_or_default()
+            );
+        }
+        let seen = failure::for_guest(error);
+        if matches!(seen, Error::DestinationIpProhibited) {
+            self.trail.refuse(self.scope.access.refuse_address(&self.target));
+        }
+        seen
     }
 
     /// Counts body bytes, in either direction, against the call's limit.
@@ -95,22 +136,4 @@ impl Exchange {
         }
         is_within
     }
-}
-
-/// `query` with `name` set to `value`, in place of any value of the guest's.
-fn with_parameter(query: Option<&str>, name: &str, value: &str) -> String {
-    let is_another =
-        |pair: &&str| form_urlencoded::parse(pair.as_bytes()).next().is_some_and(|(key, _)| key != name);
-    let others: Vec<_> = query.unwrap_or_default().split('&').filter(is_another).collect();
-    form_urlencoded::Serializer::for_suffix(others.join("&"), 0).append_pair(name, value).finish()
-}
-
-fn is_encoded(headers: &HeaderMap) -> bool {
-    let is_other_than = |name, plain: &str| {
-        headers
-            .get_all(name)
-            .iter()
-            .any(|value| !value.is_empty() && !value.as_bytes().eq_ignore_ascii_case(plain.as_bytes()))
-    };
-    is_other_than(CONTENT_ENCODING, "identity") || is_other_than(TRANSFER_ENCODING, "chunked")
 }

@@ -10,6 +10,7 @@ use base64::engine::general_purpose::{STANDARD_NO_PAD, URL_SAFE_NO_PAD};
 use bytes::Bytes;
 use http::{HeaderMap, HeaderValue};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use toolcell_policy::Secret;
 
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
@@ -31,7 +32,9 @@ impl Held {
 impl Mask {
     /// None if there are no secrets.
     pub(super) fn new<'a>(secrets: impl Iterator<Item = &'a str>) -> Option<Self> {
-        let spellings: BTreeSet<String> = secrets.flat_map(spellings).collect();
+        let secrets =
+            secrets.flat_map(|secret| basic_credentials(secret).into_iter().chain([secret.to_owned()]));
+        let spellings: BTreeSet<String> = secrets.flat_map(|secret| spellings(&secret)).collect();
         let build = || AhoCorasick::builder().ascii_case_insensitive(true).build(&spellings);
         (!spellings.is_empty())
             .then(|| Self(build().expect("a config file is far below the automaton's limits")))
@@ -65,6 +68,15 @@ impl Mask {
             });
         masked.collect()
     }
+}
+
+/// The confidential half of `Basic` credentials, which a server echoes decoded.
+fn basic_credentials(secret: &str) -> Option<String> {
+    let (_, encoded) = secret.split_once(' ').filter(|(scheme, _)| scheme.eq_ignore_ascii_case("basic"))?;
+    let pair = String::from_utf8(STANDARD_NO_PAD.decode(encoded.trim().trim_end_matches('=')).ok()?).ok()?;
+    let (user, password) = pair.split_once(':')?;
+    // Some APIs take their key as the user, with a password such as `X` or none.
+    [password, user].into_iter().find(|half| half.len() >= Secret::MIN_BYTES).map(str::to_owned)
 }
 
 /// The ways in which servers commonly repeat a value.

@@ -4,8 +4,12 @@
 
 mod body;
 mod client;
+mod connection;
+mod credentials;
 mod exchange;
+mod failure;
 mod mask;
+mod repairs;
 mod resolver;
 mod setters;
 mod trust;
@@ -21,6 +25,7 @@ use wasmtime_wasi_http::{
 };
 
 pub(crate) use self::client::Network;
+use self::connection::Presence;
 use self::exchange::Exchange;
 pub(crate) use self::trust::Trust;
 use crate::plugin::Scope;
@@ -46,7 +51,14 @@ type Io = Box<dyn Future<Output = Result<(), Error>> + Send>;
 
 pub(super) fn link(linker: &mut Linker<State>) -> wasmtime::Result<()> {
     wasmtime_wasi_http::p2::add_only_http_to_linker_async(linker)?;
+    repairs::link(linker)?;
     setters::link(linker)
+}
+
+/// Whether a server could take the header `name` for `other`. CGI and its heirs read `_` as `-`.
+fn reads_as(name: &HeaderName, other: &str) -> bool {
+    let fold = |byte| if byte == b'_' { b'-' } else { byte };
+    name.as_str().bytes().map(fold).eq(other.bytes().map(fold))
 }
 
 /// One call's outbound requests.
@@ -58,6 +70,7 @@ pub(crate) struct Outbound {
 struct Gate {
     scope: Arc<Scope>,
     trail: Arc<Trail>,
+    presence: Arc<Presence>,
     requests: u64,
 }
 
@@ -65,7 +78,8 @@ impl Outbound {
     pub(crate) fn new(scope: &Arc<Scope>, trail: &Arc<Trail>) -> Self {
         let mut context = WasiHttpCtx::new();
         context.set_field_size_limit(MAX_HEADER_BYTES);
-        Self { context, gate: Gate { scope: Arc::clone(scope), trail: Arc::clone(trail), requests: 0 } }
+        let (scope, trail) = (Arc::clone(scope), Arc::clone(trail));
+        Self { context, gate: Gate { scope, trail, presence: Arc::new(Presence), requests: 0 } }
     }
 }
 
@@ -113,8 +127,13 @@ impl WasiHttpHooks for Gate {
             }
         };
         let index = self.trail.record_request(&target);
-        let exchange =
-            Exchange { scope: Arc::clone(&self.scope), trail: Arc::clone(&self.trail), target, index };
+        let exchange = Exchange {
+            scope: Arc::clone(&self.scope),
+            trail: Arc::clone(&self.trail),
+            call: Arc::downgrade(&self.presence),
+            target,
+            index,
+        };
         Box::new(async move {
             let response = Arc::new(exchange).send(request, reach, options.unwrap_or_default()).await?;
             // The pool drives the connection, so the guest has nothing to keep running.
@@ -125,9 +144,8 @@ impl WasiHttpHooks for Gate {
     fn forbidden_header_filter(&mut self) -> ForbiddenHeaderFilter {
         static FILTER: LazyLock<ForbiddenHeaderFilter> = LazyLock::new(|| {
             Arc::new(|name: &HeaderName| {
-                // Some servers read `_` as `-`.
-                DEFAULT_FORBIDDEN_HEADERS.contains(name)
-                    || OVERRIDING_HEADERS.contains(&name.as_str().replace('_', "-").as_str())
+                DEFAULT_FORBIDDEN_HEADERS.iter().any(|other| reads_as(name, other.as_str()))
+                    || OVERRIDING_HEADERS.iter().any(|other| reads_as(name, other))
             })
         });
         Arc::clone(&FILTER)

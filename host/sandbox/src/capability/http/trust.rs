@@ -48,9 +48,12 @@ impl Trust {
 }
 
 fn read_roots(path: &Path) -> Result<RootCertStore, Box<dyn std::error::Error>> {
-    let text = std::fs::read_to_string(path)?;
+    let bytes = std::fs::read(path)?;
+    // The parser skips, in silence, a certificate whose first line is indented or has a byte-order mark.
+    let text = String::from_utf8_lossy(&bytes).replace('\u{feff}', "");
+    let text = text.lines().map(str::trim).collect::<Vec<_>>().join("\n");
     let mut roots = RootCertStore::empty();
-    for certificate in CertificateDer::pem_slice_iter(text.trim_start_matches('\u{feff}').as_bytes()) {
+    for certificate in CertificateDer::pem_slice_iter(text.as_bytes()) {
         roots.add(certificate?)?;
     }
     if roots.is_empty() { Err("it holds no certificate".into()) } else { Ok(roots) }

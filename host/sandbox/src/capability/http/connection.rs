@@ -1,0 +1,120 @@
+//! A pooled connection, which an origin cannot hold open once its call has ended.
+//!
+//! hyper writes all that it has buffered before it closes, however long the other end takes to read.
+
+use std::io::{self, IoSlice};
+use std::pin::Pin;
+use std::sync::{Arc, Mutex, Weak};
+use std::task::{Context, Poll, ready};
+use std::time::Duration;
+
+use http::Extensions;
+use hyper::rt::{Read, ReadBufCursor, Write};
+use hyper_util::client::legacy::connect::{self, Connected};
+use tokio::time::{Sleep, sleep};
+
+use crate::lock;
+
+/// How often a connection that cannot write checks that it still has a call.
+const CHECK_INTERVAL: Duration = Duration::from_millis(500);
+
+/// Lives exactly as long as one call.
+pub(super) struct Presence;
+
+/// The call that last sent a request on a connection.
+#[derive(Clone, Default)]
+struct User(Arc<Mutex<Weak<Presence>>>);
+
+/// Notes that `call` is now the one using a connection.
+pub(super) fn claim(connected: &Connected, call: &Weak<Presence>) {
+    let mut extras = Extensions::new();
+    connected.get_extras(&mut extras);
+    if let Some(User(user)) = extras.get() {
+        *lock(user) = Weak::clone(call);
+    }
+}
+
+pub(super) struct Connection<T> {
+    io: T,
+    user: User,
+    /// Runs from the first write that had to wait until all is flushed.
+    next_check: Option<Pin<Box<Sleep>>>,
+    is_closing: bool,
+}
+
+impl<T> Connection<T> {
+    pub(super) fn new(io: T) -> Self {
+        Self { io, user: User::default(), next_check: None, is_closing: false }
+    }
+
+    fn unless_abandoned<R>(
+        &mut self,
+        context: &mut Context<'_>,
+        poll: Poll<io::Result<R>>,
+    ) -> Poll<io::Result<R>> {
+        while poll.is_pending() {
+            ready!(
+                self.next_check.get_or_insert_with(|| Box::pin(sleep(CHECK_INTERVAL))).as_mut().poll(context)
+            );
+            if lock(&self.user.0).strong_count() == 0 {
+                return Poll::Ready(Err(io::ErrorKind::ConnectionAborted.into()));
+            }
+            self.next_check = None;
+        }
+        poll
+    }
+}
+
+impl<T: connect::Connection> connect::Connection for Connection<T> {
+    fn connected(&self) -> Connected {
+        self.io.connected().extra(self.user.clone())
+    }
+}
+
+impl<T: Read + Unpin> Read for Connection<T> {
+    fn poll_read(
+        mut self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+        buffer: ReadBufCursor<'_>,
+    ) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.io).poll_read(context, buffer)
+    }
+}
+
+impl<T: Write + Unpin> Write for Connection<T> {
+    fn poll_write(
+        mut self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+        bytes: &[u8],
+    ) -> Poll<io::Result<usize>> {
+        let poll = Pin::new(&mut self.io).poll_write(context, bytes);
+        self.unless_abandoned(context, poll)
+    }
+
+    fn poll_write_vectored(
+        mut self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+        slices: &[IoSlice<'_>],
+    ) -> Poll<io::Result<usize>> {
+        let poll = Pin::new(&mut self.io).poll_write_vectored(context, slices);
+        self.unless_abandoned(context, poll)
+    }
+
+    fn is_write_vectored(&self) -> bool {
+        self.io.is_write_vectored()
+    }
+
+    fn poll_flush(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
+        let poll = Pin::new(&mut self.io).poll_flush(context);
+        if poll.is_ready() && !self.is_closing {
+            self.next_check = None;
+        }
+        self.unless_abandoned(context, poll)
+    }
+
+    fn poll_shutdown(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
+        self.is_closing = true;
+        let poll = Pin::new(&mut self.io).poll_shutdown(context);
+        self.unless_abandoned(context, poll)
+    }
+}

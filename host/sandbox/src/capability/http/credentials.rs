@@ -1,0 +1,54 @@
+//! Adds secrets to a request, and keeps its response in a form that the mask can read.
+
+use http::header::{ACCEPT_ENCODING, CONTENT_ENCODING, TRANSFER_ENCODING};
+use http::{HeaderMap, HeaderValue};
+use toolcell_policy::{Placement, Secret};
+use url::form_urlencoded;
+
+use super::reads_as;
+
+/// With these, a guest could ask for an echo in slices, compressed, or in UTF-16.
+const RESHAPING_HEADERS: [&str; 6] =
+    ["accept-charset", "accept-encoding", "if-range", "range", "request-range", "te"];
+
+/// Puts `secret` in place of anything of the guest's that a server could take for it.
+pub(super) fn add(secret: &Secret, headers: &mut HeaderMap, query: &mut Option<String>) {
+    match secret.placement() {
+        Placement::Header(name, value) => {
+            remove(headers, &[name.as_str()]);
+            headers.insert(name, value.clone());
+        }
+        Placement::Query(name, value) => *query = Some(with_parameter(query.as_deref(), name, value)),
+    }
+}
+
+pub(super) fn ask_for_plain_response(headers: &mut HeaderMap) {
+    remove(headers, &RESHAPING_HEADERS);
+    headers.insert(ACCEPT_ENCODING, HeaderValue::from_static("identity"));
+}
+
+pub(super) fn is_encoded(headers: &HeaderMap) -> bool {
+    let is_other_than = |name, plain: &str| {
+        headers
+            .get_all(name)
+            .iter()
+            .any(|value| !value.is_empty() && !value.as_bytes().eq_ignore_ascii_case(plain.as_bytes()))
+    };
+    is_other_than(CONTENT_ENCODING, "identity") || is_other_than(TRANSFER_ENCODING, "chunked")
+}
+
+fn remove(headers: &mut HeaderMap, names: &[&str]) {
+    let found: Vec<_> =
+        headers.keys().filter(|found| names.iter().any(|name| reads_as(found, name))).cloned().collect();
+    for name in found {
+        headers.remove(name);
+    }
+}
+
+fn with_parameter(query: Option<&str>, name: &str, value: &str) -> String {
+    let is_another = |pair: &&str| {
+        form_urlencoded::parse(pair.as_bytes()).next().is_some_and(|(key, _)| !key.eq_ignore_ascii_case(name))
+    };
+    let others: Vec<_> = query.unwrap_or_default().split('&').filter(is_another).collect();
+    form_urlencoded::Serializer::for_suffix(others.join("&"), 0).append_pair(name, value).finish()
+}

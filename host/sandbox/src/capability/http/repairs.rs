@@ -1,0 +1,69 @@
+//! Replacements for the functions of wasmtime's `wasi:http` that lose something.
+
+use wasmtime::component::{Linker, Resource};
+use wasmtime_wasi_http::p2::HttpResult;
+use wasmtime_wasi_http::p2::bindings::http::outgoing_handler::Host as _;
+use wasmtime_wasi_http::p2::bindings::http::types::{
+    ErrorCode, FutureIncomingResponse, HostOutgoingBody, IoError, OutgoingBody, OutgoingRequest,
+    RequestOptions, Trailers,
+};
+use wasmtime_wasi_http::{Error, WasiHttpView};
+
+use crate::capability::WASI;
+use crate::state::State;
+
+pub(super) fn link(linker: &mut Linker<State>) -> wasmtime::Result<()> {
+    linker.instance(&format!("wasi:http/outgoing-handler@{WASI}"))?.func_wrap(
+        "handle",
+        |mut store, (request, options)| {
+            let pending = handle(store.data_mut(), request, options);
+            Ok((for_guest(pending)?,))
+        },
+    )?;
+    let mut types = linker.instance(&format!("wasi:http/types@{WASI}"))?;
+    types.func_wrap("[static]outgoing-body.finish", |mut store, (body, trailers)| {
+        Ok((for_guest(finish(store.data_mut(), body, trailers))?,))
+    })?;
+    types.func_wrap("http-error-code", |store, (error,): (Resource<IoError>,)| {
+        Ok((error_code(store.data().table.get(&error)?),))
+    })
+}
+
+/// The stock one fails on a request with no path, and never frees the options.
+fn handle(
+    state: &mut State,
+    request: Resource<OutgoingRequest>,
+    options: Option<Resource<RequestOptions>>,
+) -> HttpResult<Resource<FutureIncomingResponse>> {
+    state.table.get_mut(&request)?.path_with_query.get_or_insert_default();
+    let pending =
+        state.http().handle(request, options.as_ref().map(|owned| Resource::new_borrow(owned.rep())));
+    options.map(|owned| state.table.delete(owned)).transpose()?;
+    pending
+}
+
+/// A body whose call was stopped ends just as a finished one does. So a finished one always
+/// ends in trailers here, which `Metered` looks for.
+fn finish(
+    state: &mut State,
+    body: Resource<OutgoingBody>,
+    trailers: Option<Resource<Trailers>>,
+) -> HttpResult<()> {
+    let trailers = trailers.map_or_else(|| state.table.push(Trailers::default()), Ok)?;
+    HostOutgoingBody::finish(&mut state.http(), body, Some(trailers))
+}
+
+/// The stock one finds no code in the error of a response's body.
+fn error_code(error: &IoError) -> Option<ErrorCode> {
+    match error.downcast_ref::<Error>() {
+        Some(Error::HttpResponseBodySize(size)) => Some(ErrorCode::HttpResponseBodySize(*size)),
+        Some(Error::ConnectionReadTimeout) => Some(ErrorCode::ConnectionReadTimeout),
+        Some(_) => Some(ErrorCode::HttpResponseIncomplete),
+        None => error.downcast_ref().cloned(),
+    }
+}
+
+/// The outer error traps; the guest sees the inner one.
+fn for_guest<T>(result: HttpResult<T>) -> wasmtime::Result<Result<T, ErrorCode>> {
+    result.map(Ok).or_else(|error| error.downcast().map(Err))
+}
