@@ -8,8 +8,8 @@ use url::Position;
 use wasip2::clocks::monotonic_clock;
 use wasip2::http::outgoing_handler;
 use wasip2::http::types::{
-    ErrorCode, Fields, IncomingBody, IncomingResponse, Method, OutgoingBody, OutgoingRequest, Scheme,
-    http_error_code,
+    ErrorCode, Fields, FutureIncomingResponse, IncomingBody, IncomingResponse, Method, OutgoingBody,
+    OutgoingRequest, Scheme, http_error_code,
 };
 use wasip2::io::poll::{Pollable, poll};
 use wasip2::io::streams::{InputStream, OutputStream, StreamError};
@@ -26,6 +26,7 @@ const UNEXPECTED: ErrorCode = ErrorCode::InternalError(None);
 pub(super) struct Body {
     stream: InputStream,
     _parent: IncomingBody,
+    _upload: Option<OutgoingBody>,
     deadline: Option<Instant>,
 }
 
@@ -33,7 +34,7 @@ impl Body {
     /// Gives 0 at the end. `buffer` is not empty.
     pub(super) fn read(&mut self, buffer: &mut [u8]) -> Result<usize, ErrorCode> {
         loop {
-            wait(&self.stream.subscribe(), self.deadline)?;
+            wait(&[&self.stream.subscribe()], self.deadline)?;
             match self.stream.read(buffer.len() as u64) {
                 Ok(chunk) if chunk.is_empty() => {}
                 Ok(chunk) => {
@@ -57,8 +58,8 @@ pub(super) fn send(hop: &Hop, deadline: Option<Instant>) -> Result<Response> {
         })?;
     }
     address(fields, hop)
-        .and_then(|request| exchange(request, &hop.body, deadline))
-        .and_then(|response| open(&response, hop, deadline))
+        .and_then(|request| Exchange::start(request, &hop.body, deadline))
+        .and_then(|exchange| exchange.open(hop))
         .map_err(|code| from_code(&hop.url, &code))
 }
 
@@ -86,63 +87,92 @@ fn address(fields: Fields, Hop { method, url, .. }: &Hop) -> Result<OutgoingRequ
     Ok(request)
 }
 
-fn exchange(
-    request: OutgoingRequest,
-    bytes: &[u8],
+/// A request that is under way.
+struct Exchange {
+    pending: FutureIncomingResponse,
+    response: Option<IncomingResponse>,
+    /// Dropping it would abort the connection, and with it the rest of the response.
+    unfinished: Option<OutgoingBody>,
     deadline: Option<Instant>,
-) -> Result<IncomingResponse, ErrorCode> {
-    // Opening a body that stays empty would make a `GET` chunked.
-    let body = (!bytes.is_empty()).then(|| request.body()).transpose().map_err(|()| UNEXPECTED)?;
-    // Nothing drains the body until the request is under way.
-    let pending = outgoing_handler::handle(request, None)?;
-    if let Some(body) = body {
-        let stream = body.write().map_err(|()| UNEXPECTED)?;
-        let is_written = write_all(&stream, bytes, deadline)?;
-        drop(stream);
-        if is_written {
-            OutgoingBody::finish(body, None)?;
-        }
-    }
-    wait(&pending.subscribe(), deadline)?;
-    pending.get().and_then(Result::ok).ok_or(UNEXPECTED)?
 }
 
-/// False if the other side stopped reading. Its response, or the lack of one, then says why.
-fn write_all(stream: &OutputStream, mut bytes: &[u8], deadline: Option<Instant>) -> Result<bool, ErrorCode> {
-    let writable = stream.subscribe();
-    while !bytes.is_empty() {
-        wait(&writable, deadline)?;
-        let Ok(permit) = stream.check_write() else { return Ok(false) };
-        let (chunk, rest) = bytes.split_at(permit.min(bytes.len() as u64) as usize);
-        if stream.write(chunk).is_err() {
+impl Exchange {
+    fn start(request: OutgoingRequest, bytes: &[u8], deadline: Option<Instant>) -> Result<Self, ErrorCode> {
+        // Opening a body that stays empty would make a `GET` chunked.
+        let body = (!bytes.is_empty()).then(|| request.body()).transpose().map_err(|()| UNEXPECTED)?;
+        // Nothing drains the body until the request is under way.
+        let pending = outgoing_handler::handle(request, None)?;
+        let mut exchange = Self { pending, response: None, unfinished: None, deadline };
+        if let Some(body) = body {
+            let is_written = exchange.write_all(body.write().map_err(|()| UNEXPECTED)?, bytes)?;
+            if is_written {
+                OutgoingBody::finish(body, None)?;
+            } else {
+                exchange.unfinished = Some(body);
+            }
+        }
+        Ok(exchange)
+    }
+
+    /// False if the other side wants no more. Its response, or the lack of one, then says why.
+    fn write_all(&mut self, stream: OutputStream, mut bytes: &[u8]) -> Result<bool, ErrorCode> {
+        let writable = stream.subscribe();
+        while !bytes.is_empty() {
+            if !self.wait_to_write(&writable)? {
+                return Ok(false);
+            }
+            let Ok(permit) = stream.check_write() else { return Ok(false) };
+            let (chunk, rest) = bytes.split_at(permit.min(bytes.len() as u64) as usize);
+            if stream.write(chunk).is_err() {
+                return Ok(false);
+            }
+            bytes = rest;
+        }
+        // A host may close the stream as soon as it has the stated length, which is no failure.
+        Ok(stream.flush().is_err() || self.wait_to_write(&writable)?)
+    }
+
+    /// False once the server has turned the request down, after which it may never read on.
+    fn wait_to_write(&mut self, writable: &Pollable) -> Result<bool, ErrorCode> {
+        if self.response.is_none() {
+            wait(&[writable, &self.pending.subscribe()], self.deadline)?;
+            self.response = self.pending.get().and_then(Result::ok).transpose()?;
+        }
+        if self.response.as_ref().is_some_and(|response| response.status() >= 300) {
             return Ok(false);
         }
-        bytes = rest;
+        wait(&[writable], self.deadline).map(|()| true)
     }
-    // A host may close the stream as soon as it has the stated length, which is no failure.
-    if stream.flush().is_ok() {
-        wait(&writable, deadline)?;
+
+    fn open(self, hop: &Hop) -> Result<Response, ErrorCode> {
+        let Self { pending, response, unfinished, deadline } = self;
+        let response = match response {
+            Some(response) => response,
+            None => {
+                wait(&[&pending.subscribe()], deadline)?;
+                pending.get().and_then(Result::ok).ok_or(UNEXPECTED)??
+            }
+        };
+        let mut headers = Headers::default();
+        for (name, value) in response.headers().entries() {
+            headers.append(&name, &String::from_utf8_lossy(&value));
+        }
+        let body = response.consume().map_err(|()| UNEXPECTED)?;
+        let stream = body.stream().map_err(|()| UNEXPECTED)?;
+        let body = Body { stream, _parent: body, _upload: unfinished, deadline };
+        Ok(Response::new(hop.url.clone(), response.status(), headers, body))
     }
-    Ok(true)
 }
 
-fn open(response: &IncomingResponse, hop: &Hop, deadline: Option<Instant>) -> Result<Response, ErrorCode> {
-    let mut headers = Headers::default();
-    for (name, value) in response.headers().entries() {
-        headers.append(&name, &String::from_utf8_lossy(&value));
-    }
-    let body = response.consume().map_err(|()| UNEXPECTED)?;
-    let stream = body.stream().map_err(|()| UNEXPECTED)?;
-    Ok(Response::new(hop.url.clone(), response.status(), headers, Body { stream, _parent: body, deadline }))
-}
-
+/// Waits for any of `events`.
+///
 /// The timeouts of `request-options` restart with each chunk, so a trickle would never reach them.
-fn wait(event: &Pollable, deadline: Option<Instant>) -> Result<(), ErrorCode> {
+fn wait(events: &[&Pollable], deadline: Option<Instant>) -> Result<(), ErrorCode> {
     let Some(deadline) = deadline else {
-        event.block();
+        poll(events);
         return Ok(());
     };
     let left = deadline.checked_duration_since(Instant::now()).ok_or(ErrorCode::HttpResponseTimeout)?;
     let timer = monotonic_clock::subscribe_duration(left.as_nanos().try_into().unwrap_or(u64::MAX));
-    if poll(&[event, &timer]).contains(&0) { Ok(()) } else { Err(ErrorCode::HttpResponseTimeout) }
+    if poll(&[&[&timer], events].concat()) == [0] { Err(ErrorCode::HttpResponseTimeout) } else { Ok(()) }
 }
