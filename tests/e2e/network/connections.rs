@@ -1,5 +1,7 @@
 //! Pooling, TLS, and what is left of a connection when its call ends.
 
+use std::cell::Cell;
+
 use serde_json::json;
 
 use super::authority::Authority;
@@ -38,6 +40,30 @@ fn a_pooled_connection_that_the_origin_closed_is_replaced() {
         origin.wait_until_all_are_closed();
     }
     assert_eq!(origin.connections(), 3);
+}
+
+#[test]
+fn only_a_read_is_repeated_when_a_connection_closes_as_it_is_reused() {
+    // Each connection has its own thread.
+    thread_local!(static HAS_ANSWERED: Cell<bool> = const { Cell::new(false) });
+    let origin = Origin::plain(|request, peer| {
+        if HAS_ANSWERED.replace(true) || request.path() == "/never" {
+            peer.hang_up()
+        } else {
+            hello(request, peer)
+        }
+    });
+    let site = site(&granting(&[&origin]));
+    let server = site.serve();
+    fetch(&server, origin.at("/never")).expect("tool_error");
+    assert_eq!(origin.lines(), ["GET /never"]);
+
+    for _ in 0..5 {
+        fetch(&server, origin.at("/")).expect("ok");
+    }
+    let post = || server.call("net_fetch", json!({"url": origin.url, "method": "POST"}));
+    let calls = (1..20).find(|_| post().code() == "tool_error").unwrap();
+    assert_eq!(origin.lines().iter().filter(|line| *line == "POST /").count(), calls);
 }
 
 #[test]
@@ -130,19 +156,23 @@ fn an_upload_that_its_call_did_not_finish_does_not_look_whole() {
 #[cfg(target_os = "linux")]
 #[test]
 fn an_origin_that_stops_reading_cannot_keep_a_connection_past_the_call() {
-    let origin = Origin::plain(|request, peer| {
-        if request.path() == "/early" {
-            peer.send("HTTP/1.1 200 OK\r\ncontent-length: 0\r\n\r\n")?;
-        }
+    let authority = Authority::new("ours");
+    let answers = Origin::plain(|_, peer| {
+        peer.send("HTTP/1.1 200 OK\r\ncontent-length: 0\r\n\r\n")?;
         peer.stop_reading()
     });
-    let site = site(&(granting(&[&origin]) + "limits = { timeout = '1s', http_bytes = '1GiB' }"));
+    let mute = Origin::tls("127.0.0.1", authority.issue("127.0.0.1"), |_, peer| peer.stop_reading());
+    let limits = "limits = { timeout = '1s', http_bytes = '1GiB' }";
+    let site = trusting(&authority.pem(), &(granting(&[&answers, &mute]) + limits));
     let server = site.serve();
-    for path in ["/early", "/never"] {
-        let input = raw(&origin, json!({"method": "PUT", "path": path, "upload": "endless"}));
-        server.call("net_raw", input).expect("timeout");
+    for origin in [&answers, &mute] {
+        server.call("net_raw", raw(origin, json!({"method": "POST", "upload": "endless"}))).expect("timeout");
     }
-    crate::harness::wait_until("the host has no socket to the origin", || sockets_to(&server, &origin) == 0);
+    for origin in [&answers, &mute] {
+        crate::harness::wait_until("the host has no socket to the origin", || {
+            sockets_to(&server, origin) == 0
+        });
+    }
 }
 
 #[cfg(target_os = "linux")]

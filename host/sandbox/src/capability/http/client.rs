@@ -31,7 +31,7 @@ const MAX_POOLED_ORIGINS: usize = 16;
 const MAX_LOOKUPS: usize = 8;
 const MAX_BUFFER_BYTES: usize = 64 << 10;
 
-type Client = hyper_util::client::legacy::Client<Connector, WasiBody>;
+pub(super) type Client = hyper_util::client::legacy::Client<Connector, WasiBody>;
 type Https = HttpsConnector<HttpConnector<Resolver>>;
 
 /// What one plugin's requests share.

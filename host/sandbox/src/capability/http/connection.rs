@@ -23,15 +23,13 @@ pub(super) struct Presence;
 
 /// The call that last sent a request on a connection.
 #[derive(Clone, Default)]
-struct User(Arc<Mutex<Weak<Presence>>>);
+struct User(Arc<Mutex<Option<Weak<Presence>>>>);
 
-/// Notes that `call` is now the one using a connection.
-pub(super) fn claim(connected: &Connected, call: &Weak<Presence>) {
+/// Notes that `call` is now the one using a connection. True if it has been claimed before.
+pub(super) fn claim(connected: &Connected, call: &Weak<Presence>) -> bool {
     let mut extras = Extensions::new();
     connected.get_extras(&mut extras);
-    if let Some(User(user)) = extras.get() {
-        *lock(user) = Weak::clone(call);
-    }
+    extras.get().is_some_and(|User(user)| lock(user).replace(Weak::clone(call)).is_some())
 }
 
 pub(super) struct Connection<T> {
@@ -56,7 +54,7 @@ impl<T> Connection<T> {
             ready!(
                 self.next_check.get_or_insert_with(|| Box::pin(sleep(CHECK_INTERVAL))).as_mut().poll(context)
             );
-            if lock(&self.user.0).strong_count() == 0 {
+            if lock(&self.user.0).as_ref().and_then(Weak::upgrade).is_none() {
                 return Poll::Ready(Err(io::ErrorKind::ConnectionAborted.into()));
             }
             self.next_check = None;

@@ -1,23 +1,25 @@
 //! One allowed request: secrets go in on the way out, and are masked on the way back.
 
 use std::future::poll_fn;
-use std::pin::Pin;
+use std::pin::pin;
 use std::sync::{Arc, Weak};
 use std::task::Poll;
+use std::time::Duration;
 
 use futures::FutureExt;
-use futures::future::maybe_done;
 use http::request::Parts;
 use http::{Request, Response};
+use http_body::Body;
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
 use hyper_util::client::legacy::Error as ClientError;
 use hyper_util::client::legacy::connect::capture_connection;
-use tokio::time::timeout;
+use tokio::time::sleep;
 use toolcell_policy::{Access, AccessKind, Limit, Reach, Refusal, Target};
 use wasmtime_wasi_http::{Error, RequestOptions, WasiBody};
 
 use super::body::{Metered, incoming};
+use super::client::Client;
 use super::connection::{Presence, claim};
 use super::{credentials, failure};
 use crate::plugin::Scope;
@@ -32,6 +34,14 @@ pub(super) struct Exchange {
     pub(super) index: usize,
 }
 
+/// The connection that an attempt got.
+#[derive(Clone, Copy, PartialEq)]
+enum Line {
+    Connecting,
+    Fresh,
+    Reused,
+}
+
 impl Exchange {
     pub(super) async fn send(
         self: Arc<Self>,
@@ -42,7 +52,7 @@ impl Exchange {
         let (mut head, body) = request.into_parts();
         let carries_secret = self.address(&mut head)?;
         let body = Metered::new(body, Arc::clone(&self)).boxed_unsync();
-        let response = self.transmit(Request::from_parts(head, body), reach, &options).await?;
+        let response = self.transmit(head, body, reach, &options).await?;
 
         let (mut head, body) = response.into_parts();
         self.trail.record_status(self.index, head.status.as_u16());
@@ -75,36 +85,56 @@ impl Exchange {
         Ok(carries_secret)
     }
 
+    /// An origin may close an idle connection just as it is reused. What is safe to repeat is repeated.
     async fn transmit(
         &self,
-        mut request: Request<WasiBody>,
+        head: Parts,
+        mut body: WasiBody,
         reach: Reach,
         options: &RequestOptions,
     ) -> Result<Response<Incoming>, Error> {
         let client = self.scope.network.client(&self.scope.host.trust, &self.target, reach).await?;
+        let is_repeatable = head.method.is_safe() && body.is_end_stream();
+        loop {
+            let request = Request::from_parts(head.clone(), std::mem::take(&mut body));
+            match self.attempt(&client, request, options).await {
+                (Err(Error::ConnectionTerminated), Line::Reused) if is_repeatable => {}
+                (outcome, _) => return outcome,
+            }
+        }
+    }
+
+    async fn attempt(
+        &self,
+        client: &Client,
+        mut request: Request<WasiBody>,
+        options: &RequestOptions,
+    ) -> (Result<Response<Incoming>, Error>, Line) {
         let connection = capture_connection(&mut request);
         let mut sending = client.request(request);
-        // On every poll, because the client moves to another connection if a pooled one has closed.
-        let mut response = maybe_done(poll_fn(|context| {
-            let poll = sending.poll_unpin(context);
-            connection.connection_metadata().iter().for_each(|connected| claim(connected, &self.call));
-            poll
-        }));
-        let connected = poll_fn(|context| match response.poll_unpin(context) {
-            Poll::Pending if connection.connection_metadata().is_none() => Poll::Pending,
-            _ => Poll::Ready(()),
-        });
-
         // A guest can only shorten the wait: the call's own timeout ends the rest.
-        let longest = self.scope.limits.timeout * 2;
-        timeout(options.connect_timeout.unwrap_or(longest), connected)
-            .await
-            .map_err(|_| Error::ConnectionTimeout)?;
-        timeout(options.first_byte_timeout.unwrap_or(longest), &mut response)
-            .await
-            .map_err(|_| Error::HttpResponseTimeout)?;
-        let response = Pin::new(&mut response).take_output().expect("it was awaited");
-        response.map_err(|error| self.report(&error))
+        let patience = |wanted: Option<Duration>| sleep(wanted.unwrap_or(self.scope.limits.timeout * 2));
+        let mut timer = pin!(patience(options.connect_timeout));
+        let mut line = Line::Connecting;
+        let outcome = poll_fn(|context| {
+            let response = sending.poll_unpin(context);
+            // On every poll, because the client moves to another connection if a pooled one has closed.
+            if let Some(connected) = &*connection.connection_metadata() {
+                let was_used = claim(connected, &self.call);
+                if line == Line::Connecting {
+                    line = if was_used { Line::Reused } else { Line::Fresh };
+                    timer.set(patience(options.first_byte_timeout));
+                }
+            }
+            match response {
+                Poll::Ready(response) => Poll::Ready(response.map_err(|error| self.report(&error))),
+                Poll::Pending => timer.as_mut().poll(context).map(|()| match line {
+                    Line::Connecting => Err(Error::ConnectionTimeout),
+                    Line::Fresh | Line::Reused => Err(Error::HttpResponseTimeout),
+                }),
+            }
+        });
+        (outcome.await, line)
     }
 
     /// Tells the operator what only the operator can mend, and gives the guest's part.
