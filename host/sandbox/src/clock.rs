@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use wasmtime::Engine;
 
-const TICK: Duration = Duration::from_millis(1);
+pub(crate) const TICK: Duration = Duration::from_millis(1);
 
 /// Ticks without a call before the thread sleeps. Waking it for every call would cost a system call.
 const IDLE_TICKS: u32 = 200;

@@ -19,6 +19,7 @@ mod sandbox;
 mod segments;
 mod state;
 mod trail;
+mod turns;
 
 pub use admission::{Rejection, Slot};
 pub use compile::{COMPILE_COMMAND, Compiler, compile_main};

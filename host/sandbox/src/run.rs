@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use toolcell_policy::Refusal;
-use wasmtime::{Store, Trap, UpdateDeadline, WasmBacktrace};
+use wasmtime::{Store, Trap, WasmBacktrace};
 
 use crate::admission::Slot;
 use crate::contract::{Guest, GuestPre};
@@ -12,6 +12,7 @@ use crate::lock;
 use crate::plugin::Scope;
 use crate::state::State;
 use crate::trail::HttpRequest;
+use crate::turns;
 
 /// Handles to a guest's own resources live in the host's memory.
 const MAX_GUEST_HANDLES: usize = 10_000;
@@ -110,13 +111,7 @@ async fn run_in<J: Job>(store: &mut Store<State>, code: &GuestPre<State>, job: J
     store.limiter(|state| &mut state.limiter);
     store.set_hostcall_fuel(usize::try_from(max_copy).unwrap_or(usize::MAX));
     store.set_max_component_handles(MAX_GUEST_HANDLES);
-    store.set_epoch_deadline(1);
-    store.epoch_deadline_callback(move |_| {
-        if Instant::now() >= deadline {
-            return Ok(UpdateDeadline::Interrupt);
-        }
-        Ok(UpdateDeadline::YieldCustom(1, Box::pin(tokio::task::yield_now())))
-    });
+    turns::enforce(store, deadline);
 
     let mut has_started = false;
     let work = async {

@@ -60,6 +60,17 @@ fn the_clock_covers_start_and_clean_up_functions() {
 }
 
 #[test]
+fn host_calls_with_no_loop_between_them_cannot_outlast_the_clock() {
+    // Compiled code looks at the clock only where a function or a loop begins.
+    let log = "(call $log (i32.const 0) (i32.const 0) (i32.const 0) (i32.const 0) (i32.const 2000000))";
+    let unrolled = Fixture::new("").starting_bare(&log.repeat(2000));
+    let site = site_of(1, "limits = { timeout = '5ms' }", &[("unrolled", unrolled.build())]);
+    let outcome = Watched::start(&site).case("unrolled_run", json!({}), "timeout");
+    // Each of its calls takes six instructions.
+    assert!(outcome.receipt()["fuel_used"].as_u64().unwrap() < 2000 * 6);
+}
+
+#[test]
 fn a_trap_ends_only_the_call() {
     let plugins = [
         ("recurse", Fixture::new("(call $again)").with("(func $again (call $again))").build()),

@@ -10,6 +10,7 @@ const WORLD: &str = "
     package test:fixture;
     interface things { resource thing; }
     world fixture {
+        import wasi:logging/logging@0.1.0-draft;
         export things;
         export toolcell:plugin/provider@1.0.0;
     }";
@@ -62,6 +63,27 @@ impl Fixture {
         Self { beside: Some(format!("(component (core module $m {fields}) {instances})")), ..self }
     }
 
+    /// Runs `start` while it is instantiated. There, `$log` calls the host with no glue in between.
+    pub(super) fn starting_bare(self, start: &str) -> Self {
+        let component = format!(
+            r#"(component
+              (import "logging" (instance $logging
+                (type $levels (enum "trace" "debug" "info" "warn" "error" "critical"))
+                (export "level" (type $level (eq $levels)))
+                (export "log" (func (param "level" $level) (param "context" string) (param "message" string)))))
+              (core module $memory (memory (export "memory") 64))
+              (core instance $memory (instantiate $memory))
+              (alias core export $memory "memory" (core memory $bytes))
+              (core func $log (canon lower (func $logging "log") (memory $bytes)))
+              (core module $m
+                (import "host" "log" (func $log (param i32 i32 i32 i32 i32)))
+                (func $start {start})
+                (start $start))
+              (core instance (instantiate $m (with "host" (instance (export "log" (func $log)))))))"#
+        );
+        Self { beside: Some(component), ..self }
+    }
+
     pub(super) fn build(&self) -> Vec<u8> {
         let mut resolve = Resolve::new();
         resolve.push_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../../wit")).unwrap();
@@ -72,7 +94,9 @@ impl Fixture {
         let mut component = ComponentEncoder::default().module(&module).unwrap().encode().unwrap();
         if let Some(beside) = &self.beside {
             append_section(&mut component, 4, &wat::parse_str(beside).unwrap());
-            append_section(&mut component, 5, &[1, 0, NESTED_COMPONENTS, 0]);
+            // Instantiates it with one argument: the first instance, which is the imported log.
+            let instance = [&[1, 0, NESTED_COMPONENTS, 1, 7][..], b"logging", &[5, 0]];
+            append_section(&mut component, 5, &instance.concat());
         }
         component
     }
@@ -82,6 +106,7 @@ impl Fixture {
         format!(
             r#"(module
               (import "[export]test:fixture/things" "[resource-new]thing" (func $new_thing (param i32) (result i32)))
+              (import "wasi:logging/logging@0.1.0-draft" "log" (func (param i32 i32 i32 i32 i32)))
               (memory (export "memory") 1)
               (global $free (mut i32) (i32.const 4096))
               (data (i32.const 16) "run")

@@ -44,6 +44,7 @@ fn open_files_are_limited_before_the_host_runs_out_of_descriptors() {
     // The system's own refusal would reach the guest, and end in `tool_error`.
     host.file("probe", "open_many", "file", 0, "crashed");
     host.file("probe", "read_many", "file", 0, "crashed");
+    wait_until("even idle threads have ended", || host.vitals().threads <= host.baseline.threads);
 }
 
 #[test]

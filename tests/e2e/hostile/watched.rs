@@ -11,6 +11,9 @@ use crate::harness::{Outcome, Server, Site, wait_until};
 /// The pool keeps a few MiB of each used slot resident, and the allocator keeps some of what is freed.
 const MEMORY_SLACK: u64 = 24 << 20;
 
+/// A thread that did file work stays for ten seconds, in case there is more.
+const IDLE_THREADS: u64 = 4;
+
 /// A table that serves the probe guest as `name`.
 pub(super) fn probe(name: &str, settings: &str) -> String {
     format!("[plugins.{name}]\nsource = '${{GUESTS}}/probe.wasm'\n{settings}\n")
@@ -107,20 +110,14 @@ impl<'a> Watched<'a> {
     #[track_caller]
     pub(super) fn expect_recovery(&self) {
         self.expect_healthy();
+        wait_until("threads are at their baseline", || {
+            self.vitals().threads <= self.baseline.threads + IDLE_THREADS
+        });
         wait_until("descriptors are at their baseline", || {
             self.vitals().descriptors <= self.baseline.descriptors
         });
         wait_until("memory is at its baseline", || {
             self.vitals().memory <= self.baseline.memory + MEMORY_SLACK
         });
-    }
-}
-
-impl Drop for Watched<'_> {
-    // Once for all its cases, because an idle thread takes a while to end.
-    fn drop(&mut self) {
-        if !std::thread::panicking() {
-            wait_until("threads are at their baseline", || self.vitals().threads <= self.baseline.threads);
-        }
     }
 }
