@@ -47,6 +47,25 @@ fn memory_that_a_guest_filled_goes_back_to_the_system() {
 }
 
 #[test]
+fn the_host_does_not_grow_over_many_failed_calls() {
+    let site = site(&probe("probe", "dirs = [{ host = 'data', guest = '/data' }]"));
+    let host = Watched::start(&site);
+    let memory_after = |rounds| {
+        for _ in 0..rounds {
+            host.server.call("probe_panic", json!({})).expect("crashed");
+            host.server.call("probe_demand", json!({"what": "timers"})).expect("crashed");
+            host.server
+                .call("probe_file", json!({"op": "write", "path": "new", "size": 100_000}))
+                .expect("denied");
+        }
+        host.vitals().memory
+    };
+    let warm = memory_after(20);
+    assert!(memory_after(150) < warm + (4 << 20));
+    host.expect_recovery();
+}
+
+#[test]
 fn a_call_sees_nothing_of_the_one_before() {
     // Each page, below and above what the pool keeps resident, must be blank, and is then marked.
     let call = "
