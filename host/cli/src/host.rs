@@ -20,6 +20,11 @@ pub(crate) async fn start_quietly(config: &Config) -> Result<Runtime> {
 /// Starts the runtime, and logs what is not served.
 pub(crate) async fn start(config: &Config) -> Result<Runtime> {
     let runtime = start_quietly(config).await?;
+    log_problems(&runtime, config);
+    Ok(runtime)
+}
+
+pub(crate) fn log_problems(runtime: &Runtime, config: &Config) {
     for problem in runtime.problems() {
         tracing::error!("{problem}");
     }
@@ -28,5 +33,4 @@ pub(crate) async fn start(config: &Config) -> Result<Runtime> {
             "the config lists no plugin; add one, such as [plugins.datetime] with source = \"builtin:datetime\""
         );
     }
-    Ok(runtime)
 }

@@ -5,6 +5,7 @@ use std::process::ExitCode;
 
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use toolcell_policy::{Caller, Config};
+use toolcell_runtime::{Compiler, Live};
 use toolcell_server::Listener;
 
 use crate::{Result, check, host};
@@ -19,21 +20,11 @@ pub(crate) struct Serve {
 impl Serve {
     pub(crate) async fn run(self, mut config: Config) -> Result {
         config.listen = self.listen.unwrap_or(config.listen);
-        // Before the plugins compile, so that a taken port is reported at once.
         let listener = Listener::bind(&config).await?;
         let (mut first, mut again) = (Stop::new()?, Stop::new()?);
-        let runtime = tokio::select! {
-            runtime = host::start(&config) => runtime?,
-            () = first.next() => return Ok(ExitCode::SUCCESS),
-        };
-        for plugin in runtime.plugins().filter(|plugin| check::lacks_something(&plugin.review())) {
-            tracing::warn!(
-                "plugin `{}` lacks access that it needs; `toolcell check` shows what",
-                plugin.name()
-            );
-        }
-        let tools = runtime.tools(&Caller::LOCAL).count();
-        tracing::info!(tools, "listening on http://{}", listener.address());
+        let runtime = Live::start(&config, Compiler::this_program()?)?;
+        tracing::info!("listening on http://{}", listener.address());
+        tokio::spawn(announce(runtime.clone(), config));
         let second = async {
             again.next().await;
             again.next().await;
@@ -44,6 +35,15 @@ impl Serve {
         }
         Ok(ExitCode::SUCCESS)
     }
+}
+
+async fn announce(runtime: Live, config: Config) {
+    let runtime = runtime.complete().await;
+    host::log_problems(&runtime, &config);
+    for plugin in runtime.plugins().filter(|plugin| check::lacks_something(&plugin.review())) {
+        tracing::warn!("plugin `{}` lacks access that it needs; `toolcell check` shows what", plugin.name());
+    }
+    tracing::info!(tools = runtime.tools(&Caller::LOCAL).count(), "ready");
 }
 
 /// SIGTERM and Ctrl-C.

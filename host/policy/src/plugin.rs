@@ -28,6 +28,10 @@ pub struct PluginConfig {
     pub trust_output: bool,
     /// The tools to expose. None is all.
     pub tools: Option<Vec<String>>,
+    /// The file and line of `source`, for faults that show only when the plugin loads.
+    pub source_place: Option<String>,
+    /// The same for `tools`.
+    pub tools_place: Option<String>,
 }
 
 /// Where a plugin's component is.
@@ -74,6 +78,8 @@ impl PluginConfig {
             grants: Grants::default(),
             trust_output: false,
             tools: None,
+            source_place: None,
+            tools_place: None,
         }
     }
 
@@ -107,6 +113,8 @@ impl PluginConfig {
             grants,
             trust_output: table.optional("trust_output", Node::bool)?.unwrap_or(false),
             tools: table.optional("tools", |node| node.list(Node::string))?,
+            source_place: table.get("source").map(Node::place),
+            tools_place: table.get("tools").map(Node::place),
         })
     }
 }

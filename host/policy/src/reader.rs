@@ -63,8 +63,11 @@ impl Document<'_> {
     }
 
     fn error(&self, span: Option<Range<usize>>, message: String) -> ConfigError {
-        let line = span.map(|span| self.text.bytes().take(span.start).filter(|b| *b == b'\n').count() + 1);
-        ConfigError { file: self.file.to_owned(), line, message }
+        ConfigError { file: self.file.to_owned(), line: span.map(|span| self.line(span)), message }
+    }
+
+    fn line(&self, span: Range<usize>) -> usize {
+        self.text.bytes().take(span.start).filter(|b| *b == b'\n').count() + 1
     }
 }
 
@@ -90,6 +93,11 @@ impl<'a> Node<'a> {
 
     pub(crate) fn error(&self, message: impl std::fmt::Display) -> ConfigError {
         self.document.error(Some(self.value.span()), format!("{}: {message}", self.path))
+    }
+
+    /// The file and line, as in an error.
+    pub(crate) fn place(&self) -> String {
+        format!("{}:{}", self.document.file.display(), self.document.line(self.value.span()))
     }
 
     pub(crate) fn expected(&self, what: &str) -> ConfigError {

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::io::Read;
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures::{StreamExt, stream};
 use tokio::sync::Semaphore;
@@ -15,6 +16,7 @@ use crate::visible::visible_line;
 
 /// Enough to overlap reading with compiling, and few enough to bound the files held in memory.
 const LOADS_AT_ONCE: usize = 4;
+const STALL: Duration = Duration::from_millis(100);
 
 /// A loaded plugin.
 pub struct Plugin {
@@ -55,9 +57,10 @@ impl Plugin {
 }
 
 /// One tool, checked and ready to call.
+#[derive(Clone)]
 pub struct Tool {
     pub(crate) plugin: Arc<Plugin>,
-    pub(crate) definition: Definition,
+    pub(crate) definition: Arc<Definition>,
 }
 
 impl Tool {
@@ -82,7 +85,7 @@ impl Tool {
     }
 
     pub(crate) fn for_model(&self) -> toolcell_wire::Definition<'_> {
-        let Definition { name, description, input, examples, .. } = &self.definition;
+        let Definition { name, description, input, examples, .. } = &*self.definition;
         toolcell_wire::Definition {
             name,
             description,
@@ -113,27 +116,50 @@ pub(crate) struct Catalog {
     pub(crate) plugins: Vec<Arc<Plugin>>,
     pub(crate) tools: BTreeMap<String, Tool>,
     pub(crate) problems: Vec<Problem>,
+    pub(crate) is_complete: bool,
 }
 
+type Loaded = Result<(Arc<Plugin>, Vec<Tool>), String>;
+
 impl Catalog {
-    pub(crate) async fn load(sandbox: &Sandbox, config: &Config) -> Self {
-        let loads: Vec<_> =
-            config.plugins.iter().map(|plugin| load_plugin(sandbox, plugin, config.compile)).collect();
-        let loaded: Vec<_> = stream::iter(loads).buffered(LOADS_AT_ONCE).collect().await;
-        let mut catalog = Self::default();
-        let mut claims: BTreeMap<String, Vec<Tool>> = BTreeMap::new();
-        for (config, loaded) in config.plugins.iter().zip(loaded) {
-            match loaded {
-                Ok((plugin, definitions)) => {
-                    for definition in definitions {
-                        let tool = Tool { plugin: Arc::clone(&plugin), definition };
-                        claims.entry(tool.name().to_owned()).or_default().push(tool);
-                    }
-                    catalog.plugins.push(plugin);
-                }
-                Err(reason) => catalog.report(&config.name, &format!("not loaded: {reason}")),
+    /// Whenever loading stalls, gives `on_stall` what has loaded so far.
+    pub(crate) async fn load(sandbox: &Sandbox, config: &Config, on_stall: impl Fn(Self)) -> Self {
+        let loads = config.plugins.iter().enumerate();
+        let loads =
+            loads.map(|(at, plugin)| async move { (at, load_plugin(sandbox, plugin, config.compile).await) });
+        let mut loads = stream::iter(loads.collect::<Vec<_>>()).buffer_unordered(LOADS_AT_ONCE);
+        let (mut loaded, mut has_news) = (vec![None; config.plugins.len()], false);
+        loop {
+            match tokio::time::timeout(STALL, loads.next()).await {
+                Ok(Some((at, outcome))) => (loaded[at], has_news) = (Some(outcome), true),
+                Ok(None) => return Self::of(config, &loaded),
+                Err(_) if std::mem::take(&mut has_news) => on_stall(Self::of(config, &loaded)),
+                Err(_) => {}
             }
         }
+    }
+
+    fn of(config: &Config, loaded: &[Option<Loaded>]) -> Self {
+        let mut catalog = Self::default();
+        let (mut claims, mut loading) = (BTreeMap::<String, Vec<Tool>>::new(), Vec::new());
+        for (config, loaded) in config.plugins.iter().zip(loaded) {
+            match loaded {
+                Some(Ok((plugin, tools))) => {
+                    for tool in tools {
+                        claims.entry(tool.name().to_owned()).or_default().push(tool.clone());
+                    }
+                    catalog.plugins.push(Arc::clone(plugin));
+                }
+                Some(Err(reason)) => catalog.report(&config.name, &format!("not loaded: {reason}")),
+                None => loading.push(config.name.as_str()),
+            }
+        }
+        catalog.is_complete = loading.is_empty();
+        // A plugin that is still loading may yet contest a name that starts with its own.
+        let starts = |name: &str, plugin| {
+            name.strip_prefix(plugin).is_some_and(|rest| rest.is_empty() || rest.starts_with('_'))
+        };
+        claims.retain(|name, _| !loading.iter().any(|plugin| starts(name, *plugin)));
         for (name, tools) in claims {
             // Neither side gets a contested name, so that no plugin can take over another's calls.
             match <[Tool; 1]>::try_from(tools) {
@@ -158,31 +184,29 @@ fn clash(name: &str, tools: &[Tool]) -> String {
     )
 }
 
-async fn load_plugin(
-    sandbox: &Sandbox,
-    config: &PluginConfig,
-    limits: CompileLimits,
-) -> Result<(Arc<Plugin>, Vec<Definition>), String> {
+async fn load_plugin(sandbox: &Sandbox, config: &PluginConfig, limits: CompileLimits) -> Loaded {
+    let at_source = |reason| definition::at(config.source_place.as_ref(), reason);
     let (wasm, limits) = match &config.source {
-        Source::Builtin(name) => (builtin(name)?.into(), CompileLimits::default()),
+        Source::Builtin(name) => (builtin(name).map_err(at_source)?.into(), CompileLimits::default()),
         Source::File(path) => {
-            let wasm = read_component(path, limits.size);
-            (
-                wasm.map_err(|error| format!("cannot read {}: {error}; correct `source`", path.display()))?
-                    .into(),
-                limits,
-            )
+            let unreadable =
+                |error| at_source(format!("cannot read {}: {error}; correct `source`", path.display()));
+            (read_component(path, limits.size).map_err(unreadable)?.into(), limits)
         }
     };
     let component = sandbox.load(&config.name, wasm, limits).await.map_err(|error| error.to_string())?;
     let definitions = definition::check_all(config, &component).await?;
-    let plugin = Plugin {
+    let plugin = Arc::new(Plugin {
         name: config.name.as_str().into(),
         sandboxed: sandbox.grant(&config.name, component, config.grants.clone(), config.limits.clone()),
         trust_output: config.trust_output,
         heavy_work: Arc::new(Semaphore::new(2)),
-    };
-    Ok((Arc::new(plugin), definitions))
+    });
+    let tools = definitions
+        .into_iter()
+        .map(|definition| Tool { plugin: Arc::clone(&plugin), definition: Arc::new(definition) });
+    let tools = tools.collect();
+    Ok((plugin, tools))
 }
 
 fn builtin(name: &str) -> Result<&'static [u8], String> {

@@ -35,16 +35,18 @@ pub(crate) async fn check_all(
     component: &Component,
 ) -> Result<Vec<Definition>, String> {
     let (plugin, wanted, component) = (config.name.clone(), config.tools.clone(), component.clone());
+    let place = config.tools_place.clone();
     let (sender, receiver) = tokio::sync::oneshot::channel();
     let check = move || {
         let mut allowance = Allowance::default();
-        let checked = select(&plugin, &component.manifest().tools, wanted.as_deref()).and_then(|tools| {
-            let checked = tools.into_iter().map(|tool| {
-                check(&plugin, tool, &mut allowance)
-                    .map_err(|reason| format!("tool `{:.64}`: {reason}", tool.name))
+        let checked = select(&plugin, &component.manifest().tools, wanted.as_deref(), place.as_ref())
+            .and_then(|tools| {
+                let checked = tools.into_iter().map(|tool| {
+                    check(&plugin, tool, &mut allowance)
+                        .map_err(|reason| format!("tool `{:.64}`: {reason}", tool.name))
+                });
+                checked.collect()
             });
-            checked.collect()
-        });
         _ = sender.send(checked);
     };
     std::thread::Builder::new()
@@ -58,6 +60,7 @@ fn select<'a>(
     plugin: &str,
     tools: &'a [contract::Tool],
     wanted: Option<&[String]>,
+    place: Option<&String>,
 ) -> Result<Vec<&'a contract::Tool>, String> {
     if !(1..=MAX_TOOLS).contains(&tools.len()) {
         return Err(format!("it has {} tools; a plugin has 1 to {MAX_TOOLS}", tools.len()));
@@ -68,12 +71,16 @@ fn select<'a>(
     };
     if let Some(unknown) = wanted.iter().find(|name| !tools.iter().any(|tool| is_named(tool, name))) {
         let names: Vec<_> = tools.iter().map(|tool| tool.name.as_str()).collect();
-        return Err(format!(
-            "`tools` lists `{unknown}`, which it does not have; it has {}",
-            names.join(", ")
-        ));
+        let reason =
+            format!("`tools` lists `{unknown}`, which it does not have; it has {}", names.join(", "));
+        return Err(at(place, reason));
     }
     Ok(tools.iter().filter(|tool| wanted.iter().any(|name| is_named(tool, name))).collect())
+}
+
+/// Points `reason` at its line of the config.
+pub(crate) fn at(place: Option<&String>, reason: String) -> String {
+    place.map(|place| format!("{place}: ")).unwrap_or_default() + &reason
 }
 
 fn exposed_name(plugin: &str, tool: &str) -> String {

@@ -4,6 +4,7 @@
 
 mod catalog;
 mod definition;
+mod live;
 mod pipeline;
 mod receipt;
 mod runtime;
@@ -13,6 +14,7 @@ mod turn;
 mod visible;
 
 pub use catalog::{Plugin, Problem, Tool};
+pub use live::Live;
 pub use pipeline::{CallOptions, UnknownTool};
 pub use receipt::Receipt;
 pub use runtime::{Runtime, StartError, default_config};

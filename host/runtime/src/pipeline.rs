@@ -47,12 +47,8 @@ impl Runtime {
         input: Value,
         options: CallOptions,
     ) -> Result<ToolResult, UnknownTool> {
-        let tool = self.resolve(caller, name).ok_or_else(|| self.unknown(caller, name))?;
+        let tool = self.tool(caller, name).ok_or_else(|| self.unknown(caller, name))?;
         Ok(self.call_tool(caller, tool, input, options).await)
-    }
-
-    pub(crate) fn resolve(&self, caller: &Caller, name: &str) -> Option<&Tool> {
-        self.catalog.tools.get(name).filter(|_| caller.may_use(name))
     }
 
     pub(crate) fn unknown(&self, caller: &Caller, name: &str) -> UnknownTool {
@@ -118,7 +114,7 @@ impl Runtime {
         drop(input);
         let run = plugin.sandboxed.call(&mut slot, call).await;
         // Still in the slot, so that admission also bounds the output that waits to be checked.
-        Sealer { tool, media_check: &self.media_check, slot: &mut slot }.seal(run, receipt).await
+        Sealer { tool, media_check: &self.host.media_check, slot: &mut slot }.seal(run, receipt).await
     }
 }
 

@@ -39,19 +39,16 @@ pub fn default_config() -> Config {
     Config::without_file(&builtins.map(|builtin| builtin.name).collect::<Vec<_>>())
 }
 
-/// The loaded plugins, and the pipeline that calls their tools.
-pub struct Runtime {
-    pub(crate) catalog: Catalog,
+/// What stays the same as plugins load.
+pub(crate) struct Host {
+    pub(crate) sandbox: Arc<Sandbox>,
     pub(crate) media_check: MediaCheck,
     /// Calls at once, over all plugins.
     pub(crate) concurrency: usize,
-    /// By caller, since a vendor's budget is spent over the whole of a caller's list.
-    strict_tools: Mutex<HashMap<(String, Format), HashSet<String>>>,
 }
 
-impl Runtime {
-    /// Loads every plugin of `config` that can be loaded. See [`Runtime::problems`] for the rest.
-    pub async fn start(config: &Config, compiler: Compiler) -> Result<Self, StartError> {
+impl Host {
+    pub(crate) fn new(config: &Config, compiler: Compiler) -> Result<Self, StartError> {
         let created = std::fs::DirBuilder::new().recursive(true).mode(0o700).create(&config.state);
         created.map_err(|source| StartError::State { path: config.state.clone(), source })?;
         let mut storage: Option<Arc<dyn KeyValue>> = None;
@@ -60,11 +57,40 @@ impl Runtime {
         }
         let sandbox = Arc::new(Sandbox::new(config, compiler, storage)?);
         Ok(Self {
-            catalog: Catalog::load(&sandbox, config).await,
-            media_check: MediaCheck::new(sandbox),
+            media_check: MediaCheck::new(Arc::clone(&sandbox)),
+            sandbox,
             concurrency: config.concurrency,
-            strict_tools: Mutex::default(),
         })
+    }
+}
+
+/// The loaded plugins, and the pipeline that calls their tools.
+pub struct Runtime {
+    pub(crate) host: Arc<Host>,
+    pub(crate) catalog: Catalog,
+    /// By caller, since a vendor's budget is spent over the whole of a caller's list.
+    strict_tools: Mutex<HashMap<(String, Format), HashSet<String>>>,
+}
+
+impl Runtime {
+    /// Loads every plugin of `config` that can be loaded. See [`Runtime::problems`] for the rest.
+    pub async fn start(config: &Config, compiler: Compiler) -> Result<Self, StartError> {
+        let host = Arc::new(Host::new(config, compiler)?);
+        Ok(Self::new(&host, Catalog::load(&host.sandbox, config, drop).await))
+    }
+
+    pub(crate) fn new(host: &Arc<Host>, catalog: Catalog) -> Self {
+        Self { host: Arc::clone(host), catalog, strict_tools: Mutex::default() }
+    }
+
+    /// Whether every plugin has loaded or failed. Only [`Live`](crate::Live) gives one that is not.
+    pub fn is_complete(&self) -> bool {
+        self.catalog.is_complete
+    }
+
+    /// The tool of that name, if `caller` may use it.
+    pub fn tool(&self, caller: &Caller, name: &str) -> Option<&Tool> {
+        self.catalog.tools.get(name).filter(|_| caller.may_use(name))
     }
 
     /// The plugins that loaded, in the order of the config.

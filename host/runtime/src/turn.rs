@@ -41,7 +41,7 @@ impl Runtime {
 
     // A toolset's member may share its name with one of our tools, and is not that tool.
     fn tool_for(&self, caller: &Caller, call: &Call) -> Option<&Tool> {
-        self.resolve(caller, &call.name).filter(|_| call.toolset.is_none())
+        self.tool(caller, &call.name).filter(|_| call.toolset.is_none())
     }
 
     /// Answers every call of `turn`, and gives what to append to the conversation.
@@ -93,7 +93,8 @@ impl Runtime {
                 shares.entry(plugin.name()).or_insert_with(|| Semaphore::new(share));
             }
         }
-        let (shares, slots, media_bytes) = (&shares, &Semaphore::new(self.concurrency), &AtomicUsize::new(0));
+        let (shares, slots, media_bytes) =
+            (&shares, &Semaphore::new(self.host.concurrency), &AtomicUsize::new(0));
         let run = |step| async move {
             match step {
                 Step::Refuse(code, message) => Outcome::NotRun([code.note(&message)]),

@@ -62,7 +62,7 @@ pub struct Sandbox {
     pub(crate) linker: Linker<State>,
     pub(crate) cache: Arc<Cache>,
     pub(crate) compiler: Compiler,
-    /// Compiling uses every core and much memory, so one runs at a time.
+    /// Compiling uses every core and much memory. Two may run, so that one that hangs holds up no other.
     pub(crate) compiling: Semaphore,
     pub(crate) loading_slots: Arc<Semaphore>,
     slots: Arc<Semaphore>,
@@ -110,7 +110,7 @@ impl Sandbox {
             layout,
             cache: Arc::new(cache),
             compiler,
-            compiling: Semaphore::new(1),
+            compiling: Semaphore::new(2),
             loading_slots: Arc::new(Semaphore::new(LOADING_SLOTS)),
             slots: Arc::new(Semaphore::new(config.concurrency)),
             concurrency: config.concurrency,

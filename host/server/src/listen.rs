@@ -13,7 +13,7 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::Semaphore;
 use tokio_io_timeout::TimeoutWriter;
 use toolcell_policy::{Caller, Config};
-use toolcell_runtime::Runtime;
+use toolcell_runtime::Live;
 
 const MAX_CONNECTIONS: usize = 8192;
 /// For a request's head, between requests, and for a client to take more of a reply. It outlasts
@@ -76,7 +76,7 @@ impl Listener {
     }
 
     /// Serves until `stop`, then stops listening and lets running requests finish.
-    pub async fn serve(self, runtime: Runtime, stop: impl Future<Output = ()>) {
+    pub async fn serve(self, runtime: Live, stop: impl Future<Output = ()>) {
         let service = TowerToHyperService::new(crate::router(runtime, self.callers));
         let mut http = http1::Builder::new();
         http.timer(TokioTimer::new()).header_read_timeout(MAX_SILENCE).max_buf_size(MAX_HEAD_BYTES);

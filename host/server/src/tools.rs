@@ -23,7 +23,7 @@ pub(crate) async fn list(
     uri: Uri,
 ) -> Result<Json<Vec<Value>>, Rejection> {
     let options = Options::read(&uri, &["format", "strict"])?;
-    Ok(Json(app.runtime.tool_list(&caller, options.format, options.strict)))
+    Ok(Json(app.runtime.settled().await.tool_list(&caller, options.format, options.strict)))
 }
 
 pub(crate) async fn call(
@@ -39,7 +39,8 @@ pub(crate) async fn call(
     if !input.is_object() {
         return Err(Rejection::NotAnObject);
     }
-    let result = app.runtime.call(&caller, &name, input, options.for_calls()).await?;
+    let runtime = app.runtime.when(|runtime| runtime.tool(&caller, &name).is_some()).await;
+    let result = runtime.call(&caller, &name, input, options.for_calls()).await?;
     Ok(Json(result.to_json(options.format)))
 }
 
@@ -54,8 +55,10 @@ pub(crate) async fn execute(
     if turn.calls.len() > MAX_CALLS {
         return Err(Rejection::TooManyCalls(MAX_CALLS));
     }
+    let runtime =
+        app.runtime.when(|runtime| turn.calls.iter().all(|call| runtime.has_tool_for(&caller, call))).await;
     if options.skip_unknown {
-        turn.calls.retain(|call| app.runtime.has_tool_for(&caller, call));
+        turn.calls.retain(|call| runtime.has_tool_for(&caller, call));
     }
-    Ok(Json(app.runtime.execute(&caller, options.format, turn, options.for_calls()).await))
+    Ok(Json(runtime.execute(&caller, options.format, turn, options.for_calls()).await))
 }

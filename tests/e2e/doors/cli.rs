@@ -58,7 +58,7 @@ fn tools_fails_when_its_list_is_incomplete() {
     let finished =
         Site::new(&format!("{ECHO}[plugins.lost]\nsource = 'lost.wasm'")).run(&["tools"]).expect(1);
     assert_eq!(finished.stdout, "echo  Returns its text.\n");
-    assert_has(&finished.stderr, "plugin `lost`: not loaded");
+    assert_has(&finished.stderr, "plugin `lost`: not loaded: toolcell.toml:4: cannot read");
 }
 
 #[test]

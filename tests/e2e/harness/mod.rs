@@ -4,4 +4,4 @@ mod server;
 mod site;
 
 pub(crate) use server::{Outcome, Reply, Server, wait_until};
-pub(crate) use site::{Finished, Site, guest};
+pub(crate) use site::{Site, guest};

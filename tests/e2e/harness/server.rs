@@ -69,7 +69,14 @@ impl Outcome {
 }
 
 impl<'a> Server<'a> {
-    pub(crate) fn start(_: &'a Site, mut command: Command) -> Self {
+    pub(crate) fn start(site: &'a Site, command: Command) -> Self {
+        let server = Self::start_loading(site, command);
+        server.wait_for_log(" ready tools=");
+        server
+    }
+
+    /// Does not wait for the plugins.
+    pub(crate) fn start_loading(_: &'a Site, mut command: Command) -> Self {
         let mut child =
             command.args(["serve", "--listen", "127.0.0.1:0"]).stderr(Stdio::piped()).spawn().unwrap();
         let (log, stderr) = (Arc::new(Mutex::new(String::new())), child.stderr.take().unwrap());

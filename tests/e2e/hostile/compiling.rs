@@ -1,12 +1,17 @@
 //! Compiling is limited, and only the host's own machine code is run.
 
 use std::fs::{self, Permissions};
+use std::io::Read;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::PathBuf;
+use std::time::Duration;
+
+use rustix::process::{Pid, Signal, kill_process};
+use serde_json::json;
 
 use super::fixture::Fixture;
 use super::watched::{Watched, site};
-use crate::harness::Site;
+use crate::harness::{Server, Site, wait_until};
 
 const COMPILING: &str = "compiling; later starts reuse";
 
@@ -28,8 +33,38 @@ fn a_compilation_over_its_limits_is_stopped_and_other_plugins_serve() {
         let host = Watched::start(&site);
         assert!(host.server.log().contains(words), "{}", host.server.log());
         assert_eq!(files(&site, "draft"), Vec::<PathBuf>::new());
-        assert_eq!(children(host.server.pid()), 0);
+        assert_eq!(children(host.server.pid()), Vec::<i32>::new());
     }
+}
+
+#[test]
+fn other_plugins_serve_while_one_compiles() {
+    let site = Site::new(
+        "[plugins.heavy]\nsource = 'heavy.wasm'\n[plugins.datetime]\nsource = 'builtin:datetime'\n\
+         [plugins.heavy_clock]\nsource = 'builtin:datetime'",
+    );
+    site.write("heavy.wasm", heavy());
+    let server = Server::start_loading(&site, site.command());
+    // Stopped, the compiler cannot finish, however fast the machine is.
+    let mut compiler = None;
+    wait_until("the compiler starts", || {
+        compiler = children(server.pid()).pop().and_then(Pid::from_raw);
+        compiler.is_some()
+    });
+    kill_process(compiler.unwrap(), Signal::STOP).unwrap();
+
+    server.call("datetime", json!({})).expect("ok");
+    assert_eq!(server.request("GET", "/readyz", &[], &[]).status, 503);
+
+    // `heavy` could yet have a tool of this name, so the call waits for it.
+    let mut contested = server.begin_call("heavy_clock_datetime", json!({}));
+    contested.set_read_timeout(Some(Duration::from_millis(300))).unwrap();
+    assert!(contested.read(&mut [0]).is_err());
+
+    kill_process(compiler.unwrap(), Signal::KILL).unwrap();
+    server.wait_for_log(" ready tools=2");
+    server.get("/readyz");
+    server.call("heavy_clock_datetime", json!({})).expect("ok");
 }
 
 #[test]
@@ -67,10 +102,10 @@ fn files(site: &Site, extension: &str) -> Vec<PathBuf> {
     all.filter(|path| path.extension().unwrap() == extension).collect()
 }
 
-fn children(pid: u32) -> usize {
+fn children(pid: u32) -> Vec<i32> {
     let threads = fs::read_dir(format!("/proc/{pid}/task")).unwrap().flatten();
     let lists: Vec<_> =
         threads.filter_map(|thread| fs::read_to_string(thread.path().join("children")).ok()).collect();
     assert!(!lists.is_empty(), "this kernel does not list a process's children");
-    lists.iter().flat_map(|list| list.split_whitespace()).count()
+    lists.iter().flat_map(|list| list.split_whitespace()).map(|pid| pid.parse().unwrap()).collect()
 }

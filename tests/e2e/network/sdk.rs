@@ -76,6 +76,7 @@ fn a_guest_reads_only_the_settings_that_are_declared_and_granted() {
     assert_eq!(server.call("net_settings", json!({})).text(), r#"[("region", "eu")] []"#);
     let hidden = server.call("net_setting", json!({"name": "hidden"})).expect("ok");
     assert_eq!((hidden.text().as_str(), &hidden.refusal()["access"]), ("absent", &json!("config")));
+    server.call("net_setting", json!({"name": "hidden", "then_fail": true})).expect("tool_error");
 
     assert_eq!(site("").run(&["call", "net_setting", r#"{"name": "region"}"#]).expect(0).stdout, "absent\n");
 }

@@ -10,7 +10,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use serde_json::Value;
-use toolcell_policy::{Limits, format_duration, format_size};
+use toolcell_policy::{AccessKind, Limits, format_duration, format_size};
 use toolcell_sandbox::contract::{Content, Counter, Failure, FailureKind, Output};
 use toolcell_sandbox::{Run, Slot, Stop};
 use toolcell_wire::Fence;
@@ -116,7 +116,7 @@ impl Sealer<'_> {
         page.add_text(&failure.message);
         let (blocks, cut_notes) = page.finish();
         // The host's own evidence outranks what the guest makes of it.
-        let (code, advice) = match (denial(&receipt), failure.kind) {
+        let (code, advice) = match (denial(&receipt, failure.kind == FailureKind::Denied), failure.kind) {
             (Some(advice), _) => (ErrorCode::Denied, advice),
             _ if hit_memory_limit => explain_stop(Stop::OutOfMemory, self.limits(), &receipt),
             (_, FailureKind::InvalidInput) => {
@@ -137,8 +137,12 @@ impl Sealer<'_> {
 }
 
 /// Names no target: that is the guest's text, and a note stands outside the fence.
-fn denial(receipt: &Receipt) -> Option<String> {
-    let reason = visible(&receipt.refusals.last()?.reason);
+///
+/// Libraries probe for settings that they can do without, so a refused one counts only if the guest says so.
+fn denial(receipt: &Receipt, guest_says_so: bool) -> Option<String> {
+    let refusal =
+        receipt.refusals.iter().rfind(|refusal| guest_says_so || refusal.access != AccessKind::Config)?;
+    let reason = visible(&refusal.reason);
     Some(format!(
         "The host refused the tool an access: {reason}. The same call will fail again; try another approach, or ask \
          the user to have the operator allow it."
@@ -147,7 +151,7 @@ fn denial(receipt: &Receipt) -> Option<String> {
 
 fn explain_stop(stop: Stop, limits: &Limits, receipt: &Receipt) -> (ErrorCode, String) {
     const ASK_FOR_LESS: &str = "It may have done part of its work. Ask for less, or split the task.";
-    match (stop, denial(receipt)) {
+    match (stop, denial(receipt, false)) {
         (Stop::OutOfFuel, _) => {
             (ErrorCode::OutOfFuel, format!("The tool used up its computing budget and was stopped. {ASK_FOR_LESS}"))
         }

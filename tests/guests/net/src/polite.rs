@@ -73,8 +73,13 @@ pub(crate) fn count(key: String) -> Result<u64> {
 
 /// Reads a setting.
 #[tool(read_only)]
-pub(crate) fn setting(name: String) -> String {
-    config::get(&name).unwrap_or("absent".into())
+pub(crate) fn setting(name: String, then_fail: Option<bool>) -> Result<String> {
+    let value = config::get(&name).unwrap_or("absent".into());
+    if then_fail == Some(true) {
+        Err(toolcell_sdk::Error::new("Something else went wrong."))
+    } else {
+        Ok(value)
+    }
 }
 
 /// Logs a text at each level, `times` times.
