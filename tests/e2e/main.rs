@@ -1,5 +1,6 @@
 //! End-to-end tests: the real binary, real components, temporary directories and loopback servers.
 
+mod docs;
 mod doors;
 mod harness;
 mod hostile;
