@@ -43,6 +43,7 @@ pub(crate) fn run(toolcell: &Path) -> Result<()> {
         BufReader::new(host.0.stderr.take().ok_or("no log")?).lines().map_while(std::result::Result::ok);
     let address = log.find_map(|line| line.split("http://").nth(1)?.split(' ').next()?.parse().ok());
     let address = address.ok_or("the host did not start")?;
+    log.find(|line| line.contains(" ready ")).ok_or("the plugins did not load")?;
     std::thread::spawn(move || log.count());
 
     println!("A healthy echo over HTTP, beside spinning guests, {} s each\n", PHASE.as_secs());
