@@ -3,8 +3,9 @@
 TARGET_DIR := $(or $(CARGO_TARGET_DIR),target)
 VERSION = $(lastword $(shell $(TARGET_DIR)/release/toolcell --version))
 PACKAGE = toolcell-$(VERSION)-$(shell rustc --print host-tuple)
+CLIENTS := $(abspath $(TARGET_DIR))/tmp/clients
 
-.PHONY: run release test lint bench dist
+.PHONY: run release test lint bench dist clients live-check
 
 run: release
 	$(TARGET_DIR)/release/toolcell serve $(ARGS)
@@ -15,10 +16,20 @@ release:
 test:
 	cargo test --workspace --locked
 
-lint:
+lint: clients
 	rustup component add rustfmt clippy
 	cargo fmt --all --check
 	cargo clippy --workspace --all-targets --locked -- -D warnings
+	$(CLIENTS)/python/bin/ruff check --no-cache .
+	$(CLIENTS)/python/bin/ruff format --no-cache --check tests/clients
+	$(CLIENTS)/python/bin/mypy --strict --cache-dir $(CLIENTS)/mypy tests/clients/python/live_check.py
+	cd tests/clients/typescript && $(CLIENTS)/node/bin/node node_modules/.bin/eslint .
+
+clients:
+	tests/clients/install $(CLIENTS)
+
+live-check: release clients
+	$(CLIENTS)/python/bin/python tests/clients/python/live_check.py $(TARGET_DIR)/release/toolcell $(ARGS)
 
 bench:
 	cargo build --release --locked --package toolcell --package toolcell-bench

@@ -2,6 +2,7 @@
 
 mod docs;
 mod doors;
+mod gateway;
 mod harness;
 mod hostile;
 mod main_job;

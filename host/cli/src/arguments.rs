@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use crate::call::Call;
+use crate::chat::Chat;
 use crate::check::Check;
 use crate::serve::Serve;
 use crate::tools::Tools;
@@ -22,6 +23,8 @@ pub(crate) struct Arguments {
 pub(crate) enum Command {
     /// Serve the tools over HTTP
     Serve(Serve),
+    /// Talk to a model that has the tools, and see each call
+    Chat(Chat),
     /// Call one tool and print its result
     Call(Call),
     /// List the tools

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use toolcell_policy::{CONFIG_FILE, Config};
+use toolcell_policy::{CONFIG_FILE, Config, Upstream};
 use toolcell_runtime::{Compiler, Runtime, default_config};
 
 use crate::Result;
@@ -11,6 +11,10 @@ pub(crate) fn config(named: Option<&Path>) -> Result<Config> {
     // A broken link counts as a file, so that it is reported and not passed over.
     let found = Some(Path::new(CONFIG_FILE)).filter(|file| file.symlink_metadata().is_ok());
     Ok(named.or(found).map_or_else(|| Ok(default_config()), Config::load)?)
+}
+
+pub(crate) fn upstreams_from_environment() -> Result<Vec<Upstream>> {
+    Ok(Upstream::from_environment(&|name| std::env::var(name).ok())?)
 }
 
 pub(crate) async fn start_quietly(config: &Config) -> Result<Runtime> {

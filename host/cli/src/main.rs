@@ -2,6 +2,7 @@
 
 mod arguments;
 mod call;
+mod chat;
 mod check;
 mod host;
 mod serve;
@@ -37,6 +38,7 @@ fn run(arguments: Arguments) -> Result {
     let outcome = runtime.block_on(async {
         match arguments.command {
             Command::Serve(serve) => serve.run(config).await,
+            Command::Chat(chat) => chat.run(config).await,
             Command::Call(call) => call.run(&config).await,
             Command::Tools(tools) => tools.run(&config).await,
             Command::Check(check) => check.run(&config).await,

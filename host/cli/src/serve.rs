@@ -20,6 +20,9 @@ pub(crate) struct Serve {
 impl Serve {
     pub(crate) async fn run(self, mut config: Config) -> Result {
         config.listen = self.listen.unwrap_or(config.listen);
+        if config.file.is_none() {
+            config.upstreams = host::upstreams_from_environment()?;
+        }
         let listener = Listener::bind(&config).await?;
         let (mut first, mut again) = (Stop::new()?, Stop::new()?);
         let runtime = Live::start(&config, Compiler::this_program()?)?;
@@ -42,6 +45,9 @@ async fn announce(runtime: Live, config: Config) {
     host::log_problems(&runtime, &config);
     for plugin in runtime.plugins().filter(|plugin| check::lacks_something(&plugin.review())) {
         tracing::warn!("plugin `{}` lacks access that it needs; `toolcell check` shows what", plugin.name());
+    }
+    for upstream in &config.upstreams {
+        tracing::info!("upstream `{}` is {}", upstream.name, upstream.base_url);
     }
     tracing::info!(tools = runtime.tools(&Caller::LOCAL).count(), "ready");
 }

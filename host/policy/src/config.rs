@@ -10,6 +10,7 @@ use crate::limits::CompileLimits;
 use crate::plugin::{PluginConfig, Source};
 use crate::reader::{ConfigError, Document, Node, Result};
 use crate::units::MIB;
+use crate::upstream::{GatewayLimits, Upstream};
 
 /// The file that is read when no other is named.
 pub const CONFIG_FILE: &str = "toolcell.toml";
@@ -39,6 +40,10 @@ pub struct Config {
     pub plugins: Vec<PluginConfig>,
     /// With none, anyone on loopback may call every tool.
     pub callers: Vec<Caller>,
+    /// In file order, which is the order in which they are tried for a model.
+    pub upstreams: Vec<Upstream>,
+    /// What one request to a model may use.
+    pub gateway: GatewayLimits,
 }
 
 impl Config {
@@ -63,6 +68,8 @@ impl Config {
             compile: CompileLimits::default(),
             plugins: Vec::new(),
             callers: Vec::new(),
+            upstreams: Vec::new(),
+            gateway: GatewayLimits::default(),
         }
     }
 
@@ -94,6 +101,8 @@ impl Config {
             "compile",
             "plugins",
             "callers",
+            "upstreams",
+            "gateway",
         ])?;
         let state = file.with_file_name(DEFAULT_STATE);
         let default = Self::empty(std::path::absolute(&state).unwrap_or(state));
@@ -114,6 +123,8 @@ impl Config {
                 .map(|(name, node)| PluginConfig::read(name, node))
                 .collect::<Result<_>>()?,
             callers: table.optional("callers", caller::read_all)?.unwrap_or_default(),
+            upstreams: table.optional("upstreams", Upstream::read_all)?.unwrap_or_default(),
+            gateway: table.optional("gateway", GatewayLimits::read)?.unwrap_or_default(),
         };
         let protected = config.protected(file);
         apart::check(&mut config.plugins, &plugins, &protected)?;

@@ -19,6 +19,7 @@ mod route;
 mod secret;
 mod target;
 mod units;
+mod upstream;
 
 pub use access::{Access, AccessKind, Capability, Need, Reach, Refusal};
 pub use address::is_public;
@@ -33,3 +34,4 @@ pub use review::{NeedReview, Review, Standing};
 pub use secret::{Placement, Secret};
 pub use target::{Target, TargetError};
 pub use units::{format_duration, format_size};
+pub use upstream::{GatewayLimits, Upstream};

@@ -41,14 +41,27 @@ pub(crate) fn size(node: &Node<'_>, least: u64, most: u64) -> Result<u64> {
 }
 
 pub(crate) fn duration(node: &Node<'_>) -> Result<Duration> {
-    const EXPECTED: &str = "a duration with a unit, from \"1ms\" to \"24h\", such as \"30s\"";
+    duration_up_to(
+        node,
+        Duration::from_hours(24),
+        "a duration with a unit, from \"1ms\" to \"24h\", such as \"30s\"",
+    )
+}
+
+/// For how long something is kept.
+pub(crate) fn period(node: &Node<'_>) -> Result<Duration> {
+    let expected = "a duration with a unit, from \"1ms\" to \"3650d\", such as \"7d\"";
+    duration_up_to(node, Duration::from_hours(3650 * 24), expected)
+}
+
+fn duration_up_to(node: &Node<'_>, longest: Duration, expected: &str) -> Result<Duration> {
     if node.is_integer() {
-        return Err(node.expected(EXPECTED));
+        return Err(node.expected(expected));
     }
     node.parsed(|text| {
         humantime::parse_duration(&text.to_lowercase())
             .ok()
-            .filter(|duration| (Duration::from_millis(1)..=Duration::from_hours(24)).contains(duration))
-            .ok_or_else(|| format!("expected {EXPECTED}"))
+            .filter(|duration| (Duration::from_millis(1)..=longest).contains(duration))
+            .ok_or_else(|| format!("expected {expected}"))
     })
 }

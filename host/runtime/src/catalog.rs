@@ -7,11 +7,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::{StreamExt, stream};
+use serde_json::{Value, json};
 use tokio::sync::Semaphore;
 use toolcell_policy::{CompileLimits, Config, PluginConfig, Review, Source, nearest};
 use toolcell_sandbox::Sandbox;
 
 use crate::definition::{self, Definition};
+use crate::schema::Reading;
 use crate::visible::visible_line;
 
 /// Enough to overlap reading with compiling, and few enough to bound the files held in memory.
@@ -84,7 +86,25 @@ impl Tool {
         self.definition.is_read_only
     }
 
-    pub(crate) fn for_model(&self) -> toolcell_wire::Definition<'_> {
+    /// A caller's `parameters` as the tool will get them. The error names each bad field.
+    pub async fn check_parameters(&self, parameters: &Value) -> Result<Option<Value>, String> {
+        let (name, is_given) = (self.name(), !parameters.is_null() && *parameters != json!({}));
+        let Some(schema) = &self.definition.parameters else {
+            return if is_given {
+                Err(format!("`{name}` takes no `parameters`. Leave them out."))
+            } else {
+                Ok(None)
+            };
+        };
+        let parameters = if is_given { parameters.clone() } else { json!({}) };
+        match schema.check(parameters, Reading::Strict, &self.plugin.heavy_work).await {
+            Ok(parameters) => Ok(is_given.then_some(parameters)),
+            Err(faults) => Err(format!("the `parameters` do not fit `{name}`: {}.", faults.join("; "))),
+        }
+    }
+
+    /// As a model is told of it.
+    pub fn for_model(&self) -> toolcell_wire::Definition<'_> {
         let Definition { name, description, input, examples, .. } = &*self.definition;
         toolcell_wire::Definition {
             name,

@@ -26,6 +26,7 @@ pub(crate) struct Definition {
     pub(crate) input: Arc<Schema>,
     pub(crate) examples: Vec<Value>,
     pub(crate) output: Option<Arc<Schema>>,
+    pub(crate) parameters: Option<Arc<Schema>>,
     pub(crate) is_read_only: bool,
 }
 
@@ -108,7 +109,7 @@ fn check(plugin: &str, tool: &contract::Tool, allowance: &mut Allowance) -> Resu
     let input = compile("input", &tool.input_schema)?;
     input.check_fit_for_input().map_err(|reason| format!("its input schema {reason}"))?;
     let output = tool.output_schema.as_deref().map(|text| compile("output", text)).transpose()?;
-    tool.parameters_schema.as_deref().map(|text| compile("parameters", text)).transpose()?;
+    let parameters = tool.parameters_schema.as_deref().map(|text| compile("parameters", text)).transpose()?;
     if tool.input_examples.len() > MAX_EXAMPLES {
         return Err(format!("it has over {MAX_EXAMPLES} examples"));
     }
@@ -122,6 +123,7 @@ fn check(plugin: &str, tool: &contract::Tool, allowance: &mut Allowance) -> Resu
         examples: examples.collect::<Result<_, _>>()?,
         input,
         output,
+        parameters,
         is_read_only: tool.hints.read_only && !tool.hints.destructive,
     })
 }

@@ -3,6 +3,7 @@
 //! Every door goes through [`Runtime::call`]: resolve, authorize, validate, run, seal.
 
 mod catalog;
+mod conversation;
 mod definition;
 mod live;
 mod pipeline;
@@ -14,11 +15,12 @@ mod turn;
 mod visible;
 
 pub use catalog::{Plugin, Problem, Tool};
+pub use conversation::{Counters, Offer, Report, Setting};
 pub use live::Live;
 pub use pipeline::{CallOptions, UnknownTool};
 pub use receipt::Receipt;
 pub use runtime::{Runtime, StartError, default_config};
 pub use seal::{ErrorCode, ToolError, ToolResult};
 pub use toolcell_sandbox::{COMPILE_COMMAND, Compiler, HttpRequest, compile_main};
-pub use turn::MAX_CALLS_PER_TURN;
+pub use turn::{MAX_CALLS_PER_TURN, answer_unrun};
 pub use visible::{visible, visible_line};

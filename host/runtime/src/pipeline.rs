@@ -30,6 +30,15 @@ impl CallOptions {
     }
 }
 
+/// What sets one call apart, beside its input.
+#[derive(Default)]
+pub(crate) struct Particulars {
+    pub(crate) is_strict: bool,
+    pub(crate) parameters: Option<Value>,
+    pub(crate) model: Option<String>,
+    pub(crate) prior_usage: Vec<contract::Counter>,
+}
+
 /// No tool has that name, or the caller may not use it: the two look the same.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("There is no tool named `{name}`. {advice}")]
@@ -48,7 +57,12 @@ impl Runtime {
         options: CallOptions,
     ) -> Result<ToolResult, UnknownTool> {
         let tool = self.tool(caller, name).ok_or_else(|| self.unknown(caller, name))?;
-        Ok(self.call_tool(caller, tool, input, options).await)
+        Ok(self.call_tool(caller, tool, input, self.particulars(caller, tool, options)).await)
+    }
+
+    pub(crate) fn particulars(&self, caller: &Caller, tool: &Tool, options: CallOptions) -> Particulars {
+        let is_strict = options.strict.is_some_and(|format| self.is_strict(caller, tool, format));
+        Particulars { is_strict, ..Particulars::default() }
     }
 
     pub(crate) fn unknown(&self, caller: &Caller, name: &str) -> UnknownTool {
@@ -65,10 +79,10 @@ impl Runtime {
         caller: &Caller,
         tool: &Tool,
         input: Value,
-        options: CallOptions,
+        particulars: Particulars,
     ) -> ToolResult {
         let started = Instant::now();
-        let mut result = self.validate_run_seal(caller, tool, input, options).await;
+        let mut result = self.validate_run_seal(caller, tool, input, particulars).await;
         result.set_duration(started.elapsed());
         let receipt = result.receipt();
         let (tool, call, caller) = (tool.name(), &*receipt.call_id, caller.name());
@@ -87,10 +101,18 @@ impl Runtime {
         caller: &Caller,
         tool: &Tool,
         input: Value,
-        options: CallOptions,
+        particulars: Particulars,
     ) -> ToolResult {
         let (plugin, receipt) = (&tool.plugin, blank_receipt(tool));
-        let is_strict = options.strict.is_some_and(|format| self.is_strict(caller, tool, format));
+        let Particulars { is_strict, parameters, model, prior_usage } = particulars;
+        // Checked when they were offered, but perhaps against an earlier version of the plugin.
+        if let Some(parameters) = &parameters
+            && let Err(reason) = Box::pin(tool.check_parameters(parameters)).await
+        {
+            let advice =
+                format!("The tool has changed since this conversation began, and {reason} Tell the user.");
+            return ToolResult::refused(ErrorCode::InvalidInput, advice, receipt);
+        }
         let reading = if is_strict { Reading::Strict } else { Reading::Forgiving };
         let input = match tool.definition.input.check(input, reading, &plugin.heavy_work).await {
             Ok(input) => input,
@@ -108,7 +130,12 @@ impl Runtime {
         let call = Call {
             tool: tool.definition.own_name.clone(),
             input: input.to_string(),
-            context: context(&receipt.call_id),
+            context: contract::Context {
+                parameters: parameters.map(|parameters| parameters.to_string()),
+                model,
+                prior_usage,
+                ..context(&receipt.call_id)
+            },
             caller: caller.name().to_owned(),
         };
         drop(input);

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use toolcell_policy::{Caller, Config};
 use toolcell_sandbox::{Compiler, Sandbox, SandboxError};
-use toolcell_store::{KeyValue, Sqlite, StoreError};
+use toolcell_store::{Journal, KeyValue, Sqlite, StoreError};
 use toolcell_wire::Format;
 
 use crate::catalog::{Catalog, Plugin, Problem, Tool};
@@ -45,21 +45,25 @@ pub(crate) struct Host {
     pub(crate) media_check: MediaCheck,
     /// Calls at once, over all plugins.
     pub(crate) concurrency: usize,
+    /// None if nothing in the config needs one.
+    database: Option<Arc<Sqlite>>,
 }
 
 impl Host {
     pub(crate) fn new(config: &Config, compiler: Compiler) -> Result<Self, StartError> {
         let created = std::fs::DirBuilder::new().recursive(true).mode(0o700).create(&config.state);
         created.map_err(|source| StartError::State { path: config.state.clone(), source })?;
-        let mut storage: Option<Arc<dyn KeyValue>> = None;
-        if config.plugins.iter().any(|plugin| plugin.grants.has_storage()) {
-            storage = Some(Arc::new(Sqlite::open(&config.state.join("toolcell.db"))?));
-        }
+        let stores =
+            !config.upstreams.is_empty() || config.plugins.iter().any(|plugin| plugin.grants.has_storage());
+        let database =
+            stores.then(|| Sqlite::open(&config.state.join("toolcell.db")).map(Arc::new)).transpose()?;
+        let storage = database.clone().map(|database| database as Arc<dyn KeyValue>);
         let sandbox = Arc::new(Sandbox::new(config, compiler, storage)?);
         Ok(Self {
             media_check: MediaCheck::new(Arc::clone(&sandbox)),
             sandbox,
             concurrency: config.concurrency,
+            database,
         })
     }
 }
@@ -86,6 +90,16 @@ impl Runtime {
     /// Whether every plugin has loaded or failed. Only [`Live`](crate::Live) gives one that is not.
     pub fn is_complete(&self) -> bool {
         self.catalog.is_complete
+    }
+
+    /// Where the gateway keeps its records. There is one if the config has an upstream.
+    pub fn journal(&self) -> Option<Arc<dyn Journal>> {
+        self.host.database.clone().map(|database| database as Arc<dyn Journal>)
+    }
+
+    /// TLS that trusts the system's roots and the config's `ca_file`.
+    pub async fn tls(&self) -> Result<rustls::ClientConfig, rustls::Error> {
+        self.host.sandbox.tls().await
     }
 
     /// The tool of that name, if `caller` may use it.

@@ -2,17 +2,19 @@
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::time::Instant;
 
 use futures::future::join_all;
 use serde_json::Value;
 use tokio::sync::Semaphore;
 use toolcell_policy::Caller;
-use toolcell_wire::{Answer, Call, Format, Turn, write_answers};
+use toolcell_wire::{Answer, Call, Format, Room, Turn, write_answers_within};
 
 use crate::catalog::Tool;
+use crate::conversation::{LIMIT_REACHED, Offer, Scene};
 use crate::pipeline::CallOptions;
 use crate::runtime::Runtime;
-use crate::seal::{ErrorCode, ToolResult};
+use crate::seal::{ErrorCode, ToolError, ToolResult};
 
 /// Calls past this many in one turn are answered with `overloaded`.
 pub const MAX_CALLS_PER_TURN: usize = 128;
@@ -23,14 +25,34 @@ const MAX_AT_ONCE: usize = 16;
 /// No API takes a request with more, so more is not held in memory either.
 const MAX_MEDIA_BYTES: usize = 24 << 20;
 
-enum Step<'a> {
-    Run(&'a Tool, Value),
+pub(crate) enum Step<'a> {
+    Run(&'a Tool, Option<&'a Offer>, Value),
     Refuse(ErrorCode, String),
 }
 
-enum Outcome {
+pub(crate) enum Outcome {
     Ran(Box<ToolResult>),
-    NotRun([String; 1]),
+    NotRun(ToolError, [String; 1]),
+}
+
+impl Outcome {
+    fn not_run(code: ErrorCode, message: &str) -> Self {
+        Self::NotRun(ToolError { code, message: message.to_owned() }, [code.note(message)])
+    }
+}
+
+/// Answers each of `calls` with the same error, and runs none.
+pub fn answer_unrun(format: Format, calls: &[Call], code: ErrorCode, advice: &str) -> Value {
+    let outcomes: Vec<_> = calls.iter().map(|_| Outcome::not_run(code, advice)).collect();
+    answers(format, calls, &outcomes, &mut Room::default())
+}
+
+pub(crate) fn answers(format: Format, calls: &[Call], outcomes: &[Outcome], room: &mut Room) -> Value {
+    let answers = calls.iter().zip(outcomes).map(|(call, outcome)| match outcome {
+        Outcome::Ran(result) => result.answer(call),
+        Outcome::NotRun(_, notes) => Answer { call, blocks: &[], is_error: true, fence: None, notes },
+    });
+    write_answers_within(format, &answers.collect::<Vec<_>>(), room)
 }
 
 impl Runtime {
@@ -55,10 +77,22 @@ impl Runtime {
         mut turn: Turn,
         options: CallOptions,
     ) -> Value {
+        let steps = self.plan(caller, &mut turn, |call| Some((self.tool_for(caller, call)?, None)));
+        let outcomes = self.run_steps(caller, steps, options, None).await;
+        answers(format, &turn.calls, &outcomes, &mut Room::default())
+    }
+
+    /// Decides what to do with each call, and takes its input.
+    pub(crate) fn plan<'a>(
+        &self,
+        caller: &Caller,
+        turn: &mut Turn,
+        find: impl Fn(&Call) -> Option<(&'a Tool, Option<&'a Offer>)>,
+    ) -> Vec<Step<'a>> {
         let halt = turn.halt;
         let steps = turn.calls.iter_mut().enumerate().map(|(index, call)| {
             let input = std::mem::replace(&mut call.input, Ok(Value::Null));
-            match (halt, self.tool_for(caller, call), input) {
+            match (halt, find(call), input) {
                 (Some(halt), ..) => Step::Refuse(ErrorCode::InvalidInput, halt.advice().to_owned()),
                 _ if index >= MAX_CALLS_PER_TURN => Step::Refuse(
                     ErrorCode::Overloaded,
@@ -72,23 +106,23 @@ impl Runtime {
                     Step::Refuse(ErrorCode::InvalidInput, self.unknown(caller, &name).to_string())
                 }
                 (_, _, Err(reason)) => Step::Refuse(ErrorCode::InvalidInput, reason),
-                (_, Some(tool), Ok(input)) => Step::Run(tool, input),
+                (_, Some((tool, offer)), Ok(input)) => Step::Run(tool, offer, input),
             }
         });
-        let steps = steps.collect();
-        let outcomes = self.run_steps(caller, steps, options).await;
-        let answers = turn.calls.iter().zip(&outcomes).map(|(call, outcome)| match outcome {
-            Outcome::Ran(result) => result.answer(call),
-            Outcome::NotRun(notes) => Answer { call, blocks: &[], is_error: true, fence: None, notes },
-        });
-        write_answers(format, &answers.collect::<Vec<_>>())
+        steps.collect()
     }
 
-    async fn run_steps(&self, caller: &Caller, steps: Vec<Step<'_>>, options: CallOptions) -> Vec<Outcome> {
+    pub(crate) async fn run_steps(
+        &self,
+        caller: &Caller,
+        steps: Vec<Step<'_>>,
+        options: CallOptions,
+        scene: Option<&Scene<'_>>,
+    ) -> Vec<Outcome> {
         // A turn waits for its own calls here. In the host's queues they would time out.
         let mut shares = HashMap::new();
         for step in &steps {
-            if let Step::Run(Tool { plugin, .. }, _) = step {
+            if let Step::Run(Tool { plugin, .. }, ..) = step {
                 let share = plugin.sandboxed.concurrency().min(MAX_AT_ONCE);
                 shares.entry(plugin.name()).or_insert_with(|| Semaphore::new(share));
             }
@@ -97,11 +131,21 @@ impl Runtime {
             (&shares, &Semaphore::new(self.host.concurrency), &AtomicUsize::new(0));
         let run = |step| async move {
             match step {
-                Step::Refuse(code, message) => Outcome::NotRun([code.note(&message)]),
-                Step::Run(tool, input) => {
+                Step::Refuse(code, message) => Outcome::not_run(code, &message),
+                Step::Run(tool, offer, input) => {
                     let _share = shares[tool.plugin.name()].acquire().await;
                     let _slot = slots.acquire().await;
-                    let mut result = self.call_tool(caller, tool, input, options).await;
+                    let particulars = match scene.zip(offer) {
+                        Some((scene, _)) if Instant::now() >= scene.deadline => {
+                            return Outcome::not_run(ErrorCode::Timeout, LIMIT_REACHED);
+                        }
+                        Some((scene, offer)) => scene.particulars(offer),
+                        None => self.particulars(caller, tool, options),
+                    };
+                    let mut result = self.call_tool(caller, tool, input, particulars).await;
+                    if let Some((scene, offer)) = scene.zip(offer) {
+                        scene.count(offer, result.receipt());
+                    }
                     if media_bytes.fetch_add(result.media_bytes(), Relaxed) > MAX_MEDIA_BYTES {
                         result.drop_media();
                     }
@@ -111,7 +155,7 @@ impl Runtime {
         };
         let (mut outcomes, mut side_by_side) = (Vec::with_capacity(steps.len()), Vec::new());
         for step in steps {
-            if matches!(&step, Step::Run(tool, _) if !tool.is_read_only()) {
+            if matches!(&step, Step::Run(tool, ..) if !tool.is_read_only()) {
                 outcomes.extend(join_all(std::mem::take(&mut side_by_side)).await);
                 outcomes.push(run(step).await);
             } else {

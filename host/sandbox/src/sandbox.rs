@@ -118,6 +118,11 @@ impl Sandbox {
         })
     }
 
+    /// For the host's own connections, which trust what a plugin's do.
+    pub async fn tls(&self) -> Result<rustls::ClientConfig, rustls::Error> {
+        self.host.trust.config().await.cloned()
+    }
+
     /// Gives `component` the part of `grants` that it declared a need for.
     pub fn grant(&self, name: &str, component: Component, grants: Grants, limits: Limits) -> Plugin {
         let concurrency = limits.concurrency.unwrap_or(self.concurrency / 2).clamp(1, self.concurrency);

@@ -4,6 +4,7 @@ mod body;
 mod gate;
 mod linger;
 mod listen;
+mod models;
 mod query;
 mod rejection;
 mod tools;
@@ -15,8 +16,10 @@ use axum::http::StatusCode;
 use axum::routing::{get, post};
 use axum::{Json, Router, middleware};
 use serde_json::{Value, json};
-use toolcell_policy::Caller;
+use toolcell_gateway::Gateway;
+use toolcell_policy::{Caller, Config};
 use toolcell_runtime::Live;
+use toolcell_wire::Format;
 
 pub use self::listen::{ListenError, Listener, check_address};
 use self::rejection::Rejection;
@@ -24,16 +27,25 @@ use self::rejection::Rejection;
 /// What every request shares.
 struct App {
     runtime: Live,
+    gateway: Arc<Gateway>,
     callers: Vec<Caller>,
     bodies: body::Allowance,
 }
 
-fn router(runtime: Live, callers: Vec<Caller>) -> Router {
-    let app = Arc::new(App { runtime, callers, bodies: body::Allowance::default() });
+fn router(runtime: Live, config: &Config) -> Router {
+    let (gateway, callers) = (Gateway::new(runtime.clone(), config), config.callers.clone());
+    let app = Arc::new(App { runtime, gateway, callers, bodies: body::Allowance::default() });
+    let model_api = |format| post(move |app, request| models::respond(format, app, request));
     Router::new()
         .route("/v1/tools", get(tools::list))
         .route("/v1/tools/{name}", post(tools::call))
         .route("/v1/execute", post(tools::execute))
+        .route("/v1/messages", model_api(Format::Anthropic))
+        .route("/v1/messages/count_tokens", post(models::count_tokens))
+        .route("/v1/chat/completions", model_api(Format::OpenAiChat))
+        .route("/v1/responses", model_api(Format::OpenAiResponses))
+        .route("/v1/models", get(models::list))
+        .route("/v1/models/{*model}", get(models::describe))
         .route("/healthz", get(|| async { Json(json!({"status": "ok"})) }))
         .route("/readyz", get(readiness))
         .fallback(|| async { Rejection::NoRoute })

@@ -12,7 +12,7 @@ use hyper_util::service::TowerToHyperService;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::Semaphore;
 use tokio_io_timeout::TimeoutWriter;
-use toolcell_policy::{Caller, Config};
+use toolcell_policy::Config;
 use toolcell_runtime::Live;
 
 const MAX_CONNECTIONS: usize = 8192;
@@ -20,7 +20,7 @@ const MAX_CONNECTIONS: usize = 8192;
 /// the 60 seconds for which load balancers keep an idle connection.
 const MAX_SILENCE: Duration = Duration::from_secs(65);
 const MAX_HEAD_BYTES: usize = 64 << 10;
-/// Beyond the longest call, for its reply to be read.
+/// Beyond the longest request, for its reply to be read.
 const DRAIN_MARGIN: Duration = Duration::from_secs(30);
 
 /// Why the host cannot listen.
@@ -50,7 +50,7 @@ pub fn check_address(config: &Config) -> Result<(), ListenError> {
 pub struct Listener {
     socket: TcpListener,
     address: SocketAddr,
-    callers: Vec<Caller>,
+    config: Config,
     max_drain: Duration,
 }
 
@@ -62,11 +62,13 @@ impl Listener {
         let socket = TcpListener::bind(config.listen).await.map_err(failed)?;
         let longest_call =
             config.plugins.iter().map(|plugin| plugin.limits.timeout).max().unwrap_or_default();
+        let last_round = config.upstreams.iter().map(|upstream| upstream.timeout).max();
+        let longest_loop = last_round.map(|round| config.gateway.timeout + round).unwrap_or_default();
         Ok(Self {
             address: socket.local_addr().map_err(failed)?,
             socket,
-            callers: config.callers.clone(),
-            max_drain: longest_call + DRAIN_MARGIN,
+            config: config.clone(),
+            max_drain: longest_call + longest_loop + DRAIN_MARGIN,
         })
     }
 
@@ -77,7 +79,7 @@ impl Listener {
 
     /// Serves until `stop`, then stops listening and lets running requests finish.
     pub async fn serve(self, runtime: Live, stop: impl Future<Output = ()>) {
-        let service = TowerToHyperService::new(crate::router(runtime, self.callers));
+        let service = TowerToHyperService::new(crate::router(runtime, &self.config));
         let mut http = http1::Builder::new();
         http.timer(TokioTimer::new()).header_read_timeout(MAX_SILENCE).max_buf_size(MAX_HEAD_BYTES);
         let (connections, places) = (GracefulShutdown::new(), Arc::new(Semaphore::new(MAX_CONNECTIONS)));

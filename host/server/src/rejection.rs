@@ -2,15 +2,18 @@
 
 use axum::Json;
 use axum::http::header::{RETRY_AFTER, WWW_AUTHENTICATE};
-use axum::http::{HeaderValue, StatusCode};
+use axum::http::{HeaderName, HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
 use serde_json::json;
+use toolcell_gateway::Failure;
 use toolcell_runtime::{UnknownTool, visible};
 use toolcell_wire::{JsonError, TurnError};
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Rejection {
-    #[error("There is no such route. Try GET /v1/tools, POST /v1/execute or POST /v1/tools/{{name}}.")]
+    #[error(
+        "There is no such route. There are /v1/tools, /v1/tools/{{name}}, /v1/execute, /v1/messages, /v1/chat/completions, /v1/responses and /v1/models. An OpenAI client's base URL ends in /v1, and an Anthropic client's does not."
+    )]
     NoRoute,
     #[error("The route does not take this method. The Allow header lists those that it takes.")]
     WrongMethod,
@@ -43,6 +46,19 @@ pub(crate) enum Rejection {
 }
 
 impl Rejection {
+    pub(crate) fn for_vendor(&self) -> Failure {
+        let (status, code) = self.status_and_code();
+        Failure::new(status, code, self.to_string())
+    }
+
+    pub(crate) fn header(&self) -> Option<[(HeaderName, HeaderValue); 1]> {
+        match self {
+            Self::Unauthenticated => Some([(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))]),
+            Self::Overloaded => Some([(RETRY_AFTER, HeaderValue::from_static("1"))]),
+            _ => None,
+        }
+    }
+
     fn status_and_code(&self) -> (StatusCode, &'static str) {
         match self {
             Self::NoRoute => (StatusCode::NOT_FOUND, "not_found"),
@@ -69,11 +85,6 @@ impl IntoResponse for Rejection {
     fn into_response(self) -> Response {
         let (status, code) = self.status_and_code();
         let body = Json(json!({"error": {"code": code, "message": visible(&self.to_string())}}));
-        let header = match self {
-            Self::Unauthenticated => Some([(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))]),
-            Self::Overloaded => Some([(RETRY_AFTER, HeaderValue::from_static("1"))]),
-            _ => None,
-        };
-        (status, header, body).into_response()
+        (status, self.header(), body).into_response()
     }
 }

@@ -2,11 +2,13 @@
 //!
 //! Each kind of data is a trait, so that the rest of the host does not know which database holds it.
 
+mod journal;
 mod key_value;
 mod sqlite;
 
 use std::path::PathBuf;
 
+pub use journal::{Journal, Shelf};
 pub use key_value::{Bucket, Change, KeyPage, KeyValue, KvError};
 pub use sqlite::Sqlite;
 

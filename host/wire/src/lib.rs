@@ -31,10 +31,11 @@ mod text;
 mod tool_list;
 mod turn;
 
-pub use answer::{Answer, write_answers, write_content};
+pub use answer::{Answer, Room, write_answers, write_answers_within, write_content};
 pub use block::{Block, ImageType};
 pub use fence::Fence;
 pub use format::{Format, UnknownFormat};
 pub use json::{JsonError, parse_json};
-pub use tool_list::{Definition, strict_names, tool_list};
+pub use strict::Budget as StrictBudget;
+pub use tool_list::{Definition, make_strict, strict_names, tool_entry, tool_list};
 pub use turn::{Call, Halt, Turn, TurnError, read_turn};

@@ -27,8 +27,28 @@ pub struct Definition<'a> {
 /// Anthropic's per-request budget goes to earlier tools first, so appending a tool changes no other.
 pub fn tool_list(format: Format, tools: &[Definition<'_>], strict: bool) -> Vec<Value> {
     let mut budget = Budget::PER_REQUEST;
-    let mut fitted = |tool| if strict { fit(format, tool, &mut budget) } else { None };
-    tools.iter().map(|tool| entry(format, tool, fitted(tool))).collect()
+    tools.iter().map(|tool| tool_entry(format, tool, strict.then_some(&mut budget))).collect()
+}
+
+/// One member of a [`tool_list`], which is strict if there is a budget and it fits.
+pub fn tool_entry(format: Format, tool: &Definition<'_>, budget: Option<&mut Budget>) -> Value {
+    entry(format, tool, budget.and_then(|budget| fit(format, tool, budget)))
+}
+
+/// Makes a client's own function tool strict, if that changes nothing in the input that the client gets.
+pub fn make_strict(format: Format, tool: &mut Value, budget: &mut Budget) {
+    let (holder, key) = match format {
+        Format::Anthropic => (Some(tool), "input_schema"),
+        Format::OpenAiChat => (tool.get_mut("function"), "parameters"),
+        Format::OpenAiResponses => (Some(tool), "parameters"),
+    };
+    let Some(tool) = holder.filter(|tool| tool[key].is_object() && tool["strict"] != true) else { return };
+    let definition = Definition { name: "", description: "", input_schema: &tool[key], input_examples: &[] };
+    let mut left = *budget;
+    if let Some(fitted) = fit(format, &definition, &mut left).filter(|fitted| !fitted.adds_nulls) {
+        (tool[key], *budget) = (fitted.schema, left);
+        tool["strict"] = true.into();
+    }
 }
 
 /// The names of the tools that [`tool_list`] makes strict when asked to.
@@ -47,7 +67,7 @@ fn fit(format: Format, tool: &Definition<'_>, budget: &mut Budget) -> Option<Fit
 fn entry(format: Format, tool: &Definition<'_>, fitted: Option<Fitted>) -> Value {
     let is_strict = fitted.is_some();
     let (schema, examples) = match fitted {
-        Some(Fitted { schema, examples }) => (schema, examples),
+        Some(Fitted { schema, examples, .. }) => (schema, examples),
         None => (whole_schema(tool.input_schema), tool.input_examples.to_vec()),
     };
     let mut entry = match format {

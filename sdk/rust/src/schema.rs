@@ -17,8 +17,16 @@ pub fn input_schema<T: JsonSchema>() -> String {
     schema.to_value().to_string()
 }
 
+/// Closed, since a misspelt limit that is ignored would not hold.
 pub(crate) fn parameters_schema<T: JsonSchema>() -> String {
-    generate::<T>(SchemaSettings::draft2020_12()).to_value().to_string()
+    let mut schema = generate::<T>(SchemaSettings::draft2020_12());
+    let root = schema.ensure_object();
+    if root.contains_key("properties")
+        && !["allOf", "anyOf", "oneOf"].iter().any(|key| root.contains_key(*key))
+    {
+        root.entry("additionalProperties").or_insert(false.into());
+    }
+    schema.to_value().to_string()
 }
 
 pub(crate) fn output_schema<T: JsonSchema>() -> String {

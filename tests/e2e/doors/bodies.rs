@@ -122,7 +122,7 @@ fn a_wrong_route_or_parameter_is_refused_with_the_right_ones() {
         ("/v1/tools?format=openai", 400, "anthropic, openai-chat or openai-responses"),
         ("/v1/tools?fromat=openai-chat", 400, "It takes: format, strict"),
         ("/v1/tools?strict=maybe", 400, "true or false"),
-        ("/tools", 404, "Try GET /v1/tools"),
+        ("/tools", 404, "There are /v1/tools"),
         ("/v1/execute", 405, "does not take this method"),
     ] {
         assert_refused(&server.request("GET", path, &[], &[]), status, cause);

@@ -183,6 +183,11 @@ impl Peer {
     /// Reads the request's body, and answers. Each of `headers` ends in CRLF.
     pub(crate) fn reply(&mut self, status: u16, headers: &str, body: &str) -> io::Result<()> {
         self.read_body()?;
+        self.answer(status, headers, body)
+    }
+
+    /// Like [`Peer::reply`], once the body has been read.
+    pub(crate) fn answer(&mut self, status: u16, headers: &str, body: &str) -> io::Result<()> {
         self.send(format!("HTTP/1.1 {status} X\r\n{headers}content-length: {}\r\n\r\n{body}", body.len()))
     }
 
@@ -206,6 +211,12 @@ impl Peer {
         };
         self.shared.requests.lock().unwrap()[self.index].body = body;
         outcome
+    }
+
+    /// Reads the body and hands it over.
+    pub(crate) fn body(&mut self) -> io::Result<Vec<u8>> {
+        self.read_body()?;
+        Ok(std::mem::take(&mut self.shared.requests.lock().unwrap()[self.index].body))
     }
 
     /// Reads and drops everything until the other end closes.

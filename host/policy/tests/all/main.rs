@@ -14,3 +14,4 @@ mod review;
 mod secrets;
 mod support;
 mod targets;
+mod upstreams;

@@ -1,5 +1,6 @@
 //! The SQLite database in the `state` directory.
 
+mod journal;
 mod key_value;
 
 use std::path::Path;
@@ -13,7 +14,10 @@ use tokio::sync::Mutex;
 use crate::StoreError;
 
 /// Append only: a released migration never changes.
-const MIGRATIONS: &[M<'_>] = &[M::up(include_str!("../../migrations/sqlite/1-key-value.sql"))];
+const MIGRATIONS: &[M<'_>] = &[
+    M::up(include_str!("../../migrations/sqlite/1-key-value.sql")),
+    M::up(include_str!("../../migrations/sqlite/2-journal.sql")),
+];
 
 /// One SQLite file, which several processes may share.
 #[derive(Clone)]
@@ -59,6 +63,7 @@ impl Sqlite {
 fn connect(path: &Path) -> rusqlite::Result<Connection> {
     let connection = Connection::open(path)?;
     connection.busy_timeout(Duration::from_secs(5))?;
+    connection.set_prepared_statement_cache_capacity(64);
     // A write that was acknowledged must survive a power cut, not only a killed process.
     connection.pragma_update(None, "synchronous", "full")?;
     connection.pragma_update(None, "journal_size_limit", 16 << 20)?;

@@ -5,7 +5,7 @@ use std::sync::{Arc, Barrier};
 
 use rusqlite::Connection;
 use tempfile::TempDir;
-use toolcell_store::{Sqlite, StoreError};
+use toolcell_store::{Journal, Sqlite, StoreError};
 
 use crate::support::*;
 
@@ -40,9 +40,14 @@ impl Database for File {
     async fn connect(&self) -> Store {
         Arc::new(Sqlite::open(&self.path()).unwrap())
     }
+
+    async fn connect_journal(&self) -> Arc<dyn Journal> {
+        Arc::new(Sqlite::open(&self.path()).unwrap())
+    }
 }
 
 crate::key_value::suite!(File::new());
+crate::journal::suite!(File::new());
 
 #[test]
 fn hosts_that_start_together_all_open_a_new_file() {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use toolcell_store::{Bucket, Change, KeyValue, KvError};
+use toolcell_store::{Bucket, Change, Journal, KeyValue, KvError};
 
 pub(crate) type Store = Arc<dyn KeyValue>;
 
@@ -10,6 +10,7 @@ pub(crate) type Store = Arc<dyn KeyValue>;
 pub(crate) trait Database {
     /// A new connection, as another process would have.
     async fn connect(&self) -> Store;
+    async fn connect_journal(&self) -> Arc<dyn Journal>;
 }
 
 pub(crate) fn bucket_of(plugin: &str, caller: &str, name: &str, quota: u64) -> Bucket {

@@ -8,7 +8,7 @@ mod room;
 use serde_json::{Value, json};
 
 use self::layout::{Layout, Part};
-use self::room::Room;
+pub use self::room::Room;
 use crate::turn::CallKind;
 use crate::{Block, Call, Fence, Format};
 
@@ -35,9 +35,13 @@ pub struct Answer<'a> {
 ///
 /// The answers share one message's limits on text, images and pages, in order. What does not fit becomes a note.
 pub fn write_answers(format: Format, answers: &[Answer<'_>]) -> Value {
-    let mut room = Room::for_one_message();
+    write_answers_within(format, answers, &mut Room::default())
+}
+
+/// Like [`write_answers`], for a conversation whose earlier answers have taken from `room`.
+pub fn write_answers_within(format: Format, answers: &[Answer<'_>], room: &mut Room) -> Value {
     let results = answers.iter().map(|answer| {
-        let parts = parts_of(format, answer, &mut room);
+        let parts = parts_of(format, answer, room);
         match format {
             Format::Anthropic => tool_result(answer, parts),
             Format::OpenAiChat => tool_message(answer, parts),
@@ -54,7 +58,7 @@ pub fn write_answers(format: Format, answers: &[Answer<'_>]) -> Value {
 /// One result's content as an array of that format's parts, unfenced; notes follow as text. May be empty.
 pub fn write_content(format: Format, blocks: &[Block], notes: &[String]) -> Vec<Value> {
     let layout = Layout { format, text_only: format == Format::OpenAiChat, heading: None, fence: None };
-    encode::parts(format, layout.arrange(blocks, notes, &mut Room::for_one_message()))
+    encode::parts(format, layout.arrange(blocks, notes, &mut Room::default()))
 }
 
 fn parts_of<'a>(format: Format, answer: &Answer<'a>, room: &mut Room) -> Vec<Part<'a>> {

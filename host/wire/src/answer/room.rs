@@ -1,4 +1,4 @@
-//! What one message can still hold before an API would refuse the request.
+//! What one request can still hold before an API would refuse it.
 //!
 //! Each limit is that of the strictest model or platform, because the host does not know which one is in use.
 
@@ -30,16 +30,18 @@ pub(super) enum Omission {
     #[error("an image can have at most {IMAGE_SIDE} pixels a side and {} MiB once encoded", ENCODED_IMAGE_BYTES / MIB)]
     ImageTooLarge,
     #[error(
-        "one message holds {IMAGES} images, or {IMAGES_IF_ANY_IS_LARGE} if any has a side over {LARGE_SIDE} pixels"
+        "one request holds {IMAGES} images, or {IMAGES_IF_ANY_IS_LARGE} if any has a side over {LARGE_SIDE} pixels"
     )]
     TooManyImages,
-    #[error("one message holds {PDF_PAGES} PDF pages")]
+    #[error("one request holds {PDF_PAGES} PDF pages")]
     TooManyPages,
-    #[error("one message holds {} MiB of encoded images and PDFs", ENCODED_MEDIA_BYTES / MIB)]
+    #[error("one request holds {} MiB of encoded images and PDFs", ENCODED_MEDIA_BYTES / MIB)]
     TooMuchMedia,
 }
 
-pub(super) struct Room {
+/// The text, images and PDF pages that one request's results can still hold.
+#[derive(Clone, Copy, Debug, serde::Serialize, serde::Deserialize)]
+pub struct Room {
     text_bytes: usize,
     media_bytes: usize,
     pages: u32,
@@ -47,8 +49,8 @@ pub(super) struct Room {
     has_large_image: bool,
 }
 
-impl Room {
-    pub(super) fn for_one_message() -> Self {
+impl Default for Room {
+    fn default() -> Self {
         Self {
             text_bytes: TEXT_BYTES,
             media_bytes: ENCODED_MEDIA_BYTES,
@@ -57,7 +59,9 @@ impl Room {
             has_large_image: false,
         }
     }
+}
 
+impl Room {
     /// As much of `text` as fits.
     pub(super) fn take_text<'a>(&mut self, text: &'a str) -> &'a str {
         let kept = prefix(text, self.text_bytes);

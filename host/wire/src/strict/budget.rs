@@ -1,11 +1,13 @@
 //! Anthropic's limits on all the strict tools of one request together.
 
-use super::Unfit;
-use super::shape::{Presence, Shape};
+use serde_json::Value;
 
-/// What is left for further strict tools.
+use super::shape::{Presence, Shape};
+use super::{Unfit, read};
+
+/// What is left of Anthropic's budget for a request's further strict tools.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Budget {
+pub struct Budget {
     tools: usize,
     optional_parameters: usize,
     union_parameters: usize,
@@ -13,6 +15,25 @@ pub(crate) struct Budget {
 
 impl Budget {
     pub(crate) const PER_REQUEST: Self = Self { tools: 20, optional_parameters: 24, union_parameters: 16 };
+
+    /// What remains beside a client's own `tools` and its output format.
+    pub fn left_by(tools: &[Value], output_format: Option<&Value>) -> Self {
+        let schemas = tools.iter().filter(|tool| tool["strict"] == true).map(|tool| &tool["input_schema"]);
+        let schemas =
+            schemas.chain(output_format.map(|format| &format["schema"])).filter(|schema| schema.is_object());
+        let spend = |mut left: Self, schema| {
+            read::shape_of(schema).and_then(|shape| left.spend(&shape)).map(|()| left)
+        };
+        // What cannot be counted may have taken everything.
+        schemas
+            .into_iter()
+            .try_fold(Self::PER_REQUEST, spend)
+            .unwrap_or(Self { tools: 0, ..Self::PER_REQUEST })
+    }
+
+    pub(super) fn is_spent(&self) -> bool {
+        self.tools == 0
+    }
 
     pub(super) fn optional_parameters(&self) -> usize {
         self.optional_parameters

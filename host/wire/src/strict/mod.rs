@@ -17,14 +17,16 @@ mod write;
 
 use serde_json::Value;
 
-pub(crate) use self::budget::Budget;
-use self::shape::Shape;
+pub use self::budget::Budget;
+use self::shape::{Presence, Shape};
 use crate::Definition;
 
 /// A strict schema, and those examples that could be made to satisfy it.
 pub(crate) struct Fitted {
     pub(crate) schema: Value,
     pub(crate) examples: Vec<Value>,
+    /// The model will write `null` for some fields that it would have left out.
+    pub(crate) adds_nulls: bool,
 }
 
 /// Why a tool cannot be strict.
@@ -50,6 +52,9 @@ enum Vendor {
 
 /// Spends from `budget` only on success.
 pub(crate) fn for_anthropic(tool: &Definition<'_>, budget: &mut Budget) -> Result<Fitted, Unfit> {
+    if budget.is_spent() {
+        return Err(Unfit::OverBudget);
+    }
     let mut shape = read::shape_of(tool.input_schema)?;
     if shape.is_recursive() {
         return Err(Unfit::Recursive);
@@ -69,6 +74,7 @@ pub(crate) fn for_openai(tool: &Definition<'_>) -> Result<Fitted, Unfit> {
 fn finish(tool: &Definition<'_>, shape: &Shape, vendor: Vendor) -> Fitted {
     Fitted {
         schema: write::schema(shape, vendor),
+        adds_nulls: shape.fields().any(|field| field.presence == Presence::NullWhenAbsent),
         examples: tool.input_examples.iter().filter_map(|example| examples::adjust(shape, example)).collect(),
     }
 }

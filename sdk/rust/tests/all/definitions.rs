@@ -145,7 +145,10 @@ fn parameters_and_counted_results_have_schemas() {
     }
     let tool = definition::<copy>();
     let properties = json!({"text": {"type": ["string", "null"]}});
-    assert_eq!(tool.parameters_schema, Some(json!({"type": "object", "properties": properties})));
+    assert_eq!(
+        tool.parameters_schema,
+        Some(json!({"type": "object", "properties": properties, "additionalProperties": false}))
+    );
     assert_eq!(
         tool.output_schema,
         Some(json!({"type": "object", "properties": properties, "required": ["text"]}))

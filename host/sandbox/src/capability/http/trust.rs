@@ -25,7 +25,7 @@ impl Trust {
         Ok(Self { extra, config: OnceCell::new() })
     }
 
-    pub(super) async fn config(&self) -> Result<&ClientConfig, rustls::Error> {
+    pub(crate) async fn config(&self) -> Result<&ClientConfig, rustls::Error> {
         let build = || async {
             let mut roots = self.extra.clone();
             if let Ok(system) = tokio::task::spawn_blocking(rustls_native_certs::load_native_certs).await {

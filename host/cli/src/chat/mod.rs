@@ -1,0 +1,127 @@
+//! `toolcell chat`.
+
+mod model;
+mod screen;
+
+use std::io::{IsTerminal, Write};
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+use tokio::io::{AsyncBufReadExt, BufReader};
+use toolcell_gateway::{Body, Gateway, Output, Request};
+use toolcell_policy::{Caller, Config};
+use toolcell_runtime::{Compiler, Live, visible_line};
+use toolcell_wire::Format;
+
+use self::screen::Screen;
+use crate::{Result, host};
+
+/// Anthropic requires a figure, and every current model allows this one.
+const MAX_TOKENS: u32 = 8192;
+
+#[derive(clap::Args)]
+pub(crate) struct Chat {
+    /// One message to send, in place of a conversation
+    message: Option<String>,
+    /// The model [default: one that the first upstream lists]
+    #[arg(long)]
+    model: Option<String>,
+    /// anthropic, openai-chat or openai-responses [default: the upstream's first]
+    #[arg(long)]
+    format: Option<Format>,
+    /// A system prompt
+    #[arg(long, value_name = "TEXT")]
+    system: Option<String>,
+}
+
+struct Conversation {
+    gateway: Arc<Gateway>,
+    format: Format,
+    /// The request without its history.
+    settings: Value,
+    history: Vec<Value>,
+}
+
+impl Chat {
+    pub(crate) async fn run(self, mut config: Config) -> Result {
+        // The person at the terminal owns these keys, so a config without upstreams need not name them.
+        if config.upstreams.is_empty() {
+            config.upstreams = host::upstreams_from_environment()?;
+        }
+        let (upstream, format) = model::choose_upstream(&config, self.model.as_deref(), self.format)?;
+        let runtime = Live::start(&config, Compiler::this_program()?)?;
+        let (gateway, runtime) = (Gateway::new(runtime.clone(), &config), runtime.complete().await);
+        host::log_problems(&runtime, &config);
+        let model = match self.model.or_else(|| upstream.named_model()) {
+            Some(model) => model,
+            None => model::choose_listed(&gateway, upstream, format).await?,
+        };
+        let mut conversation = Conversation::new(gateway, format, &model, self.system);
+        if let Some(message) = self.message {
+            return Ok(if conversation.say(&message).await { ExitCode::SUCCESS } else { ExitCode::FAILURE });
+        }
+        let tools = runtime.tools(&Caller::LOCAL).count();
+        _ = writeln!(std::io::stderr(), "{}; tools: {tools}. Ctrl-D ends the chat.", visible_line(&model));
+        let (mut lines, mut code) = (BufReader::new(tokio::io::stdin()).split(b'\n'), ExitCode::SUCCESS);
+        loop {
+            if std::io::stdin().is_terminal() {
+                _ = write!(std::io::stderr(), "\n> ");
+            }
+            let Some(line) = lines.next_segment().await? else { return Ok(code) };
+            let line = String::from_utf8_lossy(&line);
+            if !line.trim().is_empty() && !conversation.say(line.trim()).await {
+                code = ExitCode::FAILURE;
+            }
+        }
+    }
+}
+
+impl Conversation {
+    fn new(gateway: Arc<Gateway>, format: Format, model: &str, system: Option<String>) -> Self {
+        let (mut settings, mut history) = (json!({"model": model, "stream": true}), Vec::new());
+        if format == Format::Anthropic {
+            settings["max_tokens"] = MAX_TOKENS.into();
+        }
+        match system {
+            Some(system) if format == Format::Anthropic => settings["system"] = system.into(),
+            system => history.extend(system.map(|system| json!({"role": "system", "content": system}))),
+        }
+        Self { gateway, format, settings, history }
+    }
+
+    /// Shows the answer as it comes, and says whether it came whole. If not, the message is taken back.
+    async fn say(&mut self, message: &str) -> bool {
+        self.history.push(json!({"role": "user", "content": message}));
+        let mut body = self.settings.clone();
+        body[if self.format == Format::OpenAiResponses { "input" } else { "messages" }] =
+            self.history.clone().into();
+        let mut screen = Screen::default();
+        match self.gateway.respond(request(self.format, body)).await.body {
+            Body::Whole(error) => screen.fail(&model::error_message(&error)),
+            Body::Stream(mut events) => {
+                while let Some(batch) = events.next().await {
+                    for output in batch {
+                        match output {
+                            Output::Event(event) => screen.event(&event),
+                            Output::Call(report) => screen.call(&report),
+                            _ => {}
+                        }
+                    }
+                }
+            }
+        }
+        // The text is enough: the journal knows the reply by it, and puts the rest back.
+        let answer = screen.finish().map(|text| json!({"role": "assistant", "content": text}));
+        let is_whole = answer.is_some();
+        match answer {
+            Some(answer) => self.history.push(answer),
+            None => _ = self.history.pop(),
+        }
+        is_whole
+    }
+}
+
+fn request(format: Format, body: Value) -> Request {
+    Request { caller: Caller::LOCAL, format, headers: Default::default(), query: None, body }
+}

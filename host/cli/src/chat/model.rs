@@ -1,0 +1,60 @@
+//! Which model to chat with, when the command does not say.
+
+use serde_json::Value;
+use toolcell_gateway::{Body, Gateway};
+use toolcell_policy::{Config, Upstream};
+use toolcell_wire::{Format, parse_json};
+
+use crate::Result;
+
+pub(super) fn choose_upstream<'a>(
+    config: &'a Config,
+    model: Option<&str>,
+    format: Option<Format>,
+) -> Result<(&'a Upstream, Format)> {
+    let fits = |upstream: &&Upstream| {
+        model.is_none_or(|model| upstream.serves(model))
+            && format.is_none_or(|format| upstream.apis.contains(&format))
+    };
+    // With both vendors' keys set, each upstream takes any name.
+    let is_likely = |upstream: &&Upstream| {
+        model.is_none_or(|model| model.contains("claude") == upstream.apis.contains(&Format::Anthropic))
+    };
+    let mut fitting = config.upstreams.iter().filter(fits);
+    match fitting.clone().find(is_likely).or_else(|| fitting.next()) {
+        Some(upstream) => Ok((upstream, format.or(upstream.apis.first().copied()).unwrap_or_default())),
+        None if config.upstreams.is_empty() => {
+            Err("there is no model to chat with; set ANTHROPIC_API_KEY or OPENAI_API_KEY, or add an [upstreams.NAME] \
+                 table to the config"
+                .into())
+        }
+        None => Err("no upstream serves that model in that format; see `models` and `apis` in the config".into()),
+    }
+}
+
+/// The newest general model that the upstream lists. A name written here would go out of date.
+pub(super) async fn choose_listed(gateway: &Gateway, upstream: &Upstream, format: Format) -> Result<String> {
+    let reply = gateway.models(super::request(format, Value::Null), None).await;
+    let Body::Whole(body) = reply.body else { return Err("the list of models is not JSON".into()) };
+    if !reply.status.is_success() {
+        return Err(format!("cannot list the models: {} Name one with --model.", error_message(&body)).into());
+    }
+    let list = parse_json(&body)?;
+    let models = list["data"].as_array().into_iter().flatten();
+    let mut models: Vec<_> =
+        models.filter_map(|model| Some((model["id"].as_str()?, model["created"].as_u64()))).collect();
+    models.retain(|(name, _)| upstream.serves(name));
+    // Anthropic lists the newest first. OpenAI lists in no order, among models for speech and images.
+    let is_plain_gpt =
+        |name: &str| name.strip_prefix("gpt-").is_some_and(|version| version.parse::<f32>().is_ok());
+    let sonnet = models.iter().find(|(name, _)| name.contains("sonnet"));
+    let gpt = || models.iter().filter(|(name, _)| is_plain_gpt(name)).max_by_key(|(_, created)| *created);
+    let (name, _) =
+        sonnet.or_else(gpt).or(models.first()).ok_or("the upstream lists no model; name one with --model")?;
+    Ok((*name).to_owned())
+}
+
+pub(super) fn error_message(body: &[u8]) -> String {
+    let message = parse_json(body).ok().and_then(|body| body["error"]["message"].as_str().map(str::to_owned));
+    message.unwrap_or_else(|| format!("{:.500}", String::from_utf8_lossy(body)))
+}

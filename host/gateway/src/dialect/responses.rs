@@ -1,0 +1,132 @@
+//! OpenAI Responses.
+
+use serde_json::{Value, json};
+use toolcell_wire::Format;
+
+use super::{Dialect, Hidden, prepend};
+use crate::entry::{is_thinking, mend_arguments};
+use crate::failure::Failure;
+use crate::json::{Loose, mint_id};
+
+pub(super) struct Responses;
+
+impl Dialect for Responses {
+    fn format(&self) -> Format {
+        Format::OpenAiResponses
+    }
+
+    fn path(&self) -> &'static str {
+        "/v1/responses"
+    }
+
+    fn history_key(&self) -> &'static str {
+        "input"
+    }
+
+    fn check_request(&self, body: &Value) -> Result<(), Failure> {
+        if body["background"] == true {
+            return Err(Failure::invalid(
+                "`background` is not supported: tools run while the request is open.",
+            ));
+        }
+        if !body["conversation"].is_null() {
+            return Err(Failure::invalid(
+                "`conversation` is not supported. Use `previous_response_id`, or send the whole history.",
+            ));
+        }
+        Ok(())
+    }
+
+    fn output_format<'a>(&self, body: &'a Value) -> Option<&'a Value> {
+        Some(&body["text"]["format"]).filter(|format| format["type"].text().starts_with("json"))
+    }
+
+    fn reply_length(&self, entries: &[Value]) -> usize {
+        let is_output = |item: &&Value| match item["role"].as_str() {
+            Some(role) => role == "assistant",
+            None => {
+                let kind = item["type"].text();
+                !kind.is_empty() && !kind.ends_with("_output") && !kind.ends_with("_response")
+            }
+        };
+        let mut length = 0;
+        loop {
+            length += entries[length..].iter().take_while(is_output).count();
+            // The vendor's own tools can leave their outputs in the middle of a reply.
+            let is_vendors = |item: &Value| item["execution"] == "server" || item["type"] == "program_output";
+            if length == 0 || !entries.get(length).is_some_and(is_vendors) {
+                return length;
+            }
+            length += 1;
+        }
+    }
+
+    // An item's id ties it to the reasoning before it, and the API refuses one without the other.
+    fn without_thinking(&self, mut entries: Vec<Value>) -> Vec<Value> {
+        if entries.iter().any(is_thinking) {
+            entries.retain_mut(|item| {
+                let needs_its_id = item["type"].text().ends_with("_call") && item["call_id"].is_null();
+                if matches!(
+                    item["type"].text(),
+                    "message" | "function_call" | "custom_tool_call" | "apply_patch_call"
+                ) {
+                    item.remove("id");
+                }
+                !is_thinking(item) && !needs_its_id
+            });
+        }
+        entries
+    }
+
+    fn accept(&self, reply: &mut Value) -> Result<(), Failure> {
+        let items = reply.list_mut("output").ok_or_else(|| Failure::malformed("it has no `output` list"))?;
+        for item in items {
+            if item["type"] == "function_call" && item["call_id"].text().is_empty() {
+                item.set("call_id", mint_id("call"));
+            }
+        }
+        Ok(())
+    }
+
+    fn entries(&self, reply: &Value) -> Vec<Value> {
+        let mut items = reply["output"].items().to_vec();
+        while items.pop_if(|item| is_thinking(item)).is_some() {}
+        items.iter_mut().filter(|item| item["type"] == "function_call").for_each(mend_arguments);
+        items
+    }
+
+    fn as_seen(&self, reply: &Value) -> Vec<Value> {
+        reply["output"].items().to_vec()
+    }
+
+    fn hide(&self, reply: &mut Value, hidden: Hidden<'_>) {
+        // A response repeats the request's tools.
+        if let Some(tools) = reply.list_mut("tools") {
+            let is_ours = |tool: &Value| hidden.offers.iter().any(|offer| tool["name"] == offer.name);
+            tools.retain(|tool| !is_ours(tool));
+        }
+        if let Some(items) = reply.list_mut("output") {
+            items.retain(|item| !hidden.hides(item));
+        }
+    }
+
+    fn join(&self, mut earlier: Value, later: &mut Value) {
+        // Later rounds ran with the choice relaxed.
+        if let Some(choice) = earlier.get_mut("tool_choice") {
+            later.set("tool_choice", choice.take());
+        }
+        // Some servers send the text summed up, which would now be the last round's alone.
+        later.remove("output_text");
+        prepend("output", earlier, later);
+    }
+
+    fn say(&self, reply: &mut Value, text: &str) {
+        let message = json!({
+            "type": "message", "id": mint_id("msg"), "role": "assistant", "status": "completed",
+            "content": [{"type": "output_text", "text": text, "annotations": []}],
+        });
+        reply.grow("output", &json!([message]));
+    }
+
+    fn end_turn(&self, _: &mut Value) {}
+}

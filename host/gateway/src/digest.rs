@@ -1,0 +1,114 @@
+//! Hashes of JSON that ignore what SDKs change when they send a message back.
+//!
+//! Journal keys are made of these, so a change here orphans every stored record.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use sha2::{Digest as _, Sha256};
+
+use crate::json::fields;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) struct Key(pub(crate) String);
+
+#[derive(Clone)]
+pub(crate) struct Digest(Sha256);
+
+impl Digest {
+    /// Digests for different purposes never collide.
+    pub(crate) fn of(purpose: &str) -> Self {
+        Self(Sha256::new()).with(purpose)
+    }
+
+    pub(crate) fn with(mut self, text: &str) -> Self {
+        self.text(text);
+        self
+    }
+
+    pub(crate) fn text(&mut self, text: &str) {
+        self.0.update([b's']);
+        self.0.update((text.len() as u64).to_le_bytes());
+        self.0.update(text);
+    }
+
+    /// Ignores key order, null fields, `cache_control`, and how a number is written.
+    pub(crate) fn value(&mut self, value: &Value) {
+        match value {
+            Value::Null => self.0.update(b"n"),
+            Value::Bool(is_true) => self.0.update(if *is_true { b"t" } else { b"f" }),
+            Value::Number(number) => {
+                self.0.update(b"d");
+                self.0.update(number.as_f64().unwrap_or_default().to_le_bytes());
+            }
+            Value::String(text) => self.text(text),
+            Value::Array(items) => {
+                self.0.update(b"[");
+                items.iter().for_each(|item| self.value(item));
+                self.0.update(b"]");
+            }
+            Value::Object(_) => self.object_without(value, &[]),
+        }
+    }
+
+    pub(crate) fn object_without(&mut self, object: &Value, ignored: &[&str]) {
+        let counts = |(key, value): &(&String, &Value)| {
+            !value.is_null() && *key != "cache_control" && !ignored.contains(&key.as_str())
+        };
+        let mut counted: Vec<_> = fields(object).filter(counts).collect();
+        counted.sort_unstable_by_key(|(key, _)| *key);
+        self.0.update(b"{");
+        for (key, value) in counted {
+            self.text(key);
+            if key == "content" { self.content(value) } else { self.value(value) }
+        }
+        self.0.update(b"}");
+    }
+
+    /// A string and one block of the same text are alike.
+    pub(crate) fn content(&mut self, content: &Value) {
+        match content {
+            Value::Array(blocks) => blocks.iter().for_each(|block| self.block(block)),
+            other => self.value(other),
+        }
+    }
+
+    pub(crate) fn block(&mut self, block: &Value) {
+        match (block["type"].as_str(), block["text"].as_str()) {
+            (Some("text" | "input_text" | "output_text"), Some(text)) => self.text(text),
+            _ => self.value(block),
+        }
+    }
+
+    pub(crate) fn key(&self) -> Key {
+        Key(hex::encode(self.0.clone().finalize()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn key(value: Value) -> Key {
+        let mut digest = Digest::of("test");
+        digest.value(&value);
+        digest.key()
+    }
+
+    #[test]
+    fn what_sdks_rewrite_is_ignored() {
+        let marked = json!({"type": "text", "text": "hi", "cache_control": {"type": "ephemeral"}});
+        assert_eq!(
+            key(json!({"role": "user", "content": "hi", "n": 1.0})),
+            key(json!({"n": 1, "name": null, "content": [marked], "role": "user"})),
+        );
+    }
+
+    #[test]
+    fn boundaries_and_types_count() {
+        let values = [json!(["ab", "c"]), json!(["a", "bc"]), json!([["a"], "bc"]), json!("1"), json!(1)];
+        let keys: std::collections::HashSet<_> = values.iter().cloned().map(key).collect();
+        assert_eq!(keys.len(), values.len());
+    }
+}

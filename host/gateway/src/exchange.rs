@@ -1,0 +1,186 @@
+//! One round's request to the upstream, tried again where that is safe.
+
+use std::num::NonZeroUsize;
+use std::time::Duration;
+
+use bytes::Bytes;
+use http::header::CONTENT_TYPE;
+use http::{Method, Response};
+use http_body_util::BodyExt;
+use hyper::body::Incoming;
+use serde_json::Value;
+use sse_core::{SseDecoder, SseEvent};
+
+use crate::dialect::{Dialect, Hidden};
+use crate::failure::Failure;
+use crate::output::Output;
+use crate::sink::Sink;
+use crate::splice::{self, Splice};
+use crate::upstream::{Link, MAX_REPLY_BYTES};
+
+/// A stream spends some hundred bytes on each token.
+const MAX_STREAM_BYTES: usize = 4 * MAX_REPLY_BYTES;
+const FIRST_WAIT: Duration = Duration::from_millis(250);
+/// An upstream that asks for more is not passing through a bad moment, and the client should hear of it.
+const MAX_WAIT: Duration = Duration::from_secs(60);
+
+pub(crate) struct Exchange<'a> {
+    pub(crate) link: &'a Link<'a>,
+    pub(crate) dialect: &'static dyn Dialect,
+    pub(crate) sink: &'a mut Sink,
+    pub(crate) hidden: Hidden<'a>,
+    /// For structured output: says whether a reply's text must be hidden, which only its end can tell.
+    pub(crate) hides_text: Option<&'a (dyn Fn(&Value) -> bool + Sync)>,
+    /// Before anything has happened, a failure is the client's to retry.
+    pub(crate) is_mid_loop: bool,
+}
+
+impl Exchange<'_> {
+    pub(crate) async fn run(mut self, body: Bytes) -> Result<Value, Failure> {
+        let mut retries = 0;
+        loop {
+            let failure = match self.link.within_timeout(self.once(body.clone())).await {
+                Ok(mut reply) => return self.dialect.accept(&mut reply).map(|()| reply),
+                Err(failure) => failure,
+            };
+            let is_ours = self.is_mid_loop || self.sink.is_open();
+            let has_shown = self.sink.splice.as_ref().is_some_and(|splice| splice.has_shown());
+            let wait = asked_wait(&failure).unwrap_or((FIRST_WAIT * 2u32.pow(retries)).min(MAX_WAIT));
+            if !failure.is_transient
+                || !is_ours
+                || has_shown
+                || retries >= self.link.upstream.retries
+                || wait > MAX_WAIT
+            {
+                return Err(failure);
+            }
+            tracing::info!(
+                upstream = self.link.upstream.name,
+                "trying again in {wait:?}, after {}",
+                failure.status
+            );
+            // The jitter keeps requests that failed together from returning together.
+            self.sink
+                .keep_alive_during(tokio::time::sleep(wait.mul_f64(rand::random_range(1.0..1.25))))
+                .await;
+            retries += 1;
+        }
+    }
+
+    async fn once(&mut self, body: Bytes) -> Result<Value, Failure> {
+        self.sink.splice.iter_mut().for_each(|splice| splice.begin_round());
+        let response = self.link.send(Method::POST, self.dialect.path(), body).await?;
+        if self.sink.splice.is_none() {
+            let (headers, reply) = self.link.read_json(response).await?;
+            self.sink.headers.extend(headers);
+            // Some gateways report a failure with status 200.
+            let is_error =
+                reply["error"].is_object() && reply["output"].is_null() && reply["choices"].is_null();
+            return if is_error { Err(Failure::from_event(&reply)) } else { Ok(reply) };
+        }
+        let kind = response.headers().get(CONTENT_TYPE).map(|kind| kind.as_bytes().to_ascii_lowercase());
+        if kind.is_some_and(|kind| kind.starts_with(b"application/json") || kind.starts_with(b"text/html")) {
+            return Err(Failure::malformed("it is not a stream, though the request asked for one"));
+        }
+        self.sink.headers.extend(self.link.headers_for_client(&response));
+        self.sink.open();
+        let mut source = Source::new(self.link, response);
+        let Some(hides_text) = self.hides_text else {
+            loop {
+                let (events, is_over) = source.next().await?;
+                if let Some(reply) = self.relay(events, is_over, self.hidden).await? {
+                    return Ok(reply);
+                }
+            }
+        };
+        // A rehearsal, whose output nobody sees.
+        let (mut rehearsal, mut held) = (splice::new(self.dialect.format(), &Value::Null), Vec::new());
+        rehearsal.begin_round();
+        loop {
+            let (events, is_over) = source.next().await?;
+            held.extend(events.iter().cloned());
+            if let Some(reply) =
+                feed(self.link, &mut *rehearsal, events, is_over, self.hidden, &mut Vec::new())?
+            {
+                let hidden = Hidden { text: hides_text(&reply), ..self.hidden };
+                return Ok(self.relay(held, true, hidden).await?.unwrap_or(reply));
+            }
+        }
+    }
+
+    async fn relay(
+        &mut self,
+        events: Vec<String>,
+        is_over: bool,
+        hidden: Hidden<'_>,
+    ) -> Result<Option<Value>, Failure> {
+        let (Some(splice), mut out) = (&mut self.sink.splice, Vec::new()) else { return Ok(None) };
+        let reply = feed(self.link, &mut **splice, events, is_over, hidden, &mut out);
+        self.sink.send(out).await;
+        reply
+    }
+}
+
+fn feed(
+    link: &Link<'_>,
+    splice: &mut dyn Splice,
+    events: Vec<String>,
+    is_over: bool,
+    hidden: Hidden<'_>,
+    out: &mut Vec<Output>,
+) -> Result<Option<Value>, Failure> {
+    for event in events {
+        if let Some(reply) = splice.push(link.parse(&event)?, hidden, out)? {
+            return Ok(Some(reply));
+        }
+    }
+    if !is_over {
+        return Ok(None);
+    }
+    splice
+        .end_round(hidden, out)
+        .map(Some)
+        .ok_or_else(|| Failure::broken("the stream ended before the reply did"))
+}
+
+/// The data of an upstream's events.
+struct Source<'a> {
+    link: &'a Link<'a>,
+    body: Incoming,
+    decoder: SseDecoder,
+    bytes: usize,
+}
+
+impl<'a> Source<'a> {
+    fn new(link: &'a Link<'a>, response: Response<Incoming>) -> Self {
+        let decoder = SseDecoder::with_limit(NonZeroUsize::MIN.saturating_add(MAX_REPLY_BYTES));
+        Self { link, body: response.into_body(), decoder, bytes: 0 }
+    }
+
+    /// The events that one more read completes, and whether they are the last.
+    async fn next(&mut self) -> Result<(Vec<String>, bool), Failure> {
+        let mut events = Vec::new();
+        let Some(frame) = self.body.frame().await else { return Ok((events, true)) };
+        let mut data = frame.map_err(|error| self.link.broken(&error))?.into_data().unwrap_or_default();
+        self.bytes += data.len();
+        if self.bytes > MAX_STREAM_BYTES {
+            return Err(Failure::malformed("the stream is larger than 128 MiB"));
+        }
+        while let Some(event) = self.decoder.next(&mut data) {
+            let event = event.map_err(|_| Failure::malformed("an event is larger than 32 MiB"))?;
+            let SseEvent::Message(message) = event else { continue };
+            match message.data.trim() {
+                "[DONE]" => return Ok((events, true)),
+                "" => {}
+                _ => events.push(message.data),
+            }
+        }
+        Ok((events, false))
+    }
+}
+
+fn asked_wait(failure: &Failure) -> Option<Duration> {
+    let number = |name| failure.headers.get(name)?.to_str().ok()?.trim().parse::<f64>().ok();
+    let seconds = number("retry-after-ms").map(|millis| millis / 1000.0).or_else(|| number("retry-after"))?;
+    Duration::try_from_secs_f64(seconds).ok()
+}

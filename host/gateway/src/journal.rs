@@ -1,0 +1,135 @@
+//! One caller's records, by type.
+//!
+//! Each is JSON, and stays in the store across upgrades: add only fields that have a default.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use tokio_util::task::AbortOnDropHandle;
+use toolcell_policy::{Caller, GatewayLimits};
+use toolcell_store::Shelf;
+use toolcell_wire::Room;
+
+use crate::digest::{Digest, Key};
+use crate::failure::Failure;
+use crate::history::Mark;
+
+const EXPIRY_INTERVAL: Duration = Duration::from_secs(600);
+
+/// What really happened behind one reply.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Record {
+    /// Of the system prompt. See `recall`.
+    pub(crate) preamble: Key,
+    /// A conversation with another system prompt has had the same messages and the same reply.
+    pub(crate) is_contested: bool,
+    /// What the upstream had been sent before `turns`.
+    pub(crate) mark: Mark,
+    pub(crate) showed_thinking: bool,
+    /// The entries that stand for the reply. Behind a response id, only those that the upstream lacks.
+    pub(crate) turns: Vec<Value>,
+    pub(crate) deferred: Option<Deferred>,
+    /// Names the host's tools as they were offered.
+    pub(crate) offering: Key,
+    pub(crate) room: Room,
+    /// The last round's response id.
+    pub(crate) upstream_id: Option<String>,
+}
+
+/// The host's calls in a turn that had calls for the client too. They wait for the client's results.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Deferred {
+    /// Where their [`Outcome`] is, once they have been started.
+    pub(crate) outcome: Key,
+    pub(crate) reply: Value,
+    pub(crate) call_ids: Vec<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Outcome {
+    pub(crate) answers: Vec<Value>,
+    pub(crate) room: Room,
+}
+
+pub(crate) struct Shared {
+    store: Arc<dyn toolcell_store::Journal>,
+    limits: GatewayLimits,
+    _expiry: AbortOnDropHandle<()>,
+}
+
+impl Shared {
+    pub(crate) fn new(store: Arc<dyn toolcell_store::Journal>, limits: GatewayLimits) -> Self {
+        let expiring = Arc::clone(&store);
+        let expiry = tokio::spawn(async move {
+            loop {
+                if let Err(error) = expiring.expire(limits.journal_keep).await {
+                    tracing::warn!("cannot remove old journal records: {error}");
+                }
+                tokio::time::sleep(EXPIRY_INTERVAL).await;
+            }
+        });
+        Self { store, limits, _expiry: AbortOnDropHandle::new(expiry) }
+    }
+
+    pub(crate) fn of(&self, caller: &Caller) -> Journal<'_> {
+        let (quota, keep) = (self.limits.journal_size, self.limits.journal_keep);
+        Journal { store: &*self.store, shelf: Shelf { caller: caller.name().to_owned(), quota, keep } }
+    }
+}
+
+pub(crate) struct Journal<'a> {
+    store: &'a dyn toolcell_store::Journal,
+    shelf: Shelf,
+}
+
+/// Writes that are made together or not at all.
+#[derive(Default)]
+pub(crate) struct Writes(Vec<(String, Vec<u8>)>);
+
+impl Writes {
+    pub(crate) fn put(&mut self, key: &Key, value: &impl Serialize) {
+        self.0.push((key.0.clone(), encode(value)));
+    }
+
+    pub(crate) fn one(key: &Key, value: &impl Serialize) -> Self {
+        Self(vec![(key.0.clone(), encode(value))])
+    }
+}
+
+impl Journal<'_> {
+    pub(crate) async fn read<T: DeserializeOwned>(&self, keys: Vec<Key>) -> Result<Vec<Option<T>>, Failure> {
+        if keys.is_empty() {
+            return Ok(Vec::new());
+        }
+        let found = self.store.read(&self.shelf, keys.into_iter().map(|key| key.0).collect()).await?;
+        Ok(found.into_iter().map(|bytes| serde_json::from_slice(&bytes?).ok()).collect())
+    }
+
+    pub(crate) async fn read_one<T: DeserializeOwned>(&self, key: &Key) -> Result<Option<T>, Failure> {
+        Ok(self.read(vec![key.clone()]).await?.pop().flatten())
+    }
+
+    pub(crate) async fn write(&self, writes: Writes) -> Result<(), Failure> {
+        Ok(self.store.write(&self.shelf, writes.0).await?)
+    }
+
+    /// Stores `value` only if `key` has none, and says whether it did.
+    pub(crate) async fn claim(&self, key: &Key, value: &impl Serialize) -> Result<bool, Failure> {
+        Ok(self.store.claim(&self.shelf, key.0.clone(), encode(value)).await?)
+    }
+}
+
+fn encode(value: &impl Serialize) -> Vec<u8> {
+    serde_json::to_vec(value).expect("every map in a record has strings for keys")
+}
+
+pub(crate) fn response_key(id: &str) -> Key {
+    Digest::of("response").with(id).key()
+}
+
+pub(crate) fn item_key(id: &str) -> Key {
+    Digest::of("item").with(id).key()
+}

@@ -1,0 +1,126 @@
+//! The model loop: a request goes to its upstream with the host's tools added, their calls are
+//! answered here, and the client gets one reply.
+
+mod attempt;
+mod cache_marks;
+mod choice;
+mod dialect;
+mod digest;
+mod entry;
+mod exchange;
+mod failure;
+mod history;
+mod journal;
+mod json;
+mod models;
+mod offering;
+mod output;
+mod prompt;
+mod recall;
+mod rounds;
+mod sink;
+mod splice;
+mod upstream;
+mod usage;
+
+use std::sync::Arc;
+
+use http::{HeaderMap, Method, StatusCode};
+use serde_json::Value;
+use tokio::sync::Semaphore;
+use tokio_util::task::AbortOnDropHandle;
+use toolcell_policy::{Caller, Config, GatewayLimits};
+use toolcell_runtime::Live;
+use toolcell_wire::Format;
+
+pub use self::failure::Failure;
+pub use self::output::{Body, Events, Output, Reply};
+use self::prompt::Prompt;
+use self::rounds::Rounds;
+use self::sink::Sink;
+use self::upstream::Upstreams;
+
+/// A client's request, in its vendor's format.
+pub struct Request {
+    /// Whose tools and journal it uses.
+    pub caller: Caller,
+    /// Which API it is for.
+    pub format: Format,
+    /// Only those that choose API versions and features go upstream.
+    pub headers: HeaderMap,
+    /// What followed `?`, which goes upstream as it is.
+    pub query: Option<String>,
+    /// Null for a request that has none.
+    pub body: Value,
+}
+
+/// Runs requests through the loop.
+pub struct Gateway {
+    runtime: Live,
+    upstreams: Upstreams,
+    limits: GatewayLimits,
+    /// Without an upstream there is nothing to record, and no database is made.
+    journal: Option<journal::Shared>,
+    running: attempt::Running,
+    places: Arc<Semaphore>,
+}
+
+impl Gateway {
+    /// `runtime` must have been started with the same `config`.
+    pub fn new(runtime: Live, config: &Config) -> Arc<Self> {
+        let limits = config.gateway;
+        Arc::new(Self {
+            upstreams: Upstreams::new(runtime.clone(), config.upstreams.clone()),
+            journal: runtime.now().journal().map(|store| journal::Shared::new(store, limits)),
+            running: attempt::Running::default(),
+            places: Arc::new(Semaphore::new(limits.concurrency)),
+            runtime,
+            limits,
+        })
+    }
+
+    /// The model's final answer, whole or as a stream. Dropping the future or the stream stops the work.
+    pub async fn respond(self: &Arc<Self>, request: Request) -> Reply {
+        let format = request.format;
+        let Ok(place) = Arc::clone(&self.places).try_acquire_owned() else {
+            let message = "The host is running as many model requests as it may. Try again in a moment.";
+            return Reply::failed(
+                format,
+                Failure::new(StatusCode::SERVICE_UNAVAILABLE, "overloaded", message),
+            );
+        };
+        let (mut sink, reply) = Sink::new(format, &request.body);
+        let gateway = Arc::clone(self);
+        let work = tokio::spawn(async move {
+            let outcome = Rounds::run(&gateway, request, &mut sink).await;
+            drop(place);
+            sink.close(outcome).await;
+        });
+        reply.receive(AbortOnDropHandle::new(work)).await
+    }
+
+    /// Anthropic's estimate for the request as the loop would first send it. No tool runs.
+    pub async fn count_tokens(&self, request: Request) -> Reply {
+        let format = request.format;
+        let count = async {
+            let mut prompt = Prompt::prepare(self, request).await?;
+            prompt.skip_deferred();
+            prompt.instruct();
+            let body = prompt.write(choice::Round::First).into();
+            let sent = prompt.link.send(Method::POST, "/v1/messages/count_tokens", body);
+            let (headers, count) =
+                prompt.link.within_timeout(async { prompt.link.read_json(sent.await?).await }).await?;
+            Ok(Reply::json(headers, &count))
+        };
+        count.await.unwrap_or_else(|failure| Reply::failed(format, failure))
+    }
+
+    /// The models that the upstreams serve in the request's format, or the one named.
+    pub async fn models(&self, request: Request, model: Option<&str>) -> Reply {
+        let found = match model {
+            Some(model) => models::describe(&self.upstreams, &request, model).await,
+            None => models::list(&self.upstreams, &request).await,
+        };
+        found.unwrap_or_else(|failure| Reply::failed(request.format, failure))
+    }
+}

@@ -1,0 +1,79 @@
+//! `/v1/models`.
+
+use std::collections::HashSet;
+
+use bytes::Bytes;
+use futures::future::join_all;
+use http::{HeaderMap, Method};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde_json::{Value, json};
+use toolcell_policy::Upstream;
+use toolcell_wire::Format;
+
+use crate::Request;
+use crate::failure::Failure;
+use crate::json::Loose;
+use crate::output::Reply;
+use crate::upstream::Upstreams;
+
+const IN_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b':');
+
+/// OpenAI's two APIs share one list.
+fn family(format: Format) -> &'static [Format] {
+    if format == Format::Anthropic {
+        &[Format::Anthropic]
+    } else {
+        &[Format::OpenAiChat, Format::OpenAiResponses]
+    }
+}
+
+async fn get(
+    upstreams: &Upstreams,
+    upstream: &Upstream,
+    request: &Request,
+    path: &str,
+) -> Result<Value, Failure> {
+    let mut link = upstreams.link(upstream, request)?;
+    link.query = None;
+    let get = async { link.read_json(link.send(Method::GET, path, Bytes::new()).await?).await };
+    Ok(link.within_timeout(get).await?.1)
+}
+
+/// All on one page. An upstream that fails is left out, unless every one does.
+pub(crate) async fn list(upstreams: &Upstreams, request: &Request) -> Result<Reply, Failure> {
+    let is_anthropic = request.format == Format::Anthropic;
+    let path = if is_anthropic { "/v1/models?limit=1000" } else { "/v1/models" };
+    let speaks = |upstream: &&Upstream| family(request.format).iter().any(|api| upstream.apis.contains(api));
+    let lists = upstreams.all.iter().filter(speaks).map(|upstream| async move {
+        let list = get(upstreams, upstream, request, path).await?;
+        Ok(list["data"].items().iter().filter(|model| upstream.serves(model["id"].text())).cloned().collect())
+    });
+    let mut lists: Vec<Result<Vec<Value>, Failure>> = join_all(lists).await;
+    if lists.iter().all(Result::is_err) {
+        lists.drain(..).next().transpose()?;
+    }
+    let mut ids = HashSet::new();
+    let models = lists.into_iter().flatten().flatten();
+    let models: Vec<_> = models.filter(|model| ids.insert(model["id"].text().to_owned())).collect();
+    let id = |model: Option<&Value>| model.map(|model| model["id"].clone());
+    let list = if is_anthropic {
+        json!({"data": models, "has_more": false, "first_id": id(models.first()), "last_id": id(models.last())})
+    } else {
+        json!({"object": "list", "data": models})
+    };
+    Ok(Reply::json(HeaderMap::new(), &list))
+}
+
+pub(crate) async fn describe(
+    upstreams: &Upstreams,
+    request: &Request,
+    model: &str,
+) -> Result<Reply, Failure> {
+    // The key must not reach another route of the upstream, even one that decodes before it resolves.
+    if model.contains("..") || model.contains('%') {
+        return Err(Failure::invalid("A model's name has no `..` or `%` in it."));
+    }
+    let upstream = upstreams.route(family(request.format), model)?;
+    let path = format!("/v1/models/{}", utf8_percent_encode(model, IN_PATH));
+    Ok(Reply::json(HeaderMap::new(), &get(upstreams, upstream, request, &path).await?))
+}

@@ -1,0 +1,178 @@
+//! Which of the host's tools a request gets, and where they go among the client's.
+
+use std::collections::HashSet;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use toolcell_policy::{Caller, nearest};
+use toolcell_runtime::{Offer, Runtime, Tool};
+use toolcell_wire::{Format, StrictBudget, tool_entry};
+
+use crate::digest::{Digest, Key};
+use crate::failure::Failure;
+use crate::json::{Loose, fields};
+
+const PREFIXES: [&str; 3] = ["toolcell:", "gateway:", "phaseo:"];
+/// Fields of a selector that go into each definition as they are.
+const COPIED: [&str; 3] = ["defer_loading", "allowed_callers", "eager_input_streaming"];
+const READ: [&str; 4] = ["type", "parameters", "strict", "cache_control"];
+const MAX_SELECTORS: usize = 1000;
+
+/// The name in `toolcell:<name>`.
+pub(crate) fn selected(value: &Value) -> Option<&str> {
+    PREFIXES.iter().find_map(|prefix| value.text().strip_prefix(prefix))
+}
+
+/// The name that a client's tool, or a `tool_choice`, goes by.
+pub(crate) fn name_of(tool: &Value) -> &str {
+    let names = [&tool["name"], &tool["function"]["name"], &tool["custom"]["name"], &tool["type"]];
+    names.into_iter().find_map(Value::as_str).unwrap_or_default()
+}
+
+/// What a request says of the tools that it wants.
+pub(crate) struct Selection<'a> {
+    pub(crate) format: Format,
+    pub(crate) tools: &'a [Value],
+    pub(crate) output_format: Option<&'a Value>,
+    pub(crate) is_all_strict: bool,
+}
+
+/// The host's tools as a conversation first saw them. They stay so, since thinking is bound to them.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Offering {
+    selection: Key,
+    tools: Vec<Offered>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Offered {
+    offer: Offer,
+    definition: Value,
+    /// Which of the request's selectors asked for it.
+    selector: Option<usize>,
+}
+
+impl Selection<'_> {
+    /// With their places in `tools`.
+    fn selectors(&self) -> impl Iterator<Item = (usize, &Value, &str)> {
+        self.tools.iter().enumerate().filter_map(|(at, tool)| Some((at, tool, selected(&tool["type"])?)))
+    }
+
+    /// Leaves out the client's own tools, unless they take from the same strict budget.
+    fn key(&self) -> Key {
+        let mut digest = Digest::of("selection").with(&format!("{} {}", self.format, self.is_all_strict));
+        self.selectors().for_each(|(_, selector, _)| digest.value(selector));
+        if self.is_all_strict || self.selectors().any(|(_, selector, _)| selector["strict"] == true) {
+            self.tools.iter().filter(|tool| tool["strict"] == true).for_each(|tool| digest.value(tool));
+            self.output_format.into_iter().for_each(|format| digest.value(format));
+        }
+        digest.key()
+    }
+
+    pub(crate) fn is_met_by(&self, offering: &Offering) -> bool {
+        offering.selection == self.key()
+    }
+
+    pub(crate) async fn offer(&self, runtime: &Runtime, caller: &Caller) -> Result<Offering, Failure> {
+        if self.selectors().count() > MAX_SELECTORS {
+            return Err(Failure::invalid(format!(
+                "`tools` selects over {MAX_SELECTORS} of the host's tools."
+            )));
+        }
+        let mut budget = None;
+        let mut define = |tool: &Tool, parameters: Option<Value>, selector: Option<(usize, &Value)>| {
+            let wants_strict =
+                selector.and_then(|(_, entry)| entry["strict"].as_bool()).unwrap_or(self.is_all_strict);
+            let budget = wants_strict
+                .then(|| budget.get_or_insert_with(|| StrictBudget::left_by(self.tools, self.output_format)));
+            let mut definition = tool_entry(self.format, &tool.for_model(), budget);
+            let copied = selector.into_iter().flat_map(|(_, entry)| fields(entry));
+            for (key, value) in
+                copied.filter(|(key, value)| COPIED.contains(&key.as_str()) && !value.is_null())
+            {
+                definition.set(key, value.clone());
+            }
+            let is_strict = definition["strict"] == true || definition["function"]["strict"] == true;
+            let offer =
+                Offer { name: tool.name().to_owned(), tool: tool.name().to_owned(), parameters, is_strict };
+            Offered { offer, definition, selector: selector.map(|(ordinal, _)| ordinal) }
+        };
+        let (mut tools, mut names) = (Vec::new(), HashSet::new());
+        if self.selectors().next().is_none() {
+            tools.extend(runtime.tools(caller).map(|tool| define(tool, None, None)));
+        }
+        for (ordinal, (at, entry, name)) in self.selectors().enumerate() {
+            let refuse = |reason: String| Failure::invalid(format!("tools[{at}]: {reason}"));
+            check_fields(entry).map_err(refuse)?;
+            for tool in resolve(runtime, caller, name).map_err(refuse)? {
+                if !names.insert(tool.name()) {
+                    return Err(refuse(format!("`{}` is selected twice. Select it once.", tool.name())));
+                }
+                let parameters = tool.check_parameters(&entry["parameters"]).await.map_err(refuse)?;
+                tools.push(define(tool, parameters, Some((ordinal, entry))));
+            }
+        }
+        Ok(Offering { selection: self.key(), tools })
+    }
+}
+
+impl Offering {
+    pub(crate) fn key(&self) -> Key {
+        Digest::of("offering").with(&serde_json::to_string(self).unwrap_or_default()).key()
+    }
+
+    /// The `tools` to send upstream, and those among them that are the host's.
+    ///
+    /// Unselected tools go first, so that a cache marker on the client's last tool covers them.
+    pub(crate) fn place(&self, requested: Vec<Value>) -> (Vec<Value>, Vec<Offer>) {
+        let theirs = requested.iter().filter(|tool| selected(&tool["type"]).is_none());
+        let taken: HashSet<_> = theirs.map(name_of).collect();
+        let ours: Vec<_> =
+            self.tools.iter().filter(|tool| !taken.contains(tool.offer.name.as_str())).collect();
+        let definitions = |selector| {
+            ours.iter().filter(move |tool| tool.selector == selector).map(|tool| tool.definition.clone())
+        };
+        let (mut tools, mut ordinal): (Vec<_>, _) = (definitions(None).collect(), 0);
+        for mut entry in requested {
+            if selected(&entry["type"]).is_none() {
+                tools.push(entry);
+                continue;
+            }
+            tools.extend(definitions(Some(ordinal)));
+            ordinal += 1;
+            if let (Some(last), marker @ Value::Object(_)) = (tools.last_mut(), entry.remove("cache_control"))
+            {
+                last.set("cache_control", marker);
+            }
+        }
+        (tools, ours.into_iter().map(|tool| tool.offer.clone()).collect())
+    }
+}
+
+/// A misspelt `parameters` must not pass, or the limits in it would silently not hold.
+fn check_fields(selector: &Value) -> Result<(), String> {
+    let known = || READ.into_iter().chain(COPIED);
+    match fields(selector).find(|(key, value)| !value.is_null() && !known().any(|known| known == *key)) {
+        Some((key, _)) => Err(format!(
+            "there is no field `{key:.64}` here. The fields are {}.",
+            known().collect::<Vec<_>>().join(", ")
+        )),
+        None if selector["strict"].is_null() || selector["strict"].is_boolean() => Ok(()),
+        None => Err("`strict` must be true or false.".to_owned()),
+    }
+}
+
+/// The tool of that name, or else all the tools of the plugin of that name.
+fn resolve<'a>(runtime: &'a Runtime, caller: &'a Caller, name: &str) -> Result<Vec<&'a Tool>, String> {
+    if let Some(tool) = runtime.tool(caller, name) {
+        return Ok(vec![tool]);
+    }
+    let tools: Vec<_> = runtime.tools(caller).filter(|tool| tool.plugin().name() == name).collect();
+    if !tools.is_empty() {
+        return Ok(tools);
+    }
+    Err(match nearest(name, runtime.tools(caller).map(Tool::name)) {
+        Some(guess) => format!("the host has no tool `{name:.64}`. Did you mean `toolcell:{guess}`?"),
+        None => format!("the host has no tool `{name:.64}`. GET /v1/tools lists those that it has."),
+    })
+}

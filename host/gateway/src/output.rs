@@ -1,0 +1,95 @@
+//! What a client receives.
+
+use std::time::Duration;
+
+use bytes::Bytes;
+use http::header::CONTENT_TYPE;
+use http::{HeaderMap, HeaderValue, StatusCode};
+use serde_json::Value;
+use tokio::sync::mpsc;
+use tokio_util::task::AbortOnDropHandle;
+use toolcell_runtime::Report;
+use toolcell_wire::Format;
+
+use crate::failure::Failure;
+use crate::json::Loose;
+
+/// The longest that a stream stays silent.
+pub(crate) const KEEP_ALIVE: Duration = Duration::from_secs(3);
+
+/// An HTTP response.
+pub struct Reply {
+    /// An upstream's error keeps its own.
+    pub status: StatusCode,
+    /// Its content type, and the upstream's request id and rate limits.
+    pub headers: HeaderMap,
+    /// A stream only if the request asked for one and nothing has failed yet.
+    pub body: Body,
+}
+
+/// The content of a [`Reply`].
+pub enum Body {
+    /// JSON, unless it is an upstream's error page.
+    Whole(Bytes),
+    /// Server-sent events.
+    Stream(Events),
+}
+
+impl Reply {
+    /// The error as that format's SDKs expect it.
+    pub fn failed(format: Format, failure: Failure) -> Self {
+        let (status, headers, body) = failure.into_parts(format);
+        Self { status, headers, body: Body::Whole(body) }
+    }
+
+    pub(crate) fn json(mut headers: HeaderMap, body: &Value) -> Self {
+        headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+        Self { status: StatusCode::OK, headers, body: Body::Whole(body.to_string().into()) }
+    }
+}
+
+/// One piece of a stream.
+#[non_exhaustive]
+pub enum Output {
+    /// An event in the request's format.
+    Event(Value),
+    /// Chat's closing `[DONE]`.
+    Done,
+    /// Nothing has happened for a while.
+    KeepAlive,
+    /// The host answered a call. No API has an event for this.
+    Call(Box<Report>),
+}
+
+/// A running request's stream. Dropping it stops the work.
+pub struct Events {
+    pub(crate) format: Format,
+    pub(crate) batches: mpsc::Receiver<Vec<Output>>,
+    pub(crate) _work: AbortOnDropHandle<()>,
+}
+
+impl Events {
+    /// Whatever has arrived together, or None at the end.
+    pub async fn next(&mut self) -> Option<Vec<Output>> {
+        let next = tokio::time::timeout(KEEP_ALIVE, self.batches.recv()).await;
+        next.unwrap_or_else(|_| Some(vec![Output::KeepAlive]))
+    }
+
+    /// Like [`Events::next`], as the text of server-sent events.
+    pub async fn next_encoded(&mut self) -> Option<Bytes> {
+        let batch = self.next().await?;
+        Some(batch.iter().map(|output| encode(self.format, output)).collect::<String>().into())
+    }
+}
+
+fn encode(format: Format, output: &Output) -> String {
+    match output {
+        Output::Event(event) if format == Format::OpenAiChat => format!("data: {event}\n\n"),
+        Output::Event(event) => {
+            format!("event: {}\ndata: {event}\n\n", event["type"].text().replace(['\r', '\n'], ""))
+        }
+        Output::Done => "data: [DONE]\n\n".to_owned(),
+        _ if format == Format::Anthropic => "event: ping\ndata: {\"type\":\"ping\"}\n\n".to_owned(),
+        _ => ": keep-alive\n\n".to_owned(),
+    }
+}

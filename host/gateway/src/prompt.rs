@@ -1,0 +1,306 @@
+//! A client's request, rewritten for its upstream: tools added, and hidden rounds put back.
+
+use http::{HeaderMap, HeaderValue, StatusCode};
+use serde_json::{Value, json};
+use toolcell_policy::Caller;
+use toolcell_runtime::{ErrorCode, Offer, answer_unrun};
+use toolcell_wire::{Format, Room, StrictBudget, Turn, make_strict, read_turn};
+
+use crate::choice::{Choice, Round};
+use crate::dialect::{self, Dialect};
+use crate::digest::{Digest, Key};
+use crate::entry::last_thinking;
+use crate::failure::Failure;
+use crate::history::History;
+use crate::journal::{Deferred, Journal, Outcome, Record, response_key};
+use crate::json::Loose;
+use crate::offering::{Offering, Selection};
+use crate::recall::{Seen, Span};
+use crate::upstream::Link;
+use crate::{Gateway, Request, cache_marks};
+
+pub(crate) const INTERRUPTED: &str = "The call was interrupted and its result is lost. It may or may not have \
+    taken effect. Check before you repeat anything that changes something.";
+
+pub(crate) struct Prompt<'a> {
+    pub(crate) dialect: &'static dyn Dialect,
+    pub(crate) caller: Caller,
+    pub(crate) link: Link<'a>,
+    pub(crate) journal: Journal<'a>,
+    /// Without its history and `tool_choice`.
+    pub(crate) body: Value,
+    pub(crate) history: History,
+    pub(crate) seen: Seen,
+    pub(crate) choice: Choice,
+    pub(crate) offers: Vec<Offer>,
+    /// Its key, and the offering itself unless the journal has it already.
+    pub(crate) offering: (Key, Option<Offering>),
+    pub(crate) room: Room,
+    /// The last reply's calls that have yet to run, and the entries that go after their answers.
+    pub(crate) waiting: Option<(Deferred, Vec<Value>)>,
+    /// Equal for two attempts at one request.
+    pub(crate) identity: Digest,
+    /// The client's, which the upstream knows by another name.
+    pub(crate) previous_id: Value,
+    instruction: Option<String>,
+    counts: Counts,
+}
+
+#[derive(Default)]
+struct Counts {
+    restored: usize,
+    missing: usize,
+    thinking_dropped: usize,
+}
+
+impl<'a> Prompt<'a> {
+    pub(crate) async fn prepare(gateway: &'a Gateway, mut request: Request) -> Result<Self, Failure> {
+        let (format, dialect, mut body) = (request.format, dialect::of(request.format), request.body.take());
+        let model =
+            body["model"].as_str().ok_or_else(|| Failure::invalid("The body needs a `model`: a string."))?;
+        let link = gateway.upstreams.link(gateway.upstreams.route(&[format], model)?, &request)?;
+        let journal =
+            gateway.journal.as_ref().ok_or_else(|| Failure::invalid("The host has no upstream."))?;
+        let journal = journal.of(&request.caller);
+        dialect.check_request(&body)?;
+        let entries = take_history(dialect, &mut body)?;
+        let (seen, mut spans) = Seen::recall(dialect, &journal, &body, entries).await?;
+        let (identity, previous_id) = (seen.request_digest(&body), body["previous_response_id"].clone());
+        if format == Format::OpenAiResponses && !previous_id.is_null() {
+            let record = previous_response(&journal, &previous_id).await?;
+            body.set("previous_response_id", record.upstream_id.clone());
+            // Results must come before any message, a system one too.
+            spans.insert(0, Span::Reply { shown: Vec::new(), record: Some(Box::new(record)) });
+        }
+
+        let requested = take_list(&mut body, "tools")?;
+        let is_all_strict = link.upstream.instructs_instead_of_forcing;
+        let selection = Selection {
+            format,
+            tools: &requested,
+            output_format: dialect.output_format(&body),
+            is_all_strict,
+        };
+        let latest = records(&spans).next_back().map(|record| record.offering.clone());
+        let earlier: Option<Offering> = journal.read(latest.iter().cloned().collect()).await?.pop().flatten();
+        let (key, offering, is_new) =
+            match latest.zip(earlier).filter(|(_, earlier)| selection.is_met_by(earlier)) {
+                Some((key, earlier)) => (key, earlier, false),
+                None => {
+                    let offering =
+                        selection.offer(&*gateway.runtime.settled().await, &request.caller).await?;
+                    (offering.key(), offering, true)
+                }
+            };
+        let (mut tools, offers) = offering.place(requested);
+        let mut choice = Choice::read(format, body.remove("tool_choice"), &tools, &offers)?;
+        let demand = is_all_strict.then(|| choice.stop_forcing()).flatten();
+        if let Some(demand) = &demand {
+            let mut budget = StrictBudget::left_by(&tools, dialect.output_format(&body));
+            let is_ours =
+                |tool: &Value| offers.iter().any(|offer| offer.name == crate::offering::name_of(tool));
+            for tool in tools.iter_mut().filter(|tool| demand.covers(tool) && !is_ours(tool)) {
+                make_strict(format, tool, &mut budget);
+            }
+        }
+        if !tools.is_empty() {
+            body.set("tools", tools);
+        }
+
+        let mut prompt = Self {
+            history: History::new(dialect, link.upstream, &body),
+            offering: (key, is_new.then_some(offering)),
+            instruction: demand.map(|demand| demand.instruction()),
+            caller: request.caller,
+            room: Room::default(),
+            waiting: None,
+            counts: Counts::default(),
+            dialect,
+            link,
+            journal,
+            body,
+            seen,
+            choice,
+            offers,
+            identity,
+            previous_id,
+        };
+        prompt.restore(spans).await?;
+        Ok(prompt)
+    }
+
+    async fn restore(&mut self, spans: Vec<Span>) -> Result<(), Failure> {
+        let deferred = records(&spans).filter_map(|record| Some(record.deferred.as_ref()?.outcome.clone()));
+        let deferred: Vec<_> = deferred.collect();
+        let mut outcomes = self.journal.read::<Outcome>(deferred).await?.into_iter();
+        let mut spans = spans.into_iter();
+        while let Some(span) = spans.next() {
+            let deferred = match span {
+                Span::Theirs(entries) => {
+                    self.history.push_theirs(entries);
+                    continue;
+                }
+                Span::Reply { shown, record: None } => {
+                    self.forward_unknown(shown);
+                    continue;
+                }
+                Span::Reply { shown, record: Some(record) } => self.replay(&shown, *record),
+            };
+            let Some(deferred) = deferred else { continue };
+            if let Some(outcome) = outcomes.next().flatten() {
+                self.accept(outcome);
+            } else if holds_only_results(spans.as_slice()) {
+                let rest = spans
+                    .by_ref()
+                    .filter_map(|span| if let Span::Theirs(rest) = span { Some(rest) } else { None });
+                self.waiting = Some((deferred, rest.flatten().collect()));
+            } else {
+                let answers = self.answer_unrun(&self.calls_of(&deferred)?, ErrorCode::Timeout, INTERRUPTED);
+                self.history.push_ours(answers);
+            }
+        }
+        Ok(())
+    }
+
+    /// The reply may have had hidden rounds, to which its thinking is bound.
+    fn forward_unknown(&mut self, mut shown: Vec<Value>) {
+        self.counts.missing += 1;
+        if !self.offers.is_empty() {
+            self.counts.thinking_dropped += usize::from(last_thinking(&shown).is_some());
+            shown = self.dialect.without_thinking(shown);
+        }
+        self.history.push_theirs(shown);
+    }
+
+    fn replay(&mut self, shown: &[Value], record: Record) -> Option<Deferred> {
+        let Record { mut turns, mark, showed_thinking, room, deferred, .. } = record;
+        let client_dropped_it = showed_thinking && last_thinking(shown).is_none();
+        if last_thinking(&turns).is_some() && (client_dropped_it || !self.history.is_at(&mark)) {
+            self.counts.thinking_dropped += usize::from(!client_dropped_it);
+            turns = self.dialect.without_thinking(turns);
+        }
+        cache_marks::carry_over(shown, &mut turns);
+        self.history.push_ours(turns);
+        self.counts.restored += 1;
+        self.room = room;
+        deferred
+    }
+
+    pub(crate) fn accept(&mut self, outcome: Outcome) {
+        self.history.push_ours(outcome.answers);
+        self.room = outcome.room;
+    }
+
+    /// Stands in for the results of calls that wait, and runs nothing.
+    pub(crate) fn skip_deferred(&mut self) {
+        let Some((deferred, rest)) = self.waiting.take() else { return };
+        if let Ok(turn) = self.calls_of(&deferred) {
+            self.history.push_ours(self.answer_unrun(&turn, ErrorCode::Timeout, INTERRUPTED));
+        }
+        self.history.push_theirs(rest);
+    }
+
+    /// Adds the words that stand for a forced choice, and gives them as entries.
+    pub(crate) fn instruct(&mut self) -> Vec<Value> {
+        let instruction =
+            self.instruction.take().filter(|_| self.dialect.allows_text_after(&self.history.entries));
+        let entries: Vec<_> =
+            instruction.map(|text| json!({"role": "user", "content": text})).into_iter().collect();
+        self.history.push_ours(entries.clone());
+        entries
+    }
+
+    pub(crate) fn calls_of(&self, deferred: &Deferred) -> Result<Turn, Failure> {
+        let mut turn =
+            read_turn(self.dialect.format(), deferred.reply.clone()).map_err(Failure::malformed)?;
+        turn.calls.retain(|call| deferred.call_ids.contains(&call.id));
+        Ok(turn)
+    }
+
+    pub(crate) fn answer_unrun(&self, turn: &Turn, code: ErrorCode, advice: &str) -> Vec<Value> {
+        as_entries(answer_unrun(self.dialect.format(), &turn.calls, code, advice))
+    }
+
+    /// The body to send.
+    pub(crate) fn write(&mut self, round: Round) -> String {
+        let key = self.dialect.history_key();
+        self.body.set(key, std::mem::take(&mut self.history.entries));
+        // A choice without tools is an error, and the last round may have been reached by pausing alone.
+        let round = if round == Round::Last && self.body["tools"].is_null() { Round::Later } else { round };
+        match self.choice.in_round(round) {
+            Value::Null => _ = self.body.remove("tool_choice"),
+            choice => self.body.set("tool_choice", choice),
+        }
+        let marks_end = round != Round::First && cache_marks::has_spare(&self.body);
+        let written =
+            if marks_end { cache_marks::write_marking_end(&mut self.body) } else { self.body.to_string() };
+        self.history.entries = self.body.list_mut(key).map(std::mem::take).unwrap_or_default();
+        written
+    }
+
+    /// Tells the client what became of the replies in its history.
+    pub(crate) fn describe_history(&self, headers: &mut HeaderMap) {
+        let Counts { restored, missing, thinking_dropped } = self.counts;
+        let counts = format!("restored={restored}, missing={missing}, thinking-dropped={thinking_dropped}");
+        if let (Ok(counts), 1..) = (HeaderValue::try_from(counts), restored + missing) {
+            headers.insert("toolcell-history", counts);
+        }
+    }
+}
+
+/// Answers are one message in Anthropic's format, and a list in OpenAI's.
+pub(crate) fn as_entries(answers: Value) -> Vec<Value> {
+    match answers {
+        Value::Array(entries) => entries,
+        message => vec![message],
+    }
+}
+
+fn records(spans: &[Span]) -> impl DoubleEndedIterator<Item = &Record> {
+    spans
+        .iter()
+        .filter_map(|span| if let Span::Reply { record, .. } = span { record.as_deref() } else { None })
+}
+
+/// Whether the client has answered, and the model has not spoken since.
+fn holds_only_results(spans: &[Span]) -> bool {
+    let is_result = |part: &Value| {
+        ["tool_use_id", "tool_call_id", "call_id", "approval_request_id"]
+            .iter()
+            .any(|key| part[key].is_string())
+    };
+    let has_result = |entry: &Value| is_result(entry) || entry["content"].items().iter().any(is_result);
+    spans.iter().all(|span| matches!(span, Span::Theirs(_)))
+        && spans.iter().any(|span| matches!(span, Span::Theirs(entries) if entries.iter().any(has_result)))
+}
+
+fn take_history(dialect: &dyn Dialect, body: &mut Value) -> Result<Vec<Value>, Failure> {
+    let key = dialect.history_key();
+    match body.get_mut(key) {
+        Some(text @ Value::String(_)) if key == "input" => {
+            *text = json!([{"role": "user", "content": text.take()}])
+        }
+        None if key != "input" => return Err(Failure::invalid(format!("The body needs `{key}`: a list."))),
+        _ => {}
+    }
+    take_list(body, key)
+}
+
+fn take_list(body: &mut Value, key: &str) -> Result<Vec<Value>, Failure> {
+    match body.remove(key) {
+        Value::Array(list) => Ok(list),
+        Value::Null => Ok(Vec::new()),
+        _ => Err(Failure::invalid(format!("`{key}` must be a list."))),
+    }
+}
+
+async fn previous_response(journal: &Journal<'_>, id: &Value) -> Result<Record, Failure> {
+    journal.read_one(&response_key(id.text())).await?.ok_or_else(|| {
+        let message = format!(
+            "Previous response with id '{:.128}' not found. It has expired, was not stored, or did not come from \
+             this host. Send the whole history instead.",
+            id.text()
+        );
+        Failure::new(StatusCode::BAD_REQUEST, "previous_response_not_found", message)
+    })
+}

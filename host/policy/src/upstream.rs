@@ -1,0 +1,203 @@
+//! The model APIs that the gateway forwards to, and what one request may use.
+
+use std::time::Duration;
+
+use toolcell_wire::Format;
+use url::{Position, Url};
+use wildmatch::WildMatch;
+
+use crate::origin::{Origin, Scheme};
+use crate::reader::{Node, Result, check_name};
+use crate::units::{self, GIB, MIB};
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_mins(10);
+const DEFAULT_RETRIES: u32 = 3;
+
+/// One `[upstreams.NAME]` table. Its `Debug` form leaves the key out.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Upstream {
+    /// The table's key.
+    pub name: String,
+    /// The formats that it takes.
+    pub apis: Vec<Format>,
+    /// What goes before `/v1/…`.
+    pub base_url: String,
+    /// Whether a forced `tool_choice` becomes `auto`, with strict schemas and an instruction.
+    pub instructs_instead_of_forcing: bool,
+    /// For one round, to the end of its reply.
+    pub timeout: Duration,
+    /// Of one round, after a transient failure.
+    pub retries: u32,
+    api_key: Option<String>,
+    models: Option<Vec<WildMatch>>,
+}
+
+impl Upstream {
+    /// Visible ASCII.
+    pub fn api_key(&self) -> Option<&str> {
+        self.api_key.as_deref()
+    }
+
+    /// Whether `model` is among its `models`.
+    pub fn serves(&self, model: &str) -> bool {
+        self.models.as_ref().is_none_or(|patterns| patterns.iter().any(|pattern| pattern.matches(model)))
+    }
+
+    /// The first of its `models` that is a name and no pattern.
+    pub fn named_model(&self) -> Option<String> {
+        self.models.iter().flatten().map(WildMatch::to_string).find(|name| !name.contains(['*', '?']))
+    }
+
+    /// The vendors whose keys are in `env`, at the addresses that their SDKs would use.
+    pub fn from_environment(env: &dyn Fn(&str) -> Option<String>) -> std::result::Result<Vec<Self>, String> {
+        let vendors = [
+            ("ANTHROPIC", "https://api.anthropic.com", &[Format::Anthropic][..]),
+            ("OPENAI", "https://api.openai.com", &[Format::OpenAiResponses, Format::OpenAiChat]),
+        ];
+        let env = |name: &str| env(name).filter(|value| !value.trim().is_empty());
+        let read = |(vendor, address, apis): (&str, &str, &[Format])| {
+            let (key_name, url_name) = (format!("{vendor}_API_KEY"), format!("{vendor}_BASE_URL"));
+            let Some(key) = env(&key_name) else { return Ok(None) };
+            let base_url = parse_base_url(env(&url_name).as_deref().unwrap_or(address), true);
+            Ok(Some(Self {
+                name: vendor.to_lowercase(),
+                apis: apis.to_vec(),
+                base_url: base_url.map_err(|reason| format!("{url_name}: {reason}"))?,
+                instructs_instead_of_forcing: false,
+                timeout: DEFAULT_TIMEOUT,
+                retries: DEFAULT_RETRIES,
+                api_key: Some(parse_key(&key).map_err(|reason| format!("{key_name}: {reason}"))?),
+                models: None,
+            }))
+        };
+        vendors.into_iter().map(read).filter_map(std::result::Result::transpose).collect()
+    }
+
+    pub(crate) fn read_all(node: &Node<'_>) -> Result<Vec<Self>> {
+        node.entries()?.iter().map(|(name, node)| Self::read(name, node)).collect()
+    }
+
+    fn read(name: &str, node: &Node<'_>) -> Result<Self> {
+        check_name(name, node)?;
+        let table = node.table(&[
+            "apis",
+            "base_url",
+            "api_key",
+            "models",
+            "forced_tool_choice",
+            "timeout",
+            "retries",
+        ])?;
+        let api = |text: &str| text.to_lowercase().parse::<Format>().map_err(|error| error.to_string());
+        let forcing = |text: &str| match text.to_lowercase().as_str() {
+            "relay" => Ok(false),
+            "instruct" => Ok(true),
+            _ => Err("expected \"relay\" or \"instruct\"".to_owned()),
+        };
+        let api_key = table.optional("api_key", |node| node.parsed(parse_key))?;
+        let base_url = table.required("base_url", "\"https://api.anthropic.com\"")?;
+        Ok(Self {
+            name: name.to_owned(),
+            apis: not_empty(table.required("apis", "[\"anthropic\"]")?, |node| node.parsed(api))?,
+            base_url: base_url.parsed(|text| parse_base_url(text, api_key.is_some()))?,
+            instructs_instead_of_forcing: table
+                .optional("forced_tool_choice", |node| node.parsed(forcing))?
+                == Some(true),
+            timeout: table.optional("timeout", units::duration)?.unwrap_or(DEFAULT_TIMEOUT),
+            retries: table
+                .optional("retries", |node| node.integer(0, 10))?
+                .map_or(DEFAULT_RETRIES, |count| count as u32),
+            models: table
+                .optional("models", |node| not_empty(node, |node| Ok(WildMatch::new(&node.string()?))))?,
+            api_key,
+        })
+    }
+}
+
+impl std::fmt::Debug for Upstream {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_tuple("Upstream").field(&self.name).field(&self.base_url).finish()
+    }
+}
+
+fn not_empty<'a, T>(node: &Node<'a>, read: impl FnMut(&Node<'a>) -> Result<T>) -> Result<Vec<T>> {
+    Some(node.list(read)?)
+        .filter(|list| !list.is_empty())
+        .ok_or_else(|| node.error("needs at least one entry"))
+}
+
+fn parse_key(key: &str) -> std::result::Result<String, String> {
+    let key = key.trim();
+    if key.is_empty() || !key.bytes().all(|b| b.is_ascii_graphic()) {
+        return Err("a key is visible ASCII characters, and not empty".into());
+    }
+    Ok(key.to_owned())
+}
+
+fn parse_base_url(text: &str, has_key: bool) -> std::result::Result<String, String> {
+    const EXPECTED: &str = "expected a URL such as \"https://api.anthropic.com\", with no user name or query";
+    let url = Url::parse(text)
+        .ok()
+        .filter(|url| url.query().is_none() && url.fragment().is_none())
+        .ok_or(EXPECTED)?;
+    let origin = Scheme::parse(url.scheme())
+        .and_then(|scheme| Origin::new(scheme, url.authority()))
+        .ok_or(EXPECTED)?;
+    if has_key && !origin.may_carry_secrets() {
+        return Err("a key travels only over https, or to loopback".into());
+    }
+    // OpenAI's SDKs count `/v1` as part of the base, so people copy it.
+    let path = url.path().trim_end_matches('/');
+    Ok(format!("{}{}", &url[..Position::BeforePath], path.strip_suffix("/v1").unwrap_or(path)))
+}
+
+/// The `[gateway]` table.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct GatewayLimits {
+    /// Requests to the upstream for one request, the last included.
+    pub rounds: usize,
+    /// Calls to the host's tools for one request.
+    pub calls: usize,
+    /// After this, a request starts no more calls.
+    pub timeout: Duration,
+    /// Requests at once.
+    pub concurrency: usize,
+    /// Bytes of journal for each caller.
+    pub journal_size: u64,
+    /// For how long an unused record is kept.
+    pub journal_keep: Duration,
+}
+
+impl Default for GatewayLimits {
+    fn default() -> Self {
+        Self {
+            rounds: 32,
+            calls: 256,
+            timeout: Duration::from_mins(5),
+            concurrency: 2048,
+            journal_size: 256 * MIB,
+            journal_keep: Duration::from_hours(7 * 24),
+        }
+    }
+}
+
+impl GatewayLimits {
+    pub(crate) fn read(node: &Node<'_>) -> Result<Self> {
+        let table =
+            node.table(&["rounds", "calls", "timeout", "concurrency", "journal_size", "journal_keep"])?;
+        let count = |key, least, most| table.optional(key, |node| Ok(node.integer(least, most)? as usize));
+        let default = Self::default();
+        Ok(Self {
+            rounds: count("rounds", 2, 1000)?.unwrap_or(default.rounds),
+            calls: count("calls", 1, 10_000)?.unwrap_or(default.calls),
+            timeout: table.optional("timeout", units::duration)?.unwrap_or(default.timeout),
+            concurrency: count("concurrency", 1, 8192)?.unwrap_or(default.concurrency),
+            journal_size: table
+                .optional("journal_size", |node| units::size(node, MIB, 1024 * GIB))?
+                .unwrap_or(default.journal_size),
+            journal_keep: table.optional("journal_keep", units::period)?.unwrap_or(default.journal_keep),
+        })
+    }
+}

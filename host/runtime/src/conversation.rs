@@ -1,0 +1,130 @@
+//! Turns that are part of one request to a model, with settings and counts that span them.
+
+use std::collections::BTreeMap;
+use std::sync::{Mutex, PoisonError};
+use std::time::Instant;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use toolcell_policy::Caller;
+use toolcell_sandbox::contract::Counter;
+use toolcell_wire::{Format, Room, Turn};
+
+use crate::pipeline::Particulars;
+use crate::receipt::Receipt;
+use crate::runtime::Runtime;
+use crate::seal::{ErrorCode, ToolError};
+use crate::turn::{Outcome, Step, answers};
+
+pub(crate) const LIMIT_REACHED: &str =
+    "This call was not run: the request has reached its limit on tool use. Answer with what you have.";
+
+/// Each offered tool's counters, summed over a request.
+pub type Counters = BTreeMap<String, BTreeMap<String, u64>>;
+
+/// A tool as one request offers it to the model.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Offer {
+    /// What the model calls it.
+    pub name: String,
+    /// Its exposed name.
+    pub tool: String,
+    /// The caller's settings for it.
+    pub parameters: Option<Value>,
+    /// Whether the model was given its strict schema.
+    pub is_strict: bool,
+}
+
+/// The request that a turn is part of.
+pub struct Setting<'a> {
+    /// A call to any other name is not run.
+    pub offers: &'a [Offer],
+    /// The model that made the calls.
+    pub model: &'a str,
+    /// Calls past this many are not run.
+    pub max_calls: usize,
+    /// No call starts after this.
+    pub deadline: Instant,
+    /// What the conversation can still hold. The answers take from it.
+    pub room: &'a mut Room,
+    /// The calls read these, and add to them.
+    pub counters: &'a mut Counters,
+}
+
+/// What became of one call.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Report {
+    /// What the model called.
+    pub name: String,
+    /// Null if the model's was not JSON.
+    pub input: Value,
+    /// None if the call succeeded.
+    pub error: Option<ToolError>,
+    /// None if the call did not reach its tool.
+    pub receipt: Option<Receipt>,
+}
+
+/// What the running calls of a turn share.
+pub(crate) struct Scene<'a> {
+    model: &'a str,
+    pub(crate) deadline: Instant,
+    counters: Mutex<&'a mut Counters>,
+}
+
+impl Scene<'_> {
+    pub(crate) fn particulars(&self, offer: &Offer) -> Particulars {
+        let counters = self.counters.lock().unwrap_or_else(PoisonError::into_inner);
+        let so_far = counters.get(&offer.name).into_iter().flatten();
+        let counter = |(name, amount): (&String, &u64)| Counter {
+            name: name.clone(),
+            amount: u32::try_from(*amount).unwrap_or(u32::MAX),
+        };
+        Particulars {
+            is_strict: offer.is_strict,
+            parameters: offer.parameters.clone(),
+            model: Some(self.model.to_owned()),
+            prior_usage: so_far.map(counter).collect(),
+        }
+    }
+
+    pub(crate) fn count(&self, offer: &Offer, receipt: &Receipt) {
+        let mut counters = self.counters.lock().unwrap_or_else(PoisonError::into_inner);
+        for (name, amount) in &receipt.usage {
+            *counters.entry(offer.name.clone()).or_default().entry(name.clone()).or_default() += amount;
+        }
+    }
+}
+
+impl Runtime {
+    /// Like [`Runtime::execute`], for the tools that a request offered.
+    pub async fn execute_in(
+        &self,
+        caller: &Caller,
+        format: Format,
+        mut turn: Turn,
+        setting: Setting<'_>,
+    ) -> (Value, Vec<Report>) {
+        let Setting { offers, model, max_calls, deadline, room, counters } = setting;
+        let inputs: Vec<_> = turn.calls.iter().map(|call| call.input.clone().unwrap_or_default()).collect();
+        // The offer may be older than the config, so the caller's right to the tool is checked now.
+        let mut steps = self.plan(caller, &mut turn, |call| {
+            let offer = offers.iter().find(|offer| offer.name == call.name)?;
+            Some((self.tool(caller, &offer.tool)?, Some(offer)))
+        });
+        for step in steps.iter_mut().skip(max_calls) {
+            *step = Step::Refuse(ErrorCode::RateLimited, LIMIT_REACHED.to_owned());
+        }
+        let scene = Scene { model, deadline, counters: Mutex::new(counters) };
+        let outcomes = self.run_steps(caller, steps, Default::default(), Some(&scene)).await;
+        let answers = answers(format, &turn.calls, &outcomes, room);
+        let reports = turn.calls.into_iter().zip(inputs).zip(outcomes).map(|((call, input), outcome)| {
+            let (error, receipt) = match outcome {
+                Outcome::Ran(result) => (result.error().cloned(), Some(result.receipt().clone())),
+                Outcome::NotRun(error, _) => (Some(error), None),
+            };
+            Report { name: call.name, input, error, receipt }
+        });
+        (answers, reports.collect())
+    }
+}
