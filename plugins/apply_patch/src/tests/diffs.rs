@@ -1,0 +1,133 @@
+use toolcell_sdk::serde_json::json;
+
+use super::{assert_fails, create, delete, patch, update, updated};
+use crate::diff::parse_creation;
+
+#[track_caller]
+fn assert_gives(text: &str, diff: &str, expected: &str) {
+    assert_eq!(updated(text, diff).unwrap().text, expected);
+}
+
+#[track_caller]
+fn assert_misses(text: &str, diff: &str, expected: &str) {
+    let problem = updated(text, diff).err().unwrap();
+    assert!(problem.contains(expected), "{problem}");
+}
+
+#[test]
+fn without_a_directory_the_operations_come_back() {
+    let operations = [create("a", "+x\n"), update("b", "@@\n-x\n+y\n"), delete("c")];
+    let report = patch(&operations).unwrap();
+    assert_eq!((&report["status"], &report["operations"]), (&json!("validated"), &json!(operations)));
+}
+
+#[test]
+fn a_malformed_operation_is_named_with_its_hunk_and_line() {
+    for (operation, expected) in [
+        (
+            update("b", "-x\n@@\n y\nz"),
+            r#"Operation 2 (update_file "b"): in hunk 2, line 4 of the diff is "z""#,
+        ),
+        (update("b", "-x\n@@\n"), "hunk 2 has no lines"),
+        (update("b", ""), "hunk 1 has no lines"),
+        (update("b", " x"), "changes nothing"),
+        (update("b", "--- a/b\n+++ b/b\n@@\n-x"), "file headers"),
+        (update("b", "-x\n*** Update File: c\n-y"), "an operation of its own"),
+        (update("b", "-x\n*** End Patch\n-y"), "no headers"),
+        (update("b", "-x\n\\ No newline at end of file"), "keeps its final newline"),
+        (update("b", "-x\n*** End of File\n+y"), "After `*** End of File`"),
+        (create("b", "+x\ny"), "line 2 of the diff"),
+        (json!({"type": "create_file", "path": "b"}), "no `diff`"),
+        (json!({"type": "delete_file", "path": "b", "diff": "-x"}), "has a `diff`"),
+        (delete("x/../../b"), "holds `..`"),
+        (delete("..\\b"), "holds `..`"),
+        (delete("b\n"), "control character"),
+        (delete(""), "no file name"),
+        (delete("b/"), "no file name"),
+        (delete(".apply_patch/b"), "working directory"),
+    ] {
+        assert_fails(&[delete("a"), operation], expected);
+    }
+}
+
+#[test]
+fn a_new_file_has_endings_between_its_lines() {
+    for (diff, text) in [("", ""), ("+a\n+b\n", "a\nb"), ("+a\r\n+\r\n", "a\r\n"), ("++\n*** End Patch", "+")]
+    {
+        assert_eq!(parse_creation(diff).unwrap(), text);
+    }
+}
+
+#[test]
+fn endings_a_bom_and_a_missing_final_newline_are_kept() {
+    assert_gives("a\r\nb\r\n", " a\n+x\n", "a\r\nx\r\nb\r\n");
+    assert_gives("a\nb\n", " a\r\n+x\r\n", "a\nx\nb\n");
+    assert_gives("a\r\nb\nc\nd\n", " a\n b\n-c\n+x", "a\r\nb\nx\nd\n");
+    assert_gives("a\r\nb", " b\n+c", "a\r\nb\r\nc");
+    assert_gives("a\r\nb", "-b", "a");
+    assert_gives("\u{feff}a\n", "-a\n+x", "\u{feff}x\n");
+    assert_gives("\u{feff}a\n", "-\u{feff}a\n+\u{feff}x", "\u{feff}x\n");
+    assert_gives("", "+a", "a\n");
+    assert_gives("a\n", "-a", "");
+    assert_misses("a\rb\r", "+x", "CR alone");
+}
+
+#[test]
+fn an_exact_match_beats_an_earlier_loose_one() {
+    assert_gives(" a\na \na\n", "-a\n+x", " a\na \nx\n");
+    assert_gives(" a\na \n", "-a\n+x", " a\nx\n");
+    assert_gives("\ta \nb\n", " a\n-b", "\ta \n");
+}
+
+#[test]
+fn anchors_narrow_the_search() {
+    let text = "class A\n  def f\n    x\nclass B\n  def e\n    x\n  def f\n    x\n";
+    let expected = format!("{}y\n", text.strip_suffix("x\n").unwrap());
+    assert_gives(text, "@@ class B\n@@ def f\n-    x\n+    y", &expected);
+    assert_misses(text, "@@ class B\n@@ def g\n-    x", r#""def g", which was not found"#);
+    assert_gives("f\na\nb\nf\nb\n", "@@ f\n-a\n@@ f\n-b", "f\nf\nb\n");
+    assert_gives("f\na\n", "@@ f\n f\n-a", "f\n");
+    assert_gives("f\na\n", "@@ f\n+x", "f\nx\na\n");
+}
+
+#[test]
+fn a_missing_anchor_is_forgiven_only_if_the_context_fits_one_place() {
+    assert_gives("a\nb\n", "@@ -2,1 +2,1 @@\n-b\n+x", "a\nx\n");
+    assert_misses("b\nb\n", "@@ gone\n-b", "not found");
+    assert_misses("b\n", "@@ gone\n+x", "not found");
+}
+
+#[test]
+fn end_of_file_prefers_the_end() {
+    assert_gives("a\nb\na\n", "-a\n+x\n*** End of File", "a\nb\nx\n");
+    assert_gives("a\nb\n", "-a\n+x\n*** End of File", "x\nb\n");
+    assert_gives("a\n", "+x\n*** End of File", "a\nx\n");
+    assert_misses("a\n", "-a\n@@\n-a\n*** End of File", "hunk 2 fits line 1");
+}
+
+#[test]
+fn context_may_quote_an_empty_line_after_the_final_newline() {
+    assert_gives("a\n", "-a\n+x\n\n", "x\n");
+    assert_gives("a\n", " a\n \n+x\n", "a\n\nx\n");
+}
+
+#[test]
+fn a_miss_points_at_the_nearest_lines() {
+    assert_misses(
+        "a\nb\nc\nd\n",
+        " b\n-x\n d",
+        r#"closest at line 2, but line 3 is "c" where the hunk has "x""#,
+    );
+    assert_misses("a\nb\n", " b\n-x", "the file ends");
+    assert_misses("a\n", "-x", r#""x" is not in the file"#);
+    assert_misses("a\nb\n", "-b\n@@\n-a", "Put hunks in file order");
+}
+
+#[test]
+fn a_doubtful_placement_is_reported() {
+    let doubts = |text, diff| updated(text, diff).unwrap().doubts.concat();
+    assert!(doubts("a\na\n", "-a").contains("also fits line 2"));
+    assert!(doubts("  a\n", "-a\n+b").contains("indentation"));
+    assert!(doubts("a\n", "+b").contains("no context"));
+    assert_eq!(doubts("a\nb\n", "-a"), "");
+}

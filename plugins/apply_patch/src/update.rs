@@ -1,0 +1,76 @@
+//! Applies a diff to a text. Lines that it does not change keep their exact bytes.
+
+use crate::diff::{Diff, Mark};
+use crate::locate::Lines;
+
+const BOM: &str = "\u{feff}";
+
+pub(crate) struct Updated {
+    pub(crate) text: String,
+    /// About hunks that may not have gone where the model meant.
+    pub(crate) doubts: Vec<String>,
+}
+
+pub(crate) fn update(text: &str, diff: &Diff) -> Result<Updated, String> {
+    let bom = if text.starts_with(BOM) { BOM } else { "" };
+    let body = &text[bom.len()..];
+    if body.contains('\r') && !body.contains('\n') {
+        return Err("its lines end in CR alone. Ask for it to be converted to LF or CRLF.".into());
+    }
+    let raw: Vec<_> = body.split_inclusive('\n').collect();
+    let is_terminated = body.is_empty() || body.ends_with('\n');
+    let all = raw.iter().map(|line| without_ending(line)).chain(is_terminated.then_some("")).collect();
+    let lines = Lines { all, real: raw.len() };
+
+    let mut out = Writer { text: String::with_capacity(text.len()), ending: usual_ending(&raw, diff) };
+    let (mut cursor, mut copied, mut doubts) = (0, 0, Vec::new());
+    for (hunk, number) in diff.hunks.iter().zip(1..) {
+        // A model that was shown the BOM copies it with the first line.
+        let marked = hunk.lines.iter().map(|&(mark, line)| (mark, line.strip_prefix(bom).unwrap_or(line)));
+        let old: Vec<_> =
+            marked.clone().filter(|(mark, _)| *mark != Mark::Add).map(|(_, line)| line).collect();
+        let place = lines.locate(hunk, &old, cursor).map_err(|problem| format!("hunk {number} {problem}"))?;
+        doubts.extend(place.doubt.map(|doubt| format!("hunk {number} {doubt}")));
+        cursor = place.start;
+        for (mark, line) in marked {
+            if mark != Mark::Keep {
+                (copied..cursor).for_each(|index| out.line(raw.get(index).unwrap_or(&"")));
+                copied = cursor + usize::from(mark == Mark::Remove);
+            }
+            match mark {
+                Mark::Add => out.line(line),
+                Mark::Keep | Mark::Remove => cursor += 1,
+            }
+        }
+    }
+    raw.iter().skip(copied).for_each(|line| out.line(line));
+    let body = if is_terminated { &out.text } else { without_ending(&out.text) };
+    Ok(Updated { text: [bom, body].concat(), doubts })
+}
+
+struct Writer {
+    text: String,
+    ending: &'static str,
+}
+
+impl Writer {
+    fn line(&mut self, line: &str) {
+        self.text.push_str(line);
+        if !line.ends_with('\n') {
+            self.text.push_str(self.ending);
+        }
+    }
+}
+
+fn usual_ending(lines: &[&str], diff: &Diff) -> &'static str {
+    let count = |ending| lines.iter().filter(|line| line.ends_with(ending)).count();
+    match count("\n") {
+        0 => diff.ending,
+        all if 2 * count("\r\n") > all => "\r\n",
+        _ => "\n",
+    }
+}
+
+fn without_ending(line: &str) -> &str {
+    line.strip_suffix('\n').map_or(line, |line| line.strip_suffix('\r').unwrap_or(line))
+}
