@@ -1,0 +1,74 @@
+//! A fetched document, and the part of it that one result shows.
+
+use toolcell_sdk::{Error, Result};
+use url::Url;
+
+/// The most that is read of a response, before and after decompression.
+pub(crate) const MAX_BYTES: usize = 8 << 20;
+
+/// Leaves room for the heading and the note within the host's default output limit.
+const MAX_PART_BYTES: usize = 240 << 10;
+const MAX_TITLE_CHARS: usize = 300;
+
+pub(crate) struct Document {
+    /// After any redirects.
+    pub(crate) url: Url,
+    pub(crate) title: String,
+    pub(crate) text: String,
+    /// Whether the source goes on past what could be read.
+    pub(crate) is_cut: bool,
+}
+
+impl Document {
+    /// `offset` and `size` are in characters.
+    pub(crate) fn part(&self, offset: usize, size: usize) -> Result<String> {
+        let total = self.text.chars().count();
+        if offset > 0 && offset >= total {
+            return Err(Error::invalid_input(format!(
+                "The document has only {total} characters. Give a smaller `offset`, or leave it out."
+            )));
+        }
+        let part = first_part(&self.text[byte_index(&self.text, offset)..], size);
+        let end = offset + part.chars().count();
+
+        let title = one_line(&self.title, MAX_TITLE_CHARS);
+        let mut shown = if title.is_empty() { title } else { format!("Title: {title}\n") };
+        shown += &format!("URL: {}\n\n{part}", self.url);
+        let range = format!("Characters {offset} to {end} of {total}");
+        let note = if end < total {
+            format!("{range}. To go on, call again with offset {end}.")
+        } else if self.is_cut {
+            format!("{range}. The rest is too large or complex to read. Look for a shorter version.")
+        } else if offset > 0 {
+            format!("{range}. This is the end.")
+        } else if part.trim().is_empty() {
+            "The page has no text. It may need JavaScript or a sign-in. Use another source.".into()
+        } else {
+            return Ok(shown);
+        };
+        Ok(format!("{shown}\n\n[{note}]"))
+    }
+}
+
+/// For quoting a server's own words.
+pub(crate) fn one_line(text: &str, max_chars: usize) -> String {
+    text[..byte_index(text, max_chars)].split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+/// Ends after a line or a word, if that gives up little.
+fn first_part(text: &str, size: usize) -> &str {
+    let most = &text[..byte_index(text, size).min(text.floor_char_boundary(MAX_PART_BYTES))];
+    if most.len() == text.len() {
+        return most;
+    }
+    let late = |separator| most.rfind(separator).filter(|&at| at >= most.len() / 5 * 4);
+    late('\n').or_else(|| late(' ')).map_or(most, |at| &most[..=at])
+}
+
+fn byte_index(text: &str, chars: usize) -> usize {
+    let mut rest = text.chars();
+    if let Some(last) = chars.checked_sub(1) {
+        rest.nth(last);
+    }
+    text.len() - rest.as_str().len()
+}

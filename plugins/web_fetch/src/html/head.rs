@@ -1,0 +1,52 @@
+//! What a page says about itself.
+
+use super::tree::{Data, Element, ROOT, Tree};
+
+#[derive(Default)]
+pub(super) struct Head<'a> {
+    pub(super) title: String,
+    pub(super) base: Option<&'a str>,
+    pub(super) charset: Option<&'a str>,
+    /// Where it sends a browser at once.
+    pub(super) refresh: Option<&'a str>,
+}
+
+/// Looks in the body too, where stray text moves these elements.
+pub(super) fn read(tree: &Tree) -> Head<'_> {
+    let mut head = Head::default();
+    for id in tree.walk(ROOT, |id| !matches!(tree.name(id), "svg" | "template")) {
+        let Some(element) = tree.element(id) else { continue };
+        match &*element.name {
+            "title" if head.title.is_empty() => {
+                if let Some(Data::Text(text)) = tree.first_child(id).map(|child| &tree[child].data) {
+                    head.title = text.trim().into();
+                }
+            }
+            "base" => head.base = head.base.or(element.get("href")),
+            "meta" => {
+                head.charset = head.charset.or_else(|| charset(element));
+                head.refresh = head.refresh.or_else(|| refresh(element));
+            }
+            _ => {}
+        }
+    }
+    head
+}
+
+fn charset(meta: &Element) -> Option<&str> {
+    meta.get("charset").or_else(|| value_of("charset", header(meta, "content-type")?)?.split(';').next())
+}
+
+fn refresh(meta: &Element) -> Option<&str> {
+    let (delay, target) = header(meta, "refresh")?.split_once([';', ','])?;
+    value_of("url", target).filter(|_| delay.trim().parse::<f32>().is_ok_and(|seconds| seconds <= 1.0))
+}
+
+fn header<'a>(meta: &'a Element, name: &str) -> Option<&'a str> {
+    meta.get("http-equiv").filter(|found| found.eq_ignore_ascii_case(name)).and(meta.get("content"))
+}
+
+fn value_of<'a>(key: &str, text: &'a str) -> Option<&'a str> {
+    let after = &text[text.to_ascii_lowercase().find(key)? + key.len()..];
+    Some(after.trim_start().strip_prefix('=')?.trim().trim_matches(['"', '\'']))
+}

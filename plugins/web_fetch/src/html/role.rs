@@ -1,0 +1,81 @@
+//! What an element is for, going by its name and attributes.
+
+use html5ever::Attribute;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Role {
+    Plain,
+    /// Never shown: code, controls, and what the page hides from people too.
+    Unseen,
+    Main,
+    Article,
+    /// Says itself that it is navigation or the like.
+    Chrome,
+    /// A header, footer or aside: the site's if outside the content, and the content's if inside.
+    Margin,
+    /// Looks like chrome, but pages also wrap everything in such elements.
+    Suspect,
+}
+
+impl Role {
+    pub(super) fn of(name: &str, attributes: &[Attribute]) -> Self {
+        let mut role = match name {
+            // Pages hide these until their scripts have run.
+            "html" | "body" => return Self::Plain,
+            "head" | "title" | "script" | "style" | "template" | "svg" | "canvas" | "iframe" | "noframes"
+            | "noembed" | "audio" | "video" | "select" | "datalist" | "textarea" | "rp" | "annotation"
+            | "annotation-xml" => return Self::Unseen,
+            "main" => Self::Main,
+            "article" => Self::Article,
+            "nav" | "dialog" | "search" => Self::Chrome,
+            "header" | "footer" | "aside" => Self::Margin,
+            "noscript" => Self::Suspect,
+            _ => Self::Plain,
+        };
+        for Attribute { name: key, value } in attributes {
+            role = match (&*key.local, &**value) {
+                ("hidden", value) if value != "until-found" => return Self::Unseen,
+                ("style", style) if hides(style) => return Self::Unseen,
+                ("role", "main") => Self::Main,
+                ("role", "navigation" | "banner" | "contentinfo" | "complementary" | "search") => {
+                    Self::Chrome
+                }
+                ("role", "dialog" | "alertdialog" | "menu" | "menubar" | "toolbar") => Self::Chrome,
+                _ if role != Self::Plain => role,
+                ("aria-hidden", "true") => Self::Suspect,
+                ("class", names) if names.split_ascii_whitespace().any(names_chrome) => Self::Suspect,
+                // A section or a heading takes its id from its subject, which may be "cookies".
+                ("id", id) if matches!(name, "div" | "ul" | "td") && names_chrome(id) => Self::Suspect,
+                _ => role,
+            };
+        }
+        role
+    }
+}
+
+fn hides(style: &str) -> bool {
+    style.split(';').filter_map(|declaration| declaration.split_once(':')).any(|(property, value)| {
+        let (property, value) = (property.trim(), value.trim_end_matches("!important").trim());
+        let is = |name, hiding| property.eq_ignore_ascii_case(name) && value.eq_ignore_ascii_case(hiding);
+        is("display", "none") || is("visibility", "hidden")
+    })
+}
+
+fn names_chrome(name: &str) -> bool {
+    matches!(
+        name,
+        "nav"
+            | "navbar"
+            | "navigation"
+            | "navbox"
+            | "menu"
+            | "sidebar"
+            | "footer"
+            | "site-header"
+            | "site-footer"
+    ) || matches!(
+        name,
+        "breadcrumb" | "breadcrumbs" | "skip-link" | "mw-editsection" | "headerlink" | "linenos"
+    ) || matches!(name, "ad" | "ads" | "advert" | "advertisement" | "share" | "social-share" | "newsletter")
+        || matches!(name, "cookie-banner" | "cookie-consent" | "cookie-notice" | "related-posts" | "popup")
+}

@@ -1,0 +1,105 @@
+//! Which URLs a call may read. The host's grants apply on top of this.
+
+use toolcell_sdk::{Error, Result};
+use url::{Host, Url};
+
+use crate::engine::Engines;
+use crate::parameters::Parameters;
+
+const MAX_URL_BYTES: usize = 8192;
+const MAX_DOMAINS_SHOWN: usize = 20;
+
+pub(crate) struct Scope {
+    allowed: Vec<String>,
+    blocked: Vec<String>,
+    /// The host adds an engine's key to any request there, whatever its path.
+    engine_servers: Vec<(String, Option<u16>)>,
+}
+
+impl Scope {
+    pub(crate) fn new(parameters: &Parameters, engines: &Engines) -> Result<Self> {
+        Ok(Self {
+            allowed: domains("allowed_domains", parameters.allowed_domains.as_deref())?,
+            blocked: domains("blocked_domains", parameters.blocked_domains.as_deref())?,
+            engine_servers: engines.addresses().map(server).collect(),
+        })
+    }
+
+    /// Reads and checks the model's URL.
+    pub(crate) fn admit(&self, text: &str) -> Result<Url> {
+        let wrong = |problem: &str| {
+            Error::invalid_input(format!(
+                "The URL is wrong: {problem}. Give one like https://example.com/page."
+            ))
+        };
+        let url = match Url::parse(text) {
+            Err(url::ParseError::RelativeUrlWithoutBase) if !text.trim().starts_with(['/', '.']) => {
+                Url::parse(&format!("https://{}", text.trim()))
+            }
+            parsed => parsed,
+        };
+        let url = url.map_err(|error| wrong(&error.to_string()))?;
+        if let Some(flaw) = flaw(&url) {
+            return Err(wrong(flaw));
+        }
+        self.check(url, "The URL is on")
+    }
+
+    /// Reads and checks where a redirect leads, or where an engine says that it ended.
+    pub(crate) fn follow(&self, from: &Url, location: &str) -> Result<Url> {
+        let unusable = |problem: &str| {
+            Error::new(format!("The URL leads to one that cannot be read: {problem}. Use another source."))
+        };
+        let url = from.join(location).map_err(|error| unusable(&error.to_string()))?;
+        if let Some(flaw) = flaw(&url) {
+            return Err(unusable(flaw));
+        }
+        self.check(url, "The URL leads to")
+    }
+
+    fn check(&self, mut url: Url, lead: &str) -> Result<Url> {
+        url.set_fragment(None);
+        let server = server(&url);
+        let host = &server.0;
+        let covers = |domain: &String| {
+            host.strip_suffix(domain).is_some_and(|rest| rest.is_empty() || rest.ends_with('.'))
+        };
+        let reason = if self.blocked.iter().any(covers) {
+            "which this application blocks. Use another source.".into()
+        } else if !self.allowed.is_empty() && !self.allowed.iter().any(covers) {
+            let shown = self.allowed[..self.allowed.len().min(MAX_DOMAINS_SHOWN)].join(", ");
+            format!("which this application does not allow. Use a page on one of these: {shown}.")
+        } else if self.engine_servers.contains(&server) {
+            "at the address of a fetch engine's API. Give the URL of the page itself.".into()
+        } else {
+            return Ok(url);
+        };
+        Err(Error::denied(format!("{lead} {host}, {reason}")))
+    }
+}
+
+fn flaw(url: &Url) -> Option<&'static str> {
+    if !matches!(url.scheme(), "http" | "https") {
+        Some("it is not http or https")
+    } else if !url.username().is_empty() || url.password().is_some() {
+        Some("it has a user name or password")
+    } else {
+        (url.as_str().len() > MAX_URL_BYTES).then_some("it is too long")
+    }
+}
+
+fn server(url: &Url) -> (String, Option<u16>) {
+    (url.host_str().unwrap_or_default().trim_end_matches('.').into(), url.port_or_known_default())
+}
+
+/// In the form that a parsed URL's host has: lower case, and Punycode.
+fn domains(list: &str, entries: Option<&[String]>) -> Result<Vec<String>> {
+    let read = |entry: &String| match Host::parse(entry.trim_start_matches("*.").trim_start_matches('.')) {
+        Ok(host) => Ok(host.to_string().trim_end_matches('.').into()),
+        // Skipping it would let through what the caller meant to block.
+        Err(_) => Err(Error::new(format!(
+            "The application's `{list}` holds {entry:?}, which is not a domain. Tell the user, and do without this tool."
+        ))),
+    };
+    entries.unwrap_or_default().iter().map(read).collect()
+}

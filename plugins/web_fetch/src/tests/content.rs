@@ -1,0 +1,55 @@
+use toolcell_sdk::serde_json::json;
+
+use super::{URL, call, markdown, serve, typed};
+
+const PROSE: &str = "The long and interesting text that the page is about.";
+
+#[test]
+fn the_title_and_url_come_first() {
+    serve(typed("text/html", "<title> A\n&amp; B </title><svg><title>Icon</title></svg>Text"));
+    let text = call(json!({"url": format!("{URL}#part")}), json!({})).unwrap();
+    assert_eq!(text, format!("Title: A & B\nURL: {URL}\n\nText"));
+}
+
+#[test]
+fn code_and_hidden_text_are_never_shown() {
+    let html = "<style>a{}</style>a<script>'<p>b'</script><!-- c --><template>d</template><p hidden>e</p>\
+                <p style='color:red; DISPLAY: none !important'>f</p><select><option>g</select>";
+    assert_eq!(markdown(html), "a");
+}
+
+#[test]
+fn the_main_part_is_chosen_and_keeps_its_own_header() {
+    let html = format!("<div>Offer</div><main><header><h1>Head</h1></header><nav>Next</nav>{PROSE}</main>");
+    assert_eq!(markdown(&html), format!("# Head\n\n{PROSE}"));
+    assert_eq!(markdown(&format!("<div>Offer</div><article>{PROSE}</article>")), PROSE);
+}
+
+#[test]
+fn without_a_main_part_the_chrome_is_left_out() {
+    let html = format!(
+        "<header>Site</header><div role=navigation>Home</div><div class='left sidebar'><a href=a>{PROSE}{PROSE}</a></div>\
+         <p>{PROSE}</p><div id=cookie-banner>Accept</div><footer>Legal</footer>"
+    );
+    assert_eq!(markdown(&html), PROSE);
+}
+
+#[test]
+fn misleading_markup_does_not_lose_the_content() {
+    assert!(markdown(&format!("<main>Hi</main><p>{PROSE}")).contains(PROSE));
+    assert_eq!(markdown(&format!("Hi<div class=sidebar>{PROSE}</div>")), format!("Hi\n{PROSE}"));
+    assert_eq!(markdown(&format!("Hi<nav>Home<main>{PROSE}")), PROSE);
+    assert_eq!(markdown("<article>One</article><article>Two</article>"), "One\n\nTwo");
+    assert_eq!(markdown("<nav>Only a menu</nav>"), "Only a menu");
+}
+
+#[test]
+fn the_model_can_ask_for_the_whole_page() {
+    serve(typed("text/html", "<nav>Menu</nav><main>Text</main><script>no()</script>"));
+    assert!(call(json!({"url": URL, "whole_page": true}), json!({})).unwrap().ends_with("\n\nMenu\n\nText"));
+}
+
+#[test]
+fn a_page_without_text_says_why_that_may_be() {
+    assert!(markdown("<div id=app></div><script src=app.js></script>").contains("may need JavaScript"));
+}
