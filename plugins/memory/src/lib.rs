@@ -1,0 +1,101 @@
+//! Notes that outlive a conversation, behind the commands of Anthropic's memory tool.
+
+mod edit;
+mod notes;
+mod path;
+#[cfg(test)]
+mod tests;
+mod turn;
+mod view;
+
+use toolcell_sdk::{Error, Need, Result, data, plugin, tool};
+
+use crate::notes::Notes;
+use crate::path::NotePath;
+use crate::turn::Turn;
+
+plugin! { name: "memory", tools: [memory], needs: [Need::key_value("The notes are kept there")] }
+
+#[data]
+#[serde(rename_all = "snake_case")]
+enum Command {
+    View,
+    Create,
+    StrReplace,
+    Insert,
+    Delete,
+    Rename,
+}
+
+/// Keeps your own notes, as text files under `/memories`, from one conversation to the next.
+///
+/// View `/memories` when you start a task, to see what you already know. Record progress, decisions and
+/// preferences that you will need later, and correct or delete what is out of date. Do not use it for
+/// passwords or keys, or for the user's files: it cannot reach anything outside `/memories`.
+#[tool(
+    destructive,
+    answers = "memory",
+    example = r#"{"command": "view", "path": "/memories"}"#,
+    example = r#"{"command": "create", "path": "/memories/user.md", "file_text": "Prefers metric units.\n"}"#
+)]
+#[allow(clippy::too_many_arguments, reason = "they are the fields of Anthropic's input")]
+fn memory(
+    /// `view` shows a file, or two levels of a directory. `create` makes a new file and its directories.
+    /// `str_replace` and `insert` edit a file. `delete` and `rename` take a file or a whole directory.
+    command: Command,
+    /// `/memories`, or a path under it. For every command but `rename`.
+    path: Option<String>,
+    /// For `view`, optionally: the first and last line, counting from 1. A last line of -1 means the end.
+    view_range: Option<[i64; 2]>,
+    /// For `create`: the file's text.
+    file_text: Option<String>,
+    /// For `str_replace`: the exact text to replace, without line numbers. It must occur once.
+    old_str: Option<String>,
+    /// For `str_replace`: what takes its place. Default: nothing, which deletes it.
+    new_str: Option<String>,
+    /// For `insert`: the line after which the text goes. 0 is the start of the file.
+    insert_line: Option<u32>,
+    /// For `insert`: the lines to insert.
+    insert_text: Option<String>,
+    /// For `rename`: the file or directory to move.
+    old_path: Option<String>,
+    /// For `rename`: its whole new path, which must be free.
+    new_path: Option<String>,
+) -> Result<String> {
+    let path = || NotePath::parse(&required(path, "path")?);
+    match command {
+        Command::View => view::view(&path()?, view_range),
+        Command::Create => {
+            let (path, text) = (path()?, required(file_text, "file_text")?);
+            let turn = Turn::take()?;
+            Notes::load()?.create(&path, &text, turn.number())?;
+            Ok(format!("Created {path}."))
+        }
+        Command::StrReplace => {
+            let (old, new) = (required(old_str, "old_str")?, new_str.unwrap_or_default());
+            edit::apply(&path()?, |text| edit::replace(text, &old, &new))
+        }
+        Command::Insert => {
+            let (line, new) = (required(insert_line, "insert_line")?, required(insert_text, "insert_text")?);
+            edit::apply(&path()?, |text| edit::insert(text, line as usize, &new))
+        }
+        Command::Delete => {
+            let path = path()?;
+            // A full store may refuse even a turn, and deleting is the only way to make room.
+            let _turn = Turn::take();
+            let count = Notes::load()?.delete(&path)?;
+            Ok(format!("Deleted {path} ({}).", view::counted(count, "file")))
+        }
+        Command::Rename => {
+            let from = NotePath::parse(&required(old_path, "old_path")?)?;
+            let to = NotePath::parse(&required(new_path, "new_path")?)?;
+            let _turn = Turn::take()?;
+            let count = Notes::load()?.rename(&from, &to)?;
+            Ok(format!("Renamed {from} to {to} ({}).", view::counted(count, "file")))
+        }
+    }
+}
+
+fn required<T>(value: Option<T>, name: &str) -> Result<T> {
+    value.ok_or_else(|| Error::invalid_input(format!("This command needs `{name}`. Add it.")))
+}
