@@ -23,12 +23,12 @@ impl<T> At<T> for io::Result<T> {
 pub(crate) fn explain(error: &io::Error, path: &Path) -> Error {
     let path = path.display();
     match error.kind() {
-        ErrorKind::NotFound => Error::invalid_input(format!(
-            "{path} does not exist. Find the right path with the list or glob tool."
-        )),
-        ErrorKind::NotADirectory => Error::invalid_input(format!(
-            "{path} treats a file as a directory. Check the path with the list tool."
-        )),
+        ErrorKind::NotFound => {
+            Error::invalid_input(format!("{path} does not exist. View its directory to find the right path."))
+        }
+        ErrorKind::NotADirectory => {
+            Error::invalid_input(format!("{path} treats a file as a directory. Check the path."))
+        }
         ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem => Error::denied(format!(
             "Access to {path} was refused: a symlink leads out of its granted directory, or the file's \
              permissions forbid it. {} Use another path, or ask the operator for access.",

@@ -8,7 +8,7 @@ use crate::budget::{Budget, Stop};
 use crate::failure::At;
 use crate::page::{Page, counted};
 use crate::paths;
-use crate::walk::Walker;
+use crate::walk::{Hidden, Walker};
 
 const DEFAULT_DEPTH: usize = 2;
 
@@ -30,27 +30,28 @@ pub(crate) fn list(
         let roots: Vec<_> = grants.iter().map(|grant| (paths::label(grant), grant.path.clone())).collect();
         // Named up front too, so that a cut listing cannot hide one.
         let summary = if grants.len() > 1 { paths::describe(&grants) + "\n" } else { String::new() };
-        return Ok(summary + &listing(&roots, depth));
+        return Ok(summary + &listing(&roots, depth, Hidden::Shown));
     };
     let path = paths::for_reading(&path)?;
     if !path.metadata().at(&path)?.is_dir() {
         let message = format!("{} is not a directory. Read it with the view tool.", path.display());
         return Err(Error::invalid_input(message));
     }
-    Ok(listing(&[(path.display().to_string(), path)], depth))
+    Ok(listing(&[(path.display().to_string(), path)], depth, Hidden::Shown))
 }
 
-/// What viewing a directory gives.
+/// What viewing a directory gives. Anthropic's text editor leaves hidden entries out.
 pub(crate) fn overview(dir: &Path) -> String {
-    listing(&[(dir.display().to_string(), dir.to_owned())], DEFAULT_DEPTH)
+    listing(&[(dir.display().to_string(), dir.to_owned())], DEFAULT_DEPTH, Hidden::LeftOut)
 }
 
 /// Gives up depth before breadth: a cut at full depth would hide the later top-level entries.
-fn listing(roots: &[(String, PathBuf)], wanted_depth: usize) -> String {
+fn listing(roots: &[(String, PathBuf)], wanted_depth: usize, hidden: Hidden) -> String {
     let mut budget = Budget::new();
     let mut depth = wanted_depth;
     loop {
         let mut walker = Walker::new(budget);
+        walker.hidden = hidden;
         let mut page = Page::for_findings();
         let outcome = roots.iter().try_for_each(|(heading, root)| {
             page.push(&format!("{heading}:"))?;
@@ -70,6 +71,9 @@ fn listing(roots: &[(String, PathBuf)], wanted_depth: usize) -> String {
                 counted(depth, "level")
             )),
             Ok(()) => {}
+        }
+        if walker.any_left_out {
+            page.note("Names that start with `.` are left out.");
         }
         walker.note_unreadable(&mut page);
         return page.finish();

@@ -37,16 +37,25 @@ impl Entry {
     }
 }
 
+/// What to do with names that start with a dot.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Hidden {
+    Shown,
+    LeftOut,
+}
+
 /// The state that all of one call's walks share.
 pub(crate) struct Walker {
     pub(crate) budget: Budget,
+    pub(crate) hidden: Hidden,
+    pub(crate) any_left_out: bool,
     unreadable: usize,
     first_unreadable: Option<PathBuf>,
 }
 
 impl Walker {
     pub(crate) fn new(budget: Budget) -> Self {
-        Self { budget, unreadable: 0, first_unreadable: None }
+        Self { budget, hidden: Hidden::Shown, any_left_out: false, unreadable: 0, first_unreadable: None }
     }
 
     /// Visits everything up to `max_depth` levels below `root`, each directory before its content.
@@ -95,6 +104,11 @@ impl Walker {
         for entry in listing.into_iter().flatten() {
             self.budget.spend(1, FUEL_PER_ENTRY)?;
             match describe(entry) {
+                Some(entry)
+                    if self.hidden == Hidden::LeftOut && entry.relative[prefix.len()..].starts_with('.') =>
+                {
+                    self.any_left_out = true;
+                }
                 Some(entry) => children.push(entry),
                 None => complete = false,
             }

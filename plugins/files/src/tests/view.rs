@@ -1,5 +1,6 @@
-use toolcell_sdk::Content;
 use toolcell_sdk::serde_json::json;
+use toolcell_sdk::testing::call_with_parameters;
+use toolcell_sdk::{Content, Context};
 
 use super::{Workspace, assert_fails};
 use crate::view::view;
@@ -67,11 +68,14 @@ fn images_and_pdfs_are_known_by_their_bytes() {
     ];
     for (media_type, bytes) in images {
         ws.write("a.txt", bytes);
-        assert_eq!(view("a.txt".into(), None).unwrap().content()[1], Content::image(media_type, bytes));
+        assert_eq!(
+            view("a.txt".into(), None, &Context::default()).unwrap().content()[1],
+            Content::image(media_type, bytes)
+        );
     }
     let title = ws.path("report").display().to_string();
     let pdf = Content::document("application/pdf", b"%PDF-1.7", title);
-    assert_eq!(view("report".into(), None).unwrap().content()[1], pdf);
+    assert_eq!(view("report".into(), None, &Context::default()).unwrap().content()[1], pdf);
 }
 
 #[test]
@@ -84,4 +88,24 @@ fn an_oversized_image_is_refused() {
 fn a_directory_gives_its_listing() {
     let ws = Workspace::with(&[("src/a", "")]);
     assert_eq!(ws.call::<view>(json!({"path": "src"})).unwrap(), "/ws/src:\n  a");
+}
+
+#[test]
+fn a_directory_shows_two_levels_without_hidden_entries_whatever_the_range() {
+    let ws = Workspace::with(&[("a/b/c", ""), ("a/.env", ""), (".cache/d", "")]);
+    let listing = ws.call::<view>(json!({"path": ".", "view_range": [0, 0]})).unwrap();
+    assert_eq!(listing, "/ws:\n  a/\n  a/b/\n[Names that start with `.` are left out.]");
+    assert_eq!(ws.call::<view>(json!({"path": ".cache"})).unwrap(), "/ws/.cache:\n  d");
+}
+
+#[test]
+fn max_characters_bounds_the_text_and_says_where_to_go_on() {
+    let _ws = Workspace::with(&[("a", "語語語\ntwo\n\nend")]);
+    let within = |most: u32| {
+        call_with_parameters::<view>(json!({"path": "a"}), json!({"max_characters": most})).unwrap().to_text()
+    };
+    assert!(within(2).starts_with("     1\t語語…[cut]\n[A view shows at most 2 characters."));
+    assert_eq!(within(6), "     1\t語語語\n[The result is full. Continue with view_range [2, -1].]");
+    assert!(within(7).ends_with("two\n[The result is full. Continue with view_range [3, -1].]"));
+    assert!(within(12).ends_with("     4\tend"));
 }

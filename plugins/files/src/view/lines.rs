@@ -30,6 +30,7 @@ pub(super) fn show(
     reader: &mut dyn BufRead,
     path: &Path,
     range: RangeInclusive<usize>,
+    max_characters: usize,
     budget: Budget,
 ) -> Result<String> {
     let (first, last) = (*range.start(), *range.end());
@@ -42,15 +43,28 @@ pub(super) fn show(
 
     let mut page = Page::for_reading();
     let (mut any_cut, mut any_invalid) = (false, false);
+    let mut room = max_characters;
     for number in range {
         // Room for a CRLF, so that a line of exactly `width` bytes is whole.
         let Some(raw) = lines.read_start(width + 2)? else { break };
         let line = without_ending(&raw);
-        if page.push(&numbered(number, &excerpt(line, 0, width))).is_err() {
+        let text = String::from_utf8_lossy(&line[..char_start(line, line.len().min(width))]);
+        let length = text.chars().count();
+        if number == first && length > room {
+            // Whole lines are easier to go on from, but the first must show something.
+            _ = page.push(&numbered(number, &(text.chars().take(room).collect::<String>() + "…[cut]")));
+            page.note(&format!(
+                "A view shows at most {max_characters} characters. Any further lines start at {}.",
+                number + 1
+            ));
+            break;
+        }
+        if length.max(1) > room || page.push(&numbered(number, &excerpt(line, 0, width))).is_err() {
             let last = if last == usize::MAX { -1 } else { last as i64 };
             page.note(&format!("The result is full. Continue with view_range [{number}, {last}]."));
             break;
         }
+        room = room.saturating_sub(length + 1);
         any_cut |= line.len() > width;
         any_invalid |= str::from_utf8(&line[..char_start(line, line.len().min(width))]).is_err();
         if number < last && !raw.ends_with(b"\n") && lines.skip(1)?.is_none() {

@@ -6,7 +6,7 @@ use std::fs::File;
 use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
 
-use toolcell_sdk::{Content, Error, Output, Result, tool};
+use toolcell_sdk::{Content, Context, Error, Output, Result, data, tool};
 
 use crate::budget::Budget;
 use crate::failure::{At, require_regular};
@@ -18,16 +18,30 @@ const MAX_IMAGE_BYTES: u64 = 3_750_000;
 const MAX_PDF_BYTES: u64 = 8 * 1024 * 1024;
 const READ_BYTES: usize = 64 * 1024;
 
+#[data]
+pub(crate) struct Parameters {
+    /// The most characters of a text file that one view shows, not counting the line numbers.
+    #[schemars(range(min = 1))]
+    max_characters: Option<u32>,
+}
+
 /// Shows a file. Text comes as numbered lines; the number and the tab after it are not part of the
 /// file. A long file comes in pages, each ending with the `view_range` of the next. PNG, JPEG, GIF and
-/// WebP images and PDFs come as themselves, and a directory as its listing. Use it to read a file, and
+/// WebP images and PDFs come as themselves, and a directory as two levels of its entries that are
+/// not hidden. Use it to read a file, and
 /// before editing one. To find where something is, use the search tool instead of paging.
-#[tool(read_only, idempotent, example = r#"{"path": "src/main.rs", "view_range": [40, 80]}"#)]
+#[tool(
+    read_only,
+    idempotent,
+    answers = "text_editor.view",
+    example = r#"{"path": "src/main.rs", "view_range": [40, 80]}"#
+)]
 pub(crate) fn view(
     /// The file or directory: absolute, or relative to a granted directory.
     path: String,
     /// The first and last line to show, counting from 1. A last line of -1 means the end. Text only.
     view_range: Option<[i64; 2]>,
+    context: &Context<Parameters>,
 ) -> Result<Output> {
     let path = paths::for_reading(&path)?;
     let metadata = path.metadata().at(&path)?;
@@ -43,7 +57,9 @@ pub(crate) fn view(
             if head.starts_with(BOM.as_bytes()) {
                 reader.consume(BOM.len());
             }
-            lines::show(&mut reader, &path, lines::range(view_range)?, Budget::new()).map(Output::text)
+            let characters = context.parameters().max_characters.map_or(usize::MAX, |most| most as usize);
+            lines::show(&mut reader, &path, lines::range(view_range)?, characters, Budget::new())
+                .map(Output::text)
         }
         Format::Image(media_type) => {
             let image = Content::image(media_type, read_whole(reader, &path, size, MAX_IMAGE_BYTES)?);
