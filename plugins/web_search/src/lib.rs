@@ -18,7 +18,7 @@ use crate::search::{Recency, Search};
 const REQUESTS: &str = "web_search_requests";
 const RESULTS: &str = "web_search_results";
 const EXTRA_RESULTS: &str = "web_search_extra_results";
-/// Engines charge one price for a search with up to this many results, and more for each beyond.
+/// The Phaseo gateway, whose counters these are, prices each result beyond this many apart.
 const INCLUDED_RESULTS: u32 = 10;
 
 plugin! {

@@ -18,7 +18,10 @@ pub(crate) fn present(found: Found, search: &Search) -> (Output, u32) {
         let is_wanted = search.domains.admits(&url) && seen.insert(url[..Position::AfterQuery].to_owned());
         is_wanted.then(|| result(hit, &url, search))
     });
-    let results: Vec<_> = results.take(search.count as usize).collect();
+    let mut results: Vec<_> = results.take(search.count as usize).collect();
+    if let Some(Content::SearchResult { passages, .. }) = results.last_mut() {
+        passages.extend(notice(&found));
+    }
     match results.len() as u32 {
         0 => (Output::text(nothing_found(&found, search)), 0),
         count => (results.into_iter().fold(Output::new(), Output::with), count),
@@ -70,6 +73,11 @@ pub(crate) fn one_line(text: &str) -> String {
     text.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
+fn notice(found: &Found) -> Option<String> {
+    let notices = shorten(&one_line(&found.notices.join("; ")), 500);
+    (!notices.is_empty()).then(|| format!("(The engine notes, about this whole search: {notices})"))
+}
+
 fn nothing_found(found: &Found, search: &Search) -> String {
     let mut text = match found.hits.len() {
         0 => "No results.".to_owned(),
@@ -78,8 +86,8 @@ fn nothing_found(found: &Found, search: &Search) -> String {
         }
     };
     text += &search.domains.describe();
-    if !found.warnings.is_empty() {
-        text += &format!(" The engine warned: {:?}.", shorten(&one_line(&found.warnings.join("; ")), 300));
+    if let Some(notice) = notice(found) {
+        text += &format!(" {notice}");
     }
     text += " Try fewer or different words";
     text + if search.recency.is_some() { ", or leave out `recency`." } else { "." }

@@ -56,10 +56,13 @@ impl Recency {
     }
 }
 
+#[derive(Default)]
 pub(crate) struct Found {
     /// Best first.
     pub(crate) hits: Vec<Hit>,
-    /// What the engine said went wrong with a search that it still answered.
+    /// For the model: how this search fell short of what was asked.
+    pub(crate) notices: Vec<String>,
+    /// For the operator's log.
     pub(crate) warnings: Vec<String>,
 }
 

@@ -20,6 +20,8 @@ pub(super) const ENGINE: Engine = Engine {
 struct Reply {
     results: Vec<Page>,
     #[serde(default)]
+    notices: Value,
+    #[serde(default)]
     warnings: Value,
 }
 
@@ -57,5 +59,5 @@ fn read(body: &[u8]) -> serde_json::Result<Found> {
         highlights: page.highlights.unwrap_or_default(),
         text: page.text,
     });
-    Ok(Found { hits: hits.collect(), warnings: messages(&reply.warnings) })
+    Ok(Found { hits: hits.collect(), notices: messages(&reply.notices), warnings: messages(&reply.warnings) })
 }

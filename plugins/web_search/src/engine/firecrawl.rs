@@ -69,5 +69,5 @@ fn read(body: &[u8]) -> serde_json::Result<Found> {
             text: page.markdown,
         }
     });
-    Ok(Found { hits: hits.collect(), warnings: Vec::from_iter(reply.warning) })
+    Ok(Found { hits: hits.collect(), notices: Vec::from_iter(reply.warning), ..Found::default() })
 }

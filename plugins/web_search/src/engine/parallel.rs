@@ -63,5 +63,5 @@ fn read(body: &[u8]) -> serde_json::Result<Found> {
         highlights: page.excerpts.unwrap_or_default(),
         text: None,
     });
-    Ok(Found { hits: hits.collect(), warnings: messages(&reply.warnings) })
+    Ok(Found { hits: hits.collect(), notices: messages(&reply.warnings), ..Found::default() })
 }

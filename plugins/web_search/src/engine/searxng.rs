@@ -71,5 +71,8 @@ fn read(body: &[u8]) -> serde_json::Result<Found> {
     });
     let failures =
         reply.unresponsive_engines.iter().map(|failure| format!("no answer from {}", failure.join(": ")));
-    Ok(Found { hits: hits.collect(), warnings: failures.collect() })
+    let (hits, warnings): (Vec<_>, Vec<_>) = (hits.collect(), failures.collect());
+    // Some source is nearly always down. That matters to the model only if it may be why nothing was found.
+    let notices = if hits.is_empty() { warnings.clone() } else { Vec::new() };
+    Ok(Found { hits, notices, warnings })
 }

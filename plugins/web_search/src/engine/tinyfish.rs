@@ -51,5 +51,5 @@ fn read(body: &[u8]) -> serde_json::Result<Found> {
         highlights: Vec::from_iter(page.snippet),
         text: None,
     });
-    Ok(Found { hits: hits.collect(), warnings: Vec::new() })
+    Ok(Found { hits: hits.collect(), ..Found::default() })
 }

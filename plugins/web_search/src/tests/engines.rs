@@ -108,20 +108,27 @@ fn searxng_takes_no_commands_from_the_query() {
 }
 
 #[test]
-fn an_engines_warning_is_logged_and_explains_an_empty_answer() {
-    let warned = json!({"results": [], "warnings": [{"type": "warning", "message": "slow"}]});
-    for (engine, reply, warning) in [
-        ("exa", warned.clone(), "slow"),
-        ("parallel", warned, "slow"),
-        ("firecrawl", json!({"success": true, "data": {}, "warning": "slow"}), "slow"),
-        (
-            "searxng",
-            json!({"results": [], "unresponsive_engines": [["brave", "CAPTCHA"]]}),
-            "no answer from brave: CAPTCHA",
-        ),
+fn an_engines_notice_follows_the_last_result() {
+    let (pages, notices) = (json!([{"url": "https://a.test/"}]), json!([{"message": "Dates were relaxed."}]));
+    for (engine, reply) in [
+        ("exa", json!({"results": pages, "notices": notices, "warnings": [{"message": "For the log."}]})),
+        ("parallel", json!({"results": pages, "warnings": notices})),
+        ("firecrawl", json!({"success": true, "data": {"web": pages}, "warning": "Dates were relaxed."})),
     ] {
         serve(engine, HttpResponse::new(200).json(&reply));
-        assert!(search(json!({})).unwrap().to_text().contains(warning));
-        assert_eq!(testing::take_logs(), [format!("warn: {engine}: {warning}")]);
+        let notice = "(The engine notes, about this whole search: Dates were relaxed.)";
+        let expected = Content::search_result("https://a.test/", "a.test", [notice]);
+        assert_eq!(search(json!({})).unwrap().content(), [expected]);
+    }
+    assert_eq!(testing::take_logs(), ["warn: exa: For the log."]);
+}
+
+#[test]
+fn searxngs_failed_sources_are_shown_only_when_nothing_was_found() {
+    for (pages, is_shown) in [(json!([]), true), (json!([{"url": "https://a.test/"}]), false)] {
+        let reply = json!({"results": pages, "unresponsive_engines": [["brave", "CAPTCHA"]]});
+        serve("searxng", HttpResponse::new(200).json(&reply));
+        assert_eq!(format!("{:?}", search(json!({})).unwrap()).contains("brave: CAPTCHA"), is_shown);
+        assert_eq!(testing::take_logs(), ["warn: searxng: no answer from brave: CAPTCHA"]);
     }
 }

@@ -69,7 +69,9 @@ fn results_past_the_tenth_count_as_extra() {
     for (parameters, results, extra) in
         [(json!({}), 5, 0), (json!({"max_results": 10}), 10, 0), (json!({"max_results": 13}), 13, 3)]
     {
-        let expected = json!({"web_search_requests": 1, "web_search_results": results, "web_search_extra_results": extra});
+        let expected = json!({
+            "web_search_requests": 1, "web_search_results": results, "web_search_extra_results": extra,
+        });
         assert_eq!(json!(search(parameters).unwrap().usage()), expected);
     }
 }

@@ -48,7 +48,12 @@ impl Engine {
 
     /// Of the JSON body, or of the URL's query as an object of strings.
     pub(super) fn request_schema(self) -> Value {
-        let closed = |properties: Value, required: &[&str]| json!({"type": "object", "properties": properties, "required": required, "additionalProperties": false});
+        let closed = |properties: Value, required: &[&str]| {
+            json!({
+                "type": "object", "properties": properties, "required": required,
+                "additionalProperties": false,
+            })
+        };
         let like = |pattern: &str| json!({"type": "string", "pattern": pattern});
         let text = like(r"\S");
         let texts = json!({"type": "array", "items": text, "minItems": 1});
@@ -66,13 +71,16 @@ impl Engine {
             }
             Self::Parallel => {
                 let policy = json!({
-                    "include_domains": texts, "exclude_domains": texts, "after_date": like(r"^\d{4}-\d\d-\d\d$"),
+                    "include_domains": texts, "exclude_domains": texts,
+                    "after_date": like(r"^\d{4}-\d\d-\d\d$"),
                 });
                 let settings = json!({
                     "max_results": positive, "source_policy": closed(policy, &[]),
                     "excerpt_settings": closed(json!({"max_chars_per_result": positive}), &[]),
                 });
-                let fields = json!({"search_queries": texts, "objective": text, "advanced_settings": closed(settings, &[])});
+                let fields = json!({
+                    "search_queries": texts, "objective": text, "advanced_settings": closed(settings, &[]),
+                });
                 closed(fields, &["search_queries"])
             }
             Self::Firecrawl => {
