@@ -30,7 +30,9 @@ pub(crate) fn commit(changes: &[Change], staging: Staging) -> Result<Vec<String>
     for file in &files {
         if let Err(error) = file.swap(&mut done) {
             let state = if done.undo() {
-                "No file was changed. Check the path and the file, and send the whole patch again.".to_owned()
+                "No file was changed. Check the path, the file and the directory's quota, and send the \
+                 whole patch again."
+                    .to_owned()
             } else {
                 format!(
                     "Undoing the patch failed too, so check its files. The old ones are in {}.",

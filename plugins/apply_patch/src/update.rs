@@ -22,7 +22,8 @@ pub(crate) fn update(text: &str, diff: &Diff) -> Result<Updated, String> {
     let all = raw.iter().map(|line| without_ending(line)).chain(is_terminated.then_some("")).collect();
     let lines = Lines { all, real: raw.len() };
 
-    let mut out = Writer { text: String::with_capacity(text.len()), ending: usual_ending(&raw, diff) };
+    let usual = usual_ending(&raw, diff);
+    let mut out = Writer { text: String::with_capacity(text.len()), ending: usual };
     let (mut cursor, mut copied, mut doubts) = (0, 0, Vec::new());
     for (hunk, number) in diff.hunks.iter().zip(1..) {
         // A model that was shown the BOM copies it with the first line.
@@ -31,7 +32,7 @@ pub(crate) fn update(text: &str, diff: &Diff) -> Result<Updated, String> {
             marked.clone().filter(|(mark, _)| *mark != Mark::Add).map(|(_, line)| line).collect();
         let place = lines.locate(hunk, &old, cursor).map_err(|problem| format!("hunk {number} {problem}"))?;
         doubts.extend(place.doubt.map(|doubt| format!("hunk {number} {doubt}")));
-        cursor = place.start;
+        (cursor, out.ending) = (place.start, usual);
         for (mark, line) in marked {
             if mark != Mark::Keep {
                 (copied..cursor).for_each(|index| out.line(raw.get(index).unwrap_or(&"")));
@@ -39,7 +40,11 @@ pub(crate) fn update(text: &str, diff: &Diff) -> Result<Updated, String> {
             }
             match mark {
                 Mark::Add => out.line(line),
-                Mark::Keep | Mark::Remove => cursor += 1,
+                // Where endings are mixed, a new line takes that of the line it replaces or follows.
+                Mark::Keep | Mark::Remove => {
+                    out.ending = raw.get(cursor).and_then(|line| ending_of(line)).unwrap_or(usual);
+                    cursor += 1;
+                }
             }
         }
     }
@@ -71,6 +76,10 @@ fn usual_ending(lines: &[&str], diff: &Diff) -> &'static str {
     }
 }
 
+fn ending_of(line: &str) -> Option<&'static str> {
+    ["\r\n", "\n"].into_iter().find(|ending| line.ends_with(ending))
+}
+
 fn without_ending(line: &str) -> &str {
-    line.strip_suffix('\n').map_or(line, |line| line.strip_suffix('\r').unwrap_or(line))
+    &line[..line.len() - ending_of(line).map_or(0, str::len)]
 }

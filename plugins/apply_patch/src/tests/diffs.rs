@@ -65,6 +65,7 @@ fn endings_a_bom_and_a_missing_final_newline_are_kept() {
     assert_gives("a\r\nb\nc\nd\n", " a\n b\n-c\n+x", "a\r\nb\nx\nd\n");
     assert_gives("a\r\nb", " b\n+c", "a\r\nb\r\nc");
     assert_gives("a\r\nb", "-b", "a");
+    assert_gives("a\r\nb\nc\n", "-a\n+x", "x\r\nb\nc\n");
     assert_gives("\u{feff}a\n", "-a\n+x", "\u{feff}x\n");
     assert_gives("\u{feff}a\n", "-\u{feff}a\n+\u{feff}x", "\u{feff}x\n");
     assert_gives("", "+a", "a\n");
