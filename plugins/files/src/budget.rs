@@ -2,9 +2,14 @@
 
 use std::time::{Duration, Instant};
 
+use toolcell_sdk::{config, log};
+
 // A guest cannot read its limits. These leave a margin under the defaults of 5 billion and 30 s.
 const FUEL: u64 = 4_000_000_000;
-const TIME: Duration = Duration::from_secs(20);
+const SECONDS: u32 = 20;
+
+/// For an operator who changes the timeout.
+pub(crate) const SECONDS_SETTING: &str = "search_seconds";
 
 /// What one call may still spend. Callers charge rates that were measured under wasmtime in the
 /// `guest` profile, and rounded up.
@@ -19,7 +24,7 @@ impl Budget {
     }
 
     pub(crate) fn with_fuel(fuel: u64) -> Self {
-        Self { fuel, deadline: Instant::now() + TIME }
+        Self { fuel, deadline: Instant::now() + Duration::from_secs(seconds().into()) }
     }
 
     /// Charges for `count` units of work, and says whether they may be done.
@@ -27,6 +32,14 @@ impl Budget {
         self.fuel = self.fuel.saturating_sub((count as u64).saturating_mul(fuel_each));
         if self.fuel == 0 || Instant::now() > self.deadline { Err(Stop::BudgetSpent) } else { Ok(()) }
     }
+}
+
+fn seconds() -> u32 {
+    let Some(setting) = config::get(SECONDS_SETTING) else { return SECONDS };
+    setting.parse().unwrap_or_else(|_| {
+        log::warn(format!("`{SECONDS_SETTING}` is not a whole number, so {SECONDS} is used."));
+        SECONDS
+    })
 }
 
 /// Why work ended before it was complete.

@@ -23,5 +23,6 @@ plugin! {
     needs: [
         Need::read_dirs("To view, list and search files"),
         Need::write_dirs("To create and edit files").optional(),
+        Need::config(budget::SECONDS_SETTING, "How long a search may go on").optional(),
     ],
 }

@@ -1,4 +1,5 @@
 use toolcell_sdk::serde_json::json;
+use toolcell_sdk::testing::{set_config, take_logs};
 
 use super::{Workspace, assert_fails};
 use crate::search::search;
@@ -78,4 +79,16 @@ fn a_bad_pattern_says_how_to_fix_it() {
     let ws = Workspace::with(&[]);
     assert_fails(ws.call::<search>(json!({"pattern": "main("})), "literally");
     assert_fails(ws.call::<search>(json!({"pattern": r"\w{9999}"})), "too complex");
+}
+
+#[test]
+fn a_search_stops_after_the_operators_time() {
+    let ws = Workspace::with(&[("a", "needle")]);
+    let with_seconds = |seconds| {
+        set_config("search_seconds", seconds);
+        ws.call::<search>(json!({"pattern": "needle"})).unwrap()
+    };
+    assert!(with_seconds("0").contains("Stopped early"));
+    assert!(with_seconds("soon").contains("1:needle"));
+    assert!(take_logs().concat().contains("not a whole number"));
 }
