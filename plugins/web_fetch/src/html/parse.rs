@@ -10,10 +10,15 @@ use html5ever::{LocalName, TokenizerResult};
 use super::sink::Sink;
 use super::tree::Tree;
 
+/// Bounds memory.
 const MAX_NODES: usize = 500_000;
-const MAX_STEPS: usize = 20_000_000;
-/// What a token costs beside its steps, in steps.
+/// Bounds fuel. A step takes about 100, and the costs below are in steps.
+const MAX_STEPS: usize = 38_000_000;
+/// Rendering included.
+const NODE_STEPS: usize = 50;
 const TOKEN_STEPS: usize = 8;
+/// The tokenizer looks up each prefix of a name such as `&eacute;`.
+const REFERENCE_STEPS: usize = 90;
 const CHUNK_BYTES: usize = 32 << 10;
 
 type Handle = <Sink as TreeSink>::Handle;
@@ -39,6 +44,7 @@ pub(super) fn parse(mut html: &str) -> (Tree, bool) {
     let queue = BufferQueue::default();
     while !html.is_empty() && !tokenizer.sink.is_spent() {
         let (chunk, rest) = html.split_at(html.floor_char_boundary(CHUNK_BYTES));
+        tokenizer.sink.charge(chunk.matches('&').count() * REFERENCE_STEPS);
         queue.push_back(chunk.into());
         while !matches!(tokenizer.feed(&queue), TokenizerResult::Done) {}
         html = rest;
@@ -53,7 +59,12 @@ pub(super) fn parse(mut html: &str) -> (Tree, bool) {
 impl Limiter {
     fn is_spent(&self) -> bool {
         let sink = &self.builder.sink;
-        sink.steps.get() > MAX_STEPS || sink.tree.borrow().len() > MAX_NODES
+        let nodes = sink.tree.borrow().len();
+        nodes > MAX_NODES || sink.steps.get() + nodes * NODE_STEPS > MAX_STEPS
+    }
+
+    fn charge(&self, steps: usize) {
+        self.builder.sink.steps.update(|spent| spent + steps);
     }
 
     /// Makes what would be too deep a sibling instead of a child. False if the tag is to be dropped.
@@ -87,7 +98,7 @@ impl TokenSink for Limiter {
     type Handle = Handle;
 
     fn process_token(&self, token: Token, line: u64) -> TokenSinkResult<Handle> {
-        self.builder.sink.steps.update(|steps| steps + TOKEN_STEPS);
+        self.charge(TOKEN_STEPS);
         if self.is_spent() || matches!(&token, Token::TagToken(tag) if !self.flatten(tag, line)) {
             return TokenSinkResult::Continue;
         }

@@ -30,6 +30,10 @@ impl Role {
             "nav" | "dialog" | "search" => Self::Chrome,
             "header" | "footer" | "aside" => Self::Margin,
             "noscript" => Self::Suspect,
+            // One that unfolds a section is that section's title.
+            "button" if !attributes.iter().any(|found| &*found.name.local == "aria-expanded") => {
+                Self::Suspect
+            }
             _ => Self::Plain,
         };
         for Attribute { name: key, value } in attributes {

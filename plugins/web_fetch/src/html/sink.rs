@@ -13,10 +13,11 @@ use super::tree::{Data, Element, Id, ROOT, Tree};
 
 /// For most tags the parser searches all open elements, so its work grows with their number.
 pub(super) const MAX_DEPTH: u16 = 128;
+const ATTRIBUTE_STEPS: usize = 70;
 
 pub(super) struct Sink {
     pub(super) tree: RefCell<Tree>,
-    /// How often the parser has looked at an element or an attribute, as a measure of its work.
+    /// The work so far. One step is one look at an element.
     pub(super) steps: Cell<usize>,
     /// An element that was opened at the greatest depth.
     pub(super) deepest: Cell<Option<LocalName>>,
@@ -106,7 +107,12 @@ impl TreeSink for Sink {
     }
 
     fn create_element(&self, name: QualName, attributes: Vec<Attribute>, _: ElementFlags) -> Handle {
-        self.steps.update(|steps| steps + attributes.len());
+        let cost = |Attribute { name, value }: &Attribute| match &*name.local {
+            // Resolving a URL takes about two steps a byte.
+            "href" | "src" => ATTRIBUTE_STEPS + 2 * value.len(),
+            _ => ATTRIBUTE_STEPS,
+        };
+        self.steps.update(|steps| steps + attributes.iter().map(cost).sum::<usize>());
         let role = Role::of(&name.local, &attributes);
         let needed = attributes.into_iter().filter(|attribute| is_needed(&name.local, &attribute.name.local));
         let attributes = needed.map(|attribute| (attribute.name.local, attribute.value)).collect();

@@ -53,3 +53,9 @@ fn the_model_can_ask_for_the_whole_page() {
 fn a_page_without_text_says_why_that_may_be() {
     assert!(markdown("<div id=app></div><script src=app.js></script>").contains("may need JavaScript"));
 }
+
+#[test]
+fn a_button_is_shown_only_as_the_title_of_a_section() {
+    let html = format!("<h2><button aria-expanded=false>Why?</button><button>Copy</button></h2>{PROSE}");
+    assert_eq!(markdown(&html), format!("## Why?\n\n{PROSE}"));
+}

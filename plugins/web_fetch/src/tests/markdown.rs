@@ -98,3 +98,9 @@ fn links_cannot_multiply_the_text_without_bound() {
     let text = markdown(&format!("<base href=/{}/>{}", "p".repeat(20_000), "<a href=x>x</a>".repeat(1000)));
     assert!(text.contains(" of 12"), "{}", text.lines().last().unwrap());
 }
+
+#[test]
+fn depth_that_comes_from_reopened_tags_is_read_as_plain_text() {
+    let unclosed: String = (0..100).map(|size| format!("<font size={size}>")).collect();
+    assert_eq!(markdown(&format!("<p>{unclosed}<i></p>{}deep", "<div>".repeat(100))), "deep");
+}
