@@ -1,4 +1,4 @@
-//! Lets one call at a time change the notes, since a model's parallel edits would overwrite each other.
+//! Lets one call at a time change the notes, since two conversations' edits would overwrite each other.
 //!
 //! Adding to a counter is the store's only atomic update, so calls draw numbers and wait to be next.
 

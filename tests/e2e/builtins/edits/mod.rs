@@ -5,18 +5,15 @@ mod apply_patch;
 mod files;
 mod memory;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::harness::Server;
 
-/// Sends the calls as one turn of a model, so that they run at once. All must succeed.
+/// Sends each call as a request of its own, so that nothing puts them in order. All must succeed.
 fn call_at_once(server: &Server, tool: &str, inputs: impl Iterator<Item = Value>) {
-    let call =
-        |(id, input)| json!({"type": "tool_use", "id": format!("toolu_{id}"), "name": tool, "input": input});
-    let calls: Vec<_> = inputs.enumerate().map(call).collect();
-    let results = server.post("/v1/execute", &json!({"role": "assistant", "content": calls})).ok();
-    assert!(
-        results["content"].as_array().unwrap().iter().all(|result| result["is_error"] != true),
-        "{results}"
-    );
+    std::thread::scope(|scope| {
+        for input in inputs {
+            scope.spawn(move || server.call(tool, input).expect("ok"));
+        }
+    });
 }
