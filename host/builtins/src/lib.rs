@@ -6,20 +6,39 @@ macro_rules! component {
     };
 }
 
+macro_rules! builtin {
+    ($name:literal, needs_grant: $needs_grant:literal) => {
+        Builtin {
+            name: $name,
+            wasm: component!($name),
+            enable: include_str!(concat!("../../../plugins/", $name, "/enable.toml")),
+            needs_grant: $needs_grant,
+        }
+    };
+}
+
 /// A plugin that `source = "builtin:NAME"` selects.
 pub struct Builtin {
     /// The NAME.
     pub name: &'static str,
     /// Its component.
     pub wasm: &'static [u8],
+    /// The config lines that enable it, under a comment that says what it does.
+    pub enable: &'static str,
     /// Whether it is of no use until the operator grants it something.
     pub needs_grant: bool,
 }
 
 /// Every built-in.
 pub static ALL: &[Builtin] = &[
-    Builtin { name: "datetime", wasm: component!("datetime"), needs_grant: false },
-    Builtin { name: "files", wasm: component!("files"), needs_grant: true },
+    builtin!("advisor", needs_grant: true),
+    builtin!("apply_patch", needs_grant: false),
+    builtin!("datetime", needs_grant: false),
+    builtin!("files", needs_grant: true),
+    builtin!("image_generation", needs_grant: true),
+    builtin!("memory", needs_grant: true),
+    builtin!("web_fetch", needs_grant: true),
+    builtin!("web_search", needs_grant: true),
 ];
 
 /// Decodes images and PDFs for the host. It is not a tool for models.

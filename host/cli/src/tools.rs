@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use serde_json::Value;
-use toolcell_policy::{Caller, Config};
+use toolcell_policy::{CONFIG_FILE, Caller, Config, Source};
 use toolcell_runtime::visible_line;
 use toolcell_wire::Format;
 
@@ -38,6 +38,17 @@ impl Tools {
             let summary = description.split_inclusive(". ").next().unwrap_or_default().trim_end();
             let cut = if summary.chars().count() > 160 { "…" } else { "" };
             print(format_args!("{:width$}  {summary:.160}{cut}", tool.name()))?;
+        }
+        let is_enabled = |name: &str| {
+            config.plugins.iter().any(|plugin| plugin.source == Source::Builtin(name.to_owned()))
+        };
+        let others = toolcell_builtins::ALL.iter().filter(|builtin| !is_enabled(builtin.name));
+        let others: Vec<_> = others.map(|builtin| builtin.enable.trim_end()).collect();
+        if !others.is_empty() {
+            print(format_args!(
+                "\nBuilt-ins that are not enabled. To enable one, add its lines to {CONFIG_FILE}:\n"
+            ))?;
+            print(others.join("\n\n"))?;
         }
         Ok(code)
     }

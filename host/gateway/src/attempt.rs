@@ -1,15 +1,16 @@
 //! Lets a retried request go on from where it stopped, so that no tool runs twice.
 //!
-//! Each round is saved under the hash of the request, before its calls run and after. The same request is a
-//! retry if its SDK says so, or if the earlier one ended without an answer.
+//! Each attempt is listed under the hash of its request, and saves each round before its calls run and after.
+//! An equal request is a retry if an earlier attempt ended without an answer, or if its SDK says so.
 
-use std::collections::HashMap;
-use std::sync::{Mutex, PoisonError};
+use std::collections::{HashMap, HashSet};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, SystemTime};
 
 use http::HeaderMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use tokio::sync::watch;
 use toolcell_runtime::Counters;
 use toolcell_wire::Room;
 
@@ -19,8 +20,9 @@ use crate::history::Mark;
 use crate::journal::{Journal, Writes};
 use crate::json::mint_id;
 
-/// From the last saved round. It outlasts the ten minutes after which the SDKs give up and retry.
-const RETRY_WINDOW: Duration = Duration::from_secs(15 * 60);
+/// From an attempt's start. It covers the SDKs' two retries, each after ten minutes.
+const RETRY_WINDOW: Duration = Duration::from_mins(30);
+const MAX_LISTED: usize = 256;
 
 /// What a request has used so far.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -39,19 +41,26 @@ pub(crate) struct Checkpoint {
     pub(crate) room: Room,
 }
 
+/// An entry in a request's list of attempts.
 #[derive(Serialize, Deserialize)]
-struct Saved<C> {
-    attempt: String,
-    at: SystemTime,
-    checkpoint: C,
+struct Listed {
+    id: String,
+    began: SystemTime,
 }
 
-/// How many of each request this process is running. A twin of one is no retry: clients sample in parallel.
+/// The attempts that this process is running, by request. Clients send equal requests in parallel, to sample.
 #[derive(Default)]
-pub(crate) struct Running(Mutex<HashMap<Key, usize>>);
+pub(crate) struct Running(Mutex<HashMap<Key, Arc<Twins>>>);
+
+#[derive(Default)]
+struct Twins {
+    choosing: tokio::sync::Mutex<()>,
+    ids: watch::Sender<HashSet<String>>,
+}
 
 pub(crate) struct Attempt<'a> {
     running: &'a Running,
+    twins: Arc<Twins>,
     request: Key,
     id: String,
 }
@@ -66,40 +75,56 @@ impl<'a> Attempt<'a> {
         max_rounds: usize,
     ) -> Result<(Self, Vec<Checkpoint>), Failure> {
         let request = request.with(&retry.idempotency_key).key();
-        let has_twin = {
-            let mut counts = running.0.lock().unwrap_or_else(PoisonError::into_inner);
-            let count = counts.entry(request.clone()).or_default();
-            *count += 1;
-            *count > 1
+        let twins = Arc::clone(running.lock().entry(request.clone()).or_default());
+        let mut attempt = Self { running, twins, request, id: String::new() };
+        let mut may_wait = retry.is_declared;
+        let is_retry = loop {
+            if let Some(is_retry) = attempt.choose(journal, retry.is_declared, may_wait).await? {
+                break is_retry;
+            }
+            // A proxy may have kept the first attempt alive after its client gave up.
+            let others = attempt.twins.ids.borrow().clone();
+            _ = attempt.twins.ids.subscribe().wait_for(|ids| ids.is_disjoint(&others)).await.map(drop);
+            may_wait = false;
         };
-        let mut attempt = Self { running, request, id: mint_id("attempt") };
-        if has_twin && !retry.is_declared {
-            return Ok((attempt, Vec::new()));
-        }
-        let Some(first) = journal.read_one::<Saved<Checkpoint>>(&attempt.round_key(0)).await? else {
-            return Ok((attempt, Vec::new()));
+        let keys = (0..if is_retry { max_rounds } else { 0 }).map(|round| attempt.round_key(round)).collect();
+        let rounds = journal.read(keys).await?.into_iter().map_while(|round| round).collect();
+        Ok((attempt, rounds))
+    }
+
+    /// Takes over an earlier attempt or lists a new one, and says which. None if it must wait to know.
+    async fn choose(
+        &mut self,
+        journal: &Journal<'_>,
+        is_declared: bool,
+        may_wait: bool,
+    ) -> Result<Option<bool>, Failure> {
+        let _turn = self.twins.choosing.lock().await;
+        let mut listed: Vec<Listed> = journal.read_one(&self.request).await?.unwrap_or_default();
+        listed.retain(|attempt| !attempt.began.elapsed().is_ok_and(|age| age > RETRY_WINDOW));
+        let running = self.twins.ids.borrow().clone();
+        let over: Vec<_> =
+            listed.iter().rev().map(|attempt| &attempt.id).filter(|id| !running.contains(*id)).collect();
+        let answered = journal.read::<bool>(over.iter().map(|id| answered_key(id)).collect()).await?;
+        let earlier = match answered.iter().position(Option::is_none) {
+            Some(at) => Some(over[at].clone()),
+            None if may_wait && !running.is_empty() => return Ok(None),
+            // Its answer was lost on the way.
+            None => over.first().filter(|_| is_declared).map(|id| (*id).clone()),
         };
-        let id = first.attempt.clone();
-        if !retry.is_declared && journal.read_one::<bool>(&answered_key(&id)).await?.is_some() {
-            // Or a retry of this request, should it fail early, would take up the old one's rounds.
-            journal.write(Writes::one(&attempt.round_key(0), &())).await?;
-            return Ok((attempt, Vec::new()));
+        self.id = earlier.clone().unwrap_or_else(|| mint_id("attempt"));
+        self.twins.ids.send_modify(|ids| _ = ids.insert(self.id.clone()));
+        if earlier.is_none() {
+            listed.push(Listed { id: self.id.clone(), began: SystemTime::now() });
+            journal
+                .write(Writes::one(&self.request, &&listed[listed.len().saturating_sub(MAX_LISTED)..]))
+                .await?;
         }
-        let later = journal.read((1..max_rounds).map(|round| attempt.round_key(round)).collect()).await?;
-        let later = later.into_iter().map_while(|saved| saved.filter(|saved: &Saved<_>| saved.attempt == id));
-        let rounds: Vec<_> = std::iter::once(first).chain(later).collect();
-        if rounds.last().is_some_and(|last| last.at.elapsed().is_ok_and(|age| age > RETRY_WINDOW)) {
-            return Ok((attempt, Vec::new()));
-        }
-        attempt.id = id;
-        Ok((attempt, rounds.into_iter().map(|saved| saved.checkpoint).collect()))
+        Ok(Some(earlier.is_some()))
     }
 
     pub(crate) fn save(&self, round: usize, checkpoint: &Checkpoint) -> Writes {
-        Writes::one(
-            &self.round_key(round),
-            &Saved { attempt: self.id.clone(), at: SystemTime::now(), checkpoint },
-        )
+        Writes::one(&self.round_key(round), checkpoint)
     }
 
     pub(crate) fn mark_answered(&self, writes: &mut Writes) {
@@ -107,15 +132,24 @@ impl<'a> Attempt<'a> {
     }
 
     fn round_key(&self, round: usize) -> Key {
-        Digest::of("round").with(&self.request.0).with(&round.to_string()).key()
+        Digest::of("round").with(&self.id).with(&round.to_string()).key()
+    }
+}
+
+impl Running {
+    fn lock(&self) -> MutexGuard<'_, HashMap<Key, Arc<Twins>>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
 impl Drop for Attempt<'_> {
     fn drop(&mut self) {
-        let mut counts = self.running.0.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(others @ 1..) = counts.remove(&self.request).map(|count| count - 1) {
-            counts.insert(self.request.clone(), others);
+        self.twins.ids.send_modify(|ids| _ = ids.remove(&self.id));
+        let mut running = self.running.lock();
+        // Given up under the lock, so that the last of several to go knows that it is the last.
+        drop(std::mem::take(&mut self.twins));
+        if running.get(&self.request).is_some_and(|twins| Arc::strong_count(twins) == 1) {
+            running.remove(&self.request);
         }
     }
 }

@@ -1,5 +1,7 @@
 //! `tool_choice`, round by round.
 
+use std::collections::HashMap;
+
 use serde_json::{Value, json};
 use toolcell_runtime::Offer;
 use toolcell_wire::Format;
@@ -37,19 +39,20 @@ impl Choice {
         tools: &[Value],
         offers: &[Offer],
     ) -> Result<Self, Failure> {
+        // Responses names its own tools by their type.
+        let is_vendors = |tool: &Value| format == Format::OpenAiResponses && tool["name"].is_null();
+        let mut names: HashMap<_, _> =
+            offers.iter().rev().map(|offer| (offer.tool.as_str(), (offer.name.as_str(), false))).collect();
+        names.extend(tools.iter().map(|tool| (name_of(tool), (name_of(tool), is_vendors(tool)))));
         let resolve = |choice: &mut Value| {
             let places = [&*choice, &choice["type"], &choice["name"], &choice["function"]["name"]];
             let Some(wanted) = places.into_iter().find_map(selected) else { return Ok(()) };
-            let ours = offers.iter().filter(|offer| offer.tool == wanted).map(|offer| offer.name.as_str());
-            let name = ours
-                .chain(tools.iter().map(name_of).filter(|name| *name == wanted))
-                .next()
-                .ok_or_else(|| {
-                    Failure::invalid(format!(
-                        "`tool_choice` names `{wanted:.64}`, which is not one of this request's tools."
-                    ))
-                })?;
-            let mut named = named(format, name);
+            let (name, is_vendors) = *names.get(wanted).ok_or_else(|| {
+                Failure::invalid(format!(
+                    "`tool_choice` names `{wanted:.64}`, which is not one of this request's tools."
+                ))
+            })?;
+            let mut named = if is_vendors { json!({"type": name}) } else { named(format, name) };
             if let Some(one_at_a_time) = choice.get("disable_parallel_tool_use") {
                 named.set("disable_parallel_tool_use", one_at_a_time.clone());
             }

@@ -164,10 +164,10 @@ impl<'a> Source<'a> {
         let mut data = frame.map_err(|error| self.link.broken(&error))?.into_data().unwrap_or_default();
         self.bytes += data.len();
         if self.bytes > MAX_STREAM_BYTES {
-            return Err(Failure::malformed("the stream is larger than 128 MiB"));
+            return Err(Failure::too_large("128 MiB"));
         }
         while let Some(event) = self.decoder.next(&mut data) {
-            let event = event.map_err(|_| Failure::malformed("an event is larger than 32 MiB"))?;
+            let event = event.map_err(|_| Failure::too_large("32 MiB an event"))?;
             let SseEvent::Message(message) = event else { continue };
             match message.data.trim() {
                 "[DONE]" => return Ok((events, true)),

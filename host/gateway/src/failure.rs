@@ -47,6 +47,11 @@ impl Failure {
         Self::new(StatusCode::BAD_GATEWAY, "bad_upstream_reply", message)
     }
 
+    pub(crate) fn too_large(limit: &str) -> Self {
+        let message = format!("The upstream's reply is over the limit of {limit}. Ask for a shorter one.");
+        Self::new(StatusCode::BAD_GATEWAY, "bad_upstream_reply", message)
+    }
+
     pub(crate) fn broken(what: impl std::fmt::Display) -> Self {
         let message = format!("The connection to the upstream failed: {what}.");
         Self { is_transient: true, ..Self::new(StatusCode::BAD_GATEWAY, "upstream_unavailable", message) }

@@ -1,7 +1,7 @@
 //! The history that goes upstream, and what a thinking signature made after it would be bound to.
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 use toolcell_policy::Upstream;
 
 use crate::dialect::Dialect;
@@ -24,12 +24,15 @@ pub(crate) struct History {
     digest: Digest,
     thinking: Option<Key>,
     ends_with_ours: bool,
+    /// A request's search results must all have citations, or none may.
+    cites: bool,
 }
 
 impl History {
     /// `body` has its final `tools`.
-    pub(crate) fn new(dialect: &'static dyn Dialect, upstream: &Upstream, body: &Value) -> Self {
+    pub(crate) fn new(dialect: &'static dyn Dialect, upstream: &Upstream, body: &Value, cites: bool) -> Self {
         let mut digest = Digest::of("prefix").with(&upstream.name);
+        digest.value(&cites.into());
         digest.content(&body["system"]);
         digest.content(&body["instructions"]);
         body["tools"]
@@ -37,7 +40,7 @@ impl History {
             .iter()
             .filter(|tool| tool["defer_loading"] != true)
             .for_each(|tool| digest.value(tool));
-        Self { dialect, entries: Vec::new(), digest, thinking: None, ends_with_ours: false }
+        Self { dialect, entries: Vec::new(), digest, thinking: None, ends_with_ours: false, cites }
     }
 
     pub(crate) fn mark(&self) -> Mark {
@@ -61,6 +64,13 @@ impl History {
     }
 
     fn push(&mut self, mut entry: Value, is_ours: bool) {
+        if is_ours && self.cites {
+            let results =
+                entry.list_mut("content").into_iter().flatten().filter_map(|block| block.list_mut("content"));
+            for part in results.flatten().filter(|part| part["type"] == "search_result") {
+                part.set("citations", json!({"enabled": true}));
+            }
+        }
         self.hash(&entry);
         let is_seam = std::mem::replace(&mut self.ends_with_ours, is_ours) || is_ours;
         match self.entries.last_mut().filter(|last| is_seam && self.dialect.must_merge(last, &entry)) {
@@ -92,4 +102,11 @@ impl History {
             other => self.digest.value(other),
         }
     }
+}
+
+/// Whether the client's own search results have citations.
+pub(crate) fn wants_citations(entries: &[Value]) -> bool {
+    let blocks = entries.iter().flat_map(|entry| entry["content"].items());
+    let mut parts = blocks.flat_map(|block| block["content"].items().iter().chain([block]));
+    parts.any(|part| part["type"] == "search_result" && part["citations"]["enabled"] == true)
 }

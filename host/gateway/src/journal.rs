@@ -22,10 +22,6 @@ const EXPIRY_INTERVAL: Duration = Duration::from_secs(600);
 /// What really happened behind one reply.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Record {
-    /// Of the system prompt. See `recall`.
-    pub(crate) preamble: Key,
-    /// A conversation with another system prompt has had the same messages and the same reply.
-    pub(crate) is_contested: bool,
     /// What the upstream had been sent before `turns`.
     pub(crate) mark: Mark,
     pub(crate) showed_thinking: bool,

@@ -20,8 +20,10 @@ mod recall;
 mod rounds;
 mod sink;
 mod splice;
+mod transcript;
 mod upstream;
 mod usage;
+mod vendor_tools;
 
 use std::sync::Arc;
 

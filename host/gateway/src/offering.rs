@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use toolcell_policy::{Caller, nearest};
 use toolcell_runtime::{Offer, Runtime, Tool};
-use toolcell_wire::{Format, StrictBudget, tool_entry};
+use toolcell_wire::{Definition, Format, StrictBudget, tool_entry};
 
 use crate::digest::{Digest, Key};
 use crate::failure::Failure;
@@ -35,6 +35,8 @@ pub(crate) struct Selection<'a> {
     pub(crate) tools: &'a [Value],
     pub(crate) output_format: Option<&'a Value>,
     pub(crate) is_all_strict: bool,
+    /// It had a selector that has become a tool of the vendor's.
+    pub(crate) had_native: bool,
 }
 
 /// The host's tools as a conversation first saw them. They stay so, since thinking is bound to them.
@@ -60,7 +62,8 @@ impl Selection<'_> {
 
     /// Leaves out the client's own tools, unless they take from the same strict budget.
     fn key(&self) -> Key {
-        let mut digest = Digest::of("selection").with(&format!("{} {}", self.format, self.is_all_strict));
+        let mut digest = Digest::of("selection")
+            .with(&format!("{} {} {}", self.format, self.is_all_strict, self.had_native));
         self.selectors().for_each(|(_, selector, _)| digest.value(selector));
         if self.is_all_strict || self.selectors().any(|(_, selector, _)| selector["strict"] == true) {
             self.tools.iter().filter(|tool| tool["strict"] == true).for_each(|tool| digest.value(tool));
@@ -85,7 +88,9 @@ impl Selection<'_> {
                 selector.and_then(|(_, entry)| entry["strict"].as_bool()).unwrap_or(self.is_all_strict);
             let budget = wants_strict
                 .then(|| budget.get_or_insert_with(|| StrictBudget::left_by(self.tools, self.output_format)));
-            let mut definition = tool_entry(self.format, &tool.for_model(), budget);
+            let (name, description) = naming(tool, parameters.as_ref());
+            let definition = Definition { name: &name, description: &description, ..tool.for_model() };
+            let mut definition = tool_entry(self.format, &definition, budget);
             let copied = selector.into_iter().flat_map(|(_, entry)| fields(entry));
             for (key, value) in
                 copied.filter(|(key, value)| COPIED.contains(&key.as_str()) && !value.is_null())
@@ -93,23 +98,24 @@ impl Selection<'_> {
                 definition.set(key, value.clone());
             }
             let is_strict = definition["strict"] == true || definition["function"]["strict"] == true;
-            let offer =
-                Offer { name: tool.name().to_owned(), tool: tool.name().to_owned(), parameters, is_strict };
+            let offer = Offer { name, tool: tool.name().to_owned(), command: None, parameters, is_strict };
             Offered { offer, definition, selector: selector.map(|(ordinal, _)| ordinal) }
         };
         let (mut tools, mut names) = (Vec::new(), HashSet::new());
-        if self.selectors().next().is_none() {
+        if self.selectors().next().is_none() && !self.had_native {
             tools.extend(runtime.tools(caller).map(|tool| define(tool, None, None)));
         }
         for (ordinal, (at, entry, name)) in self.selectors().enumerate() {
             let refuse = |reason: String| Failure::invalid(format!("tools[{at}]: {reason}"));
             check_fields(entry).map_err(refuse)?;
             for tool in resolve(runtime, caller, name).map_err(refuse)? {
-                if !names.insert(tool.name()) {
-                    return Err(refuse(format!("`{}` is selected twice. Select it once.", tool.name())));
-                }
                 let parameters = tool.check_parameters(&entry["parameters"]).await.map_err(refuse)?;
-                tools.push(define(tool, parameters, Some((ordinal, entry))));
+                let offered = define(tool, parameters, Some((ordinal, entry)));
+                if !names.insert(offered.offer.name.clone()) {
+                    let advice = "Select it once or, if it takes a `name`, give each its own";
+                    return Err(refuse(format!("`{}` is selected twice. {advice}.", offered.offer.name)));
+                }
+                tools.push(offered);
             }
         }
         Ok(Offering { selection: self.key(), tools })
@@ -149,8 +155,20 @@ impl Offering {
     }
 }
 
+/// The name and description that the model gets.
+fn naming(tool: &Tool, parameters: Option<&Value>) -> (String, String) {
+    let Some(label) = parameters.and_then(|parameters| tool.label(parameters)) else {
+        return (tool.name().to_owned(), tool.description().to_owned());
+    };
+    let suffix = label.trim().replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
+    (
+        format!("{:.64}", format!("{}_{suffix}", tool.name())),
+        format!("{}\n\nThis one is: {label:.200}", tool.description()),
+    )
+}
+
 /// A misspelt `parameters` must not pass, or the limits in it would silently not hold.
-fn check_fields(selector: &Value) -> Result<(), String> {
+pub(crate) fn check_fields(selector: &Value) -> Result<(), String> {
     let known = || READ.into_iter().chain(COPIED);
     match fields(selector).find(|(key, value)| !value.is_null() && !known().any(|known| known == *key)) {
         Some((key, _)) => Err(format!(

@@ -11,16 +11,20 @@ use crate::dialect::{self, Dialect};
 use crate::digest::{Digest, Key};
 use crate::entry::last_thinking;
 use crate::failure::Failure;
-use crate::history::History;
+use crate::history::{History, wants_citations};
 use crate::journal::{Deferred, Journal, Outcome, Record, response_key};
 use crate::json::Loose;
 use crate::offering::{Offering, Selection};
 use crate::recall::{Seen, Span};
 use crate::upstream::Link;
-use crate::{Gateway, Request, cache_marks};
+use crate::{Gateway, Request, cache_marks, vendor_tools};
 
 pub(crate) const INTERRUPTED: &str = "The call was interrupted and its result is lost. It may or may not have \
     taken effect. Check before you repeat anything that changes something.";
+
+const MAX_TOOLS: usize = 10_000;
+/// Of the client's tools. Fitting one schema can take milliseconds.
+const MAX_MADE_STRICT: usize = 20;
 
 pub(crate) struct Prompt<'a> {
     pub(crate) dialect: &'static dyn Dialect,
@@ -64,6 +68,7 @@ impl<'a> Prompt<'a> {
         let journal = journal.of(&request.caller);
         dialect.check_request(&body)?;
         let entries = take_history(dialect, &mut body)?;
+        let cites = wants_citations(&entries);
         let (seen, mut spans) = Seen::recall(dialect, &journal, &body, entries).await?;
         let (identity, previous_id) = (seen.request_digest(&body), body["previous_response_id"].clone());
         if format == Format::OpenAiResponses && !previous_id.is_null() {
@@ -73,13 +78,25 @@ impl<'a> Prompt<'a> {
             spans.insert(0, Span::Reply { shown: Vec::new(), record: Some(Box::new(record)) });
         }
 
-        let requested = take_list(&mut body, "tools")?;
+        let mut requested = take_list(&mut body, "tools")?;
+        if requested.len() > MAX_TOOLS {
+            return Err(Failure::invalid(format!("`tools` has over {MAX_TOOLS} entries. Send fewer.")));
+        }
+        let had_native = vendor_tools::swap_native(format, &mut requested)?;
+        let mut answered = Vec::new();
+        if format == Format::Anthropic
+            && requested.iter().any(|tool| vendor_tools::undated_kind(tool).is_some())
+        {
+            answered = vendor_tools::answered(&*gateway.runtime.settled().await, &request.caller, &requested)
+                .await?;
+        }
         let is_all_strict = link.upstream.instructs_instead_of_forcing;
         let selection = Selection {
             format,
             tools: &requested,
             output_format: dialect.output_format(&body),
             is_all_strict,
+            had_native,
         };
         let latest = records(&spans).next_back().map(|record| record.offering.clone());
         let earlier: Option<Offering> = journal.read(latest.iter().cloned().collect()).await?.pop().flatten();
@@ -92,14 +109,17 @@ impl<'a> Prompt<'a> {
                     (offering.key(), offering, true)
                 }
             };
-        let (mut tools, offers) = offering.place(requested);
+        let (mut tools, mut offers) = offering.place(requested);
+        offers.extend(answered);
         let mut choice = Choice::read(format, body.remove("tool_choice"), &tools, &offers)?;
         let demand = is_all_strict.then(|| choice.stop_forcing()).flatten();
         if let Some(demand) = &demand {
             let mut budget = StrictBudget::left_by(&tools, dialect.output_format(&body));
             let is_ours =
                 |tool: &Value| offers.iter().any(|offer| offer.name == crate::offering::name_of(tool));
-            for tool in tools.iter_mut().filter(|tool| demand.covers(tool) && !is_ours(tool)) {
+            for tool in
+                tools.iter_mut().filter(|tool| demand.covers(tool) && !is_ours(tool)).take(MAX_MADE_STRICT)
+            {
                 make_strict(format, tool, &mut budget);
             }
         }
@@ -108,7 +128,7 @@ impl<'a> Prompt<'a> {
         }
 
         let mut prompt = Self {
-            history: History::new(dialect, link.upstream, &body),
+            history: History::new(dialect, link.upstream, &body, cites),
             offering: (key, is_new.then_some(offering)),
             instruction: demand.map(|demand| demand.instruction()),
             caller: request.caller,

@@ -1,9 +1,9 @@
 //! Finds the record behind each reply in a client's history.
 //!
-//! A record's key is the hash of all that the client saw up to and including the reply. The system prompt is
-//! left out, since many change with every request. But then two users of one caller could have the same
-//! messages and reply, and differ only there. When that happens the first record is marked as contested, the
-//! second goes under a key that includes the system prompt, and neither is restored under any other.
+//! A record's key is the hash of all that the client saw up to and including the reply. Two users of one caller
+//! can have the same messages and reply, and differ only in the preamble: the system prompt and the tools'
+//! `parameters`. So that is in the key too, unless something else tells them apart, since many a system prompt
+//! changes with every request.
 
 use http::StatusCode;
 use serde_json::Value;
@@ -12,9 +12,12 @@ use crate::dialect::Dialect;
 use crate::digest::{Digest, Key};
 use crate::entry::{calls, is_instruction, texts};
 use crate::failure::Failure;
-use crate::journal::{Journal, Record, Writes, item_key};
+use crate::journal::{Journal, Record, item_key};
 use crate::json::Loose;
+use crate::offering::selected;
 
+/// The vendors' ids are longer, and random. Some other servers count theirs.
+const SHORTEST_UNGUESSABLE_ID: usize = 20;
 const MAX_REPLIES: usize = 10_000;
 
 /// A stretch of a client's history.
@@ -27,6 +30,7 @@ pub(crate) enum Span {
 pub(crate) struct Seen {
     digest: Digest,
     preamble: Key,
+    has_end_user: bool,
 }
 
 impl Seen {
@@ -60,7 +64,7 @@ impl Seen {
             spans.push(Span::Reply { shown, record: None });
         }
         check_count(keys.len())?;
-        let mut records = seen.find(journal, keys).await?.into_iter();
+        let mut records = journal.read::<Record>(keys).await?.into_iter();
         for span in &mut spans {
             if let Span::Reply { record, .. } = span {
                 *record = records.next().flatten().map(Box::new);
@@ -74,10 +78,20 @@ impl Seen {
         preamble.content(&body["system"]);
         preamble.content(&body["instructions"]);
         instructions.iter().for_each(|entry| preamble.value(entry));
+        preamble.value(&body["prompt"]);
+        let selectors = body["tools"].items().iter().filter(|tool| selected(&tool["type"]).is_some());
+        selectors
+            .map(|selector| &selector["parameters"])
+            .filter(|given| !given.is_null())
+            .for_each(|given| preamble.value(given));
         let mut digest = Digest::of("seen").with(dialect.path());
         let end_user = [&body["metadata"]["user_id"], &body["safety_identifier"], &body["user"]];
         end_user.into_iter().chain([&body["previous_response_id"]]).for_each(|value| digest.value(value));
-        Self { digest, preamble: preamble.key() }
+        Self {
+            digest,
+            preamble: preamble.key(),
+            has_end_user: end_user.iter().any(|name| !name.text().is_empty()),
+        }
     }
 
     fn add_entry(&mut self, entry: &Value) {
@@ -86,62 +100,30 @@ impl Seen {
     }
 
     /// Counts only a reply's words and calls: clients drop its thinking, and join or split its blocks.
-    fn add_reply(&mut self, shown: &[Value]) -> Key {
+    pub(crate) fn add_reply(&mut self, shown: &[Value]) -> Key {
         self.digest.text(&texts(shown).flat_map(str::split_whitespace).collect::<String>());
+        let mut is_told_apart = self.has_end_user;
         for call in calls(shown) {
+            is_told_apart |= call.id.len() >= SHORTEST_UNGUESSABLE_ID;
             self.digest.text(call.id);
-            match call.input.as_str().map(|text| toolcell_wire::parse_json(text.as_bytes())) {
+            let text = call.input.as_str().map(|text| if text.trim().is_empty() { "{}" } else { text });
+            match text.map(|text| toolcell_wire::parse_json(text.as_bytes())) {
                 Some(Ok(input)) => self.digest.value(&input),
                 _ => self.digest.value(call.input),
             }
         }
-        self.digest.key()
-    }
-
-    async fn find(&self, journal: &Journal<'_>, keys: Vec<Key>) -> Result<Vec<Option<Record>>, Failure> {
-        let mut records: Vec<Option<Record>> = journal.read(keys.clone()).await?;
-        let is_anothers = |record: &Record| record.is_contested && record.preamble != self.preamble;
-        let contested: Vec<_> =
-            (0..keys.len()).filter(|at| records[*at].as_ref().is_some_and(is_anothers)).collect();
-        let own = journal.read(contested.iter().map(|at| self.own_key(&keys[*at])).collect()).await?;
-        for (at, record) in contested.into_iter().zip(own) {
-            records[at] = record;
+        if is_told_apart {
+            self.digest.key()
+        } else {
+            self.digest.clone().with("under").with(&self.preamble.0).key()
         }
-        Ok(records)
-    }
-
-    fn own_key(&self, key: &Key) -> Key {
-        Digest::of("contested").with(&key.0).with(&self.preamble.0).key()
     }
 
     /// Names the whole request: this history, and `rest`.
     pub(crate) fn request_digest(&self, rest: &Value) -> Digest {
         let mut digest = self.digest.clone().with("request").with(&self.preamble.0);
-        digest.value(rest);
+        digest.object_without(rest, &["stream", "stream_options"]);
         digest
-    }
-
-    /// Adds the record of the reply that the client is about to see.
-    pub(crate) async fn remember(
-        &mut self,
-        journal: &Journal<'_>,
-        shown: &[Value],
-        mut record: Record,
-        writes: &mut Writes,
-    ) -> Result<(), Failure> {
-        let key = self.add_reply(shown);
-        record.preamble = self.preamble.clone();
-        match journal.read_one::<Record>(&key).await? {
-            Some(other) if other.preamble != self.preamble => {
-                writes.put(&key, &Record { is_contested: true, ..other });
-                writes.put(&self.own_key(&key), &record);
-            }
-            earlier => {
-                record.is_contested = earlier.is_some_and(|earlier| earlier.is_contested);
-                writes.put(&key, &record);
-            }
-        }
-        Ok(())
     }
 }
 
@@ -151,7 +133,13 @@ async fn expand_references(journal: &Journal<'_>, entries: &mut [Value]) -> Resu
     check_count(references.len())?;
     let items = journal.read(references.iter().map(|entry| item_key(entry["id"].text())).collect()).await?;
     for (reference, item) in references.into_iter().zip(items) {
-        *reference = item.unwrap_or_else(|| reference.take());
+        // Sent on, it could name another caller's item, since all share the upstream's key.
+        *reference = item.ok_or_else(|| {
+            Failure::invalid(format!(
+                "Item with id '{:.128}' not found. Send the item itself.",
+                reference["id"].text()
+            ))
+        })?;
     }
     Ok(())
 }

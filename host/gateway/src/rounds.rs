@@ -1,5 +1,6 @@
 //! The loop.
 
+use std::collections::HashSet;
 use std::time::Instant;
 
 use serde_json::Value;
@@ -20,7 +21,7 @@ use crate::output::Output;
 use crate::prompt::{INTERRUPTED, Prompt, as_entries};
 use crate::sink::Sink;
 use crate::upstream::MAX_REPLY_BYTES;
-use crate::{Gateway, Request, usage};
+use crate::{Gateway, Request, transcript, usage};
 
 const NOT_RUN: &str = "This call was not run: the request allowed no more tool calls.";
 const NO_ANSWER: &str = "[The request reached its limit on tool use before the model gave an answer.]";
@@ -45,14 +46,16 @@ struct Step {
     /// The calls to the host's tools.
     ours: Turn,
     has_theirs: bool,
+    is_paused: bool,
 }
 
 impl Step {
     fn read(dialect: &dyn Dialect, hidden: Hidden<'_>, reply: &Value) -> Result<Self, Failure> {
         let entries = dialect.entries(reply);
-        let is_answered =
-            |id: &str| entries.iter().any(|item| item["call_id"] == id && !item["output"].is_null());
-        let has_theirs = calls(&entries).any(|call| !hidden.is_ours(&call) && !is_answered(call.id));
+        // The vendor answers some calls itself, in the same reply.
+        let outputs = entries.iter().filter(|item| item["type"].text().ends_with("_output"));
+        let answered: HashSet<_> = outputs.map(|item| item["call_id"].text()).collect();
+        let has_theirs = calls(&entries).any(|call| !hidden.is_ours(&call) && !answered.contains(call.id));
         let mut ours = Turn { calls: Vec::new(), halt: None };
         if calls(&entries).any(|call| hidden.is_ours(&call)) {
             ours = read_turn(dialect.format(), reply.clone()).map_err(Failure::malformed)?;
@@ -60,11 +63,12 @@ impl Step {
                 call.toolset.is_none() && hidden.offers.iter().any(|offer| offer.name == call.name)
             });
         }
-        Ok(Self { entries, ours, has_theirs })
+        Ok(Self { is_paused: dialect.is_paused(reply), entries, ours, has_theirs })
     }
 
-    fn wants_only_our_results(&self) -> bool {
-        !self.ours.calls.is_empty() && self.ours.halt.is_none() && !self.has_theirs
+    /// Whether the model can go on without the client.
+    fn needs_only_the_host(&self) -> bool {
+        !self.has_theirs && (self.is_paused || !self.ours.calls.is_empty() && self.ours.halt.is_none())
     }
 }
 
@@ -106,8 +110,7 @@ impl<'a> Rounds<'a> {
             let reply = rounds.ask(body, may_go_on).await?;
             usage::add(&mut rounds.tally.usage, &reply["usage"]);
             let step = Step::read(rounds.prompt.dialect, rounds.hidden(), &reply)?;
-            let is_paused = rounds.prompt.dialect.is_paused(&reply) && !step.has_theirs;
-            if !may_go_on || !(step.wants_only_our_results() || is_paused) {
+            if !may_go_on || !step.needs_only_the_host() {
                 return Ok(rounds.finish(&attempt, start, round, reply, step).await);
             }
             rounds.go_on(&attempt, reply, step).await?;
@@ -144,9 +147,8 @@ impl<'a> Rounds<'a> {
     async fn ask(&mut self, body: String, may_go_on: bool) -> Result<Value, Failure> {
         let (dialect, holds_text) = (self.prompt.dialect, may_go_on && self.is_structured());
         let hidden = Hidden { offers: &self.prompt.offers, text: false };
-        let hides_text = |reply: &Value| {
-            Step::read(dialect, hidden, reply).is_ok_and(|step| step.wants_only_our_results())
-        };
+        let hides_text =
+            |reply: &Value| Step::read(dialect, hidden, reply).is_ok_and(|step| step.needs_only_the_host());
         let exchange = Exchange {
             link: &self.prompt.link,
             is_mid_loop: self.rounds > 0 || self.sink.has_run_tools,
@@ -192,13 +194,13 @@ impl<'a> Rounds<'a> {
                 .journal
                 .write(attempt.save(self.rounds, &self.checkpoint(&step.entries, if_interrupted)))
                 .await?;
-            answers = self.execute(step.ours).await;
+            answers = self.execute(step.ours, &step.entries).await;
         }
         let checkpoint = self.checkpoint(&step.entries, answers);
         self.prompt.journal.write(attempt.save(self.rounds, &checkpoint)).await?;
         self.append(checkpoint.turns);
         self.prompt.dialect.follow(&reply, &mut self.prompt.body);
-        self.shown = Some(self.show(reply, has_calls && self.is_structured()));
+        self.shown = Some(self.show(reply, self.is_structured()));
         Ok(())
     }
 
@@ -209,7 +211,7 @@ impl<'a> Rounds<'a> {
         let answers = self.prompt.answer_unrun(&turn, ErrorCode::Timeout, INTERRUPTED);
         let mut outcome = Outcome { answers, room: self.prompt.room };
         if self.prompt.journal.claim(&deferred.outcome, &outcome).await? {
-            outcome = Outcome { answers: self.execute(turn).await, room: self.prompt.room };
+            outcome = Outcome { answers: self.execute(turn, &rest).await, room: self.prompt.room };
             self.prompt.journal.write(Writes::one(&deferred.outcome, &outcome)).await?;
         }
         self.prompt.accept(outcome);
@@ -217,13 +219,16 @@ impl<'a> Rounds<'a> {
         Ok(())
     }
 
-    async fn execute(&mut self, turn: Turn) -> Vec<Value> {
-        let Prompt { caller, dialect, offers, body, room, .. } = &mut self.prompt;
+    /// `latest` is what has been said since the history's last entry.
+    async fn execute(&mut self, turn: Turn, latest: &[Value]) -> Vec<Value> {
+        let Prompt { caller, dialect, offers, body, room, history, .. } = &mut self.prompt;
         let max_calls = self.gateway.limits.calls.saturating_sub(self.tally.calls);
         self.tally.calls += turn.calls.len();
         self.sink.has_run_tools = true;
         let (model, counters) = (body["model"].text(), &mut self.tally.counters);
-        let setting = Setting { offers, model, max_calls, deadline: self.deadline, room, counters };
+        let transcript = &|| transcript::write(body, history.entries.iter().chain(latest));
+        let setting =
+            Setting { offers, model, transcript, max_calls, deadline: self.deadline, room, counters };
         let runtime = &self.gateway.runtime;
         let running =
             async { runtime.settled().await.execute_in(caller, dialect.format(), turn, setting).await };
@@ -254,9 +259,8 @@ impl<'a> Rounds<'a> {
         step: Step,
     ) -> Value {
         let dialect = self.prompt.dialect;
-        let Step { entries, ours, has_theirs } = step;
-        let is_speechless =
-            !has_theirs && !dialect.is_paused(&reply) && texts(&entries).all(|text| text.trim().is_empty());
+        let Step { entries, ours, has_theirs, is_paused } = step;
+        let is_speechless = !has_theirs && !is_paused && texts(&entries).all(|text| text.trim().is_empty());
         let is_stopped = round == Round::Last || !ours.calls.is_empty() && ours.halt.is_none();
         let mut record = Record {
             mark: start,
@@ -309,9 +313,7 @@ impl<'a> Rounds<'a> {
         owed: Vec<Value>,
     ) -> Result<(), Failure> {
         let (mut writes, shown) = (Writes::default(), self.prompt.dialect.as_seen(reply));
-        if self.rounds > 0 {
-            attempt.mark_answered(&mut writes);
-        }
+        attempt.mark_answered(&mut writes);
         if let (key, Some(offering)) = &self.prompt.offering {
             writes.put(key, offering);
         }
@@ -323,7 +325,7 @@ impl<'a> Rounds<'a> {
         }
         record.showed_thinking = last_thinking(&shown).is_some();
         record.turns = std::mem::take(&mut self.turns).into_iter().chain(owed).collect();
-        self.prompt.seen.remember(&self.prompt.journal, &shown, record, &mut writes).await?;
+        writes.put(&self.prompt.seen.add_reply(&shown), &record);
         self.prompt.journal.write(writes).await
     }
 }

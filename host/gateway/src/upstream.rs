@@ -1,18 +1,11 @@
 //! Requests to the model APIs. Their keys go out here, and are kept from coming back.
 
-use std::borrow::Cow;
-use std::time::Duration;
-
 use bytes::Bytes;
 use http::header::{CONTENT_TYPE, USER_AGENT, VIA};
 use http::{HeaderMap, HeaderValue, Method, Response, StatusCode};
-use http_body_util::{BodyExt, Full, LengthLimitError, Limited};
+use http_body_util::{BodyExt, Full};
 use hyper::body::Incoming;
-use hyper_rustls::HttpsConnector;
-use hyper_util::client::legacy::connect::HttpConnector;
-use hyper_util::rt::{TokioExecutor, TokioTimer};
 use serde_json::Value;
-use tokio::sync::OnceCell;
 use toolcell_policy::{Upstream, format_duration};
 use toolcell_runtime::Live;
 use toolcell_wire::Format;
@@ -22,10 +15,6 @@ use crate::failure::Failure;
 
 pub(crate) const MAX_REPLY_BYTES: usize = 32 << 20;
 const MAX_ERROR_BYTES: usize = 1 << 20;
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
-/// Under the five seconds after which some servers close an idle connection.
-const IDLE_TIMEOUT: Duration = Duration::from_secs(4);
-const TCP_KEEP_ALIVE: Duration = Duration::from_secs(30);
 
 /// Not those that choose an account or a project: the key is the operator's, and so is that choice.
 const SENT_ON: [&str; 3] = ["anthropic-version", "anthropic-beta", "openai-beta"];
@@ -33,16 +22,9 @@ const SENT_ON: [&str; 3] = ["anthropic-version", "anthropic-beta", "openai-beta"
 const SENT_BACK: [&str; 6] =
     ["request-id", "x-request-id", "anthropic-ratelimit-", "x-ratelimit-", "retry-after", "x-should-retry"];
 
-/// Local servers take placeholders such as `lm-studio`, which a model may have reason to write.
-const SHORTEST_KEY_IN_REPLIES: usize = 16;
-const SHORTEST_KEY_IN_ERRORS: usize = 6;
-
-type Client = hyper_util::client::legacy::Client<HttpsConnector<HttpConnector>, Full<Bytes>>;
-
 pub(crate) struct Upstreams {
     runtime: Live,
     pub(crate) all: Vec<Upstream>,
-    client: OnceCell<Client>,
     /// Names this process, so that it knows its own requests if they come back.
     via: String,
 }
@@ -57,12 +39,7 @@ pub(crate) struct Link<'a> {
 
 impl Upstreams {
     pub(crate) fn new(runtime: Live, all: Vec<Upstream>) -> Self {
-        Self {
-            runtime,
-            all,
-            client: OnceCell::new(),
-            via: format!("1.1 toolcell-{:016x}", rand::random::<u64>()),
-        }
+        Self { runtime, all, via: format!("1.1 toolcell-{:016x}", rand::random::<u64>()) }
     }
 
     /// The first upstream that serves `model` in one of `formats`.
@@ -103,36 +80,8 @@ impl Upstreams {
         }
         headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
         headers.insert(USER_AGENT, HeaderValue::from_static(concat!("toolcell/", env!("CARGO_PKG_VERSION"))));
-        let is_anthropic = request.format == Format::Anthropic;
-        if is_anthropic {
-            headers.entry("anthropic-version").or_insert(HeaderValue::from_static("2023-06-01"));
-        }
-        if let Some(key) = upstream.api_key() {
-            let (name, value) = if is_anthropic {
-                ("x-api-key", key.to_owned())
-            } else {
-                ("authorization", format!("Bearer {key}"))
-            };
-            if let Ok(mut value) = HeaderValue::try_from(value) {
-                value.set_sensitive(true);
-                headers.insert(name, value);
-            }
-        }
+        upstream.authorize(request.format, &mut headers);
         Ok(Link { upstreams: self, upstream, headers, query: request.query.clone() })
-    }
-
-    async fn client(&self) -> Result<&Client, Failure> {
-        let build = || async {
-            let tls = self.runtime.now().tls().await.map_err(Failure::broken)?;
-            let mut tcp = HttpConnector::new();
-            tcp.enforce_http(false);
-            tcp.set_nodelay(true);
-            tcp.set_connect_timeout(Some(CONNECT_TIMEOUT));
-            tcp.set_keepalive(Some(TCP_KEEP_ALIVE));
-            let mut builder = hyper_util::client::legacy::Client::builder(TokioExecutor::new());
-            Ok(builder.pool_timer(TokioTimer::new()).pool_idle_timeout(IDLE_TIMEOUT).build((tcp, tls).into()))
-        };
-        self.client.get_or_try_init(build).await
     }
 }
 
@@ -150,8 +99,9 @@ impl Link<'_> {
         *request.uri_mut() =
             url.parse().map_err(|_| Failure::invalid("The request's URL cannot be sent on."))?;
         (*request.method_mut(), *request.headers_mut()) = (method, self.headers.clone());
-        let response =
-            self.upstreams.client().await?.request(request).await.map_err(|error| self.broken(&error))?;
+        let runtime = self.upstreams.runtime.now();
+        let client = runtime.upstream_client().await.map_err(Failure::broken)?;
+        let response = client.request(request).await.map_err(|error| self.broken(&error))?;
         let status = response.status();
         if status.is_success() {
             return Ok(response);
@@ -162,7 +112,7 @@ impl Link<'_> {
         let mut headers = self.headers_for_client(&response);
         headers.extend(response.headers().get(CONTENT_TYPE).map(|kind| (CONTENT_TYPE, kind.clone())));
         let body = self.read(response, MAX_ERROR_BYTES).await.unwrap_or_default();
-        let body = self.mask_error(&String::from_utf8_lossy(&body)).into_owned();
+        let body = self.upstream.mask(&String::from_utf8_lossy(&body), true).into_owned();
         Err(Failure::relayed(status, headers, body.into()))
     }
 
@@ -179,7 +129,7 @@ impl Link<'_> {
 
     pub(crate) fn headers_for_client(&self, response: &Response<Incoming>) -> HeaderMap {
         let is_harmless =
-            |value: &HeaderValue| value.to_str().is_ok_and(|text| self.mask_error(text) == text);
+            |value: &HeaderValue| value.to_str().is_ok_and(|text| self.upstream.mask(text, true) == text);
         let headers = response.headers().iter().filter(|(name, value)| {
             SENT_BACK.iter().any(|start| name.as_str().starts_with(start)) && is_harmless(value)
         });
@@ -192,26 +142,32 @@ impl Link<'_> {
     ) -> Result<(HeaderMap, Value), Failure> {
         let headers = self.headers_for_client(&response);
         let body = self.read(response, MAX_REPLY_BYTES).await?;
+        if body.len() > MAX_REPLY_BYTES {
+            return Err(Failure::too_large("32 MiB"));
+        }
         Ok((headers, self.parse(&String::from_utf8_lossy(&body))?))
     }
 
     /// Reads a reply or an event.
     pub(crate) fn parse(&self, text: &str) -> Result<Value, Failure> {
         let parse = |text: &str| toolcell_wire::parse_json(text.as_bytes()).map_err(Failure::malformed);
-        let value = parse(&self.mask(text, SHORTEST_KEY_IN_REPLIES))?;
+        let value = parse(&self.upstream.mask(text, false))?;
         let is_error =
             !value["error"].is_null() || !value["response"]["error"].is_null() || value["type"] == "error";
-        if is_error { parse(&self.mask_error(text)) } else { Ok(value) }
+        if is_error { parse(&self.upstream.mask(text, true)) } else { Ok(value) }
     }
 
-    async fn read(&self, response: Response<Incoming>, limit: usize) -> Result<Bytes, Failure> {
-        match Limited::new(response.into_body(), limit).collect().await {
-            Ok(body) => Ok(body.to_bytes()),
-            Err(error) if error.is::<LengthLimitError>() => {
-                Err(Failure::malformed("it is larger than 32 MiB"))
-            }
-            Err(error) => Err(self.broken(&*error)),
+    /// Stops once it has more than `limit`.
+    async fn read(&self, response: Response<Incoming>, limit: usize) -> Result<Vec<u8>, Failure> {
+        let (mut body, mut bytes) = (response.into_body(), Vec::new());
+        while bytes.len() <= limit
+            && let Some(frame) = body.frame().await
+        {
+            bytes.extend_from_slice(
+                &frame.map_err(|error| self.broken(&error))?.into_data().unwrap_or_default(),
+            );
         }
+        Ok(bytes)
     }
 
     pub(crate) fn broken(&self, error: &(dyn std::error::Error + 'static)) -> Failure {
@@ -222,16 +178,5 @@ impl Link<'_> {
             self.upstream.base_url
         );
         Failure::broken(cause)
-    }
-
-    fn mask_error<'t>(&self, text: &'t str) -> Cow<'t, str> {
-        self.mask(text, SHORTEST_KEY_IN_ERRORS)
-    }
-
-    fn mask<'t>(&self, text: &'t str, shortest: usize) -> Cow<'t, str> {
-        match self.upstream.api_key().filter(|key| key.len() >= shortest && text.contains(key)) {
-            Some(key) => text.replace(key, "[upstream key]").into(),
-            None => text.into(),
-        }
     }
 }

@@ -13,7 +13,7 @@ use crate::secret::Secret;
 use crate::target::Target;
 use crate::units::format_size;
 
-const UNDECLARED: &str = "the plugin does not declare this need, so no grant can allow it";
+pub(crate) const UNDECLARED: &str = "the plugin does not declare this need, so no grant can allow it";
 
 /// Access that a plugin asks for.
 #[derive(Clone, Debug)]
@@ -39,6 +39,8 @@ pub enum Capability {
     Http(HttpRule),
     Secret(HttpRule),
     KeyValue,
+    Transcript,
+    Models,
     /// One that this host has no grant for.
     Unknown(String),
 }
@@ -74,6 +76,7 @@ pub enum AccessKind {
     Http,
     Kv,
     Config,
+    Models,
     Sockets,
 }
 
@@ -98,7 +101,7 @@ impl Refusal {
         Self { access, target, reason: reason.to_string(), fix: None }
     }
 
-    fn fixed_by(self, line: impl Into<Option<String>>) -> Self {
+    pub(crate) fn fixed_by(self, line: impl Into<Option<String>>) -> Self {
         Self { fix: line.into(), ..self }
     }
 }

@@ -108,6 +108,7 @@ impl Config {
         let default = Self::empty(std::path::absolute(&state).unwrap_or(state));
         let count = |key, least, most| table.optional(key, |node| Ok(node.integer(least, most)? as usize));
         let plugins = table.optional("plugins", Node::entries)?.unwrap_or_default();
+        let upstreams = table.optional("upstreams", Upstream::read_all)?.unwrap_or_default();
         let mut config = Self {
             file: Some(file.to_owned()),
             listen: table
@@ -120,10 +121,10 @@ impl Config {
             compile: table.optional("compile", CompileLimits::read)?.unwrap_or_default(),
             plugins: plugins
                 .iter()
-                .map(|(name, node)| PluginConfig::read(name, node))
+                .map(|(name, node)| PluginConfig::read(name, node, &upstreams))
                 .collect::<Result<_>>()?,
             callers: table.optional("callers", caller::read_all)?.unwrap_or_default(),
-            upstreams: table.optional("upstreams", Upstream::read_all)?.unwrap_or_default(),
+            upstreams,
             gateway: table.optional("gateway", GatewayLimits::read)?.unwrap_or_default(),
         };
         let protected = config.protected(file);

@@ -11,6 +11,7 @@ mod config;
 mod dirs;
 mod http_grant;
 mod limits;
+mod model_grant;
 mod origin;
 mod plugin;
 mod reader;

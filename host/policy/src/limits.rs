@@ -66,9 +66,8 @@ const KEYS: [&str; 9] =
     ["fuel", "memory", "timeout", "output", "media", "http_requests", "http_bytes", "concurrency", "rate"];
 
 impl Limits {
-    pub(crate) fn read(node: &Node<'_>) -> Result<Self> {
+    pub(crate) fn read(node: &Node<'_>, default: &Self) -> Result<Self> {
         let table = node.table(&KEYS)?;
-        let default = Self::default();
         let size = |key, least, most| table.optional(key, |node| units::size(node, least, most));
         let integer = |key, most| table.optional(key, |node| node.integer(1, most));
         Ok(Self {

@@ -1,14 +1,19 @@
 //! One `[plugins.NAME]` table.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use crate::dirs::DirGrant;
 use crate::http_grant::HttpGrant;
 use crate::limits::Limits;
+use crate::model_grant::ModelGrant;
 use crate::reader::{Node, Result, check_name, is_variable_name};
 use crate::secret::Secret;
 use crate::units::{self, GIB, MIB};
+use crate::upstream::Upstream;
 
+/// A model can take minutes to answer.
+const DEFAULT_TIMEOUT_WITH_MODELS: Duration = Duration::from_mins(5);
 const DEFAULT_KV_QUOTA: u64 = 16 * MIB;
 pub(crate) const MAX_KV_QUOTA: u64 = 1024 * GIB;
 
@@ -26,6 +31,8 @@ pub struct PluginConfig {
     pub grants: Grants,
     /// Whether its text reaches the model without a fence.
     pub trust_output: bool,
+    /// Whether the gateway answers Anthropic's editor and memory tools with it, in the client's place.
+    pub answer_anthropic_tools: bool,
     /// The tools to expose. None is all.
     pub tools: Option<Vec<String>>,
     /// The file and line of `source`, for faults that show only when the plugin loads.
@@ -52,6 +59,8 @@ pub struct Grants {
     pub(crate) http: Vec<HttpGrant>,
     pub(crate) secrets: Vec<Secret>,
     pub(crate) kv_quota: Option<u64>,
+    pub(crate) models: Vec<ModelGrant>,
+    pub(crate) transcript: bool,
 }
 
 /// An entry of `env` or `config`.
@@ -77,13 +86,14 @@ impl PluginConfig {
             limits: Limits::default(),
             grants: Grants::default(),
             trust_output: false,
+            answer_anthropic_tools: false,
             tools: None,
             source_place: None,
             tools_place: None,
         }
     }
 
-    pub(crate) fn read(name: &str, node: &Node<'_>) -> Result<Self> {
+    pub(crate) fn read(name: &str, node: &Node<'_>, upstreams: &[Upstream]) -> Result<Self> {
         check_name(name, node)?;
         let table = node.table(&[
             "source",
@@ -94,7 +104,10 @@ impl PluginConfig {
             "env",
             "config",
             "kv",
+            "models",
+            "transcript",
             "trust_output",
+            "answer_anthropic_tools",
             "tools",
         ])?;
         let http = table.list("http", HttpGrant::read)?;
@@ -105,13 +118,20 @@ impl PluginConfig {
             secrets: table.optional("secrets", |node| Secret::read_all(node, &http))?.unwrap_or_default(),
             http,
             kv_quota: table.optional("kv", read_kv)?.flatten(),
+            models: table.list("models", |node| ModelGrant::read(node, upstreams))?,
+            transcript: table.optional("transcript", Node::bool)?.unwrap_or(false),
         };
+        let mut limits = Limits::default();
+        if !grants.models.is_empty() {
+            limits.timeout = DEFAULT_TIMEOUT_WITH_MODELS;
+        }
         Ok(Self {
             name: name.to_owned(),
             source: Source::read(table.required("source", "\"tool.wasm\" or \"builtin:files\"")?)?,
-            limits: table.optional("limits", Limits::read)?.unwrap_or_default(),
+            limits: table.optional("limits", |node| Limits::read(node, &limits))?.unwrap_or(limits),
             grants,
             trust_output: table.optional("trust_output", Node::bool)?.unwrap_or(false),
+            answer_anthropic_tools: table.optional("answer_anthropic_tools", Node::bool)?.unwrap_or(false),
             tools: table.optional("tools", |node| node.list(Node::string))?,
             source_place: table.get("source").map(Node::place),
             tools_place: table.get("tools").map(Node::place),

@@ -82,12 +82,18 @@ impl Access {
                 let fix = settings_line("config", &grants.config, name);
                 (format!("the setting {name}"), has(&grants.config, name), false, Some(fix))
             }
-            Capability::Http(rule) => (
-                format!("requests to {rule}"),
-                grants.http.iter().any(|grant| grant.covers(rule)),
-                grants.http.iter().any(|grant| grant.rule.origin.overlaps(&rule.origin)),
-                Some(self.http_line(rule.clone(), false)),
-            ),
+            Capability::Http(rule) => {
+                let in_part = grants.http.iter().any(|grant| grant.rule.origin.overlaps(&rule.origin));
+                // An operator who has narrowed a wildcard is not to be talked out of it.
+                let fix =
+                    (!in_part || rule.origin.names_one_host()).then(|| self.http_line(rule.clone(), false));
+                (
+                    format!("requests to {rule}"),
+                    grants.http.iter().any(|grant| grant.covers(rule)),
+                    in_part,
+                    fix,
+                )
+            }
             Capability::Secret(rule) => {
                 let origin =
                     rule.origin.exact().map_or("https://HOST".to_owned(), |origin| origin.to_string());
@@ -103,6 +109,18 @@ impl Access {
             Capability::KeyValue => {
                 ("key-value storage".to_owned(), grants.has_storage(), false, Some("kv = true".to_owned()))
             }
+            Capability::Transcript => (
+                "the conversation".to_owned(),
+                grants.transcript,
+                false,
+                Some("transcript = true".to_owned()),
+            ),
+            Capability::Models => (
+                "requests to models".to_owned(),
+                !grants.models.is_empty(),
+                false,
+                Some(self.models_line("MODEL")),
+            ),
             Capability::Unknown(name) => {
                 (format!("{name}, which this host cannot grant"), false, false, None)
             }
@@ -137,6 +155,12 @@ impl Access {
         unused.extend(secrets.map(|secret| format!("the secret for {}", secret.origin)));
         if grants.has_storage() && !self.declares(|need| matches!(need, Capability::KeyValue)) {
             unused.push("key-value storage".to_owned());
+        }
+        if !grants.models.is_empty() && !self.declares_models() {
+            unused.push("requests to models".to_owned());
+        }
+        if grants.transcript && !self.has_transcript() {
+            unused.push("the conversation".to_owned());
         }
         unused
     }

@@ -7,13 +7,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::{StreamExt, stream};
-use serde_json::{Value, json};
 use tokio::sync::Semaphore;
 use toolcell_policy::{CompileLimits, Config, PluginConfig, Review, Source, nearest};
 use toolcell_sandbox::Sandbox;
 
 use crate::definition::{self, Definition};
-use crate::schema::Reading;
 use crate::visible::visible_line;
 
 /// Enough to overlap reading with compiling, and few enough to bound the files held in memory.
@@ -25,6 +23,7 @@ pub struct Plugin {
     pub(crate) name: Arc<str>,
     pub(crate) sandboxed: toolcell_sandbox::Plugin,
     pub(crate) trust_output: bool,
+    answers_anthropic_tools: bool,
     /// Bounds the costly checks that the host runs on this plugin's behalf.
     pub(crate) heavy_work: Arc<Semaphore>,
 }
@@ -86,21 +85,9 @@ impl Tool {
         self.definition.is_read_only
     }
 
-    /// A caller's `parameters` as the tool will get them. The error names each bad field.
-    pub async fn check_parameters(&self, parameters: &Value) -> Result<Option<Value>, String> {
-        let (name, is_given) = (self.name(), !parameters.is_null() && *parameters != json!({}));
-        let Some(schema) = &self.definition.parameters else {
-            return if is_given {
-                Err(format!("`{name}` takes no `parameters`. Leave them out."))
-            } else {
-                Ok(None)
-            };
-        };
-        let parameters = if is_given { parameters.clone() } else { json!({}) };
-        match schema.check(parameters, Reading::Strict, &self.plugin.heavy_work).await {
-            Ok(parameters) => Ok(is_given.then_some(parameters)),
-            Err(faults) => Err(format!("the `parameters` do not fit `{name}`: {}.", faults.join("; "))),
-        }
+    /// Which of Anthropic's own tools the operator lets it answer, such as `memory` or `text_editor.view`.
+    pub fn answers(&self) -> &[String] {
+        if self.plugin.answers_anthropic_tools { &self.definition.answers } else { &[] }
     }
 
     /// As a model is told of it.
@@ -220,6 +207,7 @@ async fn load_plugin(sandbox: &Sandbox, config: &PluginConfig, limits: CompileLi
         name: config.name.as_str().into(),
         sandboxed: sandbox.grant(&config.name, component, config.grants.clone(), config.limits.clone()),
         trust_output: config.trust_output,
+        answers_anthropic_tools: config.answer_anthropic_tools,
         heavy_work: Arc::new(Semaphore::new(2)),
     });
     let tools = definitions

@@ -1,6 +1,6 @@
 //! Turns that are part of one request to a model, with settings and counts that span them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::{Mutex, PoisonError};
 use std::time::Instant;
 
@@ -8,8 +8,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use toolcell_policy::Caller;
 use toolcell_sandbox::contract::Counter;
-use toolcell_wire::{Format, Room, Turn};
+use toolcell_wire::{Call, Format, Room, Turn};
 
+use crate::catalog::Tool;
 use crate::pipeline::Particulars;
 use crate::receipt::Receipt;
 use crate::runtime::Runtime;
@@ -29,10 +30,29 @@ pub struct Offer {
     pub name: String,
     /// Its exposed name.
     pub tool: String,
+    /// If set, it answers only calls with this `command`, and is not given that field.
+    pub command: Option<String>,
     /// The caller's settings for it.
     pub parameters: Option<Value>,
     /// Whether the model was given its strict schema.
     pub is_strict: bool,
+}
+
+impl Offer {
+    fn takes(&self, call: &Call) -> bool {
+        let has = |command: &String| call.input.as_ref().is_ok_and(|input| input["command"] == *command);
+        self.name == call.name && self.command.as_ref().is_none_or(has)
+    }
+}
+
+/// What to tell a model that called an offered tool with a command that nothing answers.
+fn unknown_command(offers: &[Offer], call: &Call) -> Option<String> {
+    let commands =
+        offers.iter().filter(|offer| offer.name == call.name).filter_map(|offer| offer.command.as_deref());
+    let commands: Vec<_> = commands.collect();
+    let is_unknown = !commands.is_empty() && !offers.iter().any(|offer| offer.takes(call));
+    is_unknown
+        .then(|| format!("`command` must be one of: {}. Call again with one of those.", commands.join(", ")))
 }
 
 /// The request that a turn is part of.
@@ -41,6 +61,8 @@ pub struct Setting<'a> {
     pub offers: &'a [Offer],
     /// The model that made the calls.
     pub model: &'a str,
+    /// Writes the conversation, as the contract's `transcript`, for a plugin that is granted it.
+    pub transcript: &'a (dyn Fn() -> String + Sync),
     /// Calls past this many are not run.
     pub max_calls: usize,
     /// No call starts after this.
@@ -68,12 +90,19 @@ pub struct Report {
 /// What the running calls of a turn share.
 pub(crate) struct Scene<'a> {
     model: &'a str,
+    transcript: &'a (dyn Fn() -> String + Sync),
+    /// For each offer whose calls must run one at a time.
+    lines: HashMap<&'a str, tokio::sync::Mutex<()>>,
     pub(crate) deadline: Instant,
     counters: Mutex<&'a mut Counters>,
 }
 
 impl Scene<'_> {
-    pub(crate) fn particulars(&self, offer: &Offer) -> Particulars {
+    pub(crate) async fn wait_in_line(&self, offer: &Offer) -> Option<tokio::sync::MutexGuard<'_, ()>> {
+        Some(self.lines.get(offer.name.as_str())?.lock().await)
+    }
+
+    pub(crate) fn particulars(&self, tool: &Tool, offer: &Offer) -> Particulars {
         let counters = self.counters.lock().unwrap_or_else(PoisonError::into_inner);
         let so_far = counters.get(&offer.name).into_iter().flatten();
         let counter = |(name, amount): (&String, &u64)| Counter {
@@ -83,6 +112,7 @@ impl Scene<'_> {
         Particulars {
             is_strict: offer.is_strict,
             parameters: offer.parameters.clone(),
+            transcript: tool.plugin.sandboxed.access().has_transcript().then(self.transcript),
             model: Some(self.model.to_owned()),
             prior_usage: so_far.map(counter).collect(),
         }
@@ -105,17 +135,31 @@ impl Runtime {
         mut turn: Turn,
         setting: Setting<'_>,
     ) -> (Value, Vec<Report>) {
-        let Setting { offers, model, max_calls, deadline, room, counters } = setting;
+        let Setting { offers, model, transcript, max_calls, deadline, room, counters } = setting;
         let inputs: Vec<_> = turn.calls.iter().map(|call| call.input.clone().unwrap_or_default()).collect();
+        let commands: Vec<_> = turn.calls.iter().map(|call| unknown_command(offers, call)).collect();
         // The offer may be older than the config, so the caller's right to the tool is checked now.
         let mut steps = self.plan(caller, &mut turn, |call| {
-            let offer = offers.iter().find(|offer| offer.name == call.name)?;
+            let offer = offers.iter().find(|offer| offer.takes(call))?;
             Some((self.tool(caller, &offer.tool)?, Some(offer)))
         });
+        let mut lines = HashMap::new();
+        for (step, unknown_command) in steps.iter_mut().zip(commands) {
+            if let Some(advice) = unknown_command {
+                *step = Step::Refuse(ErrorCode::InvalidInput, advice);
+            }
+            let Step::Run(tool, Some(offer), input) = step else { continue };
+            if let (Some(_), Some(input)) = (&offer.command, input.as_object_mut()) {
+                input.shift_remove("command");
+            }
+            if offer.parameters.as_ref().is_some_and(|parameters| tool.spans_request(parameters)) {
+                lines.insert(offer.name.as_str(), Default::default());
+            }
+        }
         for step in steps.iter_mut().skip(max_calls) {
             *step = Step::Refuse(ErrorCode::RateLimited, LIMIT_REACHED.to_owned());
         }
-        let scene = Scene { model, deadline, counters: Mutex::new(counters) };
+        let scene = Scene { model, transcript, lines, deadline, counters: Mutex::new(counters) };
         let outcomes = self.run_steps(caller, steps, Default::default(), Some(&scene)).await;
         let answers = answers(format, &turn.calls, &outcomes, room);
         let reports = turn.calls.into_iter().zip(inputs).zip(outcomes).map(|((call, input), outcome)| {

@@ -11,6 +11,7 @@ use crate::visible::{make_visible, visible};
 
 const MAX_TOOLS: usize = 1000;
 const MAX_DESCRIPTION_BYTES: usize = 16 << 10;
+const MAX_ANSWERS: usize = 16;
 const MAX_EXAMPLES: usize = 20;
 const MAX_EXAMPLE_BYTES: usize = 16 << 10;
 
@@ -27,6 +28,8 @@ pub(crate) struct Definition {
     pub(crate) examples: Vec<Value>,
     pub(crate) output: Option<Arc<Schema>>,
     pub(crate) parameters: Option<Arc<Schema>>,
+    /// Which of Anthropic's own tools, or of their commands, it can answer.
+    pub(crate) answers: Vec<String>,
     pub(crate) is_read_only: bool,
 }
 
@@ -116,7 +119,15 @@ fn check(plugin: &str, tool: &contract::Tool, allowance: &mut Allowance) -> Resu
     let examples = tool.input_examples.iter().enumerate().map(|(index, text)| {
         check_example(text, &input, allowance).map_err(|reason| format!("example {} {reason}", index + 1))
     });
+    let answers = tool.extensions.iter().filter(|extension| extension.name == "answers").take(MAX_ANSWERS);
+    let is_plain = |what: &String| {
+        what.len() <= 64 && what.bytes().all(|b| b.is_ascii_lowercase() || b"_.".contains(&b))
+    };
     Ok(Definition {
+        answers: answers
+            .filter_map(|extension| serde_json::from_str(&extension.value).ok())
+            .filter(is_plain)
+            .collect(),
         name,
         own_name: tool.name.clone(),
         description: visible(tool.description.trim()).into_owned(),

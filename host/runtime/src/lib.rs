@@ -6,6 +6,7 @@ mod catalog;
 mod conversation;
 mod definition;
 mod live;
+mod parameters;
 mod pipeline;
 mod receipt;
 mod runtime;

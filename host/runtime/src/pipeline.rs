@@ -36,6 +36,7 @@ pub(crate) struct Particulars {
     pub(crate) is_strict: bool,
     pub(crate) parameters: Option<Value>,
     pub(crate) model: Option<String>,
+    pub(crate) transcript: Option<String>,
     pub(crate) prior_usage: Vec<contract::Counter>,
 }
 
@@ -104,7 +105,7 @@ impl Runtime {
         particulars: Particulars,
     ) -> ToolResult {
         let (plugin, receipt) = (&tool.plugin, blank_receipt(tool));
-        let Particulars { is_strict, parameters, model, prior_usage } = particulars;
+        let Particulars { is_strict, parameters, model, transcript, prior_usage } = particulars;
         // Checked when they were offered, but perhaps against an earlier version of the plugin.
         if let Some(parameters) = &parameters
             && let Err(reason) = Box::pin(tool.check_parameters(parameters)).await
@@ -133,6 +134,7 @@ impl Runtime {
             context: contract::Context {
                 parameters: parameters.map(|parameters| parameters.to_string()),
                 model,
+                transcript,
                 prior_usage,
                 ..context(&receipt.call_id)
             },

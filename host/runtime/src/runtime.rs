@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use toolcell_policy::{Caller, Config};
-use toolcell_sandbox::{Compiler, Sandbox, SandboxError};
+use toolcell_sandbox::{Compiler, Sandbox, SandboxError, UpstreamClient};
 use toolcell_store::{Journal, KeyValue, Sqlite, StoreError};
 use toolcell_wire::Format;
 
@@ -97,9 +97,9 @@ impl Runtime {
         self.host.database.clone().map(|database| database as Arc<dyn Journal>)
     }
 
-    /// TLS that trusts the system's roots and the config's `ca_file`.
-    pub async fn tls(&self) -> Result<rustls::ClientConfig, rustls::Error> {
-        self.host.sandbox.tls().await
+    /// For model upstreams. It trusts the system's roots and the config's `ca_file`.
+    pub async fn upstream_client(&self) -> Result<&UpstreamClient, rustls::Error> {
+        self.host.sandbox.upstream_client().await
     }
 
     /// The tool of that name, if `caller` may use it.

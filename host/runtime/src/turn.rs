@@ -91,8 +91,9 @@ impl Runtime {
     ) -> Vec<Step<'a>> {
         let halt = turn.halt;
         let steps = turn.calls.iter_mut().enumerate().map(|(index, call)| {
+            let found = find(call);
             let input = std::mem::replace(&mut call.input, Ok(Value::Null));
-            match (halt, find(call), input) {
+            match (halt, found, input) {
                 (Some(halt), ..) => Step::Refuse(ErrorCode::InvalidInput, halt.advice().to_owned()),
                 _ if index >= MAX_CALLS_PER_TURN => Step::Refuse(
                     ErrorCode::Overloaded,
@@ -133,13 +134,17 @@ impl Runtime {
             match step {
                 Step::Refuse(code, message) => Outcome::not_run(code, &message),
                 Step::Run(tool, offer, input) => {
+                    let _place = match scene.zip(offer) {
+                        Some((scene, offer)) => scene.wait_in_line(offer).await,
+                        None => None,
+                    };
                     let _share = shares[tool.plugin.name()].acquire().await;
                     let _slot = slots.acquire().await;
                     let particulars = match scene.zip(offer) {
                         Some((scene, _)) if Instant::now() >= scene.deadline => {
                             return Outcome::not_run(ErrorCode::Timeout, LIMIT_REACHED);
                         }
-                        Some((scene, offer)) => scene.particulars(offer),
+                        Some((scene, offer)) => scene.particulars(tool, offer),
                         None => self.particulars(caller, tool, options),
                     };
                     let mut result = self.call_tool(caller, tool, input, particulars).await;

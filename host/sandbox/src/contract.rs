@@ -34,8 +34,8 @@ impl Need {
             }
             Capability::Secret(origin) => policy::Capability::Secret(HttpRule::new(origin, &[], &[])?),
             Capability::KeyValue => policy::Capability::KeyValue,
-            Capability::Transcript => policy::Capability::Unknown("the transcript".into()),
-            Capability::Models => policy::Capability::Unknown("model upstreams".into()),
+            Capability::Transcript => policy::Capability::Transcript,
+            Capability::Models => policy::Capability::Models,
             Capability::Other(extension) => policy::Capability::Unknown(extension.name.clone()),
         };
         Ok(policy::Need { capability, reason: self.reason.clone(), optional: self.optional })

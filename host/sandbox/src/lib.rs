@@ -20,6 +20,7 @@ mod segments;
 mod state;
 mod trail;
 mod turns;
+mod upstream_client;
 
 pub use admission::{Rejection, Slot};
 pub use compile::{COMPILE_COMMAND, Compiler, compile_main};
@@ -28,6 +29,7 @@ pub use plugin::{Call, Plugin};
 pub use run::{Run, Stop, Usage};
 pub use sandbox::{Sandbox, SandboxError};
 pub use trail::HttpRequest;
+pub use upstream_client::UpstreamClient;
 
 /// Nothing that these locks guard is left half-changed by a panic, so poison is ignored.
 fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {

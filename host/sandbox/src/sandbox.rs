@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::sync::Semaphore;
-use toolcell_policy::{Access, Config, Grants, Limits};
+use toolcell_policy::{Access, Config, Grants, Limits, Upstream};
 use toolcell_store::KeyValue;
 use wasmtime::Engine;
 use wasmtime::component::Linker;
@@ -21,6 +21,7 @@ use crate::lanes::Lanes;
 use crate::load::Component;
 use crate::plugin::{Plugin, Scope};
 use crate::state::State;
+use crate::upstream_client::UpstreamClient;
 
 /// Slots beyond `concurrency`, so that loading a plugin never competes with calls.
 const LOADING_SLOTS: usize = 2;
@@ -76,6 +77,7 @@ pub(crate) struct Host {
     pub(crate) lanes: Lanes,
     pub(crate) ledgers: Ledgers,
     pub(crate) trust: Trust,
+    pub(crate) upstreams: Vec<Upstream>,
     pub(crate) storage: Option<Arc<dyn KeyValue>>,
     /// The files, streams and requests that one instance may hold at once.
     pub(crate) max_resources: usize,
@@ -100,6 +102,7 @@ impl Sandbox {
             lanes: Lanes::new().map_err(system)?,
             ledgers: Ledgers::default(),
             trust: Trust::new(config.ca_file.as_deref())?,
+            upstreams: config.upstreams.clone(),
             storage,
             max_resources: resources_per_call(config.concurrency),
         };
@@ -118,9 +121,9 @@ impl Sandbox {
         })
     }
 
-    /// For the host's own connections, which trust what a plugin's do.
-    pub async fn tls(&self) -> Result<rustls::ClientConfig, rustls::Error> {
-        self.host.trust.config().await.cloned()
+    /// It trusts the certificates that a plugin's connections do.
+    pub async fn upstream_client(&self) -> Result<&UpstreamClient, rustls::Error> {
+        self.host.trust.upstream_client().await
     }
 
     /// Gives `component` the part of `grants` that it declared a need for.

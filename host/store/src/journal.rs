@@ -28,7 +28,7 @@ pub trait Journal: Send + Sync {
     /// The value of each key, in order.
     async fn read(&self, shelf: &Shelf, keys: Vec<String>) -> Result<Vec<Option<Vec<u8>>>, StoreError>;
 
-    /// Sets all the keys or none. A value that is larger than the whole quota removes its key.
+    /// Sets the keys together. A value that is larger than the whole quota leaves its key as it was.
     async fn write(&self, shelf: &Shelf, entries: Vec<(String, Vec<u8>)>) -> Result<(), StoreError>;
 
     /// Sets a key only if it has no value, and says whether it did. This does survive a power cut.

@@ -12,7 +12,15 @@ use crate::{Error, Result, schema};
 /// What the host knows about a call, beyond the model's input. A tool takes it by reference.
 ///
 /// `P` holds the tool's parameters: settings that come from the caller, which the model neither
-/// sees nor sets. Its schema is the tool's parameters schema. A plain `Context` takes none.
+/// sees nor sets. Its schema is the tool's parameters schema, and unknown keys are refused. A plain
+/// `Context` takes none.
+///
+/// Two marks on a field, written as `#[schemars(extend("x-spans-request" = true))]`, speak to the host:
+///
+/// | Mark | When the caller sets the field |
+/// |---|---|
+/// | `x-spans-request` | The tool's calls run one at a time, so that [`Context::prior_usage`] misses none |
+/// | `x-names-tool` | Its value joins the tool's name, so that a request can offer the tool several times |
 ///
 /// ```
 /// use toolcell_sdk::{Context, data, tool};

@@ -16,6 +16,7 @@ mod into_output;
 mod json;
 pub mod kv;
 pub mod log;
+pub mod models;
 mod need;
 mod output;
 mod plugin;
@@ -55,6 +56,7 @@ pub use toolcell_sdk_macros::data;
 /// | `destructive` | It does what a person should confirm first |
 /// | `name = "…"` | Its name, instead of the function's |
 /// | `example = "…"` | A typical input, as JSON. May be repeated |
+/// | `answers = "…"` | It takes the input of Anthropic's `memory` tool, or of one command of its editor, as in `text_editor.view` |
 ///
 /// ```
 /// /// Repeats a text.
@@ -93,5 +95,5 @@ pub mod __private {
     pub use crate::doc_text::unwrap_lines;
     pub use crate::plugin::{Entry, Plugin};
     pub use crate::schema::input_schema;
-    pub use crate::tool::parse_input;
+    pub use crate::tool::{answers, parse_input};
 }

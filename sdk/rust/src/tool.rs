@@ -23,3 +23,8 @@ pub trait Tool {
 pub fn parse_input<T: DeserializeOwned>(input: &str) -> Result<T> {
     serde_json::from_str(input).map_err(|error| Error::invalid_input(format!("The input is wrong: {error}")))
 }
+
+/// Says which of Anthropic's own tools, or which command of one, a tool can answer.
+pub fn answers(what: &str) -> types::Extension {
+    types::Extension { name: "answers".into(), value: serde_json::Value::from(what).to_string() }
+}

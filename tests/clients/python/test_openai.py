@@ -51,6 +51,7 @@ class Chat(unittest.TestCase):
 
     def test_structured_output(self):
         request = {"model": "gpt-6", "response_format": Time, "messages": [user(STRUCTURED)]}
+        request["extra_body"] = {"tools": [{"type": "toolcell:datetime"}]}
         self.assertEqual(client.chat.completions.parse(**request).choices[0].message.parsed, Time(hour=7))
         with client.chat.completions.stream(**request) as stream:
             self.assertEqual(stream.get_final_completion().choices[0].message.parsed, Time(hour=7))

@@ -45,7 +45,7 @@ fn call_reads_its_input_from_standard_input() {
 #[test]
 fn tools_lists_for_people_and_as_the_server_does() {
     let site = Site::new(ECHO);
-    assert_eq!(site.run(&["tools"]).expect(0).stdout, "echo  Returns its text.\n");
+    assert!(site.run(&["tools"]).expect(0).stdout.starts_with("echo  Returns its text.\n\n"));
     let printed = site.run(&["tools", "--json", "--format", "openai-chat", "--strict"]).expect(0).stdout;
     assert_eq!(
         serde_json::from_str::<Value>(&printed).unwrap(),
@@ -57,7 +57,7 @@ fn tools_lists_for_people_and_as_the_server_does() {
 fn tools_fails_when_its_list_is_incomplete() {
     let finished =
         Site::new(&format!("{ECHO}[plugins.lost]\nsource = 'lost.wasm'")).run(&["tools"]).expect(1);
-    assert_eq!(finished.stdout, "echo  Returns its text.\n");
+    assert!(finished.stdout.starts_with("echo  Returns its text.\n\nBuilt-ins"));
     assert_has(&finished.stderr, "plugin `lost`: not loaded: toolcell.toml:4: cannot read");
 }
 
@@ -103,13 +103,13 @@ fn config_names_another_file_and_its_paths_are_relative_to_it() {
 }
 
 #[test]
-fn without_a_file_the_host_serves_datetime_and_keeps_its_state_at_home() {
+fn without_a_file_the_host_serves_what_needs_no_grant_and_keeps_its_state_at_home() {
     let site = Site::new("");
     fs::remove_file(site.path("toolcell.toml")).unwrap();
     fs::create_dir_all(site.path(".local/state")).unwrap();
     fs::rename(site.path(".toolcell"), site.path(".local/state/toolcell")).unwrap();
     let server = site.serve();
-    assert_eq!(names(&server.get("/v1/tools")), ["datetime"]);
+    assert_eq!(names(&server.get("/v1/tools")), ["apply_patch", "datetime"]);
     server.call("datetime", json!({})).expect("ok");
     assert!(!site.path(".toolcell").exists() && !server.log().contains("compiling"));
 }

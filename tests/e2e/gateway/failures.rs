@@ -55,6 +55,8 @@ fn a_lasting_failure_tells_the_sdk_not_to_retry_and_a_retry_anyway_runs_nothing_
                 failed.fails(200, "Overloaded");
             }
         }
+        client.settings["stream"] = (!client.streams()).into();
+        client.settings["stream_options"] = json!({"include_usage": true});
         let mut again = client.clone();
         assert_has(&client.send().ok().text(), &["\n1\n", "\n2\n"]);
         assert_has(
@@ -176,4 +178,38 @@ fn equal_requests_at_the_same_time_are_not_retries() {
     wait_until("the second is too", || stage.vendor.bodies().len() == 4);
     assert_eq!(runs(&server, "twin"), 2);
     stage.vendor.set_released(true);
+}
+
+#[test]
+fn a_declared_retry_waits_for_the_attempt_that_is_still_running() {
+    let stage = Stage::new("");
+    let server = stage.site.serve();
+    let mut client = Client::new(&server, Api::Chat, true);
+    client.write(
+        json!([{"text": "Held.", "hold": true, "calls": [call("net_count", "proxied")]}, {"recite": true}]),
+    );
+    let mut first = client.open();
+    client.headers.push(("x-stainless-retry-count", "1"));
+    std::thread::scope(|scope| {
+        let retry = scope.spawn(|| client.send().ok());
+        // Time for a retry that does not wait to show itself.
+        std::thread::sleep(std::time::Duration::from_millis(200));
+        assert_eq!(stage.vendor.bodies().len(), 1);
+        stage.vendor.set_released(true);
+        first.body_mut().read_to_string().unwrap();
+        assert_has(&retry.join().unwrap().text(), &["\n1\n"]);
+    });
+    assert_eq!(runs(&server, "proxied"), 1);
+}
+
+#[test]
+fn of_equal_requests_each_retry_goes_on_from_the_one_that_failed() {
+    let stage = Stage::new("retries = 0");
+    let server = stage.site.serve();
+    let mut client = Client::new(&server, Api::Chat, false);
+    client.write(json!([{"calls": [call("net_count", "equal")], "fail": [null, 529]}, {"recite": true}]));
+    assert_has(&client.clone().send().ok().text(), &["\n1\n"]);
+    client.send().fails(529, "Overloaded");
+    client.headers.push(("x-stainless-retry-count", "1"));
+    assert_has(&client.send().ok().text(), &["\n2\n"]);
 }

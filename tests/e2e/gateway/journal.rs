@@ -82,10 +82,11 @@ fn an_expired_reply_goes_on_without_thinking_and_its_waiting_calls_never_run() {
 }
 
 #[test]
-fn a_new_system_prompt_keeps_the_results_and_drops_the_thinking() {
+fn a_named_users_new_system_prompt_keeps_the_results_and_drops_the_thinking() {
     let stage = Stage::new("");
     let server = stage.site.serve();
     let mut client = Client::new(&server, Api::Anthropic, false).with("system", json!("It is noon."));
+    client.settings["metadata"] = json!({"user_id": "u1"});
     client.say(hiding("kept"));
     let answer = client.with("system", json!("It is one o'clock.")).say(recite());
     assert_has(&answer.text(), &["kept"]);
@@ -104,11 +105,18 @@ fn conversations_that_look_alike_do_not_get_each_others_results() {
     first.say(plan.clone());
 
     let other_caller = Client { headers: vec![("x-api-key", "key-b")], ..first.clone() };
-    for mut other in [other_caller, first.clone().with("metadata", json!({"user_id": "other"}))] {
+    let with_parameters = json!([{"type": "toolcell:datetime", "parameters": {"timezones": ["UTC"]}}]);
+    let others = [
+        other_caller,
+        first.clone().with("metadata", json!({"user_id": "other"})),
+        first.clone().with("system", json!("For a third.")),
+        first.clone().with("tools", with_parameters),
+        first.clone().with("prompt", json!({"variables": {"user": "other"}})),
+    ];
+    for mut other in others {
         assert_eq!(other.say(recite()).text(), "Results: ");
     }
     second.say(plan);
-    assert_eq!(first.clone().with("system", json!("For a third.")).say(recite()).text(), "Results: ");
     assert_has(&first.say(recite()).text(), &["\n1\n"]);
     assert_has(&second.say(recite()).text(), &["\n2\n"]);
 }
@@ -183,6 +191,8 @@ fn responses_items_may_come_back_as_references() {
         .iter_mut()
         .for_each(|item| *item = json!({"type": "item_reference", "id": item["id"]}));
     assert_has(&client.say(recite()).text(), &["referred"]);
+    client.history[1]["id"] = "anothers".into();
+    client.send().fails(400, "'anothers' not found");
 }
 
 #[test]

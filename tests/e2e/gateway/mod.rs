@@ -15,4 +15,5 @@ mod rounds;
 mod streams;
 pub(crate) mod vendor;
 
-pub(crate) use client::{Api, Client, Stage, call};
+pub(crate) use client::{Api, Client, Stage, assert_has, call};
+pub(crate) use official_clients::drive;

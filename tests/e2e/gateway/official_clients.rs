@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::Stage;
 use super::client::runs;
@@ -37,8 +37,27 @@ fn interpreter(program: &str, directory: &str, url: &str, key: &str) -> Command 
     command
 }
 
-pub(crate) fn python(server: &Server) -> Command {
+fn python(server: &Server) -> Command {
     interpreter("python/bin/python", "python", &format!("http://{}", server.address), "unused")
+}
+
+/// What an SDK made of one request.
+pub(crate) struct Driven {
+    pub(crate) text: String,
+    /// `usage.server_tool_use`.
+    pub(crate) counters: Value,
+}
+
+/// Sends `plan` with `tools` through the official Python SDKs: in each API, whole and then streamed.
+///
+/// `{n}` in the plan becomes the request's number, from 0 to 5.
+pub(crate) fn drive(server: &Server, tools: Value, plan: Value) -> Vec<Driven> {
+    let printed = succeed(python(server).args(["drive.py", &tools.to_string(), &plan.to_string()]));
+    let read =
+        |line| serde_json::from_str(line).map(|(text, counters)| Driven { text, counters }).expect(line);
+    let driven: Vec<_> = printed.lines().map(read).collect();
+    assert_eq!(driven.len(), 6);
+    driven
 }
 
 #[test]

@@ -149,3 +149,52 @@ fn an_upstream_that_is_not_one_gets_a_clear_error() {
     }
     assert_eq!(upstream.requests().len(), 4);
 }
+
+/// A host with `echo`, whose upstream gives these replies in turn.
+fn replaying(api: &str, replies: Vec<Value>) -> (Site, Origin) {
+    let replies = Mutex::new(replies.into_iter());
+    let upstream = Origin::plain(move |_, peer| {
+        peer.reply(200, "", &replies.lock().unwrap().next().unwrap().to_string())
+    });
+    let table = format!("[upstreams.u]\napis = ['{api}']\nbase_url = '{}'", upstream.url);
+    (Site::new(&format!("{table}\n[plugins.echo]\nsource = '${{GUESTS}}/echo.wasm'")), upstream)
+}
+
+fn last_body(upstream: &Origin) -> Value {
+    serde_json::from_slice(&upstream.last().body).unwrap()
+}
+
+#[test]
+fn spaces_between_cited_passages_are_kept_and_never_sent_back_as_blank_blocks() {
+    let blocks = ["Rome", " ", "is old."].map(|text| json!({"type": "text", "text": text}));
+    let too_many = json!({"content": vec![&blocks[0]; 4097]});
+    let (site, upstream) = replaying("anthropic", vec![json!({"content": blocks}), too_many]);
+    let server = site.serve();
+    let mut client = Client::new(&server, Api::Anthropic, false);
+    assert_eq!(client.say(json!([])).body["content"], json!(blocks));
+    client.write(json!([])).send().fails(502, "4096 parts");
+    assert_eq!(
+        last_body(&upstream)["messages"][1]["content"],
+        json!([{"type": "text", "text": "Rome "}, blocks[2]])
+    );
+}
+
+#[test]
+fn a_reply_with_the_vendors_own_outputs_and_a_random_call_id_is_restored_under_new_instructions() {
+    let output = json!([
+        {"type": "reasoning", "id": "rs_1"},
+        {"type": "shell_call", "call_id": "sh", "environment": {"type": "container_reference"}},
+        {"type": "shell_call_output", "call_id": "sh", "output": []},
+        {"type": "computer_call", "id": "cu_1", "call_id": "call_0123456789abcdefghijklmn"},
+        {"type": "function_call", "call_id": "ours", "name": "echo", "arguments": "{\"text\": \"waited\"}"},
+        {"type": "function_call", "call_id": "theirs", "name": "ask", "arguments": ""},
+    ]);
+    let (site, upstream) = replaying("openai-responses", vec![json!({"id": "r", "output": output}); 2]);
+    let server = site.serve();
+    let mut client = Client::new(&server, Api::Responses, false);
+    let asked = client.say(json!([]));
+    client.history.last_mut().unwrap()["arguments"] = "{}".into();
+    client.write_results(&asked).settings["instructions"] = "It is noon.".into();
+    assert_has(client.send().ok().header("toolcell-history"), &["restored=1, missing=0"]);
+    assert_has(&last_body(&upstream).to_string(), &["\\nwaited\\n", "rs_1", "cu_1"]);
+}

@@ -126,7 +126,8 @@ fn a_bad_selector_is_refused_before_any_model_is_asked() {
         (json!({"type": "toolcell:datetime", "parameters": {"zone": "UTC"}}), "`zone`"),
         (json!({"type": "toolcell:datetime", "paramters": {}}), "no field `paramters`"),
         (json!({"type": "toolcell:datetime", "strict": "yes"}), "`strict` must be true or false"),
-        (json!({"type": "toolcell:echo", "parameters": {"a": 1}}), "selected twice"),
+        (json!({"type": "toolcell:echo", "parameters": {"a": 1}}), "takes no `parameters`"),
+        (json!({"type": "toolcell:echo"}), "selected twice"),
     ] {
         for client in Client::all(&server) {
             let mut client = client.with("tools", json!([{"type": "toolcell:echo"}, selector]));
@@ -189,7 +190,10 @@ fn structured_output_shows_only_the_last_rounds_text() {
             Api::Chat => client.with("response_format", format),
             Api::Responses => client.with("text", json!({"format": format})),
         };
-        let plan = json!([{"think": true, "text": "{\"draft\": 1}", "calls": [call("echo", "x")]}, {"think": true, "text": "{}"}]);
+        let mut plan = json!([{"think": true, "text": "{\"draft\": 1}", "calls": [call("echo", "x")]}, {"think": true, "text": "{}"}]);
+        if client.api == Api::Anthropic {
+            plan.as_array_mut().unwrap().insert(0, json!({"text": "Let me search.", "stop": "pause"}));
+        }
         assert_eq!(client.say(plan).text(), "{}");
         assert_eq!(
             client.say(json!([])).header("toolcell-history"),

@@ -15,7 +15,7 @@ static WARM_CACHE: LazyLock<PathBuf> = LazyLock::new(|| {
     for name in toolcell_test_guests::NAMES {
         config += &format!("[plugins.{name}]\nsource = '${{GUESTS}}/{name}.wasm'\n");
     }
-    for name in ["datetime", "files"] {
+    for name in toolcell_builtins::ALL.iter().map(|builtin| builtin.name) {
         config += &format!("[plugins.{name}]\nsource = 'builtin:{name}'\n");
     }
     Site::cold(&config).run(&["tools"]).expect(0);

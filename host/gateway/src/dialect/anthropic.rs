@@ -1,10 +1,12 @@
 //! Anthropic Messages.
 
+use std::collections::HashSet;
+
 use http::StatusCode;
 use serde_json::{Value, json};
 use toolcell_wire::Format;
 
-use super::{Dialect, Hidden, prepend};
+use super::{Dialect, Hidden, check_parts, prepend};
 use crate::entry::is_thinking;
 use crate::failure::Failure;
 use crate::json::Loose;
@@ -42,7 +44,8 @@ impl Dialect for Anthropic {
     fn without_thinking(&self, mut entries: Vec<Value>) -> Vec<Value> {
         entries.retain_mut(|message| {
             let Some(blocks) = message.list_mut("content") else { return message["content"] != "" };
-            blocks.retain(|block| !is_thinking(block) && !is_blank_text(block));
+            blocks.retain(|block| !is_thinking(block));
+            fold_blank_text(blocks);
             !blocks.is_empty()
         });
         entries
@@ -56,17 +59,22 @@ impl Dialect for Anthropic {
     fn allows_text_after(&self, history: &[Value]) -> bool {
         let last = history.iter().rfind(|message| message["role"] == "assistant");
         let blocks = last.map_or(&[][..], |message| message["content"].items());
-        let is_answered = |call: &Value| blocks.iter().any(|block| block["tool_use_id"] == call["id"]);
-        blocks.iter().filter(|block| block["type"] == "server_tool_use").all(is_answered)
+        let answered: HashSet<_> = blocks.iter().map(|block| block["tool_use_id"].text()).collect();
+        blocks
+            .iter()
+            .filter(|block| block["type"] == "server_tool_use")
+            .all(|call| answered.contains(call["id"].text()))
     }
 
     fn accept(&self, reply: &mut Value) -> Result<(), Failure> {
-        if reply["content"].is_array() { Ok(()) } else { Err(Failure::malformed("it has no `content` list")) }
+        check_parts(
+            reply["content"].as_array().ok_or_else(|| Failure::malformed("it has no `content` list"))?.len(),
+        )
     }
 
     fn entries(&self, reply: &Value) -> Vec<Value> {
-        let mut blocks: Vec<_> =
-            reply["content"].items().iter().filter(|block| !is_blank_text(block)).cloned().collect();
+        let mut blocks = reply["content"].items().to_vec();
+        fold_blank_text(&mut blocks);
         // A reply that was cut off may end in thinking, which a message may not.
         while blocks.pop_if(|block| is_thinking(block)).is_some() {}
         for block in blocks.iter_mut().filter(|block| block["type"] == "tool_use") {
@@ -101,7 +109,7 @@ impl Dialect for Anthropic {
 
     fn hide(&self, reply: &mut Value, hidden: Hidden<'_>) {
         if let Some(blocks) = reply.list_mut("content") {
-            blocks.retain(|block| !hidden.hides(block) && !is_blank_text(block));
+            blocks.retain(|block| !hidden.hides(block) && (block["type"] != "text" || block["text"] != ""));
         }
     }
 
@@ -120,6 +128,13 @@ impl Dialect for Anthropic {
     }
 }
 
-fn is_blank_text(block: &Value) -> bool {
-    block["type"] == "text" && block["text"].text().trim().is_empty()
+/// The API refuses a blank text block, but one between cited passages is the space between two words.
+fn fold_blank_text(blocks: &mut Vec<Value>) {
+    for block in std::mem::take(blocks) {
+        if block["type"] != "text" || !block["text"].text().trim().is_empty() {
+            blocks.push(block);
+        } else if let Some(before) = blocks.last_mut().filter(|before| before["type"] == "text") {
+            before.grow("text", &block["text"]);
+        }
+    }
 }

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use serde_json::Value;
 use toolcell_wire::Format;
 
-use super::{Dialect, Hidden};
+use super::{Dialect, Hidden, check_parts};
 use crate::entry::mend_arguments;
 use crate::failure::Failure;
 use crate::json::{Loose, mint_id};
@@ -48,12 +48,15 @@ impl Dialect for Chat {
 
     fn without_thinking(&self, mut entries: Vec<Value>) -> Vec<Value> {
         entries.retain(|message| message["role"] != "assistant" || !is_empty(message));
+        let calls = entries.iter_mut().filter_map(|message| message.list_mut("tool_calls")).flatten();
+        calls.filter_map(|call| call.get_mut("function")).for_each(mend_arguments);
         entries
     }
 
     fn accept(&self, reply: &mut Value) -> Result<(), Failure> {
         let message = reply.pointer_mut(MESSAGE).filter(|message| message.is_object());
         let message = message.ok_or_else(|| Failure::malformed("it has no `choices[0].message`"))?;
+        check_parts(message["tool_calls"].items().len())?;
         let mut ids = HashSet::new();
         for call in message.list_mut("tool_calls").into_iter().flatten() {
             if call["id"].text().is_empty() || !ids.insert(call["id"].text().to_owned()) {

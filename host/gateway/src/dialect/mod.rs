@@ -14,6 +14,9 @@ use crate::json::Loose;
 
 pub(crate) use self::chat::{PROSE, ROUND_BREAK};
 
+/// Far more than a model can write in one reply.
+const MAX_PARTS: usize = 4096;
+
 /// What of one round the client does not see.
 #[derive(Clone, Copy)]
 pub(crate) struct Hidden<'a> {
@@ -86,6 +89,11 @@ pub(crate) fn of(format: Format) -> &'static dyn Dialect {
         Format::OpenAiChat => &chat::Chat,
         Format::OpenAiResponses => &responses::Responses,
     }
+}
+
+/// Events name their block and calls their tool, so this bounds each search.
+pub(crate) fn check_parts(parts: usize) -> Result<(), Failure> {
+    if parts <= MAX_PARTS { Ok(()) } else { Err(Failure::too_large(&format!("{MAX_PARTS} parts"))) }
 }
 
 fn prepend(key: &str, mut earlier: Value, later: &mut Value) {

@@ -1,12 +1,27 @@
 //! OpenAI Responses.
 
+use std::collections::HashSet;
+
 use serde_json::{Value, json};
 use toolcell_wire::Format;
 
-use super::{Dialect, Hidden, prepend};
+use super::{Dialect, Hidden, check_parts, prepend};
 use crate::entry::{is_thinking, mend_arguments};
 use crate::failure::Failure;
 use crate::json::{Loose, mint_id};
+
+/// The items without a role that a client writes. The vendor's own tools leave other outputs inside a reply.
+const FROM_CLIENTS: [&str; 7] = [
+    "",
+    "function_call_output",
+    "custom_tool_call_output",
+    "apply_patch_call_output",
+    "computer_call_output",
+    "local_shell_call_output",
+    "mcp_approval_response",
+];
+const ID_IS_OPTIONAL: [&str; 5] =
+    ["message", "function_call", "custom_tool_call", "apply_patch_call", "shell_call"];
 
 pub(super) struct Responses;
 
@@ -41,45 +56,45 @@ impl Dialect for Responses {
         Some(&body["text"]["format"]).filter(|format| format["type"].text().starts_with("json"))
     }
 
-    fn reply_length(&self, entries: &[Value]) -> usize {
-        let is_output = |item: &&Value| match item["role"].as_str() {
-            Some(role) => role == "assistant",
-            None => {
-                let kind = item["type"].text();
-                !kind.is_empty() && !kind.ends_with("_output") && !kind.ends_with("_response")
+    fn reply_length<'e>(&self, entries: &'e [Value]) -> usize {
+        let mut hosted_shells = HashSet::new();
+        let is_output = |item: &&'e Value| match (item["role"].as_str(), item["type"].text()) {
+            (Some(role), _) => role == "assistant",
+            (_, "shell_call") => {
+                hosted_shells.extend(
+                    item["environment"]["type"]
+                        .text()
+                        .starts_with("container")
+                        .then(|| item["call_id"].text()),
+                );
+                true
             }
+            (_, "shell_call_output") => hosted_shells.contains(item["call_id"].text()),
+            (_, "tool_search_output") => item["execution"] == "server",
+            (_, kind) => !FROM_CLIENTS.contains(&kind),
         };
-        let mut length = 0;
-        loop {
-            length += entries[length..].iter().take_while(is_output).count();
-            // The vendor's own tools can leave their outputs in the middle of a reply.
-            let is_vendors = |item: &Value| item["execution"] == "server" || item["type"] == "program_output";
-            if length == 0 || !entries.get(length).is_some_and(is_vendors) {
-                return length;
-            }
-            length += 1;
-        }
+        entries.iter().take_while(is_output).count()
     }
 
     // An item's id ties it to the reasoning before it, and the API refuses one without the other.
     fn without_thinking(&self, mut entries: Vec<Value>) -> Vec<Value> {
-        if entries.iter().any(is_thinking) {
-            entries.retain_mut(|item| {
-                let needs_its_id = item["type"].text().ends_with("_call") && item["call_id"].is_null();
-                if matches!(
-                    item["type"].text(),
-                    "message" | "function_call" | "custom_tool_call" | "apply_patch_call"
-                ) {
-                    item.remove("id");
-                }
-                !is_thinking(item) && !needs_its_id
-            });
+        let needs_its_id = |item: &Value| {
+            item["type"].text().ends_with("_call") && !ID_IS_OPTIONAL.contains(&item["type"].text())
+        };
+        // A call that has been answered cannot be left out, so its reasoning must stay.
+        let must_stay = entries.iter().any(|item| needs_its_id(item) && item["call_id"].is_string());
+        if entries.iter().any(is_thinking) && !must_stay {
+            entries.retain(|item| !is_thinking(item) && !needs_its_id(item));
+            for item in entries.iter_mut().filter(|item| ID_IS_OPTIONAL.contains(&item["type"].text())) {
+                item.remove("id");
+            }
         }
         entries
     }
 
     fn accept(&self, reply: &mut Value) -> Result<(), Failure> {
         let items = reply.list_mut("output").ok_or_else(|| Failure::malformed("it has no `output` list"))?;
+        check_parts(items.len())?;
         for item in items {
             if item["type"] == "function_call" && item["call_id"].text().is_empty() {
                 item.set("call_id", mint_id("call"));

@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 use toolcell_wire::Format;
 
-use super::{Splice, check_room};
-use crate::dialect::Hidden;
+use super::Splice;
+use crate::dialect::{Hidden, check_parts};
 use crate::failure::Failure;
 use crate::json::{Loose, fields};
 use crate::output::Output;
@@ -55,7 +55,7 @@ impl Anthropic {
     }
 
     fn start_block(&mut self, event: &Value, hidden: Hidden<'_>) -> Result<(), Failure> {
-        check_room(self.round.blocks.len())?;
+        check_parts(self.round.blocks.len() + 1)?;
         let value = event["content_block"].clone();
         let shown_as = (!hidden.hides(&value)).then_some(self.blocks_shown);
         self.blocks_shown += usize::from(shown_as.is_some());

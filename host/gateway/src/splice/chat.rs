@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 use toolcell_wire::Format;
 
-use super::{Splice, check_room};
-use crate::dialect::{Hidden, PROSE, ROUND_BREAK};
+use super::Splice;
+use crate::dialect::{Hidden, PROSE, ROUND_BREAK, check_parts};
 use crate::failure::Failure;
 use crate::json::{Loose, fields, mint_id};
 use crate::output::Output;
@@ -96,7 +96,7 @@ impl Chat {
         let open = open.filter(|at| id.is_empty() || [id, ""].contains(&calls[*at].upstream_id.as_str()));
         let at = open.unwrap_or(calls.len());
         if open.is_none() {
-            check_room(calls.len())?;
+            check_parts(calls.len() + 1)?;
             let is_usable = !id.is_empty() && calls.iter().all(|call| call.upstream_id != id);
             let kind = fragment["type"].as_str().filter(|kind| !kind.is_empty()).unwrap_or("function");
             let value = json!({"id": if is_usable { id.to_owned() } else { mint_id("call") }, "type": kind});

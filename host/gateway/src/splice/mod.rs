@@ -11,9 +11,6 @@ use crate::dialect::Hidden;
 use crate::failure::Failure;
 use crate::output::Output;
 
-/// Far more than a model can write in one reply. Events name their block, so this bounds each search.
-const MAX_PARTS: usize = 4096;
-
 /// Assembles each round's reply, and renumbers what the client may see of it.
 pub(crate) trait Splice: Send {
     fn begin_round(&mut self);
@@ -45,8 +42,4 @@ pub(crate) fn new(format: Format, request: &Value) -> Box<dyn Splice> {
         Format::OpenAiChat => Box::new(chat::Chat::new(request)),
         Format::OpenAiResponses => Box::new(responses::Responses::new(request)),
     }
-}
-
-fn check_room(parts: usize) -> Result<(), Failure> {
-    if parts < MAX_PARTS { Ok(()) } else { Err(Failure::malformed(format!("it has over {MAX_PARTS} parts"))) }
 }

@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 use toolcell_wire::Format;
 
-use super::{Splice, check_room};
-use crate::dialect::{self, Hidden};
+use super::Splice;
+use crate::dialect::{self, Hidden, check_parts};
 use crate::failure::Failure;
 use crate::json::Loose;
 use crate::output::Output;
@@ -55,7 +55,7 @@ impl Responses {
     }
 
     fn add_item(&mut self, event: &Value, hidden: Hidden<'_>) -> Result<(), Failure> {
-        check_room(self.items.len())?;
+        check_parts(self.items.len() + 1)?;
         let value = event["item"].clone();
         let shown_as = (!hidden.hides(&value)).then_some(self.items_shown);
         self.items_shown += usize::from(shown_as.is_some());

@@ -23,6 +23,7 @@ fn every_key_has_a_row() {
         "? = 1",
         "limits.? = 1",
         "kv.? = 1",
+        "models = [{ ? = 1 }]",
         "dirs = [{ ? = 1 }]",
         "http = [{ ? = 1 }]",
         "secrets = [{ ? = 1 }]",

@@ -8,6 +8,7 @@ pub(crate) mod dirs;
 pub(crate) mod http;
 mod key_value;
 pub(crate) mod log;
+mod models;
 mod sockets;
 
 use wasmtime::Engine;

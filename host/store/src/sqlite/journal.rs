@@ -107,12 +107,12 @@ fn find(connection: &Connection, shelf: &Shelf, key: &str) -> rusqlite::Result<O
 
 fn put(connection: &Connection, shelf: &Shelf, key: &str, value: &[u8]) -> rusqlite::Result<()> {
     let (caller, size) = (&shelf.caller, value.len() as u64 + ENTRY_OVERHEAD);
+    let Some(room) = shelf.quota.checked_sub(size) else { return Ok(()) };
     connection
         .prepare_cached(
             "DELETE FROM journal_use WHERE id = (SELECT id FROM journal WHERE caller = ? AND key = ?)",
         )?
         .execute(params![caller, key])?;
-    let Some(room) = shelf.quota.checked_sub(size) else { return Ok(()) };
     let mut evict = connection.prepare_cached(
         "DELETE FROM journal_use WHERE id = (SELECT id FROM journal_use WHERE caller = ?1 ORDER BY used_at, id LIMIT 1)
          AND (SELECT size FROM journal_usage WHERE caller = ?1) > ?2",

@@ -13,7 +13,7 @@ macro_rules! suite {
         crate::journal::suite!($database;
             records_are_replaced_kept_apart_and_survive_reopening,
             the_longest_unused_records_make_room,
-            a_record_larger_than_the_quota_evicts_no_other,
+            a_record_larger_than_the_quota_changes_nothing,
             old_records_are_absent_and_then_removed,
             only_one_of_many_claims_succeeds,
             one_read_is_bounded
@@ -68,11 +68,11 @@ pub(crate) async fn the_longest_unused_records_make_room(database: &impl Databas
     assert_eq!([held(&journal, &small).await, held(&journal, &other).await], ["ade", "z"]);
 }
 
-pub(crate) async fn a_record_larger_than_the_quota_evicts_no_other(database: &impl Database) {
+pub(crate) async fn a_record_larger_than_the_quota_changes_nothing(database: &impl Database) {
     let (journal, shelf) = (database.connect_journal().await, shelf("c", 2));
     put(&journal, &shelf, "ab").await;
     journal.write(&shelf, vec![("b".into(), vec![b'x'; 2000])]).await.unwrap();
-    assert_eq!(held(&journal, &shelf).await, "a");
+    assert_eq!(held(&journal, &shelf).await, "ab");
 }
 
 pub(crate) async fn old_records_are_absent_and_then_removed(database: &impl Database) {

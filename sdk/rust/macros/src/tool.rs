@@ -56,7 +56,7 @@ pub(crate) fn expand(options: TokenStream, item: TokenStream) -> Result<TokenStr
 
 fn definition(function: &ItemFn, options: &Options, signature: &Signature) -> Result<TokenStream> {
     let doc = doc_lines(function)?;
-    let Options { read_only, idempotent, destructive, examples, .. } = options;
+    let Options { read_only, idempotent, destructive, examples, answers, .. } = options;
     let parameters_schema = match signature.context() {
         Some(context) => quote!(<#context>::__parameters_schema()),
         None => quote!(::core::option::Option::None),
@@ -78,7 +78,7 @@ fn definition(function: &ItemFn, options: &Options, signature: &Signature) -> Re
                     idempotent: #idempotent,
                     destructive: #destructive,
                 },
-                extensions: ::std::vec::Vec::new(),
+                extensions: ::std::vec![#(::toolcell_sdk::__private::answers(#answers)),*],
             }
         }
     })

@@ -9,7 +9,7 @@ use toolcell_sdk::Need;
 toolcell_sdk::plugin! {
     name: "net",
     tools: [
-        polite::fetch, polite::post_json, polite::set, polite::get, polite::keys, polite::count,
+        polite::fetch, polite::post, polite::post_json, polite::set, polite::get, polite::keys, polite::count,
         polite::setting, polite::say, raw_http::raw, raw_store::many, raw_store::settings,
     ],
     // Tests grant more than this, to show that the rest has no effect.

@@ -44,6 +44,13 @@ pub(crate) fn post_json(url: String, query: String, text: String) -> Result<Stri
     Ok(reply.to_string())
 }
 
+/// Posts a body, and gives the status and what comes back.
+#[tool]
+pub(crate) fn post(url: String, body: String) -> Result<String> {
+    let response = http::post(url).body(body).send()?;
+    Ok(format!("{} {}", response.status(), response.text()?))
+}
+
 /// Stores `value`, `times` over. Without a value, deletes the key.
 #[tool]
 pub(crate) fn set(key: String, value: Option<String>, times: Option<usize>) -> Result<()> {

@@ -28,6 +28,7 @@ pub(crate) use self::client::Network;
 use self::connection::Presence;
 use self::exchange::Exchange;
 pub(crate) use self::trust::Trust;
+use super::models;
 use crate::plugin::Scope;
 use crate::state::State;
 use crate::trail::Trail;
@@ -91,7 +92,7 @@ impl WasiHttpView for State {
 }
 
 impl Gate {
-    fn decide(&mut self, request: &Request<WasiBody>) -> Result<(Target, Reach), Refusal> {
+    fn decide(&mut self, request: &Request<WasiBody>) -> Result<(Target, Option<Reach>), Refusal> {
         let uri = request.uri();
         let target = Target::new(
             request.method().as_str(),
@@ -103,7 +104,9 @@ impl Gate {
             let shown = format!("{} {}", request.method(), uri.host().unwrap_or_default());
             Refusal::new(AccessKind::Http, shown, error)
         })?;
-        let reach = self.scope.access.check_http(&target)?;
+        // Nothing connects to this host. Its requests are decided by the model that they name.
+        let is_for_models = uri.host() == Some(models::HOST);
+        let reach = (!is_for_models).then(|| self.scope.access.check_http(&target)).transpose()?;
         self.requests += 1;
         if self.requests > self.scope.limits.http_requests {
             return Err(Access::refuse_over_limit(&target, &self.scope.limits, Limit::HttpRequests));
@@ -125,6 +128,13 @@ impl WasiHttpHooks for Gate {
                 self.trail.refuse(refusal);
                 return Box::new(async { Err(Error::HttpRequestDenied) });
             }
+        };
+        let Some(reach) = reach else {
+            let errand =
+                models::Errand { scope: Arc::clone(&self.scope), trail: Arc::clone(&self.trail), target };
+            return Box::new(
+                async move { Ok((errand.run(request).await, Box::new(async { Ok(()) }) as Io)) },
+            );
         };
         let index = self.trail.record_request(&target);
         let exchange = Exchange {

@@ -8,11 +8,13 @@ use rustls::{ClientConfig, RootCertStore};
 use tokio::sync::OnceCell;
 
 use crate::sandbox::SandboxError;
+use crate::upstream_client::{self, UpstreamClient};
 
 pub(crate) struct Trust {
     extra: RootCertStore,
     // Reading the system's roots takes milliseconds that most starts never need.
     config: OnceCell<ClientConfig>,
+    upstream_client: OnceCell<UpstreamClient>,
 }
 
 impl Trust {
@@ -22,10 +24,16 @@ impl Trust {
                 .map_err(|error| SandboxError::CaFile { path: path.to_owned(), reason: error.to_string() })
         };
         let extra = ca_file.map(read).transpose()?.unwrap_or_else(RootCertStore::empty);
-        Ok(Self { extra, config: OnceCell::new() })
+        Ok(Self { extra, config: OnceCell::new(), upstream_client: OnceCell::new() })
     }
 
-    pub(crate) async fn config(&self) -> Result<&ClientConfig, rustls::Error> {
+    pub(crate) async fn upstream_client(&self) -> Result<&UpstreamClient, rustls::Error> {
+        self.upstream_client
+            .get_or_try_init(|| async { Ok(upstream_client::new(self.config().await?.clone())) })
+            .await
+    }
+
+    pub(super) async fn config(&self) -> Result<&ClientConfig, rustls::Error> {
         let build = || async {
             let mut roots = self.extra.clone();
             if let Ok(system) = tokio::task::spawn_blocking(rustls_native_certs::load_native_certs).await {

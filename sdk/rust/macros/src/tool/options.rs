@@ -14,6 +14,7 @@ pub(super) struct Options {
     pub(super) idempotent: bool,
     pub(super) destructive: bool,
     pub(super) examples: Vec<LitStr>,
+    pub(super) answers: Vec<LitStr>,
     pub(super) name: Option<LitStr>,
 }
 
@@ -30,11 +31,12 @@ impl Options {
             Some("idempotent") => self.idempotent = true,
             Some("destructive") => self.destructive = true,
             Some("example") => self.examples.push(option.value()?.parse()?),
+            Some("answers") => self.answers.push(option.value()?.parse()?),
             Some("name") if self.name.is_some() => return Err(option.error("`name` is given twice")),
             Some("name") => self.name = Some(option.value()?.parse()?),
             _ => {
                 return Err(option.error(
-                    "unknown option; expected `read_only`, `idempotent`, `destructive`, `name` or `example`",
+                    "unknown option; expected `read_only`, `idempotent`, `destructive`, `name`, `example` or `answers`",
                 ));
             }
         }

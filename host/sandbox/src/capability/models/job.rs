@@ -1,0 +1,140 @@
+//! What a guest can ask of a model, and how each API says it. `wit/plugin.wit` documents the guest's side.
+
+use http::Method;
+use serde::Deserialize;
+use serde_json::{Value, json};
+use toolcell_wire::Format;
+
+/// Anthropic requires a figure.
+const DEFAULT_MAX_TOKENS: u32 = 4096;
+
+pub(super) enum Job {
+    Text(Text),
+    Image(Image),
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Text {
+    model: Option<String>,
+    system: Option<String>,
+    prompt: String,
+    max_tokens: Option<u32>,
+    temperature: Option<f64>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Image {
+    model: Option<String>,
+    prompt: String,
+    size: Option<String>,
+    quality: Option<String>,
+    output_format: Option<String>,
+}
+
+impl Job {
+    pub(super) fn read(method: &Method, path: &str, body: &[u8]) -> Result<Self, String> {
+        let job = match (method.as_str(), path) {
+            ("POST", "/v1/text") => serde_json::from_slice(body).map(Self::Text),
+            ("POST", "/v1/image") => serde_json::from_slice(body).map(Self::Image),
+            _ => return Err("The routes are POST /v1/text and POST /v1/image.".to_owned()),
+        };
+        job.map_err(|error| format!("The request is wrong: {:.300}.", error.to_string()))
+    }
+
+    pub(super) fn model(&self) -> Option<&str> {
+        match self {
+            Self::Text(Text { model, .. }) | Self::Image(Image { model, .. }) => model.as_deref(),
+        }
+    }
+
+    /// An upstream that has one of these can do the job.
+    pub(super) fn apis(&self) -> &'static [Format] {
+        match self {
+            Self::Text(_) => &Format::ALL,
+            Self::Image(_) => &[Format::OpenAiChat, Format::OpenAiResponses],
+        }
+    }
+
+    /// The upstream's path, and the body for it.
+    pub(super) fn write(&self, api: Format, model: &str) -> (&'static str, Value) {
+        let (path, mut body) = match self {
+            Self::Image(Image { prompt, size, quality, output_format, .. }) => {
+                let body = json!({"prompt": prompt, "size": size, "quality": quality, "output_format": output_format});
+                ("/v1/images/generations", body)
+            }
+            Self::Text(text) => text.write(api),
+        };
+        body["model"] = model.into();
+        body.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, value| !value.is_null()));
+        (path, body)
+    }
+
+    /// None if the reply is not of the API's shape.
+    pub(super) fn outcome(&self, api: Format, reply: &Value) -> Option<Value> {
+        let sum = |names: &[&str]| {
+            names.iter().filter_map(|name| reply["usage"][name].as_u64()).fold(0, u64::saturating_add)
+        };
+        let mut outcome = match self {
+            Self::Text(_) => read_text(api, reply)?,
+            Self::Image(_) => {
+                let (data, url) = (reply["data"][0]["b64_json"].as_str(), reply["data"][0]["url"].as_str());
+                data.or(url).map(|_| json!({"data": data, "url": url}))?
+            }
+        };
+        let input =
+            ["input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens", "prompt_tokens"];
+        outcome["input_tokens"] = sum(&input).into();
+        outcome["output_tokens"] = sum(&["output_tokens", "completion_tokens"]).into();
+        Some(outcome)
+    }
+}
+
+impl Text {
+    fn write(&self, api: Format) -> (&'static str, Value) {
+        let Self { prompt, max_tokens, temperature, .. } = self;
+        let system = self.system.as_deref().filter(|system| !system.trim().is_empty());
+        let user = json!({"role": "user", "content": prompt});
+        let (path, mut body) = match api {
+            Format::Anthropic => {
+                let max_tokens = max_tokens.unwrap_or(DEFAULT_MAX_TOKENS);
+                ("/v1/messages", json!({"system": system, "messages": [user], "max_tokens": max_tokens}))
+            }
+            Format::OpenAiChat => {
+                let system = system.map(|system| json!({"role": "system", "content": system}));
+                let messages: Vec<_> = system.into_iter().chain([user]).collect();
+                ("/v1/chat/completions", json!({"messages": messages, "max_completion_tokens": max_tokens}))
+            }
+            Format::OpenAiResponses => {
+                let body = json!({"instructions": system, "input": [user], "max_output_tokens": max_tokens, "store": false});
+                ("/v1/responses", body)
+            }
+        };
+        body["temperature"] = (*temperature).into();
+        (path, body)
+    }
+}
+
+fn read_text(api: Format, reply: &Value) -> Option<Value> {
+    fn words(part: &Value) -> Option<&str> {
+        part["text"].as_str().or(part["refusal"].as_str())
+    }
+    let (text, is_cut_off): (String, _) = match api {
+        Format::Anthropic => (
+            reply["content"].as_array()?.iter().filter_map(words).collect(),
+            reply["stop_reason"] == "max_tokens",
+        ),
+        Format::OpenAiChat => {
+            let choice = reply["choices"].get(0)?;
+            let text = choice["message"]["content"].as_str().or(words(&choice["message"]));
+            (text.unwrap_or_default().to_owned(), choice["finish_reason"] == "length")
+        }
+        Format::OpenAiResponses => {
+            let messages = reply["output"].as_array()?.iter().filter(|item| item["type"] == "message");
+            let parts = messages.filter_map(|message| message["content"].as_array()).flatten();
+            (parts.filter_map(words).collect(), reply["status"] == "incomplete")
+        }
+    };
+    Some(json!({"text": text, "is_cut_off": is_cut_off}))
+}

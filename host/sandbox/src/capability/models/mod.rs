@@ -1,0 +1,154 @@
+//! Requests to the operator's model upstreams, which a guest makes as HTTP to a name that does not exist.
+//!
+//! The host writes the vendor's request itself. A guest that could write it could use the vendor's tools to
+//! reach the web, or read the account's files and stored responses.
+
+mod job;
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use http::header::CONTENT_TYPE;
+use http::{HeaderValue, Request, Response, StatusCode};
+use http_body_util::{BodyExt, Full, Limited};
+use serde_json::{Value, json};
+use toolcell_policy::{Access, Limit, Target, Upstream};
+use toolcell_wire::{Format, parse_json};
+use wasmtime_wasi_http::WasiBody;
+
+use self::job::Job;
+use crate::plugin::Scope;
+use crate::trail::Trail;
+
+pub(crate) const HOST: &str = "models.toolcell.invalid";
+
+const MAX_BYTES: u64 = 32 << 20;
+
+/// For the guest to pass on to the model.
+type Failure = (StatusCode, String);
+
+pub(crate) struct Errand {
+    pub(crate) scope: Arc<Scope>,
+    pub(crate) trail: Arc<Trail>,
+    pub(crate) target: Target,
+}
+
+impl Errand {
+    pub(crate) async fn run(self, request: Request<WasiBody>) -> Response<WasiBody> {
+        let (status, body) = match self.carry_out(request).await {
+            Ok(outcome) => (StatusCode::OK, outcome),
+            Err((status, message)) => (status, json!({"error": message})),
+        };
+        let mut response =
+            Response::new(Full::from(body.to_string()).map_err(|never| match never {}).boxed_unsync());
+        *response.status_mut() = status;
+        response
+    }
+
+    async fn carry_out(&self, request: Request<WasiBody>) -> Result<Value, Failure> {
+        let (head, body) = request.into_parts();
+        let job = Job::read(&head.method, head.uri.path(), &self.read(body).await?);
+        let job = job.map_err(|reason| (StatusCode::BAD_REQUEST, reason))?;
+        let (access, granted) = (&self.scope.access, self.scope.access.models());
+        let only_choice = granted.iter().map(String::as_str).find(|name| !name.contains(['*', '?']));
+        let choices = || if granted.is_empty() { "none".to_owned() } else { granted.join(", ") };
+        let model = job.model().or(only_choice).ok_or_else(|| {
+            let status = if granted.is_empty() { StatusCode::FORBIDDEN } else { StatusCode::BAD_REQUEST };
+            (status, format!("Name a model. Those granted are: {}.", choices()))
+        })?;
+        let (upstream, api) =
+            access.check_model(&self.scope.host.upstreams, model, job.apis()).map_err(|refusal| {
+                let message = format!(
+                    "`{model:.128}` cannot be used: {}. Those granted are: {}.",
+                    refusal.reason,
+                    choices()
+                );
+                self.trail.refuse(refusal);
+                (StatusCode::FORBIDDEN, message)
+            })?;
+        let (path, body) = job.write(api, model);
+        let mut outcome =
+            job.outcome(api, &self.send(upstream, api, path, &body).await?).ok_or_else(|| {
+                (
+                    StatusCode::BAD_GATEWAY,
+                    "The model's provider sent a reply with nothing in it. Try again.".to_owned(),
+                )
+            })?;
+        outcome["model"] = model.into();
+        Ok(outcome)
+    }
+
+    async fn send(
+        &self,
+        upstream: &Upstream,
+        api: Format,
+        path: &str,
+        body: &Value,
+    ) -> Result<Value, Failure> {
+        let unreachable = |error: &dyn std::error::Error| {
+            tracing::warn!(
+                upstream = upstream.name,
+                plugin = &*self.scope.name,
+                "a request to it failed: {error}"
+            );
+            (StatusCode::BAD_GATEWAY, "The model's provider cannot be reached. Try again later.".to_owned())
+        };
+        let request =
+            Request::post(format!("{}{path}", upstream.base_url)).body(Full::from(body.to_string()));
+        let mut request = request.map_err(|error| unreachable(&error))?;
+        upstream.authorize(api, request.headers_mut());
+        request.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+        let index = self.trail.record_request(&self.target);
+        let client = self.scope.host.trust.upstream_client().await.map_err(|error| unreachable(&error))?;
+        let response = tokio::time::timeout(upstream.timeout, client.request(request)).await;
+        let response = response.map_err(|error| unreachable(&error))?.map_err(|error| unreachable(&error))?;
+        let (head, body) = response.into_parts();
+        self.trail.record_status(index, head.status.as_u16());
+        let body = self.read(body).await?;
+        let body = String::from_utf8_lossy(&body);
+        let reply =
+            parse_json(upstream.mask(&body, !head.status.is_success()).as_bytes()).unwrap_or_default();
+        if head.status.is_success() {
+            return Ok(reply);
+        }
+        let wait = head.headers.get("retry-after").and_then(|wait| wait.to_str().ok()?.parse::<u32>().ok());
+        let advice = match (head.status.as_u16(), wait) {
+            (401 | 403, _) => "The operator's key was refused. Tell the user.".to_owned(),
+            (429 | 500.., Some(seconds)) => format!("Try again in {seconds} s."),
+            (429 | 500.., None) => "Try again in a moment.".to_owned(),
+            _ => "Change the request, or go on without it.".to_owned(),
+        };
+        let said = reply["error"]["message"].as_str().unwrap_or_default();
+        Err((
+            StatusCode::BAD_GATEWAY,
+            format!("The model's provider answered {}: {said:.1000}\n{advice}", head.status.as_u16()),
+        ))
+    }
+
+    /// Bodies in both directions count against the call's `http_bytes`.
+    async fn read<B>(&self, body: B) -> Result<Bytes, Failure>
+    where
+        B: http_body::Body<Data = Bytes, Error: Into<Box<dyn std::error::Error + Send + Sync>>>,
+    {
+        let (mut body, mut whole) = (std::pin::pin!(Limited::new(body, MAX_BYTES as usize)), Vec::new());
+        while let Some(frame) = body.frame().await {
+            let broken = |_| {
+                (
+                    StatusCode::BAD_GATEWAY,
+                    "The request or its reply was cut short, or is over 32 MiB.".to_owned(),
+                )
+            };
+            let data = frame.map_err(broken)?.into_data().unwrap_or_default();
+            if self.trail.count_http_bytes(data.len()) > self.scope.limits.http_bytes {
+                let refusal = Access::refuse_over_limit(&self.target, &self.scope.limits, Limit::HttpBytes);
+                self.trail.refuse(refusal);
+                return Err((
+                    StatusCode::FORBIDDEN,
+                    "The request and its reply are too large. Ask for less.".to_owned(),
+                ));
+            }
+            whole.extend_from_slice(&data);
+        }
+        Ok(whole.into())
+    }
+}

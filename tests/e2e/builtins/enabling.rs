@@ -1,0 +1,17 @@
+//! `toolcell tools` tells how to enable each built-in.
+
+use crate::harness::Site;
+
+#[test]
+fn the_lines_that_enable_the_built_ins_work_when_pasted() {
+    let site = Site::new("[plugins.clock]\nsource = 'builtin:datetime'\n").env("EXA_API_KEY", "exa-key");
+    let listed = site.run(&["tools"]).expect(0).stdout;
+    let lines = listed.split_once("toolcell.toml:\n").unwrap().1;
+    assert_eq!(lines.matches("\nsource = \"builtin:").count(), toolcell_builtins::ALL.len() - 1);
+    assert!(!lines.contains("builtin:datetime"));
+
+    site.write("toolcell.toml", site.read("toolcell.toml") + lines);
+    site.run(&["check"]).expect(0);
+    let listed = site.run(&["tools"]).expect(0).stdout;
+    assert!(listed.contains("\nweb_search ") && !listed.contains("not enabled"), "{listed}");
+}

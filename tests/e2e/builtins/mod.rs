@@ -1,0 +1,7 @@
+//! The built-in tools, through the real binary.
+
+mod edits;
+mod enabling;
+mod fetch;
+mod models;
+mod search;
