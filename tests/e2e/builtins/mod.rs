@@ -2,6 +2,7 @@
 
 mod edits;
 mod enabling;
+mod examples;
 mod fetch;
 mod models;
 mod search;
