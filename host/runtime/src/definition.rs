@@ -31,9 +31,6 @@ pub(crate) struct Definition {
     /// Which of Anthropic's own tools, or of their commands, it can answer.
     pub(crate) answers: Vec<String>,
     pub(crate) is_read_only: bool,
-    pub(crate) is_idempotent: bool,
-    /// None if the plugin has no way to say.
-    pub(crate) is_destructive: Option<bool>,
 }
 
 /// The definitions of the tools that `config` exposes. One bad one refuses the plugin.
@@ -139,8 +136,6 @@ fn check(plugin: &str, tool: &contract::Tool, allowance: &mut Allowance) -> Resu
         output,
         parameters,
         is_read_only: tool.hints.read_only && !tool.hints.destructive,
-        is_idempotent: tool.hints.idempotent,
-        is_destructive: Some(tool.hints.destructive),
     })
 }
 
