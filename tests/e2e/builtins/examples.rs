@@ -18,7 +18,8 @@ fn each_built_in_has_an_example_that_works() {
         site.run(&["check"]).expect(0);
 
         // A test may not reach an outside service, so these run without the grant, up to its refusal.
-        let is_outward = |line: &&str| ["http ", "secrets ", "models "].iter().any(|key| line.starts_with(key));
+        let is_outward =
+            |line: &&str| ["http ", "secrets ", "models "].iter().any(|key| line.starts_with(key));
         let (outward, kept): (Vec<_>, Vec<_>) = config.lines().partition(is_outward);
         site.write("toolcell.toml", kept.join("\n"));
         for line in block(section, "sh").unwrap().lines() {
