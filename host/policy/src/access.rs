@@ -127,6 +127,11 @@ impl Access {
         access
     }
 
+    /// Its settings, and nothing that reaches outside the guest.
+    pub fn config_only(&self) -> Self {
+        Self::new(Grants { config: self.grants.config.clone(), ..Grants::default() }, self.needs.clone())
+    }
+
     pub(crate) fn declares(&self, is_it: impl Fn(&Capability) -> bool) -> bool {
         self.needs.iter().any(|need| is_it(&need.capability))
     }

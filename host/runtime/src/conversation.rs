@@ -14,7 +14,7 @@ use crate::catalog::Tool;
 use crate::pipeline::Particulars;
 use crate::receipt::Receipt;
 use crate::runtime::Runtime;
-use crate::seal::{ErrorCode, ToolError};
+use crate::seal::{ErrorCode, ToolError, ToolResult};
 use crate::turn::{Outcome, Step, answers};
 
 pub(crate) const LIMIT_REACHED: &str =
@@ -118,10 +118,20 @@ impl Scene<'_> {
         }
     }
 
-    pub(crate) fn count(&self, offer: &Offer, receipt: &Receipt) {
+    pub(crate) fn count(&self, offer: &Offer, result: &ToolResult) {
+        use ErrorCode::{Crashed, OutOfFuel, OutOfMemory, Timeout};
         let mut counters = self.counters.lock().unwrap_or_else(PoisonError::into_inner);
-        for (name, amount) in &receipt.usage {
-            *counters.entry(offer.name.clone()).or_default().entry(name.clone()).or_default() += amount;
+        let mut add = |name: &str, amount| {
+            *counters.entry(offer.name.clone()).or_default().entry(name.to_owned()).or_default() += amount;
+        };
+        let usage = &result.receipt().usage;
+        usage.iter().for_each(|(name, amount)| add(name, *amount));
+        // It may have spent what the limit is on, and could not say so.
+        let was_stopped = result
+            .error()
+            .is_some_and(|error| matches!(error.code, Timeout | OutOfFuel | OutOfMemory | Crashed));
+        if was_stopped && usage.is_empty() && self.lines.contains_key(offer.name.as_str()) {
+            add("stopped_calls", 1);
         }
     }
 }

@@ -31,6 +31,9 @@ pub(crate) struct Definition {
     /// Which of Anthropic's own tools, or of their commands, it can answer.
     pub(crate) answers: Vec<String>,
     pub(crate) is_read_only: bool,
+    /// It needs its writable directories to itself.
+    pub(crate) is_exclusive: bool,
+    pub(crate) checks_parameters: bool,
 }
 
 /// The definitions of the tools that `config` exposes. One bad one refuses the plugin.
@@ -123,6 +126,8 @@ fn check(plugin: &str, tool: &contract::Tool, allowance: &mut Allowance) -> Resu
     let is_plain = |what: &String| {
         what.len() <= 64 && what.bytes().all(|b| b.is_ascii_lowercase() || b"_.".contains(&b))
     };
+    let has_flag =
+        |name| tool.extensions.iter().any(|extension| extension.name == name && extension.value == "true");
     Ok(Definition {
         answers: answers
             .filter_map(|extension| serde_json::from_str(&extension.value).ok())
@@ -136,6 +141,8 @@ fn check(plugin: &str, tool: &contract::Tool, allowance: &mut Allowance) -> Resu
         output,
         parameters,
         is_read_only: tool.hints.read_only && !tool.hints.destructive,
+        is_exclusive: has_flag("exclusive"),
+        checks_parameters: has_flag("check"),
     })
 }
 

@@ -108,7 +108,7 @@ impl Runtime {
         let Particulars { is_strict, parameters, model, transcript, prior_usage } = particulars;
         // Checked when they were offered, but perhaps against an earlier version of the plugin.
         if let Some(parameters) = &parameters
-            && let Err(reason) = Box::pin(tool.check_parameters(parameters)).await
+            && let Err(reason) = Box::pin(tool.fit_parameters(parameters)).await
         {
             let advice =
                 format!("The tool has changed since this conversation began, and {reason} Tell the user.");
@@ -124,7 +124,12 @@ impl Runtime {
                 return ToolResult::refused(ErrorCode::InvalidInput, message, receipt);
             }
         };
-        let mut slot = match plugin.sandboxed.admit().await {
+        let admitted = if tool.definition.is_exclusive {
+            Box::pin(plugin.sandboxed.admit_exclusively()).await
+        } else {
+            plugin.sandboxed.admit().await
+        };
+        let mut slot = match admitted {
             Ok(slot) => slot,
             Err(rejection) => return ToolResult::rejected(rejection, receipt),
         };

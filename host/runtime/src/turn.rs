@@ -149,7 +149,7 @@ impl Runtime {
                     };
                     let mut result = self.call_tool(caller, tool, input, particulars).await;
                     if let Some((scene, offer)) = scene.zip(offer) {
-                        scene.count(offer, result.receipt());
+                        scene.count(offer, &result);
                     }
                     if media_bytes.fetch_add(result.media_bytes(), Relaxed) > MAX_MEDIA_BYTES {
                         result.drop_media();

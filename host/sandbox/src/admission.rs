@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::sync::{OwnedMutexGuard, OwnedSemaphorePermit, Semaphore};
 use toolcell_policy::Rate;
 
 use crate::lock;
@@ -29,6 +29,8 @@ pub struct Slot(pub(crate) Arc<Permits>);
 pub(crate) struct Permits {
     _plugin: Option<OwnedSemaphorePermit>,
     _host: OwnedSemaphorePermit,
+    /// Here, because an abandoned instance outlives its call for a moment.
+    pub(crate) directory_turns: Mutex<Vec<OwnedMutexGuard<()>>>,
 }
 
 impl Slot {
@@ -38,7 +40,7 @@ impl Slot {
     }
 
     fn new(plugin: Option<OwnedSemaphorePermit>, host: OwnedSemaphorePermit) -> Self {
-        Self(Arc::new(Permits { _plugin: plugin, _host: host }))
+        Self(Arc::new(Permits { _plugin: plugin, _host: host, directory_turns: Mutex::default() }))
     }
 }
 
@@ -62,6 +64,11 @@ impl Admission {
                 .take(Instant::now())
                 .map_err(|retry_after| Rejection::RateLimited { retry_after })?;
         }
+        self.enter_unmetered().await
+    }
+
+    /// For what is not a call, and so does not count against the rate.
+    pub(crate) async fn enter_unmetered(&self) -> Result<Slot, Rejection> {
         if let Ok(share) = Arc::clone(&self.share).try_acquire_owned()
             && let Ok(host) = Arc::clone(&self.host).try_acquire_owned()
         {

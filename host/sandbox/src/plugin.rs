@@ -1,8 +1,10 @@
 //! A component with its grants and limits, ready to be called.
 
 use std::sync::Arc;
+use std::time::Duration;
 
-use toolcell_policy::{Access, Limits};
+use toolcell_policy::{Access, Limits, Refusal};
+use toolcell_wire::Format;
 use wasmtime::Store;
 
 use crate::admission::{Admission, Rejection, Slot};
@@ -10,9 +12,12 @@ use crate::capability::dirs::Ledger;
 use crate::capability::http::Network;
 use crate::contract::{Context, Failure, Guest, Output};
 use crate::load::Component;
+use crate::lock;
 use crate::run::{Job, Run, run};
 use crate::sandbox::Host;
 use crate::state::State;
+
+const MAX_WAIT_FOR_DIRECTORIES: Duration = Duration::from_secs(10);
 
 /// What every instance of one plugin shares.
 pub(crate) struct Scope {
@@ -82,6 +87,36 @@ impl Plugin {
     /// Takes a slot for one call, waiting a short while if need be.
     pub async fn admit(&self) -> Result<Slot, Rejection> {
         self.admission.enter().await
+    }
+
+    /// Like [`Plugin::admit`], and then waits until no other such call has any of its writable directories.
+    pub async fn admit_exclusively(&self) -> Result<Slot, Rejection> {
+        let slot = self.admit().await?;
+        let dirs = self.scope.access.dirs().iter().zip(&self.scope.ledgers);
+        let mut turns: Vec<_> = dirs.filter(|(dir, _)| dir.write).map(|(_, ledger)| &ledger.turn).collect();
+        // In one order, so that two calls cannot wait for each other.
+        turns.sort_by_key(|turn| Arc::as_ptr(turn));
+        turns.dedup_by_key(|turn| Arc::as_ptr(turn));
+        let deadline = tokio::time::Instant::now() + MAX_WAIT_FOR_DIRECTORIES;
+        for turn in turns {
+            let held = tokio::time::timeout_at(deadline, Arc::clone(turn).lock_owned()).await;
+            lock(&slot.0.directory_turns).push(held.map_err(|_| Rejection::Overloaded)?);
+        }
+        Ok(slot)
+    }
+
+    /// Whether it may ask `model`, on some upstream.
+    pub fn check_model(&self, model: &str) -> Result<(), Refusal> {
+        self.scope.access.check_model(&self.scope.host.upstreams, model, &Format::ALL).map(drop)
+    }
+
+    /// Runs `call` with no grant but `config`, for a question that must have no effect.
+    pub async fn ask(&self, call: Call) -> Result<Run<Result<Output, Failure>>, Rejection> {
+        let slot = self.admission.enter_unmetered().await?;
+        let Scope { host, name, access, limits, .. } = &*self.scope;
+        let scope = Scope::new(host, name, access.config_only(), limits.clone());
+        let state = State::new(scope, call.caller.clone(), call.context.call_id.clone());
+        Ok(run(&self.component.code, state, &slot, call).await)
     }
 
     /// Runs `call` in a fresh instance. Dropping the future ends the instance.

@@ -23,7 +23,7 @@ struct Parameters {
     #[schemars(regex(pattern = "^[A-Za-z0-9][A-Za-z0-9 _-]*$"), length(max = 48), extend("x-names-tool" = true))]
     name: Option<String>,
     /// The advisor's model, whatever the asking model chooses.
-    #[schemars(length(min = 1))]
+    #[schemars(length(min = 1), extend("x-names-model" = true))]
     model: Option<String>,
     /// The advisor's system prompt.
     instructions: Option<String>,
@@ -50,6 +50,7 @@ struct Parameters {
 /// remember being asked before. Each use is slow and costs tokens.
 #[tool(
     read_only,
+    check = check,
     example = r#"{"prompt": "I plan to add a NOT NULL column to a live 2 TB table. What can go wrong?"}"#
 )]
 fn advisor(
@@ -61,7 +62,8 @@ fn advisor(
     context: &Context<Parameters>,
 ) -> Result<Output> {
     let parameters = context.parameters();
-    if let Some(limit) = parameters.max_uses.filter(|limit| context.prior_usage(REQUESTS) >= *limit) {
+    let uses = context.prior_usage(REQUESTS).saturating_add(context.prior_usage("stopped_calls"));
+    if let Some(limit) = parameters.max_uses.filter(|limit| uses >= *limit) {
         return Err(Error::new(format!(
             "This advisor has been asked as often as it may be ({limit}). Go on without it."
         )));
@@ -90,18 +92,23 @@ fn advisor(
     Ok(counters.into_iter().fold(output, |output, (name, amount)| output.count(name, amount)))
 }
 
+fn check(context: &Context<Parameters>) -> Result<()> {
+    if context.parameters().forward_transcript == Some(true) && context.transcript().is_none() {
+        return Err(Error::denied(
+            "`forward_transcript` is set, and the operator has not granted `transcript`. The application must leave it out.",
+        ));
+    }
+    Ok(())
+}
+
 fn message(prompt: Option<String>, context: &Context<Parameters>) -> Result<String> {
     if context.parameters().forward_transcript != Some(true) {
         return prompt.ok_or_else(|| {
             Error::invalid_input("Give a `prompt`: the advisor cannot see the conversation.")
         });
     }
-    let transcript = context.transcript().ok_or_else(|| {
-        Error::denied(
-            "The application wants the conversation forwarded, and the operator has not granted `transcript`. Go on \
-             without the advisor, and tell the user.",
-        )
-    })?;
+    check(context)?;
+    let transcript = context.transcript().unwrap_or_default();
     let quote = |Turn { role, text, .. }: &Turn| format!("<{role}>\n{text}\n</{role}>\n");
     let question = prompt.as_deref().unwrap_or("What should the assistant do next?");
     Ok(format!(

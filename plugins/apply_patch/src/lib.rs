@@ -57,6 +57,7 @@ struct Report {
 /// written. Otherwise the operations are returned for the application to apply or reject.
 #[tool(
     destructive,
+    exclusive,
     example = r#"{"operations": [
         {"type": "update_file", "path": "app.py", "diff": "@@ def main():\n-    run(1)\n+    run(2)\n     return 0\n"},
         {"type": "create_file", "path": "docs/run.txt", "diff": "+Runs twice.\n+\n"},
@@ -91,9 +92,9 @@ fn run(operations: Vec<Operation>) -> Result<Report> {
         messages.insert(0, message.into());
         return Ok(Report { status: Status::Checked, messages, operations: Some(operations) });
     }
-    // Taken before any file is read, so that a parallel patch builds on this one.
-    let staging = Staging::claim(targets.iter().map(|target| &*target.grant.path))?;
     let plan = Plan::new(&edits, &targets)?;
+    // After the costly part, so that a call that is stopped there leaves nothing behind.
+    let staging = Staging::claim(targets.iter().map(|target| &*target.grant.path))?;
     let warnings = commit::commit(&plan.changes, staging)?;
     let messages = plan.changes.iter().map(|change| change.summary()).chain(plan.notes).chain(warnings);
     Ok(Report { status: Status::Applied, messages: messages.collect(), operations: None })

@@ -43,17 +43,33 @@ impl Lines<'_> {
         {
             return Ok(Place { start, doubt: loose(start, level) });
         }
+        let is_anchored = from > cursor;
+        if let Some(anchor) = hunk.anchors.last().filter(|_| old.is_empty() && !is_anchored) {
+            return Err(if lost_anchor.is_some() { no_anchor(anchor) } else { passed_anchor(anchor) });
+        }
         // Models often repeat the anchor as the first line of context.
-        let found = self.find(old, from).or_else(|| self.find(old, from.saturating_sub(1).max(cursor)));
-        let (start, level) = found.ok_or_else(|| self.explain_miss(old, from))?;
-        let again = self.find_at_level(old, start + 1, LEVELS[level]);
+        let from = from - usize::from(is_anchored && self.fits_loosely(old, from - 1));
+        let (mut start, mut level) = self.find(old, from).ok_or_else(|| self.explain_miss(old, from))?;
+        if hunk.at_end {
+            while let Some(later) = self.find_at_level(old, start + 1, LEVELS[level]) {
+                start = later;
+            }
+            let doubt =
+                format!("does not fit the file's end. It went to line {}, the last that it fits.", start + 1);
+            return Ok(Place { start, doubt: Some(doubt) });
+        }
+        // Trailing space must not send a hunk past the lines under its anchor.
+        if is_anchored && level == 0 {
+            (start, level) = (self.find_at_level(old, from, LEVELS[1]).unwrap_or(start), 1);
+        }
+        let again = self.find_at_level(old, start + 1, LEVELS[level]).filter(|_| !old.is_empty());
         let doubt = match (lost_anchor, again) {
             // Without its anchor, only context that fits one place says where the hunk goes.
-            (Some(anchor), _) if again.is_some() || old.is_empty() => return Err(no_anchor(anchor)),
+            (Some(anchor), Some(_)) => return Err(no_anchor(anchor)),
             _ if old.is_empty() && hunk.anchors.is_empty() && self.real > 0 => {
                 Some(format!("has no context, so it went before line {}.", start + 1))
             }
-            (_, Some(again)) if !old.is_empty() && hunk.anchors.is_empty() => Some(format!(
+            (_, Some(again)) if self.are_ambiguous(&hunk.anchors, start, again) => Some(format!(
                 "went to line {}, the first place that it fits. It also fits line {}.",
                 start + 1,
                 again + 1
@@ -61,6 +77,18 @@ impl Lines<'_> {
             _ => loose(start, level),
         };
         Ok(Place { start, doubt })
+    }
+
+    fn fits_loosely(&self, old: &[&str], start: usize) -> bool {
+        let lines = self.all.get(start..start + old.len()).filter(|lines| !lines.is_empty());
+        lines.is_some_and(|lines| lines.iter().zip(old).all(|(line, old)| line.trim() == old.trim()))
+    }
+
+    /// Whether `anchors` could as well have meant the later place.
+    fn are_ambiguous(&self, anchors: &[&str], start: usize, later: usize) -> bool {
+        anchors
+            .iter()
+            .all(|anchor| self.all[start + 1..=later].iter().any(|line| line.trim() == anchor.trim()))
     }
 
     /// Where to go on from, once past `anchor`. An outer one may be shared with an earlier hunk.
@@ -132,6 +160,14 @@ fn no_anchor(anchor: &str) -> String {
     format!(
         "has the `@@` line {}, which was not found. Copy a whole line from above the change, or give more \
          unchanged lines.",
+        quote(anchor)
+    )
+}
+
+fn passed_anchor(anchor: &str) -> String {
+    format!(
+        "has no unchanged lines, and its `@@` line {} is before the end of the previous hunk. Put hunks in \
+         file order, and give each some unchanged lines.",
         quote(anchor)
     )
 }

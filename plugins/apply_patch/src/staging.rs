@@ -1,4 +1,4 @@
-//! A directory in each grant that holds new and old files during a patch, and keeps other patches out.
+//! A directory in each grant that holds new and old files during a patch, and keeps other hosts' patches out.
 
 use std::collections::BTreeSet;
 use std::io::ErrorKind;
@@ -85,7 +85,7 @@ fn claim(dir: &Path, deadline: Instant) -> Result<()> {
         }
         if Instant::now() > deadline {
             return Err(Error::new(
-                "Another patch is under way. No file was changed. Try again in a minute.",
+                "Another patch is under way, or was just interrupted. No file was changed. Try again in a minute.",
             ));
         }
         thread::sleep(Duration::from_millis(10));

@@ -16,7 +16,7 @@ plugin! {
 #[data]
 struct Parameters {
     /// The image model, whatever the asking model chooses.
-    #[schemars(length(min = 1))]
+    #[schemars(length(min = 1), extend("x-names-model" = true))]
     model: Option<String>,
     /// As the provider names it, such as `low`, `medium` or `high`.
     #[schemars(regex(pattern = "^[a-z]{1,16}$"))]

@@ -41,6 +41,7 @@ plugin! {
 /// that a page builds with JavaScript may be missing.
 #[tool(
     read_only,
+    check = check,
     example = r#"{"url": "https://example.com/guide"}"#,
     example = r#"{"url": "https://example.com/guide", "offset": 39870}"#
 )]
@@ -68,4 +69,10 @@ fn web_fetch(
         Ok(text) => Ok(Output::text(text).count(COUNTER, 1)),
         Err(error) => Err(error.count(COUNTER, 1)),
     }
+}
+
+fn check(context: &Context<Parameters>) -> Result<()> {
+    let (parameters, engines) = (context.parameters(), Engines::configured()?);
+    engines.choose(parameters.engine.unwrap_or_default())?;
+    Scope::new(parameters, &engines).map(drop)
 }

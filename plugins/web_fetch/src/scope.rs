@@ -95,11 +95,17 @@ fn server(url: &Url) -> (String, Option<u16>) {
 /// In the form that a parsed URL's host has: lower case, and Punycode.
 fn domains(list: &str, entries: Option<&[String]>) -> Result<Vec<String>> {
     let read = |entry: &String| match Host::parse(entry.trim_start_matches("*.").trim_start_matches('.')) {
-        Ok(host) => Ok(host.to_string().trim_end_matches('.').into()),
+        Ok(host) if is_plain(&host) => Ok(host.to_string().trim_end_matches('.').into()),
         // Skipping it would let through what the caller meant to block.
-        Err(_) => Err(Error::new(format!(
-            "The application's `{list}` holds {entry:?}, which is not a domain. Tell the user, and do without this tool."
+        _ => Err(Error::new(format!(
+            "The application's `{list}` holds {entry:?}, which is not a domain. Each entry is one name, such as example.com."
         ))),
     };
     entries.unwrap_or_default().iter().map(read).collect()
+}
+
+/// A URL's host may also hold commas and quotes, which in a list are a slip.
+fn is_plain(host: &Host) -> bool {
+    let Host::Domain(name) = host else { return true };
+    name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte))
 }

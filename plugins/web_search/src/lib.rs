@@ -44,6 +44,7 @@ plugin! {
 /// are excerpts, so read the page itself when its details matter.
 #[tool(
     read_only,
+    check = check,
     example = r#"{"query": "PostgreSQL logical replication of sequences"}"#,
     example = r#"{"query": "Rust release announcement", "domains": ["rust-lang.org"], "recency": "month"}"#
 )]
@@ -65,11 +66,12 @@ fn web_search(
     }
     let parameters = context.parameters();
     let (engine, address) = engine::choose(parameters)?;
+    let uses = context.prior_usage(REQUESTS).saturating_add(context.prior_usage("stopped_calls"));
     let search = Search {
         query,
         domains: Domains::of_caller(parameters)?.narrowed_to(&domains.unwrap_or_default())?,
         recency,
-        count: parameters.results_allowed(context.prior_usage(REQUESTS), context.prior_usage(RESULTS))?,
+        count: parameters.results_allowed(uses, context.prior_usage(RESULTS))?,
         characters: parameters.characters(),
         wants_highlights: parameters.include_highlights.unwrap_or(true),
         wants_text: parameters.wants_text(),
@@ -86,4 +88,9 @@ fn web_search(
         .count(REQUESTS, 1)
         .count(RESULTS, count)
         .count(EXTRA_RESULTS, count.saturating_sub(INCLUDED_RESULTS)))
+}
+
+fn check(context: &Context<Parameters>) -> Result<()> {
+    engine::choose(context.parameters())?;
+    Domains::of_caller(context.parameters()).map(drop)
 }

@@ -15,12 +15,13 @@ use crate::{Error, Result, schema};
 /// sees nor sets. Its schema is the tool's parameters schema, and unknown keys are refused. A plain
 /// `Context` takes none.
 ///
-/// Two marks on a field, written as `#[schemars(extend("x-spans-request" = true))]`, speak to the host:
+/// Marks on a field, written as `#[schemars(extend("x-spans-request" = true))]`, speak to the host:
 ///
 /// | Mark | When the caller sets the field |
 /// |---|---|
 /// | `x-spans-request` | The tool's calls run one at a time, so that [`Context::prior_usage`] misses none |
 /// | `x-names-tool` | Its value joins the tool's name, so that a request can offer the tool several times |
+/// | `x-names-model` | The request is refused unless its value is a granted model |
 ///
 /// ```
 /// use toolcell_sdk::{Context, data, tool};
@@ -81,6 +82,9 @@ impl<P> Context<P> {
     }
 
     /// One of this tool's counters, summed over its earlier calls in the same request.
+    ///
+    /// Under a limit that spans the request, `stopped_calls` counts those that ended before they
+    /// could report, such as by a timeout.
     pub fn prior_usage(&self, name: &str) -> u32 {
         let counters = self.prior_usage.iter().filter(|counter| counter.name == name);
         counters.map(|counter| counter.amount).fold(0, u32::saturating_add)

@@ -54,6 +54,8 @@ pub use toolcell_sdk_macros::data;
 /// | `read_only` | It changes nothing, so it may run beside other such calls |
 /// | `idempotent` | Repeating it with the same input changes nothing more |
 /// | `destructive` | It does what a person should confirm first |
+/// | `exclusive` | It reads files and writes them back, so no other such call may run meanwhile in its writable directories |
+/// | `check = function` | A `fn(&Context<P>) -> Result<()>` that checks the caller's parameters before any model is asked. It has no grant but `config` |
 /// | `name = "…"` | Its name, instead of the function's |
 /// | `example = "…"` | A typical input, as JSON. May be repeated |
 /// | `answers = "…"` | It takes the input of Anthropic's `memory` tool, or of one command of its editor, as in `text_editor.view` |
@@ -95,5 +97,5 @@ pub mod __private {
     pub use crate::doc_text::unwrap_lines;
     pub use crate::plugin::{Entry, Plugin};
     pub use crate::schema::input_schema;
-    pub use crate::tool::{answers, parse_input};
+    pub use crate::tool::{answers, flag, is_check, parse_input};
 }

@@ -28,3 +28,13 @@ pub fn parse_input<T: DeserializeOwned>(input: &str) -> Result<T> {
 pub fn answers(what: &str) -> types::Extension {
     types::Extension { name: "answers".into(), value: serde_json::Value::from(what).to_string() }
 }
+
+/// An extension that only needs to be there.
+pub fn flag(name: &str) -> types::Extension {
+    types::Extension { name: name.into(), value: "true".into() }
+}
+
+/// Whether the host only wants the parameters checked.
+pub fn is_check(context: &types::Context) -> bool {
+    context.extensions.iter().any(|extension| extension.name == "check")
+}

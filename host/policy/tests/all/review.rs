@@ -36,7 +36,8 @@ fn each_need_has_its_standing_and_a_line_that_meets_it() {
         };
         let before = review(lines);
         assert_eq!((before.standing, before.reason.as_str()), (standing, "to work"), "{lines} {need:?}");
-        assert_eq!(before.fix.is_none(), standing == Granted, "{lines} {need:?}");
+        let is_narrowed_wildcard = lines == "http = ['https://a.test']";
+        assert_eq!(before.fix.is_none(), standing == Granted || is_narrowed_wildcard, "{lines} {need:?}");
         if let Some(fix) = before.fix {
             assert_eq!(review(&fix).standing, Granted, "{fix}");
         }

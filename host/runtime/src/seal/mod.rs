@@ -122,9 +122,7 @@ impl Sealer<'_> {
             (_, FailureKind::InvalidInput) => {
                 (ErrorCode::InvalidInput, "Correct the input and call again.".into())
             }
-            (_, FailureKind::Denied) => {
-                (ErrorCode::Denied, "Only the operator can grant more access.".into())
-            }
+            (_, FailureKind::Denied) => (ErrorCode::Denied, "The same call will be refused again.".into()),
             _ if blocks.is_empty() => {
                 (ErrorCode::ToolError, "The tool failed without saying why. Try another approach.".into())
             }

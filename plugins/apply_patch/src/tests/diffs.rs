@@ -132,3 +132,24 @@ fn a_doubtful_placement_is_reported() {
     assert!(doubts("a\n", "+b").contains("no context"));
     assert_eq!(doubts("a\nb\n", "-a"), "");
 }
+
+#[test]
+fn a_hunk_stays_under_its_anchor() {
+    assert_gives("f\n1\nf\n1\n", "@@ f\n f\n-1\n+2", "f\n2\nf\n1\n");
+    assert_gives("f\n1 \ng\n1\n", "@@ f\n-1\n+2", "f\n2\ng\n1\n");
+    assert_misses("import a\ng\n1\n", "@@ g\n-1\n@@ import a\n+import b", "Put hunks in file order");
+}
+
+#[test]
+fn an_anchor_that_occurs_twice_is_reported_and_one_that_decides_is_not() {
+    let doubts = |text, diff| updated(text, diff).unwrap().doubts.concat();
+    assert!(doubts("f\n1\nf\n1\n", "@@ f\n-1").contains("also fits line 4"));
+    assert_eq!(doubts("f\n1\ng\n1\n", "@@ f\n-1"), "");
+}
+
+#[test]
+fn a_hunk_that_misses_the_end_goes_to_the_last_place_and_says_so() {
+    let result = updated("a\n}\nb\n}\n\n", " }\n+x\n*** End of File").unwrap();
+    assert_eq!(result.text, "a\n}\nb\n}\nx\n\n");
+    assert!(result.doubts[0].contains("does not fit the file's end"));
+}

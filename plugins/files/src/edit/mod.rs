@@ -17,7 +17,11 @@ use crate::paths;
 /// Writes a whole file, exactly as given, and makes any missing parent directories. A file that exists
 /// is overwritten, so view it first. Use it for new files and full rewrites. To change part of a file,
 /// use the replace or insert tool instead.
-#[tool(answers = "text_editor.create", example = r##"{"path": "notes/plan.md", "file_text": "# Plan\n"}"##)]
+#[tool(
+    exclusive,
+    answers = "text_editor.create",
+    example = r##"{"path": "notes/plan.md", "file_text": "# Plan\n"}"##
+)]
 pub(crate) fn create(
     /// The file: absolute, or relative to a granted directory.
     path: String,
@@ -50,6 +54,7 @@ pub(crate) fn create(
 /// lack of one. Use it for most edits, after viewing the file. It takes no regular expressions; to
 /// rewrite a whole file, use the create tool instead.
 #[tool(
+    exclusive,
     answers = "text_editor.str_replace",
     example = r#"{"path": "config.toml", "old_str": "retries = 3", "new_str": "retries = 5"}"#
 )]
@@ -85,6 +90,7 @@ pub(crate) fn replace(
 /// keeps its line endings and its final newline, or lack of one. Use it to add text at a line number
 /// that you have just seen; earlier edits move the numbers. To change text, use the replace tool instead.
 #[tool(
+    exclusive,
     answers = "text_editor.insert",
     example = r#"{"path": "main.py", "insert_line": 0, "insert_text": "import os\n"}"#
 )]

@@ -28,10 +28,15 @@ fn xml_charset(start: &str) -> Option<&str> {
     declaration.split_once("encoding")?.1.split(['"', '\'']).nth(1)
 }
 
+/// A stray byte, or a last character that was cut in two, does not make a page any less UTF-8.
 fn guess(bytes: &[u8]) -> &'static Encoding {
-    match str::from_utf8(bytes) {
-        // An error without a length is a last character that was cut in two.
-        Err(error) if error.error_len().is_some() => WINDOWS_1252,
-        _ => UTF_8,
+    if str::from_utf8(bytes).is_ok() {
+        return UTF_8;
     }
+    let (mut valid, mut invalid) = (0, 0);
+    for chunk in bytes.utf8_chunks() {
+        valid += chunk.valid().len() - chunk.valid().chars().count();
+        invalid += chunk.invalid().len();
+    }
+    if valid >= invalid { UTF_8 } else { WINDOWS_1252 }
 }

@@ -36,7 +36,7 @@ impl MediaType {
             Some((_, subtype)) if is_text(subtype) => Some(Format::Text),
             Some(_) => return Err(binary(&one_line(&essence, 100))),
         };
-        let mime = header.parse::<Mime>().ok();
+        let mime = header.split(',').next().and_then(|first| first.parse::<Mime>().ok());
         let label = mime.as_ref().and_then(|mime| mime.get_param(mime::CHARSET));
         let charset = label.and_then(|label| Encoding::for_label_no_replacement(label.as_str().as_bytes()));
         Ok(Self { stated, charset })

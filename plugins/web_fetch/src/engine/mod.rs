@@ -43,7 +43,7 @@ impl Engines {
         if !self.offered.contains(&engine) {
             let names: Vec<_> = self.offered.iter().map(|engine| engine.name()).collect();
             return Err(Error::new(format!(
-                "The engine `{}` is not available here. Tell the user to set `engine` to one of these: auto, {}.",
+                "The engine `{}` is not available here. The application must set `engine` to one of these: auto, {}.",
                 engine.name(),
                 names.join(", ")
             )));

@@ -38,7 +38,9 @@ impl Role {
         };
         for Attribute { name: key, value } in attributes {
             role = match (&*key.local, &**value) {
-                ("hidden", value) if value != "until-found" => return Self::Unseen,
+                ("hidden", value) if value != "until-found" && !is_streamed(attributes) => {
+                    return Self::Unseen;
+                }
                 ("style", style) if hides(style) => return Self::Unseen,
                 ("role", "main") => Self::Main,
                 ("role", "navigation" | "banner" | "contentinfo" | "complementary" | "search") => {
@@ -55,6 +57,11 @@ impl Role {
         }
         role
     }
+}
+
+/// React sends a page's late parts hidden, for its script to move into place.
+fn is_streamed(attributes: &[Attribute]) -> bool {
+    attributes.iter().any(|found| &*found.name.local == "id" && found.value.starts_with("S:"))
 }
 
 fn hides(style: &str) -> bool {

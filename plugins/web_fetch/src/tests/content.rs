@@ -59,3 +59,9 @@ fn a_button_is_shown_only_as_the_title_of_a_section() {
     let html = format!("<h2><button aria-expanded=false>Why?</button><button>Copy</button></h2>{PROSE}");
     assert_eq!(markdown(&html), format!("## Why?\n\n{PROSE}"));
 }
+
+#[test]
+fn the_parts_that_react_streams_are_shown() {
+    let html = format!("<main>Loading</main><div hidden id='S:0'>{PROSE}</div>");
+    assert!(markdown(&html).contains(PROSE));
+}

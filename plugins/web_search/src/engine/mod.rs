@@ -36,8 +36,7 @@ pub(crate) fn choose(parameters: &Parameters) -> Result<(&'static Engine, String
     let listed = listed()?;
     let unavailable = |name: &str| {
         Error::new(format!(
-            "The application chose the engine {name}, which is not available here. Do without search, and \
-             tell the user that `engine` can be: auto, {}.",
+            "The application chose the engine {name}, which is not available here. Its `engine` can be: auto, {}.",
             names(&listed)
         ))
     };
@@ -59,8 +58,7 @@ pub(crate) fn choose(parameters: &Parameters) -> Result<(&'static Engine, String
         let other =
             if able.is_empty() { String::new() } else { format!(", or set `engine` to: {}", names(&able)) };
         return Err(Error::new(format!(
-            "The engine {} cannot honour the application's `{parameter}` parameter. Do without search, and \
-             tell the user to remove it{other}.",
+            "The engine {} cannot honour the application's `{parameter}` parameter. It must remove it{other}.",
             engine.name
         )));
     }

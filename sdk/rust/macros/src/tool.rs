@@ -24,7 +24,7 @@ pub(crate) fn expand(options: TokenStream, item: TokenStream) -> Result<TokenStr
     let (visibility, ident) = (&function.vis, &function.sig.ident);
     let name = options.tool_name(ident)?;
     let definition = definition(&function, &options, &signature)?;
-    let call = call(ident, &signature);
+    let call = call(ident, &options, &signature)?;
     let input_derives = crate::data::input_derives();
     let fields = signature.arguments.iter().filter_map(|argument| match argument {
         Argument::Input { attributes, name, ty } => Some(quote!(#(#attributes)* #name: #ty)),
@@ -61,6 +61,8 @@ fn definition(function: &ItemFn, options: &Options, signature: &Signature) -> Re
         Some(context) => quote!(<#context>::__parameters_schema()),
         None => quote!(::core::option::Option::None),
     };
+    let flags = [("exclusive", options.exclusive), ("check", options.check.is_some())];
+    let flags = flags.into_iter().filter_map(|(name, is_set)| is_set.then_some(name));
     let returns = &signature.returns;
     let output_schema =
         quote_spanned!(returns.span()=> <#returns as ::toolcell_sdk::IntoOutput>::output_schema());
@@ -78,13 +80,16 @@ fn definition(function: &ItemFn, options: &Options, signature: &Signature) -> Re
                     idempotent: #idempotent,
                     destructive: #destructive,
                 },
-                extensions: ::std::vec![#(::toolcell_sdk::__private::answers(#answers)),*],
+                extensions: ::std::vec![
+                    #(::toolcell_sdk::__private::answers(#answers),)*
+                    #(::toolcell_sdk::__private::flag(#flags),)*
+                ],
             }
         }
     })
 }
 
-fn call(function: &Ident, signature: &Signature) -> TokenStream {
+fn call(function: &Ident, options: &Options, signature: &Signature) -> Result<TokenStream> {
     // Hygienic, so that a tool may itself be called `input` or `context`.
     let input = Ident::new("input", Span::mixed_site());
     let context = Ident::new("context", Span::mixed_site());
@@ -92,15 +97,26 @@ fn call(function: &Ident, signature: &Signature) -> TokenStream {
         Argument::Input { name, .. } => quote!(#input.#name),
         Argument::Context(ty) => quote!(&<#ty>::__from_host(#context)?),
     });
-    quote! {
+    let check = options.check.as_ref().map(|check| {
+        let message = "`check` is for a tool that takes a `&Context` with parameters";
+        let ty = signature.context().ok_or_else(|| Error::new_spanned(check, message))?;
+        Ok::<_, Error>(quote! {
+            if ::toolcell_sdk::__private::is_check(&#context) {
+                return ::toolcell_sdk::IntoOutput::into_output(#check(&<#ty>::__from_host(#context)?));
+            }
+        })
+    });
+    let check = check.transpose()?;
+    Ok(quote! {
         fn call(
             #input: &str,
             #context: ::toolcell_sdk::__private::HostContext,
         ) -> ::toolcell_sdk::Result<::toolcell_sdk::Output> {
+            #check
             let #input: __ToolcellInput = ::toolcell_sdk::__private::parse_input(#input)?;
             ::toolcell_sdk::IntoOutput::into_output(#function(#(#arguments),*))
         }
-    }
+    })
 }
 
 /// The doc comment as arguments for `concat!`, which also covers `#[doc = include_str!(..)]`.

@@ -5,9 +5,9 @@ mod apply_patch;
 mod files;
 mod memory;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use crate::harness::Server;
+use crate::harness::{Server, Site};
 
 /// Sends each call as a request of its own, so that nothing puts them in order. All must succeed.
 fn call_at_once(server: &Server, tool: &str, inputs: impl Iterator<Item = Value>) {
@@ -16,4 +16,27 @@ fn call_at_once(server: &Server, tool: &str, inputs: impl Iterator<Item = Value>
             scope.spawn(move || server.call(tool, input).expect("ok"));
         }
     });
+}
+
+#[test]
+fn edits_of_one_file_at_once_all_land_whichever_plugin_makes_them() {
+    let table = |name| {
+        format!(
+            "[plugins.{name}]\nsource = 'builtin:{name}'\ndirs = [{{ host = 'data', guest = '/data', access = 'write' }}]\n"
+        )
+    };
+    let site = Site::new(&["files", "apply_patch"].map(table).concat());
+    let lines = |word| (10..26).map(|n| format!("{word} {n}\n")).collect::<String>();
+    let replace = |n| json!({"path": "a", "old_str": format!("old {n}"), "new_str": format!("newer {n}")});
+    let patch = |n| json!({"operations": [{"type": "update_file", "path": "a", "diff": format!("-old {n}\n+newer {n}")}]});
+    site.write("data/a", lines("old"));
+    let server = site.serve();
+    for _ in 0..5 {
+        site.write("data/a", lines("old"));
+        std::thread::scope(|scope| {
+            scope.spawn(|| call_at_once(&server, "files_replace", (10..22).map(replace)));
+            call_at_once(&server, "apply_patch", (22..26).map(patch));
+        });
+        assert_eq!(site.read("data/a"), lines("newer"));
+    }
 }

@@ -130,18 +130,19 @@ fn the_conversation_goes_only_where_both_the_operator_and_the_caller_allow() {
                     .with("tools", json!([advisor, {"type": "toolcell:echo"}]));
                 let input = if is_forwarded { json!({}) } else { json!({"prompt": "Well?"}) };
                 let echo = json!({"think": true, "calls": [["echo", {"text": "ab", "times": 3}]]});
-                let answer = client
+                if is_forwarded && !is_granted {
+                    client.write(json!([])).send().fails(400, "not granted `transcript`");
+                    continue;
+                }
+                client
                     .say(json!([echo, {"text": "Asking.", "calls": [["advisor", input]]}, {"recite": true}]));
                 let sent = provider
                     .take_bodies()
                     .pop()
                     .map(|body| body["messages"][0]["content"].as_str().unwrap().to_owned());
-                match (is_granted, is_forwarded) {
-                    (_, false) => assert_eq!(sent.unwrap(), "Well?"),
-                    (false, true) => {
-                        assert!(sent.is_none() && answer.text().contains("not granted `transcript`"))
-                    }
-                    (true, true) => {
+                match is_forwarded {
+                    false => assert_eq!(sent.unwrap(), "Well?"),
+                    true => {
                         let parts = [
                             "<user>\n[",
                             "[Calls echo with",
@@ -178,10 +179,45 @@ fn each_named_advisor_is_a_tool_with_its_own_limit_over_rounds_and_parallel_call
     assert_has(&stage.vendor.take_bodies()[0]["tools"][0].to_string(), &["This one is: Legal team"]);
 
     for (second, words) in
-        [(named("a_b", "x"), "`advisor_a_b` is selected twice"), (named("a/b", "x"), "`name`")]
+        [(named("a_b", "anthropic"), "`advisor_a_b` is selected twice"), (named("a/b", "x"), "`name`")]
     {
-        let mut client =
-            Client::new(&server, Api::Anthropic, true).with("tools", json!([named("a b", "x"), second]));
+        let mut client = Client::new(&server, Api::Anthropic, true)
+            .with("tools", json!([named("a b", "anthropic"), second]));
         client.write(json!([])).send().fails(400, words);
     }
+}
+
+#[test]
+fn a_model_that_is_not_granted_is_a_400_before_any_is_asked() {
+    let provider = Provider::start();
+    let stage = provider.stage(&format!("{ADVISOR}models = ['anthropic']"));
+    let server = stage.site.serve();
+    let tools = json!([selector(json!({"model": "openai-chat"}))]);
+    let mut client = Client::new(&server, Api::Chat, false).with("tools", tools);
+    client.write(json!([])).send().fails(400, "`model` is openai-chat, and the model is not granted");
+    assert!(stage.vendor.origin.requests().is_empty());
+}
+
+#[test]
+fn checking_parameters_takes_nothing_from_the_rate() {
+    let provider = Provider::start();
+    let stage = provider.stage(&format!("{ADVISOR}models = ['anthropic']\nlimits = {{ rate = '1/h' }}"));
+    let server = stage.site.serve();
+    let tools = json!([selector(json!({"model": "anthropic"}))]);
+    let mut client = Client::new(&server, Api::Chat, false).with("tools", tools);
+    assert_has(&client.say(asking("advisor", json!({"prompt": "Well?"}))).text(), &["Advice."]);
+}
+
+#[test]
+fn a_call_that_times_out_is_a_use() {
+    let provider = Provider::start();
+    let stage = provider.stage(&format!("{ADVISOR}models = ['*']\nlimits = {{ timeout = '1s' }}"));
+    let server = stage.site.serve();
+    let tools = json!([selector(json!({"model": "anthropic-stuck", "max_uses": 1}))]);
+    let ask = json!(["advisor", {"prompt": "Well?"}]);
+    let answer = Client::new(&server, Api::Chat, false)
+        .with("tools", tools)
+        .say(json!([{"calls": [ask]}, {"calls": [ask]}, {"recite": true}]));
+    assert_has(&answer.text(), &["timeout:", "as often as it may be"]);
+    assert_eq!(answer.body["usage"]["server_tool_use"]["stopped_calls"], 1);
 }

@@ -35,6 +35,9 @@ impl Provider {
                 model if model.ends_with("busy") => {
                     (429, json!({"error": {"message": format!("Slow down, {key}")}}))
                 }
+                model if model.ends_with("stuck") => loop {
+                    std::thread::park();
+                },
                 model => reply(request.path(), model, &body),
             };
             peer.answer(status, "retry-after: 7\r\n", &reply.to_string())

@@ -134,3 +134,13 @@ fn a_bad_parameter_is_a_400_that_names_it_before_any_model_is_asked() {
     }
     assert!(stage.vendor.origin.requests().is_empty());
 }
+
+#[test]
+fn so_is_one_that_fits_the_schema_and_not_the_operators_engines() {
+    let (stage, [exa]) = stage([Engine::Exa]);
+    let server = stage.site.serve();
+    for (name, value) in [("engine", json!("parallel")), ("language", json!("de")), ("page", json!(1))] {
+        client(&server, json!({name: value})).write(json!([])).send().fails(400, &format!("`{name}`"));
+    }
+    assert!(stage.vendor.origin.requests().is_empty() && exa.origin.requests().is_empty());
+}

@@ -43,19 +43,24 @@ impl Ledgers {
     pub(crate) fn of(&self, root: &Path) -> Ledger {
         let books = || Books { root: root.to_owned(), measured: None, first: None, open: Vec::new() };
         let mut ledgers = crate::lock(&self.0);
-        ledgers.entry(root.to_owned()).or_insert_with(|| Ledger(Arc::new(Mutex::new(books())))).clone()
+        let ledger = || Ledger { books: Arc::new(Mutex::new(books())), turn: Arc::default() };
+        ledgers.entry(root.to_owned()).or_insert_with(ledger).clone()
     }
 }
 
-/// Every change to the directory holds this, so that none can hide from a measurement.
 #[derive(Clone)]
-pub(crate) struct Ledger(Arc<Mutex<Books>>);
+pub(crate) struct Ledger {
+    /// Every change to the directory holds this, so that none can hide from a measurement.
+    books: Arc<Mutex<Books>>,
+    /// An exclusive call holds this for as long as it runs.
+    pub(crate) turn: Arc<Mutex<()>>,
+}
 
 pub(super) type Held = OwnedMutexGuard<Books>;
 
 impl Ledger {
     pub(super) async fn hold(&self) -> Held {
-        Arc::clone(&self.0).lock_owned().await
+        Arc::clone(&self.books).lock_owned().await
     }
 
     pub(super) async fn hold_to_shrink(&self) -> Held {

@@ -4,7 +4,7 @@ use proc_macro2::TokenStream;
 use syn::ext::IdentExt;
 use syn::meta::ParseNestedMeta;
 use syn::parse::Parser;
-use syn::{Error, Ident, LitStr, Result};
+use syn::{Error, Ident, LitStr, Path, Result};
 
 const MAX_NAME_LENGTH: usize = 64;
 
@@ -13,6 +13,8 @@ pub(super) struct Options {
     pub(super) read_only: bool,
     pub(super) idempotent: bool,
     pub(super) destructive: bool,
+    pub(super) exclusive: bool,
+    pub(super) check: Option<Path>,
     pub(super) examples: Vec<LitStr>,
     pub(super) answers: Vec<LitStr>,
     pub(super) name: Option<LitStr>,
@@ -30,13 +32,16 @@ impl Options {
             Some("read_only") => self.read_only = true,
             Some("idempotent") => self.idempotent = true,
             Some("destructive") => self.destructive = true,
+            Some("exclusive") => self.exclusive = true,
+            Some("check") => self.check = Some(option.value()?.parse()?),
             Some("example") => self.examples.push(option.value()?.parse()?),
             Some("answers") => self.answers.push(option.value()?.parse()?),
             Some("name") if self.name.is_some() => return Err(option.error("`name` is given twice")),
             Some("name") => self.name = Some(option.value()?.parse()?),
             _ => {
                 return Err(option.error(
-                    "unknown option; expected `read_only`, `idempotent`, `destructive`, `name`, `example` or `answers`",
+                    "unknown option; expected `read_only`, `idempotent`, `destructive`, `exclusive`, `name`, \
+                     `example`, `answers` or `check`",
                 ));
             }
         }
