@@ -201,3 +201,18 @@ fn structured_output_shows_only_the_last_rounds_text() {
         );
     }
 }
+
+#[test]
+fn a_plugin_checks_parameters_without_its_grants() {
+    let stage = Stage::bare(
+        "[plugins.probe]\nsource = '${GUESTS}/probe.wasm'\nenv = { UNITS = 'metric' }\n\
+         dirs = [{ host = 'data', guest = '/data', access = 'write' }]",
+    );
+    stage.site.write("data/a", "");
+    let server = stage.site.serve();
+    assert_has(&server.call("probe_env", json!({})).text(), &["metric"]);
+    let tools = json!([{"type": "toolcell:probe_env", "parameters": {"check": true}}]);
+    let mut client = Client::new(&server, Api::Chat, false).with("tools", tools);
+    let refusal = client.write(json!([])).send().fails(400, "[] [] None and 0 directories");
+    assert_has(refusal.body["error"]["message"].as_str().unwrap(), &[r"\u{1B}[2J\u{202E}"]);
+}

@@ -75,6 +75,9 @@ fn bad_parameters_are_refused_before_any_model_is_asked() {
         ("max_content_tokens", json!(-1)),
         ("allowed_domains", json!(["https://a.test/"])),
         ("blocked_domains", json!([""])),
+        ("blocked_domains", json!(["a.test,b.test"])),
+        ("blocked_domains", json!(["a.1"])),
+        ("engine", json!("exa")),
         ("max_char", json!(5)),
     ] {
         let mut client =

@@ -2,7 +2,7 @@
 
 use std::hint::black_box;
 
-use toolcell_sdk::{Result, data, tool};
+use toolcell_sdk::{Context, Error, Result, data, tool};
 use wasip2::cli::{stderr::get_stderr, stdin::get_stdin, stdout::get_stdout};
 use wasip2::clocks::monotonic_clock::subscribe_duration;
 use wasip2::random::{insecure::get_insecure_random_bytes, random::get_random_bytes};
@@ -82,8 +82,20 @@ fn print(bytes: u64) -> Result<()> {
 }
 
 /// Lists its variables, arguments and working directory.
-#[tool(read_only)]
-pub(crate) fn env() -> String {
+#[tool(read_only, check = tell_all)]
+pub(crate) fn env(_context: &Context<Parameters>) -> String {
     use wasip2::cli::environment::{get_arguments, get_environment, initial_cwd};
     format!("{:?} {:?} {:?}", get_environment(), get_arguments(), initial_cwd())
+}
+
+#[data]
+pub(crate) struct Parameters {
+    /// Makes the caller's parameters not empty, so that they are checked.
+    check: Option<bool>,
+}
+
+/// Objects, with what it can see.
+fn tell_all(context: &Context<Parameters>) -> Result<()> {
+    let dirs = toolcell_sdk::fs::granted_dirs().len();
+    Err(Error::new(format!("{FORGERY}{} and {dirs} directories", env(context))))
 }
