@@ -1,4 +1,4 @@
-"""Sends one plan with the given tools in each API, whole and streamed, and prints each text and its counters."""
+"""Sends one plan in each API, whole and streamed, and prints each text and its counters."""
 
 import json
 import sys
@@ -25,7 +25,9 @@ def chat_api(request, plan, streams):
         reply = gpt.chat.completions.create(**request)
         return reply.choices[0].message.content, reply.usage
     chunks = list(gpt.chat.completions.create(**request, stream=True, stream_options={"include_usage": True}))
-    return "".join(choice.delta.content or "" for chunk in chunks for choice in chunk.choices), chunks[-1].usage
+    return "".join(choice.delta.content or "" for chunk in chunks for choice in chunk.choices), chunks[
+        -1
+    ].usage
 
 
 def responses_api(request, plan, streams):
