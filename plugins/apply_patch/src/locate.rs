@@ -50,14 +50,6 @@ impl Lines<'_> {
         // Models often repeat the anchor as the first line of context.
         let from = from - usize::from(is_anchored && self.fits_loosely(old, from - 1));
         let (mut start, mut level) = self.find(old, from).ok_or_else(|| self.explain_miss(old, from))?;
-        if hunk.at_end {
-            while let Some(later) = self.find_at_level(old, start + 1, LEVELS[level]) {
-                start = later;
-            }
-            let doubt =
-                format!("does not fit the file's end. It went to line {}, the last that it fits.", start + 1);
-            return Ok(Place { start, doubt: Some(doubt) });
-        }
         // Trailing space must not send a hunk past the lines under its anchor.
         if is_anchored && level == 0 {
             (start, level) = (self.find_at_level(old, from, LEVELS[1]).unwrap_or(start), 1);
@@ -66,6 +58,15 @@ impl Lines<'_> {
         let doubt = match (lost_anchor, again) {
             // Without its anchor, only context that fits one place says where the hunk goes.
             (Some(anchor), Some(_)) => return Err(no_anchor(anchor)),
+            _ if hunk.at_end => {
+                while let Some(later) = self.find_at_level(old, start + 1, LEVELS[level]) {
+                    start = later;
+                }
+                Some(format!(
+                    "does not fit the file's end. It went to line {}, the last that it fits.",
+                    start + 1
+                ))
+            }
             _ if old.is_empty() && hunk.anchors.is_empty() && self.real > 0 => {
                 Some(format!("has no context, so it went before line {}.", start + 1))
             }

@@ -96,6 +96,7 @@ fn a_missing_anchor_is_forgiven_only_if_the_context_fits_one_place() {
     assert_gives("a\nb\n", "@@ -2,1 +2,1 @@\n-b\n+x", "a\nx\n");
     assert_misses("b\nb\n", "@@ gone\n-b", "not found");
     assert_misses("b\n", "@@ gone\n+x", "not found");
+    assert_misses("b\nb\nc\n", "@@ gone\n-b\n*** End of File", "not found");
 }
 
 #[test]

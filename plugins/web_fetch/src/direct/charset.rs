@@ -28,9 +28,10 @@ fn xml_charset(start: &str) -> Option<&str> {
     declaration.split_once("encoding")?.1.split(['"', '\'']).nth(1)
 }
 
-/// A stray byte, or a last character that was cut in two, does not make a page any less UTF-8.
+/// A stray byte does not make a page any less UTF-8.
 fn guess(bytes: &[u8]) -> &'static Encoding {
-    if str::from_utf8(bytes).is_ok() {
+    // An error without a length is a last character that was cut in two.
+    if str::from_utf8(bytes).err().is_none_or(|error| error.error_len().is_none()) {
         return UTF_8;
     }
     let (mut valid, mut invalid) = (0, 0);

@@ -58,7 +58,7 @@ fn a_damaged_body_is_an_error() {
 
 #[test]
 fn the_charset_comes_from_the_mark_then_the_header_then_the_page() {
-    let cases: [(&str, &[u8], &str); 11] = [
+    let cases: [(&str, &[u8], &str); 12] = [
         ("text/html; charset=koi8-r", b"\xef\xbb\xbf\xc3\xa9", "é"),
         ("text/plain", b"\xff\xfeh\0\xe9\0", "hé"),
         ("text/html; Charset=\"Shift_JIS\"", b"<meta charset=utf-8>\x93\xfa\x96\x7b", "日本"),
@@ -72,6 +72,7 @@ fn the_charset_comes_from_the_mark_then_the_header_then_the_page() {
         ("text/xml", b"<?xml encoding='koi8-r'?>\xc4\xc1", "<?xml encoding='koi8-r'?>да"),
         ("text/html; charset=koi8-r, text/html", b"\xc4\xc1", "да"),
         ("text/html", b"\xc3\xa9\xff\xc3\xa9", "é\u{fffd}é"),
+        ("text/html", b"cut \xe6\x97", "cut \u{fffd}"),
         ("text/html", b"caf\xe9s", "cafés"),
         ("text/html", b"caf\xc3\xa9", "café"),
     ];
