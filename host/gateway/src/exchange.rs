@@ -69,7 +69,7 @@ impl Exchange<'_> {
 
     async fn once(&mut self, body: Bytes) -> Result<Value, Failure> {
         self.sink.splice.iter_mut().for_each(|splice| splice.begin_round());
-        let response = self.link.send(Method::POST, self.dialect.path(), body).await?;
+        let response = self.link.send(Method::POST, self.dialect.format().path(), body).await?;
         if self.sink.splice.is_none() {
             let (headers, reply) = self.link.read_json(response).await?;
             self.sink.headers.extend(headers);

@@ -84,7 +84,7 @@ impl Seen {
             .map(|selector| &selector["parameters"])
             .filter(|given| !given.is_null())
             .for_each(|given| preamble.value(given));
-        let mut digest = Digest::of("seen").with(dialect.path());
+        let mut digest = Digest::of("seen").with(dialect.format().path());
         let end_user = [&body["metadata"]["user_id"], &body["safety_identifier"], &body["user"]];
         end_user.into_iter().chain([&body["previous_response_id"]]).for_each(|value| digest.value(value));
         Self {

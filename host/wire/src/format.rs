@@ -26,6 +26,15 @@ impl Format {
     /// Every format, the default first.
     pub const ALL: [Self; 3] = [Self::Anthropic, Self::OpenAiChat, Self::OpenAiResponses];
 
+    /// Where a request for a model's reply is posted, after the base URL.
+    pub fn path(self) -> &'static str {
+        match self {
+            Self::Anthropic => "/v1/messages",
+            Self::OpenAiChat => "/v1/chat/completions",
+            Self::OpenAiResponses => "/v1/responses",
+        }
+    }
+
     fn name(self) -> &'static str {
         match self {
             Self::Anthropic => "anthropic",

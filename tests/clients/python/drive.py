@@ -25,9 +25,8 @@ def chat_api(request, plan, streams):
         reply = gpt.chat.completions.create(**request)
         return reply.choices[0].message.content, reply.usage
     chunks = list(gpt.chat.completions.create(**request, stream=True, stream_options={"include_usage": True}))
-    return "".join(choice.delta.content or "" for chunk in chunks for choice in chunk.choices), chunks[
-        -1
-    ].usage
+    text = "".join(choice.delta.content or "" for chunk in chunks for choice in chunk.choices)
+    return text, chunks[-1].usage
 
 
 def responses_api(request, plan, streams):

@@ -18,10 +18,6 @@ impl Dialect for Anthropic {
         Format::Anthropic
     }
 
-    fn path(&self) -> &'static str {
-        "/v1/messages"
-    }
-
     fn history_key(&self) -> &'static str {
         "messages"
     }

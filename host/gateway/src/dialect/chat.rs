@@ -24,10 +24,6 @@ impl Dialect for Chat {
         Format::OpenAiChat
     }
 
-    fn path(&self) -> &'static str {
-        "/v1/chat/completions"
-    }
-
     fn history_key(&self) -> &'static str {
         "messages"
     }

@@ -40,7 +40,6 @@ impl Hidden<'_> {
 /// A *reply* is an upstream's whole response; *entries* are what a request's history is made of.
 pub(crate) trait Dialect: Sync {
     fn format(&self) -> Format;
-    fn path(&self) -> &'static str;
     fn history_key(&self) -> &'static str;
 
     /// Refuses what the loop cannot carry out.

@@ -30,10 +30,6 @@ impl Dialect for Responses {
         Format::OpenAiResponses
     }
 
-    fn path(&self) -> &'static str {
-        "/v1/responses"
-    }
-
     fn history_key(&self) -> &'static str {
         "input"
     }

@@ -29,7 +29,6 @@ fn edits_of_one_file_at_once_all_land_whichever_plugin_makes_them() {
     let lines = |word| (10..26).map(|n| format!("{word} {n}\n")).collect::<String>();
     let replace = |n| json!({"path": "a", "old_str": format!("old {n}"), "new_str": format!("newer {n}")});
     let patch = |n| json!({"operations": [{"type": "update_file", "path": "a", "diff": format!("-old {n}\n+newer {n}")}]});
-    site.write("data/a", lines("old"));
     let server = site.serve();
     for _ in 0..5 {
         site.write("data/a", lines("old"));

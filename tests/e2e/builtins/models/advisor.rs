@@ -136,23 +136,20 @@ fn the_conversation_goes_only_where_both_the_operator_and_the_caller_allow() {
                 }
                 client
                     .say(json!([echo, {"text": "Asking.", "calls": [["advisor", input]]}, {"recite": true}]));
-                let sent = provider
-                    .take_bodies()
-                    .pop()
-                    .map(|body| body["messages"][0]["content"].as_str().unwrap().to_owned());
-                match is_forwarded {
-                    false => assert_eq!(sent.unwrap(), "Well?"),
-                    true => {
-                        let parts = [
-                            "<user>\n[",
-                            "[Calls echo with",
-                            "<tool>\n<untrusted",
-                            "ababab",
-                            "<assistant>\nAsking.",
-                        ];
-                        assert_has(sent.as_ref().unwrap(), &parts);
-                        assert!(!sent.unwrap().contains("Hmm"));
-                    }
+                let body = provider.take_bodies().pop().unwrap();
+                let sent = body["messages"][0]["content"].as_str().unwrap();
+                if is_forwarded {
+                    let parts = [
+                        "<user>\n[",
+                        "[Calls echo with",
+                        "<tool>\n<untrusted",
+                        "ababab",
+                        "<assistant>\nAsking.",
+                    ];
+                    assert_has(sent, &parts);
+                    assert!(!sent.contains("Hmm"));
+                } else {
+                    assert_eq!(sent, "Well?");
                 }
             }
         }

@@ -136,7 +136,7 @@ fn a_bad_parameter_is_a_400_that_names_it_before_any_model_is_asked() {
 }
 
 #[test]
-fn so_is_one_that_fits_the_schema_and_not_the_operators_engines() {
+fn a_parameter_that_the_operators_engines_cannot_honour_is_a_400() {
     let (stage, [exa]) = stage([Engine::Exa]);
     let server = stage.site.serve();
     for (name, value) in [("engine", json!("parallel")), ("language", json!("de")), ("page", json!(1))] {

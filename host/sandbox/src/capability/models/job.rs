@@ -64,7 +64,7 @@ impl Job {
                 let body = json!({"prompt": prompt, "size": size, "quality": quality, "output_format": output_format});
                 ("/v1/images/generations", body)
             }
-            Self::Text(text) => text.write(api),
+            Self::Text(text) => (api.path(), text.write(api)),
         };
         body["model"] = model.into();
         body.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, value| !value.is_null()));
@@ -92,27 +92,26 @@ impl Job {
 }
 
 impl Text {
-    fn write(&self, api: Format) -> (&'static str, Value) {
+    fn write(&self, api: Format) -> Value {
         let Self { prompt, max_tokens, temperature, .. } = self;
         let system = self.system.as_deref().filter(|system| !system.trim().is_empty());
         let user = json!({"role": "user", "content": prompt});
-        let (path, mut body) = match api {
+        let mut body = match api {
             Format::Anthropic => {
                 let max_tokens = max_tokens.unwrap_or(DEFAULT_MAX_TOKENS);
-                ("/v1/messages", json!({"system": system, "messages": [user], "max_tokens": max_tokens}))
+                json!({"system": system, "messages": [user], "max_tokens": max_tokens})
             }
             Format::OpenAiChat => {
                 let system = system.map(|system| json!({"role": "system", "content": system}));
                 let messages: Vec<_> = system.into_iter().chain([user]).collect();
-                ("/v1/chat/completions", json!({"messages": messages, "max_completion_tokens": max_tokens}))
+                json!({"messages": messages, "max_completion_tokens": max_tokens})
             }
             Format::OpenAiResponses => {
-                let body = json!({"instructions": system, "input": [user], "max_output_tokens": max_tokens, "store": false});
-                ("/v1/responses", body)
+                json!({"instructions": system, "input": [user], "max_output_tokens": max_tokens, "store": false})
             }
         };
         body["temperature"] = (*temperature).into();
-        (path, body)
+        body
     }
 }
 
