@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use crate::call::Call;
 use crate::chat::Chat;
 use crate::check::Check;
+use crate::mcp::Mcp;
 use crate::serve::Serve;
 use crate::tools::Tools;
 
@@ -23,6 +24,8 @@ pub(crate) struct Arguments {
 pub(crate) enum Command {
     /// Serve the tools over HTTP
     Serve(Serve),
+    /// Serve the tools to an MCP client, over standard input and output
+    Mcp(Mcp),
     /// Talk to a model that has the tools, and see each call
     Chat(Chat),
     /// Call one tool and print its result

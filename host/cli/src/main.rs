@@ -5,6 +5,7 @@ mod call;
 mod chat;
 mod check;
 mod host;
+mod mcp;
 mod serve;
 mod tools;
 
@@ -38,6 +39,7 @@ fn run(arguments: Arguments) -> Result {
     let outcome = runtime.block_on(async {
         match arguments.command {
             Command::Serve(serve) => serve.run(config).await,
+            Command::Mcp(mcp) => mcp.run(config).await,
             Command::Chat(chat) => chat.run(config).await,
             Command::Call(call) => call.run(&config).await,
             Command::Tools(tools) => tools.run(&config).await,

@@ -40,7 +40,8 @@ impl Serve {
     }
 }
 
-async fn announce(runtime: Live, config: Config) {
+/// Logs what has loaded, once all has.
+pub(crate) async fn announce(runtime: Live, config: Config) {
     let runtime = runtime.complete().await;
     host::log_problems(&runtime, &config);
     for plugin in runtime.plugins().filter(|plugin| check::lacks_something(&plugin.review())) {

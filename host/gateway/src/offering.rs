@@ -83,13 +83,16 @@ impl Selection<'_> {
             )));
         }
         let mut budget = None;
-        let mut define = |tool: &Tool, parameters: Option<Value>, selector: Option<(usize, &Value)>| {
+        let mut define = |tool: Definition<'_>,
+                          label: Option<&str>,
+                          parameters: Option<Value>,
+                          selector: Option<(usize, &Value)>| {
             let wants_strict =
                 selector.and_then(|(_, entry)| entry["strict"].as_bool()).unwrap_or(self.is_all_strict);
             let budget = wants_strict
                 .then(|| budget.get_or_insert_with(|| StrictBudget::left_by(self.tools, self.output_format)));
-            let (name, description) = naming(tool, parameters.as_ref());
-            let definition = Definition { name: &name, description: &description, ..tool.for_model() };
+            let (name, description) = naming(&tool, label);
+            let definition = Definition { name: &name, description: &description, ..tool };
             let mut definition = tool_entry(self.format, &definition, budget);
             let copied = selector.into_iter().flat_map(|(_, entry)| fields(entry));
             for (key, value) in
@@ -98,19 +101,21 @@ impl Selection<'_> {
                 definition.set(key, value.clone());
             }
             let is_strict = definition["strict"] == true || definition["function"]["strict"] == true;
-            let offer = Offer { name, tool: tool.name().to_owned(), command: None, parameters, is_strict };
+            let offer = Offer { name, tool: tool.name.to_owned(), command: None, parameters, is_strict };
             Offered { offer, definition, selector: selector.map(|(ordinal, _)| ordinal) }
         };
         let (mut tools, mut names) = (Vec::new(), HashSet::new());
         if self.selectors().next().is_none() && !self.had_native {
-            tools.extend(runtime.tools(caller).map(|tool| define(tool, None, None)));
+            tools
+                .extend(runtime.listings(caller).map(|listing| define(listing.definition, None, None, None)));
         }
         for (ordinal, (at, entry, name)) in self.selectors().enumerate() {
             let refuse = |reason: String| Failure::invalid(format!("tools[{at}]: {reason}"));
             check_fields(entry).map_err(refuse)?;
             for tool in resolve(runtime, caller, name).map_err(refuse)? {
                 let parameters = tool.check_parameters(&entry["parameters"]).await.map_err(refuse)?;
-                let offered = define(tool, parameters, Some((ordinal, entry)));
+                let label = parameters.as_ref().and_then(|parameters| tool.label(parameters));
+                let offered = define(tool.for_model(), label, parameters.clone(), Some((ordinal, entry)));
                 if !names.insert(offered.offer.name.clone()) {
                     let advice = "Select it once or, if it takes a `name`, give each its own";
                     return Err(refuse(format!("`{}` is selected twice. {advice}.", offered.offer.name)));
@@ -156,14 +161,12 @@ impl Offering {
 }
 
 /// The name and description that the model gets.
-fn naming(tool: &Tool, parameters: Option<&Value>) -> (String, String) {
-    let Some(label) = parameters.and_then(|parameters| tool.label(parameters)) else {
-        return (tool.name().to_owned(), tool.description().to_owned());
-    };
+fn naming(tool: &Definition<'_>, label: Option<&str>) -> (String, String) {
+    let Some(label) = label else { return (tool.name.to_owned(), tool.description.to_owned()) };
     let suffix = label.trim().replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
     (
-        format!("{:.64}", format!("{}_{suffix}", tool.name())),
-        format!("{}\n\nThis one is: {label:.200}", tool.description()),
+        format!("{:.64}", format!("{}_{suffix}", tool.name)),
+        format!("{}\n\nThis one is: {label:.200}", tool.description),
     )
 }
 

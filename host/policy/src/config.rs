@@ -9,6 +9,7 @@ use crate::caller::{self, Caller};
 use crate::limits::CompileLimits;
 use crate::plugin::{PluginConfig, Source};
 use crate::reader::{ConfigError, Document, Node, Result};
+use crate::tool_search::ToolSearch;
 use crate::units::MIB;
 use crate::upstream::{GatewayLimits, Upstream};
 
@@ -38,6 +39,8 @@ pub struct Config {
     pub compile: CompileLimits,
     /// In file order.
     pub plugins: Vec<PluginConfig>,
+    /// None if models are given every tool.
+    pub tool_search: Option<ToolSearch>,
     /// With none, anyone on loopback may call every tool.
     pub callers: Vec<Caller>,
     /// In file order, which is the order in which they are tried for a model.
@@ -67,6 +70,7 @@ impl Config {
             ca_file: None,
             compile: CompileLimits::default(),
             plugins: Vec::new(),
+            tool_search: None,
             callers: Vec::new(),
             upstreams: Vec::new(),
             gateway: GatewayLimits::default(),
@@ -100,6 +104,7 @@ impl Config {
             "ca_file",
             "compile",
             "plugins",
+            "tool_search",
             "callers",
             "upstreams",
             "gateway",
@@ -123,6 +128,7 @@ impl Config {
                 .iter()
                 .map(|(name, node)| PluginConfig::read(name, node, &upstreams))
                 .collect::<Result<_>>()?,
+            tool_search: table.optional("tool_search", |node| ToolSearch::read(node, &plugins))?.flatten(),
             callers: table.optional("callers", caller::read_all)?.unwrap_or_default(),
             upstreams,
             gateway: table.optional("gateway", GatewayLimits::read)?.unwrap_or_default(),

@@ -42,6 +42,11 @@ impl ModelGrant {
 }
 
 impl Access {
+    /// Whether any grant leads off this host: to an origin, or to a model.
+    pub fn has_network(&self) -> bool {
+        !self.grants.http.is_empty() || !self.grants.models.is_empty()
+    }
+
     /// The names and patterns of the models that the guest may ask.
     pub fn models(&self) -> Vec<String> {
         let granted = self.grants.models.iter().filter(|_| self.declares_models());

@@ -5,6 +5,7 @@
 mod catalog;
 mod conversation;
 mod definition;
+mod listing;
 mod live;
 mod parameters;
 mod pipeline;
@@ -12,11 +13,13 @@ mod receipt;
 mod runtime;
 mod schema;
 mod seal;
+mod search;
 mod turn;
 mod visible;
 
 pub use catalog::{Plugin, Problem, Tool};
 pub use conversation::{Counters, Offer, Report, Setting};
+pub use listing::{Hints, Listing};
 pub use live::Live;
 pub use pipeline::{CallOptions, UnknownTool};
 pub use receipt::Receipt;

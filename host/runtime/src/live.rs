@@ -43,7 +43,7 @@ impl Live {
 
     /// Waits until every plugin has loaded or failed.
     pub async fn complete(&self) -> Arc<Runtime> {
-        self.until(Runtime::is_complete).await
+        self.until(|runtime| runtime.is_complete()).await
     }
 
     /// Like [`Live::complete`], but no longer than until `is_enough`, or 20 seconds after the start.
@@ -61,8 +61,12 @@ impl Live {
         self.when(|_| false).await
     }
 
-    async fn until(&self, is_so: impl Fn(&Runtime) -> bool) -> Arc<Runtime> {
-        _ = self.latest.clone().wait_for(|runtime| is_so(runtime)).await.map(drop);
-        self.now()
+    /// The first runtime from now on of which `is_so` holds, which may never come.
+    pub async fn until(&self, is_so: impl Fn(&Arc<Runtime>) -> bool) -> Arc<Runtime> {
+        let found = self.latest.clone().wait_for(is_so).await.map(|runtime| Arc::clone(&runtime));
+        match found {
+            Ok(runtime) => runtime,
+            Err(_) => std::future::pending().await,
+        }
     }
 }

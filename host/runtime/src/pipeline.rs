@@ -1,9 +1,9 @@
 //! One call, from a name and an input to a sealed result.
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use serde_json::Value;
-use toolcell_policy::{Caller, nearest};
+use toolcell_policy::{Caller, ToolSearch, nearest};
 use toolcell_sandbox::{Call, contract};
 use toolcell_wire::Format;
 
@@ -57,8 +57,29 @@ impl Runtime {
         input: Value,
         options: CallOptions,
     ) -> Result<ToolResult, UnknownTool> {
+        if self.is_for_search(name) {
+            return Ok(Box::pin(self.call_through_search(caller, name, input)).await);
+        }
         let tool = self.tool(caller, name).ok_or_else(|| self.unknown(caller, name))?;
         Ok(self.call_tool(caller, tool, input, self.particulars(caller, tool, options)).await)
+    }
+
+    /// A name inside `toolcell_call` is part of its input, so an unknown one is a result.
+    async fn call_through_search(&self, caller: &Caller, name: &str, input: Value) -> ToolResult {
+        let refuse = |advice| ToolResult::refused(ErrorCode::InvalidInput, advice, Receipt::of_host());
+        let unwrapped = if name == ToolSearch::CALL {
+            self.unwrap_input(input).await
+        } else {
+            Ok((name.to_owned(), input))
+        };
+        match unwrapped {
+            Err(advice) => refuse(advice),
+            Ok((name, input)) if name == ToolSearch::SEARCH => self.search(caller, input).await,
+            Ok((name, input)) => match self.tool(caller, &name) {
+                Some(tool) => self.call_tool(caller, tool, input, Particulars::default()).await,
+                None => refuse(self.unknown(caller, &name).to_string()),
+            },
+        }
     }
 
     pub(crate) fn particulars(&self, caller: &Caller, tool: &Tool, options: CallOptions) -> Particulars {
@@ -70,6 +91,7 @@ impl Runtime {
         let name = visible_line(&name[..name.floor_char_boundary(128)]);
         let advice = match nearest(&name, self.tools(caller).map(Tool::name)).filter(|guess| *guess != name) {
             Some(guess) => format!("Did you mean `{guess}`?"),
+            None if self.host.tool_search.is_some() => format!("Find one with `{}`.", ToolSearch::SEARCH),
             None => "Use one of the tools that are listed.".to_owned(),
         };
         UnknownTool { name, advice }
@@ -104,7 +126,8 @@ impl Runtime {
         input: Value,
         particulars: Particulars,
     ) -> ToolResult {
-        let (plugin, receipt) = (&tool.plugin, blank_receipt(tool));
+        let plugin = &tool.plugin;
+        let receipt = Receipt::blank(plugin.name.clone(), plugin.sandboxed.component().digest().clone());
         let Particulars { is_strict, parameters, model, transcript, prior_usage } = particulars;
         // Checked when they were offered, but perhaps against an earlier version of the plugin.
         if let Some(parameters) = &parameters
@@ -118,10 +141,7 @@ impl Runtime {
         let input = match tool.definition.input.check(input, reading, &plugin.heavy_work).await {
             Ok(input) => input,
             Err(faults) => {
-                let (name, faults) = (tool.name(), faults.join("\n- "));
-                let message =
-                    format!("The input does not fit `{name}`:\n- {faults}\nCorrect it and call again.");
-                return ToolResult::refused(ErrorCode::InvalidInput, message, receipt);
+                return ToolResult::refused(ErrorCode::InvalidInput, misfit(tool.name(), &faults), receipt);
             }
         };
         let admitted = if tool.definition.is_exclusive {
@@ -163,16 +183,7 @@ pub(crate) fn context(call_id: &str) -> contract::Context {
     }
 }
 
-fn blank_receipt(tool: &Tool) -> Receipt {
-    Receipt {
-        call_id: format!("call_{:024x}", rand::random::<u128>() >> 32),
-        plugin: tool.plugin.name.clone(),
-        digest: tool.plugin.sandboxed.component().digest().clone(),
-        fuel_used: 0,
-        peak_memory: 0,
-        duration: Duration::ZERO,
-        requests: Vec::new(),
-        refusals: Vec::new(),
-        usage: Default::default(),
-    }
+/// What to tell a model whose input has `faults`.
+pub(crate) fn misfit(tool: &str, faults: &[String]) -> String {
+    format!("The input does not fit `{tool}`:\n- {}\nCorrect it and call again.", faults.join("\n- "))
 }

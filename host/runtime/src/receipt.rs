@@ -33,6 +33,27 @@ pub struct Receipt {
     pub usage: BTreeMap<String, u64>,
 }
 
+impl Receipt {
+    pub(crate) fn blank(plugin: Arc<str>, digest: Arc<str>) -> Self {
+        Self {
+            call_id: format!("call_{:024x}", rand::random::<u128>() >> 32),
+            plugin,
+            digest,
+            fuel_used: 0,
+            peak_memory: 0,
+            duration: Duration::ZERO,
+            requests: Vec::new(),
+            refusals: Vec::new(),
+            usage: BTreeMap::new(),
+        }
+    }
+
+    /// For a call that the host answers itself, with no component.
+    pub(crate) fn of_host() -> Self {
+        Self::blank("toolcell".into(), "".into())
+    }
+}
+
 fn as_milliseconds<S: Serializer>(duration: &Duration, serializer: S) -> Result<S::Ok, S::Error> {
     serializer.serialize_f64(duration.as_micros() as f64 / 1000.0)
 }

@@ -5,13 +5,14 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use toolcell_policy::{Caller, Config};
+use toolcell_policy::{Caller, Config, ToolSearch};
 use toolcell_sandbox::{Compiler, Sandbox, SandboxError, UpstreamClient};
 use toolcell_store::{Journal, KeyValue, Sqlite, StoreError};
 use toolcell_wire::Format;
 
 use crate::catalog::{Catalog, Plugin, Problem, Tool};
 use crate::seal::MediaCheck;
+use crate::search::Searcher;
 
 /// Why the host cannot start. A plugin that cannot load is a [`Problem`] instead.
 #[derive(Debug, thiserror::Error)]
@@ -45,6 +46,7 @@ pub(crate) struct Host {
     pub(crate) media_check: MediaCheck,
     /// Calls at once, over all plugins.
     pub(crate) concurrency: usize,
+    pub(crate) tool_search: Option<ToolSearch>,
     /// None if nothing in the config needs one.
     database: Option<Arc<Sqlite>>,
 }
@@ -63,6 +65,7 @@ impl Host {
             media_check: MediaCheck::new(Arc::clone(&sandbox)),
             sandbox,
             concurrency: config.concurrency,
+            tool_search: config.tool_search.clone(),
             database,
         })
     }
@@ -72,6 +75,7 @@ impl Host {
 pub struct Runtime {
     pub(crate) host: Arc<Host>,
     pub(crate) catalog: Catalog,
+    pub(crate) searcher: Searcher,
     /// By caller, since a vendor's budget is spent over the whole of a caller's list.
     strict_tools: Mutex<HashMap<(String, Format), HashSet<String>>>,
 }
@@ -84,7 +88,12 @@ impl Runtime {
     }
 
     pub(crate) fn new(host: &Arc<Host>, catalog: Catalog) -> Self {
-        Self { host: Arc::clone(host), catalog, strict_tools: Mutex::default() }
+        Self {
+            host: Arc::clone(host),
+            catalog,
+            searcher: Searcher::default(),
+            strict_tools: Mutex::default(),
+        }
     }
 
     /// Whether every plugin has loaded or failed. Only [`Live`](crate::Live) gives one that is not.
@@ -122,16 +131,11 @@ impl Runtime {
         self.catalog.tools.values().filter(|tool| caller.may_use(tool.name()))
     }
 
-    /// [`Runtime::tools`] as the `tools` of a request in `format`.
-    pub fn tool_list(&self, caller: &Caller, format: Format, strict: bool) -> Vec<serde_json::Value> {
-        toolcell_wire::tool_list(format, &self.tools(caller).map(Tool::for_model).collect::<Vec<_>>(), strict)
-    }
-
     /// Whether the strict [`Runtime::tool_list`] has `tool` as strict. Not every schema can be.
     pub(crate) fn is_strict(&self, caller: &Caller, tool: &Tool, format: Format) -> bool {
         let mut known = self.strict_tools.lock().unwrap_or_else(PoisonError::into_inner);
         let names = known.entry((caller.name().to_owned(), format)).or_insert_with(|| {
-            let tools: Vec<_> = self.tools(caller).map(Tool::for_model).collect();
+            let tools = self.definitions(caller);
             toolcell_wire::strict_names(format, &tools).into_iter().map(str::to_owned).collect()
         });
         names.contains(tool.name())

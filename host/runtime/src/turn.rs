@@ -27,7 +27,14 @@ const MAX_MEDIA_BYTES: usize = 24 << 20;
 
 pub(crate) enum Step<'a> {
     Run(&'a Tool, Option<&'a Offer>, Value),
+    Search(Value),
     Refuse(ErrorCode, String),
+}
+
+/// What a call's name stands for.
+pub(crate) enum Target<'a> {
+    Tool(&'a Tool, Option<&'a Offer>),
+    Search,
 }
 
 pub(crate) enum Outcome {
@@ -58,12 +65,25 @@ pub(crate) fn answers(format: Format, calls: &[Call], outcomes: &[Outcome], room
 impl Runtime {
     /// Whether `call` is for one of the tools that `caller` may use here.
     pub fn has_tool_for(&self, caller: &Caller, call: &Call) -> bool {
-        self.tool_for(caller, call).is_some()
+        self.target_of(caller, call).is_some()
     }
 
     // A toolset's member may share its name with one of our tools, and is not that tool.
-    fn tool_for(&self, caller: &Caller, call: &Call) -> Option<&Tool> {
-        self.tool(caller, &call.name).filter(|_| call.toolset.is_none())
+    fn target_of(&self, caller: &Caller, call: &Call) -> Option<Target<'_>> {
+        self.target(caller, &call.name, None).filter(|_| call.toolset.is_none())
+    }
+
+    pub(crate) fn target<'a>(
+        &'a self,
+        caller: &Caller,
+        name: &str,
+        offer: Option<&'a Offer>,
+    ) -> Option<Target<'a>> {
+        // A `toolcell_call` that is still one could not be unwrapped, and is refused for its input.
+        if self.is_for_search(name) {
+            return Some(Target::Search);
+        }
+        Some(Target::Tool(self.tool(caller, name)?, offer))
     }
 
     /// Answers every call of `turn`, and gives what to append to the conversation.
@@ -77,7 +97,10 @@ impl Runtime {
         mut turn: Turn,
         options: CallOptions,
     ) -> Value {
-        let steps = self.plan(caller, &mut turn, |call| Some((self.tool_for(caller, call)?, None)));
+        for call in &mut turn.calls {
+            self.unwrap_call(call).await;
+        }
+        let steps = self.plan(caller, &mut turn, |call| self.target_of(caller, call));
         let outcomes = self.run_steps(caller, steps, options, None).await;
         answers(format, &turn.calls, &outcomes, &mut Room::default())
     }
@@ -87,7 +110,7 @@ impl Runtime {
         &self,
         caller: &Caller,
         turn: &mut Turn,
-        find: impl Fn(&Call) -> Option<(&'a Tool, Option<&'a Offer>)>,
+        find: impl Fn(&Call) -> Option<Target<'a>>,
     ) -> Vec<Step<'a>> {
         let halt = turn.halt;
         let steps = turn.calls.iter_mut().enumerate().map(|(index, call)| {
@@ -107,7 +130,8 @@ impl Runtime {
                     Step::Refuse(ErrorCode::InvalidInput, self.unknown(caller, &name).to_string())
                 }
                 (_, _, Err(reason)) => Step::Refuse(ErrorCode::InvalidInput, reason),
-                (_, Some((tool, offer)), Ok(input)) => Step::Run(tool, offer, input),
+                (_, Some(Target::Tool(tool, offer)), Ok(input)) => Step::Run(tool, offer, input),
+                (_, Some(Target::Search), Ok(input)) => Step::Search(input),
             }
         });
         steps.collect()
@@ -133,6 +157,7 @@ impl Runtime {
         let run = |step| async move {
             match step {
                 Step::Refuse(code, message) => Outcome::not_run(code, &message),
+                Step::Search(input) => Outcome::Ran(Box::new(Box::pin(self.search(caller, input)).await)),
                 Step::Run(tool, offer, input) => {
                     let _place = match scene.zip(offer) {
                         Some((scene, offer)) => scene.wait_in_line(offer).await,

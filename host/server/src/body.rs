@@ -41,7 +41,11 @@ impl JsonBody {
     }
 
     pub(crate) fn parse(&mut self) -> Result<Value, Rejection> {
-        Ok(toolcell_wire::parse_json(&std::mem::take(&mut self.bytes))?)
+        Ok(toolcell_wire::parse_json(&self.take_bytes())?)
+    }
+
+    pub(crate) fn take_bytes(&mut self) -> Vec<u8> {
+        std::mem::take(&mut self.bytes)
     }
 
     async fn read(mut body: Body, allowance: &Allowance) -> Result<Self, Rejection> {

@@ -1,9 +1,10 @@
-//! The HTTP routes of toolcell.
+//! The HTTP routes of toolcell, and its MCP server.
 
 mod body;
 mod gate;
 mod linger;
 mod listen;
+mod mcp;
 mod models;
 mod query;
 mod rejection;
@@ -13,15 +14,17 @@ use std::sync::Arc;
 
 use axum::extract::State;
 use axum::http::StatusCode;
-use axum::routing::{get, post};
+use axum::routing::{any, get, post};
 use axum::{Json, Router, middleware};
 use serde_json::{Value, json};
+use tokio_util::sync::CancellationToken;
 use toolcell_gateway::Gateway;
 use toolcell_policy::{Caller, Config};
 use toolcell_runtime::Live;
 use toolcell_wire::Format;
 
 pub use self::listen::{ListenError, Listener, check_address};
+pub use self::mcp::stdio::serve_mcp_on_stdio;
 use self::rejection::Rejection;
 
 /// What every request shares.
@@ -30,11 +33,13 @@ struct App {
     gateway: Arc<Gateway>,
     callers: Vec<Caller>,
     bodies: body::Allowance,
+    mcp: mcp::http::Endpoints,
 }
 
-fn router(runtime: Live, config: &Config) -> Router {
+fn router(runtime: Live, config: &Config, stopping: CancellationToken) -> Router {
     let (gateway, callers) = (Gateway::new(runtime.clone(), config), config.callers.clone());
-    let app = Arc::new(App { runtime, gateway, callers, bodies: body::Allowance::default() });
+    let mcp = mcp::http::Endpoints::new(stopping);
+    let app = Arc::new(App { runtime, gateway, callers, bodies: body::Allowance::default(), mcp });
     let model_api = |format| post(move |app, request| models::respond(format, app, request));
     Router::new()
         .route("/v1/tools", get(tools::list))
@@ -46,6 +51,7 @@ fn router(runtime: Live, config: &Config) -> Router {
         .route("/v1/responses", model_api(Format::OpenAiResponses))
         .route("/v1/models", get(models::list))
         .route("/v1/models/{*model}", get(models::describe))
+        .route("/mcp", any(mcp::http::respond))
         .route("/healthz", get(|| async { Json(json!({"status": "ok"})) }))
         .route("/readyz", get(readiness))
         .fallback(|| async { Rejection::NoRoute })

@@ -12,6 +12,7 @@ use hyper_util::service::TowerToHyperService;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::Semaphore;
 use tokio_io_timeout::TimeoutWriter;
+use tokio_util::sync::CancellationToken;
 use toolcell_policy::Config;
 use toolcell_runtime::Live;
 
@@ -79,7 +80,8 @@ impl Listener {
 
     /// Serves until `stop`, then stops listening and lets running requests finish.
     pub async fn serve(self, runtime: Live, stop: impl Future<Output = ()>) {
-        let service = TowerToHyperService::new(crate::router(runtime, &self.config));
+        let stopping = CancellationToken::new();
+        let service = TowerToHyperService::new(crate::router(runtime, &self.config, stopping.clone()));
         let mut http = http1::Builder::new();
         http.timer(TokioTimer::new()).header_read_timeout(MAX_SILENCE).max_buf_size(MAX_HEAD_BYTES);
         let (connections, places) = (GracefulShutdown::new(), Arc::new(Semaphore::new(MAX_CONNECTIONS)));
@@ -101,6 +103,7 @@ impl Listener {
             });
         }
         drop(self.socket);
+        stopping.cancel();
         tracing::info!("stopping: running calls will finish first");
         if tokio::time::timeout(self.max_drain, connections.shutdown()).await.is_err() {
             tracing::warn!("some requests did not finish in time, and were ended");

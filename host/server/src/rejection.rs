@@ -12,13 +12,15 @@ use toolcell_wire::{JsonError, TurnError};
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Rejection {
     #[error(
-        "There is no such route. There are /v1/tools, /v1/tools/{{name}}, /v1/execute, /v1/messages, /v1/chat/completions, /v1/responses and /v1/models. An OpenAI client's base URL ends in /v1, and an Anthropic client's does not."
+        "There is no such route. There are /v1/tools, /v1/tools/{{name}}, /v1/execute, /v1/messages, /v1/chat/completions, /v1/responses, /v1/models and /mcp. An OpenAI client's base URL ends in /v1, and an Anthropic client's does not."
     )]
     NoRoute,
     #[error("The route does not take this method. The Allow header lists those that it takes.")]
     WrongMethod,
     #[error("The {0} header does not name this machine. To serve other hosts or pages, configure [callers].")]
     Foreign(&'static str),
+    #[error("The Origin header names another site. Web pages cannot use /mcp; send no Origin.")]
+    CrossOrigin,
     #[error("Send a caller's key as `Authorization: Bearer KEY` or `x-api-key: KEY`.")]
     Unauthenticated,
     #[error("{0}")]
@@ -64,7 +66,7 @@ impl Rejection {
             Self::NoRoute => (StatusCode::NOT_FOUND, "not_found"),
             Self::UnknownTool(_) => (StatusCode::NOT_FOUND, "unknown_tool"),
             Self::WrongMethod => (StatusCode::METHOD_NOT_ALLOWED, "method_not_allowed"),
-            Self::Foreign(_) => (StatusCode::FORBIDDEN, "forbidden"),
+            Self::Foreign(_) | Self::CrossOrigin => (StatusCode::FORBIDDEN, "forbidden"),
             Self::Unauthenticated => (StatusCode::UNAUTHORIZED, "unauthenticated"),
             Self::BodyTooLarge | Self::TooManyCalls(_) | Self::BadJson(JsonError::TooManyValues) => {
                 (StatusCode::PAYLOAD_TOO_LARGE, "request_too_large")

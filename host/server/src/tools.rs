@@ -7,6 +7,7 @@ use axum::extract::rejection::PathRejection;
 use axum::extract::{Path, State};
 use axum::http::Uri;
 use serde_json::{Value, json};
+use toolcell_runtime::Runtime;
 
 use crate::App;
 use crate::body::JsonBody;
@@ -55,8 +56,10 @@ pub(crate) async fn execute(
     if turn.calls.len() > MAX_CALLS {
         return Err(Rejection::TooManyCalls(MAX_CALLS));
     }
-    let runtime =
-        app.runtime.when(|runtime| turn.calls.iter().all(|call| runtime.has_tool_for(&caller, call))).await;
+    // A search is in no catalog, so it waits for the whole of one.
+    let has_all =
+        |runtime: &Runtime| turn.calls.iter().all(|call| runtime.tool(&caller, &call.name).is_some());
+    let runtime = app.runtime.when(has_all).await;
     if options.skip_unknown {
         turn.calls.retain(|call| runtime.has_tool_for(&caller, call));
     }

@@ -31,7 +31,7 @@ mod text;
 mod tool_list;
 mod turn;
 
-pub use answer::{Answer, Room, write_answers, write_answers_within, write_content};
+pub use answer::{Answer, Room, search_result_text, write_answers, write_answers_within, write_content};
 pub use block::{Block, ImageType};
 pub use fence::Fence;
 pub use format::{Format, UnknownFormat};

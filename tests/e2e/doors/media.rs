@@ -9,13 +9,13 @@ use serde_json::{Value, json};
 use super::support::*;
 use crate::harness::{Server, Site};
 
-fn picture(format: ImageFormat, width: u32) -> Vec<u8> {
+pub(super) fn picture(format: ImageFormat, width: u32) -> Vec<u8> {
     let mut bytes = Cursor::new(Vec::new());
     RgbImage::new(width, 2).write_to(&mut bytes, format).unwrap();
     bytes.into_inner()
 }
 
-fn pdf() -> Vec<u8> {
+pub(super) fn pdf() -> Vec<u8> {
     let (mut text, mut table) = ("%PDF-1.4\n".to_owned(), "xref\n0 4\n0000000000 65535 f \n".to_owned());
     let objects =
         ["/Catalog /Pages 2 0 R", "/Pages /Kids [3 0 R] /Count 1", "/Page /Parent 2 0 R /MediaBox [0 0 9 9]"];

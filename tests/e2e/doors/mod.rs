@@ -1,4 +1,4 @@
-//! The pipeline and its doors: HTTP and the command line.
+//! The pipeline and its doors: HTTP, MCP and the command line.
 
 mod bodies;
 mod cli;
@@ -7,8 +7,10 @@ mod gate;
 mod input;
 mod lifecycle;
 mod listing;
+mod mcp;
 mod media;
 mod seal;
+mod search;
 mod starting;
 mod support;
 mod turns;

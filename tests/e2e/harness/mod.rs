@@ -1,7 +1,9 @@
 //! Sets up a directory with a config, and runs the binary in it.
 
+mod clients;
 mod server;
 mod site;
 
-pub(crate) use server::{Outcome, Reply, Server, wait_until};
+pub(crate) use clients::{interpreter, succeed};
+pub(crate) use server::{Outcome, PATIENCE, Reply, Server, children, wait_until};
 pub(crate) use site::{Site, guest};

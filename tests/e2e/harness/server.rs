@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::Site;
 
 /// Only a guard against hanging: no test passes or fails by being quick.
-const PATIENCE: Duration = Duration::from_secs(120);
+pub(crate) const PATIENCE: Duration = Duration::from_secs(120);
 
 #[track_caller]
 pub(crate) fn wait_until(what: &str, mut is_so: impl FnMut() -> bool) {
@@ -178,4 +178,13 @@ impl Drop for Server<'_> {
             eprintln!("the host's log:\n{:.8000}", self.log());
         }
     }
+}
+
+/// The ids of the processes that a host has started.
+pub(crate) fn children(pid: u32) -> Vec<i32> {
+    let threads = std::fs::read_dir(format!("/proc/{pid}/task")).unwrap().flatten();
+    let lists: Vec<_> =
+        threads.filter_map(|thread| std::fs::read_to_string(thread.path().join("children")).ok()).collect();
+    assert!(!lists.is_empty(), "this kernel does not list a process's children");
+    lists.iter().flat_map(|list| list.split_whitespace()).map(|pid| pid.parse().unwrap()).collect()
 }

@@ -11,7 +11,7 @@ use serde_json::json;
 
 use super::fixture::Fixture;
 use super::watched::{Watched, site};
-use crate::harness::{Server, Site, wait_until};
+use crate::harness::{Server, Site, children, wait_until};
 
 const COMPILING: &str = "compiling; later starts reuse";
 
@@ -100,12 +100,4 @@ fn cached_code_is_used_only_if_it_is_whole_and_private() {
 fn files(site: &Site, extension: &str) -> Vec<PathBuf> {
     let all = fs::read_dir(site.path(".toolcell/compiled")).unwrap().map(|entry| entry.unwrap().path());
     all.filter(|path| path.extension().unwrap() == extension).collect()
-}
-
-fn children(pid: u32) -> Vec<i32> {
-    let threads = fs::read_dir(format!("/proc/{pid}/task")).unwrap().flatten();
-    let lists: Vec<_> =
-        threads.filter_map(|thread| fs::read_to_string(thread.path().join("children")).ok()).collect();
-    assert!(!lists.is_empty(), "this kernel does not list a process's children");
-    lists.iter().flat_map(|list| list.split_whitespace()).map(|pid| pid.parse().unwrap()).collect()
 }

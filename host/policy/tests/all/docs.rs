@@ -17,8 +17,15 @@ fn every_example_parses() {
 
 #[test]
 fn every_key_has_a_row() {
-    let top = ["? = 1", "compile.? = 1", "callers.c.? = 1", "upstreams.u.? = 1", "gateway.? = 1"]
-        .map(str::to_owned);
+    let top = [
+        "? = 1",
+        "compile.? = 1",
+        "callers.c.? = 1",
+        "upstreams.u.? = 1",
+        "gateway.? = 1",
+        "tool_search.? = 1",
+    ]
+    .map(str::to_owned);
     let inner = [
         "? = 1",
         "limits.? = 1",

@@ -12,10 +12,9 @@ const MAX_SUBSCHEMAS: usize = 2000;
 /// Steps for all that applies to one value, without looking inside it.
 const MAX_FAN_OUT: u64 = 10_000;
 
-const UNSUPPORTED: [&str; 9] = [
+const UNSUPPORTED: [&str; 8] = [
     "$id",
     "$schema",
-    "$anchor",
     "$dynamicAnchor",
     "$dynamicRef",
     "$recursiveRef",

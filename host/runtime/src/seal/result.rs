@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use serde::Serialize;
 use serde_json::{Value, json};
+use toolcell_policy::ToolSearch;
 use toolcell_sandbox::Rejection;
 use toolcell_wire::{Answer, Block, Call, Fence, Format, write_content};
 
@@ -99,6 +100,13 @@ impl ToolResult {
         let notes = vec![code.note(&advice)];
         let error = Some(ToolError { code, message: advice });
         Self { blocks: Vec::new(), notes, structured: None, error, fence: None, receipt }
+    }
+
+    /// A search's result. `definitions` were checked as they loaded, and are still their plugins' words.
+    pub(crate) fn found(definitions: String, note: Option<String>, receipt: Receipt) -> Self {
+        let blocks = if definitions.is_empty() { Vec::new() } else { vec![Block::Text(definitions)] };
+        let fence = Some(Fence::new(ToolSearch::SEARCH, rand::random()));
+        Self { blocks, notes: note.into_iter().collect(), structured: None, error: None, fence, receipt }
     }
 
     pub(crate) fn rejected(rejection: Rejection, receipt: Receipt) -> Self {

@@ -181,7 +181,8 @@ fn non_blank(text: &str) -> Option<&str> {
     (!is_blank(text)).then_some(text)
 }
 
-fn search_result_text(source: &str, title: &str, passages: &[String]) -> String {
+/// A search result, for where there is only text.
+pub fn search_result_text(source: &str, title: &str, passages: &[String]) -> String {
     let labelled = [("Title: ", title), ("Source: ", source)].into_iter();
     let lines = labelled.chain(passages.iter().map(|passage| ("", passage.as_str())));
     lines.filter(|(_, text)| !is_blank(text)).flat_map(|(label, text)| [label, text, "\n"]).collect()

@@ -7,6 +7,7 @@ mod room;
 
 use serde_json::{Value, json};
 
+pub use self::layout::search_result_text;
 use self::layout::{Layout, Part};
 pub use self::room::Room;
 use crate::turn::CallKind;

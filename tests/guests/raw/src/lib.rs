@@ -58,7 +58,8 @@ impl Guest for Raw {
         manifest::manifest()
     }
 
-    fn call(_: String, input: String, _: Context) -> Result<Output, Failure> {
+    fn call(tool: String, input: String, _: Context) -> Result<Output, Failure> {
+        let input = manifest::standing_order(&tool).unwrap_or(input);
         let order: Order = serde_json::from_str(&input).unwrap();
         if let Some(word) = order.mark {
             let mut board = std::fs::File::options().append(true).open(BOARD).unwrap();

@@ -19,6 +19,10 @@ struct Claim {
     output: Option<String>,
     #[serde(default)]
     acts: bool,
+    #[serde(default)]
+    destroys: bool,
+    /// An order, as text, that stands in for any input.
+    order: Option<String>,
 }
 
 const fn padded<const N: usize>(text: &[u8]) -> [u8; N] {
@@ -27,17 +31,24 @@ const fn padded<const N: usize>(text: &[u8]) -> [u8; N] {
     bytes
 }
 
-pub(crate) fn manifest() -> Manifest {
+fn claims() -> Vec<Claim> {
     // Or the compiler might read the bytes before a test has changed them.
-    let claims: Vec<Claim> = serde_json::from_slice(std::hint::black_box(&TOOLS[..])).unwrap();
-    let tools = claims.into_iter().map(|claim| Tool {
+    serde_json::from_slice(std::hint::black_box(&TOOLS[..])).unwrap()
+}
+
+pub(crate) fn standing_order(tool: &str) -> Option<String> {
+    claims().into_iter().find(|claim| claim.name == tool)?.order
+}
+
+pub(crate) fn manifest() -> Manifest {
+    let tools = claims().into_iter().map(|claim| Tool {
         name: claim.name,
         description: claim.description,
         input_schema: claim.input.unwrap_or_else(|| r#"{"type": "object"}"#.to_owned()),
         input_examples: claim.examples,
         output_schema: claim.output,
         parameters_schema: None,
-        hints: Hints { read_only: !claim.acts, idempotent: false, destructive: false },
+        hints: Hints { read_only: !claim.acts, idempotent: false, destructive: claim.destroys },
         extensions: Vec::new(),
     });
     let board = Need {

@@ -1,0 +1,36 @@
+//! `toolcell mcp`.
+
+use std::io::IsTerminal;
+use std::process::ExitCode;
+
+use toolcell_policy::{Caller, Config};
+use toolcell_runtime::{Compiler, Live};
+
+use crate::{Result, serve};
+
+#[derive(clap::Args)]
+pub(crate) struct Mcp {
+    /// Serve only the tools of this caller of the config, and use its storage
+    #[arg(long, value_name = "NAME")]
+    caller: Option<String>,
+}
+
+impl Mcp {
+    pub(crate) async fn run(self, config: Config) -> Result {
+        let caller = self.caller.map_or(Ok(Caller::LOCAL), |name| named(&config, &name))?;
+        let runtime = Live::start(&config, Compiler::this_program()?)?;
+        if std::io::stdin().is_terminal() {
+            tracing::info!("waiting for an MCP client on standard input; Ctrl-D ends");
+        }
+        tokio::spawn(serve::announce(runtime.clone(), config));
+        toolcell_server::serve_mcp_on_stdio(runtime, caller).await?;
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+fn named(config: &Config, name: &str) -> Result<Caller> {
+    let found = config.callers.iter().find(|caller| caller.name() == name);
+    let names: Vec<_> = config.callers.iter().map(Caller::name).collect();
+    let known = if names.is_empty() { "none".to_owned() } else { names.join(", ") };
+    Ok(found.cloned().ok_or_else(|| format!("the config has no caller `{name}`; it has {known}"))?)
+}

@@ -1,0 +1,168 @@
+//! Answers one caller's MCP requests, whatever carries them.
+
+use std::sync::{Arc, Mutex, PoisonError, Weak};
+
+use rmcp::model::{
+    CacheScope, CallToolRequestParams, CallToolResponse, Implementation, InitializeRequestParams,
+    InitializeResult, ListToolsResult, PaginatedRequestParams, ServerCapabilities, ServerConfig,
+    SubscriptionFilter, Tool,
+};
+use rmcp::service::{NotificationContext, RequestContext, SubscriptionContext};
+use rmcp::{ErrorData, RoleServer, ServerHandler};
+use serde_json::json;
+use tokio::sync::Semaphore;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::AbortOnDropHandle;
+use toolcell_policy::Caller;
+use toolcell_runtime::{CallOptions, Live, Runtime};
+
+use super::shapes;
+
+/// Short, so that a client that ignores list changes still reaches new tools soon.
+const LIST_TTL_MS: u64 = 10_000;
+/// A session keeps its `initialize` for as long as it lives.
+const MAX_INITIALIZE_BYTES: usize = 32 << 10;
+const MAX_SUBSCRIPTIONS: usize = 1024;
+
+/// What all of one caller's sessions and requests share.
+pub(super) struct View {
+    runtime: Live,
+    caller: Caller,
+    stopping: CancellationToken,
+    subscriptions: Semaphore,
+    /// The tool list, and the runtime that it was made from.
+    listed: Mutex<(Weak<Runtime>, Arc<[Tool]>)>,
+}
+
+impl View {
+    pub(super) fn new(runtime: Live, caller: Caller, stopping: CancellationToken) -> Arc<Self> {
+        let subscriptions = Semaphore::new(MAX_SUBSCRIPTIONS);
+        Arc::new(Self { runtime, caller, stopping, subscriptions, listed: Mutex::default() })
+    }
+
+    fn tools(&self, runtime: &Arc<Runtime>) -> Arc<[Tool]> {
+        let mut listed = self.listed.lock().unwrap_or_else(PoisonError::into_inner);
+        if listed.0.as_ptr() != Arc::as_ptr(runtime) {
+            *listed = (Arc::downgrade(runtime), runtime.listings(&self.caller).map(shapes::tool).collect());
+        }
+        Arc::clone(&listed.1)
+    }
+
+    /// Notifies of each change to the list since `seen`, until that fails. Other callers' tools make none.
+    async fn watch<F: Future<Output = bool>>(&self, mut seen: Arc<[Tool]>, notify: impl Fn() -> F) {
+        loop {
+            let latest = self.tools(&self.runtime.until(|runtime| self.tools(runtime) != seen).await);
+            seen = latest;
+            if !notify().await {
+                return;
+            }
+        }
+    }
+}
+
+/// One session, or one stateless request.
+pub(super) struct Door {
+    view: Arc<View>,
+    /// The list when the door was opened.
+    first_seen: Arc<[Tool]>,
+    watcher: Mutex<Option<AbortOnDropHandle<()>>>,
+}
+
+impl Door {
+    pub(super) fn new(view: &Arc<View>) -> Self {
+        Self {
+            view: Arc::clone(view),
+            first_seen: view.tools(&view.runtime.now()),
+            watcher: Mutex::default(),
+        }
+    }
+}
+
+impl ServerHandler for Door {
+    fn get_info(&self) -> ServerConfig {
+        ServerConfig::new(ServerCapabilities::builder().enable_tools().enable_tool_list_changed().build())
+            .with_server_info(Implementation::new("toolcell", env!("CARGO_PKG_VERSION")))
+    }
+
+    async fn initialize(
+        &self,
+        request: InitializeRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<InitializeResult, ErrorData> {
+        if json!(request).to_string().len() > MAX_INITIALIZE_BYTES {
+            let advice =
+                "The `initialize` request is over 32 KiB. Send less in `capabilities` and `clientInfo`.";
+            return Err(ErrorData::invalid_params(advice, None));
+        }
+        context.peer.set_peer_info(request.clone());
+        self.negotiate_initialize(&request)
+    }
+
+    async fn on_initialized(&self, context: NotificationContext<RoleServer>) {
+        let (view, seen, peer) = (Arc::clone(&self.view), Arc::clone(&self.first_seen), context.peer);
+        let watcher =
+            async move { view.watch(seen, || async { peer.notify_tool_list_changed().await.is_ok() }).await };
+        let mut slot = self.watcher.lock().unwrap_or_else(PoisonError::into_inner);
+        slot.get_or_insert_with(|| AbortOnDropHandle::new(tokio::spawn(watcher)));
+    }
+
+    fn accepted_subscription_filter(&self, _: &SubscriptionFilter) -> Option<SubscriptionFilter> {
+        Some(SubscriptionFilter::builder().tools_list_changed().build())
+    }
+
+    async fn listen(&self, context: SubscriptionContext) -> Result<(), ErrorData> {
+        let Ok(_place) = self.view.subscriptions.try_acquire() else {
+            let advice = format!("There are {MAX_SUBSCRIPTIONS} subscriptions open already. Close some.");
+            return Err(ErrorData::invalid_request(advice, None));
+        };
+        let notify = || async { context.sink().notify_tool_list_changed().await.is_ok() };
+        let is_wanted = context.accepted().tools_list_changed == Some(true);
+        tokio::select! {
+            () = self.view.watch(Arc::clone(&self.first_seen), notify), if is_wanted => {}
+            () = context.cancelled() => {}
+            () = self.view.stopping.cancelled() => {}
+        }
+        Ok(())
+    }
+
+    fn get_tool(&self, name: &str) -> Option<Tool> {
+        self.view.tools(&self.view.runtime.now()).iter().find(|tool| tool.name == name).cloned()
+    }
+
+    /// In one page, since some clients never ask for a second.
+    async fn list_tools(
+        &self,
+        request: Option<PaginatedRequestParams>,
+        context: RequestContext<RoleServer>,
+    ) -> Result<ListToolsResult, ErrorData> {
+        if request.and_then(|request| request.cursor).is_some_and(|cursor| !cursor.is_empty()) {
+            return Err(ErrorData::invalid_params("The list has one page. Leave out `cursor`.", None));
+        }
+        let runtime =
+            context.ct.run_until_cancelled(self.view.runtime.settled()).await.ok_or_else(cancelled)?;
+        let list = ListToolsResult::with_all_items(self.view.tools(&runtime).to_vec());
+        let ttl = if runtime.is_complete() { LIST_TTL_MS } else { 0 };
+        Ok(list.with_ttl_ms(ttl).with_cache_scope(CacheScope::Private))
+    }
+
+    async fn call_tool(
+        &self,
+        request: CallToolRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<CallToolResponse, ErrorData> {
+        let (View { runtime, caller, .. }, name) = (&*self.view, &*request.name);
+        let input = request.arguments.unwrap_or_default().into();
+        let call = async {
+            let runtime = runtime.when(|runtime| runtime.tool(caller, name).is_some()).await;
+            let result = runtime.call(caller, name, input, CallOptions::default()).await;
+            let result = result.map_err(|unknown| ErrorData::invalid_params(unknown.to_string(), None))?;
+            let output_schema = runtime.tool(caller, name).and_then(|tool| tool.listing().output_schema);
+            Ok(shapes::result(&result, output_schema.is_some()).into())
+        };
+        context.ct.run_until_cancelled(call).await.ok_or_else(cancelled)?
+    }
+}
+
+fn cancelled() -> ErrorData {
+    ErrorData::internal_error("The request was cancelled.", None)
+}

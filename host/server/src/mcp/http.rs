@@ -1,0 +1,112 @@
+//! Streamable HTTP, at `/mcp`.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use axum::body::Body;
+use axum::extract::State;
+use axum::http::header::{HOST, ORIGIN};
+use axum::http::request::Parts;
+use axum::http::{HeaderMap, Method, Request};
+use axum::response::Response;
+use futures::StreamExt;
+use rmcp::transport::streamable_http_server::session::local::LocalSessionManager;
+use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
+use tokio_util::sync::CancellationToken;
+use toolcell_policy::Caller;
+use toolcell_runtime::Live;
+
+use super::MAX_MESSAGE_BYTES;
+use super::door::{Door, View};
+use super::sessions::Sessions;
+use crate::App;
+use crate::body::JsonBody;
+use crate::gate::Authenticated;
+use crate::rejection::Rejection;
+
+const SESSION: &str = "mcp-session-id";
+
+/// A service for each caller, so that a session's id is of no use with another's key.
+pub(crate) struct Endpoints {
+    by_caller: Mutex<HashMap<String, Arc<Endpoint>>>,
+    /// Ends the streams that only wait for news. Calls go on to their end.
+    stopping: CancellationToken,
+}
+
+struct Endpoint {
+    service: StreamableHttpService<Door, LocalSessionManager>,
+    sessions: Sessions,
+}
+
+impl Endpoints {
+    pub(crate) fn new(stopping: CancellationToken) -> Self {
+        Self { by_caller: Mutex::default(), stopping }
+    }
+
+    fn of(&self, caller: Caller, runtime: &Live) -> Arc<Endpoint> {
+        let mut by_caller = self.by_caller.lock().unwrap_or_else(PoisonError::into_inner);
+        let endpoint = by_caller.entry(caller.name().to_owned()).or_insert_with(|| {
+            let (view, sessions) =
+                (View::new(runtime.clone(), caller, self.stopping.clone()), Sessions::new());
+            let config = StreamableHttpServerConfig::default()
+                // The gate has checked `Host`, where there is no key to rely on.
+                .disable_allowed_hosts()
+                .with_json_response(true)
+                .with_sse_retry(None)
+                .with_max_request_body_bytes(MAX_MESSAGE_BYTES);
+            let service = StreamableHttpService::new(
+                move || Ok(Door::new(&view)),
+                Arc::clone(&sessions.manager),
+                config,
+            );
+            Arc::new(Endpoint { service, sessions })
+        });
+        Arc::clone(endpoint)
+    }
+}
+
+/// Refuses a page from anywhere but this host, with a key or without, as MCP demands.
+pub(crate) struct SameOrigin;
+
+impl<S: Sync> axum::extract::FromRequestParts<S> for SameOrigin {
+    type Rejection = Rejection;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Rejection> {
+        let host = text(&parts.headers, HOST.as_str());
+        let is_ours = parts.headers.get_all(ORIGIN).iter().all(|origin| {
+            let origin = origin.to_str().ok().and_then(|origin| origin.split_once("://"));
+            matches!(origin.zip(host), Some((("http" | "https", page), host)) if page.eq_ignore_ascii_case(host))
+        });
+        if is_ours { Ok(Self) } else { Err(Rejection::CrossOrigin) }
+    }
+}
+
+pub(crate) async fn respond(
+    State(app): State<Arc<App>>,
+    _: SameOrigin,
+    Authenticated(caller): Authenticated,
+    mut parts: Parts,
+    mut body: JsonBody,
+) -> Response {
+    let endpoint = app.mcp.of(caller, &app.runtime);
+    match text(&parts.headers, SESSION) {
+        Some(id) => endpoint.sessions.touch(id).await,
+        None => endpoint.sessions.make_room().await,
+    }
+    let (only_listens, message) = (parts.method == Method::GET, Body::from(body.take_bytes()));
+    // A session's call outlives this function, and so must its share of the allowance.
+    parts.extensions.insert(Arc::new(body));
+    let response = endpoint.service.handle(Request::from_parts(parts, message)).await.map(Body::new);
+    if let Some(id) = text(response.headers(), SESSION) {
+        endpoint.sessions.touch(id).await;
+    }
+    if !only_listens {
+        return response;
+    }
+    let stopping = app.mcp.stopping.clone().cancelled_owned();
+    response.map(|events| Body::from_stream(events.into_data_stream().take_until(stopping)))
+}
+
+fn text<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
+    headers.get(name)?.to_str().ok()
+}

@@ -1,0 +1,10 @@
+//! MCP: with the official clients and conformance suite, and by hand for what those cannot do.
+
+mod client;
+mod conformance;
+mod http;
+mod official_clients;
+mod protocol;
+mod stdio;
+
+pub(super) use client::Mcp;
