@@ -34,7 +34,9 @@ impl Check {
                     "version": plugin.version(),
                     "digest": plugin.digest(),
                     "tools": tool_names(&runtime, plugin),
+                    "skipped": plugin.skipped(),
                     "needs": review.needs,
+                    "granted": review.granted,
                     "unused": review.unused,
                 })
             });
@@ -67,12 +69,23 @@ fn tool_names<'a>(runtime: &'a Runtime, plugin: &Plugin) -> Vec<&'a str> {
 }
 
 fn describe(runtime: &Runtime, plugin: &Plugin, review: &Review) -> String {
+    let what = match review.granted {
+        Some(_) => "a plain component".to_owned(),
+        None => format!("version {}", plugin.version()),
+    };
     let mut lines = vec![
-        format!("[plugins.{}]  version {}, {}", plugin.name(), plugin.version(), plugin.digest()),
+        format!("[plugins.{}]  {what}, {}", plugin.name(), plugin.digest()),
         format!("  tools     {}", tool_names(runtime, plugin).join(", ")),
     ];
-    if review.needs.is_empty() {
-        lines.push("  asks for nothing".to_owned());
+    lines.extend(plugin.skipped().iter().map(|skipped| format!("  skipped   {skipped}")));
+    match review.granted.as_deref() {
+        Some([]) => lines.push("  cannot say what it needs, and is granted nothing".to_owned()),
+        Some(granted) => {
+            lines.push("  cannot say what it needs, so it has all that is granted".to_owned());
+            lines.extend(granted.iter().map(|grant| format!("  granted   {grant}")));
+        }
+        None if review.needs.is_empty() => lines.push("  asks for nothing".to_owned()),
+        None => {}
     }
     lines.extend(review.needs.iter().map(describe_need));
     lines.extend(

@@ -32,6 +32,11 @@ pub(crate) fn log_problems(runtime: &Runtime, config: &Config) {
     for problem in runtime.problems() {
         tracing::error!("{problem}");
     }
+    for plugin in runtime.plugins() {
+        for skipped in plugin.skipped() {
+            tracing::warn!("plugin `{}`: skipped {skipped}", plugin.name());
+        }
+    }
     if config.plugins.is_empty() {
         tracing::warn!(
             "the config lists no plugin; add one, such as [plugins.datetime] with source = \"builtin:datetime\""

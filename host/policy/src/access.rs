@@ -1,4 +1,4 @@
-//! What a plugin may reach: what the operator granted, narrowed to what the plugin declared.
+//! What a plugin may reach: what the operator granted, narrowed to what a native plugin declared.
 
 use std::net::IpAddr;
 
@@ -111,13 +111,15 @@ impl Refusal {
 pub struct Access {
     pub(crate) grants: Grants,
     pub(crate) needs: Vec<Need>,
+    /// The plugin has no way to declare needs.
+    pub(crate) is_plain: bool,
     dirs: Vec<DirGrant>,
 }
 
 impl Access {
     /// The intersection of `grants` and `needs`.
     pub fn new(grants: Grants, needs: Vec<Need>) -> Self {
-        let mut access = Self { grants, needs, dirs: Vec::new() };
+        let mut access = Self { grants, needs, is_plain: false, dirs: Vec::new() };
         let usable = access.grants.dirs.iter().filter(|dir| access.declares_dir(dir, false)).map(|dir| {
             let mut dir = dir.clone();
             dir.write &= access.declares_dir(&dir, true);
@@ -127,12 +129,22 @@ impl Access {
         access
     }
 
-    /// Its settings, and nothing that reaches outside the guest.
-    pub fn config_only(&self) -> Self {
-        Self::new(Grants { config: self.grants.config.clone(), ..Grants::default() }, self.needs.clone())
+    /// All of `grants`, for a plain component.
+    pub fn as_granted(grants: Grants) -> Self {
+        Self { dirs: grants.dirs.clone(), grants, needs: Vec::new(), is_plain: true }
     }
 
+    /// Its settings, and nothing that reaches outside the guest.
+    pub fn config_only(&self) -> Self {
+        let grants = Grants { config: self.grants.config.clone(), ..Grants::default() };
+        Self { is_plain: self.is_plain, ..Self::new(grants, self.needs.clone()) }
+    }
+
+    /// A plain component counts as declaring all but the transcript, which it has no way to receive.
     pub(crate) fn declares(&self, is_it: impl Fn(&Capability) -> bool) -> bool {
+        if self.is_plain {
+            return !is_it(&Capability::Transcript);
+        }
         self.needs.iter().any(|need| is_it(&need.capability))
     }
 
@@ -202,7 +214,14 @@ impl Access {
         if !self.declares_config(name) {
             return Err(Refusal::new(AccessKind::Config, name, UNDECLARED));
         }
-        Ok(self.config().find(|(key, _)| *key == name).map(|(_, value)| value))
+        let value = self.config().find(|(key, _)| *key == name).map(|(_, value)| value);
+        // Only the refusal can tell the operator which settings a plain component reads.
+        if self.is_plain && value.is_none() {
+            let is_printable = name.len() <= 128 && name.bytes().all(|byte| byte.is_ascii_graphic());
+            let fix = is_printable.then(|| settings_line("config", &self.grants.config, name));
+            return Err(Refusal::new(AccessKind::Config, name, "the setting is not granted").fixed_by(fix));
+        }
+        Ok(value)
     }
 
     /// The bytes of storage that each caller has.

@@ -14,6 +14,7 @@ use crate::upstream::Upstream;
 
 /// A model can take minutes to answer.
 const DEFAULT_TIMEOUT_WITH_MODELS: Duration = Duration::from_mins(5);
+const MAX_DESCRIPTION_BYTES: usize = 16 << 10;
 const DEFAULT_KV_QUOTA: u64 = 16 * MIB;
 pub(crate) const MAX_KV_QUOTA: u64 = 1024 * GIB;
 
@@ -27,7 +28,7 @@ pub struct PluginConfig {
     pub source: Source,
     /// What it may use.
     pub limits: Limits,
-    /// What it may reach, if it also declares the need.
+    /// What it may reach. A native plugin must also declare the need.
     pub grants: Grants,
     /// Whether its text reaches the model without a fence.
     pub trust_output: bool,
@@ -35,10 +36,24 @@ pub struct PluginConfig {
     pub answer_anthropic_tools: bool,
     /// The tools to expose. None is all.
     pub tools: Option<Vec<String>>,
+    /// What the model is told of its tools, in place of the plugin's own words.
+    pub descriptions: Vec<Description>,
     /// The file and line of `source`, for faults that show only when the plugin loads.
     pub source_place: Option<String>,
     /// The same for `tools`.
     pub tools_place: Option<String>,
+}
+
+/// The operator's description of one tool.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Description {
+    /// The plugin's own name for the tool, or its exposed name.
+    pub tool: String,
+    /// Never blank.
+    pub text: String,
+    /// Its file and line.
+    pub place: String,
 }
 
 /// Where a plugin's component is.
@@ -88,6 +103,7 @@ impl PluginConfig {
             trust_output: false,
             answer_anthropic_tools: false,
             tools: None,
+            descriptions: Vec::new(),
             source_place: None,
             tools_place: None,
         }
@@ -109,6 +125,7 @@ impl PluginConfig {
             "trust_output",
             "answer_anthropic_tools",
             "tools",
+            "descriptions",
         ])?;
         let http = table.list("http", HttpGrant::read)?;
         let grants = Grants {
@@ -133,6 +150,7 @@ impl PluginConfig {
             trust_output: table.optional("trust_output", Node::bool)?.unwrap_or(false),
             answer_anthropic_tools: table.optional("answer_anthropic_tools", Node::bool)?.unwrap_or(false),
             tools: table.optional("tools", |node| node.list(Node::string))?,
+            descriptions: table.optional("descriptions", read_descriptions)?.unwrap_or_default(),
             source_place: table.get("source").map(Node::place),
             tools_place: table.get("tools").map(Node::place),
         })
@@ -168,6 +186,17 @@ fn read_settings(node: &Node<'_>, are_variables: bool) -> Result<Vec<Setting>> {
         Ok(Setting { name: name.to_owned(), value: node.string()?, written: node.requoted()? })
     });
     settings.collect()
+}
+
+fn read_descriptions(node: &Node<'_>) -> Result<Vec<Description>> {
+    let descriptions = node.entries()?.into_iter().map(|(tool, node)| {
+        let text = node.string()?;
+        if text.trim().is_empty() || text.len() > MAX_DESCRIPTION_BYTES {
+            return Err(node.error("a description says what the tool does, in at most 16 KiB"));
+        }
+        Ok(Description { tool: tool.to_owned(), text, place: node.place() })
+    });
+    descriptions.collect()
 }
 
 fn read_kv(node: &Node<'_>) -> Result<Option<u64>> {

@@ -16,6 +16,8 @@ pub struct Review {
     pub needs: Vec<NeedReview>,
     /// Grants that have no effect, because the plugin does not ask for them.
     pub unused: Vec<String>,
+    /// All that a plain component has, since it cannot ask. None for a native plugin.
+    pub granted: Option<Vec<String>>,
 }
 
 /// One need and how far it is met.
@@ -51,7 +53,24 @@ impl Access {
         Review {
             needs: self.needs.iter().map(|need| self.review_need(need)).collect(),
             unused: self.unused(),
+            granted: self.is_plain.then(|| self.granted()),
         }
+    }
+
+    fn granted(&self) -> Vec<String> {
+        let grants = &self.grants;
+        let dirs = grants
+            .dirs
+            .iter()
+            .map(|dir| format!("{} {}", if dir.write { "write" } else { "read" }, dir.guest));
+        let mut granted: Vec<_> = dirs.collect();
+        granted.extend(grants.env.iter().map(|setting| format!("the variable {}", setting.name)));
+        granted.extend(grants.config.iter().map(|setting| format!("the setting {}", setting.name)));
+        granted.extend(grants.http.iter().map(|grant| format!("requests to {grant}")));
+        granted.extend(grants.secrets.iter().map(|secret| format!("the secret for {}", secret.origin)));
+        granted.extend(grants.has_storage().then(|| "key-value storage".to_owned()));
+        granted.extend(self.models().iter().map(|model| format!("requests to the model {model}")));
+        granted
     }
 
     fn review_need(&self, need: &Need) -> NeedReview {

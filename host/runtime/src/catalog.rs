@@ -11,7 +11,7 @@ use tokio::sync::Semaphore;
 use toolcell_policy::{CompileLimits, Config, PluginConfig, Review, Source, nearest};
 use toolcell_sandbox::Sandbox;
 
-use crate::definition::{self, Definition};
+use crate::definition::{self, Checked, Definition};
 use crate::visible::visible_line;
 
 /// Enough to overlap reading with compiling, and few enough to bound the files held in memory.
@@ -24,6 +24,7 @@ pub struct Plugin {
     pub(crate) sandboxed: toolcell_sandbox::Plugin,
     pub(crate) trust_output: bool,
     answers_anthropic_tools: bool,
+    skipped: Vec<String>,
     /// Bounds the costly checks that the host runs on this plugin's behalf.
     pub(crate) heavy_work: Arc<Semaphore>,
 }
@@ -34,7 +35,7 @@ impl Plugin {
         &self.name
     }
 
-    /// The version that it claims.
+    /// The version that it claims. A plain component may have none.
     pub fn version(&self) -> String {
         visible_line(&self.sandboxed.component().manifest().version).chars().take(64).collect()
     }
@@ -42,6 +43,11 @@ impl Plugin {
     /// `sha256:` and the hash of its component.
     pub fn digest(&self) -> &str {
         self.sandboxed.component().digest()
+    }
+
+    /// Each function of a plain component that is not a tool, and why, on a line that is safe to print.
+    pub fn skipped(&self) -> &[String] {
+        &self.skipped
     }
 
     /// What it asks for, why, and what it lacks. The plugin's own words are made visible.
@@ -202,12 +208,14 @@ async fn load_plugin(sandbox: &Sandbox, config: &PluginConfig, limits: CompileLi
         }
     };
     let component = sandbox.load(&config.name, wasm, limits).await.map_err(|error| error.to_string())?;
-    let definitions = definition::check_all(config, &component).await?;
+    let Checked { definitions, skipped } = definition::check_all(config, &component).await?;
+    let skipped = skipped.iter().map(|it| visible_line(&format!("`{:.100}`: {:.400}", it.name, it.reason)));
     let plugin = Arc::new(Plugin {
         name: config.name.as_str().into(),
         sandboxed: sandbox.grant(&config.name, component, config.grants.clone(), config.limits.clone()),
         trust_output: config.trust_output,
         answers_anthropic_tools: config.answer_anthropic_tools,
+        skipped: skipped.collect(),
         heavy_work: Arc::new(Semaphore::new(2)),
     });
     let tools = definitions

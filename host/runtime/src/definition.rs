@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use serde_json::Value;
-use toolcell_policy::PluginConfig;
-use toolcell_sandbox::{Component, contract};
+use toolcell_policy::{Description, PluginConfig, nearest};
+use toolcell_sandbox::{Component, LoadError, Skipped, contract};
 
 use crate::schema::{Allowance, Schema};
 use crate::visible::{make_visible, visible};
@@ -34,55 +34,93 @@ pub(crate) struct Definition {
     /// It needs its writable directories to itself.
     pub(crate) is_exclusive: bool,
     pub(crate) checks_parameters: bool,
+    pub(crate) is_idempotent: bool,
+    /// None if the plugin has no way to say.
+    pub(crate) is_destructive: Option<bool>,
 }
 
-/// The definitions of the tools that `config` exposes. One bad one refuses the plugin.
-pub(crate) async fn check_all(
-    config: &PluginConfig,
-    component: &Component,
-) -> Result<Vec<Definition>, String> {
-    let (plugin, wanted, component) = (config.name.clone(), config.tools.clone(), component.clone());
-    let place = config.tools_place.clone();
+/// What a plugin offers, once checked.
+pub(crate) struct Checked {
+    pub(crate) definitions: Vec<Definition>,
+    pub(crate) skipped: Vec<Skipped>,
+}
+
+/// The definitions of the tools that `config` exposes.
+///
+/// One bad one refuses a native plugin. A plain component's author made no promise about a
+/// function, so that one is skipped, unless the operator named it.
+pub(crate) async fn check_all(config: &PluginConfig, component: &Component) -> Result<Checked, String> {
+    let (config, component) = (config.clone(), component.clone());
     let (sender, receiver) = tokio::sync::oneshot::channel();
-    let check = move || {
-        let mut allowance = Allowance::default();
-        let checked = select(&plugin, &component.manifest().tools, wanted.as_deref(), place.as_ref())
-            .and_then(|tools| {
-                let checked = tools.into_iter().map(|tool| {
-                    check(&plugin, tool, &mut allowance)
-                        .map_err(|reason| format!("tool `{:.64}`: {reason}", tool.name))
-                });
-                checked.collect()
-            });
-        _ = sender.send(checked);
-    };
     std::thread::Builder::new()
         .stack_size(CHECK_STACK_BYTES)
-        .spawn(check)
+        .spawn(move || _ = sender.send(check_selected(&config, &component)))
         .map_err(|error| error.to_string())?;
     receiver.await.map_err(|_| "its schemas could not be compiled".to_owned())?
 }
 
-fn select<'a>(
-    plugin: &str,
-    tools: &'a [contract::Tool],
-    wanted: Option<&[String]>,
-    place: Option<&String>,
-) -> Result<Vec<&'a contract::Tool>, String> {
+fn check_selected(config: &PluginConfig, component: &Component) -> Result<Checked, String> {
+    let tools = &component.manifest().tools;
     if !(1..=MAX_TOOLS).contains(&tools.len()) {
         return Err(format!("it has {} tools; a plugin has 1 to {MAX_TOOLS}", tools.len()));
     }
-    let Some(wanted) = wanted else { return Ok(tools.iter().collect()) };
-    let is_named = |tool: &contract::Tool, name: &str| {
-        tool.name.replace('-', "_") == name.replace('-', "_") || exposed_name(plugin, &tool.name) == name
-    };
-    if let Some(unknown) = wanted.iter().find(|name| !tools.iter().any(|tool| is_named(tool, name))) {
-        let names: Vec<_> = tools.iter().map(|tool| tool.name.as_str()).collect();
-        let reason =
-            format!("`tools` lists `{unknown}`, which it does not have; it has {}", names.join(", "));
-        return Err(at(place, reason));
+    let plugin = config.name.as_str();
+    for name in config.tools.iter().flatten() {
+        let unknown = |reason| at(config.tools_place.as_ref(), format!("`tools` lists `{name}`, {reason}"));
+        check_has(plugin, component, name).map_err(unknown)?;
     }
-    Ok(tools.iter().filter(|tool| wanted.iter().any(|name| is_named(tool, name))).collect())
+    for Description { tool, place, .. } in &config.descriptions {
+        let unknown = |reason| at(Some(place), format!("`descriptions` has `{tool}`, {reason}"));
+        check_has(plugin, component, tool).map_err(unknown)?;
+    }
+
+    let mut allowance = Allowance::default();
+    let mut definitions = Vec::new();
+    let mut skipped = if config.tools.is_none() { component.skipped().to_vec() } else { Vec::new() };
+    for tool in tools {
+        let is_it = |name: &String| is_named(plugin, &tool.name, name);
+        if config.tools.as_ref().is_some_and(|wanted| !wanted.iter().any(is_it)) {
+            continue;
+        }
+        let mut overrides = config.descriptions.iter().filter(|description| is_it(&description.tool));
+        let description = overrides.next().map_or(&tool.description, |description| &description.text);
+        if let Some(Description { tool, place, .. }) = overrides.next() {
+            return Err(at(Some(place), format!("`descriptions` has `{tool}` under two names; remove one")));
+        }
+        match check(plugin, tool, description, &mut allowance) {
+            Ok(definition) if component.is_plain() => {
+                definitions.push(Definition { is_destructive: None, ..definition });
+            }
+            Ok(definition) => definitions.push(definition),
+            Err(reason) if component.is_plain() && config.tools.is_none() => {
+                skipped.push(Skipped { name: tool.name.clone(), reason });
+            }
+            Err(reason) => return Err(format!("tool `{:.64}`: {reason}", tool.name)),
+        }
+    }
+    if definitions.is_empty() && !skipped.is_empty() {
+        return Err(LoadError::NoTools(skipped).to_string());
+    }
+    Ok(Checked { definitions, skipped })
+}
+
+/// Whether the operator means the plugin's `tool` by `name`.
+fn is_named(plugin: &str, tool: &str, name: &str) -> bool {
+    tool.replace('-', "_") == name.replace('-', "_") || exposed_name(plugin, tool) == name
+}
+
+/// The error completes "`tools` lists `name`, …".
+fn check_has(plugin: &str, component: &Component, name: &str) -> Result<(), String> {
+    let names = || component.manifest().tools.iter().map(|tool| tool.name.as_str());
+    if names().any(|tool| is_named(plugin, tool, name)) {
+        return Ok(());
+    }
+    if let Some(skipped) = component.skipped().iter().find(|it| is_named(plugin, &it.name, name)) {
+        return Err(format!("which is skipped because {}", skipped.reason));
+    }
+    let guess = nearest(name, names().filter(|tool| tool.len() <= 64));
+    let guess = guess.map(|guess| format!(" (did you mean `{guess}`?)")).unwrap_or_default();
+    Err(format!("which it does not have{guess}; it has {}", names().collect::<Vec<_>>().join(", ")))
 }
 
 /// Points `reason` at its line of the config.
@@ -95,7 +133,12 @@ fn exposed_name(plugin: &str, tool: &str) -> String {
     if plugin.replace('-', "_") == tool { plugin.to_owned() } else { format!("{plugin}_{tool}") }
 }
 
-fn check(plugin: &str, tool: &contract::Tool, allowance: &mut Allowance) -> Result<Definition, String> {
+fn check(
+    plugin: &str,
+    tool: &contract::Tool,
+    description: &str,
+    allowance: &mut Allowance,
+) -> Result<Definition, String> {
     if tool.name.is_empty() || !tool.name.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'_' || b == b'-')
     {
         return Err("a name is letters, digits, `_` and `-`".into());
@@ -106,7 +149,7 @@ fn check(plugin: &str, tool: &contract::Tool, allowance: &mut Allowance) -> Resu
             "with the plugin's name before it, the name is over 64 characters; shorten one of them".into()
         );
     }
-    if tool.description.len() > MAX_DESCRIPTION_BYTES {
+    if description.len() > MAX_DESCRIPTION_BYTES {
         return Err("its description is over 16 KiB".into());
     }
     let mut compile = |role: &str, text: &str| {
@@ -135,7 +178,7 @@ fn check(plugin: &str, tool: &contract::Tool, allowance: &mut Allowance) -> Resu
             .collect(),
         name,
         own_name: tool.name.clone(),
-        description: visible(tool.description.trim()).into_owned(),
+        description: visible(description.trim()).into_owned(),
         examples: examples.collect::<Result<_, _>>()?,
         input,
         output,
@@ -143,6 +186,8 @@ fn check(plugin: &str, tool: &contract::Tool, allowance: &mut Allowance) -> Resu
         is_read_only: tool.hints.read_only && !tool.hints.destructive,
         is_exclusive: has_flag("exclusive"),
         checks_parameters: has_flag("check"),
+        is_idempotent: tool.hints.idempotent,
+        is_destructive: Some(tool.hints.destructive),
     })
 }
 

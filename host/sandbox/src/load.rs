@@ -6,16 +6,18 @@ use std::time::Duration;
 use sha2::{Digest, Sha256};
 use toolcell_policy::{Access, CompileLimits, Limits, Need, format_duration, format_size};
 use wasmtime::Store;
+use wasmtime::component::InstancePre;
 
 use crate::admission::Slot;
 use crate::contract::{Guest, GuestPre, Manifest, PROVIDER};
+use crate::plain::{Plain, Skipped};
 use crate::plugin::Scope;
 use crate::run::{Job, Stop, run};
 use crate::sandbox::Sandbox;
 use crate::state::State;
 
 const DESCRIBE_TIMEOUT: Duration = Duration::from_secs(5);
-const MAX_MANIFEST_BYTES: u64 = 4 << 20;
+pub(crate) const MAX_MANIFEST_BYTES: u64 = 4 << 20;
 const MAX_NEEDS: usize = 64;
 
 /// Why a component cannot be a plugin. Its text may quote the component, so it is untrusted.
@@ -45,8 +47,12 @@ pub enum LoadError {
         provided = crate::capability::PROVIDED
     )]
     UnknownImport(String),
-    #[error("it does not export `{PROVIDER}`{0}; build it with a toolcell SDK of this host's version")]
-    NotAPlugin(String),
+    #[error("it does not export `{PROVIDER}` but `{0}`; build it with a toolcell SDK of this host's version")]
+    OtherContract(String),
+    #[error("it exports no function that can be a tool{}", why_no_tools(.0))]
+    NoTools(Vec<Skipped>),
+    #[error("it exports over {0} functions; split it into several components")]
+    TooManyFunctions(usize),
     #[error("it {0} while describing its tools; the log has details")]
     Describe(Stop),
     #[error("it declares a need that is not valid: {0}")]
@@ -62,13 +68,26 @@ impl LoadError {
     }
 }
 
-/// A native plugin's linked code, with what it says of itself.
+fn why_no_tools(skipped: &[Skipped]) -> String {
+    match skipped.first() {
+        Some(Skipped { name, reason }) => format!(". The first, `{name}`, is skipped because {reason}"),
+        None => "; build it as a library whose world exports functions, not as a command or an HTTP handler"
+            .to_owned(),
+    }
+}
+
+/// A plugin's linked code, with its manifest.
 #[derive(Clone)]
 pub struct Component {
     digest: Arc<str>,
     manifest: Arc<Manifest>,
-    pub(crate) needs: Vec<Need>,
-    pub(crate) code: GuestPre<State>,
+    pub(crate) exports: Exports,
+}
+
+#[derive(Clone)]
+pub(crate) enum Exports {
+    Native { code: GuestPre<State>, needs: Vec<Need> },
+    Plain(Arc<Plain>),
 }
 
 impl Component {
@@ -81,10 +100,23 @@ impl Component {
     pub fn manifest(&self) -> &Manifest {
         &self.manifest
     }
+
+    /// Whether it knows nothing of this host, so that its manifest was made from its WIT types.
+    pub fn is_plain(&self) -> bool {
+        matches!(self.exports, Exports::Plain(_))
+    }
+
+    /// The exported functions that its manifest leaves out.
+    pub fn skipped(&self) -> &[Skipped] {
+        match &self.exports {
+            Exports::Native { .. } => &[],
+            Exports::Plain(plain) => &plain.skipped,
+        }
+    }
 }
 
 impl Sandbox {
-    /// Compiles `wasm` unless it is cached, links it, and asks it for its manifest unless that is.
+    /// Compiles `wasm` unless it is cached, links it, and finds its manifest.
     pub async fn load(
         &self,
         name: &str,
@@ -98,12 +130,32 @@ impl Sandbox {
             _ => return Err(LoadError::NotWasm),
         }
         let digest = hex::encode(Sha256::digest(&wasm));
-        let code = self.link(&self.compiled(name, &digest, wasm, limits).await?)?;
-        let manifest = match self.cache.manifest(&digest) {
+        let code = self.link(&self.compiled(name, &digest, Arc::clone(&wasm), limits).await?)?;
+        let (exports, manifest) = if self.is_native(code.component())? {
+            self.native(name, &digest, code).await?
+        } else {
+            let name = name.to_owned();
+            let read = tokio::task::spawn_blocking(move || Plain::read(&name, code, &wasm)).await;
+            let (plain, manifest) =
+                read.map_err(|_| LoadError::Invalid("its types are unreadable".into()))??;
+            (Exports::Plain(Arc::new(plain)), manifest)
+        };
+        Ok(Component { digest: format!("sha256:{digest}").into(), manifest: Arc::new(manifest), exports })
+    }
+
+    /// Asks the plugin for its manifest, unless that is cached.
+    async fn native(
+        &self,
+        name: &str,
+        digest: &str,
+        code: InstancePre<State>,
+    ) -> Result<(Exports, Manifest), LoadError> {
+        let code = GuestPre::new(code).map_err(LoadError::invalid)?;
+        let manifest = match self.cache.manifest(digest) {
             Some(manifest) => manifest,
             None => {
                 let manifest = self.describe(name, &code).await?;
-                self.cache.keep_manifest(&digest, &manifest)?;
+                self.cache.keep_manifest(digest, &manifest)?;
                 manifest
             }
         };
@@ -112,7 +164,7 @@ impl Sandbox {
         }
         let needs = manifest.needs.iter().map(|need| need.to_policy().map_err(LoadError::BadNeed));
         let needs = needs.collect::<Result<_, _>>()?;
-        Ok(Component { digest: format!("sha256:{digest}").into(), manifest: Arc::new(manifest), needs, code })
+        Ok((Exports::Native { code, needs }, manifest))
     }
 
     async fn compiled(
@@ -141,22 +193,25 @@ impl Sandbox {
         cached().await.ok_or_else(|| std::io::Error::other("it changed on disk"))?.map_err(LoadError::invalid)
     }
 
-    fn link(&self, component: &wasmtime::component::Component) -> Result<GuestPre<State>, LoadError> {
+    fn link(&self, component: &wasmtime::component::Component) -> Result<InstancePre<State>, LoadError> {
         let shape = component.component_type();
-        let shown = |name: &str| name[..name.floor_char_boundary(200)].to_owned();
-        let linked = self.linker.instantiate_pre(component).map_err(|error| {
+        self.linker.instantiate_pre(component).map_err(|error| {
             let mut imports = shape.imports(&self.engine).map(|(name, _)| name);
             match imports.find(|name| !crate::capability::provides(name)) {
                 Some(name) => LoadError::UnknownImport(shown(name)),
                 None => LoadError::invalid(error),
             }
-        })?;
-        if component.get_export_index(None, PROVIDER).is_none() {
-            let other = shape.exports(&self.engine).find(|(name, _)| name.starts_with("toolcell:"));
-            let other = other.map(|(name, _)| format!(" but `{}`", shown(name)));
-            return Err(LoadError::NotAPlugin(other.unwrap_or_default()));
+        })
+    }
+
+    /// One built for another version of the contract must not pass as plain, with all its grants.
+    fn is_native(&self, component: &wasmtime::component::Component) -> Result<bool, LoadError> {
+        if component.get_export_index(None, PROVIDER).is_some() {
+            return Ok(true);
         }
-        GuestPre::new(linked).map_err(LoadError::invalid)
+        let shape = component.component_type();
+        let other = shape.exports(&self.engine).find(|(name, _)| name.starts_with("toolcell:plugin/"));
+        other.map_or(Ok(false), |(name, _)| Err(LoadError::OtherContract(shown(name))))
     }
 
     async fn describe(&self, name: &str, code: &GuestPre<State>) -> Result<Manifest, LoadError> {
@@ -168,9 +223,14 @@ impl Sandbox {
     }
 }
 
+fn shown(name: &str) -> String {
+    name[..name.floor_char_boundary(200)].to_owned()
+}
+
 struct Describe;
 
 impl Job for Describe {
+    type Code = GuestPre<State>;
     type Output = Manifest;
 
     fn max_copy(&self, _: &Scope) -> u64 {

@@ -10,8 +10,8 @@ use wasmtime::Store;
 use crate::admission::{Admission, Rejection, Slot};
 use crate::capability::dirs::Ledger;
 use crate::capability::http::Network;
-use crate::contract::{Context, Failure, Guest, Output};
-use crate::load::Component;
+use crate::contract::{Context, Failure, Guest, GuestPre, Output};
+use crate::load::{Component, Exports};
 use crate::lock;
 use crate::run::{Job, Run, run};
 use crate::sandbox::Host;
@@ -115,21 +115,30 @@ impl Plugin {
         let slot = self.admission.enter_unmetered().await?;
         let Scope { host, name, access, limits, .. } = &*self.scope;
         let scope = Scope::new(host, name, access.config_only(), limits.clone());
-        let state = State::new(scope, call.caller.clone(), call.context.call_id.clone());
-        Ok(run(&self.component.code, state, &slot, call).await)
+        Ok(self.run(scope, &slot, call).await)
     }
 
     /// Runs `call` in a fresh instance. Dropping the future ends the instance.
     ///
     /// The slot may be any plugin's, so that work done for a call is charged to that call.
-    pub async fn call(&self, slot: &mut Slot, mut call: Call) -> Run<Result<Output, Failure>> {
-        let caller = std::mem::take(&mut call.caller);
-        let state = State::new(Arc::clone(&self.scope), caller, call.context.call_id.clone());
-        run(&self.component.code, state, slot, call).await
+    pub async fn call(&self, slot: &mut Slot, call: Call) -> Run<Result<Output, Failure>> {
+        self.run(Arc::clone(&self.scope), slot, call).await
+    }
+
+    async fn run(&self, scope: Arc<Scope>, slot: &Slot, mut call: Call) -> Run<Result<Output, Failure>> {
+        match &self.component.exports {
+            Exports::Native { code, .. } => {
+                let state = State::new(scope, std::mem::take(&mut call.caller), call.context.call_id.clone());
+                run(code, state, slot, call).await
+            }
+            // Boxed, so that a native call does not carry room for it.
+            Exports::Plain(plain) => Box::pin(plain.call(scope, slot, call)).await,
+        }
     }
 }
 
 impl Job for Call {
+    type Code = GuestPre<State>;
     type Output = Result<Output, Failure>;
 
     // Whatever fits in the guest can come out, to be cut with a note. Lists whose items share

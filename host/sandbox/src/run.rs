@@ -4,7 +4,8 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use toolcell_policy::Refusal;
-use wasmtime::{Store, Trap, WasmBacktrace};
+use wasmtime::component::{Instance, InstancePre};
+use wasmtime::{Engine, Store, Trap, WasmBacktrace};
 
 use crate::admission::Slot;
 use crate::contract::{Guest, GuestPre};
@@ -64,8 +65,45 @@ pub enum Stop {
     GrantUnavailable,
 }
 
+/// Linked code, from which instances are made.
+pub(crate) trait Code: Clone + Send + Sync + 'static {
+    type Instance: Send + Sync;
+
+    fn engine(&self) -> &Engine;
+
+    fn start(
+        &self,
+        store: &mut Store<State>,
+    ) -> impl Future<Output = wasmtime::Result<Self::Instance>> + Send;
+}
+
+impl Code for GuestPre<State> {
+    type Instance = Guest;
+
+    fn engine(&self) -> &Engine {
+        self.engine()
+    }
+
+    async fn start(&self, store: &mut Store<State>) -> wasmtime::Result<Guest> {
+        self.instantiate_async(store).await
+    }
+}
+
+impl Code for InstancePre<State> {
+    type Instance = Instance;
+
+    fn engine(&self) -> &Engine {
+        self.engine()
+    }
+
+    async fn start(&self, store: &mut Store<State>) -> wasmtime::Result<Instance> {
+        self.instantiate_async(store).await
+    }
+}
+
 /// One use of a plugin's exports.
 pub(crate) trait Job: Send + 'static {
+    type Code: Code;
     type Output: Send + 'static;
 
     /// The most bytes that the host copies out of the guest at once.
@@ -73,13 +111,13 @@ pub(crate) trait Job: Send + 'static {
 
     fn run(
         self,
-        guest: &Guest,
+        guest: &<Self::Code as Code>::Instance,
         store: &mut Store<State>,
     ) -> impl Future<Output = wasmtime::Result<Self::Output>> + Send;
 }
 
 pub(crate) async fn run<J: Job>(
-    code: &GuestPre<State>,
+    code: &J::Code,
     state: wasmtime::Result<State>,
     slot: &Slot,
     job: J,
@@ -104,7 +142,7 @@ pub(crate) async fn run<J: Job>(
     scope.host.lanes.run(instance).await.unwrap_or_else(|| stopped(Stop::Crashed))
 }
 
-async fn run_in<J: Job>(store: &mut Store<State>, code: &GuestPre<State>, job: J) -> Run<J::Output> {
+async fn run_in<J: Job>(store: &mut Store<State>, code: &J::Code, job: J) -> Run<J::Output> {
     let scope = &store.data().scope;
     let (fuel, deadline, max_copy) =
         (scope.limits.fuel, Instant::now() + scope.limits.timeout, job.max_copy(scope));
@@ -116,7 +154,7 @@ async fn run_in<J: Job>(store: &mut Store<State>, code: &GuestPre<State>, job: J
     let mut has_started = false;
     let work = async {
         store.set_fuel(fuel)?;
-        let guest = code.instantiate_async(&mut *store).await?;
+        let guest = code.start(store).await?;
         has_started = true;
         job.run(&guest, store).await
     };

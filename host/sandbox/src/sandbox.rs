@@ -18,7 +18,7 @@ use crate::clock::Clock;
 use crate::compile::Compiler;
 use crate::engine::{self, Layout};
 use crate::lanes::Lanes;
-use crate::load::Component;
+use crate::load::{Component, Exports};
 use crate::plugin::{Plugin, Scope};
 use crate::state::State;
 use crate::upstream_client::UpstreamClient;
@@ -126,10 +126,13 @@ impl Sandbox {
         self.host.trust.upstream_client().await
     }
 
-    /// Gives `component` the part of `grants` that it declared a need for.
+    /// Gives `component` the part of `grants` that it declared a need for, or all if it is plain.
     pub fn grant(&self, name: &str, component: Component, grants: Grants, limits: Limits) -> Plugin {
         let concurrency = limits.concurrency.unwrap_or(self.concurrency / 2).clamp(1, self.concurrency);
-        let access = Access::new(grants, component.needs.clone());
+        let access = match &component.exports {
+            Exports::Native { needs, .. } => Access::new(grants, needs.clone()),
+            Exports::Plain(_) => Access::as_granted(grants),
+        };
         Plugin {
             admission: Admission::new(Arc::clone(&self.slots), concurrency, self.queue, limits.rate),
             scope: Scope::new(&self.host, name, access, limits),

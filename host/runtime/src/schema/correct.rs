@@ -49,7 +49,7 @@ impl<'a> Corrector<'a> {
             self.budget.spend(shapes[before..].iter().map(weight).sum())?;
         }
         let types = self.types(candidates);
-        if !types.admits(value) {
+        if !types.admits(value) || self.is_unlisted(&shapes, value) {
             self.budget.spend(value.as_str().map_or(0, str::len))?;
             if let Some(corrected) = self.retyped(value).filter(|corrected| types.admits(corrected)) {
                 *value = corrected;
@@ -66,6 +66,20 @@ impl<'a> Corrector<'a> {
 
     fn types(&self, candidates: &[&Value]) -> Types {
         Types::union(candidates.iter().map(|candidate| Types::allowed(self.root, candidate)))
+    }
+
+    /// Whether `value` is a string where only certain others may stand, as `"1.5"` for a number or `"NaN"`.
+    fn is_unlisted(&self, shapes: &[&Value], value: &Value) -> bool {
+        let Value::String(text) = value else { return false };
+        let is_it = |option: &Value| option.as_str().is_some_and(|option| option.eq_ignore_ascii_case(text));
+        let may_take_it = |shape: &&Value| match (shape["enum"].as_array(), shape.get("const")) {
+            (Some(options), _) => options.iter().any(is_it),
+            (_, Some(only)) => is_it(only),
+            // Its members are among `shapes`, and answer for it.
+            _ if ["$ref", "allOf", "anyOf", "oneOf"].iter().any(|key| shape.get(key).is_some()) => false,
+            _ => Types::allowed(self.root, shape).admits(value),
+        };
+        !shapes.iter().any(may_take_it)
     }
 
     fn retyped(&self, value: &Value) -> Option<Value> {

@@ -1,17 +1,30 @@
 //! `wasi:config`: the settings under a plugin's `config`.
 
+use wasmtime::StoreContextMut;
 use wasmtime::component::{HasSelf, Linker};
 
-use self::wasi::config::store::{self, Error};
+use self::wasi::config::store::{self, Error, Host};
 use crate::state::State;
 
 wasmtime::component::bindgen!({ path: "../../wit", world: "wasi:config/imports" });
 
+/// The draft has the same functions and types, and `runtime` was its first name for `store`.
+const DRAFTS: [&str; 2] = ["wasi:config/store@0.2.0-draft", "wasi:config/runtime@0.2.0-draft"];
+
 pub(super) fn link(linker: &mut Linker<State>) -> wasmtime::Result<()> {
+    for name in DRAFTS {
+        let mut draft = linker.instance(name)?;
+        draft.func_wrap("get", |mut store: StoreContextMut<'_, State>, (key,): (String,)| {
+            Ok((store.data_mut().get(key),))
+        })?;
+        draft.func_wrap("get-all", |mut store: StoreContextMut<'_, State>, (): ()| {
+            Ok((store.data_mut().get_all(),))
+        })?;
+    }
     store::add_to_linker::<_, HasSelf<_>>(linker, |state| state)
 }
 
-impl store::Host for State {
+impl Host for State {
     // A refused setting reads as absent: libraries probe for settings that they can do without.
     fn get(&mut self, key: String) -> Result<Option<String>, Error> {
         let value = self.scope.access.config_value(&key).map_err(|refusal| self.trail.refuse(refusal));

@@ -17,7 +17,7 @@ use wasmtime::component::Linker;
 use crate::state::State;
 
 pub(crate) const PROVIDED: &str = "WASI 0.2 with wasi:http, wasi:keyvalue@0.2.0-draft, \
-                                   wasi:config@0.2.0-rc.1 and wasi:logging@0.1.0-draft";
+                                   wasi:config@0.2.0-draft or -rc.1, and wasi:logging@0.1.0-draft";
 
 /// The version under which wasmtime-wasi links its interfaces. Earlier 0.2 imports resolve to it.
 const WASI: &str = "0.2.12";
@@ -40,7 +40,7 @@ pub(crate) fn provides(import: &str) -> bool {
         "wasi:cli" | "wasi:clocks" | "wasi:filesystem" | "wasi:http" | "wasi:io" | "wasi:random"
         | "wasi:sockets" => version.starts_with("0.2.") && !version.contains('-'),
         "wasi:keyvalue" => version == "0.2.0-draft",
-        "wasi:config" => version == "0.2.0-rc.1",
+        "wasi:config" => matches!(version, "0.2.0-draft" | "0.2.0-rc.1"),
         "wasi:logging" => version == "0.1.0-draft",
         package => package == "toolcell:plugin",
     }
