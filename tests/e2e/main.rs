@@ -8,3 +8,4 @@ mod harness;
 mod hostile;
 mod main_job;
 mod network;
+mod plain;

@@ -4,6 +4,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     toolcell_guest_build::build(&[
         ("toolcell-guest-echo", "tests/guests/echo"),
         ("toolcell-guest-net", "tests/guests/net"),
+        ("toolcell-guest-plain", "tests/guests/plain"),
+        ("toolcell-guest-plain-reach", "tests/guests/plain_reach"),
         ("toolcell-guest-probe", "tests/guests/probe"),
         ("toolcell-guest-raw", "tests/guests/raw"),
     ])

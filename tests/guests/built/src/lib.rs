@@ -4,4 +4,4 @@
 pub const DIRECTORY: &str = env!("OUT_DIR");
 
 /// Each is a folder beside this one.
-pub const NAMES: [&str; 4] = ["echo", "net", "probe", "raw"];
+pub const NAMES: [&str; 6] = ["echo", "net", "plain", "plain_reach", "probe", "raw"];
