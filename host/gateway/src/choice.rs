@@ -49,7 +49,7 @@ impl Choice {
             let Some(wanted) = places.into_iter().find_map(selected) else { return Ok(()) };
             let (name, is_vendors) = *names.get(wanted).ok_or_else(|| {
                 Failure::invalid(format!(
-                    "`tool_choice` names `{wanted:.64}`, which is not one of this request's tools."
+                    "`tool_choice` names `{wanted:.64}`, which is not one of this request's tools. Select it in `tools`."
                 ))
             })?;
             let mut named = if is_vendors { json!({"type": name}) } else { named(format, name) };

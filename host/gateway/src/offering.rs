@@ -4,8 +4,8 @@ use std::collections::HashSet;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use toolcell_policy::{Caller, nearest};
-use toolcell_runtime::{Offer, Runtime, Tool};
+use toolcell_policy::{Caller, ToolSearch, nearest};
+use toolcell_runtime::{Live, Offer, Runtime, Tool};
 use toolcell_wire::{Definition, Format, StrictBudget, tool_entry};
 
 use crate::digest::{Digest, Key};
@@ -196,4 +196,22 @@ fn resolve<'a>(runtime: &'a Runtime, caller: &'a Caller, name: &str) -> Result<V
         Some(guess) => format!("the host has no tool `{name:.64}`. Did you mean `toolcell:{guess}`?"),
         None => format!("the host has no tool `{name:.64}`. GET /v1/tools lists those that it has."),
     })
+}
+
+/// With tool search, the rest of the caller's tools are the host's to run too, though `tools` has none of them.
+///
+/// A model may call one by its own name, and that call must not reach the client. A client's tool keeps its name.
+pub(crate) async fn add_searchable(offers: &mut Vec<Offer>, tools: &[Value], live: &Live, caller: &Caller) {
+    if offers.iter().any(|offer| offer.tool == ToolSearch::CALL) && live.now().has_tool_search() {
+        let runtime = live.settled().await;
+        let listed: HashSet<_> = tools.iter().map(name_of).collect();
+        let unlisted = runtime.tools(caller).map(Tool::name).filter(|name| !listed.contains(name));
+        offers.extend(unlisted.map(|name| Offer {
+            name: name.to_owned(),
+            tool: name.to_owned(),
+            command: None,
+            parameters: None,
+            is_strict: false,
+        }));
+    }
 }

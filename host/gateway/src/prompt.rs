@@ -123,6 +123,7 @@ impl<'a> Prompt<'a> {
                 make_strict(format, tool, &mut budget);
             }
         }
+        crate::offering::add_searchable(&mut offers, &tools, &gateway.runtime, &request.caller).await;
         if !tools.is_empty() {
             body.set("tools", tools);
         }

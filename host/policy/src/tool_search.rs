@@ -21,6 +21,11 @@ impl ToolSearch {
         self.always.iter().any(|pattern| pattern.matches(tool))
     }
 
+    /// Whether those two are all that is listed.
+    pub fn lists_no_other(&self) -> bool {
+        self.always.is_empty()
+    }
+
     pub(crate) fn read(node: &Node<'_>, plugins: &[(&str, Node<'_>)]) -> Result<Option<Self>> {
         let always = if node.is_table() {
             node.table(&["always"])?.list("always", |node| Ok(WildMatch::new(&node.string()?)))?

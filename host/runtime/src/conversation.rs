@@ -1,6 +1,5 @@
 //! Turns that are part of one request to a model, with settings and counts that span them.
 
-use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::{Mutex, PoisonError};
 use std::time::Instant;
@@ -40,13 +39,6 @@ pub struct Offer {
 }
 
 impl Offer {
-    /// For a tool that the model found by search. Settings that the request gave it under another name hold.
-    fn of_found(tool: &str, offers: &[Self]) -> Self {
-        let parameters =
-            offers.iter().filter(|offer| offer.tool == tool).find_map(|offer| offer.parameters.clone());
-        Self { name: tool.to_owned(), tool: tool.to_owned(), command: None, parameters, is_strict: false }
-    }
-
     fn takes(&self, call: &Call) -> bool {
         let has = |command: &String| call.input.as_ref().is_ok_and(|input| input["command"] == *command);
         self.name == call.name && self.command.as_ref().is_none_or(has)
@@ -154,15 +146,11 @@ impl Runtime {
         setting: Setting<'_>,
     ) -> (Value, Vec<Report>) {
         let Setting { offers, model, transcript, max_calls, deadline, room, counters } = setting;
-        let mut offers = Cow::Borrowed(offers);
         for call in &mut turn.calls {
-            let is_offered = |call: &Call| offers.iter().any(|offer| offer.name == call.name);
-            if is_offered(call) && self.unwrap_call(call).await && !is_offered(call) {
-                let found = Offer::of_found(&call.name, &offers);
-                offers.to_mut().push(found);
+            if offers.iter().any(|offer| offer.name == call.name) {
+                self.unwrap_call(call).await;
             }
         }
-        let offers = &*offers;
         let inputs: Vec<_> = turn.calls.iter().map(|call| call.input.clone().unwrap_or_default()).collect();
         let commands: Vec<_> = turn.calls.iter().map(|call| unknown_command(offers, call)).collect();
         // The offer may be older than the config, so the caller's right to the tool is checked now.

@@ -1,7 +1,7 @@
 //! What a model is told that it can call.
 
 use serde_json::Value;
-use toolcell_policy::Caller;
+use toolcell_policy::{Caller, ToolSearch};
 use toolcell_wire::{Definition, Format};
 
 use crate::catalog::Tool;
@@ -57,6 +57,16 @@ impl Runtime {
         let is_listed = move |tool: &&Tool| search.is_none_or(|search| search.is_always_listed(tool.name()));
         let own = search.map(|_| search::listings()).into_iter().flatten();
         own.chain(self.tools(caller).filter(is_listed).map(Tool::listing))
+    }
+
+    /// Whether `tool_search` is on.
+    pub fn has_tool_search(&self) -> bool {
+        self.host.tool_search.is_some()
+    }
+
+    /// Whether the tool list is the same whatever plugins load.
+    pub fn has_fixed_list(&self) -> bool {
+        self.host.tool_search.as_ref().is_some_and(ToolSearch::lists_no_other)
     }
 
     /// [`Runtime::listings`] as the `tools` of a request in `format`.

@@ -13,7 +13,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use crate::App;
 use crate::rejection::Rejection;
 
-const MAX_BYTES: usize = 32 << 20;
+pub(crate) const MAX_BYTES: usize = 32 << 20;
 const MAX_BYTES_OF_ALL: usize = 256 << 20;
 /// A body up to this is outside the sum, so that large ones cannot shut out ordinary calls.
 const SMALL_BYTES: usize = 64 << 10;

@@ -68,7 +68,7 @@ impl Rejection {
             Self::WrongMethod => (StatusCode::METHOD_NOT_ALLOWED, "method_not_allowed"),
             Self::Foreign(_) | Self::CrossOrigin => (StatusCode::FORBIDDEN, "forbidden"),
             Self::Unauthenticated => (StatusCode::UNAUTHORIZED, "unauthenticated"),
-            Self::BodyTooLarge | Self::TooManyCalls(_) | Self::BadJson(JsonError::TooManyValues) => {
+            Self::BodyTooLarge | Self::TooManyCalls(_) | Self::BadJson(JsonError::TooManyValues(_)) => {
                 (StatusCode::PAYLOAD_TOO_LARGE, "request_too_large")
             }
             Self::BodyTooSlow => (StatusCode::REQUEST_TIMEOUT, "request_timeout"),

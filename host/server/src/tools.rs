@@ -24,7 +24,11 @@ pub(crate) async fn list(
     uri: Uri,
 ) -> Result<Json<Vec<Value>>, Rejection> {
     let options = Options::read(&uri, &["format", "strict"])?;
-    Ok(Json(app.runtime.settled().await.tool_list(&caller, options.format, options.strict)))
+    Ok(Json(app.runtime.when(Runtime::has_fixed_list).await.tool_list(
+        &caller,
+        options.format,
+        options.strict,
+    )))
 }
 
 pub(crate) async fn call(
@@ -40,7 +44,7 @@ pub(crate) async fn call(
     if !input.is_object() {
         return Err(Rejection::NotAnObject);
     }
-    let runtime = app.runtime.when(|runtime| runtime.tool(&caller, &name).is_some()).await;
+    let runtime = app.runtime.when(|runtime| runtime.is_ready_for(&caller, &name, &input)).await;
     let result = runtime.call(&caller, &name, input, options.for_calls()).await?;
     Ok(Json(result.to_json(options.format)))
 }
@@ -56,9 +60,10 @@ pub(crate) async fn execute(
     if turn.calls.len() > MAX_CALLS {
         return Err(Rejection::TooManyCalls(MAX_CALLS));
     }
-    // A search is in no catalog, so it waits for the whole of one.
-    let has_all =
-        |runtime: &Runtime| turn.calls.iter().all(|call| runtime.tool(&caller, &call.name).is_some());
+    let has_all = |runtime: &Runtime| {
+        let mut readable = turn.calls.iter().filter_map(|call| Some((&call.name, call.input.as_ref().ok()?)));
+        readable.all(|(name, input)| runtime.is_ready_for(&caller, name, input))
+    };
     let runtime = app.runtime.when(has_all).await;
     if options.skip_unknown {
         turn.calls.retain(|call| runtime.has_tool_for(&caller, call));

@@ -17,13 +17,18 @@ pub enum JsonError {
     /// More than 100 levels.
     #[error("it is nested deeper than {MAX_DEPTH} levels")]
     TooDeep,
-    /// More than a million values.
-    #[error("it holds more than {MAX_VALUES} values")]
-    TooManyValues,
+    /// More than this many values: a million, unless the caller chose.
+    #[error("it holds more than {0} values")]
+    TooManyValues(usize),
 }
 
 /// Parses `text`, which may start with a byte-order mark.
 pub fn parse_json(text: &[u8]) -> Result<Value, JsonError> {
+    Ok(serde_json::from_slice(check_json_size(text, MAX_VALUES)?)?)
+}
+
+/// Checks nesting and the number of values, for text that another parser will read. Gives it without a byte-order mark.
+pub fn check_json_size(text: &[u8], max_values: usize) -> Result<&[u8], JsonError> {
     let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text);
     let (mut depth, mut values) = (0usize, 1);
     let mut bytes = text.iter();
@@ -40,11 +45,11 @@ pub fn parse_json(text: &[u8]) -> Result<Value, JsonError> {
             b',' => values += 1,
             _ => {}
         }
-        if values > MAX_VALUES {
-            return Err(JsonError::TooManyValues);
+        if values > max_values {
+            return Err(JsonError::TooManyValues(max_values));
         }
     }
-    Ok(serde_json::from_slice(text)?)
+    Ok(text)
 }
 
 #[cfg(test)]
@@ -57,7 +62,7 @@ mod tests {
         assert!(parse_json(nested(100).as_bytes()).is_ok());
         assert!(matches!(parse_json(nested(101).as_bytes()), Err(JsonError::TooDeep)));
         let zeros = format!("[{}0]", "0,".repeat(MAX_VALUES));
-        assert!(matches!(parse_json(zeros.as_bytes()), Err(JsonError::TooManyValues)));
+        assert!(matches!(parse_json(zeros.as_bytes()), Err(JsonError::TooManyValues(_))));
         let quoted = Value::from(format!("\\\"{}{zeros}", nested(200)));
         assert_eq!(parse_json(format!("\u{feff}{quoted}").as_bytes()).unwrap(), quoted);
     }

@@ -35,7 +35,7 @@ pub use answer::{Answer, Room, search_result_text, write_answers, write_answers_
 pub use block::{Block, ImageType};
 pub use fence::Fence;
 pub use format::{Format, UnknownFormat};
-pub use json::{JsonError, parse_json};
+pub use json::{JsonError, check_json_size, parse_json};
 pub use strict::Budget as StrictBudget;
 pub use tool_list::{Definition, make_strict, strict_names, tool_entry, tool_list};
 pub use turn::{Call, Halt, Turn, TurnError, read_turn};

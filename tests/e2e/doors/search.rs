@@ -203,3 +203,30 @@ fn it_is_off_unless_turned_on_and_no_plugin_can_take_its_names() {
         assert_has(&site.run(&["tools"]).expect(2).stderr, "`tool_search` needs this name");
     }
 }
+
+#[test]
+fn small_words_tell_opposite_tools_apart() {
+    let site = Site::new("tool_search = true\n[plugins.light]\nsource = 'p.wasm'");
+    let tools =
+        ["off", "on", "light"].map(|name| json!({"name": name, "description": format!("Turns it {name}.")}));
+    site.write("p.wasm", claiming(&json!(tools)));
+    let server = site.serve();
+    for (query, best) in [("turn on the light", "light_on"), ("light off", "light_off"), ("light", "light")] {
+        assert_eq!(search(&server, query)[0], best);
+    }
+}
+
+#[test]
+fn in_the_gateway_an_unlisted_tool_is_the_hosts_unless_the_client_has_its_name() {
+    let stage = stage();
+    let server = stage.site.serve();
+    for client in Client::all(&server) {
+        let own = client.api.tool("echo");
+        let mut client = client.with("tools", json!([own]));
+        let calls = json!([["datetime", {}], [HOSTS[1], {"name": "echo", "input": {"text": "hi"}}]]);
+        let answer = client.say(json!([{"calls": calls}, {"recite": true}]));
+        assert_eq!(answer.calls(), []);
+        assert_has(&answer.text(), "+00:00");
+        assert_has(&answer.text(), "There is no tool named `echo`");
+    }
+}

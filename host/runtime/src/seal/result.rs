@@ -103,10 +103,10 @@ impl ToolResult {
     }
 
     /// A search's result. `definitions` were checked as they loaded, and are still their plugins' words.
-    pub(crate) fn found(definitions: String, note: Option<String>, receipt: Receipt) -> Self {
+    pub(crate) fn found(definitions: String, notes: Vec<String>, receipt: Receipt) -> Self {
         let blocks = if definitions.is_empty() { Vec::new() } else { vec![Block::Text(definitions)] };
         let fence = Some(Fence::new(ToolSearch::SEARCH, rand::random()));
-        Self { blocks, notes: note.into_iter().collect(), structured: None, error: None, fence, receipt }
+        Self { blocks, notes, structured: None, error: None, fence, receipt }
     }
 
     pub(crate) fn rejected(rejection: Rejection, receipt: Receipt) -> Self {

@@ -46,6 +46,12 @@ impl Runtime {
         self.host.tool_search.is_some() && [ToolSearch::SEARCH, ToolSearch::CALL].contains(&name)
     }
 
+    /// Whether the tool that a call is for has loaded. A search is for them all, so it never has.
+    pub fn is_ready_for(&self, caller: &Caller, name: &str, input: &Value) -> bool {
+        let wrapped = input["name"].as_str().filter(|_| name == ToolSearch::CALL && self.is_for_search(name));
+        self.tool(caller, wrapped.unwrap_or(name)).is_some()
+    }
+
     /// The name and input that a `toolcell_call` carries. The error is for the model.
     pub(crate) async fn unwrap_input(&self, input: Value) -> Result<(String, Value), String> {
         let mut input = CALL.read(input, &self.searcher.threads).await?;
@@ -57,17 +63,14 @@ impl Runtime {
     }
 
     /// Turns a `toolcell_call` into the call that it carries, which is then ordered and limited as any other.
-    ///
-    /// Gives whether it did.
-    pub(crate) async fn unwrap_call(&self, call: &mut Call) -> bool {
+    pub(crate) async fn unwrap_call(&self, call: &mut Call) {
         let is_wrapped =
             call.name == ToolSearch::CALL && call.toolset.is_none() && self.is_for_search(&call.name);
-        let (true, Ok(input)) = (is_wrapped, &mut call.input) else { return false };
+        let (true, Ok(input)) = (is_wrapped, &mut call.input) else { return };
         match Box::pin(self.unwrap_input(input.take())).await {
             Ok((name, input)) => (call.name, call.input) = (name, Ok(input)),
             Err(advice) => call.input = Err(advice),
         }
-        call.input.is_ok()
     }
 
     pub(crate) async fn search(&self, caller: &Caller, input: Value) -> ToolResult {
@@ -81,7 +84,9 @@ impl Runtime {
                     0 => None,
                     more => Some(format!("Weaker matches that are not shown: {more}.")),
                 };
-                ToolResult::found(text, note, receipt)
+                let loading = (!self.is_complete())
+                    .then(|| "Some tools are still loading. Search again later.".to_owned());
+                ToolResult::found(text, note.into_iter().chain(loading).collect(), receipt)
             }
             Err(advice) => ToolResult::refused(ErrorCode::InvalidInput, advice, receipt),
         };

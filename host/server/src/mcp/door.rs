@@ -15,6 +15,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 use toolcell_policy::Caller;
 use toolcell_runtime::{CallOptions, Live, Runtime};
+use toolcell_wire::check_json_size;
 
 use super::shapes;
 
@@ -22,6 +23,7 @@ use super::shapes;
 const LIST_TTL_MS: u64 = 10_000;
 /// A session keeps its `initialize` for as long as it lives.
 const MAX_INITIALIZE_BYTES: usize = 32 << 10;
+const MAX_INITIALIZE_VALUES: usize = 500;
 const MAX_SUBSCRIPTIONS: usize = 1024;
 
 /// What all of one caller's sessions and requests share.
@@ -89,9 +91,11 @@ impl ServerHandler for Door {
         request: InitializeRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<InitializeResult, ErrorData> {
-        if json!(request).to_string().len() > MAX_INITIALIZE_BYTES {
-            let advice =
-                "The `initialize` request is over 32 KiB. Send less in `capabilities` and `clientInfo`.";
+        let kept = json!(request).to_string();
+        if kept.len() > MAX_INITIALIZE_BYTES
+            || check_json_size(kept.as_bytes(), MAX_INITIALIZE_VALUES).is_err()
+        {
+            let advice = "The `initialize` request is over 32 KiB or 500 values. Send less in `capabilities` and `clientInfo`.";
             return Err(ErrorData::invalid_params(advice, None));
         }
         context.peer.set_peer_info(request.clone());
@@ -138,8 +142,11 @@ impl ServerHandler for Door {
         if request.and_then(|request| request.cursor).is_some_and(|cursor| !cursor.is_empty()) {
             return Err(ErrorData::invalid_params("The list has one page. Leave out `cursor`.", None));
         }
-        let runtime =
-            context.ct.run_until_cancelled(self.view.runtime.settled()).await.ok_or_else(cancelled)?;
+        let runtime = context
+            .ct
+            .run_until_cancelled(self.view.runtime.when(Runtime::has_fixed_list))
+            .await
+            .ok_or_else(cancelled)?;
         let list = ListToolsResult::with_all_items(self.view.tools(&runtime).to_vec());
         let ttl = if runtime.is_complete() { LIST_TTL_MS } else { 0 };
         Ok(list.with_ttl_ms(ttl).with_cache_scope(CacheScope::Private))
@@ -153,7 +160,7 @@ impl ServerHandler for Door {
         let (View { runtime, caller, .. }, name) = (&*self.view, &*request.name);
         let input = request.arguments.unwrap_or_default().into();
         let call = async {
-            let runtime = runtime.when(|runtime| runtime.tool(caller, name).is_some()).await;
+            let runtime = runtime.when(|runtime| runtime.is_ready_for(caller, name, &input)).await;
             let result = runtime.call(caller, name, input, CallOptions::default()).await;
             let result = result.map_err(|unknown| ErrorData::invalid_params(unknown.to_string(), None))?;
             let output_schema = runtime.tool(caller, name).and_then(|tool| tool.listing().output_schema);

@@ -3,11 +3,11 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use axum::body::Body;
+use axum::body::{Body, Bytes};
 use axum::extract::State;
 use axum::http::header::{HOST, ORIGIN};
 use axum::http::request::Parts;
-use axum::http::{HeaderMap, Method, Request};
+use axum::http::{HeaderMap, Method, Request, StatusCode};
 use axum::response::Response;
 use futures::StreamExt;
 use rmcp::transport::streamable_http_server::session::local::LocalSessionManager;
@@ -15,12 +15,13 @@ use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use tokio_util::sync::CancellationToken;
 use toolcell_policy::Caller;
 use toolcell_runtime::Live;
+use toolcell_wire::check_json_size;
 
-use super::MAX_MESSAGE_BYTES;
+use super::MAX_VALUES;
 use super::door::{Door, View};
 use super::sessions::Sessions;
 use crate::App;
-use crate::body::JsonBody;
+use crate::body::{JsonBody, MAX_BYTES};
 use crate::gate::Authenticated;
 use crate::rejection::Rejection;
 
@@ -53,7 +54,7 @@ impl Endpoints {
                 .disable_allowed_hosts()
                 .with_json_response(true)
                 .with_sse_retry(None)
-                .with_max_request_body_bytes(MAX_MESSAGE_BYTES);
+                .with_max_request_body_bytes(MAX_BYTES);
             let service = StreamableHttpService::new(
                 move || Ok(Door::new(&view)),
                 Arc::clone(&sessions.manager),
@@ -87,24 +88,31 @@ pub(crate) async fn respond(
     Authenticated(caller): Authenticated,
     mut parts: Parts,
     mut body: JsonBody,
-) -> Response {
-    let endpoint = app.mcp.of(caller, &app.runtime);
+) -> Result<Response, Rejection> {
+    let message = Bytes::from(body.take_bytes());
+    let message = message.slice_ref(check_json_size(&message, MAX_VALUES)?);
+    let (endpoint, method) = (app.mcp.of(caller, &app.runtime), parts.method.clone());
     match text(&parts.headers, SESSION) {
         Some(id) => endpoint.sessions.touch(id).await,
-        None => endpoint.sessions.make_room().await,
+        // Here too, since a client that leaves during `initialize` has still made a session.
+        None => endpoint.sessions.trim().await,
     }
-    let (only_listens, message) = (parts.method == Method::GET, Body::from(body.take_bytes()));
     // A session's call outlives this function, and so must its share of the allowance.
     parts.extensions.insert(Arc::new(body));
-    let response = endpoint.service.handle(Request::from_parts(parts, message)).await.map(Body::new);
+    let mut response =
+        endpoint.service.handle(Request::from_parts(parts, Body::from(message))).await.map(Body::new);
     if let Some(id) = text(response.headers(), SESSION) {
         endpoint.sessions.touch(id).await;
+        endpoint.sessions.trim().await;
     }
-    if !only_listens {
-        return response;
+    if method == Method::GET {
+        let stopping = app.mcp.stopping.clone().cancelled_owned();
+        response = response.map(|events| Body::from_stream(events.into_data_stream().take_until(stopping)));
+    } else if method == Method::DELETE && response.status().is_success() {
+        // The Python client reports the library's 202 as a failure.
+        *response.status_mut() = StatusCode::NO_CONTENT;
     }
-    let stopping = app.mcp.stopping.clone().cancelled_owned();
-    response.map(|events| Body::from_stream(events.into_data_stream().take_until(stopping)))
+    Ok(response)
 }
 
 fn text<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {

@@ -2,9 +2,10 @@
 
 mod door;
 pub(crate) mod http;
+mod lines;
 mod sessions;
 mod shapes;
 pub(crate) mod stdio;
 
-/// The library parses a message with no limit on its values, so its size has to bound them.
-const MAX_MESSAGE_BYTES: usize = 4 << 20;
+/// In one message. Fewer than on other routes, since the library holds several copies of each.
+const MAX_VALUES: usize = 100_000;

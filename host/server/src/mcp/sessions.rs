@@ -37,7 +37,7 @@ impl Sessions {
     }
 
     /// Ends those that have gone unused for longest. Many clients never end their own.
-    pub(super) async fn make_room(&self) {
+    pub(super) async fn trim(&self) {
         while let Some(id) = self.one_too_many().await {
             _ = self.manager.close_session(&id).await;
         }
@@ -45,7 +45,7 @@ impl Sessions {
 
     async fn one_too_many(&self) -> Option<SessionId> {
         let open = self.manager.sessions.read().await;
-        if open.len() < MAX_SESSIONS {
+        if open.len() <= MAX_SESSIONS {
             return None;
         }
         let (mut last_used, now) = (self.last_used(), Instant::now());

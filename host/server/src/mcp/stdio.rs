@@ -9,21 +9,24 @@ use rmcp::model::{ClientJsonRpcMessage, ServerJsonRpcMessage};
 use rmcp::service::ServerInitializeError;
 use rmcp::transport::Transport;
 use rmcp::transport::async_rw::AsyncRwTransport;
-use tokio::io::{Stdin, Stdout};
-use tokio::sync::watch;
+use tokio::io::{Empty, Stdout};
+use tokio::sync::{mpsc, watch};
 use tokio_util::sync::CancellationToken;
+use tokio_util::task::AbortOnDropHandle;
 use toolcell_policy::Caller;
 use toolcell_runtime::Live;
 
-use super::MAX_MESSAGE_BYTES;
 use super::door::{Door, View};
+use super::lines::{Received, read_messages};
 
 const MAX_UNSENT: usize = 256;
 
 /// Serves the tools of `caller` as an MCP server on standard input and output, until the input ends.
 pub async fn serve_mcp_on_stdio(runtime: Live, caller: Caller) -> io::Result<()> {
-    let lines = AsyncRwTransport::new(tokio::io::stdin(), tokio::io::stdout());
-    let transport = Paced { lines: lines.with_max_line_length(MAX_MESSAGE_BYTES), unsent: Arc::default() };
+    let (sender, input) = mpsc::channel(1);
+    let _reading = AbortOnDropHandle::new(tokio::spawn(read_messages(sender)));
+    let output = AsyncRwTransport::new(tokio::io::empty(), tokio::io::stdout());
+    let transport = Paced { input, output, unsent: Arc::default() };
     let door = Door::new(&View::new(runtime, caller, CancellationToken::new()));
     match rmcp::serve_server(door, transport).await {
         Ok(service) => service.waiting().await.map(drop).map_err(io::Error::other),
@@ -37,7 +40,8 @@ pub async fn serve_mcp_on_stdio(runtime: Live, caller: Caller) -> io::Result<()>
 
 /// Reads no further while replies pile up, as they would without end for a client that reads none.
 struct Paced {
-    lines: AsyncRwTransport<RoleServer, Stdin, Stdout>,
+    input: mpsc::Receiver<Received>,
+    output: AsyncRwTransport<RoleServer, Empty, Stdout>,
     unsent: Arc<watch::Sender<usize>>,
 }
 
@@ -50,15 +54,23 @@ impl Transport<RoleServer> for Paced {
     ) -> impl Future<Output = io::Result<()>> + Send + 'static {
         let unsent = Arc::clone(&self.unsent);
         unsent.send_modify(|count| *count += 1);
-        self.lines.send(message).inspect(move |_| unsent.send_modify(|count| *count -= 1))
+        self.output.send(message).inspect(move |_| unsent.send_modify(|count| *count -= 1))
     }
 
     async fn receive(&mut self) -> Option<ClientJsonRpcMessage> {
-        self.unsent.subscribe().wait_for(|count| *count < MAX_UNSENT).await.map(drop).ok()?;
-        self.lines.receive().await
+        loop {
+            self.unsent.subscribe().wait_for(|count| *count < MAX_UNSENT).await.map(drop).ok()?;
+            match self.input.recv().await? {
+                Received::Message(message) => return Some(*message),
+                // On a task, since the library drops this future whenever it has something to send.
+                Received::Unreadable(id, error) => {
+                    _ = tokio::spawn(self.send(ServerJsonRpcMessage::error(error, id)))
+                }
+            }
+        }
     }
 
     async fn close(&mut self) -> io::Result<()> {
-        self.lines.close().await
+        self.output.close().await
     }
 }

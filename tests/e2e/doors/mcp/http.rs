@@ -74,15 +74,22 @@ fn oversized_messages_are_refused() {
     let site = Site::new(ECHO);
     let server = site.serve();
     let mut client = Mcp::http(&server, STATELESS, "");
-    let request =
-        client.request("tools/call", json!({"name": "echo", "arguments": {"text": "x".repeat(4 << 20)}}));
+    let request = client.request("tools/call", json!({"name": "echo", "arguments": {"a": vec![0; 100_000]}}));
     assert_eq!(client.send("POST", &request), 413);
 
-    let mut params = initialize(SESSIONS);
-    params["clientInfo"]["name"] = "x".repeat(32 << 10).into();
-    client.set_header("mcp-protocol-version", SESSIONS);
-    client.send("POST", &json!({"jsonrpc": "2.0", "id": "large", "method": "initialize", "params": params}));
-    assert_has(&client.wait_for(|message| message["id"] == "large").to_string(), "over 32 KiB");
+    for large in [json!("x".repeat(32 << 10)), json!(vec![0; 500])] {
+        let (mut client, mut params) = (Mcp::http(&server, STATELESS, ""), initialize(SESSIONS));
+        params["capabilities"]["experimental"]["x"]["y"] = large;
+        client.set_header("mcp-protocol-version", SESSIONS);
+        client.send(
+            "POST",
+            &json!({"jsonrpc": "2.0", "id": "large", "method": "initialize", "params": params}),
+        );
+        assert_has(
+            &client.wait_for(|message| message["id"] == "large").to_string(),
+            "over 32 KiB or 500 values",
+        );
+    }
 }
 
 #[test]
@@ -93,7 +100,7 @@ fn ending_a_session_ends_its_calls() {
     client
         .begin("tools/call", json!({"name": "raw_say", "arguments": {"mark": "begun", "wait_for": "never"}}));
     wait_for_mark(&site, "begun");
-    assert_eq!(client.send("DELETE", &Value::Null), 202);
+    assert_eq!(client.send("DELETE", &Value::Null), 204);
     wait_until("the slot is free", || server.call("raw_say", json!({})).code() == "ok");
 }
 

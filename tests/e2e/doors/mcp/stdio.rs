@@ -29,16 +29,23 @@ fn a_bad_line_gets_an_error_and_the_session_goes_on() {
     for version in GENERATIONS {
         let mut client = Mcp::stdio(site.command().arg("mcp"), version);
         client.tools();
-        let large =
-            client.ask("tools/call", json!({"name": "echo", "arguments": {"text": "x".repeat(4 << 20)}}));
-        assert!(large["error"].is_object(), "{large}");
-        let request = client.request("tools/call", json!({"name": "echo", "arguments": {"text": "hi"}}));
-        write!(
-            client.child().stdin.as_ref().unwrap(),
-            "not JSON\n\n{}\n\u{feff}{request}\r\n",
-            "[".repeat(9999)
-        )
-        .unwrap();
+        let call = json!({"name": "echo", "arguments": {"text": "hi"}});
+        let (deep, many) = ("[".repeat(130) + &"]".repeat(130), json!(vec![0; 100_000]).to_string());
+        for bad in [r#""\ud83d""#, "1e400", &deep, &many] {
+            let request = client.request("tools/call", call.clone());
+            writeln!(
+                client.child().stdin.as_ref().unwrap(),
+                "{}",
+                request.to_string().replace(r#""hi""#, bad)
+            )
+            .unwrap();
+            assert_eq!(client.wait_for(|message| message["id"] == request["id"])["error"]["code"], -32700);
+        }
+        let (request, long) = (client.request("tools/call", call), "x".repeat(33 << 20));
+        write!(client.child().stdin.as_ref().unwrap(), "not JSON\n\n{long}\n\u{feff}{request}\r\n").unwrap();
+        for cause in ["expected ident", "over 32 MiB"] {
+            client.wait_for(|message| message["error"].to_string().contains(cause));
+        }
         assert_eq!(client.wait_for(|message| message["id"] == request["id"])["result"]["isError"], false);
     }
 }
