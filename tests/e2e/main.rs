@@ -1,5 +1,6 @@
 //! End-to-end tests: the real binary, real components, temporary directories and loopback servers.
 
+mod authoring;
 mod builtins;
 mod docs;
 mod doors;

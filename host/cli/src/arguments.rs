@@ -6,6 +6,7 @@ use crate::call::Call;
 use crate::chat::Chat;
 use crate::check::Check;
 use crate::mcp::Mcp;
+use crate::new::New;
 use crate::serve::Serve;
 use crate::tools::Tools;
 
@@ -34,4 +35,8 @@ pub(crate) enum Command {
     Tools(Tools),
     /// Check the config, and show what each plugin asks for and lacks
     Check(Check),
+    /// Make a folder with a new plugin: a tool, test cases and a README
+    New(New),
+    /// Build the plugin in this folder, and print the path of its component
+    Build,
 }

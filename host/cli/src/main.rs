@@ -1,11 +1,13 @@
 //! The `toolcell` command.
 
 mod arguments;
+mod build;
 mod call;
 mod chat;
 mod check;
 mod host;
 mod mcp;
+mod new;
 mod serve;
 mod tools;
 
@@ -34,16 +36,18 @@ fn main() -> ExitCode {
 
 fn run(arguments: Arguments) -> Result {
     start_logging()?;
-    let config = host::config(arguments.config.as_deref())?;
+    let config = || host::config(arguments.config.as_deref());
     let runtime = tokio::runtime::Runtime::new()?;
     let outcome = runtime.block_on(async {
         match arguments.command {
-            Command::Serve(serve) => serve.run(config).await,
-            Command::Mcp(mcp) => mcp.run(config).await,
-            Command::Chat(chat) => chat.run(config).await,
-            Command::Call(call) => call.run(&config).await,
-            Command::Tools(tools) => tools.run(&config).await,
-            Command::Check(check) => check.run(&config).await,
+            Command::Serve(serve) => serve.run(config()?).await,
+            Command::Mcp(mcp) => mcp.run(config()?).await,
+            Command::Chat(chat) => chat.run(config()?).await,
+            Command::Call(call) => call.run(&config()?).await,
+            Command::Tools(tools) => tools.run(&config()?).await,
+            Command::New(new) => new.run(),
+            Command::Build => build::run(),
+            Command::Check(check) => check.run(&config()?).await,
         }
     });
     // A name lookup that a guest abandoned must not hold up the exit.

@@ -6,4 +6,4 @@ mod site;
 
 pub(crate) use clients::{interpreter, succeed};
 pub(crate) use server::{Outcome, PATIENCE, Reply, Server, children, wait_until};
-pub(crate) use site::{Site, guest};
+pub(crate) use site::{Finished, Site, guest};

@@ -40,6 +40,12 @@ pub(crate) struct Finished {
 }
 
 impl Finished {
+    pub(crate) fn of(command: &mut Command) -> Self {
+        let output = command.output().unwrap();
+        let text = |bytes| String::from_utf8(bytes).unwrap();
+        Self { code: output.status.code(), stdout: text(output.stdout), stderr: text(output.stderr) }
+    }
+
     #[track_caller]
     pub(crate) fn expect(self, code: i32) -> Self {
         assert_eq!(self.code, Some(code), "stdout:\n{}\nstderr:\n{}", self.stdout, self.stderr);
@@ -118,9 +124,7 @@ impl Site {
     }
 
     pub(crate) fn run(&self, arguments: &[&str]) -> Finished {
-        let output = self.command().args(arguments).output().unwrap();
-        let text = |bytes| String::from_utf8(bytes).unwrap();
-        Finished { code: output.status.code(), stdout: text(output.stdout), stderr: text(output.stderr) }
+        Finished::of(self.command().args(arguments))
     }
 
     pub(crate) fn serve(&self) -> Server<'_> {

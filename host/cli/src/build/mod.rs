@@ -1,0 +1,58 @@
+//! `toolcell build`.
+
+mod cargo;
+mod language;
+pub(crate) mod sdk;
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode};
+
+use toolcell_runtime::visible_line;
+
+pub(crate) use self::language::Language;
+use crate::{Result, print};
+
+pub(crate) fn run() -> Result {
+    let Some(component) = build(Path::new("."))? else { return Ok(ExitCode::FAILURE) };
+    print(visible_line(&component.display().to_string()))?;
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Builds the plugin in `folder`, and gives its component. None if the toolchain has said why it could not.
+pub(crate) fn build(folder: &Path) -> Result<Option<PathBuf>> {
+    let folder = &folder.canonicalize()?;
+    let language = Language::of(folder)?;
+    let name = language.package_name(folder)?;
+    let output = Path::new("dist").join(format!("{name}.wasm"));
+    let prepared = sdk::install(folder, language).and_then(|()| std::fs::create_dir_all(folder.join("dist")));
+    prepared.map_err(|error| format!("cannot write in {}: {error}", folder.display()))?;
+    progress(&format!("Building {name}"));
+    let script = |program, file: &str, source| -> Result<bool> {
+        let mut script_run = Command::new(program);
+        script_run
+            .current_dir(folder)
+            .arg(Path::new(sdk::FOLDER).join(language.sdk()).join(file))
+            .arg(&output);
+        Ok(script_run.stdout(io::stderr()).status().map_err(missing(program, source))?.success())
+    };
+    let has_built = match language {
+        Language::Rust => cargo::build(folder, &folder.join(&output))?,
+        Language::Python => {
+            script("python3", "build.py", "Python 3.11 or later, from https://www.python.org/downloads")?
+        }
+        Language::Ts => script("node", "build.mjs", "Node.js 20 or later, from https://nodejs.org")?,
+    };
+    Ok(has_built.then(|| folder.join(output)))
+}
+
+fn progress(step: &str) {
+    _ = writeln!(io::stderr(), "{}", visible_line(step));
+}
+
+fn missing(program: &str, source: &str) -> impl FnOnce(io::Error) -> String {
+    move |error| match error.kind() {
+        io::ErrorKind::NotFound => format!("`{program}` is not on the PATH; install {source}"),
+        _ => format!("cannot run `{program}`: {error}"),
+    }
+}

@@ -1,0 +1,68 @@
+//! `toolcell new`.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use toolcell_runtime::visible_line;
+
+use crate::build::{Language, sdk};
+use crate::{Result, print};
+
+/// Leaves room for a tool's name, of the 64 characters that the two may have together.
+const MAX_NAME_LENGTH: usize = 40;
+
+#[derive(clap::Args)]
+pub(crate) struct New {
+    /// The folder to make. Its last part names the plugin
+    #[arg(value_name = "NAME")]
+    folder: PathBuf,
+    /// The language to write it in
+    #[arg(long, ignore_case = true)]
+    lang: Language,
+}
+
+impl New {
+    pub(crate) fn run(self) -> Result {
+        let Self { folder, lang } = &self;
+        let (name, shown) = (self.name()?, visible_line(&folder.display().to_string()));
+        let is_empty = folder.read_dir().is_ok_and(|mut entries| entries.next().is_none());
+        if folder.symlink_metadata().is_ok() && !is_empty {
+            return Err(format!("{shown} exists already; choose another name, or remove it").into());
+        }
+        // A plugin that has its tool's name exposes that tool under the one name.
+        let tool = if name == "count" { name.to_owned() } else { format!("{name}_count") };
+        let written = sdk::template(*lang).try_for_each(|(path, text)| {
+            let text = text.replace("PLUGIN_NAME", name).replace("TOOL_NAME", &tool);
+            sdk::write(
+                &folder.join(path),
+                &text.replace("CODE_FILE", lang.code()).replace("SDK_REFERENCE", &lang.reference()),
+            )
+        });
+        written
+            .and_then(|()| sdk::install(folder, *lang))
+            .map_err(|error| format!("cannot write {shown}: {error}"))?;
+        print(format_args!(
+            "Made {shown}, with its tool in {}. Next:\n\n  cd {shown}\n  toolcell test",
+            lang.code()
+        ))?;
+        Ok(ExitCode::SUCCESS)
+    }
+
+    /// One that cargo, pip, npm and the host all take.
+    fn name(&self) -> Result<&str> {
+        let name = self.folder.file_name().and_then(|name| name.to_str()).unwrap_or_default();
+        let is_plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit();
+        let is_valid = name.len() <= MAX_NAME_LENGTH
+            && name.starts_with(|c: char| c.is_ascii_lowercase())
+            && name.ends_with(is_plain)
+            && name.chars().all(|c| is_plain(c) || c == '_' || c == '-');
+        if is_valid {
+            return Ok(name);
+        }
+        Err(format!(
+            "a plugin's name is up to {MAX_NAME_LENGTH} lower-case letters and digits, with `_` or `-` between them, and \
+             starts with a letter, such as `word_count`"
+        )
+        .into())
+    }
+}

@@ -1,0 +1,73 @@
+//! From nothing to a served tool, with each language's real toolchain.
+
+use std::fs;
+
+use serde_json::{Value, json};
+
+use super::folder::{Folder, ROOT};
+use crate::gateway::assert_has;
+use crate::harness::{Server, Site};
+
+/// One folder goes through it all, since installing a toolchain takes most of the time.
+fn from_new_to_a_call_over_http(language: &str, code: &str) -> Folder {
+    let folder = Folder::new("word-count", language);
+    let built = folder.run(&["build"]).expect(0);
+    assert_eq!(
+        built.stdout,
+        format!("{}/dist/word-count.wasm\n", folder.path.canonicalize().unwrap().display())
+    );
+    assert_has(&built.stderr, &["Building word-count"]);
+    assert_has(&folder.run(&["test"]).expect(0).stdout, &["2 passed"]);
+    let inspected = folder.run(&["inspect", "dist/word-count.wasm", "--json"]).expect(0).stdout;
+    assert_eq!(serde_json::from_str::<Value>(&inspected).unwrap()["warnings"], json!([]));
+
+    let site = Site::cold("");
+    let server = Server::start(&site, folder.command());
+    let result = server.call("word-count_count", json!({"text": "to be or not to be", "word": "be"}));
+    assert_eq!(result.expect("ok").text(), "2");
+
+    let (good, component) =
+        (folder.read(code), || fs::read(folder.path.join("dist/word-count.wasm")).unwrap());
+    let before = component();
+    folder.write(code, &format!("{good}\n)\n"));
+    let failed = folder.run(&["build"]).expect(1);
+    assert!(
+        failed.stdout.is_empty() && failed.stderr.contains(code) && component() == before,
+        "{}",
+        failed.stderr
+    );
+    folder
+}
+
+fn passes_the_shared_cases(folder: &Folder, language: &str) {
+    folder.overlay(&format!("tests/sdks/parity/{language}"));
+    let cases = fs::read_to_string(format!("{ROOT}/tests/sdks/parity/cases.toml")).unwrap();
+    folder.write("tests/cases.toml", &cases);
+    let count = cases.matches("[[case]]").count();
+    assert_has(&folder.run(&["test"]).expect(0).stdout, &[&format!("{count} passed")]);
+}
+
+fn its_example_passes(folder: &Folder, language: &str) {
+    let example = fs::read_dir(format!("{ROOT}/examples/{language}")).unwrap().next().unwrap().unwrap();
+    folder.overlay(&format!("examples/{language}/{}", example.file_name().display()));
+    folder.run(&["test"]).expect(0);
+}
+
+#[test]
+fn rust() {
+    passes_the_shared_cases(&from_new_to_a_call_over_http("rust", "src/lib.rs"), "rust");
+}
+
+#[test]
+fn python() {
+    let folder = from_new_to_a_call_over_http("python", "plugin.py");
+    passes_the_shared_cases(&folder, "python");
+    its_example_passes(&folder, "python");
+}
+
+#[test]
+fn typescript() {
+    let folder = from_new_to_a_call_over_http("ts", "plugin.ts");
+    passes_the_shared_cases(&folder, "ts");
+    its_example_passes(&folder, "ts");
+}
