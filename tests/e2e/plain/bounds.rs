@@ -73,6 +73,7 @@ fn a_result_cannot_take_more_of_the_host_than_the_memory_limit() {
         giving("flags", "$named"),
         giving("strings", "string"),
         giving("lists", "(list u8)"),
+        giving("tuples", "(tuple u64)"),
     ];
     let site = site_of(&component(&exports.concat()), SMALL_MEMORY);
     let server = site.serve();
@@ -85,6 +86,7 @@ fn a_result_cannot_take_more_of_the_host_than_the_memory_limit() {
         ("p_strings", shared, 100),
         // These fit by wasmtime's count, which leaves out most of what a name takes.
         ("p_flags", -1, 50_000),
+        ("p_tuples", 0, 100_000),
     ] {
         server.call(tool, json!({"count": too_many, "word": word})).expect("invalid_output");
         server.call(tool, json!({"count": 2, "word": word})).expect("ok");

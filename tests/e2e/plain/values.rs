@@ -7,7 +7,7 @@ use super::support::{assert_says, definition, site};
 fn everything() -> Value {
     json!({
         "a_bool": true, "a_u8": 255, "a_s8": -128, "a_u16": 65535, "a_s16": -2, "a_u32": u32::MAX, "a_s32": -3,
-        "a_u64": u64::MAX, "a_s64": "-9223372036854775807", "a_f32": 0.1, "a_f64": "-Infinity", "a_char": "😀",
+        "a_u64": u64::MAX.to_string(), "a_s64": "-9223372036854775807", "a_f32": 0.1, "a_f64": "-Infinity", "a_char": "😀",
         "a_string": "é", "bytes": "AP8", "table": [[1], []], "triple": [1, "b", null],
         "point": {"from_left": 1, "from_top": 2}, "colour": "light_blue", "rights": ["delete", "read_only"],
         "figures": ["nothing_yet", {"circle": 2}, {"tint": null}], "maybe": {"some": null},
@@ -40,8 +40,9 @@ fn a_value_outside_its_type_is_named_and_never_reaches_the_guest() {
         ("a_s8", json!(-129), "-128"),
         ("a_u32", json!(1.5), "integer"),
         ("a_u64", json!(-1), "0"),
+        ("a_u64", json!(1_u64 << 53), "9007199254740991"),
         ("a_u64", json!("18446744073709551616"), "from 0 to 18446744073709551615"),
-        ("a_u64", json!(1e19), "integer"),
+        ("a_u64", json!(1.5), "integer"),
         ("a_s64", json!("ten"), "plain digits"),
         ("a_f32", json!(1e39), "32-bit float"),
         ("a_f64", json!("much"), "NaN"),

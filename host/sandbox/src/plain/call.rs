@@ -106,16 +106,24 @@ fn failure(kind: FailureKind, message: String) -> Failure {
 
 /// At most how many bytes a value takes in the host for each one that wasmtime counts.
 ///
-/// It counts a name's letters and not the `String` that holds them, which matters only in a list.
+/// It counts a name's letters and not the `String` that holds them, nor spare room, which matters only in a list.
 fn undercount(shape: &Shape, is_in_list: bool) -> usize {
     let with_names =
         |count: usize| 1 + usize::from(is_in_list) * (count * NAME_BYTES).div_ceil(size_of::<Val>());
+    // A vector that is collected into has room for four, and then doubles.
+    let with_room = |count: usize, each: usize| {
+        let taken = (count.next_power_of_two().max(4) + 1) * each;
+        if is_in_list { taken.div_ceil(count.max(1) * size_of::<Val>()) } else { 1 }
+    };
     let of = |shape| undercount(shape, is_in_list);
     match &shape.kind {
         Kind::List(item) => undercount(item, true),
         Kind::Option(inner) => of(inner),
-        Kind::Tuple(items) => items.iter().map(of).fold(1, usize::max),
-        Kind::Record(fields) => fields.iter().map(|field| of(&field.holds)).fold(with_names(1), usize::max),
+        Kind::Tuple(items) => items.iter().map(of).fold(with_room(items.len(), size_of::<Val>()), usize::max),
+        Kind::Record(fields) => {
+            let own = with_room(fields.len(), size_of::<Val>() + NAME_BYTES);
+            fields.iter().map(|field| of(&field.holds)).fold(own, usize::max)
+        }
         Kind::Choice(_, cases) => {
             cases.iter().flat_map(|case| &case.holds).map(of).fold(with_names(1), usize::max)
         }

@@ -111,10 +111,14 @@ impl Writer {
 
 fn of_integer(integer: Integer) -> Value {
     let (least, most) = integer.bounds();
-    let mut schema = json!({"type": "integer", "minimum": least as i64, "maximum": most as u64});
+    // A larger number may have been rounded on its way here, by a client in JavaScript.
+    let safe = |bound: i128| bound.clamp(-Integer::MAX_SAFE, Integer::MAX_SAFE) as i64;
+    let mut schema = json!({"type": "integer", "minimum": safe(least), "maximum": safe(most)});
     if most > Integer::MAX_SAFE {
         schema["type"] = json!(["integer", "string"]);
-        schema["description"] = "An integer. Beyond 2^53, a string of its decimal digits.".into();
+        schema["description"] =
+            format!("An integer from {least} to {most}. From 2^53 on, a string of its decimal digits.")
+                .into();
     }
     schema
 }
