@@ -1,0 +1,67 @@
+/** Runs the script's top level in the engine, and saves the result as a component. */
+
+import { spawnSync } from "node:child_process";
+import { copyFileSync, cpSync, mkdirSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { dirname, join, relative } from "node:path";
+
+import type { Script } from "./bundle.ts";
+import { BuildError } from "./failure.mjs";
+import type { Places } from "./places.ts";
+
+const TOP_LEVEL =
+  "The top level of each module runs once, during the build, where it cannot use `fetch`, timers, " +
+  "`fs`, `kv`, `env` or `config`. Move such calls into a tool.";
+
+export function componentize({ sdk, project, work, toolchain, out }: Places, script: Script): void {
+  const jco = join(toolchain, "node_modules/@bytecodealliance/jco");
+  const wit = join(work, "wit");
+  rmSync(wit, { recursive: true, force: true });
+  cpSync(join(sdk, "../../wit/deps"), join(wit, "deps"), { recursive: true });
+  cpSync(join(jco, "lib/wit/builtin/0.2.12"), join(wit, "deps"), { recursive: true });
+  copyFileSync(join(sdk, "../../wit/plugin.wit"), join(wit, "deps/plugin.wit"));
+  writeFileSync(join(wit, "world.wit"), world(script.imports));
+  writeFileSync(join(work, "plugin.js"), script.code);
+
+  // The engine keeps `random` and `clocks`, or every call would get the same numbers and the same time.
+  const disabled = script.usesHttp ? ["fetch-event"] : ["fetch-event", "http"];
+  const args = ["componentize", "plugin.js", "--wit", "wit", "--world-name", "built", "--out", "plugin.wasm"];
+  const { status, signal, stdout, stderr } = spawnSync(
+    process.execPath,
+    [join(jco, "dist/jco.js"), ...args, "--disable", ...disabled],
+    { cwd: work, encoding: "utf8", env: { ...process.env, NO_COLOR: "1" }, maxBuffer: 1 << 28 },
+  );
+  if (signal) throw new BuildError(`jco was stopped by ${signal}. The machine may be short of memory.`);
+  if (status !== 0) throw new BuildError(explain(stdout + stderr, script.code, relative(project, join(work, "plugin.js"))));
+
+  // A rename within one folder, so that a host that watches the file never reads half of it.
+  mkdirSync(dirname(out), { recursive: true });
+  try {
+    copyFileSync(join(work, "plugin.wasm"), `${out}.part`);
+    renameSync(`${out}.part`, out);
+  } finally {
+    rmSync(`${out}.part`, { force: true });
+    rmSync(join(work, "plugin.wasm"));
+  }
+}
+
+function world(imports: string[]): string {
+  const lines = [...imports.map((name) => `import ${name};`), "export toolcell:plugin/provider@1.0.0;"];
+  return `package toolcell:build;\n\nworld built {\n${lines.map((line) => `    ${line}\n`).join("")}}\n`;
+}
+
+/** Keeps what the engine said of the author's code, and drops jco's own stack. */
+export function explain(output: string, code: string, path: string): string {
+  if (!output.includes("Failed to initialize component")) return `jco failed:\n${output.trim()}`;
+  const noise = /^\s*(at |\d+: +0x|Caused by|Error: the `|\d+: error while|\(jco |Node\.js v|Stack:|$)|Failed to initialize/;
+  const said = output.split("\n").filter((line) => !noise.test(line));
+  const lines = code.split("\n");
+  const quoted = said.map((line) =>
+    line.replace(/\S*plugin\.js:(\d+):\d+/, (_, number: string) => {
+      // The bundler starts each module with a comment that names it.
+      const module = lines.slice(0, Number(number)).findLast((line) => /^\/\/ \S+\.\w+$/.test(line));
+      return `${module?.slice(3) ?? path}: ${lines[Number(number) - 1]?.trim().slice(0, 160)}`;
+    }),
+  );
+  const isTrap = /wasm trap|unknown import|during (Wizer )?init|initialization time|only be used/i.test(output);
+  return ["The plugin failed as it loaded.", ...quoted.slice(0, 12), ...(isTrap ? [TOP_LEVEL] : [])].join("\n");
+}

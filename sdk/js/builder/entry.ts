@@ -1,0 +1,41 @@
+/** Writes the module that ties the author's functions to the contract. */
+
+import { join } from "node:path";
+
+import type { About, Places } from "./places.ts";
+import type { Argument } from "./signature.ts";
+import type { Plugin, Tool } from "./tools.ts";
+
+const quote = JSON.stringify;
+
+/** `preludes` are modules of the SDK that must run before the author's code. */
+export function entryPoint(
+  { sdk, project }: Pick<Places, "sdk" | "project">,
+  about: About,
+  { tools, hasNeeds }: Plugin,
+  preludes: string[],
+): string {
+  const manifest = { ...about, tools: tools.map((tool) => tool.definition) };
+  return [
+    ...preludes.map((path) => `import ${quote(join(sdk, "src", path))};`),
+    `import { contextOf } from ${quote(join(sdk, "src/context.ts"))};`,
+    `import { provide } from ${quote(join(sdk, "src/provider.ts"))};`,
+    `import * as plugin from ${quote(join(project, "plugin.ts"))};`,
+    `const entries = new Map([${tools.map(entry).join(", ")}]);`,
+    `export const provider = provide(${quote(manifest)}, ${hasNeeds ? "plugin.needs" : "[]"}, entries);`,
+  ].join("\n");
+}
+
+function entry({ exported, args, check, definition }: Tool): string {
+  const argument = (arg: Argument): string => {
+    if (arg === "context") return `contextOf(host, ${definition.parametersSchema !== undefined})`;
+    if (arg === "input") return "input";
+    const name = quote(arg.property);
+    // Every object inherits `constructor` and the like.
+    return arg.property in {} ? `Object.hasOwn(input, ${name}) ? input[${name}] : undefined` : `input[${name}]`;
+  };
+  const call = (name: string, args: Argument[]): string => `(input, host) => plugin[${quote(name)}](${args.map(argument)})`;
+  const fields = [`run: ${call(exported, args)}`, `isStructured: ${definition.outputSchema !== undefined}`];
+  if (check) fields.push(`check: ${call(check, ["context"])}`);
+  return `[${quote(definition.name)}, { ${fields.join(", ")} }]`;
+}

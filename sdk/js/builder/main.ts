@@ -1,0 +1,17 @@
+/** The steps of a build, once the toolchain is there. */
+
+import { bundle } from "./bundle.ts";
+import { componentize } from "./componentize.ts";
+import { entryPoint } from "./entry.ts";
+import type { About, Places } from "./places.ts";
+import { checkedProgram } from "./program.ts";
+import { readPlugin } from "./tools.ts";
+
+export async function build(places: Places, about: About): Promise<void> {
+  console.error("Checking types");
+  const plugin = readPlugin(checkedProgram(places));
+  console.error(`Bundling ${plugin.tools.map((tool) => tool.definition.name).join(", ")}`);
+  const script = await bundle(places, (imports) => entryPoint(places, about, plugin, imports));
+  console.error("Making the component (about half a minute)");
+  componentize(places, script);
+}

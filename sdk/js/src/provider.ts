@@ -1,0 +1,115 @@
+/** Turns tools into the `provider` export. Only the entry point that the build writes imports this. */
+
+import { Content, type WitContent } from "./content.ts";
+import type { WitContext } from "./context.ts";
+import { ToolError, type ErrorKind } from "./error.ts";
+import type { Need } from "./need.ts";
+import { Output } from "./output.ts";
+import type { Counter } from "./usage.ts";
+
+type Run = (input: Record<string, unknown>, context: WitContext) => unknown;
+
+export interface Entry {
+  run: Run;
+  check?: Run;
+  isStructured: boolean;
+}
+
+export interface WitOutput {
+  content: WitContent[];
+  structured: string | undefined;
+  usage: Counter[];
+  extensions: [];
+}
+
+export interface Provider {
+  describe(): object;
+  /** A failure is thrown as `{ payload }`, which is how the bindings take the error of a `result`. */
+  call(name: string, input: string, context: WitContext): WitOutput | Promise<WitOutput>;
+}
+
+export function provide(manifest: object, needs: readonly Need[], entries: Map<string, Entry>): Provider {
+  const description = { ...manifest, needs: needs.map((need) => need["wit"]), extensions: [] };
+  return {
+    describe: () => description,
+    call(name, input, context) {
+      try {
+        const entry = entries.get(name);
+        if (!entry) throw new ToolError(`This plugin has no tool named \`${name}\`.`);
+        const check = entry.check && context.extensions.some(({ name }) => name === "check") && entry.check;
+        const isStructured = entry.isStructured && !check;
+        const value = (check || entry.run)(JSON.parse(input), context);
+        if (!isThenable(value)) return toOutput(value, isStructured);
+        return Promise.resolve(value)
+          .then((value) => toOutput(value, isStructured))
+          .catch(fail);
+      } catch (error) {
+        return fail(error);
+      }
+    },
+  };
+}
+
+function isThenable(value: unknown): value is PromiseLike<unknown> {
+  return typeof value === "object" && typeof (value as PromiseLike<unknown> | null)?.then === "function";
+}
+
+function toOutput(value: unknown, isStructured: boolean): WitOutput {
+  if (typeof value === "string" && !isStructured) {
+    return { content: [{ tag: "text", val: value }], structured: undefined, usage: [], extensions: [] };
+  }
+  const output = value instanceof Output ? value : isStructured ? Output.json(value) : Output.of(...parts(value));
+  return {
+    content: output["content"].map((part) => part["wit"]),
+    structured: isStructured ? JSON.stringify(output["structured"]) : undefined,
+    usage: output["usage"],
+    extensions: [],
+  };
+}
+
+function parts(value: unknown): Content[] {
+  if (value === undefined || value === null) return [];
+  if (Array.isArray(value)) return value.flatMap(parts);
+  return [value instanceof Content ? value : Content.text(textOf(value))];
+}
+
+function fail(error: unknown): never {
+  let failure: { kind: ErrorKind; message: string; usage: Counter[] };
+  if (error instanceof ToolError) {
+    failure = { kind: error.kind, message: String(error.message), usage: error["usage"] };
+  } else {
+    const chain = causes(error);
+    // A library may wrap a refusal in an error of its own.
+    const kind = chain.find((cause) => cause instanceof ToolError)?.kind ?? "failed";
+    failure = { kind, message: explain(chain), usage: [] };
+    console.error(`Uncaught ${failure.message}\n${error instanceof Error ? error.stack : ""}`.trimEnd());
+  }
+  throw { payload: { ...failure, extensions: [] } };
+}
+
+function causes(error: unknown): unknown[] {
+  const chain = [error];
+  while (error instanceof Error && error.cause !== undefined && !chain.includes(error.cause)) {
+    chain.push((error = error.cause));
+  }
+  return chain;
+}
+
+function explain(chain: unknown[]): string {
+  const texts = chain.map((cause) => {
+    if (!(cause instanceof Error)) return textOf(cause);
+    const isPlain = cause.name === "Error" || cause instanceof ToolError;
+    return (isPlain && cause.message) || String(cause);
+  });
+  // Many errors already quote their cause.
+  return texts.reduce((message, text) => (message.includes(text) ? message : `${message}: ${text}`));
+}
+
+function textOf(value: unknown): string {
+  if (typeof value !== "object") return String(value);
+  try {
+    return JSON.stringify(value) ?? "an object";
+  } catch {
+    return "an object that is not JSON";
+  }
+}

@@ -1,0 +1,161 @@
+// Every feature of an SDK. The Rust and Python plugins beside this one pass the same cases.
+
+import { Content, Need, Output, ToolError, config, env, errorForStatus, fs, kv, models } from "toolcell";
+import type { Context, Integer } from "toolcell";
+
+export const needs = [
+  Need.http("https://api.example.com", "Fetches from it"),
+  Need.writeDir("/data", "Copies files"),
+  Need.keyValue("Keeps tallies"),
+  Need.env("UNITS", "Reports it").optional(),
+  Need.config("region", "Reports it").optional(),
+  Need.models("Asks one"),
+];
+
+/**
+ * Returns its text.
+ *
+ * @readOnly
+ * @example {"text": "ab", "times": 2}
+ */
+export function echo(
+  /** What to return. */
+  text: string,
+  /** How often. Once if left out. @minimum 1 */
+  times?: Integer,
+): string {
+  return text.repeat(times ?? 1);
+}
+
+interface Line {
+  /** What is ordered. */
+  item: string;
+  /** Large costs twice as much. */
+  size: "small" | "large";
+  /** Of a small one. */
+  price: number;
+}
+
+interface Bill {
+  items: string[];
+  total: number;
+}
+
+/**
+ * Adds up an order.
+ *
+ * @param lines What to add up.
+ * @readOnly
+ */
+export function order(lines: Line[]): Bill {
+  const total = lines.reduce((sum, line) => sum + line.price * (line.size === "large" ? 2 : 1), 0);
+  return { items: lines.map((line) => line.item), total };
+}
+
+const GIF = Uint8Array.from(atob("R0lGODlhAQABAIAAAAAAAP///ywAAAAAAQABAAACAkQBADs="), (byte) => byte.charCodeAt(0));
+
+/** Returns one of each kind of content. @readOnly */
+export function show(): Output {
+  return Output.text("a text")
+    .with(Content.image("image/gif", GIF))
+    .with(Content.document("text/plain", "a document", "notes.txt"))
+    .with(Content.searchResult("https://example.com/", "A title", ["a passage"]))
+    .count("shown", 4);
+}
+
+/**
+ * Fails on purpose.
+ *
+ * @param how `invalid_input`, `denied`, or anything else.
+ * @readOnly
+ */
+export function fail(how: string): void {
+  console.warn("about to fail");
+  if (how === "invalid_input") throw ToolError.invalidInput("Give another.");
+  if (how === "denied") throw ToolError.denied("Not allowed.");
+  throw new ToolError("It broke.");
+}
+
+/** Meets an error that it does not handle. @readOnly */
+export function crash(): void {
+  throw new Error("nobody expected this");
+}
+
+/**
+ * Posts a name as JSON, and returns the reply's status, `x-kind` header and text.
+ *
+ * @param url Where to post.
+ * @name fetch
+ */
+export async function post(url: string): Promise<string> {
+  const address = new URL(url);
+  address.searchParams.append("q", "a b&c");
+  const headers = { "x-client": "parity", "content-type": "application/json" };
+  const response = errorForStatus(await fetch(address, { method: "POST", headers, body: JSON.stringify({ name: "é" }) }));
+  return `${response.status} ${response.headers.get("X-Kind") ?? "none"} ${await response.text()}`;
+}
+
+/**
+ * Asks a model.
+ *
+ * @param prompt What to ask.
+ * @readOnly
+ */
+export async function ask(prompt: string): Promise<string> {
+  return (await models.text(prompt)).text;
+}
+
+/**
+ * Copies a file in upper case, and lists `/data`.
+ *
+ * @param source The file to read.
+ * @param target The file to write.
+ * @destructive
+ * @exclusive
+ */
+export function copy(source: string, target: string): string {
+  fs.write(target, fs.readText(source).toUpperCase());
+  return fs.list("/data").join(" ");
+}
+
+/**
+ * Adds one to a tally, moves `inbox` to `last`, and lists the keys.
+ *
+ * @param key Which tally.
+ */
+export function tally(key: string): string {
+  const count = kv.increment(key);
+  const value = kv.get("inbox");
+  if (value) {
+    kv.set("last", value);
+    kv.delete("inbox");
+  }
+  return `${count}: ${kv.keys().join(" ")}`;
+}
+
+/** Reports `UNITS` and `region`. @readOnly */
+export function settings(): string {
+  console.log("printed");
+  return `${env.get("UNITS") ?? "none"} ${config.get("region") ?? "none"}`;
+}
+
+/** Gives the whole seconds since 1970. @readOnly */
+export function now(): number {
+  return Math.floor(Date.now() / 1000);
+}
+
+interface Manner {
+  /** In place of "Hello". */
+  greeting?: string;
+}
+
+/**
+ * Greets someone, as the caller's parameters say.
+ *
+ * @param name Whom to greet.
+ * @readOnly
+ * @idempotent
+ */
+export function greet(context: Context<Manner>, name: string): string {
+  return `${context.parameters.greeting ?? "Hello"}, ${name}`;
+}
