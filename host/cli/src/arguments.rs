@@ -5,9 +5,11 @@ use std::path::PathBuf;
 use crate::call::Call;
 use crate::chat::Chat;
 use crate::check::Check;
+use crate::inspect::Inspect;
 use crate::mcp::Mcp;
 use crate::new::New;
 use crate::serve::Serve;
+use crate::test::Test;
 use crate::tools::Tools;
 
 /// Runs an agent's tools as sandboxed WebAssembly components.
@@ -39,4 +41,8 @@ pub(crate) enum Command {
     New(New),
     /// Build the plugin in this folder, and print the path of its component
     Build,
+    /// Build the plugin in this folder, and run its test cases offline
+    Test(Test),
+    /// Show a component's tools and needs, and what would hurt in use
+    Inspect(Inspect),
 }

@@ -6,9 +6,11 @@ mod call;
 mod chat;
 mod check;
 mod host;
+mod inspect;
 mod mcp;
 mod new;
 mod serve;
+mod test;
 mod tools;
 
 use std::io::{IsTerminal, Write};
@@ -35,7 +37,10 @@ fn main() -> ExitCode {
 }
 
 fn run(arguments: Arguments) -> Result {
-    start_logging()?;
+    // `test` shows the log with the case that it belongs to.
+    if !matches!(arguments.command, Command::Test(_)) {
+        start_logging()?;
+    }
     let config = || host::config(arguments.config.as_deref());
     let runtime = tokio::runtime::Runtime::new()?;
     let outcome = runtime.block_on(async {
@@ -47,6 +52,8 @@ fn run(arguments: Arguments) -> Result {
             Command::Tools(tools) => tools.run(&config()?).await,
             Command::New(new) => new.run(),
             Command::Build => build::run(),
+            Command::Test(test) => test.run().await,
+            Command::Inspect(inspect) => inspect.run(arguments.config.as_deref()).await,
             Command::Check(check) => check.run(&config()?).await,
         }
     });

@@ -20,6 +20,9 @@ mod route;
 mod secret;
 mod target;
 mod tool_search;
+// For `toolcell test`, and no part of the library's interface.
+#[doc(hidden)]
+pub mod trial;
 mod units;
 mod upstream;
 

@@ -15,7 +15,7 @@ use crate::upstream::Upstream;
 /// A model can take minutes to answer.
 const DEFAULT_TIMEOUT_WITH_MODELS: Duration = Duration::from_mins(5);
 const MAX_DESCRIPTION_BYTES: usize = 16 << 10;
-const DEFAULT_KV_QUOTA: u64 = 16 * MIB;
+pub(crate) const DEFAULT_KV_QUOTA: u64 = 16 * MIB;
 pub(crate) const MAX_KV_QUOTA: u64 = 1024 * GIB;
 
 /// A plugin as the operator set it up.

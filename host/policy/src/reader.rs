@@ -48,14 +48,15 @@ pub(crate) fn array(items: impl IntoIterator<Item = String>) -> String {
     format!("[{}]", items.into_iter().collect::<Vec<_>>().join(", "))
 }
 
-pub(crate) struct Document<'a> {
-    pub(crate) file: &'a Path,
-    pub(crate) text: &'a str,
-    pub(crate) env: &'a dyn Fn(&str) -> Option<String>,
+#[doc(hidden)]
+pub struct Document<'a> {
+    pub file: &'a Path,
+    pub text: &'a str,
+    pub env: &'a dyn Fn(&str) -> Option<String>,
 }
 
 impl Document<'_> {
-    pub(crate) fn parse(&self) -> Result<Spanned<DeValue<'_>>> {
+    pub fn parse(&self) -> Result<Spanned<DeValue<'_>>> {
         match DeTable::parse(self.text) {
             Ok(table) => Ok(Spanned::new(table.span(), DeValue::Table(table.into_inner()))),
             Err(error) => Err(self.error(error.span(), format!("not valid TOML: {}", error.message()))),
@@ -73,7 +74,8 @@ impl Document<'_> {
 
 /// One value, with the dotted path that leads to it.
 #[derive(Clone)]
-pub(crate) struct Node<'a> {
+#[doc(hidden)]
+pub struct Node<'a> {
     document: &'a Document<'a>,
     value: &'a Spanned<DeValue<'a>>,
     path: String,
@@ -87,23 +89,27 @@ pub(crate) struct Expanded {
 }
 
 impl<'a> Node<'a> {
-    pub(crate) fn root(document: &'a Document<'a>, value: &'a Spanned<DeValue<'a>>) -> Self {
+    pub fn root(document: &'a Document<'a>, value: &'a Spanned<DeValue<'a>>) -> Self {
         Self { document, value, path: String::new() }
     }
 
-    pub(crate) fn error(&self, message: impl std::fmt::Display) -> ConfigError {
+    pub fn error(&self, message: impl std::fmt::Display) -> ConfigError {
         self.document.error(Some(self.value.span()), format!("{}: {message}", self.path))
     }
 
     /// The file and line, as in an error.
-    pub(crate) fn place(&self) -> String {
+    pub fn place(&self) -> String {
         format!("{}:{}", self.document.file.display(), self.document.line(self.value.span()))
     }
 
-    pub(crate) fn expected(&self, what: &str) -> ConfigError {
+    pub fn expected(&self, what: &str) -> ConfigError {
         let found = self.value.get_ref().type_str();
         let article = if found.starts_with(['a', 'i']) { "an" } else { "a" };
         self.error(format!("expected {what}, found {article} {found}"))
+    }
+
+    pub fn value(&self) -> &'a DeValue<'a> {
+        self.value.get_ref()
     }
 
     pub(crate) fn is_table(&self) -> bool {
@@ -118,7 +124,7 @@ impl<'a> Node<'a> {
         self.value.get_ref().as_bool().ok_or_else(|| self.expected("true or false, without quotes"))
     }
 
-    pub(crate) fn integer(&self, least: u64, most: u64) -> Result<u64> {
+    pub fn integer(&self, least: u64, most: u64) -> Result<u64> {
         let number = self.value.get_ref().as_integer().ok_or_else(|| self.expected("a whole number"))?;
         u64::from_str_radix(number.as_str(), number.radix())
             .ok()
@@ -127,7 +133,7 @@ impl<'a> Node<'a> {
     }
 
     /// The string as written, with `${NAME}` left in place.
-    pub(crate) fn written(&self) -> Result<&'a str> {
+    pub fn written(&self) -> Result<&'a str> {
         self.value.get_ref().as_str().ok_or_else(|| self.expected("a string in quotes"))
     }
 
@@ -182,7 +188,7 @@ impl<'a> Node<'a> {
         std::path::absolute(path).map_err(|error| self.error(error))
     }
 
-    pub(crate) fn items(&self) -> Result<Vec<Node<'a>>> {
+    pub fn items(&self) -> Result<Vec<Node<'a>>> {
         let items = self.value.get_ref().as_array().ok_or_else(|| self.expected("a list in [brackets]"))?;
         Ok(items
             .iter()
@@ -191,12 +197,12 @@ impl<'a> Node<'a> {
             .collect())
     }
 
-    pub(crate) fn list<T>(&self, read: impl FnMut(&Node<'a>) -> Result<T>) -> Result<Vec<T>> {
+    pub fn list<T>(&self, read: impl FnMut(&Node<'a>) -> Result<T>) -> Result<Vec<T>> {
         self.items()?.iter().map(read).collect()
     }
 
     /// The entries of a table whose keys are the operator's own, in file order.
-    pub(crate) fn entries(&self) -> Result<Vec<(&'a str, Node<'a>)>> {
+    pub fn entries(&self) -> Result<Vec<(&'a str, Node<'a>)>> {
         let table = self.value.get_ref().as_table().ok_or_else(|| self.expected("a table"))?;
         let dot = if self.path.is_empty() { "" } else { "." };
         let entries = table.iter().map(|(key, value)| {
@@ -207,7 +213,7 @@ impl<'a> Node<'a> {
     }
 
     /// A table that may hold only `known` keys.
-    pub(crate) fn table(&self, known: &[&str]) -> Result<Table<'a>> {
+    pub fn table(&self, known: &[&str]) -> Result<Table<'a>> {
         let entries = self.entries()?;
         if let Some((key, node)) = entries.iter().find(|(key, _)| !known.contains(key)) {
             let guess = closest(key, known.iter().copied()).map_or("", |(guess, _)| guess);
@@ -222,30 +228,27 @@ impl<'a> Node<'a> {
     }
 }
 
-pub(crate) struct Table<'a> {
+#[doc(hidden)]
+pub struct Table<'a> {
     node: Node<'a>,
     entries: Vec<(&'a str, Node<'a>)>,
 }
 
 impl<'a> Table<'a> {
-    pub(crate) fn get(&self, key: &str) -> Option<&Node<'a>> {
+    pub fn get(&self, key: &str) -> Option<&Node<'a>> {
         self.entries.iter().find(|(name, _)| *name == key).map(|(_, node)| node)
     }
 
-    pub(crate) fn optional<T>(
-        &self,
-        key: &str,
-        read: impl FnOnce(&Node<'a>) -> Result<T>,
-    ) -> Result<Option<T>> {
+    pub fn optional<T>(&self, key: &str, read: impl FnOnce(&Node<'a>) -> Result<T>) -> Result<Option<T>> {
         self.get(key).map(read).transpose()
     }
 
-    pub(crate) fn required(&self, key: &str, example: &str) -> Result<&Node<'a>> {
+    pub fn required(&self, key: &str, example: &str) -> Result<&Node<'a>> {
         self.get(key).ok_or_else(|| self.node.error(format!("needs `{key}`, such as {key} = {example}")))
     }
 
     /// A list that is empty when the key is absent.
-    pub(crate) fn list<T>(&self, key: &str, read: impl FnMut(&Node<'a>) -> Result<T>) -> Result<Vec<T>> {
+    pub fn list<T>(&self, key: &str, read: impl FnMut(&Node<'a>) -> Result<T>) -> Result<Vec<T>> {
         Ok(self.optional(key, |node| node.list(read))?.unwrap_or_default())
     }
 }

@@ -65,6 +65,11 @@ impl Target {
         self.origin.to_string()
     }
 
+    /// Whether its host is the name `localhost`.
+    pub fn is_localhost(&self) -> bool {
+        self.origin.is_localhost()
+    }
+
     /// The URL to send, without its query.
     pub fn url(&self) -> String {
         format!("{}{}", self.origin, self.path)

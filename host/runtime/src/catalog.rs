@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use futures::{StreamExt, stream};
 use tokio::sync::Semaphore;
-use toolcell_policy::{CompileLimits, Config, PluginConfig, Review, Source, nearest};
+use toolcell_policy::{Access, CompileLimits, Config, PluginConfig, Review, Source, nearest};
 use toolcell_sandbox::Sandbox;
 
 use crate::definition::{self, Checked, Definition};
@@ -30,6 +30,18 @@ pub struct Plugin {
 }
 
 impl Plugin {
+    /// With the defaults of a plugin's table.
+    pub(crate) fn new(name: &str, sandboxed: toolcell_sandbox::Plugin) -> Self {
+        Self {
+            name: name.into(),
+            sandboxed,
+            trust_output: false,
+            answers_anthropic_tools: false,
+            skipped: Vec::new(),
+            heavy_work: Arc::new(Semaphore::new(2)),
+        }
+    }
+
     /// Its key in the config.
     pub fn name(&self) -> &str {
         &self.name
@@ -52,15 +64,19 @@ impl Plugin {
 
     /// What it asks for, why, and what it lacks. The plugin's own words are made visible.
     pub fn review(&self) -> Review {
-        let mut review = self.sandboxed.access().review();
-        for need in &mut review.needs {
-            for text in [&mut need.asks, &mut need.reason] {
-                *text = visible_line(text).chars().take(500).collect();
-            }
-            need.fix = need.fix.as_deref().map(|line| crate::visible(line).into_owned());
-        }
-        review
+        visible_review(self.sandboxed.access())
     }
+}
+
+pub(crate) fn visible_review(access: &Access) -> Review {
+    let mut review = access.review();
+    for need in &mut review.needs {
+        for text in [&mut need.asks, &mut need.reason] {
+            *text = visible_line(text).chars().take(500).collect();
+        }
+        need.fix = need.fix.as_deref().map(|line| crate::visible(line).into_owned());
+    }
+    review
 }
 
 /// One tool, checked and ready to call.
@@ -210,13 +226,12 @@ async fn load_plugin(sandbox: &Sandbox, config: &PluginConfig, limits: CompileLi
     let component = sandbox.load(&config.name, wasm, limits).await.map_err(|error| error.to_string())?;
     let Checked { definitions, skipped } = definition::check_all(config, &component).await?;
     let skipped = skipped.iter().map(|it| visible_line(&format!("`{:.100}`: {:.400}", it.name, it.reason)));
+    let sandboxed = sandbox.grant(&config.name, component, config.grants.clone(), config.limits.clone());
     let plugin = Arc::new(Plugin {
-        name: config.name.as_str().into(),
-        sandboxed: sandbox.grant(&config.name, component, config.grants.clone(), config.limits.clone()),
         trust_output: config.trust_output,
         answers_anthropic_tools: config.answer_anthropic_tools,
         skipped: skipped.collect(),
-        heavy_work: Arc::new(Semaphore::new(2)),
+        ..Plugin::new(&config.name, sandboxed)
     });
     let tools = definitions
         .into_iter()

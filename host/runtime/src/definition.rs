@@ -51,19 +51,42 @@ pub(crate) struct Checked {
 /// function, so that one is skipped, unless the operator named it.
 pub(crate) async fn check_all(config: &PluginConfig, component: &Component) -> Result<Checked, String> {
     let (config, component) = (config.clone(), component.clone());
+    on_large_stack(move || check_selected(&config, &component)).await?
+}
+
+/// Each tool's definition, or what is wrong with it. None is checked if there are too many.
+pub(crate) async fn check_each(
+    plugin: &str,
+    component: &Component,
+) -> Result<Vec<Result<Definition, String>>, String> {
+    let (plugin, component) = (plugin.to_owned(), component.clone());
+    on_large_stack(move || {
+        let (tools, mut allowance) = (&component.manifest().tools, Allowance::default());
+        let checked = tools.iter().filter(|_| tools.len() <= MAX_TOOLS);
+        checked.map(|tool| check(&plugin, tool, &tool.description, &mut allowance)).collect()
+    })
+    .await
+}
+
+pub(crate) fn check_count(tools: usize) -> Result<(), String> {
+    if (1..=MAX_TOOLS).contains(&tools) {
+        return Ok(());
+    }
+    Err(format!("it has {tools} tools; a plugin has 1 to {MAX_TOOLS}"))
+}
+
+async fn on_large_stack<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T, String> {
     let (sender, receiver) = tokio::sync::oneshot::channel();
     std::thread::Builder::new()
         .stack_size(CHECK_STACK_BYTES)
-        .spawn(move || _ = sender.send(check_selected(&config, &component)))
+        .spawn(move || _ = sender.send(work()))
         .map_err(|error| error.to_string())?;
-    receiver.await.map_err(|_| "its schemas could not be compiled".to_owned())?
+    receiver.await.map_err(|_| "its schemas could not be compiled".to_owned())
 }
 
 fn check_selected(config: &PluginConfig, component: &Component) -> Result<Checked, String> {
     let tools = &component.manifest().tools;
-    if !(1..=MAX_TOOLS).contains(&tools.len()) {
-        return Err(format!("it has {} tools; a plugin has 1 to {MAX_TOOLS}", tools.len()));
-    }
+    check_count(tools.len())?;
     let plugin = config.name.as_str();
     for name in config.tools.iter().flatten() {
         let unknown = |reason| at(config.tools_place.as_ref(), format!("`tools` lists `{name}`, {reason}"));

@@ -5,6 +5,7 @@
 mod catalog;
 mod conversation;
 mod definition;
+mod inspect;
 mod listing;
 mod live;
 mod parameters;
@@ -14,11 +15,15 @@ mod runtime;
 mod schema;
 mod seal;
 mod search;
+// For `toolcell test`, and no part of the library's interface.
+#[doc(hidden)]
+pub mod trial;
 mod turn;
 mod visible;
 
 pub use catalog::{Plugin, Problem, Tool};
 pub use conversation::{Counters, Offer, Report, Setting};
+pub use inspect::{Concern, InspectedTool, Inspection, Warning};
 pub use listing::{Hints, Listing};
 pub use live::Live;
 pub use pipeline::{CallOptions, UnknownTool};

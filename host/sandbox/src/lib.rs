@@ -18,6 +18,7 @@ mod plugin;
 mod run;
 mod sandbox;
 mod segments;
+mod stage;
 mod state;
 mod trail;
 mod turns;
@@ -30,6 +31,8 @@ pub use plain::Skipped;
 pub use plugin::{Call, Plugin};
 pub use run::{Run, Stop, Usage};
 pub use sandbox::{Sandbox, SandboxError};
+#[doc(hidden)]
+pub use stage::{Mocks, Stage};
 pub use trail::HttpRequest;
 pub use upstream_client::UpstreamClient;
 

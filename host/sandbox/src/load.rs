@@ -96,6 +96,19 @@ impl Component {
         &self.digest
     }
 
+    /// The digest that `wasm` would have.
+    pub fn digest_of(wasm: &[u8]) -> String {
+        format!("sha256:{}", hex::encode(Sha256::digest(wasm)))
+    }
+
+    /// What it declares. None if it is plain.
+    pub fn needs(&self) -> Option<&[Need]> {
+        match &self.exports {
+            Exports::Native { needs, .. } => Some(needs),
+            Exports::Plain(_) => None,
+        }
+    }
+
     /// Unchecked.
     pub fn manifest(&self) -> &Manifest {
         &self.manifest
@@ -217,7 +230,7 @@ impl Sandbox {
     async fn describe(&self, name: &str, code: &GuestPre<State>) -> Result<Manifest, LoadError> {
         let limits = Limits { timeout: DESCRIBE_TIMEOUT, memory: 512 << 20, ..Limits::default() };
         let slot = Slot::wait_for(&self.loading_slots).await;
-        let scope = Scope::new(&self.host, name, Access::default(), limits);
+        let scope = Scope::new(&self.host, name, Access::default(), limits, None);
         let state = State::new(scope, String::new(), "describe".into());
         run(code, state, &slot, Describe).await.outcome.map_err(LoadError::Describe)
     }

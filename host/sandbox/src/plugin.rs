@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use toolcell_policy::trial::Use;
 use toolcell_policy::{Access, Limits, Refusal};
 use toolcell_wire::Format;
 use wasmtime::Store;
@@ -15,6 +16,7 @@ use crate::load::{Component, Exports};
 use crate::lock;
 use crate::run::{Job, Run, run};
 use crate::sandbox::Host;
+use crate::stage::Stage;
 use crate::state::State;
 
 const MAX_WAIT_FOR_DIRECTORIES: Duration = Duration::from_secs(10);
@@ -28,10 +30,18 @@ pub(crate) struct Scope {
     /// One for each of `access.dirs()`.
     pub(crate) ledgers: Vec<Ledger>,
     pub(crate) network: Network,
+    /// Only in a test case.
+    pub(crate) stage: Option<Arc<Stage>>,
 }
 
 impl Scope {
-    pub(crate) fn new(host: &Arc<Host>, name: &str, access: Access, limits: Limits) -> Arc<Self> {
+    pub(crate) fn new(
+        host: &Arc<Host>,
+        name: &str,
+        access: Access,
+        limits: Limits,
+        stage: Option<Arc<Stage>>,
+    ) -> Arc<Self> {
         Arc::new(Self {
             host: Arc::clone(host),
             name: name.into(),
@@ -39,7 +49,15 @@ impl Scope {
             network: Network::new(access.secrets()),
             access,
             limits,
+            stage,
         })
+    }
+
+    /// Tells a test case of access that was allowed.
+    pub(crate) fn note(&self, used: impl FnOnce() -> Use) {
+        if let Some(stage) = &self.stage {
+            stage.note(used());
+        }
     }
 }
 
@@ -107,14 +125,18 @@ impl Plugin {
 
     /// Whether it may ask `model`, on some upstream.
     pub fn check_model(&self, model: &str) -> Result<(), Refusal> {
+        // A stage has no upstreams, and grants every model or none.
+        if self.scope.stage.is_some() && !self.scope.access.models().is_empty() {
+            return Ok(());
+        }
         self.scope.access.check_model(&self.scope.host.upstreams, model, &Format::ALL).map(drop)
     }
 
     /// Runs `call` with no grant but `config`, for a question that must have no effect.
     pub async fn ask(&self, call: Call) -> Result<Run<Result<Output, Failure>>, Rejection> {
         let slot = self.admission.enter_unmetered().await?;
-        let Scope { host, name, access, limits, .. } = &*self.scope;
-        let scope = Scope::new(host, name, access.config_only(), limits.clone());
+        let Scope { host, name, access, limits, stage, .. } = &*self.scope;
+        let scope = Scope::new(host, name, access.config_only(), limits.clone(), stage.clone());
         Ok(self.run(scope, &slot, call).await)
     }
 

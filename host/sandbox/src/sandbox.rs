@@ -20,6 +20,7 @@ use crate::engine::{self, Layout};
 use crate::lanes::Lanes;
 use crate::load::{Component, Exports};
 use crate::plugin::{Plugin, Scope};
+use crate::stage::Stage;
 use crate::state::State;
 use crate::upstream_client::UpstreamClient;
 
@@ -128,6 +129,30 @@ impl Sandbox {
 
     /// Gives `component` the part of `grants` that it declared a need for, or all if it is plain.
     pub fn grant(&self, name: &str, component: Component, grants: Grants, limits: Limits) -> Plugin {
+        self.plugin(name, component, grants, limits, None)
+    }
+
+    /// Like [`Sandbox::grant`], with `stage` in place of the clock, the network, storage and the log.
+    #[doc(hidden)]
+    pub fn rehearse(
+        &self,
+        name: &str,
+        component: Component,
+        grants: Grants,
+        limits: Limits,
+        stage: &Arc<Stage>,
+    ) -> Plugin {
+        self.plugin(name, component, grants, limits, Some(Arc::clone(stage)))
+    }
+
+    fn plugin(
+        &self,
+        name: &str,
+        component: Component,
+        grants: Grants,
+        limits: Limits,
+        stage: Option<Arc<Stage>>,
+    ) -> Plugin {
         let concurrency = limits.concurrency.unwrap_or(self.concurrency / 2).clamp(1, self.concurrency);
         let access = match &component.exports {
             Exports::Native { needs, .. } => Access::new(grants, needs.clone()),
@@ -135,7 +160,7 @@ impl Sandbox {
         };
         Plugin {
             admission: Admission::new(Arc::clone(&self.slots), concurrency, self.queue, limits.rate),
-            scope: Scope::new(&self.host, name, access, limits),
+            scope: Scope::new(&self.host, name, access, limits, stage),
             component,
             concurrency,
         }

@@ -39,6 +39,9 @@ impl State {
             .max_random_size(MAX_RANDOM_BYTES)
             .stdout(LogStream::new(&trail, Channel::Stdout))
             .stderr(LogStream::new(&trail, Channel::Stderr));
+        if let Some(stage) = &scope.stage {
+            stage.dress(&mut wasi);
+        }
         for (name, value) in scope.access.env() {
             wasi.env(name, value);
         }
@@ -72,6 +75,9 @@ impl WasiView for State {
 impl Drop for State {
     // Here, so that a call whose client went away is logged too.
     fn drop(&mut self) {
+        if let Some(stage) = &self.scope.stage {
+            return lock(&stage.log).extend(lock(&self.trail.log).lines());
+        }
         let (plugin, call) = (&*self.scope.name, &*self.call_id);
         lock(&self.trail.log).emit(plugin, call);
         for refusal in lock(&self.trail.refusals).iter() {

@@ -36,6 +36,6 @@ pub use block::{Block, ImageType};
 pub use fence::Fence;
 pub use format::{Format, UnknownFormat};
 pub use json::{JsonError, check_json_size, parse_json};
-pub use strict::Budget as StrictBudget;
+pub use strict::{Budget as StrictBudget, strict_obstacles};
 pub use tool_list::{Definition, make_strict, strict_names, tool_entry, tool_list};
 pub use turn::{Call, Halt, Turn, TurnError, read_turn};

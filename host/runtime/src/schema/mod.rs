@@ -15,7 +15,7 @@ use serde_json::Value;
 use tokio::sync::Semaphore;
 
 use self::cost::{Budget, TooCostly};
-pub(crate) use self::vet::Allowance;
+pub(crate) use self::vet::{Allowance, subschemas};
 use crate::visible::make_visible;
 
 const MAX_SCHEMA_BYTES: usize = 64 << 10;

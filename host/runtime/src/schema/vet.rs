@@ -106,7 +106,7 @@ fn depth(value: &Value) -> usize {
     }
 }
 
-fn subschemas(schema: &Value) -> Vec<&Value> {
+pub(crate) fn subschemas(schema: &Value) -> Vec<&Value> {
     let mut found = Vec::new();
     for (keyword, argument) in schema.as_object().into_iter().flatten() {
         match (keyword.as_str(), argument) {

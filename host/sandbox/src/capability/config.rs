@@ -1,5 +1,6 @@
 //! `wasi:config`: the settings under a plugin's `config`.
 
+use toolcell_policy::trial::Use;
 use wasmtime::StoreContextMut;
 use wasmtime::component::{HasSelf, Linker};
 
@@ -28,10 +29,14 @@ impl Host for State {
     // A refused setting reads as absent: libraries probe for settings that they can do without.
     fn get(&mut self, key: String) -> Result<Option<String>, Error> {
         let value = self.scope.access.config_value(&key).map_err(|refusal| self.trail.refuse(refusal));
+        if value.is_ok() {
+            self.scope.note(|| Use::Config(Some(key)));
+        }
         Ok(value.ok().flatten().map(str::to_owned))
     }
 
     fn get_all(&mut self) -> Result<Vec<(String, String)>, Error> {
+        self.scope.note(|| Use::Config(None));
         Ok(self.scope.access.config().map(|(key, value)| (key.to_owned(), value.to_owned())).collect())
     }
 }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use toolcell_policy::trial::Use;
 use toolcell_store::{Bucket, Change, KeyValue, KvError};
 use wasmtime::Result;
 use wasmtime::component::{HasSelf, Linker, Resource};
@@ -26,8 +27,9 @@ pub(super) fn link(linker: &mut Linker<State>) -> Result<()> {
 
 impl State {
     fn bucket(&self, bucket: &Resource<Bucket>) -> Result<(Arc<dyn KeyValue>, Bucket)> {
-        let storage =
-            self.scope.host.storage.clone().ok_or_else(|| wasmtime::format_err!("no database is open"))?;
+        let staged = self.scope.stage.as_ref().map(|stage| &stage.storage);
+        let storage = staged.or(self.scope.host.storage.as_ref()).cloned();
+        let storage = storage.ok_or_else(|| wasmtime::format_err!("no database is open"))?;
         Ok((storage, self.table.get(bucket)?.clone()))
     }
 
@@ -63,6 +65,7 @@ impl store::Host for State {
                 return Ok(Err(Error::AccessDenied));
             }
         };
+        self.scope.note(|| Use::Kv);
         match Bucket::new(Arc::clone(&self.scope.name), self.caller.as_str().into(), &name, quota) {
             Ok(bucket) => Ok(Ok(self.table.push(bucket)?)),
             Err(error) => Ok(Err(self.for_guest(error))),

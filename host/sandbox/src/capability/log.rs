@@ -52,12 +52,31 @@ impl GuestLog {
         }
     }
 
+    fn split(&self) -> impl Iterator<Item = (&Channel, &[u8])> {
+        self.runs.iter().flat_map(|(channel, run)| {
+            run.split(|byte| *byte == b'\n').filter(|line| !line.is_empty()).map(move |line| (channel, line))
+        })
+    }
+
+    /// Each line after its channel or level, for a test case.
+    pub(crate) fn lines(&self) -> impl Iterator<Item = String> {
+        let lines = self.split().map(|(channel, line)| {
+            let channel = match channel {
+                Channel::Stdout => "stdout",
+                Channel::Stderr => "stderr",
+                Channel::Log(Level::Trace | Level::Debug) => "debug",
+                Channel::Log(Level::Info) => "info",
+                Channel::Log(Level::Warn) => "warn",
+                Channel::Log(Level::Error | Level::Critical) => "error",
+            };
+            format!("{channel}: {}", String::from_utf8_lossy(line))
+        });
+        lines.chain((self.dropped > 0).then(|| format!("host: {} more bytes were dropped", self.dropped)))
+    }
+
     pub(crate) fn emit(&self, plugin: &str, call: &str) {
         let mut dropped = self.dropped;
-        let lines = self.runs.iter().flat_map(|(channel, run)| {
-            run.split(|byte| *byte == b'\n').filter(|line| !line.is_empty()).map(move |line| (channel, line))
-        });
-        for (index, (channel, line)) in lines.enumerate() {
+        for (index, (channel, line)) in self.split().enumerate() {
             if index >= MAX_LINES {
                 dropped += line.len() as u64;
                 continue;

@@ -46,6 +46,14 @@ impl Sqlite {
         Ok(Self { connection: Arc::new(Mutex::new(connection)) })
     }
 
+    /// A database that lasts as long as this value and its clones.
+    pub fn in_memory() -> Result<Self, StoreError> {
+        let mut connection = Connection::open_in_memory()?;
+        let migrated = Migrations::from_slice(MIGRATIONS).to_latest(&mut connection);
+        migrated.map_err(|error| StoreError::Query(error.into()))?;
+        Ok(Self { connection: Arc::new(Mutex::new(connection)) })
+    }
+
     async fn run<T, E>(
         &self,
         work: impl FnOnce(&mut Connection) -> Result<T, E> + Send + 'static,

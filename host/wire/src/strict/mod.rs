@@ -6,6 +6,7 @@
 mod budget;
 mod conjunction;
 mod examples;
+mod explain;
 mod keywords;
 mod limits;
 mod optional;
@@ -18,6 +19,7 @@ mod write;
 use serde_json::Value;
 
 pub use self::budget::Budget;
+pub use self::explain::strict_obstacles;
 use self::shape::{Presence, Shape};
 use crate::Definition;
 

@@ -101,6 +101,7 @@ impl HostDescriptor for Dirs<'_> {
     }
 
     async fn read_directory(&mut self, fd: Fd) -> FsResult<Resource<DirectoryEntryStream>> {
+        self.place(&fd)?.note(false);
         self.open_listing(&fd).await
     }
 

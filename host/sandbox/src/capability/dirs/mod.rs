@@ -11,6 +11,7 @@ mod writer;
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use toolcell_policy::trial::Use;
 use toolcell_policy::{AccessKind, DirGrant, Refusal};
 use wasmtime::component::{HasData, Linker, Resource};
 use wasmtime_wasi::filesystem::{Descriptor, WasiFilesystemCtxView};
@@ -81,8 +82,13 @@ impl Place {
         ErrorCode::NotPermitted.into()
     }
 
+    fn note(&self, write: bool) {
+        self.scope.note(|| Use::Dir { guest: self.grant().guest.clone(), write });
+    }
+
     fn check_writable(&self) -> FsResult<()> {
         if self.grant().write {
+            self.note(true);
             return Ok(());
         }
         self.trail.refuse(self.scope.access.refuse_write(self.grant(), &self.path));
@@ -119,7 +125,9 @@ impl Dirs<'_> {
         if path.len() > 4096 {
             return Err(ErrorCode::NameTooLong.into());
         }
-        Ok(self.place(descriptor)?.join(path))
+        let place = self.place(descriptor)?;
+        place.note(false);
+        Ok(place.join(path))
     }
 
     fn writable_at(&self, descriptor: &Resource<Descriptor>, path: &str) -> FsResult<Place> {

@@ -12,6 +12,7 @@ mod mask;
 mod repairs;
 mod resolver;
 mod setters;
+mod staged;
 mod trust;
 
 use std::sync::{Arc, LazyLock};
@@ -144,6 +145,14 @@ impl WasiHttpHooks for Gate {
             target,
             index,
         };
+        if let Some(stage) = self.scope.stage.clone() {
+            return Box::new(async move {
+                Ok((
+                    Arc::new(exchange).rehearse(stage, request, reach).await?,
+                    Box::new(async { Ok(()) }) as Io,
+                ))
+            });
+        }
         Box::new(async move {
             let response = Arc::new(exchange).send(request, reach, options.unwrap_or_default()).await?;
             // The pool drives the connection, so the guest has nothing to keep running.

@@ -12,17 +12,20 @@ use http::header::CONTENT_TYPE;
 use http::{HeaderValue, Request, Response, StatusCode};
 use http_body_util::{BodyExt, Full, Limited};
 use serde_json::{Value, json};
+use toolcell_policy::trial::Use;
 use toolcell_policy::{Access, Limit, Target, Upstream};
 use toolcell_wire::{Format, parse_json};
 use wasmtime_wasi_http::WasiBody;
 
 use self::job::Job;
 use crate::plugin::Scope;
+use crate::stage::Stage;
 use crate::trail::Trail;
 
 pub(crate) const HOST: &str = "models.toolcell.invalid";
 
 const MAX_BYTES: u64 = 32 << 20;
+const UNREACHABLE: &str = "The model's provider cannot be reached. Try again later.";
 
 /// For the guest to pass on to the model.
 type Failure = (StatusCode, String);
@@ -35,14 +38,43 @@ pub(crate) struct Errand {
 
 impl Errand {
     pub(crate) async fn run(self, request: Request<WasiBody>) -> Response<WasiBody> {
-        let (status, body) = match self.carry_out(request).await {
-            Ok(outcome) => (StatusCode::OK, outcome),
-            Err((status, message)) => (status, json!({"error": message})),
+        let reply = |status, body: Value| {
+            let mut response = Response::new(body.to_string().into_bytes());
+            *response.status_mut() = status;
+            response
         };
-        let mut response =
-            Response::new(Full::from(body.to_string()).map_err(|never| match never {}).boxed_unsync());
-        *response.status_mut() = status;
-        response
+        let response = match &self.scope.stage {
+            Some(stage) => self.rehearse(stage, request).await,
+            None => self.carry_out(request).await.map(|outcome| reply(StatusCode::OK, outcome)),
+        };
+        let response = response.unwrap_or_else(|(status, message)| reply(status, json!({"error": message})));
+        response.map(|body| Full::from(body).map_err(|never| match never {}).boxed_unsync())
+    }
+
+    /// A test case's mock answers in the host's place. A stage grants every model or none.
+    async fn rehearse(
+        &self,
+        stage: &Stage,
+        request: Request<WasiBody>,
+    ) -> Result<Response<Vec<u8>>, Failure> {
+        let (head, body) = request.into_parts();
+        let body = self.read(body).await?;
+        let job = Job::read(&head.method, head.uri.path(), &body);
+        let job = job.map_err(|reason| (StatusCode::BAD_REQUEST, reason))?;
+        let access = &self.scope.access;
+        if access.models().is_empty()
+            && let Err(refusal) = access.check_model(&[], job.model().unwrap_or("a model"), job.apis())
+        {
+            let message = format!("No model can be used: {}.", refusal.reason);
+            self.trail.refuse(refusal);
+            return Err((StatusCode::FORBIDDEN, message));
+        }
+        stage.note(Use::Models);
+        let index = self.trail.record_request(&self.target);
+        let response = stage.mocks.answer(&self.target, &head.headers, &body);
+        let response = response.ok_or_else(|| (StatusCode::BAD_GATEWAY, UNREACHABLE.to_owned()))?;
+        self.trail.record_status(index, response.status().as_u16());
+        Ok(response)
     }
 
     async fn carry_out(&self, request: Request<WasiBody>) -> Result<Value, Failure> {
@@ -91,7 +123,7 @@ impl Errand {
                 plugin = &*self.scope.name,
                 "a request to it failed: {error}"
             );
-            (StatusCode::BAD_GATEWAY, "The model's provider cannot be reached. Try again later.".to_owned())
+            (StatusCode::BAD_GATEWAY, UNREACHABLE.to_owned())
         };
         let request =
             Request::post(format!("{}{path}", upstream.base_url)).body(Full::from(body.to_string()));
