@@ -1,0 +1,94 @@
+"""Runs the steps of a build."""
+
+import os
+import shutil
+from pathlib import Path
+
+from . import SDK, WORK, BuildError, install, progress, project, run, tail, world
+
+_STAGE = WORK / "stage"
+_ENTRY = """\
+import sys
+
+sys.dont_write_bytecode = True
+
+from toolcell._guest.start import start
+
+provider = start({about!a}, {used!a})
+
+
+def Provider():
+    return provider
+"""
+_COMPONENTIZE_PY = "import componentize_py; componentize_py.script()"
+
+
+def main(arguments: list[str]) -> int:
+    if len(arguments) != 1 or arguments[0].startswith("-"):
+        progress("usage: python3 build.py OUTPUT.wasm, in the plugin's folder")
+        return 2
+    try:
+        _build(Path(arguments[0]))
+    except (BuildError, OSError) as error:
+        progress(f"error: {error}")
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    return 0
+
+
+def _build(output: Path) -> None:
+    plugin = project.read(Path())
+    WORK.mkdir(exist_ok=True)
+    (WORK / ".gitignore").write_text("*\n")
+    install.toolchain()
+    install.dependencies(plugin.dependencies)
+    native = ", ".join(install.native_packages())
+    if native:
+        progress(
+            f"warning: The native code of {native} cannot run in a plugin. Only pure Python will work."
+        )
+    progress(f"Building {plugin.about['name']} {plugin.about['version']}")
+    try:
+        component = _componentize(plugin.about)
+    except BuildError as error:
+        if native and (
+            "ImportError" in str(error) or "ModuleNotFoundError" in str(error)
+        ):
+            raise BuildError(
+                f"{error}\nThe likely cause is the native code of {native}. Use a pure-Python package instead."
+            ) from None
+        raise
+    # The output may be on another file system, and must never be seen half written.
+    output.parent.mkdir(parents=True, exist_ok=True)
+    partial = output.with_name(f"{output.name}.partial")
+    shutil.move(component, partial)
+    os.replace(partial, output)
+
+
+def _componentize(about: dict[str, str]) -> Path:
+    shutil.rmtree(_STAGE, ignore_errors=True)
+    code, component = _STAGE / "code", _STAGE / "plugin.wasm"
+    used = world.capabilities([Path(), install.PACKAGES])
+    options = world.write(_STAGE / "wit", used)
+    world.copy(SDK / "toolcell", code / "toolcell", "*.py")
+    (code / "toolcell_entry.py").write_text(
+        _ENTRY.format(about=about, used=used), "utf-8"
+    )
+    # `toolcell._guest.start` relies on this order. With no VIRTUAL_ENV, the system's packages would be added.
+    paths = [f"--python-path={path}" for path in (code, ".", install.PACKAGES)]
+    succeeded, output = run(
+        install.PYTHON,
+*("-I", "-c", _COMPONENTIZE_PY, *options),
+        *("componentize", *paths, f"--output={component}", "toolcell_entry"),
+        VIRTUAL_ENV=str(install.PACKAGES.parent.resolve()),
+        RUST_BACKTRACE="0",
+    )
+    if succeeded:
+        return component
+    if (code / "error.txt").exists():
+        raise BuildError((code / "error.txt").read_text("utf-8"))
+    (WORK / "build.log").write_text(output, "utf-8")
+    raise BuildError(
+        f"componentize-py failed:\n{tail(output)}\nAll of its output is in {WORK / 'build.log'}."
+    )

@@ -1,0 +1,185 @@
+"""Sends one request through `wasi:http`.
+
+Dropping a resource before its children traps, so each is entered on a stack that closes in reverse.
+"""
+
+import time
+from contextlib import ExitStack
+from typing import Any
+
+from .._errors import Error
+from .._http.failure import failed, from_code
+from .._http.hop import Hop
+from .._http.response import Response
+from . import Err, interface
+
+_types = interface("http_types")
+_handler = interface("outgoing_handler")
+_poll = interface("poll").poll
+_clock = interface("monotonic_clock")
+_Closed = interface("streams").StreamError_Closed
+_Ok = __import__("componentize_py_types").Ok
+
+_METHODS = (
+    "GET",
+    "HEAD",
+    "POST",
+    "PUT",
+    "DELETE",
+    "CONNECT",
+    "OPTIONS",
+    "TRACE",
+    "PATCH",
+)
+_MAX_WAIT = 10**9
+
+
+class _Exchange:
+    """A request that is under way, and then the body of its response."""
+
+    def __init__(self, hop: Hop, deadline: float | None) -> None:
+        self._hop, self._url, self._deadline = hop, hop.url, deadline
+        self._resources = ExitStack()
+        self._response: Any = None
+
+    def start(self) -> Response:
+        request = self._request()
+        # Opening a body that stays empty would make a `GET` chunked.
+        body = request.body() if self._hop.body else None
+        # Nothing drains the body until the request is under way.
+        self._pending = self._hold(_handler.handle(request, None))
+        self._answered = self._hold(self._pending.subscribe())
+        if body is not None:
+            with body.write() as stream, stream.subscribe() as writable:
+                is_written = self._write(stream, writable)
+            if is_written:
+                _types.OutgoingBody.finish(body, None)
+            else:
+                # Dropping it would abort the connection, and with it the rest of the response.
+                self._hold(body)
+        while self._response is None:
+            self._wait(self._answered)
+            self._take_response()
+        with self._response.headers() as fields:
+            headers = [
+                (name, value.decode("utf-8", "replace"))
+                for name, value in fields.entries()
+            ]
+        self._stream = self._hold(self._hold(self._response.consume()).stream())
+        self._readable = self._hold(self._stream.subscribe())
+        return Response(self._url, self._response.status(), headers, self)
+
+    def read(self, size: int) -> bytes:
+        while True:
+            self._wait(self._readable)
+            try:
+                chunk: bytes = self._stream.read(size)
+            except Err as error:
+                if isinstance(error.value, _Closed):
+                    return b""
+                code = _types.http_error_code(error.value.value)
+                raise self.explain(
+                    code or _types.ErrorCode_HttpResponseIncomplete()
+                ) from None
+            if chunk:
+                return chunk
+
+    def close(self) -> None:
+        self._resources.close()
+
+    def __del__(self) -> None:
+        # Left to themselves, the resources would drop in any order.
+        self.close()
+
+    def explain(self, code: object) -> Error:
+        return from_code(self._url, type(code).__name__.removeprefix("ErrorCode_"))
+
+    def _hold(self, resource: Any) -> Any:
+        return self._resources.enter_context(resource)
+
+    def _request(self) -> Any:
+        fields, url, method = _types.Fields(), self._url, self._hop.method
+        for name, value in self._hop.headers.items():
+            try:
+                fields.append(name, value.encode())
+            except Err:
+                raise failed(
+                    url,
+                    f'the host does not accept its "{name}" header. Leave that out.',
+                ) from None
+        request = _types.OutgoingRequest(fields)
+        known = (
+            getattr(_types, f"Method_{method.title()}")()
+            if method in _METHODS
+            else None
+        )
+        try:
+            request.set_method(known or _types.Method_Other(method))
+            request.set_scheme(
+                _types.Scheme_Https() if url.scheme == "https" else _types.Scheme_Http()
+            )
+            request.set_authority(url.authority)
+            request.set_path_with_query(url.path_with_query)
+        except Err:
+            raise from_code(url, "HttpRequestUriInvalid") from None
+        return request
+
+    def _write(self, stream: Any, writable: Any) -> bool:
+        """False if the other side wants no more. Its response, or the lack of one, then says why."""
+        data, sent = self._hop.body, 0
+        try:
+            while sent < len(data):
+                if not self._wait_to_write(writable):
+                    return False
+                chunk = data[sent : sent + stream.check_write()]
+                stream.write(chunk)
+                sent += len(chunk)
+            stream.flush()
+        except Err:
+            # A host may close the stream as soon as it has the stated length, which is no failure.
+            return sent == len(data)
+        return self._wait_to_write(writable)
+
+    def _wait_to_write(self, writable: Any) -> bool:
+        """False once the server has turned the request down, after which it may never read on."""
+        if self._response is None:
+            self._wait(writable, self._answered)
+            self._take_response()
+        if self._response is not None and self._response.status() >= 300:
+            return False
+        self._wait(writable)
+        return True
+
+    def _take_response(self) -> None:
+        if (taken := self._pending.get()) is None:
+            return
+        if not isinstance(taken.value, _Ok):
+            raise self.explain(taken.value.value)
+        self._response = self._hold(taken.value.value)
+
+    def _wait(self, *events: Any) -> None:
+        """The timeouts of `request-options` restart with each chunk, so a trickle would never reach them."""
+        if self._deadline is None:
+            _poll(list(events))
+            return
+        left = min(self._deadline - time.monotonic(), _MAX_WAIT)
+        if left > 0:
+            with _clock.subscribe_duration(int(left * 1e9)) as timer:
+                if list(_poll([timer, *events])) != [0]:
+                    return
+        raise from_code(self._url, "HttpResponseTimeout")
+
+
+def _send(hop: Hop, deadline: float | None) -> Response:
+    exchange = _Exchange(hop, deadline)
+    try:
+        return exchange.start()
+    except Err as error:
+        failure = exchange.explain(error.value)
+    except Error as error:
+        failure = error
+    exchange.close()
+    raise failure
+
+
+BACKEND = _send

@@ -1,0 +1,139 @@
+"""Keeps `import` working inside functions.
+
+A component is a snapshot of memory, and has none of the files that it was built from.
+"""
+
+import ast
+import linecache
+import os
+import sys
+import zlib
+from collections.abc import Iterator
+from contextlib import suppress
+from importlib import import_module
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+
+# The standard library loads these on demand in everyday use, and compiling one takes a call's time.
+_COMMON = (
+    "_strptime",
+    *(
+        f"encodings.{name}"
+        for name in ("ascii", "cp1252", "idna", "latin_1", "utf_16", "utf_8_sig")
+    ),
+)
+# These need a terminal, a display, processes or native libraries, or only serve Python's own tools.
+_USELESS = frozenset(
+    [
+        "__pycache__",
+        "_pyrepl",
+        "ctypes",
+        "curses",
+        "ensurepip",
+        "idlelib",
+        "pydoc_data",
+        "site-packages",
+        "test",
+        "tests",
+        "tkinter",
+        "turtle.py",
+        "turtledemo",
+        "venv",
+    ]
+)
+
+
+def preload(project: str) -> None:
+    """Imports what the author's functions import, and keeps the author's lines for tracebacks."""
+    for name in _COMMON:
+        import_module(name)
+    seen: set[str] = set()
+    while fresh := [each for each in _modules_in(project) if each.__name__ not in seen]:
+        for module in fresh:
+            seen.add(module.__name__)
+            path = str(module.__file__)
+            lines = linecache.getlines(path)
+            # With no time of change, the entry is never checked against the file.
+            linecache.cache[path] = (0, None, lines, path)
+            for statement in ast.walk(ast.parse("".join(lines))):
+                if isinstance(statement, ast.Import | ast.ImportFrom):
+                    _run_import(statement, module)
+
+
+def _modules_in(project: str) -> list[ModuleType]:
+    modules = [each for each in sys.modules.values() if isinstance(each, ModuleType)]
+    return [
+        each
+        for each in modules
+        if str(vars(each).get("__file__")).startswith(f"{project}/")
+    ]
+
+
+def _run_import(statement: ast.Import | ast.ImportFrom, module: ModuleType) -> None:
+    names = [alias.name for alias in statement.names]
+    # It may be meant for another platform, or have a fallback.
+    with suppress(ImportError):
+        if isinstance(statement, ast.ImportFrom):
+            __import__(
+                statement.module or "", vars(module), None, names, statement.level
+            )
+        else:
+            for name in names:
+                import_module(name)
+
+
+class Shelf:
+    """The compressed source of each module that is not loaded, to compile if a call asks for it."""
+
+    def __init__(self, roots: list[str]) -> None:
+        self._sources: dict[str, tuple[str, bytes]] = {}
+        for root in roots:
+            for name, path in _sources_in(root, ""):
+                if name not in sys.modules and name not in self._sources:
+                    self._sources[name] = path, zlib.compress(_read(path), 3)
+
+    def find_spec(
+        self, name: str, path: object = None, target: object = None
+    ) -> ModuleSpec | None:
+        if name not in self._sources:
+            return None
+        origin = self._sources[name][0]
+        is_package = origin.endswith("/__init__.py")
+        spec = ModuleSpec(name, self, origin=origin, is_package=is_package)  # type: ignore[arg-type]
+        spec.has_location = True
+        return spec
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        return None
+
+    def exec_module(self, module: ModuleType) -> None:
+        path, source = self._sources[module.__name__]
+        exec(
+            compile(zlib.decompress(source), path, "exec", dont_inherit=True),
+            vars(module),
+        )
+
+
+def _sources_in(folder: str, prefix: str) -> Iterator[tuple[str, str]]:
+    for entry in os.scandir(folder):
+        stem = entry.name.removesuffix(".py")
+        if (
+            entry.name in _USELESS
+            or stem == "__init__"
+            or not stem.replace("-", "_").isidentifier()
+        ):
+            continue
+        if stem != entry.name:
+            yield prefix + stem, entry.path
+        elif entry.is_dir():
+            yield prefix + stem, f"{entry.path}/__init__.py"
+            yield from _sources_in(entry.path, f"{prefix}{stem}.")
+
+
+def _read(path: str) -> bytes:
+    try:
+        with open(path, "rb") as file:
+            return file.read()
+    except FileNotFoundError:
+        # A namespace package has no `__init__.py`.
+        return b""

@@ -1,0 +1,72 @@
+"""Loads the author's code while the component is built. What it leaves in memory is the snapshot."""
+
+import gc
+import logging
+import os
+import sys
+import traceback
+from importlib import import_module
+
+from .. import _registry, _usage
+from .._definition import define_all
+from .._errors import DefinitionError
+from .._host import backends
+from . import imports, log
+from .manifest import manifest
+from .provider import Provider
+
+# Where componentize-py mounts the standard library, and each folder that the build passes to it.
+_LIBRARY, _STAGE, _PROJECT, _PACKAGES = "/python", "/0", "/1", "/2"
+
+
+def start(about: dict[str, str], capabilities: list[str]) -> Provider:
+    try:
+        provider = _load(about)
+    except BaseException as error:
+        with open(
+            f"{_STAGE}/error.txt", "w", encoding="utf-8", errors="replace"
+        ) as report:
+            report.write(_explain(error))
+        raise RuntimeError("the plugin did not load") from None
+    for name in capabilities:
+        backends[name] = import_module(f"{__package__}.{name}").BACKEND
+    log.install()
+    # Last in line, after the modules that are built in. No other finder could find a file.
+    sys.meta_path.append(imports.Shelf([_LIBRARY, _PACKAGES]))
+    sys.path.clear()
+    sys.path_importer_cache.clear()
+    _usage.totals.clear()
+    # A collection during a call would otherwise write to every page of the snapshot.
+    gc.freeze()
+    return provider
+
+
+def _load(about: dict[str, str]) -> Provider:
+    logging.getLogger().setLevel(logging.INFO)
+    # They are the build's, and the operator's come only with a call.
+    os.environ.clear()
+    import_module("plugin")
+    imports.preload(_PROJECT)
+    tools = define_all(_registry.tools)
+    return Provider(manifest(about, tools.values(), _registry.needs), tools)
+
+
+def _explain(error: BaseException) -> str:
+    report = traceback.TracebackException.from_exception(error)
+    report.stack[:] = [
+        frame
+        for frame in report.stack
+        if frame.filename.startswith((_PROJECT, _PACKAGES))
+    ]
+    if isinstance(error, DefinitionError) and not report.stack:
+        text = str(error)
+    else:
+        text = "plugin.py failed while it loaded.\n" + "".join(report.format())
+    if isinstance(error, ModuleNotFoundError):
+        if (error.name or "").partition(".")[0] in sys.stdlib_module_names:
+            text += "Python on WebAssembly lacks that module. For requests, use `toolcell.http`."
+        else:
+            text += "If that is a package, add it to `dependencies` in pyproject.toml."
+    elif isinstance(error, KeyError | OSError):
+        text += "Top-level code runs at build time. Read variables and granted files inside a tool."
+    return text.replace(f'"{_PROJECT}/', '"').replace(f'"{_PACKAGES}/', '"').rstrip()

@@ -1,0 +1,76 @@
+"""Asks for access, with a reason for the operator. Call these at the top level of `plugin.py`.
+
+A plugin gets only what it asks for and the operator also grants. `optional=True` says that the
+plugin is of use without it.
+"""
+
+from collections.abc import Sequence
+
+from ._registry import add_need
+
+__all__ = [
+    "config",
+    "env",
+    "http",
+    "key_value",
+    "models",
+    "read_dir",
+    "secret",
+    "transcript",
+    "write_dir",
+]
+
+
+def read_dir(path: str | None, reason: str, *, optional: bool = False) -> None:
+    """Reading the directory at a guest path such as `/data`; with None, whichever are granted."""
+    add_need("read_dir", path, reason, optional)
+
+
+def write_dir(path: str | None, reason: str, *, optional: bool = False) -> None:
+    """Reading and writing the directory at a guest path; with None, whichever are granted."""
+    add_need("write_dir", path, reason, optional)
+
+
+def env(name: str, reason: str, *, optional: bool = False) -> None:
+    """An environment variable, read from `os.environ` inside a tool."""
+    add_need("env", name, reason, optional)
+
+
+def config(name: str, reason: str, *, optional: bool = False) -> None:
+    """One of the operator's settings for the plugin, read with `toolcell.config.get`."""
+    add_need("config", name, reason, optional)
+
+
+def http(
+    origin: str,
+    reason: str,
+    *,
+    methods: Sequence[str] = (),
+    paths: Sequence[str] = (),
+    optional: bool = False,
+) -> None:
+    """Requests to an origin such as `https://api.example.com` or `https://*.example.com`, or `*`.
+
+    `methods` such as `["GET"]` and `paths` such as `["/v1/*"]` narrow it.
+    """
+    add_need("http", origin, reason, optional, methods, paths)
+
+
+def secret(origin: str, reason: str, *, optional: bool = False) -> None:
+    """A credential that the host adds to requests for this origin. The plugin never holds it."""
+    add_need("secret", origin, reason, optional)
+
+
+def key_value(reason: str, *, optional: bool = False) -> None:
+    """Storage that outlives a call, used through `toolcell.kv`."""
+    add_need("key_value", None, reason, optional)
+
+
+def transcript(reason: str, *, optional: bool = False) -> None:
+    """The conversation so far, in `Context.transcript`."""
+    add_need("transcript", None, reason, optional)
+
+
+def models(reason: str, *, optional: bool = False) -> None:
+    """Requests to the operator's model upstreams, made through `toolcell.models`."""
+    add_need("models", None, reason, optional)

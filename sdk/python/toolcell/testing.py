@@ -1,0 +1,164 @@
+"""Tests tools natively, with no build.
+
+A tool is an ordinary function, so most tests just call it. These helpers also cover how its input is
+read and what the model is shown. They apply no sandbox, and only the host enforces a `Field`.
+"""
+
+import io
+import json
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+from . import _registry, _usage
+from ._call import invoke, load_parameters, render
+from ._content import Content
+from ._context import Context
+from ._definition import Definition
+from ._errors import Denied
+from ._host import backends
+from ._http.hop import Hop
+from ._http.response import Response
+from .fs import GrantedDir
+
+__all__ = ["HttpRequest", "HttpResponse", "Result", "call", "definition", "host"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Result:
+    """What a call that succeeded gives to the host."""
+
+    content: list[Content]
+    structured: Any
+    usage: dict[str, int]
+
+
+@dataclass(frozen=True, kw_only=True)
+class HttpRequest:
+    """A request as the host would get it. Header names are in lower case."""
+
+    method: str
+    url: str
+    headers: dict[str, str]
+    body: bytes
+
+
+@dataclass(frozen=True)
+class HttpResponse:
+    """The answer to an `HttpRequest`."""
+
+    status: int = 200
+    body: bytes | str = b""
+    headers: Mapping[str, str] = field(default_factory=dict)
+
+
+def definition(tool: Callable[..., object]) -> dict[str, Any]:
+    """A tool's `name`, `description`, `input_schema`, `output_schema` and `parameters_schema`."""
+    defined = _define(tool)
+    keys = ("description", "input_schema", "output_schema", "parameters_schema")
+    return {"name": defined.declared.name} | {
+        key: getattr(defined, key) for key in keys
+    }
+
+
+def call(
+    tool: Callable[..., object],
+    input: Mapping[str, object],
+    *,
+    parameters: Mapping[str, object] | None = None,
+) -> Result:
+    """Calls a tool with a model's input and a caller's parameters. What the tool raises is raised."""
+    defined = _define(tool)
+    input, parameters = json.loads(json.dumps([input, parameters or {}]))
+    context = (
+        Context(load_parameters(defined, parameters)) if defined.context_name else None
+    )
+    _usage.totals.clear()
+    content, structured = render(defined, invoke(defined, input, context))
+    return Result(
+        content=content,
+        structured=json.loads(structured or "null"),
+        usage=dict(_usage.totals),
+    )
+
+
+@contextmanager
+def host(
+    *,
+    http: Callable[[HttpRequest], HttpResponse] | None = None,
+    kv: dict[str, bytes] | None = None,
+    config: Mapping[str, str] | None = None,
+    dirs: Sequence[GrantedDir] = (),
+) -> Iterator[None]:
+    """Stands in for the host within a `with` block. What is left out is not granted.
+
+    Args:
+        http: Answers each request, those of `models` too.
+        kv: The store, which is changed in place.
+        config: The operator's settings.
+        dirs: What `fs.granted_dirs` gives. It confines nothing.
+    """
+
+    def send(hop: Hop, deadline: float | None) -> Response:
+        if http is None:
+            raise Denied(
+                f"The request to {hop.url.origin} was refused: `testing.host` was given no `http`."
+            )
+        answer = http(
+            HttpRequest(
+                method=hop.method,
+                url=str(hop.url),
+                headers=dict(hop.headers),
+                body=hop.body,
+            )
+        )
+        body = answer.body.encode() if isinstance(answer.body, str) else answer.body
+        return Response(
+            hop.url, answer.status, answer.headers.items(), io.BytesIO(body)
+        )
+
+    before = dict(backends)
+    backends.update(http=send, kv=_Store(kv), config=config or {}, fs=lambda: dirs)
+    try:
+        yield
+    finally:
+        backends.clear()
+        backends.update(before)
+
+
+def _define(function: Callable[..., object]) -> Definition:
+    for declared in _registry.tools:
+        if declared.function is function:
+            return Definition(declared)
+    raise TypeError(
+        f"`{function.__name__}` is not a tool. Put `@tool` above it, and above other decorators."
+    )
+
+
+class _Store:
+    def __init__(self, values: dict[str, bytes] | None) -> None:
+        self._granted = values
+
+    @property
+    def _values(self) -> dict[str, bytes]:
+        if self._granted is None:
+            raise Denied("This tool has no storage: `testing.host` was given no `kv`.")
+        return self._granted
+
+    def get(self, key: str) -> bytes | None:
+        return self._values.get(key)
+
+    def set(self, key: str, value: bytes) -> None:
+        self._values[key] = value
+
+    def delete(self, key: str) -> None:
+        self._values.pop(key, None)
+
+    def keys(self) -> list[str]:
+        return list(self._values)
+
+    def increment(self, key: str, delta: int) -> int:
+        total = int(self._values.get(key, b"0")) + delta
+        self._values[key] = str(total).encode()
+        return total

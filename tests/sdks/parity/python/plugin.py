@@ -1,0 +1,189 @@
+"""Every feature of an SDK. The Rust and TypeScript plugins beside this one pass the same cases."""
+
+import logging
+import os
+import time
+from dataclasses import dataclass
+from enum import Enum
+from pathlib import Path
+from typing import Annotated
+
+from toolcell import (
+    Content,
+    Context,
+    Denied,
+    Document,
+    Error,
+    Field,
+    Image,
+    InvalidInput,
+    SearchResult,
+    add_usage,
+    config,
+    http,
+    kv,
+    models,
+    need,
+    tool,
+)
+
+need.http("https://api.example.com", "Fetches from it")
+need.write_dir("/data", "Copies files")
+need.key_value("Keeps tallies")
+need.env("UNITS", "Reports it", optional=True)
+need.config("region", "Reports it", optional=True)
+need.models("Asks one")
+
+
+@tool(read_only=True, examples=[{"text": "ab", "times": 2}])
+def echo(text: str, times: Annotated[int, Field(minimum=1)] | None = None) -> str:
+    """Returns its text.
+
+    Args:
+        text: What to return.
+        times: How often. Once if left out.
+    """
+    return text * (times or 1)
+
+
+class Size(Enum):
+    SMALL = "small"
+    LARGE = "large"
+
+
+@dataclass
+class Line:
+    item: Annotated[str, "What is ordered."]
+    size: Annotated[Size, "Large costs twice as much."]
+    price: Annotated[float, "Of a small one."]
+
+
+@dataclass
+class Bill:
+    items: list[str]
+    total: float
+
+
+@tool(read_only=True)
+def order(lines: list[Line]) -> Bill:
+    """Adds up an order.
+
+    Args:
+        lines: What to add up.
+    """
+    total = sum(line.price * (2 if line.size is Size.LARGE else 1) for line in lines)
+    return Bill([line.item for line in lines], total)
+
+
+GIF = b"GIF89a\x01\0\x01\0\x80\0\0\0\0\0\xff\xff\xff,\0\0\0\0\x01\0\x01\0\0\x02\x02\x44\x01\0;"
+
+
+@tool(read_only=True)
+def show() -> list[Content]:
+    """Returns one of each kind of content."""
+    add_usage("shown", 4)
+    return [
+        "a text",
+        Image("image/gif", GIF),
+        Document("text/plain", "a document", "notes.txt"),
+        SearchResult("https://example.com/", "A title", ["a passage"]),
+    ]
+
+
+@tool(read_only=True)
+def fail(how: str) -> None:
+    """Fails on purpose.
+
+    Args:
+        how: `invalid_input`, `denied`, or anything else.
+    """
+    logging.warning("about to fail")
+    if how == "invalid_input":
+        raise InvalidInput("Give another.")
+    if how == "denied":
+        raise Denied("Not allowed.")
+    raise Error("It broke.")
+
+
+@tool(read_only=True)
+def crash() -> None:
+    """Meets an error that it does not handle."""
+    raise OSError("nobody expected this")
+
+
+@tool
+def fetch(url: str) -> str:
+    """Posts a name as JSON, and returns the reply's status, `x-kind` header and text.
+
+    Args:
+        url: Where to post.
+    """
+    response = http.post(
+        url, query={"q": "a b&c"}, headers={"x-client": "parity"}, json={"name": "é"}
+    )
+    response.raise_for_status()
+    return f"{response.status} {response.header('X-Kind') or 'none'} {response.text()}"
+
+
+@tool(read_only=True)
+def ask(prompt: str) -> str:
+    """Asks a model.
+
+    Args:
+        prompt: What to ask.
+    """
+    return models.text(prompt).text
+
+
+@tool(destructive=True, exclusive=True)
+def copy(source: str, target: str) -> str:
+    """Copies a file in upper case, and lists `/data`.
+
+    Args:
+        source: The file to read.
+        target: The file to write.
+    """
+    Path(target).write_text(Path(source).read_text().upper())
+    return " ".join(sorted(os.listdir("/data")))
+
+
+@tool
+def tally(key: str) -> str:
+    """Adds one to a tally, moves `inbox` to `last`, and lists the keys.
+
+    Args:
+        key: Which tally.
+    """
+    count = kv.increment(key)
+    if (value := kv.get("inbox")) is not None:
+        kv.set("last", value)
+        kv.delete("inbox")
+    return f"{count}: {' '.join(kv.keys())}"
+
+
+@tool(read_only=True)
+def settings() -> str:
+    """Reports `UNITS` and `region`."""
+    print("printed")
+    return f"{os.environ.get('UNITS', 'none')} {config.get('region') or 'none'}"
+
+
+@tool(read_only=True)
+def now() -> int:
+    """Gives the whole seconds since 1970."""
+    return int(time.time())
+
+
+@dataclass
+class Manner:
+    greeting: Annotated[str | None, 'In place of "Hello".'] = None
+
+
+@tool(read_only=True, idempotent=True)
+def greet(context: Context[Manner], name: str) -> str:
+    """Greets someone, as the caller's parameters say.
+
+    Args:
+        name: Whom to greet.
+    """
+    return f"{context.parameters.greeting or 'Hello'}, {name}"
