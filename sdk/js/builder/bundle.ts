@@ -23,12 +23,18 @@ export async function bundle(places: Folders, entryPoint: (preludes: string[]) =
   // With its own names shortened, what the script still mentions is a global or a property.
   const names = namesIn((await run(places, entryPoint([]), { minify: true })).code);
   const usesFetch = names.has("fetch");
-  const { code, imports } = await run(places, entryPoint(usesFetch ? ["http/install.ts"] : []), {});
+  const usesTimers = ["setTimeout", "setInterval", "queueMicrotask"].some((name) => names.has(name));
+  const preludes = [...(usesFetch ? ["http/install.ts"] : []), ...(usesTimers ? ["timers.ts"] : [])];
+  const { code, imports } = await run(places, entryPoint(preludes), {});
   const usesHttp = usesFetch || ["Headers", "Request", "Response"].some((name) => names.has(name));
   return { code: expandUnicodeProperties(code), imports, usesHttp };
 }
 
-async function run(places: Folders, contents: string, options: esbuild.BuildOptions): Promise<Omit<Script, "usesHttp">> {
+async function run(
+  places: Folders,
+  contents: string,
+  options: esbuild.BuildOptions,
+): Promise<Omit<Script, "usesHttp">> {
   try {
     const { outputFiles, metafile } = await esbuild.build({
       ...options,

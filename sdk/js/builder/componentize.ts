@@ -31,7 +31,8 @@ export function componentize({ sdk, project, work, toolchain, out }: Places, scr
     { cwd: work, encoding: "utf8", env: { ...process.env, NO_COLOR: "1" }, maxBuffer: 1 << 28 },
   );
   if (signal) throw new BuildError(`jco was stopped by ${signal}. The machine may be short of memory.`);
-  if (status !== 0) throw new BuildError(explain(stdout + stderr, script.code, relative(project, join(work, "plugin.js"))));
+  if (status !== 0)
+    throw new BuildError(explain(stdout + stderr, script.code, relative(project, join(work, "plugin.js"))));
 
   // A rename within one folder, so that a host that watches the file never reads half of it.
   mkdirSync(dirname(out), { recursive: true });
@@ -50,16 +51,19 @@ function world(imports: string[]): string {
 }
 
 /** Keeps what the engine said of the author's code, and drops jco's own stack. */
-export function explain(output: string, code: string, path: string): string {
+function explain(output: string, code: string, path: string): string {
   if (!output.includes("Failed to initialize component")) return `jco failed:\n${output.trim()}`;
-  const noise = /^\s*(at |\d+: +0x|Caused by|Error: the `|\d+: error while|\(jco |Node\.js v|Stack:|$)|Failed to initialize/;
-  const said = output.split("\n").filter((line) => !noise.test(line));
+  const noise =
+    /^\s*(at |\d+: +0x|Caused by|Error: the `|\d+: error while|\(jco |Node\.js v|Stack:|Exception while evaluating|You cannot call|$)|Failed to initialize/;
+  // What follows that heading only repeats the exception.
+  const [report] = output.split("Additionally, some promises were rejected");
+  const said = report.split("\n").filter((line) => !noise.test(line));
   const lines = code.split("\n");
   const quoted = said.map((line) =>
     line.replace(/\S*plugin\.js:(\d+):\d+/, (_, number: string) => {
       // The bundler starts each module with a comment that names it.
       const module = lines.slice(0, Number(number)).findLast((line) => /^\/\/ \S+\.\w+$/.test(line));
-      return `${module?.slice(3) ?? path}: ${lines[Number(number) - 1]?.trim().slice(0, 160)}`;
+      return `${module?.slice(3) ?? path}: ${lines[Number(number) - 1]?.trim().slice(0, 160)}\n `;
     }),
   );
   const isTrap = /wasm trap|unknown import|during (Wizer )?init|initialization time|only be used/i.test(output);

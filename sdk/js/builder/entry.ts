@@ -34,7 +34,8 @@ function entry({ exported, args, check, definition }: Tool): string {
     // Every object inherits `constructor` and the like.
     return arg.property in {} ? `Object.hasOwn(input, ${name}) ? input[${name}] : undefined` : `input[${name}]`;
   };
-  const call = (name: string, args: Argument[]): string => `(input, host) => plugin[${quote(name)}](${args.map(argument)})`;
+  const call = (name: string, args: Argument[]): string =>
+    `(input, host) => plugin[${quote(name)}](${args.map(argument)})`;
   const fields = [`run: ${call(exported, args)}`, `isStructured: ${definition.outputSchema !== undefined}`];
   if (check) fields.push(`check: ${call(check, ["context"])}`);
   return `[${quote(definition.name)}, { ${fields.join(", ")} }]`;

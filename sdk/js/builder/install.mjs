@@ -16,7 +16,9 @@ const OFFLINE = /ENOTFOUND|EAI_AGAIN|ECONNREFUSED|ECONNRESET|ETIMEDOUT|ENETUNREA
 export function requireNode(version) {
   const [major, minor] = version.split(".").map(Number);
   if (major > 22 || (major === 22 && minor >= 12) || (major === 20 && minor >= 19)) return;
-  throw new BuildError(`This is Node ${version}; the build needs 20.19, or 22.12 or later. Get it from https://nodejs.org.`);
+  throw new BuildError(
+    `This is Node ${version}; the build needs 20.19, or 22.12 or later. Get it from https://nodejs.org.`,
+  );
 }
 
 /**
@@ -99,7 +101,9 @@ function npm(cwd, args) {
   const shell = process.platform === "win32";
   const { error, status, stderr } = spawnSync("npm", [...args, ...NPM_FLAGS], { cwd, shell, encoding: "utf8" });
   if (error) {
-    throw new BuildError(`Cannot run npm (${error.message}). It comes with Node, from https://nodejs.org; put it on the PATH.`);
+    throw new BuildError(
+      `Cannot run npm (${error.message}). It comes with Node, from https://nodejs.org; put it on the PATH.`,
+    );
   }
   if (status === 0) return;
   const summary = OFFLINE.test(stderr)

@@ -11,7 +11,7 @@ export async function build(places: Places, about: About): Promise<void> {
   console.error("Checking types");
   const plugin = readPlugin(checkedProgram(places));
   console.error(`Bundling ${plugin.tools.map((tool) => tool.definition.name).join(", ")}`);
-  const script = await bundle(places, (imports) => entryPoint(places, about, plugin, imports));
+  const script = await bundle(places, (preludes) => entryPoint(places, about, plugin, preludes));
   console.error("Making the component (about half a minute)");
   componentize(places, script);
 }

@@ -9,7 +9,7 @@ import type { Places } from "./places.ts";
 
 const MAX_SHOWN = 10;
 const NODE_ADVICE =
-  "A plugin does not run on Node. Use `fs`, `env` and `kv` from \"toolcell\", and `fetch`, `crypto` and `Uint8Array`.";
+  'A plugin does not run on Node. Use `fs`, `env` and `kv` from "toolcell", and `fetch`, `crypto` and `Uint8Array`.';
 
 export interface Source {
   program: ts.Program;
@@ -28,8 +28,14 @@ export function checkedProgram({ sdk, project }: Pick<Places, "sdk" | "project">
 
   const files = program.getSourceFiles().filter((file) => !isSdk(file) && !program.isSourceFileDefaultLibrary(file));
   report(project, program.getOptionsDiagnostics());
-  report(project, files.flatMap((file) => program.getSyntacticDiagnostics(file)));
-  report(project, files.flatMap((file) => program.getSemanticDiagnostics(file)));
+  report(
+    project,
+    files.flatMap((file) => program.getSyntacticDiagnostics(file)),
+  );
+  report(
+    project,
+    files.flatMap((file) => program.getSemanticDiagnostics(file)),
+  );
   return {
     program,
     checker: program.getTypeChecker(),

@@ -57,7 +57,8 @@ export class Deriver {
   of(type: ts.Type, at: ts.Node, dropsNull = false): Schema {
     if (type.flags & (TypeFlags.Any | TypeFlags.Unknown)) return {};
     const present = membersOf(type).filter((member) => !isUndefined(member));
-    const kept = dropsNull && present.length > 1 ? present.filter((member) => !(member.flags & TypeFlags.Null)) : present;
+    const kept =
+      dropsNull && present.length > 1 ? present.filter((member) => !(member.flags & TypeFlags.Null)) : present;
     if (kept.length === 0) throw this.unsupported(type, at, "Use `null`, or leave it out.");
     // Without `null` and `undefined` the compiler finds the union's own name, and so its comment.
     const bare = kept.some((member) => member.flags & TypeFlags.Null) ? type : this.checker.getNonNullableType(type);
@@ -86,7 +87,8 @@ export class Deriver {
   private documented(schema: Schema, type: ts.Type): Schema {
     const symbol = type.aliasSymbol ?? type.symbol;
     const node = symbol?.declarations?.[0];
-    const isNamed = node && (ts.isInterfaceDeclaration(node) || ts.isTypeAliasDeclaration(node) || ts.isEnumDeclaration(node));
+    const isNamed =
+      node && (ts.isInterfaceDeclaration(node) || ts.isTypeAliasDeclaration(node) || ts.isEnumDeclaration(node));
     if (!isNamed || this.source.sdkName(symbol)) return schema;
     return this.source.program.isSourceFileDefaultLibrary(node.getSourceFile()) ? schema : annotate(schema, node);
   }
@@ -111,7 +113,10 @@ export class Deriver {
     if (symbol && symbol.flags & ts.SymbolFlags.Alias) symbol = this.checker.getAliasedSymbol(symbol);
     const alias = symbol?.declarations?.find(ts.isTypeAliasDeclaration);
     if (!alias || alias.typeParameters || schema.$ref || this.source.sdkName(symbol)) return schema;
-    return { ...annotate(this.withAliases(schema, alias.type), alias), ...(!!schema.examples && { examples: schema.examples }) };
+    return {
+      ...annotate(this.withAliases(schema, alias.type), alias),
+      ...(!!schema.examples && { examples: schema.examples }),
+    };
   }
 
   private union(members: ts.Type[], at: ts.Node): Schema {
@@ -158,7 +163,9 @@ export class Deriver {
     if (this.checker.isTupleType(type)) return this.tuple(type as ts.TupleTypeReference, at);
     if (this.checker.isArrayType(type)) {
       const [item] = this.checker.getTypeArguments(type as ts.TypeReference);
-      return item.flags & TypeFlags.Never ? { type: "array", maxItems: 0 } : { type: "array", items: this.item(item, at) };
+      return item.flags & TypeFlags.Never
+        ? { type: "array", maxItems: 0 }
+        : { type: "array", items: this.item(item, at) };
     }
     return this.record(type, at);
   }
@@ -182,7 +189,8 @@ export class Deriver {
   }
 
   private record(type: ts.Type, at: ts.Node): Schema {
-    const isCallable = (type: ts.Type): boolean => type.getCallSignatures().length + type.getConstructSignatures().length > 0;
+    const isCallable = (type: ts.Type): boolean =>
+      type.getCallSignatures().length + type.getConstructSignatures().length > 0;
     const members = this.checker.getPropertiesOfType(type).map((property) => {
       const node = property.declarations?.[0] ?? at;
       const isOptional = (property.flags & ts.SymbolFlags.Optional) !== 0;

@@ -50,10 +50,14 @@ export function readInputs(source: Source, signature: ts.Signature): Inputs {
   });
 
   const inputSchema = whole ?? deriver.finish(deriver.object(members));
-  for (const { name, node } of members) addDefault(source, inputSchema, name, (node as ts.ParameterDeclaration).initializer);
+  for (const { name, node } of members)
+    addDefault(source, inputSchema, name, (node as ts.ParameterDeclaration).initializer);
   const misfit = Object.keys(inputSchema.properties as Schema).find((name) => !/^[\w.-]{1,64}$/.test(name));
   if (misfit !== undefined) {
-    throw errorAt(signature.getDeclaration(), `Rename \`${misfit}\`: a name is 1 to 64 letters, digits, \`_\`, \`.\` and \`-\`.`);
+    throw errorAt(
+      signature.getDeclaration(),
+      `Rename \`${misfit}\`: a name is 1 to 64 letters, digits, \`_\`, \`.\` and \`-\`.`,
+    );
   }
   return { args, inputSchema, parametersSchema };
 }
@@ -61,7 +65,9 @@ export function readInputs(source: Source, signature: ts.Signature): Inputs {
 /** The `P` of a `Context<P>`. */
 export function contextParameters(source: Source, type: ts.Type): ts.Type | undefined {
   const bare = source.checker.getNonNullableType(type);
-  return source.sdkName(bare.symbol) === "Context" ? source.checker.getTypeArguments(bare as ts.TypeReference)[0] : undefined;
+  return source.sdkName(bare.symbol) === "Context"
+    ? source.checker.getTypeArguments(bare as ts.TypeReference)[0]
+    : undefined;
 }
 
 /** None for a tool that returns only text or content. */
@@ -70,20 +76,27 @@ export function readOutput(source: Source, signature: ts.Signature): Schema | un
   const declaration = signature.getDeclaration();
   const at = declaration.type ?? declaration.name ?? declaration;
   const type = checker.getAwaitedType(signature.getReturnType()) ?? signature.getReturnType();
-  if (type.flags & TypeFlags.Any) throw errorAt(at, "This tool returns `any`. State its type, or `unknown` for any JSON.");
+  if (type.flags & TypeFlags.Any)
+    throw errorAt(at, "This tool returns `any`. State its type, or `unknown` for any JSON.");
 
   const argumentOf = (type: ts.Type): ts.Type => checker.getTypeArguments(type as ts.TypeReference)[0];
   const isOutput = (type: ts.Type): boolean => source.sdkName(type.symbol) === "Output";
   const isContent = (type: ts.Type): boolean =>
     source.sdkName((checker.isArrayType(type) ? argumentOf(type) : type).symbol) === "Content" ||
     (isOutput(type) && isUndefined(argumentOf(type)));
-  const isText = (type: ts.Type): boolean => (type.isIntersection() ? type.types.some(isText) : (type.flags & TEXT) !== 0);
+  const isText = (type: ts.Type): boolean =>
+    type.isIntersection() ? type.types.some(isText) : (type.flags & TEXT) !== 0;
 
   const members = membersOf(type);
   if (members.every((member) => member.flags & NOTHING || isText(member) || isContent(member))) return undefined;
-  const values = members.some(isOutput) ? [...new Set(members.map((one) => (isOutput(one) ? argumentOf(one) : one)))] : [type];
+  const values = members.some(isOutput)
+    ? [...new Set(members.map((one) => (isOutput(one) ? argumentOf(one) : one)))]
+    : [type];
   if (members.some(isContent) || values.flatMap(membersOf).some(isUndefined)) {
-    throw errorAt(at, "This tool returns a structured value only sometimes. Always return one, or throw a `ToolError`.");
+    throw errorAt(
+      at,
+      "This tool returns a structured value only sometimes. Always return one, or throw a `ToolError`.",
+    );
   }
   const deriver = new Deriver(source, "output");
   const choices = values.map((value) => deriver.of(value, at));
@@ -95,7 +108,8 @@ export function readOutput(source: Source, signature: ts.Signature): Schema | un
 
 function objectSchema(deriver: Deriver, type: ts.Type, at: ts.Node): Schema {
   const schema = deriver.finish(deriver.of(type, at));
-  if (schema.type !== "object") throw errorAt(at, "This must be one object type. Move a union or an array into a property.");
+  if (schema.type !== "object")
+    throw errorAt(at, "This must be one object type. Move a union or an array into a property.");
   // Some APIs refuse an object schema without `properties`.
   return { ...schema, properties: schema.properties ?? {} };
 }

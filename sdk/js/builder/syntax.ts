@@ -37,7 +37,7 @@ export function expandUnicodeProperties(code: string): string {
 function walk(code: string, visit: (node: ts.Node, file: ts.SourceFile) => void): void {
   const file = ts.createSourceFile("plugin.js", code, ts.ScriptTarget.Latest);
   const pending: ts.Node[] = [file];
-  for (let node; (node = pending.pop()); ) {
+  for (let node; (node = pending.pop());) {
     visit(node, file);
     const children: ts.Node[] = [];
     node.forEachChild((child) => void children.push(child));

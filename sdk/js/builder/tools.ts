@@ -78,17 +78,22 @@ function readTool(source: Source, { name: exported, node, type }: Export, functi
   if (exported === "default") throw errorAt(node, "A tool needs a name. Export it without `default`.");
   const description = descriptionOf(node);
   if (!description) {
-    throw errorAt(node, `Say what \`${exported}\` does in a /** comment */, for the model. If it is no tool, do not export it.`);
+    throw errorAt(
+      node,
+      `Say what \`${exported}\` does in a /** comment */, for the model. If it is no tool, do not export it.`,
+    );
   }
 
   const tags = tagsOf(node).map((tag) => (tag.name === "readonly" ? { ...tag, name: "readOnly" } : tag));
   for (const tag of tags) {
     if (!TAGS.includes(tag.name)) throw unknownTag(tag, TAGS);
-    if (FLAGS.includes(tag.name) && tag.text) throw errorAt(tag.node, `@${tag.name} takes no text. Put the description first.`);
+    if (FLAGS.includes(tag.name) && tag.text)
+      throw errorAt(tag.node, `@${tag.name} takes no text. Put the description first.`);
   }
   const find = (name: string): Tag | undefined => tags.find((tag) => tag.name === name);
   const hints = { readOnly: !!find("readOnly"), idempotent: !!find("idempotent"), destructive: !!find("destructive") };
-  if (hints.readOnly && hints.destructive) throw errorAt(node, "A tool cannot be @readOnly and @destructive. Remove one.");
+  if (hints.readOnly && hints.destructive)
+    throw errorAt(node, "A tool cannot be @readOnly and @destructive. Remove one.");
   const name = find("name")?.text ?? exported;
   if (!/^[\w-]{1,64}$/.test(name)) {
     throw errorAt(node, "A tool's name is 1 to 64 letters, digits, `_` and `-`. Give it one with @name.");
@@ -123,11 +128,17 @@ function example(tag: Tag): string {
 
 function vetCheck(source: Source, tag: Tag, tool: ts.Signature, functions: Export[]): void {
   const { checker } = source;
-  const types = ({ parameters }: ts.Signature): ts.Type[] => parameters.map((symbol) => checker.getTypeOfSymbol(symbol));
-  const context = types(tool).find((type) => (contextParameters(source, type)?.flags ?? 0) & ts.TypeFlags.StructuredType);
+  const types = ({ parameters }: ts.Signature): ts.Type[] =>
+    parameters.map((symbol) => checker.getTypeOfSymbol(symbol));
+  const context = types(tool).find(
+    (type) => (contextParameters(source, type)?.flags ?? 0) & ts.TypeFlags.StructuredType,
+  );
   if (!context) throw errorAt(tag.node, "@check is for a tool that takes a `Context` with parameters.");
   const check = functions.find(({ name }) => name === tag.text)?.type.getCallSignatures()[0];
   if (!check || check.parameters.length !== 1 || !checker.isTypeAssignableTo(context, types(check)[0])) {
-    throw errorAt(tag.node, `@check must name an exported function that takes one \`${checker.typeToString(context)}\`.`);
+    throw errorAt(
+      tag.node,
+      `@check must name an exported function that takes one \`${checker.typeToString(context)}\`.`,
+    );
   }
 }

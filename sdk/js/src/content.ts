@@ -28,7 +28,10 @@ export class Content {
   /** A PDF, or UTF-8 text under a `text/*` type. The title is a file name or a caption. */
   static document(mediaType: string, data: Uint8Array | string, title?: string): Content {
     const media = { mediaType: String(mediaType), data: checked(toBytes(data)) };
-    return new Content({ tag: "document", val: { ...media, title: title ? String(title) : undefined, extensions: [] } });
+    return new Content({
+      tag: "document",
+      val: { ...media, title: title ? String(title) : undefined, extensions: [] },
+    });
   }
 
   /** Passages that a model can cite. The source is a URL or another stable name. */

@@ -27,6 +27,8 @@ const EXPLANATIONS: Record<string, string> = {
   "no-entry": "it does not exist. Check the path.",
   exist: "it already exists. Choose another path.",
   "is-directory": "it is a directory. Give the path of a file.",
+  // What reading an open directory gives.
+  "bad-descriptor": "it is not a file. Give the path of a file.",
   "not-directory": "a part of the path is not a directory. Check the path.",
   "not-empty": "the directory is not empty. Remove what is in it first.",
   "name-too-long": "the name is too long. Shorten it.",
@@ -46,7 +48,7 @@ export function read(path: string): Uint8Array<ArrayBuffer> {
   return at("read", path, (dir, rest) =>
     borrow(dir.openAt(FOLLOW, rest, {}, { read: true }), (file) => {
       const chunks: Uint8Array[] = [];
-      for (let offset = 0n; ; ) {
+      for (let offset = 0n; ;) {
         const [chunk, isEnd] = file.read(BigInt(CHUNK), offset);
         chunks.push(chunk);
         offset += BigInt(chunk.length);
@@ -82,7 +84,7 @@ export function list(path: string): string[] {
     borrow(dir.openAt(FOLLOW, rest, { directory: true }, { read: true }), (opened) =>
       borrow(opened.readDirectory(), (entries) => {
         const names: string[] = [];
-        for (let entry; (entry = entries.readDirectoryEntry()); ) names.push(entry.name);
+        for (let entry; (entry = entries.readDirectoryEntry());) names.push(entry.name);
         return names.sort();
       }),
     ),
@@ -138,7 +140,7 @@ function put(path: string, bytes: Uint8Array, truncate: boolean): void {
   at("write", path, (dir, rest) =>
     borrow(dir.openAt(FOLLOW, rest, { create: true, truncate }, { write: true }), (file) => {
       const start = truncate ? 0n : file.stat().size;
-      for (let done = 0; done < bytes.length; ) {
+      for (let done = 0; done < bytes.length;) {
         done += Number(file.write(bytes.slice(done, done + CHUNK), start + BigInt(done)));
       }
     }),

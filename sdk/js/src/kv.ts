@@ -9,7 +9,9 @@ import { borrow, payloadOf } from "./resource.ts";
 
 /** The value of a key, if it has one. */
 export function get(key: string): Uint8Array | undefined {
-  return withBucket((bucket) => bucket.get(key)) ?? undefined;
+  const bytes = withBucket((bucket) => bucket.get(key));
+  // The bindings' own array would fail `instanceof Uint8Array`.
+  return bytes ? new Uint8Array(bytes) : undefined;
 }
 
 /** The value of a key, read as UTF-8. */

@@ -28,6 +28,17 @@ export interface Provider {
   call(name: string, input: string, context: WitContext): WitOutput | Promise<WitOutput>;
 }
 
+const MAX_FRAMES = 20;
+const BINDINGS_FRAME = /\/initializer\.js:\d/;
+
+let interrupt: ((error: unknown) => void) | undefined;
+
+/** Ends the call under way with an error that was thrown outside the tool's own chain of promises. */
+export function failCall(error: unknown): void {
+  if (!interrupt) throw error;
+  interrupt(error);
+}
+
 export function provide(manifest: object, needs: readonly Need[], entries: Map<string, Entry>): Provider {
   const description = { ...manifest, needs: needs.map((need) => need["wit"]), extensions: [] };
   return {
@@ -40,7 +51,10 @@ export function provide(manifest: object, needs: readonly Need[], entries: Map<s
         const isStructured = entry.isStructured && !check;
         const value = (check || entry.run)(JSON.parse(input), context);
         if (!isThenable(value)) return toOutput(value, isStructured);
-        return Promise.resolve(value)
+        return new Promise((resolve, reject) => {
+          interrupt = reject;
+          value.then(resolve, reject);
+        })
           .then((value) => toOutput(value, isStructured))
           .catch(fail);
       } catch (error) {
@@ -82,14 +96,21 @@ function fail(error: unknown): never {
     // A library may wrap a refusal in an error of its own.
     const kind = chain.find((cause) => cause instanceof ToolError)?.kind ?? "failed";
     failure = { kind, message: explain(chain), usage: [] };
-    console.error(`Uncaught ${failure.message}\n${error instanceof Error ? error.stack : ""}`.trimEnd());
+    const frames = isError(error) ? String(error.stack ?? "").split("\n", MAX_FRAMES) : [];
+    const shown = frames.filter((frame) => frame && !BINDINGS_FRAME.test(frame));
+    console.error([`Uncaught ${failure.message}`, ...shown].join("\n"));
   }
   throw { payload: { ...failure, extensions: [] } };
 }
 
+/** By shape, since neither a `DOMException` nor an error of the bindings is an instance of our `Error`. */
+function isError(value: unknown): value is Error {
+  return typeof (value as Error | null | undefined)?.message === "string";
+}
+
 function causes(error: unknown): unknown[] {
   const chain = [error];
-  while (error instanceof Error && error.cause !== undefined && !chain.includes(error.cause)) {
+  while (isError(error) && error.cause !== undefined && !chain.includes(error.cause)) {
     chain.push((error = error.cause));
   }
   return chain;
@@ -97,9 +118,10 @@ function causes(error: unknown): unknown[] {
 
 function explain(chain: unknown[]): string {
   const texts = chain.map((cause) => {
-    if (!(cause instanceof Error)) return textOf(cause);
-    const isPlain = cause.name === "Error" || cause instanceof ToolError;
-    return (isPlain && cause.message) || String(cause);
+    if (!isError(cause)) return textOf(cause);
+    const isPlain = (cause.name ?? "Error") === "Error" || cause instanceof ToolError;
+    if (!cause.message || cause.message === cause.name) return String(cause.name ?? "Error");
+    return isPlain ? cause.message : `${cause.name}: ${cause.message}`;
   });
   // Many errors already quote their cause.
   return texts.reduce((message, text) => (message.includes(text) ? message : `${message}: ${text}`));

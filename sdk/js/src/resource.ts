@@ -17,6 +17,7 @@ export function borrow<R extends object, T>(resource: R, action: (resource: R) =
 
 /** The error that a host function returned. Anything else is thrown on. */
 export function payloadOf<T>(error: unknown): T {
-  if (error instanceof Object && "payload" in error) return error.payload as T;
+  // The bindings have a realm of their own, so `instanceof` knows none of their values.
+  if (typeof error === "object" && error !== null && "payload" in error) return error.payload as T;
   throw error;
 }

@@ -4,3 +4,8 @@ import { fetchThrough } from "./fetch.ts";
 import { send } from "./transport.ts";
 
 globalThis.fetch = fetchThrough(send);
+
+// The engine's version ends the whole call, where it should throw.
+AbortSignal.prototype.throwIfAborted = function (this: AbortSignal): void {
+  if (this.aborted) throw this.reason;
+};

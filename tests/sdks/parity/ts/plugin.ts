@@ -91,7 +91,9 @@ export async function post(url: string): Promise<string> {
   const address = new URL(url);
   address.searchParams.append("q", "a b&c");
   const headers = { "x-client": "parity", "content-type": "application/json" };
-  const response = errorForStatus(await fetch(address, { method: "POST", headers, body: JSON.stringify({ name: "é" }) }));
+  const response = errorForStatus(
+    await fetch(address, { method: "POST", headers, body: JSON.stringify({ name: "é" }) }),
+  );
   return `${response.status} ${response.headers.get("X-Kind") ?? "none"} ${await response.text()}`;
 }
 
