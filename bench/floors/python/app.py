@@ -11,12 +11,8 @@ SCHEMA = '{"type": "object", "properties": {"text": {"type": "string"}}, "requir
 class Provider(exports.Provider):
     def describe(self) -> types.Manifest:
         hints = types.Hints(read_only=True, idempotent=False, destructive=False)
-        echo = types.Tool(
-            "echo", "Returns its text.", SCHEMA, [], None, None, hints, []
-        )
+        echo = types.Tool("echo", "Returns its text.", SCHEMA, [], None, None, hints, [])
         return types.Manifest("floor", "0.1.0", "An echo with no SDK", [echo], [], [])
 
     def call(self, name: str, input: str, context: types.Context) -> types.Output:
-        return types.Output(
-            [types.Content_Text(json.loads(input)["text"])], None, [], []
-        )
+        return types.Output([types.Content_Text(json.loads(input)["text"])], None, [], [])

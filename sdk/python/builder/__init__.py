@@ -20,9 +20,7 @@ def progress(line: str) -> None:
 def run(*command: str | Path, **variables: str) -> tuple[bool, str]:
     """Whether the command succeeded, and all that it wrote."""
     inherited = {
-        name: value
-        for name, value in os.environ.items()
-        if name not in ("PYTHONPATH", "PYTHONHOME")
+        name: value for name, value in os.environ.items() if name not in ("PYTHONPATH", "PYTHONHOME")
     }
     done = subprocess.run(
         command,

@@ -17,9 +17,7 @@ VENV = WORK / "venv"
 PYTHON = VENV / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
 PACKAGES = WORK / "dependencies" / "site-packages"
 
-_OFFLINE = re.compile(
-    r"NewConnectionError|ConnectTimeout|ReadTimeout|ProxyError|SSLError|connection broken"
-)
+_OFFLINE = re.compile(r"NewConnectionError|ConnectTimeout|ReadTimeout|ProxyError|SSLError|connection broken")
 
 
 def toolchain() -> None:
@@ -36,17 +34,12 @@ def toolchain() -> None:
         )
     succeeded, output = _pip("--only-binary=:all:", "--", COMPONENTIZE_PY)
     if not succeeded:
-        raise _failure(
-            COMPONENTIZE_PY, output, "Check that pip's index has it for this platform."
-        )
+        raise _failure(COMPONENTIZE_PY, output, "Check that pip's index has it for this platform.")
     stamp.write_text(wanted, "utf-8")
 
 
 def dependencies(requirements: list[str]) -> None:
-    stamp, wanted = (
-        PACKAGES.parent / "installed.txt",
-        "\n".join([GUEST_PYTHON, *requirements]),
-    )
+    stamp, wanted = (PACKAGES.parent / "installed.txt", "\n".join([GUEST_PYTHON, *requirements]))
     # A package in a local folder may have changed under the same name.
     if _says(stamp, wanted) and not re.search(r"(?m)file:|^[./]", wanted):
         return
@@ -55,11 +48,7 @@ def dependencies(requirements: list[str]) -> None:
     if requirements:
         progress(f"Installing {', '.join(requirements)}")
         common = ("--no-compile", f"--target={PACKAGES}", "--", *requirements)
-        pure = (
-            "--only-binary=:all:",
-            "--platform=any",
-            f"--python-version={GUEST_PYTHON}",
-        )
+        pure = ("--only-binary=:all:", "--platform=any", f"--python-version={GUEST_PYTHON}")
         succeeded, output = _pip(*pure, *common)
         if not succeeded and not _OFFLINE.search(output):
             # Some pure packages have no wheel, and some native ones work without their native part.
@@ -74,10 +63,7 @@ def native_packages() -> list[str]:
     return sorted(
         package.name
         for package in metadata.distributions(path=[str(PACKAGES)])
-        if any(
-            file.suffix in (".so", ".pyd", ".dylib", ".dll")
-            for file in package.files or []
-        )
+        if any(file.suffix in (".so", ".pyd", ".dylib", ".dll") for file in package.files or [])
     )
 
 

@@ -45,18 +45,14 @@ def _build(output: Path) -> None:
     install.dependencies(plugin.dependencies)
     native = ", ".join(install.native_packages())
     if native:
-        progress(
-            f"warning: The native code of {native} cannot run in a plugin. Only pure Python will work."
-        )
+        progress(f"warning: The native code of {native} cannot run in a plugin. Only pure Python will work.")
     progress(f"Building {plugin.about['name']} {plugin.about['version']}")
     try:
         component = _componentize(plugin.about)
     except BuildError as error:
-        if native and (
-            "ImportError" in str(error) or "ModuleNotFoundError" in str(error)
-        ):
+        if native and ("ImportError" in str(error) or "ModuleNotFoundError" in str(error)):
             raise BuildError(
-                f"{error}\nThe likely cause is the native code of {native}. Use a pure-Python package instead."
+                f"{error}\nThe likely cause is the native code of {native}. Use a pure-Python package."
             ) from None
         raise
     # The output may be on another file system, and must never be seen half written.
@@ -72,14 +68,12 @@ def _componentize(about: dict[str, str]) -> Path:
     used = world.capabilities([Path(), install.PACKAGES])
     options = world.write(_STAGE / "wit", used)
     world.copy(SDK / "toolcell", code / "toolcell", "*.py")
-    (code / "toolcell_entry.py").write_text(
-        _ENTRY.format(about=about, used=used), "utf-8"
-    )
+    (code / "toolcell_entry.py").write_text(_ENTRY.format(about=about, used=used), "utf-8")
     # `toolcell._guest.start` relies on this order. With no VIRTUAL_ENV, the system's packages would be added.
     paths = [f"--python-path={path}" for path in (code, ".", install.PACKAGES)]
     succeeded, output = run(
         install.PYTHON,
-*("-I", "-c", _COMPONENTIZE_PY, *options),
+        *("-I", "-c", _COMPONENTIZE_PY, *options),
         *("componentize", *paths, f"--output={component}", "toolcell_entry"),
         VIRTUAL_ENV=str(install.PACKAGES.parent.resolve()),
         RUST_BACKTRACE="0",

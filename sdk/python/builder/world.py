@@ -9,24 +9,12 @@ from pathlib import Path
 from . import SDK
 
 # Each capability's interfaces, with the names that `toolcell._guest` knows their bindings by.
-_ALWAYS = {
-    "wasi:logging/logging@0.1.0-draft": "logging",
-    "toolcell:plugin/types@1.0.0": "plugin_types",
-}
+_ALWAYS = {"wasi:logging/logging@0.1.0-draft": "logging", "toolcell:plugin/types@1.0.0": "plugin_types"}
 _INTERFACES = {
-    "http": {
-        "wasi:http/types@0.2.12": "http_types",
-        "wasi:http/outgoing-handler@0.2.12": "outgoing_handler",
-    },
-    "kv": {
-        "wasi:keyvalue/store@0.2.0-draft": "kv_store",
-        "wasi:keyvalue/atomics@0.2.0-draft": "kv_atomics",
-    },
+    "http": {"wasi:http/types@0.2.12": "http_types", "wasi:http/outgoing-handler@0.2.12": "outgoing_handler"},
+    "kv": {"wasi:keyvalue/store@0.2.0-draft": "kv_store", "wasi:keyvalue/atomics@0.2.0-draft": "kv_atomics"},
     "config": {"wasi:config/store@0.2.0-rc.1": "config_store"},
-    "fs": {
-        "wasi:filesystem/types@0.2.12": "filesystem_types",
-        "wasi:filesystem/preopens@0.2.12": "preopens",
-    },
+    "fs": {"wasi:filesystem/types@0.2.12": "filesystem_types", "wasi:filesystem/preopens@0.2.12": "preopens"},
 }
 # Generous, since an import that is not used costs only time.
 _MENTIONS = {
@@ -39,22 +27,14 @@ _MENTIONS = {
 
 def capabilities(folders: Iterable[Path]) -> list[str]:
     """Those that any source file names beside `toolcell`."""
-    sources = [
-        text for folder in folders for text in _sources(folder) if b"toolcell" in text
-    ]
-    return [
-        name
-        for name, pattern in _MENTIONS.items()
-        if any(re.search(pattern, text) for text in sources)
-    ]
+    sources = [text for folder in folders for text in _sources(folder) if b"toolcell" in text]
+    return [name for name, pattern in _MENTIONS.items() if any(re.search(pattern, text) for text in sources)]
 
 
 def _sources(folder: Path) -> Iterator[bytes]:
     for parent, folders, files in os.walk(folder, followlinks=True):
         folders[:] = [
-            name
-            for name in folders
-            if name.isidentifier() and not Path(parent, name, "pyvenv.cfg").exists()
+            name for name in folders if name.isidentifier() and not Path(parent, name, "pyvenv.cfg").exists()
         ]
         paths = (Path(parent, name) for name in files if name.endswith(".py"))
         yield from (path.read_bytes() for path in paths if path.is_file())
@@ -66,16 +46,11 @@ def write(folder: Path, used: list[str]) -> list[str]:
     copy(wit / "deps", folder / "deps", "*.wit")
     copy(SDK / "wit", folder / "deps", "*.wit")
     shutil.copyfile(wit / "plugin.wit", folder / "deps" / "plugin.wit")
-    names = _ALWAYS | {
-        key: name for each in used for key, name in _INTERFACES[each].items()
-    }
+    names = _ALWAYS | {key: name for each in used for key, name in _INTERFACES[each].items()}
     imports = "".join(f"    import {interface};\n" for interface in names)
     world = f"world guest {{\n{imports}    export toolcell:plugin/provider@1.0.0;\n}}\n"
     (folder / "guest.wit").write_text(f"package toolcell:python;\n\n{world}", "utf-8")
-    renames = [
-        f"--import-interface-name={interface}={name}"
-        for interface, name in names.items()
-    ]
+    renames = [f"--import-interface-name={interface}={name}" for interface, name in names.items()]
     return [f"--wit-path={folder}", "--world=guest", *renames]
 
 

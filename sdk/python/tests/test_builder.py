@@ -8,22 +8,15 @@ from builder import BuildError, project, world
 class BuilderTest(unittest.TestCase):
     def setUp(self) -> None:
         self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
-        (self.folder / "plugin.py").write_text(
-            "from toolcell import kv, tool  # https://a.test\n"
-        )
+        (self.folder / "plugin.py").write_text("from toolcell import kv, tool  # https://a.test\n")
 
     def read(self, text: str) -> project.Project:
         (self.folder / "pyproject.toml").write_bytes(text.encode())
         return project.read(self.folder)
 
     def test_a_project_saved_on_windows_is_read(self) -> None:
-        read = self.read(
-            '\ufeff[project]\r\nname = "a"\r\nversion = "1"\r\ndependencies = ["b"]\r\n'
-        )
-        self.assertEqual(
-            read,
-            project.Project({"name": "a", "version": "1", "description": ""}, ["b"]),
-        )
+        read = self.read('\ufeff[project]\r\nname = "a"\r\nversion = "1"\r\ndependencies = ["b"]\r\n')
+        self.assertEqual(read, project.Project({"name": "a", "version": "1", "description": ""}, ["b"]))
 
     def test_a_wrong_project_says_what_to_write(self) -> None:
         for text, message in (

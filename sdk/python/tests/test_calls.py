@@ -71,11 +71,7 @@ class CallTest(unittest.TestCase):
 
     def test_wrong_input_names_its_place(self) -> None:
         cases: list[tuple[object, object, str]] = [
-            (
-                list[Point],
-                [{"x": 1}, {"x": True}],
-                r"`value\[1\].x` must be of type integer",
-            ),
+            (list[Point], [{"x": 1}, {"x": True}], r"`value\[1\].x` must be of type integer"),
             (Point | None, {}, "`value` lacks `x`"),
             (Point, {"x": -1}, "`value` is not valid: x is negative"),
             (bytes, "!", "must be base64"),
@@ -87,21 +83,11 @@ class CallTest(unittest.TestCase):
                 received(hint, value)
 
     def test_plain_values_become_text(self) -> None:
-        for value, content in (
-            (2, ["2"]),
-            (3.0, ["3"]),
-            (0.5, ["0.5"]),
-            (True, ["true"]),
-            (None, []),
-        ):
+        for value, content in ((2, ["2"]), (3.0, ["3"]), (0.5, ["0.5"]), (True, ["true"]), (None, [])):
             self.assertEqual(returned(type(value), value).content, content)
 
     def test_a_result_unlike_its_annotation_is_an_error(self) -> None:
-        cases: list[tuple[object, object]] = [
-            (str, {}),
-            (Point, {"x": 1}),
-            (list[float], [float("nan")]),
-        ]
+        cases: list[tuple[object, object]] = [(str, {}), (Point, {"x": 1}), (list[float], [float("nan")])]
         for hint, value in cases:
             with self.subTest(hint), self.assertRaisesRegex(Error, "Tell the operator"):
                 returned(hint, value)
@@ -117,12 +103,8 @@ class CallTest(unittest.TestCase):
             add_usage("coins", context.parameters.x)
             add_usage("coins")
 
-        self.assertEqual(
-            testing.call(spend, {}, parameters={"x": 2}).usage, {"coins": 3}
-        )
-        self.assertEqual(
-            testing.call(spend, {}, parameters={"x": 2**40}).usage, {"coins": 2**32 - 1}
-        )
+        self.assertEqual(testing.call(spend, {}, parameters={"x": 2}).usage, {"coins": 3})
+        self.assertEqual(testing.call(spend, {}, parameters={"x": 2**40}).usage, {"coins": 2**32 - 1})
         with self.assertRaisesRegex(Error, "caller's parameters") as caught:
             testing.call(spend, {})
         self.assertNotIsInstance(caught.exception, InvalidInput)

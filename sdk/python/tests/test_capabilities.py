@@ -26,75 +26,44 @@ def redirect(status: int, location: str) -> HttpResponse:
 class HttpTest(unittest.TestCase):
     def test_a_url_is_normalised_and_its_query_extended(self) -> None:
         with serving(HttpResponse()) as seen:
-            http.get(
-                "HTTPS://Bücher.test:443/a/../é b?x=1#top",
-                query={"q": ["a&b", True], "no": None},
-            )
-        self.assertEqual(
-            seen[0].url, "https://xn--bcher-kva.test/%C3%A9%20b?x=1&q=a%26b&q=true"
-        )
+            http.get("HTTPS://Bücher.test:443/a/../é b?x=1#top", query={"q": ["a&b", True], "no": None})
+        self.assertEqual(seen[0].url, "https://xn--bcher-kva.test/%C3%A9%20b?x=1&q=a%26b&q=true")
 
     def test_a_wrong_request_is_invalid_input_and_is_not_sent(self) -> None:
         with serving(HttpResponse()) as seen:
-            for url in (
-                "a.test",
-                "ftp://a.test",
-                "https://me:secret@a.test",
-                "https://a.test:x",
-                "https://",
-            ):
+            for url in ("a.test", "ftp://a.test", "https://me:secret@a.test", "https://a.test:x", "https://"):
                 self.assertRaises(InvalidInput, http.get, url)
-            self.assertRaises(
-                InvalidInput, http.get, "https://a.test", headers={"a": "b\r\nc: d"}
-            )
+            self.assertRaises(InvalidInput, http.get, "https://a.test", headers={"a": "b\r\nc: d"})
         self.assertEqual(seen, [])
 
     def test_a_redirect_keeps_or_drops_the_body_by_its_status(self) -> None:
-        for status, expected in (
-            (302, ("GET", b"")),
-            (303, ("GET", b"")),
-            (307, ("POST", b"[1]")),
-        ):
+        for status, expected in ((302, ("GET", b"")), (303, ("GET", b"")), (307, ("POST", b"[1]"))):
             with serving(redirect(status, "/b"), HttpResponse()) as seen:
-                self.assertEqual(
-                    http.post("https://a.test/a", json=[1]).url, "https://a.test/b"
-                )
+                self.assertEqual(http.post("https://a.test/a", json=[1]).url, "https://a.test/b")
             self.assertEqual((seen[1].method, seen[1].body), expected)
             self.assertEqual("content-type" in seen[1].headers, status == 307)
 
     def test_credentials_stay_with_their_origin(self) -> None:
-        with serving(
-            redirect(302, "/b"), redirect(302, "https://b.test/"), HttpResponse()
-        ) as seen:
+        with serving(redirect(302, "/b"), redirect(302, "https://b.test/"), HttpResponse()) as seen:
             http.get("https://a.test/", headers={"Authorization": "key"})
-        self.assertEqual(
-            ["authorization" in request.headers for request in seen],
-            [True, True, False],
-        )
+        self.assertEqual(["authorization" in request.headers for request in seen], [True, True, False])
 
     def test_redirects_are_limited(self) -> None:
         with serving(redirect(302, "/")) as seen:
-            self.assertRaisesRegex(
-                Error, "too many times", http.get, "https://a.test/", redirects=2
-            )
+            self.assertRaisesRegex(Error, "too many times", http.get, "https://a.test/", redirects=2)
             self.assertEqual(len(seen), 3)
             self.assertEqual(http.get("https://a.test/", redirects=0).status, 302)
 
     def test_a_bad_status_gives_advice_and_only_the_origin(self) -> None:
-        with (
-            serving(HttpResponse(429, headers={"retry-after": "7"})),
-            self.assertRaises(Error) as caught,
-        ):
+        with serving(HttpResponse(429, headers={"retry-after": "7"})), self.assertRaises(Error) as caught:
             http.get("https://a.test/path?key=hidden").raise_for_status()
-        expected = "The request to https://a.test failed: the server answered with status 429. Try again in 7 s."
+        expected = (
+            "The request to https://a.test failed: the server answered with status 429. Try again in 7 s."
+        )
         self.assertEqual(str(caught.exception), expected)
 
     def test_a_body_is_read_in_parts_and_in_its_charset(self) -> None:
-        with serving(
-            HttpResponse(
-                200, b"caf\xe9", {"content-type": "text/plain; charset=latin-1"}
-            )
-        ):
+        with serving(HttpResponse(200, b"caf\xe9", {"content-type": "text/plain; charset=latin-1"})):
             response = http.get("https://a.test/")
         self.assertEqual((response.read(2), response.text()), (b"ca", "fé"))
 
@@ -113,10 +82,7 @@ class OtherCapabilitiesTest(unittest.TestCase):
     def test_storage_holds_json_and_counters(self) -> None:
         with testing.host(kv={"broken": b"{"}):
             kv.set_json("list", ["é"])
-            self.assertEqual(
-                (kv.increment("n", 2), kv.get_json("n"), kv.get_json("list")),
-                (2, 2, ["é"]),
-            )
+            self.assertEqual((kv.increment("n", 2), kv.get_json("n"), kv.get_json("list")), (2, 2, ["é"]))
             self.assertRaisesRegex(Error, "Replace or delete", kv.get_json, "broken")
             kv.delete("broken")
             self.assertEqual(kv.keys(), ["list", "n"])

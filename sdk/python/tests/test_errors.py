@@ -8,12 +8,8 @@ from toolcell._errors import DefinitionError, from_uncaught
 
 
 class DefinitionTest(unittest.TestCase):
-    def refuses(
-        self, function: Callable[..., object], message: str, **options: Any
-    ) -> None:
-        with self.assertRaisesRegex(
-            DefinitionError, f"`{function.__name__}`.*{message}"
-        ):
+    def refuses(self, function: Callable[..., object], message: str, **options: Any) -> None:
+        with self.assertRaisesRegex(DefinitionError, f"`{function.__name__}`.*{message}"):
             testing.definition(tool(**options)(function))
 
     def test_an_unsupported_annotation_names_the_function_and_the_fix(self) -> None:
@@ -79,10 +75,7 @@ class UncaughtTest(unittest.TestCase):
             (KeyError("city"), "The tool failed with KeyError: 'city'"),
             (AssertionError(), "The tool failed with AssertionError."),
             (SystemExit(3), "The tool exited without a result: 3"),
-            (
-                RecursionError(),
-                "The tool recursed too deeply. Try a smaller or less nested input.",
-            ),
+            (RecursionError(), "The tool recursed too deeply. Try a smaller or less nested input."),
         ):
             with self.subTest(raised), self.assertLogs() as log:
                 try:

@@ -6,9 +6,7 @@ from types import ModuleType
 from unittest import mock
 
 SDK = Path(__file__).parent.parent
-BLOCKS = re.findall(
-    r"```python\n(.*?)```", (SDK / "README.md").read_text("utf-8"), re.DOTALL
-)
+BLOCKS = re.findall(r"```python\n(.*?)```", (SDK / "README.md").read_text("utf-8"), re.DOTALL)
 
 
 class ReadmeTest(unittest.TestCase):

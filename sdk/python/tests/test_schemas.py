@@ -63,36 +63,19 @@ class SchemaTest(unittest.TestCase):
             (Colour, text | {"enum": ["red", "blue"], "description": "A paint."}),
             (
                 Options,
-                {
-                    "type": "object",
-                    "properties": {"depth": whole, "mode": text},
-                    "required": ["depth"],
-                },
+                {"type": "object", "properties": {"depth": whole, "mode": text}, "required": ["depth"]},
             ),
-            (
-                Annotated[int | None, "Size", Field(minimum=0)],
-                whole | {"description": "Size", "minimum": 0},
-            ),
-            (
-                Annotated[str, Field(max_length=3, pattern="a")],
-                text | {"maxLength": 3, "pattern": "a"},
-            ),
-            (
-                Annotated[list[int], Field(min_length=1)],
-                {"type": "array", "items": whole, "minItems": 1},
-            ),
+            (Annotated[int | None, "Size", Field(minimum=0)], whole | {"description": "Size", "minimum": 0}),
+            (Annotated[str, Field(max_length=3, pattern="a")], text | {"maxLength": 3, "pattern": "a"}),
+            (Annotated[list[int], Field(min_length=1)], {"type": "array", "items": whole, "minItems": 1}),
         ]
         for hint, expected in cases:
             with self.subTest(hint):
-                self.assertEqual(
-                    define(hint)["input_schema"]["properties"]["value"], expected
-                )
+                self.assertEqual(define(hint)["input_schema"]["properties"]["value"], expected)
 
     def test_the_docstring_and_defaults_reach_the_schema(self) -> None:
         @tool(name="paint-it")
-        def paint(
-            wall: str, colour: Colour = Colour.RED, coats: int | None = None
-        ) -> None:
+        def paint(wall: str, colour: Colour = Colour.RED, coats: int | None = None) -> None:
             """Paints a
             wall.
 
@@ -111,9 +94,7 @@ class SchemaTest(unittest.TestCase):
         self.assertEqual(defined["input_schema"]["required"], ["wall"])
         wall, colour, coats = defined["input_schema"]["properties"].values()
         self.assertEqual(wall["description"], "Which one, for example: north.")
-        self.assertEqual(
-            (colour["default"], colour["description"]), ("red", "The top coat.")
-        )
+        self.assertEqual((colour["default"], colour["description"]), ("red", "The top coat."))
         self.assertEqual(coats, {"type": "integer"})
 
     def test_a_recursive_type_is_a_reference_but_never_at_the_root(self) -> None:
@@ -135,10 +116,6 @@ class SchemaTest(unittest.TestCase):
         defined = define(Context[Limits])
         self.assertEqual(defined["input_schema"], {"type": "object", "properties": {}})
         uses = {"type": "integer", "x-spans-request": True, "default": 3}
-        expected = {
-            "type": "object",
-            "properties": {"uses": uses},
-            "additionalProperties": False,
-        }
+        expected = {"type": "object", "properties": {"uses": uses}, "additionalProperties": False}
         self.assertEqual(defined["parameters_schema"], expected)
         self.assertIsNone(define(Context)["parameters_schema"])

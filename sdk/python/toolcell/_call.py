@@ -10,9 +10,7 @@ from ._errors import Error, InvalidInput
 from ._returns import to_content
 from ._schema.shapes import Mismatch
 
-_encode = json.JSONEncoder(
-    ensure_ascii=False, allow_nan=False, separators=(",", ":")
-).encode
+_encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":")).encode
 
 
 def invoke(tool: Definition, input: object, context: Context[Any] | None) -> object:
@@ -32,9 +30,7 @@ def render(tool: Definition, value: object) -> tuple[list[Content], str | None]:
     try:
         return [], _encode(tool.output.dump(value))
     except (Mismatch, TypeError, ValueError) as error:
-        raise Error(
-            f"The tool's result does not fit its return type: {error}. Tell the operator."
-        ) from None
+        raise Error(f"The tool's result does not fit its return type: {error}. Tell the operator.") from None
 
 
 def load_parameters(tool: Definition, parameters: object) -> object:
@@ -42,6 +38,4 @@ def load_parameters(tool: Definition, parameters: object) -> object:
         return tool.parameters.load(parameters) if tool.parameters else None
     except Mismatch as error:
         # Not `InvalidInput`: no change to the model's input would help.
-        raise Error(
-            f"The caller's parameters for this tool are wrong: {error}."
-        ) from None
+        raise Error(f"The caller's parameters for this tool are wrong: {error}.") from None

@@ -11,9 +11,7 @@ def _expect(part: object, **kinds: type | tuple[type, ...]) -> None:
         value = getattr(part, name)
         if not isinstance(value, kind):
             wanted = kind if isinstance(kind, type) else kind[0]
-            raise TypeError(
-                f"{type(part).__name__}.{name} is {wanted.__name__}, not {type(value).__name__}"
-            )
+            raise TypeError(f"{type(part).__name__}.{name} is {wanted.__name__}, not {type(value).__name__}")
 
 
 @dataclass(frozen=True)

@@ -34,26 +34,16 @@ class Definition:
     def _derive(self) -> None:
         function = self.function
         if not _TOOL_NAME.fullmatch(self.declared.name):
-            raise DefinitionError(
-                "a tool's name is 1 to 64 ASCII letters, digits, `_` or `-`. Set `name=`."
-            )
-        if inspect.iscoroutinefunction(function) or inspect.isasyncgenfunction(
-            function
-        ):
-            raise DefinitionError(
-                "it is async. Use a plain `def`: each call has an instance to itself."
-            )
+            raise DefinitionError("a tool's name is 1 to 64 ASCII letters, digits, `_` or `-`. Set `name=`.")
+        if inspect.iscoroutinefunction(function) or inspect.isasyncgenfunction(function):
+            raise DefinitionError("it is async. Use a plain `def`: each call has an instance to itself.")
         self.description, documented = docstring.parse(function.__doc__)
         if not self.description:
-            raise DefinitionError(
-                "it has no docstring. Add one that tells a model when to use it."
-            )
+            raise DefinitionError("it has no docstring. Add one that tells a model when to use it.")
         hints = hints_of(function)
         arguments = inspect.signature(function).parameters
         if stale := documented.keys() - arguments.keys():
-            raise DefinitionError(
-                f"its docstring describes `{min(stale)}`, which is no argument. Remove it."
-            )
+            raise DefinitionError(f"its docstring describes `{min(stale)}`, which is no argument. Remove it.")
         members = []
         for name, argument in arguments.items():
             with _about(f"argument `{name}`"):
@@ -61,9 +51,7 @@ class Definition:
                     members.append(member)
         self.input = Record(None, members)
         if "return" not in hints:
-            raise DefinitionError(
-                "it has no return annotation. Add one, such as `-> str`."
-            )
+            raise DefinitionError("it has no return annotation. Add one, such as `-> str`.")
         with _about("return type"):
             if not is_content(hints["return"]):
                 self.output = Deriver().shape(hints["return"])
@@ -73,31 +61,21 @@ class Definition:
             )
         self.input_schema = root_schema(self.input, "input")
         self.output_schema = root_schema(self.output, "output") if self.output else None
-        self.parameters_schema = (
-            root_schema(self.parameters, "parameters") if self.parameters else None
-        )
+        self.parameters_schema = root_schema(self.parameters, "parameters") if self.parameters else None
         self.examples = self._examples()
 
-    def _argument(
-        self, argument: inspect.Parameter, hints: dict[str, Any], about: str
-    ) -> Member | None:
+    def _argument(self, argument: inspect.Parameter, hints: dict[str, Any], about: str) -> Member | None:
         name = argument.name
         if argument.kind not in (argument.POSITIONAL_OR_KEYWORD, argument.KEYWORD_ONLY):
-            raise DefinitionError(
-                "a model passes arguments by name. Use no `/`, `*args` or `**kwargs`."
-            )
+            raise DefinitionError("a model passes arguments by name. Use no `/`, `*args` or `**kwargs`.")
         if name not in hints:
-            raise DefinitionError(
-                f"it has no annotation. Add one, such as `{name}: str`."
-            )
+            raise DefinitionError(f"it has no annotation. Add one, such as `{name}: str`.")
         hint = hints[name]
         if hint is Context or typing.get_origin(hint) is Context:
             self._context(name, *typing.get_args(hint))
             return None
         if not _ARGUMENT_NAME.fullmatch(name):
-            raise DefinitionError(
-                "model APIs take 1 to 64 ASCII letters, digits or `_`. Rename it."
-            )
+            raise DefinitionError("model APIs take 1 to 64 ASCII letters, digits or `_`. Rename it.")
         shape = Deriver().shape(hint)
         if argument.default is argument.empty:
             return Member.without_default(name, shape, about)
@@ -110,15 +88,11 @@ class Definition:
         if parameters is not type(None):
             self.parameters = shape = Deriver().shape(parameters)
             if not (isinstance(shape, Named) and isinstance(shape.inner, Record)):
-                raise DefinitionError(
-                    "parameters have names. In `Context[P]`, use a dataclass or TypedDict."
-                )
+                raise DefinitionError("parameters have names. In `Context[P]`, use a dataclass or TypedDict.")
 
     def _examples(self) -> list[str]:
         if isinstance(self.declared.examples, Mapping | str):
-            raise DefinitionError(
-                '`examples` is a list of inputs, such as `[{"text": "a"}]`.'
-            )
+            raise DefinitionError('`examples` is a list of inputs, such as `[{"text": "a"}]`.')
         texts = []
         for example in self.declared.examples:
             try:
@@ -127,9 +101,7 @@ class Definition:
                     raise Mismatch(f"has `{min(unknown)}`, which is no argument")
                 self.input.load(json.loads(texts[-1]))
             except (Mismatch, TypeError, ValueError) as error:
-                raise DefinitionError(
-                    f"the example {example!r} does not fit: {error}. Change it."
-                ) from None
+                raise DefinitionError(f"the example {example!r} does not fit: {error}. Change it.") from None
         return texts
 
 
@@ -137,9 +109,7 @@ def define_all(declarations: Iterable[Declaration]) -> dict[str, Definition]:
     tools: dict[str, Definition] = {}
     for declared in declarations:
         if declared.name in tools:
-            raise DefinitionError(
-                f"Two tools are named `{declared.name}`. Rename one, or set `name=`."
-            )
+            raise DefinitionError(f"Two tools are named `{declared.name}`. Rename one, or set `name=`.")
         tools[declared.name] = Definition(declared)
     if not tools:
         raise DefinitionError("plugin.py has no tools. Put `@tool` above a function.")

@@ -27,15 +27,11 @@ def from_uncaught(error: BaseException) -> Error:
         return Error("The tool ran out of memory. Ask for something smaller.")
     logging.getLogger("toolcell").error("The tool raised an exception.", exc_info=error)
     if isinstance(error, RecursionError):
-        return Error(
-            "The tool recursed too deeply. Try a smaller or less nested input."
-        )
+        return Error("The tool recursed too deeply. Try a smaller or less nested input.")
     if isinstance(error, SystemExit):
         return Error(f"The tool exited without a result: {error.code or 0}")
     detail = message_of(error)
-    return Error(
-        f"The tool failed with {type(error).__name__}{': ' if detail else '.'}{detail}"
-    )
+    return Error(f"The tool failed with {type(error).__name__}{': ' if detail else '.'}{detail}")
 
 
 def message_of(error: BaseException) -> str:

@@ -45,18 +45,9 @@ def add_need(
     paths: Sequence[str] = (),
 ) -> None:
     if isinstance(methods, str) or isinstance(paths, str):
-        raise DefinitionError(
-            '`need.http` takes lists, such as `methods=["GET"]` and `paths=["/v1/*"]`.'
-        )
+        raise DefinitionError('`need.http` takes lists, such as `methods=["GET"]` and `paths=["/v1/*"]`.')
     may_lack_target = kind not in ("env", "config", "http", "secret")
-    for text in (
-        "" if target is None and may_lack_target else target,
-        reason,
-        *methods,
-        *paths,
-    ):
+    for text in ("" if target is None and may_lack_target else target, reason, *methods, *paths):
         if not isinstance(text, str):
-            raise DefinitionError(
-                f"`need.{kind}` takes text, not {text!r}. Pass a str."
-            )
+            raise DefinitionError(f"`need.{kind}` takes text, not {text!r}. Pass a str.")
     needs.append(Need(kind, target, reason, bool(optional), list(methods), list(paths)))

@@ -28,9 +28,7 @@ def is_content(hint: object) -> bool:
 def to_content(value: object) -> list[Content]:
     if value is None:
         return []
-    return [
-        _part(part) for part in (value if isinstance(value, list | tuple) else [value])
-    ]
+    return [_part(part) for part in (value if isinstance(value, list | tuple) else [value])]
 
 
 def _part(value: object) -> Content:
@@ -40,6 +38,4 @@ def _part(value: object) -> Content:
         return "true" if value else "false"
     if isinstance(value, int | float):
         return str(value).removesuffix(".0")
-    raise Error(
-        f"The tool returned a {type(value).__name__}, unlike its annotation. Tell the operator."
-    )
+    raise Error(f"The tool returned a {type(value).__name__}, unlike its annotation. Tell the operator.")

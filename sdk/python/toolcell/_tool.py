@@ -56,14 +56,10 @@ def tool(
 
     def declare(function: F) -> F:
         if not callable(function):
-            raise DefinitionError(
-                f'`@tool` takes its options by name, as in `@tool(name="{function}")`.'
-            )
+            raise DefinitionError(f'`@tool` takes its options by name, as in `@tool(name="{function}")`.')
         chosen = function.__name__ if name is None else name
         answered = [answers] if isinstance(answers, str) else answers
-        _registry.tools.append(
-            _registry.Declaration(function, chosen, *hints, examples, answered, check)
-        )
+        _registry.tools.append(_registry.Declaration(function, chosen, *hints, examples, answered, check))
         return function
 
     return declare if function is None else declare(function)

@@ -16,11 +16,7 @@ def add_usage(name: str, amount: int = 1) -> None:
         amount: What to add.
     """
     if not _NAME.fullmatch(name):
-        raise ValueError(
-            f"a counter's name is lower-case letters, digits and `_`, unlike {name!r}"
-        )
+        raise ValueError(f"a counter's name is lower-case letters, digits and `_`, unlike {name!r}")
     if not isinstance(amount, int) or amount < 0:
-        raise ValueError(
-            f"a counter grows by a whole number that is not negative, unlike {amount!r}"
-        )
+        raise ValueError(f"a counter grows by a whole number that is not negative, unlike {amount!r}")
     totals[name] = min(totals.get(name, 0) + amount, _MAX)

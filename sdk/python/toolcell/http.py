@@ -62,23 +62,17 @@ def request(
     try:
         target = parse(url, _encode_query(query or {}))
     except ValueError as error:
-        raise InvalidInput(
-            f"The URL is wrong: {error}. Give one like https://example.com/page."
-        ) from None
+        raise InvalidInput(f"The URL is wrong: {error}. Give one like https://example.com/page.") from None
     fields = {}
     for name, value in (headers or {}).items():
         if not _TOKEN.fullmatch(name) or _CONTROL.search(value):
-            raise InvalidInput(
-                f'The header "{name}" has a character that HTTP forbids. Remove it.'
-            )
+            raise InvalidInput(f'The header "{name}" has a character that HTTP forbids. Remove it.')
         fields[name.lower()] = value
     if json is not None:
         if body:
             raise TypeError("a request takes `body` or `json`, not both")
         try:
-            body = dumps(
-                json, ensure_ascii=False, allow_nan=False, separators=(",", ":")
-            )
+            body = dumps(json, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
         except (TypeError, ValueError) as error:
             raise Error(f"The request cannot be written as JSON: {error}") from None
         fields.setdefault("content-type", "application/json")
@@ -92,9 +86,7 @@ def _encode_query(query: Mapping[str, object]) -> str:
     for name, values in query.items():
         for value in values if isinstance(values, list | tuple) else [values]:
             if value is not None:
-                pairs.append(
-                    (name, str(value).lower() if isinstance(value, bool) else value)
-                )
+                pairs.append((name, str(value).lower() if isinstance(value, bool) else value))
     return urlencode(pairs)
 
 

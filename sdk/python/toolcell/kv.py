@@ -20,10 +20,7 @@ def get(key: str) -> bytes | None:
 
 def set(key: str, value: bytes | str) -> None:
     """Sets the value of a key. Text is stored as UTF-8."""
-    backend("kv").set(
-        _checked(key),
-        value.encode() if isinstance(value, str) else bytes(memoryview(value)),
-    )
+    backend("kv").set(_checked(key), value.encode() if isinstance(value, str) else bytes(memoryview(value)))
 
 
 def delete(key: str) -> None:
@@ -39,9 +36,7 @@ def keys() -> list[str]:
 def increment(key: str, delta: int = 1) -> int:
     """Adds to a counter atomically, and gives the sum. It starts at 0 and is kept as decimal text."""
     if not isinstance(delta, int) or not 0 <= delta < 2**64:
-        raise ValueError(
-            f"a counter grows by a whole number from 0 to 2**64 - 1, unlike {delta!r}"
-        )
+        raise ValueError(f"a counter grows by a whole number from 0 to 2**64 - 1, unlike {delta!r}")
     return int(backend("kv").increment(_checked(key), delta))
 
 
@@ -51,21 +46,15 @@ def get_json(key: str) -> Any:
     try:
         return None if value is None else json.loads(value)
     except ValueError as error:
-        raise Error(
-            f'The stored "{key}" is not the expected JSON ({error}). Replace or delete it.'
-        ) from None
+        raise Error(f'The stored "{key}" is not the expected JSON ({error}). Replace or delete it.') from None
 
 
 def set_json(key: str, value: object) -> None:
     """Sets the value of a key, written as JSON."""
     try:
-        text = json.dumps(
-            value, ensure_ascii=False, allow_nan=False, separators=(",", ":")
-        )
+        text = json.dumps(value, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
     except (TypeError, ValueError) as error:
-        raise Error(
-            f'The value for "{key}" cannot be written as JSON: {error}'
-        ) from None
+        raise Error(f'The value for "{key}" cannot be written as JSON: {error}') from None
     set(key, text)
 
 

@@ -46,16 +46,9 @@ def text(
 ) -> TextReply:
     """Asks a language model, and waits for the whole answer. None is the provider's default."""
     reply = _send(
-        "text",
-        prompt=prompt,
-        model=model,
-        system=system,
-        max_tokens=max_tokens,
-        temperature=temperature,
+        "text", prompt=prompt, model=model, system=system, max_tokens=max_tokens, temperature=temperature
     )
-    return TextReply(
-        text=reply["text"], is_cut_off=reply["is_cut_off"], **_common(reply)
-    )
+    return TextReply(text=reply["text"], is_cut_off=reply["is_cut_off"], **_common(reply))
 
 
 def image(
@@ -68,12 +61,7 @@ def image(
 ) -> ImageReply:
     """Orders one image. The settings are those of OpenAI's Images API, such as `size="1536x1024"`."""
     reply = _send(
-        "image",
-        prompt=prompt,
-        model=model,
-        size=size,
-        quality=quality,
-        output_format=output_format,
+        "image", prompt=prompt, model=model, size=size, quality=quality, output_format=output_format
     )
     data = base64.b64decode(reply["data"]) if reply.get("data") else None
     return ImageReply(data=data, url=reply.get("url"), **_common(reply))
@@ -88,6 +76,4 @@ def _send(route: str, **request: object) -> Any:
     response = http.post(f"http://models.toolcell.invalid/v1/{route}", json=given)
     if response.status == 200:
         return response.json()
-    raise {400: InvalidInput, 403: Denied}.get(response.status, Error)(
-        response.json().get("error", "")
-    )
+    raise {400: InvalidInput, 403: Denied}.get(response.status, Error)(response.json().get("error", ""))

@@ -8,17 +8,7 @@ from collections.abc import Sequence
 
 from ._registry import add_need
 
-__all__ = [
-    "config",
-    "env",
-    "http",
-    "key_value",
-    "models",
-    "read_dir",
-    "secret",
-    "transcript",
-    "write_dir",
-]
+__all__ = ["config", "env", "http", "key_value", "models", "read_dir", "secret", "transcript", "write_dir"]
 
 
 def read_dir(path: str | None, reason: str, *, optional: bool = False) -> None:

@@ -57,9 +57,7 @@ def definition(tool: Callable[..., object]) -> dict[str, Any]:
     """A tool's `name`, `description`, `input_schema`, `output_schema` and `parameters_schema`."""
     defined = _define(tool)
     keys = ("description", "input_schema", "output_schema", "parameters_schema")
-    return {"name": defined.declared.name} | {
-        key: getattr(defined, key) for key in keys
-    }
+    return {"name": defined.declared.name} | {key: getattr(defined, key) for key in keys}
 
 
 def call(
@@ -71,16 +69,10 @@ def call(
     """Calls a tool with a model's input and a caller's parameters. What the tool raises is raised."""
     defined = _define(tool)
     input, parameters = json.loads(json.dumps([input, parameters or {}]))
-    context = (
-        Context(load_parameters(defined, parameters)) if defined.context_name else None
-    )
+    context = Context(load_parameters(defined, parameters)) if defined.context_name else None
     _usage.totals.clear()
     content, structured = render(defined, invoke(defined, input, context))
-    return Result(
-        content=content,
-        structured=json.loads(structured or "null"),
-        usage=dict(_usage.totals),
-    )
+    return Result(content=content, structured=json.loads(structured or "null"), usage=dict(_usage.totals))
 
 
 @contextmanager
@@ -102,21 +94,12 @@ def host(
 
     def send(hop: Hop, deadline: float | None) -> Response:
         if http is None:
-            raise Denied(
-                f"The request to {hop.url.origin} was refused: `testing.host` was given no `http`."
-            )
+            raise Denied(f"The request to {hop.url.origin} was refused: `testing.host` was given no `http`.")
         answer = http(
-            HttpRequest(
-                method=hop.method,
-                url=str(hop.url),
-                headers=dict(hop.headers),
-                body=hop.body,
-            )
+            HttpRequest(method=hop.method, url=str(hop.url), headers=dict(hop.headers), body=hop.body)
         )
         body = answer.body.encode() if isinstance(answer.body, str) else answer.body
-        return Response(
-            hop.url, answer.status, answer.headers.items(), io.BytesIO(body)
-        )
+        return Response(hop.url, answer.status, answer.headers.items(), io.BytesIO(body))
 
     before = dict(backends)
     backends.update(http=send, kv=_Store(kv), config=config or {}, fs=lambda: dirs)
@@ -131,9 +114,7 @@ def _define(function: Callable[..., object]) -> Definition:
     for declared in _registry.tools:
         if declared.function is function:
             return Definition(declared)
-    raise TypeError(
-        f"`{function.__name__}` is not a tool. Put `@tool` above it, and above other decorators."
-    )
+    raise TypeError(f"`{function.__name__}` is not a tool. Put `@tool` above it, and above other decorators.")
 
 
 class _Store:

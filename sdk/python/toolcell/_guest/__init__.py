@@ -15,8 +15,4 @@ Err: Any = import_module("componentize_py_types").Err
 
 def valid(text: str) -> str:
     """Replaces lone surrogates, which would trap on their way to the host."""
-    return (
-        text
-        if text.isascii()
-        else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-    )
+    return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")

@@ -20,17 +20,7 @@ _clock = interface("monotonic_clock")
 _Closed = interface("streams").StreamError_Closed
 _Ok = __import__("componentize_py_types").Ok
 
-_METHODS = (
-    "GET",
-    "HEAD",
-    "POST",
-    "PUT",
-    "DELETE",
-    "CONNECT",
-    "OPTIONS",
-    "TRACE",
-    "PATCH",
-)
+_METHODS = ("GET", "HEAD", "POST", "PUT", "DELETE", "CONNECT", "OPTIONS", "TRACE", "PATCH")
 _MAX_WAIT = 10**9
 
 
@@ -61,10 +51,7 @@ class _Exchange:
             self._wait(self._answered)
             self._take_response()
         with self._response.headers() as fields:
-            headers = [
-                (name, value.decode("utf-8", "replace"))
-                for name, value in fields.entries()
-            ]
+            headers = [(name, value.decode("utf-8", "replace")) for name, value in fields.entries()]
         self._stream = self._hold(self._hold(self._response.consume()).stream())
         self._readable = self._hold(self._stream.subscribe())
         return Response(self._url, self._response.status(), headers, self)
@@ -78,9 +65,7 @@ class _Exchange:
                 if isinstance(error.value, _Closed):
                     return b""
                 code = _types.http_error_code(error.value.value)
-                raise self.explain(
-                    code or _types.ErrorCode_HttpResponseIncomplete()
-                ) from None
+                raise self.explain(code or _types.ErrorCode_HttpResponseIncomplete()) from None
             if chunk:
                 return chunk
 
@@ -103,21 +88,12 @@ class _Exchange:
             try:
                 fields.append(name, value.encode())
             except Err:
-                raise failed(
-                    url,
-                    f'the host does not accept its "{name}" header. Leave that out.',
-                ) from None
+                raise failed(url, f'the host does not accept its "{name}" header. Leave that out.') from None
         request = _types.OutgoingRequest(fields)
-        known = (
-            getattr(_types, f"Method_{method.title()}")()
-            if method in _METHODS
-            else None
-        )
+        known = getattr(_types, f"Method_{method.title()}")() if method in _METHODS else None
         try:
             request.set_method(known or _types.Method_Other(method))
-            request.set_scheme(
-                _types.Scheme_Https() if url.scheme == "https" else _types.Scheme_Http()
-            )
+            request.set_scheme(_types.Scheme_Https() if url.scheme == "https" else _types.Scheme_Http())
             request.set_authority(url.authority)
             request.set_path_with_query(url.path_with_query)
         except Err:

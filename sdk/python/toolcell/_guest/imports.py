@@ -17,10 +17,7 @@ from types import ModuleType
 # The standard library loads these on demand in everyday use, and compiling one takes a call's time.
 _COMMON = (
     "_strptime",
-    *(
-        f"encodings.{name}"
-        for name in ("ascii", "cp1252", "idna", "latin_1", "utf_16", "utf_8_sig")
-    ),
+    *(f"encodings.{name}" for name in ("ascii", "cp1252", "idna", "latin_1", "utf_16", "utf_8_sig")),
 )
 # These need a terminal, a display, processes or native libraries, or only serve Python's own tools.
 _USELESS = frozenset(
@@ -62,11 +59,7 @@ def preload(project: str) -> None:
 
 def _modules_in(project: str) -> list[ModuleType]:
     modules = [each for each in sys.modules.values() if isinstance(each, ModuleType)]
-    return [
-        each
-        for each in modules
-        if str(vars(each).get("__file__")).startswith(f"{project}/")
-    ]
+    return [each for each in modules if str(vars(each).get("__file__")).startswith(f"{project}/")]
 
 
 def _run_import(statement: ast.Import | ast.ImportFrom, module: ModuleType) -> None:
@@ -74,9 +67,7 @@ def _run_import(statement: ast.Import | ast.ImportFrom, module: ModuleType) -> N
     # It may be meant for another platform, or have a fallback.
     with suppress(ImportError):
         if isinstance(statement, ast.ImportFrom):
-            __import__(
-                statement.module or "", vars(module), None, names, statement.level
-            )
+            __import__(statement.module or "", vars(module), None, names, statement.level)
         else:
             for name in names:
                 import_module(name)
@@ -92,9 +83,7 @@ class Shelf:
                 if name not in sys.modules and name not in self._sources:
                     self._sources[name] = path, zlib.compress(_read(path), 3)
 
-    def find_spec(
-        self, name: str, path: object = None, target: object = None
-    ) -> ModuleSpec | None:
+    def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
         if name not in self._sources:
             return None
         origin = self._sources[name][0]
@@ -108,20 +97,13 @@ class Shelf:
 
     def exec_module(self, module: ModuleType) -> None:
         path, source = self._sources[module.__name__]
-        exec(
-            compile(zlib.decompress(source), path, "exec", dont_inherit=True),
-            vars(module),
-        )
+        exec(compile(zlib.decompress(source), path, "exec", dont_inherit=True), vars(module))
 
 
 def _sources_in(folder: str, prefix: str) -> Iterator[tuple[str, str]]:
     for entry in os.scandir(folder):
         stem = entry.name.removesuffix(".py")
-        if (
-            entry.name in _USELESS
-            or stem == "__init__"
-            or not stem.replace("-", "_").isidentifier()
-        ):
+        if entry.name in _USELESS or stem == "__init__" or not stem.replace("-", "_").isidentifier():
             continue
         if stem != entry.name:
             yield prefix + stem, entry.path

@@ -17,13 +17,9 @@ def _with_bucket(action: Callable[[Any], object]) -> object:
     except Err as error:
         cause = error.value
     if isinstance(cause, _store.Error_AccessDenied):
-        raise Denied(
-            "This tool has no storage. Do without it, or ask the operator to grant it."
-        )
+        raise Denied("This tool has no storage. Do without it, or ask the operator to grant it.")
     if isinstance(cause, _store.Error_NoSuchStore):
-        raise Error(
-            "Storage failed: the host has no default bucket. Tell the operator."
-        )
+        raise Error("Storage failed: the host has no default bucket. Tell the operator.")
     raise Error(f"Storage failed: {cause.value}")
 
 

@@ -15,10 +15,7 @@ _LEVELS = (
 
 class _Handler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        level = next(
-            (level for least, level in _LEVELS if record.levelno >= least),
-            _log.Level.DEBUG,
-        )
+        level = next((level for least, level in _LEVELS if record.levelno >= least), _log.Level.DEBUG)
         try:
             # The context stays empty, because the host already names the plugin and the call.
             _log.log(level, "", valid(self.format(record)))

@@ -11,25 +11,15 @@ from . import interface
 _types = interface("plugin_types")
 
 
-def manifest(
-    about: dict[str, str], tools: Iterable[Definition], needs: Iterable[Need]
-) -> object:
-    asked = [
-        _types.Need(_capability(need), need.reason, need.optional, []) for need in needs
-    ]
-    return _types.Manifest(
-        **about, tools=list(map(_tool, tools)), needs=asked, extensions=[]
-    )
+def manifest(about: dict[str, str], tools: Iterable[Definition], needs: Iterable[Need]) -> object:
+    asked = [_types.Need(_capability(need), need.reason, need.optional, []) for need in needs]
+    return _types.Manifest(**about, tools=list(map(_tool, tools)), needs=asked, extensions=[])
 
 
 def _tool(tool: Definition) -> object:
     declared = tool.declared
-    extensions: list[tuple[str, object]] = [
-        ("answers", name) for name in declared.answers
-    ]
-    extensions += [
-        (name, True) for name in ("exclusive", "check") if getattr(declared, name)
-    ]
+    extensions: list[tuple[str, object]] = [("answers", name) for name in declared.answers]
+    extensions += [(name, True) for name in ("exclusive", "check") if getattr(declared, name)]
     return _types.Tool(
         declared.name,
         tool.description,
@@ -49,13 +39,9 @@ def _json(value: object) -> str | None:
 def _capability(need: Need) -> Any:
     match need.kind:
         case "read_dir" | "write_dir":
-            return _types.Capability_Directory(
-                _types.DirectoryNeed(need.target, need.kind == "write_dir")
-            )
+            return _types.Capability_Directory(_types.DirectoryNeed(need.target, need.kind == "write_dir"))
         case "http":
-            return _types.Capability_Http(
-                _types.HttpNeed(need.target, need.methods, need.paths)
-            )
+            return _types.Capability_Http(_types.HttpNeed(need.target, need.methods, need.paths))
         case "env":
             return _types.Capability_Env(need.target)
         case "config":

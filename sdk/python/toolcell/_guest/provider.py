@@ -36,30 +36,19 @@ class Provider:
             context = None
             if tool.context_name:
                 context = _context(tool, host)
-                if tool.declared.check and any(
-                    each.name == "check" for each in host.extensions
-                ):
+                if tool.declared.check and any(each.name == "check" for each in host.extensions):
                     tool.declared.check(context)
                     return _Output([], None, [], [])
             value = invoke(tool, _scan(input.lstrip(), 0)[0], context)
             if type(value) is str and tool.output is None and not totals:
-                return _Output(
-                    [_Text(value if value.isascii() else valid(value))], None, [], []
-                )
+                return _Output([_Text(value if value.isascii() else valid(value))], None, [], [])
             content, structured = render(tool, value)
-            return _Output(
-                list(map(_part, content)),
-                structured and valid(structured),
-                _usage(),
-                [],
-            )
+            return _Output(list(map(_part, content)), structured and valid(structured), _usage(), [])
         except Error as error:
             failure = error
         except BaseException as error:
             failure = from_uncaught(error)
-        raise Err(
-            _types.Failure(_kind(failure), valid(message_of(failure)), _usage(), [])
-        )
+        raise Err(_types.Failure(_kind(failure), valid(message_of(failure)), _usage(), []))
 
 
 def _context(tool: Definition, host: Any) -> Context[object]:
@@ -80,21 +69,13 @@ def _part(part: Content) -> object:
     if isinstance(part, str):
         return _Text(valid(part))
     if isinstance(part, Image):
-        return _types.Content_Image(
-            _types.Media(valid(part.media_type), bytes(part.data), None, [])
-        )
+        return _types.Content_Image(_types.Media(valid(part.media_type), bytes(part.data), None, []))
     if isinstance(part, Document):
-        data = (
-            valid(part.data).encode()
-            if isinstance(part.data, str)
-            else bytes(part.data)
-        )
+        data = valid(part.data).encode() if isinstance(part.data, str) else bytes(part.data)
         return _types.Content_Document(
             _types.Media(valid(part.media_type), data, valid(part.title) or None, [])
         )
-    found = _types.SearchResult(
-        valid(part.source), valid(part.title), list(map(valid, part.passages)), []
-    )
+    found = _types.SearchResult(valid(part.source), valid(part.title), list(map(valid, part.passages)), [])
     return _types.Content_SearchResult(found)
 
 
@@ -105,8 +86,4 @@ def _usage() -> list[object]:
 def _kind(error: Error) -> object:
     if isinstance(error, InvalidInput):
         return _types.FailureKind.INVALID_INPUT
-    return (
-        _types.FailureKind.DENIED
-        if isinstance(error, Denied)
-        else _types.FailureKind.FAILED
-    )
+    return _types.FailureKind.DENIED if isinstance(error, Denied) else _types.FailureKind.FAILED

@@ -23,9 +23,7 @@ def start(about: dict[str, str], capabilities: list[str]) -> Provider:
     try:
         provider = _load(about)
     except BaseException as error:
-        with open(
-            f"{_STAGE}/error.txt", "w", encoding="utf-8", errors="replace"
-        ) as report:
+        with open(f"{_STAGE}/error.txt", "w", encoding="utf-8", errors="replace") as report:
             report.write(_explain(error))
         raise RuntimeError("the plugin did not load") from None
     for name in capabilities:
@@ -53,11 +51,7 @@ def _load(about: dict[str, str]) -> Provider:
 
 def _explain(error: BaseException) -> str:
     report = traceback.TracebackException.from_exception(error)
-    report.stack[:] = [
-        frame
-        for frame in report.stack
-        if frame.filename.startswith((_PROJECT, _PACKAGES))
-    ]
+    report.stack[:] = [frame for frame in report.stack if frame.filename.startswith((_PROJECT, _PACKAGES))]
     if isinstance(error, DefinitionError) and not report.stack:
         text = str(error)
     else:

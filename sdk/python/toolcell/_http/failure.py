@@ -14,10 +14,7 @@ _REFUSALS = {
     "DestinationIpProhibited": "its address is not public. Use another, or ask the operator to allow it.",
 }
 _EXPLANATIONS = {
-    (
-        "DnsError",
-        "DestinationNotFound",
-    ): "the host name was not found. Check its spelling.",
+    ("DnsError", "DestinationNotFound"): "the host name was not found. Check its spelling.",
     ("DnsTimeout",): "looking up the host name took too long. Try again later.",
     ("DestinationUnavailable", "DestinationIpUnroutable", "ConnectionRefused"): (
         "the server cannot be reached. Check the host and port, or try again later."
@@ -30,9 +27,7 @@ _EXPLANATIONS = {
         "the connection ended before the response did. Try again if repeating it is safe."
     ),
     ("ConnectionLimitReached",): "too many connections are open. Try again later.",
-    ("TlsCertificateError",): (
-        "the server's certificate is not trusted. Use another source."
-    ),
+    ("TlsCertificateError",): ("the server's certificate is not trusted. Use another source."),
     ("TlsProtocolError", "TlsAlertReceived"): (
         "no secure connection could be made. Check the scheme and port, or use another source."
     ),
@@ -47,9 +42,7 @@ _EXPLANATIONS = {
         "HttpRequestTrailerSectionSize",
         "HttpRequestTrailerSize",
     ): "its headers are too large. Send fewer or shorter ones.",
-    (
-        "HttpResponseBodySize",
-    ): "the response is over the limit. Ask for something smaller.",
+    ("HttpResponseBodySize",): "the response is over the limit. Ask for something smaller.",
     (
         "HttpResponseHeaderSectionSize",
         "HttpResponseHeaderSize",
@@ -63,9 +56,7 @@ _EXPLANATIONS = {
         "the server did not answer in valid HTTP. Check the scheme and port, or use another source."
     ),
     ("LoopDetected",): "it was sent round in a loop. Try another URL.",
-    (
-        "ConfigurationError",
-    ): "the host's network settings are wrong. Tell the operator.",
+    ("ConfigurationError",): "the host's network settings are wrong. Tell the operator.",
 }
 
 
@@ -79,10 +70,7 @@ def from_code(url: Url, code: str) -> Error:
     for names, explanation in _EXPLANATIONS.items():
         if code in names:
             return failed(url, explanation)
-    return failed(
-        url,
-        "the host had an internal error. Try again, and tell the operator if it lasts.",
-    )
+    return failed(url, "the host had an internal error. Try again, and tell the operator if it lasts.")
 
 
 def from_status(url: Url, status: int, retry_after: str) -> Error:

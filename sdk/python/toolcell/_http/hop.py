@@ -9,12 +9,7 @@ from .response import Response
 from .url import Url, parse
 
 _CREDENTIAL_HEADERS = ("authorization", "cookie")
-_BODY_HEADERS = (
-    "content-encoding",
-    "content-language",
-    "content-location",
-    "content-type",
-)
+_BODY_HEADERS = ("content-encoding", "content-language", "content-location", "content-type")
 
 
 @dataclass
@@ -33,11 +28,7 @@ class Hop:
                 self.headers["content-length"] = str(len(self.body))
             response: Response = backend("http")(self, deadline)
             location = response.header("location")
-            if (
-                max_redirects <= 0
-                or location is None
-                or response.status not in (301, 302, 303, 307, 308)
-            ):
+            if max_redirects <= 0 or location is None or response.status not in (301, 302, 303, 307, 308):
                 return response
             response.close()
             asked = self.url
@@ -48,14 +39,10 @@ class Hop:
         try:
             url = parse(urljoin(str(self.url), location))
         except ValueError:
-            raise failed(
-                self.url, "it was redirected to an unusable URL. Try another URL."
-            ) from None
+            raise failed(self.url, "it was redirected to an unusable URL. Try another URL.") from None
         if url.origin != self.url.origin:
             self._drop(*_CREDENTIAL_HEADERS)
-        if (status in (301, 302) and self.method == "POST") or (
-            status == 303 and self.method != "HEAD"
-        ):
+        if (status in (301, 302) and self.method == "POST") or (status == 303 and self.method != "HEAD"):
             self.method, self.body = "GET", b""
             self._drop(*_BODY_HEADERS)
         self.url = url

@@ -31,9 +31,7 @@ class Response:
         headers: Every header as a lower-case name and a value. A name may repeat.
     """
 
-    def __init__(
-        self, url: Url, status: int, headers: Iterable[tuple[str, str]], body: Body
-    ) -> None:
+    def __init__(self, url: Url, status: int, headers: Iterable[tuple[str, str]], body: Body) -> None:
         self.status = status
         self.url = str(url)
         self.headers = [(name.lower(), value) for name, value in headers]
@@ -44,9 +42,7 @@ class Response:
 
     def header(self, name: str) -> str | None:
         """The first value of a header, whatever the case of its name."""
-        return next(
-            (value for found, value in self.headers if found == name.lower()), None
-        )
+        return next((value for found, value in self.headers if found == name.lower()), None)
 
     def raise_for_status(self) -> Self:
         """Turns a status of 400 or more into an `Error` that tells the model what to do next."""
@@ -90,9 +86,7 @@ class Response:
         try:
             return json.loads(self.bytes())
         except ValueError as error:
-            explanation = (
-                f"the response is not the expected JSON ({error}). Use another source."
-            )
+            explanation = f"the response is not the expected JSON ({error}). Use another source."
             raise failed(self._url, explanation) from None
 
     def close(self) -> None:

@@ -36,9 +36,7 @@ def parse(text: str, more_query: str = "") -> Url:
     host = f"[{host}]" if ":" in host else host
     if not _HOST.fullmatch(host):
         raise ValueError("its host or port is not valid")
-    authority = (
-        host if port in (None, _DEFAULT_PORTS[parts.scheme]) else f"{host}:{port}"
-    )
+    authority = host if port in (None, _DEFAULT_PORTS[parts.scheme]) else f"{host}:{port}"
     query = "&".join(filter(None, [quote(parts.query, _KEPT), more_query]))
     path = _without_dots(quote(parts.path, _KEPT))
     return Url(parts.scheme, authority, f"{path}?{query}" if query else path)

@@ -13,27 +13,10 @@ from .._errors import DefinitionError
 from . import docstring
 from .field import Field
 from .records import Member, Named, Record
-from .shapes import (
-    JSON_TYPES,
-    Array,
-    Bytes,
-    Choice,
-    Map,
-    Moment,
-    Scalar,
-    Scope,
-    Shape,
-    Tuple,
-)
+from .shapes import JSON_TYPES, Array, Bytes, Choice, Map, Moment, Scalar, Scope, Shape, Tuple
 from .wrappers import Constrained, Union
 
-_ARRAYS = {
-    list: list,
-    set: set,
-    frozenset: frozenset,
-    abc.Sequence: list,
-    abc.Set: frozenset,
-}
+_ARRAYS = {list: list, set: set, frozenset: frozenset, abc.Sequence: list, abc.Set: frozenset}
 _SUPPORTED = (
     "Use str, int, float, bool, bytes, date, datetime, list, set, tuple, dict, a union, a Literal,"
     " an Enum, a dataclass or a TypedDict."
@@ -61,11 +44,7 @@ class Deriver:
             return Shape()
         if origin is typing.Annotated:
             return self._annotated(*arguments)
-        if origin in (
-            typing.Required,
-            typing.NotRequired,
-            getattr(typing, "ReadOnly", typing.Required),
-        ):
+        if origin in (typing.Required, typing.NotRequired, getattr(typing, "ReadOnly", typing.Required)):
             return self.shape(arguments[0])
         if origin in (typing.Union, UnionType):
             return Union([self.shape(argument) for argument in arguments])
@@ -75,9 +54,7 @@ class Deriver:
             return self.shape(hint.__supertype__)
         if type(hint).__name__ == "TypeAliasType":
             return self._name(hint, "", lambda: self.shape(hint.__value__))
-        if isinstance(origin, type) and (
-            shape := self._container(origin, arguments) or self._class(hint)
-        ):
+        if isinstance(origin, type) and (shape := self._container(origin, arguments) or self._class(hint)):
             return shape
         raise DefinitionError(f"`{_spell(hint)}` has no JSON form. {_SUPPORTED}")
 
@@ -85,31 +62,20 @@ class Deriver:
         shape = self.shape(hint)
         for note in notes:
             if isinstance(note, str | Field):
-                shape = Constrained(
-                    shape, Field(note) if isinstance(note, str) else note
-                )
-            elif type(note).__module__.startswith(
-                ("annotated_types", "pydantic", "msgspec")
-            ):
-                raise DefinitionError(
-                    f"`{note!r}` would not be enforced. Use `toolcell.Field`."
-                )
+                shape = Constrained(shape, Field(note) if isinstance(note, str) else note)
+            elif type(note).__module__.startswith(("annotated_types", "pydantic", "msgspec")):
+                raise DefinitionError(f"`{note!r}` would not be enforced. Use `toolcell.Field`.")
         return shape
 
     def _container(self, origin: type, arguments: tuple[Any, ...]) -> Shape | None:
         if origin is tuple and arguments and arguments[-1] is not ...:
             return Tuple([self.shape(argument) for argument in arguments])
         if origin is tuple or origin in _ARRAYS:
-            return Array(
-                _ARRAYS.get(origin, tuple),
-                self.shape(arguments[0] if arguments else Any),
-            )
+            return Array(_ARRAYS.get(origin, tuple), self.shape(arguments[0] if arguments else Any))
         if origin in (dict, abc.Mapping):
             key, item = arguments or (str, Any)
             if self.shape(key).schema(Scope("input")).get("type") != "string":
-                raise DefinitionError(
-                    f"a JSON object's keys are text, not `{_spell(key)}`. Use str keys."
-                )
+                raise DefinitionError(f"a JSON object's keys are text, not `{_spell(key)}`. Use str keys.")
             return Map(self.shape(key), self.shape(item))
         return None
 
@@ -123,30 +89,20 @@ class Deriver:
         if kind is date or kind is datetime:
             return Moment(kind)
         if kind in (Image, Document, SearchResult):
-            raise DefinitionError(
-                f"`{kind.__name__}` is content. Return it alone, or in a `list[Content]`."
-            )
+            raise DefinitionError(f"`{kind.__name__}` is content. Return it alone, or in a `list[Content]`.")
         doc = vars(kind).get("__doc__") or ""
         # A dataclass without a docstring gets its signature as one.
-        description, documented = docstring.parse(
-            "" if doc.startswith(f"{kind.__name__}(") else doc
-        )
+        description, documented = docstring.parse("" if doc.startswith(f"{kind.__name__}(") else doc)
         if issubclass(kind, Enum) and not issubclass(kind, Flag):
             return self._name(kind, description, lambda: _choice(kind, list(kind)))
         if dataclasses.is_dataclass(kind):
-            return self._name(
-                kind, description, lambda: Record(kind, self._fields(kind, documented))
-            )
+            return self._name(kind, description, lambda: Record(kind, self._fields(kind, documented)))
         # Unlike `is_typeddict`, this also knows those of typing_extensions.
         if hasattr(kind, "__required_keys__"):
-            return self._name(
-                kind, description, lambda: Record(None, self._keys(kind, documented))
-            )
+            return self._name(kind, description, lambda: Record(None, self._keys(kind, documented)))
         return None
 
-    def _name(
-        self, kind: Any, description: str, derive: abc.Callable[[], Shape]
-    ) -> Named:
+    def _name(self, kind: Any, description: str, derive: abc.Callable[[], Shape]) -> Named:
         if kind not in self._named:
             named = self._named[kind] = Named(kind.__name__, description)
             named.inner = derive()
@@ -155,15 +111,9 @@ class Deriver:
     def _fields(self, kind: Any, documented: dict[str, str]) -> list[Member]:
         hints, members = hints_of(kind), []
         if any(isinstance(hint, dataclasses.InitVar) for hint in hints.values()):
-            raise DefinitionError(
-                f"`{kind.__name__}` has an `InitVar`. Make it an ordinary field."
-            )
+            raise DefinitionError(f"`{kind.__name__}` has an `InitVar`. Make it an ordinary field.")
         for field in dataclasses.fields(kind):
-            parts = (
-                field.name,
-                self._member(kind, field.name, hints),
-                documented.get(field.name, ""),
-            )
+            parts = (field.name, self._member(kind, field.name, hints), documented.get(field.name, ""))
             if field.default is not dataclasses.MISSING:
                 member = Member.with_default(*parts, field.default)
             elif field.default_factory is not dataclasses.MISSING:
@@ -178,20 +128,11 @@ class Deriver:
         hints, members = hints_of(kind), []
         for name, hint in hints.items():
             # `__required_keys__` misses these marks where annotations are strings.
-            mark = typing.get_origin(
-                hint.__origin__ if typing.get_origin(hint) is typing.Annotated else hint
-            )
+            mark = typing.get_origin(hint.__origin__ if typing.get_origin(hint) is typing.Annotated else hint)
             required = mark is typing.Required or (
                 mark is not typing.NotRequired and name in kind.__required_keys__
             )
-            members.append(
-                Member(
-                    name,
-                    self._member(kind, name, hints),
-                    documented.get(name, ""),
-                    required,
-                )
-            )
+            members.append(Member(name, self._member(kind, name, hints), documented.get(name, ""), required))
         return members
 
     def _member(self, kind: type, name: str, hints: dict[str, Any]) -> Shape:
@@ -204,9 +145,7 @@ class Deriver:
 def _choice(hint: object, options: abc.Sequence[object]) -> Choice:
     choice = Choice(options)
     if not options or any(type(value) not in JSON_TYPES for value, _ in choice.options):
-        raise DefinitionError(
-            f"`{_spell(hint)}` has no JSON form. Give it values that are text or numbers."
-        )
+        raise DefinitionError(f"`{_spell(hint)}` has no JSON form. Give it values that are text or numbers.")
     return choice
 
 

@@ -38,9 +38,7 @@ def _unwrap(lines: list[str]) -> str:
     for line in map(str.rstrip, lines):
         words = line.lstrip()
         is_fence = words.startswith(("```", "~~~"))
-        stands_alone = (
-            in_fence or is_fence or not words or words.startswith(("#", "|", ">"))
-        )
+        stands_alone = in_fence or is_fence or not words or words.startswith(("#", "|", ">"))
         is_item = _LIST_ITEM.match(words)
         if continuable and not stands_alone and not is_item:
             kept[-1] += " " + words

@@ -22,14 +22,10 @@ class Member:
     @classmethod
     def without_default(cls, name: str, shape: Shape, description: str) -> "Member":
         optional = shape.without_null() is not None
-        return cls(
-            name, shape, description, required=not optional, none_if_absent=optional
-        )
+        return cls(name, shape, description, required=not optional, none_if_absent=optional)
 
     @classmethod
-    def with_default(
-        cls, name: str, shape: Shape, description: str, default: object
-    ) -> "Member":
+    def with_default(cls, name: str, shape: Shape, description: str, default: object) -> "Member":
         return cls(name, shape, description, required=False, default=default)
 
     def schema(self, scope: Scope) -> Schema:
@@ -44,9 +40,7 @@ class Member:
             try:
                 schema["default"] = shape.dump(self.default)
             except Mismatch as error:
-                raise DefinitionError(
-                    f"the default of `{self.name}` is wrong: {error}. Change it."
-                ) from None
+                raise DefinitionError(f"the default of `{self.name}` is wrong: {error}. Change it.") from None
         return schema
 
 
@@ -60,13 +54,8 @@ class Record(Shape):
     def schema(self, scope: Scope) -> Schema:
         is_output = scope.purpose == "output"
         members = self.members if is_output else self.inputs
-        schema: Schema = {
-            "type": "object",
-            "properties": {each.name: each.schema(scope) for each in members},
-        }
-        required = [
-            each.name for each in members if each.required or (is_output and self.kind)
-        ]
+        schema: Schema = {"type": "object", "properties": {each.name: each.schema(scope) for each in members}}
+        required = [each.name for each in members if each.required or (is_output and self.kind)]
         return schema | {"required": required} if required else schema
 
     def load(self, value: Any) -> Any:
@@ -97,27 +86,17 @@ class Record(Shape):
     def dump(self, value: Any) -> dict[str, Any]:
         if not isinstance(value, self.kind or dict):
             raise Mismatch(f"must be a {(self.kind or dict).__name__}")
-        fields: Any = (
-            {each.name: getattr(value, each.name) for each in self.members}
-            if self.kind
-            else value
-        )
+        fields: Any = {each.name: getattr(value, each.name) for each in self.members} if self.kind else value
         dumped = {}
         for member in self.members:
             if member.name in fields:
-                dumped[member.name] = within(
-                    member.name, member.shape.dump, fields[member.name]
-                )
+                dumped[member.name] = within(member.name, member.shape.dump, fields[member.name])
             elif member.required:
                 raise Mismatch(f"lacks `{member.name}`")
         return dumped
 
     def unknown_keys(self, value: Any) -> set[str]:
-        return (
-            value.keys() - {each.name for each in self.members}
-            if isinstance(value, dict)
-            else set()
-        )
+        return value.keys() - {each.name for each in self.members} if isinstance(value, dict) else set()
 
 
 class Named(Shape):

@@ -11,13 +11,7 @@ from typing import Any, Literal
 Schema = dict[str, Any]
 Purpose = Literal["input", "output", "parameters"]
 
-JSON_TYPES = {
-    str: "string",
-    bool: "boolean",
-    int: "integer",
-    float: "number",
-    type(None): "null",
-}
+JSON_TYPES = {str: "string", bool: "boolean", int: "integer", float: "number", type(None): "null"}
 
 
 class Mismatch(Exception):
@@ -28,11 +22,7 @@ class Mismatch(Exception):
         self.path = ""
 
     def __str__(self) -> str:
-        return (
-            f"`{self.path.removeprefix('.')}` {self.problem}"
-            if self.path
-            else f"it {self.problem}"
-        )
+        return f"`{self.path.removeprefix('.')}` {self.problem}" if self.path else f"it {self.problem}"
 
 
 def within(step: str | int, convert: Callable[[Any], Any], value: object) -> Any:
@@ -104,9 +94,7 @@ class Scalar(Shape):
                 except OverflowError:
                     pass
                 raise Mismatch("must be a finite number")
-        elif type(value) is kind or (
-            isinstance(value, kind) and not isinstance(value, bool)
-        ):
+        elif type(value) is kind or (isinstance(value, kind) and not isinstance(value, bool)):
             return value
         elif kind is int and isinstance(value, float) and value.is_integer():
             # To JSON Schema, 2.0 is an integer.
@@ -135,10 +123,7 @@ class Moment(Shape):
         self.kind = kind
 
     def schema(self, scope: Scope) -> Schema:
-        return {
-            "type": "string",
-            "format": "date-time" if self.kind is datetime else "date",
-        }
+        return {"type": "string", "format": "date-time" if self.kind is datetime else "date"}
 
     def load(self, value: Any) -> date:
         try:
@@ -148,9 +133,7 @@ class Moment(Shape):
             raise Mismatch(f"must be like {example}") from None
 
     def dump(self, value: Any) -> str:
-        if not isinstance(value, self.kind) or isinstance(value, datetime) != (
-            self.kind is datetime
-        ):
+        if not isinstance(value, self.kind) or isinstance(value, datetime) != (self.kind is datetime):
             raise Mismatch(f"must be a {self.kind.__name__}")
         return value.isoformat()
 
@@ -171,9 +154,7 @@ class Choice(Shape):
             # In Python, True == 1.
             if plain == value and isinstance(plain, bool) == isinstance(value, bool):
                 return option
-        raise Mismatch(
-            f"must be one of {', '.join(repr(plain) for plain, _ in self.options)}"
-        )
+        raise Mismatch(f"must be one of {', '.join(repr(plain) for plain, _ in self.options)}")
 
     def dump(self, value: Any) -> Any:
         return _plain(self.load(_plain(value)))
@@ -193,25 +174,15 @@ class Array(Shape):
     def load(self, value: Any) -> Any:
         if not isinstance(value, list):
             raise Mismatch("must be an array")
-        return self.kind(
-            [within(index, self.item.load, item) for index, item in enumerate(value)]
-        )
+        return self.kind([within(index, self.item.load, item) for index, item in enumerate(value)])
 
     def dump(self, value: Any) -> list[Any]:
-        if isinstance(value, str | bytes) or not isinstance(
-            value, Sequence | set | frozenset
-        ):
+        if isinstance(value, str | bytes) or not isinstance(value, Sequence | set | frozenset):
             raise Mismatch("must be a list")
-        items = [
-            within(index, self.item.dump, item) for index, item in enumerate(value)
-        ]
+        items = [within(index, self.item.dump, item) for index, item in enumerate(value)]
         if isinstance(value, set | frozenset):
             # A set's order would differ from build to build.
-            items.sort(
-                key=lambda item: (
-                    (0, item) if isinstance(item, int | float) else (1, str(item))
-                )
-            )
+            items.sort(key=lambda item: (0, item) if isinstance(item, int | float) else (1, str(item)))
         return items
 
 
@@ -222,29 +193,14 @@ class Tuple(Shape):
     def schema(self, scope: Scope) -> Schema:
         items = [item.schema(scope) for item in self.items]
         # More model APIs know `items` than `prefixItems`.
-        keywords = (
-            {"items": items[0]}
-            if items.count(items[0]) == len(items)
-            else {"prefixItems": items}
-        )
-        return {
-            "type": "array",
-            **keywords,
-            "minItems": len(items),
-            "maxItems": len(items),
-        }
+        keywords = {"items": items[0]} if items.count(items[0]) == len(items) else {"prefixItems": items}
+        return {"type": "array", **keywords, "minItems": len(items), "maxItems": len(items)}
 
     def load(self, value: Any) -> tuple[Any, ...]:
-        return tuple(
-            within(index, item.load, value[index])
-            for index, item in self._places(value)
-        )
+        return tuple(within(index, item.load, value[index]) for index, item in self._places(value))
 
     def dump(self, value: Any) -> list[Any]:
-        return [
-            within(index, item.dump, value[index])
-            for index, item in self._places(value)
-        ]
+        return [within(index, item.dump, value[index]) for index, item in self._places(value)]
 
     def _places(self, value: object) -> "enumerate[Shape]":
         if not isinstance(value, list | tuple) or len(value) != len(self.items):
@@ -257,10 +213,7 @@ class Map(Shape):
         self.key, self.item = key, item
 
     def schema(self, scope: Scope) -> Schema:
-        schema = {
-            "type": "object",
-            "additionalProperties": self.item.schema(scope) or True,
-        }
+        schema = {"type": "object", "additionalProperties": self.item.schema(scope) or True}
         key = self.key.schema(scope)
         return schema if key == {"type": "string"} else schema | {"propertyNames": key}
 
@@ -275,7 +228,4 @@ class Map(Shape):
     ) -> dict[Any, Any]:
         if not isinstance(value, Mapping):
             raise Mismatch("must be an object")
-        return {
-            within(name, key, name): within(name, item, part)
-            for name, part in value.items()
-        }
+        return {within(name, key, name): within(name, item, part) for name, part in value.items()}

@@ -24,11 +24,7 @@ class Union(Shape):
         return _first_fit((choice.dump for choice in self._closest_first(value)), value)
 
     def without_null(self) -> Shape | None:
-        rest = [
-            each
-            for each in self.choices
-            if not (isinstance(each, Scalar) and each.kind is type(None))
-        ]
+        rest = [each for each in self.choices if not (isinstance(each, Scalar) and each.kind is type(None))]
         if len(rest) == len(self.choices):
             return None
         return rest[0] if len(rest) == 1 else Union(rest)
@@ -73,15 +69,9 @@ class Constrained(Shape):
         ):
             if value is None:
                 continue
-            targets = [
-                each
-                for each in schema.get("anyOf", [schema])
-                if each.get("type") in suffixes
-            ]
+            targets = [each for each in schema.get("anyOf", [schema]) if each.get("type") in suffixes]
             if not targets:
-                raise DefinitionError(
-                    f"`Field({option}=)` only fits {' or '.join(suffixes)}. Remove it."
-                )
+                raise DefinitionError(f"`Field({option}=)` only fits {' or '.join(suffixes)}. Remove it.")
             for target in targets:
                 target[keyword + suffixes[target["type"]]] = value
         if field.description:

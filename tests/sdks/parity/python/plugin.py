@@ -118,9 +118,7 @@ def fetch(url: str) -> str:
     Args:
         url: Where to post.
     """
-    response = http.post(
-        url, query={"q": "a b&c"}, headers={"x-client": "parity"}, json={"name": "é"}
-    )
+    response = http.post(url, query={"q": "a b&c"}, headers={"x-client": "parity"}, json={"name": "é"})
     response.raise_for_status()
     return f"{response.status} {response.header('X-Kind') or 'none'} {response.text()}"
 
