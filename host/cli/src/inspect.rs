@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use serde_json::{Value, json};
-use toolcell_policy::{CompileLimits, Config, format_size};
+use toolcell_policy::{CompileLimits, Config};
 use toolcell_runtime::{InspectedTool, Inspection};
 
 use crate::{Result, host, print};
@@ -28,6 +28,7 @@ pub(crate) struct ComponentFile {
 }
 
 impl ComponentFile {
+    /// Reads one byte past the limit, so that the sandbox can refuse it without the rest being read.
     pub(crate) fn read(path: &Path, limits: CompileLimits) -> Result<Self> {
         let mut wasm = Vec::new();
         let read =
@@ -36,13 +37,6 @@ impl ComponentFile {
         read.map_err(|error| {
             format!("cannot read {shown}: {error}; give the .wasm file that `toolcell build` prints")
         })?;
-        if wasm.len() as u64 > limits.size {
-            let limit = format_size(limits.size);
-            return Err(format!(
-                "{shown} is larger than {limit}, the most that a host loads; see `size` under [compile]"
-            )
-            .into());
-        }
         Ok(Self {
             name: path.file_stem().unwrap_or_default().to_string_lossy().into_owned(),
             wasm: wasm.into(),
@@ -74,7 +68,8 @@ fn describe(found: &Inspection) -> Vec<String> {
     let kind = if found.is_plain { " (a plain component)" } else { "" };
     let mut lines = vec![format!("{} {}", found.name, found.version).trim_end().to_owned() + kind];
     lines.extend((!found.description.is_empty()).then(|| field("about", &found.description)));
-    lines.extend([field("digest", &found.digest), field("size", &format!("{} bytes", found.size))]);
+    lines.extend(found.digest.as_ref().map(|digest| field("digest", digest)));
+    lines.extend(found.size.map(|size| field("size", &format!("{size} bytes"))));
     for need in &found.needs {
         let optional = if need.optional { " (optional)" } else { "" };
         lines.push(field("needs", &format!("{}{optional}\nit says: {}", need.asks, need.reason)));

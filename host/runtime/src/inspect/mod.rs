@@ -27,10 +27,10 @@ pub struct Inspection {
     pub version: String,
     /// Empty if it has none.
     pub description: String,
-    /// `sha256:` and the hash of its bytes.
-    pub digest: String,
-    /// In bytes.
-    pub size: usize,
+    /// `sha256:` and the hash of its bytes. None if it is over the size limit, so that a caller need not read it all.
+    pub digest: Option<String>,
+    /// In bytes. None in the same case.
+    pub size: Option<usize>,
     /// It knows nothing of this host, and so cannot say what it needs.
     pub is_plain: bool,
     /// In its own order.
@@ -70,11 +70,11 @@ impl Runtime {
     ///
     /// `name` is for a component that has none of its own.
     pub async fn inspect(&self, name: &str, wasm: Arc<[u8]>, limits: CompileLimits) -> Inspection {
-        let size = wasm.len();
+        let size = Some(wasm.len()).filter(|size| *size as u64 <= limits.size);
         let survey = match Survey::of(self, name, Arc::clone(&wasm), limits).await {
             Ok(survey) => survey,
             Err(error) => {
-                let (name, digest) = (visible_line(name), Component::digest_of(&wasm));
+                let (name, digest) = (visible_line(name), size.map(|_| Component::digest_of(&wasm)));
                 return Inspection { name, digest, size, errors: vec![error], ..Inspection::default() };
             }
         };
@@ -88,7 +88,7 @@ impl Runtime {
             name: visible_line(&manifest.name),
             version: visible_line(&manifest.version),
             description: visible(manifest.description.trim()).into_owned(),
-            digest: component.digest().to_string(),
+            digest: Some(component.digest().to_string()),
             size,
             is_plain: component.is_plain(),
             tools: tools.map(|(_, tool)| InspectedTool::of(tool)).collect(),
