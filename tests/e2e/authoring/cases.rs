@@ -144,6 +144,8 @@ fn a_mistake_is_named_with_its_file_and_line() {
     }
     let unknown = run(&site, &case("ecoh", ""), &[]).expect(2).stderr;
     assert_has(&unknown, &["tests/cases.toml:3: unknown tool `ecoh`; the nearest is `echo`"]);
+    let nameless = case("echo", "").replace("a case", " ");
+    assert_has(&run(&site, &nameless, &[]).expect(2).stderr, &["tests/cases.toml:2: case[0].name: is blank"]);
     assert_has(&run(&site, "[case]", &[]).expect(2).stderr, &["double brackets"]);
 }
 

@@ -142,6 +142,15 @@ fn it_finds_hidden_characters_and_prints_none() {
 }
 
 #[test]
+fn it_finds_hidden_characters_in_a_need() {
+    let mut wasm = guest("probe");
+    let start = wasm.windows(11).position(|window| window == b"To try each").unwrap();
+    wasm[start..][..3].copy_from_slice("\u{202e}".as_bytes());
+    let shown = folder_of(&wasm).run(&["inspect", "plugin.wasm"]).expect(0).stdout;
+    assert_has(&shown, &["warning: hidden characters in its need 1", "it says: \\u{202E}try each"]);
+}
+
+#[test]
 fn it_warns_of_a_header_that_mcp_clients_refuse() {
     let header = |kind, name| json!({"type": kind, "x-mcp-header": name});
     let site = with_tools(&json!([

@@ -57,6 +57,9 @@ impl Case {
     pub(super) fn read(node: &Node<'_>, folder: &Path) -> Read<Self> {
         let table = node.table(&KEYS)?;
         let (name, tool) = (table.required("name", "\"it greets\"")?, table.required("tool", "\"greet\"")?);
+        if name.written()?.trim().is_empty() {
+            return Err(name.error("is blank; say what the case shows, such as \"it greets\""));
+        }
         let bytes = |node: &Node<'_>| values::bytes(node, folder);
         let settings = |key| table.optional(key, |node| pairs(node, text)).map(Option::unwrap_or_default);
         let dir = |node: &Node<'_>| guest_path(node.written()?).map_err(|reason| node.error(reason));

@@ -11,7 +11,7 @@ mod run;
 mod script;
 mod values;
 
-use std::io::Write;
+use std::io::{IsTerminal, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -62,6 +62,9 @@ impl Test {
     async fn run_cases(&self, plugin: &Path, mut cases: Vec<Case>) -> Result {
         let config = Config::without_file(&[]);
         let ComponentFile { name, wasm } = ComponentFile::read(plugin, config.compile)?;
+        if std::io::stderr().is_terminal() {
+            _ = writeln!(std::io::stderr(), "Loading the plugin; a new build is compiled first");
+        }
         let host_log = HostLog::capture()?;
         let runtime = host::start_quietly(&config).await?;
         let trial = match Trial::load(&runtime, &name, wasm).await {

@@ -80,6 +80,19 @@ fn a_mock_grants_nothing() {
 }
 
 #[test]
+fn a_wildcard_reaches_no_private_address_even_with_a_mock() {
+    let with = |url| format!("input.url = '{url}'\nhttp = [{{ url = '{url}' }}]");
+    let words = ["never used", "the address is not public"];
+    check(
+        "web_fetch",
+        &[
+            ("web_fetch", &with("http://localhost:PORT/"), &words),
+            ("web_fetch", &with("http://127.0.0.1:PORT/"), &words),
+        ],
+    );
+}
+
+#[test]
 fn a_mocked_body_counts_against_the_limit() {
     let site = super::folder("net");
     site.write("tests/large", vec![b'x'; (32 << 20) + 1]);
