@@ -23,6 +23,9 @@ _Ok = __import__("componentize_py_types").Ok
 _METHODS = ("GET", "HEAD", "POST", "PUT", "DELETE", "CONNECT", "OPTIONS", "TRACE", "PATCH")
 _MAX_WAIT = 10**9
 
+# If a response in a reference cycle were their only owner, the collector would drop them in any order.
+_open: set[ExitStack] = set()
+
 
 class _Exchange:
     """A request that is under way, and then the body of its response."""
@@ -30,6 +33,7 @@ class _Exchange:
     def __init__(self, hop: Hop, deadline: float | None) -> None:
         self._hop, self._url, self._deadline = hop, hop.url, deadline
         self._resources = ExitStack()
+        _open.add(self._resources)
         self._response: Any = None
 
     def start(self) -> Response:
@@ -71,9 +75,9 @@ class _Exchange:
 
     def close(self) -> None:
         self._resources.close()
+        _open.discard(self._resources)
 
     def __del__(self) -> None:
-        # Left to themselves, the resources would drop in any order.
         self.close()
 
     def explain(self, code: object) -> Error:

@@ -52,9 +52,14 @@ def preload(project: str) -> None:
             lines = linecache.getlines(path)
             # With no time of change, the entry is never checked against the file.
             linecache.cache[path] = (0, None, lines, path)
-            for statement in ast.walk(ast.parse("".join(lines))):
-                if isinstance(statement, ast.Import | ast.ImportFrom):
-                    _run_import(statement, module)
+            for statement in _imports_in_functions("".join(lines)):
+                _run_import(statement, module)
+
+
+def _imports_in_functions(source: str) -> Iterator[ast.Import | ast.ImportFrom]:
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.FunctionDef):
+            yield from (each for each in ast.walk(node) if isinstance(each, ast.Import | ast.ImportFrom))
 
 
 def _modules_in(project: str) -> list[ModuleType]:

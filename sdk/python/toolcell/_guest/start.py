@@ -57,9 +57,10 @@ def _explain(error: BaseException) -> str:
     else:
         text = "plugin.py failed while it loaded.\n" + "".join(report.format())
     if isinstance(error, ModuleNotFoundError):
-        if (error.name or "").partition(".")[0] in sys.stdlib_module_names:
+        package = (error.name or "").partition(".")[0]
+        if package in sys.stdlib_module_names:
             text += "Python on WebAssembly lacks that module. For requests, use `toolcell.http`."
-        else:
+        elif package == error.name:
             text += "If that is a package, add it to `dependencies` in pyproject.toml."
     elif isinstance(error, KeyError | OSError):
         text += "Top-level code runs at build time. Read variables and granted files inside a tool."
