@@ -18,17 +18,21 @@ const ROUNDS: usize = 50;
 const CALLS_PER_ROUND: usize = 2000;
 
 pub(crate) fn run(toolcell: &Path) -> Result<()> {
+    compare(toolcell, "Rust", &guest("echo"), &guest("echo"), CALLS_PER_ROUND)
+}
+
+pub(crate) fn compare(toolcell: &Path, title: &str, floor: &Path, plugin: &Path, calls: usize) -> Result<()> {
     let directory = tempfile::tempdir()?;
-    let config = format!("[plugins.echo]\nsource = {:?}", guest("echo"));
+    let config = format!("[plugins.echo]\nsource = {plugin:?}");
     let config = Config::parse(&config, &directory.path().join("toolcell.toml"), &|_| None)?;
-    let floor = Floor::new(&std::fs::read(guest("echo"))?)?;
+    let floor = Floor::new(&std::fs::read(floor)?)?;
     let tokio = tokio::runtime::Runtime::new()?;
     let runtime = tokio.block_on(Runtime::start(&config, Compiler::Child(toolcell.to_owned())))?;
     // On a worker, as a request would be.
-    let mut all = tokio.block_on(tokio.spawn(measure(floor, runtime)))??;
+    let mut all = tokio.block_on(tokio.spawn(measure(floor, runtime, calls)))??;
 
     let floor = all[0].percentile(50);
-    println!("Echo, in process, {} calls each\n", all[0].count());
+    println!("{title} echo, in process, {} calls each\n", all[0].count());
     println!("| Path | Median | p99 | Median against the floor |\n|---|---|---|---|");
     let paths = [
         "The floor: bare wasmtime",
@@ -43,7 +47,7 @@ pub(crate) fn run(toolcell: &Path) -> Result<()> {
     Ok(())
 }
 
-async fn measure(floor: Floor, runtime: Runtime) -> Result<[Samples; 3]> {
+async fn measure(floor: Floor, runtime: Runtime, calls_per_round: usize) -> Result<[Samples; 3]> {
     let input = json!({"text": TEXT});
     let call = json!({"type": "tool_use", "id": "toolu_1", "name": "echo", "input": input});
     let (input, message) = (input.to_string(), json!({"role": "assistant", "content": [call]}).to_string());
@@ -51,7 +55,7 @@ async fn measure(floor: Floor, runtime: Runtime) -> Result<[Samples; 3]> {
     let mut all: [Samples; 3] = Default::default();
     for round in 0..=ROUNDS {
         for (path, samples) in all.iter_mut().enumerate() {
-            for _ in 0..CALLS_PER_ROUND {
+            for _ in 0..calls_per_round {
                 let started = Instant::now();
                 let is_right = match path {
                     0 => floor.echo(&input)? == TEXT,

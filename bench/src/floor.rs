@@ -25,6 +25,7 @@ impl Floor {
     pub(crate) fn new(wasm: &[u8]) -> Result<Self> {
         let mut pool = PoolingAllocationConfig::new();
         pool.linear_memory_keep_resident(4 << 20).table_keep_resident(64 << 10).pagemap_scan(Enabled::Auto);
+        pool.table_elements(200_000).max_component_instance_size(4 << 20).max_core_instance_size(4 << 20);
         let engine = Engine::new(Config::new().consume_fuel(true).allocation_strategy(pool))?;
         let mut linker = Linker::new(&engine);
         wasmtime_wasi::p2::add_to_linker_sync(&mut linker)?;

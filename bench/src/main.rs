@@ -5,21 +5,25 @@
 mod echo;
 mod fairness;
 mod floor;
+mod languages;
 mod samples;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
+
+type Benchmark = fn(&Path) -> Result<()>;
+
+const BENCHMARKS: [(&str, Benchmark); 3] =
+    [("echo", echo::run), ("languages", languages::run), ("fairness", fairness::run)];
 
 fn main() -> Result<()> {
     let wanted = std::env::args().nth(1);
     let toolcell = std::env::current_exe()?.with_file_name("toolcell");
     println!("{} cores\n", std::thread::available_parallelism()?);
-    if wanted.as_deref().is_none_or(|name| name == "echo") {
-        echo::run(&toolcell)?;
-    }
-    if wanted.as_deref().is_none_or(|name| name == "fairness") {
-        fairness::run(&toolcell)?;
+    let chosen = BENCHMARKS.iter().filter(|(name, _)| wanted.as_ref().is_none_or(|wanted| wanted == name));
+    if chosen.map(|(_, run)| run(&toolcell)).collect::<Result<Vec<()>>>()?.is_empty() {
+        return Err(format!("the benchmarks are {}", BENCHMARKS.map(|(name, _)| name).join(", ")).into());
     }
     Ok(())
 }

@@ -27,3 +27,24 @@ fn every_security_promise_names_tests_that_exist() {
         assert!(source.contains(&format!("fn {test}(")), "there is no test {test}");
     }
 }
+
+#[test]
+fn the_guides_code_is_code_that_the_tests_build() {
+    let read = |file: &str| fs::read_to_string(Path::new(ROOT).join(file)).unwrap();
+    let built = [
+        "sdk/rust/template/src/lib.rs",
+        "sdk/python/template/plugin.py",
+        "sdk/js/template/plugin.ts",
+        "sdk/template/tests/cases.toml",
+        "examples/python/feeds/plugin.py",
+        "examples/python/feeds/tests/cases.toml",
+        "examples/ts/feeds/plugin.ts",
+    ];
+    let (built, guide) = (built.map(read), read("docs/writing-plugins.md"));
+    let blocks = guide.split("```").skip(1).step_by(2).filter(|block| !block.starts_with("sh\n"));
+    let blocks: Vec<_> = blocks.map(|block| block.split_once('\n').unwrap().1).collect();
+    assert!(blocks.len() > 5);
+    for block in blocks {
+        assert!(built.iter().any(|file| file.contains(block)), "{block}");
+    }
+}

@@ -1,0 +1,8 @@
+/**
+ * Returns its text.
+ *
+ * @readOnly
+ */
+export function echo(text: string): string {
+  return text;
+}
