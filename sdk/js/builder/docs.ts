@@ -30,7 +30,20 @@ const APPLIES_TO: [RegExp, string[]][] = [
 function commentOf(node: ts.Node): ts.JSDoc | undefined {
   const holder = ts.isVariableDeclaration(node) ? node.parent.parent : node;
   // The compiler's public functions mix in the tags of parents, and hide a comment that has `@param` beside it.
-  return (holder as { jsDoc?: ts.JSDoc[] }).jsDoc?.at(-1);
+  return (holder as { jsDoc?: ts.JSDoc[] }).jsDoc?.at(-1) ?? inlineCommentOf(holder);
+}
+
+/** The compiler drops a member's comment unless it starts a line, so in a one-line type it is parsed again, alone. */
+function inlineCommentOf(node: ts.Node): ts.JSDoc | undefined {
+  if (node.pos < 0) return undefined;
+  const { fileName, text } = node.getSourceFile();
+  const range = ts.getTrailingCommentRanges(text, node.pos)?.at(-1);
+  // One that ends its line is about what comes before it.
+  if (!range || text.slice(range.end, node.getStart()).includes("\n")) return undefined;
+  // Blanks keep its place, for errors.
+  const alone = `${text.slice(0, range.pos).replace(/[^\n]/g, " ")}${text.slice(range.pos, range.end)} let a;`;
+  const [statement] = ts.createSourceFile(fileName, alone, ts.ScriptTarget.Latest, true).statements;
+  return (statement as { jsDoc?: ts.JSDoc[] }).jsDoc?.at(-1);
 }
 
 export function descriptionOf(node: ts.Node): string {

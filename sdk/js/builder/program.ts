@@ -10,6 +10,7 @@ import type { Places } from "./places.ts";
 const MAX_SHOWN = 10;
 const NODE_ADVICE =
   'A plugin does not run on Node. Use `fs`, `env` and `kv` from "toolcell", and `fetch`, `crypto` and `Uint8Array`.';
+const PACKAGE_ADVICE = "If that is a package, add it with `npm install`.";
 
 export interface Source {
   program: ts.Program;
@@ -80,7 +81,9 @@ function report(folder: string, diagnostics: readonly ts.Diagnostic[]): void {
   const shown = errors.slice(0, MAX_SHOWN).map(({ file, start = 0, messageText }) => {
     const text = ts.flattenDiagnosticMessageText(messageText, "\n");
     // The compiler's own advice, to install Node's types, would only put the failure off.
-    const message = text.replace(/Do you need to install type definitions for node\?.*/, NODE_ADVICE);
+    const message = text
+      .replace(/Do you need to install type definitions for node\?.*/, NODE_ADVICE)
+      .replace(/^Cannot find module '[^./].*' or its corresponding type declarations\.$/, `$& ${PACKAGE_ADVICE}`);
     if (!file) return message;
     const { line, character } = file.getLineAndCharacterOfPosition(start);
     const code = file.text.slice(start - character).split(/\r?\n/, 1)[0];

@@ -33,6 +33,9 @@ const cases: [string, RegExp][] = [
   ['/** A. */ export function f() {}\nexport const needs = ["kv"];', /array of `Need`/],
   ["export const a = 1;", /has no tool/],
   ['import { readFileSync } from "node:fs";', /does not run on Node/],
+  ['import { a } from "absent";', /'absent'.*add it with `npm install`/],
+  ['import { a } from "./absent.ts";', /type declarations\.\n/],
+  ["type A = 1;\n/** A. */ export function f(a: { /** @minimun 1 */ b: A }) {}", /plugin.ts:2:38: @minimun means/],
   ["process.env.HOME;", /does not run on Node/],
 ];
 

@@ -133,3 +133,15 @@ test("only a structured result has an output schema", () => {
     ],
   );
 });
+
+test("a comment counts in a one-line type, unless it ends the line", () => {
+  const [tool] = toolsOf(`
+    interface Input { /** The size. @minimum 1 */ a?: number; /* Not a doc. */ b?: string; /** After b. */
+      c?: string }
+    /** A. */ export function f({ a }: Input) {}`);
+  assert.deepEqual(JSON.parse(tool.inputSchema).properties, {
+    a: { type: "number", description: "The size.", minimum: 1 },
+    b: { type: "string" },
+    c: { type: "string" },
+  });
+});
