@@ -97,6 +97,42 @@ class SchemaTest(unittest.TestCase):
         self.assertEqual((colour["default"], colour["description"]), ("red", "The top coat."))
         self.assertEqual(coats, {"type": "integer"})
 
+    def test_sphinx_and_numpy_docstrings_describe_arguments_too(self) -> None:
+        def sphinx(wall: str, width: int, height: int) -> None:
+            """Paints.
+
+            :param wall: Which one, for
+                example: north.
+            :type wall: str
+            :param int width: In metres.
+            :param height: In metres.
+            :returns: Nothing.
+            :rtype: None
+            """
+
+        def numpy(wall: str, width: int, height: int) -> None:
+            """Paints.
+
+            Parameters
+            ----------
+            wall : str
+                Which one, for
+                example: north.
+            width, height : int
+                In metres.
+
+            Returns
+            -------
+            Nothing.
+            """
+
+        for function in (sphinx, numpy):
+            with self.subTest(function.__name__):
+                defined = testing.definition(tool(function))
+                self.assertEqual(defined["description"], "Paints.\n\nReturns: Nothing.")
+                about = [each["description"] for each in defined["input_schema"]["properties"].values()]
+                self.assertEqual(about, ["Which one, for example: north.", "In metres.", "In metres."])
+
     def test_a_recursive_type_is_a_reference_but_never_at_the_root(self) -> None:
         defined, reference = define(Tree, Tree), {"$ref": "#/$defs/Tree"}
         self.assertEqual(defined["input_schema"]["properties"]["value"], reference)
