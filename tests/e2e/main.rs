@@ -9,4 +9,5 @@ mod harness;
 mod hostile;
 mod main_job;
 mod network;
+mod operating;
 mod plain;

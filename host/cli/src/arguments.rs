@@ -2,6 +2,8 @@
 
 use std::path::PathBuf;
 
+use crate::approvals::Approvals;
+use crate::audit::Audit;
 use crate::call::Call;
 use crate::chat::Chat;
 use crate::check::Check;
@@ -45,4 +47,10 @@ pub(crate) enum Command {
     Test(Test),
     /// Show a component's tools and needs, and what would hurt in use
     Inspect(Inspect),
+    /// See the calls that wait for a person, and decide
+    Approvals(Approvals),
+    /// Show or export the record of calls
+    Audit(Audit),
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
 }

@@ -5,10 +5,10 @@ use std::process::ExitCode;
 
 use serde_json::Value;
 use toolcell_policy::{Caller, Config};
-use toolcell_runtime::{CallOptions, ToolResult};
+use toolcell_runtime::{CallOptions, Runtime, ToolResult};
 use toolcell_wire::{Block, Format};
 
-use crate::{Result, host, print};
+use crate::{Result, host, print, stop};
 
 const MAX_INPUT_BYTES: u64 = 32 << 20;
 
@@ -28,6 +28,10 @@ impl Call {
     pub(crate) async fn run(self, config: &Config) -> Result {
         let input = self.read_input()?;
         let runtime = host::start(config).await?;
+        stop::recorded(&runtime, self.call(&runtime, input)).await
+    }
+
+    async fn call(&self, runtime: &Runtime, input: Value) -> Result {
         let result = runtime.call(&Caller::LOCAL, &self.tool, input, CallOptions::default()).await;
         let result = result.map_err(|unknown| format!("{unknown} `toolcell tools` lists them."))?;
         if self.json {

@@ -43,3 +43,7 @@ pub(crate) fn log_problems(runtime: &Runtime, config: &Config) {
         );
     }
 }
+
+pub(crate) fn without_plugins(config: &Config) -> Result<Runtime> {
+    Ok(Runtime::without_plugins(config, Compiler::this_program()?)?)
+}

@@ -52,7 +52,7 @@ impl Inspect {
             (config.state, config.compile) = (state, compile);
         }
         let ComponentFile { name, wasm } = ComponentFile::read(&self.file, config.compile)?;
-        let found = host::start_quietly(&config).await?.inspect(&name, wasm, config.compile).await;
+        let found = host::without_plugins(&config)?.inspect(&name, wasm, config.compile).await;
         if self.json {
             let mut report = json!(found);
             report["ok"] = found.errors.is_empty().into();

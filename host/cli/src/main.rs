@@ -1,6 +1,8 @@
 //! The `toolcell` command.
 
+mod approvals;
 mod arguments;
+mod audit;
 mod build;
 mod call;
 mod chat;
@@ -10,13 +12,14 @@ mod inspect;
 mod mcp;
 mod new;
 mod serve;
+mod stop;
 mod test;
 mod tools;
 
 use std::io::{IsTerminal, Write};
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 use toolcell_runtime::{COMPILE_COMMAND, compile_main, visible};
 use tracing::level_filters::LevelFilter;
 
@@ -50,6 +53,13 @@ fn run(arguments: Arguments) -> Result {
             Command::Chat(chat) => chat.run(config()?).await,
             Command::Call(call) => call.run(&config()?).await,
             Command::Tools(tools) => tools.run(&config()?).await,
+            Command::Approvals(approvals) => approvals.run(&config()?).await,
+            Command::Audit(audit) => audit.run(&config()?).await,
+            Command::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Arguments::command(), "toolcell", &mut script);
+                print(String::from_utf8_lossy(&script)).map(|()| ExitCode::SUCCESS)
+            }
             Command::New(new) => new.run(),
             Command::Build => build::run(),
             Command::Test(test) => test.run().await,

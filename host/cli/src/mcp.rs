@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use toolcell_policy::{Caller, Config};
 use toolcell_runtime::{Compiler, Live};
 
-use crate::{Result, serve};
+use crate::{Result, serve, stop};
 
 #[derive(clap::Args)]
 pub(crate) struct Mcp {
@@ -18,13 +18,16 @@ pub(crate) struct Mcp {
 impl Mcp {
     pub(crate) async fn run(self, config: Config) -> Result {
         let caller = self.caller.map_or(Ok(Caller::LOCAL), |name| named(&config, &name))?;
-        let runtime = Live::start(&config, Compiler::this_program()?)?;
+        let runtime = Live::start(&config, Compiler::this_program()?).await?;
         if std::io::stdin().is_terminal() {
             tracing::info!("waiting for an MCP client on standard input; Ctrl-D ends");
         }
         tokio::spawn(serve::announce(runtime.clone(), config));
-        toolcell_server::serve_mcp_on_stdio(runtime, caller).await?;
-        Ok(ExitCode::SUCCESS)
+        let first = runtime.now();
+        let serving = async {
+            Ok(toolcell_server::serve_mcp_on_stdio(runtime, caller).await.map(|()| ExitCode::SUCCESS)?)
+        };
+        stop::recorded(&first, serving).await
     }
 }
 

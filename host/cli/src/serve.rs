@@ -3,11 +3,11 @@
 use std::net::SocketAddr;
 use std::process::ExitCode;
 
-use tokio::signal::unix::{Signal, SignalKind, signal};
 use toolcell_policy::{Caller, Config};
 use toolcell_runtime::{Compiler, Live};
 use toolcell_server::Listener;
 
+use crate::stop::Stop;
 use crate::{Result, check, host};
 
 #[derive(clap::Args)]
@@ -25,7 +25,7 @@ impl Serve {
         }
         let listener = Listener::bind(&config).await?;
         let (mut first, mut again) = (Stop::new()?, Stop::new()?);
-        let runtime = Live::start(&config, Compiler::this_program()?)?;
+        let runtime = Live::start(&config, Compiler::this_program()?).await?;
         tracing::info!("listening on http://{}", listener.address());
         tokio::spawn(announce(runtime.clone(), config));
         let second = async {
@@ -33,9 +33,10 @@ impl Serve {
             again.next().await;
         };
         tokio::select! {
-            () = listener.serve(runtime, first.next()) => {}
+            () = listener.serve(runtime.clone(), first.next()) => {}
             () = second => tracing::warn!("stopping at once"),
         }
+        runtime.now().flush().await;
         Ok(ExitCode::SUCCESS)
     }
 }
@@ -51,20 +52,4 @@ pub(crate) async fn announce(runtime: Live, config: Config) {
         tracing::info!("upstream `{}` is {}", upstream.name, upstream.base_url);
     }
     tracing::info!(tools = runtime.tools(&Caller::LOCAL).count(), "ready");
-}
-
-/// SIGTERM and Ctrl-C.
-struct Stop(Signal, Signal);
-
-impl Stop {
-    fn new() -> std::io::Result<Self> {
-        Ok(Self(signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?))
-    }
-
-    async fn next(&mut self) {
-        tokio::select! {
-            _ = self.0.recv() => {}
-            _ = self.1.recv() => {}
-        }
-    }
 }

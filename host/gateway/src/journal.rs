@@ -8,11 +8,12 @@ use std::time::Duration;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use tokio_util::task::AbortOnDropHandle;
-use toolcell_policy::{Caller, GatewayLimits};
+use toolcell_policy::Caller;
+use toolcell_runtime::Live;
 use toolcell_store::Shelf;
 use toolcell_wire::Room;
 
+use crate::Setup;
 use crate::digest::{Digest, Key};
 use crate::failure::Failure;
 use crate::history::Mark;
@@ -50,29 +51,13 @@ pub(crate) struct Outcome {
     pub(crate) room: Room,
 }
 
-pub(crate) struct Shared {
-    store: Arc<dyn toolcell_store::Journal>,
-    limits: GatewayLimits,
-    _expiry: AbortOnDropHandle<()>,
-}
-
-impl Shared {
-    pub(crate) fn new(store: Arc<dyn toolcell_store::Journal>, limits: GatewayLimits) -> Self {
-        let expiring = Arc::clone(&store);
-        let expiry = tokio::spawn(async move {
-            loop {
-                if let Err(error) = expiring.expire(limits.journal_keep).await {
-                    tracing::warn!("cannot remove old journal records: {error}");
-                }
-                tokio::time::sleep(EXPIRY_INTERVAL).await;
-            }
-        });
-        Self { store, limits, _expiry: AbortOnDropHandle::new(expiry) }
-    }
-
-    pub(crate) fn of(&self, caller: &Caller) -> Journal<'_> {
-        let (quota, keep) = (self.limits.journal_size, self.limits.journal_keep);
-        Journal { store: &*self.store, shelf: Shelf { caller: caller.name().to_owned(), quota, keep } }
+pub(crate) async fn keep_expiring(runtime: Live) {
+    loop {
+        let (store, keep) = (Arc::clone(runtime.now().store()), runtime.now().config().gateway.journal_keep);
+        if let Err(error) = store.expire(keep).await {
+            tracing::warn!("cannot remove old journal records: {error}");
+        }
+        tokio::time::sleep(EXPIRY_INTERVAL).await;
     }
 }
 
@@ -95,7 +80,12 @@ impl Writes {
     }
 }
 
-impl Journal<'_> {
+impl<'a> Journal<'a> {
+    pub(crate) fn of(setup: &'a Setup<'_>, caller: &Caller) -> Self {
+        let (quota, keep) = (setup.limits.journal_size, setup.limits.journal_keep);
+        Self { store: &*setup.store, shelf: Shelf { caller: caller.name().to_owned(), quota, keep } }
+    }
+
     pub(crate) async fn read<T: DeserializeOwned>(&self, keys: Vec<Key>) -> Result<Vec<Option<T>>, Failure> {
         if keys.is_empty() {
             return Ok(Vec::new());

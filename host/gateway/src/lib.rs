@@ -31,12 +31,13 @@ use http::{HeaderMap, Method, StatusCode};
 use serde_json::Value;
 use tokio::sync::Semaphore;
 use tokio_util::task::AbortOnDropHandle;
-use toolcell_policy::{Caller, Config, GatewayLimits};
+use toolcell_policy::{Caller, GatewayLimits};
 use toolcell_runtime::Live;
+use toolcell_store::Store;
 use toolcell_wire::Format;
 
 pub use self::failure::Failure;
-pub use self::output::{Body, Events, Output, Reply};
+pub use self::output::{Body, Events, Output, Reply, Success};
 use self::prompt::Prompt;
 use self::rounds::Rounds;
 use self::sink::Sink;
@@ -59,26 +60,43 @@ pub struct Request {
 /// Runs requests through the loop.
 pub struct Gateway {
     runtime: Live,
-    upstreams: Upstreams,
-    limits: GatewayLimits,
-    /// Without an upstream there is nothing to record, and no database is made.
-    journal: Option<journal::Shared>,
     running: attempt::Running,
     places: Arc<Semaphore>,
+    /// Names this process, so that it knows its own requests if they come back.
+    via: Arc<str>,
+    _expiry: AbortOnDropHandle<()>,
+}
+
+/// The gateway as the config had it when one request arrived.
+struct Setup<'a> {
+    runtime: &'a Live,
+    upstreams: Upstreams,
+    limits: GatewayLimits,
+    store: Arc<dyn Store>,
+    running: &'a attempt::Running,
 }
 
 impl Gateway {
-    /// `runtime` must have been started with the same `config`.
-    pub fn new(runtime: Live, config: &Config) -> Arc<Self> {
-        let limits = config.gateway;
+    /// Its upstreams and limits are those of the runtime's config, and follow its reloads.
+    pub fn new(runtime: Live) -> Arc<Self> {
         Arc::new(Self {
-            upstreams: Upstreams::new(runtime.clone(), config.upstreams.clone()),
-            journal: runtime.now().journal().map(|store| journal::Shared::new(store, limits)),
             running: attempt::Running::default(),
-            places: Arc::new(Semaphore::new(limits.concurrency)),
+            places: Arc::new(Semaphore::new(runtime.now().config().gateway.concurrency)),
+            via: format!("1.1 toolcell-{:016x}", rand::random::<u64>()).into(),
+            _expiry: AbortOnDropHandle::new(tokio::spawn(journal::keep_expiring(runtime.clone()))),
             runtime,
-            limits,
         })
+    }
+
+    fn setup(&self) -> Setup<'_> {
+        let now = self.runtime.now();
+        Setup {
+            runtime: &self.runtime,
+            upstreams: Upstreams::new(self.runtime.clone(), Arc::clone(now.config()), Arc::clone(&self.via)),
+            limits: now.config().gateway,
+            store: Arc::clone(now.store()),
+            running: &self.running,
+        }
     }
 
     /// The model's final answer, whole or as a stream. Dropping the future or the stream stops the work.
@@ -92,20 +110,23 @@ impl Gateway {
             );
         };
         let (mut sink, reply) = Sink::new(format, &request.body);
-        let gateway = Arc::clone(self);
+        let (gateway, success) = (Arc::clone(self), Success::default());
+        let verdict = success.clone();
         let work = tokio::spawn(async move {
-            let outcome = Rounds::run(&gateway, request, &mut sink).await;
+            let outcome = Rounds::run(&gateway.setup(), request, &mut sink).await;
+            verdict.set(outcome.is_ok());
             drop(place);
             sink.close(outcome).await;
         });
-        reply.receive(AbortOnDropHandle::new(work)).await
+        Reply { success, ..reply.receive(AbortOnDropHandle::new(work)).await }
     }
 
     /// Anthropic's estimate for the request as the loop would first send it. No tool runs.
     pub async fn count_tokens(&self, request: Request) -> Reply {
         let format = request.format;
         let count = async {
-            let mut prompt = Prompt::prepare(self, request).await?;
+            let setup = self.setup();
+            let mut prompt = Prompt::prepare(&setup, request).await?;
             prompt.skip_deferred();
             prompt.instruct();
             let body = prompt.write(choice::Round::First).into();
@@ -119,9 +140,10 @@ impl Gateway {
 
     /// The models that the upstreams serve in the request's format, or the one named.
     pub async fn models(&self, request: Request, model: Option<&str>) -> Reply {
+        let upstreams = self.setup().upstreams;
         let found = match model {
-            Some(model) => models::describe(&self.upstreams, &request, model).await,
-            None => models::list(&self.upstreams, &request).await,
+            Some(model) => models::describe(&upstreams, &request, model).await,
+            None => models::list(&upstreams, &request).await,
         };
         found.unwrap_or_else(|failure| Reply::failed(request.format, failure))
     }

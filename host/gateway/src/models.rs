@@ -44,7 +44,7 @@ pub(crate) async fn list(upstreams: &Upstreams, request: &Request) -> Result<Rep
     let is_anthropic = request.format == Format::Anthropic;
     let path = if is_anthropic { "/v1/models?limit=1000" } else { "/v1/models" };
     let speaks = |upstream: &&Upstream| family(request.format).iter().any(|api| upstream.apis.contains(api));
-    let lists = upstreams.all.iter().filter(speaks).map(|upstream| async move {
+    let lists = upstreams.all().iter().filter(speaks).map(|upstream| async move {
         let list = get(upstreams, upstream, request, path).await?;
         Ok(list["data"].items().iter().filter(|model| upstream.serves(model["id"].text())).cloned().collect())
     });
@@ -53,7 +53,8 @@ pub(crate) async fn list(upstreams: &Upstreams, request: &Request) -> Result<Rep
         lists.drain(..).next().transpose()?;
     }
     let mut ids = HashSet::new();
-    let models = lists.into_iter().flatten().flatten();
+    let models =
+        lists.into_iter().flatten().flatten().filter(|model| request.caller.may_ask(model["id"].text()));
     let models: Vec<_> = models.filter(|model| ids.insert(model["id"].text().to_owned())).collect();
     let id = |model: Option<&Value>| model.map(|model| model["id"].clone());
     let list = if is_anthropic {
@@ -73,6 +74,7 @@ pub(crate) async fn describe(
     if model.contains("..") || model.contains('%') {
         return Err(Failure::invalid("A model's name has no `..` or `%` in it."));
     }
+    upstreams.admit(&request.caller, model, false)?;
     let upstream = upstreams.route(family(request.format), model)?;
     let path = format!("/v1/models/{}", utf8_percent_encode(model, IN_PATH));
     Ok(Reply::json(HeaderMap::new(), &get(upstreams, upstream, request, &path).await?))

@@ -1,5 +1,7 @@
 //! What a client receives.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -25,6 +27,23 @@ pub struct Reply {
     pub headers: HeaderMap,
     /// A stream only if the request asked for one and nothing has failed yet.
     pub body: Body,
+    /// A stream's status cannot say this, since it is sent first.
+    pub success: Success,
+}
+
+/// Whether a request ran to its answer. It is known once the body has ended.
+#[derive(Clone, Default)]
+pub struct Success(Arc<AtomicBool>);
+
+impl Success {
+    /// False until it is known.
+    pub fn is_so(&self) -> bool {
+        self.0.load(SeqCst)
+    }
+
+    pub(crate) fn set(&self, is_so: bool) {
+        self.0.store(is_so, SeqCst);
+    }
 }
 
 /// The content of a [`Reply`].
@@ -39,12 +58,17 @@ impl Reply {
     /// The error as that format's SDKs expect it.
     pub fn failed(format: Format, failure: Failure) -> Self {
         let (status, headers, body) = failure.into_parts(format);
-        Self { status, headers, body: Body::Whole(body) }
+        Self { status, headers, body: Body::Whole(body), success: Success::default() }
     }
 
     pub(crate) fn json(mut headers: HeaderMap, body: &Value) -> Self {
         headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
-        Self { status: StatusCode::OK, headers, body: Body::Whole(body.to_string().into()) }
+        Self {
+            status: StatusCode::OK,
+            headers,
+            body: Body::Whole(body.to_string().into()),
+            success: Success::default(),
+        }
     }
 }
 

@@ -17,7 +17,7 @@ use crate::json::Loose;
 use crate::offering::{Offering, Selection};
 use crate::recall::{Seen, Span};
 use crate::upstream::Link;
-use crate::{Gateway, Request, cache_marks, vendor_tools};
+use crate::{Request, Setup, cache_marks, vendor_tools};
 
 pub(crate) const INTERRUPTED: &str = "The call was interrupted and its result is lost. It may or may not have \
     taken effect. Check before you repeat anything that changes something.";
@@ -58,14 +58,13 @@ struct Counts {
 }
 
 impl<'a> Prompt<'a> {
-    pub(crate) async fn prepare(gateway: &'a Gateway, mut request: Request) -> Result<Self, Failure> {
+    pub(crate) async fn prepare(gateway: &'a Setup<'a>, mut request: Request) -> Result<Self, Failure> {
         let (format, dialect, mut body) = (request.format, dialect::of(request.format), request.body.take());
         let model =
             body["model"].as_str().ok_or_else(|| Failure::invalid("The body needs a `model`: a string."))?;
+        gateway.upstreams.admit(&request.caller, model, true)?;
         let link = gateway.upstreams.link(gateway.upstreams.route(&[format], model)?, &request)?;
-        let journal =
-            gateway.journal.as_ref().ok_or_else(|| Failure::invalid("The host has no upstream."))?;
-        let journal = journal.of(&request.caller);
+        let journal = Journal::of(gateway, &request.caller);
         dialect.check_request(&body)?;
         let entries = take_history(dialect, &mut body)?;
         let cites = wants_citations(&entries);
@@ -123,7 +122,7 @@ impl<'a> Prompt<'a> {
                 make_strict(format, tool, &mut budget);
             }
         }
-        crate::offering::add_searchable(&mut offers, &tools, &gateway.runtime, &request.caller).await;
+        crate::offering::add_searchable(&mut offers, &tools, gateway.runtime, &request.caller).await;
         if !tools.is_empty() {
             body.set("tools", tools);
         }

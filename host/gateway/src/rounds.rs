@@ -21,13 +21,13 @@ use crate::output::Output;
 use crate::prompt::{INTERRUPTED, Prompt, as_entries};
 use crate::sink::Sink;
 use crate::upstream::MAX_REPLY_BYTES;
-use crate::{Gateway, Request, transcript, usage};
+use crate::{Request, Setup, transcript, usage};
 
 const NOT_RUN: &str = "This call was not run: the request allowed no more tool calls.";
 const NO_ANSWER: &str = "[The request reached its limit on tool use before the model gave an answer.]";
 
 pub(crate) struct Rounds<'a> {
-    gateway: &'a Gateway,
+    gateway: &'a Setup<'a>,
     prompt: Prompt<'a>,
     sink: &'a mut Sink,
     deadline: Instant,
@@ -75,7 +75,7 @@ impl Step {
 impl<'a> Rounds<'a> {
     /// Gives the reply as the client sees it. If it wants a stream, all but the ending is sent by then.
     pub(crate) async fn run(
-        gateway: &'a Gateway,
+        gateway: &'a Setup<'a>,
         request: Request,
         sink: &'a mut Sink,
     ) -> Result<Value, Failure> {
@@ -83,7 +83,7 @@ impl<'a> Rounds<'a> {
         let prompt = Prompt::prepare(gateway, request).await?;
         prompt.describe_history(&mut sink.headers);
         let (attempt, earlier) = Attempt::begin(
-            &gateway.running,
+            gateway.running,
             &prompt.journal,
             prompt.identity.clone(),
             &retry,
@@ -105,6 +105,7 @@ impl<'a> Rounds<'a> {
         rounds.turns = rounds.prompt.instruct();
         earlier.into_iter().for_each(|checkpoint| rounds.resume(checkpoint));
         loop {
+            gateway.upstreams.admit(&rounds.prompt.caller, rounds.prompt.body["model"].text(), false)?;
             let (round, body) = rounds.next_request();
             let may_go_on = round != Round::Last && !rounds.prompt.choice.forbids_calls();
             let reply = rounds.ask(body, may_go_on).await?;
@@ -229,7 +230,7 @@ impl<'a> Rounds<'a> {
         let transcript = &|| transcript::write(body, history.entries.iter().chain(latest));
         let setting =
             Setting { offers, model, transcript, max_calls, deadline: self.deadline, room, counters };
-        let runtime = &self.gateway.runtime;
+        let runtime = self.gateway.runtime;
         let running =
             async { runtime.settled().await.execute_in(caller, dialect.format(), turn, setting).await };
         if self.sink.is_open() {

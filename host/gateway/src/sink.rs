@@ -116,6 +116,7 @@ impl Pending {
                 // nginx would otherwise hold the stream back.
                 headers.insert("x-accel-buffering", HeaderValue::from_static("no"));
                 Reply {
+                    success: Default::default(),
                     status: StatusCode::OK,
                     headers,
                     body: Body::Stream(Events { format, batches, _work: work }),

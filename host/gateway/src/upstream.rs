@@ -1,13 +1,15 @@
 //! Requests to the model APIs. Their keys go out here, and are kept from coming back.
 
+use std::sync::Arc;
+
 use bytes::Bytes;
-use http::header::{CONTENT_TYPE, USER_AGENT, VIA};
+use http::header::{CONTENT_TYPE, RETRY_AFTER, USER_AGENT, VIA};
 use http::{HeaderMap, HeaderValue, Method, Response, StatusCode};
 use http_body_util::{BodyExt, Full};
 use hyper::body::Incoming;
 use serde_json::Value;
-use toolcell_policy::{Upstream, format_duration};
-use toolcell_runtime::Live;
+use toolcell_policy::{Caller, Config, Upstream, format_duration};
+use toolcell_runtime::{Barred, Live};
 use toolcell_wire::Format;
 
 use crate::Request;
@@ -24,9 +26,8 @@ const SENT_BACK: [&str; 6] =
 
 pub(crate) struct Upstreams {
     runtime: Live,
-    pub(crate) all: Vec<Upstream>,
-    /// Names this process, so that it knows its own requests if they come back.
-    via: String,
+    config: Arc<Config>,
+    via: Arc<str>,
 }
 
 /// One request's way to one upstream.
@@ -38,18 +39,43 @@ pub(crate) struct Link<'a> {
 }
 
 impl Upstreams {
-    pub(crate) fn new(runtime: Live, all: Vec<Upstream>) -> Self {
-        Self { runtime, all, via: format!("1.1 toolcell-{:016x}", rand::random::<u64>()) }
+    pub(crate) fn new(runtime: Live, config: Arc<Config>, via: Arc<str>) -> Self {
+        Self { runtime, config, via }
+    }
+
+    pub(crate) fn all(&self) -> &[Upstream] {
+        &self.config.upstreams
+    }
+
+    /// By the latest config. With `is_counted`, this counts against the caller's `model_rate`.
+    pub(crate) fn admit(&self, caller: &Caller, model: &str, is_counted: bool) -> Result<(), Failure> {
+        match self.runtime.now().check_model(caller, model, is_counted) {
+            Ok(()) => Ok(()),
+            Err(Barred::Revoked) => {
+                let message = format!(
+                    "This key may not use the model `{model:.128}`. GET /v1/models lists those that it may."
+                );
+                Err(Failure::new(StatusCode::FORBIDDEN, "forbidden", message))
+            }
+            Err(Barred::OverRate(wait)) => {
+                let seconds = wait.as_secs() + 1;
+                let message =
+                    format!("This key is over its rate of model requests. Try again in {seconds} s.");
+                let mut failure = Failure::new(StatusCode::TOO_MANY_REQUESTS, "rate_limited", message);
+                failure.headers.insert(RETRY_AFTER, seconds.into());
+                Err(failure)
+            }
+        }
     }
 
     /// The first upstream that serves `model` in one of `formats`.
     pub(crate) fn route(&self, formats: &[Format], model: &str) -> Result<&Upstream, Failure> {
-        let serving = || self.all.iter().filter(|upstream| upstream.serves(model));
+        let serving = || self.all().iter().filter(|upstream| upstream.serves(model));
         serving().find(|upstream| formats.iter().any(|format| upstream.apis.contains(format))).ok_or_else(
             || {
                 let advice = match serving().next() {
                     Some(other) => format!("Upstream `{}` serves it, but in another API.", other.name),
-                    None if self.all.is_empty() => {
+                    None if self.all().is_empty() => {
                         "The host has none: add an [upstreams.NAME] table to its config. \
                     Without a config file, set ANTHROPIC_API_KEY or OPENAI_API_KEY for it."
                             .to_owned()
@@ -64,7 +90,7 @@ impl Upstreams {
     }
 
     pub(crate) fn link<'a>(&'a self, upstream: &'a Upstream, request: &Request) -> Result<Link<'a>, Failure> {
-        let is_ours = |via: &HeaderValue| via.to_str().is_ok_and(|via| via.contains(&self.via));
+        let is_ours = |via: &HeaderValue| via.to_str().is_ok_and(|via| via.contains(&*self.via));
         if request.headers.get_all(VIA).iter().any(is_ours) {
             return Err(Failure::invalid(format!(
                 "The address of upstream `{}` leads back to this host. Correct its `base_url`, or start the host \

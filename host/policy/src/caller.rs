@@ -1,9 +1,12 @@
 //! Who may call, and which tools.
 
+use std::sync::Arc;
+
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 use wildmatch::WildMatch;
 
+use crate::limits::Rate;
 use crate::reader::{Node, Result, check_name};
 
 /// One `[callers.NAME]` table.
@@ -11,12 +14,22 @@ use crate::reader::{Node, Result, check_name};
 pub struct Caller {
     name: String,
     key_sha256: Option<[u8; 32]>,
-    tools: Option<Vec<WildMatch>>,
+    tools: Option<Arc<[WildMatch]>>,
+    models: Option<Arc<[WildMatch]>>,
+    rate: Option<Rate>,
+    model_rate: Option<Rate>,
 }
 
 impl Caller {
     /// Whoever is at this machine: the command line, and any client of a host without `[callers]`.
-    pub const LOCAL: Self = Self { name: String::new(), key_sha256: None, tools: None };
+    pub const LOCAL: Self = Self {
+        name: String::new(),
+        key_sha256: None,
+        tools: None,
+        models: None,
+        rate: None,
+        model_rate: None,
+    };
 
     /// The caller among `callers` whose key this is.
     pub fn with_key<'a>(callers: &'a [Self], key: &[u8]) -> Option<&'a Self> {
@@ -34,17 +47,49 @@ impl Caller {
         self.tools.as_ref().is_none_or(|patterns| patterns.iter().any(|pattern| pattern.matches(tool)))
     }
 
+    /// Whether it may ask this model through the gateway.
+    pub fn may_ask(&self, model: &str) -> bool {
+        self.models.as_ref().is_none_or(|patterns| patterns.iter().any(|pattern| pattern.matches(model)))
+    }
+
+    /// Of its tool calls, over all doors.
+    pub fn rate(&self) -> Option<Rate> {
+        self.rate
+    }
+
+    /// Of its requests to the gateway.
+    pub fn model_rate(&self) -> Option<Rate> {
+        self.model_rate
+    }
+
+    /// Whether it is [`Caller::LOCAL`].
+    pub fn is_local(&self) -> bool {
+        self.key_sha256.is_none()
+    }
+
+    /// Whether one key opens both.
+    pub fn has_key_of(&self, other: &Self) -> bool {
+        self.key_sha256 == other.key_sha256
+    }
+
     fn read(name: &str, node: &Node<'_>) -> Result<Self> {
         check_name(name, node)?;
-        let table = node.table(&["key", "key_sha256", "tools"])?;
+        let table = node.table(&["key", "key_sha256", "tools", "models", "rate", "model_rate"])?;
         let key_sha256 = match (table.get("key"), table.get("key_sha256")) {
             (Some(key), None) => key.parsed(hash_key)?,
             (None, Some(digest)) => digest.parsed(parse_digest)?,
             _ => return Err(node.error("needs exactly one of `key` and `key_sha256`")),
         };
         let tools = table.required("tools", "[\"notes_*\", \"datetime\"], or [\"*\"] for all")?;
-        let tools = tools.list(|node| Ok(WildMatch::new(&node.string()?)))?;
-        Ok(Self { name: name.to_owned(), key_sha256: Some(key_sha256), tools: Some(tools) })
+        let patterns = |node: &Node<'_>| node.list(|node| Ok(WildMatch::new(&node.string()?))).map(Arc::from);
+        Ok(Self {
+            name: name.to_owned(),
+            key_sha256: Some(key_sha256),
+            tools: Some(patterns(tools)?),
+            models: table.optional("models", patterns)?,
+            rate: table.optional("rate", |node| node.parsed(Rate::parse))?,
+            model_rate: table.optional("model_rate", |node| node.parsed(Rate::parse))?,
+        })
     }
 }
 

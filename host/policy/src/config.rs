@@ -1,12 +1,13 @@
 //! The whole of `toolcell.toml`.
 
 use std::io::Read;
-use std::net::{Ipv4Addr, SocketAddr};
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::path::{Path, PathBuf};
 
 use crate::apart::{self, Protected};
 use crate::caller::{self, Caller};
 use crate::limits::CompileLimits;
+use crate::oversight::{ApprovalSettings, AuditSettings};
 use crate::plugin::{PluginConfig, Source};
 use crate::reader::{ConfigError, Document, Node, Result};
 use crate::tool_search::ToolSearch;
@@ -17,6 +18,7 @@ use crate::upstream::{GatewayLimits, Upstream};
 pub const CONFIG_FILE: &str = "toolcell.toml";
 
 const MAX_FILE_SIZE: u64 = 4 * MIB;
+const DEFAULT_LISTEN: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOST), 8722);
 const DEFAULT_STATE: &str = ".toolcell";
 
 /// Everything that the operator decided.
@@ -47,6 +49,12 @@ pub struct Config {
     pub upstreams: Vec<Upstream>,
     /// What one request to a model may use.
     pub gateway: GatewayLimits,
+    /// What is recorded of each call, and for how long.
+    pub audit: AuditSettings,
+    /// How long a call waits for a person.
+    pub approvals: ApprovalSettings,
+    /// `listen` as the file has it, whatever a flag has made of it since.
+    written_listen: SocketAddr,
 }
 
 impl Config {
@@ -63,7 +71,7 @@ impl Config {
     fn empty(state: PathBuf) -> Self {
         Self {
             file: None,
-            listen: (Ipv4Addr::LOCALHOST, 8722).into(),
+            listen: DEFAULT_LISTEN,
             state,
             concurrency: 64,
             queue: 256,
@@ -74,11 +82,18 @@ impl Config {
             callers: Vec::new(),
             upstreams: Vec::new(),
             gateway: GatewayLimits::default(),
+            audit: AuditSettings::default(),
+            approvals: ApprovalSettings::default(),
+            written_listen: DEFAULT_LISTEN,
         }
     }
 
     /// Reads `file`, taking `${NAME}` from this process's environment.
     pub fn load(file: &Path) -> Result<Self> {
+        Self::parse(&Self::read_text(file)?, file, &|name| std::env::var(name).ok())
+    }
+
+    fn read_text(file: &Path) -> Result<String> {
         let fail = |message| ConfigError { file: file.to_owned(), line: None, message };
         let mut bytes = Vec::new();
         std::fs::File::open(file)
@@ -87,13 +102,21 @@ impl Config {
         if bytes.len() as u64 > MAX_FILE_SIZE {
             return Err(fail("a config file is at most 4 MiB; check that this is the right file".into()));
         }
-        let text = String::from_utf8(bytes)
-            .map_err(|_| fail("the file is not UTF-8 text; save it with the UTF-8 encoding".into()))?;
-        Self::parse(&text, file, &|name| std::env::var(name).ok())
+        String::from_utf8(bytes)
+            .map_err(|_| fail("the file is not UTF-8 text; save it with the UTF-8 encoding".into()))
     }
 
     /// Reads `text` as the content of `file`, taking `${NAME}` from `env`.
     pub fn parse(text: &str, file: &Path, env: &dyn Fn(&str) -> Option<String>) -> Result<Self> {
+        Self::parse_beside(text, file, env, None)
+    }
+
+    fn parse_beside(
+        text: &str,
+        file: &Path,
+        env: &dyn Fn(&str) -> Option<String>,
+        state_in_use: Option<&Path>,
+    ) -> Result<Self> {
         let document = Document { file, text, env };
         let root = document.parse()?;
         let table = Node::root(&document, &root).table(&[
@@ -108,17 +131,20 @@ impl Config {
             "callers",
             "upstreams",
             "gateway",
+            "audit",
+            "approvals",
         ])?;
         let state = file.with_file_name(DEFAULT_STATE);
         let default = Self::empty(std::path::absolute(&state).unwrap_or(state));
         let count = |key, least, most| table.optional(key, |node| Ok(node.integer(least, most)? as usize));
         let plugins = table.optional("plugins", Node::entries)?.unwrap_or_default();
         let upstreams = table.optional("upstreams", Upstream::read_all)?.unwrap_or_default();
+        let listen =
+            table.optional("listen", |node| node.parsed(Self::parse_listen))?.unwrap_or(default.listen);
         let mut config = Self {
             file: Some(file.to_owned()),
-            listen: table
-                .optional("listen", |node| node.parsed(Self::parse_listen))?
-                .unwrap_or(default.listen),
+            listen,
+            written_listen: listen,
             state: table.optional("state", Node::path)?.unwrap_or(default.state),
             concurrency: count("concurrency", 1, 4096)?.unwrap_or(default.concurrency),
             queue: count("queue", 0, 65_536)?.unwrap_or(default.queue),
@@ -132,10 +158,42 @@ impl Config {
             callers: table.optional("callers", caller::read_all)?.unwrap_or_default(),
             upstreams,
             gateway: table.optional("gateway", GatewayLimits::read)?.unwrap_or_default(),
+            audit: table.optional("audit", AuditSettings::read)?.unwrap_or_default(),
+            approvals: table.optional("approvals", ApprovalSettings::read)?.unwrap_or_default(),
         };
-        let protected = config.protected(file);
+        let mut protected = config.protected(file);
+        protected.extend(
+            state_in_use.map(|state| Protected::hidden("the `state` directory that is in use", state)),
+        );
         apart::check(&mut config.plugins, &plugins, &protected)?;
         Ok(config)
+    }
+
+    /// Takes from `running` the settings that only a start can change, and names those that differed.
+    pub fn keep_what_needs_a_restart(&mut self, running: &Self) -> Vec<&'static str> {
+        fn keep<T: Clone + PartialEq>(edited: &mut T, running: &T) -> bool {
+            std::mem::replace(edited, running.clone()) != *running
+        }
+        self.listen = running.listen;
+        let kept = [
+            ("listen", keep(&mut self.written_listen, &running.written_listen)),
+            ("state", keep(&mut self.state, &running.state)),
+            ("concurrency", keep(&mut self.concurrency, &running.concurrency)),
+            ("queue", keep(&mut self.queue, &running.queue)),
+            ("ca_file", keep(&mut self.ca_file, &running.ca_file)),
+            ("gateway.concurrency", keep(&mut self.gateway.concurrency, &running.gateway.concurrency)),
+        ];
+        kept.into_iter().filter_map(|(key, has_changed)| has_changed.then_some(key)).collect()
+    }
+
+    /// Reads `file` again for a host that was started with `running`, whose `state` must stay out of every grant.
+    pub fn reload(file: &Path, running: &Self) -> Result<Self> {
+        Self::parse_beside(
+            &Self::read_text(file)?,
+            file,
+            &|name| std::env::var(name).ok(),
+            Some(&running.state),
+        )
     }
 
     /// Reads an address such as `127.0.0.1:8722` or `localhost:8722`.

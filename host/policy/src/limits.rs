@@ -122,7 +122,7 @@ impl Limits {
 }
 
 impl Rate {
-    fn parse(text: &str) -> std::result::Result<Self, String> {
+    pub(crate) fn parse(text: &str) -> std::result::Result<Self, String> {
         let parse = || {
             let (calls, unit) = text.split_once('/')?;
             let seconds = match unit.trim().to_lowercase().as_str() {

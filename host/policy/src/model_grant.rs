@@ -8,7 +8,7 @@ use crate::reader::{Node, Result, array, quote};
 use crate::upstream::Upstream;
 
 /// One entry of a plugin's `models`.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct ModelGrant {
     /// None is whichever serves the model.
     upstream: Option<String>,
@@ -46,6 +46,11 @@ impl ModelGrant {
 }
 
 impl Access {
+    /// Whether a call could change anything beyond its own memory.
+    pub fn can_change_things(&self) -> bool {
+        self.has_network() || self.grants.kv_quota.is_some() || self.dirs().iter().any(|dir| dir.write)
+    }
+
     /// Whether any grant leads off this host: to an origin, or to a model.
     pub fn has_network(&self) -> bool {
         !self.grants.http.is_empty() || !self.grants.models.is_empty()

@@ -38,10 +38,16 @@ pub struct PluginConfig {
     pub tools: Option<Vec<String>>,
     /// What the model is told of its tools, in place of the plugin's own words.
     pub descriptions: Vec<Description>,
+    /// The tools that wait for a person, named as in `tools`, or `*`. None is those that say they are destructive.
+    pub approval: Option<Vec<String>>,
     /// The file and line of `source`, for faults that show only when the plugin loads.
     pub source_place: Option<String>,
     /// The same for `tools`.
     pub tools_place: Option<String>,
+    /// The same for `approval`.
+    pub approval_place: Option<String>,
+    /// Of all that its table says.
+    fingerprint: u64,
 }
 
 /// The operator's description of one tool.
@@ -106,6 +112,9 @@ impl PluginConfig {
             descriptions: Vec::new(),
             source_place: None,
             tools_place: None,
+            approval: None,
+            approval_place: None,
+            fingerprint: 0,
         }
     }
 
@@ -126,6 +135,7 @@ impl PluginConfig {
             "answer_anthropic_tools",
             "tools",
             "descriptions",
+            "approval",
         ])?;
         let http = table.list("http", HttpGrant::read)?;
         let grants = Grants {
@@ -153,7 +163,23 @@ impl PluginConfig {
             descriptions: table.optional("descriptions", read_descriptions)?.unwrap_or_default(),
             source_place: table.get("source").map(Node::place),
             tools_place: table.get("tools").map(Node::place),
+            approval: table.optional("approval", |node| node.list(Node::string))?,
+            approval_place: table.get("approval").map(Node::place),
+            fingerprint: node.fingerprint(),
         })
+    }
+
+    /// Whether a reload from this to `other` changes nothing.
+    pub fn is_same_as(&self, other: &Self) -> bool {
+        // The same words may lead to another directory, once a link has changed.
+        self.fingerprint == other.fingerprint
+            && self.has_source_of(other)
+            && other.grants.covers(&self.grants)
+    }
+
+    /// Whether the code that `other` may run comes from the same place, under the same checks.
+    pub fn has_source_of(&self, other: &Self) -> bool {
+        self.source == other.source
     }
 }
 
@@ -172,9 +198,30 @@ impl Source {
 }
 
 impl Grants {
-    /// Whether the host needs its database for this plugin.
-    pub fn has_storage(&self) -> bool {
+    pub(crate) fn has_storage(&self) -> bool {
         self.kv_quota.is_some()
+    }
+
+    /// Whether any model is granted.
+    pub fn has_models(&self) -> bool {
+        !self.models.is_empty()
+    }
+
+    /// Whether it still gives all that `earlier` gave. A new value or quota takes nothing away.
+    pub fn covers(&self, earlier: &Self) -> bool {
+        fn all_in<T>(earlier: &[T], now: &[T], covers: impl Fn(&T, &T) -> bool) -> bool {
+            earlier.iter().all(|old| now.iter().any(|new| covers(new, old)))
+        }
+        all_in(&earlier.dirs, &self.dirs, |new, old| new.host == old.host && (new.write || !old.write))
+            && all_in(&earlier.http, &self.http, |new, old| {
+                new.rule.covers(&old.rule) && (new.private || !old.private)
+            })
+            && all_in(&earlier.secrets, &self.secrets, |new, old| new.origin == old.origin)
+            && all_in(&earlier.env, &self.env, |new, old| new.name == old.name)
+            && all_in(&earlier.config, &self.config, |new, old| new.name == old.name)
+            && all_in(&earlier.models, &self.models, ModelGrant::eq)
+            && (self.kv_quota.is_some() || earlier.kv_quota.is_none())
+            && (self.transcript || !earlier.transcript)
     }
 }
 

@@ -1,5 +1,6 @@
 //! Typed reads from a TOML document, where every error knows its line.
 
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
@@ -110,6 +111,23 @@ impl<'a> Node<'a> {
 
     pub fn value(&self) -> &'a DeValue<'a> {
         self.value.get_ref()
+    }
+
+    /// The same for values that differ only in comments and spacing.
+    pub(crate) fn fingerprint(&self) -> u64 {
+        fn feed(value: &DeValue<'_>, hasher: &mut DefaultHasher) {
+            match value {
+                DeValue::Table(table) => table.iter().for_each(|(key, value)| {
+                    (table.len(), key.get_ref()).hash(hasher);
+                    feed(value.get_ref(), hasher);
+                }),
+                DeValue::Array(items) => items.iter().for_each(|item| feed(item.get_ref(), hasher)),
+                scalar => format!("{scalar:?}").hash(hasher),
+            }
+        }
+        let mut hasher = DefaultHasher::new();
+        feed(self.value(), &mut hasher);
+        hasher.finish()
     }
 
     pub(crate) fn is_table(&self) -> bool {

@@ -1,22 +1,15 @@
 //! Which tools there are, under which names.
 
 use std::collections::BTreeMap;
-use std::io::Read;
-use std::path::Path;
 use std::sync::Arc;
-use std::time::Duration;
 
-use futures::{StreamExt, stream};
 use tokio::sync::Semaphore;
-use toolcell_policy::{Access, CompileLimits, Config, PluginConfig, Review, Source, nearest};
-use toolcell_sandbox::Sandbox;
+use toolcell_policy::{Access, PluginConfig, Review};
+use toolcell_sandbox::{Component, Sandbox};
 
 use crate::definition::{self, Checked, Definition};
+use crate::loader::Berth;
 use crate::visible::visible_line;
-
-/// Enough to overlap reading with compiling, and few enough to bound the files held in memory.
-const LOADS_AT_ONCE: usize = 4;
-const STALL: Duration = Duration::from_millis(100);
 
 /// A loaded plugin.
 pub struct Plugin {
@@ -40,6 +33,28 @@ impl Plugin {
             skipped: Vec::new(),
             heavy_work: Arc::new(Semaphore::new(2)),
         }
+    }
+
+    /// Checks the tools of `component`, and gives it the grants and limits of `table`.
+    pub(crate) async fn with_tools(
+        sandbox: &Sandbox,
+        table: &PluginConfig,
+        component: Component,
+    ) -> Result<(Arc<Self>, Vec<Tool>), String> {
+        let Checked { mut definitions, skipped } = definition::check_all(table, &component).await?;
+        definition::mark_for_approval(table, &component, &mut definitions)?;
+        let skipped =
+            skipped.iter().map(|it| visible_line(&format!("`{:.100}`: {:.400}", it.name, it.reason)));
+        let sandboxed = sandbox.grant(&table.name, component, table.grants.clone(), table.limits.clone());
+        let plugin = Arc::new(Self {
+            trust_output: table.trust_output,
+            answers_anthropic_tools: table.answer_anthropic_tools,
+            skipped: skipped.collect(),
+            ..Self::new(&table.name, sandboxed)
+        });
+        let tool = |definition| Tool { plugin: Arc::clone(&plugin), definition: Arc::new(definition) };
+        let tools = definitions.into_iter().map(tool).collect();
+        Ok((plugin, tools))
     }
 
     /// Its key in the config.
@@ -107,6 +122,11 @@ impl Tool {
         self.definition.is_read_only
     }
 
+    /// Whether its calls wait for a person.
+    pub fn needs_approval(&self) -> bool {
+        self.definition.needs_approval
+    }
+
     /// Which of Anthropic's own tools the operator lets it answer, such as `memory` or `text_editor.view`.
     pub fn answers(&self) -> &[String] {
         if self.plugin.answers_anthropic_tools { &self.definition.answers } else { &[] }
@@ -146,44 +166,32 @@ pub(crate) struct Catalog {
     pub(crate) tools: BTreeMap<String, Tool>,
     pub(crate) problems: Vec<Problem>,
     pub(crate) is_complete: bool,
+    /// Why the config's file, as it is now, is not the one in use.
+    pub(crate) bad_edit: Option<String>,
 }
 
-type Loaded = Result<(Arc<Plugin>, Vec<Tool>), String>;
-
 impl Catalog {
-    /// Whenever loading stalls, gives `on_stall` what has loaded so far.
-    pub(crate) async fn load(sandbox: &Sandbox, config: &Config, on_stall: impl Fn(Self)) -> Self {
-        let loads = config.plugins.iter().enumerate();
-        let loads =
-            loads.map(|(at, plugin)| async move { (at, load_plugin(sandbox, plugin, config.compile).await) });
-        let mut loads = stream::iter(loads.collect::<Vec<_>>()).buffer_unordered(LOADS_AT_ONCE);
-        let (mut loaded, mut has_news) = (vec![None; config.plugins.len()], false);
-        loop {
-            match tokio::time::timeout(STALL, loads.next()).await {
-                Ok(Some((at, outcome))) => (loaded[at], has_news) = (Some(outcome), true),
-                Ok(None) => return Self::of(config, &loaded),
-                Err(_) if std::mem::take(&mut has_news) => on_stall(Self::of(config, &loaded)),
-                Err(_) => {}
-            }
-        }
-    }
-
-    fn of(config: &Config, loaded: &[Option<Loaded>]) -> Self {
-        let mut catalog = Self::default();
+    /// Once `is_complete`, a plugin that a reload adds is just absent until it has loaded.
+    pub(crate) fn of<'a>(
+        berths: impl Iterator<Item = (&'a str, Option<&'a Berth>)>,
+        is_complete: bool,
+    ) -> Self {
+        let mut catalog = Self { is_complete, ..Self::default() };
         let (mut claims, mut loading) = (BTreeMap::<String, Vec<Tool>>::new(), Vec::new());
-        for (config, loaded) in config.plugins.iter().zip(loaded) {
-            match loaded {
-                Some(Ok((plugin, tools))) => {
-                    for tool in tools {
-                        claims.entry(tool.name().to_owned()).or_default().push(tool.clone());
-                    }
-                    catalog.plugins.push(Arc::clone(plugin));
-                }
-                Some(Err(reason)) => catalog.report(&config.name, &format!("not loaded: {reason}")),
-                None => loading.push(config.name.as_str()),
+        for (name, berth) in berths {
+            let version = berth.and_then(|berth| berth.version.as_ref());
+            for tool in version.iter().flat_map(|version| &version.tools) {
+                claims.entry(tool.name().to_owned()).or_default().push(tool.clone());
+            }
+            catalog.plugins.extend(version.map(|version| Arc::clone(&version.plugin)));
+            match (version, berth.and_then(|berth| berth.fault.as_ref())) {
+                (Some(_), Some(fault)) => catalog
+                    .report(name, &format!("not reloaded, so its last good version is served: {fault}")),
+                (None, Some(fault)) => catalog.report(name, &format!("not loaded: {fault}")),
+                (None, None) if !is_complete => loading.push(name),
+                (_, None) => {}
             }
         }
-        catalog.is_complete = loading.is_empty();
         // A plugin that is still loading may yet contest a name that starts with its own.
         let starts = |name: &str, plugin| {
             name.strip_prefix(plugin).is_some_and(|rest| rest.is_empty() || rest.starts_with('_'))
@@ -211,52 +219,4 @@ fn clash(name: &str, tools: &[Tool]) -> String {
     format!(
         "{sides} would both be named `{name}`, so neither is served; rename a plugin, or leave one out with `tools`"
     )
-}
-
-async fn load_plugin(sandbox: &Sandbox, config: &PluginConfig, limits: CompileLimits) -> Loaded {
-    let at_source = |reason| definition::at(config.source_place.as_ref(), reason);
-    let (wasm, limits) = match &config.source {
-        Source::Builtin(name) => (builtin(name).map_err(at_source)?.into(), CompileLimits::default()),
-        Source::File(path) => {
-            let unreadable =
-                |error| at_source(format!("cannot read {}: {error}; correct `source`", path.display()));
-            (read_component(path, limits.size).map_err(unreadable)?.into(), limits)
-        }
-    };
-    let component = sandbox.load(&config.name, wasm, limits).await.map_err(|error| error.to_string())?;
-    let Checked { definitions, skipped } = definition::check_all(config, &component).await?;
-    let skipped = skipped.iter().map(|it| visible_line(&format!("`{:.100}`: {:.400}", it.name, it.reason)));
-    let sandboxed = sandbox.grant(&config.name, component, config.grants.clone(), config.limits.clone());
-    let plugin = Arc::new(Plugin {
-        trust_output: config.trust_output,
-        answers_anthropic_tools: config.answer_anthropic_tools,
-        skipped: skipped.collect(),
-        ..Plugin::new(&config.name, sandboxed)
-    });
-    let tools = definitions
-        .into_iter()
-        .map(|definition| Tool { plugin: Arc::clone(&plugin), definition: Arc::new(definition) });
-    let tools = tools.collect();
-    Ok((plugin, tools))
-}
-
-fn builtin(name: &str) -> Result<&'static [u8], String> {
-    let names = || toolcell_builtins::ALL.iter().map(|builtin| builtin.name);
-    let found = toolcell_builtins::ALL.iter().find(|builtin| builtin.name == name);
-    found.map(|builtin| builtin.wasm).ok_or_else(|| match nearest(name, names()) {
-        Some(guess) => format!("there is no built-in `{name}`; did you mean `builtin:{guess}`?"),
-        None => {
-            format!("there is no built-in `{name}`; there are {}", names().collect::<Vec<_>>().join(", "))
-        }
-    })
-}
-
-/// Reads one byte past `limit`, so that the sandbox can refuse it without the rest being read.
-fn read_component(path: &Path, limit: u64) -> std::io::Result<Vec<u8>> {
-    if !path.metadata()?.is_file() {
-        return Err(std::io::Error::other("it is not a file"));
-    }
-    let mut wasm = Vec::new();
-    std::fs::File::open(path)?.take(limit + 1).read_to_end(&mut wasm)?;
-    Ok(wasm)
 }

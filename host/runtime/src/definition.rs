@@ -37,6 +37,7 @@ pub(crate) struct Definition {
     pub(crate) is_idempotent: bool,
     /// None if the plugin has no way to say.
     pub(crate) is_destructive: Option<bool>,
+    pub(crate) needs_approval: bool,
 }
 
 /// What a plugin offers, once checked.
@@ -52,6 +53,36 @@ pub(crate) struct Checked {
 pub(crate) async fn check_all(config: &PluginConfig, component: &Component) -> Result<Checked, String> {
     let (config, component) = (config.clone(), component.clone());
     on_large_stack(move || check_selected(&config, &component)).await?
+}
+
+/// A misspelt name is an error, or the tool that it meant would run with nobody asked.
+pub(crate) fn mark_for_approval(
+    config: &PluginConfig,
+    component: &Component,
+    definitions: &mut [Definition],
+) -> Result<(), String> {
+    let names = |own: &str, name: &str| {
+        name == "*"
+            || own.replace('-', "_") == name.replace('-', "_")
+            || exposed_name(&config.name, own) == name
+    };
+    let own_names = || component.manifest().tools.iter().map(|tool| tool.name.as_str());
+    if let Some(unknown) =
+        config.approval.iter().flatten().find(|name| !own_names().any(|own| names(own, name)))
+    {
+        let guess =
+            toolcell_policy::nearest(unknown, own_names()).map(|guess| format!("; did you mean `{guess}`?"));
+        let reason =
+            format!("`approval` lists `{unknown}`, which it does not have{}", guess.unwrap_or_default());
+        return Err(at(config.approval_place.as_ref(), reason));
+    }
+    for definition in definitions {
+        definition.needs_approval = match &config.approval {
+            Some(listed) => listed.iter().any(|name| names(&definition.own_name, name)),
+            None => definition.is_destructive == Some(true),
+        };
+    }
+    Ok(())
 }
 
 /// Each tool's definition, or what is wrong with it. None is checked if there are too many.
@@ -209,6 +240,7 @@ fn check(
         is_read_only: tool.hints.read_only && !tool.hints.destructive,
         is_exclusive: has_flag("exclusive"),
         checks_parameters: has_flag("check"),
+        needs_approval: false,
         is_idempotent: tool.hints.idempotent,
         is_destructive: Some(tool.hints.destructive),
     })

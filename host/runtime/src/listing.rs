@@ -53,7 +53,7 @@ impl Tool {
 impl Runtime {
     /// The tool list of `caller`: all its tools, or with `tool_search` those that are always listed.
     pub fn listings<'a>(&'a self, caller: &'a Caller) -> impl Iterator<Item = Listing<'a>> {
-        let search = self.host.tool_search.as_ref();
+        let search = self.config.tool_search.as_ref();
         let is_listed = move |tool: &&Tool| search.is_none_or(|search| search.is_always_listed(tool.name()));
         let own = search.map(|_| search::listings()).into_iter().flatten();
         own.chain(self.tools(caller).filter(is_listed).map(Tool::listing))
@@ -61,12 +61,12 @@ impl Runtime {
 
     /// Whether `tool_search` is on.
     pub fn has_tool_search(&self) -> bool {
-        self.host.tool_search.is_some()
+        self.config.tool_search.is_some()
     }
 
     /// Whether the tool list is the same whatever plugins load.
     pub fn has_fixed_list(&self) -> bool {
-        self.host.tool_search.as_ref().is_some_and(ToolSearch::lists_no_other)
+        self.config.tool_search.as_ref().is_some_and(ToolSearch::lists_no_other)
     }
 
     /// [`Runtime::listings`] as the `tools` of a request in `format`.

@@ -1,4 +1,4 @@
-//! A runtime that serves each plugin as soon as it has loaded, so that a slow one holds up no other.
+//! A runtime that serves each plugin as soon as it has loaded, and follows changes to the config and its plugins.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -10,12 +10,16 @@ use toolcell_policy::Config;
 use toolcell_sandbox::Compiler;
 
 use crate::catalog::Catalog;
+use crate::changes::Stamps;
+use crate::loader::Loader;
 use crate::runtime::{Host, Runtime, StartError};
+use crate::stored::open_store;
+use crate::visible::visible_line;
 
 /// For how long after the start a request waits for plugins that are still loading.
 const PATIENCE: Duration = Duration::from_secs(20);
 
-/// The latest [`Runtime`], while plugins load in the background.
+/// The latest [`Runtime`], while plugins load and reload in the background.
 #[derive(Clone)]
 pub struct Live {
     latest: watch::Receiver<Arc<Runtime>>,
@@ -25,14 +29,12 @@ pub struct Live {
 
 impl Live {
     /// Returns before any plugin has loaded.
-    pub fn start(config: &Config, compiler: Compiler) -> Result<Self, StartError> {
-        let (host, config) = (Arc::new(Host::new(config, compiler)?), config.clone());
-        let (publisher, latest) = watch::channel(Arc::new(Runtime::new(&host, Catalog::default())));
-        let loading = tokio::spawn(async move {
-            let publish = |catalog| _ = publisher.send(Arc::new(Runtime::new(&host, catalog)));
-            publish(Catalog::load(&host.sandbox, &config, publish).await);
-        });
-        let _loading = Arc::new(AbortOnDropHandle::new(loading));
+    pub async fn start(config: &Config, compiler: Compiler) -> Result<Self, StartError> {
+        let (config, stamps) = (Arc::new(config.clone()), Stamps::of(config, None));
+        let host = Host::new(&config, compiler, open_store(&config).await?)?;
+        let (publisher, latest) = watch::channel(Arc::new(Runtime::new(&host, &config, Catalog::default())));
+        let _loading =
+            Arc::new(AbortOnDropHandle::new(tokio::spawn(follow(host, config, stamps, publisher))));
         Ok(Self { latest, patience_ends: Instant::now() + PATIENCE, _loading })
     }
 
@@ -68,5 +70,57 @@ impl Live {
             Ok(runtime) => runtime,
             Err(_) => std::future::pending().await,
         }
+    }
+}
+
+async fn follow(
+    host: Arc<Host>,
+    first: Arc<Config>,
+    mut stamps: Stamps,
+    publisher: watch::Sender<Arc<Runtime>>,
+) {
+    let (mut loader, mut config, mut bad_edit) = (Loader::default(), Arc::clone(&first), None);
+    loop {
+        let is_reload = publisher.borrow().is_complete();
+        let publish = |catalog| {
+            let catalog = Catalog { bad_edit: bad_edit.clone(), ..catalog };
+            publisher.send_replace(Arc::new(Runtime::new(&host, &config, catalog)));
+        };
+        host.reconfigure(&config);
+        loader.regrant(&host.sandbox, &config).await;
+        publish(loader.catalog(&config));
+        // Only now, so that a new call finds the new version and is not stopped with the old.
+        loader.revoke(&config);
+        let loading = async {
+            let catalog = loader.load(&host.sandbox, &config, publish).await;
+            let (problems, tools) = (catalog.problems.clone(), catalog.tools.len());
+            publish(catalog);
+            if is_reload {
+                problems.iter().for_each(|problem| tracing::error!("{problem}"));
+                tracing::info!(
+                    tools,
+                    problems = problems.len() + usize::from(bad_edit.is_some()),
+                    "reloaded"
+                );
+            }
+            std::future::pending().await
+        };
+        // A change starts over, so that a slow compile holds up no later edit.
+        stamps = tokio::select! { stamps = stamps.changed() => stamps, never = loading => never };
+        match config.file.as_deref().map(|file| Config::reload(file, &first)) {
+            Some(Ok(mut edited)) => {
+                for key in edited.keep_what_needs_a_restart(&first) {
+                    tracing::warn!("`{key}` has changed, and takes effect at the next start");
+                }
+                (config, bad_edit) = (Arc::new(edited), None);
+            }
+            Some(Err(error)) => {
+                let error = visible_line(&error.to_string());
+                tracing::error!("the edit has no effect, and the last good config stays: {error}");
+                bad_edit = Some(error);
+            }
+            None => {}
+        }
+        stamps = Stamps::of(&config, Some(&stamps));
     }
 }

@@ -1,18 +1,24 @@
 //! One call, from a name and an input to a sealed result.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use serde_json::Value;
 use toolcell_policy::{Caller, ToolSearch, nearest};
 use toolcell_sandbox::{Call, contract};
 use toolcell_wire::Format;
 
+use crate::approval::Refusal;
+use crate::audit::Entry;
 use crate::catalog::Tool;
 use crate::receipt::Receipt;
+use crate::roster::Barred;
 use crate::runtime::Runtime;
 use crate::schema::Reading;
 use crate::seal::{ErrorCode, Sealer, ToolResult};
 use crate::visible::visible_line;
+
+pub(crate) const UNRECORDED: &str =
+    "The host cannot keep its record of this call, so it did not run. Try again later.";
 
 /// How a call's input is read.
 #[derive(Clone, Copy, Debug, Default)]
@@ -91,7 +97,7 @@ impl Runtime {
         let name = visible_line(&name[..name.floor_char_boundary(128)]);
         let advice = match nearest(&name, self.tools(caller).map(Tool::name)).filter(|guess| *guess != name) {
             Some(guess) => format!("Did you mean `{guess}`?"),
-            None if self.host.tool_search.is_some() => format!("Find one with `{}`.", ToolSearch::SEARCH),
+            None if self.config.tool_search.is_some() => format!("Find one with `{}`.", ToolSearch::SEARCH),
             None => "Use one of the tools that are listed.".to_owned(),
         };
         UnknownTool { name, advice }
@@ -104,71 +110,131 @@ impl Runtime {
         input: Value,
         particulars: Particulars,
     ) -> ToolResult {
-        let started = Instant::now();
-        let mut result = self.validate_run_seal(caller, tool, input, particulars).await;
-        result.set_duration(started.elapsed());
-        let receipt = result.receipt();
-        let (tool, call, caller) = (tool.name(), &*receipt.call_id, caller.name());
-        let (fuel, memory, duration) = (receipt.fuel_used, receipt.peak_memory, receipt.duration);
-        match result.error() {
-            None => tracing::debug!(tool, call, caller, fuel, memory, ?duration, "call succeeded"),
-            Some(error) => {
-                tracing::info!(tool, call, caller, fuel, memory, ?duration, "call failed: {}", error.code)
-            }
-        }
+        let (started, plugin) = (Instant::now(), &tool.plugin);
+        let receipt = Receipt::blank(plugin.name.clone(), plugin.sandboxed.component().digest().clone());
+        let Some(mut entry) = self.host.recorder.open(caller, tool.name(), &receipt) else {
+            return ToolResult::refused(ErrorCode::Overloaded, UNRECORDED.to_owned(), receipt);
+        };
+        let mut result = match self.clear(caller, tool, input, particulars, &mut entry, &receipt).await {
+            Ok(call) => self.run_and_seal(tool, call, &mut entry, receipt).await,
+            Err((code, advice)) => ToolResult::refused(code, advice, receipt),
+        };
+        finish(caller, tool.name(), started.elapsed(), &mut result, entry);
         result
     }
 
-    async fn validate_run_seal(
+    /// Authorizes, validates and approves.
+    async fn clear(
         &self,
         caller: &Caller,
         tool: &Tool,
         input: Value,
         particulars: Particulars,
-    ) -> ToolResult {
-        let plugin = &tool.plugin;
-        let receipt = Receipt::blank(plugin.name.clone(), plugin.sandboxed.component().digest().clone());
+        entry: &mut Entry<'_>,
+        receipt: &Receipt,
+    ) -> Result<Call, Refusal> {
         let Particulars { is_strict, parameters, model, transcript, prior_usage } = particulars;
+        let (roster, keeps_input) = (&self.host.roster, self.config.audit.input);
+        if let Err(barred) = roster.check_call(caller, Some(tool.name()), true) {
+            entry.set_input(&input.to_string(), keeps_input);
+            return Err(explain(barred));
+        }
+        let reading = if is_strict { Reading::Strict } else { Reading::Forgiving };
+        let (input, faults) = tool.definition.input.read(input, reading, &tool.plugin.heavy_work).await;
+        let input = serde_json::to_string(&{ input }).unwrap_or_default();
+        entry.set_input(&input, keeps_input);
         // Checked when they were offered, but perhaps against an earlier version of the plugin.
         if let Some(parameters) = &parameters
             && let Err(reason) = Box::pin(tool.fit_parameters(parameters)).await
         {
             let advice =
                 format!("The tool has changed since this conversation began, and {reason} Tell the user.");
-            return ToolResult::refused(ErrorCode::InvalidInput, advice, receipt);
+            return Err((ErrorCode::InvalidInput, advice));
         }
-        let reading = if is_strict { Reading::Strict } else { Reading::Forgiving };
-        let input = match tool.definition.input.check(input, reading, &plugin.heavy_work).await {
-            Ok(input) => input,
-            Err(faults) => {
-                return ToolResult::refused(ErrorCode::InvalidInput, misfit(tool.name(), &faults), receipt);
-            }
-        };
-        let admitted = if tool.definition.is_exclusive {
-            Box::pin(plugin.sandboxed.admit_exclusively()).await
-        } else {
-            plugin.sandboxed.admit().await
-        };
-        let mut slot = match admitted {
-            Ok(slot) => slot,
-            Err(rejection) => return ToolResult::rejected(rejection, receipt),
-        };
-        let call = Call {
+        if !faults.is_empty() {
+            return Err((ErrorCode::InvalidInput, misfit(tool.name(), &faults)));
+        }
+        let parameters = parameters.map(|parameters| parameters.to_string());
+        if tool.needs_approval() {
+            Box::pin(self.await_approval(caller, tool, (&input, parameters.as_deref()), entry)).await?;
+            roster.check_call(caller, Some(tool.name()), false).map_err(explain)?;
+        }
+        Ok(Call {
             tool: tool.definition.own_name.clone(),
-            input: input.to_string(),
+            input,
             context: contract::Context {
-                parameters: parameters.map(|parameters| parameters.to_string()),
+                parameters,
                 model,
                 transcript,
                 prior_usage,
                 ..context(&receipt.call_id)
             },
             caller: caller.name().to_owned(),
+        })
+    }
+
+    async fn run_and_seal(
+        &self,
+        tool: &Tool,
+        call: Call,
+        entry: &mut Entry<'_>,
+        receipt: Receipt,
+    ) -> ToolResult {
+        let plugin = &tool.plugin.sandboxed;
+        let admitted = if tool.definition.is_exclusive {
+            Box::pin(plugin.admit_exclusively()).await
+        } else {
+            plugin.admit().await
         };
-        drop(input);
-        let run = plugin.sandboxed.call(&mut slot, call).await;
+        let mut slot = match admitted {
+            Ok(slot) => slot,
+            Err(rejection) => return ToolResult::rejected(rejection, receipt),
+        };
+        // Read-only is only the plugin's word, so its grants count too.
+        let has_effects = !tool.is_read_only() || plugin.access().can_change_things();
+        if has_effects && !Box::pin(entry.write_ahead()).await {
+            return ToolResult::refused(ErrorCode::Overloaded, UNRECORDED.to_owned(), receipt);
+        }
+        let run = plugin.call(&mut slot, call).await;
         // Still in the slot, so that admission also bounds the output that waits to be checked.
         Sealer { tool, media_check: &self.host.media_check, slot: &mut slot }.seal(run, receipt).await
+    }
+}
+
+/// Logs the call, and hands in its record.
+pub(crate) fn finish(
+    caller: &Caller,
+    tool: &str,
+    duration: Duration,
+    result: &mut ToolResult,
+    entry: Entry<'_>,
+) {
+    result.set_duration(duration);
+    let receipt = result.receipt();
+    let (call, caller, fuel, memory) =
+        (&*receipt.call_id, caller.name(), receipt.fuel_used, receipt.peak_memory);
+    match result.error() {
+        None => tracing::debug!(tool, call, caller, fuel, memory, ?duration, "call succeeded"),
+        Some(error) => {
+            tracing::info!(tool, call, caller, fuel, memory, ?duration, "call failed: {}", error.code)
+        }
+    }
+    entry.close(result.error().map_or("ok", |error| error.code.as_str()), receipt);
+}
+
+pub(crate) fn explain(barred: Barred) -> Refusal {
+    match barred {
+        Barred::Revoked => (
+            ErrorCode::Denied,
+            "The right to this tool has been revoked, so it did not run. Tell the user.".to_owned(),
+        ),
+        Barred::OverRate(wait) => (
+            ErrorCode::RateLimited,
+            format!(
+                "You are over your rate of tool calls, so this one did not run. Try again in {} s.",
+                wait.as_secs() + 1
+            ),
+        ),
     }
 }
 

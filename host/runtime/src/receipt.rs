@@ -48,6 +48,14 @@ impl Receipt {
         }
     }
 
+    /// Copies all but its names, which a copy of the blank receipt has already.
+    pub(crate) fn take_usage_from(&mut self, other: &Self) {
+        (self.fuel_used, self.peak_memory, self.duration) =
+            (other.fuel_used, other.peak_memory, other.duration);
+        (self.requests, self.refusals, self.usage) =
+            (other.requests.clone(), other.refusals.clone(), other.usage.clone());
+    }
+
     /// For a call that the host answers itself, with no component.
     pub(crate) fn of_host() -> Self {
         Self::blank("toolcell".into(), "".into())

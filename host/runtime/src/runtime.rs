@@ -1,18 +1,22 @@
 //! Starting the host from a configuration.
 
 use std::collections::{HashMap, HashSet};
-use std::os::unix::fs::DirBuilderExt;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use toolcell_policy::{Caller, Config, ToolSearch};
+use toolcell_policy::{Caller, Config};
 use toolcell_sandbox::{Compiler, Sandbox, SandboxError, UpstreamClient};
-use toolcell_store::{Journal, KeyValue, Sqlite, StoreError};
+use toolcell_store::{Sqlite, Store, StoreError};
 use toolcell_wire::Format;
 
+use crate::approval::WaitingRoom;
+use crate::audit::{CallRecord, Recorder};
 use crate::catalog::{Catalog, Plugin, Problem, Tool};
+use crate::loader::Loader;
+use crate::roster::{Barred, Roster};
 use crate::seal::MediaCheck;
 use crate::search::Searcher;
+use crate::stored::open_store;
 
 /// Why the host cannot start. A plugin that cannot load is a [`Problem`] instead.
 #[derive(Debug, thiserror::Error)]
@@ -40,40 +44,49 @@ pub fn default_config() -> Config {
     Config::without_file(&builtins.map(|builtin| builtin.name).collect::<Vec<_>>())
 }
 
-/// What stays the same as plugins load.
+/// What stays the same as plugins load and reload.
 pub(crate) struct Host {
     pub(crate) sandbox: Arc<Sandbox>,
     pub(crate) media_check: MediaCheck,
     /// Calls at once, over all plugins.
     pub(crate) concurrency: usize,
-    pub(crate) tool_search: Option<ToolSearch>,
-    /// None if nothing in the config needs one.
-    database: Option<Arc<Sqlite>>,
+    pub(crate) store: Arc<dyn Store>,
+    pub(crate) recorder: Recorder,
+    pub(crate) roster: Roster,
+    pub(crate) waiting_room: WaitingRoom,
 }
 
 impl Host {
-    pub(crate) fn new(config: &Config, compiler: Compiler) -> Result<Self, StartError> {
-        let created = std::fs::DirBuilder::new().recursive(true).mode(0o700).create(&config.state);
-        created.map_err(|source| StartError::State { path: config.state.clone(), source })?;
-        let stores =
-            !config.upstreams.is_empty() || config.plugins.iter().any(|plugin| plugin.grants.has_storage());
-        let database =
-            stores.then(|| Sqlite::open(&config.state.join("toolcell.db")).map(Arc::new)).transpose()?;
-        let storage = database.clone().map(|database| database as Arc<dyn KeyValue>);
-        let sandbox = Arc::new(Sandbox::new(config, compiler, storage)?);
-        Ok(Self {
+    pub(crate) fn new(
+        config: &Config,
+        compiler: Compiler,
+        store: Arc<dyn Store>,
+    ) -> Result<Arc<Self>, StartError> {
+        let sandbox = Arc::new(Sandbox::new(config, compiler, Some(store.clone()))?);
+        let host = Self {
             media_check: MediaCheck::new(Arc::clone(&sandbox)),
             sandbox,
             concurrency: config.concurrency,
-            tool_search: config.tool_search.clone(),
-            database,
-        })
+            recorder: Recorder::start(&store, config.audit),
+            roster: Roster::default(),
+            waiting_room: WaitingRoom::default(),
+            store,
+        };
+        host.reconfigure(config);
+        Ok(Arc::new(host))
+    }
+
+    pub(crate) fn reconfigure(&self, config: &Config) {
+        self.roster.set(&config.callers);
+        self.sandbox.set_upstreams(&config.upstreams);
+        self.recorder.settings.send_replace(config.audit);
     }
 }
 
 /// The loaded plugins, and the pipeline that calls their tools.
 pub struct Runtime {
     pub(crate) host: Arc<Host>,
+    pub(crate) config: Arc<Config>,
     pub(crate) catalog: Catalog,
     pub(crate) searcher: Searcher,
     /// By caller, since a vendor's budget is spent over the whole of a caller's list.
@@ -83,13 +96,21 @@ pub struct Runtime {
 impl Runtime {
     /// Loads every plugin of `config` that can be loaded. See [`Runtime::problems`] for the rest.
     pub async fn start(config: &Config, compiler: Compiler) -> Result<Self, StartError> {
-        let host = Arc::new(Host::new(config, compiler)?);
-        Ok(Self::new(&host, Catalog::load(&host.sandbox, config, drop).await))
+        let host = Host::new(config, compiler, open_store(config).await?)?;
+        let catalog = Loader::default().load(&host.sandbox, config, drop).await;
+        Ok(Self::new(&host, &Arc::new(config.clone()), catalog))
     }
 
-    pub(crate) fn new(host: &Arc<Host>, catalog: Catalog) -> Self {
+    /// For looking at components. It loads no plugin of `config`, and keeps nothing but compiled code.
+    pub fn without_plugins(config: &Config, compiler: Compiler) -> Result<Self, StartError> {
+        let host = Host::new(config, compiler, Arc::new(Sqlite::in_memory()?))?;
+        Ok(Self::new(&host, &Arc::new(config.clone()), Catalog { is_complete: true, ..Catalog::default() }))
+    }
+
+    pub(crate) fn new(host: &Arc<Host>, config: &Arc<Config>, catalog: Catalog) -> Self {
         Self {
             host: Arc::clone(host),
+            config: Arc::clone(config),
             catalog,
             searcher: Searcher::default(),
             strict_tools: Mutex::default(),
@@ -101,9 +122,39 @@ impl Runtime {
         self.catalog.is_complete
     }
 
-    /// Where the gateway keeps its records. There is one if the config has an upstream.
-    pub fn journal(&self) -> Option<Arc<dyn Journal>> {
-        self.host.database.clone().map(|database| database as Arc<dyn Journal>)
+    /// The config that it serves.
+    pub fn config(&self) -> &Arc<Config> {
+        &self.config
+    }
+
+    /// Why the config's file, as it is now, is not the one in use.
+    pub fn bad_edit(&self) -> Option<&str> {
+        self.catalog.bad_edit.as_deref()
+    }
+
+    /// Its database.
+    pub fn store(&self) -> &Arc<dyn Store> {
+        &self.host.store
+    }
+
+    /// Shows `observer` every call from now on, across reloads. It gets them in batches, a moment after they end.
+    pub fn observe(&self, observer: impl Fn(&[CallRecord]) + Send + Sync + 'static) {
+        self.host.recorder.observe(Box::new(observer));
+    }
+
+    /// Whether `caller` may ask `model` by the latest config. With `is_counted`, this counts against its `model_rate`.
+    pub fn check_model(&self, caller: &Caller, model: &str, is_counted: bool) -> Result<(), Barred> {
+        self.host.roster.check_model(caller, model, is_counted)
+    }
+
+    /// From now on no call waits for a person. Its request stays open.
+    pub fn stop_waiting_for_approvals(&self) {
+        self.host.waiting_room.closed.cancel();
+    }
+
+    /// Writes the records of the calls that have ended. Call it before the process exits.
+    pub async fn flush(&self) {
+        self.host.recorder.flush().await;
     }
 
     /// For model upstreams. It trusts the system's roots and the config's `ca_file`.

@@ -26,6 +26,20 @@ pub fn visible_line(text: &str) -> String {
     visible(text).split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
+/// `value` as JSON with every hidden character as its `\u` escape, so that it is safe to show and still exact.
+pub fn visible_json(value: &Value, is_pretty: bool) -> String {
+    let json = if is_pretty { format!("{value:#}") } else { value.to_string() };
+    let mut shown = String::with_capacity(json.len());
+    for character in json.chars() {
+        if is_hidden(character) {
+            character.encode_utf16(&mut [0; 2]).iter().for_each(|unit| _ = write!(shown, "\\u{unit:04x}"));
+        } else {
+            shown.push(character);
+        }
+    }
+    shown
+}
+
 /// At most `limit` bytes of visible text, and how many bytes of `text` they stand for.
 pub(crate) fn visible_within(text: &str, limit: usize) -> (String, usize) {
     let head = &text[..text.floor_char_boundary(limit)];

@@ -3,8 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use tokio_util::sync::CancellationToken;
 use toolcell_policy::trial::Use;
-use toolcell_policy::{Access, Limits, Refusal};
+use toolcell_policy::{Access, Limits, Refusal, Upstream};
 use toolcell_wire::Format;
 use wasmtime::Store;
 
@@ -30,6 +31,9 @@ pub(crate) struct Scope {
     /// One for each of `access.dirs()`.
     pub(crate) ledgers: Vec<Ledger>,
     pub(crate) network: Network,
+    /// For its `models` grant.
+    pub(crate) upstreams: Vec<Upstream>,
+    pub(crate) revoked: CancellationToken,
     /// Only in a test case.
     pub(crate) stage: Option<Arc<Stage>>,
 }
@@ -42,6 +46,7 @@ impl Scope {
         limits: Limits,
         stage: Option<Arc<Stage>>,
     ) -> Arc<Self> {
+        let upstreams = if access.models().is_empty() { Vec::new() } else { lock(&host.upstreams).clone() };
         Arc::new(Self {
             host: Arc::clone(host),
             name: name.into(),
@@ -50,6 +55,8 @@ impl Scope {
             access,
             limits,
             stage,
+            upstreams,
+            revoked: CancellationToken::new(),
         })
     }
 
@@ -102,6 +109,11 @@ impl Plugin {
         self.concurrency
     }
 
+    /// Stops its running calls, and any that start later.
+    pub fn revoke(&self) {
+        self.scope.revoked.cancel();
+    }
+
     /// Takes a slot for one call, waiting a short while if need be.
     pub async fn admit(&self) -> Result<Slot, Rejection> {
         self.admission.enter().await
@@ -129,7 +141,7 @@ impl Plugin {
         if self.scope.stage.is_some() && !self.scope.access.models().is_empty() {
             return Ok(());
         }
-        self.scope.access.check_model(&self.scope.host.upstreams, model, &Format::ALL).map(drop)
+        self.scope.access.check_model(&self.scope.upstreams, model, &Format::ALL).map(drop)
     }
 
     /// Runs `call` with no grant but `config`, for a question that must have no effect.

@@ -63,6 +63,9 @@ pub enum Stop {
     /// The host could not set up a grant.
     #[error("could not be given its directories")]
     GrantUnavailable,
+    /// The operator took away a grant that it had.
+    #[error("lost a grant")]
+    Revoked,
 }
 
 /// Linked code, from which instances are made.
@@ -143,7 +146,7 @@ pub(crate) async fn run<J: Job>(
 }
 
 async fn run_in<J: Job>(store: &mut Store<State>, code: &J::Code, job: J) -> Run<J::Output> {
-    let scope = &store.data().scope;
+    let scope = &Arc::clone(&store.data().scope);
     let (fuel, deadline, max_copy) =
         (scope.limits.fuel, Instant::now() + scope.limits.timeout, job.max_copy(scope));
     store.limiter(|state| &mut state.limiter);
@@ -159,11 +162,13 @@ async fn run_in<J: Job>(store: &mut Store<State>, code: &J::Code, job: J) -> Run
         job.run(&guest, store).await
     };
     // Epochs stop a guest that computes; only a timer stops one that waits.
-    let outcome = match tokio::time::timeout_at(deadline.into(), work).await {
-        Ok(Ok(output)) => Ok(output),
-        Ok(Err(error)) => Err(classify(&error, store.data(), has_started)),
-        Err(_) => Err(Stop::Timeout),
-    };
+    let outcome =
+        match tokio::time::timeout_at(deadline.into(), scope.revoked.run_until_cancelled(work)).await {
+            Ok(Some(Ok(output))) => Ok(output),
+            Ok(None) => Err(Stop::Revoked),
+            Ok(Some(Err(error))) => Err(classify(&error, store.data(), has_started)),
+            Err(_) => Err(Stop::Timeout),
+        };
 
     let State { limiter, trail, .. } = store.data();
     let usage = Usage {

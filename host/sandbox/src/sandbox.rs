@@ -1,7 +1,7 @@
 //! What all plugins share.
 
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::sync::Semaphore;
@@ -78,7 +78,7 @@ pub(crate) struct Host {
     pub(crate) lanes: Lanes,
     pub(crate) ledgers: Ledgers,
     pub(crate) trust: Trust,
-    pub(crate) upstreams: Vec<Upstream>,
+    pub(crate) upstreams: Mutex<Vec<Upstream>>,
     pub(crate) storage: Option<Arc<dyn KeyValue>>,
     /// The files, streams and requests that one instance may hold at once.
     pub(crate) max_resources: usize,
@@ -103,7 +103,7 @@ impl Sandbox {
             lanes: Lanes::new().map_err(system)?,
             ledgers: Ledgers::default(),
             trust: Trust::new(config.ca_file.as_deref())?,
-            upstreams: config.upstreams.clone(),
+            upstreams: Mutex::new(config.upstreams.clone()),
             storage,
             max_resources: resources_per_call(config.concurrency),
         };
@@ -120,6 +120,11 @@ impl Sandbox {
             concurrency: config.concurrency,
             queue: config.queue,
         })
+    }
+
+    /// For plugins that are granted from now on.
+    pub fn set_upstreams(&self, upstreams: &[Upstream]) {
+        *crate::lock(&self.host.upstreams) = upstreams.to_vec();
     }
 
     /// It trusts the certificates that a plugin's connections do.

@@ -22,7 +22,7 @@ pub(crate) async fn refuse_foreign(
     request: Request,
     next: Next,
 ) -> Result<Response, Rejection> {
-    if app.callers.is_empty() {
+    if !app.needs_key(app.runtime.now().config()) {
         check_local(request.headers())?;
     }
     Ok(next.run(request).await)
@@ -55,7 +55,8 @@ impl FromRequestParts<Arc<App>> for Authenticated {
     type Rejection = Rejection;
 
     async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, Rejection> {
-        if app.callers.is_empty() {
+        let runtime = app.runtime.now();
+        if !app.needs_key(runtime.config()) {
             return Ok(Self(Caller::LOCAL));
         }
         let bearer = parts.headers.get(AUTHORIZATION).and_then(|value| {
@@ -63,7 +64,7 @@ impl FromRequestParts<Arc<App>> for Authenticated {
             scheme.eq_ignore_ascii_case(b"Bearer ").then_some(key)
         });
         let mut keys = bearer.into_iter().chain(parts.headers.get("x-api-key").map(HeaderValue::as_bytes));
-        let caller = keys.find_map(|key| Caller::with_key(&app.callers, key.trim_ascii()));
+        let caller = keys.find_map(|key| Caller::with_key(&runtime.config().callers, key.trim_ascii()));
         caller.cloned().map(Self).ok_or(Rejection::Unauthenticated)
     }
 }

@@ -13,6 +13,7 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::Semaphore;
 use tokio_io_timeout::TimeoutWriter;
 use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
 use toolcell_policy::Config;
 use toolcell_runtime::Live;
 
@@ -51,8 +52,6 @@ pub fn check_address(config: &Config) -> Result<(), ListenError> {
 pub struct Listener {
     socket: TcpListener,
     address: SocketAddr,
-    config: Config,
-    max_drain: Duration,
 }
 
 impl Listener {
@@ -61,16 +60,7 @@ impl Listener {
         check_address(config)?;
         let failed = |error| ListenError::Bind(config.listen, error);
         let socket = TcpListener::bind(config.listen).await.map_err(failed)?;
-        let longest_call =
-            config.plugins.iter().map(|plugin| plugin.limits.timeout).max().unwrap_or_default();
-        let last_round = config.upstreams.iter().map(|upstream| upstream.timeout).max();
-        let longest_loop = last_round.map(|round| config.gateway.timeout + round).unwrap_or_default();
-        Ok(Self {
-            address: socket.local_addr().map_err(failed)?,
-            socket,
-            config: config.clone(),
-            max_drain: longest_call + longest_loop + DRAIN_MARGIN,
-        })
+        Ok(Self { address: socket.local_addr().map_err(failed)?, socket })
     }
 
     /// With the port that the system chose, if the config said 0.
@@ -80,8 +70,9 @@ impl Listener {
 
     /// Serves until `stop`, then stops listening and lets running requests finish.
     pub async fn serve(self, runtime: Live, stop: impl Future<Output = ()>) {
-        let stopping = CancellationToken::new();
-        let service = TowerToHyperService::new(crate::router(runtime, &self.config, stopping.clone()));
+        let (stopping, detached) = (CancellationToken::new(), TaskTracker::new());
+        let service =
+            TowerToHyperService::new(crate::router(runtime.clone(), stopping.clone(), detached.clone()));
         let mut http = http1::Builder::new();
         http.timer(TokioTimer::new()).header_read_timeout(MAX_SILENCE).max_buf_size(MAX_HEAD_BYTES);
         let (connections, places) = (GracefulShutdown::new(), Arc::new(Semaphore::new(MAX_CONNECTIONS)));
@@ -104,11 +95,25 @@ impl Listener {
         }
         drop(self.socket);
         stopping.cancel();
+        runtime.now().stop_waiting_for_approvals();
         tracing::info!("stopping: running calls will finish first");
-        if tokio::time::timeout(self.max_drain, connections.shutdown()).await.is_err() {
+        let drain = async {
+            connections.shutdown().await;
+            detached.close();
+            detached.wait().await;
+        };
+        let max_drain = max_drain(runtime.now().config());
+        if tokio::time::timeout(max_drain, drain).await.is_err() {
             tracing::warn!("some requests did not finish in time, and were ended");
         }
     }
+}
+
+fn max_drain(config: &Config) -> Duration {
+    let longest_call = config.plugins.iter().map(|plugin| plugin.limits.timeout).max().unwrap_or_default();
+    let last_round = config.upstreams.iter().map(|upstream| upstream.timeout).max();
+    let longest_loop = last_round.map(|round| config.gateway.timeout + round).unwrap_or_default();
+    longest_call + longest_loop + DRAIN_MARGIN
 }
 
 async fn accept(socket: &TcpListener) -> TcpStream {

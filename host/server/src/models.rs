@@ -3,6 +3,7 @@
 use std::convert::Infallible;
 use std::sync::Arc;
 
+use axum::Extension;
 use axum::body::Body;
 use axum::extract::rejection::PathRejection;
 use axum::extract::{FromRequest, FromRequestParts, Path, State};
@@ -72,7 +73,7 @@ async fn read(app: &Arc<App>, format: Format, incoming: Incoming) -> Result<(Req
     Ok((Request { body: body.parse()?, ..head }, body))
 }
 
-fn refuse(format: Format, rejection: &Rejection) -> Response {
+pub(crate) fn refuse(format: Format, rejection: &Rejection) -> Response {
     (rejection.header(), into_response(Reply::failed(format, rejection.for_vendor()), ())).into_response()
 }
 
@@ -85,5 +86,5 @@ fn into_response(reply: Reply, share: impl Send + 'static) -> Response {
             }))
         }
     };
-    (reply.status, reply.headers, body).into_response()
+    (reply.status, reply.headers, Extension(reply.success), body).into_response()
 }

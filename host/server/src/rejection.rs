@@ -45,6 +45,18 @@ pub(crate) enum Rejection {
     UnknownTool(#[from] UnknownTool),
     #[error("The host is holding too many large requests. Try again in a moment.")]
     Overloaded,
+    #[error("An Idempotency-Key is 1 to 255 bytes.")]
+    BadIdempotencyKey,
+    #[error(
+        "This Idempotency-Key was used for another request. Give each request its own, and retry with the same bytes."
+    )]
+    KeyReused,
+    #[error(
+        "The first request with this Idempotency-Key was interrupted, and its tools may have run. Check, then use a new key."
+    )]
+    Interrupted,
+    #[error("The host cannot reach its database, so nothing ran. Try again in a moment.")]
+    StoreUnavailable,
 }
 
 impl Rejection {
@@ -56,7 +68,7 @@ impl Rejection {
     pub(crate) fn header(&self) -> Option<[(HeaderName, HeaderValue); 1]> {
         match self {
             Self::Unauthenticated => Some([(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))]),
-            Self::Overloaded => Some([(RETRY_AFTER, HeaderValue::from_static("1"))]),
+            Self::Overloaded | Self::StoreUnavailable => Some([(RETRY_AFTER, HeaderValue::from_static("1"))]),
             _ => None,
         }
     }
@@ -75,10 +87,13 @@ impl Rejection {
             Self::BodyEncoded => (StatusCode::UNSUPPORTED_MEDIA_TYPE, "invalid_request"),
             Self::BadQuery(_)
             | Self::BodyBroken
+            | Self::BadIdempotencyKey
             | Self::BadJson(_)
             | Self::NotAnObject
             | Self::BadTurn(_) => (StatusCode::BAD_REQUEST, "invalid_request"),
-            Self::Overloaded => (StatusCode::SERVICE_UNAVAILABLE, "overloaded"),
+            Self::Overloaded | Self::StoreUnavailable => (StatusCode::SERVICE_UNAVAILABLE, "overloaded"),
+            Self::KeyReused => (StatusCode::UNPROCESSABLE_ENTITY, "idempotency_key_reused"),
+            Self::Interrupted => (StatusCode::CONFLICT, "interrupted"),
         }
     }
 }

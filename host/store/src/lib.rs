@@ -2,15 +2,25 @@
 //!
 //! Each kind of data is a trait, so that the rest of the host does not know which database holds it.
 
+mod approvals;
+mod audit;
 mod journal;
 mod key_value;
 mod sqlite;
 
 use std::path::PathBuf;
+use std::time::{Duration, SystemTime};
 
+pub use approvals::{Approval, Approvals, Decision};
+pub use audit::{Audit, Cursor, Filter, Record};
 pub use journal::{Journal, Shelf};
 pub use key_value::{Bucket, Change, KeyPage, KeyValue, KvError};
 pub use sqlite::Sqlite;
+
+/// A database, with every kind of data.
+pub trait Store: KeyValue + Journal + Audit + Approvals {}
+
+impl Store for Sqlite {}
 
 /// The database failed. The text is for the operator, never for a guest or a model.
 #[derive(Debug, thiserror::Error)]
@@ -30,4 +40,10 @@ pub enum StoreError {
     /// A statement failed.
     #[error("the database failed: {0}")]
     Query(#[source] Box<dyn std::error::Error + Send + Sync>),
+}
+
+/// In milliseconds since 1970.
+fn ago(age: Duration) -> i64 {
+    let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+    i64::try_from(now.saturating_sub(age).as_millis()).unwrap_or(i64::MAX)
 }

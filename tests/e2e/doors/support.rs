@@ -7,35 +7,35 @@ use serde_json::{Value, json};
 
 use crate::harness::{Reply, Server, Site, guest, wait_until};
 
-pub(super) const FORMATS: [&str; 3] = ["anthropic", "openai-chat", "openai-responses"];
+pub(crate) const FORMATS: [&str; 3] = ["anthropic", "openai-chat", "openai-responses"];
 
-pub(super) const ECHO: &str = "[plugins.echo]\nsource = '${GUESTS}/echo.wasm'\n";
+pub(crate) const ECHO: &str = "[plugins.echo]\nsource = '${GUESTS}/echo.wasm'\n";
 
 /// The raw guest, with a board on which calls leave words. More keys may follow.
-pub(super) const RAW: &str = r#"
+pub(crate) const RAW: &str = r#"
 [plugins.raw]
 source = "${GUESTS}/raw.wasm"
 dirs = [{ host = "data", guest = "/data", access = "write" }]
 "#;
 
 /// A site with an empty board.
-pub(super) fn with_board(config: &str) -> Site {
+pub(crate) fn with_board(config: &str) -> Site {
     let site = Site::new(config);
     site.write("data/board", "");
     site
 }
 
-pub(super) fn wait_for_mark(site: &Site, word: &str) {
+pub(crate) fn wait_for_mark(site: &Site, word: &str) {
     wait_until(&format!("the board says {word}"), || site.read("data/board").contains(word));
 }
 
-pub(super) fn mark(site: &Site, word: &str) {
+pub(crate) fn mark(site: &Site, word: &str) {
     let mut board = std::fs::File::options().append(true).open(site.path("data/board")).unwrap();
     board.write_all(format!("{word} ").as_bytes()).unwrap();
 }
 
 /// The raw guest, claiming `tools` in place of its own.
-pub(super) fn claiming(tools: &Value) -> Vec<u8> {
+pub(crate) fn claiming(tools: &Value) -> Vec<u8> {
     const OWN: &[u8] = br#"[{"name": "say"}, {"name": "act", "acts": true}]"#;
     let mut wasm = guest("raw");
     let start = wasm.windows(OWN.len()).position(|window| window == OWN).unwrap();
@@ -46,7 +46,7 @@ pub(super) fn claiming(tools: &Value) -> Vec<u8> {
 }
 
 /// A model's whole response that makes `calls`, with the ids `id0`, `id1` and so on.
-pub(super) fn response(format: &str, calls: &[(&str, Value)]) -> Value {
+pub(crate) fn response(format: &str, calls: &[(&str, Value)]) -> Value {
     let calls = calls.iter().enumerate().map(|(index, (name, input))| {
         let (id, arguments) = (format!("id{index}"), input.to_string());
         match format {
@@ -72,18 +72,18 @@ pub(super) fn response(format: &str, calls: &[(&str, Value)]) -> Value {
 
 /// One call's answer, from any format.
 #[derive(Debug)]
-pub(super) struct Answer {
-    pub(super) id: String,
-    pub(super) is_error: bool,
+pub(crate) struct Answer {
+    pub(crate) id: String,
+    pub(crate) is_error: bool,
     /// A string, or an array of parts.
-    pub(super) content: Value,
+    pub(crate) content: Value,
     /// Its text parts, joined.
-    pub(super) text: String,
+    pub(crate) text: String,
 }
 
 /// Reads the reply of `/v1/execute`, and checks that it has the shape that `format` takes back.
 #[track_caller]
-pub(super) fn answers(format: &str, reply: &Value) -> Vec<Answer> {
+pub(crate) fn answers(format: &str, reply: &Value) -> Vec<Answer> {
     let (items, (tag, kind), id, content) = match format {
         "anthropic" => {
             assert_eq!(reply["role"], "user");
@@ -109,13 +109,13 @@ pub(super) fn answers(format: &str, reply: &Value) -> Vec<Answer> {
 }
 
 #[track_caller]
-pub(super) fn execute(server: &Server<'_>, format: &str, calls: &[(&str, Value)]) -> Vec<Answer> {
+pub(crate) fn execute(server: &Server<'_>, format: &str, calls: &[(&str, Value)]) -> Vec<Answer> {
     answers(format, &server.post(&format!("/v1/execute?format={format}"), &response(format, calls)).ok())
 }
 
 /// What stands inside `tool`'s fence, and what follows it.
 #[track_caller]
-pub(super) fn unfence<'a>(tool: &str, text: &'a str) -> (&'a str, &'a str) {
+pub(crate) fn unfence<'a>(tool: &str, text: &'a str) -> (&'a str, &'a str) {
     let opening = format!("<untrusted_output tool=\"{tool}\" id=\"");
     let rest = text.strip_prefix("Error:\n").unwrap_or(text).strip_prefix(&opening).expect(text);
     let (id, rest) = rest.split_once("\">\n").expect(text);
@@ -124,13 +124,13 @@ pub(super) fn unfence<'a>(tool: &str, text: &'a str) -> (&'a str, &'a str) {
 }
 
 /// Sends bytes that no HTTP client would. They must ask for the connection to be closed.
-pub(super) fn send_raw(server: &Server<'_>, request: &[u8]) -> Reply {
+pub(crate) fn send_raw(server: &Server<'_>, request: &[u8]) -> Reply {
     let mut stream = TcpStream::connect(server.address).unwrap();
     stream.write_all(request).unwrap();
     read_reply(stream)
 }
 
-pub(super) fn read_reply(mut stream: TcpStream) -> Reply {
+pub(crate) fn read_reply(mut stream: TcpStream) -> Reply {
     let mut text = String::new();
     stream.read_to_string(&mut text).unwrap();
     let (head, body) = text.split_once("\r\n\r\n").expect("a reply");
@@ -138,17 +138,17 @@ pub(super) fn read_reply(mut stream: TcpStream) -> Reply {
 }
 
 #[track_caller]
-pub(super) fn assert_refused(reply: &Reply, status: u16, cause: &str) {
+pub(crate) fn assert_refused(reply: &Reply, status: u16, cause: &str) {
     assert_eq!(reply.status, status, "{}", reply.body);
     assert_has(reply.body["error"]["message"].as_str().unwrap(), cause);
 }
 
 #[track_caller]
-pub(super) fn assert_has(text: &str, part: &str) {
+pub(crate) fn assert_has(text: &str, part: &str) {
     assert!(text.contains(part), "no {part:?} in:\n{text:.4000}");
 }
 
 /// The names in an Anthropic tool list.
-pub(super) fn names(tools: &Value) -> Vec<&str> {
+pub(crate) fn names(tools: &Value) -> Vec<&str> {
     tools.as_array().unwrap().iter().map(|tool| tool["name"].as_str().unwrap()).collect()
 }

@@ -85,7 +85,7 @@ impl Drop for Stage {
 }
 
 /// How often `net_count` has run with `key`, not counting this time.
-pub(super) fn runs(server: &Server, key: &str) -> u64 {
+pub(crate) fn runs(server: &Server, key: &str) -> u64 {
     server.call("net_count", json!({"key": key})).expect("ok").text().parse::<u64>().unwrap() - 1
 }
 

@@ -15,5 +15,5 @@ mod rounds;
 mod streams;
 pub(crate) mod vendor;
 
-pub(crate) use client::{Api, Client, Stage, assert_has, call};
+pub(crate) use client::{Api, Client, Stage, assert_has, call, runs};
 pub(crate) use official_clients::drive;

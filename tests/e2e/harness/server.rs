@@ -141,13 +141,7 @@ impl<'a> Server<'a> {
 
     /// Sends a call and does not wait for it. Dropping the stream is a client that goes away.
     pub(crate) fn begin_call(&self, tool: &str, input: Value) -> TcpStream {
-        let (mut stream, body) = (TcpStream::connect(self.address).unwrap(), input.to_string());
-        let head = format!("Host: {}\r\nConnection: close\r\nContent-Length: {}", self.address, body.len());
-        stream
-            .write_all(format!("POST /v1/tools/{tool} HTTP/1.1\r\n{head}\r\n\r\n{body}").as_bytes())
-            .unwrap();
-        stream.set_read_timeout(Some(PATIENCE)).unwrap();
-        stream
+        begin_call_at(self.address, tool, &input).unwrap()
     }
 
     pub(crate) fn terminate(&self) {
@@ -187,4 +181,12 @@ pub(crate) fn children(pid: u32) -> Vec<i32> {
         threads.filter_map(|thread| std::fs::read_to_string(thread.path().join("children")).ok()).collect();
     assert!(!lists.is_empty(), "this kernel does not list a process's children");
     lists.iter().flat_map(|list| list.split_whitespace()).map(|pid| pid.parse().unwrap()).collect()
+}
+
+pub(crate) fn begin_call_at(address: SocketAddr, tool: &str, input: &Value) -> std::io::Result<TcpStream> {
+    let (mut stream, body) = (TcpStream::connect(address)?, input.to_string());
+    let head = format!("Host: {address}\r\nConnection: close\r\nContent-Length: {}", body.len());
+    stream.write_all(format!("POST /v1/tools/{tool} HTTP/1.1\r\n{head}\r\n\r\n{body}").as_bytes())?;
+    stream.set_read_timeout(Some(PATIENCE))?;
+    Ok(stream)
 }

@@ -11,11 +11,11 @@ use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, BufReader};
 use toolcell_gateway::{Body, Gateway, Output, Request};
 use toolcell_policy::{Caller, Config};
-use toolcell_runtime::{Compiler, Live, visible_line};
+use toolcell_runtime::{Compiler, Live, Runtime, visible_line};
 use toolcell_wire::Format;
 
 use self::screen::Screen;
-use crate::{Result, host};
+use crate::{Result, host, stop};
 
 /// Anthropic requires a figure, and every current model allows this one.
 const MAX_TOKENS: u32 = 8192;
@@ -48,21 +48,29 @@ impl Chat {
         // The person at the terminal owns these keys, so a config without upstreams need not name them.
         if config.upstreams.is_empty() {
             config.upstreams = host::upstreams_from_environment()?;
+            // A reload would lose them.
+            config.file = None;
         }
         let (upstream, format) = model::choose_upstream(&config, self.model.as_deref(), self.format)?;
-        let runtime = Live::start(&config, Compiler::this_program()?)?;
-        let (gateway, runtime) = (Gateway::new(runtime.clone(), &config), runtime.complete().await);
+        let runtime = Live::start(&config, Compiler::this_program()?).await?;
+        let (gateway, runtime) = (Gateway::new(runtime.clone()), runtime.complete().await);
         host::log_problems(&runtime, &config);
         let model = match self.model.or_else(|| upstream.named_model()) {
             Some(model) => model,
             None => model::choose_listed(&gateway, upstream, format).await?,
         };
-        let mut conversation = Conversation::new(gateway, format, &model, self.system);
-        if let Some(message) = self.message {
-            return Ok(if conversation.say(&message).await { ExitCode::SUCCESS } else { ExitCode::FAILURE });
+        let conversation = Conversation::new(gateway, format, &model, self.system);
+        stop::recorded(&runtime, conversation.hold(&runtime, &model, self.message)).await
+    }
+}
+
+impl Conversation {
+    async fn hold(mut self, runtime: &Runtime, model: &str, message: Option<String>) -> Result {
+        if let Some(message) = message {
+            return Ok(if self.say(&message).await { ExitCode::SUCCESS } else { ExitCode::FAILURE });
         }
         let tools = runtime.tools(&Caller::LOCAL).count();
-        _ = writeln!(std::io::stderr(), "{}; tools: {tools}. Ctrl-D ends the chat.", visible_line(&model));
+        _ = writeln!(std::io::stderr(), "{}; tools: {tools}. Ctrl-D ends the chat.", visible_line(model));
         let (mut lines, mut code) = (BufReader::new(tokio::io::stdin()).split(b'\n'), ExitCode::SUCCESS);
         loop {
             if std::io::stdin().is_terminal() {
@@ -70,7 +78,7 @@ impl Chat {
             }
             let Some(line) = lines.next_segment().await? else { return Ok(code) };
             let line = String::from_utf8_lossy(&line);
-            if !line.trim().is_empty() && !conversation.say(line.trim()).await {
+            if !line.trim().is_empty() && !self.say(line.trim()).await {
                 code = ExitCode::FAILURE;
             }
         }

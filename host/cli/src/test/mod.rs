@@ -66,7 +66,7 @@ impl Test {
             _ = writeln!(std::io::stderr(), "Loading the plugin; a new build is compiled first");
         }
         let host_log = HostLog::capture()?;
-        let runtime = host::start_quietly(&config).await?;
+        let runtime = host::without_plugins(&config)?;
         let trial = match Trial::load(&runtime, &name, wasm).await {
             Ok(trial) => trial,
             Err(reason) => {

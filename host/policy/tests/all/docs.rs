@@ -24,6 +24,8 @@ fn every_key_has_a_row() {
         "upstreams.u.? = 1",
         "gateway.? = 1",
         "tool_search.? = 1",
+        "audit.? = 1",
+        "approvals.? = 1",
     ]
     .map(str::to_owned);
     let inner = [

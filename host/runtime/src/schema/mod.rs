@@ -90,24 +90,34 @@ impl Schema {
         if faults.is_empty() { Ok(()) } else { Err(faults) }
     }
 
-    /// Gives `value` as read. A costly check takes a permit of `heavy_work`, and a thread apart.
+    /// Gives `value` as read, if it fits.
     pub(crate) async fn check(
+        self: &Arc<Self>,
+        value: Value,
+        reading: Reading,
+        heavy_work: &Arc<Semaphore>,
+    ) -> Result<Value, Faults> {
+        let (value, faults) = self.read(value, reading, heavy_work).await;
+        if faults.is_empty() { Ok(value) } else { Err(faults) }
+    }
+
+    /// Gives `value` as read, and its faults. A costly check takes a permit of `heavy_work`, and a thread apart.
+    pub(crate) async fn read(
         self: &Arc<Self>,
         mut value: Value,
         reading: Reading,
         heavy_work: &Arc<Semaphore>,
-    ) -> Result<Value, Faults> {
-        let verdict = |value, faults: Faults| if faults.is_empty() { Ok(value) } else { Err(faults) };
+    ) -> (Value, Faults) {
         if let Ok(faults) = self.faults(&mut value, reading, QUICK_STEPS) {
-            return verdict(value, faults);
+            return (value, faults);
         }
         let (schema, turn) = (Arc::clone(self), Arc::clone(heavy_work).acquire_owned().await);
         let check = tokio::task::spawn_blocking(move || {
             let _turn = turn;
             let faults = schema.faults(&mut value, reading, MAX_STEPS).unwrap_or_else(too_costly);
-            verdict(value, faults)
+            (value, faults)
         });
-        check.await.unwrap_or_else(|_| Err(too_costly(TooCostly)))
+        check.await.unwrap_or_else(|_| (Value::Null, too_costly(TooCostly)))
     }
 
     fn faults(&self, value: &mut Value, reading: Reading, steps: u64) -> Result<Faults, TooCostly> {

@@ -174,6 +174,10 @@ fn explain_stop(stop: Stop, limits: &Limits, receipt: &Receipt) -> (ErrorCode, S
              tell the user."
                 .to_owned(),
         ),
+        (Stop::Revoked, _) => (
+            ErrorCode::Denied,
+            "The operator revoked an access that the tool had, so it was stopped, perhaps after part of its work.".to_owned(),
+        ),
         (Stop::GrantUnavailable, _) => (
             ErrorCode::Denied,
             "A directory that the tool was granted cannot be opened, so it did not run. Tell the user.".to_owned(),

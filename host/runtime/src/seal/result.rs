@@ -28,15 +28,32 @@ pub enum ErrorCode {
     Crashed,
     /// What it returned is malformed, or does not fit its output schema.
     InvalidOutput,
-    /// It failed after the host refused it an access.
+    /// It failed after the host refused it an access, or a person refused it.
     Denied,
-    /// The plugin is over its `rate`.
+    /// It waits for a person, who has not decided yet.
+    ApprovalRequired,
+    /// The plugin or the caller is over its `rate`.
     RateLimited,
     /// No slot was free.
     Overloaded,
 }
 
 impl ErrorCode {
+    /// Every code.
+    pub const ALL: &[Self] = &[
+        Self::InvalidInput,
+        Self::ToolError,
+        Self::OutOfFuel,
+        Self::OutOfMemory,
+        Self::Timeout,
+        Self::Crashed,
+        Self::InvalidOutput,
+        Self::Denied,
+        Self::ApprovalRequired,
+        Self::RateLimited,
+        Self::Overloaded,
+    ];
+
     /// Such as `out_of_fuel`.
     pub fn as_str(self) -> &'static str {
         match self {
@@ -48,6 +65,7 @@ impl ErrorCode {
             Self::Crashed => "crashed",
             Self::InvalidOutput => "invalid_output",
             Self::Denied => "denied",
+            Self::ApprovalRequired => "approval_required",
             Self::RateLimited => "rate_limited",
             Self::Overloaded => "overloaded",
         }

@@ -16,6 +16,7 @@ use self::index::Index;
 use self::tools::{CALL, DEFAULT_LIMIT, SEARCH};
 use crate::catalog::Tool;
 use crate::listing::Listing;
+use crate::pipeline::{UNRECORDED, explain, finish};
 use crate::receipt::Receipt;
 use crate::runtime::Runtime;
 use crate::seal::{ErrorCode, ToolResult};
@@ -43,7 +44,7 @@ pub(crate) fn listings() -> [Listing<'static>; 2] {
 impl Runtime {
     /// Whether `name` is one of the host's two tools, and they are turned on.
     pub(crate) fn is_for_search(&self, name: &str) -> bool {
-        self.host.tool_search.is_some() && [ToolSearch::SEARCH, ToolSearch::CALL].contains(&name)
+        self.config.tool_search.is_some() && [ToolSearch::SEARCH, ToolSearch::CALL].contains(&name)
     }
 
     /// Whether the tool that a call is for has loaded. A search is for them all, so it never has.
@@ -75,7 +76,18 @@ impl Runtime {
 
     pub(crate) async fn search(&self, caller: &Caller, input: Value) -> ToolResult {
         let (started, receipt) = (Instant::now(), Receipt::of_host());
-        let mut result = match SEARCH.read(input, &self.searcher.threads).await {
+        let Some(mut entry) = self.host.recorder.open(caller, ToolSearch::SEARCH, &receipt) else {
+            return ToolResult::refused(ErrorCode::Overloaded, UNRECORDED.to_owned(), receipt);
+        };
+        entry.set_input(&input.to_string(), self.config.audit.input);
+        let input = match self.host.roster.check_call(caller, None, true) {
+            Ok(()) => SEARCH
+                .read(input, &self.searcher.threads)
+                .await
+                .map_err(|advice| (ErrorCode::InvalidInput, advice)),
+            Err(barred) => Err(explain(barred)),
+        };
+        let mut result = match input {
             Ok(input) => {
                 let matches = self.rank(caller, input["query"].as_str().unwrap_or_default().to_owned()).await;
                 let (text, shown) = describe(&matches, input["limit"].as_u64().unwrap_or(DEFAULT_LIMIT));
@@ -88,9 +100,9 @@ impl Runtime {
                     .then(|| "Some tools are still loading. Search again later.".to_owned());
                 ToolResult::found(text, note.into_iter().chain(loading).collect(), receipt)
             }
-            Err(advice) => ToolResult::refused(ErrorCode::InvalidInput, advice, receipt),
+            Err((code, advice)) => ToolResult::refused(code, advice, receipt),
         };
-        result.set_duration(started.elapsed());
+        finish(caller, ToolSearch::SEARCH, started.elapsed(), &mut result, entry);
         result
     }
 

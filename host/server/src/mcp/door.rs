@@ -42,10 +42,17 @@ impl View {
         Arc::new(Self { runtime, caller, stopping, subscriptions, listed: Mutex::default() })
     }
 
+    /// As `runtime` has it, since a session outlives reloads.
+    fn caller<'a>(&'a self, runtime: &'a Runtime) -> Option<&'a Caller> {
+        let named = runtime.config().callers.iter().find(|caller| caller.name() == self.caller.name());
+        named.or(Some(&self.caller).filter(|caller| caller.is_local()))
+    }
+
     fn tools(&self, runtime: &Arc<Runtime>) -> Arc<[Tool]> {
         let mut listed = self.listed.lock().unwrap_or_else(PoisonError::into_inner);
         if listed.0.as_ptr() != Arc::as_ptr(runtime) {
-            *listed = (Arc::downgrade(runtime), runtime.listings(&self.caller).map(shapes::tool).collect());
+            let listings = self.caller(runtime).into_iter().flat_map(|caller| runtime.listings(caller));
+            *listed = (Arc::downgrade(runtime), listings.map(shapes::tool).collect());
         }
         Arc::clone(&listed.1)
     }
@@ -161,6 +168,9 @@ impl ServerHandler for Door {
         let input = request.arguments.unwrap_or_default().into();
         let call = async {
             let runtime = runtime.when(|runtime| runtime.is_ready_for(caller, name, &input)).await;
+            let caller = self.view.caller(&runtime);
+            let caller = caller
+                .ok_or_else(|| ErrorData::invalid_request("This caller is no longer in the config.", None))?;
             let result = runtime.call(caller, name, input, CallOptions::default()).await;
             let result = result.map_err(|unknown| ErrorData::invalid_params(unknown.to_string(), None))?;
             let output_schema = runtime.tool(caller, name).and_then(|tool| tool.listing().output_schema);

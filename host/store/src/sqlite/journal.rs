@@ -1,13 +1,13 @@
 //! The journal on SQLite.
 
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use async_trait::async_trait;
 use rusqlite::{Connection, OptionalExtension, TransactionBehavior, params};
 
-use super::Sqlite;
+use super::{Sqlite, change_unsynced};
 use crate::journal::{ENTRY_OVERHEAD, MAX_READ_BYTES};
-use crate::{Journal, Shelf, StoreError};
+use crate::{Journal, Shelf, StoreError, ago};
 
 /// A read renews an entry at most this often, so that most reads write nothing.
 const RENEWAL: Duration = Duration::from_secs(60);
@@ -74,25 +74,6 @@ impl Journal for Sqlite {
         {}
         Ok(())
     }
-}
-
-fn ago(age: Duration) -> i64 {
-    let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
-    i64::try_from(now.saturating_sub(age).as_millis()).unwrap_or(i64::MAX)
-}
-
-/// One transaction that does not wait for the disk, which would add milliseconds to each round.
-fn change_unsynced(
-    connection: &mut Connection,
-    change: impl FnOnce(&Connection) -> rusqlite::Result<()>,
-) -> rusqlite::Result<()> {
-    connection.pragma_update(None, "synchronous", "normal")?;
-    let changed =
-        connection.transaction_with_behavior(TransactionBehavior::Immediate).and_then(|transaction| {
-            change(&transaction)?;
-            transaction.commit()
-        });
-    connection.pragma_update(None, "synchronous", "full").and(changed)
 }
 
 fn find(connection: &Connection, shelf: &Shelf, key: &str) -> rusqlite::Result<Option<(i64, i64, Vec<u8>)>> {

@@ -1,5 +1,7 @@
 //! The SQLite database in the `state` directory.
 
+mod approvals;
+mod audit;
 mod journal;
 mod key_value;
 
@@ -7,7 +9,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use rusqlite::Connection;
+use rusqlite::{Connection, TransactionBehavior};
 use rusqlite_migration::{M, MigrationDefinitionError, Migrations};
 use tokio::sync::Mutex;
 
@@ -17,6 +19,7 @@ use crate::StoreError;
 const MIGRATIONS: &[M<'_>] = &[
     M::up(include_str!("../../migrations/sqlite/1-key-value.sql")),
     M::up(include_str!("../../migrations/sqlite/2-journal.sql")),
+    M::up(include_str!("../../migrations/sqlite/3-audit-approvals.sql")),
 ];
 
 /// One SQLite file, which several processes may share.
@@ -82,4 +85,18 @@ impl From<rusqlite::Error> for StoreError {
     fn from(error: rusqlite::Error) -> Self {
         Self::Query(error.into())
     }
+}
+
+/// One transaction that does not wait for the disk, which would add milliseconds.
+fn change_unsynced<T>(
+    connection: &mut Connection,
+    change: impl FnOnce(&Connection) -> rusqlite::Result<T>,
+) -> rusqlite::Result<T> {
+    connection.pragma_update(None, "synchronous", "normal")?;
+    let changed =
+        connection.transaction_with_behavior(TransactionBehavior::Immediate).and_then(|transaction| {
+            let changed = change(&transaction)?;
+            transaction.commit().map(|()| changed)
+        });
+    connection.pragma_update(None, "synchronous", "full").and(changed)
 }

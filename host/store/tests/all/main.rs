@@ -1,7 +1,9 @@
 //! The store through its public interface.
 //!
-//! `key_value` and `journal` hold what must be true of every database, and each database's module runs them.
+//! `key_value`, `journal`, `audit` and `approvals` hold what must be true of every database, and each database's module runs them.
 
+mod approvals;
+mod audit;
 mod journal;
 mod key_value;
 mod sqlite;

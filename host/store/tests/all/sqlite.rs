@@ -5,7 +5,7 @@ use std::sync::{Arc, Barrier};
 
 use rusqlite::Connection;
 use tempfile::TempDir;
-use toolcell_store::{Journal, Sqlite, StoreError};
+use toolcell_store::{Sqlite, StoreError};
 
 use crate::support::*;
 
@@ -37,17 +37,15 @@ impl File {
 }
 
 impl Database for File {
-    async fn connect(&self) -> Store {
-        Arc::new(Sqlite::open(&self.path()).unwrap())
-    }
-
-    async fn connect_journal(&self) -> Arc<dyn Journal> {
+    async fn connect_all(&self) -> Arc<dyn toolcell_store::Store> {
         Arc::new(Sqlite::open(&self.path()).unwrap())
     }
 }
 
 crate::key_value::suite!(File::new());
 crate::journal::suite!(File::new());
+crate::audit::suite!(File::new());
+crate::approvals::suite!(File::new());
 
 #[test]
 fn hosts_that_start_together_all_open_a_new_file() {
@@ -97,4 +95,18 @@ async fn a_version_1_database_opens_whole() {
     assert_eq!(value(&store, &bucket_of("p", "", "b", 0), "text").await.unwrap(), [0, 255]);
     assert_eq!(store.increment(&roomy(), "count".into(), 1).await.unwrap(), 42);
     assert_needs(store.write(&with_quota(0), vec![put("k", "")]).await, 274 + 130);
+}
+
+#[tokio::test]
+async fn a_version_2_database_opens_whole() {
+    let file = File::made_by(concat!(
+        include_str!("version-1.sql"),
+        include_str!("../../migrations/sqlite/2-journal.sql"),
+        "INSERT INTO journal VALUES (1, 'c', 'k', x'07'); INSERT INTO journal_use VALUES (1, 'c', 1, 257); PRAGMA user_version = 2;"
+    ));
+    let store = file.connect_all().await;
+    let shelf = toolcell_store::Shelf { caller: "c".into(), quota: 1000, keep: std::time::Duration::MAX };
+    assert_eq!(store.read(&shelf, vec!["k".into()]).await.unwrap(), [Some(vec![7])]);
+    assert_eq!(keys(&file.connect().await, &roomy()).await, ["text", "count"]);
+    assert!(store.pending().await.unwrap().is_empty());
 }

@@ -9,8 +9,15 @@ pub(crate) type Store = Arc<dyn KeyValue>;
 /// A database that starts empty and lasts for one test.
 pub(crate) trait Database {
     /// A new connection, as another process would have.
-    async fn connect(&self) -> Store;
-    async fn connect_journal(&self) -> Arc<dyn Journal>;
+    async fn connect_all(&self) -> Arc<dyn toolcell_store::Store>;
+
+    async fn connect(&self) -> Store {
+        self.connect_all().await
+    }
+
+    async fn connect_journal(&self) -> Arc<dyn Journal> {
+        self.connect_all().await
+    }
 }
 
 pub(crate) fn bucket_of(plugin: &str, caller: &str, name: &str, quota: u64) -> Bucket {
@@ -51,4 +58,20 @@ pub(crate) fn assert_invalid<T>(result: Result<T, KvError>, words: &str) {
 pub(crate) fn assert_needs<T>(result: Result<T, KvError>, bytes: u64) {
     let error = result.err();
     assert!(matches!(error, Some(KvError::OverQuota { needed }) if needed == bytes), "{bytes}: {error:?}");
+}
+
+/// Makes a test of each named function of a module.
+macro_rules! tests {
+    ($module:ident, $database:expr; $($name:ident),*) => {$(
+        #[tokio::test]
+        async fn $name() {
+            crate::$module::$name(&$database).await;
+        }
+    )*};
+}
+pub(crate) use tests;
+
+/// In milliseconds since 1970.
+pub(crate) fn now() -> i64 {
+    std::time::UNIX_EPOCH.elapsed().unwrap().as_millis() as i64
 }

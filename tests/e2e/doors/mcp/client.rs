@@ -36,7 +36,7 @@ impl Mcp {
         Self::http(server, STATELESS, key)
     }
 
-    pub(super) fn http(server: &Server, version: &'static str, key: &str) -> Self {
+    pub(crate) fn http(server: &Server, version: &'static str, key: &str) -> Self {
         let headers = [
             ("accept", "application/json, text/event-stream"),
             ("content-type", "application/json"),
@@ -116,14 +116,14 @@ impl Mcp {
     }
 
     /// Gives the request's id.
-    pub(super) fn begin(&mut self, method: &str, params: Value) -> Value {
+    pub(crate) fn begin(&mut self, method: &str, params: Value) -> Value {
         let request = self.request(method, params);
         self.send("POST", &request);
         request["id"].clone()
     }
 
     #[track_caller]
-    pub(super) fn wait_for(&mut self, is_it: impl Fn(&Value) -> bool) -> Value {
+    pub(crate) fn wait_for(&mut self, is_it: impl Fn(&Value) -> bool) -> Value {
         loop {
             if let Some(at) = self.unclaimed.iter().position(&is_it) {
                 return self.unclaimed.remove(at);
@@ -134,7 +134,7 @@ impl Mcp {
     }
 
     /// The whole response.
-    pub(super) fn ask(&mut self, method: &str, params: Value) -> Value {
+    pub(crate) fn ask(&mut self, method: &str, params: Value) -> Value {
         let id = self.begin(method, params);
         self.wait_for(|message| message["id"] == id)
     }
@@ -151,7 +151,7 @@ impl Mcp {
     }
 
     /// Asks to be told of changes to the list, as this generation and transport do.
-    pub(super) fn listen(&mut self) {
+    pub(crate) fn listen(&mut self) {
         if self.version == STATELESS {
             self.begin("subscriptions/listen", json!({"notifications": {"toolsListChanged": true}}));
             self.wait_for(|message| message["method"] == "notifications/subscriptions/acknowledged");

@@ -89,7 +89,7 @@ impl Errand {
             (status, format!("Name a model. Those granted are: {}.", choices()))
         })?;
         let (upstream, api) =
-            access.check_model(&self.scope.host.upstreams, model, job.apis()).map_err(|refusal| {
+            access.check_model(&self.scope.upstreams, model, job.apis()).map_err(|refusal| {
                 let message = format!(
                     "`{model:.128}` cannot be used: {}. Those granted are: {}.",
                     refusal.reason,

@@ -1,0 +1,117 @@
+//! `toolcell audit`.
+
+use std::io::{BufWriter, ErrorKind, Write};
+use std::process::ExitCode;
+use std::time::SystemTime;
+
+use toolcell_policy::Config;
+use toolcell_runtime::{ErrorCode, open_store, record_json, visible_json};
+use toolcell_store::{Cursor, Filter, Record, Store};
+
+use crate::Result;
+
+const PAGE: usize = 200;
+const DEFAULT_LIMIT: usize = 50;
+
+#[derive(clap::Args)]
+pub(crate) struct Audit {
+    /// Only this caller's calls. "" is the local caller
+    #[arg(long, value_name = "NAME")]
+    caller: Option<String>,
+    /// Only this plugin's
+    #[arg(long, value_name = "NAME")]
+    plugin: Option<String>,
+    /// Only this tool's, by its exposed name
+    #[arg(long, value_name = "NAME")]
+    tool: Option<String>,
+    /// Only those that ended so: ok, started, cancelled, or an error code
+    #[arg(long, value_parser = parse_outcome)]
+    outcome: Option<String>,
+    /// Only the call with this id
+    #[arg(long, value_name = "ID")]
+    call: Option<String>,
+    /// From this time on: a date or time in UTC, or an age such as 2h
+    #[arg(long, value_name = "TIME", value_parser = parse_time)]
+    since: Option<i64>,
+    /// Before this time
+    #[arg(long, value_name = "TIME", value_parser = parse_time)]
+    until: Option<i64>,
+    /// Only the newest N [default: 50, or all with --json]
+    #[arg(long, value_name = "N")]
+    limit: Option<usize>,
+    /// Print whole records, as JSON Lines
+    #[arg(long)]
+    json: bool,
+}
+
+impl Audit {
+    pub(crate) async fn run(self, config: &Config) -> Result {
+        let Self { caller, plugin, tool, outcome, call: call_id, since, until, limit, json } = self;
+        let (store, filter) =
+            (open_store(config).await?, Filter { call_id, caller, plugin, tool, outcome, since, until });
+        let limit = limit.or((!json).then_some(DEFAULT_LIMIT));
+        let (mut after, newest) = span(&*store, &filter, limit).await?;
+        if after >= newest && !json {
+            _ = writeln!(std::io::stderr(), "No call matches.");
+        }
+        while after < newest {
+            let page = store.records(&filter, Cursor::After(after), PAGE).await?;
+            after = page.last().and_then(|record| record.id).unwrap_or(newest);
+            let mut out = BufWriter::new(std::io::stdout().lock());
+            let mut lines =
+                page.iter().filter(|record| record.id <= Some(newest)).map(|record| line(record, json));
+            match lines.try_for_each(|line| writeln!(out, "{line}")).and_then(|()| out.flush()) {
+                Err(error) if error.kind() == ErrorKind::BrokenPipe => break,
+                written => written?,
+            }
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+/// The id before the first record to print, and that of the last. So an export ends, though calls go on.
+async fn span(store: &dyn Store, filter: &Filter, limit: Option<usize>) -> Result<(i64, i64)> {
+    let newest = store.records(filter, Cursor::Before(i64::MAX), 1).await?.pop().and_then(|record| record.id);
+    let (Some(newest), Some(mut left)) = (newest, limit) else { return Ok((0, newest.unwrap_or(0))) };
+    let mut oldest = newest + 1;
+    while left > 0 {
+        let page = store.records(filter, Cursor::Before(oldest), left.min(PAGE)).await?;
+        let Some(id) = page.last().and_then(|record| record.id) else { break };
+        (oldest, left) = (id, left - page.len());
+    }
+    Ok((oldest - 1, newest))
+}
+
+fn line(record: &Record, as_json: bool) -> String {
+    let (Record { call_id, tool, outcome, .. }, shown) = (record, record_json(record));
+    if as_json {
+        return visible_json(&shown, false);
+    }
+    let caller = if record.caller.is_empty() { "(local)" } else { &record.caller };
+    let duration =
+        shown["receipt"]["duration_ms"].as_f64().map(|ms| format!("{ms:.1} ms")).unwrap_or_default();
+    format!(
+        "{}  {call_id}  {caller:12}  {tool:24}  {outcome:17}  {duration:>10}",
+        shown["time"].as_str().unwrap_or_default()
+    )
+}
+
+fn parse_outcome(text: &str) -> std::result::Result<String, String> {
+    let all: Vec<_> = ["ok", "started", "cancelled"]
+        .into_iter()
+        .chain(ErrorCode::ALL.iter().map(|code| code.as_str()))
+        .collect();
+    let found = all.iter().find(|outcome| outcome.eq_ignore_ascii_case(text));
+    found.map(|outcome| (*outcome).to_owned()).ok_or_else(|| format!("expected one of {}", all.join(", ")))
+}
+
+fn parse_time(text: &str) -> std::result::Result<i64, String> {
+    let time = humantime::parse_duration(text)
+        .map(|age| SystemTime::now().checked_sub(age).unwrap_or(SystemTime::UNIX_EPOCH))
+        .or_else(|_| humantime::parse_rfc3339_weak(text))
+        .or_else(|_| humantime::parse_rfc3339_weak(&format!("{text}T00:00:00")))
+        .map_err(
+            |_| "expected an age such as 2h, or a time in UTC such as 2026-12-01 or 2026-12-01T09:30:00Z",
+        )?;
+    Ok(time.duration_since(SystemTime::UNIX_EPOCH).map_or(0, |since| since.as_millis() as i64))
+}

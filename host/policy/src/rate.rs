@@ -1,0 +1,49 @@
+//! Counting calls against a rate.
+
+use std::time::{Duration, Instant};
+
+use crate::limits::Rate;
+
+/// Allows a burst of one period's calls, and refills evenly.
+pub struct TokenBucket {
+    /// The time that one call uses up.
+    cost: Duration,
+    period: Duration,
+    /// When the bucket will be full again.
+    full_at: Instant,
+}
+
+impl TokenBucket {
+    /// It starts full.
+    pub fn new(rate: Rate, now: Instant) -> Self {
+        Self { cost: rate.period / rate.calls, period: rate.period, full_at: now }
+    }
+
+    /// The error is the time until there is a token.
+    pub fn take(&mut self, now: Instant) -> Result<(), Duration> {
+        let full_at = self.full_at.max(now) + self.cost;
+        if full_at > now + self.period {
+            return Err(full_at - (now + self.period));
+        }
+        self.full_at = full_at;
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_rate_allows_a_burst_and_then_refills_evenly() {
+        let start = Instant::now();
+        let at = |seconds| start + Duration::from_secs(seconds);
+        let mut bucket = TokenBucket::new(Rate { calls: 3, period: Duration::from_secs(60) }, start);
+        assert_eq!([(); 3].map(|()| bucket.take(at(0))), [Ok(()); 3]);
+        assert_eq!(bucket.take(at(5)), Err(Duration::from_secs(15)));
+        assert_eq!(bucket.take(at(20)), Ok(()));
+        assert!(bucket.take(at(21)).is_err());
+        // A long pause earns one burst, not more.
+        assert_eq!([(); 4].map(|()| bucket.take(at(1000)).is_ok()), [true, true, true, false]);
+    }
+}

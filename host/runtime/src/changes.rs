@@ -1,0 +1,57 @@
+//! Notices when the config, its lock file or a plugin's file changes.
+//!
+//! It polls, because that also sees a file that is replaced, behind a link, or on a mounted volume.
+
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use toolcell_policy::{Config, Source};
+
+const POLL_INTERVAL: Duration = Duration::from_millis(150);
+
+/// Differs after any change to a file. None if there is no file.
+pub(crate) type Stamp = Option<(u64, u64, i64, i64)>;
+
+pub(crate) fn stamp(path: &Path) -> Stamp {
+    path.metadata().ok().map(|file| (file.ino(), file.size(), file.ctime(), file.ctime_nsec()))
+}
+
+#[derive(Clone, PartialEq)]
+pub(crate) struct Stamps(Vec<(PathBuf, Stamp)>);
+
+impl Stamps {
+    /// For a file that `earlier` has, its stamp stands: it is from before the file was read.
+    pub(crate) fn of(config: &Config, earlier: Option<&Self>) -> Self {
+        let own = config.file.iter().flat_map(|file| [file.clone(), file.with_extension("lock")]);
+        let plugins = config.plugins.iter().filter_map(|plugin| match &plugin.source {
+            Source::File(path) => Some(path.clone()),
+            _ => None,
+        });
+        let known: std::collections::HashMap<_, _> =
+            earlier.into_iter().flat_map(|earlier| earlier.0.clone()).collect();
+        let stamped = |path: PathBuf| {
+            let stamp = known.get(&path).copied().unwrap_or_else(|| stamp(&path));
+            (path, stamp)
+        };
+        Self(own.chain(plugins).map(stamped).collect())
+    }
+
+    /// Waits for a change, and then until the files are still, so that none is read half written.
+    pub(crate) async fn changed(&self) -> Self {
+        let mut latest = self.clone();
+        loop {
+            tokio::time::sleep(POLL_INTERVAL).await;
+            let mut now = latest.clone();
+            let looked = tokio::task::spawn_blocking(move || {
+                now.0.iter_mut().for_each(|(path, seen)| *seen = stamp(path));
+                now
+            });
+            let Ok(now) = looked.await else { continue };
+            if now == latest && now != *self {
+                return now;
+            }
+            latest = now;
+        }
+    }
+}

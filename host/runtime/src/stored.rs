@@ -1,0 +1,61 @@
+//! Opening the store, and what is in it as an operator sees it.
+
+use std::os::unix::fs::DirBuilderExt;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use serde_json::{Value, json};
+use toolcell_policy::Config;
+use toolcell_store::{Approval, Record, Sqlite, Store};
+
+use crate::runtime::StartError;
+
+/// Opens the config's database, and makes it and the `state` directory if need be.
+pub async fn open_store(config: &Config) -> Result<Arc<dyn Store>, StartError> {
+    let created = std::fs::DirBuilder::new().recursive(true).mode(0o700).create(&config.state);
+    created.map_err(|source| StartError::State { path: config.state.clone(), source })?;
+    Ok(Arc::new(Sqlite::open(&config.state.join("toolcell.db"))?))
+}
+
+/// One line of `toolcell audit --json`.
+pub fn record_json(record: &Record) -> Value {
+    json!({
+        "id": record.id,
+        "time": time(record.time),
+        "call_id": record.call_id,
+        "caller": record.caller,
+        "plugin": record.plugin,
+        "digest": record.digest,
+        "tool": record.tool,
+        "outcome": record.outcome,
+        "input_digest": record.input_digest,
+        "input": parsed(record.input.as_deref()),
+        "approval": record.approval,
+        "receipt": parsed(record.receipt.as_deref()),
+    })
+}
+
+/// One entry of `toolcell approvals --json`.
+pub fn approval_json(approval: &Approval) -> Value {
+    json!({
+        "id": approval.id,
+        "caller": approval.caller,
+        "tool": approval.tool,
+        "digest": approval.digest,
+        "asked_at": time(approval.asked_at),
+        "expires_at": time(approval.expires_at),
+        "parameters": parsed(approval.parameters.as_deref()),
+        "input": parsed(Some(&approval.input)),
+    })
+}
+
+/// Text that does not parse stands as a string, so that nothing is hidden.
+fn parsed(json: Option<&str>) -> Value {
+    json.map_or(Value::Null, |text| serde_json::from_str(text).unwrap_or_else(|_| text.into()))
+}
+
+fn time(milliseconds: i64) -> String {
+    const YEAR_9999: i64 = 253_402_000_000_000;
+    let time = SystemTime::UNIX_EPOCH + Duration::from_millis(milliseconds.clamp(0, YEAR_9999) as u64);
+    humantime::format_rfc3339_millis(time).to_string()
+}

@@ -1,0 +1,1 @@
+//! Components from registries and the web, and their signatures.

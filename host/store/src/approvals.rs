@@ -1,0 +1,65 @@
+//! Calls that wait for a person.
+
+use async_trait::async_trait;
+
+use crate::StoreError;
+
+/// What a person is asked to allow, once.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Approval {
+    /// What the person names it by.
+    pub id: String,
+    /// Empty for the local caller.
+    pub caller: String,
+    /// As exposed.
+    pub tool: String,
+    /// Of the plugin's component.
+    pub digest: String,
+    /// In milliseconds since 1970.
+    pub asked_at: i64,
+    /// From then on it is gone, decided or not.
+    pub expires_at: i64,
+    /// The caller's settings for the tool, as JSON.
+    pub parameters: Option<String>,
+    /// As JSON, exactly as the tool will get it.
+    pub input: String,
+}
+
+/// What has become of an [`Approval`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Decision {
+    /// Nobody has decided.
+    Pending,
+    /// The call may run.
+    Approved,
+    /// With the person's words to the model, which may be empty.
+    Refused(String),
+    /// It has expired, or another call has taken the decision.
+    Gone,
+}
+
+/// A database's queue of approvals. A write that returned is on disk.
+#[async_trait]
+pub trait Approvals: Send + Sync {
+    /// Gives the id of the approval that has this `fingerprint`, adding `approval` if there is none.
+    ///
+    /// None if its caller has `max_pending` that nobody has decided.
+    async fn ask(
+        &self,
+        fingerprint: String,
+        approval: Approval,
+        max_pending: usize,
+    ) -> Result<Option<String>, StoreError>;
+
+    /// Gives a decision to the first who asks for it, and to nobody after.
+    async fn take(&self, id: &str) -> Result<Decision, StoreError>;
+
+    /// The ids of those that nobody has decided, oldest first.
+    async fn pending(&self) -> Result<Vec<String>, StoreError>;
+
+    /// The pending approval with this id.
+    async fn approval(&self, id: &str) -> Result<Option<Approval>, StoreError>;
+
+    /// Gives false, and changes nothing, unless it is pending.
+    async fn decide(&self, id: &str, is_approved: bool, note: &str) -> Result<bool, StoreError>;
+}

@@ -1,0 +1,91 @@
+//! The record of every call.
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+
+use crate::StoreError;
+
+/// What a record takes beside its texts.
+const RECORD_OVERHEAD: usize = 64;
+
+/// One call.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Record {
+    /// Its place in the store, which rises with each record. None until it has one.
+    pub id: Option<i64>,
+    /// When the call began, in milliseconds since 1970.
+    pub time: i64,
+    /// As in its receipt.
+    pub call_id: String,
+    /// Empty for the local caller.
+    pub caller: String,
+    /// The plugin's key in the config.
+    pub plugin: String,
+    /// Of the plugin's component.
+    pub digest: String,
+    /// As exposed.
+    pub tool: String,
+    /// `ok`, an error code, `cancelled`, or `started` if its end is not known.
+    pub outcome: String,
+    /// `sha256:` and the hash of the input.
+    pub input_digest: String,
+    /// The id of the approval that it asked for.
+    pub approval: Option<String>,
+    /// As JSON. None until the call has ended.
+    pub receipt: Option<String>,
+    /// As JSON, if the operator keeps inputs.
+    pub input: Option<String>,
+}
+
+/// Which records to find. A field that is None matches all.
+#[derive(Clone, Debug, Default)]
+#[expect(missing_docs, reason = "each is as in `Record`")]
+pub struct Filter {
+    pub call_id: Option<String>,
+    pub caller: Option<String>,
+    pub plugin: Option<String>,
+    pub tool: Option<String>,
+    pub outcome: Option<String>,
+    /// Only records from this time on.
+    pub since: Option<i64>,
+    /// Only records before this time.
+    pub until: Option<i64>,
+}
+
+/// Where to start reading, and in which direction. The id itself is left out.
+#[derive(Clone, Copy, Debug)]
+pub enum Cursor {
+    /// Oldest first. `After(0)` is from the start.
+    After(i64),
+    /// Newest first. `Before(i64::MAX)` is from the end.
+    Before(i64),
+}
+
+/// A database's audit.
+#[async_trait]
+pub trait Audit: Send + Sync {
+    /// Adds the records, all or none, and gives their ids. One that has an id sets the outcome and receipt of that one.
+    ///
+    /// They survive a killed process, and with `is_durable` a power cut too.
+    async fn append(
+        &self,
+        records: std::sync::Arc<[Record]>,
+        is_durable: bool,
+    ) -> Result<Vec<i64>, StoreError>;
+
+    /// The next `limit` records that match. Fewer means that there are no more.
+    async fn records(&self, filter: &Filter, from: Cursor, limit: usize) -> Result<Vec<Record>, StoreError>;
+
+    /// Removes the oldest records until none is older than `keep`, and they take at most `size` bytes.
+    async fn prune(&self, keep: Duration, size: u64) -> Result<(), StoreError>;
+}
+
+impl Record {
+    /// What it counts for against the limit on the audit's size.
+    pub fn size(&self) -> usize {
+        let texts = [&self.call_id, &self.caller, &self.plugin, &self.digest, &self.tool, &self.input_digest];
+        let others = [&self.approval, &self.receipt, &self.input].into_iter().flatten();
+        RECORD_OVERHEAD + texts.into_iter().chain(others).map(String::len).sum::<usize>()
+    }
+}

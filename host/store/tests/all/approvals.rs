@@ -1,0 +1,68 @@
+//! What every `Approvals` must do.
+
+use toolcell_store::{Approval, Decision};
+
+use crate::support::{Database, now};
+
+/// Makes a test of each function here, on the [`Database`] that `$database` creates.
+macro_rules! suite {
+    ($database:expr) => {
+        crate::support::tests!(approvals, $database;
+            equal_requests_share_an_approval_and_a_caller_has_only_so_many,
+            a_decision_is_made_once_and_taken_once,
+            an_expired_approval_is_gone
+        );
+    };
+}
+pub(crate) use suite;
+
+fn approval(id: &str, caller: &str) -> Approval {
+    let (id, caller, tool, digest) = (id.into(), caller.into(), "t".into(), "d".into());
+    Approval {
+        id,
+        caller,
+        tool,
+        digest,
+        asked_at: 1,
+        expires_at: now() + 600_000,
+        parameters: None,
+        input: "{}".into(),
+    }
+}
+
+pub(crate) async fn equal_requests_share_an_approval_and_a_caller_has_only_so_many(database: &impl Database) {
+    let (store, first) = (database.connect_all().await, approval("1", "c"));
+    assert_eq!(store.ask("x".into(), first.clone(), 1).await.unwrap().unwrap(), "1");
+    assert_eq!(store.ask("x".into(), approval("2", "c"), 1).await.unwrap().unwrap(), "1");
+    assert_eq!(store.ask("y".into(), approval("3", "c"), 1).await.unwrap(), None);
+    assert_eq!(store.ask("z".into(), approval("4", "d"), 1).await.unwrap().unwrap(), "4");
+    assert_eq!(store.pending().await.unwrap(), ["1", "4"]);
+    assert_eq!(database.connect_all().await.approval("1").await.unwrap(), Some(first));
+}
+
+pub(crate) async fn a_decision_is_made_once_and_taken_once(database: &impl Database) {
+    let store = database.connect_all().await;
+    for (is_approved, expected) in [(true, Decision::Approved), (false, Decision::Refused("no".into()))] {
+        store.ask("x".into(), approval("1", "c"), 1).await.unwrap();
+        assert_eq!(store.take("1").await.unwrap(), Decision::Pending);
+        assert!(store.decide("1", is_approved, "no").await.unwrap());
+        assert!(!store.decide("1", !is_approved, "").await.unwrap());
+        assert_eq!((store.pending().await.unwrap().len(), store.approval("1").await.unwrap()), (0, None));
+        let mut takers = tokio::task::JoinSet::new();
+        for _ in 0..8 {
+            let store = database.connect_all().await;
+            takers.spawn(async move { store.take("1").await.unwrap() });
+        }
+        let taken: Vec<_> =
+            takers.join_all().await.into_iter().filter(|taken| *taken != Decision::Gone).collect();
+        assert_eq!(taken, [expected]);
+    }
+}
+
+pub(crate) async fn an_expired_approval_is_gone(database: &impl Database) {
+    let store = database.connect_all().await;
+    store.ask("x".into(), Approval { expires_at: now() - 60_000, ..approval("1", "c") }, 1).await.unwrap();
+    assert!(store.pending().await.unwrap().is_empty() && !store.decide("1", true, "").await.unwrap());
+    assert_eq!(store.take("1").await.unwrap(), Decision::Gone);
+    assert_eq!(store.ask("x".into(), approval("2", "c"), 1).await.unwrap().unwrap(), "2");
+}

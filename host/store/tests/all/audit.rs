@@ -1,0 +1,86 @@
+//! What every `Audit` must do.
+
+use std::time::Duration;
+
+use toolcell_store::{Audit, Cursor, Filter, Record};
+
+use crate::support::{Database, now};
+
+/// Makes a test of each function here, on the [`Database`] that `$database` creates.
+macro_rules! suite {
+    ($database:expr) => {
+        crate::support::tests!(audit, $database;
+            a_started_record_is_finished_in_its_place,
+            records_are_filtered_and_paged_in_both_directions,
+            the_oldest_records_go_by_age_and_by_size
+        );
+    };
+}
+pub(crate) use suite;
+
+fn record(n: i64) -> Record {
+    let (call_id, caller) = (format!("{n:05}"), ["a", "b"][n as usize % 2].to_owned());
+    Record { time: now() - 10_000 + n, call_id, caller, outcome: "ok".into(), ..Record::default() }
+}
+
+async fn numbers(audit: &dyn Audit, filter: Filter, from: Cursor, limit: usize) -> Vec<i64> {
+    audit
+        .records(&filter, from, limit)
+        .await
+        .unwrap()
+        .iter()
+        .map(|record| record.call_id.parse().unwrap())
+        .collect()
+}
+
+pub(crate) async fn a_started_record_is_finished_in_its_place(database: &impl Database) {
+    let audit = database.connect_all().await;
+    let started =
+        Record { outcome: "started".into(), input: Some(r#"{"a":"é\u0000"}"#.into()), ..record(0) };
+    let id = audit.append([started.clone()].into(), true).await.unwrap()[0];
+    let ended = Record { id: Some(id), outcome: "ok".into(), receipt: Some("{}".into()), ..started };
+    let ids = audit.append([record(1), ended.clone()].into(), false).await.unwrap();
+    assert!(ids[0] > id && ids[1] == id);
+    let found = database.connect_all().await.records(&Filter::default(), Cursor::After(0), 9).await.unwrap();
+    assert_eq!((found.len(), &found[0]), (2, &ended));
+}
+
+pub(crate) async fn records_are_filtered_and_paged_in_both_directions(database: &impl Database) {
+    let (audit, records): (_, Vec<_>) = (database.connect_all().await, (0..4500).map(record).collect());
+    assert!(numbers(&*audit, Filter::default(), Cursor::Before(i64::MAX), 9).await.is_empty());
+    let ids = audit.append(records.clone().into(), false).await.unwrap();
+    let odd = || Filter { caller: Some("b".into()), ..Filter::default() };
+    assert_eq!(numbers(&*audit, odd(), Cursor::After(ids[1]), 2).await, [3, 5]);
+    assert_eq!(numbers(&*audit, odd(), Cursor::Before(ids[4499]), 2).await, [4497, 4495]);
+    for from in [Cursor::After(0), Cursor::Before(i64::MAX)] {
+        assert_eq!(numbers(&*audit, odd(), from, 9999).await.len(), 2250);
+        assert_eq!(
+            numbers(&*audit, Filter { call_id: Some("02222".into()), ..Filter::default() }, from, 9).await,
+            [2222]
+        );
+        let (since, until) = (Some(records[7].time), Some(records[8].time));
+        assert_eq!(numbers(&*audit, Filter { since, until, ..Filter::default() }, from, 9).await, [7]);
+        let none = Some("x".to_owned());
+        for filter in [
+            Filter { plugin: none.clone(), ..odd() },
+            Filter { tool: none.clone(), ..odd() },
+            Filter { outcome: none, ..odd() },
+        ] {
+            assert!(numbers(&*audit, filter, from, 9).await.is_empty());
+        }
+    }
+}
+
+pub(crate) async fn the_oldest_records_go_by_age_and_by_size(database: &impl Database) {
+    let (audit, day) = (database.connect_all().await, Duration::from_hours(24));
+    let old = Record { time: 1, ..record(0) };
+    let ids = audit.append([old].into_iter().chain((1..4500).map(record)).collect(), false).await.unwrap();
+    audit.prune(day, u64::MAX).await.unwrap();
+    assert_eq!(numbers(&*audit, Filter::default(), Cursor::After(0), 1).await, [1]);
+    // A receipt that comes later counts too.
+    let size = record(0).size();
+    let ended = Record { id: Some(ids[4499]), receipt: Some("x".repeat(size)), ..record(4499) };
+    audit.append([ended].into(), false).await.unwrap();
+    audit.prune(day, 3 * size as u64).await.unwrap();
+    assert_eq!(numbers(&*audit, Filter::default(), Cursor::After(0), 9).await, [4498, 4499]);
+}
