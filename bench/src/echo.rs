@@ -10,9 +10,8 @@ use toolcell_wire::{Block, Format, parse_json, read_turn};
 
 use crate::floor::Floor;
 use crate::samples::Samples;
-use crate::{Result, guest};
+use crate::{Result, TEXT, guest};
 
-const TEXT: &str = "The quick brown fox jumps over the lazy dog.";
 /// The three take turns, so that a change in the machine's speed reaches them all.
 const ROUNDS: usize = 50;
 const CALLS_PER_ROUND: usize = 2000;

@@ -10,6 +10,11 @@ impl Samples {
         self.0.push(sample);
     }
 
+    pub(crate) fn join(mut self, other: Self) -> Self {
+        self.0.extend(other.0);
+        self
+    }
+
     pub(crate) fn count(&self) -> usize {
         self.0.len()
     }

@@ -8,6 +8,9 @@ use toolcell_runtime::{Compiler, Runtime, default_config};
 use crate::Result;
 
 pub(crate) fn config(named: Option<&Path>) -> Result<Config> {
+    if named.is_none() {
+        crate::build::warn_if_stale();
+    }
     // A broken link counts as a file, so that it is reported and not passed over.
     let found = Some(Path::new(CONFIG_FILE)).filter(|file| file.symlink_metadata().is_ok());
     Ok(named.or(found).map_or_else(|| Ok(default_config()), Config::load)?)

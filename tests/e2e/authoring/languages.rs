@@ -23,6 +23,7 @@ fn from_new_to_a_call_over_http(language: &str, code: &str) -> Folder {
 
     let site = Site::cold("");
     let server = Server::start(&site, folder.command());
+    assert!(!server.log().contains("compiling"), "the tests had compiled it");
     let result = server.call("word-count_count", json!({"text": "to be or not to be", "word": "be"}));
     assert_eq!(result.expect("ok").text(), "2");
 
@@ -30,6 +31,9 @@ fn from_new_to_a_call_over_http(language: &str, code: &str) -> Folder {
         (folder.read(code), || fs::read(folder.path.join("dist/word-count.wasm")).unwrap());
     let before = component();
     folder.write(code, &format!("{good}\n)\n"));
+    let stale = folder.run(&["call", "count"]).expect(2).stderr;
+    assert_has(&stale, &["run `toolcell build`", "Did you mean `word-count_count`?"]);
+    assert!(!stale.contains("compiling"));
     let failed = folder.run(&["build"]).expect(1);
     assert!(
         failed.stdout.is_empty() && failed.stderr.contains(code) && component() == before,

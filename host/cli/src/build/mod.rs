@@ -24,7 +24,7 @@ pub(crate) fn build(folder: &Path) -> Result<Option<PathBuf>> {
     let folder = &folder.canonicalize()?;
     let language = Language::of(folder)?;
     let name = language.package_name(folder)?;
-    let output = Path::new("dist").join(format!("{name}.wasm"));
+    let output = output_of(&name);
     let prepared = sdk::install(folder, language).and_then(|()| std::fs::create_dir_all(folder.join("dist")));
     prepared.map_err(|error| format!("cannot write in {}: {error}", folder.display()))?;
     progress(&format!("Building {name}"));
@@ -44,6 +44,21 @@ pub(crate) fn build(folder: &Path) -> Result<Option<PathBuf>> {
         Language::Ts => script("node", "build.mjs", "Node.js 20 or later, from https://nodejs.org")?,
     };
     Ok(has_built.then(|| folder.join(output)))
+}
+
+/// In a plugin's folder, says so if the component is missing or older than the code.
+pub(crate) fn warn_if_stale() {
+    let folder = Path::new(".");
+    let Ok(language) = Language::of(folder) else { return };
+    let Ok(name) = language.package_name(folder) else { return };
+    let changed = |path: &Path| path.metadata().and_then(|file| file.modified()).ok();
+    if changed(&output_of(&name)) < changed(Path::new(language.code())) {
+        tracing::warn!("{} is not built yet, or has changed since; run `toolcell build`", language.code());
+    }
+}
+
+fn output_of(name: &str) -> PathBuf {
+    Path::new("dist").join(format!("{name}.wasm"))
 }
 
 fn progress(step: &str) {

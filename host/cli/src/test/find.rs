@@ -27,7 +27,7 @@ pub(super) fn cases(paths: &[PathBuf]) -> Result<Vec<Case>> {
         let named: Vec<_> = paths.iter().map(|path| path.to_string_lossy()).collect();
         let place = if named.is_empty() { format!("{DEFAULT_FOLDER}/*.toml") } else { named.join(", ") };
         return Err(format!(
-            "there are no cases in {place}; write one there, such as:\n\n[[case]]\nname = \"it greets\"\n\
+            "there are no cases in {place}; go to the plugin's folder, or write one there, such as:\n\n[[case]]\nname = \"it greets\"\n\
              tool = \"greet\"\ninput = {{ name = \"world\" }}\nexpect.text = \"Hello, world\""
         )
         .into());

@@ -60,7 +60,11 @@ impl Test {
     }
 
     async fn run_cases(&self, plugin: &Path, mut cases: Vec<Case>) -> Result {
-        let config = Config::without_file(&[]);
+        let mut config = Config::without_file(&[]);
+        // Where `call` and `serve` look in a plugin's folder, so that a build is compiled once.
+        if self.plugin.is_none() {
+            config.state = std::path::absolute(".toolcell")?;
+        }
         let ComponentFile { name, wasm } = ComponentFile::read(plugin, config.compile)?;
         if std::io::stderr().is_terminal() {
             _ = writeln!(std::io::stderr(), "Loading the plugin; a new build is compiled first");
