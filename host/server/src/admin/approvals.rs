@@ -1,0 +1,65 @@
+//! The calls that wait for a person, and that person's decision.
+
+use std::sync::Arc;
+
+use axum::Json;
+use axum::extract::State;
+use serde_json::{Value, json};
+use toolcell_runtime::approval_json;
+
+use super::redact::as_exact_text;
+use super::{Segment, read_segment, unavailable};
+use crate::App;
+use crate::body::JsonBody;
+use crate::rejection::Rejection;
+
+const MAX_REASON_CHARS: usize = 1000;
+const GONE: Rejection = Rejection::Absent("No call waits under this id. It may be decided or expired.");
+
+#[derive(Default, serde::Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Refusal {
+    reason: String,
+}
+
+/// Only the ids: an input can be large, and never changes.
+pub(super) async fn list(State(app): State<Arc<App>>) -> Result<Json<Value>, Rejection> {
+    Ok(Json(json!({"pending": app.runtime.now().store().pending().await.map_err(unavailable)?})))
+}
+
+pub(super) async fn show(State(app): State<Arc<App>>, id: Segment) -> Result<Json<Value>, Rejection> {
+    let found = app.runtime.now().store().approval(&read_segment(id)?).await.map_err(unavailable)?;
+    let mut approval = approval_json(&found.ok_or(GONE)?);
+    as_exact_text(&mut approval["input"]);
+    as_exact_text(&mut approval["parameters"]);
+    Ok(Json(approval))
+}
+
+pub(super) async fn approve(State(app): State<Arc<App>>, id: Segment) -> Result<Json<Value>, Rejection> {
+    decide(&app, &read_segment(id)?, true, "").await
+}
+
+pub(super) async fn refuse(
+    State(app): State<Arc<App>>,
+    id: Segment,
+    mut body: JsonBody,
+) -> Result<Json<Value>, Rejection> {
+    let refusal =
+        if body.is_empty() { Ok(Refusal::default()) } else { serde_json::from_value(body.parse()?) };
+    let Some(Refusal { reason }) = refusal.ok().filter(|it| it.reason.chars().count() <= MAX_REASON_CHARS)
+    else {
+        let expected =
+            format!("The body is {{\"reason\": TEXT}}, with at most {MAX_REASON_CHARS} characters.");
+        return Err(Rejection::BadQuery(expected));
+    };
+    decide(&app, &read_segment(id)?, false, &reason).await
+}
+
+async fn decide(app: &App, id: &str, is_approved: bool, reason: &str) -> Result<Json<Value>, Rejection> {
+    if !app.runtime.now().store().decide(id, is_approved, reason).await.map_err(unavailable)? {
+        return Err(GONE);
+    }
+    let decision = if is_approved { "approved" } else { "refused" };
+    tracing::info!(approval = id, "the operator {decision} a call");
+    Ok(Json(json!({"id": id, "decision": decision})))
+}

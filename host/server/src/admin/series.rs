@@ -1,0 +1,153 @@
+//! Calls, errors and latency over time, for the charts. It has a fixed size, and starts empty with the host.
+
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, SystemTime};
+
+use axum::Json;
+use axum::http::Uri;
+use serde_json::{Value, json};
+use toolcell_runtime::Runtime;
+
+use super::read_query;
+use crate::rejection::Rejection;
+
+const POINTS: u64 = 60;
+/// Each range's name, and the seconds that one of its points covers.
+const RANGES: [(&str, u64); 4] = [("1m", 1), ("10m", 10), ("1h", 60), ("24h", 1440)];
+/// Bins for each doubling of the latency, which puts a percentile within 5%.
+const BINS_PER_OCTAVE: f64 = 8.0;
+/// From a microsecond to over an hour.
+const BINS: usize = 256;
+
+#[derive(Clone)]
+struct Point {
+    /// Steps since 1970.
+    number: u64,
+    errors: u64,
+    latencies: [u64; BINS],
+}
+
+impl Point {
+    fn empty(number: u64) -> Self {
+        Self { number, errors: 0, latencies: [0; BINS] }
+    }
+
+    fn calls(&self) -> u64 {
+        self.latencies.iter().sum()
+    }
+
+    fn milliseconds_at(&self, percent: u64) -> Option<f64> {
+        let (rank, mut seen) = ((self.calls() * percent).div_ceil(100).max(1), 0);
+        let bin = self.latencies.iter().position(|count| {
+            seen += count;
+            seen >= rank
+        })?;
+        Some(((bin as f64 + 0.5) / BINS_PER_OCTAVE).exp2().round() / 1000.0)
+    }
+
+    fn to_json(&self) -> Value {
+        let (p50, p95) = (self.milliseconds_at(50), self.milliseconds_at(95));
+        json!({"calls": self.calls(), "errors": self.errors, "p50_ms": p50, "p95_ms": p95})
+    }
+}
+
+struct Ring {
+    step: u64,
+    points: Vec<Point>,
+}
+
+impl Ring {
+    fn new(step: u64) -> Self {
+        Self { step, points: vec![Point::empty(0); POINTS as usize] }
+    }
+
+    /// Empties the place if it still holds a point of an earlier lap.
+    fn point(&mut self, number: u64) -> &mut Point {
+        let point = &mut self.points[(number % POINTS) as usize];
+        if point.number != number {
+            *point = Point::empty(number);
+        }
+        point
+    }
+
+    fn add(&mut self, now: u64, latency: Duration, is_error: bool) {
+        let bin = ((latency.as_micros().max(1) as f64).log2() * BINS_PER_OCTAVE) as usize;
+        let point = self.point(now / self.step);
+        point.latencies[bin.min(BINS - 1)] += 1;
+        point.errors += u64::from(is_error);
+    }
+
+    fn read(&mut self, now: u64) -> Value {
+        let first = (now / self.step + 1).saturating_sub(POINTS);
+        let (mut total, mut points) = (Point::empty(0), Vec::new());
+        for number in first..first + POINTS {
+            let point = self.point(number);
+            total.errors += point.errors;
+            total.latencies.iter_mut().zip(&point.latencies).for_each(|(sum, count)| *sum += count);
+            points.push(point.to_json());
+        }
+        json!({"start": first * self.step, "step": self.step, "total": total.to_json(), "points": points})
+    }
+}
+
+#[derive(Clone)]
+pub(super) struct Series(Arc<Mutex<[Ring; RANGES.len()]>>);
+
+#[derive(serde::Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Wanted {
+    range: Option<String>,
+}
+
+impl Series {
+    pub(super) fn observing(runtime: &Runtime) -> Self {
+        let rings = Arc::new(Mutex::new(RANGES.map(|(_, step)| Ring::new(step))));
+        let series = Self(Arc::clone(&rings));
+        runtime.observe(move |calls| {
+            let (mut rings, now) = (rings.lock().unwrap_or_else(PoisonError::into_inner), now());
+            for ring in rings.iter_mut() {
+                calls.iter().for_each(|call| ring.add(now, call.receipt.duration, call.outcome != "ok"));
+            }
+        });
+        series
+    }
+
+    pub(super) async fn respond(self, uri: Uri) -> Result<Json<Value>, Rejection> {
+        let Wanted { range } = read_query(&uri)?;
+        let index = RANGES.iter().position(|(name, _)| *name == range.as_deref().unwrap_or("10m"));
+        let index =
+            index.ok_or_else(|| Rejection::BadQuery("`range` must be 1m, 10m, 1h or 24h.".to_owned()))?;
+        Ok(Json(self.0.lock().unwrap_or_else(PoisonError::into_inner)[index].read(now())))
+    }
+}
+
+fn now() -> u64 {
+    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn percentiles_are_within_five_percent() {
+        let mut ring = Ring::new(10);
+        (1..=100).for_each(|n| ring.add(6000 + n, Duration::from_millis(n), n > 97));
+        let total = &ring.read(6100)["total"];
+        assert_eq!((&total["calls"], &total["errors"]), (&json!(100), &json!(3)));
+        for (key, exact) in [("p50_ms", 50.0), ("p95_ms", 95.0)] {
+            assert!((total[key].as_f64().unwrap() / exact - 1.0).abs() < 0.05, "{total}");
+        }
+    }
+
+    #[test]
+    fn a_point_is_forgotten_when_its_place_comes_round() {
+        let mut ring = Ring::new(10);
+        ring.add(6000, Duration::MAX, true);
+        assert_eq!(ring.read(6599)["points"][0]["calls"], 1);
+        assert_eq!(
+            ring.read(6600)["total"],
+            json!({"calls": 0, "errors": 0, "p50_ms": null, "p95_ms": null})
+        );
+    }
+}

@@ -1,0 +1,105 @@
+//! Who the operator is: whoever has the configured token, or else the one that is kept in `state`.
+
+use std::fs::File;
+use std::io::{self, ErrorKind, Read, Write};
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use axum::extract::FromRequestParts;
+use axum::http::header::AUTHORIZATION;
+use axum::http::request::Parts;
+use toolcell_policy::{Caller, Config, OperatorToken};
+
+use crate::App;
+use crate::rejection::Rejection;
+
+const FILE: &str = "operator-token";
+const RANDOM_BYTES: usize = 32;
+
+/// Why the generated token cannot be used.
+#[derive(Debug, thiserror::Error)]
+#[error("cannot use the operator's token in {}: {source}; delete the file to get a new one, or set [admin] token", path.display())]
+pub struct TokenError {
+    path: PathBuf,
+    source: io::Error,
+}
+
+/// Proof that a request carries the operator's token.
+pub(crate) struct Operator;
+
+impl FromRequestParts<Arc<App>> for Operator {
+    type Rejection = Rejection;
+
+    async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, Rejection> {
+        // Only a header: a browser would add a cookie to another site's request, and a URL is logged.
+        let offered = parts.headers.get(AUTHORIZATION).and_then(|value| {
+            let (scheme, token) = value.as_bytes().split_at_checked("Bearer ".len())?;
+            scheme.eq_ignore_ascii_case(b"Bearer ").then_some(token.trim_ascii())
+        });
+        let offered = offered.ok_or(Rejection::NotOperator)?;
+        let token = in_force(Arc::clone(app.runtime.now().config())).await;
+        token.is_some_and(|token| token.matches(offered)).then_some(Self).ok_or(Rejection::NotOperator)
+    }
+}
+
+/// The file is read each time, so that deleting it revokes its token at once.
+async fn in_force(config: Arc<Config>) -> Option<OperatorToken> {
+    if config.operator_token.is_some() {
+        return config.operator_token.clone();
+    }
+    let token = tokio::task::spawn_blocking(move || generated(&config)).await.ok()?;
+    OperatorToken::parse(&token.inspect_err(|error| tracing::error!("{error}")).ok()?).ok()
+}
+
+/// Where the console is. A generated token goes in the fragment, which a browser does not send.
+pub fn console_link(config: &Config, mut address: SocketAddr) -> Result<String, TokenError> {
+    if address.ip().is_unspecified() {
+        address.set_ip(if address.is_ipv4() {
+            Ipv4Addr::LOCALHOST.into()
+        } else {
+            Ipv6Addr::LOCALHOST.into()
+        });
+    }
+    match config.operator_token {
+        Some(_) => Ok(format!("http://{address}/ui")),
+        None => Ok(format!("http://{address}/ui#token={}", generated(config)?)),
+    }
+}
+
+fn generated(config: &Config) -> Result<String, TokenError> {
+    let path = config.state.join(FILE);
+    let token = match read(&path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => create(&config.state).and_then(|()| read(&path)),
+        found => found,
+    };
+    let token = token.and_then(|token| match Caller::with_key(&config.callers, token.as_bytes()) {
+        Some(caller) => Err(io::Error::other(format!("it is also the key of caller `{}`", caller.name()))),
+        None => Ok(token),
+    });
+    token.map_err(|source| TokenError { path, source })
+}
+
+fn read(path: &Path) -> io::Result<String> {
+    let (file, mut text) = (File::open(path)?, String::new());
+    if file.metadata()?.mode() & 0o077 != 0 {
+        return Err(io::Error::other("other users have access to it"));
+    }
+    file.take(1024).read_to_string(&mut text)?;
+    match hex::decode(text.trim()) {
+        Ok(bytes) if bytes.len() == RANDOM_BYTES => Ok(text.trim().to_owned()),
+        _ => Err(io::Error::other("it does not hold a generated token")),
+    }
+}
+
+/// The file appears whole and with mode 0600. Of two hosts that start at once, the first one's stands.
+fn create(state: &Path) -> io::Result<()> {
+    let mut file = tempfile::NamedTempFile::new_in(state)?;
+    writeln!(file, "{}", hex::encode(rand::random::<[u8; RANDOM_BYTES]>()))?;
+    file.as_file().sync_all()?;
+    match file.persist_noclobber(state.join(FILE)) {
+        Err(failure) if failure.error.kind() != ErrorKind::AlreadyExists => Err(failure.error),
+        _ => Ok(()),
+    }
+}

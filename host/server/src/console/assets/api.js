@@ -1,0 +1,48 @@
+// Requests to /admin. The token is kept for this tab only, and goes in a header.
+
+const KEY = "toolcell-token";
+const PATIENCE_MS = 15_000;
+
+export const hasToken = () => sessionStorage.getItem(KEY) !== null;
+
+// A header takes only ASCII. No token has anything else, so the host refuses this one.
+export const setToken = (token) => sessionStorage.setItem(KEY, token.trim().replace(/[^!-~]/g, "?"));
+
+export const forgetToken = () => sessionStorage.removeItem(KEY);
+
+/** `status` is 0 if the host did not answer. */
+export class ApiError extends Error {
+  constructor(status, message) {
+    super(message);
+    this.status = status;
+  }
+}
+
+/** A schema's large integers stay as they were written, where the browser can do that. */
+function keepDigits(_, value, context) {
+  const isRounded = Number.isInteger(value) && !Number.isSafeInteger(value);
+  return isRounded && JSON.rawJSON ? JSON.rawJSON(context.source) : value;
+}
+
+async function request(path, { signal = AbortSignal.timeout(PATIENCE_MS), reviver, ...options }) {
+  const headers = { authorization: `Bearer ${sessionStorage.getItem(KEY)}` };
+  let response, body;
+  try {
+    response = await fetch(`admin/${path}`, { ...options, headers, signal });
+    body = JSON.parse(await response.text(), reviver);
+  } catch {
+    throw new ApiError(0, "The host cannot be reached.");
+  }
+  if (!response.ok) throw new ApiError(response.status, body.error?.message ?? `The host answered ${response.status}.`);
+  return body;
+}
+
+export const get = (path) => request(path, {});
+
+export const getExactly = (path) => request(path, { reviver: keepDigits });
+
+/** Null if there is no such thing. */
+export const find = (path) => get(path).catch((error) => (error.status === 404 ? null : Promise.reject(error)));
+
+/** `body` is JSON as text. */
+export const post = (path, body, signal) => request(path, { method: "POST", body, signal });

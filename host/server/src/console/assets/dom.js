@@ -1,0 +1,59 @@
+// The only way that the views make elements. A string always becomes a text node.
+
+const isPresent = (child) => child !== null && child !== undefined && child !== false && child !== "";
+
+function build(element, attributes, children) {
+  for (const [name, value] of Object.entries(attributes)) {
+    if (typeof value === "function") element.addEventListener(name.slice("on".length), value);
+    else if (value === true) element.setAttribute(name, "");
+    else if (value !== false && value !== undefined) element.setAttribute(name, value);
+  }
+  return fill(element, children);
+}
+
+export const el = (tag, attributes = {}, ...children) => build(document.createElement(tag), attributes, children);
+
+export const svg = (tag, attributes = {}, ...children) =>
+  build(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+
+/** Replaces the children. Lists are flattened, and absent ones left out. */
+export function fill(element, ...children) {
+  element.replaceChildren();
+  for (const child of children.flat(Infinity).filter(isPresent)) element.append(child);
+  return element;
+}
+
+/** Calls `draw` only when its data has changed, so that a poll takes no focus or selection away. */
+export function onChange(draw) {
+  let drawn;
+  return (data) => {
+    const text = JSON.stringify(data);
+    if (text !== drawn) draw(data);
+    drawn = text;
+  };
+}
+
+export const pill = (tone, text) => el("span", { class: `pill ${tone}` }, text);
+
+export const empty = (title, ...advice) => el("div", { class: "empty" }, el("strong", {}, title), el("p", {}, advice));
+
+export const option = (value, label = value) => el("option", { value }, label);
+
+/** A list of names and values, without those that have no value. */
+export function facts(entries) {
+  const rows = entries.filter(([, value]) => isPresent(value));
+  return el("dl", {}, rows.map(([name, value]) => el("div", {}, el("dt", {}, name), el("dd", {}, value))));
+}
+
+/** JSON text, whole, with the escapes of hidden characters marked. */
+export function exact(text) {
+  const parts = [];
+  let end = 0;
+  // Other escapes are matched too, or the second half of `\\` could pass for the start of one.
+  for (const match of text.matchAll(/((?:\\u[0-9a-f]{4}){1,1000})|\\./g)) {
+    if (!match[1]) continue;
+    parts.push(text.slice(end, match.index), el("mark", { title: "Hidden characters" }, match[1]));
+    end = match.index + match[1].length;
+  }
+  return el("pre", {}, parts, text.slice(end));
+}

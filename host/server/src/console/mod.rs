@@ -1,0 +1,45 @@
+//! The console's files. They hold no data, so they need no token.
+
+use axum::Router;
+use axum::http::header::{
+    CACHE_CONTROL, CONTENT_SECURITY_POLICY, CONTENT_TYPE, REFERRER_POLICY, X_CONTENT_TYPE_OPTIONS,
+};
+use axum::response::{IntoResponse, Redirect};
+use axum::routing::get;
+
+/// With no Trusted Types policy allowed, no string can become markup. `data:` is for a tool's images.
+const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; \
+    connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; \
+    require-trusted-types-for 'script'; trusted-types 'none'";
+
+macro_rules! assets {
+    ($($media_type:literal: $($name:literal)+;)+) => {
+        [$($((concat!("/ui/", $name), $media_type, include_str!(concat!("assets/", $name))),)+)+]
+    };
+}
+
+pub(crate) fn router<S: Clone + Send + Sync + 'static>() -> Router<S> {
+    let page = ("/ui", "text/html; charset=utf-8", include_str!("assets/index.html"));
+    let assets = assets! {
+        "image/svg+xml": "icon.svg";
+        "text/css; charset=utf-8": "base.css" "views.css";
+        "text/javascript; charset=utf-8": "api.js" "app.js" "approvals.js" "calls.js" "charts.js" "dom.js"
+            "fields.js" "format.js" "plugins.js" "receipt.js" "trial.js";
+    };
+    // The page's links are relative, so that it works under a proxy's prefix.
+    let router = Router::new().route("/ui/", get(|| async { Redirect::temporary("../ui") }));
+    assets.into_iter().chain([page]).fold(router, |router, (path, media_type, text)| {
+        router.route(path, get(move || async move { respond(media_type, text) }))
+    })
+}
+
+fn respond(media_type: &'static str, text: &'static str) -> impl IntoResponse {
+    let headers = [
+        (CONTENT_TYPE, media_type),
+        (CONTENT_SECURITY_POLICY, POLICY),
+        (X_CONTENT_TYPE_OPTIONS, "nosniff"),
+        (REFERRER_POLICY, "no-referrer"),
+        (CACHE_CONTROL, "no-cache"),
+    ];
+    (headers, [("cross-origin-opener-policy", "same-origin")], text)
+}

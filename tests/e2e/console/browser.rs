@@ -1,0 +1,85 @@
+//! Real Chromium on the console. The steps are in `tests/clients/typescript/console`.
+
+use serde_json::json;
+
+use super::{ADMIN, AGENT, KEY, TOKEN, link};
+use crate::doors::support::claiming;
+use crate::gateway::Stage;
+use crate::harness::{Site, interpreter, succeed};
+
+/// Last in a config, so that a test can add a line to it.
+const NET: &str = "[plugins.net]\nsource = '${GUESTS}/net.wasm'\nkv = true\nenv = { SPARE = 'unused' }\n";
+
+fn browse(site: &Site, file: &str, tests: usize) {
+    let (server, mut node) = (site.serve(), interpreter("typescript"));
+    node.envs([("CONSOLE_LINK", &*link(&server)), ("CALLER_KEY", KEY), ("TOKEN", TOKEN)]);
+    node.env("CONFIG", site.path("toolcell.toml")).env("HOST_PID", server.pid().to_string());
+    node.env("PATH", std::env::var_os("PATH").unwrap()).env("HOME", site.path("data"));
+    let printed = succeed(node.args(["--test", "--test-reporter=tap", &format!("console/{file}.test.ts")]));
+    assert!(printed.contains(&format!("# pass {tests}\n")), "{printed}");
+}
+
+fn markup(place: &str) -> String {
+    format!("<img src=x onerror=alert(1)><b>{place}</b>")
+}
+
+/// With the tools `raw_say`, `raw_erase`, `raw_form` and `raw_marked`.
+fn site(lines: &str) -> Site {
+    let form = json!({
+        "type": "object",
+        "required": ["title"],
+        "properties": {
+            "title": {"type": "string"},
+            "serial": {"type": ["integer", "null"]},
+            "size": {"anyOf": [{"$ref": "#/$defs/size"}, {"type": "null"}]},
+            "urgent": {"type": "boolean"},
+            "tags": {"type": "array", "items": {"type": "string"}},
+            "place": {"type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"]},
+            "extra": {},
+        },
+        "$defs": {"size": {"enum": ["small", "large"]}},
+    });
+    let property = json!({"description": markup("help"), "enum": [markup("choice")]});
+    let inner = json!({"type": "object", "properties": {markup("property"): property}});
+    let marked = json!({"type": "object", "properties": {"inner": inner}});
+    let mut wasm = claiming(&json!([
+        {"name": "say"},
+        {"name": "erase", "description": "Erases for good.", "acts": true, "destroys": true},
+        {"name": "form", "input": form.to_string()},
+        {"name": "marked", "description": markup("description"), "input": marked.to_string()},
+    ]));
+    let (reason, hostile) = (b"To meet other calls.", b"<b>why</b><img src=>");
+    let start = wasm.windows(reason.len()).position(|window| window == reason).unwrap();
+    wasm[start..start + reason.len()].copy_from_slice(hostile);
+    let site = Site::new(&format!("{AGENT}{lines}\n[plugins.raw]\nsource = 'raw.wasm'\n{NET}"));
+    site.write("raw.wasm", wasm);
+    site
+}
+
+#[test]
+fn every_view_of_the_console_works() {
+    browse(&site("[plugins.absent]\nsource = 'absent.wasm'"), "views", 7);
+}
+
+#[test]
+fn the_console_asks_for_a_configured_token() {
+    browse(&Site::new(&format!("{ADMIN}{AGENT}")), "sign-in", 1);
+}
+
+#[test]
+fn the_queue_shows_the_exact_input_and_no_card_moves_under_the_pointer() {
+    browse(&site(""), "approvals", 2);
+}
+
+#[test]
+fn hostile_text_stays_text_in_the_console() {
+    let site = site("[audit]\ninput = true\n[plugins.broken]\nsource = 'broken.wasm'");
+    site.write("broken.wasm", claiming(&json!([{"name": markup("problem")}])));
+    browse(&site, "hostile", 4);
+}
+
+#[test]
+fn a_conversation_pauses_for_approval_and_goes_on_after_a_click_in_the_browser() {
+    let stage = Stage::bare(&format!("{AGENT}{NET}tools = ['set', 'keys']\napproval = ['set']\n"));
+    browse(&stage.site, "conversation", 3);
+}
