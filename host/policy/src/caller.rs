@@ -13,7 +13,7 @@ use crate::reader::{Node, Result, check_name};
 #[derive(Clone)]
 pub struct Caller {
     name: String,
-    key_sha256: Option<[u8; 32]>,
+    pub(crate) key_sha256: Option<[u8; 32]>,
     tools: Option<Arc<[WildMatch]>>,
     models: Option<Arc<[WildMatch]>>,
     rate: Option<Rate>,
@@ -111,14 +111,14 @@ pub(crate) fn read_all(node: &Node<'_>) -> Result<Vec<Caller>> {
     Ok(callers)
 }
 
-fn hash_key(key: &str) -> std::result::Result<[u8; 32], String> {
+pub(crate) fn hash_key(key: &str) -> std::result::Result<[u8; 32], String> {
     if key.is_empty() || !key.bytes().all(|b| b.is_ascii_graphic()) {
         return Err("a key is visible ASCII characters, with no space or line break, and not empty".into());
     }
     Ok(Sha256::digest(key).into())
 }
 
-fn parse_digest(text: &str) -> std::result::Result<[u8; 32], String> {
+pub(crate) fn parse_digest(text: &str) -> std::result::Result<[u8; 32], String> {
     let digest: [u8; 32] = hex::FromHex::from_hex(text)
         .map_err(|_| "expected 64 hex digits: `printf %s \"$KEY\" | sha256sum`")?;
     // What that command prints when KEY is not set. It would admit a client with no key.
