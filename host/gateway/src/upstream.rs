@@ -125,6 +125,7 @@ impl Link<'_> {
         *request.uri_mut() =
             url.parse().map_err(|_| Failure::invalid("The request's URL cannot be sent on."))?;
         (*request.method_mut(), *request.headers_mut()) = (method, self.headers.clone());
+        toolcell_runtime::propagate_trace(request.headers_mut());
         let runtime = self.upstreams.runtime.now();
         let client = runtime.upstream_client().await.map_err(Failure::broken)?;
         let response = client.request(request).await.map_err(|error| self.broken(&error))?;

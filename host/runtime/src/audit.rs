@@ -10,8 +10,8 @@ use tokio_util::task::AbortOnDropHandle;
 use toolcell_policy::{AuditSettings, Caller};
 use toolcell_store::{Record, Store};
 
-use crate::lock;
 use crate::receipt::Receipt;
+use crate::{call_span, lock};
 
 const BATCH_INTERVAL: Duration = Duration::from_millis(100);
 /// In one transaction, which holds up every other use of the database.
@@ -126,7 +126,7 @@ impl Recorder {
             approval: None,
             id: None,
         };
-        Some(Entry { recorder: self, record: Some(record) })
+        Some(Entry { recorder: self, span: call_span::open(&record), record: Some(record) })
     }
 
     pub(crate) fn observe(&self, observer: Observer) {
@@ -209,6 +209,7 @@ async fn keep_pruning(store: Arc<dyn Store>, settings: watch::Receiver<AuditSett
 /// The record of a call that is under way. Dropping it hands it in, so that a cancelled call has one too.
 pub(crate) struct Entry<'a> {
     recorder: &'a Recorder,
+    pub(crate) span: tracing::Span,
     record: Option<CallRecord>,
 }
 
@@ -245,6 +246,7 @@ impl Drop for Entry<'_> {
         if record.receipt.duration.is_zero() {
             record.receipt.duration = record.time.elapsed().unwrap_or_default();
         }
+        call_span::close(&self.span, &record);
         batches.backlog_bytes.fetch_add(record.weight(), Relaxed);
         let mut ended = lock(&batches.ended);
         ended.push(record);

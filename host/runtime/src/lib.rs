@@ -4,6 +4,7 @@
 
 mod approval;
 mod audit;
+mod call_span;
 mod catalog;
 mod changes;
 mod conversation;
@@ -40,7 +41,7 @@ pub use roster::Barred;
 pub use runtime::{Runtime, StartError, default_config};
 pub use seal::{ErrorCode, ToolError, ToolResult};
 pub use stored::{approval_json, open_store, record_json};
-pub use toolcell_sandbox::{COMPILE_COMMAND, Compiler, HttpRequest, compile_main};
+pub use toolcell_sandbox::{COMPILE_COMMAND, Compiler, HttpRequest, compile_main, propagate_trace};
 pub use turn::{MAX_CALLS_PER_TURN, answer_unrun};
 pub use visible::{visible, visible_json, visible_line};
 

@@ -11,6 +11,7 @@ use std::time::{Duration, Instant};
 use futures::FutureExt;
 use tokio::runtime::{Builder, Handle, Runtime};
 use tokio_util::task::AbortOnDropHandle;
+use tracing::Instrument;
 
 const FAST_LANE_SHARE: Duration = Duration::from_millis(2);
 
@@ -46,7 +47,7 @@ impl Lanes {
         });
         match finished.await {
             Some(outcome) => outcome.ok(),
-            None => AbortOnDropHandle::new(self.slow.spawn(call)).await.ok()?.ok(),
+            None => AbortOnDropHandle::new(self.slow.spawn(call.in_current_span())).await.ok()?.ok(),
         }
     }
 }

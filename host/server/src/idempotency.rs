@@ -17,6 +17,7 @@ use sha2::{Digest, Sha256};
 use toolcell_gateway::Success;
 use toolcell_store::{Journal, Shelf, StoreError};
 use toolcell_wire::Format;
+use tracing::Instrument;
 
 use crate::App;
 use crate::body::{JsonBody, MAX_BYTES};
@@ -60,7 +61,7 @@ pub(crate) async fn call_once(
         return Ok(next.run(request).await);
     }
     let (keyed, request, share) = Keyed::read(&app, request).await?;
-    let first = app.detached.spawn(async move {
+    let first = async move {
         if !keyed
             .store
             .claim(&keyed.shelf, keyed.key.clone(), keyed.encode(None, 0, &[]))
@@ -81,8 +82,8 @@ pub(crate) async fn call_once(
         let body = axum::body::to_bytes(body, usize::MAX).await.unwrap_or_default();
         keyed.write(keyed.encode(Some(&head), 0, &body)).await;
         Ok::<_, Rejection>(Ok(Response::from_parts(head, Body::from(body))))
-    });
-    match first.await.map_err(|_| Rejection::Interrupted)?? {
+    };
+    match app.detached.spawn(first.in_current_span()).await.map_err(|_| Rejection::Interrupted)?? {
         Ok(response) => Ok(response),
         Err((keyed, _share)) => keyed.await_first().await,
     }

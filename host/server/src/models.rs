@@ -16,17 +16,64 @@ use toolcell_wire::Format;
 use crate::App;
 use crate::body::JsonBody;
 use crate::gate::Authenticated;
+use crate::openapi::VendorErrors;
+use crate::openapi::parameters::Idempotent;
+use crate::openapi::shapes::Foreign;
 use crate::rejection::Rejection;
 
 type Incoming = axum::extract::Request;
 
-pub(crate) async fn respond(format: Format, State(app): State<Arc<App>>, incoming: Incoming) -> Response {
+/// Anthropic's Messages, with the host's tools run
+#[utoipa::path(
+    post, path = "/v1/messages", tag = "gateway", params(Idempotent), request_body = Foreign,
+    responses(
+        (status = 200, description = "The vendor's reply, whole or streamed",
+            content((Foreign = "application/json"), (String = "text/event-stream"))),
+        VendorErrors,
+    ),
+)]
+pub(crate) async fn messages(State(app): State<Arc<App>>, incoming: Incoming) -> Response {
+    respond(Format::Anthropic, app, incoming).await
+}
+
+/// OpenAI's Chat Completions, with the host's tools run
+#[utoipa::path(
+    post, path = "/v1/chat/completions", tag = "gateway", params(Idempotent), request_body = Foreign,
+    responses(
+        (status = 200, description = "The vendor's reply, whole or streamed",
+            content((Foreign = "application/json"), (String = "text/event-stream"))),
+        VendorErrors,
+    ),
+)]
+pub(crate) async fn chat_completions(State(app): State<Arc<App>>, incoming: Incoming) -> Response {
+    respond(Format::OpenAiChat, app, incoming).await
+}
+
+/// OpenAI's Responses, with the host's tools run
+#[utoipa::path(
+    post, path = "/v1/responses", tag = "gateway", params(Idempotent), request_body = Foreign,
+    responses(
+        (status = 200, description = "The vendor's reply, whole or streamed",
+            content((Foreign = "application/json"), (String = "text/event-stream"))),
+        VendorErrors,
+    ),
+)]
+pub(crate) async fn responses(State(app): State<Arc<App>>, incoming: Incoming) -> Response {
+    respond(Format::OpenAiResponses, app, incoming).await
+}
+
+async fn respond(format: Format, app: Arc<App>, incoming: Incoming) -> Response {
     match read(&app, format, incoming).await {
         Ok((request, share)) => into_response(app.gateway.respond(request).await, share),
         Err(rejection) => refuse(format, &rejection),
     }
 }
 
+/// Anthropic's count of tokens, with the host's tools added
+#[utoipa::path(
+    post, path = "/v1/messages/count_tokens", tag = "gateway", request_body = Foreign,
+    responses((status = 200, description = "The vendor's reply", body = Foreign), VendorErrors),
+)]
 pub(crate) async fn count_tokens(State(app): State<Arc<App>>, incoming: Incoming) -> Response {
     match read(&app, Format::Anthropic, incoming).await {
         Ok((request, share)) => into_response(app.gateway.count_tokens(request).await, share),
@@ -34,10 +81,24 @@ pub(crate) async fn count_tokens(State(app): State<Arc<App>>, incoming: Incoming
     }
 }
 
+/// List the models that the caller may ask
+#[utoipa::path(
+    get, path = "/v1/models", operation_id = "list_models", tag = "gateway",
+    responses(
+        (status = 200, description = "Anthropic's shape with `anthropic-version`, or else OpenAI's", body = Foreign),
+        VendorErrors,
+    ),
+)]
 pub(crate) async fn list(State(app): State<Arc<App>>, parts: Parts) -> Response {
     find(&app, parts, None).await
 }
 
+/// Describe one model
+#[utoipa::path(
+    get, path = "/v1/models/{*model}", operation_id = "describe_model", tag = "gateway",
+    params(("model" = String, Path, description = "It may hold slashes")),
+    responses((status = 200, description = "The vendor's reply", body = Foreign), VendorErrors),
+)]
 pub(crate) async fn describe(
     State(app): State<Arc<App>>,
     model: Result<Path<String>, PathRejection>,

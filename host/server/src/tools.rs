@@ -12,12 +12,20 @@ use toolcell_runtime::Runtime;
 use crate::App;
 use crate::body::JsonBody;
 use crate::gate::Authenticated;
+use crate::openapi::Rejections;
+use crate::openapi::parameters::{Formatted, Idempotent, Skipping};
+use crate::openapi::shapes::{Answers, CallResult, Foreign};
 use crate::query::Options;
 use crate::rejection::Rejection;
 
 /// Far more than any model makes. Each is answered, so this bounds the reply.
 const MAX_CALLS: usize = 1000;
 
+/// List the caller's tools
+#[utoipa::path(
+    get, path = "/v1/tools", operation_id = "list_tools", tag = "tools", params(Formatted),
+    responses((status = 200, description = "To pass unchanged as `tools`", body = Vec<Foreign>), Rejections),
+)]
 pub(crate) async fn list(
     State(app): State<Arc<App>>,
     Authenticated(caller): Authenticated,
@@ -31,6 +39,13 @@ pub(crate) async fn list(
     )))
 }
 
+/// Call one tool
+#[utoipa::path(
+    post, path = "/v1/tools/{name}", operation_id = "call_tool", tag = "tools",
+    params(("name" = String, Path, description = "As listed"), Formatted, Idempotent),
+    request_body(content = Option<Foreign>, description = "The tool's input"),
+    responses((status = 200, description = "Also for a call that failed", body = CallResult), Rejections),
+)]
 pub(crate) async fn call(
     State(app): State<Arc<App>>,
     Authenticated(caller): Authenticated,
@@ -49,6 +64,12 @@ pub(crate) async fn call(
     Ok(Json(result.to_json(options.format)))
 }
 
+/// Answer the tool calls of a model's turn
+#[utoipa::path(
+    post, path = "/v1/execute", tag = "tools", params(Formatted, Skipping, Idempotent),
+    request_body(content = Value, description = "The model's whole response, or its assistant message"),
+    responses((status = 200, description = "An answer to each call, in order", body = Answers), Rejections),
+)]
 pub(crate) async fn execute(
     State(app): State<Arc<App>>,
     Authenticated(caller): Authenticated,

@@ -94,7 +94,8 @@ impl<'a> Server<'a> {
             server.log().contains("listening on http://")
         });
         let log = server.log();
-        let address = log.split("listening on http://").nth(1).unwrap().split_whitespace().next().unwrap();
+        let address =
+            log.split("listening on http://").nth(1).unwrap().split([' ', '\n', '"']).next().unwrap();
         server.address = address.parse().unwrap();
         server
     }

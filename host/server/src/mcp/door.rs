@@ -16,8 +16,10 @@ use tokio_util::task::AbortOnDropHandle;
 use toolcell_policy::Caller;
 use toolcell_runtime::{CallOptions, Live, Runtime};
 use toolcell_wire::check_json_size;
+use tracing::Instrument;
 
 use super::shapes;
+use crate::trace;
 
 /// Short, so that a client that ignores list changes still reaches new tools soon.
 const LIST_TTL_MS: u64 = 10_000;
@@ -146,6 +148,7 @@ impl ServerHandler for Door {
         request: Option<PaginatedRequestParams>,
         context: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
+        let _span = trace::of_mcp("tools/list", &context);
         if request.and_then(|request| request.cursor).is_some_and(|cursor| !cursor.is_empty()) {
             return Err(ErrorData::invalid_params("The list has one page. Leave out `cursor`.", None));
         }
@@ -176,6 +179,7 @@ impl ServerHandler for Door {
             let output_schema = runtime.tool(caller, name).and_then(|tool| tool.listing().output_schema);
             Ok(shapes::result(&result, output_schema.is_some()).into())
         };
+        let call = call.instrument(trace::of_mcp("tools/call", &context));
         context.ct.run_until_cancelled(call).await.ok_or_else(cancelled)?
     }
 }

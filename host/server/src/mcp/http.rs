@@ -23,6 +23,7 @@ use super::sessions::Sessions;
 use crate::App;
 use crate::body::{JsonBody, MAX_BYTES};
 use crate::gate::Authenticated;
+use crate::openapi::shapes::Foreign;
 use crate::rejection::Rejection;
 
 const SESSION: &str = "mcp-session-id";
@@ -82,6 +83,23 @@ impl<S: Sync> axum::extract::FromRequestParts<S> for SameOrigin {
     }
 }
 
+/// MCP over Streamable HTTP
+///
+/// `POST` carries a JSON-RPC message, `GET` opens a session's stream, and `DELETE` ends the session.
+#[utoipa::path(
+    method(get, post, delete), path = "/mcp", operation_id = "mcp", tag = "mcp",
+    request_body = Option<Foreign>,
+    params(("Mcp-Session-Id" = Option<String>, Header, nullable = false, description = "For the versions that have sessions")),
+    responses(
+        (status = 200, description = "JSON-RPC messages",
+            content((Foreign = "application/json"), (String = "text/event-stream"))),
+        (status = 202, description = "The notification was accepted"),
+        (status = 204, description = "The session has ended"),
+        (status = "default", description = "The host's error, a JSON-RPC error, or the transport's reason",
+            content((Foreign = "application/json"), (String = "text/plain"))),
+        (status = 401, description = "No caller has the key", body = crate::openapi::Rejected),
+    ),
+)]
 pub(crate) async fn respond(
     State(app): State<Arc<App>>,
     _: SameOrigin,
@@ -99,6 +117,7 @@ pub(crate) async fn respond(
     }
     // A session's call outlives this function, and so must its share of the allowance.
     parts.extensions.insert(Arc::new(body));
+    crate::trace::hand_on(&mut parts);
     let mut response =
         endpoint.service.handle(Request::from_parts(parts, Body::from(message))).await.map(Body::new);
     if let Some(id) = text(response.headers(), SESSION) {

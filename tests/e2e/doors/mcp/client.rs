@@ -65,7 +65,7 @@ impl Mcp {
         client
     }
 
-    pub(super) fn set_header(&mut self, name: &str, value: &str) {
+    pub(crate) fn set_header(&mut self, name: &str, value: &str) {
         let Link::Http { headers, .. } = &mut self.link else { panic!("not HTTP") };
         headers.retain(|(old, _)| old != name);
         headers.push((name.to_owned(), value.to_owned()));
@@ -148,6 +148,15 @@ impl Mcp {
         let mut response = self.ask("tools/call", json!({"name": name, "arguments": arguments}));
         assert!(response["result"].is_object(), "{response}");
         response["result"].take()
+    }
+
+    #[track_caller]
+    pub(crate) fn call_in_trace(&mut self, name: &str, arguments: Value, traceparent: &str) {
+        let mut request = self.request("tools/call", json!({"name": name, "arguments": arguments}));
+        request["params"]["_meta"]["traceparent"] = traceparent.into();
+        self.send("POST", &request);
+        let response = self.wait_for(|message| message["id"] == request["id"]);
+        assert!(response["result"].is_object(), "{response}");
     }
 
     /// Asks to be told of changes to the list, as this generation and transport do.

@@ -129,6 +129,7 @@ impl Errand {
             Request::post(format!("{}{path}", upstream.base_url)).body(Full::from(body.to_string()));
         let mut request = request.map_err(|error| unreachable(&error))?;
         upstream.authorize(api, request.headers_mut());
+        crate::propagate_trace(request.headers_mut());
         request.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
         let index = self.trail.record_request(&self.target);
         let client = self.scope.host.trust.upstream_client().await.map_err(|error| unreachable(&error))?;

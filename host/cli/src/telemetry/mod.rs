@@ -1,0 +1,82 @@
+//! The log and the traces, as the environment sets them up.
+
+mod json;
+mod traces;
+
+use std::io::{IsTerminal, Write};
+
+use opentelemetry_sdk::trace::SdkTracerProvider;
+use toolcell_runtime::visible;
+use tracing::level_filters::LevelFilter;
+use tracing::{Metadata, Subscriber};
+use tracing_subscriber::filter::filter_fn;
+use tracing_subscriber::layer::{Layer, SubscriberExt};
+use tracing_subscriber::registry::LookupSpan;
+
+use crate::Result;
+
+const FORMAT: &str = "TOOLCELL_LOG_FORMAT";
+
+/// Dropping it exports the spans that are left.
+pub(crate) struct Telemetry(Option<SdkTracerProvider>);
+
+impl Telemetry {
+    /// Call it outside the async runtime, since the exporter blocks.
+    pub(crate) fn start(may_trace: bool) -> Result<Self> {
+        let log = log()?;
+        let provider = if may_trace { traces::provider()? } else { None };
+        let registry = tracing_subscriber::registry().with(log);
+        match &provider {
+            Some(provider) => {
+                tracing::subscriber::set_global_default(registry.with(traces::layer(provider)))?
+            }
+            None => tracing::subscriber::set_global_default(registry)?,
+        }
+        Ok(Self(provider))
+    }
+}
+
+impl Drop for Telemetry {
+    fn drop(&mut self) {
+        if let Some(provider) = &self.0 {
+            traces::flush(provider);
+        }
+    }
+}
+
+/// Says why the command failed, whatever the log's level.
+pub(crate) fn report(error: &str) {
+    let error = visible(error);
+    let is_json = variable(FORMAT).is_some_and(|format| format == "json");
+    let line = if is_json { json::error(&error) } else { format!("error: {error}") };
+    _ = writeln!(std::io::stderr(), "{line}");
+}
+
+fn log<S: Subscriber + for<'a> LookupSpan<'a>>() -> Result<impl Layer<S>> {
+    let level = variable("TOOLCELL_LOG").map_or(Ok(LevelFilter::INFO), |level| level.parse());
+    let level = level.map_err(|_| "TOOLCELL_LOG must be off, error, warn, info or debug")?;
+    let lines = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).log_internal_errors(false);
+    let lines = match variable(FORMAT).as_deref() {
+        None | Some("text") => {
+            let is_coloured = std::io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none();
+            lines.with_ansi(is_coloured).with_target(false).boxed()
+        }
+        Some("json") => {
+            std::panic::set_hook(Box::new(|panic| report(&panic.to_string())));
+            lines.event_format(json::Lines::new()).boxed()
+        }
+        Some(_) => return Err(format!("{FORMAT} must be text or json").into()),
+    };
+    // It sees no spans, so its lines are the same with a tracer, and without one no span is made.
+    let events = filter_fn(move |it| it.is_event() && is_ours(it) && *it.level() <= level);
+    Ok(lines.with_filter(events.with_max_level_hint(level)))
+}
+
+/// A library's events and spans could quote a request, secret and all.
+fn is_ours(metadata: &Metadata<'_>) -> bool {
+    metadata.target().starts_with("toolcell")
+}
+
+fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
+}

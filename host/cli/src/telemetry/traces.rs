@@ -1,0 +1,106 @@
+//! Exports spans over OTLP, from a thread of its own and through a bounded queue.
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
+
+use opentelemetry::trace::TracerProvider;
+use opentelemetry::{Key, KeyValue};
+use opentelemetry_sdk::Resource;
+use opentelemetry_sdk::error::OTelSdkResult;
+use opentelemetry_sdk::propagation::TraceContextPropagator;
+use opentelemetry_sdk::trace::{SdkTracerProvider, SpanData, SpanExporter};
+use tracing::Subscriber;
+use tracing::level_filters::LevelFilter;
+use tracing_subscriber::filter::filter_fn;
+use tracing_subscriber::layer::Layer;
+use tracing_subscriber::registry::LookupSpan;
+
+use super::{is_ours, variable};
+use crate::Result;
+
+/// For how long a collector may hold up the exit.
+const MAX_FLUSH: Duration = Duration::from_secs(3);
+
+/// None unless the environment names an endpoint.
+pub(super) fn provider() -> Result<Option<SdkTracerProvider>> {
+    let is = |name, value| variable(name).is_some_and(|it| it.eq_ignore_ascii_case(value));
+    let is_off = is("OTEL_SDK_DISABLED", "true") || is("OTEL_TRACES_EXPORTER", "none");
+    let Some((name, endpoint)) = setting("ENDPOINT").filter(|_| !is_off) else { return Ok(None) };
+    if !url::Url::parse(&endpoint).is_ok_and(|url| matches!(url.scheme(), "http" | "https")) {
+        return Err(format!("{name} must be an http:// or https:// URL").into());
+    }
+    if let Some((name, _)) = setting("PROTOCOL").filter(|(_, protocol)| protocol != "http/protobuf") {
+        return Err(format!("{name} must be http/protobuf, which collectors take on port 4318").into());
+    }
+    if let Some((name, _)) = setting("COMPRESSION").filter(|(_, compression)| compression != "none") {
+        return Err(format!("traces are sent uncompressed; unset {name}").into());
+    }
+    let otlp = opentelemetry_otlp::SpanExporter::builder().with_http().build();
+    let otlp = otlp.map_err(|error| format!("cannot export traces: {error}"))?;
+    opentelemetry::global::set_text_map_propagator(TraceContextPropagator::new());
+    let exporter = Watched { otlp, is_failing: AtomicBool::new(false) };
+    Ok(Some(SdkTracerProvider::builder().with_resource(resource()).with_batch_exporter(exporter).build()))
+}
+
+/// The variable that decides `key`, and its value.
+fn setting(key: &str) -> Option<(String, String)> {
+    let names = [format!("OTEL_EXPORTER_OTLP_TRACES_{key}"), format!("OTEL_EXPORTER_OTLP_{key}")];
+    names.into_iter().find_map(|name| variable(&name).map(|value| (name, value)))
+}
+
+fn resource() -> Resource {
+    let name = Resource::builder().build().get(&Key::new("service.name"));
+    let name = name.filter(|name| !name.as_str().starts_with("unknown_service"));
+    Resource::builder()
+        .with_service_name(name.unwrap_or("toolcell".into()))
+        .with_attribute(KeyValue::new("service.version", env!("CARGO_PKG_VERSION")))
+        .build()
+}
+
+/// It takes no events, since those hold what guests print.
+pub(super) fn layer<S: Subscriber + for<'a> LookupSpan<'a>>(provider: &SdkTracerProvider) -> impl Layer<S> {
+    let spans = filter_fn(|it| !it.is_event() && is_ours(it)).with_max_level_hint(LevelFilter::INFO);
+    let layer = tracing_opentelemetry::layer().with_tracer(provider.tracer("toolcell"));
+    layer
+        .with_location(false)
+        .with_threads(false)
+        .with_target(false)
+        .with_tracked_inactivity(false)
+        .with_filter(spans)
+}
+
+pub(super) fn flush(provider: &SdkTracerProvider) {
+    if provider.shutdown_with_timeout(MAX_FLUSH).is_err() {
+        tracing::warn!("the last spans did not reach the collector");
+    }
+}
+
+/// Logs once when exports begin to fail, and once when they work again.
+#[derive(Debug)]
+struct Watched {
+    otlp: opentelemetry_otlp::SpanExporter,
+    is_failing: AtomicBool,
+}
+
+impl SpanExporter for Watched {
+    async fn export(&self, batch: Vec<SpanData>) -> OTelSdkResult {
+        let outcome = self.otlp.export(batch).await;
+        match (self.is_failing.swap(outcome.is_err(), Relaxed), &outcome) {
+            // Without the error, which can quote a password in the URL.
+            (false, Err(_)) => tracing::warn!(
+                "the collector takes no spans, so they are dropped; check the OTEL_EXPORTER_OTLP_* variables"
+            ),
+            (true, Ok(())) => tracing::info!("the collector takes spans again"),
+            _ => {}
+        }
+        outcome
+    }
+
+    fn shutdown_with_timeout(&self, timeout: Duration) -> OTelSdkResult {
+        self.otlp.shutdown_with_timeout(timeout)
+    }
+
+    fn set_resource(&mut self, resource: &Resource) {
+        self.otlp.set_resource(resource);
+    }
+}

@@ -1,0 +1,151 @@
+//! Tool calls, counted in batches after they have ended.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::histogram::Histogram;
+use prometheus_client::registry::Registry;
+use toolcell_policy::{AccessKind, Caller, ToolSearch};
+use toolcell_runtime::{CallRecord, Runtime};
+
+use super::{OTHER, seconds};
+
+/// Plugins choose their tools' names, and each reload may bring new ones.
+const MAX_TOOLS: usize = 500;
+
+type ToolLabels = [(&'static str, Arc<str>); 2];
+/// A tool's labels, and one more.
+type Split = (ToolLabels, [(&'static str, &'static str); 1]);
+
+pub(super) struct Calls {
+    families: Families,
+    /// By plugin, then by tool.
+    series: HashMap<Arc<str>, HashMap<Arc<str>, Series>>,
+    tools: usize,
+}
+
+struct Families {
+    calls: Family<Split, Counter>,
+    refusals: Family<Split, Counter>,
+    durations: Family<ToolLabels, Histogram>,
+    fuel: Family<ToolLabels, Counter>,
+}
+
+/// One tool's handles, kept so that counting a call builds no labels.
+struct Series {
+    labels: ToolLabels,
+    outcomes: Counters,
+    refusals: Counters,
+    duration: Histogram,
+    fuel: Counter,
+}
+
+/// By the value of one label.
+struct Counters(&'static str, Vec<(&'static str, Counter)>);
+
+impl Calls {
+    pub(super) fn new(registry: &mut Registry) -> Self {
+        let families = Families {
+            calls: Family::default(),
+            refusals: Family::default(),
+            durations: Family::new_with_constructor(seconds),
+            fuel: Family::default(),
+        };
+        registry.register("calls", "Tool calls that have ended", families.calls.clone());
+        registry.register("call_duration_seconds", "From input to result", families.durations.clone());
+        registry.register("fuel", "Fuel that calls have used", families.fuel.clone());
+        registry.register("refusals", "Distinct accesses that calls were refused", families.refusals.clone());
+        Self { families, series: HashMap::new(), tools: 0 }
+    }
+
+    pub(super) fn count(&mut self, batch: &[CallRecord]) {
+        for call @ CallRecord { receipt, .. } in batch {
+            let known = self.series.get_mut(&*receipt.plugin).and_then(|tools| tools.get_mut(&*call.tool));
+            if let Some(series) = known {
+                series.count(&self.families, call);
+                continue;
+            }
+            let has_room = self.tools < MAX_TOOLS;
+            self.tools += usize::from(has_room);
+            let (plugin, tool) = if has_room { (&*receipt.plugin, &*call.tool) } else { (OTHER, OTHER) };
+            let series = self.series.entry(plugin.into()).or_default().entry(tool.into());
+            series.or_insert_with(|| Series::new(&self.families, plugin, tool)).count(&self.families, call);
+        }
+    }
+
+    /// At the cap, forgets the tools that are no longer served. Their last counts should have been scraped.
+    pub(super) fn make_room(&mut self, runtime: &Runtime) {
+        if self.tools < MAX_TOOLS || !runtime.is_complete() {
+            return;
+        }
+        for (plugin, tools) in self.series.iter_mut().filter(|(plugin, _)| &***plugin != OTHER) {
+            let is_served = |name: &str| {
+                name == ToolSearch::SEARCH
+                    || runtime.tool(&Caller::LOCAL, name).is_some_and(|it| it.plugin().name() == &**plugin)
+            };
+            for (_, series) in tools.extract_if(|name, _| !is_served(name)) {
+                series.remove(&self.families);
+                self.tools -= 1;
+            }
+        }
+        self.series.retain(|_, tools| !tools.is_empty());
+    }
+}
+
+impl Series {
+    fn new(families: &Families, plugin: &str, tool: &str) -> Self {
+        let labels = [("plugin", plugin.into()), ("tool", tool.into())];
+        Self {
+            outcomes: Counters("outcome", Vec::new()),
+            refusals: Counters("kind", Vec::new()),
+            duration: families.durations.get_or_create_owned(&labels),
+            fuel: families.fuel.get_or_create_owned(&labels),
+            labels,
+        }
+    }
+
+    fn count(&mut self, families: &Families, call: &CallRecord) {
+        self.duration.observe(call.receipt.duration.as_secs_f64());
+        self.fuel.inc_by(call.receipt.fuel_used);
+        for refusal in &call.receipt.refusals {
+            self.refusals.count(&families.refusals, &self.labels, kind(refusal.access));
+        }
+        self.outcomes.count(&families.calls, &self.labels, call.outcome);
+    }
+
+    fn remove(self, families: &Families) {
+        families.durations.remove(&self.labels);
+        families.fuel.remove(&self.labels);
+        for (Counters(label, counters), family) in
+            [(self.outcomes, &families.calls), (self.refusals, &families.refusals)]
+        {
+            for (value, _) in counters {
+                family.remove(&(self.labels.clone(), [(label, value)]));
+            }
+        }
+    }
+}
+
+impl Counters {
+    fn count(&mut self, family: &Family<Split, Counter>, tool: &ToolLabels, value: &'static str) {
+        let Self(label, counters) = self;
+        let at = counters.iter().position(|(known, _)| *known == value).unwrap_or_else(|| {
+            counters.push((value, family.get_or_create_owned(&(tool.clone(), [(*label, value)]))));
+            counters.len() - 1
+        });
+        counters[at].1.inc();
+    }
+}
+
+fn kind(access: AccessKind) -> &'static str {
+    match access {
+        AccessKind::Dirs => "dirs",
+        AccessKind::Http => "http",
+        AccessKind::Kv => "kv",
+        AccessKind::Config => "config",
+        AccessKind::Models => "models",
+        AccessKind::Sockets => "sockets",
+    }
+}

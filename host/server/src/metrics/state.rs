@@ -1,0 +1,51 @@
+//! The gauges, which are read at each scrape.
+
+use std::time::Duration;
+
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
+use prometheus_client::registry::Registry;
+use toolcell_policy::Caller;
+use toolcell_runtime::Runtime;
+
+use super::PREFIX;
+
+/// A scrape matters most while the database is in trouble, so it does not wait long for it.
+const STORE_PATIENCE: Duration = Duration::from_secs(1);
+
+pub(super) async fn read(runtime: &Runtime) -> Registry {
+    let pending = tokio::time::timeout(STORE_PATIENCE, runtime.store().pending()).await;
+    let pending = pending.ok().and_then(Result::ok).map(|ids| ids.len());
+    let mut registry = Registry::with_prefix(PREFIX);
+    let mut gauge = |name, help, value: usize| registry.register(name, help, ConstGauge::new(value as i64));
+    gauge("ready", "Whether every plugin has loaded or failed", runtime.is_complete().into());
+    gauge("tools", "Tools that are served", runtime.tools(&Caller::LOCAL).count());
+    gauge(
+        "config_bad_edit",
+        "Whether the config's last edit was refused",
+        runtime.bad_edit().is_some().into(),
+    );
+    gauge("store_up", "Whether the database answered this scrape", pending.is_some().into());
+    if let Some(pending) = pending {
+        gauge("approvals_pending", "Calls that nobody has approved or refused yet", pending);
+    }
+
+    let plugins = Family::<[(&str, &str); 1], Gauge>::default();
+    let count = |state| plugins.get_or_create_owned(&[("state", state)]);
+    let (loaded, failed, loading) = (count("loaded"), count("failed"), count("loading"));
+    for name in runtime.config().plugins.iter().map(|plugin| &*plugin.name) {
+        if runtime.problems().iter().any(|problem| problem.plugin == name) {
+            failed.inc();
+        } else if runtime.plugins().any(|plugin| plugin.name() == name) {
+            loaded.inc();
+        } else {
+            loading.inc();
+        }
+    }
+    registry.register("plugins", "Plugins of the config", plugins);
+
+    let build = Family::<[(&str, &str); 1], Gauge>::default();
+    build.get_or_create(&[("version", env!("CARGO_PKG_VERSION"))]).set(1);
+    registry.register("build_info", "The host's version", build);
+    registry
+}
