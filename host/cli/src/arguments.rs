@@ -8,6 +8,7 @@ use crate::call::Call;
 use crate::chat::Chat;
 use crate::check::Check;
 use crate::inspect::Inspect;
+use crate::install::Install;
 use crate::mcp::Mcp;
 use crate::new::New;
 use crate::serve::Serve;
@@ -39,6 +40,8 @@ pub(crate) enum Command {
     Tools(Tools),
     /// Check the config, and show what each plugin asks for and lacks
     Check(Check),
+    #[command(flatten)]
+    Install(Install),
     /// Make a folder with a new plugin: a tool, test cases and a README
     New(New),
     /// Build the plugin in this folder, and print the path of its component

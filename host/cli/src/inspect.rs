@@ -109,6 +109,6 @@ fn describe_tool(tool: &InspectedTool) -> Vec<String> {
 }
 
 /// Every line is indented, so that a plugin's text cannot pass for a finding.
-fn field(label: &str, text: &str) -> String {
+pub(crate) fn field(label: &str, text: &str) -> String {
     format!("  {label:11}{}", text.replace('\n', &format!("\n{:13}", "")))
 }

@@ -1,14 +1,16 @@
 //! One `[plugins.NAME]` table.
 
-use std::path::PathBuf;
 use std::time::Duration;
 
 use crate::dirs::DirGrant;
 use crate::http_grant::HttpGrant;
 use crate::limits::Limits;
+use crate::lock::Lock;
 use crate::model_grant::ModelGrant;
+use crate::provenance::{Provenance, TrustedKey};
 use crate::reader::{Node, Result, check_name, is_variable_name};
 use crate::secret::Secret;
+use crate::source::Source;
 use crate::units::{self, GIB, MIB};
 use crate::upstream::Upstream;
 
@@ -26,6 +28,8 @@ pub struct PluginConfig {
     pub name: String,
     /// Where its component is.
     pub source: Source,
+    /// What its bytes must satisfy.
+    pub provenance: Provenance,
     /// What it may use.
     pub limits: Limits,
     /// What it may reach. A native plugin must also declare the need.
@@ -62,15 +66,6 @@ pub struct Description {
     pub place: String,
 }
 
-/// Where a plugin's component is.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Source {
-    /// Embedded in the host, under this name.
-    Builtin(String),
-    /// A `.wasm` file.
-    File(PathBuf),
-}
-
 /// What the operator granted. The default is nothing.
 #[derive(Clone, Debug, Default)]
 pub struct Grants {
@@ -104,6 +99,7 @@ impl PluginConfig {
         Self {
             name: name.to_owned(),
             source: Source::Builtin(name.to_owned()),
+            provenance: Provenance::default(),
             limits: Limits::default(),
             grants: Grants::default(),
             trust_output: false,
@@ -118,10 +114,17 @@ impl PluginConfig {
         }
     }
 
-    pub(crate) fn read(name: &str, node: &Node<'_>, upstreams: &[Upstream]) -> Result<Self> {
+    pub(crate) fn read(
+        name: &str,
+        node: &Node<'_>,
+        upstreams: &[Upstream],
+        lock: &Lock,
+        host_keys: &[TrustedKey],
+    ) -> Result<Self> {
         check_name(name, node)?;
         let table = node.table(&[
             "source",
+            "trusted_keys",
             "limits",
             "dirs",
             "http",
@@ -155,6 +158,7 @@ impl PluginConfig {
         Ok(Self {
             name: name.to_owned(),
             source: Source::read(table.required("source", "\"tool.wasm\" or \"builtin:files\"")?)?,
+            provenance: Provenance::read(name, &table, lock, host_keys)?,
             limits: table.optional("limits", |node| Limits::read(node, &limits))?.unwrap_or(limits),
             grants,
             trust_output: table.optional("trust_output", Node::bool)?.unwrap_or(false),
@@ -179,21 +183,12 @@ impl PluginConfig {
 
     /// Whether the code that `other` may run comes from the same place, under the same checks.
     pub fn has_source_of(&self, other: &Self) -> bool {
-        self.source == other.source
+        self.source == other.source && self.provenance == other.provenance
     }
-}
 
-impl Source {
-    fn read(node: &Node<'_>) -> Result<Self> {
-        let text = node.string()?;
-        match text.to_lowercase().strip_prefix("builtin:") {
-            Some(name) => Ok(Self::Builtin(name.to_owned())),
-            None if text.contains("://") => {
-                Err(node
-                    .error("a source is a file or `builtin:NAME`; download the component and give its path"))
-            }
-            None => Ok(Self::File(node.path()?)),
-        }
+    /// Whether what was loaded under `earlier` may go on running: no grant and no trusted key is withdrawn.
+    pub fn covers(&self, earlier: &Self) -> bool {
+        self.grants.covers(&earlier.grants) && self.provenance.trusts_all_of(&earlier.provenance)
     }
 }
 

@@ -57,7 +57,7 @@ impl Loader {
                     if is_for_this_code { Version::new(sandbox, table, component).await.ok() } else { None };
                 match granted {
                     Some(granted) => berth.version = Some(self.track(granted)),
-                    None if table.grants.covers(&version.config.grants) => {}
+                    None if table.covers(&version.config) => {}
                     None => (berth.version, berth.tried) = (None, None),
                 }
             }
@@ -70,8 +70,7 @@ impl Loader {
         let tables: HashMap<_, _> = config.plugins.iter().map(|table| (&table.name, table)).collect();
         self.alive.retain(|(plugin, granted)| {
             let Some(plugin) = plugin.upgrade() else { return false };
-            let is_covered =
-                tables.get(&granted.name).is_some_and(|table| table.grants.covers(&granted.grants));
+            let is_covered = tables.get(&granted.name).is_some_and(|table| table.covers(granted));
             if !is_covered {
                 plugin.sandboxed.revoke();
             }

@@ -1,10 +1,10 @@
-//! Where a plugin's bytes come from.
+//! Where a plugin's bytes come from, and the checks on the very bytes that run.
 
-use std::io::Read;
-use std::path::Path;
+use std::error::Error;
 use std::sync::Arc;
 
-use toolcell_policy::{CompileLimits, Config, PluginConfig, Source, nearest};
+use toolcell_policy::{CompileLimits, Config, Digest, PluginConfig, Source};
+use toolcell_sources::{fetch, fetch_pinned, verify};
 
 use crate::definition::at;
 
@@ -13,34 +13,32 @@ pub(crate) async fn read(
     config: &Config,
     plugin: &PluginConfig,
 ) -> Result<(Arc<[u8]>, CompileLimits), String> {
-    let at_source = |reason| at(plugin.source_place.as_ref(), reason);
-    Ok(match &plugin.source {
-        Source::Builtin(name) => (builtin(name).map_err(at_source)?.into(), CompileLimits::default()),
-        Source::File(path) => {
-            let unreadable =
-                |error| at_source(format!("cannot read {}: {error}; correct `source`", path.display()));
-            (read_component(path, config.compile.size).map_err(unreadable)?.into(), config.compile)
-        }
-    })
+    let wasm =
+        checked(config, plugin).await.map_err(|error| at(plugin.source_place.as_ref(), error.to_string()))?;
+    let is_builtin = matches!(plugin.source, Source::Builtin(_));
+    Ok((wasm, if is_builtin { CompileLimits::default() } else { config.compile }))
 }
 
-fn builtin(name: &str) -> Result<&'static [u8], String> {
-    let names = || toolcell_builtins::ALL.iter().map(|builtin| builtin.name);
-    let found = toolcell_builtins::ALL.iter().find(|builtin| builtin.name == name);
-    found.map(|builtin| builtin.wasm).ok_or_else(|| match nearest(name, names()) {
-        Some(guess) => format!("there is no built-in `{name}`; did you mean `builtin:{guess}`?"),
-        None => {
-            format!("there is no built-in `{name}`; there are {}", names().collect::<Vec<_>>().join(", "))
+async fn checked(config: &Config, plugin: &PluginConfig) -> Result<Arc<[u8]>, Box<dyn Error + Send + Sync>> {
+    let (source, provenance) = (&plugin.source, &plugin.provenance);
+    let review = format!("review and pin it with `toolcell update {}`", plugin.name);
+    let wasm = match (source, provenance.pinned_digest()) {
+        (_, None) if provenance.pin.is_some() => {
+            return Err(format!("`source` is not the one that the lock file pins; {review}").into());
         }
-    })
-}
-
-/// Reads one byte past `limit`, so that the sandbox can refuse it without the rest being read.
-fn read_component(path: &Path, limit: u64) -> std::io::Result<Vec<u8>> {
-    if !path.metadata()?.is_file() {
-        return Err(std::io::Error::other("it is not a file"));
-    }
-    let mut wasm = Vec::new();
-    std::fs::File::open(path)?.take(limit + 1).read_to_end(&mut wasm)?;
-    Ok(wasm)
+        (Source::Oci(_) | Source::Web(_), None) => {
+            return Err(format!("a remote source runs only once the lock file pins it; {review}").into());
+        }
+        (Source::Oci(_) | Source::Web(_), Some(pinned)) => fetch_pinned(config, source, pinned).await?,
+        (Source::File(_) | Source::Builtin(_), pinned) => {
+            let wasm = fetch(config, source).await?;
+            if let Some(pinned) = pinned.filter(|pinned| *pinned != Digest::of(&wasm)) {
+                return Err(format!("the file is not the {pinned} that the lock file pins; {review}").into());
+            }
+            wasm
+        }
+    };
+    let (wasm, keys) = (Arc::<[u8]>::from(wasm), provenance.trusted_keys.clone());
+    // Hashing a large component would hold up the calls that share this thread.
+    Ok(tokio::task::spawn_blocking(move || verify(&wasm, &keys).map(|_| wasm)).await??)
 }

@@ -1,1 +1,17 @@
-//! Components from registries and the web, and their signatures.
+//! Components from files, registries and the web, and their signatures.
+
+mod artifact;
+mod cache;
+mod credentials;
+mod error;
+mod fetch;
+mod registry;
+mod signature;
+mod web;
+
+pub use cache::Cache;
+pub use error::SourceError;
+pub use fetch::{fetch, fetch_pinned, push, read_file};
+pub use signature::{SigningKey, is_signed, read_public_key, verify};
+
+type Result<T> = std::result::Result<T, SourceError>;

@@ -28,3 +28,8 @@ pub(crate) fn interpreter(language: &str) -> Command {
     command.current_dir(Path::new(CLIENTS).join(language)).env_clear().env("PYTHONDONTWRITEBYTECODE", "1");
     command
 }
+
+/// Makes sure of the programs that tests find on `PATH`.
+pub(crate) fn install_programs() {
+    LazyLock::force(&INSTALLED);
+}

@@ -66,7 +66,7 @@ fn a_bad_value_says_what_was_expected() {
         ("[plugins.p]", "needs `source`"),
         ("[plugins.'a b']", "a name is 1 to 64"),
         (&format!("[plugins.{}]", "a".repeat(65)), "a name is 1 to 64"),
-        ("plugins.p.source = 'https://a.test/p.wasm'", "download the component"),
+        ("plugins.p.source = 'ftp://a.test/p.wasm'", "a source is a file"),
     ] {
         assert_refused(parse(text), words);
     }

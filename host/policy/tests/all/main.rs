@@ -12,6 +12,7 @@ mod matching;
 mod paths;
 mod review;
 mod secrets;
+mod sources;
 mod support;
 mod targets;
 mod upstreams;

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use serde::Serialize;
 use serde_json::Value;
-use toolcell_policy::{Access, CompileLimits, Grants, NeedReview};
+use toolcell_policy::{Access, CompileLimits, Grants, Need, NeedReview};
 use toolcell_sandbox::{Component, contract};
 
 pub(crate) use self::survey::Survey;
@@ -17,7 +17,7 @@ use crate::catalog::visible_review;
 use crate::runtime::Runtime;
 use crate::visible::{make_visible, visible, visible_line};
 
-/// What a component says of itself, and what is wrong with that. All its text is safe to print.
+/// What a component says of itself, and what is wrong with that. All its text but `declared` is safe to print.
 #[derive(Clone, Debug, Default, Serialize)]
 #[non_exhaustive]
 pub struct Inspection {
@@ -39,6 +39,9 @@ pub struct Inspection {
     pub skipped: Vec<String>,
     /// What it asks for, each with the config line that would grant it.
     pub needs: Vec<NeedReview>,
+    /// The same, as the plugin wrote them.
+    #[serde(skip)]
+    pub declared: Vec<Need>,
     /// Why a host would not serve it. Empty if one would.
     pub errors: Vec<String>,
     /// What would hurt in use.
@@ -94,6 +97,7 @@ impl Runtime {
             tools: tools.map(|(_, tool)| InspectedTool::of(tool)).collect(),
             skipped: skipped.map(|(name, why)| visible_line(&format!("`{name:.100}`: {why:.400}"))).collect(),
             needs: declared(component),
+            declared: component.needs().unwrap_or_default().to_vec(),
             warnings: warnings::about(&survey),
             errors,
         }

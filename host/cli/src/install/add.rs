@@ -1,0 +1,176 @@
+//! `toolcell add`.
+
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use toolcell_policy::{Access, Capability, Config, Digest, Grants, Pin, Source, Standing, TrustedKey};
+use toolcell_runtime::{Inspection, default_config, visible_line};
+use toolcell_sources::{Cache, read_public_key};
+
+use super::candidate::{Candidate, Wanted, asks, review};
+use super::edit::{self, quoted};
+use super::files::Files;
+use super::grants::{GrantFlags, flag_for, interview};
+use super::publish::read_key_file;
+use super::{say, shown, terminal};
+use crate::{Result, host};
+
+const MAX_NAME: usize = 64;
+
+#[derive(clap::Args)]
+pub(crate) struct Add {
+    /// builtin:NAME, a .wasm file, https://… or oci://REGISTRY/REPOSITORY:TAG
+    source: String,
+    /// Its name in the config, which starts the name of each tool [default: its own]
+    #[arg(long)]
+    name: Option<String>,
+    /// Require a signature by this public key, now and at every load
+    #[arg(long, value_name = "FILE")]
+    key: Vec<PathBuf>,
+    /// Refuse any bytes but these
+    #[arg(long, value_name = "sha256:…")]
+    digest: Option<Digest>,
+    #[command(flatten)]
+    grants: GrantFlags,
+}
+
+impl Add {
+    pub(super) async fn run(self, named: Option<&Path>) -> Result {
+        let mut files = Files::read(named)?;
+        let (written, source) = files.source(&self.source)?;
+        let mut supplied = self.grants.supplied(&files)?;
+        let own_keys = self.keys(&source)?;
+        // With no file, looking must not leave a `state` directory here.
+        let config = files.text.as_deref().map_or_else(|| Ok(default_config()), |text| files.parse(text))?;
+        let is_builtin = matches!(source, Source::Builtin(_));
+        let keys = if own_keys.is_empty() && !is_builtin { &config.trusted_keys } else { &own_keys };
+        let wanted = Wanted { written: &written, source: &source, keys, digest: self.digest };
+        let candidate = Candidate::get(&host::without_plugins(&config)?, &stem(&written), &wanted).await?;
+        let (found, needs) = (&candidate.found, &candidate.found.declared);
+        let name = self.name.clone().unwrap_or_else(|| found.name.replace(|c| !is_for_names(c), "_"));
+        let before = files.text.clone().unwrap_or_else(|| served_without_a_file(&config, &name, &source));
+        check_name(&name, found, &edit::names(&before)?)?;
+        say(candidate.describe(&wanted))?;
+
+        let accepted = match self.grants.grant {
+            Some(extent) => needs.iter().filter(|need| extent.includes(need)).collect(),
+            None if terminal::is_present() => interview(needs, &mut supplied, &files)?,
+            None => {
+                return Err("nothing was changed, since there is no terminal to ask at; \
+                            consent with --grant all, --grant required or --grant none"
+                    .into());
+            }
+        };
+        let mut lines = vec![format!("source = {}", quoted(&written))];
+        if !own_keys.is_empty() {
+            let keys: Vec<_> = own_keys.iter().map(|key| format!("\"{key}\"")).collect();
+            lines.push(format!("trusted_keys = [{}]", keys.join(", ")));
+        }
+        lines.extend(supplied.grant_lines(needs, &accepted)?);
+        let text = edit::add(&before, &name, &lines)?;
+        let draft = files.parse_draft(&text)?;
+        let table =
+            draft.plugins.iter().find(|plugin| plugin.name == name).ok_or("the table was not added")?;
+        let lacks = self.lacks(found, &table.grants)?;
+
+        lines[0] = format!("source = {}", quoted(&shown(&written)));
+        say(format!("[plugins.{name}]\n{}\n", lines.join("\n")))?;
+        lacks.iter().try_for_each(say)?;
+        if files.text.is_none() {
+            say(note_on_a_new_file(&draft, &config, &name))?;
+        }
+        let path = files.path.display().to_string();
+        if self.grants.grant.is_none() && !terminal::confirm(&format!("Add this to {path}?"))? {
+            return say("Nothing was changed.").map(|()| ExitCode::FAILURE);
+        }
+        let mut lock = files.lock.clone();
+        lock.pins.remove(&name);
+        if !is_builtin {
+            Cache::of(&draft).put(&candidate.wasm)?;
+            lock.pins.insert(name.clone(), Pin { source: written, digest: candidate.digest });
+        }
+        files.commit(text, lock)?;
+        say(format!("Added `{name}` to {path}.")).map(|()| ExitCode::SUCCESS)
+    }
+
+    fn keys(&self, source: &Source) -> Result<Vec<TrustedKey>> {
+        if matches!(source, Source::Builtin(_)) && !self.key.is_empty() {
+            return Err("a built-in is not signed; leave out --key".into());
+        }
+        self.key.iter().map(|path| read_key_file(path, read_public_key)).collect()
+    }
+
+    /// A line for each need that is not met. It is an error if the flags and the plugin do not fit.
+    fn lacks(&self, found: &Inspection, grants: &Grants) -> Result<Vec<String>> {
+        let unused = Access::new(grants.clone(), found.declared.clone()).review().unused;
+        if let Some(unused) = unused.first().filter(|_| !found.is_plain) {
+            return Err(
+                format!("nothing was changed: the plugin does not ask for {unused}; leave it out").into()
+            );
+        }
+        let (mut notes, mut wanting) = (Vec::new(), Vec::new());
+        for need in found.declared.iter().filter(|need| review(need, grants).standing == Standing::Missing) {
+            let is_promised = !need.optional && self.grants.grant.is_some_and(|extent| extent.includes(need));
+            // Origins that the operator named stand in for those asked for.
+            let flag =
+                flag_for(need).filter(|_| is_promised && !matches!(need.capability, Capability::Http(_)));
+            wanting.extend(flag.map(|flag| format!("{} needs {}", asks(need), visible_line(&flag))));
+            notes.push(format!(
+                "Not granted: {}{}",
+                asks(need),
+                if need.optional { "" } else { ", which it needs" }
+            ));
+        }
+        if wanting.is_empty() {
+            Ok(notes)
+        } else {
+            Err(format!("nothing was changed: {}", wanting.join("; ")).into())
+        }
+    }
+}
+
+/// A file serves only what it lists, so a new one starts with what was served until now.
+fn served_without_a_file(config: &Config, name: &str, source: &Source) -> String {
+    let others = config.plugins.iter().filter(|plugin| plugin.name != name || plugin.source != *source);
+    others.map(|plugin| format!("[plugins.{0}]\nsource = \"builtin:{0}\"\n\n", plugin.name)).collect()
+}
+
+fn note_on_a_new_file(draft: &Config, before: &Config, name: &str) -> String {
+    let kept: Vec<_> =
+        draft.plugins.iter().map(|plugin| plugin.name.as_str()).filter(|it| *it != name).collect();
+    let mut note = format!(
+        "The new file also lists what is served without one: {}.\nWith it, `state` is {} in place of {}.",
+        kept.join(", "),
+        draft.state.display(),
+        before.state.display()
+    );
+    if host::upstreams_from_environment().is_ok_and(|upstreams| !upstreams.is_empty()) {
+        note +=
+            "\nWith it, upstreams no longer come from the environment: give each an [upstreams.NAME] table.";
+    }
+    note
+}
+
+fn check_name(name: &str, found: &Inspection, taken: &[String]) -> Result<()> {
+    let is_too_long = |tool: &str| tool.replace('-', "_") != name && name.len() + 1 + tool.len() > MAX_NAME;
+    if name.is_empty() || name.len() > MAX_NAME || !name.chars().all(is_for_names) {
+        Err("a name is 1 to 64 letters, digits, `_` and `-`; give one with --name".into())
+    } else if taken.iter().any(|other| other == name) {
+        Err(format!("there is a plugin `{name}` already; use `toolcell update {name}`, or another --name")
+            .into())
+    } else if let Some(tool) = found.tools.iter().find(|tool| is_too_long(&tool.name)) {
+        Err(format!("`{name}_{}` is over 64 characters; give a shorter --name", tool.name).into())
+    } else {
+        Ok(())
+    }
+}
+
+fn is_for_names(c: char) -> bool {
+    c.is_ascii_alphanumeric() || c == '_' || c == '-'
+}
+
+/// The name of the file or the repository.
+fn stem(source: &str) -> String {
+    let last = source.split(['?', '@']).next().and_then(|path| path.rsplit('/').next()).unwrap_or_default();
+    last.trim_start_matches("builtin:").split(['.', ':']).next().unwrap_or_default().to_owned()
+}

@@ -1,0 +1,104 @@
+//! A component that has been fetched and looked at, and has no access yet.
+
+use std::sync::Arc;
+
+use toolcell_policy::{Access, CompileLimits, Config, Digest, Grants, Need, NeedReview, Source, TrustedKey};
+use toolcell_runtime::{InspectedTool, Inspection, Runtime, visible_line};
+use toolcell_sources::{fetch, is_signed, verify};
+
+use super::{Failed, shown};
+use crate::Result;
+use crate::inspect::field;
+
+pub(super) struct Candidate {
+    pub(super) wasm: Arc<[u8]>,
+    pub(super) digest: Digest,
+    pub(super) found: Inspection,
+    signer: Option<TrustedKey>,
+}
+
+/// Where a component is, and what it must satisfy.
+pub(super) struct Wanted<'a> {
+    pub(super) written: &'a str,
+    pub(super) source: &'a Source,
+    pub(super) keys: &'a [TrustedKey],
+    pub(super) digest: Option<Digest>,
+}
+
+impl Candidate {
+    /// `name` is for a component that has none of its own.
+    pub(super) async fn get(runtime: &Runtime, name: &str, wanted: &Wanted<'_>) -> Result<Self> {
+        let fail = |reason: String| Failed(format!("{}: {reason}", shown(wanted.written)));
+        let config: &Config = runtime.config();
+        let wasm: Arc<[u8]> = fetch(config, wanted.source).await.map_err(|it| fail(it.to_string()))?.into();
+        let digest = Digest::of(&wasm);
+        if let Some(expected) = wanted.digest.filter(|expected| *expected != digest) {
+            return Err(
+                fail(format!("it is {digest}, and --digest asks for {expected}; review it again")).into()
+            );
+        }
+        // Before anything of it is compiled or run.
+        let signer = verify(&wasm, wanted.keys).map_err(|error| fail(error.to_string()))?;
+        let is_builtin = matches!(wanted.source, Source::Builtin(_));
+        let limits = if is_builtin { CompileLimits::default() } else { config.compile };
+        let found = runtime.inspect(name, Arc::clone(&wasm), limits).await;
+        if !found.errors.is_empty() {
+            return Err(fail(format!("it would not load: {}", found.errors.join("; "))).into());
+        }
+        Ok(Self { wasm, digest, found, signer })
+    }
+
+    /// What it is, and who vouches for it.
+    pub(super) fn heading(&self, wanted: &Wanted<'_>) -> Vec<String> {
+        let signed = match self.signer {
+            Some(key) => format!("by the trusted key {key}"),
+            None if matches!(wanted.source, Source::Builtin(_)) => "it is part of toolcell".to_owned(),
+            None if is_signed(&self.wasm) => "not checked: no key is trusted for it".to_owned(),
+            None => "no".to_owned(),
+        };
+        vec![
+            field("source", &shown(wanted.written)),
+            field("digest", &self.digest.to_string()),
+            field("signed", &signed),
+        ]
+    }
+
+    pub(super) fn describe(&self, wanted: &Wanted<'_>) -> String {
+        let found = &self.found;
+        let mut lines = vec![format!("plugin {} {}", found.name, found.version).trim_end().to_owned()];
+        lines.extend(self.heading(wanted));
+        lines.extend((!found.description.is_empty()).then(|| field("about", &found.description)));
+        lines.extend(found.tools.iter().map(|tool| field("tool", &describe_tool(tool))));
+        for warning in &found.warnings {
+            let tool = warning.tool.as_ref().map(|tool| format!("`{tool}`: ")).unwrap_or_default();
+            lines.push(field("warning", &format!("{tool}{}", warning.message)));
+        }
+        // Last, so that no long description can scroll it out of sight.
+        lines.extend(found.declared.iter().map(|need| field("asks for", &describe_need(need))));
+        if found.is_plain {
+            lines.push(field("asks for", "a plain component cannot say, so it has all that is granted"));
+        } else if found.declared.is_empty() {
+            lines.push(field("asks for", "nothing"));
+        }
+        lines.join("\n") + "\n"
+    }
+}
+
+pub(super) fn describe_tool(tool: &InspectedTool) -> String {
+    let hints = if tool.hints.is_empty() { String::new() } else { format!(" ({})", tool.hints.join(", ")) };
+    format!("{}{hints}\n{}", tool.name, tool.description).trim_end().to_owned()
+}
+
+pub(super) fn describe_need(need: &Need) -> String {
+    let optional = if need.optional { " (optional)" } else { "" };
+    format!("{}{optional}\nit says: {:.500}", asks(need), visible_line(&need.reason))
+}
+
+/// In full: a rule that was cut short could hide its widest part.
+pub(super) fn asks(need: &Need) -> String {
+    visible_line(&review(need, &Grants::default()).asks)
+}
+
+pub(super) fn review(need: &Need, grants: &Grants) -> NeedReview {
+    Access::new(grants.clone(), vec![need.clone()]).review().needs.remove(0)
+}

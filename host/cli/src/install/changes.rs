@@ -1,0 +1,126 @@
+//! What differs between two versions of a plugin.
+
+use serde_json::{Value, json};
+use similar::{ChangeTag, TextDiff};
+use toolcell_policy::{Need, PluginConfig, Standing};
+use toolcell_runtime::{InspectedTool, Inspection, visible_line};
+
+use super::candidate::{asks, describe_need, describe_tool, review};
+use crate::inspect::field;
+
+#[derive(Default)]
+pub(super) struct Changes {
+    pub(super) lines: Vec<String>,
+    /// Whether the new version could do something that the old one could not.
+    pub(super) asks_for_more: bool,
+}
+
+impl Changes {
+    pub(super) fn between(old: &Inspection, new: &Inspection, plugin: &PluginConfig) -> Self {
+        let mut changes = Self::default();
+        changes.text("its name", &old.name, &new.name);
+        changes.text("its version", &old.version, &new.version);
+        changes.text("its description", &old.description, &new.description);
+        changes.tools(old, new);
+        // Last, so that no long description can scroll it out of sight.
+        changes.approvals(old, new, plugin);
+        changes.needs(old, new, plugin);
+        changes
+    }
+
+    fn tools(&mut self, old: &Inspection, new: &Inspection) {
+        for tool in old.tools.iter().filter(|tool| same_tool(new, tool).is_none()) {
+            self.lines.push(field("tool gone", &tool.name));
+        }
+        for tool in &new.tools {
+            let Some(was) = same_tool(old, tool) else {
+                self.lines.push(field(
+                    "new tool",
+                    &format!("{}\ninput: {}", describe_tool(tool), tool.input_schema),
+                ));
+                continue;
+            };
+            for ((what, was), (_, is)) in parts(was).iter().zip(&parts(tool)) {
+                self.text(&format!("the {what} of `{}`", tool.name), was, is);
+            }
+        }
+    }
+
+    /// Unless the config lists the tools that wait for a person, the plugin's own hint decides.
+    fn approvals(&mut self, old: &Inspection, new: &Inspection, plugin: &PluginConfig) {
+        let waits = |tool: &InspectedTool| plugin.approval.is_none() && tool.hints.contains(&"destructive");
+        for tool in new.tools.iter().filter(|tool| !waits(tool) && same_tool(old, tool).is_some_and(waits)) {
+            self.more(&format!(
+                "`{}` no longer says that it is destructive, so it would run unapproved",
+                tool.name
+            ));
+        }
+    }
+
+    fn needs(&mut self, old: &Inspection, new: &Inspection, plugin: &PluginConfig) {
+        let covers = |version: &Inspection, need: &Need| {
+            version.declared.iter().any(|declared| declared.capability.covers(&need.capability))
+        };
+        for need in old.declared.iter().filter(|need| !new.is_plain && !covers(new, need)) {
+            self.lines.push(field("gives up", &asks(need)));
+        }
+        let (known, added): (Vec<_>, Vec<_>) = new.declared.iter().partition(|need| covers(old, need));
+        let described: Vec<_> = old.declared.iter().map(describe_need).collect();
+        for need in known.into_iter().map(describe_need).filter(|need| !described.contains(need)) {
+            self.lines.push(field("now asks", &need));
+        }
+        for need in added {
+            let review = review(need, &plugin.grants);
+            let effect = match (review.standing, review.fix) {
+                (Standing::Granted, _) => "the config grants this, so it would have it at once".to_owned(),
+                (Standing::Narrowed, _) => {
+                    "the config grants part of this, which it would have at once".to_owned()
+                }
+                (Standing::Missing, Some(fix)) => format!("not granted; to grant it: {}", visible_line(&fix)),
+                (Standing::Missing, None) => "not granted".to_owned(),
+            };
+            self.more(&format!("{}\n{effect}", describe_need(need)));
+        }
+        if new.is_plain && !old.is_plain {
+            self.more("it is a plain component, so it would have all that is granted");
+        }
+    }
+
+    fn more(&mut self, text: &str) {
+        self.asks_for_more = true;
+        self.lines.push(field("ASKS MORE", text));
+    }
+
+    fn text(&mut self, what: &str, old: &str, new: &str) {
+        if old == new {
+            return;
+        }
+        let (old, new, mut text) = (format!("{old}\n"), format!("{new}\n"), what.to_owned());
+        let diff = TextDiff::configure().timeout(std::time::Duration::from_secs(1)).diff_lines(&old, &new);
+        for change in diff.grouped_ops(2).iter().flatten().flat_map(|op| diff.iter_changes(op)) {
+            let sign = match change.tag() {
+                ChangeTag::Delete => '-',
+                ChangeTag::Insert => '+',
+                ChangeTag::Equal => ' ',
+            };
+            text += &format!("\n{sign} {}", change.value().trim_end());
+        }
+        self.lines.push(field("changed", &text));
+    }
+}
+
+fn same_tool<'a>(version: &'a Inspection, tool: &InspectedTool) -> Option<&'a InspectedTool> {
+    version.tools.iter().find(|other| other.name == tool.name)
+}
+
+fn parts(tool: &InspectedTool) -> [(&'static str, String); 6] {
+    let pretty = |value: Value| format!("{value:#}");
+    [
+        ("description", tool.description.clone()),
+        ("hints", if tool.hints.is_empty() { "none".to_owned() } else { tool.hints.join(", ") }),
+        ("input schema", pretty(json!(tool.input_schema))),
+        ("examples", pretty(json!(tool.input_examples))),
+        ("output schema", pretty(json!(tool.output_schema))),
+        ("parameters", pretty(json!(tool.parameters_schema))),
+    ]
+}

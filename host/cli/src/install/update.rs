@@ -1,0 +1,150 @@
+//! `toolcell update`.
+
+use std::path::Path;
+use std::process::ExitCode;
+
+use toolcell_policy::{Digest, Pin, PluginConfig, Source};
+use toolcell_runtime::{Inspection, Runtime};
+use toolcell_sources::{Cache, fetch_pinned};
+
+use super::candidate::{Candidate, Wanted};
+use super::changes::Changes;
+use super::files::Files;
+use super::{edit, report_failure, say, terminal};
+use crate::inspect::field;
+use crate::{Result, host};
+
+#[derive(clap::Args)]
+pub(crate) struct Update {
+    /// The plugin [default: each that is pinned or remote]
+    name: Option<String>,
+    /// Consent to updates that ask for no more access
+    #[arg(long, short)]
+    yes: bool,
+    /// Consent to this plugin's update even if it asks for more. No grant is added
+    #[arg(long, requires = "name")]
+    accept_more_access: bool,
+    /// Move it to another tag, address or file
+    #[arg(long, requires = "name")]
+    source: Option<String>,
+    /// Refuse any bytes but these, such as those that an earlier run showed
+    #[arg(long, requires = "name", value_name = "sha256:…")]
+    digest: Option<Digest>,
+}
+
+impl Update {
+    pub(super) async fn run(self, named: Option<&Path>) -> Result {
+        let mut files = Files::read(named)?;
+        let config = files.parse(files.existing_text()?)?;
+        let is_chosen = |plugin: &&PluginConfig| match &self.name {
+            Some(name) => plugin.name == *name,
+            None => {
+                plugin.provenance.pin.is_some() || matches!(plugin.source, Source::Oci(_) | Source::Web(_))
+            }
+        };
+        let chosen: Vec<_> = config.plugins.iter().filter(is_chosen).collect();
+        match &self.name {
+            _ if !chosen.is_empty() => {}
+            Some(name) => {
+                return Err(files.no_such_plugin(name, config.plugins.iter().map(|it| &*it.name)).into());
+            }
+            None => say("No plugin is pinned or remote, so there is nothing to update.")?,
+        }
+        let (runtime, mut code) = (host::without_plugins(&config)?, ExitCode::SUCCESS);
+        for plugin in chosen {
+            // One that is held or cannot be fetched does not hold up the rest.
+            if self.update(&runtime, &mut files, plugin).await.or_else(report_failure)? != ExitCode::SUCCESS {
+                code = ExitCode::FAILURE;
+            }
+        }
+        Ok(code)
+    }
+
+    async fn update(&self, runtime: &Runtime, files: &mut Files, plugin: &PluginConfig) -> Result {
+        let (name, provenance) = (&plugin.name, &plugin.provenance);
+        let (written, source) = match &self.source {
+            Some(typed) => files.source(typed)?,
+            None => (provenance.written_source.clone(), plugin.source.clone()),
+        };
+        if [&source, &plugin.source].iter().any(|source| matches!(source, Source::Builtin(_))) {
+            return Err(
+                "a built-in changes only with toolcell itself; to replace one, use `remove` and `add`".into(),
+            );
+        }
+        let wanted = Wanted {
+            written: &written,
+            source: &source,
+            keys: &provenance.trusted_keys,
+            digest: self.digest,
+        };
+        let new = Candidate::get(runtime, name, &wanted).await?;
+        let cache = Cache::of(runtime.config());
+        let pin = Pin { source: written.clone(), digest: new.digest };
+        let is_moved = written != provenance.written_source;
+        if provenance.pin.as_ref() == Some(&pin) && !is_moved {
+            cache.put(&new.wasm)?;
+            return say(format!("`{name}` is up to date.")).map(|()| ExitCode::SUCCESS);
+        }
+        let is_same_code = provenance.pin.as_ref().is_some_and(|old| old.digest == new.digest);
+        let old = if is_same_code { Some(new.found.clone()) } else { pinned(runtime, files, plugin).await };
+        let mut lines = vec![format!("plugin {name}")];
+        lines.extend(new.heading(&wanted));
+        lines.extend(provenance.pin.as_ref().map(|old| field("was", &old.digest.to_string())));
+        let mut changes =
+            Changes::between(old.as_ref().unwrap_or(&Inspection::default()), &new.found, plugin);
+        if old.is_none() && provenance.pin.is_some() {
+            changes.asks_for_more = true;
+            changes.lines.push(field(
+                "UNKNOWN",
+                "the pinned version cannot be had to compare with, so all of this is new",
+            ));
+        } else if changes.lines.is_empty() && !is_same_code {
+            changes.lines.push(field("changed", "its code, but not its tools or what it asks for"));
+        }
+        lines.append(&mut changes.lines);
+        say(lines.join("\n"))?;
+        if !self.consents(name, changes.asks_for_more, new.digest)? {
+            return Ok(ExitCode::FAILURE);
+        }
+        let text = files.existing_text()?;
+        let text = if is_moved { edit::set_source(text, name, &written)? } else { text.to_owned() };
+        let mut lock = files.lock.clone();
+        lock.pins.insert(name.clone(), pin);
+        cache.put(&new.wasm)?;
+        files.commit(text, lock)?;
+        say(format!("Updated `{name}`.")).map(|()| ExitCode::SUCCESS)
+    }
+
+    /// If not, it has said what would.
+    fn consents(&self, name: &str, asks_for_more: bool, digest: Digest) -> Result<bool> {
+        if self.accept_more_access || (self.yes && !asks_for_more) {
+            return Ok(true);
+        }
+        if !self.yes && terminal::is_present() {
+            let is_given = if asks_for_more {
+                let question = format!("`{name}` asks for more access. Type `accept` to update it:");
+                terminal::ask(&question)?.is_some_and(|answer| answer == "accept")
+            } else {
+                terminal::confirm(&format!("Update `{name}`?"))?
+            };
+            return if is_given { Ok(true) } else { say(format!("Held `{name}`.")).map(|()| false) };
+        }
+        let (why, flag) = match asks_for_more {
+            true => ("it asks for more access", "--accept-more-access"),
+            false => ("there is no terminal to ask at", "--yes"),
+        };
+        let source = if self.source.is_some() { " --source …" } else { "" };
+        say(format!(
+            "Held `{name}`: {why}. To consent: toolcell update {name}{source} {flag} --digest {digest}"
+        ))?;
+        Ok(false)
+    }
+}
+
+/// The version that the lock file pins, if its bytes can still be had.
+async fn pinned(runtime: &Runtime, files: &Files, plugin: &PluginConfig) -> Option<Inspection> {
+    let (config, pin) = (runtime.config(), plugin.provenance.pin.as_ref()?);
+    let source = Source::parse(&pin.source, &files.path).unwrap_or_else(|_| plugin.source.clone());
+    let wasm = fetch_pinned(config, &source, pin.digest).await.ok()?;
+    Some(runtime.inspect(&plugin.name, wasm.into(), config.compile).await).filter(|old| old.errors.is_empty())
+}

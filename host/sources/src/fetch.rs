@@ -1,0 +1,82 @@
+//! Gets the bytes of each kind of source.
+
+use std::io::Read;
+use std::path::Path;
+
+use toolcell_policy::{Config, Digest, Source, nearest};
+
+use crate::registry::Registry;
+use crate::web::Web;
+use crate::{Cache, Result, SourceError, artifact};
+
+/// What `source` holds now.
+pub async fn fetch(config: &Config, source: &Source) -> Result<Vec<u8>> {
+    let limit = config.compile.size;
+    match source {
+        Source::Builtin(name) => builtin(name).map(<[u8]>::to_vec),
+        Source::File(path) => read_file(path, limit),
+        Source::Web(url) => Web::new(config, url)?.download(url, limit).await,
+        Source::Oci(reference) => {
+            let registry = Registry::open(config, reference, "pull").await?;
+            let digest = artifact::component_in(&registry.manifest().await?, limit)?;
+            expect(digest, registry.blob(digest, limit).await?)
+        }
+    }
+}
+
+/// The bytes that have `digest`: from the cache, or else from `source` and into the cache.
+pub async fn fetch_pinned(config: &Config, source: &Source, digest: Digest) -> Result<Vec<u8>> {
+    let cache = Cache::of(config);
+    if let Some(wasm) = cache.get(digest) {
+        return Ok(wasm);
+    }
+    let wasm = match source {
+        // Not by its tag, which may have moved on.
+        Source::Oci(reference) => {
+            Registry::open(config, reference, "pull").await?.blob(digest, config.compile.size).await?
+        }
+        _ => fetch(config, source).await?,
+    };
+    let wasm = expect(digest, wasm)?;
+    cache.put(&wasm)?;
+    Ok(wasm)
+}
+
+/// Publishes `wasm` at `reference`, which has no `oci://`. Gives the digest of the manifest.
+pub async fn push(config: &Config, reference: &str, wasm: Vec<u8>) -> Result<Digest> {
+    let (manifest, blobs) = artifact::pack(wasm)?;
+    let registry = Registry::open(config, reference, "pull,push").await?;
+    let digest = Digest::of(&manifest);
+    registry.publish(manifest, blobs).await?;
+    Ok(digest)
+}
+
+/// Reads one byte past `limit`, so that the sandbox can refuse it without the rest being read.
+pub fn read_file(path: &Path, limit: u64) -> Result<Vec<u8>> {
+    let read = || {
+        if !path.metadata()?.is_file() {
+            return Err(std::io::Error::other("it is not a file"));
+        }
+        let mut wasm = Vec::new();
+        std::fs::File::open(path)?.take(limit + 1).read_to_end(&mut wasm)?;
+        Ok(wasm)
+    };
+    read().map_err(|source| SourceError::Unreadable { path: path.to_owned(), source })
+}
+
+pub(crate) fn expect(expected: Digest, bytes: Vec<u8>) -> Result<Vec<u8>> {
+    let found = Digest::of(&bytes);
+    if found == expected { Ok(bytes) } else { Err(SourceError::Tampered { expected, found }) }
+}
+
+fn builtin(name: &str) -> Result<&'static [u8]> {
+    let names = || toolcell_builtins::ALL.iter().map(|builtin| builtin.name);
+    let found = toolcell_builtins::ALL.iter().find(|builtin| builtin.name == name);
+    found.map(|builtin| builtin.wasm).ok_or_else(|| {
+        let hint = match nearest(name, names()) {
+            Some(guess) => format!("did you mean `builtin:{guess}`?"),
+            None => format!("there are {}", names().collect::<Vec<_>>().join(", ")),
+        };
+        SourceError::NoBuiltin { name: name.to_owned(), hint }
+    })
+}

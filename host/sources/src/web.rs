@@ -1,0 +1,101 @@
+//! An HTTP client whose every request is bounded in time, size and where it may lead.
+
+use std::error::Error;
+use std::path::Path;
+use std::time::Duration;
+
+use reqwest::{Certificate, Client, Method, RequestBuilder, Response, Url, redirect};
+use toolcell_policy::{Config, is_loopback, may_follow};
+
+use crate::{Result, SourceError};
+
+const SILENCE: Duration = Duration::from_secs(30);
+const WHOLE_REQUEST: Duration = Duration::from_mins(5);
+const MAX_REDIRECTS: usize = 5;
+
+pub(crate) struct Web {
+    client: Client,
+    /// The host and port, which is all of a URL that is safe to show.
+    pub(crate) server: String,
+}
+
+impl Web {
+    pub(crate) fn new(config: &Config, url: &Url) -> Result<Self> {
+        let redirects = redirect::Policy::custom(|attempt| {
+            let trail = attempt.previous();
+            if trail.len() <= MAX_REDIRECTS && trail.iter().all(|from| may_follow(from, attempt.url())) {
+                attempt.follow()
+            } else {
+                attempt.error("refused")
+            }
+        });
+        let builder = Client::builder()
+            .user_agent(concat!("toolcell/", env!("CARGO_PKG_VERSION")))
+            .redirect(redirects)
+            // It would carry a token in the query on to the next server.
+            .referer(false)
+            .connect_timeout(SILENCE)
+            .timeout(WHOLE_REQUEST)
+            .tls_certs_merge(config.ca_file.as_deref().map(read_roots).transpose()?.unwrap_or_default());
+        let builder = if is_loopback(url) { builder.no_proxy() } else { builder };
+        let server = url.authority().to_owned();
+        Ok(Self { client: builder.build().map_err(|error| failure(&server, error))?, server })
+    }
+
+    pub(crate) fn request(&self, method: Method, url: Url) -> RequestBuilder {
+        self.client.request(method, url)
+    }
+
+    pub(crate) async fn send(&self, request: RequestBuilder) -> Result<Response> {
+        request.send().await.map_err(|error| failure(&self.server, error))
+    }
+
+    pub(crate) fn succeeded(&self, response: Response) -> Result<Response> {
+        match response.status() {
+            status if status.is_success() => Ok(response),
+            status => Err(SourceError::Status { server: self.server.clone(), status }),
+        }
+    }
+
+    /// None if it is over `limit`.
+    pub(crate) async fn body(&self, mut response: Response, limit: u64) -> Result<Option<Vec<u8>>> {
+        let stalled =
+            |_| SourceError::Network { server: self.server.clone(), reason: "it fell silent".into() };
+        let mut body = Vec::new();
+        while body.len() as u64 <= limit && response.content_length() <= Some(limit) {
+            let chunk = tokio::time::timeout(SILENCE, response.chunk()).await.map_err(stalled)?;
+            match chunk.map_err(|error| failure(&self.server, error))? {
+                Some(chunk) => body.extend_from_slice(&chunk),
+                None => return Ok(Some(body)),
+            }
+        }
+        Ok(None)
+    }
+
+    pub(crate) async fn download(&self, url: &Url, limit: u64) -> Result<Vec<u8>> {
+        let response = self.succeeded(self.send(self.request(Method::GET, url.clone())).await?)?;
+        self.body(response, limit).await?.ok_or(SourceError::TooLarge(limit))
+    }
+}
+
+fn failure(server: &str, error: reqwest::Error) -> SourceError {
+    let (server, error) = (server.to_owned(), error.without_url());
+    if error.is_redirect() {
+        return SourceError::Misled { server };
+    }
+    let causes = std::iter::successors(Some(&error as &dyn Error), |error| (*error).source());
+    SourceError::Network { server, reason: causes.last().map(ToString::to_string).unwrap_or_default() }
+}
+
+fn read_roots(path: &Path) -> Result<Vec<Certificate>> {
+    let fail = |reason: String| SourceError::CaFile { path: path.to_owned(), reason };
+    let bytes = std::fs::read(path).map_err(|error| fail(error.to_string()))?;
+    let roots = Certificate::from_pem_bundle(tidy(&bytes).as_bytes()).ok().filter(|roots| !roots.is_empty());
+    roots.ok_or_else(|| fail("no certificate can be read from it".into()))
+}
+
+/// PEM parsers pass over a block that is indented or has a byte-order mark.
+pub(crate) fn tidy(bytes: &[u8]) -> String {
+    let text = String::from_utf8_lossy(bytes).replace('\u{feff}', "");
+    text.lines().map(str::trim).filter(|line| !line.is_empty()).flat_map(|line| [line, "\n"]).collect()
+}
