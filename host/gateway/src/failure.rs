@@ -129,7 +129,7 @@ impl Failure {
 impl From<StoreError> for Failure {
     fn from(error: StoreError) -> Self {
         tracing::error!("the journal failed: {error}");
-        let message = "The host cannot use its journal. Its log says why.";
-        Self::new(StatusCode::INTERNAL_SERVER_ERROR, "journal_unavailable", message)
+        let message = "The host cannot use its journal. Its log says why. Try again later.";
+        Self::new(StatusCode::SERVICE_UNAVAILABLE, "journal_unavailable", message)
     }
 }

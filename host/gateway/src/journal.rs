@@ -80,6 +80,15 @@ impl Writes {
     }
 }
 
+/// A key that must have this value, or none, for a write to be made.
+pub(crate) struct Guard(String, Vec<u8>);
+
+impl Guard {
+    pub(crate) fn new(key: Key, value: &impl Serialize) -> Self {
+        Self(key.0, encode(value))
+    }
+}
+
 impl<'a> Journal<'a> {
     pub(crate) fn of(setup: &'a Setup<'_>, caller: &Caller) -> Self {
         let (quota, keep) = (setup.limits.journal_size, setup.limits.journal_keep);
@@ -100,6 +109,21 @@ impl<'a> Journal<'a> {
 
     pub(crate) async fn write(&self, writes: Writes) -> Result<(), Failure> {
         Ok(self.store.write(&self.shelf, writes.0).await?)
+    }
+
+    /// A value, and the guard that stops a write if another has changed it since.
+    pub(crate) async fn read_guarded<T: DeserializeOwned>(
+        &self,
+        key: &Key,
+    ) -> Result<(Option<T>, Guard), Failure> {
+        let bytes =
+            self.store.read(&self.shelf, vec![key.0.clone()]).await?.pop().flatten().unwrap_or_default();
+        Ok((serde_json::from_slice(&bytes).ok(), Guard(key.0.clone(), bytes)))
+    }
+
+    /// Says whether it wrote.
+    pub(crate) async fn write_guarded(&self, guard: Guard, writes: Writes) -> Result<bool, Failure> {
+        Ok(self.store.write_unless_changed(&self.shelf, (guard.0, guard.1), writes.0).await?)
     }
 
     /// Stores `value` only if `key` has none, and says whether it did.

@@ -6,7 +6,7 @@ use std::time::{Duration, SystemTime};
 
 use serde_json::{Value, json};
 use toolcell_policy::Config;
-use toolcell_store::{Approval, Record, Sqlite, Store};
+use toolcell_store::{Approval, Postgres, Record, Sqlite, Store, StoreError};
 
 use crate::runtime::StartError;
 
@@ -14,7 +14,13 @@ use crate::runtime::StartError;
 pub async fn open_store(config: &Config) -> Result<Arc<dyn Store>, StartError> {
     let created = std::fs::DirBuilder::new().recursive(true).mode(0o700).create(&config.state);
     created.map_err(|source| StartError::State { path: config.state.clone(), source })?;
-    Ok(Arc::new(Sqlite::open(&config.state.join("toolcell.db"))?))
+    let Some(url) = &config.database else {
+        return Ok(Arc::new(Sqlite::open(&config.state.join("toolcell.db"))?));
+    };
+    let tls = toolcell_sandbox::tls_config(config.ca_file.as_deref())
+        .await
+        .map_err(|error| StoreError::Connect(error.to_string()))?;
+    Ok(Arc::new(Postgres::open(url.expose_secret(), tls).await?))
 }
 
 /// One line of `toolcell audit --json`.

@@ -31,6 +31,14 @@ pub trait Journal: Send + Sync {
     /// Sets the keys together. A value that is larger than the whole quota leaves its key as it was.
     async fn write(&self, shelf: &Shelf, entries: Vec<(String, Vec<u8>)>) -> Result<(), StoreError>;
 
+    /// Like `write`, unless the key of `seen` now has a value other than that of `seen`. Says whether it wrote.
+    async fn write_unless_changed(
+        &self,
+        shelf: &Shelf,
+        seen: (String, Vec<u8>),
+        entries: Vec<(String, Vec<u8>)>,
+    ) -> Result<bool, StoreError>;
+
     /// Sets a key only if it has no value, and says whether it did. This does survive a power cut.
     async fn claim(&self, shelf: &Shelf, key: String, value: Vec<u8>) -> Result<bool, StoreError>;
 

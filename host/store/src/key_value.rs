@@ -10,7 +10,7 @@ const MAX_KEY_BYTES: usize = 1024;
 const MAX_BUCKET_BYTES: usize = 128;
 const MAX_VALUE_BYTES: usize = 4 << 20;
 const MAX_BATCH_KEYS: usize = 1000;
-const MAX_BATCH_BYTES: usize = 16 << 20;
+pub(crate) const MAX_BATCH_BYTES: usize = 16 << 20;
 pub(crate) const PAGE_KEYS: usize = 1000;
 
 /// Charged for each entry, so that empty ones cannot fill the disk.

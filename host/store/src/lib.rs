@@ -6,6 +6,7 @@ mod approvals;
 mod audit;
 mod journal;
 mod key_value;
+mod postgres;
 mod sqlite;
 
 use std::path::PathBuf;
@@ -15,11 +16,13 @@ pub use approvals::{Approval, Approvals, Decision};
 pub use audit::{Audit, Cursor, Filter, Record};
 pub use journal::{Journal, Shelf};
 pub use key_value::{Bucket, Change, KeyPage, KeyValue, KvError};
+pub use postgres::Postgres;
 pub use sqlite::Sqlite;
 
 /// A database, with every kind of data.
 pub trait Store: KeyValue + Journal + Audit + Approvals {}
 
+impl Store for Postgres {}
 impl Store for Sqlite {}
 
 /// The database failed. The text is for the operator, never for a guest or a model.
@@ -37,6 +40,12 @@ pub enum StoreError {
     /// A later toolcell wrote it.
     #[error("the database {} is from a newer toolcell; upgrade, or point `state` elsewhere", .0.display())]
     TooNew(PathBuf),
+    /// PostgreSQL could not be reached, or brought to the current schema.
+    #[error("cannot open the PostgreSQL `database`: {0}")]
+    Connect(String),
+    /// A later toolcell wrote PostgreSQL's schema.
+    #[error("the PostgreSQL `database` is from a newer toolcell; upgrade, or name another database")]
+    SchemaTooNew,
     /// A statement failed.
     #[error("the database failed: {0}")]
     Query(#[source] Box<dyn std::error::Error + Send + Sync>),

@@ -51,6 +51,24 @@ impl Journal for Sqlite {
         .await
     }
 
+    async fn write_unless_changed(
+        &self,
+        shelf: &Shelf,
+        (key, seen): (String, Vec<u8>),
+        entries: Vec<(String, Vec<u8>)>,
+    ) -> Result<bool, StoreError> {
+        let shelf = shelf.clone();
+        self.run(move |connection| {
+            Ok(change_unsynced(connection, |connection| {
+                if find(connection, &shelf, &key)?.is_some_and(|(_, _, value)| value != seen) {
+                    return Ok(false);
+                }
+                entries.iter().try_for_each(|(key, value)| put(connection, &shelf, key, value)).map(|()| true)
+            })?)
+        })
+        .await
+    }
+
     async fn claim(&self, shelf: &Shelf, key: String, value: Vec<u8>) -> Result<bool, StoreError> {
         let shelf = shelf.clone();
         self.run(move |connection| {

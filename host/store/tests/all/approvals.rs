@@ -10,6 +10,8 @@ macro_rules! suite {
         crate::support::tests!(approvals, $database;
             equal_requests_share_an_approval_and_a_caller_has_only_so_many,
             a_decision_is_made_once_and_taken_once,
+            concurrent_requests_do_not_pass_a_callers_limit,
+            any_text_can_be_an_id_or_a_note,
             an_expired_approval_is_gone
         );
     };
@@ -65,4 +67,24 @@ pub(crate) async fn an_expired_approval_is_gone(database: &impl Database) {
     assert!(store.pending().await.unwrap().is_empty() && !store.decide("1", true, "").await.unwrap());
     assert_eq!(store.take("1").await.unwrap(), Decision::Gone);
     assert_eq!(store.ask("x".into(), approval("2", "c"), 1).await.unwrap().unwrap(), "2");
+}
+
+pub(crate) async fn concurrent_requests_do_not_pass_a_callers_limit(database: &impl Database) {
+    let stores = [database.connect_all().await, database.connect_all().await];
+    let mut askers = tokio::task::JoinSet::new();
+    for (n, store) in (0..20).zip(stores.iter().cycle().cloned()) {
+        askers.spawn(async move {
+            store.ask((n / 2).to_string(), approval(&n.to_string(), "c"), 3).await.unwrap()
+        });
+    }
+    let admitted = askers.join_all().await.into_iter().flatten().count();
+    assert_eq!((admitted, stores[0].pending().await.unwrap().len()), (6, 3));
+}
+
+pub(crate) async fn any_text_can_be_an_id_or_a_note(database: &impl Database) {
+    let (store, odd) = (database.connect_all().await, "é\0\u{1}0");
+    assert_eq!((store.approval(odd).await.unwrap(), store.take(odd).await.unwrap()), (None, Decision::Gone));
+    store.ask("x".into(), approval("1", "c"), 1).await.unwrap();
+    assert!(store.decide("1", false, odd).await.unwrap());
+    assert_eq!(store.take("1").await.unwrap(), Decision::Refused(odd.into()));
 }

@@ -12,6 +12,8 @@ macro_rules! suite {
         crate::support::tests!(audit, $database;
             a_started_record_is_finished_in_its_place,
             records_are_filtered_and_paged_in_both_directions,
+            any_text_is_recorded_and_found,
+            a_reader_that_follows_concurrent_writers_misses_nothing,
             the_oldest_records_go_by_age_and_by_size
         );
     };
@@ -83,4 +85,31 @@ pub(crate) async fn the_oldest_records_go_by_age_and_by_size(database: &impl Dat
     audit.append([ended].into(), false).await.unwrap();
     audit.prune(day, 3 * size as u64).await.unwrap();
     assert_eq!(numbers(&*audit, Filter::default(), Cursor::After(0), 9).await, [4498, 4499]);
+}
+
+pub(crate) async fn any_text_is_recorded_and_found(database: &impl Database) {
+    let (audit, odd) = (database.connect_all().await, "é\0\u{1}0\u{1}1'\\".to_owned());
+    let record = Record { tool: odd.clone(), input: Some(odd.clone()), ..record(0) };
+    let id = audit.append([record.clone()].into(), false).await.unwrap().pop();
+    let filter = Filter { tool: Some(odd), ..Filter::default() };
+    assert_eq!(audit.records(&filter, Cursor::After(0), 9).await.unwrap(), [Record { id, ..record }]);
+}
+
+pub(crate) async fn a_reader_that_follows_concurrent_writers_misses_nothing(database: &impl Database) {
+    let (reader, mut writers) = (database.connect_all().await, Vec::new());
+    for first in [0, 1000] {
+        let audit = database.connect_all().await;
+        writers.push(tokio::spawn(async move {
+            for batch in (first..first + 1000).step_by(50) {
+                audit.append((batch..batch + 50).map(record).collect(), false).await.unwrap();
+            }
+        }));
+    }
+    let (mut last, mut count, mut is_over) = (0, 0, false);
+    while !is_over {
+        is_over = writers.iter().all(|writer| writer.is_finished());
+        let page = reader.records(&Filter::default(), Cursor::After(last), 9999).await.unwrap();
+        (last, count) = (page.last().and_then(|record| record.id).unwrap_or(last), count + page.len());
+    }
+    assert_eq!(count, 2000);
 }

@@ -16,6 +16,8 @@ macro_rules! suite {
             a_record_larger_than_the_quota_changes_nothing,
             old_records_are_absent_and_then_removed,
             only_one_of_many_claims_succeeds,
+            of_many_who_saw_the_same_value_only_one_changes_it,
+            concurrent_writes_and_reads_keep_to_the_quota,
             one_read_is_bounded
         );
     };
@@ -104,4 +106,41 @@ pub(crate) async fn one_read_is_bounded(database: &impl Database) {
     journal.write(&shelf, vec![("a".into(), vec![0; 1 << 20])]).await.unwrap();
     let values = journal.read(&shelf, vec!["a".into(); 100]).await.unwrap();
     assert_eq!((values.len(), values.iter().flatten().count()), (100, 64));
+}
+
+pub(crate) async fn of_many_who_saw_the_same_value_only_one_changes_it(database: &impl Database) {
+    let journals = [database.connect_journal().await, database.connect_journal().await];
+    let mut seen = Vec::new();
+    for values in [b'a'..b'i', b'i'..b'q'] {
+        let mut writers = tokio::task::JoinSet::new();
+        for (value, journal) in values.zip(journals.iter().cycle().cloned()) {
+            let (seen, entries) =
+                (("a".into(), seen.clone()), ["a", "b"].map(|key| (key.into(), vec![value])));
+            writers.spawn(async move {
+                journal
+                    .write_unless_changed(&shelf("c", 9), seen, entries.into())
+                    .await
+                    .unwrap()
+                    .then_some(value)
+            });
+        }
+        seen = writers.join_all().await.into_iter().flatten().collect();
+        assert_eq!(held(&journals[0], &shelf("c", 9)).await.as_bytes(), seen.repeat(2));
+    }
+}
+
+pub(crate) async fn concurrent_writes_and_reads_keep_to_the_quota(database: &impl Database) {
+    let journals = [database.connect_journal().await, database.connect_journal().await];
+    let mut tasks = tokio::task::JoinSet::new();
+    for (keys, journal) in
+        ["abc", "cba", "def", "fda"].repeat(10).into_iter().zip(journals.iter().cycle().cloned())
+    {
+        tasks.spawn(async move {
+            put(&journal, &shelf("c", 4), keys).await;
+            // So brief that it renews what it finds.
+            held(&journal, &Shelf { keep: Duration::from_millis(99), ..shelf("c", 4) }).await.len()
+        });
+    }
+    assert!(tasks.join_all().await.into_iter().all(|count| count <= 4));
+    assert_eq!(held(&journals[0], &shelf("c", 4)).await.len(), 4);
 }

@@ -22,6 +22,7 @@ macro_rules! suite {
             counters_are_decimal_text,
             a_counter_is_charged_to_the_quota,
             concurrent_increments_are_all_counted,
+            concurrent_writes_fill_a_quota_exactly,
             a_batch_is_read_whole_or_not_at_all,
             data_and_usage_survive_reopening
         );
@@ -215,4 +216,15 @@ pub(crate) async fn data_and_usage_survive_reopening(database: &impl Database) {
     let store = database.connect().await;
     assert_eq!(value(&store, &roomy(), "a").await.unwrap(), b"1");
     assert_needs(store.write(&with_quota(0), vec![put("b", "")]).await, 2 * ENTRY + 1);
+}
+
+pub(crate) async fn concurrent_writes_fill_a_quota_exactly(database: &impl Database) {
+    let (stores, mut tasks) =
+        ([database.connect().await, database.connect().await], tokio::task::JoinSet::new());
+    for (key, store) in ('a'..='z').zip(stores.iter().cycle().cloned()) {
+        tasks.spawn(async move { store.write(&with_quota(10 * ENTRY), vec![put(key, "")]).await });
+    }
+    let refused: Vec<_> = tasks.join_all().await.into_iter().filter(Result::is_err).collect();
+    assert_eq!((refused.len(), keys(&stores[0], &roomy()).await.len()), (16, 10));
+    refused.into_iter().for_each(|refusal| assert_needs(refusal, 11 * ENTRY));
 }

@@ -4,7 +4,10 @@
 
 mod approvals;
 mod audit;
+mod cluster;
 mod journal;
 mod key_value;
+mod postgres;
+mod relay;
 mod sqlite;
 mod support;

@@ -55,6 +55,12 @@ impl Trust {
     }
 }
 
+/// TLS as plugins' connections have it, for a connection of the host's own.
+pub async fn tls_config(ca_file: Option<&Path>) -> Result<ClientConfig, Box<dyn std::error::Error>> {
+    let trust = Trust::new(ca_file)?;
+    Ok(trust.config().await?.clone())
+}
+
 fn read_roots(path: &Path) -> Result<RootCertStore, Box<dyn std::error::Error>> {
     let bytes = std::fs::read(path)?;
     // The parser skips, in silence, a certificate whose first line is indented or has a byte-order mark.

@@ -1,0 +1,84 @@
+//! Approvals on PostgreSQL.
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+
+use super::text::{escape, escape_optional, optional_text, text};
+use super::{Postgres, bigint};
+use crate::{Approval, Approvals, Decision, StoreError, ago};
+
+fn now() -> i64 {
+    ago(Duration::ZERO)
+}
+
+#[async_trait]
+impl Approvals for Postgres {
+    async fn ask(
+        &self,
+        fingerprint: String,
+        approval: Approval,
+        max_pending: usize,
+    ) -> Result<Option<String>, StoreError> {
+        let row = self
+            .query_one(
+                "SELECT approvals_ask($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11) AS id",
+                &[
+                    &now(),
+                    &bigint(max_pending),
+                    &escape(&approval.id),
+                    &escape(&fingerprint),
+                    &escape(&approval.caller),
+                    &escape(&approval.tool),
+                    &escape(&approval.digest),
+                    &approval.asked_at,
+                    &approval.expires_at,
+                    &escape_optional(&approval.parameters),
+                    &escape(&approval.input),
+                ],
+            )
+            .await?;
+        Ok(optional_text(&row, "id"))
+    }
+
+    async fn take(&self, id: &str) -> Result<Decision, StoreError> {
+        let take = "WITH taken AS (
+                        DELETE FROM approvals WHERE id = $1 AND expires_at > $2 AND is_approved IS NOT NULL
+                        RETURNING is_approved, note
+                    )
+                    SELECT * FROM taken UNION ALL
+                    SELECT is_approved, note FROM approvals WHERE id = $1 AND expires_at > $2 AND is_approved IS NULL";
+        let found = self.query(take, &[&escape(id), &now()]).await?.pop();
+        Ok(found.map_or(Decision::Gone, |row| match row.get("is_approved") {
+            None => Decision::Pending,
+            Some(true) => Decision::Approved,
+            Some(false) => Decision::Refused(text(&row, "note")),
+        }))
+    }
+
+    async fn pending(&self) -> Result<Vec<String>, StoreError> {
+        let pending =
+            "SELECT id FROM approvals WHERE is_approved IS NULL AND expires_at > $1 ORDER BY asked_at, id";
+        Ok(self.query(pending, &[&now()]).await?.iter().map(|row| text(row, "id")).collect())
+    }
+
+    async fn approval(&self, id: &str) -> Result<Option<Approval>, StoreError> {
+        let find = "SELECT * FROM approvals WHERE id = $1 AND is_approved IS NULL AND expires_at > $2";
+        Ok(self.query(find, &[&escape(id), &now()]).await?.pop().map(|row| Approval {
+            id: text(&row, "id"),
+            caller: text(&row, "caller"),
+            tool: text(&row, "tool"),
+            digest: text(&row, "digest"),
+            asked_at: row.get("asked_at"),
+            expires_at: row.get("expires_at"),
+            parameters: optional_text(&row, "parameters"),
+            input: text(&row, "input"),
+        }))
+    }
+
+    async fn decide(&self, id: &str, is_approved: bool, note: &str) -> Result<bool, StoreError> {
+        let decide = "UPDATE approvals SET is_approved = $1, note = $2
+                      WHERE id = $3 AND is_approved IS NULL AND expires_at > $4 RETURNING id";
+        Ok(!self.query(decide, &[&is_approved, &escape(note), &escape(id), &now()]).await?.is_empty())
+    }
+}

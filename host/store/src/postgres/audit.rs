@@ -1,0 +1,115 @@
+//! The audit on PostgreSQL.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use tokio_postgres::Row;
+
+use super::text::{escape, escape_optional, optional_text, text};
+use super::{Postgres, bigint};
+use crate::{Audit, Cursor, Filter, Record, StoreError, ago};
+
+/// Ids that one statement looks at, so that a filter that matches little stays within the time limit.
+const STEP: i64 = 50_000;
+
+#[async_trait]
+impl Audit for Postgres {
+    /// Always durable: the host outlives a crash of the database, and would not know what to send again.
+    async fn append(&self, records: Arc<[Record]>, _: bool) -> Result<Vec<i64>, StoreError> {
+        fn column<'a, T>(records: &'a [Record], field: impl Fn(&'a Record) -> T) -> Vec<T> {
+            records.iter().map(field).collect()
+        }
+        let rows = self
+            .query(
+                "SELECT * FROM audit_append($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)",
+                &[
+                    &column(&records, |record| record.id),
+                    &column(&records, |record| record.time),
+                    &column(&records, |record| bigint(record.size())),
+                    &column(&records, |record| escape(&record.call_id)),
+                    &column(&records, |record| escape(&record.caller)),
+                    &column(&records, |record| escape(&record.plugin)),
+                    &column(&records, |record| escape(&record.digest)),
+                    &column(&records, |record| escape(&record.tool)),
+                    &column(&records, |record| escape(&record.outcome)),
+                    &column(&records, |record| escape(&record.input_digest)),
+                    &column(&records, |record| escape_optional(&record.approval)),
+                    &column(&records, |record| escape_optional(&record.receipt)),
+                    &column(&records, |record| escape_optional(&record.input)),
+                ],
+            )
+            .await?;
+        Ok(rows.iter().map(|row| row.get(0)).collect())
+    }
+
+    async fn records(&self, filter: &Filter, from: Cursor, limit: usize) -> Result<Vec<Record>, StoreError> {
+        let bounds =
+            self.query_one("SELECT coalesce(min(id), 1), coalesce(max(id), 0) FROM audit", &[]).await?;
+        let (mut first, mut last): (i64, i64) = (bounds.get(0), bounds.get(1));
+        match from {
+            Cursor::After(id) => first = first.max(id.saturating_add(1)),
+            Cursor::Before(id) => last = last.min(id.saturating_sub(1)),
+        }
+        let mut found = Vec::new();
+        while first <= last && found.len() < limit {
+            let wanted = limit - found.len();
+            if let Cursor::After(_) = from {
+                found.extend(self.find(filter, "ASC", [first, last.min(first + STEP - 1)], wanted).await?);
+                first += STEP;
+            } else {
+                found.extend(self.find(filter, "DESC", [first.max(last - STEP + 1), last], wanted).await?);
+                last -= STEP;
+            }
+        }
+        Ok(found)
+    }
+
+    async fn prune(&self, keep: Duration, size: u64) -> Result<(), StoreError> {
+        let (since, size) = (ago(keep), bigint(size));
+        while self.query_one("SELECT audit_prune($1, $2)", &[&since, &size]).await?.get::<_, bool>(0) {}
+        Ok(())
+    }
+}
+
+impl Postgres {
+    async fn find(
+        &self,
+        filter: &Filter,
+        order: &str,
+        [first, last]: [i64; 2],
+        limit: usize,
+    ) -> Result<Vec<Record>, StoreError> {
+        let Filter { call_id, caller, plugin, tool, outcome, since, until } = filter;
+        let [call_id, caller, plugin, tool, outcome] =
+            [call_id, caller, plugin, tool, outcome].map(escape_optional);
+        let find = format!(
+            "SELECT * FROM audit WHERE id BETWEEN $1 AND $2 AND call_id = coalesce($3, call_id)
+             AND caller = coalesce($4, caller) AND plugin = coalesce($5, plugin) AND tool = coalesce($6, tool)
+             AND outcome = coalesce($7, outcome) AND time >= coalesce($8, time) AND time < coalesce($9, time + 1)
+             ORDER BY id {order} LIMIT $10"
+        );
+        let limit = bigint(limit);
+        let rows = self
+            .query(&find, &[&first, &last, &call_id, &caller, &plugin, &tool, &outcome, since, until, &limit])
+            .await?;
+        Ok(rows.iter().map(read).collect())
+    }
+}
+
+fn read(row: &Row) -> Record {
+    Record {
+        id: row.get("id"),
+        time: row.get("time"),
+        call_id: text(row, "call_id"),
+        caller: text(row, "caller"),
+        plugin: text(row, "plugin"),
+        digest: text(row, "digest"),
+        tool: text(row, "tool"),
+        outcome: text(row, "outcome"),
+        input_digest: text(row, "input_digest"),
+        approval: optional_text(row, "approval"),
+        receipt: optional_text(row, "receipt"),
+        input: optional_text(row, "input"),
+    }
+}

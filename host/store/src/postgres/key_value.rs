@@ -1,0 +1,72 @@
+//! Key-value storage on PostgreSQL. No key or name here can hold NUL.
+
+use std::collections::HashMap;
+
+use async_trait::async_trait;
+
+use super::{Postgres, bigint};
+use crate::key_value::{
+    MAX_BATCH_BYTES, PAGE_KEYS, check_batch_bytes, check_changes, check_keys, incremented,
+};
+use crate::{Bucket, Change, KeyPage, KeyValue, KvError};
+
+#[async_trait]
+impl KeyValue for Postgres {
+    async fn get(&self, bucket: &Bucket, keys: Vec<String>) -> Result<Vec<Option<Vec<u8>>>, KvError> {
+        check_keys(keys.iter())?;
+        // Values that are too large together are never sent.
+        let get = "SELECT CASE WHEN sum(length(value)) OVER () <= $5 THEN value END,
+                          coalesce(sum(length(value)) OVER (), 0)
+                   FROM unnest($4::text[]) WITH ORDINALITY wanted (key, place) LEFT JOIN LATERAL (
+                       SELECT value FROM kv WHERE plugin = $1 AND caller = $2 AND bucket = $3 AND key = wanted.key LIMIT 1
+                   ) found ON true ORDER BY place";
+        let (plugin, caller, name) = names(bucket);
+        let rows = self.query(get, &[&plugin, &caller, &name, &keys, &bigint(MAX_BATCH_BYTES)]).await?;
+        check_batch_bytes(rows.first().map_or(0, |row| row.get::<_, i64>(1) as usize))?;
+        Ok(rows.iter().map(|row| row.get(0)).collect())
+    }
+
+    async fn write(&self, bucket: &Bucket, changes: Vec<Change>) -> Result<(), KvError> {
+        check_changes(&changes)?;
+        let mut last: HashMap<_, _> = changes.iter().map(|(key, value)| (key, value.as_deref())).collect();
+        let (keys, values): (Vec<_>, Vec<_>) =
+            changes.iter().filter_map(|(key, _)| last.remove_entry(key)).unzip();
+        let size = |at: usize| values[at].map_or(0, |value| bucket.entry_size(keys[at], value));
+        let sizes: Vec<_> = (0..keys.len()).map(size).collect();
+        let ((plugin, caller, name), quota) = (names(bucket), bigint(bucket.quota));
+        let write = "SELECT kv_write($1, $2, $3, $4, $5, $6, $7)";
+        within_quota(
+            self.query_one(write, &[&plugin, &caller, &name, &quota, &keys, &sizes, &values]).await?.get(0),
+        )
+    }
+
+    async fn increment(&self, bucket: &Bucket, key: String, delta: u64) -> Result<u64, KvError> {
+        check_keys([&key].into_iter())?;
+        let ((plugin, caller, name), quota) = (names(bucket), bigint(bucket.quota));
+        let (size, digits) = (bucket.entry_size(&key, &[]), delta.to_string());
+        let increment = "SELECT * FROM kv_increment($1, $2, $3, $4, $5, $6, $7)";
+        let row = self.query_one(increment, &[&plugin, &caller, &name, &quota, &key, &size, &digits]).await?;
+        within_quota(row.get("needed"))?;
+        incremented(row.get("previous"), delta)
+    }
+
+    async fn list(&self, bucket: &Bucket, cursor: Option<u64>) -> Result<KeyPage, KvError> {
+        let list =
+            "SELECT id, key FROM kv WHERE plugin = $1 AND caller = $2 AND bucket = $3 AND id > 0 AND id >= $4
+                    ORDER BY id LIMIT $5";
+        let ((plugin, caller, name), from) = (names(bucket), bigint(cursor.unwrap_or(0)));
+        let rows = self.query(list, &[&plugin, &caller, &name, &from, &bigint(PAGE_KEYS + 1)]).await?;
+        Ok(KeyPage {
+            keys: rows.iter().take(PAGE_KEYS).map(|row| row.get("key")).collect(),
+            cursor: rows.get(PAGE_KEYS).map(|row| row.get::<_, i64>("id").unsigned_abs()),
+        })
+    }
+}
+
+fn names(bucket: &Bucket) -> (&str, &str, &str) {
+    (&bucket.plugin, &bucket.caller, &bucket.name)
+}
+
+fn within_quota(needed: Option<i64>) -> Result<(), KvError> {
+    needed.map_or(Ok(()), |needed| Err(KvError::OverQuota { needed: needed.unsigned_abs() }))
+}

@@ -1,0 +1,135 @@
+//! A PostgreSQL database, which replicas share. Every operation is one statement.
+
+mod address;
+mod approvals;
+mod audit;
+mod journal;
+mod key_value;
+mod schema;
+mod text;
+
+use std::error::Error;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
+
+use deadpool_postgres::{Hook, HookError, Manager, Object, Pool, PoolError};
+use tokio::time::{Instant, timeout_at};
+use tokio_postgres::Row;
+use tokio_postgres::types::ToSql;
+use tokio_postgres_rustls::MakeRustlsConnect;
+
+use crate::StoreError;
+
+const CONNECTIONS: usize = 16;
+/// For getting a connection and an answer together.
+const TIME_LIMIT: Duration = Duration::from_secs(10);
+const PROBE_INTERVAL: Duration = Duration::from_millis(250);
+
+/// The server gives up a little before the host does. The functions count on seeing what others have committed, and
+/// a plan that is cached while a table is small must still use its index once the table has grown.
+const SESSION: &str = "SET statement_timeout = '8s'; SET default_transaction_isolation = 'read committed';
+                       SET enable_seqscan = off; SET jit = off";
+
+/// A pool of connections to one database. It connects again by itself.
+#[derive(Clone)]
+pub struct Postgres {
+    pool: Pool,
+    /// While it is, operations fail at once. Each would otherwise hold its call's slot for the whole time limit.
+    is_silent: Arc<AtomicBool>,
+}
+
+impl Postgres {
+    /// Connects to a `postgres://` URL, and brings the database to the current schema. No error quotes the URL.
+    pub async fn open(url: &str, tls: rustls::ClientConfig) -> Result<Self, StoreError> {
+        let manager = Manager::new(address::parse(url)?, MakeRustlsConnect::new(tls));
+        let set_up = Hook::async_fn(|client, _| {
+            Box::pin(async move { client.batch_execute(SESSION).await.map_err(HookError::Backend) })
+        });
+        let pool = Pool::builder(manager).max_size(CONNECTIONS).post_create(set_up).build();
+        let pool = pool.map_err(|error| StoreError::Connect(error.to_string()))?;
+        let first = connection(&pool, Instant::now() + TIME_LIMIT).await;
+        let first = first.map_err(|fault| StoreError::Connect(fault.to_string()))?;
+        schema::migrate(Object::take(first)).await?;
+        Ok(Self { pool, is_silent: Arc::default() })
+    }
+
+    async fn query(&self, sql: &str, parameters: &[&(dyn ToSql + Sync)]) -> Result<Vec<Row>, StoreError> {
+        if self.is_silent.load(Relaxed) {
+            return Err(Fault::Silence.into());
+        }
+        let answer = ask(&self.pool, sql, parameters).await;
+        if matches!(answer, Err(Fault::Silence)) && !self.is_silent.swap(true, Relaxed) {
+            tokio::spawn(self.clone().wait_for_an_answer());
+        }
+        Ok(answer?)
+    }
+
+    async fn query_one(&self, sql: &str, parameters: &[&(dyn ToSql + Sync)]) -> Result<Row, StoreError> {
+        let row = self.query(sql, parameters).await?.pop();
+        row.ok_or_else(|| StoreError::Query("it gave no row".into()))
+    }
+
+    async fn wait_for_an_answer(self) {
+        while Arc::strong_count(&self.is_silent) > 1 {
+            // After a failover the idle ones are dead too, and each would take the time limit to show it.
+            self.pool.retain(|_, _| false);
+            if !matches!(ask(&self.pool, "SELECT", &[]).await, Err(Fault::Silence)) {
+                break;
+            }
+            tokio::time::sleep(PROBE_INTERVAL).await;
+        }
+        self.is_silent.store(false, Relaxed);
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+enum Fault {
+    #[error("it did not answer within {TIME_LIMIT:?}")]
+    Silence,
+    #[error("{}", describe(.0))]
+    Failed(tokio_postgres::Error),
+    #[error(transparent)]
+    Pool(PoolError),
+}
+
+impl From<Fault> for StoreError {
+    fn from(fault: Fault) -> Self {
+        Self::Query(fault.to_string().into())
+    }
+}
+
+async fn connection(pool: &Pool, deadline: Instant) -> Result<Object, Fault> {
+    timeout_at(deadline, pool.get()).await.map_err(|_| Fault::Silence)?.map_err(|error| match error {
+        PoolError::Backend(error) | PoolError::PostCreateHook(HookError::Backend(error)) => {
+            Fault::Failed(error)
+        }
+        error => Fault::Pool(error),
+    })
+}
+
+async fn ask(pool: &Pool, sql: &str, parameters: &[&(dyn ToSql + Sync)]) -> Result<Vec<Row>, Fault> {
+    let deadline = Instant::now() + TIME_LIMIT;
+    let client = connection(pool, deadline).await?;
+    let answer = async { client.query(&client.prepare_cached(sql).await?, parameters).await };
+    let answer = timeout_at(deadline, answer).await;
+    let answer = answer.map_or(Err(Fault::Silence), |answer| answer.map_err(Fault::Failed));
+    if answer.is_err() {
+        // It may be stuck, or lead to a server that is no longer the primary.
+        drop(Object::take(client));
+    }
+    answer
+}
+
+/// Without the server's details, which can quote a row.
+fn describe(error: &tokio_postgres::Error) -> String {
+    match (error.as_db_error(), error.source()) {
+        (Some(refusal), _) => refusal.message().to_owned(),
+        (None, Some(cause)) => format!("{error}: {cause}"),
+        (None, None) => error.to_string(),
+    }
+}
+
+fn bigint(number: impl TryInto<i64>) -> i64 {
+    number.try_into().unwrap_or(i64::MAX)
+}

@@ -1,0 +1,141 @@
+//! The shared suite on PostgreSQL, and what is particular to a server.
+
+use std::sync::{Arc, LazyLock};
+use std::time::Duration;
+
+use toolcell_store::{Approvals, Audit, Cursor, Filter, KeyValue, Postgres, Record, StoreError};
+
+use crate::cluster::{Cluster, PASSWORD};
+use crate::relay::Relay;
+use crate::support::*;
+
+static SERVER: LazyLock<Cluster> = LazyLock::new(Cluster::new);
+
+struct Url(String);
+
+impl Url {
+    fn new() -> Self {
+        Self(SERVER.database())
+    }
+
+    async fn open(&self) -> Result<Postgres, StoreError> {
+        let tls =
+            rustls::ClientConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into());
+        let tls = tls.with_safe_default_protocol_versions().unwrap();
+        Postgres::open(
+            &self.0,
+            tls.with_root_certificates(rustls::RootCertStore::empty()).with_no_client_auth(),
+        )
+        .await
+    }
+
+    async fn refusal(&self) -> String {
+        let error = self.open().await.err().expect("the database is refused");
+        format!("{error} {error:?}")
+    }
+
+    fn through(&self, relay: &Relay) -> Self {
+        Self(self.0.replace(&SERVER.address.to_string(), &relay.address.to_string()))
+    }
+}
+
+impl Database for Url {
+    async fn connect_all(&self) -> Arc<dyn toolcell_store::Store> {
+        Arc::new(self.open().await.unwrap())
+    }
+}
+
+crate::key_value::suite!(Url::new());
+crate::journal::suite!(Url::new());
+crate::audit::suite!(Url::new());
+crate::approvals::suite!(Url::new());
+
+async fn wait_until_it_answers(store: &Postgres) {
+    let answered = async {
+        while store.pending().await.is_err() {
+            tokio::time::sleep(Duration::from_millis(20)).await;
+        }
+    };
+    tokio::time::timeout(Duration::from_secs(120), answered).await.expect("it recovers");
+}
+
+#[tokio::test]
+async fn replicas_that_start_together_all_open_a_new_database() {
+    let (url, mut replicas) = (Arc::new(Url::new()), tokio::task::JoinSet::new());
+    for url in std::iter::repeat_n(Arc::clone(&url), 8) {
+        replicas.spawn(async move { url.connect().await.increment(&roomy(), "n".into(), 1).await.unwrap() });
+    }
+    assert_eq!(replicas.join_all().await.into_iter().max(), Some(8));
+    assert_eq!(SERVER.sql(&url.0, "SELECT count(*) FROM audit_usage"), "1");
+}
+
+#[tokio::test]
+async fn a_newer_schema_is_refused() {
+    let url = Url::new();
+    url.connect().await;
+    SERVER.sql(&url.0, "INSERT INTO toolcell_migrations VALUES (999, 'later', '2030-01-01T00:00:00Z', '1')");
+    assert!(matches!(url.open().await, Err(StoreError::SchemaTooNew)));
+}
+
+#[tokio::test]
+async fn a_refusal_says_why_and_quotes_no_password() {
+    let Url(url) = Url::new();
+    for (url, words) in [
+        (url.replace(PASSWORD, &format!("{PASSWORD}2")), "password authentication failed"),
+        (url.replace(PASSWORD, &format!("a@{PASSWORD}")), "percent-encoded"),
+        (format!("{url}?{PASSWORD}=1"), "is not valid"),
+        (format!("{url}x"), "does not exist"),
+        (format!("{url}?sslmode=prefer"), "`sslmode` must be"),
+        (format!("{url}?sslmode=require"), "does not support TLS"),
+    ] {
+        let refusal = Url(url).refusal().await;
+        assert!(refusal.contains(words) && !refusal.contains(PASSWORD), "{refusal}");
+    }
+}
+
+#[tokio::test]
+async fn connecting_to_a_server_that_hangs_fails() {
+    let (url, relay) = (Url::new(), Relay::to(SERVER.address).await);
+    relay.set_mute(true);
+    assert!(url.through(&relay).refusal().await.contains("did not answer"));
+}
+
+#[tokio::test]
+async fn an_append_whose_answer_was_lost_fails_and_makes_no_duplicates_when_sent_again() {
+    let (url, relay) = (Url::new(), Relay::to(SERVER.address).await);
+    let store = url.through(&relay).open().await.unwrap();
+    let started =
+        |id: &str| Record { time: now(), call_id: id.into(), outcome: "started".into(), ..Record::default() };
+    let ended = |record| Record { outcome: "ok".into(), receipt: Some("{}".into()), ..record };
+    let batch: Arc<[_]> = [started("a"), ended(started("b"))].into();
+    // So that the statement is prepared, and the next one runs without an answer.
+    store.append([].into(), true).await.unwrap();
+    relay.set_mute(true);
+    let error = store.append(Arc::clone(&batch), true).await.unwrap_err().to_string();
+    assert!(error.contains("did not answer"), "{error}");
+    assert_eq!(SERVER.sql(&url.0, "SELECT count(*) FROM audit"), "2");
+    relay.set_mute(false);
+    wait_until_it_answers(&store).await;
+
+    let ids = store.append(Arc::clone(&batch), false).await.unwrap();
+    // The host never learnt the first one's id, and its start may even arrive last.
+    assert_eq!(
+        store.append([ended(batch[0].clone()), batch[0].clone()].into(), false).await.unwrap(),
+        [ids[0]; 2]
+    );
+    let expected = [0, 1].map(|at| Record { id: Some(ids[at]), ..ended(batch[at].clone()) });
+    assert_eq!(store.records(&Filter::default(), Cursor::After(0), 9).await.unwrap(), expected);
+    assert_eq!(SERVER.sql(&url.0, "SELECT size FROM audit_usage"), (2 * expected[0].size()).to_string());
+}
+
+#[tokio::test]
+async fn a_server_that_crashed_is_used_again_with_all_that_it_acknowledged() {
+    let server = Cluster::new();
+    let store = Url(server.database()).open().await.unwrap();
+    store.increment(&roomy(), "n".into(), 1).await.unwrap();
+    server.stop();
+    assert!(store.pending().await.is_err());
+    server.start();
+    wait_until_it_answers(&store).await;
+    assert_eq!(store.increment(&roomy(), "n".into(), 1).await.unwrap(), 2);
+}

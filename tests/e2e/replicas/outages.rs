@@ -1,0 +1,91 @@
+//! A lost database and a full disk.
+
+use rustix::process::{Pid, Resource, Rlimit, getrlimit, prlimit};
+use serde_json::json;
+
+use super::cluster::PASSWORD;
+use super::share;
+use crate::doors::support::{ECHO, assert_has, assert_refused};
+use crate::gateway::{Api, Client, Stage, call};
+use crate::harness::{Reply, Server, wait_until};
+use crate::network::origin::Origin;
+use crate::operating::records;
+
+/// Its requests are the side effects, since no fault of the host's own can hide one.
+fn witness() -> Origin {
+    Origin::plain(|_, peer| peer.answer(200, "", "seen"))
+}
+
+fn stage(witness: &Origin) -> Stage {
+    let net = format!(
+        "source = '${{GUESTS}}/net.wasm'\nhttp = ['{}']\nkv = true\napproval = ['count']",
+        witness.url
+    );
+    Stage::bare(&format!("{ECHO}[plugins.net]\n{net}\n[approvals]\ntimeout = '1ms'"))
+}
+
+fn weather_an_outage(stage: &Stage, server: &Server, witness: &Origin, set_broken: impl Fn(bool)) {
+    let fetch = |path: &str| json!({"url": witness.at(path)});
+    let keyed = || -> Reply {
+        let input = fetch("/keyed").to_string();
+        server.request("POST", "/v1/tools/net_fetch", &[("idempotency-key", "k")], input.as_bytes())
+    };
+    let mut client = Client::new(server, Api::Anthropic, false);
+    client.say(json!([{"calls": [call("echo", "earlier")]}]));
+    client.write(json!([{"calls": [["net_fetch", fetch("/gateway")]]}, {"recite": true}]));
+    server.call("net_set", json!({"key": "k", "value": "kept"})).expect("ok");
+    wait_until("all is recorded", || records(&stage.site, &["--outcome", "ok"]).len() == 2);
+
+    set_broken(true);
+    assert_has(&server.call("net_fetch", fetch("/refused")).expect("overloaded").text(), "so it did not run");
+    assert_has(
+        &server.call("net_count", json!({"key": "n"})).expect("overloaded").text(),
+        "so it did not run",
+    );
+    assert_refused(&keyed(), 503, "database");
+    client.send().fails(503, "cannot use its journal");
+    let read_only = [(); 3].map(|()| server.call("echo", json!({"text": "meanwhile"})).expect("ok"));
+    server.wait_for_log("cannot write the audit, and will keep trying: the database failed");
+    assert_eq!((&server.get("/readyz")["status"], witness.requests().len()), (&json!("ok"), 0));
+
+    set_broken(false);
+    server.wait_for_log("the audit is being written again");
+    for call in read_only {
+        assert_eq!(records(&stage.site, &["--call", call.receipt()["call_id"].as_str().unwrap()]).len(), 1);
+    }
+    assert_eq!(records(&stage.site, &["--outcome", "overloaded"]).len(), 2);
+    assert_eq!(server.call("net_get", json!({"key": "k"})).expect("ok").text(), "kept");
+    server.call("net_count", json!({"key": "n"})).expect("approval_required");
+    assert_eq!(keyed().ok(), keyed().ok());
+    assert_has(&client.send().ok().text(), "earlier");
+    let seen: Vec<_> = witness.requests().iter().map(|request| request.path().to_owned()).collect();
+    assert_eq!(seen, ["/keyed", "/gateway"]);
+}
+
+#[test]
+fn a_lost_database_stops_side_effects_only_and_is_used_again_when_it_returns() {
+    let witness = witness();
+    let stage = stage(&witness);
+    let database = share(&stage.site);
+    let server = stage.site.serve();
+    weather_an_outage(
+        &stage,
+        &server,
+        &witness,
+        |is_broken| if is_broken { database.stop() } else { database.start() },
+    );
+    assert!(!server.log().contains(PASSWORD));
+}
+
+#[test]
+fn a_full_disk_stops_side_effects_only_and_is_written_again_when_it_has_room() {
+    let witness = witness();
+    let stage = stage(&witness);
+    // With that signal ignored, a write past the limit on file size fails as one to a full disk does.
+    let server = Server::start(&stage.site, stage.site.command_after("trap '' XFSZ"));
+    weather_an_outage(&stage, &server, &witness, |is_broken| {
+        let usual = getrlimit(Resource::Fsize);
+        let limit = if is_broken { Rlimit { current: Some(0), ..usual } } else { usual };
+        prlimit(Pid::from_raw(server.pid() as i32), Resource::Fsize, limit).unwrap();
+    });
+}
