@@ -116,7 +116,7 @@ fn without_a_file_the_named_builtins_are_served_with_no_grants() {
     let config = Config::without_file(&["datetime"]);
     assert_eq!(config.plugins.len(), 1);
     assert_eq!(config.plugins[0].source, Source::Builtin("datetime".into()));
-    assert!(config.file.is_none() && !config.plugins[0].grants.has_storage());
+    assert!(config.file.is_none() && toolcell_policy::Grants::default().covers(&config.plugins[0].grants));
     assert!(config.state.is_absolute() && config.state.ends_with("toolcell"));
 }
 
