@@ -138,3 +138,14 @@ fn spans_hold_no_input_output_or_secret() {
         assert!(!collector.has_seen(text), "{text}");
     }
 }
+
+#[test]
+fn a_plugins_request_to_an_upstream_continues_its_calls_span() {
+    let collector = Collector::start();
+    let stage = Stage::bare("[plugins.advisor]\nsource = 'builtin:advisor'\nmodels = ['model']");
+    let server = serve(&stage.site, &collector);
+    server.call("advisor", json!({"prompt": "Well?"})).expect("ok");
+    let call = collector.take("execute_tool advisor");
+    let expected = format!("00-{}-{}-01", call.trace, call.id);
+    assert_eq!(stage.vendor.origin.last().header("traceparent"), [expected]);
+}
