@@ -6,7 +6,7 @@ PACKAGE = toolcell-$(VERSION)-$(shell rustc --print host-tuple)
 CLIENTS := $(abspath $(TARGET_DIR))/tmp/clients
 NPM := PATH="$(CLIENTS)/node/bin:$$PATH" npm --silent
 
-.PHONY: run release test lint bench dist clients live-check
+.PHONY: run release test lint fuzz bench dist clients live-check
 
 run: release
 	$(TARGET_DIR)/release/toolcell serve $(ARGS)
@@ -19,17 +19,30 @@ test: clients
 	cd sdk/python && $(CLIENTS)/python/bin/python -B -m unittest discover -s tests
 	$(NPM) --prefix sdk/js test
 
-lint: clients
+lint: clients fuzz/Cargo.lock
 	rustup component add rustfmt clippy
 	cargo fmt --all --check
 	cargo clippy --workspace --all-targets --locked -- -D warnings
+	cargo fmt --manifest-path fuzz/Cargo.toml --check
+	cargo clippy --manifest-path fuzz/Cargo.toml --target-dir $(TARGET_DIR)/fuzz -- -D warnings
 	$(CLIENTS)/python/bin/ruff check --no-cache .
 	$(CLIENTS)/python/bin/ruff format --no-cache --check .
 	$(CLIENTS)/python/bin/mypy --strict --cache-dir $(CLIENTS)/mypy tests/clients/python/live_check.py
 	cd tests/clients/typescript && $(CLIENTS)/node/bin/node node_modules/.bin/eslint .
+	$(CLIENTS)/node/bin/node tests/clients/typescript/node_modules/.bin/eslint --config tests/clients/typescript/eslint.config.js host/server/src/console
 	$(CLIENTS)/python/bin/mypy --strict --cache-dir $(CLIENTS)/mypy sdk/python/toolcell sdk/python/builder sdk/python/build.py
 	$(NPM) --prefix sdk/js run lint
 	$(NPM) --prefix sdk/js run typecheck
+
+FUZZ_SECONDS ?= 30
+
+fuzz: fuzz/Cargo.lock
+	fuzz/run $(FUZZ_SECONDS)
+	FUZZ_SECONDS=$(FUZZ_SECONDS) nice cargo test --workspace --locked --lib fuzz_ -- --nocapture
+
+# So that the fuzzers test the versions that ship.
+fuzz/Cargo.lock: Cargo.lock
+	cp $< $@
 
 clients:
 	tests/clients/install $(CLIENTS)

@@ -2,12 +2,16 @@
 
 mod authoring;
 mod builtins;
+mod console;
 mod docs;
 mod doors;
 mod gateway;
 mod harness;
 mod hostile;
+mod install;
 mod main_job;
 mod network;
+mod observing;
 mod operating;
 mod plain;
+mod replicas;

@@ -50,6 +50,8 @@ impl Inspect {
         let mut config = Config::without_file(&[]);
         if let Some(Config { state, compile, .. }) = named.map(Config::load).transpose()? {
             (config.state, config.compile) = (state, compile);
+        } else if Path::new(".toolcell").is_dir() {
+            config.state = std::path::absolute(".toolcell")?;
         }
         let ComponentFile { name, wasm } = ComponentFile::read(&self.file, config.compile)?;
         let found = host::without_plugins(&config)?.inspect(&name, wasm, config.compile).await;

@@ -26,7 +26,9 @@ impl Serve {
         let listener = Listener::bind(&config).await?;
         let (mut first, mut again) = (Stop::new()?, Stop::new()?);
         let runtime = Live::start(&config, Compiler::this_program()?).await?;
+        let console = toolcell_server::console_link(&config, listener.address())?;
         tracing::info!("listening on http://{}", listener.address());
+        tracing::info!("the console is at {console}");
         tokio::spawn(announce(runtime.clone(), config));
         let second = async {
             again.next().await;

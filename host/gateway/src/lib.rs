@@ -12,9 +12,11 @@ mod failure;
 mod history;
 mod journal;
 mod json;
+mod meter;
 mod models;
 mod offering;
 mod output;
+mod presence;
 mod prompt;
 mod recall;
 mod rounds;
@@ -35,8 +37,10 @@ use toolcell_policy::{Caller, GatewayLimits};
 use toolcell_runtime::Live;
 use toolcell_store::Store;
 use toolcell_wire::Format;
+use tracing::Instrument;
 
 pub use self::failure::Failure;
+pub use self::meter::RoundRecord;
 pub use self::output::{Body, Events, Output, Reply, Success};
 use self::prompt::Prompt;
 use self::rounds::Rounds;
@@ -61,6 +65,7 @@ pub struct Request {
 pub struct Gateway {
     runtime: Live,
     running: attempt::Running,
+    observer: meter::Observer,
     places: Arc<Semaphore>,
     /// Names this process, so that it knows its own requests if they come back.
     via: Arc<str>,
@@ -74,18 +79,25 @@ struct Setup<'a> {
     limits: GatewayLimits,
     store: Arc<dyn Store>,
     running: &'a attempt::Running,
+    observer: &'a meter::Observer,
 }
 
 impl Gateway {
     /// Its upstreams and limits are those of the runtime's config, and follow its reloads.
     pub fn new(runtime: Live) -> Arc<Self> {
         Arc::new(Self {
-            running: attempt::Running::default(),
+            running: attempt::Running::start(Arc::clone(runtime.now().store())),
+            observer: meter::Observer::new(),
             places: Arc::new(Semaphore::new(runtime.now().config().gateway.concurrency)),
             via: format!("1.1 toolcell-{:016x}", rand::random::<u64>()).into(),
             _expiry: AbortOnDropHandle::new(tokio::spawn(journal::keep_expiring(runtime.clone()))),
             runtime,
         })
+    }
+
+    /// Shows `observer` each round as it ends. A gateway keeps the first observer that it is given.
+    pub fn observe(&self, observer: impl Fn(&RoundRecord<'_>) + Send + Sync + 'static) {
+        _ = self.observer.set(Box::new(observer));
     }
 
     fn setup(&self) -> Setup<'_> {
@@ -96,6 +108,7 @@ impl Gateway {
             limits: now.config().gateway,
             store: Arc::clone(now.store()),
             running: &self.running,
+            observer: &self.observer,
         }
     }
 
@@ -112,12 +125,13 @@ impl Gateway {
         let (mut sink, reply) = Sink::new(format, &request.body);
         let (gateway, success) = (Arc::clone(self), Success::default());
         let verdict = success.clone();
-        let work = tokio::spawn(async move {
+        let work = async move {
             let outcome = Rounds::run(&gateway.setup(), request, &mut sink).await;
             verdict.set(outcome.is_ok());
             drop(place);
             sink.close(outcome).await;
-        });
+        };
+        let work = tokio::spawn(work.in_current_span());
         Reply { success, ..reply.receive(AbortOnDropHandle::new(work)).await }
     }
 

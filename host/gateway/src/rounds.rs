@@ -6,6 +6,7 @@ use std::time::Instant;
 use serde_json::Value;
 use toolcell_runtime::{ErrorCode, Setting};
 use toolcell_wire::{Format, Turn, read_turn};
+use tracing::Instrument;
 
 use crate::attempt::{Attempt, Checkpoint, Retry, Tally};
 use crate::choice::Round;
@@ -17,6 +18,7 @@ use crate::failure::Failure;
 use crate::history::Mark;
 use crate::journal::{Deferred, Outcome, Record, Writes, item_key, response_key};
 use crate::json::{Loose, mint_id};
+use crate::meter::Meter;
 use crate::output::Output;
 use crate::prompt::{INTERRUPTED, Prompt, as_entries};
 use crate::sink::Sink;
@@ -150,6 +152,9 @@ impl<'a> Rounds<'a> {
         let hidden = Hidden { offers: &self.prompt.offers, text: false };
         let hides_text =
             |reply: &Value| Step::read(dialect, hidden, reply).is_ok_and(|step| step.needs_only_the_host());
+        let (upstream, model) = (&self.prompt.link.upstream.name, self.prompt.body["model"].text());
+        let meter =
+            Meter::start(self.gateway.observer, upstream, model, self.rounds + 1, self.shown.is_none());
         let exchange = Exchange {
             link: &self.prompt.link,
             is_mid_loop: self.rounds > 0 || self.sink.has_run_tools,
@@ -158,7 +163,9 @@ impl<'a> Rounds<'a> {
             dialect,
             hidden,
         };
-        exchange.run(body.into()).await
+        let reply = exchange.run(body.into()).instrument(meter.span.clone()).await;
+        meter.end(&reply);
+        reply
     }
 
     /// The rounds of an earlier attempt are not shown again.
@@ -191,14 +198,13 @@ impl<'a> Rounds<'a> {
         let (mut answers, has_calls) = (Vec::new(), !step.ours.calls.is_empty());
         if has_calls {
             let if_interrupted = self.prompt.answer_unrun(&step.ours, ErrorCode::Timeout, INTERRUPTED);
-            self.prompt
-                .journal
-                .write(attempt.save(self.rounds, &self.checkpoint(&step.entries, if_interrupted)))
+            attempt
+                .save(&self.prompt.journal, self.rounds, &self.checkpoint(&step.entries, if_interrupted))
                 .await?;
             answers = self.execute(step.ours, &step.entries).await;
         }
         let checkpoint = self.checkpoint(&step.entries, answers);
-        self.prompt.journal.write(attempt.save(self.rounds, &checkpoint)).await?;
+        attempt.save(&self.prompt.journal, self.rounds, &checkpoint).await?;
         self.append(checkpoint.turns);
         self.prompt.dialect.follow(&reply, &mut self.prompt.body);
         self.shown = Some(self.show(reply, self.is_structured()));

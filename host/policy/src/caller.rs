@@ -67,9 +67,9 @@ impl Caller {
         self.key_sha256.is_none()
     }
 
-    /// Whether one key opens both.
-    pub fn has_key_of(&self, other: &Self) -> bool {
-        self.key_sha256 == other.key_sha256
+    /// The SHA-256 of its key.
+    pub fn key_digest(&self) -> Option<[u8; 32]> {
+        self.key_sha256
     }
 
     fn read(name: &str, node: &Node<'_>) -> Result<Self> {

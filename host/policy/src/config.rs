@@ -4,12 +4,17 @@ use std::io::Read;
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::path::{Path, PathBuf};
 
+use crate::admin::OperatorToken;
 use crate::apart::{self, Protected};
 use crate::caller::{self, Caller};
+use crate::database::DatabaseUrl;
 use crate::limits::CompileLimits;
+use crate::lock::Lock;
 use crate::oversight::{ApprovalSettings, AuditSettings};
-use crate::plugin::{PluginConfig, Source};
+use crate::plugin::PluginConfig;
+use crate::provenance::TrustedKey;
 use crate::reader::{ConfigError, Document, Node, Result};
+use crate::source::Source;
 use crate::tool_search::ToolSearch;
 use crate::units::MIB;
 use crate::upstream::{GatewayLimits, Upstream};
@@ -31,12 +36,16 @@ pub struct Config {
     pub listen: SocketAddr,
     /// The directory for the database and compiled code.
     pub state: PathBuf,
+    /// PostgreSQL, in place of SQLite in `state`.
+    pub database: Option<DatabaseUrl>,
     /// Calls that run at once, over all plugins.
     pub concurrency: usize,
     /// Calls that may wait for a slot, for each plugin.
     pub queue: usize,
     /// PEM certificates that outbound TLS trusts, beside the system's.
     pub ca_file: Option<PathBuf>,
+    /// One of these must have signed each plugin that is not built in and lists no keys of its own.
+    pub trusted_keys: Vec<TrustedKey>,
     /// What compiling one plugin may use.
     pub compile: CompileLimits,
     /// In file order.
@@ -45,6 +54,8 @@ pub struct Config {
     pub tool_search: Option<ToolSearch>,
     /// With none, anyone on loopback may call every tool.
     pub callers: Vec<Caller>,
+    /// From `[admin]`. With none, the host generates one.
+    pub operator_token: Option<OperatorToken>,
     /// In file order, which is the order in which they are tried for a model.
     pub upstreams: Vec<Upstream>,
     /// What one request to a model may use.
@@ -73,13 +84,16 @@ impl Config {
             file: None,
             listen: DEFAULT_LISTEN,
             state,
+            database: None,
             concurrency: 64,
             queue: 256,
             ca_file: None,
+            trusted_keys: Vec::new(),
             compile: CompileLimits::default(),
             plugins: Vec::new(),
             tool_search: None,
             callers: Vec::new(),
+            operator_token: None,
             upstreams: Vec::new(),
             gateway: GatewayLimits::default(),
             audit: AuditSettings::default(),
@@ -93,7 +107,8 @@ impl Config {
         Self::parse(&Self::read_text(file)?, file, &|name| std::env::var(name).ok())
     }
 
-    fn read_text(file: &Path) -> Result<String> {
+    /// The text of `file`, which must be UTF-8 and of a sensible size.
+    pub fn read_text(file: &Path) -> Result<String> {
         let fail = |message| ConfigError { file: file.to_owned(), line: None, message };
         let mut bytes = Vec::new();
         std::fs::File::open(file)
@@ -122,13 +137,16 @@ impl Config {
         let table = Node::root(&document, &root).table(&[
             "listen",
             "state",
+            "database",
             "concurrency",
             "queue",
             "ca_file",
+            "trusted_keys",
             "compile",
             "plugins",
             "tool_search",
             "callers",
+            "admin",
             "upstreams",
             "gateway",
             "audit",
@@ -139,24 +157,30 @@ impl Config {
         let count = |key, least, most| table.optional(key, |node| Ok(node.integer(least, most)? as usize));
         let plugins = table.optional("plugins", Node::entries)?.unwrap_or_default();
         let upstreams = table.optional("upstreams", Upstream::read_all)?.unwrap_or_default();
+        let trusted_keys = table.optional("trusted_keys", TrustedKey::read_all)?.unwrap_or_default();
+        let lock = Lock::load(file)?;
         let listen =
             table.optional("listen", |node| node.parsed(Self::parse_listen))?.unwrap_or(default.listen);
+        let callers = table.optional("callers", caller::read_all)?.unwrap_or_default();
         let mut config = Self {
             file: Some(file.to_owned()),
             listen,
             written_listen: listen,
             state: table.optional("state", Node::path)?.unwrap_or(default.state),
+            database: table.optional("database", |node| node.parsed(DatabaseUrl::parse))?,
             concurrency: count("concurrency", 1, 4096)?.unwrap_or(default.concurrency),
             queue: count("queue", 0, 65_536)?.unwrap_or(default.queue),
             ca_file: table.optional("ca_file", Node::path)?,
             compile: table.optional("compile", CompileLimits::read)?.unwrap_or_default(),
             plugins: plugins
                 .iter()
-                .map(|(name, node)| PluginConfig::read(name, node, &upstreams))
+                .map(|(name, node)| PluginConfig::read(name, node, &upstreams, &lock, &trusted_keys))
                 .collect::<Result<_>>()?,
             tool_search: table.optional("tool_search", |node| ToolSearch::read(node, &plugins))?.flatten(),
-            callers: table.optional("callers", caller::read_all)?.unwrap_or_default(),
+            operator_token: table.optional("admin", |node| OperatorToken::read(node, &callers))?.flatten(),
+            callers,
             upstreams,
+            trusted_keys,
             gateway: table.optional("gateway", GatewayLimits::read)?.unwrap_or_default(),
             audit: table.optional("audit", AuditSettings::read)?.unwrap_or_default(),
             approvals: table.optional("approvals", ApprovalSettings::read)?.unwrap_or_default(),
@@ -178,6 +202,7 @@ impl Config {
         let kept = [
             ("listen", keep(&mut self.written_listen, &running.written_listen)),
             ("state", keep(&mut self.state, &running.state)),
+            ("database", keep(&mut self.database, &running.database)),
             ("concurrency", keep(&mut self.concurrency, &running.concurrency)),
             ("queue", keep(&mut self.queue, &running.queue)),
             ("ca_file", keep(&mut self.ca_file, &running.ca_file)),
@@ -206,6 +231,7 @@ impl Config {
         let mut protected = vec![
             Protected::hidden("this config file", file),
             Protected::hidden("the host's `state` directory", &self.state),
+            Protected::fixed("the lock file", &Lock::beside(file)),
         ];
         protected.extend(self.ca_file.iter().map(|path| Protected::fixed("the `ca_file`", path)));
         protected.extend(std::env::current_exe().map(|path| Protected::fixed("the toolcell program", &path)));

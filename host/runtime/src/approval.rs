@@ -51,7 +51,8 @@ impl Runtime {
         }
         let (store, room, settings) = (&self.host.store, &self.host.waiting_room, self.config.approvals);
         let (digest, place) = (tool.plugin.digest(), room.places.try_acquire());
-        let subject = serde_json::json!([caller.name(), digest, tool.name(), parameters, input]);
+        let subject =
+            serde_json::json!([caller.name(), caller.key_digest(), digest, tool.name(), parameters, input]);
         let fingerprint = hex::encode(Sha256::digest(subject.to_string()));
         let deadline = Instant::now() + if place.is_ok() { settings.timeout } else { Duration::ZERO };
         loop {

@@ -10,6 +10,9 @@ use toolcell_policy::{Config, Source};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(150);
 
+/// The config and its lock file, which come first.
+const OWN_FILES: usize = 2;
+
 /// Differs after any change to a file. None if there is no file.
 pub(crate) type Stamp = Option<(u64, u64, i64, i64)>;
 
@@ -37,7 +40,9 @@ impl Stamps {
         Self(own.chain(plugins).map(stamped).collect())
     }
 
-    /// Waits for a change, and then until the files are still, so that none is read half written.
+    /// Waits for a change, and then until that file is still, so that it is not read half written.
+    ///
+    /// A plugin that is being written holds up nothing but itself, and keeps its old stamp.
     pub(crate) async fn changed(&self) -> Self {
         let mut latest = self.clone();
         loop {
@@ -48,8 +53,11 @@ impl Stamps {
                 now
             });
             let Ok(now) = looked.await else { continue };
-            if now == latest && now != *self {
-                return now;
+            let is_still = |at: usize| now.0[at] == latest.0[at];
+            let settled = (0..now.0.len()).map(|at| if is_still(at) { &now } else { self }.0[at].clone());
+            let settled = Self(settled.collect());
+            if settled != *self && (0..now.0.len()).take(OWN_FILES).all(is_still) {
+                return settled;
             }
             latest = now;
         }

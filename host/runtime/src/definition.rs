@@ -61,11 +61,7 @@ pub(crate) fn mark_for_approval(
     component: &Component,
     definitions: &mut [Definition],
 ) -> Result<(), String> {
-    let names = |own: &str, name: &str| {
-        name == "*"
-            || own.replace('-', "_") == name.replace('-', "_")
-            || exposed_name(&config.name, own) == name
-    };
+    let names = |own: &str, name: &str| name == "*" || is_named(&config.name, own, name);
     let own_names = || component.manifest().tools.iter().map(|tool| tool.name.as_str());
     if let Some(unknown) =
         config.approval.iter().flatten().find(|name| !own_names().any(|own| names(own, name)))
@@ -159,7 +155,7 @@ fn check_selected(config: &PluginConfig, component: &Component) -> Result<Checke
 }
 
 /// Whether the operator means the plugin's `tool` by `name`.
-fn is_named(plugin: &str, tool: &str, name: &str) -> bool {
+pub(crate) fn is_named(plugin: &str, tool: &str, name: &str) -> bool {
     tool.replace('-', "_") == name.replace('-', "_") || exposed_name(plugin, tool) == name
 }
 

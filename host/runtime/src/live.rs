@@ -84,7 +84,9 @@ async fn follow(
         let is_reload = publisher.borrow().is_complete();
         let publish = |catalog| {
             let catalog = Catalog { bad_edit: bad_edit.clone(), ..catalog };
-            publisher.send_replace(Arc::new(Runtime::new(&host, &config, catalog)));
+            let runtime = Arc::new(Runtime::new(&host, &config, catalog));
+            runtime.supersede_the_latest();
+            publisher.send_replace(runtime);
         };
         host.reconfigure(&config);
         loader.regrant(&host.sandbox, &config).await;
@@ -106,7 +108,11 @@ async fn follow(
             std::future::pending().await
         };
         // A change starts over, so that a slow compile holds up no later edit.
-        stamps = tokio::select! { stamps = stamps.changed() => stamps, never = loading => never };
+        stamps = tokio::select! {
+            stamps = stamps.changed() => stamps,
+            () = until_it_parses(&first), if bad_edit.is_some() => stamps,
+            never = loading => never,
+        };
         match config.file.as_deref().map(|file| Config::reload(file, &first)) {
             Some(Ok(mut edited)) => {
                 for key in edited.keep_what_needs_a_restart(&first) {
@@ -122,5 +128,15 @@ async fn follow(
             None => {}
         }
         stamps = Stamps::of(&config, Some(&stamps));
+    }
+}
+
+/// A config can be mended with no edit, as when a directory that it names is made.
+async fn until_it_parses(running: &Config) {
+    loop {
+        tokio::time::sleep(Duration::from_secs(1)).await;
+        if running.file.as_deref().is_some_and(|file| Config::reload(file, running).is_ok()) {
+            return;
+        }
     }
 }

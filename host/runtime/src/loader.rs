@@ -10,6 +10,7 @@ use toolcell_sandbox::{Component, Sandbox};
 
 use crate::catalog::{Catalog, Plugin, Tool};
 use crate::changes::{Stamp, stamp};
+use crate::definition::is_named;
 use crate::source;
 
 /// Enough to overlap reading with compiling, and few enough to bound the files held in memory.
@@ -50,16 +51,18 @@ impl Loader {
             let is_stale =
                 |version: &&Version| !version.config.is_same_as(table) || table.grants.has_models();
             if let Some(version) = berth.version.as_ref().filter(is_stale) {
-                let component = version.plugin.sandboxed.component().clone();
-                // Access that was meant for other code must not go to this.
-                let is_for_this_code = version.config.has_source_of(table);
-                let granted =
-                    if is_for_this_code { Version::new(sandbox, table, component).await.ok() } else { None };
-                match granted {
-                    Some(granted) => berth.version = Some(self.track(granted)),
-                    None if table.covers(&version.config) => {}
-                    None => (berth.version, berth.tried) = (None, None),
+                let component = || version.plugin.sandboxed.component().clone();
+                let mut granted = None;
+                if version.config.has_source_of(table) {
+                    granted = Version::new(sandbox, table, component()).await.ok();
                 }
+                if granted.is_none() {
+                    berth.tried = None;
+                    if let Some(stopgap) = version.stopgap(table) {
+                        granted = Version::new(sandbox, &stopgap, component()).await.ok();
+                    }
+                }
+                berth.version = granted.map(|granted| self.track(granted));
             }
             self.berths.insert(table.name.clone(), berth);
         }
@@ -129,6 +132,29 @@ impl Loader {
 }
 
 impl Version {
+    /// Every restriction of `table` that this code can be put under, for while `table` itself does not load.
+    fn stopgap(&self, table: &PluginConfig) -> Option<PluginConfig> {
+        let mut stopgap = self.config.clone();
+        if self.config.has_source_of(table) {
+            stopgap.grants = table.grants.clone();
+        } else if !table.covers(&self.config) {
+            // Access that was meant for other code must not go to this.
+            return None;
+        }
+        let is_known = |name: &&String| {
+            self.tools.iter().any(|tool| is_named(&table.name, &tool.definition.own_name, name))
+        };
+        if let Some(tools) = &table.tools {
+            stopgap.tools = Some(tools.iter().filter(is_known).cloned().collect());
+        }
+        // A name that fits no tool may have been meant for any.
+        let has_typo = table.approval.iter().flatten().any(|name| !is_known(&name));
+        stopgap.approval = if has_typo { Some(vec!["*".to_owned()]) } else { table.approval.clone() };
+        stopgap.trust_output &= table.trust_output;
+        stopgap.answer_anthropic_tools &= table.answer_anthropic_tools;
+        Some(stopgap)
+    }
+
     async fn load(sandbox: &Sandbox, config: &Config, table: &PluginConfig) -> Result<Self, String> {
         let (wasm, limits) = source::read(config, table).await?;
         let component = sandbox.load(&table.name, wasm, limits).await.map_err(|error| error.to_string())?;

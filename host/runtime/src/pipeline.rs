@@ -6,6 +6,7 @@ use serde_json::Value;
 use toolcell_policy::{Caller, ToolSearch, nearest};
 use toolcell_sandbox::{Call, contract};
 use toolcell_wire::Format;
+use tracing::Instrument;
 
 use crate::approval::Refusal;
 use crate::audit::Entry;
@@ -95,7 +96,9 @@ impl Runtime {
 
     pub(crate) fn unknown(&self, caller: &Caller, name: &str) -> UnknownTool {
         let name = visible_line(&name[..name.floor_char_boundary(128)]);
-        let advice = match nearest(&name, self.tools(caller).map(Tool::name)).filter(|guess| *guess != name) {
+        let by_own_name = self.tools(caller).find(|tool| tool.definition.own_name == name).map(Tool::name);
+        let guess = by_own_name.or_else(|| nearest(&name, self.tools(caller).map(Tool::name)));
+        let advice = match guess.filter(|guess| *guess != name) {
             Some(guess) => format!("Did you mean `{guess}`?"),
             None if self.config.tool_search.is_some() => format!("Find one with `{}`.", ToolSearch::SEARCH),
             None => "Use one of the tools that are listed.".to_owned(),
@@ -115,8 +118,11 @@ impl Runtime {
         let Some(mut entry) = self.host.recorder.open(caller, tool.name(), &receipt) else {
             return ToolResult::refused(ErrorCode::Overloaded, UNRECORDED.to_owned(), receipt);
         };
-        let mut result = match self.clear(caller, tool, input, particulars, &mut entry, &receipt).await {
-            Ok(call) => self.run_and_seal(tool, call, &mut entry, receipt).await,
+        let span = entry.span.clone();
+        let cleared =
+            self.clear(caller, tool, input, particulars, &mut entry, &receipt).instrument(span.clone());
+        let mut result = match cleared.await {
+            Ok(call) => self.run_and_seal(tool, call, &mut entry, receipt).instrument(span).await,
             Err((code, advice)) => ToolResult::refused(code, advice, receipt),
         };
         finish(caller, tool.name(), started.elapsed(), &mut result, entry);
@@ -136,7 +142,8 @@ impl Runtime {
         let Particulars { is_strict, parameters, model, transcript, prior_usage } = particulars;
         let (roster, keeps_input) = (&self.host.roster, self.config.audit.input);
         if let Err(barred) = roster.check_call(caller, Some(tool.name()), true) {
-            entry.set_input(&input.to_string(), keeps_input);
+            // Kept, these inputs would let a caller fill the audit whatever its rate.
+            entry.set_input(&input.to_string(), false);
             return Err(explain(barred));
         }
         let reading = if is_strict { Reading::Strict } else { Reading::Forgiving };
@@ -155,9 +162,11 @@ impl Runtime {
             return Err((ErrorCode::InvalidInput, misfit(tool.name(), &faults)));
         }
         let parameters = parameters.map(|parameters| parameters.to_string());
-        if tool.needs_approval() {
+        let approval_needed = || self.approval_needed(tool).ok_or_else(|| explain(Barred::Revoked));
+        if approval_needed()? {
             Box::pin(self.await_approval(caller, tool, (&input, parameters.as_deref()), entry)).await?;
             roster.check_call(caller, Some(tool.name()), false).map_err(explain)?;
+            approval_needed()?;
         }
         Ok(Call {
             tool: tool.definition.own_name.clone(),
@@ -209,6 +218,7 @@ pub(crate) fn finish(
     result: &mut ToolResult,
     entry: Entry<'_>,
 ) {
+    let _span = entry.span.clone().entered();
     result.set_duration(duration);
     let receipt = result.receipt();
     let (call, caller, fuel, memory) =

@@ -77,7 +77,8 @@ impl Roster {
             return Ok(());
         }
         let members = self.0.read().unwrap_or_else(PoisonError::into_inner);
-        let member = members.get(caller.name()).filter(|member| member.caller.has_key_of(caller));
+        let member =
+            members.get(caller.name()).filter(|member| member.caller.key_digest() == caller.key_digest());
         match member.and_then(meter_if_allowed).ok_or(Barred::Revoked)? {
             Some((_, bucket)) => lock(bucket).take(Instant::now()).map_err(Barred::OverRate),
             None => Ok(()),

@@ -2,7 +2,8 @@
 
 use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::{Arc, Mutex, PoisonError, Weak};
 
 use toolcell_policy::{Caller, Config};
 use toolcell_sandbox::{Compiler, Sandbox, SandboxError, UpstreamClient};
@@ -53,6 +54,8 @@ pub(crate) struct Host {
     pub(crate) store: Arc<dyn Store>,
     pub(crate) recorder: Recorder,
     pub(crate) roster: Roster,
+    /// What [`Live`](crate::Live) serves now.
+    pub(crate) latest: Mutex<Weak<Runtime>>,
     pub(crate) waiting_room: WaitingRoom,
 }
 
@@ -69,6 +72,7 @@ impl Host {
             concurrency: config.concurrency,
             recorder: Recorder::start(&store, config.audit),
             roster: Roster::default(),
+            latest: Mutex::default(),
             waiting_room: WaitingRoom::default(),
             store,
         };
@@ -89,6 +93,7 @@ pub struct Runtime {
     pub(crate) config: Arc<Config>,
     pub(crate) catalog: Catalog,
     pub(crate) searcher: Searcher,
+    is_superseded: AtomicBool,
     /// By caller, since a vendor's budget is spent over the whole of a caller's list.
     strict_tools: Mutex<HashMap<(String, Format), HashSet<String>>>,
 }
@@ -113,8 +118,24 @@ impl Runtime {
             config: Arc::clone(config),
             catalog,
             searcher: Searcher::default(),
+            is_superseded: AtomicBool::new(false),
             strict_tools: Mutex::default(),
         }
+    }
+
+    pub(crate) fn supersede_the_latest(self: &Arc<Self>) {
+        let earlier = std::mem::replace(&mut *crate::lock(&self.host.latest), Arc::downgrade(self));
+        earlier.upgrade().inspect(|earlier| earlier.is_superseded.store(true, SeqCst));
+    }
+
+    /// Whether a call of `tool` must wait for a person, by this config or a later one. None if that does not serve it.
+    ///
+    /// A turn, or a call that waits, can outlast its runtime by minutes.
+    pub(crate) fn approval_needed(&self, tool: &Tool) -> Option<bool> {
+        let latest =
+            self.is_superseded.load(SeqCst).then(|| crate::lock(&self.host.latest).upgrade()).flatten();
+        let Some(latest) = latest else { return Some(tool.needs_approval()) };
+        Some(latest.catalog.tools.get(tool.name())?.needs_approval() || tool.needs_approval())
     }
 
     /// Whether every plugin has loaded or failed. Only [`Live`](crate::Live) gives one that is not.

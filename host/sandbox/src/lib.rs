@@ -20,11 +20,13 @@ mod sandbox;
 mod segments;
 mod stage;
 mod state;
+mod trace_context;
 mod trail;
 mod turns;
 mod upstream_client;
 
 pub use admission::{Rejection, Slot};
+pub use capability::http::tls_config;
 pub use compile::{COMPILE_COMMAND, Compiler, compile_main};
 pub use load::{Component, LoadError};
 pub use plain::Skipped;
@@ -33,6 +35,7 @@ pub use run::{Run, Stop, Usage};
 pub use sandbox::{Sandbox, SandboxError};
 #[doc(hidden)]
 pub use stage::{Mocks, Stage};
+pub use trace_context::propagate_trace;
 pub use trail::HttpRequest;
 pub use upstream_client::UpstreamClient;
 

@@ -27,6 +27,8 @@ use crate::rejection::Rejection;
 const HEADER: &str = "idempotency-key";
 const MAX_KEY_BYTES: usize = 255;
 const HEARTBEAT: Duration = Duration::from_secs(1);
+/// Or a claim could expire between two beats.
+const MIN_KEEP: Duration = Duration::from_secs(60);
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
 /// A first request that shows no life for this long has gone with its process.
 const MAX_SILENCE: Duration = Duration::from_secs(5);
@@ -123,7 +125,7 @@ impl Keyed {
             shelf: Shelf {
                 caller: format!("idempotency:{}", caller.name()),
                 quota: limits.journal_size,
-                keep: limits.journal_keep,
+                keep: limits.journal_keep.max(MIN_KEEP),
             },
             key,
             fingerprint: fingerprint(&parts, &body),

@@ -23,6 +23,10 @@ pub(crate) enum Rejection {
     CrossOrigin,
     #[error("Send a caller's key as `Authorization: Bearer KEY` or `x-api-key: KEY`.")]
     Unauthenticated,
+    #[error("Send the operator's token as `Authorization: Bearer TOKEN`. A caller's key does not do.")]
+    NotOperator,
+    #[error("{0}")]
+    Absent(&'static str),
     #[error("{0}")]
     BadQuery(String),
     #[error("The body is larger than 32 MiB. Send less at once.")]
@@ -67,7 +71,9 @@ impl Rejection {
 
     pub(crate) fn header(&self) -> Option<[(HeaderName, HeaderValue); 1]> {
         match self {
-            Self::Unauthenticated => Some([(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))]),
+            Self::Unauthenticated | Self::NotOperator => {
+                Some([(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))])
+            }
             Self::Overloaded | Self::StoreUnavailable => Some([(RETRY_AFTER, HeaderValue::from_static("1"))]),
             _ => None,
         }
@@ -75,11 +81,11 @@ impl Rejection {
 
     fn status_and_code(&self) -> (StatusCode, &'static str) {
         match self {
-            Self::NoRoute => (StatusCode::NOT_FOUND, "not_found"),
+            Self::NoRoute | Self::Absent(_) => (StatusCode::NOT_FOUND, "not_found"),
             Self::UnknownTool(_) => (StatusCode::NOT_FOUND, "unknown_tool"),
             Self::WrongMethod => (StatusCode::METHOD_NOT_ALLOWED, "method_not_allowed"),
             Self::Foreign(_) | Self::CrossOrigin => (StatusCode::FORBIDDEN, "forbidden"),
-            Self::Unauthenticated => (StatusCode::UNAUTHORIZED, "unauthenticated"),
+            Self::Unauthenticated | Self::NotOperator => (StatusCode::UNAUTHORIZED, "unauthenticated"),
             Self::BodyTooLarge | Self::TooManyCalls(_) | Self::BadJson(JsonError::TooManyValues(_)) => {
                 (StatusCode::PAYLOAD_TOO_LARGE, "request_too_large")
             }

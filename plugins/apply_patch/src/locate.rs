@@ -70,10 +70,10 @@ impl Lines<'_> {
             _ if old.is_empty() && hunk.anchors.is_empty() && self.real > 0 => {
                 Some(format!("has no context, so it went before line {}.", start + 1))
             }
-            (_, Some(again)) if self.are_ambiguous(&hunk.anchors, start, again) => Some(format!(
+            _ if let Some(rival) = self.rival(&hunk.anchors, old, start, level) => Some(format!(
                 "went to line {}, the first place that it fits. It also fits line {}.",
                 start + 1,
-                again + 1
+                rival + 1
             )),
             _ => loose(start, level),
         };
@@ -85,11 +85,16 @@ impl Lines<'_> {
         lines.is_some_and(|lines| lines.iter().zip(old).all(|(line, old)| line.trim() == old.trim()))
     }
 
-    /// Whether `anchors` could as well have meant the later place.
-    fn are_ambiguous(&self, anchors: &[&str], start: usize, later: usize) -> bool {
-        anchors
-            .iter()
-            .all(|anchor| self.all[start + 1..=later].iter().any(|line| line.trim() == anchor.trim()))
+    /// A later place that `anchors` could as well have meant: one that fits, after they all occur again.
+    fn rival(&self, anchors: &[&str], old: &[&str], start: usize, level: usize) -> Option<usize> {
+        // Lines that are only added go under their anchor, where context may start with it.
+        let (after, under) = if old.is_empty() { (start, 1) } else { (start + 1, 0) };
+        let mut from = start + 1;
+        for anchor in anchors {
+            let offset = self.all[after..].iter().position(|line| line.trim() == anchor.trim())?;
+            from = from.max(after + offset + under);
+        }
+        self.find_at_level(old, from, LEVELS[level]).filter(|_| !old.is_empty() || !anchors.is_empty())
     }
 
     /// Where to go on from, once past `anchor`. An outer one may be shared with an earlier hunk.

@@ -23,7 +23,7 @@ pub(crate) fn update(text: &str, diff: &Diff) -> Result<Updated, String> {
     let lines = Lines { all, real: raw.len() };
 
     let usual = usual_ending(&raw, diff);
-    let mut out = Writer { text: String::with_capacity(text.len()), ending: usual };
+    let mut out = Writer { text: String::with_capacity(text.len()), ending: usual, last_ending: "" };
     let (mut cursor, mut copied, mut doubts) = (0, 0, Vec::new());
     for (hunk, number) in diff.hunks.iter().zip(1..) {
         // A model that was shown the BOM copies it with the first line.
@@ -49,21 +49,21 @@ pub(crate) fn update(text: &str, diff: &Diff) -> Result<Updated, String> {
         }
     }
     raw.iter().skip(copied).for_each(|line| out.line(line));
-    let body = if is_terminated { &out.text } else { without_ending(&out.text) };
-    Ok(Updated { text: [bom, body].concat(), doubts })
+    let surplus = if is_terminated { 0 } else { out.last_ending.len() };
+    Ok(Updated { text: [bom, &out.text[..out.text.len() - surplus]].concat(), doubts })
 }
 
 struct Writer {
     text: String,
     ending: &'static str,
+    /// The text cannot tell: a CR before the last LF may be the line's own.
+    last_ending: &'static str,
 }
 
 impl Writer {
     fn line(&mut self, line: &str) {
-        self.text.push_str(line);
-        if !line.ends_with('\n') {
-            self.text.push_str(self.ending);
-        }
+        self.last_ending = ending_of(line).unwrap_or(self.ending);
+        self.text.extend([without_ending(line), self.last_ending]);
     }
 }
 

@@ -80,6 +80,9 @@ fn an_approval_is_for_one_caller_digest_and_input_once_and_outlasts_a_restart() 
     edit(&site, &server, "p.wasm", tools("two"));
     call_as(&server, "a", "p_erase", input()).expect("approval_required");
     edit(&site, &server, "p.wasm", tools("one"));
+    amend(&site, &server, "key = 'a'", "key = 'new'");
+    call_as(&server, "new", "p_erase", input()).expect("approval_required");
+    amend(&site, &server, "key = 'new'", "key = 'a'");
     call_as(&server, "a", "p_erase", input()).expect("ok");
     call_as(&server, "a", "p_erase", input()).expect("approval_required");
     assert_eq!(site.read("data/board"), "x ");

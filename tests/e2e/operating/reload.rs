@@ -172,3 +172,57 @@ fn no_call_fails_while_the_config_and_the_code_reload_under_load() {
     });
     assert!(calls.iter().all(|calls| *calls > 12), "{calls:?}");
 }
+
+#[test]
+fn restrictions_hold_even_when_their_table_does_not_load() {
+    let site = with_board(&format!("[approvals]\ntimeout = '1ms'\n{RAW}"));
+    let server = site.serve();
+    amend(&site, &server, "dirs =", "approval = ['sya']\ndirs =");
+    server.call("raw_act", json!({})).expect("approval_required");
+    amend(&site, &server, "approval = ['sya']", "tools = ['say', 'nope']");
+    assert_eq!(names(&server.get("/v1/tools")), ["raw_say"]);
+    server.call("raw_say", json!({})).expect("ok");
+    amend(&site, &server, "${GUESTS}/raw.wasm\"", "missing.wasm\"\napproval = ['say']");
+    server.call("raw_say", json!({})).expect("approval_required");
+}
+
+#[test]
+fn the_later_calls_of_a_turn_follow_the_latest_config() {
+    for (line, advice) in [("approval = ['act']", "approval_required"), ("tools = ['say']", "denied")] {
+        let site = with_board(&format!("[approvals]\ntimeout = '1ms'\n{RAW}limits = {{ timeout = '1h' }}"));
+        let server = site.serve();
+        let calls =
+            [("raw_act", json!({"mark": "begun", "wait_for": "go"})), ("raw_act", json!({"mark": "later"}))];
+        std::thread::scope(|threads| {
+            threads.spawn(|| assert_has(&execute(&server, "anthropic", &calls)[1].text, advice));
+            wait_for_mark(&site, "begun");
+            amend(&site, &server, "dirs =", &format!("{line}\ndirs ="));
+            mark(&site, "go");
+        });
+        assert_eq!(site.read("data/board"), "begun go ");
+    }
+}
+
+#[test]
+fn neither_a_file_that_is_being_written_nor_a_mended_fault_holds_up_an_edit() {
+    let site = Site::new("[plugins.p]\nsource = 'p.wasm'\n");
+    let (server, is_over) = (site.serve(), AtomicBool::new(false));
+    std::thread::scope(|threads| {
+        threads.spawn(|| {
+            while !is_over.load(SeqCst) {
+                site.write("p.wasm", "half");
+                std::thread::sleep(std::time::Duration::from_millis(5));
+            }
+        });
+        site.write("toolcell.toml", format!("[plugins.p]\nsource = 'p.wasm'\n{ECHO}"));
+        let served = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
+            server.wait_for_log("reloaded tools=1")
+        }));
+        is_over.store(true, SeqCst);
+        served.unwrap();
+    });
+    edit(&site, &server, "toolcell.toml", RAW.replace("\"data\"", "\"later\""));
+    server.wait_for_log("the last good config stays");
+    site.write("later/board", "");
+    server.wait_for_log("reloaded tools=2");
+}

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use toolcell_wire::Format;
 
-use super::Splice;
+use super::{Splice, check_event};
 use crate::dialect::{Hidden, check_parts};
 use crate::failure::Failure;
 use crate::json::{Loose, fields};
@@ -119,6 +119,7 @@ impl Splice for Anthropic {
         hidden: Hidden<'_>,
         out: &mut Vec<Output>,
     ) -> Result<Option<Value>, Failure> {
+        check_event(&event)?;
         match event["type"].text() {
             "error" => return Err(Failure::from_event(&event)),
             "message_start" => return self.start_message(event, hidden, out).map(|()| None),
@@ -134,7 +135,8 @@ impl Splice for Anthropic {
             "content_block_start" => self.start_block(&event, hidden)?,
             _ => {}
         }
-        if !event["index"].is_null() {
+        // Sent on without its block, an event could show the host's call, and the call would lack it.
+        if !event["index"].is_null() || event["type"].text().starts_with("content_block_") {
             let block = self.round.blocks.iter_mut().rfind(|block| block.upstream_index == event["index"]);
             let block =
                 block.ok_or_else(|| Failure::malformed("an event is for a block that never started"))?;

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use toolcell_wire::Format;
 
-use super::Splice;
+use super::{Splice, check_event};
 use crate::dialect::{Hidden, PROSE, ROUND_BREAK, check_parts};
 use crate::failure::Failure;
 use crate::json::{Loose, fields, mint_id};
@@ -163,6 +163,7 @@ impl Splice for Chat {
         hidden: Hidden<'_>,
         out: &mut Vec<Output>,
     ) -> Result<Option<Value>, Failure> {
+        check_event(&chunk)?;
         if !chunk["error"].is_null() {
             return Err(Failure::from_event(&chunk));
         }

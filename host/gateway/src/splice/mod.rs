@@ -2,7 +2,11 @@
 
 mod anthropic;
 mod chat;
+#[cfg(test)]
+mod fuzz;
 mod responses;
+#[cfg(test)]
+mod tests;
 
 use serde_json::Value;
 use toolcell_wire::Format;
@@ -42,4 +46,9 @@ pub(crate) fn new(format: Format, request: &Value) -> Box<dyn Splice> {
         Format::OpenAiChat => Box::new(chat::Chat::new(request)),
         Format::OpenAiResponses => Box::new(responses::Responses::new(request)),
     }
+}
+
+/// SDKs read the fields of whatever they are sent.
+fn check_event(event: &Value) -> Result<(), Failure> {
+    if event.is_object() { Ok(()) } else { Err(Failure::malformed("an event is not a JSON object")) }
 }

@@ -3,11 +3,15 @@
 use serde_json::{Value, json};
 use toolcell_wire::Format;
 
-use super::Splice;
+use super::{Splice, check_event};
 use crate::dialect::{self, Hidden, check_parts};
 use crate::failure::Failure;
 use crate::json::Loose;
 use crate::output::Output;
+
+/// Events that belong to an item even if they name none. Not every delta does: those of audio do not.
+const OF_AN_ITEM: [&str; 4] =
+    [".output_item.", ".content_part.", ".output_text.", ".function_call_arguments."];
 
 #[derive(Default)]
 pub(super) struct Responses {
@@ -94,6 +98,7 @@ impl Splice for Responses {
         hidden: Hidden<'_>,
         out: &mut Vec<Output>,
     ) -> Result<Option<Value>, Failure> {
+        check_event(&event)?;
         let kind = event["type"].text().to_owned();
         match kind.as_str() {
             "error" | "" if event["error"].is_object() => return Err(Failure::from_event(&event)),
@@ -122,7 +127,8 @@ impl Splice for Responses {
             "response.output_item.added" => self.add_item(&event, hidden)?,
             _ => {}
         }
-        if ["output_index", "item_id", "item"].iter().any(|key| !event[key].is_null()) {
+        let names_an_item = ["output_index", "item_id", "item"].iter().any(|key| !event[key].is_null());
+        if names_an_item || OF_AN_ITEM.iter().any(|part| kind.contains(part)) {
             let item =
                 self.find(&event).ok_or_else(|| Failure::malformed("an event is for an item never added"))?;
             if kind == "response.output_item.done" {

@@ -19,6 +19,7 @@ fn every_example_parses() {
 fn every_key_has_a_row() {
     let top = [
         "? = 1",
+        "admin.? = 1",
         "compile.? = 1",
         "callers.c.? = 1",
         "upstreams.u.? = 1",

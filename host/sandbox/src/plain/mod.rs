@@ -7,6 +7,8 @@ mod call;
 mod docs;
 mod exports;
 mod from_json;
+#[cfg(test)]
+mod fuzz;
 mod names;
 mod schema;
 mod shape;

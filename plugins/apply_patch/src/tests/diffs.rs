@@ -154,3 +154,21 @@ fn a_hunk_that_misses_the_end_goes_to_the_last_place_and_says_so() {
     assert_eq!(result.text, "a\n}\nb\n}\nx\n\n");
     assert!(result.doubts[0].contains("does not fit the file's end"));
 }
+
+#[test]
+fn a_last_line_keeps_a_carriage_return_of_its_own() {
+    assert_gives("a\nb\r", "-a\n+x", "x\nb\r");
+}
+
+#[test]
+fn an_anchor_that_occurs_twice_is_reported_for_lines_without_context() {
+    let doubts = |text| updated(text, "@@ f\n+x").unwrap().doubts.concat();
+    assert!(doubts("f\n1\nf\n").contains("also fits line 4"));
+    assert!(doubts("f\nf").contains("also fits line 3"));
+    assert_eq!(doubts("f\n1\ng\n"), "");
+}
+
+#[test]
+fn an_anchor_that_occurs_twice_is_reported_however_many_places_fit_between() {
+    assert!(updated("f\n1\n1\nf\n1\n", "@@ f\n-1").unwrap().doubts.concat().contains("also fits line 5"));
+}

@@ -2,6 +2,7 @@
 
 mod diffs;
 mod files;
+mod fuzz;
 mod random;
 
 use std::fs;

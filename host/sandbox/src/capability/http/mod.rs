@@ -29,6 +29,7 @@ pub(crate) use self::client::Network;
 use self::connection::Presence;
 use self::exchange::Exchange;
 pub(crate) use self::trust::Trust;
+pub use self::trust::tls_config;
 use super::models;
 use crate::plugin::Scope;
 use crate::state::State;
@@ -133,9 +134,8 @@ impl WasiHttpHooks for Gate {
         let Some(reach) = reach else {
             let errand =
                 models::Errand { scope: Arc::clone(&self.scope), trail: Arc::clone(&self.trail), target };
-            return Box::new(
-                async move { Ok((errand.run(request).await, Box::new(async { Ok(()) }) as Io)) },
-            );
+            let reply = tracing::Instrument::in_current_span(errand.run(request));
+            return Box::new(async move { Ok((reply.await, Box::new(async { Ok(()) }) as Io)) });
         };
         let index = self.trail.record_request(&target);
         let exchange = Exchange {
