@@ -32,6 +32,8 @@ const MIN_KEEP: Duration = Duration::from_secs(60);
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
 /// A first request that shows no life for this long has gone with its process.
 const MAX_SILENCE: Duration = Duration::from_secs(5);
+/// For how long a reply waits in memory for the store.
+const MAX_OUTAGE: Duration = Duration::from_mins(30);
 
 /// The first line of what is stored under a key. The reply's body follows it.
 #[derive(Serialize, Deserialize)]
@@ -82,7 +84,8 @@ pub(crate) async fn call_once(
             keyed.write(keyed.encode(None, beat, &[])).await;
         };
         let body = axum::body::to_bytes(body, usize::MAX).await.unwrap_or_default();
-        keyed.write(keyed.encode(Some(&head), 0, &body)).await;
+        let reply = keyed.encode(Some(&head), 0, &body);
+        keyed.keep(reply).await;
         Ok::<_, Rejection>(Ok(Response::from_parts(head, Body::from(body))))
     };
     match app.detached.spawn(first.in_current_span()).await.map_err(|_| Rejection::Interrupted)?? {
@@ -148,6 +151,18 @@ impl Keyed {
         if let Err(error) = self.store.write(&self.shelf, vec![(self.key.clone(), value)]).await {
             tracing::error!("cannot keep a reply for its Idempotency-Key: {error}");
         }
+    }
+
+    /// If the store is down, this goes on trying after it has returned. Or a retry could only be told to check.
+    async fn keep(self, reply: Vec<u8>) {
+        let entries = vec![(self.key, reply)];
+        let Err(error) = self.store.write(&self.shelf, entries.clone()).await else { return };
+        tracing::error!("cannot keep a reply for its Idempotency-Key, and will keep trying: {error}");
+        tokio::spawn(tokio::time::timeout(MAX_OUTAGE, async move {
+            while self.store.write(&self.shelf, entries.clone()).await.is_err() {
+                tokio::time::sleep(HEARTBEAT).await;
+            }
+        }));
     }
 
     async fn find(&self) -> Result<Option<(Head, Bytes)>, Rejection> {

@@ -64,3 +64,23 @@ fn the_databases_url_is_never_shown_and_changes_only_with_a_restart() {
     }
     assert!(!site.path(".toolcell/toolcell.db").exists());
 }
+
+#[test]
+fn the_config_for_kubernetes_serves_and_passes_its_probes() {
+    let database = Cluster::new();
+    let config = include_str!("../../../deploy/kubernetes/toolcell.toml");
+    let site = Site::new(&config.replace("/var/lib/toolcell/state", ".toolcell"))
+        .env("DATABASE_URL", &database.database())
+        .env("OPERATOR_TOKEN", "the-operators-token")
+        .env("AGENT_KEY", "key");
+    assert!(site.read("toolcell.toml").contains("state = \".toolcell\""));
+    let server = site.serve();
+    // A probe names the pod's address, and has no key.
+    for probe in ["/healthz", "/readyz"] {
+        server.request("GET", probe, &[("host", "pod.test:8722")], &[]).ok();
+    }
+    assert_eq!(
+        server.request("POST", "/v1/tools/datetime", &[("x-api-key", "key")], b"{}").ok()["is_error"],
+        false
+    );
+}

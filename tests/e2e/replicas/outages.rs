@@ -5,8 +5,8 @@ use serde_json::json;
 
 use super::cluster::PASSWORD;
 use super::share;
-use crate::doors::support::{ECHO, assert_has, assert_refused};
-use crate::gateway::{Api, Client, Stage, call};
+use crate::doors::support::{ECHO, RAW, assert_has, assert_refused, mark, wait_for_mark, with_board};
+use crate::gateway::{Api, Client, Stage, call, runs};
 use crate::harness::{Reply, Server, wait_until};
 use crate::network::origin::Origin;
 use crate::operating::records;
@@ -88,4 +88,43 @@ fn a_full_disk_stops_side_effects_only_and_is_written_again_when_it_has_room() {
         let limit = if is_broken { Rlimit { current: Some(0), ..usual } } else { usual };
         prlimit(Pid::from_raw(server.pid() as i32), Resource::Fsize, limit).unwrap();
     });
+}
+
+#[test]
+fn a_loop_that_loses_its_database_runs_no_further_tool_and_resumes_afterwards() {
+    let stage = Stage::new("");
+    let database = share(&stage.site);
+    let server = stage.site.serve();
+    let mut client = Client::new(&server, Api::Chat, true);
+    let second = json!({"text": "Held.", "hold": true, "calls": [call("net_count", "second")]});
+    let mut first = client.write(json!([{"calls": [call("net_count", "first")]}, second])).open();
+    wait_until("the second round starts", || stage.vendor.bodies().len() == 2);
+    // This waits for the disk, so the journal's earlier writes outlast the crash.
+    runs(&server, "durable");
+    database.stop();
+    stage.vendor.set_released(true);
+    assert_has(&first.body_mut().read_to_string().unwrap(), "cannot use its journal");
+    database.start();
+    client.send().ok();
+    assert_eq!(["first", "second"].map(|key| runs(&server, key)), [1, 1]);
+}
+
+#[test]
+fn a_call_that_ends_during_an_outage_gets_its_record_and_its_kept_reply_afterwards() {
+    let site = with_board(&format!("{RAW}limits = {{ timeout = '1h' }}"));
+    let database = share(&site);
+    let (server, input) = (site.serve(), json!({"mark": "begun", "wait_for": "go"}).to_string());
+    let send =
+        || server.request("POST", "/v1/tools/raw_act", &[("idempotency-key", "k")], input.as_bytes()).ok();
+    let first = std::thread::scope(|threads| {
+        let first = threads.spawn(send);
+        wait_for_mark(&site, "begun");
+        database.stop();
+        mark(&site, "go");
+        first.join().unwrap()
+    });
+    database.start();
+    assert_eq!(send(), first);
+    wait_until("its end is recorded", || records(&site, &["--outcome", "ok"]).len() == 1);
+    assert_eq!((records(&site, &[]).len(), site.read("data/board").as_str()), (1, "begun go "));
 }

@@ -114,6 +114,11 @@ async fn an_append_whose_answer_was_lost_fails_and_makes_no_duplicates_when_sent
     let error = store.append(Arc::clone(&batch), true).await.unwrap_err().to_string();
     assert!(error.contains("did not answer"), "{error}");
     assert_eq!(SERVER.sql(&url.0, "SELECT count(*) FROM audit"), "2");
+    tokio::select! {
+        biased;
+        refused = store.pending() => assert!(refused.is_err()),
+        () = std::future::ready(()) => panic!("it waits again for a server that is known to hang"),
+    }
     relay.set_mute(false);
     wait_until_it_answers(&store).await;
 
