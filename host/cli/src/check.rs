@@ -41,15 +41,19 @@ impl Check {
                 })
             });
             let plugins: Vec<_> = plugins.collect();
-            print(format_args!(
-                "{:#}",
-                json!({"ok": failures == 0, "plugins": plugins, "problems": runtime.problems()})
-            ))?;
+            let report = json!({
+                "ok": failures == 0,
+                "plugins": plugins,
+                "problems": runtime.problems(),
+                "warnings": config.warnings,
+            });
+            print(format_args!("{report:#}"))?;
         } else {
             for (plugin, review) in &plugins {
                 print(visible(&describe(&runtime, plugin, review)))?;
             }
             runtime.problems().iter().try_for_each(print)?;
+            config.warnings.iter().try_for_each(|warning| print(format_args!("warning: {warning}")))?;
             let source = config.file.as_ref().map_or("no config file".into(), |file| file.to_string_lossy());
             match failures {
                 0 => print(format_args!("{source}: ok"))?,

@@ -35,6 +35,9 @@ pub(crate) fn log_problems(runtime: &Runtime, config: &Config) {
     for problem in runtime.problems() {
         tracing::error!("{problem}");
     }
+    for warning in &config.warnings {
+        tracing::warn!("{warning}");
+    }
     for plugin in runtime.plugins() {
         for skipped in plugin.skipped() {
             tracing::warn!("plugin `{}`: skipped {skipped}", plugin.name());

@@ -64,6 +64,8 @@ pub struct Config {
     pub audit: AuditSettings,
     /// How long a call waits for a person.
     pub approvals: ApprovalSettings,
+    /// What is likely a mistake, but stops nothing from loading.
+    pub warnings: Vec<String>,
     /// `listen` as the file has it, whatever a flag has made of it since.
     written_listen: SocketAddr,
 }
@@ -98,6 +100,7 @@ impl Config {
             gateway: GatewayLimits::default(),
             audit: AuditSettings::default(),
             approvals: ApprovalSettings::default(),
+            warnings: Vec::new(),
             written_listen: DEFAULT_LISTEN,
         }
     }
@@ -184,6 +187,7 @@ impl Config {
             gateway: table.optional("gateway", GatewayLimits::read)?.unwrap_or_default(),
             audit: table.optional("audit", AuditSettings::read)?.unwrap_or_default(),
             approvals: table.optional("approvals", ApprovalSettings::read)?.unwrap_or_default(),
+            warnings: lock.strays(file, &plugins),
         };
         let mut protected = config.protected(file);
         protected.extend(

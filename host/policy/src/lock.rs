@@ -80,6 +80,19 @@ impl Lock {
         })
     }
 
+    /// A warning for each pin that none of `tables` has, since a file whose table is renamed loads unpinned.
+    pub(crate) fn strays(&self, config_file: &Path, tables: &[(&str, Node<'_>)]) -> Vec<String> {
+        let strays = self.pins.keys().filter(|name| !tables.iter().any(|(table, _)| *table == name.as_str()));
+        let warning = |name: &String| {
+            format!(
+                "{} pins `{name}`, which has no table. If it was renamed, the pin no longer holds: pin it with \
+                 `toolcell update NEW_NAME`. `toolcell remove {name}` drops the old pin",
+                Self::beside(config_file).display()
+            )
+        };
+        strays.map(warning).collect()
+    }
+
     fn parse(text: &str, file: &Path) -> Result<Self> {
         let document = Document { file, text, env: &|_| None };
         let root = document.parse()?;

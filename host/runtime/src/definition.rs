@@ -178,7 +178,7 @@ pub(crate) fn at(place: Option<&String>, reason: String) -> String {
     place.map(|place| format!("{place}: ")).unwrap_or_default() + &reason
 }
 
-fn exposed_name(plugin: &str, tool: &str) -> String {
+pub(crate) fn exposed_name(plugin: &str, tool: &str) -> String {
     let tool = tool.replace('-', "_");
     if plugin.replace('-', "_") == tool { plugin.to_owned() } else { format!("{plugin}_{tool}") }
 }

@@ -99,6 +99,7 @@ async fn follow(
             publish(catalog);
             if is_reload {
                 problems.iter().for_each(|problem| tracing::error!("{problem}"));
+                config.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
                 tracing::info!(
                     tools,
                     problems = problems.len() + usize::from(bad_edit.is_some()),

@@ -72,6 +72,7 @@ fn a_mistake_names_its_cause_and_changes_nothing() {
         (&format!("p.wasm --name {}", "n".repeat(60)), 2, "shorter --name"),
         ("p.wasm --dir data", 2, "does not ask for the directory /data"),
         ("p.wasm --secret https://127.0.0.1:9=sesame", 2, "never as its value"),
+        ("p.wasm --secret https://127.0.0.1:9=UNSET", 2, "variable is not set; export it first"),
         (&format!("p.wasm --digest {}", digest(b"other")), 1, "--digest asks for"),
         ("builtin:files --dir missing", 2, "create it"),
         ("builtin:files --dir .", 2, "would expose this config file"),

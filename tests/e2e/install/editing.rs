@@ -29,7 +29,11 @@ fn a_plugin_is_removed_however_it_is_written_and_even_if_it_is_broken() {
         ("# Ours\n[plugins.p]\n# inside\nsource = '${UNSET}' # beside\n", "# Ours\n"),
         (
             "queue = 1\n\n# About p\n[plugins.p]\nsource = 'a'\n\n# Next\n[audit]\n",
-            "queue = 1\n\n# Next\n[audit]\n",
+            "queue = 1\n\n# About p\n\n# Next\n[audit]\n",
+        ),
+        (
+            "\n# == Plugins ==\n# [plugins.old]\n# source = 'b'\n[plugins.p]\nsource = 'a'\n",
+            "\n# == Plugins ==\n# [plugins.old]\n# source = 'b'\n",
         ),
         (
             "[plugins.p]\nsource = 'a'\n[audit]\n[[plugins.p.dirs]]\nhost = 'gone'\n[plugins.p.env]\nA = 'b'",

@@ -1,6 +1,8 @@
 //! `add`, `update`, `remove`, `sign` and `push`, the lock file, and trusted keys.
 
 mod adding;
+mod approval;
+mod clashes;
 mod editing;
 mod pins;
 mod registries;

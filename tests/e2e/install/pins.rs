@@ -59,3 +59,19 @@ fn no_grant_can_write_the_lock_file() {
     site.paste("dirs = [{ host = 'data', guest = '/data', access = 'write' }]");
     refused(&site, "check", 2, "would expose the lock file");
 }
+
+#[test]
+fn a_pin_whose_table_was_renamed_is_warned_of() {
+    const WARNING: &str = "pins `p`, which has no table";
+    let site = installed(&guest("echo"));
+    let server = site.serve();
+    assert!(!server.log().contains(WARNING));
+    site.write("toolcell.toml", site.read("toolcell.toml").replace("plugins.p", "plugins.q"));
+    server.wait_for_log(WARNING);
+    for line in ["check", "check --json", "tools"] {
+        has(&run(&site, line, 0), &[WARNING]);
+    }
+    run(&site, "update q --yes", 0);
+    run(&site, "remove p", 0);
+    assert!(!run(&site, "check", 0).contains("has no table"));
+}

@@ -76,3 +76,16 @@ fn a_plugin_stops_when_its_key_is_no_longer_trusted() {
     trust_only("stranger");
     wait_until("the plugin is gone", || server.get("/v1/tools") == serde_json::json!([]));
 }
+
+#[test]
+fn the_output_replaces_nothing_but_webassembly() {
+    let site = site();
+    for output in ["author", "author.pub", "toolcell.toml"] {
+        let before = site.read(output);
+        refused(&site, &format!("sign p.wasm --key author --output {output}"), 2, "is not WebAssembly");
+        assert_eq!(site.read(output), before);
+    }
+    refused(&site, "sign p.wasm --new-key fresh --output fresh", 2, "is not WebAssembly");
+    run(&site, "sign p.wasm --key fresh --output signed.wasm", 0);
+    run(&site, "add signed.wasm --key fresh.pub --grant none", 0);
+}

@@ -105,3 +105,20 @@ fn a_running_host_notices_a_change_to_the_pin_alone() {
     pin("second");
     wait_until("the new pin is served", || server.get("/v1/tools").to_string().contains("p_second"));
 }
+
+#[test]
+fn a_version_that_does_not_load_under_the_table_is_refused_before_consent() {
+    for line in ["approval = ['first']", "tools = ['first']", "descriptions = { first = 'Ours.' }"] {
+        let site = installed(&with_tool("first"));
+        site.paste(line);
+        site.write("p.wasm", with_tool("second"));
+        for command in ["update", "update p --accept-more-access"] {
+            let printed = refused(&site, command, 1, "the new version would not load");
+            has(&printed, &["toolcell.toml:3", "`first`, which it does not have", "Make [plugins.p] fit"]);
+            assert!(!printed.contains("To consent"), "{printed}");
+        }
+        site.paste(&line.replace("first", "second"));
+        run(&site, "update --yes", 0);
+        has(&run(&site, "tools", 0), &["p_second"]);
+    }
+}

@@ -71,3 +71,14 @@ fn an_endless_download_stops_at_the_size_limit() {
     let site = Site::new("compile = { size = '1MiB' }\n");
     refused(&site, &format!("add {} --grant none", origin.at("/p.wasm")), 1, "larger than 1MiB");
 }
+
+#[test]
+fn a_query_that_would_be_written_as_it_is_is_warned_of_before_consent() {
+    const WARNING: &str = "goes into the config and the lock file as it is";
+    let (origin, site) = (serving(guest("echo")), Site::new("").env("TOKEN", "sesame"));
+    let (literal, variable) = (origin.at("/e.wasm?token=sesame"), origin.at("/e.wasm?token=${TOKEN}"));
+    let mut printed = refused(&site, &format!("add {literal}"), 2, WARNING);
+    assert!(!run(&site, &format!("add {variable} --grant none"), 0).contains(WARNING));
+    printed += &refused(&site, &format!("update echo --source {literal}"), 1, WARNING);
+    assert!(!printed.contains("sesame"), "{printed}");
+}

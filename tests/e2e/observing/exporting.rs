@@ -72,6 +72,8 @@ fn a_setting_that_cannot_be_followed_is_refused() {
         (ENDPOINT, "no address"),
         ("OTEL_EXPORTER_OTLP_PROTOCOL", "grpc"),
         ("OTEL_EXPORTER_OTLP_TRACES_COMPRESSION", "gzip"),
+        ("OTEL_BSP_MAX_QUEUE_SIZE", "99999999999999"),
+        ("OTEL_BSP_MAX_QUEUE_SIZE", "0"),
     ];
     for (name, value) in settings {
         let refused =

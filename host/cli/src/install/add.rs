@@ -12,7 +12,7 @@ use super::edit::{self, quoted};
 use super::files::Files;
 use super::grants::{GrantFlags, flag_for, interview};
 use super::publish::read_key_file;
-use super::{say, shown, terminal};
+use super::{clashes, say, shown, terminal, warn_of_a_literal_query};
 use crate::{Result, host};
 
 const MAX_NAME: usize = 64;
@@ -45,12 +45,16 @@ impl Add {
         let is_builtin = matches!(source, Source::Builtin(_));
         let keys = if own_keys.is_empty() && !is_builtin { &config.trusted_keys } else { &own_keys };
         let wanted = Wanted { written: &written, source: &source, keys, digest: self.digest };
-        let candidate = Candidate::get(&host::without_plugins(&config)?, &stem(&written), &wanted).await?;
+        let runtime = host::without_plugins(&config)?;
+        let candidate = Candidate::get(&runtime, &stem(&written), &wanted).await?;
         let (found, needs) = (&candidate.found, &candidate.found.declared);
         let name = self.name.clone().unwrap_or_else(|| found.name.replace(|c| !is_for_names(c), "_"));
         let before = files.text.clone().unwrap_or_else(|| served_without_a_file(&config, &name, &source));
         check_name(&name, found, &edit::names(&before)?)?;
+        let tools: Vec<_> = found.tools.iter().map(|tool| tool.exposed_name(&name)).collect();
+        clashes::check(&runtime, &config.plugins, &name, &tools, "give another --name").await?;
         say(candidate.describe(&wanted))?;
+        warn_of_a_literal_query(&written)?;
 
         let accepted = match self.grants.grant {
             Some(extent) => needs.iter().filter(|need| extent.includes(need)).collect(),

@@ -46,14 +46,25 @@ impl Changes {
         }
     }
 
-    /// Unless the config lists the tools that wait for a person, the plugin's own hint decides.
     fn approvals(&mut self, old: &Inspection, new: &Inspection, plugin: &PluginConfig) {
-        let waits = |tool: &InspectedTool| plugin.approval.is_none() && tool.hints.contains(&"destructive");
-        for tool in new.tools.iter().filter(|tool| !waits(tool) && same_tool(old, tool).is_some_and(waits)) {
-            self.more(&format!(
-                "`{}` no longer says that it is destructive, so it would run unapproved",
-                tool.name
-            ));
+        let gone = old.tools.iter().find(|tool| tool.waits_under(plugin) && same_tool(new, tool).is_none());
+        for tool in new.tools.iter().filter(|tool| !tool.waits_under(plugin)) {
+            let was = same_tool(old, tool);
+            let why = match (was, gone) {
+                (Some(was), _) if was.waits_under(plugin) => {
+                    "no longer says that it is destructive".to_owned()
+                }
+                _ if !tool.is_served_under(plugin) => continue,
+                _ if tool.is_destructive() && was.is_none_or(|was| parts(was) != parts(tool)) => {
+                    "is destructive and `approval` does not list it".to_owned()
+                }
+                // Nothing tells a renamed tool from a new one.
+                (None, Some(gone)) if !tool.is_read_only() => {
+                    format!("may replace `{}`, which waited for approval, and it does not wait", gone.name)
+                }
+                _ => continue,
+            };
+            self.more(&format!("`{}` {why}, so it would run unapproved", tool.name));
         }
     }
 

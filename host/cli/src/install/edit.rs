@@ -77,23 +77,15 @@ fn lines_of_table(text: &str, table: &Table, cuts: &mut Vec<Range<usize>>) {
     if let Some(header) = table.span().filter(|_| !table.is_implicit() && !table.is_dotted()) {
         let ends = table.get_values().into_iter().filter_map(|(_, value)| value.span()).map(|span| span.end);
         let lines = whole_lines(text, header.start..ends.max().unwrap_or(header.end));
-        cuts.push(start_of_heading(text, lines.start)..lines.end);
+        cuts.push(start_of_gap(text, lines.start)..lines.end);
     }
     table.iter().for_each(|(_, item)| lines_of(text, item, cuts));
 }
 
-/// Comments between a blank line and a table are about that table. Any others may be about something else.
-fn start_of_heading(text: &str, table: usize) -> usize {
-    let mut start = table;
-    for line in text[..table].split_inclusive('\n').rev() {
-        start -= line.len();
-        match line.trim() {
-            "" => return start,
-            line if line.starts_with('#') => {}
-            _ => break,
-        }
-    }
-    table
+/// The blank line that `add` puts before a table goes with it. A comment stays: it may be about something else.
+fn start_of_gap(text: &str, table: usize) -> usize {
+    let above = text[..table].split_inclusive('\n').next_back();
+    table - above.filter(|line| line.trim().is_empty()).map_or(0, str::len)
 }
 
 fn whole_lines(text: &str, span: Range<usize>) -> Range<usize> {

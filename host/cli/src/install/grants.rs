@@ -73,7 +73,10 @@ fn secret(text: &str) -> Result<(String, Option<String>, String)> {
     // No error quotes the text, in case the secret itself was typed.
     let (place, variable) = text.split_once('=').ok_or("a secret is given as ORIGIN[,HEADER]=VARIABLE")?;
     if variable.is_empty() || variable.contains(['=', '\0']) || std::env::var_os(variable).is_none() {
-        return Err("a secret is given as the name of a variable that is set, never as its value".into());
+        return Err(
+            "the secret's variable is not set; export it first, and give it as its name, never as its value"
+                .into(),
+        );
     }
     let (origin, header) =
         place.split_once(',').map_or((place, None), |(origin, header)| (origin, Some(header)));

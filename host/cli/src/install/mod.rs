@@ -3,6 +3,7 @@
 mod add;
 mod candidate;
 mod changes;
+mod clashes;
 mod edit;
 mod files;
 mod grants;
@@ -75,4 +76,14 @@ fn shown(source: &str) -> String {
         Some((address, _)) if source.contains("://") => format!("{address}?…"),
         _ => source.to_owned(),
     }
+}
+
+/// [`shown`] hides a query, which could be taken to mean that it is kept secret.
+fn warn_of_a_literal_query(source: &str) -> Result<()> {
+    let query = source.split_once('?').filter(|_| source.contains("://")).map_or("", |(_, query)| query);
+    if query.is_empty() || query.replace("$${", "").contains("${") {
+        return Ok(());
+    }
+    say("Warning: the source's query is hidden here, but goes into the config and the lock file as it is.\n\
+         If it holds a token, write that as ${NAME}, in single quotes.")
 }

@@ -45,6 +45,7 @@ pub(crate) struct Push {
 impl Sign {
     pub(super) fn run(self) -> Result {
         let wasm = self.file.as_deref().map(|file| read_up_to(file, MAX_COMPONENT_BYTES)).transpose()?;
+        self.output.as_deref().map(check_replaceable).transpose()?;
         let key = match (&self.key, &self.new_key) {
             (Some(path), _) => read_key_file(path, SigningKey::read)?,
             (None, path) => make_key(path.as_deref().ok_or("give --key or --new-key")?)?,
@@ -52,12 +53,30 @@ impl Sign {
         if let Some((file, wasm)) = self.file.as_ref().zip(wasm) {
             let signed = key.sign(&wasm).map_err(|error| Failed(format!("{}: {error}", file.display())))?;
             let output = self.output.as_ref().unwrap_or(file);
+            // Again, since it may be the key that was just made.
+            self.output.as_deref().map(check_replaceable).transpose()?;
             Staged::new(output, &signed)?.put_in_place()?;
             say(format!("Signed {}, which is now {}.", output.display(), Digest::of(&signed)))?;
         }
         say(format!("An operator requires this signer with:\ntrusted_keys = [\"{}\"]", key.public_key()))?;
         Ok(ExitCode::SUCCESS)
     }
+}
+
+/// A slip in `--output` must not destroy a key, or anything else that a build cannot make again.
+fn check_replaceable(output: &Path) -> Result<()> {
+    let Ok(existing) = output.metadata() else { return Ok(()) };
+    let mut magic = [0; 4];
+    let is_read =
+        existing.is_file() && File::open(output).and_then(|mut file| file.read_exact(&mut magic)).is_ok();
+    if is_read && magic == *b"\0asm" {
+        return Ok(());
+    }
+    Err(format!(
+        "{} exists and is not WebAssembly, so it is not replaced; give another --output",
+        output.display()
+    )
+    .into())
 }
 
 fn make_key(path: &Path) -> Result<SigningKey> {

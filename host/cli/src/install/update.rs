@@ -2,6 +2,7 @@
 
 use std::path::Path;
 use std::process::ExitCode;
+use std::sync::Arc;
 
 use toolcell_policy::{Digest, Pin, PluginConfig, Source};
 use toolcell_runtime::{Inspection, Runtime};
@@ -10,7 +11,7 @@ use toolcell_sources::{Cache, fetch_pinned};
 use super::candidate::{Candidate, Wanted};
 use super::changes::Changes;
 use super::files::Files;
-use super::{edit, report_failure, say, terminal};
+use super::{Failed, clashes, edit, report_failure, say, terminal, warn_of_a_literal_query};
 use crate::inspect::field;
 use crate::{Result, host};
 
@@ -103,11 +104,17 @@ impl Update {
         }
         lines.append(&mut changes.lines);
         say(lines.join("\n"))?;
+        let text = files.existing_text()?;
+        let text = if is_moved { edit::set_source(text, name, &written)? } else { text.to_owned() };
+        // Read again, since this run may have moved the pins of the others.
+        let draft = files.parse_draft(&text)?;
+        check_it_would_be_served(runtime, &draft.plugins, plugin, &new).await?;
+        if is_moved || provenance.pinned_digest().is_none() {
+            warn_of_a_literal_query(&written)?;
+        }
         if !self.consents(name, changes.asks_for_more, new.digest)? {
             return Ok(ExitCode::FAILURE);
         }
-        let text = files.existing_text()?;
-        let text = if is_moved { edit::set_source(text, name, &written)? } else { text.to_owned() };
         let mut lock = files.lock.clone();
         lock.pins.insert(name.clone(), pin);
         cache.put(&new.wasm)?;
@@ -139,6 +146,24 @@ impl Update {
         ))?;
         Ok(false)
     }
+}
+
+async fn check_it_would_be_served(
+    runtime: &Runtime,
+    plugins: &[PluginConfig],
+    plugin: &PluginConfig,
+    new: &Candidate,
+) -> Result<()> {
+    let name = &plugin.name;
+    runtime.check_under(plugin, Arc::clone(&new.wasm)).await.map_err(|reason| {
+        Failed(format!(
+            "`{name}` was not updated, since the new version would not load: {reason}\n\
+             Make [plugins.{name}] fit the new version's tools, and update again."
+        ))
+    })?;
+    let served = new.found.tools.iter().filter(|tool| tool.is_served_under(plugin));
+    let tools: Vec<_> = served.map(|tool| tool.exposed_name(name)).collect();
+    clashes::check(runtime, plugins, name, &tools, "leave one out with `tools`, and update again").await
 }
 
 /// The version that the lock file pins, if its bytes can still be had.

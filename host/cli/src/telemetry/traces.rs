@@ -20,6 +20,9 @@ use crate::Result;
 
 /// For how long a collector may hold up the exit.
 const MAX_FLUSH: Duration = Duration::from_secs(3);
+const QUEUE_SIZE: &str = "OTEL_BSP_MAX_QUEUE_SIZE";
+/// The whole queue is allocated at the start, and an allocation that fails aborts.
+const MAX_QUEUED_SPANS: usize = 1 << 18;
 
 /// None unless the environment names an endpoint.
 pub(super) fn provider() -> Result<Option<SdkTracerProvider>> {
@@ -34,6 +37,10 @@ pub(super) fn provider() -> Result<Option<SdkTracerProvider>> {
     }
     if let Some((name, _)) = setting("COMPRESSION").filter(|(_, compression)| compression != "none") {
         return Err(format!("traces are sent uncompressed; unset {name}").into());
+    }
+    let fits = |size: String| size.parse::<usize>().is_ok_and(|size| (1..=MAX_QUEUED_SPANS).contains(&size));
+    if !variable(QUEUE_SIZE).is_none_or(fits) {
+        return Err(format!("{QUEUE_SIZE} must be a number from 1 to {MAX_QUEUED_SPANS}").into());
     }
     let otlp = opentelemetry_otlp::SpanExporter::builder().with_http().build();
     let otlp = otlp.map_err(|error| format!("cannot export traces: {error}"))?;

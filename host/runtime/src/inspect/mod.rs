@@ -2,6 +2,7 @@
 
 mod headers;
 mod survey;
+mod table;
 mod warnings;
 
 use std::sync::Arc;

@@ -1,0 +1,54 @@
+//! Tool names that another plugin has. A contested name goes to neither side, so a clash would take a tool away.
+
+use toolcell_policy::{CompileLimits, PluginConfig, Source};
+use toolcell_runtime::{Inspection, Runtime};
+use toolcell_sources::{fetch, fetch_pinned, verify};
+
+use super::{Failed, say};
+use crate::Result;
+
+/// Refuses `names`, which `plugin` would expose, if another of `plugins` has one. `fix` ends the error.
+pub(super) async fn check(
+    runtime: &Runtime,
+    plugins: &[PluginConfig],
+    plugin: &str,
+    names: &[String],
+    fix: &str,
+) -> Result<()> {
+    // A tool's name starts with its plugin's, so most plugins need not be fetched or compiled.
+    let may_have = |other: &PluginConfig, name: &str| {
+        name.strip_prefix(other.name.as_str()).is_some_and(|rest| rest.is_empty() || rest.starts_with('_'))
+    };
+    for other in plugins {
+        if other.name == plugin || !names.iter().any(|name| may_have(other, name)) {
+            continue;
+        }
+        let Some(found) = inspect(runtime, other).await else {
+            say(format!("`{}` does not load, so its tools' names were not compared.", other.name))?;
+            continue;
+        };
+        let served = found.tools.iter().filter(|tool| tool.is_served_under(other));
+        if let Some(name) = served.map(|tool| tool.exposed_name(&other.name)).find(|it| names.contains(it)) {
+            return Err(Failed(format!(
+                "`{plugin}` would have a tool `{name}`, as plugin `{}` does, and neither would be served; {fix}",
+                other.name
+            ))
+            .into());
+        }
+    }
+    Ok(())
+}
+
+/// A pinned plugin counts as its pin, which a running host serves even once its file has changed.
+async fn inspect(runtime: &Runtime, plugin: &PluginConfig) -> Option<Inspection> {
+    let config = runtime.config();
+    let wasm = match (&plugin.source, plugin.provenance.pinned_digest()) {
+        (source, Some(digest)) => fetch_pinned(config, source, digest).await.ok()?,
+        (Source::Oci(_) | Source::Web(_), None) => return None,
+        (source, None) => fetch(config, source).await.ok()?,
+    };
+    verify(&wasm, &plugin.provenance.trusted_keys).ok()?;
+    let is_builtin = matches!(plugin.source, Source::Builtin(_));
+    let limits = if is_builtin { CompileLimits::default() } else { config.compile };
+    Some(runtime.inspect(&plugin.name, wasm.into(), limits).await).filter(|found| !found.tools.is_empty())
+}
