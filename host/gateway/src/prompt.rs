@@ -252,8 +252,11 @@ impl<'a> Prompt<'a> {
             choice => self.body.set("tool_choice", choice),
         }
         let marks_end = round != Round::First && cache_marks::has_spare(&self.body);
-        let written =
-            if marks_end { cache_marks::write_marking_end(&mut self.body) } else { self.body.to_string() };
+        let written = if marks_end {
+            cache_marks::write_marking_end(&mut self.body)
+        } else {
+            serde_json::to_string(&self.body).unwrap_or_default()
+        };
         self.history.entries = self.body.list_mut(key).map(std::mem::take).unwrap_or_default();
         written
     }

@@ -101,7 +101,7 @@ impl Seen {
 
     /// Counts only a reply's words and calls: clients drop its thinking, and join or split its blocks.
     pub(crate) fn add_reply(&mut self, shown: &[Value]) -> Key {
-        self.digest.text(&texts(shown).flat_map(str::split_whitespace).collect::<String>());
+        self.digest.text(&texts(shown).map(without_whitespace).collect::<String>());
         let mut is_told_apart = self.has_end_user;
         for call in calls(shown) {
             is_told_apart |= call.id.len() >= SHORTEST_UNGUESSABLE_ID;
@@ -150,4 +150,24 @@ fn check_count(count: usize) -> Result<(), Failure> {
     }
     let message = format!("The history holds over {MAX_REPLIES} replies. Leave the oldest out.");
     Err(Failure::new(StatusCode::PAYLOAD_TOO_LARGE, "request_too_large", message))
+}
+
+fn without_whitespace(text: &str) -> String {
+    if !text.is_ascii() {
+        return text.split_whitespace().collect();
+    }
+    // With no branch, since spaces fall where none could be predicted.
+    let (mut kept, mut length) = (vec![0; text.len()], 0);
+    for byte in text.bytes() {
+        kept[length] = byte;
+        length += usize::from(!matches!(byte, b' ' | b'\t'..=b'\r'));
+    }
+    kept.truncate(length);
+    String::from_utf8(kept).unwrap_or_default()
+}
+
+#[test]
+fn ascii_loses_the_same_whitespace_as_other_text() {
+    let ascii: String = (0..128u8).map(char::from).collect();
+    assert_eq!(without_whitespace(&ascii) + "é", without_whitespace(&(ascii + "\u{a0}é")));
 }

@@ -62,9 +62,18 @@ impl CallRecord {
             digest: self.receipt.digest.to_string(),
             tool: self.tool.clone(),
             outcome: self.outcome.to_owned(),
-            input_digest: format!("sha256:{}", hex::encode(self.input_digest)),
+            input_digest: {
+                let mut digits = [0; 64];
+                _ = hex::encode_to_slice(self.input_digest, &mut digits);
+                ["sha256:", str::from_utf8(&digits).unwrap_or_default()].concat()
+            },
             approval: self.approval.clone(),
-            receipt: serde_json::to_string(&self.receipt).ok(),
+            receipt: {
+                let mut json = Vec::with_capacity(512);
+                serde_json::to_writer(&mut json, &self.receipt)
+                    .ok()
+                    .and_then(|()| String::from_utf8(json).ok())
+            },
             input: self.input.clone(),
         }
     }

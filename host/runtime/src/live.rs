@@ -55,7 +55,7 @@ impl Live {
             return now;
         }
         let enough = self.until(|runtime| runtime.is_complete() || is_enough(runtime));
-        tokio::time::timeout_at(self.patience_ends, enough).await.unwrap_or_else(|_| self.now())
+        Box::pin(tokio::time::timeout_at(self.patience_ends, enough)).await.unwrap_or_else(|_| self.now())
     }
 
     /// For what needs the whole list of tools.

@@ -1,5 +1,6 @@
 //! One call, from a name and an input to a sealed result.
 
+use std::pin::pin;
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
@@ -119,11 +120,14 @@ impl Runtime {
             return ToolResult::refused(ErrorCode::Overloaded, UNRECORDED.to_owned(), receipt);
         };
         let span = entry.span.clone();
-        let cleared =
-            self.clear(caller, tool, input, particulars, &mut entry, &receipt).instrument(span.clone());
-        let mut result = match cleared.await {
-            Ok(call) => self.run_and_seal(tool, call, &mut entry, receipt).instrument(span).await,
-            Err((code, advice)) => ToolResult::refused(code, advice, receipt),
+        let mut result = {
+            let steps = pin!(async {
+                match self.clear(caller, tool, input, particulars, &mut entry, &receipt).await {
+                    Ok(call) => self.run_and_seal(tool, call, &mut entry, receipt).await,
+                    Err((code, advice)) => ToolResult::refused(code, advice, receipt),
+                }
+            });
+            steps.instrument(span).await
         };
         finish(caller, tool.name(), started.elapsed(), &mut result, entry);
         result

@@ -36,7 +36,7 @@ pub struct Receipt {
 impl Receipt {
     pub(crate) fn blank(plugin: Arc<str>, digest: Arc<str>) -> Self {
         Self {
-            call_id: format!("call_{:024x}", rand::random::<u128>() >> 32),
+            call_id: new_call_id(),
             plugin,
             digest,
             fuel_used: 0,
@@ -64,4 +64,10 @@ impl Receipt {
 
 fn as_milliseconds<S: Serializer>(duration: &Duration, serializer: S) -> Result<S::Ok, S::Error> {
     serializer.serialize_f64(duration.as_micros() as f64 / 1000.0)
+}
+
+fn new_call_id() -> String {
+    let mut id = *b"call_000000000000000000000000";
+    _ = hex::encode_to_slice(rand::random::<[u8; 12]>(), &mut id[5..]);
+    String::from_utf8_lossy(&id).into_owned()
 }

@@ -145,8 +145,8 @@ impl Runtime {
         scene: Option<&Scene<'_>>,
     ) -> Vec<Outcome> {
         // A turn waits for its own calls here. In the host's queues they would time out.
-        let mut shares = HashMap::new();
-        for step in &steps {
+        let (mut shares, is_alone) = (HashMap::new(), steps.len() == 1);
+        for step in steps.iter().filter(|_| !is_alone) {
             if let Step::Run(Tool { plugin, .. }, ..) = step {
                 let share = plugin.sandboxed.concurrency().min(MAX_AT_ONCE);
                 shares.entry(plugin.name()).or_insert_with(|| Semaphore::new(share));
@@ -163,8 +163,10 @@ impl Runtime {
                         Some((scene, offer)) => scene.wait_in_line(offer).await,
                         None => None,
                     };
-                    let _share = shares[tool.plugin.name()].acquire().await;
-                    let _slot = slots.acquire().await;
+                    let _turn = match shares.get(tool.plugin.name()) {
+                        Some(share) => Some((share.acquire().await, slots.acquire().await)),
+                        None => None,
+                    };
                     let particulars = match scene.zip(offer) {
                         Some((scene, _)) if Instant::now() >= scene.deadline => {
                             return Outcome::not_run(ErrorCode::Timeout, LIMIT_REACHED);
@@ -185,7 +187,7 @@ impl Runtime {
         };
         let (mut outcomes, mut side_by_side) = (Vec::with_capacity(steps.len()), Vec::new());
         for step in steps {
-            if matches!(&step, Step::Run(tool, ..) if !tool.is_read_only()) {
+            if is_alone || matches!(&step, Step::Run(tool, ..) if !tool.is_read_only()) {
                 outcomes.extend(join_all(std::mem::take(&mut side_by_side)).await);
                 outcomes.push(run(step).await);
             } else {

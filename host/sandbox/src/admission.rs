@@ -76,7 +76,7 @@ impl Admission {
         }
         let _place = self.queue.try_acquire().map_err(|_| Rejection::Overloaded)?;
         let wait = async { Slot::new(Some(acquire(&self.share).await), acquire(&self.host).await) };
-        tokio::time::timeout(MAX_WAIT, wait).await.map_err(|_| Rejection::Overloaded)
+        Box::pin(tokio::time::timeout(MAX_WAIT, wait)).await.map_err(|_| Rejection::Overloaded)
     }
 }
 

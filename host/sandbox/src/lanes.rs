@@ -5,6 +5,7 @@
 
 use std::future::poll_fn;
 use std::panic::AssertUnwindSafe;
+use std::pin::Pin;
 use std::task::Poll;
 use std::time::{Duration, Instant};
 
@@ -31,15 +32,17 @@ impl Lanes {
     }
 
     /// Runs `call`, and ends it if dropped. None if it panicked.
+    ///
+    /// It comes boxed, since it is kilobytes large and would be copied into each future that held it.
     pub(crate) async fn run<T: Send + 'static>(
         &self,
-        call: impl Future<Output = T> + Send + 'static,
+        call: Pin<Box<impl Future<Output = T> + Send + 'static>>,
     ) -> Option<T> {
-        let mut call = Box::pin(AssertUnwindSafe(call).catch_unwind());
+        let mut call = AssertUnwindSafe(call).catch_unwind();
         let mut spent = Duration::ZERO;
         let finished = poll_fn(|context| {
             let started = Instant::now();
-            if let Poll::Ready(outcome) = call.as_mut().poll(context) {
+            if let Poll::Ready(outcome) = call.poll_unpin(context) {
                 return Poll::Ready(Some(outcome));
             }
             spent += started.elapsed();

@@ -1,5 +1,6 @@
 //! The life of one instance: create it, run one job under the limits, and drop it.
 
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -119,30 +120,34 @@ pub(crate) trait Job: Send + 'static {
     ) -> impl Future<Output = wasmtime::Result<Self::Output>> + Send;
 }
 
-pub(crate) async fn run<J: Job>(
+/// Not an `async fn`, which would carry `state` and `job` in its future beside the box that has them.
+pub(crate) fn run<J: Job>(
     code: &J::Code,
     state: wasmtime::Result<State>,
     slot: &Slot,
     job: J,
-) -> Run<J::Output> {
+) -> impl Future<Output = Run<J::Output>> + use<J> {
     let stopped = |stop| Run { outcome: Err(stop), usage: Usage::default() };
-    let state = match state {
-        Ok(state) => state,
-        Err(error) => {
-            tracing::error!("a grant is unavailable: {error:#}");
-            return stopped(Stop::GrantUnavailable);
+    let started = state.map(|state| {
+        let (host, code) = (Arc::clone(&state.scope.host), code.clone());
+        // The tuple drops in order, so the pool has the instance back before the slot is free.
+        // The clock ticks until then, because a call that was abandoned only ends at a tick.
+        let held = (Store::new(code.engine(), state), Arc::clone(&slot.0), host.clock.keep_ticking());
+        let instance = Box::pin(async move {
+            let mut held = held;
+            run_in(&mut held.0, &code, job).await
+        });
+        (host, instance)
+    });
+    async move {
+        match started {
+            Ok((host, instance)) => host.lanes.run(instance).await.unwrap_or_else(|| stopped(Stop::Crashed)),
+            Err(error) => {
+                tracing::error!("a grant is unavailable: {error:#}");
+                stopped(Stop::GrantUnavailable)
+            }
         }
-    };
-    let scope = Arc::clone(&state.scope);
-    // The tuple drops in order, so the pool has the instance back before the slot is free.
-    // The clock ticks until then, because a call that was abandoned only ends at a tick.
-    let held = (Store::new(code.engine(), state), Arc::clone(&slot.0), scope.host.clock.keep_ticking());
-    let code = code.clone();
-    let instance = async move {
-        let mut held = held;
-        run_in(&mut held.0, &code, job).await
-    };
-    scope.host.lanes.run(instance).await.unwrap_or_else(|| stopped(Stop::Crashed))
+    }
 }
 
 async fn run_in<J: Job>(store: &mut Store<State>, code: &J::Code, job: J) -> Run<J::Output> {
@@ -155,20 +160,22 @@ async fn run_in<J: Job>(store: &mut Store<State>, code: &J::Code, job: J) -> Run
     turns::enforce(store, deadline);
 
     let mut has_started = false;
-    let work = async {
-        store.set_fuel(fuel)?;
-        let guest = code.start(store).await?;
-        has_started = true;
-        job.run(&guest, store).await
+    let ended = {
+        let work = pin!(async {
+            store.set_fuel(fuel)?;
+            let guest = code.start(store).await?;
+            has_started = true;
+            job.run(&guest, store).await
+        });
+        // Epochs stop a guest that computes; only a timer stops one that waits.
+        tokio::time::timeout_at(deadline.into(), scope.revoked.run_until_cancelled(work)).await
     };
-    // Epochs stop a guest that computes; only a timer stops one that waits.
-    let outcome =
-        match tokio::time::timeout_at(deadline.into(), scope.revoked.run_until_cancelled(work)).await {
-            Ok(Some(Ok(output))) => Ok(output),
-            Ok(None) => Err(Stop::Revoked),
-            Ok(Some(Err(error))) => Err(classify(&error, store.data(), has_started)),
-            Err(_) => Err(Stop::Timeout),
-        };
+    let outcome = match ended {
+        Ok(Some(Ok(output))) => Ok(output),
+        Ok(None) => Err(Stop::Revoked),
+        Ok(Some(Err(error))) => Err(classify(&error, store.data(), has_started)),
+        Err(_) => Err(Stop::Timeout),
+    };
 
     let State { limiter, trail, .. } = store.data();
     let usage = Usage {

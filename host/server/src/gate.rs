@@ -3,13 +3,11 @@
 use std::net::IpAddr;
 use std::sync::Arc;
 
-use axum::extract::{FromRequestParts, Request, State};
+use axum::extract::FromRequestParts;
 use axum::http::header::{AUTHORIZATION, HOST, ORIGIN};
 use axum::http::request::Parts;
 use axum::http::uri::Authority;
 use axum::http::{HeaderMap, HeaderValue};
-use axum::middleware::Next;
-use axum::response::Response;
 use toolcell_policy::Caller;
 
 use crate::App;
@@ -17,15 +15,8 @@ use crate::rejection::Rejection;
 
 /// Without keys, a web page could reach the host through its visitor's browser: by posting to it,
 /// which shows in `Origin`, or by pointing its own name at loopback, which shows in `Host`.
-pub(crate) async fn refuse_foreign(
-    State(app): State<Arc<App>>,
-    request: Request,
-    next: Next,
-) -> Result<Response, Rejection> {
-    if !app.needs_key(app.runtime.now().config()) {
-        check_local(request.headers())?;
-    }
-    Ok(next.run(request).await)
+pub(crate) fn refuse_foreign(app: &App, headers: &HeaderMap) -> Result<(), Rejection> {
+    if app.needs_key(app.runtime.now().config()) { Ok(()) } else { check_local(headers) }
 }
 
 fn check_local(headers: &HeaderMap) -> Result<(), Rejection> {

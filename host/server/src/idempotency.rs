@@ -24,7 +24,7 @@ use crate::body::{JsonBody, MAX_BYTES};
 use crate::gate::Authenticated;
 use crate::rejection::Rejection;
 
-const HEADER: &str = "idempotency-key";
+pub(crate) const HEADER: &str = "idempotency-key";
 const MAX_KEY_BYTES: usize = 255;
 const HEARTBEAT: Duration = Duration::from_secs(1);
 /// Or a claim could expire between two beats.
@@ -61,9 +61,6 @@ pub(crate) async fn call_once(
     request: Request,
     next: Next,
 ) -> Result<Response, Rejection> {
-    if !request.headers().contains_key(HEADER) {
-        return Ok(next.run(request).await);
-    }
     let (keyed, request, share) = Keyed::read(&app, request).await?;
     let first = async move {
         if !keyed
@@ -96,9 +93,6 @@ pub(crate) async fn call_once(
 
 /// For the gateway, whose journal already resumes a request that failed. So only a success is kept.
 pub(crate) async fn answer_once(format: Format, app: Arc<App>, request: Request, next: Next) -> Response {
-    if !request.headers().contains_key(HEADER) {
-        return next.run(request).await;
-    }
     let answer = async {
         let (keyed, request, _share) = Keyed::read(&app, request).await?;
         if let Some((head, body)) = keyed.find().await? {

@@ -3,6 +3,7 @@
 mod admin;
 mod body;
 mod console;
+mod entrance;
 mod gate;
 mod health;
 mod idempotency;
@@ -11,7 +12,6 @@ mod listen;
 mod mcp;
 mod metrics;
 mod models;
-mod observe;
 mod openapi;
 mod query;
 mod rejection;
@@ -22,8 +22,8 @@ mod trace;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+use axum::Router;
 use axum::body::Bytes;
-use axum::{Router, middleware};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use toolcell_gateway::Gateway;
@@ -31,6 +31,7 @@ use toolcell_policy::Config;
 use toolcell_runtime::Live;
 
 pub use self::admin::{TokenError, console_link};
+use self::entrance::Entrance;
 pub use self::listen::{ListenError, Listener, check_address};
 pub use self::mcp::stdio::serve_mcp_on_stdio;
 use self::rejection::Rejection;
@@ -58,7 +59,7 @@ impl App {
     }
 }
 
-fn router(runtime: Live, stopping: CancellationToken, detached: TaskTracker) -> Router {
+fn entrance(runtime: Live, stopping: CancellationToken, detached: TaskTracker) -> Entrance {
     let (gateway, table) = (Gateway::new(runtime.clone()), routes::table());
     let api = openapi::Api::of(table.iter().map(|(route, _)| route.clone()));
     let app = Arc::new(App {
@@ -71,11 +72,13 @@ fn router(runtime: Live, stopping: CancellationToken, detached: TaskTracker) -> 
         detached,
         runtime,
     });
-    routes::router(&app, table)
-        .merge(admin::router(&app))
-        .fallback(|| async { Rejection::NoRoute })
-        .method_not_allowed_fallback(|| async { Rejection::WrongMethod })
-        .layer(middleware::from_fn_with_state(Arc::clone(&app), observe::through_gate))
-        .layer(middleware::map_request(linger::discard_unread))
-        .with_state(app)
+    let admin = admin::router(&app);
+    let whole = |api: Router<Arc<App>>| {
+        api.merge(admin.clone())
+            .fallback(|| async { Rejection::NoRoute })
+            .method_not_allowed_fallback(|| async { Rejection::WrongMethod })
+            .with_state(Arc::clone(&app))
+    };
+    let (routes, keyed_routes) = (whole(routes::router(&table)), whole(routes::keyed_router(&app, table)));
+    Entrance { app, routes, keyed_routes }
 }

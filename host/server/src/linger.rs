@@ -8,38 +8,37 @@ use std::task::{Context, Poll};
 use std::time::Duration;
 
 use axum::body::{Body, Bytes, HttpBody};
-use axum::extract::Request;
 use http_body_util::BodyExt;
-use hyper::body::{Frame, SizeHint};
+use hyper::body::{Frame, Incoming, SizeHint};
 
 const MAX_DISCARD_TIME: Duration = Duration::from_secs(5);
 
-pub(crate) async fn discard_unread(request: Request) -> Request {
-    request.map(|body| Body::new(Lingering(body)))
+pub(crate) fn discarding_unread(body: Incoming) -> Body {
+    Body::new(Lingering(Some(body)))
 }
 
-struct Lingering(Body);
+/// None only once it is dropped.
+struct Lingering(Option<Incoming>);
 
 impl HttpBody for Lingering {
     type Data = Bytes;
-    type Error = axum::Error;
+    type Error = hyper::Error;
 
     fn poll_frame(
         mut self: Pin<&mut Self>,
         context: &mut Context<'_>,
-    ) -> Poll<Option<Result<Frame<Bytes>, axum::Error>>> {
-        Pin::new(&mut self.0).poll_frame(context)
+    ) -> Poll<Option<Result<Frame<Bytes>, hyper::Error>>> {
+        self.0.as_mut().map_or(Poll::Ready(None), |body| Pin::new(body).poll_frame(context))
     }
 
     fn size_hint(&self) -> SizeHint {
-        self.0.size_hint()
+        self.0.as_ref().map(Incoming::size_hint).unwrap_or_default()
     }
 }
 
 impl Drop for Lingering {
     fn drop(&mut self) {
-        if !self.0.is_end_stream() {
-            let mut body = std::mem::take(&mut self.0);
+        if let Some(mut body) = self.0.take().filter(|body| !body.is_end_stream()) {
             let discard = async move { while let Some(Ok(_)) = body.frame().await {} };
             tokio::spawn(tokio::time::timeout(MAX_DISCARD_TIME, discard));
         }

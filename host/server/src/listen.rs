@@ -1,14 +1,15 @@
 //! Accepting connections, and draining them at the end.
 
+use std::convert::Infallible;
 use std::net::SocketAddr;
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
 use hyper::server::conn::http1;
+use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::server::graceful::GracefulShutdown;
-use hyper_util::service::TowerToHyperService;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::Semaphore;
 use tokio_io_timeout::TimeoutWriter;
@@ -71,8 +72,11 @@ impl Listener {
     /// Serves until `stop`, then stops listening and lets running requests finish.
     pub async fn serve(self, runtime: Live, stop: impl Future<Output = ()>) {
         let (stopping, detached) = (CancellationToken::new(), TaskTracker::new());
-        let service =
-            TowerToHyperService::new(crate::router(runtime.clone(), stopping.clone(), detached.clone()));
+        let entrance = Arc::new(crate::entrance(runtime.clone(), stopping.clone(), detached.clone()));
+        let service = service_fn(move |request| {
+            let entrance = Arc::clone(&entrance);
+            async move { Ok::<_, Infallible>(entrance.answer(request).await) }
+        });
         let mut http = http1::Builder::new();
         http.timer(TokioTimer::new()).header_read_timeout(MAX_SILENCE).max_buf_size(MAX_HEAD_BYTES);
         let (connections, places) = (GracefulShutdown::new(), Arc::new(Semaphore::new(MAX_CONNECTIONS)));

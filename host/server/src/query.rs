@@ -22,6 +22,9 @@ impl Options {
     /// A parameter outside `accepted` is refused: ignoring a misspelt `format` would answer in the wrong one.
     pub(crate) fn read(uri: &Uri, accepted: &[&str]) -> Result<Self, Rejection> {
         let mut options = Self::default();
+        if uri.query().is_none() {
+            return Ok(options);
+        }
         let Query(pairs) = Query::<Vec<(String, String)>>::try_from_uri(uri)
             .map_err(|error| Rejection::BadQuery(error.body_text()))?;
         for (name, value) in pairs {

@@ -38,7 +38,12 @@ pub(crate) fn table() -> Table {
     ]
 }
 
-pub(crate) fn router(app: &Arc<App>, table: Table) -> Router<Arc<App>> {
+pub(crate) fn router(table: &Table) -> Router<Arc<App>> {
+    table.iter().map(|(route, _)| route.clone()).fold(OpenApiRouter::default(), OpenApiRouter::routes).into()
+}
+
+/// For requests that have an `Idempotency-Key`.
+pub(crate) fn keyed_router(app: &Arc<App>, table: Table) -> Router<Arc<App>> {
     let routes = table.into_iter().map(|(route, once)| {
         let app = Arc::clone(app);
         route.map(|route| match once {

@@ -13,10 +13,10 @@ impl Fence {
     /// A fence that names `tool`. Its id is the low 64 bits of `nonce`, which must be random and new for each call.
     pub fn new(tool: &str, nonce: u128) -> Self {
         let tool = tool.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
-        let id = nonce as u64;
+        let id = format!("{:016x}", nonce as u64);
         Self {
-            open: format!("<untrusted_output tool=\"{tool}\" id=\"{id:016x}\">"),
-            close: format!("</untrusted_output id=\"{id:016x}\">"),
+            open: ["<untrusted_output tool=\"", &tool, "\" id=\"", &id, "\">"].concat(),
+            close: ["</untrusted_output id=\"", &id, "\">"].concat(),
         }
     }
 }

@@ -35,7 +35,9 @@ pub fn check_json_size(text: &[u8], max_values: usize) -> Result<&[u8], JsonErro
     while let Some(byte) = bytes.next() {
         match byte {
             b'"' => {
-                while bytes.find(|byte| matches!(byte, b'"' | b'\\')) == Some(&b'\\') {
+                while let Some(at) = memchr::memchr2(b'"', b'\\', bytes.as_slice())
+                    && bytes.nth(at) == Some(&b'\\')
+                {
                     bytes.next();
                 }
             }

@@ -1,15 +1,17 @@
 //! Answers one caller's MCP requests, whatever carries them.
 
+use std::collections::HashMap;
+use std::pin::pin;
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 
 use rmcp::model::{
-    CacheScope, CallToolRequestParams, CallToolResponse, Implementation, InitializeRequestParams,
-    InitializeResult, ListToolsResult, PaginatedRequestParams, ServerCapabilities, ServerConfig,
-    SubscriptionFilter, Tool,
+    CacheScope, CallToolRequestParams, CallToolResponse, CallToolResult, Implementation,
+    InitializeRequestParams, InitializeResult, ListToolsResult, PaginatedRequestParams, ServerCapabilities,
+    ServerConfig, SubscriptionFilter, Tool,
 };
 use rmcp::service::{NotificationContext, RequestContext, SubscriptionContext};
 use rmcp::{ErrorData, RoleServer, ServerHandler};
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
@@ -28,6 +30,22 @@ const MAX_INITIALIZE_BYTES: usize = 32 << 10;
 const MAX_INITIALIZE_VALUES: usize = 500;
 const MAX_SUBSCRIPTIONS: usize = 1024;
 
+#[derive(Default, PartialEq)]
+struct List {
+    all: Vec<Tool>,
+    with_headers: HashMap<String, Tool>,
+}
+
+impl List {
+    fn of(all: Vec<Tool>) -> Arc<Self> {
+        let marked = all.iter().filter(|tool| json!(tool.input_schema).to_string().contains("x-mcp-header"));
+        Arc::new(Self {
+            with_headers: marked.map(|tool| (tool.name.to_string(), tool.clone())).collect(),
+            all,
+        })
+    }
+}
+
 /// What all of one caller's sessions and requests share.
 pub(super) struct View {
     runtime: Live,
@@ -35,7 +53,7 @@ pub(super) struct View {
     stopping: CancellationToken,
     subscriptions: Semaphore,
     /// The tool list, and the runtime that it was made from.
-    listed: Mutex<(Weak<Runtime>, Arc<[Tool]>)>,
+    listed: Mutex<(Weak<Runtime>, Arc<List>)>,
 }
 
 impl View {
@@ -50,17 +68,33 @@ impl View {
         named.or(Some(&self.caller).filter(|caller| caller.is_local()))
     }
 
-    fn tools(&self, runtime: &Arc<Runtime>) -> Arc<[Tool]> {
+    fn tools(&self, runtime: &Arc<Runtime>) -> Arc<List> {
         let mut listed = self.listed.lock().unwrap_or_else(PoisonError::into_inner);
         if listed.0.as_ptr() != Arc::as_ptr(runtime) {
             let listings = self.caller(runtime).into_iter().flat_map(|caller| runtime.listings(caller));
-            *listed = (Arc::downgrade(runtime), listings.map(shapes::tool).collect());
+            *listed = (Arc::downgrade(runtime), List::of(listings.map(shapes::tool).collect()));
         }
         Arc::clone(&listed.1)
     }
 
+    /// An error means that nothing ran.
+    pub(super) async fn call(&self, name: &str, input: Value) -> Result<CallToolResult, ErrorData> {
+        let runtime = self.runtime.when(|runtime| runtime.is_ready_for(&self.caller, name, &input)).await;
+        let gone = || ErrorData::invalid_request("This caller is no longer in the config.", None);
+        let caller = self.caller(&runtime).ok_or_else(gone)?;
+        let result = runtime.call(caller, name, input, CallOptions::default()).await;
+        let result = result.map_err(|unknown| ErrorData::invalid_params(unknown.to_string(), None))?;
+        let output_schema = runtime.tool(caller, name).and_then(|tool| tool.listing().output_schema);
+        Ok(shapes::result(&result, output_schema.is_some()))
+    }
+
+    /// Whether the tool's schema has a client repeat some of its input in headers, which must then agree.
+    pub(super) fn checks_headers(&self, name: &str) -> bool {
+        self.tools(&self.runtime.now()).with_headers.contains_key(name)
+    }
+
     /// Notifies of each change to the list since `seen`, until that fails. Other callers' tools make none.
-    async fn watch<F: Future<Output = bool>>(&self, mut seen: Arc<[Tool]>, notify: impl Fn() -> F) {
+    async fn watch<F: Future<Output = bool>>(&self, mut seen: Arc<List>, notify: impl Fn() -> F) {
         loop {
             let latest = self.tools(&self.runtime.until(|runtime| self.tools(runtime) != seen).await);
             seen = latest;
@@ -75,7 +109,7 @@ impl View {
 pub(super) struct Door {
     view: Arc<View>,
     /// The list when the door was opened.
-    first_seen: Arc<[Tool]>,
+    first_seen: Arc<List>,
     watcher: Mutex<Option<AbortOnDropHandle<()>>>,
 }
 
@@ -138,8 +172,9 @@ impl ServerHandler for Door {
         Ok(())
     }
 
+    /// The library asks only so that it can check headers.
     fn get_tool(&self, name: &str) -> Option<Tool> {
-        self.view.tools(&self.view.runtime.now()).iter().find(|tool| tool.name == name).cloned()
+        self.view.tools(&self.view.runtime.now()).with_headers.get(name).cloned()
     }
 
     /// In one page, since some clients never ask for a second.
@@ -157,7 +192,7 @@ impl ServerHandler for Door {
             .run_until_cancelled(self.view.runtime.when(Runtime::has_fixed_list))
             .await
             .ok_or_else(cancelled)?;
-        let list = ListToolsResult::with_all_items(self.view.tools(&runtime).to_vec());
+        let list = ListToolsResult::with_all_items(self.view.tools(&runtime).all.clone());
         let ttl = if runtime.is_complete() { LIST_TTL_MS } else { 0 };
         Ok(list.with_ttl_ms(ttl).with_cache_scope(CacheScope::Private))
     }
@@ -167,20 +202,9 @@ impl ServerHandler for Door {
         request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let (View { runtime, caller, .. }, name) = (&*self.view, &*request.name);
-        let input = request.arguments.unwrap_or_default().into();
-        let call = async {
-            let runtime = runtime.when(|runtime| runtime.is_ready_for(caller, name, &input)).await;
-            let caller = self.view.caller(&runtime);
-            let caller = caller
-                .ok_or_else(|| ErrorData::invalid_request("This caller is no longer in the config.", None))?;
-            let result = runtime.call(caller, name, input, CallOptions::default()).await;
-            let result = result.map_err(|unknown| ErrorData::invalid_params(unknown.to_string(), None))?;
-            let output_schema = runtime.tool(caller, name).and_then(|tool| tool.listing().output_schema);
-            Ok(shapes::result(&result, output_schema.is_some()).into())
-        };
-        let call = call.instrument(trace::of_mcp("tools/call", &context));
-        context.ct.run_until_cancelled(call).await.ok_or_else(cancelled)?
+        let call = self.view.call(&request.name, request.arguments.unwrap_or_default().into());
+        let call = pin!(call.instrument(trace::of_mcp("tools/call", &context)));
+        Ok(context.ct.run_until_cancelled(call).await.ok_or_else(cancelled)??.into())
     }
 }
 

@@ -17,9 +17,9 @@ use toolcell_policy::Caller;
 use toolcell_runtime::Live;
 use toolcell_wire::check_json_size;
 
-use super::MAX_VALUES;
 use super::door::{Door, View};
 use super::sessions::Sessions;
+use super::{MAX_VALUES, shortcut};
 use crate::App;
 use crate::body::{JsonBody, MAX_BYTES};
 use crate::gate::Authenticated;
@@ -38,6 +38,7 @@ pub(crate) struct Endpoints {
 struct Endpoint {
     service: StreamableHttpService<Door, LocalSessionManager>,
     sessions: Sessions,
+    view: Arc<View>,
 }
 
 impl Endpoints {
@@ -56,12 +57,13 @@ impl Endpoints {
                 .with_json_response(true)
                 .with_sse_retry(None)
                 .with_max_request_body_bytes(MAX_BYTES);
+            let shared = Arc::clone(&view);
             let service = StreamableHttpService::new(
-                move || Ok(Door::new(&view)),
+                move || Ok(Door::new(&shared)),
                 Arc::clone(&sessions.manager),
                 config,
             );
-            Arc::new(Endpoint { service, sessions })
+            Arc::new(Endpoint { service, sessions, view })
         });
         Arc::clone(endpoint)
     }
@@ -110,6 +112,9 @@ pub(crate) async fn respond(
     let message = Bytes::from(body.take_bytes());
     let message = message.slice_ref(check_json_size(&message, MAX_VALUES)?);
     let (endpoint, method) = (app.mcp.of(caller, &app.runtime), parts.method.clone());
+    if let Some(response) = shortcut::answer(&endpoint.view, &parts, &message).await {
+        return Ok(response);
+    }
     match text(&parts.headers, SESSION) {
         Some(id) => endpoint.sessions.touch(id).await,
         // Here too, since a client that leaves during `initialize` has still made a session.
@@ -118,8 +123,8 @@ pub(crate) async fn respond(
     // A session's call outlives this function, and so must its share of the allowance.
     parts.extensions.insert(Arc::new(body));
     crate::trace::hand_on(&mut parts);
-    let mut response =
-        endpoint.service.handle(Request::from_parts(parts, Body::from(message))).await.map(Body::new);
+    let handled = Box::pin(endpoint.service.handle(Request::from_parts(parts, Body::from(message))));
+    let mut response = handled.await.map(Body::new);
     if let Some(id) = text(response.headers(), SESSION) {
         endpoint.sessions.touch(id).await;
         endpoint.sessions.trim().await;

@@ -5,6 +5,7 @@ pub(crate) mod http;
 mod lines;
 mod sessions;
 mod shapes;
+mod shortcut;
 pub(crate) mod stdio;
 
 /// In one message. Fewer than on other routes, since the library holds several copies of each.

@@ -11,10 +11,17 @@ use crate::{Journal, Shelf, StoreError, ago};
 
 /// A read renews an entry at most this often, so that most reads write nothing.
 const RENEWAL: Duration = Duration::from_secs(60);
+const MAX_QUICK_KEYS: usize = 128;
+const MAX_QUICK_BYTES: usize = 256 << 10;
 
 #[async_trait]
 impl Journal for Sqlite {
     async fn read(&self, shelf: &Shelf, keys: Vec<String>) -> Result<Vec<Option<Vec<u8>>>, StoreError> {
+        if let Some(values) =
+            self.connection.try_lock().ok().and_then(|mut it| read_quickly(&mut it, shelf, &keys))
+        {
+            return Ok(values);
+        }
         let shelf = shelf.clone();
         self.run(move |connection| {
             let (mut values, mut stale, mut bytes) = (Vec::with_capacity(keys.len()), Vec::new(), 0);
@@ -92,6 +99,18 @@ impl Journal for Sqlite {
         {}
         Ok(())
     }
+}
+
+/// A small read that renews nothing, on the caller's thread: it takes less time than going to another and back.
+fn read_quickly(connection: &mut Connection, shelf: &Shelf, keys: &[String]) -> Option<Vec<Option<Vec<u8>>>> {
+    let snapshot = (keys.len() <= MAX_QUICK_KEYS).then(|| connection.transaction().ok())??;
+    let (renew_before, mut bytes) = (ago(RENEWAL.min(shelf.keep / 100)), 0);
+    let values = keys.iter().map(|key| {
+        let Some((_, used_at, value)) = find(&snapshot, shelf, key).ok()? else { return Some(None) };
+        bytes += value.len();
+        (used_at >= renew_before && bytes <= MAX_QUICK_BYTES).then_some(Some(value))
+    });
+    values.collect()
 }
 
 fn find(connection: &Connection, shelf: &Shelf, key: &str) -> rusqlite::Result<Option<(i64, i64, Vec<u8>)>> {

@@ -122,3 +122,26 @@ fn stopping_lets_calls_finish_and_does_not_wait_for_listeners() {
     });
     assert!(server.wait_for_exit().success());
 }
+
+#[test]
+fn the_shortcut_answers_as_the_library_does() {
+    let site = Site::new(&format!("{ECHO}{RAW}"));
+    let server = site.serve();
+    let (mut ordinary, mut unusual) = (Mcp::with_key(&server, ""), Mcp::with_key(&server, ""));
+    unusual.set_header("content-type", "application/json; charset=utf-8");
+    for params in [
+        json!({"name": "echo", "arguments": {"text": "é\n"}}),
+        json!({"name": "echo"}),
+        json!({"name": "echo", "arguments": null}),
+        json!({"name": "raw_say", "arguments": {"structured": "[1]", "content": []}}),
+        json!({"name": "raw_say", "arguments": {"fail": ["failed", "no"]}}),
+        json!({"name": "absent"}),
+    ] {
+        let [first, second] = [&mut ordinary, &mut unusual].map(|client| {
+            let mut reply = client.ask("tools/call", params.clone());
+            reply.pointer_mut("/result/_meta/toolcell~1receipt").map(Value::take);
+            reply
+        });
+        assert_eq!(first, second);
+    }
+}
