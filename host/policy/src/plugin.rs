@@ -108,7 +108,8 @@ impl PluginConfig {
             descriptions: Vec::new(),
             source_place: None,
             tools_place: None,
-            approval: None,
+            // With no grants there is nothing to destroy.
+            approval: Some(Vec::new()),
             approval_place: None,
             fingerprint: 0,
         }

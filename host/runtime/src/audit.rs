@@ -17,7 +17,9 @@ const BATCH_INTERVAL: Duration = Duration::from_millis(100);
 /// In one transaction, which holds up every other use of the database.
 const BATCH_RECORDS: usize = 500;
 const RETRY_INTERVAL: Duration = Duration::from_secs(1);
+/// While records are being written, and while none are.
 const PRUNE_INTERVAL: Duration = Duration::from_secs(5);
+const IDLE_PRUNE_INTERVAL: Duration = Duration::from_mins(10);
 /// With this much unwritten, no call starts.
 const MAX_BACKLOG_BYTES: usize = 64 << 20;
 const MAX_INPUT_BYTES: usize = 1 << 20;
@@ -93,6 +95,7 @@ struct Batches {
     store: Arc<dyn Store>,
     ended: Mutex<Vec<CallRecord>>,
     has_news: Notify,
+    has_grown: Notify,
     backlog_bytes: AtomicUsize,
     /// Each with its weight. They stay here until the store has them.
     unwritten: tokio::sync::Mutex<std::collections::VecDeque<(Arc<[Record]>, usize)>>,
@@ -105,6 +108,7 @@ impl Recorder {
             store: Arc::clone(store),
             ended: Mutex::default(),
             has_news: Notify::new(),
+            has_grown: Notify::new(),
             backlog_bytes: AtomicUsize::new(0),
             unwritten: Default::default(),
             observers: Mutex::default(),
@@ -114,7 +118,7 @@ impl Recorder {
         let tasks = [
             tokio::spawn(Arc::clone(&batches).keep_writing()),
             tokio::spawn(write_starts(Arc::clone(store), started)),
-            tokio::spawn(keep_pruning(Arc::clone(store), latest)),
+            tokio::spawn(keep_pruning(Arc::clone(&batches), latest)),
         ];
         Self { batches, starts, settings, _tasks: tasks.map(AbortOnDropHandle::new) }
     }
@@ -180,6 +184,7 @@ impl Batches {
             self.store.append(Arc::clone(records), false).await?;
             self.backlog_bytes.fetch_sub(*weight, Relaxed);
             unwritten.pop_front();
+            self.has_grown.notify_one();
         }
         Ok(())
     }
@@ -205,13 +210,18 @@ async fn write_starts(store: Arc<dyn Store>, mut started: mpsc::Receiver<Start>)
     }
 }
 
-async fn keep_pruning(store: Arc<dyn Store>, settings: watch::Receiver<AuditSettings>) {
+async fn keep_pruning(batches: Arc<Batches>, mut settings: watch::Receiver<AuditSettings>) {
     loop {
-        let AuditSettings { keep, size, .. } = *settings.borrow();
-        if let Err(error) = store.prune(keep, size).await {
+        let AuditSettings { keep, size, .. } = *settings.borrow_and_update();
+        if let Err(error) = batches.store.prune(keep, size).await {
             tracing::warn!("cannot remove old audit records: {error}");
         }
         tokio::time::sleep(PRUNE_INTERVAL).await;
+        tokio::select! {
+            () = batches.has_grown.notified() => {}
+            _ = settings.changed() => {}
+            () = tokio::time::sleep(IDLE_PRUNE_INTERVAL) => {}
+        }
     }
 }
 

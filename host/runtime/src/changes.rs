@@ -6,6 +6,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use tokio::sync::oneshot;
 use toolcell_policy::{Config, Source};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(150);
@@ -44,20 +45,28 @@ impl Stamps {
     ///
     /// A plugin that is being written holds up nothing but itself, and keeps its old stamp.
     pub(crate) async fn changed(&self) -> Self {
-        let mut latest = self.clone();
         loop {
-            tokio::time::sleep(POLL_INTERVAL).await;
-            let mut now = latest.clone();
-            let looked = tokio::task::spawn_blocking(move || {
-                now.0.iter_mut().for_each(|(path, seen)| *seen = stamp(path));
-                now
-            });
-            let Ok(now) = looked.await else { continue };
+            let (seen, (sender, receiver)) = (self.clone(), oneshot::channel());
+            // Not on the blocking pool, whose idle threads would never end if they were woken so often.
+            _ = std::thread::Builder::new().name("toolcell-watch".into()).spawn(move || seen.poll(sender));
+            match receiver.await {
+                Ok(changed) => return changed,
+                Err(_) => tokio::time::sleep(POLL_INTERVAL).await,
+            }
+        }
+    }
+
+    fn poll(&self, to: oneshot::Sender<Self>) {
+        let mut latest = self.clone();
+        while !to.is_closed() {
+            std::thread::sleep(POLL_INTERVAL);
+            let now = Self(self.0.iter().map(|(path, _)| (path.clone(), stamp(path))).collect());
             let is_still = |at: usize| now.0[at] == latest.0[at];
             let settled = (0..now.0.len()).map(|at| if is_still(at) { &now } else { self }.0[at].clone());
             let settled = Self(settled.collect());
             if settled != *self && (0..now.0.len()).take(OWN_FILES).all(is_still) {
-                return settled;
+                _ = to.send(settled);
+                return;
             }
             latest = now;
         }

@@ -33,7 +33,6 @@ enum Command {
 /// preferences that you will need later, and correct or delete what is out of date. Do not use it for
 /// passwords or keys, or for the user's files: it cannot reach anything outside `/memories`.
 #[tool(
-    destructive,
     answers = "memory",
     example = r#"{"command": "view", "path": "/memories"}"#,
     example = r#"{"command": "create", "path": "/memories/user.md", "file_text": "Prefers metric units.\n"}"#

@@ -137,3 +137,14 @@ fn the_queue_is_bounded_and_stopping_does_not_wait_for_it() {
     Outcome(reply).expect("approval_required");
     assert!(server.wait_for_exit().success());
 }
+
+#[test]
+fn of_the_built_ins_only_a_configured_apply_patch_waits() {
+    let patch = r#"{"operations": [{"type": "delete_file", "path": "a"}]}"#;
+    let tables = "[plugins.apply_patch]\nsource = 'builtin:apply_patch'\n[plugins.memory]\nsource = 'builtin:memory'\nkv = true";
+    let site = Site::new(&format!("{AT_ONCE}{tables}"));
+    assert_has(&site.run(&["call", "apply_patch", patch]).expect(1).stderr, "approval_required");
+    site.run(&["call", "memory", r#"{"command": "view", "path": "/memories"}"#]).expect(0);
+    std::fs::remove_file(site.path("toolcell.toml")).unwrap();
+    site.run(&["call", "apply_patch", patch]).expect(0);
+}

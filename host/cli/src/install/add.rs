@@ -136,7 +136,12 @@ impl Add {
 /// A file serves only what it lists, so a new one starts with what was served until now.
 fn served_without_a_file(config: &Config, name: &str, source: &Source) -> String {
     let others = config.plugins.iter().filter(|plugin| plugin.name != name || plugin.source != *source);
-    others.map(|plugin| format!("[plugins.{0}]\nsource = \"builtin:{0}\"\n\n", plugin.name)).collect()
+    let table = |plugin: &toolcell_policy::PluginConfig| {
+        // It has no grant, so it only checks patches, and did not wait for a person before.
+        let approval = if plugin.name == "apply_patch" { "approval = []\n" } else { "" };
+        format!("[plugins.{0}]\nsource = \"builtin:{0}\"\n{approval}\n", plugin.name)
+    };
+    others.map(table).collect()
 }
 
 fn note_on_a_new_file(draft: &Config, before: &Config, name: &str) -> String {

@@ -7,7 +7,7 @@ use super::call_at_once;
 use crate::gateway::{Client, Stage, assert_has, drive};
 use crate::harness::Site;
 
-const PLUGIN: &str = "[plugins.apply_patch]\nsource = 'builtin:apply_patch'\n";
+const PLUGIN: &str = "[plugins.apply_patch]\nsource = 'builtin:apply_patch'\napproval = []\n";
 
 fn granted(access: &str) -> String {
     format!("{PLUGIN}dirs = [{{ host = 'data', guest = '/data', {access} }}]\n")

@@ -22,7 +22,7 @@ fn call_at_once(server: &Server, tool: &str, inputs: impl Iterator<Item = Value>
 fn edits_of_one_file_at_once_all_land_whichever_plugin_makes_them() {
     let table = |name| {
         format!(
-            "[plugins.{name}]\nsource = 'builtin:{name}'\ndirs = [{{ host = 'data', guest = '/data', access = 'write' }}]\n"
+            "[plugins.{name}]\nsource = 'builtin:{name}'\napproval = []\ndirs = [{{ host = 'data', guest = '/data', access = 'write' }}]\n"
         )
     };
     let site = Site::new(&["files", "apply_patch"].map(table).concat());
