@@ -22,10 +22,6 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
 type Benchmark = fn(&Path) -> Result<()>;
 
-/// The host's, so that the floor gains as much from it.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 const TEXT: &str = "The quick brown fox jumps over the lazy dog.";
 
 /// The last runs only when it is named.

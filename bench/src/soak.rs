@@ -26,7 +26,8 @@ fn config(upstream: &Upstream, edition: usize) -> String {
     format!(
         "{}[plugins.echo]\nsource = {echo:?}\nenv = {{ EDITION = '{edition}' }}\n\
          [plugins.net]\nsource = {net:?}\nkv = true\nenv = {{ EDITION = '{edition}' }}\n\
-         [plugins.probe]\nsource = {probe:?}\nlimits = {{ fuel = 2_000_000, memory = '4MiB' }}\n\
+         [plugins.probe]\nsource = {probe:?}\nlimits = {{ fuel = 2_000_000 }}\n\
+         [plugins.small]\nsource = {probe:?}\nlimits = {{ memory = '2MiB' }}\n\
          [plugins.slow]\nsource = {probe:?}\nlimits = {{ timeout = '5ms' }}\n",
         upstream.config()
     )
@@ -42,7 +43,7 @@ fn call(n: usize) -> (String, Option<String>) {
         (0, 0 | 1) => fails("probe_panic", json!({}), "crashed"),
         (0, 2 | 3) => fails("probe_spin", json!({}), "out_of_fuel"),
         (0, 4) => fails("probe_demand", json!({"what": "timers"}), "crashed"),
-        (0, 5) => fails("probe_hog", json!({}), "out_of_memory"),
+        (0, 5) => fails("small_hog", json!({}), "out_of_memory"),
         (0, 6) => fails("slow_sleep", json!({"ms": 60_000}), "timeout"),
         (0, 7) => fails("probe_demand", json!({"what": "udp"}), "denied"),
         (0, 8) => fails("echo", json!({"text": [n]}), "invalid_input"),

@@ -27,10 +27,6 @@ use toolcell_runtime::{COMPILE_COMMAND, compile_main};
 use crate::arguments::{Arguments, Command};
 use crate::telemetry::Telemetry;
 
-/// With the system's, allocation took an eighth of each request's time.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 /// Bad usage or config. A tool error or a failed check is an exit code instead.
 type Result<T = ExitCode> = std::result::Result<T, Box<dyn std::error::Error>>;
 
