@@ -17,7 +17,7 @@ const PHASES: usize = 10;
 const CONNECTIONS: usize = 16;
 const CALLS_PER_RELOAD: usize = 10_000;
 const STREAMS: usize = 1000;
-const WAVES: usize = 5;
+const WAVES: usize = 30;
 /// For one phase or wave. An answer that never comes must fail the run.
 const PATIENCE: Duration = Duration::from_mins(10);
 
@@ -87,7 +87,9 @@ pub(crate) fn run(toolcell: &Path) -> Result<()> {
             upstream.is_flowing.send_replace(false);
             let opening = try_join_all((0..STREAMS).map(|n| open_stream(&host, wave * STREAMS + n)));
             let mut streams = tokio::time::timeout(PATIENCE, opening).await??;
-            report(format!("{STREAMS} streams open, wave {wave}"))?;
+            if wave == 1 || wave % 5 == 0 {
+                report(format!("{STREAMS} streams open, wave {wave}"))?;
+            }
             upstream.is_flowing.send_replace(true);
             let ending = streams.iter_mut().map(|stream| async {
                 stream.read_until(LAST_TOKEN).await?;
