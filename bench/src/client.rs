@@ -73,6 +73,8 @@ impl Client {
         while !self.read_line().await?.is_empty() {
             if let Some(length) = self.line.strip_prefix("content-length: ") {
                 self.length = Some(length.trim_end().parse()?);
+            } else if self.line.starts_with("toolcell-history") && !self.line.contains("missing=0") {
+                return Err(format!("the gateway lost some of the history: {}", self.line).into());
             }
         }
         if status.starts_with("HTTP/1.1 200") {

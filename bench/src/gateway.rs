@@ -69,7 +69,11 @@ pub(crate) fn run(toolcell: &Path) -> Result<()> {
                 client.read_head().await?;
                 client.read_until(FIRST_TOKEN).await?;
                 samples.add(started.elapsed());
-                client.read_rest(LAST_TOKEN).await?;
+                let (rounds, reply) =
+                    (if words.is_empty() { 1 } else { 1 + CALLS.1 }, client.read_rest(LAST_TOKEN).await?);
+                if !reply.contains(&format!("\"output_tokens\":{rounds}")) {
+                    return Err(format!("a request did not take {rounds} rounds").into());
+                }
             }
         }
         Ok(all.map(|mut samples| samples.percentile(50) / 1000.0))

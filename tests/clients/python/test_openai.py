@@ -4,7 +4,6 @@ import unittest
 
 import openai
 import pydantic
-
 from plans import RECITE, SCHEMA, STRUCTURED, assert_has, failing, tools_then_question
 
 client = openai.OpenAI()

@@ -138,7 +138,11 @@ fn served_without_a_file(config: &Config, name: &str, source: &Source) -> String
     let others = config.plugins.iter().filter(|plugin| plugin.name != name || plugin.source != *source);
     let table = |plugin: &toolcell_policy::PluginConfig| {
         // It has no grant, so it only checks patches, and did not wait for a person before.
-        let approval = if plugin.name == "apply_patch" { "approval = []\n" } else { "" };
+        let approval = if plugin.name == "apply_patch" {
+            "approval = []    # remove this if you grant it a directory, so that patches wait for a person\n"
+        } else {
+            ""
+        };
         format!("[plugins.{0}]\nsource = \"builtin:{0}\"\n{approval}\n", plugin.name)
     };
     others.map(table).collect()

@@ -2,6 +2,8 @@
 //!
 //! Anything unusual or wrong is left to the library, so the rules and errors of the protocol are its alone.
 
+use std::marker::PhantomData;
+
 use axum::Json;
 use axum::http::request::Parts;
 use axum::http::{HeaderMap, Method};
@@ -9,7 +11,9 @@ use axum::response::{IntoResponse, Response};
 use rmcp::model::{
     CallToolResult, ClientCapabilities, Implementation, JsonObject, ProgressToken, RequestId, ResultType,
 };
-use serde::{Deserialize, Serialize};
+use serde::de::value::MapAccessDeserializer;
+use serde::de::{MapAccess, Visitor};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use super::door::View;
 
@@ -22,7 +26,7 @@ struct Call<'a> {
     id: RequestId,
     method: &'a str,
     #[serde(borrow)]
-    params: Params<'a>,
+    params: Object<Params<'a>>,
 }
 
 #[derive(Deserialize)]
@@ -32,7 +36,7 @@ struct Params<'a> {
     #[serde(default)]
     arguments: JsonObject,
     #[serde(borrow, rename = "_meta")]
-    meta: Meta<'a>,
+    meta: Object<Meta<'a>>,
 }
 
 #[derive(Deserialize)]
@@ -46,6 +50,29 @@ struct Meta<'a> {
     _client: Option<Implementation>,
     #[serde(rename = "progressToken")]
     _progress: Option<ProgressToken>,
+}
+
+/// A derived struct would also take its fields from an array.
+struct Object<T>(T);
+
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for Object<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_map(Fields(PhantomData)).map(Self)
+    }
+}
+
+struct Fields<T>(PhantomData<T>);
+
+impl<'de, T: Deserialize<'de>> Visitor<'de> for Fields<T> {
+    type Value = T;
+
+    fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, fields: A) -> Result<T, A::Error> {
+        T::deserialize(MapAccessDeserializer::new(fields))
+    }
 }
 
 #[derive(Serialize)]
@@ -69,8 +96,8 @@ pub(super) async fn answer(view: &View, parts: &Parts, message: &[u8]) -> Option
     if !is_ordinary {
         return None;
     }
-    let Call { jsonrpc, id, method, params: Params { name, arguments, meta } } =
-        serde_json::from_slice(message).ok()?;
+    let Object(Call { jsonrpc, id, method, params }) = serde_json::from_slice(message).ok()?;
+    let Object(Params { name, arguments, meta: Object(meta) }) = params;
     if (jsonrpc, method, meta.version) != ("2.0", "tools/call", VERSION)
         || !has("mcp-name", name)
         || view.checks_headers(name)

@@ -144,4 +144,10 @@ fn the_shortcut_answers_as_the_library_does() {
         });
         assert_eq!(first, second);
     }
+    ordinary.set_header("mcp-name", "raw_say");
+    let params = json!(["raw_say", {}, [STATELESS, {}, null, null]]);
+    assert_eq!(
+        ordinary.send("POST", &json!({"jsonrpc": "2.0", "id": 9, "method": "tools/call", "params": params})),
+        400
+    );
 }
