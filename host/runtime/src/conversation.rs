@@ -1,7 +1,7 @@
 //! Turns that are part of one request to a model, with settings and counts that span them.
 
 use std::collections::{BTreeMap, HashMap};
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 use std::time::Instant;
 
 use serde::{Deserialize, Serialize};
@@ -103,7 +103,7 @@ impl Scene<'_> {
     }
 
     pub(crate) fn particulars(&self, tool: &Tool, offer: &Offer) -> Particulars {
-        let counters = self.counters.lock().unwrap_or_else(PoisonError::into_inner);
+        let counters = crate::lock(&self.counters);
         let so_far = counters.get(&offer.name).into_iter().flatten();
         let counter = |(name, amount): (&String, &u64)| Counter {
             name: name.clone(),
@@ -120,7 +120,7 @@ impl Scene<'_> {
 
     pub(crate) fn count(&self, offer: &Offer, result: &ToolResult) {
         use ErrorCode::{Crashed, OutOfFuel, OutOfMemory, Timeout};
-        let mut counters = self.counters.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut counters = crate::lock(&self.counters);
         let mut add = |name: &str, amount| {
             *counters.entry(offer.name.clone()).or_default().entry(name.to_owned()).or_default() += amount;
         };

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::{Arc, Mutex, Weak};
 
 use toolcell_policy::{Caller, Config};
 use toolcell_sandbox::{Compiler, Sandbox, SandboxError, UpstreamClient};
@@ -205,7 +205,7 @@ impl Runtime {
 
     /// Whether the strict [`Runtime::tool_list`] has `tool` as strict. Not every schema can be.
     pub(crate) fn is_strict(&self, caller: &Caller, tool: &Tool, format: Format) -> bool {
-        let mut known = self.strict_tools.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut known = crate::lock(&self.strict_tools);
         let names = known.entry((caller.name().to_owned(), format)).or_insert_with(|| {
             let tools = self.definitions(caller);
             toolcell_wire::strict_names(format, &tools).into_iter().map(str::to_owned).collect()

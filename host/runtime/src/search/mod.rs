@@ -4,7 +4,7 @@ mod index;
 mod tools;
 
 use std::collections::{BTreeMap, HashMap};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Instant;
 
 use serde_json::{Value, json};
@@ -109,7 +109,7 @@ impl Runtime {
     async fn rank(&self, caller: &Caller, query: String) -> Vec<Tool> {
         let turn = Arc::clone(&self.searcher.threads).acquire_owned().await;
         let index = {
-            let mut indexes = self.searcher.indexes.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut indexes = crate::lock(&self.searcher.indexes);
             Arc::clone(indexes.entry(caller.name().to_owned()).or_default())
         };
         let tools = if index.get().is_some() { Vec::new() } else { self.tools(caller).cloned().collect() };
