@@ -2,19 +2,16 @@
 //!
 //! A model reads what a reviewer misses. Characters that real writing needs stay as they are.
 
+// Shared with the SDK, whose own escapes must cover all that the host would escape.
+#[path = "../../../sdk/rust/src/escapes/hidden.rs"]
+mod hidden;
+
 use std::borrow::Cow;
 use std::fmt::Write;
 
 use serde_json::Value;
 
-const BLACK_FLAG: char = '\u{1F3F4}';
-
-/// England, Scotland and Wales: the only tag sequences that are drawn. Any other can hide a message.
-const FLAG_TAGS: [&str; 3] = [
-    "\u{E0067}\u{E0062}\u{E0065}\u{E006E}\u{E0067}\u{E007F}",
-    "\u{E0067}\u{E0062}\u{E0073}\u{E0063}\u{E0074}\u{E007F}",
-    "\u{E0067}\u{E0062}\u{E0077}\u{E006C}\u{E0073}\u{E007F}",
-];
+use self::hidden::{Piece, is_hidden, pieces};
 
 /// `text` with everything hidden made visible.
 pub fn visible(text: &str) -> Cow<'_, str> {
@@ -46,100 +43,57 @@ pub(crate) fn visible_within(text: &str, limit: usize) -> (String, usize) {
     if is_plain(head) {
         return (head.to_owned(), head.len());
     }
-    let (mut shown, mut rest) = (String::with_capacity(head.len()), text);
-    let mut previous = ' ';
-    while let Some(character) = rest.chars().next() {
-        let (before, mut after) = (shown.len(), &rest[character.len_utf8()..]);
-        if is_hidden(character) && !is_needed(previous, character, after) {
-            _ = write!(shown, "\\u{{{:X}}}", u32::from(character));
-            previous = ' ';
-        } else {
-            shown.push(character);
-            previous = character;
-        }
-        if let Some(tags) = FLAG_TAGS.iter().find(|tags| character == BLACK_FLAG && after.starts_with(**tags))
-        {
-            shown.push_str(tags);
-            after = &after[tags.len()..];
-        }
+    let (mut shown, mut used) = (String::with_capacity(head.len()), 0);
+    for piece in pieces(text) {
+        let before = shown.len();
+        let length = match piece {
+            Piece::Visible(text) => {
+                shown.push_str(text);
+                text.len()
+            }
+            Piece::Hidden(character) => {
+                _ = write!(shown, "\\u{{{:X}}}", u32::from(character));
+                character.len_utf8()
+            }
+        };
         if shown.len() > limit {
             shown.truncate(before);
             break;
         }
-        rest = after;
+        used += length;
     }
-    (shown, text.len() - rest.len())
+    (shown, used)
 }
 
-/// Makes every string and key in `value` visible.
-pub(crate) fn make_visible(value: &mut Value) {
+/// Makes every string and key in `value` visible, and says whether that changed any.
+pub(crate) fn make_visible(value: &mut Value) -> bool {
     match value {
-        Value::String(text) if !is_plain(text) => *text = visible(text).into_owned(),
-        Value::Array(items) => items.iter_mut().for_each(make_visible),
+        Value::String(text) if !is_plain(text) => {
+            let length = text.len();
+            *text = visible(text).into_owned();
+            text.len() != length
+        }
+        Value::Array(items) => items.iter_mut().fold(false, |any, item| any | make_visible(item)),
         Value::Object(fields) => {
-            if !fields.keys().all(|key| is_plain(key)) {
-                let entries = std::mem::take(fields).into_iter();
-                *fields = entries.map(|(key, value)| (visible(&key).into_owned(), value)).collect();
+            let is_renamed = fields.keys().any(|key| visible(key) != *key);
+            if is_renamed {
+                for (index, (key, value)) in std::mem::take(fields).into_iter().enumerate() {
+                    // One key may hold a character and another its escape. Both values must stay.
+                    let mut key = visible(&key).into_owned();
+                    while fields.contains_key(&key) {
+                        _ = write!(key, " ({})", index + 1);
+                    }
+                    fields.insert(key, value);
+                }
             }
-            fields.values_mut().for_each(make_visible);
-        }
-        _ => {}
-    }
-}
-
-fn is_plain(text: &str) -> bool {
-    text.bytes().all(|byte| matches!(byte, b' '..=b'~' | b'\n' | b'\t'))
-}
-
-/// Controls, line separators, annotation marks, and Unicode's default-ignorable characters.
-fn is_hidden(character: char) -> bool {
-    (character.is_control() && !matches!(character, '\n' | '\t'))
-        || matches!(character,
-            '\u{AD}' | '\u{34F}' | '\u{61C}' | '\u{115F}' | '\u{1160}' | '\u{17B4}' | '\u{17B5}'
-            | '\u{180B}'..='\u{180F}' | '\u{200B}'..='\u{200F}' | '\u{2028}'..='\u{202E}'
-            | '\u{2060}'..='\u{206F}' | '\u{3164}' | '\u{FE00}'..='\u{FE0F}' | '\u{FEFF}' | '\u{FFA0}'
-            | '\u{FFF0}'..='\u{FFFB}' | '\u{1BCA0}'..='\u{1BCA3}' | '\u{1D173}'..='\u{1D17A}'
-            | '\u{E0000}'..='\u{E0FFF}')
-}
-
-/// Each exception leans on a visible neighbour, so that none can be strung into a hidden message.
-fn is_needed(previous: char, character: char, after: &str) -> bool {
-    let next = after.chars().next().unwrap_or(' ');
-    let follows_visible = !is_hidden(previous);
-    match character {
-        '\r' => next == '\n',
-        '\u{200D}' if is_emoji(next) => is_emoji(previous) || previous == '\u{FE0F}',
-        '\u{200C}' | '\u{200D}' => follows_visible && (is_shaped(previous) || is_shaped(next)),
-        '\u{200E}' | '\u{200F}' | '\u{61C}' => {
-            follows_visible && (is_right_to_left(previous) || is_right_to_left(next))
-        }
-        // Thai, Lao, Burmese and Khmer mark the breaks between words with it.
-        '\u{200B}' => follows_visible && matches!(previous, '\u{E00}'..='\u{109F}' | '\u{1780}'..='\u{17FF}'),
-        '\u{FE0E}' | '\u{FE0F}' => is_emoji(previous) || (follows_visible && next == '\u{20E3}'),
-        '\u{180B}'..='\u{180F}' => follows_visible && matches!(previous, '\u{1820}'..='\u{18AF}'),
-        // The registered variants of ideographs, as in Japanese names.
-        '\u{FE00}'..='\u{FE02}' | '\u{E0100}'..='\u{E011F}' => {
-            matches!(previous, '\u{3400}'..='\u{9FFF}' | '\u{F900}'..='\u{FAFF}' | '\u{20000}'..='\u{323AF}')
+            fields.values_mut().fold(is_renamed, |any, field| any | make_visible(field))
         }
         _ => false,
     }
 }
 
-fn is_emoji(character: char) -> bool {
-    matches!(character,
-        '©' | '®' | '\u{203C}' | '\u{2049}' | '\u{2122}'..='\u{2BFF}' | '\u{3030}' | '\u{303D}' | '\u{3297}'
-        | '\u{3299}' | '\u{1F000}'..='\u{1FAFF}')
-}
-
-fn is_right_to_left(character: char) -> bool {
-    !is_hidden(character)
-        && matches!(character, '\u{590}'..='\u{8FF}' | '\u{FB1D}'..='\u{FDFF}' | '\u{FE70}'..='\u{FEFC}')
-}
-
-/// A letter of a script in which joiners change how letters are drawn.
-fn is_shaped(character: char) -> bool {
-    is_right_to_left(character)
-        || (!is_hidden(character) && matches!(character, '\u{900}'..='\u{109F}' | '\u{1780}'..='\u{18AF}'))
+fn is_plain(text: &str) -> bool {
+    hidden::is_plain(text.as_bytes())
 }
 
 #[cfg(test)]
@@ -164,14 +118,14 @@ mod tests {
 
     #[test]
     fn real_writing_stays_intact() {
-        let scotland = format!("🏴{}", FLAG_TAGS[1]);
+        let scotland = "🏴\u{E0067}\u{E0062}\u{E0073}\u{E0063}\u{E0074}\u{E007F}";
         for text in [
             "a\r\nb\tc\n",
             "क्\u{200D}ष और क्\u{200C}ष",
             "می\u{200C}خواهم PDF\u{200C}ها",
             "👨\u{200D}👩\u{200D}👧 ❤\u{FE0F}\u{200D}🔥 👩🏽\u{200D}💻 🏳\u{FE0F}\u{200D}🌈 1\u{FE0F}\u{20E3} 🇮🇳",
             "שלום\u{200F}! 葛\u{E0100}城",
-            &scotland,
+            scotland,
         ] {
             assert_eq!(visible(text), text);
         }

@@ -34,7 +34,8 @@ fn trust_output_removes_the_fence_and_nothing_else() {
     let site = Site::new(TRUSTED);
     let server = site.serve();
     for format in FORMATS {
-        assert_eq!(execute(&server, format, &[("own_say", saying("a\u{202E}"))])[0].text, r"a\u{202E}");
+        let text = execute(&server, format, &[("own_say", saying("a\u{202E}"))]).remove(0).text;
+        assert!(text.starts_with("a\\u{202E}\n") && !text.contains("untrusted"), "{text}");
     }
 }
 
@@ -85,11 +86,29 @@ fn invisible_text_is_escaped_wherever_a_guest_can_put_it_and_real_writing_is_kep
     ] {
         let reply = server.call("raw_say", order).0.to_string();
         assert!(reply.is_ascii(), "{reply}");
+        assert_eq!(
+            reply.matches("Hidden characters in this output are shown as escapes").count(),
+            1,
+            "{reply}"
+        );
         assert_eq!(reply.matches(&shown.replace('\\', r"\\")).count(), places, "{reply}");
     }
     let writing =
         "क्\u{200D}ष می\u{200C}خواهم 👩\u{200D}💻 🇮🇳 🏴\u{E0067}\u{E0062}\u{E0073}\u{E0063}\u{E0074}\u{E007F}";
     assert_eq!(server.call("raw_say", saying(writing)).text(), writing);
+}
+
+#[test]
+fn a_cut_source_is_marked_and_keys_that_are_shown_alike_keep_their_values() {
+    let site = Site::new(RAW);
+    let server = site.serve();
+    let found = json!({"content": [{"search_result": ["s".repeat(3000), "Title", ["one"]]}]});
+    let text = server.call("raw_say", found).0.to_string();
+    assert_has(&text, "ss…");
+    assert_has(&text, "was too long, and is cut");
+    let alike = json!({"\u{1B}": 1, r"\u{1B}": 2}).to_string();
+    let outcome = server.call("raw_say", json!({"content": [], "structured": alike})).expect("ok");
+    assert_eq!(outcome.0["structured"], json!({r"\u{1B}": 1, r"\u{1B} (2)": 2}));
 }
 
 #[test]

@@ -5,7 +5,7 @@ use toolcell_sandbox::contract::{Content, Media, SearchResult};
 use toolcell_wire::{Block, ImageType};
 
 use super::media::{Kind, Unchecked};
-use crate::visible::{visible_line, visible_within};
+use crate::visible::visible_within;
 
 /// Blocks and passages. Each costs more on the wire than its text.
 const MAX_PARTS: usize = 1000;
@@ -14,6 +14,10 @@ const MAX_MEDIA: usize = 20;
 const MAX_IMAGE_BYTES: usize = 3_750_000;
 const MAX_SOURCE_BYTES: usize = 2048;
 const MAX_TITLE_BYTES: usize = 256;
+
+const ESCAPES_NOTE: &str = "Hidden characters in this output are shown as escapes, such as \\u{200B} for U+200B. The \
+                            tool gave the characters themselves, so to pass one on, write the character and not \
+                            its escape.";
 
 pub(super) struct Page {
     blocks: Vec<Block>,
@@ -63,11 +67,24 @@ impl Page {
         let room = if self.parts < MAX_PARTS { self.text_room } else { 0 };
         let (shown, used) = visible_within(text, room);
         self.missing_bytes += text.len() - used;
+        self.note_escapes(shown.len() > used);
         // Nothing may follow a cut, or the reader would take the two for neighbours.
         self.text_room = if used < text.len() { 0 } else { self.text_room - shown.len() };
         let has_words = !shown.trim().is_empty();
         self.parts += usize::from(has_words);
         has_words.then_some(shown)
+    }
+
+    /// A title or a source, on one line.
+    fn label(&mut self, text: &str, limit: usize) -> String {
+        let (shown, used) = visible_within(text, limit);
+        self.note_escapes(shown.len() > used);
+        let line = shown.split_whitespace().collect::<Vec<_>>().join(" ");
+        if used == text.len() {
+            return line;
+        }
+        self.note("A title or a source that ends in `…` was too long, and is cut.".into());
+        line + "…"
     }
 
     fn add_search_result(&mut self, result: &SearchResult) {
@@ -78,7 +95,7 @@ impl Page {
             return;
         }
         let (source, title) =
-            (label(&result.source, MAX_SOURCE_BYTES), label(&result.title, MAX_TITLE_BYTES));
+            (self.label(&result.source, MAX_SOURCE_BYTES), self.label(&result.title, MAX_TITLE_BYTES));
         let Some(room) = self.text_room.checked_sub(source.len() + title.len()) else {
             (self.text_room, self.missing_bytes) = (0, self.missing_bytes + whole);
             return;
@@ -92,7 +109,8 @@ impl Page {
     fn add_media(&mut self, media: Media) -> Option<Unchecked> {
         let essence = media.media_type.split(';').next().unwrap_or_default().trim();
         let essence = essence[..essence.floor_char_boundary(64)].to_ascii_lowercase();
-        let title = media.title.map(|title| label(&title, MAX_TITLE_BYTES)).filter(|title| !title.is_empty());
+        let title =
+            media.title.map(|title| self.label(&title, MAX_TITLE_BYTES)).filter(|title| !title.is_empty());
         if essence.starts_with("text/") {
             // As text it is valid in every API, and is cut and fenced like any other.
             let Ok(text) = str::from_utf8(&media.data) else {
@@ -133,6 +151,12 @@ impl Page {
         self.note(format!("{what} was left out because {reason}."));
     }
 
+    pub(super) fn note_escapes(&mut self, has_escapes: bool) {
+        if has_escapes {
+            self.note(ESCAPES_NOTE.into());
+        }
+    }
+
     /// Notes come from a small vocabulary, so dropping repeats bounds them.
     pub(super) fn note(&mut self, note: String) {
         if !self.notes.contains(&note) {
@@ -154,8 +178,4 @@ impl Page {
         }
         (self.blocks, self.notes)
     }
-}
-
-fn label(text: &str, limit: usize) -> String {
-    visible_line(&visible_within(text, limit).0)
 }

@@ -2,6 +2,7 @@
 //!
 //! [`ToolResult`]'s fields are private to this module, so no door can build one around it.
 
+mod advice;
 mod content;
 mod media;
 mod result;
@@ -10,18 +11,19 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use serde_json::Value;
-use toolcell_policy::{AccessKind, Limits, format_duration, format_size};
+use toolcell_policy::Limits;
 use toolcell_sandbox::contract::{Content, Counter, Failure, FailureKind, Output};
 use toolcell_sandbox::{Run, Slot, Stop};
 use toolcell_wire::Fence;
 
+use self::advice::{denial, explain_stop};
 use self::content::Page;
 pub(crate) use self::media::MediaCheck;
 pub use self::result::{ErrorCode, ToolError, ToolResult};
 use crate::catalog::Tool;
 use crate::receipt::Receipt;
 use crate::schema::Reading;
-use crate::visible::{make_visible, visible, visible_line};
+use crate::visible::{make_visible, visible_line};
 
 const MAX_COUNTERS: usize = 32;
 /// For decoding all of one result's media.
@@ -49,7 +51,7 @@ impl Sealer<'_> {
             Ok(Ok(output)) => self.seal_output(output, receipt).await,
             Ok(Err(failure)) => self.seal_failure(failure, usage.hit_memory_limit, receipt),
             Err(stop) => {
-                let (code, advice) = explain_stop(stop, self.limits(), &receipt);
+                let (code, advice) = explain_stop(stop, self.tool, &receipt);
                 ToolResult::refused(code, advice, receipt)
             }
         };
@@ -67,7 +69,7 @@ impl Sealer<'_> {
         receipt.usage = counters(output.usage);
         let Output { mut content, structured: text, .. } = output;
         let mut page = Page::new(self.limits());
-        let structured = if text.as_ref().is_some_and(|text| text.len() as u64 > self.limits().output) {
+        let mut structured = if text.as_ref().is_some_and(|text| text.len() as u64 > self.limits().output) {
             page.note("The structured output is over the output limit, and was left out.".to_owned());
             None
         } else {
@@ -76,11 +78,12 @@ impl Sealer<'_> {
                 Err(reason) => {
                     let (tool, call) = (self.tool.name(), &*receipt.call_id);
                     tracing::warn!(tool, call, "its structured output {}", visible_line(&reason));
-                    let (code, advice) = explain_stop(Stop::InvalidOutput, self.limits(), &receipt);
+                    let (code, advice) = explain_stop(Stop::InvalidOutput, self.tool, &receipt);
                     return ToolResult::refused(code, advice, receipt);
                 }
             }
         };
+        page.note_escapes(structured.as_mut().is_some_and(make_visible));
         if content.is_empty() {
             content.extend(structured.as_ref().map(Value::to_string).or(text).map(Content::Text));
         }
@@ -102,9 +105,8 @@ impl Sealer<'_> {
         let Some(text) = text else {
             return schema.map_or(Ok(None), |_| Err("is missing, though it has an output schema".to_owned()));
         };
-        let mut value =
+        let value =
             toolcell_wire::parse_json(text.as_bytes()).map_err(|error| format!("is unreadable: {error}"))?;
-        make_visible(&mut value);
         let Some(schema) = schema else { return Ok(Some(value)) };
         let checked = schema.check(value, Reading::Exact, &self.tool.plugin.heavy_work).await;
         checked.map(Some).map_err(|faults| format!("does not fit its schema: {}", faults.join("; ")))
@@ -118,7 +120,7 @@ impl Sealer<'_> {
         // The host's own evidence outranks what the guest makes of it.
         let (code, advice) = match (denial(&receipt, failure.kind == FailureKind::Denied), failure.kind) {
             (Some(advice), _) => (ErrorCode::Denied, advice),
-            _ if hit_memory_limit => explain_stop(Stop::OutOfMemory, self.limits(), &receipt),
+            _ if hit_memory_limit => explain_stop(Stop::OutOfMemory, self.tool, &receipt),
             (_, FailureKind::InvalidInput) => {
                 (ErrorCode::InvalidInput, "Correct the input and call again.".into())
             }
@@ -131,57 +133,6 @@ impl Sealer<'_> {
         let mut result = ToolResult::refused(code, advice, receipt);
         result.set_guest_message(blocks, cut_notes);
         result
-    }
-}
-
-/// Names no target: that is the guest's text, and a note stands outside the fence.
-///
-/// Libraries probe for settings that they can do without, so a refused one counts only if the guest says so.
-fn denial(receipt: &Receipt, guest_says_so: bool) -> Option<String> {
-    let refusal =
-        receipt.refusals.iter().rfind(|refusal| guest_says_so || refusal.access != AccessKind::Config)?;
-    let reason = visible(&refusal.reason);
-    Some(format!(
-        "The host refused the tool an access: {reason}. The same call will fail again; try another approach, or ask \
-         the user to have the operator allow it."
-    ))
-}
-
-fn explain_stop(stop: Stop, limits: &Limits, receipt: &Receipt) -> (ErrorCode, String) {
-    const ASK_FOR_LESS: &str = "It may have done part of its work. Ask for less, or split the task.";
-    match (stop, denial(receipt, false)) {
-        (Stop::OutOfFuel, _) => {
-            (ErrorCode::OutOfFuel, format!("The tool used up its computing budget and was stopped. {ASK_FOR_LESS}"))
-        }
-        (Stop::OutOfMemory, _) => (
-            ErrorCode::OutOfMemory,
-            format!("The tool needed more than its {} of memory. {ASK_FOR_LESS}", format_size(limits.memory)),
-        ),
-        (Stop::Timeout, _) => (
-            ErrorCode::Timeout,
-            format!("The tool did not finish in {} and was stopped. {ASK_FOR_LESS}", format_duration(limits.timeout)),
-        ),
-        (Stop::Crashed, Some(advice)) => (ErrorCode::Denied, advice),
-        (Stop::Crashed, None) => (
-            ErrorCode::Crashed,
-            "The tool crashed, perhaps after doing part of its work. The same input will probably crash it again; \
-             change the input or use another tool."
-                .to_owned(),
-        ),
-        (Stop::InvalidOutput, _) => (
-            ErrorCode::InvalidOutput,
-            "The tool ran, but what it returned is malformed, too large or not what it promised. Use another tool, or \
-             tell the user."
-                .to_owned(),
-        ),
-        (Stop::Revoked, _) => (
-            ErrorCode::Denied,
-            "The operator revoked an access that the tool had, so it was stopped, perhaps after part of its work.".to_owned(),
-        ),
-        (Stop::GrantUnavailable, _) => (
-            ErrorCode::Denied,
-            "A directory that the tool was granted cannot be opened, so it did not run. Tell the user.".to_owned(),
-        ),
     }
 }
 
