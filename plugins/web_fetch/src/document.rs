@@ -1,12 +1,15 @@
 //! A fetched document, and the part of it that one result shows.
 
-use toolcell_sdk::{Error, Result};
+use toolcell_sdk::{Error, Result, escapes};
 use url::Url;
+
+use crate::html::Extent;
 
 /// The most that is read of a response, before and after decompression.
 pub(crate) const MAX_BYTES: usize = 8 << 20;
 
-/// Leaves room for the heading and the note within the host's default output limit.
+/// With its hidden characters escaped. Leaves room for the heading and the notes within the host's
+/// default output limit.
 const MAX_PART_BYTES: usize = 240 << 10;
 const MAX_TITLE_CHARS: usize = 300;
 
@@ -17,11 +20,13 @@ pub(crate) struct Document {
     pub(crate) text: String,
     /// Whether the source goes on past what could be read.
     pub(crate) is_cut: bool,
+    /// About the whole document. They come with its first part.
+    pub(crate) notes: Vec<String>,
 }
 
 impl Document {
     /// `offset` and `size` are in characters.
-    pub(crate) fn part(&self, offset: usize, size: usize) -> Result<String> {
+    pub(crate) fn part(&self, offset: usize, size: usize, extent: Extent) -> Result<String> {
         let total = self.text.chars().count();
         if offset > 0 && offset >= total {
             return Err(Error::invalid_input(format!(
@@ -34,14 +39,19 @@ impl Document {
         let title = one_line(&self.title, MAX_TITLE_CHARS);
         let mut shown = if title.is_empty() { title } else { format!("Title: {title}\n") };
         shown += &format!("URL: {}\n\n{part}", self.url);
+        if offset == 0 {
+            shown.extend(self.notes.iter().map(|note| format!("\n\n[{note}]")));
+        }
         let range = format!("Characters {offset} to {end} of {total}");
         let note = if end < total {
-            format!("{range}. To go on, call again with offset {end}.")
+            // An offset counts in the text of one extent only.
+            let same = extent.argument().map(|name| format!("{name} true and ")).unwrap_or_default();
+            format!("{range}. To go on, call again with {same}offset {end}.")
         } else if self.is_cut {
             format!("{range}. The rest is too large or complex to read. Look for a shorter version.")
         } else if offset > 0 {
             format!("{range}. This is the end.")
-        } else if part.trim().is_empty() {
+        } else if part.trim().is_empty() && self.notes.is_empty() {
             "The page has no text. It may need JavaScript or a sign-in. Use another source.".into()
         } else {
             return Ok(shown);
@@ -57,7 +67,11 @@ pub(crate) fn one_line(text: &str, max_chars: usize) -> String {
 
 /// Ends after a line or a word, if that gives up little.
 fn first_part(text: &str, size: usize) -> &str {
-    let most = &text[..byte_index(text, size).min(text.floor_char_boundary(MAX_PART_BYTES))];
+    let mut most = &text[..byte_index(text, size).min(text.floor_char_boundary(MAX_PART_BYTES))];
+    // The host's escapes are no longer than the SDK's.
+    while most.split('\n').map(|line| escapes::show(line).len() + 1).sum::<usize>() > MAX_PART_BYTES + 1 {
+        most = &most[..most.floor_char_boundary(most.len() / 3 * 2)];
+    }
     if most.len() == text.len() {
         return most;
     }

@@ -53,6 +53,8 @@ fn web_fetch(
     offset: Option<u32>,
     /// True keeps the menus, sidebars and footers, such as to find a site's other pages.
     whole_page: Option<bool>,
+    /// True keeps those, and also text that the page hides, such as until its scripts have run.
+    include_hidden: Option<bool>,
     context: &Context<Parameters>,
 ) -> Result<Output> {
     let parameters = context.parameters();
@@ -60,12 +62,17 @@ fn web_fetch(
     let service = engines.choose(parameters.engine.unwrap_or_default())?;
     let scope = Scope::new(parameters, &engines)?;
     let url = scope.admit(&url)?;
-    let extent = if whole_page == Some(true) { Extent::WholePage } else { Extent::MainContent };
+    let extent = match (include_hidden, whole_page) {
+        (Some(true), _) => Extent::WithHidden,
+        (_, Some(true)) => Extent::WholePage,
+        _ => Extent::MainContent,
+    };
     let document = match service {
         Some(service) => service.fetch(url, &scope, extent),
         None => direct::fetch(url, &scope, extent),
     };
-    match document.and_then(|document| document.part(offset.unwrap_or(0) as usize, parameters.part_size())) {
+    let offset = offset.unwrap_or(0) as usize;
+    match document.and_then(|document| document.part(offset, parameters.part_size(), extent)) {
         Ok(text) => Ok(Output::text(text).count(COUNTER, 1)),
         Err(error) => Err(error.count(COUNTER, 1)),
     }

@@ -34,8 +34,10 @@ impl Scope {
         };
         let url = match Url::parse(text) {
             Err(url::ParseError::RelativeUrlWithoutBase) if !text.trim().starts_with(['/', '.']) => {
-                Url::parse(&format!("https://{}", text.trim()))
+                with_scheme(text)
             }
+            // In `localhost:8080/a`, the parser takes the host for a scheme.
+            Ok(url) if url.cannot_be_a_base() && starts_with_port(url.path()) => with_scheme(text),
             parsed => parsed,
         };
         let url = url.map_err(|error| wrong(&error.to_string()))?;
@@ -75,6 +77,26 @@ impl Scope {
             return Ok(url);
         };
         Err(Error::denied(format!("{lead} {host}, {reason}")))
+    }
+}
+
+fn starts_with_port(text: &str) -> bool {
+    text.split('/').next().is_some_and(|port| port.parse::<u16>().is_ok())
+}
+
+/// HTTPS, but for this machine, whose servers seldom have a certificate.
+fn with_scheme(text: &str) -> Result<Url, url::ParseError> {
+    let plain = Url::parse(&format!("http://{}", text.trim()))?;
+    let is_loopback = match plain.host() {
+        Some(Host::Domain(name)) => name.rsplit('.').next() == Some("localhost"),
+        Some(Host::Ipv4(address)) => address.is_loopback(),
+        Some(Host::Ipv6(address)) => address.is_loopback(),
+        None => false,
+    };
+    if is_loopback && plain.port() != Some(443) {
+        Ok(plain)
+    } else {
+        Url::parse(&format!("https://{}", text.trim()))
     }
 }
 

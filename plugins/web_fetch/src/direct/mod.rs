@@ -53,14 +53,14 @@ fn read(url: &Url, response: Response, extent: Extent) -> Result<Answer> {
     let body::Body { bytes, is_cut } = body::read(response)?;
     let format = media.format(&bytes)?;
     let text = charset::decode(bytes, media.charset, format);
-    let mut document = Document { url: url.clone(), title: String::new(), text, is_cut };
+    let mut document = Document { url: url.clone(), title: String::new(), text, is_cut, notes: Vec::new() };
     if format == Format::Html {
         let page = html::convert(document.text, url, extent);
         if let Some(location) = page.moved_to {
             return Ok(Answer::Redirect(location.into()));
         }
-        document =
-            Document { title: page.title, text: page.markdown, is_cut: is_cut || page.is_cut, ..document };
+        let html::Page { title, markdown, notes, .. } = page;
+        document = Document { title, text: markdown, is_cut: is_cut || page.is_cut, notes, ..document };
     }
     Ok(Answer::Document(document))
 }

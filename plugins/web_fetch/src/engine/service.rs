@@ -59,6 +59,7 @@ impl Service {
                     title: title.unwrap_or_default().into(),
                     text: text.into(),
                     is_cut: false,
+                    notes: self.unheeded(extent).into_iter().collect(),
                 })
             }
             Reply::Missing { status: Some(status @ 400..600), .. } => Err(refusal(status as u16, None)),
@@ -68,6 +69,13 @@ impl Service {
             ))),
             Reply::Malformed => Err(self.error("sent a reply that cannot be read. Tell the operator.")),
         }
+    }
+
+    /// Says so if the engine has no way to give `extent`.
+    fn unheeded(&self, extent: Extent) -> Option<String> {
+        let is_heeded = extent == Extent::WholePage && self.api.engine == Engine::Firecrawl;
+        let (argument, engine) = (extent.argument().filter(|_| !is_heeded)?, self.api.engine.name());
+        Some(format!("The engine `{engine}` has no {argument}, and decides itself what to leave out."))
     }
 
     fn post(&self, request: &Value) -> Result<Value> {

@@ -1,43 +1,98 @@
 //! Decides which parts of a page to show.
 
+use super::Extent;
 use super::role::Role;
 use super::tree::{Data, Id, ROOT, Tree};
 
+/// A main part with fewer bytes of text is a heading or a placeholder.
+const MIN_SUBJECT_BYTES: u32 = 100;
+const MIN_FEED_POSTS: usize = 3;
+
 pub(super) struct Selection {
-    pub(super) top: Id,
+    pub(super) extent: Extent,
+    /// What is shown, in this order.
+    pub(super) tops: Vec<Id>,
+    pub(super) amounts: Amounts,
     is_left_out: Vec<bool>,
 }
 
+/// The bytes of a page's text.
+#[derive(Default)]
+pub(super) struct Amounts {
+    pub(super) shown: u32,
+    /// Visible, but not the main content.
+    pub(super) around: u32,
+    pub(super) hidden: u32,
+}
+
 impl Selection {
-    pub(super) fn whole_page(tree: &Tree) -> Self {
-        let mut is_left_out = vec![false; tree.len()];
-        for id in tree.walk(ROOT, |_| true) {
-            is_left_out[id.index()] = tree.role(id) == Role::Unseen;
+    pub(super) fn new(tree: &Tree, extent: Extent) -> Self {
+        let (mut is_left_out, mut amounts) = (vec![false; tree.len()], Amounts::default());
+        let mut order = Vec::new();
+        for id in tree.walk(ROOT, |id| !extent.conceals(tree.role(id))) {
+            if extent.conceals(tree.role(id)) {
+                is_left_out[id.index()] = true;
+                let inside = tree.walk(id, |id| tree.role(id) != Role::Unseen);
+                amounts.hidden += inside.map(|id| text_bytes(tree, id)).sum::<u32>();
+            } else {
+                order.push(id);
+                amounts.shown += text_bytes(tree, id);
+            }
         }
-        Self { top: ROOT, is_left_out }
+        let mut selection = Self { extent, tops: vec![ROOT], amounts, is_left_out };
+        if extent == Extent::MainContent {
+            selection.narrow(tree, &order);
+        }
+        selection
     }
 
-    /// The whole page, if nothing else would be left of it.
-    pub(super) fn main_content(tree: &Tree) -> Self {
-        let mut selection = Self::whole_page(tree);
-        let order: Vec<_> =
-            tree.walk(ROOT, |id| selection.shows(id)).filter(|&id| selection.shows(id)).collect();
-        selection.leave_out_chrome(tree, &order);
-        let weights = selection.weigh(tree, &order, |_| true);
+    /// Keeps only the main content, unless nothing would be left.
+    fn narrow(&mut self, tree: &Tree, order: &[Id]) {
+        self.leave_out_chrome(tree, order);
+        let weights = self.weigh(tree, order, |_| true);
+        let weight_of = |ids: &[Id]| ids.iter().map(|id| weights[id.index()]).sum::<u32>();
         let total = weights[ROOT.index()];
         if total == 0 {
-            return Self::whole_page(tree);
+            return order.iter().for_each(|id| self.is_left_out[id.index()] = false);
         }
-        let heaviest = |role| {
-            let candidates = tree.walk(ROOT, |id| selection.shows(id)).filter(|&id| tree.role(id) == role);
-            candidates.max_by_key(|id| weights[id.index()])
-        };
-        // A page's claim about its main part is believed unless that part is nearly empty. One
+        // A page's claim about its main parts is believed unless they are nearly empty. One
         // article among several is a post in a list.
-        let main = heaviest(Role::Main).filter(|id| weights[id.index()] * 5 >= total);
-        let article = || heaviest(Role::Article).filter(|id| weights[id.index()] * 5 >= total * 4);
-        selection.top = main.or_else(article).unwrap_or(ROOT);
-        selection
+        let mains: Vec<_> = self.outermost(tree, ROOT, Role::Main).collect();
+        if weight_of(&mains) * 5 >= total {
+            self.tops = self.by_importance(tree, mains, &weights);
+        } else {
+            let article =
+                self.outermost(tree, ROOT, Role::Article).find(|id| weights[id.index()] * 5 >= total * 4);
+            self.tops = vec![article.unwrap_or(ROOT)];
+        }
+        let shown = weight_of(&self.tops);
+        (self.amounts.around, self.amounts.shown) = (self.amounts.shown - shown, shown);
+    }
+
+    /// The shown elements below `top` that have `role`, and are not inside another such.
+    fn outermost(&self, tree: &Tree, top: Id, role: Role) -> impl Iterator<Item = Id> {
+        let below = tree.walk(top, move |id| self.shows(id) && tree.role(id) != role);
+        below.filter(move |&id| self.shows(id) && tree.role(id) == role)
+    }
+
+    /// Length says nothing of which main part is the subject. So all are kept, but for a feed beside
+    /// another part, and one with the page's heading comes first.
+    fn by_importance(&self, tree: &Tree, mains: Vec<Id>, weights: &[u32]) -> Vec<Id> {
+        if mains.len() == 1 {
+            return mains;
+        }
+        let is_feed = |main| {
+            self.outermost(tree, main, Role::Feed).next().is_some()
+                || self.outermost(tree, main, Role::Article).count() >= MIN_FEED_POSTS
+        };
+        let (feeds, mut parts): (Vec<_>, Vec<_>) = mains.into_iter().partition(|&main| is_feed(main));
+        parts.sort_by_cached_key(|&main| {
+            !tree.walk(main, |id| self.shows(id)).any(|id| tree.name(id) == "h1")
+        });
+        if parts.iter().all(|id| weights[id.index()] < MIN_SUBJECT_BYTES) {
+            parts.extend(feeds);
+        }
+        parts
     }
 
     pub(super) fn shows(&self, id: Id) -> bool {
@@ -74,13 +129,15 @@ impl Selection {
     fn weigh(&self, tree: &Tree, order: &[Id], counts: impl Fn(Id) -> bool) -> Vec<u32> {
         let mut weights = vec![0; tree.len()];
         for &id in order.iter().rev() {
-            if let Data::Text(text) = &tree[id].data {
-                weights[id.index()] = text.trim_ascii().len() as u32;
-            }
+            weights[id.index()] += text_bytes(tree, id);
             if let Some(parent) = tree[id].parent.filter(|_| self.shows(id) && counts(id)) {
                 weights[parent.index()] += weights[id.index()];
             }
         }
         weights
     }
+}
+
+fn text_bytes(tree: &Tree, id: Id) -> u32 {
+    if let Data::Text(text) = &tree[id].data { text.trim_ascii().len() as u32 } else { 0 }
 }

@@ -1,6 +1,11 @@
 //! What a page says about itself.
 
+use std::iter::successors;
+
 use super::tree::{Data, Element, ROOT, Tree};
+
+/// How far above a `<meta>` its `<noscript>` is looked for.
+const NOSCRIPT_DEPTH: usize = 8;
 
 #[derive(Default)]
 pub(super) struct Head<'a> {
@@ -9,6 +14,8 @@ pub(super) struct Head<'a> {
     pub(super) charset: Option<&'a str>,
     /// Where it sends a browser at once.
     pub(super) refresh: Option<&'a str>,
+    /// Where it sends only a browser without scripts, often to be told to turn them on.
+    pub(super) noscript_refresh: Option<&'a str>,
 }
 
 /// Looks in the body too, where stray text moves these elements.
@@ -25,7 +32,11 @@ pub(super) fn read(tree: &Tree) -> Head<'_> {
             "base" => head.base = head.base.or(element.get("href")),
             "meta" => {
                 head.charset = head.charset.or_else(|| charset(element));
-                head.refresh = head.refresh.or_else(|| refresh(element));
+                let Some(target) = refresh(element).filter(|_| head.refresh.is_none()) else { continue };
+                let mut ancestors = successors(Some(id), |&id| tree[id].parent).take(NOSCRIPT_DEPTH);
+                let is_in_noscript = ancestors.any(|id| tree.name(id) == "noscript");
+                let first = if is_in_noscript { &mut head.noscript_refresh } else { &mut head.refresh };
+                first.get_or_insert(target);
             }
             _ => {}
         }

@@ -12,21 +12,42 @@ mod writer;
 
 use url::Url;
 
-use self::content::Selection;
+use self::content::{Amounts, Selection};
+use self::role::Role;
 
 /// A page with more text than this is worth reading, even if it forwards to another.
 const MAX_STUB_BYTES: usize = 500;
+const MAX_NOTED_URL_BYTES: usize = 2048;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Extent {
     MainContent,
     WholePage,
+    /// The whole page, with the text that it hides.
+    WithHidden,
+}
+
+impl Extent {
+    fn conceals(self, role: Role) -> bool {
+        role == Role::Unseen || (role == Role::Hidden && self != Self::WithHidden)
+    }
+
+    /// The tool's argument that asks for it.
+    pub(crate) fn argument(self) -> Option<&'static str> {
+        match self {
+            Self::MainContent => None,
+            Self::WholePage => Some("whole_page"),
+            Self::WithHidden => Some("include_hidden"),
+        }
+    }
 }
 
 pub(crate) struct Page {
     pub(crate) title: String,
     pub(crate) markdown: String,
     pub(crate) is_cut: bool,
+    /// What was left out, and how to get it.
+    pub(crate) notes: Vec<String>,
     /// Set if the page does nothing but forward to another.
     pub(crate) moved_to: Option<Url>,
 }
@@ -36,16 +57,39 @@ pub(crate) fn convert(html: String, url: &Url, extent: Extent) -> Page {
     drop(html);
     let head = head::read(&tree);
     let base = head.base.and_then(|base| url.join(base).ok()).unwrap_or_else(|| url.clone());
-    let selection = match extent {
-        Extent::MainContent => Selection::main_content(&tree),
-        Extent::WholePage => Selection::whole_page(&tree),
-    };
+    let selection = Selection::new(&tree, extent);
     let writer = render::render(&tree, &selection, &base);
     let is_cut = is_cut || writer.is_full();
     let markdown = writer.finish();
-    let moved_to =
-        head.refresh.filter(|_| markdown.len() <= MAX_STUB_BYTES).and_then(|to| base.join(to).ok());
-    Page { title: head.title, markdown, is_cut, moved_to: moved_to.filter(|to| to != url) }
+    let forward = |to: Option<&str>| {
+        base.join(to.filter(|_| markdown.len() <= MAX_STUB_BYTES)?).ok().filter(|to| to != url)
+    };
+    let mut notes = left_out(&selection.amounts);
+    let without_scripts =
+        forward(head.noscript_refresh).filter(|to| to.as_str().len() <= MAX_NOTED_URL_BYTES);
+    notes.extend(without_scripts.map(|to| format!("The page sends readers without JavaScript to {to}")));
+    Page { title: head.title, moved_to: forward(head.refresh), markdown, is_cut, notes }
+}
+
+fn left_out(amounts: &Amounts) -> Vec<String> {
+    let Amounts { shown, around, hidden } = *amounts;
+    // Long in itself, or a sentence that is a fair part of what there is to read.
+    let is_much = |bytes: u32| bytes >= 1000 || (bytes >= 40 && bytes * 4 >= shown) || bytes > shown * 4;
+    let kinds = [
+        (around, "is outside its main content, as in menus, buttons, sidebars and feeds", "whole_page"),
+        (
+            hidden,
+            "is hidden until a script or a click shows it, or is not meant for people",
+            "include_hidden",
+        ),
+    ];
+    let note = |(bytes, what, argument): (u32, &str, &str)| {
+        let percent = (u64::from(bytes) * 100).div_ceil((shown + around + hidden).into());
+        format!(
+            "Left out: {percent}% of the page's text {what}. To read it, call again with {argument} true."
+        )
+    };
+    kinds.into_iter().filter(|(bytes, ..)| is_much(*bytes)).map(note).collect()
 }
 
 /// The label in a `<meta>`, given the start of a page.

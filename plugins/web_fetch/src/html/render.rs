@@ -5,7 +5,6 @@ use std::mem;
 use url::Url;
 
 use super::content::Selection;
-use super::role::Role;
 use super::sink::MAX_DEPTH;
 use super::tree::{Data, Element, Id, Tree};
 use super::writer::{Gap, Writer};
@@ -25,7 +24,9 @@ pub(super) fn render(tree: &Tree, selection: &Selection, base: &Url) -> Writer {
     let writer = Writer::default();
     let mut renderer =
         Renderer { tree, selection, writer, base, depth: 0, marks: Vec::new(), is_in_list: false };
-    renderer.children(selection.top);
+    for &top in &selection.tops {
+        renderer.block(Gap::Paragraph, |this| this.children(top));
+    }
     renderer.writer
 }
 
@@ -71,11 +72,18 @@ impl Renderer<'_> {
             "sup" => self.wrap(id, "^", ""),
             "br" => self.writer.line_break(),
             "img" => self.image(element),
+            "iframe" | "frame"
+                if let Some(source) = element.get("src").and_then(|src| self.absolute(src)) =>
+            {
+                self.block(Gap::Line, |this| this.writer.text(&format!("[Embedded page]({source})")));
+            }
             "input" if element.get("type") == Some("checkbox") && self.is_in_list => {
                 self.writer.text(if element.get("checked").is_some() { "[x] " } else { "[ ] " });
             }
             "math" if let Some(tex) = element.get("alttext") => self.writer.text(&format!("${tex}$")),
-            "pre" | "xmp" | "listing" if has_lines => self.block(Gap::Paragraph, |this| this.code_block(id)),
+            "pre" | "xmp" | "listing" | "textarea" if has_lines => {
+                self.block(Gap::Paragraph, |this| this.code_block(id))
+            }
             "code" | "kbd" | "samp" | "tt" | "pre" => self.code_span(id),
             "hr" if has_lines => self.block(Gap::Paragraph, |this| this.writer.word("---")),
             name @ ("h1" | "h2" | "h3" | "h4" | "h5" | "h6") if has_lines => {
@@ -214,10 +222,10 @@ impl Renderer<'_> {
     }
 
     /// With white space as it is. Highlighters use classes such as `nav` for code, so only what is
-    /// unseen is left out.
+    /// unseen or hidden is left out.
     fn plain_text(&self, top: Id) -> String {
         let mut plain = String::new();
-        for id in self.tree.walk(top, |id| self.tree.role(id) != Role::Unseen) {
+        for id in self.tree.walk(top, |id| !self.selection.extent.conceals(self.tree.role(id))) {
             match &self.tree[id].data {
                 Data::Text(text) => plain += text,
                 _ if id == top => {}
@@ -240,7 +248,8 @@ fn gap_around(name: &str) -> Gap {
         "div" | "center" | "li" | "dt" | "dd" | "tr" | "caption" | "figcaption" | "summary" | "legend" => {
             Gap::Line
         }
-        "td" | "th" => Gap::Space,
+        "option" | "template" => Gap::Line,
+        "td" | "th" | "text" => Gap::Space,
         _ => Gap::None,
     }
 }

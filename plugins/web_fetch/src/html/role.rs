@@ -5,10 +5,14 @@ use html5ever::Attribute;
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Role {
     Plain,
-    /// Never shown: code, controls, and what the page hides from people too.
+    /// Never shown: code and metadata.
     Unseen,
+    /// Text that a person does not see when the page opens, though a script or a click may show it.
+    Hidden,
     Main,
     Article,
+    /// Says itself that it is a stream of posts.
+    Feed,
     /// Says itself that it is navigation or the like.
     Chrome,
     /// A header, footer or aside: the site's if outside the content, and the content's if inside.
@@ -22,9 +26,11 @@ impl Role {
         let mut role = match name {
             // Pages hide these until their scripts have run.
             "html" | "body" => return Self::Plain,
-            "head" | "title" | "script" | "style" | "template" | "svg" | "canvas" | "iframe" | "noframes"
-            | "noembed" | "audio" | "video" | "select" | "datalist" | "textarea" | "rp" | "annotation"
+            "head" | "title" | "script" | "style" | "noframes" | "noembed" | "rp" | "annotation"
             | "annotation-xml" => return Self::Unseen,
+            "template" | "svg" | "canvas" | "audio" | "video" | "select" | "datalist" | "textarea" => {
+                return Self::Hidden;
+            }
             "main" => Self::Main,
             "article" => Self::Article,
             "nav" | "dialog" | "search" => Self::Chrome,
@@ -39,10 +45,12 @@ impl Role {
         for Attribute { name: key, value } in attributes {
             role = match (&*key.local, &**value) {
                 ("hidden", value) if value != "until-found" && !is_streamed(attributes) => {
-                    return Self::Unseen;
+                    return Self::Hidden;
                 }
-                ("style", style) if hides(style) => return Self::Unseen,
+                ("style", style) if hides(style) => return Self::Hidden,
                 ("role", "main") => Self::Main,
+                ("role", "feed") if role != Self::Main => Self::Feed,
+                ("role", "article") if role != Self::Main => Self::Article,
                 ("role", "navigation" | "banner" | "contentinfo" | "complementary" | "search") => {
                     Self::Chrome
                 }

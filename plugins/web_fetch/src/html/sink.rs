@@ -50,7 +50,7 @@ impl Sink {
                     self.deepest.set(Some(node.1.local.clone()));
                 }
             }
-            NodeOrText::AppendText(_) if matches!(tree.name(parent), "script" | "style") => {}
+            NodeOrText::AppendText(_) if matches!(tree.name(parent), "script" | "style" | "iframe") => {}
             NodeOrText::AppendText(text) => {
                 if let (None, Some(last)) = (before, tree.last_child(parent))
                     && let Data::Text(earlier) = &mut tree[last].data
@@ -75,7 +75,8 @@ fn is_needed(element: &str, attribute: &str) -> bool {
     match attribute {
         "href" => matches!(element, "a" | "base"),
         "class" => matches!(element, "pre" | "code"),
-        "src" | "data-src" | "alt" => element == "img",
+        "src" => matches!(element, "img" | "iframe" | "frame"),
+        "data-src" | "alt" => element == "img",
         "type" | "checked" => element == "input",
         "colspan" | "rowspan" | "start" | "alttext" => true,
         "role" => element == "table",

@@ -12,10 +12,12 @@ fn the_title_and_url_come_first() {
 }
 
 #[test]
-fn code_and_hidden_text_are_never_shown() {
+fn code_is_never_shown_and_hidden_text_only_when_asked_for() {
     let html = "<style>a{}</style>a<script>'<p>b'</script><!-- c --><template>d</template><p hidden>e</p>\
                 <p style='color:red; DISPLAY: none !important'>f</p><select><option>g</select>";
     assert_eq!(markdown(html), "a");
+    let all = call(json!({"url": URL, "include_hidden": true}), json!({})).unwrap();
+    assert!(all.ends_with("\n\na\nd\n\ne\n\nf\n\ng"), "{all}");
 }
 
 #[test]
@@ -31,7 +33,7 @@ fn without_a_main_part_the_chrome_is_left_out() {
         "<header>Site</header><div role=navigation>Home</div><div class='left sidebar'><a href=a>{PROSE}{PROSE}</a></div>\
          <p>{PROSE}</p><div id=cookie-banner>Accept</div><footer>Legal</footer>"
     );
-    assert_eq!(markdown(&html), PROSE);
+    assert!(markdown(&html).starts_with(&format!("{PROSE}\n\n[Left out: 71% of the page's text is outside")));
 }
 
 #[test]
@@ -64,4 +66,48 @@ fn a_button_is_shown_only_as_the_title_of_a_section() {
 fn the_parts_that_react_streams_are_shown() {
     let html = format!("<main>Loading</main><div hidden id='S:0'>{PROSE}</div>");
     assert!(markdown(&html).contains(PROSE));
+}
+
+#[test]
+fn of_several_main_parts_only_a_feed_is_left_out_and_the_heading_comes_first() {
+    let story = format!("<div role=main><h1>Story</h1>{PROSE}{PROSE}</div>");
+    let shown = format!("# Story\n\n{PROSE}{PROSE}\n\n");
+    let (posts, more) = (format!("<article>{PROSE}</article>").repeat(30), "more ".repeat(900));
+    for feed in [posts.clone(), format!("<div role=feed>{more}</div>")] {
+        let text = markdown(&format!("<div role=main>{feed}</div>{story}"));
+        assert!(text.starts_with(&format!("{shown}[Left out")), "{text}");
+    }
+    assert_eq!(markdown(&format!("<main>{more}</main>{story}")), shown + more.trim());
+    assert_eq!(markdown(&format!("<main>Loading</main><main>{posts}</main>")).matches(PROSE).count(), 30);
+}
+
+#[test]
+fn whatever_is_left_out_is_reached_by_the_argument_that_its_note_names() {
+    let text = PROSE.repeat(3);
+    for (open, close) in [
+        ("<div style='visibility: hidden'>", "</div>"),
+        ("<div hidden>", "</div>"),
+        ("<template>", "</template>"),
+        ("<textarea>", "</textarea>"),
+        ("<select><option>", "</select>"),
+        ("<svg><text>", "</svg>"),
+        ("<noscript>", "</noscript>"),
+        ("<button>", "</button>"),
+        ("<dialog>", "</dialog>"),
+        ("<div aria-hidden=true>", "</div>"),
+        ("</main>", ""),
+    ] {
+        let first = markdown(&format!("<main>{}{open}{text}{close}", "Shown. ".repeat(30)));
+        assert!(!first.contains(PROSE), "{open}");
+        let argument = first.split_once("call again with ").unwrap().1.trim_end_matches(" true.]");
+        let second = call(json!({"url": URL, argument: true}), json!({})).unwrap();
+        assert!(second.contains(&text) && !second.contains("Left out"), "{open}: {second}");
+    }
+}
+
+#[test]
+fn a_frame_is_a_link_to_its_page() {
+    let link = "[Embedded page](https://site.test/docs/inner)";
+    assert_eq!(markdown("Above<iframe src=inner><p>No frames</iframe>"), format!("Above\n{link}"));
+    assert_eq!(markdown("<frameset><frame src=inner></frameset>"), link);
 }

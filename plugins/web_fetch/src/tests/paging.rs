@@ -43,3 +43,10 @@ fn an_offset_past_the_end_gives_the_length() {
     let kind = fails(call(json!({"url": URL, "offset": 5}), json!({})), "only 5 characters");
     assert_eq!(kind, ErrorKind::InvalidInput);
 }
+
+#[test]
+fn the_note_repeats_the_argument_that_its_offset_depends_on() {
+    serve(typed("text/html", "<nav>Menu</nav><main>Text</main>"));
+    let text = call(json!({"url": URL, "whole_page": true}), json!({"max_chars": 4})).unwrap();
+    assert!(text.ends_with("call again with whole_page true and offset 4.]"), "{text}");
+}

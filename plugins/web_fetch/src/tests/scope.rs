@@ -106,3 +106,14 @@ fn a_page_that_only_reloads_or_has_its_own_text_is_read() {
         600
     );
 }
+
+#[test]
+fn a_host_and_port_are_not_taken_for_a_scheme() {
+    serve(typed("text/plain", "text"));
+    for (given, scheme) in
+        [("site.test:8443/a", "https"), ("localhost:3000/?a", "http"), ("[::1]:3000/", "http")]
+    {
+        let text = call(json!({"url": given}), json!({})).unwrap();
+        assert!(text.starts_with(&format!("URL: {scheme}://{given}\n")), "{text}");
+    }
+}

@@ -2,6 +2,7 @@
 
 mod direct;
 mod engines;
+mod left_out;
 mod sizes;
 
 use serde_json::{Value, json};
