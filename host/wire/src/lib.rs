@@ -23,6 +23,7 @@
 
 mod answer;
 mod block;
+mod decimal;
 mod fence;
 mod format;
 mod json;
@@ -33,9 +34,13 @@ mod turn;
 
 pub use answer::{Answer, Room, search_result_text, write_answers, write_answers_within, write_content};
 pub use block::{Block, ImageType};
+pub use decimal::Decimal;
 pub use fence::Fence;
 pub use format::{Format, UnknownFormat};
-pub use json::{JsonError, check_json_size, parse_json};
+pub use json::{
+    EventParser, JsonError, Unclear, check_json_size, mcp_input, parse_exact, parse_input, parse_json,
+    parse_turn, prepare_mcp,
+};
 pub use strict::{Budget as StrictBudget, strict_obstacles};
 pub use tool_list::{Definition, make_strict, strict_names, tool_entry, tool_list};
 pub use turn::{Call, Halt, Turn, TurnError, read_turn};

@@ -96,7 +96,9 @@ impl Type {
             Self::Array => value.is_array(),
             Self::String => value.is_string(),
             Self::Number => value.is_number(),
-            Self::Integer => value.as_f64().is_some_and(|number| number.fract() == 0.0),
+            Self::Integer => {
+                value.as_number().is_some_and(|number| crate::Decimal::of(number).to_integer().is_some())
+            }
             Self::Boolean => value.is_boolean(),
             Self::Null => value.is_null(),
         }

@@ -7,6 +7,7 @@ use serde_json::Value;
 use super::conjunction::Source;
 use super::shape::{Kind, MAX_ENUM_VALUES, Type};
 use super::{Effort, Unfit};
+use crate::Decimal;
 
 const EFFORT_PER_CONSTANT: usize = 16;
 
@@ -71,8 +72,6 @@ fn scalar(value: &Value, effort: &mut Effort) -> Result<Value, Unfit> {
 
 /// JSON Schema holds `1.0` equal to `1`, and `serde_json` does not.
 pub(super) fn canonical(value: &Value) -> Value {
-    match value.as_f64() {
-        Some(number) if value.is_f64() && number as i64 as f64 == number => (number as i64).into(),
-        _ => value.clone(),
-    }
+    let integer = value.as_number().and_then(|number| Decimal::of(number).to_integer());
+    integer.map_or_else(|| value.clone(), Value::Number)
 }

@@ -3,22 +3,24 @@
 use serde_json::{Map, Value};
 
 use super::located::kind_of;
+use crate::{JsonError, parse_exact};
 
 /// Arguments that arrive as JSON.
 pub(super) fn from_value(input: Value) -> Result<Value, String> {
-    if input.is_null() { Ok(Map::new().into()) } else { require_object(input) }
+    match &input {
+        Value::Null => Ok(Map::new().into()),
+        Value::String(text) if let Err(error @ JsonError::Unclear(_)) = parse_exact(text.as_bytes()) => {
+            Err(unreadable(&error))
+        }
+        _ => require_object(input),
+    }
 }
 
 /// Arguments that should arrive as a string of JSON. Some compatible servers send the object itself.
 pub(super) fn from_encoded(arguments: Value) -> Result<Value, String> {
     match arguments {
         Value::String(text) if text.trim().is_empty() => Ok(Map::new().into()),
-        Value::String(text) => match crate::parse_json(text.as_bytes()) {
-            Ok(input) => require_object(input),
-            Err(error) => Err(format!(
-                "The arguments could not be read as JSON: {error}. Call the tool again with one complete JSON object."
-            )),
-        },
+        Value::String(text) => require_object(parse_exact(text.as_bytes()).map_err(|it| unreadable(&it))?),
         other => from_value(other),
     }
 }
@@ -26,6 +28,12 @@ pub(super) fn from_encoded(arguments: Value) -> Result<Value, String> {
 /// The input of a custom tool, which is free text by definition.
 pub(super) fn free_text() -> Result<Value, String> {
     Err("This call has free text as its input. Call a function tool with a JSON object instead.".to_owned())
+}
+
+fn unreadable(error: &JsonError) -> String {
+    format!(
+        "The arguments could not be read as JSON: {error}. Call the tool again with one complete JSON object."
+    )
 }
 
 fn require_object(input: Value) -> Result<Value, String> {
