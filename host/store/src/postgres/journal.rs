@@ -1,13 +1,14 @@
 //! The journal on PostgreSQL.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
 
 use super::text::escape;
 use super::{Postgres, bigint};
-use crate::journal::{ENTRY_OVERHEAD, MAX_READ_BYTES};
-use crate::{Journal, Shelf, StoreError, ago};
+use crate::journal::{MAX_READ_BYTES, Times};
+use crate::{Batch, Journal, Session, Shelf, StoreError, Written, ago};
 
 /// A read renews an entry at most this often, so that most reads write nothing.
 const RENEWAL: Duration = Duration::from_secs(60);
@@ -19,7 +20,7 @@ const READ: &str = "
             SELECT used_at, value FROM journal WHERE caller = $1 AND key = wanted.key AND used_at >= $3 LIMIT 1
         ) entry ON true
     ), renewed AS (
-        UPDATE journal SET used_at = $5 WHERE caller = $1 AND key = ANY (ARRAY(
+        UPDATE journal SET used_at = greatest(used_at, $5) WHERE caller = $1 AND key = ANY (ARRAY(
             SELECT key FROM journal WHERE caller = $1 AND key = ANY (ARRAY(SELECT key FROM found WHERE used_at < $4))
             FOR UPDATE SKIP LOCKED
         ))
@@ -37,21 +38,43 @@ impl Journal for Postgres {
         Ok(rows.into_iter().map(|row| row.get(0)).collect())
     }
 
-    async fn write(&self, shelf: &Shelf, entries: Vec<(String, Vec<u8>)>) -> Result<(), StoreError> {
-        self.put(shelf, &entries, Condition::None).await.map(drop)
-    }
-
-    async fn write_unless_changed(
-        &self,
-        shelf: &Shelf,
-        (key, value): (String, Vec<u8>),
-        entries: Vec<(String, Vec<u8>)>,
-    ) -> Result<bool, StoreError> {
-        self.put(shelf, &entries, Condition::Unchanged(&key, &value)).await
-    }
-
-    async fn claim(&self, shelf: &Shelf, key: String, value: Vec<u8>) -> Result<bool, StoreError> {
-        self.put(shelf, &[(key.clone(), value)], Condition::Unclaimed(&key)).await
+    async fn write(&self, shelf: &Shelf, batch: Arc<Batch>) -> Result<Written, StoreError> {
+        let Some(entries) = batch.entries_within(shelf.quota) else { return Ok(Written::TooLarge) };
+        let keys: Vec<_> = entries.iter().map(|entry| escape(entry.key)).collect();
+        let (sizes, values): (Vec<_>, Vec<_>) =
+            entries.iter().map(|entry| (bigint(entry.size), entry.value)).unzip();
+        let [hold, release] =
+            [&batch.hold, &batch.release].map(|keys| keys.iter().map(|key| escape(key)).collect::<Vec<_>>());
+        let guard = batch.guard.as_ref().map(|(key, _)| escape(key));
+        let expected = batch.guard.as_ref().and_then(|(_, value)| value.as_deref());
+        let (caller, quota, since) = (escape(&shelf.caller), bigint(shelf.quota), ago(shelf.keep));
+        let Times { now, evict_before, held_until } = Times::now();
+        let row = self
+            .query_one(
+                "SELECT journal_apply($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)",
+                &[
+                    &caller,
+                    &quota,
+                    &now,
+                    &since,
+                    &evict_before,
+                    &held_until,
+                    &keys,
+                    &sizes,
+                    &values,
+                    &hold,
+                    &release,
+                    &guard,
+                    &expected,
+                    &batch.is_durable,
+                ],
+            )
+            .await?;
+        Ok(match row.get(0) {
+            "done" => Written::Done,
+            "changed" => Written::Changed,
+            _ => Written::Full,
+        })
     }
 
     async fn expire(&self, keep: Duration) -> Result<(), StoreError> {
@@ -59,37 +82,16 @@ impl Journal for Postgres {
         while self.query_one("SELECT journal_expire($1)", &[&since]).await?.get::<_, bool>(0) {}
         Ok(())
     }
-}
 
-enum Condition<'a> {
-    None,
-    Unchanged(&'a str, &'a [u8]),
-    Unclaimed(&'a str),
-}
+    // The server ends a connection's backend when the process at the other end dies. This takes no lock, and so
+    // keeps no connection from a pooler.
+    async fn renew_session(&self, session: &mut Session) -> Result<(), StoreError> {
+        session.name = self.query_one("SELECT pg_backend_pid()::text", &[]).await?.get(0);
+        Ok(())
+    }
 
-impl Postgres {
-    async fn put(
-        &self,
-        shelf: &Shelf,
-        entries: &[(String, Vec<u8>)],
-        condition: Condition<'_>,
-    ) -> Result<bool, StoreError> {
-        let (guard, expected, is_durable) = match condition {
-            Condition::None => (None, None, false),
-            Condition::Unchanged(key, value) => (Some(escape(key)), Some(value), false),
-            Condition::Unclaimed(key) => (Some(escape(key)), None, true),
-        };
-        let (keys, values): (Vec<_>, Vec<_>) =
-            entries.iter().map(|(key, value)| (escape(key), value)).unzip();
-        let sizes: Vec<_> = values.iter().map(|value| bigint(value.len() as u64 + ENTRY_OVERHEAD)).collect();
-        let (caller, quota) = (escape(&shelf.caller), bigint(shelf.quota));
-        let [now, since] = [Duration::ZERO, shelf.keep].map(ago);
-        let row = self
-            .query_one(
-                "SELECT journal_write($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)",
-                &[&caller, &quota, &now, &since, &keys, &sizes, &values, &guard, &expected, &is_durable],
-            )
-            .await?;
-        Ok(row.get(0))
+    async fn has_session(&self, name: &str) -> Result<bool, StoreError> {
+        let sql = "SELECT EXISTS (SELECT FROM pg_stat_activity WHERE pid::text = $1)";
+        Ok(self.query_one(sql, &[&escape(name)]).await?.get(0))
     }
 }

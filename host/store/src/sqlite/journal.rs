@@ -1,13 +1,16 @@
 //! The journal on SQLite.
 
-use std::time::Duration;
+use std::fs::{File, TryLockError};
+use std::io::{self, Write};
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
 
 use async_trait::async_trait;
 use rusqlite::{Connection, OptionalExtension, TransactionBehavior, params};
 
 use super::{Sqlite, change_unsynced};
-use crate::journal::{ENTRY_OVERHEAD, MAX_READ_BYTES};
-use crate::{Journal, Shelf, StoreError, ago};
+use crate::journal::{Counted, MAX_READ_BYTES, Times};
+use crate::{Batch, Journal, Session, Shelf, StoreError, Written, ago};
 
 /// A read renews an entry at most this often, so that most reads write nothing.
 const RENEWAL: Duration = Duration::from_secs(60);
@@ -37,8 +40,8 @@ impl Journal for Sqlite {
             drop(snapshot);
             if !stale.is_empty() {
                 change_unsynced(connection, |connection| {
-                    let mut renew =
-                        connection.prepare_cached("UPDATE journal_use SET used_at = ? WHERE id = ?")?;
+                    let mut renew = connection
+                        .prepare_cached("UPDATE journal_use SET used_at = max(used_at, ?) WHERE id = ?")?;
                     stale.iter().try_for_each(|id| renew.execute([ago(Duration::ZERO), *id]).map(drop))
                 })?;
             }
@@ -47,45 +50,17 @@ impl Journal for Sqlite {
         .await
     }
 
-    async fn write(&self, shelf: &Shelf, entries: Vec<(String, Vec<u8>)>) -> Result<(), StoreError> {
+    async fn write(&self, shelf: &Shelf, batch: Arc<Batch>) -> Result<Written, StoreError> {
         let shelf = shelf.clone();
         self.run(move |connection| {
-            let put_all = |connection: &Connection| {
-                entries.iter().try_for_each(|(key, value)| put(connection, &shelf, key, value))
-            };
-            Ok(change_unsynced(connection, put_all)?)
-        })
-        .await
-    }
-
-    async fn write_unless_changed(
-        &self,
-        shelf: &Shelf,
-        (key, seen): (String, Vec<u8>),
-        entries: Vec<(String, Vec<u8>)>,
-    ) -> Result<bool, StoreError> {
-        let shelf = shelf.clone();
-        self.run(move |connection| {
-            Ok(change_unsynced(connection, |connection| {
-                if find(connection, &shelf, &key)?.is_some_and(|(_, _, value)| value != seen) {
-                    return Ok(false);
-                }
-                entries.iter().try_for_each(|(key, value)| put(connection, &shelf, key, value)).map(|()| true)
-            })?)
-        })
-        .await
-    }
-
-    async fn claim(&self, shelf: &Shelf, key: String, value: Vec<u8>) -> Result<bool, StoreError> {
-        let shelf = shelf.clone();
-        self.run(move |connection| {
-            let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-            let is_free = find(&transaction, &shelf, &key)?.is_none();
-            if is_free {
-                put(&transaction, &shelf, &key, &value)?;
+            let Some(entries) = batch.entries_within(shelf.quota) else { return Ok(Written::TooLarge) };
+            let change = |connection: &Connection| apply_or_undo(connection, &shelf, &batch, &entries);
+            if !batch.is_durable {
+                return Ok(change_unsynced(connection, change)?);
             }
-            transaction.commit()?;
-            Ok(is_free)
+            let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+            let written = change(&transaction)?;
+            Ok(transaction.commit().map(|()| written)?)
         })
         .await
     }
@@ -99,6 +74,67 @@ impl Journal for Sqlite {
         {}
         Ok(())
     }
+
+    async fn renew_session(&self, session: &mut Session) -> Result<(), StoreError> {
+        if session.lock.is_none() {
+            *session = self.beside_file(open_session).await?;
+        }
+        Ok(())
+    }
+
+    async fn has_session(&self, name: &str) -> Result<bool, StoreError> {
+        let name = name.to_owned();
+        self.beside_file(move |database| has_session(database, &name)).await
+    }
+}
+
+impl Sqlite {
+    /// Gives the default for a database in memory, which no other process can share.
+    async fn beside_file<T: Default + Send + 'static>(
+        &self,
+        work: impl FnOnce(&str) -> io::Result<T> + Send + 'static,
+    ) -> Result<T, StoreError> {
+        self.run(|connection| {
+            let done = connection.path().filter(|path| !path.is_empty()).map(work).transpose();
+            done.map(Option::unwrap_or_default).map_err(|error| StoreError::Query(error.into()))
+        })
+        .await
+    }
+}
+
+/// Locks the first free one of some numbered files. They are used again, so a killed process leaves nothing behind.
+fn open_session(database: &str) -> io::Result<Session> {
+    let mut slot = 0;
+    loop {
+        let mut file = File::options().append(true).create(true).open(slot_path(database, slot))?;
+        match file.try_lock() {
+            Ok(()) => {
+                let name = format!("{slot} {:?}", SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default());
+                file.set_len(0)?;
+                file.write_all(name.as_bytes())?;
+                return Ok(Session { name, lock: Some(file) });
+            }
+            Err(TryLockError::WouldBlock) => slot += 1,
+            Err(TryLockError::Error(error)) => return Err(error),
+        }
+    }
+}
+
+fn has_session(database: &str, name: &str) -> io::Result<bool> {
+    let Some(Ok(slot)) = name.split(' ').next().map(str::parse) else { return Ok(false) };
+    let file = match File::open(slot_path(database, slot)) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(false),
+        opened => opened?,
+    };
+    match file.try_lock_shared() {
+        Ok(()) => Ok(false),
+        Err(TryLockError::WouldBlock) => Ok(io::read_to_string(file)? == name),
+        Err(TryLockError::Error(error)) => Err(error),
+    }
+}
+
+fn slot_path(database: &str, slot: u32) -> String {
+    format!("{database}.host-{slot}")
 }
 
 /// A small read that renews nothing, on the caller's thread: it takes less time than going to another and back.
@@ -123,24 +159,70 @@ fn find(connection: &Connection, shelf: &Shelf, key: &str) -> rusqlite::Result<O
         .optional()
 }
 
-fn put(connection: &Connection, shelf: &Shelf, key: &str, value: &[u8]) -> rusqlite::Result<()> {
-    let (caller, size) = (&shelf.caller, value.len() as u64 + ENTRY_OVERHEAD);
-    let Some(room) = shelf.quota.checked_sub(size) else { return Ok(()) };
-    connection
-        .prepare_cached(
-            "DELETE FROM journal_use WHERE id = (SELECT id FROM journal WHERE caller = ? AND key = ?)",
-        )?
-        .execute(params![caller, key])?;
-    let mut evict = connection.prepare_cached(
-        "DELETE FROM journal_use WHERE id = (SELECT id FROM journal_use WHERE caller = ?1 ORDER BY used_at, id LIMIT 1)
-         AND (SELECT size FROM journal_usage WHERE caller = ?1) > ?2",
+fn apply_or_undo(
+    connection: &Connection,
+    shelf: &Shelf,
+    batch: &Batch,
+    entries: &[Counted<'_>],
+) -> rusqlite::Result<Written> {
+    if let Some((key, expected)) = &batch.guard
+        && find(connection, shelf, key)?.map(|(_, _, value)| value) != *expected
+    {
+        return Ok(Written::Changed);
+    }
+    connection.prepare_cached("SAVEPOINT batch")?.execute([])?;
+    if apply(connection, shelf, batch, entries)? {
+        return Ok(Written::Done);
+    }
+    connection.execute("ROLLBACK TO batch", []).map(|_| Written::Full)
+}
+
+/// False if no room can be made. It makes the room first, so that a batch never pushes out its own entries.
+fn apply(
+    connection: &Connection,
+    shelf: &Shelf,
+    batch: &Batch,
+    entries: &[Counted<'_>],
+) -> rusqlite::Result<bool> {
+    let (caller, times) = (&shelf.caller, Times::now());
+    let mut remove = connection.prepare_cached(
+        "DELETE FROM journal_use WHERE id = (SELECT id FROM journal WHERE caller = ? AND key = ?)",
     )?;
-    while evict.execute(params![caller, i64::try_from(room).unwrap_or(i64::MAX)])? > 0 {}
-    let id = connection
-        .prepare_cached("INSERT INTO journal (caller, key, value) VALUES (?, ?, ?)")?
-        .insert(params![caller, key, value])?;
-    connection
-        .prepare_cached("INSERT INTO journal_use VALUES (?, ?, ?, ?)")?
-        .execute(params![id, caller, ago(Duration::ZERO), size as i64])
-        .map(drop)
+    entries.iter().try_for_each(|entry| remove.execute(params![caller, entry.key]).map(drop))?;
+    let mut stamp = connection.prepare_cached(
+        "UPDATE journal_use SET used_at = ?
+         WHERE id = (SELECT id FROM journal WHERE caller = ? AND key = ?) AND used_at >= ?",
+    )?;
+    for (keys, used_at) in [(&batch.release, times.now), (&batch.hold, times.held_until)] {
+        keys.iter()
+            .try_for_each(|key| stamp.execute(params![used_at, caller, key, ago(shelf.keep)]).map(drop))?;
+    }
+
+    let room = shelf.quota - entries.iter().map(|entry| entry.size).sum::<u64>();
+    let room = i64::try_from(room).unwrap_or(i64::MAX);
+    let mut is_over =
+        connection.prepare_cached("SELECT 1 FROM journal_usage WHERE caller = ? AND size > ?")?;
+    while is_over.exists(params![caller, room])? {
+        let mut evict = connection.prepare_cached(
+            "DELETE FROM journal_use
+             WHERE id = (SELECT id FROM journal_use WHERE caller = ? AND used_at < ? ORDER BY used_at, id LIMIT 1)",
+        )?;
+        if evict.execute(params![caller, times.evict_before])? == 0 {
+            return Ok(false);
+        }
+    }
+
+    for Counted { key, value, size } in entries {
+        let used_at = if batch.hold.iter().any(|held| held == key) { times.held_until } else { times.now };
+        let id = connection
+            .prepare_cached("INSERT INTO journal (caller, key, value) VALUES (?, ?, ?)")?
+            .insert(params![caller, key, value])?;
+        connection.prepare_cached("INSERT INTO journal_use VALUES (?, ?, ?, ?)")?.execute(params![
+            id,
+            caller,
+            used_at,
+            *size as i64
+        ])?;
+    }
+    Ok(true)
 }

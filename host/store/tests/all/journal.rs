@@ -3,8 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use toolcell_store::{Journal, Shelf};
+use toolcell_store::{Batch, Journal, Postgres, Session, Shelf, Written};
 
+use crate::cluster::Cluster;
 use crate::support::Database;
 
 /// Makes a test of each function here, on the [`Database`] that `$database` creates.
@@ -13,7 +14,10 @@ macro_rules! suite {
         crate::journal::suite!($database;
             records_are_replaced_kept_apart_and_survive_reopening,
             the_longest_unused_records_make_room,
-            a_record_larger_than_the_quota_changes_nothing,
+            a_batch_larger_than_the_quota_is_refused_whole,
+            held_records_are_not_pushed_out_until_they_are_released,
+            held_records_do_not_expire,
+            a_guard_on_a_value_fails_once_the_value_is_gone,
             old_records_are_absent_and_then_removed,
             only_one_of_many_claims_succeeds,
             of_many_who_saw_the_same_value_only_one_changes_it,
@@ -35,11 +39,26 @@ fn shelf(caller: &str, entries: u64) -> Shelf {
     Shelf { caller: caller.into(), quota: entries * 1000, keep: Duration::from_secs(3600) }
 }
 
-async fn put(journal: &Arc<dyn Journal>, shelf: &Shelf, keys: &str) {
-    journal.write(shelf, keys.chars().map(|key| (key.into(), vec![key as u8; 744])).collect()).await.unwrap();
+fn batch(keys: &str) -> Batch {
+    Batch {
+        entries: keys.chars().map(|key| (key.into(), vec![key as u8; 744])).collect(),
+        ..Batch::default()
+    }
 }
 
-async fn held(journal: &Arc<dyn Journal>, shelf: &Shelf) -> String {
+fn names(keys: &str) -> Vec<String> {
+    keys.chars().map(String::from).collect()
+}
+
+async fn write(journal: &Arc<dyn Journal>, shelf: &Shelf, batch: Batch) -> Written {
+    journal.write(shelf, batch.into()).await.unwrap()
+}
+
+async fn put(journal: &Arc<dyn Journal>, shelf: &Shelf, keys: &str) {
+    assert_eq!(write(journal, shelf, batch(keys)).await, Written::Done);
+}
+
+async fn stored(journal: &Arc<dyn Journal>, shelf: &Shelf) -> String {
     let values = journal.read(shelf, ('a'..='z').map(String::from).collect()).await.unwrap();
     values.into_iter().flatten().map(|value| char::from(value[0])).collect()
 }
@@ -47,13 +66,11 @@ async fn held(journal: &Arc<dyn Journal>, shelf: &Shelf) -> String {
 pub(crate) async fn records_are_replaced_kept_apart_and_survive_reopening(database: &impl Database) {
     let journal = database.connect_journal().await;
     put(&journal, &shelf("one", 2), "abbbb").await;
-    journal
-        .write(&shelf("two", 2), vec![("a".into(), b"x".into()), ("a".into(), b"y".into())])
-        .await
-        .unwrap();
+    let entries = vec![("a".into(), b"x".into()), ("a".into(), b"y".into())];
+    assert_eq!(write(&journal, &shelf("two", 2), Batch { entries, ..Batch::default() }).await, Written::Done);
     let reopened = database.connect_journal().await;
     assert_eq!(
-        [held(&reopened, &shelf("one", 2)).await, held(&reopened, &shelf("two", 2)).await],
+        [stored(&reopened, &shelf("one", 2)).await, stored(&reopened, &shelf("two", 2)).await],
         ["ab", "y"]
     );
 }
@@ -67,14 +84,51 @@ pub(crate) async fn the_longest_unused_records_make_room(database: &impl Databas
     tokio::time::sleep(Duration::from_millis(350)).await;
     journal.read(&small, vec!["a".into()]).await.unwrap();
     put(&journal, &small, "de").await;
-    assert_eq!([held(&journal, &small).await, held(&journal, &other).await], ["ade", "z"]);
+    assert_eq!([stored(&journal, &small).await, stored(&journal, &other).await], ["ade", "z"]);
 }
 
-pub(crate) async fn a_record_larger_than_the_quota_changes_nothing(database: &impl Database) {
+pub(crate) async fn a_batch_larger_than_the_quota_is_refused_whole(database: &impl Database) {
     let (journal, shelf) = (database.connect_journal().await, shelf("c", 2));
     put(&journal, &shelf, "ab").await;
-    journal.write(&shelf, vec![("b".into(), vec![b'x'; 2000])]).await.unwrap();
-    assert_eq!(held(&journal, &shelf).await, "ab");
+    let one = Batch { entries: vec![("b".into(), vec![b'x'; 2000])], ..Batch::default() };
+    for batch in [one, batch("cde")] {
+        assert_eq!(write(&journal, &shelf, batch).await, Written::TooLarge);
+        assert_eq!(stored(&journal, &shelf).await, "ab");
+    }
+}
+
+pub(crate) async fn held_records_are_not_pushed_out_until_they_are_released(database: &impl Database) {
+    let (journal, shelf) = (database.connect_journal().await, shelf("c", 4));
+    put(&journal, &shelf, "a").await;
+    assert_eq!(write(&journal, &shelf, Batch { hold: names("ab"), ..batch("bc") }).await, Written::Done);
+    put(&journal, &shelf, "de").await;
+    assert_eq!(stored(&journal, &shelf).await, "abde");
+
+    // This one removes `a`, `d` and `e` before it finds that it does not fit.
+    assert_eq!(write(&journal, &shelf, Batch { release: names("a"), ..batch("fghi") }).await, Written::Full);
+    assert_eq!(write(&journal, &shelf, batch("fgh")).await, Written::Full);
+    assert_eq!(stored(&journal, &shelf).await, "abde");
+
+    assert_eq!(write(&journal, &shelf, Batch { release: names("a"), ..batch("fgh") }).await, Written::Done);
+    assert_eq!(stored(&journal, &shelf).await, "bfgh");
+}
+
+pub(crate) async fn held_records_do_not_expire(database: &impl Database) {
+    let (journal, shelf) = (database.connect_journal().await, shelf("c", 2));
+    let brief = Shelf { keep: Duration::from_millis(1), ..shelf.clone() };
+    assert_eq!(write(&journal, &brief, Batch { hold: names("a"), ..batch("ab") }).await, Written::Done);
+    tokio::time::sleep(Duration::from_millis(5)).await;
+    journal.expire(brief.keep).await.unwrap();
+    assert_eq!([stored(&journal, &brief).await, stored(&journal, &shelf).await], ["a", "a"]);
+}
+
+pub(crate) async fn a_guard_on_a_value_fails_once_the_value_is_gone(database: &impl Database) {
+    let (journal, shelf) = (database.connect_journal().await, shelf("c", 2));
+    let guarded = |keys| Batch { guard: Some(("a".into(), Some(vec![b'a'; 744]))), ..batch(keys) };
+    put(&journal, &shelf, "a").await;
+    assert_eq!(write(&journal, &shelf, guarded("bc")).await, Written::Done);
+    assert_eq!(write(&journal, &shelf, guarded("d")).await, Written::Changed);
+    assert_eq!(stored(&journal, &shelf).await, "bc");
 }
 
 pub(crate) async fn old_records_are_absent_and_then_removed(database: &impl Database) {
@@ -83,10 +137,10 @@ pub(crate) async fn old_records_are_absent_and_then_removed(database: &impl Data
     put(&journal, &lasting, "ab").await;
     tokio::time::sleep(Duration::from_millis(5)).await;
     journal.expire(lasting.keep).await.unwrap();
-    assert_eq!([held(&journal, &brief).await, held(&journal, &lasting).await], ["", "ab"]);
+    assert_eq!([stored(&journal, &brief).await, stored(&journal, &lasting).await], ["", "ab"]);
     journal.expire(brief.keep).await.unwrap();
     put(&journal, &lasting, "cd").await;
-    assert_eq!(held(&journal, &lasting).await, "cd");
+    assert_eq!(stored(&journal, &lasting).await, "cd");
 }
 
 pub(crate) async fn only_one_of_many_claims_succeeds(database: &impl Database) {
@@ -94,38 +148,38 @@ pub(crate) async fn only_one_of_many_claims_succeeds(database: &impl Database) {
     for value in b'a'..b'i' {
         let journal = database.connect_journal().await;
         claims.spawn(async move {
-            journal.claim(&shelf("c", 9), "a".into(), vec![value]).await.unwrap().then_some(value)
+            let (entries, guard) = (vec![("a".into(), vec![value])], Some(("a".into(), None)));
+            let claim = Batch { entries, guard, is_durable: true, ..Batch::default() };
+            (write(&journal, &shelf("c", 9), claim).await == Written::Done).then_some(value)
         });
     }
     let winners: Vec<_> = claims.join_all().await.into_iter().flatten().collect();
-    assert_eq!(held(&database.connect_journal().await, &shelf("c", 9)).await.as_bytes(), winners);
+    assert_eq!(stored(&database.connect_journal().await, &shelf("c", 9)).await.as_bytes(), winners);
 }
 
 pub(crate) async fn one_read_is_bounded(database: &impl Database) {
     let (journal, shelf) = (database.connect_journal().await, shelf("c", 2000));
-    journal.write(&shelf, vec![("a".into(), vec![0; 1 << 20])]).await.unwrap();
+    let large = Batch { entries: vec![("a".into(), vec![0; 1 << 20])], ..Batch::default() };
+    assert_eq!(write(&journal, &shelf, large).await, Written::Done);
     let values = journal.read(&shelf, vec!["a".into(); 100]).await.unwrap();
     assert_eq!((values.len(), values.iter().flatten().count()), (100, 64));
 }
 
 pub(crate) async fn of_many_who_saw_the_same_value_only_one_changes_it(database: &impl Database) {
     let journals = [database.connect_journal().await, database.connect_journal().await];
-    let mut seen = Vec::new();
+    let mut seen = Vec::<u8>::new();
     for values in [b'a'..b'i', b'i'..b'q'] {
         let mut writers = tokio::task::JoinSet::new();
         for (value, journal) in values.zip(journals.iter().cycle().cloned()) {
-            let (seen, entries) =
-                (("a".into(), seen.clone()), ["a", "b"].map(|key| (key.into(), vec![value])));
+            let guard = Some(("a".into(), Some(seen.clone()).filter(|seen| !seen.is_empty())));
+            let entries = ["a", "b"].map(|key| (key.into(), vec![value])).into();
             writers.spawn(async move {
-                journal
-                    .write_unless_changed(&shelf("c", 9), seen, entries.into())
-                    .await
-                    .unwrap()
-                    .then_some(value)
+                let change = Batch { entries, guard, ..Batch::default() };
+                (write(&journal, &shelf("c", 9), change).await == Written::Done).then_some(value)
             });
         }
         seen = writers.join_all().await.into_iter().flatten().collect();
-        assert_eq!(held(&journals[0], &shelf("c", 9)).await.as_bytes(), seen.repeat(2));
+        assert_eq!(stored(&journals[0], &shelf("c", 9)).await.as_bytes(), seen.repeat(2));
     }
 }
 
@@ -138,9 +192,46 @@ pub(crate) async fn concurrent_writes_and_reads_keep_to_the_quota(database: &imp
         tasks.spawn(async move {
             put(&journal, &shelf("c", 4), keys).await;
             // So brief that it renews what it finds.
-            held(&journal, &Shelf { keep: Duration::from_millis(99), ..shelf("c", 4) }).await.len()
+            stored(&journal, &Shelf { keep: Duration::from_millis(99), ..shelf("c", 4) }).await.len()
         });
     }
     assert!(tasks.join_all().await.into_iter().all(|count| count <= 4));
-    assert_eq!(held(&journals[0], &shelf("c", 4)).await.len(), 4);
+    assert_eq!(stored(&journals[0], &shelf("c", 4)).await.len(), 4);
+}
+
+/// With a server of its own, whose background writer is too slow to save what did not wait for the disk.
+#[tokio::test]
+async fn a_durable_batch_outlives_a_crash_of_postgresql() {
+    let server = Cluster::new();
+    let url = server.database();
+    server.sql(&url, "ALTER SYSTEM SET wal_writer_delay = '10s'");
+    server.sql(&url, "SELECT pg_reload_conf()");
+    let connect = async || Arc::new(Postgres::open(&url, None).await.unwrap()) as Arc<dyn Journal>;
+    let durable = Batch { is_durable: true, ..batch("a") };
+    assert_eq!(write(&connect().await, &shelf("c", 2), durable).await, Written::Done);
+    server.stop();
+    server.start();
+    assert_eq!(stored(&connect().await, &shelf("c", 2)).await, "a");
+}
+
+#[tokio::test]
+async fn a_session_on_sqlite_is_not_taken_for_the_next_one_that_uses_its_file() {
+    let directory = tempfile::tempdir().unwrap();
+    let store = toolcell_store::Sqlite::open(&directory.path().join("store.db")).unwrap();
+    let open = async || {
+        let mut session = Session::default();
+        store.renew_session(&mut session).await.unwrap();
+        session
+    };
+    let (first, second) = (open().await, open().await);
+    let name = first.name.clone();
+    assert!(store.has_session(&name).await.unwrap());
+    drop(first);
+    // A child that another test is starting shares the lock for a moment.
+    let closed = async { while store.has_session(&name).await.unwrap() {} };
+    tokio::time::timeout(Duration::from_secs(120), closed).await.unwrap();
+    let third = open().await;
+    for (name, is_open) in [(&*name, false), ("", false), (&second.name, true), (&third.name, true)] {
+        assert_eq!(store.has_session(name).await.unwrap(), is_open, "{name}");
+    }
 }
