@@ -3,7 +3,7 @@
 //! Journal keys are made of these, so a change here orphans every stored record.
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Number, Value};
 use sha2::{Digest as _, Sha256};
 
 use crate::json::fields;
@@ -12,12 +12,18 @@ use crate::json::fields;
 pub(crate) struct Key(pub(crate) String);
 
 #[derive(Clone)]
-pub(crate) struct Digest(Sha256);
+pub(crate) struct Digest {
+    hash: Sha256,
+    /// The same with 0 for each -0, once there has been one.
+    unsigned: Option<Sha256>,
+    /// Of each number as it was written.
+    digits: Sha256,
+}
 
 impl Digest {
     /// Digests for different purposes never collide.
     pub(crate) fn of(purpose: &str) -> Self {
-        Self(Sha256::new()).with(purpose)
+        Self { hash: Sha256::new(), unsigned: None, digits: Sha256::new() }.with(purpose)
     }
 
     pub(crate) fn with(mut self, text: &str) -> Self {
@@ -26,25 +32,22 @@ impl Digest {
     }
 
     pub(crate) fn text(&mut self, text: &str) {
-        self.0.update([b's']);
-        self.0.update((text.len() as u64).to_le_bytes());
-        self.0.update(text);
+        self.update([b's']);
+        self.update((text.len() as u64).to_le_bytes());
+        self.update(text);
     }
 
     /// Ignores key order, null fields, `cache_control`, and how a number is written.
     pub(crate) fn value(&mut self, value: &Value) {
         match value {
-            Value::Null => self.0.update(b"n"),
-            Value::Bool(is_true) => self.0.update(if *is_true { b"t" } else { b"f" }),
-            Value::Number(number) => {
-                self.0.update(b"d");
-                self.0.update(number.as_f64().unwrap_or_default().to_le_bytes());
-            }
+            Value::Null => self.update(b"n"),
+            Value::Bool(is_true) => self.update(if *is_true { b"t" } else { b"f" }),
+            Value::Number(number) => self.number(number),
             Value::String(text) => self.text(text),
             Value::Array(items) => {
-                self.0.update(b"[");
+                self.update(b"[");
                 items.iter().for_each(|item| self.value(item));
-                self.0.update(b"]");
+                self.update(b"]");
             }
             Value::Object(_) => self.object_without(value, &[]),
         }
@@ -56,12 +59,12 @@ impl Digest {
         };
         let mut counted: Vec<_> = fields(object).filter(counts).collect();
         counted.sort_unstable_by_key(|(key, _)| *key);
-        self.0.update(b"{");
+        self.update(b"{");
         for (key, value) in counted {
             self.text(key);
             if key == "content" { self.content(value) } else { self.value(value) }
         }
-        self.0.update(b"}");
+        self.update(b"}");
     }
 
     /// A string and one block of the same text are alike.
@@ -79,9 +82,42 @@ impl Digest {
         }
     }
 
-    pub(crate) fn key(&self) -> Key {
-        Key(hex::encode(self.0.clone().finalize()))
+    /// Clients read a number as a float and print it anew, so only that float counts.
+    fn number(&mut self, number: &Number) {
+        self.update(b"d");
+        let float = number.as_f64().unwrap_or_default();
+        if float == 0.0 && float.is_sign_negative() {
+            self.unsigned.get_or_insert_with(|| self.hash.clone()).update(0f64.to_le_bytes());
+            self.hash.update(float.to_le_bytes());
+        } else {
+            self.update(float.to_le_bytes());
+        }
+        self.digits.update(number.as_str());
+        self.digits.update(b",");
     }
+
+    fn update(&mut self, bytes: impl AsRef<[u8]>) {
+        self.hash.update(&bytes);
+        self.unsigned.iter_mut().for_each(|unsigned| unsigned.update(&bytes));
+    }
+
+    pub(crate) fn key(&self) -> Key {
+        key_of(&self.hash)
+    }
+
+    /// The key if each -0 were 0, as JavaScript and Python print it. None if there was no -0.
+    pub(crate) fn unsigned_key(&self) -> Option<Key> {
+        self.unsigned.as_ref().map(key_of)
+    }
+
+    /// Tells apart values that have one key, and whose numbers are written differently.
+    pub(crate) fn digits(&self) -> Key {
+        key_of(&self.digits)
+    }
+}
+
+fn key_of(hash: &Sha256) -> Key {
+    Key(hex::encode(hash.clone().finalize()))
 }
 
 #[cfg(test)]

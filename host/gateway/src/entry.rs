@@ -77,7 +77,8 @@ pub(crate) fn blocks_mut(entry: &mut Value) -> Option<&mut Vec<Value>> {
 
 /// A model's arguments may be cut off or malformed, and servers refuse to be sent those again.
 pub(crate) fn mend_arguments(holder: &mut Value) {
-    let is_object = |text: &str| serde_json::from_str::<Value>(text).is_ok_and(|input| input.is_object());
+    let is_object =
+        |text: &str| toolcell_wire::parse_exact(text.as_bytes()).is_ok_and(|input| input.is_object());
     match &holder["arguments"] {
         Value::String(text) if is_object(text) => {}
         input @ Value::Object(_) => holder.set("arguments", input.to_string()),

@@ -10,6 +10,7 @@ use http_body_util::BodyExt;
 use hyper::body::Incoming;
 use serde_json::Value;
 use sse_core::{SseDecoder, SseEvent};
+use toolcell_wire::EventParser;
 
 use crate::dialect::{Dialect, Hidden};
 use crate::failure::Failure;
@@ -85,10 +86,11 @@ impl Exchange<'_> {
         self.sink.headers.extend(self.link.headers_for_client(&response));
         self.sink.open();
         let mut source = Source::new(self.link, response);
+        let mut parser = EventParser::default();
         let Some(hides_text) = self.hides_text else {
             loop {
                 let (events, is_over) = source.next().await?;
-                if let Some(reply) = self.relay(events, is_over, self.hidden).await? {
+                if let Some(reply) = self.relay(&mut parser, events, is_over, self.hidden).await? {
                     return Ok(reply);
                 }
             }
@@ -100,22 +102,26 @@ impl Exchange<'_> {
             let (events, is_over) = source.next().await?;
             held.extend(events.iter().cloned());
             if let Some(reply) =
-                feed(self.link, &mut *rehearsal, events, is_over, self.hidden, &mut Vec::new())?
+                feed(self.link, &mut parser, &mut *rehearsal, events, is_over, self.hidden, &mut Vec::new())?
             {
                 let hidden = Hidden { text: hides_text(&reply), ..self.hidden };
-                return Ok(self.relay(held, true, hidden).await?.unwrap_or(reply));
+                return Ok(self
+                    .relay(&mut EventParser::default(), held, true, hidden)
+                    .await?
+                    .unwrap_or(reply));
             }
         }
     }
 
     async fn relay(
         &mut self,
+        parser: &mut EventParser,
         events: Vec<String>,
         is_over: bool,
         hidden: Hidden<'_>,
     ) -> Result<Option<Value>, Failure> {
         let (Some(splice), mut out) = (&mut self.sink.splice, Vec::new()) else { return Ok(None) };
-        let reply = feed(self.link, &mut **splice, events, is_over, hidden, &mut out);
+        let reply = feed(self.link, parser, &mut **splice, events, is_over, hidden, &mut out);
         self.sink.send(out).await;
         reply
     }
@@ -123,6 +129,7 @@ impl Exchange<'_> {
 
 fn feed(
     link: &Link<'_>,
+    parser: &mut EventParser,
     splice: &mut dyn Splice,
     events: Vec<String>,
     is_over: bool,
@@ -130,7 +137,7 @@ fn feed(
     out: &mut Vec<Output>,
 ) -> Result<Option<Value>, Failure> {
     for event in events {
-        if let Some(reply) = splice.push(link.parse(&event)?, hidden, out)? {
+        if let Some(reply) = splice.push(link.parse(&event, Some(parser))?, hidden, out)? {
             return Ok(Some(reply));
         }
     }

@@ -5,18 +5,20 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use http::StatusCode;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use toolcell_policy::Caller;
 use toolcell_runtime::Live;
-use toolcell_store::Shelf;
+use toolcell_store::{Batch, Shelf, Written};
 use toolcell_wire::Room;
 
 use crate::Setup;
 use crate::digest::{Digest, Key};
 use crate::failure::Failure;
 use crate::history::Mark;
+use crate::presence::{Owner, Work};
 
 const EXPIRY_INTERVAL: Duration = Duration::from_secs(600);
 
@@ -39,16 +41,45 @@ pub(crate) struct Record {
 /// The host's calls in a turn that had calls for the client too. They wait for the client's results.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Deferred {
-    /// Where their [`Outcome`] is, once they have been started.
+    /// Holds null while they wait, and then their [`Outcome`].
     pub(crate) outcome: Key,
     pub(crate) reply: Value,
     pub(crate) call_ids: Vec<String>,
+    /// False in older records, whose `outcome` has no entry at all while they wait.
+    #[serde(default)]
+    pub(crate) is_marked: bool,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Outcome {
     pub(crate) answers: Vec<Value>,
     pub(crate) room: Room,
+    /// Set while the calls run. Their answers then say that they were interrupted.
+    #[serde(default)]
+    pub(crate) runner: Option<Owner>,
+}
+
+/// What has become of deferred calls.
+pub(crate) enum Standing {
+    Waiting,
+    Started(Outcome),
+    /// Their entry has been pushed out. They may have run, so they must not run now.
+    Unknown,
+}
+
+impl Deferred {
+    /// `stored` is what the journal has under `outcome`.
+    pub(crate) fn standing(&self, stored: Option<Option<Outcome>>) -> Standing {
+        match stored {
+            Some(Some(outcome)) => Standing::Started(outcome),
+            None if self.is_marked => Standing::Unknown,
+            _ => Standing::Waiting,
+        }
+    }
+
+    pub(crate) fn still_waiting(&self) -> Guard {
+        Guard(self.outcome.0.clone(), self.is_marked.then(|| encode(&Value::Null)))
+    }
 }
 
 pub(crate) async fn keep_expiring(runtime: Live) {
@@ -61,38 +92,69 @@ pub(crate) async fn keep_expiring(runtime: Live) {
     }
 }
 
-pub(crate) struct Journal<'a> {
-    store: &'a dyn toolcell_store::Journal,
+#[derive(Clone)]
+pub(crate) struct Journal {
+    store: Arc<dyn toolcell_store::Journal>,
     shelf: Shelf,
 }
 
 /// Writes that are made together or not at all.
 #[derive(Default)]
-pub(crate) struct Writes(Vec<(String, Vec<u8>)>);
+pub(crate) struct Writes(Batch);
 
 impl Writes {
-    pub(crate) fn put(&mut self, key: &Key, value: &impl Serialize) {
-        self.0.push((key.0.clone(), encode(value)));
+    pub(crate) fn guarded(Guard(key, value): Guard) -> Self {
+        Self(Batch { guard: Some((key, value)), ..Batch::default() })
     }
 
-    pub(crate) fn one(key: &Key, value: &impl Serialize) -> Self {
-        Self(vec![(key.0.clone(), encode(value))])
+    pub(crate) fn durable_if(self, is_durable: bool) -> Self {
+        Self(Batch { is_durable, ..self.0 })
+    }
+
+    pub(crate) fn put(&mut self, key: &Key, value: &impl Serialize) {
+        self.0.entries.push((key.0.clone(), encode(value)));
+    }
+
+    /// For what a retry depends on: no other traffic can push it out.
+    pub(crate) fn put_held(&mut self, key: &Key, value: &impl Serialize) {
+        self.put(key, value);
+        self.hold(key.clone());
+    }
+
+    pub(crate) fn hold(&mut self, key: Key) {
+        self.0.hold.push(key.0);
+    }
+
+    pub(crate) fn release(&mut self, key: Key) {
+        self.0.release.push(key.0);
     }
 }
 
 /// A key that must have this value, or none, for a write to be made.
-pub(crate) struct Guard(String, Vec<u8>);
+#[derive(Clone)]
+pub(crate) struct Guard(String, Option<Vec<u8>>);
 
 impl Guard {
-    pub(crate) fn new(key: Key, value: &impl Serialize) -> Self {
-        Self(key.0, encode(value))
+    pub(crate) fn new(key: &Key, value: &impl Serialize) -> Self {
+        Self(key.0.clone(), Some(encode(value)))
     }
 }
 
-impl<'a> Journal<'a> {
-    pub(crate) fn of(setup: &'a Setup<'_>, caller: &Caller) -> Self {
+/// Where a caller's idempotency keys are noted. It has only small entries, so that no reply can push a key out.
+pub fn keys_shelf(caller: &str, quota: u64, keep: Duration) -> Shelf {
+    // No caller's name has a colon.
+    Shelf { caller: format!("keys:{caller}"), quota, keep }
+}
+
+impl Journal {
+    pub(crate) fn of(setup: &Setup<'_>, caller: &Caller) -> Self {
         let (quota, keep) = (setup.limits.journal_size, setup.limits.journal_keep);
-        Self { store: &*setup.store, shelf: Shelf { caller: caller.name().to_owned(), quota, keep } }
+        Self { store: setup.store.clone(), shelf: Shelf { caller: caller.name().to_owned(), quota, keep } }
+    }
+
+    pub(crate) fn keys(&self) -> Self {
+        let Shelf { caller, quota, keep } = &self.shelf;
+        Self { store: Arc::clone(&self.store), shelf: keys_shelf(caller, *quota, *keep) }
     }
 
     pub(crate) async fn read<T: DeserializeOwned>(&self, keys: Vec<Key>) -> Result<Vec<Option<T>>, Failure> {
@@ -107,29 +169,82 @@ impl<'a> Journal<'a> {
         Ok(self.read(vec![key.clone()]).await?.pop().flatten())
     }
 
-    pub(crate) async fn write(&self, writes: Writes) -> Result<(), Failure> {
-        Ok(self.store.write(&self.shelf, writes.0).await?)
-    }
-
     /// A value, and the guard that stops a write if another has changed it since.
     pub(crate) async fn read_guarded<T: DeserializeOwned>(
         &self,
         key: &Key,
     ) -> Result<(Option<T>, Guard), Failure> {
-        let bytes =
-            self.store.read(&self.shelf, vec![key.0.clone()]).await?.pop().flatten().unwrap_or_default();
-        Ok((serde_json::from_slice(&bytes).ok(), Guard(key.0.clone(), bytes)))
+        let bytes = self.store.read(&self.shelf, vec![key.0.clone()]).await?.pop().flatten();
+        Ok((bytes.as_ref().and_then(|bytes| serde_json::from_slice(bytes).ok()), Guard(key.0.clone(), bytes)))
     }
 
-    /// Says whether it wrote.
-    pub(crate) async fn write_guarded(&self, guard: Guard, writes: Writes) -> Result<bool, Failure> {
-        Ok(self.store.write_unless_changed(&self.shelf, (guard.0, guard.1), writes.0).await?)
+    /// False if its guard stopped it. Having no room is a failure.
+    pub(crate) async fn write(&self, writes: Writes) -> Result<bool, Failure> {
+        require_room(self.try_write(writes).await?)
     }
 
-    /// Stores `value` only if `key` has none, and says whether it did.
-    pub(crate) async fn claim(&self, key: &Key, value: &impl Serialize) -> Result<bool, Failure> {
-        Ok(self.store.claim(&self.shelf, key.0.clone(), encode(value)).await?)
+    pub(crate) async fn try_write(&self, writes: Writes) -> Result<Written, Failure> {
+        Ok(self.store.write(&self.shelf, writes.0.into()).await?)
     }
+
+    /// Makes `writes` in any case, and also releases the guard's key if that is unchanged.
+    pub(crate) async fn try_write_releasing(&self, writes: Writes, guard: Guard) -> Result<Written, Failure> {
+        let mut batch = writes.0;
+        batch.release.push(guard.0.clone());
+        let batch = Arc::new(Batch { guard: Some((guard.0, guard.1)), ..batch });
+        let written = self.store.write(&self.shelf, Arc::clone(&batch)).await?;
+        if written != Written::Changed {
+            return Ok(written);
+        }
+        let mut batch = Arc::unwrap_or_clone(batch);
+        batch.release.pop();
+        self.try_write(Writes(Batch { guard: None, ..batch })).await
+    }
+
+    /// Puts the results of calls in place of the claim on them, whoever has the attempt by now.
+    ///
+    /// If they do not fit, the claim stays, so the calls are not repeated. This request has the results, and goes on.
+    pub(crate) async fn keep_result(
+        &self,
+        work: Work,
+        key: &Key,
+        result: &impl Serialize,
+        is_durable: bool,
+    ) -> Result<(), Failure> {
+        let mut writes = Writes::default().durable_if(is_durable);
+        writes.put_held(key, result);
+        if work.end_with(self.shelf.clone(), writes.0).await? != Written::Done {
+            self.warn_of_loss("a retry will not get the results of some calls");
+        }
+        Ok(())
+    }
+
+    pub(crate) fn warn_of_loss(&self, loss: &str) {
+        tracing::warn!(
+            caller = self.shelf.caller,
+            "the journal has no room, so {loss}; raise `journal_size`"
+        );
+    }
+}
+
+/// Says whether the write was made, and fails if there was no room for it.
+pub(crate) fn require_room(written: Written) -> Result<bool, Failure> {
+    let (status, code, message) = match written {
+        Written::Done | Written::Changed => return Ok(written == Written::Done),
+        Written::Full => (
+            StatusCode::SERVICE_UNAVAILABLE,
+            "journal_full",
+            "This key's journal is full of requests that are running or may be retried. \
+             Try again later, or raise `journal_size` under [gateway].",
+        ),
+        Written::TooLarge => (
+            StatusCode::INSUFFICIENT_STORAGE,
+            "journal_too_small",
+            "The model's turn is larger than the journal, so its calls did not run. \
+             Raise `journal_size` under [gateway].",
+        ),
+    };
+    Err(Failure::new(status, code, message))
 }
 
 fn encode(value: &impl Serialize) -> Vec<u8> {
@@ -138,8 +253,4 @@ fn encode(value: &impl Serialize) -> Vec<u8> {
 
 pub(crate) fn response_key(id: &str) -> Key {
     Digest::of("response").with(id).key()
-}
-
-pub(crate) fn item_key(id: &str) -> Key {
-    Digest::of("item").with(id).key()
 }

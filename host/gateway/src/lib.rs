@@ -19,6 +19,7 @@ mod output;
 mod presence;
 mod prompt;
 mod recall;
+mod references;
 mod rounds;
 mod sink;
 mod splice;
@@ -40,8 +41,10 @@ use toolcell_wire::Format;
 use tracing::Instrument;
 
 pub use self::failure::Failure;
+pub use self::journal::keys_shelf;
 pub use self::meter::RoundRecord;
 pub use self::output::{Body, Events, Output, Reply, Success};
+pub use self::presence::{Owner, Presence, Work};
 use self::prompt::Prompt;
 use self::rounds::Rounds;
 use self::sink::Sink;
@@ -98,6 +101,11 @@ impl Gateway {
     /// Shows `observer` each round as it ends. A gateway keeps the first observer that it is given.
     pub fn observe(&self, observer: impl Fn(&RoundRecord<'_>) + Send + Sync + 'static) {
         _ = self.observer.set(Box::new(observer));
+    }
+
+    /// Lets a request on any replica see whether this process still runs some work.
+    pub fn presence(&self) -> &Arc<Presence> {
+        &self.running.presence
     }
 
     fn setup(&self) -> Setup<'_> {

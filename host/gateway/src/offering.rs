@@ -43,6 +43,9 @@ pub(crate) struct Selection<'a> {
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Offering {
     selection: Key,
+    /// The selectors' numbers as they were written, since their `parameters` go to the tools.
+    #[serde(default)]
+    digits: Option<Key>,
     tools: Vec<Offered>,
 }
 
@@ -61,7 +64,7 @@ impl Selection<'_> {
     }
 
     /// Leaves out the client's own tools, unless they take from the same strict budget.
-    fn key(&self) -> Key {
+    fn digest(&self) -> Digest {
         let mut digest = Digest::of("selection")
             .with(&format!("{} {} {}", self.format, self.is_all_strict, self.had_native));
         self.selectors().for_each(|(_, selector, _)| digest.value(selector));
@@ -69,11 +72,12 @@ impl Selection<'_> {
             self.tools.iter().filter(|tool| tool["strict"] == true).for_each(|tool| digest.value(tool));
             self.output_format.into_iter().for_each(|format| digest.value(format));
         }
-        digest.key()
+        digest
     }
 
     pub(crate) fn is_met_by(&self, offering: &Offering) -> bool {
-        offering.selection == self.key()
+        let digest = self.digest();
+        offering.selection == digest.key() && offering.digits.as_ref().is_none_or(|it| *it == digest.digits())
     }
 
     pub(crate) async fn offer(&self, runtime: &Runtime, caller: &Caller) -> Result<Offering, Failure> {
@@ -123,7 +127,8 @@ impl Selection<'_> {
                 tools.push(offered);
             }
         }
-        Ok(Offering { selection: self.key(), tools })
+        let digest = self.digest();
+        Ok(Offering { selection: digest.key(), digits: Some(digest.digits()), tools })
     }
 }
 

@@ -12,12 +12,12 @@ use crate::digest::{Digest, Key};
 use crate::entry::last_thinking;
 use crate::failure::Failure;
 use crate::history::{History, wants_citations};
-use crate::journal::{Deferred, Journal, Outcome, Record, response_key};
+use crate::journal::{Deferred, Journal, Outcome, Record, Standing, response_key};
 use crate::json::Loose;
 use crate::offering::{Offering, Selection};
 use crate::recall::{Seen, Span};
 use crate::upstream::Link;
-use crate::{Request, Setup, cache_marks, vendor_tools};
+use crate::{Request, Setup, cache_marks, references, vendor_tools};
 
 pub(crate) const INTERRUPTED: &str = "The call was interrupted and its result is lost. It may or may not have \
     taken effect. Check before you repeat anything that changes something.";
@@ -30,7 +30,7 @@ pub(crate) struct Prompt<'a> {
     pub(crate) dialect: &'static dyn Dialect,
     pub(crate) caller: Caller,
     pub(crate) link: Link<'a>,
-    pub(crate) journal: Journal<'a>,
+    pub(crate) journal: Journal,
     /// Without its history and `tool_choice`.
     pub(crate) body: Value,
     pub(crate) history: History,
@@ -42,6 +42,8 @@ pub(crate) struct Prompt<'a> {
     pub(crate) room: Room,
     /// The last reply's calls that have yet to run, and the entries that go after their answers.
     pub(crate) waiting: Option<(Deferred, Vec<Value>)>,
+    /// Calls that never ran although the model has spoken since, with the answers that stand for them.
+    pub(crate) passed: Vec<(Deferred, Outcome)>,
     /// Equal for two attempts at one request.
     pub(crate) identity: Digest,
     /// The client's, which the upstream knows by another name.
@@ -70,11 +72,12 @@ impl<'a> Prompt<'a> {
         let cites = wants_citations(&entries);
         let (seen, mut spans) = Seen::recall(dialect, &journal, &body, entries).await?;
         let (identity, previous_id) = (seen.request_digest(&body), body["previous_response_id"].clone());
+        references::confine(format, &request.caller, &journal, &mut body, &mut spans).await?;
         if format == Format::OpenAiResponses && !previous_id.is_null() {
             let record = previous_response(&journal, &previous_id).await?;
             body.set("previous_response_id", record.upstream_id.clone());
             // Results must come before any message, a system one too.
-            spans.insert(0, Span::Reply { shown: Vec::new(), record: Some(Box::new(record)) });
+            spans.insert(0, Span::reply(Vec::new(), Some(record)));
         }
 
         let mut requested = take_list(&mut body, "tools")?;
@@ -134,6 +137,7 @@ impl<'a> Prompt<'a> {
             caller: request.caller,
             room: Room::default(),
             waiting: None,
+            passed: Vec::new(),
             counts: Counts::default(),
             dialect,
             link,
@@ -152,7 +156,7 @@ impl<'a> Prompt<'a> {
     async fn restore(&mut self, spans: Vec<Span>) -> Result<(), Failure> {
         let deferred = records(&spans).filter_map(|record| Some(record.deferred.as_ref()?.outcome.clone()));
         let deferred: Vec<_> = deferred.collect();
-        let mut outcomes = self.journal.read::<Outcome>(deferred).await?.into_iter();
+        let mut outcomes = self.journal.read::<Option<Outcome>>(deferred).await?.into_iter();
         let mut spans = spans.into_iter();
         while let Some(span) = spans.next() {
             let deferred = match span {
@@ -160,34 +164,45 @@ impl<'a> Prompt<'a> {
                     self.history.push_theirs(entries);
                     continue;
                 }
-                Span::Reply { shown, record: None } => {
-                    self.forward_unknown(shown);
+                Span::Reply { shown, record: None, has_unknown_ids } => {
+                    self.forward_unknown(shown, has_unknown_ids);
                     continue;
                 }
-                Span::Reply { shown, record: Some(record) } => self.replay(&shown, *record),
+                Span::Reply { shown, record: Some(record), .. } => self.replay(&shown, *record),
             };
             let Some(deferred) = deferred else { continue };
-            if let Some(outcome) = outcomes.next().flatten() {
-                self.accept(outcome);
-            } else if holds_only_results(spans.as_slice()) {
-                let rest = spans
-                    .by_ref()
-                    .filter_map(|span| if let Span::Theirs(rest) = span { Some(rest) } else { None });
-                self.waiting = Some((deferred, rest.flatten().collect()));
-            } else {
-                let answers = self.answer_unrun(&self.calls_of(&deferred)?, ErrorCode::Timeout, INTERRUPTED);
-                self.history.push_ours(answers);
+            match deferred.standing(outcomes.next().flatten()) {
+                Standing::Started(outcome @ Outcome { runner: None, .. }) => self.accept(outcome),
+                // The loop looks at them again, since another request may start or end them meanwhile.
+                _ if holds_only_results(spans.as_slice()) => {
+                    let rest = spans
+                        .by_ref()
+                        .filter_map(|span| if let Span::Theirs(rest) = span { Some(rest) } else { None });
+                    self.waiting = Some((deferred, rest.flatten().collect()));
+                }
+                Standing::Started(outcome) => self.accept(outcome),
+                standing => {
+                    let outcome = self.interrupted(&deferred)?;
+                    let has_spoken = spans.as_slice().iter().any(|span| matches!(span, Span::Reply { .. }));
+                    if has_spoken && matches!(standing, Standing::Waiting) {
+                        self.passed.push((deferred, outcome.clone()));
+                    }
+                    self.accept(outcome);
+                }
             }
         }
         Ok(())
     }
 
-    /// The reply may have had hidden rounds, to which its thinking is bound.
-    fn forward_unknown(&mut self, mut shown: Vec<Value>) {
+    /// The reply may have had hidden rounds, to which its thinking is bound. Thinking is bound to ids as well.
+    fn forward_unknown(&mut self, mut shown: Vec<Value>, has_unknown_ids: bool) {
         self.counts.missing += 1;
-        if !self.offers.is_empty() {
+        if has_unknown_ids || !self.offers.is_empty() {
             self.counts.thinking_dropped += usize::from(last_thinking(&shown).is_some());
             shown = self.dialect.without_thinking(shown);
+        }
+        if has_unknown_ids {
+            references::detach(&mut shown);
         }
         self.history.push_theirs(shown);
     }
@@ -214,8 +229,8 @@ impl<'a> Prompt<'a> {
     /// Stands in for the results of calls that wait, and runs nothing.
     pub(crate) fn skip_deferred(&mut self) {
         let Some((deferred, rest)) = self.waiting.take() else { return };
-        if let Ok(turn) = self.calls_of(&deferred) {
-            self.history.push_ours(self.answer_unrun(&turn, ErrorCode::Timeout, INTERRUPTED));
+        if let Ok(outcome) = self.interrupted(&deferred) {
+            self.accept(outcome);
         }
         self.history.push_theirs(rest);
     }
@@ -235,6 +250,12 @@ impl<'a> Prompt<'a> {
             read_turn(self.dialect.format(), deferred.reply.clone()).map_err(Failure::malformed)?;
         turn.calls.retain(|call| deferred.call_ids.contains(&call.id));
         Ok(turn)
+    }
+
+    /// What the model is told of deferred calls that have no results.
+    pub(crate) fn interrupted(&self, deferred: &Deferred) -> Result<Outcome, Failure> {
+        let answers = self.answer_unrun(&self.calls_of(deferred)?, ErrorCode::Timeout, INTERRUPTED);
+        Ok(Outcome { answers, room: self.room, runner: None })
     }
 
     pub(crate) fn answer_unrun(&self, turn: &Turn, code: ErrorCode, advice: &str) -> Vec<Value> {
@@ -317,7 +338,7 @@ fn take_list(body: &mut Value, key: &str) -> Result<Vec<Value>, Failure> {
     }
 }
 
-async fn previous_response(journal: &Journal<'_>, id: &Value) -> Result<Record, Failure> {
+async fn previous_response(journal: &Journal, id: &Value) -> Result<Record, Failure> {
     journal.read_one(&response_key(id.text())).await?.ok_or_else(|| {
         let message = format!(
             "Previous response with id '{:.128}' not found. It has expired, was not stored, or did not come from \

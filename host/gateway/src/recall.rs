@@ -7,14 +7,16 @@
 
 use http::StatusCode;
 use serde_json::Value;
+use toolcell_wire::{JsonError, Unclear, parse_exact, parse_json};
 
 use crate::dialect::Dialect;
 use crate::digest::{Digest, Key};
 use crate::entry::{calls, is_instruction, texts};
 use crate::failure::Failure;
-use crate::journal::{Journal, Record, item_key};
+use crate::journal::{Journal, Record};
 use crate::json::Loose;
 use crate::offering::selected;
+use crate::references;
 
 /// The vendors' ids are longer, and random. Some other servers count theirs.
 const SHORTEST_UNGUESSABLE_ID: usize = 20;
@@ -23,7 +25,33 @@ const MAX_REPLIES: usize = 10_000;
 /// A stretch of a client's history.
 pub(crate) enum Span {
     Theirs(Vec<Value>),
-    Reply { shown: Vec<Value>, record: Option<Box<Record>> },
+    Reply {
+        shown: Vec<Value>,
+        record: Option<Box<Record>>,
+        /// It has no record, and ids that this caller was not given.
+        has_unknown_ids: bool,
+    },
+}
+
+impl Span {
+    pub(crate) fn reply(shown: Vec<Value>, record: Option<Record>) -> Self {
+        Self::Reply { shown, record: record.map(Box::new), has_unknown_ids: false }
+    }
+
+    /// The entries that go upstream as the client wrote them.
+    pub(crate) fn forwarded(&self) -> &[Value] {
+        match self {
+            Self::Theirs(entries) | Self::Reply { shown: entries, record: None, .. } => entries,
+            Self::Reply { .. } => &[],
+        }
+    }
+}
+
+/// Where a reply's record is.
+pub(crate) struct ReplyKey {
+    pub(crate) key: Key,
+    /// Older records of a history with a -0 are here.
+    signed: Option<Key>,
 }
 
 /// What the client has seen so far.
@@ -37,11 +65,11 @@ impl Seen {
     /// Splits `entries` into spans, each reply with its record if there is one.
     pub(crate) async fn recall(
         dialect: &dyn Dialect,
-        journal: &Journal<'_>,
+        journal: &Journal,
         body: &Value,
         mut entries: Vec<Value>,
     ) -> Result<(Self, Vec<Span>), Failure> {
-        expand_references(journal, &mut entries).await?;
+        references::expand(journal, &mut entries).await?;
         let instructions = entries.iter().take_while(|entry| is_instruction(entry)).count();
         let mut seen = Self::begin(dialect, body, &entries[..instructions]);
         let mut entries = entries.into_iter();
@@ -61,13 +89,17 @@ impl Seen {
                 length => entries.by_ref().take(length).collect(),
             };
             keys.push(seen.add_reply(&shown));
-            spans.push(Span::Reply { shown, record: None });
+            spans.push(Span::reply(shown, None));
         }
         check_count(keys.len())?;
-        let mut records = journal.read::<Record>(keys).await?.into_iter();
+        let (keys, signed): (Vec<_>, Vec<_>) = keys.into_iter().map(|it| (it.key, it.signed)).unzip();
+        let mut older = journal.read::<Record>(signed.iter().flatten().cloned().collect()).await?.into_iter();
+        let mut records = journal.read::<Record>(keys).await?.into_iter().zip(signed);
         for span in &mut spans {
-            if let Span::Reply { record, .. } = span {
-                *record = records.next().flatten().map(Box::new);
+            if let Span::Reply { record, .. } = span
+                && let Some((found, signed)) = records.next()
+            {
+                *record = found.or(signed.and_then(|_| older.next()?)).map(Box::new);
             }
         }
         Ok((seen, spans))
@@ -100,22 +132,20 @@ impl Seen {
     }
 
     /// Counts only a reply's words and calls: clients drop its thinking, and join or split its blocks.
-    pub(crate) fn add_reply(&mut self, shown: &[Value]) -> Key {
+    pub(crate) fn add_reply(&mut self, shown: &[Value]) -> ReplyKey {
         self.digest.text(&texts(shown).map(without_whitespace).collect::<String>());
         let mut is_told_apart = self.has_end_user;
         for call in calls(shown) {
             is_told_apart |= call.id.len() >= SHORTEST_UNGUESSABLE_ID;
             self.digest.text(call.id);
             let text = call.input.as_str().map(|text| if text.trim().is_empty() { "{}" } else { text });
-            match text.map(|text| toolcell_wire::parse_json(text.as_bytes())) {
-                Some(Ok(input)) => self.digest.value(&input),
-                _ => self.digest.value(call.input),
-            }
+            self.digest.value(text.and_then(parse_arguments).as_ref().unwrap_or(call.input));
         }
-        if is_told_apart {
-            self.digest.key()
-        } else {
-            self.digest.clone().with("under").with(&self.preamble.0).key()
+        let under = (!is_told_apart).then(|| self.digest.clone().with("under").with(&self.preamble.0));
+        let digest = under.as_ref().unwrap_or(&self.digest);
+        match digest.unsigned_key() {
+            Some(key) => ReplyKey { key, signed: Some(digest.key()) },
+            None => ReplyKey { key: digest.key(), signed: None },
         }
     }
 
@@ -127,24 +157,15 @@ impl Seen {
     }
 }
 
-/// Some clients send a stored Responses item back as its id alone.
-async fn expand_references(journal: &Journal<'_>, entries: &mut [Value]) -> Result<(), Failure> {
-    let references: Vec<_> = entries.iter_mut().filter(|entry| entry["type"] == "item_reference").collect();
-    check_count(references.len())?;
-    let items = journal.read(references.iter().map(|entry| item_key(entry["id"].text())).collect()).await?;
-    for (reference, item) in references.into_iter().zip(items) {
-        // Sent on, it could name another caller's item, since all share the upstream's key.
-        *reference = item.ok_or_else(|| {
-            Failure::invalid(format!(
-                "Item with id '{:.128}' not found. Send the item itself.",
-                reference["id"].text()
-            ))
-        })?;
+/// Of a key that is given twice, a client keeps the last. Other unclear arguments count as text.
+fn parse_arguments(text: &str) -> Option<Value> {
+    match parse_exact(text.as_bytes()) {
+        Err(JsonError::Unclear(Unclear::KeyTwice(_))) => parse_json(text.as_bytes()).ok(),
+        parsed => parsed.ok(),
     }
-    Ok(())
 }
 
-fn check_count(count: usize) -> Result<(), Failure> {
+pub(crate) fn check_count(count: usize) -> Result<(), Failure> {
     if count <= MAX_REPLIES {
         return Ok(());
     }

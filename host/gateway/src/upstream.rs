@@ -10,7 +10,7 @@ use hyper::body::Incoming;
 use serde_json::Value;
 use toolcell_policy::{Caller, Config, Upstream, format_duration};
 use toolcell_runtime::{Barred, Live};
-use toolcell_wire::Format;
+use toolcell_wire::{EventParser, Format, parse_turn};
 
 use crate::Request;
 use crate::failure::Failure;
@@ -172,16 +172,24 @@ impl Link<'_> {
         if body.len() > MAX_REPLY_BYTES {
             return Err(Failure::too_large("32 MiB"));
         }
-        Ok((headers, self.parse(&String::from_utf8_lossy(&body))?))
+        Ok((headers, self.parse(&String::from_utf8_lossy(&body), None)?))
     }
 
-    /// Reads a reply or an event.
-    pub(crate) fn parse(&self, text: &str) -> Result<Value, Failure> {
-        let parse = |text: &str| toolcell_wire::parse_json(text.as_bytes()).map_err(Failure::malformed);
-        let value = parse(&self.upstream.mask(text, false))?;
+    /// Reads a reply, or with `events` the next event of a stream.
+    pub(crate) fn parse(&self, text: &str, events: Option<&mut EventParser>) -> Result<Value, Failure> {
+        let masked = self.upstream.mask(text, false);
+        let value = match events {
+            Some(events) => events.parse(masked.as_bytes()),
+            None => parse_turn(masked.as_bytes()),
+        };
+        let value = value.map_err(Failure::malformed)?;
         let is_error =
             !value["error"].is_null() || !value["response"]["error"].is_null() || value["type"] == "error";
-        if is_error { parse(&self.upstream.mask(text, true)) } else { Ok(value) }
+        if is_error {
+            parse_turn(self.upstream.mask(text, true).as_bytes()).map_err(Failure::malformed)
+        } else {
+            Ok(value)
+        }
     }
 
     /// Stops once it has more than `limit`.

@@ -1,4 +1,7 @@
 //! `Idempotency-Key`: a retried request gets the first one's reply, and runs nothing.
+//!
+//! The claim on a key and the reply are stored apart. Replies are large and make room for each other, and the claim
+//! that remains keeps a retry from running anything.
 
 use std::convert::Infallible;
 use std::sync::Arc;
@@ -14,8 +17,8 @@ use axum::response::{IntoResponse, Response};
 use futures::StreamExt;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
-use toolcell_gateway::Success;
-use toolcell_store::{Journal, Shelf, StoreError};
+use toolcell_gateway::{Owner, Presence, Success, keys_shelf};
+use toolcell_store::{Batch, Journal, Shelf, StoreError, Written};
 use toolcell_wire::Format;
 use tracing::Instrument;
 
@@ -26,31 +29,32 @@ use crate::rejection::Rejection;
 
 pub(crate) const HEADER: &str = "idempotency-key";
 const MAX_KEY_BYTES: usize = 255;
-const HEARTBEAT: Duration = Duration::from_secs(1);
-/// Or a claim could expire between two beats.
+/// However short `journal_keep` is, a prompt retry gets its reply.
 const MIN_KEEP: Duration = Duration::from_secs(60);
-const POLL_INTERVAL: Duration = Duration::from_millis(50);
-/// A first request that shows no life for this long has gone with its process.
-const MAX_SILENCE: Duration = Duration::from_secs(5);
-/// For how long a reply waits in memory for the store.
-const MAX_OUTAGE: Duration = Duration::from_mins(30);
 
-/// The first line of what is stored under a key. The reply's body follows it.
+/// What is stored under a key before its calls run.
 #[derive(Serialize, Deserialize)]
-struct Head {
+struct Claim {
     /// Of the route and the body.
     fingerprint: String,
-    /// None while the first request runs.
+    runner: Owner,
+}
+
+/// The first line of a stored reply. The body follows it.
+#[derive(Serialize, Deserialize)]
+struct Head {
+    fingerprint: String,
+    /// None in an older entry whose request never ended.
     status: Option<u16>,
     content_type: String,
-    /// Rises while it runs.
-    beat: u64,
 }
 
 /// One caller's key.
 struct Keyed {
     store: Arc<dyn Journal>,
-    shelf: Shelf,
+    presence: Arc<Presence>,
+    claims: Shelf,
+    replies: Shelf,
     key: String,
     fingerprint: String,
 }
@@ -62,27 +66,17 @@ pub(crate) async fn call_once(
     next: Next,
 ) -> Result<Response, Rejection> {
     let (keyed, request, share) = Keyed::read(&app, request).await?;
+    if let Some(replayed) = keyed.replay().await? {
+        return Ok(replayed);
+    }
     let first = async move {
-        if !keyed
-            .store
-            .claim(&keyed.shelf, keyed.key.clone(), keyed.encode(None, 0, &[]))
-            .await
-            .map_err(unavailable)?
-        {
+        let work = keyed.presence.enter();
+        if !keyed.claim(work.owner()).await? {
             return Ok(Err((keyed, share)));
         }
-        let (mut running, mut beat) = (std::pin::pin!(next.run(request)), 0);
-        let (head, body) = loop {
-            // Each write ends before the next begins, so no beat can land on top of the reply.
-            tokio::select! {
-                response = &mut running => break response.into_parts(),
-                () = tokio::time::sleep(HEARTBEAT) => beat += 1,
-            }
-            keyed.write(keyed.encode(None, beat, &[])).await;
-        };
+        let (head, body) = next.run(request).await.into_parts();
         let body = axum::body::to_bytes(body, usize::MAX).await.unwrap_or_default();
-        let reply = keyed.encode(Some(&head), 0, &body);
-        keyed.keep(reply).await;
+        report(work.end_with(keyed.replies.clone(), keyed.batch(keyed.encode(&head, &body))).await);
         Ok::<_, Rejection>(Ok(Response::from_parts(head, Body::from(body))))
     };
     match app.detached.spawn(first.in_current_span()).await.map_err(|_| Rejection::Interrupted)?? {
@@ -95,8 +89,8 @@ pub(crate) async fn call_once(
 pub(crate) async fn answer_once(format: Format, app: Arc<App>, request: Request, next: Next) -> Response {
     let answer = async {
         let (keyed, request, _share) = Keyed::read(&app, request).await?;
-        if let Some((head, body)) = keyed.find().await? {
-            return replay(&head, body).ok_or(Rejection::Interrupted);
+        if let Some(replayed) = keyed.replay().await? {
+            return Ok(replayed);
         }
         let response = next.run(request).await;
         Ok(match response.extensions().get::<Success>().cloned() {
@@ -116,82 +110,82 @@ impl Keyed {
         let mut share = JsonBody::from_request(Request::from_parts(parts.clone(), body), app).await?;
         let (body, runtime) = (share.take_bytes(), app.runtime.now());
         let limits = runtime.config().gateway;
+        let (quota, keep) = (limits.journal_size, limits.journal_keep.max(MIN_KEEP));
         let keyed = Self {
             store: runtime.store().clone(),
+            presence: Arc::clone(app.gateway.presence()),
+            claims: keys_shelf(caller.name(), quota, keep),
             // No caller's name has a colon, so the gateway's records cannot push these out.
-            shelf: Shelf {
-                caller: format!("idempotency:{}", caller.name()),
-                quota: limits.journal_size,
-                keep: limits.journal_keep.max(MIN_KEEP),
-            },
+            replies: Shelf { caller: format!("idempotency:{}", caller.name()), quota, keep },
             key,
             fingerprint: fingerprint(&parts, &body),
         };
         Ok((keyed, Request::from_parts(parts, Body::from(body)), share))
     }
 
-    fn encode(&self, reply: Option<&axum::http::response::Parts>, beat: u64, body: &[u8]) -> Vec<u8> {
-        let content_type = reply.and_then(|reply| reply.headers.get(CONTENT_TYPE)?.to_str().ok());
-        let head = Head {
-            fingerprint: self.fingerprint.clone(),
-            status: reply.map(|reply| reply.status.as_u16()),
-            content_type: content_type.unwrap_or_default().to_owned(),
-            beat,
+    /// False if another request has the key.
+    async fn claim(&self, runner: Owner) -> Result<bool, Rejection> {
+        let claim = serde_json::to_vec(&Claim { fingerprint: self.fingerprint.clone(), runner });
+        let batch = Batch {
+            guard: Some((self.key.clone(), None)),
+            hold: vec![self.key.clone()],
+            ..self.batch(claim.unwrap_or_default())
         };
-        [&serde_json::to_vec(&head).unwrap_or_default(), &b"\n"[..], body].concat()
-    }
-
-    async fn write(&self, value: Vec<u8>) {
-        if let Err(error) = self.store.write(&self.shelf, vec![(self.key.clone(), value)]).await {
-            tracing::error!("cannot keep a reply for its Idempotency-Key: {error}");
+        match self.store.write(&self.claims, batch.into()).await.map_err(unavailable)? {
+            Written::Done => Ok(true),
+            Written::Changed => Ok(false),
+            Written::Full | Written::TooLarge => Err(Rejection::TooManyKeys),
         }
-    }
-
-    /// If the store is down, this goes on trying after it has returned. Or a retry could only be told to check.
-    async fn keep(self, reply: Vec<u8>) {
-        let entries = vec![(self.key, reply)];
-        let Err(error) = self.store.write(&self.shelf, entries.clone()).await else { return };
-        tracing::error!("cannot keep a reply for its Idempotency-Key, and will keep trying: {error}");
-        tokio::spawn(tokio::time::timeout(MAX_OUTAGE, async move {
-            while self.store.write(&self.shelf, entries.clone()).await.is_err() {
-                tokio::time::sleep(HEARTBEAT).await;
-            }
-        }));
-    }
-
-    async fn find(&self) -> Result<Option<(Head, Bytes)>, Rejection> {
-        let found =
-            self.store.read(&self.shelf, vec![self.key.clone()]).await.map_err(unavailable)?.pop().flatten();
-        let Some(mut value) = found.map(Bytes::from) else { return Ok(None) };
-        let line = value.split_to(value.iter().position(|byte| *byte == b'\n').map_or(0, |at| at + 1));
-        let head: Head = serde_json::from_slice(&line).map_err(|_| Rejection::Interrupted)?;
-        if head.fingerprint == self.fingerprint { Ok(Some((head, value))) } else { Err(Rejection::KeyReused) }
     }
 
     async fn await_first(&self) -> Result<Response, Rejection> {
-        let mut last_sign = (0, tokio::time::Instant::now());
-        while last_sign.1.elapsed() < MAX_SILENCE {
-            let (head, body) = self.find().await?.ok_or(Rejection::Interrupted)?;
-            if let Some(response) = replay(&head, body) {
-                return Ok(response);
-            }
-            if head.beat != last_sign.0 {
-                last_sign = (head.beat, tokio::time::Instant::now());
-            }
-            tokio::time::sleep(POLL_INTERVAL).await;
-        }
-        Err(Rejection::Interrupted)
+        let claim = self.find(&self.claims).await?.unwrap_or_default();
+        let claim: Claim = serde_json::from_slice(&claim).map_err(|_| Rejection::Interrupted)?;
+        self.check(&claim.fingerprint)?;
+        self.presence.wait_for(claim.runner).await.map_err(unavailable)?;
+        self.replay().await?.ok_or(Rejection::Interrupted)
+    }
+
+    async fn replay(&self) -> Result<Option<Response>, Rejection> {
+        let Some(mut body) = self.find(&self.replies).await?.map(Bytes::from) else { return Ok(None) };
+        let line = body.split_to(body.iter().position(|byte| *byte == b'\n').map_or(0, |at| at + 1));
+        let head: Head = serde_json::from_slice(&line).map_err(|_| Rejection::Interrupted)?;
+        self.check(&head.fingerprint)?;
+        replayed(&head, body).map(Some).ok_or(Rejection::Interrupted)
+    }
+
+    async fn find(&self, shelf: &Shelf) -> Result<Option<Vec<u8>>, Rejection> {
+        Ok(self.store.read(shelf, vec![self.key.clone()]).await.map_err(unavailable)?.pop().flatten())
+    }
+
+    fn check(&self, fingerprint: &str) -> Result<(), Rejection> {
+        if fingerprint == self.fingerprint { Ok(()) } else { Err(Rejection::KeyReused) }
+    }
+
+    fn batch(&self, value: Vec<u8>) -> Batch {
+        Batch { entries: vec![(self.key.clone(), value)], is_durable: true, ..Batch::default() }
+    }
+
+    fn encode(&self, reply: &axum::http::response::Parts, body: &[u8]) -> Vec<u8> {
+        let content_type = reply.headers.get(CONTENT_TYPE).and_then(|kind| kind.to_str().ok());
+        let head = Head {
+            fingerprint: self.fingerprint.clone(),
+            status: Some(reply.status.as_u16()),
+            content_type: content_type.unwrap_or_default().to_owned(),
+        };
+        [&serde_json::to_vec(&head).unwrap_or_default(), &b"\n"[..], body].concat()
     }
 
     /// Passes the body on, and keeps a copy before the client learns that it has ended.
     fn keep_if(self, success: Success, response: Response) -> Response {
         let (head, body) = response.into_parts();
-        let copy = self.encode(Some(&head), 0, &[]);
+        let copy = self.encode(&head, &[]);
         let chunks =
             futures::stream::unfold((self, success, body.into_data_stream(), Some(copy)), |state| async {
                 let (keyed, success, mut chunks, copy) = state;
                 let Some(Ok(chunk)) = chunks.next().await else {
-                    keyed.write(copy.filter(|_| success.is_so())?).await;
+                    let batch = keyed.batch(copy.filter(|_| success.is_so())?);
+                    report(keyed.store.write(&keyed.replies, batch.into()).await);
                     return None;
                 };
                 let mut copy = copy.filter(|copy| copy.len() + chunk.len() <= MAX_BYTES);
@@ -207,10 +201,18 @@ fn fingerprint(parts: &Parts, body: &[u8]) -> String {
     hex::encode(Sha256::new().chain_update(route).chain_update(" ").chain_update(body).finalize())
 }
 
-fn replay(head: &Head, body: Bytes) -> Option<Response> {
+fn replayed(head: &Head, body: Bytes) -> Option<Response> {
     let content_type = HeaderValue::from_str(&head.content_type).ok()?;
     let status = StatusCode::from_u16(head.status?).ok()?;
     Some((status, [(CONTENT_TYPE, content_type)], [("idempotent-replayed", "true")], body).into_response())
+}
+
+fn report(kept: Result<Written, StoreError>) {
+    match kept {
+        Ok(Written::Done) => {}
+        Ok(_) => tracing::warn!("a reply is too large to keep for its Idempotency-Key; raise `journal_size`"),
+        Err(error) => tracing::error!("cannot keep a reply for its Idempotency-Key: {error}"),
+    }
 }
 
 fn unavailable(error: StoreError) -> Rejection {

@@ -56,9 +56,13 @@ pub(crate) enum Rejection {
     )]
     KeyReused,
     #[error(
-        "The first request with this Idempotency-Key was interrupted, and its tools may have run. Check, then use a new key."
+        "The first request with this Idempotency-Key was interrupted, or its reply is no longer kept, and its tools may have run. Check, then use a new key."
     )]
     Interrupted,
+    #[error(
+        "This caller's keys of the last 30 minutes fill `journal_size`, so nothing ran. Try again later, or raise it under [gateway]."
+    )]
+    TooManyKeys,
     #[error("The host cannot reach its database, so nothing ran. Try again in a moment.")]
     StoreUnavailable,
 }
@@ -97,7 +101,7 @@ impl Rejection {
             | Self::BadJson(_)
             | Self::NotAnObject
             | Self::BadTurn(_) => (StatusCode::BAD_REQUEST, "invalid_request"),
-            Self::Overloaded | Self::StoreUnavailable => (StatusCode::SERVICE_UNAVAILABLE, "overloaded"),
+            Self::Overloaded | Self::TooManyKeys | Self::StoreUnavailable => (StatusCode::SERVICE_UNAVAILABLE, "overloaded"),
             Self::KeyReused => (StatusCode::UNPROCESSABLE_ENTITY, "idempotency_key_reused"),
             Self::Interrupted => (StatusCode::CONFLICT, "interrupted"),
         }

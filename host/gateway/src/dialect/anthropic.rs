@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use http::StatusCode;
 use serde_json::{Value, json};
-use toolcell_wire::Format;
+use toolcell_wire::{Format, parse_json};
 
 use super::{Dialect, Hidden, check_parts, prepend};
 use crate::entry::is_thinking;
@@ -73,11 +73,7 @@ impl Dialect for Anthropic {
         fold_blank_text(&mut blocks);
         // A reply that was cut off may end in thinking, which a message may not.
         while blocks.pop_if(|block| is_thinking(block)).is_some() {}
-        for block in blocks.iter_mut().filter(|block| block["type"] == "tool_use") {
-            if !block["input"].is_object() {
-                block.set("input", json!({}));
-            }
-        }
+        blocks.iter_mut().for_each(mend_input);
         if blocks.is_empty() {
             return Vec::new();
         }
@@ -106,6 +102,7 @@ impl Dialect for Anthropic {
     fn hide(&self, reply: &mut Value, hidden: Hidden<'_>) {
         if let Some(blocks) = reply.list_mut("content") {
             blocks.retain(|block| !hidden.hides(block) && (block["type"] != "text" || block["text"] != ""));
+            blocks.iter_mut().for_each(mend_input);
         }
     }
 
@@ -121,6 +118,14 @@ impl Dialect for Anthropic {
         if reply["stop_reason"] == "tool_use" {
             reply.set("stop_reason", "end_turn");
         }
+    }
+}
+
+/// Input that was unclear or cut off has been kept as a string. The API and its clients take only an object.
+fn mend_input(block: &mut Value) {
+    if block["type"].text().ends_with("tool_use") && !block["input"].is_object() {
+        let input = parse_json(block["input"].text().as_bytes()).ok().filter(Value::is_object);
+        block.set("input", input.unwrap_or_else(|| json!({})));
     }
 }
 

@@ -29,7 +29,7 @@ impl Dialect for Chat {
     }
 
     fn check_request(&self, body: &Value) -> Result<(), Failure> {
-        if body["n"].as_f64().is_some_and(|choices| choices > 1.0) {
+        if body["n"].is_number() && body["n"].as_f64().is_none_or(|choices| choices > 1.0) {
             return Err(Failure::invalid("`n` must be 1: each choice would need its own tool loop."));
         }
         if !body["functions"].is_null() {

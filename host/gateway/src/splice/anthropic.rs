@@ -97,12 +97,12 @@ impl Block {
         }
     }
 
-    /// Input that is not JSON stays a string, which no tool accepts.
+    /// Input that is unclear or not JSON stays a string, which no tool accepts.
     fn finish(&mut self) -> Value {
         if !self.input.trim().is_empty() {
             let input = std::mem::take(&mut self.input);
             self.value
-                .set("input", toolcell_wire::parse_json(input.as_bytes()).unwrap_or_else(|_| input.into()));
+                .set("input", toolcell_wire::parse_exact(input.as_bytes()).unwrap_or_else(|_| input.into()));
         }
         self.value.take()
     }

@@ -1,13 +1,17 @@
 //! The loop.
 
+mod calls;
+
 use std::collections::HashSet;
 use std::time::Instant;
 
 use serde_json::Value;
-use toolcell_runtime::{ErrorCode, Setting};
+use toolcell_runtime::ErrorCode;
+use toolcell_store::Written;
 use toolcell_wire::{Format, Turn, read_turn};
 use tracing::Instrument;
 
+use self::calls::NOT_SAVED;
 use crate::attempt::{Attempt, Checkpoint, Retry, Tally};
 use crate::choice::Round;
 use crate::dialect::{Dialect, Hidden};
@@ -16,14 +20,13 @@ use crate::entry::{calls, last_thinking, texts};
 use crate::exchange::Exchange;
 use crate::failure::Failure;
 use crate::history::Mark;
-use crate::journal::{Deferred, Outcome, Record, Writes, item_key, response_key};
+use crate::journal::{Deferred, Record, Writes, require_room, response_key};
 use crate::json::{Loose, mint_id};
 use crate::meter::Meter;
-use crate::output::Output;
-use crate::prompt::{INTERRUPTED, Prompt, as_entries};
+use crate::prompt::Prompt;
 use crate::sink::Sink;
 use crate::upstream::MAX_REPLY_BYTES;
-use crate::{Request, Setup, transcript, usage};
+use crate::{Request, Setup, references, usage};
 
 const NOT_RUN: &str = "This call was not run: the request allowed no more tool calls.";
 const NO_ANSWER: &str = "[The request reached its limit on tool use before the model gave an answer.]";
@@ -31,6 +34,7 @@ const NO_ANSWER: &str = "[The request reached its limit on tool use before the m
 pub(crate) struct Rounds<'a> {
     gateway: &'a Setup<'a>,
     prompt: Prompt<'a>,
+    attempt: Attempt<'a>,
     sink: &'a mut Sink,
     deadline: Instant,
     /// Those that are over, an earlier attempt's included.
@@ -40,6 +44,8 @@ pub(crate) struct Rounds<'a> {
     turns: Vec<Value>,
     /// What the client sees of the rounds so far, as one reply.
     shown: Option<Value>,
+    /// The results of deferred calls, which the journal holds until this request is answered.
+    held_outcome: Option<Key>,
 }
 
 /// A round's reply, read.
@@ -84,24 +90,22 @@ impl<'a> Rounds<'a> {
         let (retry, deadline) = (Retry::of(&request.headers), Instant::now() + gateway.limits.timeout);
         let prompt = Prompt::prepare(gateway, request).await?;
         prompt.describe_history(&mut sink.headers);
-        let (attempt, earlier) = Attempt::begin(
-            gateway.running,
-            &prompt.journal,
-            prompt.identity.clone(),
-            &retry,
-            gateway.limits.rounds,
-        )
-        .await?;
+        let (journal, request) = (prompt.journal.clone(), prompt.identity.clone());
+        let beginning = Attempt::begin(gateway.running, journal, request, &retry, gateway.limits.rounds);
+        let (attempt, earlier) = sink.keep_alive_during(beginning).await?;
         let mut rounds = Self {
             gateway,
             prompt,
+            attempt,
             sink,
             deadline,
             rounds: 0,
             tally: Tally::default(),
             turns: Vec::new(),
             shown: None,
+            held_outcome: None,
         };
+        rounds.close_passed().await?;
         rounds.run_deferred().await?;
         let start = rounds.prompt.history.mark();
         rounds.turns = rounds.prompt.instruct();
@@ -114,9 +118,9 @@ impl<'a> Rounds<'a> {
             usage::add(&mut rounds.tally.usage, &reply["usage"]);
             let step = Step::read(rounds.prompt.dialect, rounds.hidden(), &reply)?;
             if !may_go_on || !step.needs_only_the_host() {
-                return Ok(rounds.finish(&attempt, start, round, reply, step).await);
+                return rounds.finish(start, round, reply, step).await;
             }
-            rounds.go_on(&attempt, reply, step).await?;
+            rounds.go_on(reply, step).await?;
         }
     }
 
@@ -170,7 +174,7 @@ impl<'a> Rounds<'a> {
 
     /// The rounds of an earlier attempt are not shown again.
     fn resume(&mut self, checkpoint: Checkpoint) {
-        let Checkpoint { mark, mut turns, tally, room } = checkpoint;
+        let Checkpoint { mark, mut turns, tally, room, .. } = checkpoint;
         if !self.prompt.history.is_at(&mark) {
             turns = self.prompt.dialect.without_thinking(turns);
         }
@@ -184,67 +188,12 @@ impl<'a> Rounds<'a> {
         self.rounds += 1;
     }
 
-    fn checkpoint(&self, entries: &[Value], answers: Vec<Value>) -> Checkpoint {
-        let turns = entries.iter().cloned().chain(answers).collect();
-        Checkpoint {
-            mark: self.prompt.history.mark(),
-            turns,
-            tally: self.tally.clone(),
-            room: self.prompt.room,
-        }
-    }
-
-    async fn go_on(&mut self, attempt: &Attempt<'_>, reply: Value, step: Step) -> Result<(), Failure> {
-        let (mut answers, has_calls) = (Vec::new(), !step.ours.calls.is_empty());
-        if has_calls {
-            let if_interrupted = self.prompt.answer_unrun(&step.ours, ErrorCode::Timeout, INTERRUPTED);
-            attempt
-                .save(&self.prompt.journal, self.rounds, &self.checkpoint(&step.entries, if_interrupted))
-                .await?;
-            answers = self.execute(step.ours, &step.entries).await;
-        }
-        let checkpoint = self.checkpoint(&step.entries, answers);
-        attempt.save(&self.prompt.journal, self.rounds, &checkpoint).await?;
-        self.append(checkpoint.turns);
+    async fn go_on(&mut self, reply: Value, step: Step) -> Result<(), Failure> {
+        let turns = self.run_round(step).await?;
+        self.append(turns);
         self.prompt.dialect.follow(&reply, &mut self.prompt.body);
         self.shown = Some(self.show(reply, self.is_structured()));
         Ok(())
-    }
-
-    /// Runs the host's calls of the last reply, now that the client has answered its own.
-    async fn run_deferred(&mut self) -> Result<(), Failure> {
-        let Some((deferred, rest)) = self.prompt.waiting.take() else { return Ok(()) };
-        let turn = self.prompt.calls_of(&deferred)?;
-        let answers = self.prompt.answer_unrun(&turn, ErrorCode::Timeout, INTERRUPTED);
-        let mut outcome = Outcome { answers, room: self.prompt.room };
-        if self.prompt.journal.claim(&deferred.outcome, &outcome).await? {
-            outcome = Outcome { answers: self.execute(turn, &rest).await, room: self.prompt.room };
-            self.prompt.journal.write(Writes::one(&deferred.outcome, &outcome)).await?;
-        }
-        self.prompt.accept(outcome);
-        self.prompt.history.push_theirs(rest);
-        Ok(())
-    }
-
-    /// `latest` is what has been said since the history's last entry.
-    async fn execute(&mut self, turn: Turn, latest: &[Value]) -> Vec<Value> {
-        let Prompt { caller, dialect, offers, body, room, history, .. } = &mut self.prompt;
-        let max_calls = self.gateway.limits.calls.saturating_sub(self.tally.calls);
-        self.tally.calls += turn.calls.len();
-        self.sink.has_run_tools = true;
-        let (model, counters) = (body["model"].text(), &mut self.tally.counters);
-        let transcript = &|| transcript::write(body, history.entries.iter().chain(latest));
-        let setting =
-            Setting { offers, model, transcript, max_calls, deadline: self.deadline, room, counters };
-        let runtime = self.gateway.runtime;
-        let running =
-            async { runtime.settled().await.execute_in(caller, dialect.format(), turn, setting).await };
-        if self.sink.is_open() {
-            self.sink.send(vec![Output::KeepAlive]).await;
-        }
-        let (answers, reports) = self.sink.keep_alive_during(running).await;
-        self.sink.send(reports.into_iter().map(|report| Output::Call(Box::new(report))).collect()).await;
-        as_entries(answers)
     }
 
     /// The rounds so far and this one, as one reply under the first one's id.
@@ -257,14 +206,7 @@ impl<'a> Rounds<'a> {
         reply
     }
 
-    async fn finish(
-        mut self,
-        attempt: &Attempt<'_>,
-        start: Mark,
-        round: Round,
-        reply: Value,
-        step: Step,
-    ) -> Value {
+    async fn finish(mut self, start: Mark, round: Round, reply: Value, step: Step) -> Result<Value, Failure> {
         let dialect = self.prompt.dialect;
         let Step { entries, ours, has_theirs, is_paused } = step;
         let is_speechless = !has_theirs && !is_paused && texts(&entries).all(|text| text.trim().is_empty());
@@ -277,17 +219,21 @@ impl<'a> Rounds<'a> {
         };
         record.upstream_id = reply["id"].as_str().map(str::to_owned);
         // Each call needs an answer, even one that will never run.
-        let owed = match ours.halt {
-            _ if ours.calls.is_empty() => Vec::new(),
-            Some(halt) => self.prompt.answer_unrun(&ours, ErrorCode::InvalidInput, halt.advice()),
+        let refusal = match ours.halt {
+            _ if ours.calls.is_empty() => None,
+            Some(halt) => Some((ErrorCode::InvalidInput, halt.advice())),
             None if has_theirs && !self.prompt.choice.forbids_calls() => {
-                let call_ids = ours.calls.into_iter().map(|call| call.id).collect();
-                record.deferred =
-                    Some(Deferred { outcome: Key(mint_id("outcome")), reply: reply.clone(), call_ids });
-                Vec::new()
+                let (outcome, call_ids) =
+                    (Key(mint_id("outcome")), ours.calls.iter().map(|call| call.id.clone()).collect());
+                record.deferred = Some(Deferred { outcome, reply: reply.clone(), call_ids, is_marked: true });
+                None
             }
-            None => self.prompt.answer_unrun(&ours, ErrorCode::Denied, NOT_RUN),
+            None => Some((ErrorCode::Denied, NOT_RUN)),
         };
+        let owed = refusal.map_or(Vec::new(), |(code, advice)| {
+            self.record_unrun(&ours, code, advice);
+            self.prompt.answer_unrun(&ours, code, advice)
+        });
         self.turns.extend(entries);
 
         let mut reply = self.show(reply, false);
@@ -307,32 +253,47 @@ impl<'a> Rounds<'a> {
             reply.set("previous_response_id", self.prompt.previous_id.take());
         }
         usage::report(&mut reply, self.tally.usage.take(), &self.tally.counters);
-        // The answer is good without its record, and the failure is in the log.
-        _ = self.record(attempt, &reply, record, owed).await;
-        reply
+        let (has_deferred, has_rounds) = (record.deferred.is_some(), self.rounds > 0);
+        match self.record(&reply, record, owed).await {
+            Err(failure) if has_deferred => {
+                self.record_unrun(&ours, ErrorCode::Overloaded, NOT_SAVED);
+                Err(failure)
+            }
+            // The conversation would go on without its hidden rounds. A retry resumes, and records them.
+            Err(failure) if has_rounds => Err(failure),
+            // This reply hides nothing, so it is good without its record.
+            _ => Ok(reply),
+        }
     }
 
-    async fn record(
-        &mut self,
-        attempt: &Attempt<'_>,
-        reply: &Value,
-        mut record: Record,
-        owed: Vec<Value>,
-    ) -> Result<(), Failure> {
-        let (mut writes, shown) = (Writes::default(), self.prompt.dialect.as_seen(reply));
-        attempt.mark_answered(&mut writes);
-        if let (key, Some(offering)) = &self.prompt.offering {
-            writes.put(key, offering);
-        }
-        if self.prompt.dialect.format() == Format::OpenAiResponses && self.prompt.body["store"] != false {
-            writes.put(&response_key(reply["id"].text()), &Record { turns: owed.clone(), ..record.clone() });
-            for item in shown.iter().filter(|item| item["id"].is_string()) {
-                writes.put(&item_key(item["id"].text()), item);
-            }
-        }
+    async fn record(&mut self, reply: &Value, mut record: Record, owed: Vec<Value>) -> Result<(), Failure> {
+        let (format, shown) = (self.prompt.dialect.format(), self.prompt.dialect.as_seen(reply));
+        let key = self.prompt.seen.add_reply(&shown).key;
+        let is_stored = format == Format::OpenAiResponses && self.prompt.body["store"] != false;
+        let behind_id = is_stored.then(|| Record { turns: owed.clone(), ..record.clone() });
         record.showed_thinking = last_thinking(&shown).is_some();
         record.turns = std::mem::take(&mut self.turns).into_iter().chain(owed).collect();
-        writes.put(&self.prompt.seen.add_reply(&shown), &record);
-        self.prompt.journal.write(writes).await
+        let without_rounds = || {
+            let mut writes = Writes::default().durable_if(self.rounds > 0 || record.deferred.is_some());
+            self.held_outcome.iter().for_each(|outcome| writes.release(outcome.clone()));
+            if let (key, Some(offering)) = &self.prompt.offering {
+                writes.put(key, offering);
+            }
+            behind_id.iter().for_each(|record| writes.put(&response_key(reply["id"].text()), record));
+            writes
+        };
+        let mut writes = without_rounds();
+        references::note(format, &self.prompt.body, reply, &shown, &mut writes);
+        writes.put(&key, &record);
+        record.deferred.iter().for_each(|deferred| writes.put(&deferred.outcome, &Value::Null));
+        let mut written = self.attempt.finish(writes).await?;
+        // No retry could store it either. The next request reports the reply as missing, like any that was pushed out.
+        if written == Written::TooLarge && record.deferred.is_none() {
+            self.prompt
+                .journal
+                .warn_of_loss("a conversation will go on without the hidden rounds of one reply");
+            written = self.attempt.finish(without_rounds()).await?;
+        }
+        require_room(written).map(drop)
     }
 }

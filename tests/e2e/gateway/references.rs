@@ -1,0 +1,141 @@
+//! No request can name what the upstream stores for another caller.
+
+use std::sync::{Arc, Mutex};
+
+use serde_json::{Value, json};
+
+use crate::harness::{Reply, Server, Site};
+use crate::network::origin::Origin;
+
+/// An upstream that gives every caller the same ids, each of which ends in `_given`.
+struct Shared {
+    site: Site,
+    last: Arc<Mutex<String>>,
+    _origin: Origin,
+}
+
+fn output() -> Value {
+    json!([
+        {"type": "reasoning", "id": "rs_given", "summary": []},
+        {"type": "code_interpreter_call", "id": "ci_given", "container_id": "cntr_given", "code": "1"},
+        {"type": "image_generation_call", "id": "ig_given", "result": "AAAA"},
+        {"type": "message", "id": "msg_given", "role": "assistant", "content": [{"type": "output_text", "text": "Hi."}]},
+        {"type": "mcp_approval_request", "id": "mcpr_given", "name": "n", "arguments": "{}"},
+    ])
+}
+
+impl Shared {
+    fn new() -> Self {
+        let last = Arc::<Mutex<String>>::default();
+        let written = Arc::clone(&last);
+        let origin = Origin::plain(move |request, peer| {
+            *written.lock().unwrap() = String::from_utf8(peer.body()?).unwrap();
+            let message = json!({"role": "assistant", "audio": {"id": "audio_given"}});
+            let reply = match request.path() {
+                "/v1/responses" => json!({"id": "resp_given", "status": "completed", "output": output()}),
+                "/v1/messages" => {
+                    json!({"role": "assistant", "content": [], "container": {"id": "container_given"}})
+                }
+                _ => json!({"choices": [{"message": message, "finish_reason": "stop"}]}),
+            };
+            peer.answer(200, "content-type: application/json\r\n", &reply.to_string())
+        });
+        let names = (0..10).map(|at| format!("stranger{at}")).chain(["owner".into(), "other".into()]);
+        let callers: String =
+            names.map(|name| format!("[callers.{name}]\nkey = '{name}'\ntools = []\n")).collect();
+        let site = Site::new(&format!(
+            "[upstreams.u]\napis = ['anthropic', 'openai-chat', 'openai-responses']\nbase_url = '{}'\n{callers}",
+            origin.url
+        ));
+        Self { site, last, _origin: origin }
+    }
+
+    /// The reply, and what went upstream.
+    fn send(&self, server: &Server, key: &str, path: &str, mut body: Value) -> (Reply, String) {
+        body["model"] = "model".into();
+        let reply = server.request("POST", path, &[("x-api-key", key)], body.to_string().as_bytes());
+        (reply, std::mem::take(&mut *self.last.lock().unwrap()))
+    }
+}
+
+fn with_item(item: Value) -> Value {
+    json!({"input": [item, {"role": "user", "content": "Repeat that."}]})
+}
+
+#[test]
+fn what_the_upstream_would_have_to_look_up_is_refused_to_another_caller() {
+    let shared = Shared::new();
+    let server = shared.site.serve();
+    let interpreter = json!([{"type": "code_interpreter", "container": "cntr_given"}]);
+    let shell = json!({"type": "shell", "environment": {"type": "container_reference", "container_id": "cntr_given"}});
+    let responses = [
+        with_item(json!({"id": "msg_given"})),
+        with_item(json!({"id": "msg_given", "type": null})),
+        with_item(json!({"id": "msg_given", "type": "", "role": null, "status": "completed"})),
+        with_item(json!({"id": "msg_given", "type": "item_reference"})),
+        with_item(json!({"id": "ig_given", "type": "image_generation_call"})),
+        with_item(
+            json!({"type": "mcp_approval_response", "approval_request_id": "mcpr_given", "approve": true}),
+        ),
+        with_item(json!({"type": "additional_tools", "role": "developer", "tools": interpreter})),
+        json!({"input": "Hi.", "tools": interpreter}),
+        json!({"input": "Hi.", "tools": [shell]}),
+        json!({"input": "Hi.", "previous_response_id": "resp_given"}),
+    ];
+    let others = [
+        ("/v1/messages", json!({"messages": [], "container": "container_given"})),
+        ("/v1/messages", json!({"messages": [], "container": {"id": "container_given"}})),
+        (
+            "/v1/chat/completions",
+            json!({"messages": [{"role": "assistant", "content": "?", "audio": {"id": "audio_given"}}]}),
+        ),
+    ];
+    for path in ["/v1/responses", "/v1/messages", "/v1/chat/completions"] {
+        shared.send(&server, "owner", path, json!({"input": "Hi.", "messages": []})).0.ok();
+    }
+    for (path, body) in responses.map(|body| ("/v1/responses", body)).into_iter().chain(others) {
+        let (refused, sent) = shared.send(&server, "other", path, body.clone());
+        assert_eq!((refused.status, sent.as_str()), (400, ""), "{body}");
+        assert!(refused.body["error"]["message"].as_str().unwrap().contains("not found"), "{}", refused.body);
+        let (accepted, sent) = shared.send(&server, "owner", path, body.clone());
+        assert!(accepted.status == 200 && sent.contains("_given"), "{body}: {}", accepted.body);
+    }
+    let (refused, sent) =
+        shared.send(&server, "other", "/v1/responses", json!({"instructions": [{"id": "msg_given"}]}));
+    assert_eq!((refused.status, sent.as_str()), (400, ""));
+}
+
+#[test]
+fn an_item_that_is_spelt_out_keeps_its_id_only_for_the_caller_that_was_given_it() {
+    let shell = json!({"type": "container_reference", "container_id": "cntr_given"});
+    let mut bodies: Vec<_> = output().as_array().unwrap().iter().cloned().map(with_item).collect();
+    bodies.extend([
+        with_item(json!({"id": "msg_given", "role": "user", "content": "Mine."})),
+        with_item(json!({"type": "code_interpreter_call", "container_id": "cntr_given", "code": "1"})),
+        with_item(json!({"type": "shell_call", "call_id": "c", "environment": shell})),
+        json!({"input": "Hi.", "prompt_cache_options": {"comparison_response_id": "resp_given"}}),
+    ]);
+    let shared = Shared::new();
+    let server = shared.site.serve();
+    shared.send(&server, "owner", "/v1/responses", json!({"input": "Hi."})).0.ok();
+    for (at, body) in bodies.into_iter().enumerate() {
+        assert!(shared.send(&server, "owner", "/v1/responses", body.clone()).1.contains("_given"), "{body}");
+        // An answer would give its caller the same ids, so each request comes from a new one.
+        let key = format!("stranger{at}");
+        let (reply, sent) = shared.send(&server, &key, "/v1/responses", body.clone());
+        assert!(reply.status == 200 && sent.contains("user") && !sent.contains("_given"), "{body}: {sent}");
+    }
+}
+
+#[test]
+fn an_unstored_item_keeps_its_id_and_cannot_be_referred_to() {
+    let shared = Shared::new();
+    let server = shared.site.serve();
+    let send = |mut body: Value| {
+        body["store"] = false.into();
+        shared.send(&server, "owner", "/v1/responses", body)
+    };
+    send(json!({"input": "Hi."})).0.ok();
+    assert!(send(with_item(output()[3].clone())).1.contains("msg_given"));
+    assert_eq!(send(with_item(json!({"id": "msg_given"}))).0.status, 400);
+}

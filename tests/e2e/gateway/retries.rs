@@ -1,0 +1,260 @@
+//! A retry runs nothing twice and loses no result, whatever else the journal takes and however long a host stalls.
+
+use std::time::Duration;
+
+use rustix::process::{Pid, Signal, kill_process};
+use serde_json::{Value, json};
+
+use super::client::events;
+use super::{Api, Client, Stage, assemble, assert_has, call, runs};
+use crate::doors::support::{RAW, mark, wait_for_mark};
+use crate::harness::{Server, Site};
+use crate::replicas::share;
+
+const RETRY: (&str, &str) = ("x-stainless-retry-count", "1");
+const SMALL_JOURNAL: &str = "retries = 0\n[gateway]\njournal_size = '1MiB'";
+
+/// Makes a test on each database of a function that takes a [`Stage`].
+macro_rules! on_both_databases {
+    ($($name:ident($stage:expr);)*) => {$(
+        mod $name {
+            use super::*;
+
+            #[test]
+            fn on_sqlite() {
+                $name(&$stage);
+            }
+
+            #[test]
+            fn on_postgresql() {
+                let stage = $stage;
+                let _database = share(&stage.site);
+                $name(&stage);
+            }
+        }
+    )*};
+}
+
+on_both_databases! {
+    a_retry_gets_the_result_of_a_deferred_call_that_still_runs(with_slow_tool());
+    a_paused_host_loses_no_result_and_nothing_runs_twice(with_slow_tool());
+    no_call_runs_without_its_checkpoint(Stage::new(SMALL_JOURNAL));
+    other_traffic_cannot_make_a_retry_run_a_tool_again(Stage::new(SMALL_JOURNAL));
+}
+
+fn with_slow_tool() -> Stage {
+    let stage = Stage::bare(&format!("{RAW}limits = {{ timeout = '1h' }}"));
+    stage.site.write("data/board", "");
+    stage
+}
+
+/// Leaves `word` on the board, and ends once `go` is there.
+fn slow_input(word: &str) -> Value {
+    json!({"mark": word, "wait_for": "go", "content": [{"text": "the real result"}]})
+}
+
+/// A streaming client whose next request runs the slow tool.
+fn about_to_run(server: &Server, api: Api, word: &str, is_deferred: bool) -> Client {
+    let mut client = Client::new(server, api, true);
+    let mut calls = vec![json!(["raw_act", slow_input(word)])];
+    calls.extend(is_deferred.then(|| call("ask", "a")));
+    client.write(json!([{"calls": calls}, {"recite": true}]));
+    if is_deferred {
+        let asked = client.send().ok();
+        client.write_results(&asked);
+    }
+    client
+}
+
+fn sent_to(server: &Server, client: &Client, headers: &[(&'static str, &'static str)]) -> Client {
+    Client { address: server.address, headers: headers.to_vec(), ..client.clone() }
+}
+
+/// A stream opens once its request has waited for some seconds. So each of these has arrived when this returns.
+fn open_all(clients: &[Client]) -> Vec<ureq::Body> {
+    std::thread::scope(|threads| {
+        let opening: Vec<_> = clients.iter().map(|client| threads.spawn(|| client.open())).collect();
+        opening.into_iter().map(|thread| thread.join().unwrap().into_body()).collect()
+    })
+}
+
+#[track_caller]
+fn assert_all_recite_the_result(clients: &[Client], streams: Vec<ureq::Body>) {
+    for (client, stream) in clients.iter().zip(streams) {
+        let text: String = events(stream).map(|event| assemble::text_in(&event).to_owned()).collect();
+        assert!(text.contains("the real result"), "{:?} {:?}: {text}", client.api, client.headers);
+    }
+}
+
+fn board(site: &Site) -> Vec<String> {
+    let mut words: Vec<_> = site.read("data/board").split_whitespace().map(str::to_owned).collect();
+    words.sort();
+    words
+}
+
+fn a_retry_gets_the_result_of_a_deferred_call_that_still_runs(stage: &Stage) {
+    let (one, two) = (stage.site.serve(), stage.site.serve());
+    let first = about_to_run(&one, Api::Anthropic, "begun", true);
+    std::thread::scope(|threads| {
+        let answer = threads.spawn(|| first.clone().send().ok());
+        wait_for_mark(&stage.site, "begun");
+        let kinds = [(&one, &[RETRY][..]), (&two, &[RETRY]), (&one, &[]), (&two, &[])];
+        let retries = kinds.map(|(server, headers)| sent_to(server, &first, headers));
+        let streams = open_all(&retries);
+        mark(&stage.site, "go");
+        assert_all_recite_the_result(&retries, streams);
+        assert_has(&answer.join().unwrap().text(), &["the real result"]);
+    });
+    assert_eq!(board(&stage.site), ["begun", "go"]);
+}
+
+/// Stops the process at a moment when it is not writing to SQLite, since no other could write until it went on.
+fn pause(site: &Site, server: &Server) {
+    let is_writable = || {
+        let database = rusqlite::Connection::open(site.path(".toolcell/toolcell.db")).unwrap();
+        database.busy_timeout(Duration::from_millis(200)).unwrap();
+        database.execute_batch("BEGIN IMMEDIATE; ROLLBACK").is_ok()
+    };
+    signal(server, Signal::STOP);
+    while !is_writable() {
+        signal(server, Signal::CONT);
+        std::thread::sleep(Duration::from_millis(10));
+        signal(server, Signal::STOP);
+    }
+}
+
+fn signal(server: &Server, signal: Signal) {
+    kill_process(Pid::from_raw(server.pid() as i32).unwrap(), signal).unwrap();
+}
+
+fn a_paused_host_loses_no_result_and_nothing_runs_twice(stage: &Stage) {
+    let (one, two) = (stage.site.serve(), stage.site.serve());
+    let firsts =
+        [about_to_run(&one, Api::Chat, "round", false), about_to_run(&one, Api::Responses, "deferred", true)];
+    let keyed = |server: &Server| {
+        let input = slow_input("keyed").to_string();
+        server.request("POST", "/v1/tools/raw_act", &[("idempotency-key", "k")], input.as_bytes())
+    };
+    std::thread::scope(|threads| {
+        for first in &firsts {
+            threads.spawn(|| first.open().into_body().read_to_string().unwrap());
+        }
+        let reply = threads.spawn(|| keyed(&one));
+        ["round", "deferred", "keyed"].into_iter().for_each(|word| wait_for_mark(&stage.site, word));
+        pause(&stage.site, &one);
+        let replayed = threads.spawn(|| keyed(&two));
+        let retries = firsts.each_ref().map(|first| sent_to(&two, first, &[RETRY]));
+        let streams = open_all(&retries);
+        // The length of the pause is the input: well past the silence after which a retry takes an attempt over.
+        std::thread::sleep(Duration::from_secs(5));
+        signal(&one, Signal::CONT);
+        mark(&stage.site, "go");
+        assert_all_recite_the_result(&retries, streams);
+        assert_eq!(replayed.join().unwrap().ok(), reply.join().unwrap().ok());
+    });
+    assert_eq!(board(&stage.site), ["deferred", "go", "keyed", "round"]);
+}
+
+fn no_call_runs_without_its_checkpoint(stage: &Stage) {
+    let server = stage.site.serve();
+    let send = |calls: Value, bytes: usize, name: usize| {
+        let plan = json!([{"text": "x".repeat(bytes), "calls": calls}, {"fail": [529], "name": name}]);
+        Client::new(&server, Api::Chat, false).write(plan).send()
+    };
+    let count = call("net_count", "saved");
+    send(json!([count]), 1_100_000, 0).fails(507, "Raise `journal_size`");
+    send(json!([count, call("ask", "a")]), 1_100_000, 0).fails(507, "Raise `journal_size`");
+    assert_eq!(runs(&server, "saved"), 0);
+
+    // Each of these fails after its call, so the journal holds its round for a retry.
+    for name in 0..3 {
+        send(json!([call("net_count", "held")]), 300_000, name).fails(529, "Overloaded");
+    }
+    send(json!([call("net_count", "held")]), 300_000, 3).fails(503, "journal is full");
+    assert_eq!(runs(&server, "held"), 3);
+}
+
+fn other_traffic_cannot_make_a_retry_run_a_tool_again(stage: &Stage) {
+    let server = stage.site.serve();
+    let counting = |key: &str, fail: Value| {
+        let mut client = Client::new(&server, Api::Anthropic, false);
+        client.write(json!([{"calls": [call("net_count", key)]}, {"recite": true, "fail": fail}]));
+        client
+    };
+    let keyed = |tool: &str, key: &str, input: Value| {
+        let (path, input) = (format!("/v1/tools/{tool}"), input.to_string());
+        server.request("POST", &path, &[("idempotency-key", key)], input.as_bytes())
+    };
+    let (mut failed, answered) = (counting("failed", json!([529])), counting("answered", json!([])));
+    let with_key = sent_to(&server, &counting("with key", json!([])), &[("idempotency-key", "g")]);
+    failed.send().fails(529, "Overloaded");
+    answered.clone().send().ok();
+    with_key.clone().send().ok();
+    keyed("net_count", "k", json!({"key": "call"})).ok();
+
+    for at in 0..6 {
+        let large = json!({"text": at.to_string(), "times": 200_000});
+        Client::new(&server, Api::Anthropic, false).say(json!([{"calls": [["echo", large]]}]));
+        keyed("echo", &at.to_string(), large).ok();
+    }
+
+    assert_has(&failed.send().ok().text(), &["\n1\n"]);
+    for mut retry in [sent_to(&server, &answered, &[RETRY]), with_key] {
+        assert_eq!(retry.send().fails(409, "Nothing ran again").header("x-should-retry"), "false");
+    }
+    assert_eq!(keyed("net_count", "k", json!({"key": "call"})).status, 409);
+    assert_eq!(keyed("net_count", "k", json!({"key": "another"})).status, 422);
+    assert_eq!(["failed", "answered", "with key", "call"].map(|key| runs(&server, key)), [1; 4]);
+}
+
+/// Removes the journal's entries that match, as eviction would once they are no longer held.
+fn push_out(site: &Site, condition: &str) {
+    let database = rusqlite::Connection::open(site.path(".toolcell/toolcell.db")).unwrap();
+    let sql = format!("DELETE FROM journal_use WHERE id IN (SELECT id FROM journal WHERE {condition})");
+    assert_ne!(database.execute(&sql, []).unwrap(), 0);
+}
+
+#[test]
+fn a_deferred_call_whose_result_was_pushed_out_does_not_run_again() {
+    let stage = Stage::new("");
+    let server = stage.site.serve();
+    let mut client = Client::new(&server, Api::Chat, false);
+    let asked =
+        client.say(json!([{"calls": [call("net_count", "once"), call("ask", "a")]}, {"recite": true}]));
+    assert_has(&client.write_results(&asked).clone().send().ok().text(), &["\n1\n"]);
+    push_out(&stage.site, r#"CAST(value AS TEXT) LIKE '{"answers"%'"#);
+    assert_has(&client.send().ok().text(), &["may or may not have taken effect"]);
+    assert_eq!(runs(&server, "once"), 1);
+}
+
+#[test]
+fn a_key_outlasts_the_attempt_that_it_began() {
+    let stage = Stage::new("retries = 0");
+    let server = stage.site.serve();
+    let mut client = sent_to(&server, &Client::new(&server, Api::Chat, false), &[("idempotency-key", "k")]);
+    client
+        .write(json!([{"calls": [call("net_count", "once")]}, {"fail": [529]}]))
+        .send()
+        .fails(529, "Overloaded");
+    push_out(&stage.site, "caller = ''");
+    client.send().fails(409, "Nothing ran again");
+    assert_eq!(runs(&server, "once"), 1);
+}
+
+#[test]
+fn a_reply_whose_hidden_rounds_cannot_be_recorded_fails_and_a_retry_records_them() {
+    let stage = Stage::new("");
+    let database = share(&stage.site);
+    let server = stage.site.serve();
+    let mut client = Client::new(&server, Api::Chat, true);
+    let plan = json!([{"calls": [call("net_count", "once")]}, {"text": "Held.", "hold": true}]);
+    let mut first = client.write(plan).open();
+    crate::harness::wait_until("the last round starts", || stage.vendor.bodies().len() == 2);
+    database.stop();
+    stage.vendor.set_released(true);
+    assert_has(&first.body_mut().read_to_string().unwrap(), &["cannot use its journal"]);
+    database.start();
+    client.send().ok();
+    assert_has(&client.say(json!([{"recite": true}])).text(), &["\n1\n"]);
+    assert_eq!(runs(&server, "once"), 1);
+}
