@@ -62,7 +62,17 @@ pub trait KeyValue: Send + Sync {
     async fn get(&self, bucket: &Bucket, keys: Vec<String>) -> Result<Vec<Option<Vec<u8>>>, KvError>;
 
     /// Makes all the changes or none.
-    async fn write(&self, bucket: &Bucket, changes: Vec<Change>) -> Result<(), KvError>;
+    async fn write(&self, bucket: &Bucket, changes: Vec<Change>) -> Result<(), KvError> {
+        self.write_if(bucket, Vec::new(), changes).await.map(drop)
+    }
+
+    /// Makes all the changes if each key of `expected` has that value, and otherwise none. Gives which.
+    async fn write_if(
+        &self,
+        bucket: &Bucket,
+        expected: Vec<Change>,
+        changes: Vec<Change>,
+    ) -> Result<bool, KvError>;
 
     /// Adds to a counter, which is stored as decimal text and starts at zero.
     async fn increment(&self, bucket: &Bucket, key: String, delta: u64) -> Result<u64, KvError>;

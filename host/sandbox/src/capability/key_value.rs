@@ -1,4 +1,4 @@
-//! `wasi:keyvalue`: storage that is separate for each plugin and caller.
+//! `wasi:keyvalue` and `toolcell:host/storage`: storage that is separate for each plugin and caller.
 
 use std::sync::Arc;
 
@@ -9,6 +9,7 @@ use wasmtime::component::{HasSelf, Linker, Resource};
 
 use self::wasi::keyvalue::store::{Error, KeyResponse};
 use self::wasi::keyvalue::{atomics, batch, store};
+use super::host_interfaces::storage::{self, Entry, Failure, FailureKind};
 use crate::state::State;
 
 wasmtime::component::bindgen!({
@@ -22,27 +23,47 @@ wasmtime::component::bindgen!({
 type Answer<T> = Result<std::result::Result<T, Error>>;
 
 pub(super) fn link(linker: &mut Linker<State>) -> Result<()> {
+    storage::add_to_linker::<_, HasSelf<_>>(linker, |state| state)?;
     Imports::add_to_linker::<_, HasSelf<_>>(linker, |state| state)
 }
 
 impl State {
-    fn bucket(&self, bucket: &Resource<Bucket>) -> Result<(Arc<dyn KeyValue>, Bucket)> {
+    fn storage(&self) -> Result<Arc<dyn KeyValue>> {
         let staged = self.scope.stage.as_ref().map(|stage| &stage.storage);
         let storage = staged.or(self.scope.host.storage.as_ref()).cloned();
-        let storage = storage.ok_or_else(|| wasmtime::format_err!("no database is open"))?;
-        Ok((storage, self.table.get(bucket)?.clone()))
+        storage.ok_or_else(|| wasmtime::format_err!("no database is open"))
+    }
+
+    fn bucket(&self, bucket: &Resource<Bucket>) -> Result<(Arc<dyn KeyValue>, Bucket)> {
+        Ok((self.storage()?, self.table.get(bucket)?.clone()))
+    }
+
+    /// None if storage is not granted.
+    fn open_bucket(&self, name: &str) -> Option<std::result::Result<Bucket, KvError>> {
+        let quota = self.scope.access.kv_quota().map_err(|refusal| self.trail.refuse(refusal)).ok()?;
+        self.scope.note(|| Use::Kv);
+        Some(Bucket::new(Arc::clone(&self.scope.name), self.caller.as_str().into(), name, quota))
+    }
+
+    /// Records the error, and words it for the guest.
+    fn explain(&self, error: KvError) -> (FailureKind, String) {
+        match &error {
+            KvError::OverQuota { needed } => {
+                self.trail.refuse(self.scope.access.refuse_kv_growth(*needed));
+                (FailureKind::Full, error.to_string())
+            }
+            KvError::Invalid(_) => (FailureKind::Invalid, error.to_string()),
+            KvError::Store(error) => {
+                tracing::error!(plugin = &*self.scope.name, "{error}");
+                let advice = "the host's storage is unavailable, and a write may or may not have been made; \
+                              check later, before you try again";
+                (FailureKind::Unavailable, advice.to_owned())
+            }
+        }
     }
 
     fn for_guest(&self, error: KvError) -> Error {
-        match &error {
-            KvError::OverQuota { needed } => self.trail.refuse(self.scope.access.refuse_kv_growth(*needed)),
-            KvError::Invalid(_) => {}
-            KvError::Store(error) => {
-                tracing::error!(plugin = &*self.scope.name, "{error}");
-                return Error::Other("the host's storage is unavailable; try again later".into());
-            }
-        }
-        Error::Other(error.to_string())
+        Error::Other(self.explain(error).1)
     }
 
     async fn read(&mut self, bucket: Resource<Bucket>, keys: Vec<String>) -> Answer<Vec<Option<Vec<u8>>>> {
@@ -58,18 +79,34 @@ impl State {
 
 impl store::Host for State {
     async fn open(&mut self, name: String) -> Answer<Resource<Bucket>> {
-        let quota = match self.scope.access.kv_quota() {
-            Ok(quota) => quota,
-            Err(refusal) => {
-                self.trail.refuse(refusal);
-                return Ok(Err(Error::AccessDenied));
+        match self.open_bucket(&name) {
+            Some(Ok(bucket)) => Ok(Ok(self.table.push(bucket)?)),
+            Some(Err(error)) => Ok(Err(self.for_guest(error))),
+            None => Ok(Err(Error::AccessDenied)),
+        }
+    }
+}
+
+impl storage::Host for State {
+    async fn commit(
+        &mut self,
+        bucket: String,
+        expected: Vec<Entry>,
+        changes: Vec<Entry>,
+    ) -> Result<std::result::Result<bool, Failure>> {
+        let pairs = |entries: Vec<Entry>| entries.into_iter().map(|entry| (entry.key, entry.value)).collect();
+        let committed = match self.open_bucket(&bucket) {
+            Some(Ok(bucket)) => self.storage()?.write_if(&bucket, pairs(expected), pairs(changes)).await,
+            Some(Err(error)) => Err(error),
+            None => {
+                let message = "This tool has no storage. Do without it, or ask the operator to grant it.";
+                return Ok(Err(Failure { kind: FailureKind::Denied, message: message.to_owned() }));
             }
         };
-        self.scope.note(|| Use::Kv);
-        match Bucket::new(Arc::clone(&self.scope.name), self.caller.as_str().into(), &name, quota) {
-            Ok(bucket) => Ok(Ok(self.table.push(bucket)?)),
-            Err(error) => Ok(Err(self.for_guest(error))),
-        }
+        Ok(committed.map_err(|error| {
+            let (kind, reason) = self.explain(error);
+            Failure { kind, message: format!("Storage failed: {reason}") }
+        }))
     }
 }
 

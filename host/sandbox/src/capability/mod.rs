@@ -16,8 +16,20 @@ use wasmtime::component::Linker;
 
 use crate::state::State;
 
+/// The types and traits of `toolcell:host`.
+mod host_interfaces {
+    wasmtime::component::bindgen!({
+        path: "../../wit/host",
+        world: "toolcell:host/imports",
+        imports: { default: async | trappable },
+    });
+
+    pub(super) use self::toolcell::host::{files, storage};
+}
+
 pub(crate) const PROVIDED: &str = "WASI 0.2 with wasi:http, wasi:keyvalue@0.2.0-draft, \
-                                   wasi:config@0.2.0-draft or -rc.1, and wasi:logging@0.1.0-draft";
+                                   wasi:config@0.2.0-draft or -rc.1, wasi:logging@0.1.0-draft, \
+                                   and toolcell:host@1";
 
 /// The version under which wasmtime-wasi links its interfaces. Earlier 0.2 imports resolve to it.
 const WASI: &str = "0.2.12";
@@ -42,6 +54,7 @@ pub(crate) fn provides(import: &str) -> bool {
         "wasi:keyvalue" => version == "0.2.0-draft",
         "wasi:config" => matches!(version, "0.2.0-draft" | "0.2.0-rc.1"),
         "wasi:logging" => version == "0.1.0-draft",
+        "toolcell:host" => version.starts_with("1."),
         package => package == "toolcell:plugin",
     }
 }

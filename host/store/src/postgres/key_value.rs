@@ -26,7 +26,13 @@ impl KeyValue for Postgres {
         Ok(rows.iter().map(|row| row.get(0)).collect())
     }
 
-    async fn write(&self, bucket: &Bucket, changes: Vec<Change>) -> Result<(), KvError> {
+    async fn write_if(
+        &self,
+        bucket: &Bucket,
+        expected: Vec<Change>,
+        changes: Vec<Change>,
+    ) -> Result<bool, KvError> {
+        check_changes(&expected)?;
         check_changes(&changes)?;
         let mut last: HashMap<_, _> = changes.iter().map(|(key, value)| (key, value.as_deref())).collect();
         let (keys, values): (Vec<_>, Vec<_>) =
@@ -34,10 +40,13 @@ impl KeyValue for Postgres {
         let size = |at: usize| values[at].map_or(0, |value| bucket.entry_size(keys[at], value));
         let sizes: Vec<_> = (0..keys.len()).map(size).collect();
         let ((plugin, caller, name), quota) = (names(bucket), bigint(bucket.quota));
-        let write = "SELECT kv_write($1, $2, $3, $4, $5, $6, $7)";
-        within_quota(
-            self.query_one(write, &[&plugin, &caller, &name, &quota, &keys, &sizes, &values]).await?.get(0),
-        )
+        let (seen_keys, seen): (Vec<_>, Vec<_>) =
+            expected.iter().map(|(key, value)| (key, value.as_deref())).unzip();
+        let write = "SELECT * FROM kv_write_if($1, $2, $3, $4, $5, $6, $7, $8, $9)";
+        let row = self
+            .query_one(write, &[&plugin, &caller, &name, &quota, &keys, &sizes, &values, &seen_keys, &seen])
+            .await?;
+        within_quota(row.get("needed")).map(|()| row.get("is_as_expected"))
     }
 
     async fn increment(&self, bucket: &Bucket, key: String, delta: u64) -> Result<u64, KvError> {

@@ -26,13 +26,27 @@ impl KeyValue for Sqlite {
         .await
     }
 
-    async fn write(&self, bucket: &Bucket, changes: Vec<Change>) -> Result<(), KvError> {
+    async fn write_if(
+        &self,
+        bucket: &Bucket,
+        expected: Vec<Change>,
+        changes: Vec<Change>,
+    ) -> Result<bool, KvError> {
+        check_changes(&expected)?;
         check_changes(&changes)?;
         let bucket = bucket.clone();
         self.run(move |connection| {
             let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-            apply(&transaction, &bucket, &changes)?;
-            Ok(transaction.commit()?)
+            for (key, value) in &expected {
+                if read(&transaction, &bucket, key)? != *value {
+                    return Ok(false);
+                }
+            }
+            if !changes.is_empty() {
+                apply(&transaction, &bucket, &changes)?;
+                transaction.commit()?;
+            }
+            Ok(true)
         })
         .await
     }

@@ -22,6 +22,8 @@ macro_rules! suite {
             counters_are_decimal_text,
             a_counter_is_charged_to_the_quota,
             concurrent_increments_are_all_counted,
+            a_conditional_write_needs_every_expected_value,
+            of_racing_conditional_writes_one_wins,
             concurrent_writes_fill_a_quota_exactly,
             a_batch_is_read_whole_or_not_at_all,
             data_and_usage_survive_reopening
@@ -192,6 +194,33 @@ pub(crate) async fn concurrent_increments_are_all_counted(database: &impl Databa
     let mut counts = tasks.join_all().await;
     counts.sort_unstable();
     assert_eq!(counts, (1..=60).collect::<Vec<_>>());
+}
+
+pub(crate) async fn a_conditional_write_needs_every_expected_value(database: &impl Database) {
+    let store = database.connect().await;
+    store.write(&roomy(), vec![put("a", "1"), put("e", "")]).await.unwrap();
+    let changes = || vec![put("a", "2"), delete("e")];
+    for wrong in [put("a", "11"), delete("a"), delete("e"), put("absent", "")] {
+        assert!(!store.write_if(&roomy(), vec![put("a", "1"), wrong], changes()).await.unwrap());
+    }
+    let right = || vec![put("a", "1"), put("e", ""), delete("absent")];
+    assert_needs(store.write_if(&with_quota(1), right(), vec![put("a", "22")]).await, 2 * ENTRY + 2);
+    assert_invalid(store.write_if(&roomy(), vec![delete("a"); 1001], changes()).await, "1,000 keys");
+    assert!(store.write_if(&roomy(), right(), Vec::new()).await.unwrap());
+    assert!(store.write_if(&roomy(), right(), changes()).await.unwrap());
+    assert_eq!(store.get(&roomy(), vec!["a".into(), "e".into()]).await.unwrap(), [Some(b"2".to_vec()), None]);
+}
+
+pub(crate) async fn of_racing_conditional_writes_one_wins(database: &impl Database) {
+    let stores = [database.connect().await, database.connect().await];
+    let mut tasks = tokio::task::JoinSet::new();
+    for (number, store) in (0..40u8).zip(stores.iter().cloned().cycle()) {
+        let claim =
+            async move { store.write_if(&roomy(), vec![delete("k")], vec![put("k", [number])]).await };
+        tasks.spawn(async move { claim.await.unwrap().then_some(number) });
+    }
+    let winners: Vec<_> = tasks.join_all().await.into_iter().flatten().collect();
+    assert_eq!(value(&stores[0], &roomy(), "k").await.unwrap(), winners);
 }
 
 pub(crate) async fn a_batch_is_read_whole_or_not_at_all(database: &impl Database) {

@@ -12,7 +12,7 @@ use wasmtime_wasi::p2::{DynInputStream, DynOutputStream, FsResult};
 
 use super::ledger::{Held, Size};
 use super::writer::{Sink, Writer};
-use super::{Dirs, Place};
+use super::{Dirs, HARD_LINK, Place, SPECIAL_FILE};
 
 type Fd = Resource<Descriptor>;
 
@@ -46,12 +46,10 @@ impl Dirs<'_> {
 
 fn check_kind(place: &Place, found: &DescriptorStat, to_change: bool) -> FsResult<()> {
     match found.type_ {
-        DescriptorType::RegularFile if to_change && found.link_count > 1 => {
-            Err(place.refuse("it is a hard link, so changing it could change a file outside the directory"))
-        }
+        DescriptorType::RegularFile if to_change && found.link_count > 1 => Err(place.refuse(HARD_LINK)),
         DescriptorType::RegularFile | DescriptorType::Directory | DescriptorType::SymbolicLink => Ok(()),
         // Opening a FIFO would pin a thread past any timeout.
-        _ => Err(place.refuse("it is a FIFO, socket or device")),
+        _ => Err(place.refuse(SPECIAL_FILE)),
     }
 }
 
@@ -91,12 +89,12 @@ impl HostDescriptor for Dirs<'_> {
         if let Descriptor::File(file) = self.wasi.table.get(&opened)? {
             books.note_open(&file.file);
         }
-        self.handles.0.insert(opened.rep(), place);
+        self.handles.places.insert(opened.rep(), place);
         Ok(opened)
     }
 
     fn drop(&mut self, fd: Fd) -> wasmtime::Result<()> {
-        self.handles.0.remove(&fd.rep());
+        self.handles.places.remove(&fd.rep());
         HostDescriptor::drop(&mut self.wasi, fd)
     }
 

@@ -14,6 +14,8 @@ use cap_std::fs::Dir;
 use tokio::sync::{Mutex, OwnedMutexGuard};
 use toolcell_policy::Quota;
 
+use super::commit;
+
 /// Without a quota, a directory may grow by this much beyond what it held when first written to.
 const DEFAULT_GROWTH: Size = Size { bytes: 1 << 30, files: 100_000 };
 
@@ -30,7 +32,7 @@ pub(super) struct Size {
 }
 
 impl Size {
-    fn plus(self, other: Self) -> Self {
+    pub(super) fn plus(self, other: Self) -> Self {
         Self { bytes: self.bytes.saturating_add(other.bytes), files: self.files.saturating_add(other.files) }
     }
 }
@@ -43,7 +45,11 @@ impl Ledgers {
     pub(crate) fn of(&self, root: &Path) -> Ledger {
         let books = || Books { root: root.to_owned(), measured: None, first: None, open: Vec::new() };
         let mut ledgers = crate::lock(&self.0);
-        let ledger = || Ledger { books: Arc::new(Mutex::new(books())), turn: Arc::default() };
+        let ledger = || {
+            // Now as well as at each use, since the operator's own programs read the directory too.
+            _ = commit::try_to_recover(root);
+            Ledger { books: Arc::new(Mutex::new(books())), turn: Arc::default() }
+        };
         ledgers.entry(root.to_owned()).or_insert_with(ledger).clone()
     }
 }
@@ -100,6 +106,12 @@ impl Books {
     pub(super) fn note_open(&mut self, file: &Arc<File>) {
         self.open.retain(|file| file.strong_count() > 0);
         self.open.push(Arc::downgrade(file));
+    }
+
+    /// The device and inode of each file that a guest has open.
+    pub(super) fn open_files(&self) -> HashSet<(u64, u64)> {
+        let files = self.open.iter().filter_map(|file| file.upgrade()?.metadata().ok());
+        files.map(|file| (file.dev(), file.ino())).collect()
     }
 
     /// The error is a quota with room to spare, or None if the directory cannot be measured.
@@ -164,6 +176,9 @@ fn measure_tree(dir: &Dir, depth: usize) -> Option<Size> {
     let mut size = Size::default();
     for entry in entries {
         let entry = entry.ok()?;
+        if commit::is_reserved(entry.file_name().as_encoded_bytes()) {
+            continue;
+        }
         let below = match entry.metadata() {
             Ok(metadata) if !metadata.is_dir() => Size { bytes: metadata.len(), files: 0 },
             found => match found.and_then(|_| entry.open_dir()) {

@@ -1,8 +1,9 @@
 //! `wasi:filesystem`: wasmtime's confinement to the granted directories, with more guards around it.
 //!
 //! Added here: quotas, no FIFOs or devices, no new links, no changes through hard links, listings
-//! that are read in batches, and a record of each refusal.
+//! that are read in batches, commits that change several files whole, and a record of each refusal.
 
+mod commit;
 mod descriptor;
 mod ledger;
 mod listing;
@@ -25,12 +26,23 @@ use crate::plugin::Scope;
 use crate::state::State;
 use crate::trail::Trail;
 
+const HARD_LINK: &str = "it is a hard link, so changing it could change a file outside the directory";
+const LEADS_OUTSIDE: &str = "the path leads outside the granted directory";
+const RESERVED_NAME: &str = "names that start with .toolcell-commit are the host's own";
+const SPECIAL_FILE: &str = "it is a FIFO, socket or device";
+
 pub(super) fn link(linker: &mut Linker<State>) -> wasmtime::Result<()> {
     fn view(state: &mut State) -> Dirs<'_> {
         let wasi = WasiFilesystemCtxView { ctx: state.wasi.filesystem(), table: &mut state.table };
         Dirs { wasi, handles: &mut state.handles, scope: &state.scope, trail: &state.trail }
     }
-    preopens::add_to_linker::<_, Guarded>(linker, view)?;
+    // Every use of a directory starts here, so this is where a call waits for it to be whole.
+    linker
+        .instance(&format!("wasi:filesystem/preopens@{}", super::WASI))?
+        .func_wrap_async("get-directories", |mut store, ()| {
+            Box::new(async move { Ok((view(store.data_mut()).directories().await?,)) })
+        })?;
+    commit::link(linker)?;
     types::add_to_linker::<_, Guarded>(linker, view)
 }
 
@@ -47,9 +59,14 @@ struct Dirs<'a> {
     trail: &'a Arc<Trail>,
 }
 
-/// Where each open descriptor is.
+/// What one call has open.
 #[derive(Default)]
-pub(crate) struct Handles(HashMap<u32, Place>);
+pub(crate) struct Handles {
+    /// Where each descriptor is.
+    places: HashMap<u32, Place>,
+    /// Whether the call has waited for unfinished commits. Once is enough, and bounds what it can make the host log.
+    has_settled: bool,
+}
 
 /// A path under one grant, with what is needed to charge or refuse a change to it.
 #[derive(Clone)]
@@ -109,7 +126,7 @@ impl Place {
     /// Records wasmtime's own refusal of a path.
     fn confined<T>(&self, result: FsResult<T>) -> FsResult<T> {
         result.map_err(|error| match error.downcast_ref() {
-            Some(ErrorCode::NotPermitted) => self.refuse("the path leads outside the granted directory"),
+            Some(ErrorCode::NotPermitted) => self.refuse(LEADS_OUTSIDE),
             _ => error,
         })
     }
@@ -117,7 +134,7 @@ impl Place {
 
 impl Dirs<'_> {
     fn place(&self, descriptor: &Resource<Descriptor>) -> FsResult<&Place> {
-        self.handles.0.get(&descriptor.rep()).ok_or_else(|| ErrorCode::BadDescriptor.into())
+        self.handles.places.get(&descriptor.rep()).ok_or_else(|| ErrorCode::BadDescriptor.into())
     }
 
     fn place_at(&self, descriptor: &Resource<Descriptor>, path: &str) -> FsResult<Place> {
@@ -127,6 +144,9 @@ impl Dirs<'_> {
         }
         let place = self.place(descriptor)?;
         place.note(false);
+        if path.split('/').any(|name| commit::is_reserved(name.as_bytes())) {
+            return Err(place.join(path).refuse(RESERVED_NAME));
+        }
         Ok(place.join(path))
     }
 
@@ -134,15 +154,18 @@ impl Dirs<'_> {
         let place = self.place_at(descriptor, path)?;
         place.check_writable().map(|()| place)
     }
-}
 
-impl preopens::Host for Dirs<'_> {
-    fn get_directories(&mut self) -> wasmtime::Result<Vec<(Resource<Descriptor>, String)>> {
+    async fn directories(&mut self) -> wasmtime::Result<Vec<(Resource<Descriptor>, String)>> {
+        if !std::mem::replace(&mut self.handles.has_settled, true) {
+            for (dir, ledger) in self.scope.access.dirs().iter().zip(&self.scope.ledgers) {
+                commit::settle(&dir.host, ledger).await;
+            }
+        }
         let directories = preopens::Host::get_directories(&mut self.wasi)?;
         // They come in the order of the grants.
         for (grant, (descriptor, path)) in directories.iter().enumerate() {
             let (scope, trail) = (Arc::clone(self.scope), Arc::clone(self.trail));
-            self.handles.0.insert(descriptor.rep(), Place { scope, trail, grant, path: path.clone() });
+            self.handles.places.insert(descriptor.rep(), Place { scope, trail, grant, path: path.clone() });
         }
         Ok(directories)
     }

@@ -1,0 +1,137 @@
+//! Makes the changes of a commit, in an order that can be undone from any point.
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use cap_std::fs::{Dir, OpenOptions, OpenOptionsExt};
+
+use super::permissions;
+use super::plan::{Cause, Fault, Step, find};
+use super::undo_log::{Intent, Record, UndoLog, Version, sync_parents};
+
+/// The part of a commit that lies in one directory.
+struct Part {
+    intent: Intent,
+    /// The index of each of its files among all the steps.
+    steps: Vec<usize>,
+    /// Empty until the log has them, since no target changes before that.
+    staged: Vec<Option<Version>>,
+}
+
+/// Calls `checkpoint` between any two operations that leave a different state on disk, where tests stop it.
+pub(super) fn apply(
+    logs: &mut [UndoLog],
+    steps: &[Step<'_>],
+    checkpoint: &mut dyn FnMut(),
+) -> Result<(), Fault> {
+    let id = rand::random();
+    let mut parts: Vec<_> = (0..logs.len()).map(|root| Part::new(id, logs, root, steps)).collect();
+    let changed = change(logs, &mut parts, steps, checkpoint);
+    // The first log decides for all, so it goes last.
+    for (log, part) in logs.iter_mut().zip(&parts).rev() {
+        checkpoint();
+        match (log.conclude(&part.intent, if changed.is_ok() { &[] } else { &part.staged }), &changed) {
+            (Ok(()), _) => {}
+            (Err(error), Ok(())) => tracing::warn!("cannot tidy up in {}: {error}", log.root.display()),
+            (Err(error), Err(fault)) => {
+                return Err(Fault { index: fault.index, cause: Cause::NotUndone(error) });
+            }
+        }
+    }
+    changed
+}
+
+impl Part {
+    fn new(id: u64, logs: &[UndoLog], root: usize, all: &[Step<'_>]) -> Self {
+        let steps: Vec<_> = (0..all.len()).filter(|index| all[*index].root == root).collect();
+        let intent = Intent {
+            id,
+            inode: logs[root].inode,
+            leader: (root > 0).then(|| logs[0].root.clone()),
+            followers: logs[1..].iter().filter(|_| root == 0).map(|log| log.root.clone()).collect(),
+            files: steps.iter().map(|index| (all[*index].path.clone(), all[*index].new_dirs)).collect(),
+        };
+        Self { intent, steps, staged: Vec::new() }
+    }
+}
+
+fn change(
+    logs: &mut [UndoLog],
+    parts: &mut [Part],
+    steps: &[Step<'_>],
+    checkpoint: &mut dyn FnMut(),
+) -> Result<(), Fault> {
+    // One rename is whole by itself, so a single file needs no way back.
+    let can_undo = steps.len() > 1;
+    for (root, part) in parts.iter_mut().enumerate() {
+        let in_log = Fault::at(part.steps[0]);
+        logs[root].append(&Record::Intent(part.intent.clone())).map_err(&in_log)?;
+        let mut staged = Vec::new();
+        for (at, &index) in part.steps.iter().enumerate() {
+            checkpoint();
+            let [new, _] = part.intent.spares(at);
+            staged.push(stage(logs, steps, &steps[index], &new).map_err(Fault::at(index))?);
+        }
+        if can_undo {
+            checkpoint();
+            logs[root].append(&Record::Staged(staged.clone())).map_err(&in_log)?;
+            part.staged = staged;
+            for (at, &index) in part.steps.iter().enumerate() {
+                checkpoint();
+                keep_old(&logs[root].dir, &steps[index], &part.intent.spares(at)[1]);
+            }
+            sync_parents(&logs[root].dir, &part.intent);
+        }
+    }
+    for (log, part) in logs.iter().zip(&*parts) {
+        for (at, &index) in part.steps.iter().enumerate() {
+            checkpoint();
+            swap(&log.dir, &steps[index], &part.intent.spares(at), can_undo).map_err(Fault::at(index))?;
+        }
+        sync_parents(&log.dir, &part.intent);
+    }
+    checkpoint();
+    if can_undo { logs[0].append(&Record::Done).map_err(Fault::at(0)) } else { Ok(()) }
+}
+
+/// Writes the step's new file, if it has one, to `new`.
+fn stage(logs: &[UndoLog], steps: &[Step<'_>], step: &Step<'_>, new: &Path) -> io::Result<Option<Version>> {
+    let (Some(contents), dir) = (step.contents, &logs[step.root].dir) else { return Ok(None) };
+    if let Some(parent) = step.dirs_to_make().next() {
+        dir.create_dir_all(parent)?;
+    }
+    let source = &steps[step.permissions_from];
+    let old = source.old.as_ref().filter(|old| old.is_file());
+    // Nobody else may open it before it has the old file's permissions.
+    let mode = if old.is_some() { 0o600 } else { 0o666 };
+    let mut file = dir.open_with(new, OpenOptions::new().write(true).create_new(true).mode(mode))?.into_std();
+    file.write_all(contents)?;
+    if let Some(old) = old {
+        let readable = logs[source.root].dir.open(&source.path).ok().map(cap_std::fs::File::into_std);
+        permissions::copy(old, readable.as_ref(), &file)?;
+    }
+    file.sync_all()?;
+    Ok(Some(Version::of(&cap_std::fs::Metadata::from_file(&file)?)))
+}
+
+/// Gives a file that will be replaced a second name, so that its own is never without a file.
+fn keep_old(dir: &Dir, step: &Step<'_>, old: &Path) {
+    if step.old.is_some() && step.contents.is_some() {
+        // Where the file system has no hard links, `swap` moves the file aside instead.
+        _ = dir.hard_link(&step.path, dir, old);
+    }
+}
+
+fn swap(dir: &Dir, step: &Step<'_>, [new, old]: &[PathBuf; 2], can_undo: bool) -> Result<(), Cause> {
+    // Other programs take no lock, so this is checked again as late as possible.
+    if find(dir, &step.path)?.as_ref().map(Version::of) != step.old.as_ref().map(Version::of) {
+        return Err(Cause::Changed);
+    }
+    if step.old.is_some() && (step.contents.is_none() || can_undo && find(dir, old)?.is_none()) {
+        dir.rename(&step.path, dir, old)?;
+    }
+    if step.contents.is_some() {
+        dir.rename(new, dir, &step.path)?;
+    }
+    Ok(())
+}
