@@ -68,7 +68,12 @@ impl HttpRule {
     }
 
     fn has_path(&self, path: &str) -> bool {
-        self.paths.iter().any(|pattern| WildMatch::new(pattern).matches(path))
+        // Some servers drop what follows a `;` in each segment, so `*.json` must not allow `secret;.json`.
+        let bare = || path.split('/').filter_map(|part| part.split(';').next()).collect::<Vec<_>>().join("/");
+        self.paths.iter().any(|pattern| {
+            let glob = WildMatch::new(pattern);
+            glob.matches(path) && (!path.contains(';') || pattern.contains(';') || glob.matches(&bare()))
+        })
     }
 
     /// Whether every request of `other` is in this set.

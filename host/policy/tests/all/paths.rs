@@ -80,6 +80,15 @@ fn hidden_climbs_are_refused_and_ordinary_names_are_not() {
     }
 }
 
+#[test]
+fn a_path_parameter_cannot_supply_the_end_of_a_pattern() {
+    let access =
+        access("http = [{ origin = 'https://a.test', paths = ['/files/*.json', '/a;v=*'] }]", [http("*")]);
+    let passes = |path| access.check_http(&target(path)).is_ok();
+    assert!(!passes("/files/secret;.json"));
+    assert!(["/files/a.json", "/files/dir;v=1/a.json", "/a;v=1"].into_iter().all(passes));
+}
+
 /// What one server, or one proxy in a chain, might do to a path.
 const READINGS: [fn(&str) -> String; 8] = [
     |path| {
