@@ -18,6 +18,8 @@ export interface Script {
 
 type Folders = Pick<Places, "sdk" | "project">;
 
+const HOST_INTERFACE = /^(wasi:|toolcell:host\/)/;
+
 /** Each import slows every call, so a plugin gets only what is left after unused code is dropped. */
 export async function bundle(places: Folders, entryPoint: (preludes: string[]) => string): Promise<Script> {
   // With its own names shortened, what the script still mentions is a global or a property.
@@ -54,7 +56,7 @@ async function run(
       plugins: [resolver(places.sdk)],
     });
     const imports = Object.values(metafile.outputs).flatMap((output) => output.imports.map(({ path }) => path));
-    return { code: outputFiles[0].text, imports: [...new Set(imports.filter((path) => path.startsWith("wasi:")))] };
+    return { code: outputFiles[0].text, imports: [...new Set(imports.filter((path) => HOST_INTERFACE.test(path)))] };
   } catch (error) {
     const { errors } = error as Partial<esbuild.BuildFailure>;
     throw errors ? new BuildError(errors.map(explain).join("\nerror: ")) : error;
@@ -67,7 +69,7 @@ function resolver(sdk: string): esbuild.Plugin {
     name: "toolcell",
     setup(build) {
       build.onResolve({ filter: /^toolcell$/ }, () => ({ path: join(source, "index.ts"), sideEffects: false }));
-      build.onResolve({ filter: /^wasi:/ }, ({ path }) => ({ path, external: true, sideEffects: false }));
+      build.onResolve({ filter: HOST_INTERFACE }, ({ path }) => ({ path, external: true, sideEffects: false }));
       build.onResolve({ filter: /^\.\.?\// }, ({ path, resolveDir }) =>
         resolveDir.startsWith(source) ? { path: join(resolveDir, path), sideEffects: false } : undefined,
       );

@@ -18,6 +18,7 @@ export function componentize({ sdk, project, work, toolchain, out }: Places, scr
   rmSync(wit, { recursive: true, force: true });
   cpSync(join(sdk, "../../wit/deps"), join(wit, "deps"), { recursive: true });
   cpSync(join(jco, "lib/wit/builtin/0.2.12"), join(wit, "deps"), { recursive: true });
+  cpSync(join(sdk, "../../wit/host"), join(wit, "deps/host"), { recursive: true });
   copyFileSync(join(sdk, "../../wit/plugin.wit"), join(wit, "deps/plugin.wit"));
   writeFileSync(join(wit, "world.wit"), world(script.imports));
   writeFileSync(join(work, "plugin.js"), script.code);

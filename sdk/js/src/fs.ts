@@ -3,8 +3,11 @@
 import { getDirectories, type Descriptor } from "wasi:filesystem/preopens@0.2.12";
 
 import { concat, toBytes } from "./bytes.ts";
+import { commit } from "./commit.ts";
 import { ToolError } from "./error.ts";
 import { borrow, payloadOf } from "./resource.ts";
+
+export { commit, Conflict, type Change } from "./commit.ts";
 
 /** A directory that the plugin may use. */
 export interface GrantedDir {
@@ -22,6 +25,8 @@ export interface Stat {
 
 const FOLLOW = { symlinkFollow: true };
 const CHUNK = 65536;
+/** The most that WASI takes in one blocking write. */
+const STREAM_CHUNK = 4096;
 const REFUSALS = ["access", "not-permitted", "read-only"];
 const EXPLANATIONS: Record<string, string> = {
   "no-entry": "it does not exist. Check the path.",
@@ -68,14 +73,24 @@ export function readText(path: string): string {
   }
 }
 
-/** Makes or replaces a file. */
+/** Makes or replaces a file and any missing directories, whole or not at all. A file keeps its permissions. */
 export function write(path: string, data: string | Uint8Array): void {
-  put(path, toBytes(data), true);
+  commit([{ path, contents: toBytes(data) }]);
 }
 
-/** Adds to the end of a file, making it if need be. */
+/** Adds to the end of a file, making it if need be. A call that is stopped may add only a part. */
 export function append(path: string, data: string | Uint8Array): void {
-  put(path, toBytes(data), false);
+  const bytes = toBytes(data);
+  at("write", path, (dir, rest) =>
+    borrow(dir.openAt(FOLLOW, rest, { create: true }, { write: true }), (file) =>
+      // The host finds the end for each write, so that two calls cannot write over each other.
+      borrow(file.appendViaStream(), (stream) => {
+        for (let done = 0; done < bytes.length; done += STREAM_CHUNK) {
+          stream.blockingWriteAndFlush(bytes.slice(done, done + STREAM_CHUNK));
+        }
+      }),
+    ),
+  );
 }
 
 /** The names in a directory, sorted. */
@@ -136,22 +151,13 @@ export function rename(from: string, to: string): void {
   at("move", from, (dir, rest) => dir.renameAt(rest, ...locate("write", to)));
 }
 
-function put(path: string, bytes: Uint8Array, truncate: boolean): void {
-  at("write", path, (dir, rest) =>
-    borrow(dir.openAt(FOLLOW, rest, { create: true, truncate }, { write: true }), (file) => {
-      const start = truncate ? 0n : file.stat().size;
-      for (let done = 0; done < bytes.length;) {
-        done += Number(file.write(bytes.slice(done, done + CHUNK), start + BigInt(done)));
-      }
-    }),
-  );
-}
-
 function at<T>(verb: string, path: string, action: (dir: Descriptor, rest: string) => T): T {
   try {
     return action(...locate(verb, path));
   } catch (error) {
-    const code = payloadOf<string>(error);
+    const payload = payloadOf<string | object>(error);
+    // A stream's error has no code, and is most often a full disk or quota.
+    const code = typeof payload === "string" ? payload : "insufficient-space";
     if (REFUSALS.includes(code)) {
       throw ToolError.denied(`Cannot ${verb} ${path}: it is outside this tool's grants. Ask the operator to allow it.`);
     }

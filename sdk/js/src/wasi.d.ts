@@ -29,13 +29,12 @@ declare module "wasi:filesystem/preopens@0.2.12" {
     openAt(
       pathFlags: { symlinkFollow: boolean },
       path: string,
-      openFlags: { create?: boolean; directory?: boolean; truncate?: boolean },
+      openFlags: { create?: boolean; directory?: boolean },
       flags: { read?: boolean; write?: boolean },
     ): Descriptor;
     read(length: bigint, offset: bigint): [Uint8Array, boolean];
-    write(bytes: Uint8Array, offset: bigint): bigint;
+    appendViaStream(): { blockingWriteAndFlush(bytes: Uint8Array): void };
     readDirectory(): { readDirectoryEntry(): { name: string } | undefined };
-    stat(): { size: bigint };
     statAt(
       pathFlags: { symlinkFollow: boolean },
       path: string,
@@ -46,6 +45,22 @@ declare module "wasi:filesystem/preopens@0.2.12" {
     renameAt(path: string, to: Descriptor, toPath: string): void;
   }
   export function getDirectories(): [Descriptor, string][];
+}
+
+declare module "toolcell:host/files@1.0.0" {
+  export interface Change {
+    path: string;
+    followSymlink: boolean;
+    expected: { tag: "anything" | "absent" } | { tag: "contents"; val: Uint8Array };
+    contents: Uint8Array | undefined;
+    movedFrom: number | undefined;
+  }
+  export function commit(changes: Change[]): void;
+}
+
+declare module "toolcell:host/storage@1.0.0" {
+  type Entry = { key: string; value: Uint8Array | undefined };
+  export function commit(bucket: string, expected: Entry[], changes: Entry[]): boolean;
 }
 
 declare module "wasi:io/poll@0.2.12" {

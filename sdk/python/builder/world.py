@@ -12,16 +12,24 @@ from . import SDK
 _ALWAYS = {"wasi:logging/logging@0.1.0-draft": "logging", "toolcell:plugin/types@1.0.0": "plugin_types"}
 _INTERFACES = {
     "http": {"wasi:http/types@0.2.12": "http_types", "wasi:http/outgoing-handler@0.2.12": "outgoing_handler"},
-    "kv": {"wasi:keyvalue/store@0.2.0-draft": "kv_store", "wasi:keyvalue/atomics@0.2.0-draft": "kv_atomics"},
+    "kv": {
+        "wasi:keyvalue/store@0.2.0-draft": "kv_store",
+        "wasi:keyvalue/atomics@0.2.0-draft": "kv_atomics",
+        "toolcell:host/storage@1.0.0": "host_storage",
+    },
     "config": {"wasi:config/store@0.2.0-rc.1": "config_store"},
-    "fs": {"wasi:filesystem/types@0.2.12": "filesystem_types", "wasi:filesystem/preopens@0.2.12": "preopens"},
+    "fs": {
+        "wasi:filesystem/types@0.2.12": "filesystem_types",
+        "wasi:filesystem/preopens@0.2.12": "preopens",
+        "toolcell:host/files@1.0.0": "host_files",
+    },
 }
 # Generous, since an import that is not used costs only time.
 _MENTIONS = {
     "http": rb"\b(http|models)\b(?!://)",
     "kv": rb"\bkv\b",
     "config": rb"\bconfig\b",
-    "fs": rb"\bgranted_dirs\b",
+    "fs": rb"\b(fs|granted_dirs)\b",
 }
 
 
@@ -45,6 +53,7 @@ def write(folder: Path, used: list[str]) -> list[str]:
     wit = SDK.parent.parent / "wit"
     copy(wit / "deps", folder / "deps", "*.wit")
     copy(SDK / "wit", folder / "deps", "*.wit")
+    copy(wit / "host", folder / "deps" / "host", "*.wit")
     shutil.copyfile(wit / "plugin.wit", folder / "deps" / "plugin.wit")
     names = _ALWAYS | {key: name for each in used for key, name in _INTERFACES[each].items()}
     imports = "".join(f"    import {interface};\n" for interface in names)

@@ -2,8 +2,10 @@ import json
 import unittest
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
-from toolcell import Denied, Error, InvalidInput, config, http, kv, models, testing
+from toolcell import Denied, Error, InvalidInput, config, fs, http, kv, models, testing
 from toolcell.testing import HttpRequest, HttpResponse
 
 
@@ -86,6 +88,30 @@ class OtherCapabilitiesTest(unittest.TestCase):
             self.assertRaisesRegex(Error, "Replace or delete", kv.get_json, "broken")
             kv.delete("broken")
             self.assertEqual(kv.keys(), ["list", "n"])
+
+    def test_a_transaction_sees_its_own_writes_and_makes_them_at_its_end(self) -> None:
+        stored = {"a": b"1", "b": b"2"}
+
+        def swap(store: kv.Transaction) -> object:
+            store.set_json("b", store.get_json("a"))
+            store.delete("a")
+            return store.get("a"), store.get("b"), dict(stored)
+
+        with testing.host(kv=stored):
+            self.assertEqual(kv.transaction(swap), (None, b"1", {"a": b"1", "b": b"2"}))
+        self.assertEqual(stored, {"b": b"1"})
+
+    def test_a_commit_checks_every_file_before_it_changes_one(self) -> None:
+        with TemporaryDirectory() as folder, testing.host():
+            a, b = Path(folder, "a"), Path(folder, "new/b")
+            fs.write(a, "é")
+            a.chmod(0o750)
+            move = fs.Change(b, "moved", expected=fs.ABSENT, moved_from=a)
+            self.assertRaises(fs.Conflict, fs.commit, move, fs.Change(a, None, expected="other"))
+            self.assertRaisesRegex(ValueError, "another change", fs.commit, move)
+            self.assertFalse(b.exists())
+            fs.commit(move, fs.Change(a, None, expected="é"))
+            self.assertEqual((a.exists(), b.read_text(), b.stat().st_mode & 0o777), (False, "moved", 0o750))
 
     def test_a_capability_outside_a_call_says_where_to_use_it(self) -> None:
         with testing.host(config={"region": "eu"}):

@@ -9,6 +9,7 @@ import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from . import _registry, _usage
@@ -20,7 +21,7 @@ from ._errors import Denied
 from ._host import backends
 from ._http.hop import Hop
 from ._http.response import Response
-from .fs import GrantedDir
+from .fs import ABSENT, ANYTHING, Conflict, GrantedDir, _Checked
 
 __all__ = ["HttpRequest", "HttpResponse", "Result", "call", "definition", "host"]
 
@@ -102,7 +103,7 @@ def host(
         return Response(hop.url, answer.status, answer.headers.items(), io.BytesIO(body))
 
     before = dict(backends)
-    backends.update(http=send, kv=_Store(kv), config=config or {}, fs=lambda: dirs)
+    backends.update(http=send, kv=_Store(kv), config=config or {}, fs=_Files(dirs))
     try:
         yield
     finally:
@@ -115,6 +116,29 @@ def _define(function: Callable[..., object]) -> Definition:
         if declared.function is function:
             return Definition(declared)
     raise TypeError(f"`{function.__name__}` is not a tool. Put `@tool` above it, and above other decorators.")
+
+
+@dataclass
+class _Files:
+    dirs: Sequence[GrantedDir]
+
+    def granted_dirs(self) -> Sequence[GrantedDir]:
+        return self.dirs
+
+    def commit(self, changes: list[_Checked]) -> None:
+        paths = [Path(change.path) for change in changes]
+        for change, path in zip(changes, paths, strict=True):
+            if change.expected not in (ANYTHING, path.read_bytes() if path.exists() else ABSENT):
+                raise Conflict(f"Cannot change {path}: it changed after it was read. No file was changed.")
+        modes = [path.stat().st_mode if path.exists() else None for path in paths]
+        for change, path in zip(changes, paths, strict=True):
+            if change.contents is None:
+                path.unlink(missing_ok=True)
+                continue
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(change.contents)
+            if change.moved_from is not None and (mode := modes[change.moved_from]):
+                path.chmod(mode)
 
 
 class _Store:
@@ -143,3 +167,13 @@ class _Store:
         total = int(self._values.get(key, b"0")) + delta
         self._values[key] = str(total).encode()
         return total
+
+    def commit(self, expected: dict[str, bytes | None], changes: dict[str, bytes | None]) -> bool:
+        if any(self.get(key) != value for key, value in expected.items()):
+            return False
+        for key, value in changes.items():
+            if value is None:
+                self.delete(key)
+            else:
+                self.set(key, value)
+        return True

@@ -12,16 +12,18 @@ pub mod generated {
 
 pub(crate) use generated::toolcell::plugin::types;
 
-/// The standard interfaces that the `wasip2` crate lacks. A component imports only those it calls.
+/// The interfaces that the `wasip2` crate lacks. A component imports only those it calls.
 #[cfg(target_arch = "wasm32")]
 #[allow(unsafe_code, clippy::undocumented_unsafe_blocks)]
 pub(crate) mod imports {
     wit_bindgen::generate!({
-        path: "../../wit",
+        path: ["../../wit", "../../wit/host"],
         inline: "
             package toolcell:sdk;
 
             world imports {
+                import toolcell:host/files@1.0.0;
+                import toolcell:host/storage@1.0.0;
                 import wasi:config/store@0.2.0-rc.1;
                 import wasi:keyvalue/atomics@0.2.0-draft;
                 import wasi:keyvalue/store@0.2.0-draft;

@@ -1,6 +1,27 @@
-//! The directories that the operator granted. Read and write in them with [`std::fs`].
+//! The directories that the operator granted. Read in them with [`std::fs`].
+//!
+//! Write with [`write()`] or [`Changes`]: a call that is stopped in the middle of [`std::fs::write`]
+//! leaves half a file.
 
-use std::path::PathBuf;
+mod changes;
+#[cfg(not(target_arch = "wasm32"))]
+mod double;
+#[cfg(target_arch = "wasm32")]
+mod wasi;
+
+use std::path::{Path, PathBuf};
+
+pub use self::changes::{Changes, CommitError, Expected};
+#[cfg(not(target_arch = "wasm32"))]
+use self::double as host;
+#[cfg(target_arch = "wasm32")]
+use self::wasi as host;
+use crate::Result;
+
+/// Makes or replaces a file, whole or not at all, as [`Changes::write`] does.
+pub fn write(path: impl AsRef<Path>, contents: impl AsRef<[u8]>) -> Result<()> {
+    Ok(Changes::new().write(path.as_ref(), contents.as_ref(), Expected::Anything).commit()?)
+}
 
 /// A directory that the plugin may use.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -15,6 +15,7 @@
 
 #[cfg(not(target_arch = "wasm32"))]
 pub(crate) mod double;
+mod transaction;
 #[cfg(target_arch = "wasm32")]
 mod wasi;
 
@@ -23,6 +24,7 @@ use serde::de::DeserializeOwned;
 
 #[cfg(not(target_arch = "wasm32"))]
 use self::double as store;
+pub use self::transaction::{Transaction, transaction};
 #[cfg(target_arch = "wasm32")]
 use self::wasi as store;
 use crate::{Error, Result};
@@ -32,7 +34,7 @@ pub fn get(key: &str) -> Result<Option<Vec<u8>>> {
     store::get(key)
 }
 
-/// Sets the value of a key.
+/// Sets the value of a key. If the new value depends on the old one, use a [`transaction`].
 pub fn set(key: &str, bytes: impl AsRef<[u8]>) -> Result<()> {
     store::set(key, bytes.as_ref())
 }
@@ -55,16 +57,23 @@ pub fn increment(key: &str, delta: u64) -> Result<u64> {
 
 /// The value of a key, read as JSON.
 pub fn get_json<T: DeserializeOwned>(key: &str) -> Result<Option<T>> {
-    get(key)?.map(|bytes| serde_json::from_slice(&bytes)).transpose().map_err(|error| {
-        Error::new(format!("The stored {key:?} is not the expected JSON ({error}). Replace or delete it."))
-    })
+    from_json(key, get(key)?)
 }
 
 /// Sets the value of a key, written as JSON.
 pub fn set_json(key: &str, value: &(impl Serialize + ?Sized)) -> Result<()> {
-    let bytes = serde_json::to_vec(value)
-        .map_err(|error| Error::new(format!("The value for {key:?} cannot be written as JSON: {error}")))?;
-    set(key, bytes)
+    set(key, to_json(key, value)?)
+}
+
+fn from_json<T: DeserializeOwned>(key: &str, bytes: Option<Vec<u8>>) -> Result<Option<T>> {
+    bytes.map(|bytes| serde_json::from_slice(&bytes)).transpose().map_err(|error| {
+        Error::new(format!("The stored {key:?} is not the expected JSON ({error}). Replace or delete it."))
+    })
+}
+
+fn to_json(key: &str, value: &(impl Serialize + ?Sized)) -> Result<Vec<u8>> {
+    serde_json::to_vec(value)
+        .map_err(|error| Error::new(format!("The value for {key:?} cannot be written as JSON: {error}")))
 }
 
 fn denied() -> Error {

@@ -10,6 +10,7 @@ mod content;
 mod context;
 mod doc_text;
 mod error;
+pub mod escapes;
 pub mod fs;
 pub mod http;
 mod into_output;

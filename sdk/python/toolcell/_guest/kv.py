@@ -1,4 +1,4 @@
-"""Storage through `wasi:keyvalue`."""
+"""Storage through `wasi:keyvalue` and `toolcell:host/storage`."""
 
 from collections.abc import Callable
 from typing import Any
@@ -8,11 +8,13 @@ from . import Err, interface
 
 _store = interface("kv_store")
 _atomics = interface("kv_atomics")
+_storage = interface("host_storage")
+_BUCKET = "default"
 
 
 def _with_bucket(action: Callable[[Any], object]) -> object:
     try:
-        with _store.open("default") as bucket:
+        with _store.open(_BUCKET) as bucket:
             return action(bucket)
     except Err as error:
         cause = error.value
@@ -49,6 +51,14 @@ class _Store:
 
     def increment(self, key: str, delta: int) -> object:
         return _with_bucket(lambda bucket: _atomics.increment(bucket, key, delta))
+
+    def commit(self, expected: dict[str, bytes | None], changes: dict[str, bytes | None]) -> object:
+        lists = ([_storage.Entry(*entry) for entry in each.items()] for each in (expected, changes))
+        try:
+            return _storage.commit(_BUCKET, *lists)
+        except Err as error:
+            kind = Denied if error.value.kind == _storage.FailureKind.DENIED else Error
+            raise kind(error.value.message) from None
 
 
 BACKEND = _Store()

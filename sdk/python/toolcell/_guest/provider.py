@@ -13,7 +13,7 @@ from .._context import Context, Turn
 from .._definition import Definition
 from .._errors import Denied, Error, InvalidInput, from_uncaught, message_of
 from .._usage import totals
-from . import Err, interface, valid
+from . import Err, interface, seeds, valid
 
 _types = interface("plugin_types")
 _Output, _Text = _types.Output, _types.Content_Text
@@ -30,6 +30,7 @@ class Provider:
 
     def call(self, name: str, input: str, host: Any) -> object:
         try:
+            seeds.renew()
             tool = self._tools.get(name)
             if tool is None:
                 raise Error(f"This plugin has no tool named `{name}`.")

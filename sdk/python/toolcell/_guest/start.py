@@ -11,7 +11,7 @@ from .. import _registry, _usage
 from .._definition import define_all
 from .._errors import DefinitionError
 from .._host import backends
-from . import imports, log
+from . import imports, log, seeds
 from .manifest import manifest
 from .provider import Provider
 
@@ -43,8 +43,9 @@ def _load(about: dict[str, str]) -> Provider:
     logging.getLogger().setLevel(logging.INFO)
     # They are the build's, and the operator's come only with a call.
     os.environ.clear()
-    import_module("plugin")
-    imports.preload(_PROJECT)
+    with seeds.watch():
+        import_module("plugin")
+        imports.preload(_PROJECT)
     tools = define_all(_registry.tools)
     return Provider(manifest(about, tools.values(), _registry.needs), tools)
 

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 
-use super::{denied, failed};
+use super::{denied, failed, transaction};
 use crate::Result;
 
 type Entries = BTreeMap<String, Vec<u8>>;
@@ -40,6 +40,15 @@ pub(super) fn increment(key: &str, delta: u64) -> Result<u64> {
     let sum = count.checked_add(delta).ok_or_else(|| failed("the counter would overflow"))?;
     set(key, sum.to_string().as_bytes())?;
     Ok(sum)
+}
+
+pub(super) fn commit(expected: &transaction::Entries, changes: &transaction::Entries) -> Result<bool> {
+    let is_as_expected =
+        with_entries(|now| expected.iter().all(|(key, value)| now.get(key) == value.as_ref()))?;
+    for (key, value) in changes.iter().filter(|_| is_as_expected) {
+        value.as_ref().map_or_else(|| delete(key), |value| set(key, value))?;
+    }
+    Ok(is_as_expected)
 }
 
 fn with_entries<T>(action: impl FnOnce(&mut Entries) -> T) -> Result<T> {

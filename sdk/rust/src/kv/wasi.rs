@@ -1,11 +1,15 @@
-//! Storage through `wasi:keyvalue`.
+//! Storage through `wasi:keyvalue` and `toolcell:host/storage`.
 
 use std::collections::BTreeSet;
 
+use super::transaction::Entries;
 use super::{denied, failed};
-use crate::Result;
+use crate::bindings::imports::toolcell::host::storage::{self, Entry, FailureKind};
 use crate::bindings::imports::wasi::keyvalue::atomics;
 use crate::bindings::imports::wasi::keyvalue::store::{self, Bucket, Error as StoreError};
+use crate::{Error, Result};
+
+const BUCKET: &str = "default";
 
 pub(super) fn get(key: &str) -> Result<Option<Vec<u8>>> {
     with_bucket(|bucket| bucket.get(key))
@@ -39,8 +43,18 @@ pub(super) fn increment(key: &str, delta: u64) -> Result<u64> {
     with_bucket(|bucket| atomics::increment(bucket, key, delta))
 }
 
+pub(super) fn commit(expected: &Entries, changes: &Entries) -> Result<bool> {
+    let list = |entries: &Entries| -> Vec<_> {
+        entries.iter().map(|(key, value)| Entry { key: key.clone(), value: value.clone() }).collect()
+    };
+    storage::commit(BUCKET, &list(expected), &list(changes)).map_err(|failure| match failure.kind {
+        FailureKind::Denied => Error::denied(failure.message),
+        _ => Error::new(failure.message),
+    })
+}
+
 fn with_bucket<T>(action: impl FnOnce(&Bucket) -> Result<T, StoreError>) -> Result<T> {
-    store::open("default").and_then(|bucket| action(&bucket)).map_err(|error| match error {
+    store::open(BUCKET).and_then(|bucket| action(&bucket)).map_err(|error| match error {
         StoreError::AccessDenied => denied(),
         StoreError::NoSuchStore => failed("the host has no default bucket. Tell the operator."),
         StoreError::Other(reason) => failed(&reason),

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import random
 import time
 from dataclasses import dataclass
 from enum import Enum
@@ -20,6 +21,7 @@ from toolcell import (
     SearchResult,
     add_usage,
     config,
+    fs,
     http,
     kv,
     models,
@@ -141,7 +143,7 @@ def copy(source: str, target: str) -> str:
         source: The file to read.
         target: The file to write.
     """
-    Path(target).write_text(Path(source).read_text().upper())
+    fs.write(target, Path(source).read_text().upper())
     return " ".join(sorted(os.listdir("/data")))
 
 
@@ -157,6 +159,58 @@ def tally(key: str) -> str:
         kv.set("last", value)
         kv.delete("inbox")
     return f"{count}: {' '.join(kv.keys())}"
+
+
+@tool
+def rotate(path: str, expected: str) -> str:
+    """Moves a file to `/data/old/log` and rewrites `/data/stale`, together.
+
+    Args:
+        path: The file to move.
+        expected: What it must hold.
+    """
+    try:
+        fs.commit(
+            fs.Change("/data/stale", "é"),
+            fs.Change("/data/old/log", expected, expected=fs.ABSENT, moved_from=path),
+            fs.Change(path, None, expected=expected),
+        )
+    except fs.Conflict:
+        return "conflict"
+    return "rotated"
+
+
+@tool
+def push(item: str) -> int:
+    """Adds to `items` and removes `inbox`, while another writer gets in first. Gives the number of tries.
+
+    Args:
+        item: What to add.
+    """
+    tries = 0
+
+    def add(store: kv.Transaction) -> int:
+        nonlocal tries
+        items = store.get_json("items") or []
+        tries += 1
+        if tries == 1:
+            kv.set_json("items", ["theirs"])
+        store.set_json("items", [*items, item])
+        store.delete("inbox")
+        if not item:
+            raise InvalidInput("Give an item.")
+        return tries
+
+    return kv.transaction(add)
+
+
+UNSEEDED, SEEDED = random.Random(), random.Random(1)
+
+
+@tool(read_only=True)
+def roll() -> str:
+    """Draws from two generators that were made at build time. Only Python has these."""
+    return f"{UNSEEDED.random()} {SEEDED.random()}"
 
 
 @tool(read_only=True)

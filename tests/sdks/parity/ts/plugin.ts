@@ -116,7 +116,9 @@ export async function ask(prompt: string): Promise<string> {
  * @exclusive
  */
 export function copy(source: string, target: string): string {
-  fs.write(target, fs.readText(source).toUpperCase());
+  const text = fs.readText(source).toUpperCase();
+  fs.write(target, text.slice(0, 2));
+  fs.append(target, text.slice(2));
   return fs.list("/data").join(" ");
 }
 
@@ -133,6 +135,43 @@ export function tally(key: string): string {
     kv.delete("inbox");
   }
   return `${count}: ${kv.keys().join(" ")}`;
+}
+
+/**
+ * Moves a file to `/data/old/log` and rewrites `/data/stale`, together.
+ *
+ * @param path The file to move.
+ * @param expected What it must hold.
+ */
+export function rotate(path: string, expected: string): string {
+  try {
+    fs.commit([
+      { path: "/data/stale", contents: "é" },
+      { path: "/data/old/log", contents: expected, expected: null, movedFrom: path },
+      { path, contents: null, expected },
+    ]);
+  } catch (error) {
+    if (error instanceof fs.Conflict) return "conflict";
+    throw error;
+  }
+  return "rotated";
+}
+
+/**
+ * Adds to `items` and removes `inbox`, while another writer gets in first. Gives the number of tries.
+ *
+ * @param item What to add.
+ */
+export function push(item: string): number {
+  let tries = 0;
+  return kv.transaction((store) => {
+    const items = store.getJson<string[]>("items") ?? [];
+    if (++tries === 1) kv.setJson("items", ["theirs"]);
+    store.setJson("items", [...items, item]);
+    store.delete("inbox");
+    if (!item) throw ToolError.invalidInput("Give an item.");
+    return tries;
+  });
 }
 
 /** Reports `UNITS` and `region`. @readOnly */

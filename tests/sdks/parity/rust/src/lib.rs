@@ -2,13 +2,14 @@
 
 use std::time::UNIX_EPOCH;
 
+use toolcell_sdk::fs::{Changes, Expected};
 use toolcell_sdk::{
     Content, Context, Error, Json, Need, Output, Result, config, data, http, kv, log, models, plugin, tool,
 };
 
 plugin! {
     name: "parity",
-    tools: [echo, order, show, fail, crash, fetch, ask, copy, tally, settings, now, greet],
+    tools: [echo, order, show, fail, crash, fetch, ask, copy, rotate, tally, push, settings, now, greet],
     needs: [
         Need::http("https://api.example.com", "Fetches from it"),
         Need::write_dir("/data", "Copies files"),
@@ -131,7 +132,7 @@ fn copy(
     /// The file to write.
     target: String,
 ) -> Result<String> {
-    std::fs::write(target, std::fs::read_to_string(source)?.to_uppercase())?;
+    toolcell_sdk::fs::write(target, std::fs::read_to_string(source)?.to_uppercase())?;
     let mut names: Vec<_> =
         std::fs::read_dir("/data")?.flatten().map(|entry| entry.file_name().display().to_string()).collect();
     names.sort();
@@ -152,6 +153,44 @@ fn tally(
     let mut keys = kv::keys()?;
     keys.sort();
     Ok(format!("{count}: {}", keys.join(" ")))
+}
+
+/// Moves a file to `/data/old/log` and rewrites `/data/stale`, together.
+#[tool]
+fn rotate(
+    /// The file to move.
+    path: String,
+    /// What it must hold.
+    expected: String,
+) -> Result<&'static str> {
+    let changes = Changes::new()
+        .write("/data/stale", "é", Expected::Anything)
+        .write_moved(&path, "/data/old/log", expected.clone(), Expected::Absent)
+        .remove(&path, Expected::Contents(expected.into()));
+    match changes.commit() {
+        Err(error) if error.is_conflict() => Ok("conflict"),
+        committed => Ok(committed.map(|()| "rotated")?),
+    }
+}
+
+/// Adds to `items` and removes `inbox`, while another writer gets in first. Gives the number of tries.
+#[tool]
+fn push(
+    /// What to add.
+    item: String,
+) -> Result<u32> {
+    let mut tries = 0;
+    kv::transaction(|store| {
+        let mut items: Vec<String> = store.get_json("items")?.unwrap_or_default();
+        tries += 1;
+        if tries == 1 {
+            kv::set_json("items", &["theirs"])?;
+        }
+        items.push(item.clone());
+        store.set_json("items", &items)?;
+        store.delete("inbox");
+        if item.is_empty() { Err(Error::invalid_input("Give an item.")) } else { Ok(tries) }
+    })
 }
 
 /// Reports `UNITS` and `region`.
