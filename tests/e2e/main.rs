@@ -15,3 +15,4 @@ mod observing;
 mod operating;
 mod plain;
 mod replicas;
+mod writes;

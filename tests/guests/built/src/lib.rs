@@ -4,4 +4,4 @@
 pub const DIRECTORY: &str = env!("OUT_DIR");
 
 /// Each is a folder beside this one.
-pub const NAMES: [&str; 6] = ["echo", "net", "plain", "plain_reach", "probe", "raw"];
+pub const NAMES: [&str; 7] = ["commit", "echo", "net", "plain", "plain_reach", "probe", "raw"];
