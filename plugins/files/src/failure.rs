@@ -21,8 +21,12 @@ impl<T> At<T> for io::Result<T> {
 }
 
 pub(crate) fn explain(error: &io::Error, path: &Path) -> Error {
-    let path = path.display();
+    let path = paths::shown(path);
     match error.kind() {
+        ErrorKind::NotFound if path.contains(char::REPLACEMENT_CHARACTER) => Error::invalid_input(format!(
+            "{path} cannot be opened. In a listing, \u{fffd} stands for bytes that are not UTF-8, and no tool \
+             here can use such a name. Ask for it to be renamed."
+        )),
         ErrorKind::NotFound => {
             Error::invalid_input(format!("{path} does not exist. View its directory to find the right path."))
         }
@@ -48,5 +52,5 @@ pub(crate) fn require_regular(metadata: &Metadata, path: &Path) -> Result<()> {
         return Ok(());
     }
     let what = if metadata.is_dir() { "a directory" } else { "a FIFO, socket or device" };
-    Err(Error::invalid_input(format!("{} is {what}. Give the path of a regular file.", path.display())))
+    Err(Error::invalid_input(format!("{} is {what}. Give the path of a regular file.", paths::shown(path))))
 }

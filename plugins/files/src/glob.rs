@@ -4,6 +4,7 @@ use toolcell_sdk::{Result, tool};
 
 use crate::budget::Budget;
 use crate::page::Page;
+use crate::paths::shown;
 use crate::selection::Selection;
 use crate::walk::Walker;
 
@@ -24,7 +25,7 @@ pub(crate) fn glob(
     let mut walker = Walker::new(Budget::new());
     let mut page = Page::for_findings();
     let outcome = selection
-        .each(&mut walker, &mut |_, entry| page.push(&format!("{}{}", entry.path.display(), entry.suffix())));
+        .each(&mut walker, &mut |_, entry| page.push(&format!("{}{}", shown(&entry.path), entry.suffix())));
     match outcome {
         Err(stop) => page
             .note(&format!("Stopped early: {}. Narrow `pattern` or `path` to get the rest.", stop.reason())),
@@ -33,6 +34,6 @@ pub(crate) fn glob(
         }
         Ok(()) => {}
     }
-    walker.note_unreadable(&mut page);
+    walker.gaps.note(&mut page);
     Ok(page.finish())
 }

@@ -2,7 +2,9 @@
 
 mod budget;
 mod edit;
+mod encoding;
 mod failure;
+mod gaps;
 mod glob;
 mod list;
 mod page;

@@ -2,12 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use toolcell_sdk::{Error, Result, tool};
+use toolcell_sdk::{Error, Result, escapes, tool};
 
 use crate::budget::{Budget, Stop};
 use crate::failure::At;
 use crate::page::{Page, counted};
-use crate::paths;
+use crate::paths::{self, shown};
 use crate::walk::{Hidden, Walker};
 
 const DEFAULT_DEPTH: usize = 2;
@@ -25,7 +25,7 @@ pub(crate) fn list(
     depth: Option<u32>,
 ) -> Result<String> {
     let depth = depth.map_or(DEFAULT_DEPTH, |depth| depth as usize);
-    let Some(path) = path else {
+    let Some(path) = path.filter(|path| !path.is_empty()) else {
         let grants = paths::grants()?;
         let roots: Vec<_> = grants.iter().map(|grant| (paths::label(grant), grant.path.clone())).collect();
         // Named up front too, so that a cut listing cannot hide one.
@@ -34,15 +34,15 @@ pub(crate) fn list(
     };
     let path = paths::for_reading(&path)?;
     if !path.metadata().at(&path)?.is_dir() {
-        let message = format!("{} is not a directory. Read it with the view tool.", path.display());
+        let message = format!("{} is not a directory. Read it with the view tool.", shown(&path));
         return Err(Error::invalid_input(message));
     }
-    Ok(listing(&[(path.display().to_string(), path)], depth, Hidden::Shown))
+    Ok(listing(&[(shown(&path), path)], depth, Hidden::Shown))
 }
 
 /// What viewing a directory gives. Anthropic's text editor leaves hidden entries out.
 pub(crate) fn overview(dir: &Path) -> String {
-    listing(&[(dir.display().to_string(), dir.to_owned())], DEFAULT_DEPTH, Hidden::LeftOut)
+    listing(&[(shown(dir), dir.to_owned())], DEFAULT_DEPTH, Hidden::LeftOut)
 }
 
 /// Gives up depth before breadth: a cut at full depth would hide the later top-level entries.
@@ -73,9 +73,9 @@ fn listing(roots: &[(String, PathBuf)], wanted_depth: usize, hidden: Hidden) -> 
             Ok(()) => {}
         }
         if walker.any_left_out {
-            page.note("Names that start with `.` are left out.");
+            page.note("Names that start with `.` are left out. The list tool shows them.");
         }
-        walker.note_unreadable(&mut page);
+        walker.gaps.note(&mut page);
         return page.finish();
     }
 }
@@ -84,7 +84,7 @@ fn list_root(root: &Path, depth: usize, walker: &mut Walker, page: &mut Page) ->
     let mut empty = true;
     walker.walk(root, depth, &mut |_, entry| {
         empty = false;
-        page.push(&format!("  {}{}", entry.relative, entry.suffix()))
+        page.push(&format!("  {}{}", escapes::show(&entry.relative), entry.suffix()))
     })?;
     if empty { page.push("  (no entries)") } else { Ok(()) }
 }

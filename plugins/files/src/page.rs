@@ -1,5 +1,7 @@
 //! Keeps results small enough for a model to read.
 
+use toolcell_sdk::escapes;
+
 use crate::budget::Stop;
 
 /// Lines of output, up to a size.
@@ -40,17 +42,17 @@ impl Page {
 
     pub(crate) fn finish(mut self) -> String {
         self.text.pop();
-        self.text
+        escapes::explained(self.text)
     }
 }
 
-/// About `width` bytes of `line` around the offset `focus`, with a mark wherever it was cut.
+/// About `width` bytes of `line` around the offset `focus`, with escapes, and a mark wherever it was cut.
 pub(crate) fn excerpt(line: &[u8], focus: usize, width: usize) -> String {
     let start = focus.saturating_sub(width / 2).min(line.len().saturating_sub(width));
     let (start, end) = (char_start(line, start), char_start(line, line.len().min(start + width)));
     let before = if start > 0 { "[cut]…" } else { "" };
     let after = if end < line.len() { "…[cut]" } else { "" };
-    format!("{before}{}{after}", String::from_utf8_lossy(&line[start..end]))
+    format!("{before}{}{after}", escapes::show(&line[start..end]))
 }
 
 /// The start of the UTF-8 character that holds the byte at `offset`.

@@ -5,7 +5,12 @@
 use std::path::{Component, Path, PathBuf};
 
 use toolcell_sdk::fs::{GrantedDir, granted_dirs};
-use toolcell_sdk::{Error, Result};
+use toolcell_sdk::{Error, Result, escapes};
+
+/// `path` as the model can give it back.
+pub(crate) fn shown(path: &Path) -> String {
+    escapes::show(path.as_os_str().as_encoded_bytes()).into_owned()
+}
 
 pub(crate) fn for_reading(path: &str) -> Result<PathBuf> {
     let grants = grants()?;
@@ -22,7 +27,7 @@ pub(crate) fn for_writing(path: &str) -> Result<PathBuf> {
     }
     Err(Error::denied(format!(
         "{} is in a read-only directory. {} Write under a writable one, or ask the operator for write access.",
-        path.display(),
+        shown(&path),
         describe(&grants)
     )))
 }
@@ -51,12 +56,13 @@ pub(crate) fn describe(grants: &[GrantedDir]) -> String {
 }
 
 pub(crate) fn label(grant: &GrantedDir) -> String {
-    format!("{} ({})", grant.path.display(), if grant.writable { "writable" } else { "read-only" })
+    format!("{} ({})", shown(&grant.path), if grant.writable { "writable" } else { "read-only" })
 }
 
 /// A relative path goes to the first grant that has it. A new one goes to a writable grant, if
 /// possible one that has its parent.
 fn absolute(path: &str, grants: &[GrantedDir]) -> Result<PathBuf> {
+    let path = &*escapes::read_text(path)?;
     if path.contains('\0') {
         return Err(Error::invalid_input("The path holds a NUL character. Remove it."));
     }
@@ -78,7 +84,7 @@ fn grant_of<'a>(path: &Path, grants: &'a [GrantedDir]) -> Result<&'a GrantedDir>
     holders.max_by_key(|grant| grant.path.as_os_str().len()).ok_or_else(|| {
         Error::denied(format!(
             "{} is outside every granted directory. {} Use a path under one of them.",
-            path.display(),
+            shown(path),
             describe(grants)
         ))
     })

@@ -3,10 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use globset::{GlobBuilder, GlobSet};
-use toolcell_sdk::{Error, Result};
+use toolcell_sdk::{Error, Result, escapes};
 
 use crate::budget::Stop;
 use crate::failure::{At, explain};
+use crate::gaps::Gap;
 use crate::paths;
 use crate::walk::{Entry, Walker};
 
@@ -20,6 +21,7 @@ pub(crate) struct Selection {
 
 impl Selection {
     pub(crate) fn new(path: Option<&str>, glob: Option<&str>) -> Result<Self> {
+        let path = path.filter(|path| !path.is_empty());
         let mut roots = paths::roots(path)?;
         if path.is_some() && !roots[0].metadata().at(&roots[0])?.is_dir() {
             return Err(explain(&std::io::ErrorKind::NotADirectory.into(), &roots[0]));
@@ -27,10 +29,11 @@ impl Selection {
         let Some(glob) = glob.map(|glob| glob.trim_end_matches('/')).filter(|glob| !glob.is_empty()) else {
             return Ok(Self { roots, glob: None, max_depth: usize::MAX });
         };
+        let glob = &*escapes::read_text(glob)?;
         // Starting at the glob's own directory saves the walk, and lets it name a skipped one.
         let (dir, rest) = split_literal_dir(glob);
         if !dir.is_empty() {
-            let descend = |root: &PathBuf| paths::for_reading(&root.join(dir).to_string_lossy());
+            let descend = |root: &PathBuf| paths::for_reading(&paths::shown(&root.join(dir)));
             roots = roots.iter().map(descend).collect::<Result<_>>()?;
             roots.dedup();
             roots.retain(|root| root.try_exists().unwrap_or(true));
@@ -47,6 +50,12 @@ impl Selection {
     ) -> Result<(), Stop> {
         self.roots.iter().try_for_each(|root| {
             walker.walk(root, self.max_depth, &mut |walker, entry| {
+                let may_hold_matches = entry.depth < self.max_depth;
+                if may_hold_matches && entry.skipped {
+                    walker.gaps.record(Gap::SkippedDirectory, &entry.path);
+                } else if may_hold_matches && entry.kind.is_symlink() && entry.path.is_dir() {
+                    walker.gaps.record(Gap::Symlink, &entry.path);
+                }
                 if let Some(glob) = &self.glob {
                     walker.budget.spend(entry.relative.len(), FUEL_PER_PATH_BYTE)?;
                     if !glob.is_match(Path::new(&entry.relative)) {

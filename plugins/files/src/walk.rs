@@ -4,11 +4,10 @@
 //! The types that `read_dir` gives are all that is needed here.
 
 use std::fs::{self, FileType};
-use std::io;
 use std::path::{Path, PathBuf};
 
 use crate::budget::{Budget, Stop};
-use crate::page::{Page, counted};
+use crate::gaps::{Gap, Gaps};
 
 /// Directories that are large and rarely meant. A walk may start in one, and never enters one.
 const SKIPPED: [&str; 3] = [".git", "node_modules", "target"];
@@ -21,7 +20,7 @@ pub(crate) struct Entry {
     pub(crate) relative: String,
     pub(crate) kind: FileType,
     pub(crate) skipped: bool,
-    depth: usize,
+    pub(crate) depth: usize,
 }
 
 impl Entry {
@@ -49,13 +48,13 @@ pub(crate) struct Walker {
     pub(crate) budget: Budget,
     pub(crate) hidden: Hidden,
     pub(crate) any_left_out: bool,
-    unreadable: usize,
-    first_unreadable: Option<PathBuf>,
+    /// One bad path should not fail a walk, but the model must know that the result has a gap.
+    pub(crate) gaps: Gaps,
 }
 
 impl Walker {
     pub(crate) fn new(budget: Budget) -> Self {
-        Self { budget, hidden: Hidden::Shown, any_left_out: false, unreadable: 0, first_unreadable: None }
+        Self { budget, hidden: Hidden::Shown, any_left_out: false, gaps: Gaps::default() }
     }
 
     /// Visits everything up to `max_depth` levels below `root`, each directory before its content.
@@ -76,45 +75,33 @@ impl Walker {
         Ok(())
     }
 
-    /// One bad path should not fail a walk, but the model must know that the result has a gap.
-    pub(crate) fn record_unreadable(&mut self, path: &Path) {
-        self.unreadable += 1;
-        self.first_unreadable.get_or_insert_with(|| path.to_owned());
-    }
-
-    pub(crate) fn note_unreadable(&self, page: &mut Page) {
-        if let Some(first) = &self.first_unreadable {
-            let count = counted(self.unreadable, "path");
-            page.note(&format!("{count} could not be read in full, starting with {}.", first.display()));
-        }
-    }
-
     /// In reverse order, ready to be popped.
     fn children(&mut self, dir: &Path, prefix: &str, depth: usize) -> Result<Vec<Entry>, Stop> {
-        let describe = |entry: io::Result<fs::DirEntry>| {
-            let entry = entry.ok()?;
-            let (name, kind) = (entry.file_name(), entry.file_type().ok()?);
-            let skipped = kind.is_dir() && SKIPPED.iter().any(|skipped| name == *skipped);
-            let relative = [prefix, &name.to_string_lossy()].concat();
-            Some(Entry { path: entry.path(), relative, kind, skipped, depth })
-        };
         let mut children = Vec::new();
         let listing = fs::read_dir(dir);
         let mut complete = listing.is_ok();
         for entry in listing.into_iter().flatten() {
             self.budget.spend(1, FUEL_PER_ENTRY)?;
-            match describe(entry) {
-                Some(entry)
-                    if self.hidden == Hidden::LeftOut && entry.relative[prefix.len()..].starts_with('.') =>
-                {
-                    self.any_left_out = true;
-                }
-                Some(entry) => children.push(entry),
-                None => complete = false,
+            let Ok(entry) = entry else {
+                complete = false;
+                continue;
+            };
+            let (name, path) = (entry.file_name(), entry.path());
+            let name = name.to_string_lossy();
+            if self.hidden == Hidden::LeftOut && name.starts_with('.') {
+                self.any_left_out = true;
+            } else if name.contains(char::REPLACEMENT_CHARACTER) && path.symlink_metadata().is_err() {
+                // The host lists such a name with U+FFFD for its bad bytes, which names no file.
+                self.gaps.record(Gap::NameNotUtf8, &path);
+            } else if let Ok(kind) = entry.file_type() {
+                let skipped = kind.is_dir() && SKIPPED.contains(&&*name);
+                children.push(Entry { path, relative: [prefix, &name].concat(), kind, skipped, depth });
+            } else {
+                self.gaps.record(Gap::Unreadable, &path);
             }
         }
         if !complete {
-            self.record_unreadable(dir);
+            self.gaps.record(Gap::Unreadable, dir);
         }
         children.sort_unstable_by(|a, b| b.relative.cmp(&a.relative));
         Ok(children)

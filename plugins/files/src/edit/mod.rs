@@ -2,21 +2,27 @@
 
 mod document;
 mod occurrences;
-mod save;
 
-use std::io::ErrorKind;
+use std::fs::File;
+use std::io::{ErrorKind, Read};
 use std::iter;
+use std::path::Path;
 
-use toolcell_sdk::{Error, Result, tool};
+use toolcell_sdk::fs::{Changes, Expected};
+use toolcell_sdk::{Error, Result, escapes, tool};
 
-use self::document::{Document, with_lf};
+use self::document::Document;
 use crate::failure::{explain, require_regular};
 use crate::page::counted;
 use crate::paths;
+use crate::sniff::{BOM, Format, HEAD_BYTES, sniff};
 
-/// Writes a whole file, exactly as given, and makes any missing parent directories. A file that exists
-/// is overwritten, so view it first. Use it for new files and full rewrites. To change part of a file,
-/// use the replace or insert tool instead.
+/// Another process may write a file between its read and the commit.
+const MAX_ATTEMPTS: usize = 5;
+
+/// Writes a whole file, exactly as given but for a view's escapes such as ‹U+001B›, and makes any missing
+/// parent directories. A file that exists is overwritten, so view it first. Use it for new files and
+/// full rewrites. To change part of a file, use the replace or insert tool instead.
 #[tool(
     exclusive,
     answers = "text_editor.create",
@@ -34,22 +40,45 @@ pub(crate) fn create(
         ));
     }
     let path = paths::for_writing(&path)?;
-    let verb = match path.metadata() {
+    let content = escapes::read(&file_text);
+    let (verb, expected, lost) = match path.metadata() {
         Ok(metadata) => {
             require_regular(&metadata, &path)?;
-            save::overwrite(&path, file_text.as_bytes())?;
-            "Overwrote"
+            ("Overwrote", Expected::Anything, unseen_differences(&path, &content))
         }
-        Err(error) if error.kind() == ErrorKind::NotFound => {
-            save::create(&path, file_text.as_bytes())?;
-            "Created"
-        }
+        Err(error) if error.kind() == ErrorKind::NotFound => ("Created", Expected::Absent, Vec::new()),
         Err(error) => return Err(explain(&error, &path)),
     };
-    Ok(format!("{verb} {} ({}).", path.display(), counted(file_text.lines().count(), "line")))
+    Changes::new().write(&path, content, expected).commit()?;
+    let mut report =
+        format!("{verb} {} ({}).", paths::shown(&path), counted(file_text.lines().count(), "line"));
+    if escapes::any_in(&file_text) {
+        report += " Each escape was written as the character or byte that it stands for.";
+    }
+    if !lost.is_empty() {
+        report += &format!(" Unlike the old file, it has no {}.", lost.join(" and no "));
+    }
+    Ok(report)
 }
 
-/// Replaces exact text in a UTF-8 file, and shows the lines around the change. `old_str` must occur
+/// What the file has that a view does not show, and that `content` lacks.
+fn unseen_differences(path: &Path, content: &[u8]) -> Vec<&'static str> {
+    let mut head = Vec::new();
+    // A file that cannot be read can still be overwritten.
+    _ = File::open(path).and_then(|file| file.take(HEAD_BYTES as u64).read_to_end(&mut head));
+    let lacks = |has: fn(&[u8]) -> bool| has(&head) && !has(content);
+    let differences = [
+        (lacks(|bytes| sniff(bytes) == Format::Utf16), "UTF-16 encoding (it is UTF-8)"),
+        (lacks(|bytes| bytes.starts_with(BOM.as_bytes())), "byte order mark (‹U+FEFF› at its start)"),
+        (
+            lacks(|bytes| memchr::memmem::find(bytes, b"\r\n").is_some()),
+            "CRLF line endings (‹U+000D› at the end of each line)",
+        ),
+    ];
+    differences.into_iter().filter_map(|(is_lost, what)| is_lost.then_some(what)).collect()
+}
+
+/// Replaces exact text in a text file, and shows the lines around the change. `old_str` must occur
 /// exactly once unless `replace_all` is set. The file keeps its line endings and its final newline, or
 /// lack of one. Use it for most edits, after viewing the file. It takes no regular expressions; to
 /// rewrite a whole file, use the create tool instead.
@@ -73,20 +102,26 @@ pub(crate) fn replace(
             "old_str is empty. Give the text to replace, or add text with the insert tool.",
         ));
     }
-    let document = Document::open(paths::for_writing(&path)?)?;
-    let (old, new) = (with_lf(&old_str), with_lf(&new_str.unwrap_or_default()));
-    let count = occurrences::count(document.text(), &old, replace_all.unwrap_or(false))?;
-    let starts = document.text().match_indices(&old).map(|(start, _)| start);
-    let snippet = document.splice(starts, old.len(), &new)?;
-    let shown = if count == 1 { "It now reads" } else { "The first now reads" };
-    Ok(format!(
-        "Replaced {} in {}. {shown}:\n{snippet}",
-        counted(count, "occurrence"),
-        document.path().display()
-    ))
+    let (path, new_str, mut attempts) = (paths::for_writing(&path)?, new_str.unwrap_or_default(), 1);
+    loop {
+        let document = Document::open(path.clone())?;
+        let (old, new) = (document.read_input(&old_str)?, document.read_input(&new_str)?);
+        let count = occurrences::count(&document, &old, replace_all.unwrap_or(false))?;
+        let starts = document.text().match_indices(&old).map(|(start, _)| start);
+        let (edited, snippet) = document.splice(starts, old.len(), &new)?;
+        match document.save(&edited) {
+            Err(failure) if failure.is_conflict() && attempts < MAX_ATTEMPTS => attempts += 1,
+            Err(failure) => return Err(failure.into()),
+            Ok(()) => {
+                let shown = if count == 1 { "It now reads" } else { "The first now reads" };
+                let count = counted(count, "occurrence");
+                return Ok(format!("Replaced {count} in {}. {shown}:\n{snippet}", document.name()));
+            }
+        }
+    }
 }
 
-/// Inserts whole lines into a UTF-8 file after a given line, and shows the lines around them. The file
+/// Inserts whole lines into a text file after a given line, and shows the lines around them. The file
 /// keeps its line endings and its final newline, or lack of one. Use it to add text at a line number
 /// that you have just seen; earlier edits move the numbers. To change text, use the replace tool instead.
 #[tool(
@@ -103,7 +138,7 @@ pub(crate) fn insert(
     insert_text: String,
 ) -> Result<String> {
     let document = Document::open(paths::for_writing(&path)?)?;
-    let (text, name) = (document.text(), document.path().display());
+    let (text, name) = (document.text(), document.name());
     let line_ends = text.split_inclusive('\n').scan(0, |end, line| {
         *end += line.len();
         Some(*end)
@@ -115,7 +150,7 @@ pub(crate) fn insert(
             counted(last, "line")
         )));
     };
-    let given = with_lf(&insert_text);
+    let given = document.read_input(&insert_text)?;
     let lines = given.strip_suffix('\n').unwrap_or(&given);
     let addition = if text.is_empty() && !given.is_empty() {
         given.clone()
@@ -124,7 +159,9 @@ pub(crate) fn insert(
     } else {
         format!("{lines}\n")
     };
-    let snippet = document.splice(iter::once(offset), 0, &addition)?;
+    let (edited, snippet) = document.splice(iter::once(offset), 0, &addition)?;
+    // Not retried: after another writer's change, the line number may mean another place.
+    document.save(&edited)?;
     let count = counted(lines.split('\n').count(), "line");
     Ok(format!("Inserted {count} in {name}. It now reads:\n{snippet}"))
 }

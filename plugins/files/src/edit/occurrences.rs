@@ -2,14 +2,15 @@
 
 use std::iter;
 
-use toolcell_sdk::{Error, Result};
+use toolcell_sdk::{Error, Result, escapes};
 
-use super::document::line_at;
+use super::document::{Document, line_at};
 
 const LISTED_MATCHES: usize = 20;
 
 /// How many times `old` will be replaced.
-pub(super) fn count(text: &str, old: &str, replace_all: bool) -> Result<usize> {
+pub(super) fn count(document: &Document, old: &str, replace_all: bool) -> Result<usize> {
+    let text = document.text();
     // Overlapping matches are ambiguous too, so each search starts one character after the last.
     let starts = iter::successors(text.find(old), |&last| {
         let from = text.ceil_char_boundary(last + 1);
@@ -17,11 +18,19 @@ pub(super) fn count(text: &str, old: &str, replace_all: bool) -> Result<usize> {
     });
     let starts: Vec<_> = starts.take(LISTED_MATCHES + 1).collect();
     match starts.len() {
-        0 => Err(Error::invalid_input(format!("old_str is not in the file. {}", advice(text, old)))),
+        0 => Err(missing(document, old)),
         1 => Ok(1),
         _ if replace_all => Ok(text.matches(old).count()),
         _ => Err(ambiguous(text, &starts)),
     }
+}
+
+fn missing(document: &Document, old: &str) -> Error {
+    let mut message = format!("old_str is not in the file. {}", advice(document.text(), old));
+    if let Some(line) = document.first_escaped_line() {
+        message += &format!(" The file needs escapes, first in line {line}: {}", escapes::NOTE);
+    }
+    Error::invalid_input(message)
 }
 
 fn ambiguous(text: &str, starts: &[usize]) -> Error {

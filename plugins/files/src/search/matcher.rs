@@ -15,7 +15,7 @@ use regex_automata::util::prefilter::Prefilter;
 use regex_automata::util::syntax;
 use regex_automata::{Input, MatchErrorKind, MatchKind};
 use regex_syntax::hir::{Hir, HirKind};
-use toolcell_sdk::{Error, Result};
+use toolcell_sdk::{Error, Result, escapes};
 
 use crate::budget::{Budget, Stop};
 use crate::page::without_ending;
@@ -47,7 +47,7 @@ impl Matcher {
     pub(super) fn new(pattern: &str, ignore_case: bool) -> Result<Self> {
         let syntax =
             syntax::Config::new().case_insensitive(ignore_case).multi_line(true).crlf(true).utf8(false);
-        let hir = syntax::parse_with(pattern, &syntax).map_err(|error| {
+        let hir = syntax::parse_with(&without_escapes(pattern), &syntax).map_err(|error| {
             Error::invalid_input(format!("{error}\nTo match punctuation literally, put `\\` before it."))
         })?;
         let too_large = |cause: String| {
@@ -125,6 +125,16 @@ impl Matcher {
             },
         }
     }
+}
+
+/// `pattern` with each of a view's escapes as what it stands for.
+fn without_escapes(pattern: &str) -> String {
+    let mut plain = String::new();
+    for chunk in escapes::read(pattern).utf8_chunks() {
+        plain += chunk.valid();
+        plain.extend(chunk.invalid().iter().map(|byte| format!(r"(?-u:\x{byte:02X})")));
+    }
+    plain
 }
 
 /// About how many partial matches the PikeVM follows at once. Plain sequences add next to none.

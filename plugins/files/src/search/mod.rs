@@ -12,8 +12,9 @@ use self::matcher::Matcher;
 use self::scan::{ScanError, Scanner};
 use crate::budget::{Budget, Stop};
 use crate::failure::{At, require_regular};
+use crate::gaps::{Gap, Gaps};
 use crate::page::{Page, counted};
-use crate::paths;
+use crate::paths::{self, shown};
 use crate::selection::Selection;
 use crate::walk::Walker;
 
@@ -22,7 +23,8 @@ const FUEL_PER_FILE: u64 = 15_000;
 /// Finds the lines that match a regular expression, in one file or a whole tree. Each file's path is
 /// followed by its matches as `number:line`, and context as `number-line`. Use it to find where
 /// something is defined or used. To find files by name, use the glob tool instead. It skips binary
-/// files and symlinks, and `.git`, `node_modules` and `target` unless `path` names them.
+/// files, and unless `path` names them, symlinks, `.git`, `node_modules` and `target`. The result says
+/// what it skipped.
 #[tool(read_only, idempotent, example = r#"{"pattern": "fn \\w+_test", "glob": "*.rs", "context": 2}"#)]
 pub(crate) fn search(
     /// A regular expression in ripgrep's syntax, matched against one line at a time. Put `\` before
@@ -52,37 +54,47 @@ pub(crate) fn search(
     let selection = Selection::new(path.as_deref(), glob.as_deref())?;
     let mut walker = Walker::new(Budget::new());
     let progress = search_tree(&mut scanner, &selection, &mut walker);
-    let mut page = progress.report(scanner);
-    walker.note_unreadable(&mut page);
+    let mut page = progress.report(scanner, glob.as_deref().filter(|glob| !glob.is_empty()));
+    walker.gaps.note(&mut page);
     Ok(page.finish())
 }
 
 fn search_file(mut scanner: Scanner, path: &Path) -> Result<String> {
-    let stop = match scanner.scan(&mut File::open(path).at(path)?, path, &mut Budget::new()) {
+    let mut gaps = Gaps::default();
+    let stop = match scanner.scan(&mut File::open(path).at(path)?, path, &mut Budget::new(), &mut gaps) {
         Ok(()) => None,
         Err(ScanError::Stopped(stop)) => Some(stop),
         Err(ScanError::Io(error)) => return Err(error).at(path),
         Err(ScanError::NotText) => {
-            let path = path.display();
-            return Err(Error::new(format!("{path} is binary or UTF-16. Search a UTF-8 text file instead.")));
+            return Err(Error::new(format!(
+                "{} is binary, or in an encoding that cannot be read. Ask for it as UTF-8 text.",
+                shown(path)
+            )));
         }
     };
-    Ok(Progress { files: 1, last: path.to_owned(), stop }.report(scanner).finish())
+    let mut page = Progress { files: 1, last: path.to_owned(), stop }.report(scanner, None);
+    gaps.note(&mut page);
+    Ok(page.finish())
 }
 
 fn search_tree(scanner: &mut Scanner, selection: &Selection, walker: &mut Walker) -> Progress {
     let (mut files, mut last) = (0, PathBuf::new());
     let outcome = selection.each(walker, &mut |walker, entry| {
         last.clone_from(&entry.path);
+        let Walker { budget, gaps, .. } = walker;
         if !entry.kind.is_file() {
+            // The selection has recorded the directories that it does not enter.
+            if !entry.kind.is_dir() && !entry.path.is_dir() {
+                gaps.record(if entry.kind.is_symlink() { Gap::Symlink } else { Gap::NotText }, &entry.path);
+            }
             return Ok(());
         }
-        walker.budget.spend(1, FUEL_PER_FILE)?;
+        budget.spend(1, FUEL_PER_FILE)?;
         let file = File::open(&entry.path).map_err(ScanError::Io);
-        match file.and_then(|mut file| scanner.scan(&mut file, &entry.path, &mut walker.budget)) {
+        match file.and_then(|mut file| scanner.scan(&mut file, &entry.path, budget, gaps)) {
             Ok(()) => files += 1,
-            Err(ScanError::NotText) => {}
-            Err(ScanError::Io(_)) => walker.record_unreadable(&entry.path),
+            Err(ScanError::NotText) => gaps.record(Gap::NotText, &entry.path),
+            Err(ScanError::Io(_)) => gaps.record(Gap::Unreadable, &entry.path),
             Err(ScanError::Stopped(stop)) => return Err(stop),
         }
         Ok(())
@@ -98,21 +110,30 @@ struct Progress {
 }
 
 impl Progress {
-    fn report(self, scanner: Scanner) -> Page {
+    fn report(self, scanner: Scanner, glob: Option<&str>) -> Page {
+        let any_cut = scanner.any_cut();
         let mut page = scanner.into_page();
         match self.stop {
             Some(stop) => page.note(&format!(
                 "Stopped early: {}. Nothing after {} was searched, and it may be incomplete. Narrow \
                  `pattern`, `path` or `glob` to get the rest.",
                 stop.reason(),
-                self.last.display()
+                shown(&self.last)
             )),
-            None if self.files == 0 => page.note("There is no text file to search. Check `path` and `glob`."),
+            None if self.files == 0 => page.note(&match glob {
+                Some(glob) => format!(
+                    "Nothing was searched: no text file matches the glob `{glob}`. Leave `glob` out to search all."
+                ),
+                None => "There is no text file to search. Check `path`.".into(),
+            }),
             None if page.is_empty() => page.note(&format!(
                 "No match in {}. Try a shorter pattern, or `ignore_case`.",
                 counted(self.files, "file")
             )),
             None => {}
+        }
+        if any_cut {
+            page.note("Long lines were cut. View one alone to read all of it.");
         }
         page
     }

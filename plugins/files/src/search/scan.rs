@@ -1,20 +1,27 @@
 //! Streams files through a window, and prints their matches with context.
 
 use std::io::{self, Read};
+use std::mem;
 use std::path::Path;
 
 use memchr::{memchr, memchr_iter, memrchr, memrchr_iter};
 
 use super::matcher::{Hit, Matcher};
 use crate::budget::{Budget, Stop};
-use crate::page::{Page, excerpt, without_ending};
+use crate::encoding::read_utf16;
+use crate::gaps::{Gap, Gaps};
+use crate::page::{Page, char_start, excerpt, without_ending};
+use crate::paths::shown;
 use crate::sniff::{BOM, Format, HEAD_BYTES, sniff};
 
 /// A line longer than this is searched in pieces.
 const WINDOW_BYTES: usize = 1024 * 1024;
 const LINE_BYTES: usize = 400;
 
-const FUEL_PER_SEARCHED_BYTE: u64 = 26;
+const FUEL_PER_SEARCHED_BYTE: u64 = 28;
+/// For text that is not all ASCII.
+const FUEL_PER_VALIDATED_BYTE: u64 = 25;
+const FUEL_PER_DECODED_BYTE: u64 = 120;
 const FUEL_PER_COUNTED_BYTE: u64 = 20;
 const FUEL_PER_SNIFFED_BYTE: u64 = 5;
 
@@ -35,11 +42,16 @@ pub(super) struct Scanner {
     context: usize,
     window: Vec<u8>,
     page: Page,
+    any_cut: bool,
 }
 
 impl Scanner {
     pub(super) fn new(matcher: Matcher, context: usize) -> Self {
-        Self { matcher, context, window: vec![0; WINDOW_BYTES], page: Page::for_findings() }
+        Self { matcher, context, window: vec![0; WINDOW_BYTES], page: Page::for_findings(), any_cut: false }
+    }
+
+    pub(super) fn any_cut(&self) -> bool {
+        self.any_cut
     }
 
     pub(super) fn into_page(self) -> Page {
@@ -51,27 +63,67 @@ impl Scanner {
         file: &mut dyn Read,
         path: &Path,
         budget: &mut Budget,
+        gaps: &mut Gaps,
     ) -> Result<(), ScanError> {
-        let Self { matcher, context, window, page } = self;
         // One read is enough to turn down a binary, and holds the whole of most source files.
-        let mut filled = file.read(&mut window[..16 * HEAD_BYTES]).map_err(ScanError::Io)?;
+        let mut filled = file.read(&mut self.window[..16 * HEAD_BYTES]).map_err(ScanError::Io)?;
         budget.spend(filled.min(HEAD_BYTES), FUEL_PER_SNIFFED_BYTE)?;
-        if sniff(&window[..filled]) != Format::Text {
-            return Err(ScanError::NotText);
+        let head = &self.window[..filled];
+        match sniff(head) {
+            Format::Text => {
+                if head.starts_with(BOM.as_bytes()) {
+                    self.window.copy_within(BOM.len()..filled, 0);
+                    filled -= BOM.len();
+                }
+                self.scan_text(file, filled, path, budget, gaps)
+            }
+            Format::Utf16 => {
+                let mut file = head.chain(file).take(u64::MAX);
+                let text = read_utf16(&mut file).map_err(ScanError::Io)?;
+                budget.spend((u64::MAX - file.limit()) as usize, FUEL_PER_DECODED_BYTE)?;
+                self.scan_text(&mut text.ok_or(ScanError::NotText)?.as_bytes(), 0, path, budget, gaps)
+            }
+            _ => Err(ScanError::NotText),
         }
-        if window[..filled].starts_with(BOM.as_bytes()) {
-            window.copy_within(BOM.len()..filled, 0);
-            filled -= BOM.len();
-        }
+    }
 
+    /// The window already holds the first `filled` bytes.
+    fn scan_text(
+        &mut self,
+        file: &mut dyn Read,
+        mut filled: usize,
+        path: &Path,
+        budget: &mut Budget,
+        gaps: &mut Gaps,
+    ) -> Result<(), ScanError> {
+        let Self { matcher, context, window, page, any_cut } = self;
         let mut printer =
-            Printer { page, path, context: *context, offset: 0, number: 1, printed: 0, owed: 0 };
+            Printer { page, any_cut, path, context: *context, offset: 0, number: 1, printed: 0, owed: 0 };
+        let (mut is_utf8, mut has_whole_lines) = (true, true);
         loop {
             filled += fill(file, &mut window[filled..]).map_err(ScanError::Io)?;
             let at_end = filled < window.len();
-            let whole_lines = || memrchr(b'\n', &window[printer.offset..]).map(|at| printer.offset + at + 1);
-            let text = &window[..if at_end { filled } else { whole_lines().unwrap_or(filled) }];
+            let end = match memrchr(b'\n', &window[printer.offset..filled]) {
+                _ if at_end => filled,
+                Some(newline) => printer.offset + newline + 1,
+                // Context makes way, so that only a line that fills the window is split.
+                None if printer.offset > 0 => printer.offset,
+                None => {
+                    if mem::take(&mut has_whole_lines) {
+                        gaps.record(Gap::LongLine, path);
+                    }
+                    char_start(window, filled - 1)
+                }
+            };
+            let (text, is_stalled) = (&window[..end], end == printer.offset);
 
+            if is_utf8 && !text.is_ascii() {
+                budget.spend(text.len(), FUEL_PER_VALIDATED_BYTE)?;
+                is_utf8 = str::from_utf8(text).is_ok();
+                if !is_utf8 {
+                    gaps.record(Gap::NotUtf8, path);
+                }
+            }
             budget.spend(text.len() - printer.offset, FUEL_PER_SEARCHED_BYTE)?;
             while let Some(hit) = matcher.next(text, printer.offset, budget)? {
                 printer.advance(text, hit.line.start, budget)?;
@@ -83,7 +135,8 @@ impl Scanner {
             printer.advance(text, text.len(), budget)?;
 
             // The last lines stay, as context for a match at the start of the next window.
-            let keep_from = Some(lines_back(text, *context)).filter(|&start| start > WINDOW_BYTES / 2);
+            let keep_from =
+                Some(lines_back(text, *context)).filter(|&start| start > WINDOW_BYTES / 2 && !is_stalled);
             let keep_from = keep_from.unwrap_or(text.len());
             window.copy_within(keep_from..filled, 0);
             filled -= keep_from;
@@ -95,6 +148,7 @@ impl Scanner {
 /// Prints one file's lines in order, each at most once.
 struct Printer<'a> {
     page: &'a mut Page,
+    any_cut: &'a mut bool,
     path: &'a Path,
     context: usize,
     /// Where in the window the next line starts, and its number.
@@ -130,7 +184,7 @@ impl Printer<'_> {
         self.number -= memchr_iter(b'\n', &text[self.offset..hit.line.start]).count();
         if self.printed == 0 {
             let gap = if self.page.is_empty() { "" } else { "\n" };
-            self.page.push(&format!("{gap}{}", self.path.display()))?;
+            self.page.push(&format!("{gap}{}", shown(self.path)))?;
         } else if self.context > 0 && self.number > self.printed + 1 {
             self.page.push("--")?;
         }
@@ -149,6 +203,7 @@ impl Printer<'_> {
             self.number,
             excerpt(without_ending(line), focus, LINE_BYTES)
         ))?;
+        *self.any_cut |= without_ending(line).len() > LINE_BYTES;
         self.printed = self.number;
         self.offset += line.len();
         self.number += usize::from(line.ends_with(b"\n"));

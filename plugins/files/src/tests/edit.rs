@@ -20,6 +20,7 @@ fn replace_keeps_the_bom_the_endings_and_the_final_newline() {
         ("\u{feff}a\r\nb\r\nc\r\n", "a\nb", "x\ny\nz", "\u{feff}x\r\ny\r\nz\r\nc\r\n"),
         ("a\r\nb\r\nc", "\nb", "", "a\r\nc"),
         ("a\nb\r\nc\nd\r\ne\n", "b\nc", "x", "a\nx\nd\r\ne\n"),
+        ("a\r\nb\nc\nd\n", "a\nb\nc", "a\nx\nc", "a\r\nx\nc\nd\n"),
         ("a\nb\n", "a\r\nb", "x\r\ny", "x\ny\n"),
         ("a\r\nb\r\n", "b\n", "c", "a\r\nc\r\n"),
         ("a\nb", "b", "c\n", "a\nc"),
@@ -83,28 +84,65 @@ fn insert_past_the_end_gives_the_valid_lines() {
 #[test]
 fn files_that_an_edit_could_damage_are_refused() {
     let ws = Workspace::with(&[("big", &"a".repeat(9 << 20)), ("grows", &"a".repeat(1 << 20))]);
-    ws.write("latin1", b"caf\xE9");
-    ws.write("utf16", b"\xFF\xFEa\0");
+    ws.write("binary", b"a\0");
+    ws.write("utf16", b"\xFF\xFEa\0\0");
     for (path, cause) in
-        [("latin1", "not UTF-8"), ("utf16", "UTF-16"), ("big", "is over"), ("grows", "would grow")]
+        [("binary", "is binary"), ("utf16", "UTF-16"), ("big", "is over"), ("grows", "would grow")]
     {
         let input = json!({"path": path, "old_str": "a", "new_str": "b".repeat(99), "replace_all": true});
         assert_fails(ws.call::<replace>(input), cause);
     }
 }
 
+#[test]
+fn other_encodings_are_edited_byte_for_byte() {
+    let ws = Workspace::with(&[]);
+    let cases: [(&[u8], &str, &str, &[u8]); 4] = [
+        (b"\xFF\xFE\xE9\0\r\0\n\0", "é", "è\nx", b"\xFF\xFE\xE8\0\r\0\n\0x\0\r\0\n\0"),
+        (b"\xFE\xFF\0a", "a", "🦀", b"\xFE\xFF\xD8\x3E\xDD\x80"),
+        (b"caf\xE9 \x80\r\n", "f‹0xE9›", "f‹0xE8›s", b"caf\xE8s \x80\r\n"),
+        (b"\xC3\xA9 \xFF", "é ", "éé", b"\xC3\xA9\xC3\xA9\xFF"),
+    ];
+    for (before, old, new, after) in cases {
+        ws.write("a", before);
+        ws.call::<replace>(json!({"path": "a", "old_str": old, "new_str": new})).unwrap();
+        assert_eq!(std::fs::read(ws.path("a")).unwrap(), after);
+    }
+    assert_fails(ws.call::<replace>(json!({"path": "a", "old_str": "é", "new_str": "ü"})), "bytes for 'ü'");
+    ws.write("a", "text");
+    assert_fails(ws.call::<replace>(json!({"path": "a", "old_str": "t", "new_str": "‹0xE9›"})), "only UTF-8");
+}
+
+#[test]
+fn a_miss_in_a_file_with_hidden_characters_says_how_to_write_them() {
+    let ws = Workspace::with(&[("a", "top\nco\u{AD}op\n")]);
+    for old in ["coop", r"co\u{AD}op"] {
+        let edit = json!({"path": "a", "old_str": old, "new_str": "x"});
+        assert_fails(ws.call::<replace>(edit), "needs escapes, first in line 2: ‹U+…›");
+    }
+}
+
+#[test]
+fn create_says_what_the_old_file_had_that_a_view_does_not_show() {
+    let ws = Workspace::with(&[("a", "\u{feff}one\r\n")]);
+    let write = |text| ws.call::<create>(json!({"path": "a", "file_text": text})).unwrap();
+    assert!(!write("‹U+FEFF›two‹U+000D›\n").contains("Unlike"));
+    assert_eq!(ws.read("a"), "\u{feff}two\r\n");
+    let report = write("two\n");
+    assert!(report.contains("no byte order mark") && report.contains("no CRLF"), "{report}");
+}
+
 #[cfg(unix)]
 #[test]
-fn an_edit_keeps_the_mode_and_both_kinds_of_link() {
+fn an_edit_through_a_symlink_keeps_the_link_and_the_mode() {
     use std::fs::{self, Permissions};
     use std::os::unix::fs::{PermissionsExt, symlink};
 
     let ws = Workspace::with(&[("run", "old")]);
     fs::set_permissions(ws.path("run"), Permissions::from_mode(0o755)).unwrap();
-    fs::hard_link(ws.path("run"), ws.path("hard")).unwrap();
     symlink("run", ws.path("soft")).unwrap();
     ws.call::<replace>(json!({"path": "soft", "old_str": "old", "new_str": "newer"})).unwrap();
-    assert_eq!(ws.read("hard"), "newer");
+    assert_eq!(ws.read("run"), "newer");
     assert!(ws.path("soft").is_symlink());
     assert_eq!(ws.path("run").metadata().unwrap().permissions().mode() & 0o777, 0o755);
 }

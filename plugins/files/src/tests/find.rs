@@ -40,9 +40,12 @@ fn too_many_entries_cost_a_listing_its_depth_and_a_glob_its_end() {
 fn a_glob_matches_names_anywhere_and_paths_from_the_root() {
     let ws = project();
     let find = |pattern: &str| ws.call::<glob>(json!({"pattern": pattern}));
-    assert_eq!(find("*.rs").unwrap(), "/ws/a.rs\n/ws/src/b.rs\n/ws/src/deep/c.rs");
+    assert_eq!(
+        find("*.rs").unwrap(),
+        "/ws/a.rs\n/ws/src/b.rs\n/ws/src/deep/c.rs\n[Entered only when given as `path`: /ws/target]"
+    );
     assert_eq!(find("./*.rs").unwrap(), "/ws/a.rs");
-    assert_eq!(find("*/*.{rs,c}").unwrap(), "/ws/src/b.rs");
+    assert_eq!(find("*/*.{rs,c}").unwrap(), "/ws/src/b.rs\n[Entered only when given as `path`: /ws/target]");
     assert_eq!(find("target/**/*.rs").unwrap(), "/ws/target/d.rs");
     assert_eq!(find(ws.path("src/*/c.*").to_str().unwrap()).unwrap(), "/ws/src/deep/c.rs");
     assert!(find("missing/*").unwrap().ends_with("or the list tool.]"));
@@ -66,6 +69,10 @@ fn symlinks_and_special_files_are_shown_and_never_opened() {
         ws.call::<list>(json!({"depth": 5})).unwrap(),
         "/ws (writable):\n  a\n  loop (symlink)\n  socket (special file)"
     );
-    assert_eq!(ws.call::<crate::search::search>(json!({"pattern": "needle"})).unwrap(), "/ws/a\n1:needle");
+    assert_eq!(
+        ws.call::<crate::search::search>(json!({"pattern": "needle"})).unwrap(),
+        "/ws/a\n1:needle\n[Not searched, since it is binary or in an encoding that cannot be read: /ws/socket]\n\
+         [Symlinks are followed only when given as `path`: /ws/loop]"
+    );
     assert_fails(ws.call::<crate::view::view>(json!({"path": "socket"})), "regular file");
 }

@@ -8,8 +8,14 @@ use crate::search::search;
 fn matches_are_grouped_by_file_and_skip_binaries_and_dependencies() {
     let ws =
         Workspace::with(&[("b.rs", "x\nhit"), ("a.md", "hit\n"), ("c", "hit\0"), ("node_modules/d", "hit")]);
-    assert_eq!(ws.call::<search>(json!({"pattern": "hit"})).unwrap(), "/ws/a.md\n1:hit\n\n/ws/b.rs\n2:hit");
-    assert_eq!(ws.call::<search>(json!({"pattern": "hit", "glob": "*.rs"})).unwrap(), "/ws/b.rs\n2:hit");
+    let skipped = "[Entered only when given as `path`: /ws/node_modules]";
+    let binary = "[Not searched, since it is binary or in an encoding that cannot be read: /ws/c]";
+    let found = ws.call::<search>(json!({"pattern": "hit"})).unwrap();
+    assert_eq!(found, format!("/ws/a.md\n1:hit\n\n/ws/b.rs\n2:hit\n{binary}\n{skipped}"));
+    let found = ws.call::<search>(json!({"pattern": "hit", "glob": "*.rs"})).unwrap();
+    assert_eq!(found, format!("/ws/b.rs\n2:hit\n{skipped}"));
+    let none = ws.call::<search>(json!({"pattern": "hit", "path": "", "glob": "null"})).unwrap();
+    assert!(none.starts_with("[Nothing was searched: no text file matches the glob `null`."), "{none}");
     let by_path = ws.call::<search>(json!({"pattern": "hit", "path": "node_modules"}));
     assert_eq!(by_path.unwrap(), "/ws/node_modules/d\n1:hit");
     assert!(ws.call::<search>(json!({"pattern": "miss"})).unwrap().contains("No match in 2 files"));
@@ -56,8 +62,8 @@ fn numbers_and_context_hold_across_windows() {
 fn a_huge_line_shows_the_part_around_its_match() {
     let ws = Workspace::with(&[("a", &format!("first\n{0}hit{0}\nhit\n", "é".repeat(1_300_000)))]);
     let found = ws.call::<search>(json!({"pattern": "hit"})).unwrap();
-    assert!(found.contains("\n2:[cut]…é") && found.contains("éhité") && found.ends_with("é…[cut]\n3:hit"));
-    assert!(found.len() < 500);
+    assert!(found.contains("\n2:[cut]…é") && found.contains("éhité") && found.contains("é…[cut]\n3:hit\n"));
+    assert!(found.len() < 700 && found.contains("[Has a line of over 1 MiB") && !found.contains("UTF-8"));
 }
 
 #[test]
@@ -91,4 +97,21 @@ fn a_search_stops_after_the_operators_time() {
     assert!(with_seconds("0").contains("Stopped early"));
     assert!(with_seconds("soon").contains("1:needle"));
     assert!(take_logs().concat().contains("not a whole number"));
+}
+
+#[test]
+fn a_line_that_fits_the_window_is_not_split_to_make_room_for_context() {
+    let lines =
+        [("a", 600_000), ("b", 400_000), ("c", 1_000_000)].map(|(letter, count)| letter.repeat(count));
+    let ws = Workspace::with(&[("a", &format!("{}\n{}\nstart{}end\n", lines[0], lines[1], lines[2]))]);
+    let found = ws.call::<search>(json!({"pattern": "^startc+end$", "context": 1})).unwrap();
+    assert!(found.contains("\n3:") && !found.contains("1 MiB"), "{found}");
+}
+
+#[test]
+fn many_skipped_files_are_counted() {
+    let ws = Workspace::with(&[]);
+    (0..500).for_each(|number| ws.write(&format!("{number:03}"), b"\0"));
+    let found = ws.call::<search>(json!({"pattern": "x"})).unwrap();
+    assert!(found.len() < 1000 && found.contains("/ws/000, ") && found.contains(" more, which"), "{found}");
 }
