@@ -19,7 +19,9 @@ const BOM: &str = "\u{feff}";
 const END: &str = "\0";
 
 libfuzzer_sys::fuzz_target!(|input: &str| {
-    if let Some((text, diff)) = input.split_once("=====\n").filter(|_| !input.contains(END)) {
+    // An escape can stand for a line break, which these checks would take for one of the diff's.
+    let is_usable = !input.contains(END) && !toolcell_sdk::escapes::any_in(input);
+    if let Some((text, diff)) = input.split_once("=====\n").filter(|_| is_usable) {
         check_creation(diff);
         check_update(text, diff);
     }
@@ -66,14 +68,14 @@ fn is_explained(old: &str, diff: &Diff, bom: &str, new: &str) -> bool {
     let mut states = BTreeSet::from([(0, new.as_str())]);
     for hunk in &diff.hunks {
         states = skip_any(states);
-        for &(mark, line) in &hunk.lines {
+        for (mark, line) in &hunk.lines {
             let line = line.strip_prefix(bom).unwrap_or(line);
             let step = |(at, rest): (usize, _)| match mark {
                 Mark::Add => Some((at, after(rest, line)?)),
                 _ if lines.get(at)?.trim() != line.trim() => None,
                 Mark::Remove => Some((at + 1, rest)),
-                // The empty line after a final newline is written only if more follows.
-                Mark::Keep => keep((at, rest)).or((at == real && rest.is_empty()).then_some((at + 1, rest))),
+                // The empty line after a final newline is written only if its hunk adds more.
+                Mark::Keep => keep((at, rest)).or((at == real).then_some((at + 1, rest))),
             };
             states = states.into_iter().filter_map(step).collect();
         }

@@ -6,7 +6,6 @@ mod locate;
 mod operation;
 mod paths;
 mod plan;
-mod staging;
 #[cfg(test)]
 mod tests;
 mod update;
@@ -16,9 +15,12 @@ use toolcell_sdk::{Counted, Json, Need, Result, data, plugin, tool};
 
 use crate::operation::{Edit, Operation};
 use crate::plan::Plan;
-use crate::staging::Staging;
 
 const COUNTER: &str = "apply_patch_requests";
+/// Behind the gateway no application sees the result, so the model must not count on one.
+const NOT_APPLIED: &str = "NOT APPLIED: no file was changed, because this tool has no writable directory. Unless \
+                           the application tells you that it has applied the operations, tell the user that \
+                           the change has not been made, and show it in your answer.";
 
 plugin! {
     name: "apply_patch",
@@ -49,12 +51,13 @@ struct Report {
     operations: Option<Vec<Operation>>,
 }
 
-/// Creates, updates and deletes text files with V4A diffs, as one change: if any operation fails, no
-/// file is changed. Files keep their line endings, BOM and final newline, or lack of one.
+/// Creates, updates, moves and deletes text files with V4A diffs, as one change: if any operation fails,
+/// no file is changed. Files keep their line endings, BOM and final newline, or lack of one. Write a
+/// hidden character as ‹U+001B›.
 ///
 /// Use it for edits in several places or files, after reading their current text. Do not use it to
 /// read files, or for binary files. Check `status` in the result: only `applied` means that files were
-/// written. Otherwise the operations are returned for the application to apply or reject.
+/// written. With any other, do not say that the change was made.
 #[tool(
     destructive,
     exclusive,
@@ -78,24 +81,24 @@ fn apply_patch(
 fn run(operations: Vec<Operation>) -> Result<Report> {
     let edits = operations.iter().enumerate().map(Edit::parse).collect::<Result<Vec<_>>>()?;
     let grants = granted_dirs();
-    if grants.is_empty() {
-        let message = "The operations are well formed. No file was read or changed: that is left to the \
-                       application.";
-        let messages = vec![message.into()];
-        return Ok(Report { status: Status::Validated, messages, operations: Some(operations) });
+    if grants.iter().any(|grant| grant.writable) {
+        return Ok(Report {
+            status: Status::Applied,
+            messages: commit::apply(&edits, &grants)?,
+            operations: None,
+        });
     }
-    let targets = edits.iter().map(|edit| paths::resolve(edit, &grants)).collect::<Result<Vec<_>>>()?;
-    if !grants.iter().any(|grant| grant.writable) {
-        let mut messages = Plan::new(&edits, &targets)?.notes;
-        let message = "The operations fit the files, which are read-only here. No file was changed: that \
-                       is left to the application.";
-        messages.insert(0, message.into());
-        return Ok(Report { status: Status::Checked, messages, operations: Some(operations) });
+    if let Some(index) = operations.iter().position(|operation| !operation.can_be_returned()) {
+        return Err(edits[index].label.denied(
+            "it holds a hidden character or an escape, which cannot be handed to the application exactly. \
+             Leave such lines out, or ask the operator for a writable directory.",
+        ));
     }
-    let plan = Plan::new(&edits, &targets)?;
-    // After the costly part, so that a call that is stopped there leaves nothing behind.
-    let staging = Staging::claim(targets.iter().map(|target| &*target.grant.path))?;
-    let warnings = commit::commit(&plan.changes, staging)?;
-    let messages = plan.changes.iter().map(|change| change.summary()).chain(plan.notes).chain(warnings);
-    Ok(Report { status: Status::Applied, messages: messages.collect(), operations: None })
+    let (status, finding, notes) = if grants.is_empty() {
+        (Status::Validated, "The operations are well formed. No file was read.", Vec::new())
+    } else {
+        (Status::Checked, "The operations fit the files.", Plan::new(&edits, &grants)?.notes)
+    };
+    let messages = [NOT_APPLIED, finding].map(String::from).into_iter().chain(notes).collect();
+    Ok(Report { status, messages, operations: Some(operations) })
 }

@@ -1,5 +1,6 @@
 //! Finds where in a file a hunk belongs.
 
+use std::borrow::Cow;
 use std::cmp::Reverse;
 
 use crate::diff::{Hunk, quote};
@@ -29,6 +30,13 @@ pub(crate) struct Lines<'a> {
 impl Lines<'_> {
     /// Finds `old`, the lines that `hunk` keeps or removes, at or after `cursor`.
     pub(crate) fn locate(&self, hunk: &Hunk, old: &[&str], cursor: usize) -> Result<Place, String> {
+        if hunk.is_appended() {
+            let doubt = "has no context, so it was added at the end of the file.";
+            return Ok(Place {
+                start: self.real,
+                doubt: (!hunk.at_end && self.real > 0).then(|| doubt.into()),
+            });
+        }
         let (mut from, mut lost_anchor) = (cursor, None);
         for (index, anchor) in hunk.anchors.iter().enumerate() {
             match self.pass(anchor, from, index == 0) {
@@ -67,14 +75,14 @@ impl Lines<'_> {
                     start + 1
                 ))
             }
-            _ if old.is_empty() && hunk.anchors.is_empty() && self.real > 0 => {
-                Some(format!("has no context, so it went before line {}.", start + 1))
-            }
             _ if let Some(rival) = self.rival(&hunk.anchors, old, start, level) => Some(format!(
                 "went to line {}, the first place that it fits. It also fits line {}.",
                 start + 1,
                 rival + 1
             )),
+            _ if hunk.anchors.is_empty() && old.iter().all(|line| line.trim().is_empty()) => {
+                Some(format!("has only empty lines as context, and went to line {}.", start + 1))
+            }
             _ => loose(start, level),
         };
         Ok(Place { start, doubt })
@@ -86,7 +94,7 @@ impl Lines<'_> {
     }
 
     /// A later place that `anchors` could as well have meant: one that fits, after they all occur again.
-    fn rival(&self, anchors: &[&str], old: &[&str], start: usize, level: usize) -> Option<usize> {
+    fn rival(&self, anchors: &[Cow<str>], old: &[&str], start: usize, level: usize) -> Option<usize> {
         // Lines that are only added go under their anchor, where context may start with it.
         let (after, under) = if old.is_empty() { (start, 1) } else { (start + 1, 0) };
         let mut from = start + 1;
@@ -94,7 +102,7 @@ impl Lines<'_> {
             let offset = self.all[after..].iter().position(|line| line.trim() == anchor.trim())?;
             from = from.max(after + offset + under);
         }
-        self.find_at_level(old, from, LEVELS[level]).filter(|_| !old.is_empty() || !anchors.is_empty())
+        self.find_at_level(old, from, LEVELS[level])
     }
 
     /// Where to go on from, once past `anchor`. An outer one may be shared with an earlier hunk.

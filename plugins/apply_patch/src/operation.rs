@@ -1,11 +1,14 @@
 //! One operation as the model sends it, and once parsed.
 
+use std::borrow::Cow;
 use std::fmt::Display;
 
-use toolcell_sdk::{Error, Result, data};
+use toolcell_sdk::{Error, Result, data, escapes};
 
 use crate::diff::{self, Diff};
 use crate::paths;
+
+const MOVE_HEADER: &str = "*** Move to: ";
 
 #[data]
 #[serde(deny_unknown_fields)]
@@ -22,9 +25,14 @@ pub(crate) struct Operation {
     /// For `update_file`, hunks in file order. Each opens with `@@`, or with `@@ ` and a whole line from
     /// above the change, such as its function's first; stack several to narrow it down. Then each line
     /// starts with a space (unchanged), `-` or `+`. Give about 3 unchanged lines on each side. Follow
-    /// a hunk with `*** End of File` to match it at the end.
+    /// a hunk with `*** End of File` to match it at the end. A hunk of only `+` lines under a bare `@@` is
+    /// added at the end.
     #[serde(skip_serializing_if = "Option::is_none")]
     diff: Option<String>,
+    /// For `update_file`, to move or rename the file: its new path, which must be free. Leave out `diff`
+    /// to move it unchanged.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    move_to: Option<String>,
 }
 
 #[data]
@@ -40,38 +48,73 @@ enum Kind {
 
 pub(crate) enum Action<'a> {
     Create(String),
-    Update(Diff<'a>),
+    /// Without a diff, the file only moves.
+    Update(Option<Diff<'a>>),
     Delete,
 }
 
 /// A well-formed operation.
 pub(crate) struct Edit<'a> {
     pub(crate) label: Label,
-    pub(crate) path: &'a str,
+    pub(crate) path: Cow<'a, str>,
+    pub(crate) move_to: Option<Cow<'a, str>>,
     pub(crate) action: Action<'a>,
 }
 
 impl<'a> Edit<'a> {
     pub(crate) fn parse((index, operation): (usize, &'a Operation)) -> Result<Self> {
-        let Operation { kind, path, diff } = operation;
+        let Operation { kind, path, .. } = operation;
         let name = match kind {
             Kind::Create => "create_file",
             Kind::Update => "update_file",
             Kind::Delete => "delete_file",
         };
-        let label = Label(format!("Operation {} ({name} {})", index + 1, diff::quote(path)));
-        paths::check(path).map_err(|problem| label.invalid(problem))?;
-        let action = match (kind, diff.as_deref()) {
-            (Kind::Create, Some(diff)) => diff::parse_creation(diff).map(Action::Create),
-            (Kind::Update, Some(diff)) => diff::parse_update(diff).map(Action::Update),
-            (Kind::Delete, None | Some("")) => Ok(Action::Delete),
-            (Kind::Delete, Some(_)) => {
-                Err("it has a `diff`. Leave that out, or use update_file to remove some lines.".into())
-            }
-            (_, None) => Err("it has no `diff`. Add one.".into()),
+        let quoted = diff::quote(&diff::unescaped(path).unwrap_or(path.into()));
+        let label = Label(format!("Operation {} ({name} {quoted})", index + 1));
+        let parse = || -> Result<_, String> {
+            let (move_to, diff) = operation.move_and_diff()?;
+            let action = match (kind, diff) {
+                (Kind::Create | Kind::Delete, _) if move_to.is_some() => {
+                    Err("it has `move_to`. Leave that out, or use update_file to move the file.".into())
+                }
+                (Kind::Create, Some(diff)) => diff::parse_creation(diff).map(Action::Create),
+                (Kind::Update, _) if move_to.is_some() && diff.is_none_or(diff::changes_nothing) => {
+                    Ok(Action::Update(None))
+                }
+                (Kind::Update, Some(diff)) => diff::parse_update(diff).map(|diff| Action::Update(Some(diff))),
+                (Kind::Delete, None | Some("")) => Ok(Action::Delete),
+                (Kind::Delete, Some(_)) => {
+                    Err("it has a `diff`. Leave that out, or use update_file to remove some lines.".into())
+                }
+                (_, None) => Err("it has no `diff`. Add one.".into()),
+            };
+            let move_to =
+                move_to.map(paths::read).transpose().map_err(|problem| format!("in `move_to`, {problem}"));
+            Ok((paths::read(path)?, move_to?, action?))
         };
-        let action = action.map_err(|problem| label.invalid(problem))?;
-        Ok(Self { label, path, action })
+        let (path, move_to, action) = parse().map_err(|problem| label.invalid(problem))?;
+        Ok(Self { label, path, move_to, action })
+    }
+}
+
+impl Operation {
+    /// Codex gives a move as the first line of the diff, and OpenAI's Agents SDK as `move_to`.
+    fn move_and_diff(&self) -> Result<(Option<&str>, Option<&str>), String> {
+        let (field, diff) = (self.move_to.as_deref().filter(|path| !path.is_empty()), self.diff.as_deref());
+        let Some(rest) = diff.and_then(|diff| diff.strip_prefix(MOVE_HEADER)) else {
+            return Ok((field, diff));
+        };
+        let (path, hunks) = rest.split_once('\n').unwrap_or((rest, ""));
+        if field.is_some_and(|field| field != path.trim()) {
+            return Err("`move_to` and the diff name two new paths. Give only `move_to`.".into());
+        }
+        Ok((Some(path.trim()), Some(hunks)))
+    }
+
+    /// Whether a client would get it as it is meant. The host escapes the hidden characters in a result.
+    pub(crate) fn can_be_returned(&self) -> bool {
+        let texts = [&self.diff, &self.move_to].into_iter().flatten().chain([&self.path]);
+        texts.flat_map(|text| text.lines()).all(|line| escapes::show(line) == line)
     }
 }
 

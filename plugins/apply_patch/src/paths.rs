@@ -2,38 +2,40 @@
 //!
 //! The sandbox is what enforces grants. Checking here gives errors that say where to look instead.
 
+use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 
-use toolcell_sdk::Result;
 use toolcell_sdk::fs::GrantedDir;
+use toolcell_sdk::{Result, escapes};
 
-use crate::operation::Edit;
-use crate::staging;
+use crate::diff::unescaped;
+use crate::operation::Label;
 
-pub(crate) struct Target<'a> {
-    pub(crate) path: PathBuf,
-    pub(crate) grant: &'a GrantedDir,
-}
-
-/// What holds for a path whoever applies the patch. A client on Windows splits at `\` too.
-pub(crate) fn check(path: &str) -> Result<(), &'static str> {
+/// The path that `given` stands for, if it passes what holds whoever applies the patch. A client on
+/// Windows splits at `\` too.
+pub(crate) fn read(given: &str) -> Result<Cow<'_, str>, String> {
+    let path = unescaped(given)?;
     let names = || path.split(['/', '\\']);
-    if path.contains(char::is_control) {
-        Err("the path holds a control character. Remove it.")
+    // As an escape, a control character is meant and not a slip.
+    if given.contains(char::is_control) || path.contains('\0') {
+        Err("the path holds a control character. Remove it, or write it as a listing shows it.".into())
     } else if names().any(|name| name == "..") {
-        Err("the path holds `..`. Give the file's path without it.")
+        Err("the path holds `..`. Give the file's path without it.".into())
     } else if matches!(names().next_back(), Some("" | ".")) {
-        Err("the path has no file name. Add one.")
-    } else if names().any(|name| name == staging::NAME) {
-        Err("the path is in this tool's own working directory. Use another.")
+        Err("the path has no file name. Add one.".into())
     } else {
-        Ok(())
+        Ok(path)
     }
 }
 
+/// `path` as the model can give it back.
+pub(crate) fn shown(path: &Path) -> Cow<'_, str> {
+    escapes::show(path.as_os_str().as_encoded_bytes())
+}
+
 /// A relative path goes to the grant that has the file, else its directory, else the first writable one.
-pub(crate) fn resolve<'a>(edit: &Edit, grants: &'a [GrantedDir]) -> Result<Target<'a>> {
-    let within = |grant: &GrantedDir| grant.path.join(edit.path).components().collect::<PathBuf>();
+pub(crate) fn resolve(path: &str, label: &Label, grants: &[GrantedDir]) -> Result<PathBuf> {
+    let within = |grant: &GrantedDir| grant.path.join(path).components().collect::<PathBuf>();
     let likeliest = grants.iter().min_by_key(|grant| {
         let path = within(grant);
         (path.symlink_metadata().is_err(), !grant.writable, !path.parent().is_some_and(Path::is_dir))
@@ -42,11 +44,23 @@ pub(crate) fn resolve<'a>(edit: &Edit, grants: &'a [GrantedDir]) -> Result<Targe
     let holders = grants.iter().filter(|grant| path.starts_with(&grant.path));
     let applies = grants.iter().any(|grant| grant.writable);
     let usable = grants.iter().filter(|grant| grant.writable == applies);
-    let usable = usable.map(|grant| grant.path.display().to_string()).collect::<Vec<_>>().join(", ");
-    let refuse = |cause| Err(edit.label.denied(format!("the path is {cause}. Use one under {usable}.")));
+    let usable = usable.map(|grant| shown(&grant.path)).collect::<Vec<_>>().join(", ");
+    let refuse = |cause| Err(label.denied(format!("the path is {cause}. Use one under {usable}.")));
     match holders.max_by_key(|grant| grant.path.as_os_str().len()) {
         None => refuse("outside every granted directory"),
         Some(grant) if applies && !grant.writable => refuse("in a read-only directory"),
-        Some(grant) => Ok(Target { path, grant }),
+        Some(_) => Ok(path),
     }
+}
+
+/// Where a file at `source` moves to. A relative path stays in the file's own grant.
+pub(crate) fn resolve_move(
+    path: &str,
+    source: &Path,
+    label: &Label,
+    grants: &[GrantedDir],
+) -> Result<PathBuf> {
+    let holders = grants.iter().map(|grant| &grant.path).filter(|root| source.starts_with(root));
+    let root = holders.max_by_key(|root| root.as_os_str().len());
+    resolve(&root.map_or(path.into(), |root| root.join(path)).to_string_lossy(), label, grants)
 }

@@ -25,9 +25,10 @@ pub(crate) fn update(text: &str, diff: &Diff) -> Result<Updated, String> {
     let usual = usual_ending(&raw, diff);
     let mut out = Writer { text: String::with_capacity(text.len()), ending: usual, last_ending: "" };
     let (mut cursor, mut copied, mut doubts) = (0, 0, Vec::new());
-    for (hunk, number) in diff.hunks.iter().zip(1..) {
+    for hunk in &diff.hunks {
+        let number = hunk.number;
         // A model that was shown the BOM copies it with the first line.
-        let marked = hunk.lines.iter().map(|&(mark, line)| (mark, line.strip_prefix(bom).unwrap_or(line)));
+        let marked = hunk.lines.iter().map(|(mark, line)| (*mark, line.strip_prefix(bom).unwrap_or(line)));
         let old: Vec<_> =
             marked.clone().filter(|(mark, _)| *mark != Mark::Add).map(|(_, line)| line).collect();
         let place = lines.locate(hunk, &old, cursor).map_err(|problem| format!("hunk {number} {problem}"))?;

@@ -44,7 +44,14 @@ fn a_malformed_operation_is_named_with_its_hunk_and_line() {
         (delete("b\n"), "control character"),
         (delete(""), "no file name"),
         (delete("b/"), "no file name"),
-        (delete(".apply_patch/b"), "working directory"),
+        (json!({"type": "delete_file", "path": "b", "move_to": "c"}), "has `move_to`"),
+        (update("b", "*** Move to: ../c"), "in `move_to`, the path holds `..`"),
+        (
+            json!({"type": "update_file", "path": "b", "move_to": "c", "diff": "*** Move to: d"}),
+            "two new paths",
+        ),
+        (create("b", "+\u{AD}"), "cannot be handed to the application"),
+        (create("b‹U+00AD›", ""), "cannot be handed to the application"),
     ] {
         assert_fails(&[delete("a"), operation], expected);
     }
@@ -108,6 +115,27 @@ fn end_of_file_prefers_the_end() {
 }
 
 #[test]
+fn additions_without_context_are_appended_wherever_their_hunk_is() {
+    assert_gives("a\nb\n", "@@\n+x\n+y", "a\nb\nx\ny\n");
+    assert_gives("a\n\nb\n", "@@\n+x\n\n@@\n+y\n\n\n", "a\n\nb\nx\ny\n");
+    assert_gives("a\r\nb", "+x", "a\r\nb\r\nx");
+    assert_gives("a\nb\n", "@@\n+x\n@@\n-a\n+c\n@@\n+y", "c\nb\nx\ny\n");
+    assert_gives("a\n", "-a\n+c\n\n@@\n+x", "c\nx\n");
+    assert_misses("a\n", "@@\n+x\n@@\n-b", "hunk 2 does not fit");
+}
+
+#[test]
+fn escapes_stand_for_characters_and_a_miss_shows_them() {
+    assert_gives(
+        "f\u{AD}\n\u{1B}\r\r\n",
+        "@@ f‹U+00AD›\n-‹U+001B›‹U+000D›\n+\\u{1B}‹U+000D›",
+        "f\u{AD}\n\\u{1B}\r\r\n",
+    );
+    assert_misses("a\nb\u{AD}\u{A0}c\n", " a\n-b c", r#"line 2 is "b‹U+00AD›‹U+00A0›c""#);
+    assert_misses("a\n", "-a\n+‹0xE9›", "only UTF-8");
+}
+
+#[test]
 fn context_may_quote_an_empty_line_after_the_final_newline() {
     assert_gives("a\n", "-a\n+x\n\n", "x\n");
     assert_gives("a\n", " a\n \n+x\n", "a\n\nx\n");
@@ -131,6 +159,7 @@ fn a_doubtful_placement_is_reported() {
     assert!(doubts("a\na\n", "-a").contains("also fits line 2"));
     assert!(doubts("  a\n", "-a\n+b").contains("indentation"));
     assert!(doubts("a\n", "+b").contains("no context"));
+    assert!(doubts("a\n\nb", "+x\n ").contains("only empty lines"));
     assert_eq!(doubts("a\nb\n", "-a"), "");
 }
 

@@ -1,7 +1,7 @@
-use std::fs::{self, File, Permissions};
+use std::fs::{self, Permissions};
 use std::os::unix::fs::{PermissionsExt, symlink};
-use std::time::SystemTime;
 
+use toolcell_sdk::serde_json::{Value, json};
 use toolcell_sdk::testing::grant_dirs;
 
 use super::{Workspace, assert_fails, create, delete, patch, update};
@@ -39,9 +39,9 @@ fn one_operation_that_cannot_be_done_stops_them_all() {
         (update("link", "-x"), "is a symlink"),
         (create("b/c", ""), "treats a file as a directory"),
         (create("/elsewhere/c", ""), "outside every granted directory"),
-        // Only the renames find these, so the earlier ones are undone.
+        // Only the commit finds these.
         (create("new/deep/file/below", ""), "No file was changed"),
-        (create("new", ""), "changed after it was read"),
+        (create("new", ""), "treats a file as a directory"),
     ] {
         assert_fails(
             &[update("a", "-1\n+2"), delete("dir/c"), create("new/deep/file", "+z"), last],
@@ -55,7 +55,7 @@ fn one_operation_that_cannot_be_done_stops_them_all() {
 fn a_file_under_two_names_loses_no_update() {
     let ws = Workspace::with(&[("dir/a", "1\n2\n")]);
     symlink("dir", ws.path("alias")).unwrap();
-    assert_fails(&[update("dir/a", "-1"), update("alias/a", "-2")], "changed after it was read");
+    assert_fails(&[update("dir/a", "-1"), update("alias/a", "-2")], "names the same file");
     assert_eq!(ws.tree(), ["alias", "dir", "dir/a=1\n2\n"]);
 }
 
@@ -106,11 +106,39 @@ fn oversized_files_and_patches_are_refused() {
     assert_fails(&[update("1", "-a")], "Ask for it to be split");
 }
 
+fn moved(path: &str, to: &str) -> Value {
+    json!({"type": "update_file", "path": path, "move_to": to})
+}
+
 #[test]
-fn an_interrupted_patch_is_reported_once_and_its_files_are_kept() {
-    let ws = Workspace::with(&[(".apply_patch/old-0-a", "only copy")]);
-    File::open(ws.path(".apply_patch")).unwrap().set_modified(SystemTime::UNIX_EPOCH).unwrap();
-    assert_fails(&[create("b", "")], "An earlier patch was interrupted");
-    patch(&[create("b", "")]).unwrap();
-    assert!(ws.tree()[1].ends_with("/old-0-a=only copy"), "{:?}", ws.tree());
+fn files_move_with_their_modes_in_any_order() {
+    let ws = Workspace::with(&[("a", "1\n"), ("b", "\0"), ("c", "3\n")]);
+    let modes = [0o750, 0o600, 0o444];
+    for (name, mode) in ["a", "b", "c"].into_iter().zip(modes) {
+        fs::set_permissions(ws.path(name), Permissions::from_mode(mode)).unwrap();
+    }
+    let report = patch(&[
+        update("a", "*** Move to: spare\n@@\n-1\n+2"),
+        moved("b", "a"),
+        moved("spare", "b"),
+        update("c", "*** Move to: d/c\n@@\n 3\n"),
+        create("c", "+new"),
+    ]);
+    assert_eq!(report.unwrap()["messages"].to_string().matches("Moved").count(), 3);
+    assert_eq!(ws.tree(), ["a=\0", "b=2\n", "c=new", "d", "d/c=3\n"]);
+    assert_eq!(
+        ["b", "a", "d/c"].map(|name| ws.path(name).metadata().unwrap().permissions().mode() & 0o777),
+        modes
+    );
+    assert_fails(&[moved("a", "b")], "b exists");
+    assert_fails(&[moved("a", "d")], "is a directory");
+    assert_fails(&[moved("a", "/elsewhere")], "outside every granted directory");
+}
+
+#[test]
+fn a_relative_move_stays_in_the_files_own_grant() {
+    let [one, two] = ["a", "b"].map(|name| Workspace::with(&[(name, "")]));
+    grant_dirs(vec![one.grant(true), two.grant(true)]);
+    patch(&[moved("b", "c")]).unwrap();
+    assert_eq!([one.tree(), two.tree()], [["a="], ["c="]]);
 }
