@@ -5,14 +5,11 @@ mod notes;
 mod path;
 #[cfg(test)]
 mod tests;
-mod turn;
 mod view;
 
-use toolcell_sdk::{Error, Need, Result, data, plugin, tool};
+use toolcell_sdk::{Error, Need, Result, data, escapes, plugin, tool};
 
-use crate::notes::Notes;
 use crate::path::NotePath;
-use crate::turn::Turn;
 
 plugin! { name: "memory", tools: [memory], needs: [Need::key_value("The notes are kept there")] }
 
@@ -46,6 +43,8 @@ fn memory(
     path: Option<String>,
     /// For `view`, optionally: the first and last line, counting from 1. A last line of -1 means the end.
     view_range: Option<[i64; 2]>,
+    /// For `view`, optionally: how many bytes of the first line to leave out, to read on where it was cut.
+    skip_bytes: Option<u32>,
     /// For `create`: the file's text.
     file_text: Option<String>,
     /// For `str_replace`: the exact text to replace, without line numbers. It must occur once.
@@ -61,13 +60,12 @@ fn memory(
     /// For `rename`: its whole new path, which must be free.
     new_path: Option<String>,
 ) -> Result<String> {
-    let path = || NotePath::parse(&required(path, "path")?);
-    match command {
-        Command::View => view::view(&path()?, view_range),
+    let path = || required_path(path, "path");
+    let report = match command {
+        Command::View => view::view(&path()?, view_range, skip_bytes.unwrap_or(0) as usize),
         Command::Create => {
             let (path, text) = (path()?, required(file_text, "file_text")?);
-            let turn = Turn::take()?;
-            Notes::load()?.create(&path, &text, turn.number())?;
+            notes::create(&path, &escapes::read_text(&text)?)?;
             Ok(format!("Created {path}."))
         }
         Command::StrReplace => {
@@ -80,19 +78,21 @@ fn memory(
         }
         Command::Delete => {
             let path = path()?;
-            // A full store may refuse even a turn, and deleting is the only way to make room.
-            let _turn = Turn::take();
-            let count = Notes::load()?.delete(&path)?;
+            let count = notes::delete(&path)?;
             Ok(format!("Deleted {path} ({}).", view::counted(count, "file")))
         }
         Command::Rename => {
-            let from = NotePath::parse(&required(old_path, "old_path")?)?;
-            let to = NotePath::parse(&required(new_path, "new_path")?)?;
-            let _turn = Turn::take()?;
-            let count = Notes::load()?.rename(&from, &to)?;
+            let from = required_path(old_path, "old_path")?;
+            let to = required_path(new_path, "new_path")?;
+            let count = notes::rename(&from, &to)?;
             Ok(format!("Renamed {from} to {to} ({}).", view::counted(count, "file")))
         }
-    }
+    };
+    report.map(escapes::explained)
+}
+
+fn required_path(value: Option<String>, name: &str) -> Result<NotePath> {
+    NotePath::parse(&escapes::read_text(&required(value, name)?)?)
 }
 
 fn required<T>(value: Option<T>, name: &str) -> Result<T> {

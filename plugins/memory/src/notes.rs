@@ -2,16 +2,20 @@
 //!
 //! One value, the index, maps each path to the number under which its text is kept. So renaming or
 //! deleting a directory is a single write, which happens whole or not at all. A directory is only
-//! the start of some paths, and cannot be empty.
+//! the start of some paths, and cannot be empty. Each change is a transaction, so none overwrites another.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use toolcell_sdk::{Error, Result, kv};
+use toolcell_sdk::kv::{self, Transaction};
+use toolcell_sdk::{Error, ErrorKind, Result};
 
 use crate::path::NotePath;
 
 const INDEX: &str = "index";
 const TEXT_PREFIX: &str = "text/";
+/// Counts the numbers that notes have had, so that none is used twice. Stored memories have it under this key.
+const LAST_NUMBER: &str = "turns/drawn";
+const MAX_KEYS_AT_ONCE: usize = 1000;
 
 const MAX_NOTE_BYTES: usize = 1024 * 1024;
 /// With the longest paths, the index still fits one value.
@@ -24,6 +28,10 @@ impl Notes {
         Ok(Self(kv::get_json(INDEX)?.unwrap_or_default()))
     }
 
+    pub(crate) fn load_in(store: &mut Transaction) -> Result<Self> {
+        Ok(Self(store.get_json(INDEX)?.unwrap_or_default()))
+    }
+
     /// What follows `path` in the path of each note at or under it, and that note's number.
     pub(crate) fn under<'a>(&'a self, path: &'a NotePath) -> impl Iterator<Item = (&'a str, u64)> {
         self.0.iter().filter_map(|(note, number)| Some((path.rest_of(note)?, *number)))
@@ -33,49 +41,17 @@ impl Notes {
         path.is_root() || self.under(path).any(|(rest, _)| !rest.is_empty())
     }
 
-    /// The note's number and text.
-    pub(crate) fn read(&self, path: &NotePath) -> Result<(u64, String)> {
+    pub(crate) fn number_of(&self, path: &NotePath) -> Result<u64> {
         if self.is_directory(path) {
             return Err(Error::invalid_input(format!(
                 "{path} is a directory. View it, and name a file in it."
             )));
         }
-        let number = *self.0.get(path.as_str()).ok_or_else(|| missing(path))?;
-        Ok((number, text(number)?.ok_or_else(|| missing(path))?))
+        self.0.get(path.as_str()).copied().ok_or_else(|| missing(path))
     }
 
-    pub(crate) fn create(mut self, path: &NotePath, text: &str, number: u64) -> Result<()> {
-        self.require_free(path)?;
-        if self.0.len() >= MAX_NOTES {
-            return Err(Error::new(format!("There are already {MAX_NOTES} files. Delete or merge some.")));
-        }
-        write(number, text)?;
-        self.0.insert(path.to_string(), number);
-        self.save().inspect_err(|_| _ = kv::delete(&key(number)))
-    }
-
-    /// Says how many notes went.
-    pub(crate) fn delete(mut self, path: &NotePath) -> Result<usize> {
-        let count = self.take(path)?.len();
-        self.save()?;
-        // The notes are gone by now. A text that this misses goes with the next deletion.
-        _ = self.remove_unlisted_texts();
-        Ok(count)
-    }
-
-    /// Says how many notes moved.
-    pub(crate) fn rename(mut self, from: &NotePath, to: &NotePath) -> Result<usize> {
-        let moved = self.take(from)?;
-        if from.rest_of(to.as_str()).is_some() {
-            return Err(Error::invalid_input(format!(
-                "{from} cannot move into itself. Give another new_path."
-            )));
-        }
-        self.require_free(to)?;
-        for (rest, number) in &moved {
-            self.0.insert(NotePath::parse(&format!("{to}{rest}"))?.to_string(), *number);
-        }
-        self.save().map(|()| moved.len())
+    pub(crate) fn read(&self, path: &NotePath) -> Result<String> {
+        text(self.number_of(path)?)?.ok_or_else(|| missing(path))
     }
 
     fn take(&mut self, path: &NotePath) -> Result<Vec<(String, u64)>> {
@@ -100,16 +76,75 @@ impl Notes {
         };
         Err(Error::invalid_input(problem))
     }
+}
 
-    fn save(&self) -> Result<()> {
-        kv::set_json(INDEX, &self.0).map_err(unsaved)
-    }
+pub(crate) fn create(path: &NotePath, text: &str) -> Result<()> {
+    let number = kv::increment(LAST_NUMBER, 1).map_err(with_advice)?;
+    change_index(|notes, store| {
+        notes.require_free(path)?;
+        if notes.0.len() >= MAX_NOTES {
+            return Err(Error::new(format!("There are already {MAX_NOTES} files.")));
+        }
+        notes.0.insert(path.as_str().into(), number);
+        write_in(store, number, text)
+    })
+}
 
-    fn remove_unlisted_texts(&self) -> Result<()> {
-        let listed: BTreeSet<_> = self.0.values().copied().map(key).collect();
-        let is_unlisted = |key: &&String| key.starts_with(TEXT_PREFIX) && !listed.contains(*key);
-        kv::keys()?.iter().filter(is_unlisted).try_for_each(|key| kv::delete(key))
+/// Says how many notes went.
+pub(crate) fn delete(path: &NotePath) -> Result<usize> {
+    let count = change_index(|notes, _| Ok(notes.take(path)?.len()))?;
+    // The notes are gone by now. A text that this misses goes with the next deletion.
+    _ = remove_unlisted_texts();
+    Ok(count)
+}
+
+/// Says how many notes moved.
+pub(crate) fn rename(from: &NotePath, to: &NotePath) -> Result<usize> {
+    change_index(|notes, _| {
+        let moved = notes.take(from)?;
+        if from.rest_of(to.as_str()).is_some() {
+            return Err(Error::invalid_input(format!(
+                "{from} cannot move into itself. Give another new_path."
+            )));
+        }
+        notes.require_free(to)?;
+        for (rest, number) in &moved {
+            notes.0.insert(NotePath::parse(&[to.as_str(), rest].concat())?.as_str().into(), *number);
+        }
+        Ok(moved.len())
+    })
+}
+
+fn change_index<T>(change: impl Fn(&mut Notes, &mut Transaction) -> Result<T>) -> Result<T> {
+    kv::transaction(|store| {
+        let mut notes = Notes::load_in(store)?;
+        let outcome = change(&mut notes, store)?;
+        store.set_json(INDEX, &notes.0).map(|()| outcome)
+    })
+    .map_err(with_advice)
+}
+
+/// The host sends the model to the operator over a full quota, but here it can make room itself.
+pub(crate) fn with_advice(error: Error) -> Error {
+    if error.kind() != ErrorKind::Failed {
+        return error;
     }
+    Error::new(format!(
+        "{error}\nIf the memory is full, delete or shorten files that you no longer need, and try again."
+    ))
+}
+
+fn remove_unlisted_texts() -> Result<()> {
+    // The keys are read first, so that a note created meanwhile is not among them or is in the index.
+    let mut unlisted = kv::keys()?;
+    let listed: BTreeSet<_> = Notes::load()?.0.into_values().map(key).collect();
+    unlisted.retain(|key| key.starts_with(TEXT_PREFIX) && !listed.contains(key));
+    unlisted.chunks(MAX_KEYS_AT_ONCE).try_for_each(|keys| {
+        kv::transaction(|store| {
+            keys.iter().for_each(|key| store.delete(key));
+            Ok(())
+        })
+    })
 }
 
 /// `None` if another call has just deleted the note.
@@ -117,24 +152,18 @@ pub(crate) fn text(number: u64) -> Result<Option<String>> {
     Ok(kv::get(&key(number))?.map(String::from_utf8).transpose()?)
 }
 
-pub(crate) fn write(number: u64, text: &str) -> Result<()> {
+pub(crate) fn read_in(store: &mut Transaction, number: u64, path: &NotePath) -> Result<String> {
+    Ok(String::from_utf8(store.get(&key(number))?.ok_or_else(|| missing(path))?)?)
+}
+
+pub(crate) fn write_in(store: &mut Transaction, number: u64, text: &str) -> Result<()> {
     if text.len() > MAX_NOTE_BYTES {
         return Err(Error::invalid_input(format!(
             "The file would be over {MAX_NOTE_BYTES} bytes. Shorten it, or split it into several."
         )));
     }
-    kv::set(&key(number), text).map_err(unsaved)
-}
-
-pub(crate) fn unsaved(error: Error) -> Error {
-    // The store gives one error both for no grant and for a full quota, but a full store can be read.
-    if kv::get(INDEX).is_err() {
-        return error;
-    }
-    Error::new(
-        "Nothing was changed: the memory is full, or its storage failed. Delete or shorten files that you \
-         no longer need, and try again.",
-    )
+    store.set(&key(number), text);
+    Ok(())
 }
 
 fn key(number: u64) -> String {

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use toolcell_sdk::{Error, Result};
+use toolcell_sdk::{Error, Result, escapes};
 
 const ROOT: &str = "/memories";
 const MAX_BYTES: usize = 255;
@@ -48,8 +48,9 @@ impl NotePath {
     }
 }
 
+/// With escapes, as the model can give it back.
 impl fmt::Display for NotePath {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(&self.0)
+        formatter.write_str(&escapes::show(&self.0))
     }
 }

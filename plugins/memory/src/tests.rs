@@ -6,7 +6,7 @@ use toolcell_sdk::serde_json::{Value, json};
 use toolcell_sdk::testing::{call, definition, deny_kv};
 use toolcell_sdk::{ErrorKind, Result, kv};
 
-use crate::{memory, notes, turn};
+use crate::{memory, notes};
 
 /// Runs a command on a path under `/memories`.
 fn run(command: &str, path: &str, mut input: Value) -> Result<String> {
@@ -70,7 +70,8 @@ fn a_crowded_memory_is_listed_in_part_and_takes_no_more() {
     let index: BTreeMap<_, _> = (0..notes::MAX_NOTES).map(|n| (format!("/memories/many/{n}"), n)).collect();
     kv::set_json("index", &index).unwrap();
     assert_eq!(view("").unwrap(), "/memories, 1 level deep:\n5000 files\t/memories/many/");
-    assert!(view("/many").unwrap().contains("[And 4500 more."));
+    assert!(view("/many").unwrap().ends_with("[And 4500 more. Continue with view_range [501, -1].]"));
+    assert!(run("view", "/many", json!({"view_range": [4501, -1]})).unwrap().ends_with("/many/999"));
     assert_fails(create("/a", ""), "already 5000 files");
 }
 
@@ -90,8 +91,12 @@ fn a_range_shows_its_lines() {
 fn a_long_note_comes_in_pages_and_an_oversized_one_is_refused() {
     create("/a", &format!("{}\nnext", "é".repeat(70_000))).unwrap();
     assert!(
-        view("/a").unwrap().ends_with("é…[cut]\n[The result is full. Continue with view_range [2, -1].]")
+        view("/a").unwrap().ends_with(
+            "é…[cut]\n[The result is full. Continue with view_range [1, -1] and skip_bytes 120000.]"
+        )
     );
+    let rest = run("view", "/a", json!({"view_range": [1, -1], "skip_bytes": 120_000})).unwrap();
+    assert!(rest.matches('é').count() == 10_000 && rest.ends_with("2\tnext"));
     assert_fails(create("/b", &"x".repeat((1 << 20) + 1)), "split it");
 }
 
@@ -154,6 +159,14 @@ fn only_text_that_occurs_once_is_replaced() {
 }
 
 #[test]
+fn escapes_are_stored_as_their_characters_and_a_stray_cr_is_shown() {
+    create("/‹U+00AD›", "a‹U+000D›\n\\u{1B}\n").and(rename("/\u{AD}", "/d/‹U+200B›")).unwrap();
+    assert!(view("/d/\u{200B}").unwrap().contains("\ta‹U+000D›\n     2\t\\u{1B}\n[‹U+…›"));
+    run("str_replace", "/d/‹U+200B›", json!({"old_str": "‹U+000D›\n\\", "new_str": "‹U+001B›\\"})).unwrap();
+    assert_eq!(stored_texts(), ["a\u{1B}\\u{1B}\n"]);
+}
+
+#[test]
 fn inserted_text_is_whole_lines() {
     create("/d/a", "b").unwrap();
     let insert = |path, line, text| run("insert", path, json!({"insert_line": line, "insert_text": text}));
@@ -161,12 +174,6 @@ fn inserted_text_is_whole_lines() {
     assert_fails(insert("/d", 0, "x"), "is a directory");
     insert("/d/a", 1, "c\nd\n").and(insert("/d/a", 0, "a")).unwrap();
     assert_eq!(stored_texts(), ["a\nb\nc\nd\n"]);
-}
-
-#[test]
-fn a_cancelled_call_does_not_block_the_notes_for_good() {
-    kv::increment(turn::DRAWN, 3).unwrap();
-    create("/a", "").unwrap();
 }
 
 #[test]
