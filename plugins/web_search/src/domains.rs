@@ -30,11 +30,18 @@ impl Domains {
 
     /// Keeps what the model asked for as far as the caller allows it.
     pub(crate) fn narrowed_to(self, asked: &[String]) -> Result<Self> {
-        let asked = normalise_all(asked).map_err(|entry| {
-            Error::invalid_input(format!(
-                "{entry:?} is not a domain. Give a name such as example.com, with no scheme or path."
-            ))
-        })?;
+        // Models fill a list that they mean to leave out with "" or "null".
+        let asked: Vec<_> = asked.iter().filter(|entry| !entry.trim().is_empty()).cloned().collect();
+        let is_placeholder =
+            |entry: &&String| ["null", "none"].iter().any(|word| entry.eq_ignore_ascii_case(word));
+        let asked = asked.iter().find(is_placeholder).map_or_else(|| normalise_all(&asked), Err).map_err(
+            |entry| {
+                Error::invalid_input(format!(
+                    "{entry:?} is not a domain. Give a name such as example.com, with no scheme or path, or \
+                 leave out `domains`."
+                ))
+            },
+        )?;
         if asked.is_empty() {
             return Ok(self);
         }

@@ -44,7 +44,10 @@ fn the_model_can_narrow_the_callers_list_and_never_widen_it() {
 #[test]
 fn an_entry_that_is_not_a_domain_is_refused() {
     serve_urls(&[]);
-    for entry in ["", "https://a.test", "a.test/docs", "a.test,b.test", "a..test", "a.test)"] {
+    call(json!({"query": "tides", "domains": [""]}), json!({})).map(drop).unwrap();
+    assert_fails(call(json!({"query": "tides", "domains": ["None"]}), json!({})), "leave out `domains`");
+    assert_fails(search(json!({"excluded_domains": [""]})), "`excluded_domains` holds");
+    for entry in ["https://a.test", "a.test/docs", "a.test,b.test", "a..test", "a.test)"] {
         assert_fails(call(json!({"query": "tides", "domains": [entry]}), json!({})), "no scheme or path");
         assert_fails(search(json!({"excluded_domains": [entry]})), "`excluded_domains` holds");
     }
