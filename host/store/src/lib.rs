@@ -6,6 +6,7 @@ mod approvals;
 mod audit;
 mod journal;
 mod key_value;
+mod location;
 mod postgres;
 mod sqlite;
 
@@ -14,9 +15,10 @@ use std::time::{Duration, SystemTime};
 
 pub use approvals::{Approval, Approvals, Decision};
 pub use audit::{Audit, Cursor, Filter, Record};
-pub use journal::{Journal, Shelf};
+pub use journal::*;
 pub use key_value::{Bucket, Change, KeyPage, KeyValue, KvError};
-pub use postgres::Postgres;
+pub use location::Location;
+pub use postgres::{Imported, Postgres};
 pub use sqlite::Sqlite;
 
 /// A database, with every kind of data.
@@ -46,6 +48,23 @@ pub enum StoreError {
     /// A later toolcell wrote PostgreSQL's schema.
     #[error("the PostgreSQL `database` is from a newer toolcell; upgrade, or name another database")]
     SchemaTooNew,
+    /// PostgreSQL is unused, and SQLite's file, which it would take the place of, is not.
+    #[error(
+        "plugins' storage is in {}, and not yet in the PostgreSQL `database`; copy it with `toolcell import`, or move that file away to start empty",
+        .0.display()
+    )]
+    NotImported(PathBuf),
+    /// SQLite's data cannot be copied to PostgreSQL.
+    #[error("nothing was imported: {0}")]
+    Import(&'static str),
+    /// No backup was made.
+    #[error("cannot back up to {}: {reason}", path.display())]
+    Backup {
+        /// Where it should have been.
+        path: PathBuf,
+        /// What went wrong.
+        reason: String,
+    },
     /// A statement failed.
     #[error("the database failed: {0}")]
     Query(#[source] Box<dyn std::error::Error + Send + Sync>),

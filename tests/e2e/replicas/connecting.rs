@@ -38,6 +38,127 @@ fn tls_to_the_database_checks_its_certificate_and_name() {
     wait_until("the host's connections are encrypted", || server.sql(&url, encrypted) == "t");
 }
 
+/// As `openssl req -x509` makes it: marked as an authority, and named only in its subject. Gives its key too.
+fn self_signed(name: &str, last_year: i32) -> (String, String) {
+    let (mut params, key) = (CertificateParams::default(), KeyPair::generate().unwrap());
+    params.distinguished_name.push(DnType::CommonName, name);
+    params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+    params.not_after = rcgen::date_time_ymd(last_year, 1, 1);
+    (params.self_signed(&key).unwrap().pem(), key.serialize_pem())
+}
+
+/// Runs a command with each config, which connects or else fails with the given words.
+#[track_caller]
+fn assert_connections(site: &Site, cases: &[(String, Option<&str>)]) {
+    for (config, refusal) in cases {
+        site.write("toolcell.toml", config);
+        let finished = site.run(&["audit"]);
+        assert_eq!(finished.code == Some(0), refusal.is_none(), "{config}\n{}", finished.stderr);
+        assert_has(&finished.stderr, refusal.unwrap_or_default());
+    }
+}
+
+#[test]
+fn a_self_signed_certificate_is_trusted_once_it_is_named() {
+    let (certificate, key) = self_signed("db.test", 4000);
+    let server = Cluster::with_files(&[("server.crt", &certificate), ("server.key", &key)]);
+    let (url, ip, site) = (server.database(), server.address.ip().to_string(), Site::cold(""));
+    site.write("own.pem", certificate);
+    site.write("twin.pem", self_signed("db.test", 4000).0);
+    let named = |query| format!("database = '{}?hostaddr={ip}&{query}'\n", url.replace(&ip, "db.test"));
+    let by_address = |query| format!("database = '{url}?{query}'\n");
+    assert_connections(
+        &site,
+        &[
+            (named("sslmode=require") + "ca_file = 'own.pem'", None),
+            (named("sslmode=verify-full&sslrootcert=own.pem&channel_binding=require"), None),
+            (by_address("sslmode=verify-ca") + "ca_file = 'own.pem'", None),
+            (named("sslmode=require"), Some("its authority in `sslrootcert` or `ca_file`")),
+            (
+                named("sslmode=verify-ca&sslrootcert=twin.pem") + "ca_file = 'own.pem'",
+                Some("invalid peer certificate"),
+            ),
+            (by_address("sslmode=require&sslrootcert=own.pem"), Some("set `sslmode=verify-ca`")),
+            (named("sslrootcert=absent.pem"), Some("its `sslrootcert` cannot be used")),
+        ],
+    );
+
+    let (expired, key) = self_signed("db.test", 2001);
+    server.write("data/server.crt", &expired);
+    server.write("data/server.key", &key);
+    server.stop();
+    server.start();
+    site.write("own.pem", expired);
+    assert_connections(&site, &[(named("sslmode=verify-ca&sslrootcert=own.pem"), Some("Expired"))]);
+}
+
+#[test]
+fn verify_ca_skips_the_name_only_for_the_operators_own_authority_and_a_client_can_show_a_certificate() {
+    let mut params = CertificateParams::default();
+    params.distinguished_name.push(DnType::CommonName, "the database's authority");
+    params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+    let authority = CertifiedIssuer::self_signed(params, KeyPair::generate().unwrap()).unwrap();
+    let issue = |name: &str| {
+        let key = KeyPair::generate().unwrap();
+        let certificate = CertificateParams::new([name.to_owned()]).unwrap().signed_by(&key, &authority);
+        (certificate.unwrap().pem(), key.serialize_pem())
+    };
+    let ((certificate, key), client) = (issue("db.test"), issue("client.test"));
+    let server = Cluster::with_files(&[
+        ("server.crt", &certificate),
+        ("server.key", &key),
+        ("ca.crt", &authority.pem()),
+    ]);
+    let (url, site) = (server.database(), Site::cold("").env("SSL_CERT_FILE", "ca.pem"));
+    site.write("ca.pem", authority.pem());
+    site.write("client.pem", client.0);
+    site.write("client.key", client.1);
+    let with = |query: &str| format!("database = '{url}?sslmode=verify-ca&{query}'\n");
+    assert_connections(
+        &site,
+        &[
+            (with("sslrootcert=ca.pem"), None),
+            (with("") + "ca_file = 'ca.pem'", None),
+            (with(""), Some("not valid for name")),
+            (with("sslrootcert=system"), Some("not valid for name")),
+        ],
+    );
+
+    server.sql(&url, "ALTER SYSTEM SET ssl_ca_file = 'ca.crt'");
+    server.write("data/pg_hba.conf", "hostssl all all all scram-sha-256 clientcert=verify-ca\n");
+    server.stop();
+    server.start();
+    assert_connections(
+        &site,
+        &[
+            (with("sslrootcert=ca.pem"), Some("requires a valid client certificate")),
+            (with("sslrootcert=ca.pem&sslcert=client.pem&sslkey=client.key"), None),
+        ],
+    );
+}
+
+#[test]
+fn libpqs_parameters_and_variables_work_or_are_named() {
+    let server = Cluster::new();
+    let (url, site) =
+        (server.database().replace(&format!(":{PASSWORD}"), ""), Site::cold("").env("PGPASSWORD", PASSWORD));
+    let with = |query| format!("database = '{url}?{query}'");
+    assert_connections(
+        &site,
+        &[
+            (with(""), None),
+            (with("gssencmode=disable&target_session_attrs=primary&keepalives_count=3"), None),
+            (with("gssencmode=require"), Some("its `gssencmode` must be")),
+            (with("target_session_attrs=standby"), Some("its `target_session_attrs` must be")),
+            (with("sslcrl=revoked.pem"), Some("its `sslcrl` is not supported")),
+            (
+                with("target_session_attrs=primary&options=-c%20default_transaction_read_only%3Don"),
+                Some("does not allow writes"),
+            ),
+        ],
+    );
+}
+
 #[test]
 fn the_databases_url_is_never_shown_and_changes_only_with_a_restart() {
     let site = Site::new(ECHO).env("TOOLCELL_LOG", "debug");

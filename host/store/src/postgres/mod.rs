@@ -3,33 +3,35 @@
 mod address;
 mod approvals;
 mod audit;
+mod import;
 mod journal;
 mod key_value;
+mod parameters;
 mod schema;
+mod statement;
 mod text;
+mod tls;
 
 use std::error::Error;
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
-use deadpool_postgres::{Hook, HookError, Manager, Object, Pool, PoolError};
+use deadpool_postgres::{Manager, Object, Pool, PoolError};
 use tokio::time::{Instant, timeout_at};
-use tokio_postgres::Row;
-use tokio_postgres::types::ToSql;
+use tokio_postgres::config::SslMode;
+use tokio_postgres::{NoTls, Row};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
+pub use self::import::Imported;
+use self::statement::Parameter;
 use crate::StoreError;
 
 const CONNECTIONS: usize = 16;
 /// For getting a connection and an answer together.
 const TIME_LIMIT: Duration = Duration::from_secs(10);
 const PROBE_INTERVAL: Duration = Duration::from_millis(250);
-
-/// The server gives up a little before the host does. The functions count on seeing what others have committed, and
-/// a plan that is cached while a table is small must still use its index once the table has grown.
-const SESSION: &str = "SET statement_timeout = '8s'; SET default_transaction_isolation = 'read committed';
-                       SET enable_seqscan = off; SET jit = off";
 
 /// A pool of connections to one database. It connects again by itself.
 #[derive(Clone)]
@@ -41,20 +43,44 @@ pub struct Postgres {
 
 impl Postgres {
     /// Connects to a `postgres://` URL, and brings the database to the current schema. No error quotes the URL.
-    pub async fn open(url: &str, tls: rustls::ClientConfig) -> Result<Self, StoreError> {
-        let manager = Manager::new(address::parse(url)?, MakeRustlsConnect::new(tls));
-        let set_up = Hook::async_fn(|client, _| {
-            Box::pin(async move { client.batch_execute(SESSION).await.map_err(HookError::Backend) })
-        });
-        let pool = Pool::builder(manager).max_size(CONNECTIONS).post_create(set_up).build();
-        let pool = pool.map_err(|error| StoreError::Connect(error.to_string()))?;
-        let first = connection(&pool, Instant::now() + TIME_LIMIT).await;
+    pub async fn open(url: &str, ca_file: Option<&Path>) -> Result<Self, StoreError> {
+        let postgres = Self::new(url, ca_file)?;
+        let first = connection(&postgres.pool, Instant::now() + TIME_LIMIT).await;
         let first = first.map_err(|fault| StoreError::Connect(fault.to_string()))?;
         schema::migrate(Object::take(first)).await?;
-        Ok(Self { pool, is_silent: Arc::default() })
+        Ok(postgres)
     }
 
-    async fn query(&self, sql: &str, parameters: &[&(dyn ToSql + Sync)]) -> Result<Vec<Row>, StoreError> {
+    /// Does not connect yet.
+    pub(crate) fn new(url: &str, ca_file: Option<&Path>) -> Result<Self, StoreError> {
+        let (config, tls) =
+            address::parse(url, &|name| std::env::var(name).ok()).map_err(StoreError::Connect)?;
+        let manager = match config.get_ssl_mode() {
+            SslMode::Disable => Manager::new(config, NoTls),
+            _ => Manager::new(
+                config,
+                MakeRustlsConnect::new(tls.client(ca_file).map_err(StoreError::Connect)?),
+            ),
+        };
+        let pool = Pool::builder(manager).max_size(CONNECTIONS).build();
+        Ok(Self {
+            pool: pool.map_err(|error| StoreError::Connect(error.to_string()))?,
+            is_silent: Arc::default(),
+        })
+    }
+
+    /// Whether any plugin has ever written to its storage.
+    pub(crate) async fn has_held_storage(&self) -> Result<bool, StoreError> {
+        Ok(!self.query("SELECT FROM kv_usage LIMIT 1", &[]).await?.is_empty())
+    }
+
+    pub(crate) async fn holds_storage_of(&self, plugin: &str) -> Result<bool, StoreError> {
+        let has_schema = self.query_one("SELECT to_regclass('kv_usage') IS NOT NULL", &[]).await?.get(0);
+        let any = "SELECT FROM kv_usage WHERE plugin = $1 AND size > 0 LIMIT 1";
+        Ok(has_schema && !self.query(any, &[&plugin]).await?.is_empty())
+    }
+
+    async fn query(&self, sql: &str, parameters: &[&dyn Parameter]) -> Result<Vec<Row>, StoreError> {
         if self.is_silent.load(Relaxed) {
             return Err(Fault::Silence.into());
         }
@@ -65,7 +91,7 @@ impl Postgres {
         Ok(answer?)
     }
 
-    async fn query_one(&self, sql: &str, parameters: &[&(dyn ToSql + Sync)]) -> Result<Row, StoreError> {
+    async fn query_one(&self, sql: &str, parameters: &[&dyn Parameter]) -> Result<Row, StoreError> {
         let row = self.query(sql, parameters).await?.pop();
         row.ok_or_else(|| StoreError::Query("it gave no row".into()))
     }
@@ -101,18 +127,15 @@ impl From<Fault> for StoreError {
 
 async fn connection(pool: &Pool, deadline: Instant) -> Result<Object, Fault> {
     timeout_at(deadline, pool.get()).await.map_err(|_| Fault::Silence)?.map_err(|error| match error {
-        PoolError::Backend(error) | PoolError::PostCreateHook(HookError::Backend(error)) => {
-            Fault::Failed(error)
-        }
+        PoolError::Backend(error) => Fault::Failed(error),
         error => Fault::Pool(error),
     })
 }
 
-async fn ask(pool: &Pool, sql: &str, parameters: &[&(dyn ToSql + Sync)]) -> Result<Vec<Row>, Fault> {
+async fn ask(pool: &Pool, sql: &str, parameters: &[&dyn Parameter]) -> Result<Vec<Row>, Fault> {
     let deadline = Instant::now() + TIME_LIMIT;
     let client = connection(pool, deadline).await?;
-    let answer = async { client.query(&client.prepare_cached(sql).await?, parameters).await };
-    let answer = timeout_at(deadline, answer).await;
+    let answer = timeout_at(deadline, statement::run(&client, sql, parameters)).await;
     let answer = answer.map_or(Err(Fault::Silence), |answer| answer.map_err(Fault::Failed));
     if answer.is_err() {
         // It may be stuck, or lead to a server that is no longer the primary.
@@ -125,7 +148,7 @@ async fn ask(pool: &Pool, sql: &str, parameters: &[&(dyn ToSql + Sync)]) -> Resu
 fn describe(error: &tokio_postgres::Error) -> String {
     match (error.as_db_error(), error.source()) {
         (Some(refusal), _) => refusal.message().to_owned(),
-        (None, Some(cause)) => format!("{error}: {cause}"),
+        (None, Some(cause)) => format!("{error}: {cause}{}", tls::advice(cause).unwrap_or_default()),
         (None, None) => error.to_string(),
     }
 }

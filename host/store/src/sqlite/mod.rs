@@ -2,6 +2,7 @@
 
 mod approvals;
 mod audit;
+pub(crate) mod file;
 mod journal;
 mod key_value;
 
@@ -21,7 +22,11 @@ const MIGRATIONS: &[M<'_>] = &[
     M::up(include_str!("../../migrations/sqlite/1-key-value.sql")),
     M::up(include_str!("../../migrations/sqlite/2-journal.sql")),
     M::up(include_str!("../../migrations/sqlite/3-audit-approvals.sql")),
+    M::up(include_str!("../../migrations/sqlite/4-audit-shares.sql")),
 ];
+
+/// How long to wait for another process's write.
+const BUSY_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// One SQLite file, which several processes may share.
 #[derive(Clone)]
@@ -58,7 +63,7 @@ impl Sqlite {
         Ok(Self { connection: Arc::new(Mutex::new(connection)) })
     }
 
-    async fn run<T, E>(
+    pub(crate) async fn run<T, E>(
         &self,
         work: impl FnOnce(&mut Connection) -> Result<T, E> + Send + 'static,
     ) -> Result<T, E>
@@ -74,7 +79,7 @@ impl Sqlite {
 
 fn connect(path: &Path) -> rusqlite::Result<Connection> {
     let connection = Connection::open(path)?;
-    connection.busy_timeout(Duration::from_secs(5))?;
+    connection.busy_timeout(BUSY_TIMEOUT)?;
     // Or SQLite plans a statement again whenever a bound of a range changes, as a time does.
     connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
     connection.set_prepared_statement_cache_capacity(64);

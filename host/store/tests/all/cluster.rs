@@ -77,7 +77,12 @@ impl Cluster {
         self.run("psql", &["--no-psqlrc", "--tuples-only", "--no-align", "--command", sql, url])
     }
 
-    fn write(&self, name: &str, text: &str) {
+    /// To be run in its directory, as its user.
+    pub(crate) fn command(&self, program: &Path) -> Command {
+        command(program, &self.dir, self.user)
+    }
+
+    pub(crate) fn write(&self, name: &str, text: &str) {
         let path = self.dir.join(name);
         std::fs::write(&path, text).unwrap();
         std::fs::set_permissions(&path, PermissionsExt::from_mode(0o600)).unwrap();
@@ -85,7 +90,7 @@ impl Cluster {
     }
 
     fn run(&self, name: &str, arguments: &[&str]) -> String {
-        let output = command(&program(name), &self.dir, self.user).args(arguments).output().unwrap();
+        let output = self.command(&program(name)).args(arguments).output().unwrap();
         let log = || std::fs::read_to_string(self.dir.join("log")).unwrap_or_default();
         assert!(output.status.success(), "{name}: {}\n{}", String::from_utf8_lossy(&output.stderr), log());
         String::from_utf8_lossy(&output.stdout).trim().to_owned()

@@ -7,6 +7,8 @@ mod audit;
 mod cluster;
 mod journal;
 mod key_value;
+mod pooled;
+mod pooler;
 mod postgres;
 mod relay;
 mod sqlite;

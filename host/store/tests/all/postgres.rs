@@ -9,24 +9,17 @@ use crate::cluster::{Cluster, PASSWORD};
 use crate::relay::Relay;
 use crate::support::*;
 
-static SERVER: LazyLock<Cluster> = LazyLock::new(Cluster::new);
+pub(crate) static SERVER: LazyLock<Cluster> = LazyLock::new(Cluster::new);
 
-struct Url(String);
+pub(crate) struct Url(pub(crate) String);
 
 impl Url {
     fn new() -> Self {
         Self(SERVER.database())
     }
 
-    async fn open(&self) -> Result<Postgres, StoreError> {
-        let tls =
-            rustls::ClientConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into());
-        let tls = tls.with_safe_default_protocol_versions().unwrap();
-        Postgres::open(
-            &self.0,
-            tls.with_root_certificates(rustls::RootCertStore::empty()).with_no_client_auth(),
-        )
-        .await
+    pub(crate) async fn open(&self) -> Result<Postgres, StoreError> {
+        Postgres::open(&self.0, None).await
     }
 
     async fn refusal(&self) -> String {
@@ -61,7 +54,11 @@ async fn wait_until_it_answers(store: &Postgres) {
 
 #[tokio::test]
 async fn replicas_that_start_together_all_open_a_new_database() {
-    let (url, mut replicas) = (Arc::new(Url::new()), tokio::task::JoinSet::new());
+    start_together(Url::new()).await;
+}
+
+pub(crate) async fn start_together(url: Url) {
+    let (url, mut replicas) = (Arc::new(url), tokio::task::JoinSet::new());
     for url in std::iter::repeat_n(Arc::clone(&url), 8) {
         replicas.spawn(async move { url.connect().await.increment(&roomy(), "n".into(), 1).await.unwrap() });
     }
@@ -108,7 +105,7 @@ async fn an_append_whose_answer_was_lost_fails_and_makes_no_duplicates_when_sent
         |id: &str| Record { time: now(), call_id: id.into(), outcome: "started".into(), ..Record::default() };
     let ended = |record| Record { outcome: "ok".into(), receipt: Some("{}".into()), ..record };
     let batch: Arc<[_]> = [started("a"), ended(started("b"))].into();
-    // So that the statement is prepared, and the next one runs without an answer.
+    // So that there is a connection, and the next statement runs without an answer.
     store.append([].into(), true).await.unwrap();
     relay.set_mute(true);
     let error = store.append(Arc::clone(&batch), true).await.unwrap_err().to_string();

@@ -1,0 +1,66 @@
+//! Where a host's data is, and what an operator does with all of it.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use crate::sqlite::file;
+use crate::{Imported, Postgres, Sqlite, Store, StoreError};
+
+/// SQLite in `state`, unless there is a `url`. It has no `Debug`, since the URL holds a password.
+#[derive(Clone, Copy)]
+pub struct Location<'a> {
+    /// The host's `state` directory.
+    pub state: &'a Path,
+    /// Of PostgreSQL.
+    pub url: Option<&'a str>,
+    /// Certificates to trust beside the system's.
+    pub ca_file: Option<&'a Path>,
+}
+
+impl Location<'_> {
+    /// SQLite's file.
+    pub fn file(&self) -> PathBuf {
+        self.state.join("toolcell.db")
+    }
+
+    /// Opens the database, and brings it to the current schema. `state` must exist.
+    pub async fn open(&self) -> Result<Arc<dyn Store>, StoreError> {
+        let Some(url) = self.url else { return Ok(Arc::new(Sqlite::open(&self.file())?)) };
+        let postgres = Postgres::open(url, self.ca_file).await?;
+        // Or plugins would find their notes gone, and start new ones that could not be merged with the old.
+        if self.file().exists()
+            && !postgres.has_held_storage().await?
+            && file::holds_storage(&self.file(), None)?
+        {
+            return Err(StoreError::NotImported(self.file()));
+        }
+        Ok(Arc::new(postgres))
+    }
+
+    /// Whether any caller has a key in the storage of `plugin`. It creates and migrates nothing.
+    pub async fn holds_storage_of(&self, plugin: &str) -> Result<bool, StoreError> {
+        match self.url {
+            Some(url) => Postgres::new(url, self.ca_file)?.holds_storage_of(plugin).await,
+            None => file::holds_storage(&self.file(), Some(plugin)),
+        }
+    }
+
+    /// Writes a consistent copy of SQLite's file to `target`, which must not exist.
+    pub fn back_up(&self, target: &Path) -> Result<(), StoreError> {
+        if self.url.is_some() {
+            let reason = "the data is in the PostgreSQL `database`; back that up with `pg_dump`, or your provider's snapshots";
+            return Err(StoreError::Backup { path: target.to_owned(), reason: reason.into() });
+        }
+        file::back_up(&self.file(), target)
+    }
+
+    /// Copies storage, the journal and the audit from SQLite's file into PostgreSQL, where no plugin has stored anything.
+    pub async fn import(&self) -> Result<Imported, StoreError> {
+        let url =
+            self.url.ok_or(StoreError::Import("the config has no `database` to copy into; set it first"))?;
+        if !self.file().is_file() {
+            return Err(StoreError::Import("there is no toolcell.db in `state` to copy from"));
+        }
+        Postgres::open(url, self.ca_file).await?.import(&Sqlite::open(&self.file())?).await
+    }
+}

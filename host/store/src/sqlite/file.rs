@@ -1,0 +1,64 @@
+//! The database's file, read as it is: never created or migrated, since an older host may be using it.
+
+use std::fs::File;
+use std::io::ErrorKind;
+use std::path::Path;
+
+use rusqlite::{Connection, OpenFlags};
+
+use super::BUSY_TIMEOUT;
+use crate::StoreError;
+
+fn open(path: &Path) -> rusqlite::Result<Connection> {
+    // Not read-only, which would leave the -wal and -shm files behind.
+    let connection = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
+    connection.busy_timeout(BUSY_TIMEOUT).map(|()| connection)
+}
+
+/// Whether it holds any key of `plugin`, or with None of any plugin.
+pub(crate) fn holds_storage(path: &Path, plugin: Option<&str>) -> Result<bool, StoreError> {
+    if !path.exists() {
+        return Ok(false);
+    }
+    let any = "SELECT EXISTS (SELECT 1 FROM kv_usage WHERE size > 0 AND plugin = coalesce(?, plugin))";
+    let found = open(path).and_then(|connection| {
+        Ok(connection.table_exists(None, "kv_usage")?
+            && connection.query_one(any, [plugin], |row| row.get(0))?)
+    });
+    found.map_err(|error| StoreError::Open { path: path.to_owned(), reason: error.to_string() })
+}
+
+/// Copies it as of one moment, while others go on writing. `target` appears whole, with mode 0600, or not at all.
+pub(crate) fn back_up(path: &Path, target: &Path) -> Result<(), StoreError> {
+    let fail = |reason: &dyn std::fmt::Display| StoreError::Backup {
+        path: target.to_owned(),
+        reason: reason.to_string(),
+    };
+    const TAKEN: &str = "it exists, and a backup replaces nothing; give another name";
+    if target.symlink_metadata().is_ok() {
+        return Err(fail(&TAKEN));
+    }
+    if !path.is_file() {
+        return Err(fail(&format_args!("there is no database at {}; check --config", path.display())));
+    }
+    let mut log = target.as_os_str().to_owned();
+    log.push("-wal");
+    if Path::new(&log).exists() {
+        return Err(fail(&"a -wal file of that name is beside it, and would damage it; give another name"));
+    }
+    let absolute = std::path::absolute(target).map_err(|error| fail(&error))?;
+    let directory = absolute.parent().unwrap_or(&absolute);
+    let copy = tempfile::Builder::new().prefix(".toolcell-backup-").tempfile_in(directory);
+    let copy = copy
+        .map_err(|error| fail(&format_args!("{}; its directory must exist and be writable", error.kind())))?;
+    let name = copy.path().to_str().ok_or_else(|| fail(&"its directory's name is not UTF-8"))?;
+    open(path)
+        .and_then(|connection| connection.execute("VACUUM INTO ?", [name]))
+        .map_err(|error| fail(&error))?;
+    copy.as_file().sync_all().map_err(|error| fail(&error))?;
+    copy.persist_noclobber(&absolute).map_err(|failure| match failure.error.kind() {
+        ErrorKind::AlreadyExists => fail(&TAKEN),
+        _ => fail(&failure.error),
+    })?;
+    File::open(directory).and_then(|directory| directory.sync_all()).map_err(|error| fail(&error))
+}
