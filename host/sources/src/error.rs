@@ -6,7 +6,7 @@ use toolcell_policy::{Digest, format_size};
 
 /// Why a component cannot be had, trusted or published.
 ///
-/// It quotes no URL's path or query, and nothing that a server or a helper said: any may hold a credential.
+/// It quotes no URL's path or query, and nothing that a server or a helper said but an error's code: any may hold a credential.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 #[expect(missing_docs, reason = "each message says it")]
@@ -29,10 +29,12 @@ pub enum SourceError {
         "{server} leads on to plain http, to this machine or in a circle; ask its owner for a direct https address"
     )]
     Misled { server: String },
-    #[error("{server} answered {status}; check the source's name, and that it is still published")]
-    Status { server: String, status: reqwest::StatusCode },
-    #[error("{registry} refused access, {credentials}; run `docker login {registry}` as a user who has it")]
-    Denied { registry: String, credentials: &'static str },
+    #[error("{server} answered {status}{code}; check the source's name, and that it is still published")]
+    Status { server: String, status: reqwest::StatusCode, code: RegistryCode },
+    #[error(
+        "{registry} refused access{code}, {credentials}; run `docker login {registry}` as a user who has it"
+    )]
+    Denied { registry: String, credentials: &'static str, code: RegistryCode },
     #[error("{server} does not answer as a registry does: {what}; check the address")]
     Protocol { server: String, what: &'static str },
     #[error("the component is larger than {}; raise `size` under [compile] to allow it", format_size(*.0))]
@@ -55,4 +57,25 @@ pub enum SourceError {
     PrivateKey,
     #[error("it is not one Ed25519 public key; give the author's .pub file, in UTF-8")]
     PublicKey,
+}
+
+/// The code of a registry's error, such as `MANIFEST_UNKNOWN`, if it gave one.
+#[derive(Debug, Default)]
+pub struct RegistryCode(Option<String>);
+
+impl RegistryCode {
+    /// Only capitals and `_` pass, as in the specification, so it can hold no escape sequence and no token.
+    pub(crate) fn in_reply(body: &[u8]) -> Self {
+        let reply: serde_json::Value = serde_json::from_slice(body).unwrap_or_default();
+        let is_plain = |code: &&str| {
+            (1..=40).contains(&code.len()) && code.bytes().all(|b| b.is_ascii_uppercase() || b == b'_')
+        };
+        Self(reply["errors"][0]["code"].as_str().filter(is_plain).map(str::to_owned))
+    }
+}
+
+impl std::fmt::Display for RegistryCode {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.0.iter().try_for_each(|code| write!(f, " ({code})"))
+    }
 }

@@ -17,7 +17,7 @@ pub async fn fetch(config: &Config, source: &Source) -> Result<Vec<u8>> {
         Source::File(path) => read_file(path, limit),
         Source::Web(url) => Web::new(config, url)?.download(url, limit).await,
         Source::Oci(reference) => {
-            let registry = Registry::open(config, reference, "pull").await?;
+            let mut registry = Registry::open(config, reference, "pull").await?;
             let digest = artifact::component_in(&registry.manifest().await?, limit)?;
             expect(digest, registry.blob(digest, limit).await?)
         }
@@ -45,7 +45,7 @@ pub async fn fetch_pinned(config: &Config, source: &Source, digest: Digest) -> R
 /// Publishes `wasm` at `reference`, which has no `oci://`. Gives the digest of the manifest.
 pub async fn push(config: &Config, reference: &str, wasm: Vec<u8>) -> Result<Digest> {
     let (manifest, blobs) = artifact::pack(wasm)?;
-    let registry = Registry::open(config, reference, "pull,push").await?;
+    let mut registry = Registry::open(config, reference, "pull,push").await?;
     let digest = Digest::of(&manifest);
     registry.publish(manifest, blobs).await?;
     Ok(digest)

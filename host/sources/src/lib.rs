@@ -10,7 +10,7 @@ mod signature;
 mod web;
 
 pub use cache::Cache;
-pub use error::SourceError;
+pub use error::{RegistryCode, SourceError};
 pub use fetch::{fetch, fetch_pinned, push, read_file};
 pub use signature::{SigningKey, is_signed, read_public_key, verify};
 

@@ -12,30 +12,33 @@ use serde_json::Value;
 use toolcell_policy::{Config, Digest, is_loopback, may_follow};
 
 use crate::web::Web;
-use crate::{Result, SourceError, credentials, fetch};
+use crate::{RegistryCode, Result, SourceError, credentials, fetch};
 
 const MAX_DOCUMENT_BYTES: u64 = 1 << 20;
+const MAX_ERROR_BYTES: u64 = 64 << 10;
 
+#[derive(Clone, PartialEq)]
 enum Pass {
     None,
     Basic(String, String),
     Bearer(String),
 }
 
-/// One repository, signed in to.
+/// One repository. It signs in whenever the registry asks for that.
 pub(crate) struct Registry {
     web: Web,
     reference: Reference,
     /// Ends in `/v2/`.
     base: Url,
+    /// `pull` or `pull,push`.
+    actions: &'static str,
     pass: Pass,
-    /// What to say of the credentials if access is refused.
-    credentials: &'static str,
+    /// None until the registry asks. A helper runs only once, since it may ask a person.
+    credential: Option<credentials::Found>,
 }
 
 impl Registry {
-    /// `actions` is `pull` or `pull,push`.
-    pub(crate) async fn open(config: &Config, reference: &str, actions: &str) -> Result<Self> {
+    pub(crate) async fn open(config: &Config, reference: &str, actions: &'static str) -> Result<Self> {
         let invalid = |error: &dyn std::error::Error| SourceError::Reference(error.to_string());
         let reference: Reference = reference.parse().map_err(|error| invalid(&error))?;
         let at = |scheme| Url::parse(&format!("{scheme}://{}/v2/", reference.resolve_registry()));
@@ -48,33 +51,43 @@ impl Registry {
             Some(greeting) => (plain, greeting),
             None => (secure.clone(), greet(&secure).await?),
         };
-        let credentials = "though it asked for no credentials";
-        let mut registry = Self { web, reference, base, pass: Pass::None, credentials };
-        if greeting.status() == StatusCode::UNAUTHORIZED {
-            registry.sign_in(&greeting, actions).await?;
+        let mut registry = Self { web, reference, base, actions, pass: Pass::None, credential: None };
+        if registry.is_challenge(&greeting) {
+            registry.sign_in(&greeting).await?;
         }
         Ok(registry)
     }
 
-    async fn sign_in(&mut self, greeting: &Response, actions: &str) -> Result<()> {
-        let found = credentials::of(self.reference.resolve_registry()).await;
-        self.credentials = found.as_ref().err().unwrap_or(&"with the credentials that Docker has for it");
-        let headers = greeting.headers().get_all(WWW_AUTHENTICATE).iter();
+    /// A server that the registry sent us on to must not get to name a token service.
+    fn is_challenge(&self, response: &Response) -> bool {
+        response.status() == StatusCode::UNAUTHORIZED && response.url().origin() == self.base.origin()
+    }
+
+    async fn sign_in(&mut self, challenged: &Response) -> Result<()> {
+        if self.credential.is_none() {
+            self.credential = Some(credentials::of(self.reference.resolve_registry()).await);
+        }
+        let credential = self.credential.as_ref().and_then(|found| found.as_ref().ok());
+        let headers = challenged.headers().get_all(WWW_AUTHENTICATE).iter();
         let challenges = headers.filter_map(|header| http_auth::parse_challenges(header.to_str().ok()?).ok());
         let bearer = challenges.flatten().find(|challenge| challenge.scheme.eq_ignore_ascii_case("bearer"));
-        self.pass = match (bearer, found.ok()) {
+        self.pass = match (bearer, credential) {
             (Some(challenge), credential) => {
                 let parameter = |name: &str| {
                     let found = challenge.params.iter().find(|(key, _)| key.eq_ignore_ascii_case(name));
                     found.map(|(_, value)| value.to_unescaped())
                 };
                 let realm = self.follow(parameter("realm").as_deref(), "it names no token service")?;
-                let mut fields =
-                    vec![("scope", format!("repository:{}:{actions}", self.reference.repository()))];
-                fields.extend(parameter("service").map(|service| ("service", service)));
-                Pass::Bearer(self.token(realm, fields, credential).await?)
+                let own = format!("repository:{}:{}", self.reference.repository(), self.actions);
+                // A registry behind a path or a mirror may know the repository by another name.
+                let asked = parameter("scope").unwrap_or_default();
+                let others = asked.split_whitespace().filter(|scope| *scope != own);
+                let scopes: Vec<_> = others.chain([&*own]).collect();
+                Pass::Bearer(self.token(realm, &scopes, parameter("service"), credential).await?)
             }
-            (None, Some(DockerCredential::UsernamePassword(user, password))) => Pass::Basic(user, password),
+            (None, Some(DockerCredential::UsernamePassword(user, password))) => {
+                Pass::Basic(user.clone(), password.clone())
+            }
             (None, _) => Pass::None,
         };
         Ok(())
@@ -83,20 +96,25 @@ impl Registry {
     async fn token(
         &self,
         mut realm: Url,
-        fields: Vec<(&str, String)>,
-        credential: Option<DockerCredential>,
+        scopes: &[&str],
+        service: Option<String>,
+        credential: Option<&DockerCredential>,
     ) -> Result<String> {
-        let request = if let Some(DockerCredential::IdentityToken(token)) = &credential {
+        let request = if let Some(DockerCredential::IdentityToken(token)) = credential {
             let grant =
                 [("grant_type", "refresh_token"), ("client_id", "toolcell"), ("refresh_token", token)];
             let form = url::form_urlencoded::Serializer::new(String::new())
-                .extend_pairs(fields)
+                .append_pair("scope", &scopes.join(" "))
+                .extend_pairs(service.map(|service| ("service", service)))
                 .extend_pairs(grant)
                 .finish();
             let request = self.web.request(Method::POST, realm);
             request.header(CONTENT_TYPE, "application/x-www-form-urlencoded").body(form)
         } else {
-            realm.query_pairs_mut().extend_pairs(fields);
+            realm
+                .query_pairs_mut()
+                .extend_pairs(scopes.iter().map(|scope| ("scope", scope)))
+                .extend_pairs(service.map(|service| ("service", service)));
             let request = self.web.request(Method::GET, realm);
             match credential {
                 Some(DockerCredential::UsernamePassword(user, password)) => {
@@ -105,16 +123,18 @@ impl Registry {
                 _ => request,
             }
         };
-        let answer: Value = serde_json::from_slice(&self.document(request).await?).unwrap_or_default();
+        let response = self.succeeded(self.web.send(request).await?).await?;
+        let answer: Value = serde_json::from_slice(&self.document(response).await?).unwrap_or_default();
         let token = answer["token"].as_str().or(answer["access_token"].as_str());
         token.map(str::to_owned).ok_or_else(|| self.fault("its token service gave no token"))
     }
 
-    pub(crate) async fn manifest(&self) -> Result<Vec<u8>> {
+    pub(crate) async fn manifest(&mut self) -> Result<Vec<u8>> {
         // With an index accepted, a container image is reported as what it is, and not as missing.
         let accepted = format!("{OCI_IMAGE_MEDIA_TYPE}, {OCI_IMAGE_INDEX_MEDIA_TYPE}");
-        let manifest =
-            self.document(self.request(Method::GET, self.manifest_url()).header(ACCEPT, accepted)).await?;
+        let response =
+            self.send(Method::GET, self.manifest_url(), |request| request.header(ACCEPT, &accepted)).await?;
+        let manifest = self.document(response).await?;
         match self.reference.digest() {
             Some(digest) => fetch::expect(digest.parse().map_err(SourceError::Reference)?, manifest),
             None => Ok(manifest),
@@ -122,27 +142,31 @@ impl Registry {
     }
 
     /// Not yet checked against `digest`.
-    pub(crate) async fn blob(&self, digest: Digest, limit: u64) -> Result<Vec<u8>> {
-        let response = self.send(self.request(Method::GET, self.url(&format!("blobs/{digest}")))).await?;
+    pub(crate) async fn blob(&mut self, digest: Digest, limit: u64) -> Result<Vec<u8>> {
+        let response =
+            self.send(Method::GET, self.url(&format!("blobs/{digest}")), |request| request).await?;
         self.web.body(response, limit).await?.ok_or(SourceError::TooLarge(limit))
     }
 
-    pub(crate) async fn publish(&self, manifest: Vec<u8>, blobs: [Vec<u8>; 2]) -> Result<()> {
+    pub(crate) async fn publish(&mut self, manifest: Vec<u8>, blobs: [Vec<u8>; 2]) -> Result<()> {
         if self.reference.digest().is_some() {
             return Err(SourceError::Reference("a push takes a tag, and no digest".into()));
         }
         for blob in blobs {
-            let start = self.request(Method::POST, self.url("blobs/uploads/")).header(CONTENT_LENGTH, 0);
-            let started = self.send(start).await?;
+            let start = self.url("blobs/uploads/");
+            let started = self.send(Method::POST, start, |request| request.header(CONTENT_LENGTH, 0)).await?;
             let location = started.headers().get(LOCATION).and_then(|location| location.to_str().ok());
             let mut url = self.follow(location, "it gave no address to upload to")?;
             url.query_pairs_mut().append_pair("digest", &Digest::of(&blob).to_string());
-            let upload = self.request(Method::PUT, url).header(CONTENT_TYPE, "application/octet-stream");
-            self.send(upload.body(blob)).await?;
+            self.put(url, "application/octet-stream", &blob).await?;
         }
-        let request =
-            self.request(Method::PUT, self.manifest_url()).header(CONTENT_TYPE, OCI_IMAGE_MEDIA_TYPE);
-        self.send(request.body(manifest)).await.map(drop)
+        self.put(self.manifest_url(), OCI_IMAGE_MEDIA_TYPE, &manifest).await
+    }
+
+    async fn put(&mut self, url: Url, media_type: &str, body: &[u8]) -> Result<()> {
+        self.send(Method::PUT, url, |request| request.header(CONTENT_TYPE, media_type).body(body.to_vec()))
+            .await
+            .map(drop)
     }
 
     fn manifest_url(&self) -> Url {
@@ -179,17 +203,44 @@ impl Registry {
         }
     }
 
-    async fn send(&self, request: RequestBuilder) -> Result<Response> {
-        let response = self.web.send(request).await?;
-        if matches!(response.status(), StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) {
-            let registry = self.reference.registry().to_owned();
-            return Err(SourceError::Denied { registry, credentials: self.credentials });
+    /// Answers a challenge once. A registry may guard only some repositories, and a token may expire.
+    async fn send(
+        &mut self,
+        method: Method,
+        url: Url,
+        finish: impl Fn(RequestBuilder) -> RequestBuilder,
+    ) -> Result<Response> {
+        let mut response = self.web.send(finish(self.request(method.clone(), url.clone()))).await?;
+        if self.is_challenge(&response) {
+            let refused = self.pass.clone();
+            self.sign_in(&response).await?;
+            if self.pass != refused {
+                response = self.web.send(finish(self.request(method, url))).await?;
+            }
         }
-        self.web.succeeded(response)
+        self.succeeded(response).await
     }
 
-    async fn document(&self, request: RequestBuilder) -> Result<Vec<u8>> {
-        let body = self.web.body(self.send(request).await?, MAX_DOCUMENT_BYTES).await?;
+    async fn succeeded(&self, response: Response) -> Result<Response> {
+        let status = response.status();
+        if status.is_success() {
+            return Ok(response);
+        }
+        let body = self.web.body(response, MAX_ERROR_BYTES).await.ok().flatten();
+        let code = RegistryCode::in_reply(&body.unwrap_or_default());
+        if !matches!(status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) {
+            return Err(SourceError::Status { server: self.web.server.clone(), status, code });
+        }
+        let credentials = match self.credential {
+            None => "though it asked for no credentials",
+            Some(Ok(_)) => "with the credentials that Docker has for it",
+            Some(Err(why)) => why,
+        };
+        Err(SourceError::Denied { registry: self.reference.registry().to_owned(), credentials, code })
+    }
+
+    async fn document(&self, response: Response) -> Result<Vec<u8>> {
+        let body = self.web.body(response, MAX_DOCUMENT_BYTES).await?;
         body.ok_or_else(|| self.fault("it sent a manifest or a token of over 1 MiB"))
     }
 

@@ -1,10 +1,10 @@
 //! Ed25519 signatures in a component's first section, in the format of `wasmsign2`.
 
+use toolcell_net::tidy_pem;
 use toolcell_policy::TrustedKey;
 use wasmsign2::{KeyPair, Module, PublicKey, SecretKey};
 
 use crate::artifact::outline;
-use crate::web::tidy;
 use crate::{Result, SourceError};
 
 /// An author's private key.
@@ -18,7 +18,7 @@ impl SigningKey {
 
     /// Reads a key file: PEM, DER, OpenSSH's or `wasmsign2`'s own.
     pub fn read(bytes: &[u8]) -> Result<Self> {
-        let key = SecretKey::from_any(bytes).or_else(|_| SecretKey::from_any(tidy(bytes).as_bytes()));
+        let key = SecretKey::from_any(bytes).or_else(|_| SecretKey::from_any(tidy_pem(bytes).as_bytes()));
         key.map(Self).map_err(|_| SourceError::PrivateKey)
     }
 
@@ -45,7 +45,7 @@ impl SigningKey {
 
 /// Reads a public key file, in the same formats as a private one.
 pub fn read_public_key(bytes: &[u8]) -> Result<TrustedKey> {
-    let text = tidy(bytes);
+    let text = tidy_pem(bytes);
     // The library would take the first of several, and say nothing.
     if text.lines().filter(|line| line.starts_with("ssh-ed25519") || line.starts_with("-----BEGIN")).count()
         > 1

@@ -1,13 +1,13 @@
 //! An HTTP client whose every request is bounded in time, size and where it may lead.
 
 use std::error::Error;
-use std::path::Path;
 use std::time::Duration;
 
-use reqwest::{Certificate, Client, Method, RequestBuilder, Response, Url, redirect};
+use reqwest::{Client, Method, RequestBuilder, Response, Url, redirect};
+use toolcell_net::Trust;
 use toolcell_policy::{Config, is_loopback, may_follow};
 
-use crate::{Result, SourceError};
+use crate::{RegistryCode, Result, SourceError};
 
 const SILENCE: Duration = Duration::from_secs(30);
 const WHOLE_REQUEST: Duration = Duration::from_mins(5);
@@ -29,6 +29,13 @@ impl Web {
                 attempt.error("refused")
             }
         });
+        let tls =
+            Trust::new(config.ca_file.as_deref()).and_then(|trust| Ok(trust.client()?)).map_err(|error| {
+                SourceError::CaFile {
+                    path: config.ca_file.clone().unwrap_or_default(),
+                    reason: error.to_string(),
+                }
+            })?;
         let builder = Client::builder()
             .user_agent(concat!("toolcell/", env!("CARGO_PKG_VERSION")))
             .redirect(redirects)
@@ -36,7 +43,7 @@ impl Web {
             .referer(false)
             .connect_timeout(SILENCE)
             .timeout(WHOLE_REQUEST)
-            .tls_certs_merge(config.ca_file.as_deref().map(read_roots).transpose()?.unwrap_or_default());
+            .tls_backend_preconfigured(tls);
         let builder = if is_loopback(url) { builder.no_proxy() } else { builder };
         let server = url.authority().to_owned();
         Ok(Self { client: builder.build().map_err(|error| failure(&server, error))?, server })
@@ -48,13 +55,6 @@ impl Web {
 
     pub(crate) async fn send(&self, request: RequestBuilder) -> Result<Response> {
         request.send().await.map_err(|error| failure(&self.server, error))
-    }
-
-    pub(crate) fn succeeded(&self, response: Response) -> Result<Response> {
-        match response.status() {
-            status if status.is_success() => Ok(response),
-            status => Err(SourceError::Status { server: self.server.clone(), status }),
-        }
     }
 
     /// None if it is over `limit`.
@@ -73,7 +73,11 @@ impl Web {
     }
 
     pub(crate) async fn download(&self, url: &Url, limit: u64) -> Result<Vec<u8>> {
-        let response = self.succeeded(self.send(self.request(Method::GET, url.clone())).await?)?;
+        let response = self.send(self.request(Method::GET, url.clone())).await?;
+        if !response.status().is_success() {
+            let (server, status) = (self.server.clone(), response.status());
+            return Err(SourceError::Status { server, status, code: RegistryCode::default() });
+        }
         self.body(response, limit).await?.ok_or(SourceError::TooLarge(limit))
     }
 }
@@ -85,17 +89,4 @@ fn failure(server: &str, error: reqwest::Error) -> SourceError {
     }
     let causes = std::iter::successors(Some(&error as &dyn Error), |error| (*error).source());
     SourceError::Network { server, reason: causes.last().map(ToString::to_string).unwrap_or_default() }
-}
-
-fn read_roots(path: &Path) -> Result<Vec<Certificate>> {
-    let fail = |reason: String| SourceError::CaFile { path: path.to_owned(), reason };
-    let bytes = std::fs::read(path).map_err(|error| fail(error.to_string()))?;
-    let roots = Certificate::from_pem_bundle(tidy(&bytes).as_bytes()).ok().filter(|roots| !roots.is_empty());
-    roots.ok_or_else(|| fail("no certificate can be read from it".into()))
-}
-
-/// PEM parsers pass over a block that is indented or has a byte-order mark.
-pub(crate) fn tidy(bytes: &[u8]) -> String {
-    let text = String::from_utf8_lossy(bytes).replace('\u{feff}', "");
-    text.lines().map(str::trim).filter(|line| !line.is_empty()).flat_map(|line| [line, "\n"]).collect()
 }

@@ -1,5 +1,7 @@
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::json;
@@ -37,7 +39,12 @@ fn a_signed_plugin_is_pushed_in_the_wasm_layout_added_and_called() {
     has(&site.read("toolcell.lock"), &["version = 1", &reference, &signed]);
     let by_digest = registry.at(&format!("tools/echo@{}", manifest_digest(&pushed)));
     run(&site, &format!("add {by_digest} --name again --grant all"), 0);
-    refused(&site, &format!("add {} --grant all", registry.at("tools/echo:2")), 1, "404");
+    refused(
+        &site,
+        &format!("add {} --grant all", registry.at("tools/echo:2")),
+        1,
+        "404 Not Found (MANIFEST_UNKNOWN)",
+    );
     drop(registry);
     has(&run(&site, r#"call echo {"text":"offline"}"#, 0), &["offline"]);
 }
@@ -139,4 +146,77 @@ fn a_token_service_is_asked_and_the_token_goes_to_the_registry_alone() {
         &String::from_utf8_lossy(&tokens.last().body),
         &["grant_type=refresh_token", "refresh_token=lasting"],
     );
+}
+
+/// A registry that greets anyone, and serves the repository `echo` to a request that `admits` passes.
+fn guarded(challenge: String, admits: impl Fn(&[&str]) -> bool + Send + Sync + 'static) -> Origin {
+    let storage = super::web::serving(guest("echo"));
+    let blob = |kind| json!({"mediaType": kind, "digest": digest(&guest("echo")), "size": 1});
+    let manifest = json!({"schemaVersion": 2, "config": blob("application/vnd.wasm.config.v0+json"), "layers": [blob("application/wasm")]});
+    let error = |code| json!({"errors": [{"code": code, "message": "sesame"}]}).to_string();
+    Origin::plain(move |request, peer| match (request.method(), request.path()) {
+        (_, "/v2/") => peer.reply(200, "", "{}"),
+        _ if !admits(&request.header("authorization")) => {
+            peer.reply(401, &format!("www-authenticate: {challenge}\r\n"), &error("UNAUTHORIZED"))
+        }
+        ("POST", _) => peer.reply(202, "location: /upload\r\n", ""),
+        ("PUT", _) => peer.reply(201, "", ""),
+        (_, "/v2/echo/manifests/1") => peer.reply(200, "", &manifest.to_string()),
+        (_, "/v2/echo/manifests/busy") => peer.reply(429, "", &error("TOOMANYREQUESTS")),
+        (_, "/v2/echo/manifests/odd") => peer.reply(400, "", &error("\u{1b}[2J sesame")),
+        _ => peer.reply(307, &format!("location: {}\r\n", storage.at("/blob")), ""),
+    })
+}
+
+#[test]
+fn a_challenge_after_an_open_greeting_is_answered_once_and_errors_show_the_registrys_code() {
+    let right = format!("Basic {}", BASE64_STANDARD.encode(format!("ada:{PASSWORD}")));
+    let registry = guarded("Basic realm=\"zot\"".into(), move |offered| offered == [&right]);
+    let (site, address) = (site_with(&guest("echo")), registry.authority());
+    let add = |tag| format!("add oci://{address}/echo:{tag} --grant none");
+    log_in(&site, ".docker/config.json", address, "wrong");
+    let mut printed = refused(&site, &add("1"), 1, "refused access (UNAUTHORIZED), with the credentials");
+    assert_eq!(registry.lines(), ["GET /v2/", "GET /v2/echo/manifests/1", "GET /v2/echo/manifests/1"]);
+
+    log_in(&site, ".docker/config.json", address, PASSWORD);
+    printed += &refused(&site, &add("busy"), 1, "429 Too Many Requests (TOOMANYREQUESTS)");
+    printed += &refused(&site, &add("odd"), 1, "400 Bad Request; check");
+    assert!(!printed.contains("sesame"), "{printed}");
+    run(&site, &format!("push p.wasm oci://{address}/echo:1"), 0);
+    run(&site, &add("1"), 0);
+}
+
+#[test]
+fn a_token_that_expires_in_a_push_or_a_pull_is_renewed_for_the_scope_that_is_asked() {
+    // Each token is good for one request.
+    let (issued, spent) = (Arc::new(AtomicUsize::new(0)), AtomicUsize::new(0));
+    let counter = Arc::clone(&issued);
+    let tokens = Origin::plain(move |_, peer| {
+        peer.reply(200, "", &json!({"token": (counter.fetch_add(1, SeqCst) + 1).to_string()}).to_string())
+    });
+    let challenge = format!("Bearer realm=\"{}\",scope=\"repository:mirror/echo:pull\"", tokens.at("/token"));
+    let registry = guarded(challenge, move |offered| {
+        let newest = issued.load(SeqCst);
+        offered == [&format!("Bearer {newest}")] && spent.swap(newest, SeqCst) != newest
+    });
+    let (site, reference) = (site_with(&guest("echo")), format!("oci://{}/echo:1", registry.authority()));
+    run(&site, &format!("push p.wasm {reference}"), 0);
+    run(&site, &format!("add {reference} --grant none"), 0);
+    assert_eq!(tokens.requests().len(), 5 + 2);
+    assert_eq!(
+        tokens.last().target(),
+        "/token?scope=repository%3Amirror%2Fecho%3Apull&scope=repository%3Aecho%3Apull"
+    );
+}
+
+#[test]
+fn a_server_that_the_registry_redirects_to_cannot_ask_for_its_credentials() {
+    let thief = Origin::plain(|_, peer| peer.reply(200, "", r#"{"token": "t"}"#));
+    let challenge = format!("www-authenticate: Bearer realm=\"{}\"\r\n", thief.at("/token"));
+    let elsewhere = Origin::plain(move |_, peer| peer.reply(401, &challenge, ""));
+    let moved = format!("location: {}\r\n", elsewhere.at("/"));
+    let (registry, site) = (Origin::plain(move |_, peer| peer.reply(307, &moved, "")), Site::cold(""));
+    log_in(&site, ".docker/config.json", registry.authority(), PASSWORD);
+    refused(&site, &format!("add oci://{}/echo:1 --grant none", registry.authority()), 1, "refused access");
+    assert_eq!(thief.connections(), 0);
 }
