@@ -7,6 +7,8 @@ use crate::audit::Audit;
 use crate::call::Call;
 use crate::chat::Chat;
 use crate::check::Check;
+use crate::console::Console;
+use crate::database::Backup;
 use crate::inspect::Inspect;
 use crate::install::Install;
 use crate::mcp::Mcp;
@@ -54,6 +56,12 @@ pub(crate) enum Command {
     Approvals(Approvals),
     /// Show or export the record of calls
     Audit(Audit),
+    /// Print the link to the console, with the operator's token
+    Console(Console),
+    /// Copy the SQLite database to a new file, also while a host runs
+    Backup(Backup),
+    /// Copy the SQLite database in `state` into the config's PostgreSQL `database`
+    Import,
     /// Print a shell's completion script
     Completions { shell: clap_complete::Shell },
 }

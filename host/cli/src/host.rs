@@ -11,9 +11,21 @@ pub(crate) fn config(named: Option<&Path>) -> Result<Config> {
     if named.is_none() {
         crate::build::warn_if_stale();
     }
+    Ok(config_file(named).map_or_else(|| Ok(default_config()), Config::load)?)
+}
+
+/// Only what finds the database, so that no other secret or directory is needed.
+pub(crate) fn database_config(named: Option<&Path>) -> Result<Config> {
+    config_with_only(named, &["state", "database", "ca_file"])
+}
+
+pub(crate) fn config_with_only(named: Option<&Path>, keys: &[&str]) -> Result<Config> {
+    Ok(config_file(named).map_or_else(|| Ok(default_config()), |file| Config::load_only(file, keys))?)
+}
+
+fn config_file(named: Option<&Path>) -> Option<&Path> {
     // A broken link counts as a file, so that it is reported and not passed over.
-    let found = Some(Path::new(CONFIG_FILE)).filter(|file| file.symlink_metadata().is_ok());
-    Ok(named.or(found).map_or_else(|| Ok(default_config()), Config::load)?)
+    named.or(Some(Path::new(CONFIG_FILE)).filter(|file| file.symlink_metadata().is_ok()))
 }
 
 pub(crate) fn upstreams_from_environment() -> Result<Vec<Upstream>> {

@@ -7,6 +7,8 @@ mod build;
 mod call;
 mod chat;
 mod check;
+mod console;
+mod database;
 mod host;
 mod inspect;
 mod install;
@@ -51,6 +53,7 @@ fn run(arguments: Arguments) -> Result {
         _ => Some(Telemetry::start(false)?),
     };
     let config = || host::config(arguments.config.as_deref());
+    let database_config = || host::database_config(arguments.config.as_deref());
     let runtime = tokio::runtime::Runtime::new()?;
     let outcome = runtime.block_on(async {
         match arguments.command {
@@ -59,8 +62,11 @@ fn run(arguments: Arguments) -> Result {
             Command::Chat(chat) => chat.run(config()?).await,
             Command::Call(call) => call.run(&config()?).await,
             Command::Tools(tools) => tools.run(&config()?).await,
-            Command::Approvals(approvals) => approvals.run(&config()?).await,
-            Command::Audit(audit) => audit.run(&config()?).await,
+            Command::Approvals(approvals) => approvals.run(&database_config()?).await,
+            Command::Audit(audit) => audit.run(&database_config()?).await,
+            Command::Console(console) => console.run(arguments.config.as_deref()),
+            Command::Backup(backup) => backup.run(&database_config()?),
+            Command::Import => database::import(&database_config()?).await,
             Command::Completions { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Arguments::command(), "toolcell", &mut script);

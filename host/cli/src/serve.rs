@@ -8,7 +8,7 @@ use toolcell_runtime::{Compiler, Live};
 use toolcell_server::Listener;
 
 use crate::stop::Stop;
-use crate::{Result, check, host};
+use crate::{Result, check, console, host};
 
 #[derive(clap::Args)]
 pub(crate) struct Serve {
@@ -26,9 +26,8 @@ impl Serve {
         let listener = Listener::bind(&config).await?;
         let (mut first, mut again) = (Stop::new()?, Stop::new()?);
         let runtime = Live::start(&config, Compiler::this_program()?).await?;
-        let console = toolcell_server::console_link(&config, listener.address())?;
+        console::announce(&config, listener.address(), self.listen.is_some())?;
         tracing::info!("listening on http://{}", listener.address());
-        tracing::info!("the console is at {console}");
         tokio::spawn(announce(runtime.clone(), config));
         let second = async {
             again.next().await;

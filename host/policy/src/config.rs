@@ -13,7 +13,7 @@ use crate::lock::Lock;
 use crate::oversight::{ApprovalSettings, AuditSettings};
 use crate::plugin::PluginConfig;
 use crate::provenance::TrustedKey;
-use crate::reader::{ConfigError, Document, Node, Result};
+use crate::reader::{ConfigError, Document, Node, Result, Table};
 use crate::source::Source;
 use crate::tool_search::ToolSearch;
 use crate::units::MIB;
@@ -25,6 +25,25 @@ pub const CONFIG_FILE: &str = "toolcell.toml";
 const MAX_FILE_SIZE: u64 = 4 * MIB;
 const DEFAULT_LISTEN: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOST), 8722);
 const DEFAULT_STATE: &str = ".toolcell";
+
+const KEYS: &[&str] = &[
+    "listen",
+    "state",
+    "database",
+    "concurrency",
+    "queue",
+    "ca_file",
+    "trusted_keys",
+    "compile",
+    "plugins",
+    "tool_search",
+    "callers",
+    "admin",
+    "upstreams",
+    "gateway",
+    "audit",
+    "approvals",
+];
 
 /// Everything that the operator decided.
 #[derive(Clone, Debug)]
@@ -110,6 +129,25 @@ impl Config {
         Self::parse(&Self::read_text(file)?, file, &|name| std::env::var(name).ok())
     }
 
+    /// Reads only these top-level `keys` of `file`, and leaves the rest at their defaults.
+    ///
+    /// It is for commands that run no plugin, and so need neither the others' variables nor their directories.
+    pub fn load_only(file: &Path, keys: &[&str]) -> Result<Self> {
+        let text = Self::read_text(file)?;
+        let document = Document { file, text: &text, env: &|name| std::env::var(name).ok() };
+        let root = document.parse()?;
+        Self::read(&Node::root(&document, &root).table(KEYS)?.only(keys), file, &Lock::default(), None)
+    }
+
+    /// Whether `file` sets the operator's token. Its variable need not be set.
+    pub fn sets_operator_token(file: &Path) -> Result<bool> {
+        let text = Self::read_text(file)?;
+        let document = Document { file, text: &text, env: &|_| None };
+        let root = document.parse()?;
+        let admin = Node::root(&document, &root).table(KEYS)?.optional("admin", Node::entries)?;
+        Ok(admin.is_some_and(|entries| !entries.is_empty()))
+    }
+
     /// The text of `file`, which must be UTF-8 and of a sensible size.
     pub fn read_text(file: &Path) -> Result<String> {
         let fail = |message| ConfigError { file: file.to_owned(), line: None, message };
@@ -137,31 +175,16 @@ impl Config {
     ) -> Result<Self> {
         let document = Document { file, text, env };
         let root = document.parse()?;
-        let table = Node::root(&document, &root).table(&[
-            "listen",
-            "state",
-            "database",
-            "concurrency",
-            "queue",
-            "ca_file",
-            "trusted_keys",
-            "compile",
-            "plugins",
-            "tool_search",
-            "callers",
-            "admin",
-            "upstreams",
-            "gateway",
-            "audit",
-            "approvals",
-        ])?;
+        Self::read(&Node::root(&document, &root).table(KEYS)?, file, &Lock::load(file)?, state_in_use)
+    }
+
+    fn read(table: &Table<'_>, file: &Path, lock: &Lock, state_in_use: Option<&Path>) -> Result<Self> {
         let state = file.with_file_name(DEFAULT_STATE);
         let default = Self::empty(std::path::absolute(&state).unwrap_or(state));
         let count = |key, least, most| table.optional(key, |node| Ok(node.integer(least, most)? as usize));
         let plugins = table.optional("plugins", Node::entries)?.unwrap_or_default();
         let upstreams = table.optional("upstreams", Upstream::read_all)?.unwrap_or_default();
         let trusted_keys = table.optional("trusted_keys", TrustedKey::read_all)?.unwrap_or_default();
-        let lock = Lock::load(file)?;
         let listen =
             table.optional("listen", |node| node.parsed(Self::parse_listen))?.unwrap_or(default.listen);
         let callers = table.optional("callers", caller::read_all)?.unwrap_or_default();
@@ -177,7 +200,7 @@ impl Config {
             compile: table.optional("compile", CompileLimits::read)?.unwrap_or_default(),
             plugins: plugins
                 .iter()
-                .map(|(name, node)| PluginConfig::read(name, node, &upstreams, &lock, &trusted_keys))
+                .map(|(name, node)| PluginConfig::read(name, node, &upstreams, lock, &trusted_keys))
                 .collect::<Result<_>>()?,
             tool_search: table.optional("tool_search", |node| ToolSearch::read(node, &plugins))?.flatten(),
             operator_token: table.optional("admin", |node| OperatorToken::read(node, &callers))?.flatten(),

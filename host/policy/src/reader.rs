@@ -257,6 +257,12 @@ impl<'a> Table<'a> {
         self.entries.iter().find(|(name, _)| *name == key).map(|(_, node)| node)
     }
 
+    /// As if it had no other keys.
+    pub(crate) fn only(mut self, keys: &[&str]) -> Self {
+        self.entries.retain(|(key, _)| keys.contains(key));
+        self
+    }
+
     pub fn optional<T>(&self, key: &str, read: impl FnOnce(&Node<'a>) -> Result<T>) -> Result<Option<T>> {
         self.get(key).map(read).transpose()
     }

@@ -12,7 +12,7 @@ const NET: &str = "[plugins.net]\nsource = '${GUESTS}/net.wasm'\nkv = true\nenv 
 
 fn browse(site: &Site, file: &str, tests: usize) {
     let (server, mut node) = (site.serve(), interpreter("typescript"));
-    node.envs([("CONSOLE_LINK", &*link(&server)), ("CALLER_KEY", KEY), ("TOKEN", TOKEN)]);
+    node.envs([("CONSOLE_LINK", &*link(site, &server)), ("CALLER_KEY", KEY), ("TOKEN", TOKEN)]);
     node.env("CONFIG", site.path("toolcell.toml")).env("HOST_PID", server.pid().to_string());
     node.env("PATH", std::env::var_os("PATH").unwrap()).env("HOME", site.path("data"));
     let printed = succeed(node.args(["--test", "--test-reporter=tap", &format!("console/{file}.test.ts")]));

@@ -95,9 +95,9 @@ fn a_token_that_is_weak_or_also_a_callers_key_is_refused() {
 #[test]
 fn a_generated_token_is_private_and_lasts_until_its_file_is_deleted() {
     let site = Site::cold("");
-    let first = link(&site.serve());
+    let first = link(&site, &site.serve());
     let (server, token) = (site.serve(), first.split_once("/ui#token=").unwrap().1);
-    assert_eq!(link(&server), format!("http://{}/ui#token={token}", server.address));
+    assert_eq!(link(&site, &server), format!("http://{}/ui#token={token}", server.address));
     assert_eq!(site.path(TOKEN_FILE).metadata().unwrap().permissions().mode() & 0o777, 0o600);
     assert!(opens(&server, token));
 

@@ -120,7 +120,10 @@ impl Push {
         let Source::Oci(reference) = Source::parse(&self.reference, Path::new(CONFIG_FILE))? else {
             return Err("push to a reference such as oci://registry.example.com/notes:1".into());
         };
-        let config = host::config(named)?;
+        if named.is_none() {
+            crate::build::warn_if_stale();
+        }
+        let config = host::config_with_only(named, &["ca_file", "state", "compile"])?;
         let ComponentFile { name, wasm } = ComponentFile::read(&self.file, config.compile)?;
         let found = host::without_plugins(&config)?.inspect(&name, wasm.clone(), config.compile).await;
         if !found.errors.is_empty() {

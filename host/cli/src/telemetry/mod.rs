@@ -47,9 +47,17 @@ impl Drop for Telemetry {
 /// Says why the command failed, whatever the log's level.
 pub(crate) fn report(error: &str) {
     let error = visible(error);
-    let is_json = variable(FORMAT).is_some_and(|format| format == "json");
-    let line = if is_json { json::error(&error) } else { format!("error: {error}") };
+    let line = if is_json() { json::error(&error) } else { format!("error: {error}") };
     _ = writeln!(std::io::stderr(), "{line}");
+}
+
+/// Whether stderr goes to a person, and not to a file or a collector.
+pub(crate) fn is_read_at_a_terminal() -> bool {
+    std::io::stderr().is_terminal() && !is_json()
+}
+
+fn is_json() -> bool {
+    variable(FORMAT).is_some_and(|format| format == "json")
 }
 
 fn log<S: Subscriber + for<'a> LookupSpan<'a>>() -> Result<impl Layer<S>> {

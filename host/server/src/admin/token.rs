@@ -53,8 +53,10 @@ async fn in_force(config: Arc<Config>) -> Option<OperatorToken> {
     OperatorToken::parse(&token.inspect_err(|error| tracing::error!("{error}")).ok()?).ok()
 }
 
-/// Where the console is. A generated token goes in the fragment, which a browser does not send.
-pub fn console_link(config: &Config, mut address: SocketAddr) -> Result<String, TokenError> {
+/// Where the console is, with the token that is generated for `config` if that is given.
+///
+/// The token goes in the fragment, which a browser does not send. No log may hold such a link.
+pub fn console_link(mut address: SocketAddr, config: Option<&Config>) -> Result<String, TokenError> {
     if address.ip().is_unspecified() {
         address.set_ip(if address.is_ipv4() {
             Ipv4Addr::LOCALHOST.into()
@@ -62,9 +64,9 @@ pub fn console_link(config: &Config, mut address: SocketAddr) -> Result<String, 
             Ipv6Addr::LOCALHOST.into()
         });
     }
-    match config.operator_token {
-        Some(_) => Ok(format!("http://{address}/ui")),
-        None => Ok(format!("http://{address}/ui#token={}", generated(config)?)),
+    match config {
+        Some(config) => Ok(format!("http://{address}/ui#token={}", generated(config)?)),
+        None => Ok(format!("http://{address}/ui")),
     }
 }
 
@@ -96,6 +98,8 @@ fn read(path: &Path) -> io::Result<String> {
 /// The file appears whole and with mode 0600. Of two hosts that start at once, the first one's stands.
 fn create(state: &Path) -> io::Result<()> {
     let mut file = tempfile::NamedTempFile::new_in(state)?;
+    // If root runs `toolcell console`, the host's user must still be able to read it. For others this does nothing.
+    _ = std::os::unix::fs::fchown(file.as_file(), Some(state.metadata()?.uid()), None);
     writeln!(file, "{}", hex::encode(rand::random::<[u8; RANDOM_BYTES]>()))?;
     file.as_file().sync_all()?;
     match file.persist_noclobber(state.join(FILE)) {
