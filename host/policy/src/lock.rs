@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use sha2::{Digest as _, Sha256};
 
 use crate::config::Config;
 use crate::reader::{Document, Node, Result, check_name, quote_verbatim};
+use crate::source::Source;
 
 const VERSION: u64 = 1;
 
@@ -80,12 +81,22 @@ impl Lock {
         })
     }
 
-    /// A warning for each pin that none of `tables` has, since a file whose table is renamed loads unpinned.
+    /// The pin of table `name`. A file with none takes another's for the same path, or renaming its table would unpin it.
+    pub(crate) fn pin_for(&self, name: &str, source: &Source, written: &str) -> Option<&Pin> {
+        let path = |text: &str| -> PathBuf {
+            Path::new(text).components().filter(|part| *part != Component::CurDir).collect()
+        };
+        let is_same_file =
+            |pin: &&Pin| matches!(source, Source::File(_)) && path(&pin.source) == path(written);
+        self.pins.get(name).or_else(|| self.pins.values().find(is_same_file))
+    }
+
+    /// A warning for each pin that none of `tables` has.
     pub(crate) fn strays(&self, config_file: &Path, tables: &[(&str, Node<'_>)]) -> Vec<String> {
         let strays = self.pins.keys().filter(|name| !tables.iter().any(|(table, _)| *table == name.as_str()));
         let warning = |name: &String| {
             format!(
-                "{} pins `{name}`, which has no table. If it was renamed, the pin no longer holds: pin it with \
+                "{} pins `{name}`, which has no table. If it was renamed, pin it under the new name with \
                  `toolcell update NEW_NAME`. `toolcell remove {name}` drops the old pin",
                 Self::beside(config_file).display()
             )

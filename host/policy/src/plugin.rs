@@ -156,9 +156,12 @@ impl PluginConfig {
         if !grants.models.is_empty() {
             limits.timeout = DEFAULT_TIMEOUT_WITH_MODELS;
         }
+        let source = Source::read(table.required("source", "\"tool.wasm\" or \"builtin:files\"")?)?;
+        // As without a config. So `apply_patch` needs no `approval = []`, which would outlast a later grant.
+        let is_harmless = matches!(source, Source::Builtin(_)) && !grants.allow_changes();
         Ok(Self {
             name: name.to_owned(),
-            source: Source::read(table.required("source", "\"tool.wasm\" or \"builtin:files\"")?)?,
+            source,
             provenance: Provenance::read(name, &table, lock, host_keys)?,
             limits: table.optional("limits", |node| Limits::read(node, &limits))?.unwrap_or(limits),
             grants,
@@ -168,7 +171,9 @@ impl PluginConfig {
             descriptions: table.optional("descriptions", read_descriptions)?.unwrap_or_default(),
             source_place: table.get("source").map(Node::place),
             tools_place: table.get("tools").map(Node::place),
-            approval: table.optional("approval", |node| node.list(Node::string))?,
+            approval: table
+                .optional("approval", |node| node.list(Node::string))?
+                .or(is_harmless.then(Vec::new)),
             approval_place: table.get("approval").map(Node::place),
             fingerprint: node.fingerprint(),
         })
@@ -194,8 +199,16 @@ impl PluginConfig {
 }
 
 impl Grants {
-    pub(crate) fn has_storage(&self) -> bool {
+    /// Whether `kv` is granted.
+    pub fn has_storage(&self) -> bool {
         self.kv_quota.is_some()
+    }
+
+    fn allow_changes(&self) -> bool {
+        self.dirs.iter().any(|dir| dir.write)
+            || self.has_storage()
+            || self.has_models()
+            || !self.http.is_empty()
     }
 
     /// Whether any model is granted.

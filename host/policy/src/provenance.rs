@@ -64,9 +64,9 @@ impl Provenance {
         match (Source::read(source)?, table.get("trusted_keys")) {
             (Source::Builtin(_), Some(keys)) => Err(keys.error("a built-in is not signed; remove this key")),
             (Source::Builtin(_), None) => Ok(Self::default()),
-            (_, keys) => Ok(Self {
+            (kind, keys) => Ok(Self {
                 written_source: source.written()?.to_owned(),
-                pin: lock.pins.get(name).cloned(),
+                pin: lock.pin_for(name, &kind, source.written()?).cloned(),
                 trusted_keys: keys.map_or_else(|| Ok(host_keys.to_vec()), TrustedKey::read_all)?,
             }),
         }

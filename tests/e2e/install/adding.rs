@@ -107,3 +107,35 @@ fn a_new_file_keeps_the_tools_that_were_served_without_one() {
     has(&run(&site, "add p.wasm --grant none", 0), &["apply_patch, datetime", "upstreams no longer come"]);
     has(&run(&site, "check", 0), &["[plugins.apply_patch]", "[plugins.datetime]", "[plugins.echo]"]);
 }
+
+#[test]
+fn the_apply_patch_of_a_new_file_waits_for_a_person_once_it_has_a_directory() {
+    let site = Site::new("");
+    std::fs::remove_file(site.path("toolcell.toml")).unwrap();
+    run(&site, "add builtin:datetime --grant none", 0);
+    let delete = r#"call apply_patch {"operations":[{"type":"delete_file","path":"/data/a"}]}"#;
+    let config = format!("approvals.timeout = '1ms'\n{}", site.read("toolcell.toml"));
+    site.write("toolcell.toml", &config);
+    run(&site, &delete.replace("/data/", ""), 0);
+
+    site.write("data/a", "kept");
+    let granted = "builtin:apply_patch\"\ndirs = [{ host = 'data', guest = '/data', access = 'write' }]";
+    site.write("toolcell.toml", config.replace("builtin:apply_patch\"", granted));
+    has(&run(&site, delete, 1), &["approval_required"]);
+    assert_eq!(site.read("data/a"), "kept");
+}
+
+#[test]
+fn a_new_plugin_does_not_get_a_removed_ones_storage_unasked() {
+    let site = site_with(&guest("net"));
+    run(&site, "add p.wasm --grant all", 0);
+    run(&site, r#"call net_set {"key":"private","value":"v"}"#, 0);
+    run(&site, "remove net", 0);
+    for grant in ["all", "none"] {
+        refused(&site, &format!("add p.wasm --grant {grant}"), 2, "an earlier plugin `net` left storage");
+    }
+    run(&site, "add p.wasm --name other --grant all", 0);
+    assert!(!run(&site, "call other_keys", 0).contains("private"));
+    run(&site, "add p.wasm --grant all --keep-storage", 0);
+    has(&run(&site, "call net_keys", 0), &["private"]);
+}

@@ -61,6 +61,19 @@ fn no_grant_can_write_the_lock_file() {
 }
 
 #[test]
+fn renaming_a_table_does_not_shed_its_pin() {
+    for (source, then) in [("p.wasm", "check"), ("./p.wasm", "tools"), ("p.wasm", "remove p")] {
+        let site = installed(&guest("echo"));
+        site.write("toolcell.toml", format!("[plugins.q]\nsource = '{source}'\n"));
+        site.run(&then.split(' ').collect::<Vec<_>>());
+        site.write("p.wasm", rebuilt_echo());
+        refused(&site, "check", 1, "that the lock file pins; review and pin it with `toolcell update q`");
+        run(&site, "update q --yes", 0);
+        run(&site, "check", 0);
+    }
+}
+
+#[test]
 fn a_pin_whose_table_was_renamed_is_warned_of() {
     const WARNING: &str = "pins `p`, which has no table";
     let site = installed(&guest("echo"));

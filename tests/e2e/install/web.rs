@@ -1,4 +1,8 @@
 use std::io;
+use std::sync::Arc;
+
+use rcgen::{BasicConstraints, CertificateParams, IsCa, KeyPair};
+use rustls::pki_types::PrivateKeyDer;
 
 use super::support::*;
 use crate::harness::{Site, guest};
@@ -73,12 +77,40 @@ fn an_endless_download_stops_at_the_size_limit() {
 }
 
 #[test]
-fn a_query_that_would_be_written_as_it_is_is_warned_of_before_consent() {
-    const WARNING: &str = "goes into the config and the lock file as it is";
+fn a_query_that_may_hold_a_token_is_written_only_if_it_is_declared_public() {
+    const WHY: &str = "would go into the config and the lock file as it is";
     let (origin, site) = (serving(guest("echo")), Site::new("").env("TOKEN", "sesame"));
-    let (literal, variable) = (origin.at("/e.wasm?token=sesame"), origin.at("/e.wasm?token=${TOKEN}"));
-    let mut printed = refused(&site, &format!("add {literal}"), 2, WARNING);
-    assert!(!run(&site, &format!("add {variable} --grant none"), 0).contains(WARNING));
-    printed += &refused(&site, &format!("update echo --source {literal}"), 1, WARNING);
+    let at = |query| origin.at(&format!("/e.wasm?{query}"));
+    let mut printed = String::new();
+    for query in ["token=sesame", "a=${TOKEN}&token=sesame", "sesame"] {
+        printed += &refused(&site, &format!("add {} --grant none", at(query)), 2, WHY);
+    }
+    run(&site, &format!("add {} --grant none", at("token=${TOKEN}&raw=true")), 0);
+    printed += &refused(&site, &format!("update echo --yes --source {}", at("token=sesame")), 2, WHY);
     assert!(!printed.contains("sesame"), "{printed}");
+    run(&site, &format!("update echo --yes --public-query --source {}", at("ref=release")), 0);
+    has(&site.read("toolcell.lock"), &["?ref=release"]);
+    run(&site, "update --yes", 0);
+}
+
+#[test]
+fn a_self_signed_certificate_serves_as_the_ca_file_of_the_host_that_it_names() {
+    let (mut params, key) =
+        (CertificateParams::new(["127.0.0.1".to_owned()]).unwrap(), KeyPair::generate().unwrap());
+    params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+    let certificate = params.self_signed(&key).unwrap();
+    let tls =
+        rustls::ServerConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into());
+    let tls = tls.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
+    let tls = tls
+        .with_single_cert(vec![certificate.der().clone()], PrivateKeyDer::Pkcs8(key.serialize_der().into()));
+    let tls = Arc::new(tls.unwrap());
+    let [named, other] = ["127.0.0.1", "localhost"]
+        .map(|host| Origin::tls(host, Arc::clone(&tls), |_, peer| send(peer, &guest("echo"))));
+    let add = |origin: &Origin| format!("add {} --grant none", origin.at("/e.wasm"));
+    let site = trusting(&Authority::new("other"));
+    refused(&site, &add(&named), 1, "certificate");
+    site.write("ca.pem", certificate.pem());
+    refused(&site, &add(&other), 1, "not valid for name");
+    run(&site, &add(&named), 0);
 }

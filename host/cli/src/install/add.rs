@@ -3,8 +3,10 @@
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use toolcell_policy::{Access, Capability, Config, Digest, Grants, Pin, Source, Standing, TrustedKey};
-use toolcell_runtime::{Inspection, default_config, visible_line};
+use toolcell_policy::{
+    Access, Capability, Config, Digest, Grants, Pin, PluginConfig, Source, Standing, TrustedKey,
+};
+use toolcell_runtime::{Inspection, default_config, store_location, visible_line};
 use toolcell_sources::{Cache, read_public_key};
 
 use super::candidate::{Candidate, Wanted, asks, review};
@@ -12,7 +14,7 @@ use super::edit::{self, quoted};
 use super::files::Files;
 use super::grants::{GrantFlags, flag_for, interview};
 use super::publish::read_key_file;
-use super::{clashes, say, shown, terminal, warn_of_a_literal_query};
+use super::{check_query, clashes, say, shown, terminal};
 use crate::{Result, host};
 
 const MAX_NAME: usize = 64;
@@ -30,6 +32,12 @@ pub(crate) struct Add {
     /// Refuse any bytes but these
     #[arg(long, value_name = "sha256:…")]
     digest: Option<Digest>,
+    /// Write the source's query to the config and the lock file, since it holds no secret
+    #[arg(long)]
+    public_query: bool,
+    /// Let it have the storage that an earlier plugin of this name left
+    #[arg(long)]
+    keep_storage: bool,
     #[command(flatten)]
     grants: GrantFlags,
 }
@@ -54,7 +62,7 @@ impl Add {
         let tools: Vec<_> = found.tools.iter().map(|tool| tool.exposed_name(&name)).collect();
         clashes::check(&runtime, &config.plugins, &name, &tools, "give another --name").await?;
         say(candidate.describe(&wanted))?;
-        warn_of_a_literal_query(&written)?;
+        check_query(&written, self.public_query)?;
 
         let accepted = match self.grants.grant {
             Some(extent) => needs.iter().filter(|need| extent.includes(need)).collect(),
@@ -76,6 +84,9 @@ impl Add {
         let table =
             draft.plugins.iter().find(|plugin| plugin.name == name).ok_or("the table was not added")?;
         let lacks = self.lacks(found, &table.grants)?;
+        if !self.keep_storage {
+            check_storage_is_new(&draft, table).await?;
+        }
 
         lines[0] = format!("source = {}", quoted(&shown(&written)));
         say(format!("[plugins.{name}]\n{}\n", lines.join("\n")))?;
@@ -136,16 +147,24 @@ impl Add {
 /// A file serves only what it lists, so a new one starts with what was served until now.
 fn served_without_a_file(config: &Config, name: &str, source: &Source) -> String {
     let others = config.plugins.iter().filter(|plugin| plugin.name != name || plugin.source != *source);
-    let table = |plugin: &toolcell_policy::PluginConfig| {
-        // It has no grant, so it only checks patches, and did not wait for a person before.
-        let approval = if plugin.name == "apply_patch" {
-            "approval = []    # remove this if you grant it a directory, so that patches wait for a person\n"
-        } else {
-            ""
-        };
-        format!("[plugins.{0}]\nsource = \"builtin:{0}\"\n{approval}\n", plugin.name)
+    others.map(|plugin| format!("[plugins.{0}]\nsource = \"builtin:{0}\"\n\n", plugin.name)).collect()
+}
+
+/// Storage goes by name, and a plugin chooses its own. So a stranger's could ask for a removed one's notes.
+async fn check_storage_is_new(config: &Config, plugin: &PluginConfig) -> Result<()> {
+    let name = &plugin.name;
+    let problem = match store_location(config).holds_storage_of(name).await {
+        Ok(true) => format!(
+            "an earlier plugin `{name}` left storage, which `kv` would open to this one; give another --name"
+        ),
+        Err(error) if plugin.grants.has_storage() => {
+            format!(
+                "an earlier plugin `{name}` may have left storage, and {error}; try again once it answers"
+            )
+        }
+        Ok(false) | Err(_) => return Ok(()),
     };
-    others.map(table).collect()
+    Err(format!("nothing was changed: {problem}, or give --keep-storage to let it have that data").into())
 }
 
 fn note_on_a_new_file(draft: &Config, before: &Config, name: &str) -> String {

@@ -66,8 +66,13 @@ impl Files {
         format!("{} has no plugin `{name}`; {hint}", self.path.display())
     }
 
-    pub(super) fn commit(&mut self, text: String, lock: Lock) -> Result<()> {
-        self.parse_draft(&text)?;
+    pub(super) fn commit(&mut self, text: String, mut lock: Lock) -> Result<()> {
+        // A table that was renamed relies on its old name's pin, which this change may drop or move.
+        for plugin in self.parse_draft(&text)?.plugins {
+            if let Some(pin) = plugin.provenance.pin {
+                lock.pins.entry(plugin.name).or_insert(pin);
+            }
+        }
         // The directory, because each file is replaced. Where locks are not supported, the comparison still holds.
         let turn = File::open(directory_of(&self.path))?;
         _ = turn.lock();

@@ -78,12 +78,19 @@ fn shown(source: &str) -> String {
     }
 }
 
-/// [`shown`] hides a query, which could be taken to mean that it is kept secret.
-fn warn_of_a_literal_query(source: &str) -> Result<()> {
+/// Refuses a query that may hold a token, since the config and the lock file are kept in version control.
+fn check_query(source: &str, is_public: bool) -> Result<()> {
+    /// As in `raw=true` or `ref=main`.
+    const LONGEST_PLAIN_VALUE: usize = 5;
     let query = source.split_once('?').filter(|_| source.contains("://")).map_or("", |(_, query)| query);
-    if query.is_empty() || query.replace("$${", "").contains("${") {
+    let may_be_a_token = |pair: &str| {
+        let value = pair.split_once('=').map_or(pair, |(_, value)| value);
+        value.len() > LONGEST_PLAIN_VALUE && !value.replace("$${", "").contains("${")
+    };
+    if is_public || !query.split('&').any(may_be_a_token) {
         return Ok(());
     }
-    say("Warning: the source's query is hidden here, but goes into the config and the lock file as it is.\n\
-         If it holds a token, write that as ${NAME}, in single quotes.")
+    Err("nothing was changed, since the source's query would go into the config and the lock file as it is; \
+         write a token as ${NAME}, in single quotes, or give --public-query if it holds no secret"
+        .into())
 }

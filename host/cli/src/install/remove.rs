@@ -28,7 +28,7 @@ impl Remove {
         files.commit(text, lock)?;
         say(format!(
             "Removed `{name}` from {}.\nIts key-value storage and audit records stay in the database, its cached \
-             code in {}, and its files where they are.\nA plugin that is later named `{name}` and granted `kv` will see that storage.",
+             code in {}, and its files where they are.\n`toolcell add` hands that storage to a later `{name}` only with --keep-storage.",
             files.path.display(),
             state.display()
         ))?;

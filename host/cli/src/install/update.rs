@@ -11,7 +11,7 @@ use toolcell_sources::{Cache, fetch_pinned};
 use super::candidate::{Candidate, Wanted};
 use super::changes::Changes;
 use super::files::Files;
-use super::{Failed, clashes, edit, report_failure, say, terminal, warn_of_a_literal_query};
+use super::{Failed, check_query, clashes, edit, report_failure, say, terminal};
 use crate::inspect::field;
 use crate::{Result, host};
 
@@ -31,6 +31,9 @@ pub(crate) struct Update {
     /// Refuse any bytes but these, such as those that an earlier run showed
     #[arg(long, requires = "name", value_name = "sha256:…")]
     digest: Option<Digest>,
+    /// Write the source's query to the config and the lock file, since it holds no secret
+    #[arg(long, requires = "name")]
+    public_query: bool,
 }
 
 impl Update {
@@ -84,6 +87,9 @@ impl Update {
         let is_moved = written != provenance.written_source;
         if provenance.pin.as_ref() == Some(&pin) && !is_moved {
             cache.put(&new.wasm)?;
+            if !files.lock.pins.contains_key(name) {
+                files.commit(files.existing_text()?.to_owned(), files.lock.clone())?;
+            }
             return say(format!("`{name}` is up to date.")).map(|()| ExitCode::SUCCESS);
         }
         let is_same_code = provenance.pin.as_ref().is_some_and(|old| old.digest == new.digest);
@@ -110,7 +116,7 @@ impl Update {
         let draft = files.parse_draft(&text)?;
         check_it_would_be_served(runtime, &draft.plugins, plugin, &new).await?;
         if is_moved || provenance.pinned_digest().is_none() {
-            warn_of_a_literal_query(&written)?;
+            check_query(&written, self.public_query)?;
         }
         if !self.consents(name, changes.asks_for_more, new.digest)? {
             return Ok(ExitCode::FAILURE);
