@@ -45,9 +45,13 @@ fn image_generation(
     context: &Context<Parameters>,
 ) -> Result<Output> {
     let (parameters, is_given) = (context.parameters(), |text: &String| !text.trim().is_empty());
-    let prompt = prompt.into_iter().chain(description).find(is_given);
-    let mut request =
-        ImageRequest::new(prompt.ok_or_else(|| Error::invalid_input("Say what to draw, in `prompt`."))?);
+    let mut request = ImageRequest::new(match (prompt.filter(is_given), description.filter(is_given)) {
+        (Some(prompt), Some(description)) if prompt != description => {
+            return Err(Error::invalid_input("Give only `prompt`: `description` is another name for it."));
+        }
+        (Some(prompt), _) | (None, Some(prompt)) => prompt,
+        (None, None) => return Err(Error::invalid_input("Say what to draw, in `prompt`.")),
+    });
     request.model = parameters.model.clone().or(model.filter(is_given));
     request.size = parameters.aspect_ratio.as_deref().and_then(nearest_size).map(str::to_owned);
     request.quality.clone_from(&parameters.quality);
@@ -96,12 +100,9 @@ fn present(reply: ImageReply, call_id: &str) -> Result<Output> {
     let note = match fs::granted_dirs().into_iter().find(|dir| dir.writable) {
         Some(dir) => {
             let path = dir.path.join(call_id.replace("call_", "image_")).with_extension(kind.extension());
-            match std::fs::write(&path, &data) {
+            match fs::write(&path, data.as_slice()) {
                 Ok(()) => format!("The image is saved as {}.", path.display()),
-                Err(error) => {
-                    _ = std::fs::remove_file(&path);
-                    format!("The image could not be saved: {error}. Tell the user.")
-                }
+                Err(error) => format!("The image could not be saved: {error}. Tell the user."),
             }
         }
         None => "The image was made. It is not saved, since the tool has no directory.".to_owned(),

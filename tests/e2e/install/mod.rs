@@ -4,6 +4,7 @@ mod adding;
 mod approval;
 mod clashes;
 mod editing;
+mod examples;
 mod pins;
 mod registries;
 mod registry;
