@@ -11,25 +11,28 @@ use crate::units::{self, GIB, MIB};
 pub struct AuditSettings {
     /// Older records are removed.
     pub keep: Duration,
-    /// Past this many bytes, the oldest are removed.
+    /// Past this many bytes, the oldest of the callers that hold the most are removed.
     pub size: u64,
     /// Whether a record holds the call's input, beside its digest.
     pub input: bool,
+    /// Whether a failed call's record holds the start of its error's message.
+    pub errors: bool,
 }
 
 impl Default for AuditSettings {
     fn default() -> Self {
-        Self { keep: Duration::from_hours(30 * 24), size: GIB, input: false }
+        Self { keep: Duration::from_hours(30 * 24), size: GIB, input: false, errors: true }
     }
 }
 
 impl AuditSettings {
     pub(crate) fn read(node: &Node<'_>) -> Result<Self> {
-        let (table, default) = (node.table(&["keep", "size", "input"])?, Self::default());
+        let (table, default) = (node.table(&["keep", "size", "input", "errors"])?, Self::default());
         Ok(Self {
             keep: table.optional("keep", units::period)?.unwrap_or(default.keep),
             size: table.optional("size", |node| units::size(node, MIB, 1024 * GIB))?.unwrap_or(default.size),
             input: table.optional("input", Node::bool)?.unwrap_or(default.input),
+            errors: table.optional("errors", Node::bool)?.unwrap_or(default.errors),
         })
     }
 }

@@ -30,11 +30,11 @@ pub struct Approval {
 pub enum Decision {
     /// Nobody has decided.
     Pending,
-    /// The call may run.
+    /// The call may run, once it has [removed](Approvals::remove_approved) the approval.
     Approved,
     /// With the person's words to the model, which may be empty.
     Refused(String),
-    /// It has expired, or another call has taken the decision.
+    /// It has expired or been withdrawn, or another call has taken the decision.
     Gone,
 }
 
@@ -51,14 +51,20 @@ pub trait Approvals: Send + Sync {
         max_pending: usize,
     ) -> Result<Option<String>, StoreError>;
 
-    /// Gives a decision to the first who asks for it, and to nobody after.
-    async fn take(&self, id: &str) -> Result<Decision, StoreError>;
+    /// A refusal goes to the first who asks, and to nobody after. An approval stays.
+    async fn decision(&self, id: &str) -> Result<Decision, StoreError>;
+
+    /// Spends an approval, or withdraws it. Gives true to the first who tries, and to nobody after.
+    async fn remove_approved(&self, id: &str) -> Result<bool, StoreError>;
 
     /// The ids of those that nobody has decided, oldest first.
     async fn pending(&self) -> Result<Vec<String>, StoreError>;
 
-    /// The pending approval with this id.
-    async fn approval(&self, id: &str) -> Result<Option<Approval>, StoreError>;
+    /// The ids of those that are approved and not yet spent, oldest first.
+    async fn approved(&self) -> Result<Vec<String>, StoreError>;
+
+    /// The pending or approved request with this id, and whether it is approved.
+    async fn approval(&self, id: &str) -> Result<Option<(Approval, bool)>, StoreError>;
 
     /// Gives false, and changes nothing, unless it is pending.
     async fn decide(&self, id: &str, is_approved: bool, note: &str) -> Result<bool, StoreError>;

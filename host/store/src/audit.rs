@@ -20,15 +20,15 @@ pub struct Record {
     pub call_id: String,
     /// Empty for the local caller.
     pub caller: String,
-    /// The plugin's key in the config.
+    /// The plugin's key in the config. Empty if there was no such tool.
     pub plugin: String,
     /// Of the plugin's component.
     pub digest: String,
-    /// As exposed.
+    /// As exposed, or as the client named it if there was no such tool.
     pub tool: String,
     /// `ok`, an error code, `cancelled`, or `started` if its end is not known.
     pub outcome: String,
-    /// `sha256:` and the hash of the input.
+    /// `sha256:` and the hash of the input. Empty if that could not be read.
     pub input_digest: String,
     /// The id of the approval that it asked for.
     pub approval: Option<String>,
@@ -36,6 +36,8 @@ pub struct Record {
     pub receipt: Option<String>,
     /// As JSON, if the operator keeps inputs.
     pub input: Option<String>,
+    /// Why it failed, if the operator keeps that.
+    pub error: Option<String>,
 }
 
 /// Which records to find. A field that is None matches all.
@@ -62,10 +64,28 @@ pub enum Cursor {
     Before(i64),
 }
 
+impl Cursor {
+    /// The first and last id that it leads to.
+    pub(crate) fn range(self) -> [i64; 2] {
+        match self {
+            Self::After(id) => [id.saturating_add(1), i64::MAX],
+            Self::Before(id) => [0, id.saturating_sub(1)],
+        }
+    }
+
+    /// Its order in SQL, the next `step` ids of a range, and the rest of that range.
+    pub(crate) fn split(self, [first, last]: [i64; 2], step: i64) -> (&'static str, [i64; 2], [i64; 2]) {
+        match self {
+            Self::After(_) => ("ASC", [first, last.min(first + step - 1)], [first + step, last]),
+            Self::Before(_) => ("DESC", [first.max(last - step + 1), last], [first, last - step]),
+        }
+    }
+}
+
 /// A database's audit.
 #[async_trait]
 pub trait Audit: Send + Sync {
-    /// Adds the records, all or none, and gives their ids. One that has an id sets the outcome and receipt of that one.
+    /// Adds the records, all or none, and gives their ids. One that has an id sets how that one ended.
     ///
     /// They survive a killed process, and with `is_durable` a power cut too.
     async fn append(
@@ -77,7 +97,10 @@ pub trait Audit: Send + Sync {
     /// The next `limit` records that match. Fewer means that there are no more.
     async fn records(&self, filter: &Filter, from: Cursor, limit: usize) -> Result<Vec<Record>, StoreError>;
 
-    /// Removes the oldest records until none is older than `keep`, and they take at most `size` bytes.
+    /// Removes records until none is older than `keep`, and they take at most `size` bytes.
+    ///
+    /// Room is made from the oldest records of the callers that hold the most. So a caller within an equal share of
+    /// `size` loses none, whatever the others write.
     async fn prune(&self, keep: Duration, size: u64) -> Result<(), StoreError>;
 }
 
@@ -85,7 +108,7 @@ impl Record {
     /// What it counts for against the limit on the audit's size.
     pub fn size(&self) -> usize {
         let texts = [&self.call_id, &self.caller, &self.plugin, &self.digest, &self.tool, &self.input_digest];
-        let others = [&self.approval, &self.receipt, &self.input].into_iter().flatten();
+        let others = [&self.approval, &self.receipt, &self.input, &self.error].into_iter().flatten();
         RECORD_OVERHEAD + texts.into_iter().chain(others).map(String::len).sum::<usize>()
     }
 }

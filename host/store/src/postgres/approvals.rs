@@ -41,13 +41,14 @@ impl Approvals for Postgres {
         Ok(optional_text(&row, "id"))
     }
 
-    async fn take(&self, id: &str) -> Result<Decision, StoreError> {
+    async fn decision(&self, id: &str) -> Result<Decision, StoreError> {
         let take = "WITH taken AS (
-                        DELETE FROM approvals WHERE id = $1 AND expires_at > $2 AND is_approved IS NOT NULL
+                        DELETE FROM approvals WHERE id = $1 AND expires_at > $2 AND is_approved IS FALSE
                         RETURNING is_approved, note
                     )
                     SELECT * FROM taken UNION ALL
-                    SELECT is_approved, note FROM approvals WHERE id = $1 AND expires_at > $2 AND is_approved IS NULL";
+                    SELECT is_approved, note FROM approvals
+                    WHERE id = $1 AND expires_at > $2 AND is_approved IS NOT FALSE";
         let found = self.query(take, &[&escape(id), &now()]).await?.pop();
         Ok(found.map_or(Decision::Gone, |row| match row.get("is_approved") {
             None => Decision::Pending,
@@ -56,15 +57,23 @@ impl Approvals for Postgres {
         }))
     }
 
-    async fn pending(&self) -> Result<Vec<String>, StoreError> {
-        let pending =
-            "SELECT id FROM approvals WHERE is_approved IS NULL AND expires_at > $1 ORDER BY asked_at, id";
-        Ok(self.query(pending, &[&now()]).await?.iter().map(|row| text(row, "id")).collect())
+    async fn remove_approved(&self, id: &str) -> Result<bool, StoreError> {
+        let remove = "DELETE FROM approvals WHERE id = $1 AND is_approved AND expires_at > $2 RETURNING id";
+        Ok(!self.query(remove, &[&escape(id), &now()]).await?.is_empty())
     }
 
-    async fn approval(&self, id: &str) -> Result<Option<Approval>, StoreError> {
-        let find = "SELECT * FROM approvals WHERE id = $1 AND is_approved IS NULL AND expires_at > $2";
-        Ok(self.query(find, &[&escape(id), &now()]).await?.pop().map(|row| Approval {
+    async fn pending(&self) -> Result<Vec<String>, StoreError> {
+        self.approval_ids(None).await
+    }
+
+    async fn approved(&self) -> Result<Vec<String>, StoreError> {
+        self.approval_ids(Some(true)).await
+    }
+
+    async fn approval(&self, id: &str) -> Result<Option<(Approval, bool)>, StoreError> {
+        let find = "SELECT * FROM approvals WHERE id = $1 AND is_approved IS NOT FALSE AND expires_at > $2";
+        let Some(row) = self.query(find, &[&escape(id), &now()]).await?.pop() else { return Ok(None) };
+        let approval = Approval {
             id: text(&row, "id"),
             caller: text(&row, "caller"),
             tool: text(&row, "tool"),
@@ -73,12 +82,21 @@ impl Approvals for Postgres {
             expires_at: row.get("expires_at"),
             parameters: optional_text(&row, "parameters"),
             input: text(&row, "input"),
-        }))
+        };
+        Ok(Some((approval, row.get::<_, Option<bool>>("is_approved").is_some())))
     }
 
     async fn decide(&self, id: &str, is_approved: bool, note: &str) -> Result<bool, StoreError> {
         let decide = "UPDATE approvals SET is_approved = $1, note = $2
                       WHERE id = $3 AND is_approved IS NULL AND expires_at > $4 RETURNING id";
         Ok(!self.query(decide, &[&is_approved, &escape(note), &escape(id), &now()]).await?.is_empty())
+    }
+}
+
+impl Postgres {
+    async fn approval_ids(&self, is_approved: Option<bool>) -> Result<Vec<String>, StoreError> {
+        let ids = "SELECT id FROM approvals WHERE is_approved IS NOT DISTINCT FROM $1 AND expires_at > $2
+                   ORDER BY asked_at, id";
+        Ok(self.query(ids, &[&is_approved, &now()]).await?.iter().map(|row| text(row, "id")).collect())
     }
 }

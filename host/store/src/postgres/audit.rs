@@ -22,7 +22,7 @@ impl Audit for Postgres {
         }
         let rows = self
             .query(
-                "SELECT * FROM audit_append($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)",
+                "SELECT * FROM audit_append($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)",
                 &[
                     &column(&records, |record| record.id),
                     &column(&records, |record| record.time),
@@ -37,6 +37,7 @@ impl Audit for Postgres {
                     &column(&records, |record| escape_optional(&record.approval)),
                     &column(&records, |record| escape_optional(&record.receipt)),
                     &column(&records, |record| escape_optional(&record.input)),
+                    &column(&records, |record| escape_optional(&record.error)),
                 ],
             )
             .await?;
@@ -44,23 +45,15 @@ impl Audit for Postgres {
     }
 
     async fn records(&self, filter: &Filter, from: Cursor, limit: usize) -> Result<Vec<Record>, StoreError> {
-        let bounds =
-            self.query_one("SELECT coalesce(min(id), 1), coalesce(max(id), 0) FROM audit", &[]).await?;
-        let (mut first, mut last): (i64, i64) = (bounds.get(0), bounds.get(1));
-        match from {
-            Cursor::After(id) => first = first.max(id.saturating_add(1)),
-            Cursor::Before(id) => last = last.min(id.saturating_sub(1)),
-        }
-        let mut found = Vec::new();
+        let ([mut first, mut last], mut found) = (from.range(), Vec::new());
         while first <= last && found.len() < limit {
-            let wanted = limit - found.len();
-            if let Cursor::After(_) = from {
-                found.extend(self.find(filter, "ASC", [first, last.min(first + STEP - 1)], wanted).await?);
-                first += STEP;
-            } else {
-                found.extend(self.find(filter, "DESC", [first.max(last - STEP + 1), last], wanted).await?);
-                last -= STEP;
-            }
+            // Each time, since pruning leaves gaps of any length.
+            let ends = "SELECT min(id), max(id) FROM audit WHERE id BETWEEN $1 AND $2";
+            let ends = self.query_one(ends, &[&first, &last]).await?;
+            let (Some(lowest), Some(highest)) = (ends.get(0), ends.get(1)) else { break };
+            let (order, ids, rest) = from.split([lowest, highest], STEP);
+            found.extend(self.find(filter, order, ids, limit - found.len()).await?);
+            [first, last] = rest;
         }
         Ok(found)
     }
@@ -111,5 +104,6 @@ fn read(row: &Row) -> Record {
         approval: optional_text(row, "approval"),
         receipt: optional_text(row, "receipt"),
         input: optional_text(row, "input"),
+        error: optional_text(row, "error"),
     }
 }

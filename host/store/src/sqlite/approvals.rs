@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use async_trait::async_trait;
-use rusqlite::{OptionalExtension, TransactionBehavior, params};
+use rusqlite::{Connection, OptionalExtension, TransactionBehavior, params};
 
 use super::Sqlite;
 use crate::{Approval, Approvals, Decision, StoreError, ago};
@@ -39,7 +39,7 @@ impl Approvals for Sqlite {
         .await
     }
 
-    async fn take(&self, id: &str) -> Result<Decision, StoreError> {
+    async fn decision(&self, id: &str) -> Result<Decision, StoreError> {
         let id = id.to_owned();
         self.run(move |connection| {
             // A read first, since most find it pending, and a write would wait for the disk.
@@ -49,10 +49,11 @@ impl Approvals for Sqlite {
                 .optional()?;
             Ok(match found {
                 Some((None, _)) => Decision::Pending,
-                Some((Some(is_approved), note))
+                Some((Some(true), _)) => Decision::Approved,
+                Some((Some(false), note))
                     if connection.execute("DELETE FROM approvals WHERE id = ?", [id])? == 1 =>
                 {
-                    if is_approved { Decision::Approved } else { Decision::Refused(note) }
+                    Decision::Refused(note)
                 }
                 _ => Decision::Gone,
             })
@@ -60,34 +61,28 @@ impl Approvals for Sqlite {
         .await
     }
 
-    async fn pending(&self) -> Result<Vec<String>, StoreError> {
-        self.run(|connection| {
-            let pending =
-                "SELECT id FROM approvals WHERE is_approved IS NULL AND expires_at > ? ORDER BY asked_at, id";
-            Ok(connection
-                .prepare_cached(pending)?
-                .query_map([now()], |row| row.get(0))?
-                .collect::<Result<_, _>>()?)
-        })
-        .await
+    async fn remove_approved(&self, id: &str) -> Result<bool, StoreError> {
+        let (id, remove) =
+            (id.to_owned(), "DELETE FROM approvals WHERE id = ? AND is_approved AND expires_at > ?");
+        self.run(move |connection| Ok(connection.execute(remove, params![id, now()])? == 1)).await
     }
 
-    async fn approval(&self, id: &str) -> Result<Option<Approval>, StoreError> {
+    async fn pending(&self) -> Result<Vec<String>, StoreError> {
+        self.run(|connection| Ok(ids(connection, None)?)).await
+    }
+
+    async fn approved(&self) -> Result<Vec<String>, StoreError> {
+        self.run(|connection| Ok(ids(connection, Some(true))?)).await
+    }
+
+    async fn approval(&self, id: &str) -> Result<Option<(Approval, bool)>, StoreError> {
         let id = id.to_owned();
         self.run(move |connection| {
-            let find =
-                "SELECT id, caller, tool, digest, asked_at, expires_at, parameters, input FROM approvals
-                        WHERE id = ? AND is_approved IS NULL AND expires_at > ?";
+            let find = "SELECT id, caller, tool, digest, asked_at, expires_at, parameters, input, is_approved IS TRUE
+                        FROM approvals WHERE id = ? AND is_approved IS NOT FALSE AND expires_at > ?";
             let found = connection.query_row(find, params![id, now()], |row| row.try_into()).optional()?;
-            Ok(found.map(|(id, caller, tool, digest, asked_at, expires_at, parameters, input)| Approval {
-                id,
-                caller,
-                tool,
-                digest,
-                asked_at,
-                expires_at,
-                parameters,
-                input,
+            Ok(found.map(|(id, caller, tool, digest, asked_at, expires_at, parameters, input, is_approved)| {
+                (Approval { id, caller, tool, digest, asked_at, expires_at, parameters, input }, is_approved)
             }))
         })
         .await
@@ -101,4 +96,13 @@ impl Approvals for Sqlite {
         })
         .await
     }
+}
+
+fn ids(connection: &Connection, is_approved: Option<bool>) -> rusqlite::Result<Vec<String>> {
+    connection
+        .prepare_cached(
+            "SELECT id FROM approvals WHERE is_approved IS ? AND expires_at > ? ORDER BY asked_at, id",
+        )?
+        .query_map(params![is_approved, now()], |row| row.get(0))?
+        .collect()
 }

@@ -1,5 +1,6 @@
 //! The audit on SQLite.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -11,6 +12,16 @@ use crate::{Audit, Cursor, Filter, Record, StoreError, ago};
 
 /// Rows that are looked at while the connection is held, so that calls get it in between.
 const STEP: i64 = 2000;
+
+/// The first and last id that there is in a range. Pruning leaves gaps of any length.
+const ENDS: &str = "SELECT (SELECT min(id) FROM audit WHERE id BETWEEN ?1 AND ?2),
+                           (SELECT max(id) FROM audit WHERE id BETWEEN ?1 AND ?2)";
+
+/// The most that one caller may keep: an equal part of what the smaller callers leave.
+const ALLOWED: &str = "SELECT max(part) FROM (
+    SELECT (? - sum(size) OVER smaller + size) / (count(*) OVER () - count(*) OVER smaller + 1) AS part
+    FROM audit_usage WINDOW smaller AS (ORDER BY size ROWS UNBOUNDED PRECEDING)
+)";
 
 #[async_trait]
 impl Audit for Sqlite {
@@ -28,27 +39,19 @@ impl Audit for Sqlite {
     }
 
     async fn records(&self, filter: &Filter, from: Cursor, limit: usize) -> Result<Vec<Record>, StoreError> {
-        let bounds =
-            "SELECT coalesce((SELECT min(id) FROM audit), 1), coalesce((SELECT max(id) FROM audit), 0)";
-        let read_bounds =
-            move |connection: &mut Connection| connection.query_row(bounds, [], |row| row.try_into());
-        let (mut first, mut last): (i64, i64) =
-            self.run(move |it| Ok::<_, StoreError>(read_bounds(it)?)).await?;
-        match from {
-            Cursor::After(id) => first = first.max(id.saturating_add(1)),
-            Cursor::Before(id) => last = last.min(id.saturating_sub(1)),
-        }
-        let mut found = Vec::new();
-        while first <= last && found.len() < limit {
-            let (order, ids) = match from {
-                Cursor::After(_) => ("ASC", [first, last.min(first + STEP - 1)]),
-                Cursor::Before(_) => ("DESC", [first.max(last - STEP + 1), last]),
-            };
-            (first, last) = if order == "ASC" { (ids[1] + 1, last) } else { (first, ids[0] - 1) };
+        let (mut range, mut found) = (from.range(), Vec::new());
+        while found.len() < limit {
             let (filter, wanted) = (filter.clone(), limit - found.len());
-            found.extend(
-                self.run(move |it| Ok::<_, StoreError>(find(it, &filter, order, ids, wanted)?)).await?,
-            );
+            let step = move |connection: &mut Connection| {
+                let [first, last] = range;
+                let ends = connection.prepare_cached(ENDS)?.query_row([first, last], |row| row.try_into())?;
+                let (Some(first), Some(last)) = ends else { return Ok::<_, StoreError>(None) };
+                let (order, ids, rest) = from.split([first, last], STEP);
+                Ok(Some((find(connection, &filter, order, ids, wanted)?, rest)))
+            };
+            let Some((records, rest)) = self.run(step).await? else { break };
+            found.extend(records);
+            range = rest;
         }
         Ok(found)
     }
@@ -57,7 +60,7 @@ impl Audit for Sqlite {
         let (since, size) = (ago(keep), i64::try_from(size).unwrap_or(i64::MAX));
         let step = move |connection: &mut Connection| {
             Ok::<_, StoreError>(change_unsynced(connection, |connection| {
-                remove_oldest(connection, since, size)
+                Ok(remove_expired(connection, since)? || remove_excess(connection, size)?)
             })?)
         };
         while self.run(step).await? {}
@@ -67,13 +70,14 @@ impl Audit for Sqlite {
 
 fn append(connection: &Connection, records: &[Record]) -> rusqlite::Result<Vec<i64>> {
     let mut insert = connection.prepare_cached(
-        "INSERT INTO audit (time, size, call_id, caller, plugin, digest, tool, outcome, input_digest, approval, receipt, input)
-         VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        "INSERT INTO audit (time, size, call_id, caller, plugin, digest, tool, outcome, input_digest, approval, receipt, input, error)
+         VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
     )?;
     let mut finish = connection.prepare_cached(
-        "UPDATE audit SET outcome = ?, receipt = ?, size = size + ? WHERE id = ? AND receipt IS NULL",
+        "UPDATE audit SET outcome = ?, receipt = ?, error = ?, approval = ?, size = size + ?
+         WHERE id = ? AND call_id = ? AND receipt IS NULL",
     )?;
-    let (mut ids, mut growth) = (Vec::with_capacity(records.len()), 0);
+    let (mut ids, mut growths) = (Vec::with_capacity(records.len()), HashMap::<_, i64>::new());
     for record in records {
         let Record {
             time,
@@ -87,11 +91,14 @@ fn append(connection: &Connection, records: &[Record]) -> rusqlite::Result<Vec<i
             approval,
             receipt,
             input,
+            error,
             ..
         } = record;
+        let growth = growths.entry(caller).or_default();
         if let Some(id) = record.id {
-            let size = receipt.as_ref().map_or(0, String::len) as i64;
-            growth += size * finish.execute(params![outcome, receipt, size, id])? as i64;
+            let size = [receipt, error].into_iter().flatten().map(String::len).sum::<usize>() as i64;
+            *growth +=
+                size * finish.execute(params![outcome, receipt, error, approval, size, id, call_id])? as i64;
             ids.push(id);
         } else {
             let size = record.size() as i64;
@@ -107,14 +114,20 @@ fn append(connection: &Connection, records: &[Record]) -> rusqlite::Result<Vec<i
                 input_digest,
                 approval,
                 receipt,
-                input
+                input,
+                error
             ];
             ids.push(insert.insert(values)?);
-            growth += size;
+            *growth += size;
         }
     }
-    connection.prepare_cached("UPDATE audit_usage SET size = size + ?")?.execute([growth])?;
+    growths.into_iter().try_for_each(|(caller, growth)| add_usage(connection, caller, growth))?;
     Ok(ids)
+}
+
+fn add_usage(connection: &Connection, caller: &str, bytes: i64) -> rusqlite::Result<()> {
+    let add = "INSERT INTO audit_usage VALUES (?, ?) ON CONFLICT DO UPDATE SET size = size + excluded.size";
+    connection.prepare_cached(add)?.execute(params![caller, bytes]).map(drop)
 }
 
 fn find(
@@ -154,24 +167,52 @@ fn read(row: &Row<'_>) -> rusqlite::Result<Record> {
         approval: row.get("approval")?,
         receipt: row.get("receipt")?,
         input: row.get("input")?,
+        error: row.get("error")?,
     })
 }
 
-/// Gives whether it removed any.
-fn remove_oldest(connection: &Connection, since: i64, limit: i64) -> rusqlite::Result<bool> {
-    let mut used: i64 = connection.query_row("SELECT size FROM audit_usage", [], |row| row.get(0))?;
-    let mut oldest = connection.prepare_cached("SELECT id, time, size FROM audit ORDER BY id LIMIT ?")?;
-    let mut last = None;
-    for row in oldest.query_map([STEP], |row| <(i64, i64, i64)>::try_from(row))? {
-        let (id, time, size) = row?;
-        if time >= since && used <= limit {
+/// Removes some records from before `since`, and gives whether it did.
+fn remove_expired(connection: &Connection, since: i64) -> rusqlite::Result<bool> {
+    let mut oldest =
+        connection.prepare_cached("SELECT id, time, caller, size FROM audit ORDER BY id LIMIT ?")?;
+    let (mut last, mut freed) = (None, HashMap::<_, i64>::new());
+    for row in oldest.query_map([STEP], |row| <(i64, i64, String, i64)>::try_from(row))? {
+        let (id, time, caller, size) = row?;
+        if time >= since {
             break;
         }
-        (last, used) = (Some(id), used - size);
+        last = Some(id);
+        *freed.entry(caller).or_default() += size;
     }
-    if let Some(last) = last {
-        connection.execute("DELETE FROM audit WHERE id <= ?", [last])?;
-        connection.execute("UPDATE audit_usage SET size = ?", [used])?;
+    let Some(last) = last else { return Ok(false) };
+    connection.execute("DELETE FROM audit WHERE id <= ?", [last])?;
+    freed.into_iter().try_for_each(|(caller, size)| add_usage(connection, &caller, -size))?;
+    connection.execute("DELETE FROM audit_usage WHERE size = 0", [])?;
+    Ok(true)
+}
+
+/// Past `limit`, removes some of the oldest records of the caller that holds the most. Gives whether it did.
+fn remove_excess(connection: &Connection, limit: i64) -> rusqlite::Result<bool> {
+    let used: i64 =
+        connection.query_row("SELECT coalesce(sum(size), 0) FROM audit_usage", [], |row| row.get(0))?;
+    if used <= limit {
+        return Ok(false);
     }
-    Ok(last.is_some())
+    let allowed: i64 = connection.query_row(ALLOWED, [limit], |row| row.get(0))?;
+    let largest = "SELECT caller, size FROM audit_usage ORDER BY size DESC LIMIT 1";
+    let (caller, held): (String, i64) = connection.query_row(largest, [], |row| row.try_into())?;
+    let (excess, mut freed, mut last) = ((used - limit).min(held - allowed), 0, None);
+    let mut oldest =
+        connection.prepare_cached("SELECT id, size FROM audit WHERE caller = ? ORDER BY id LIMIT ?")?;
+    for row in oldest.query_map(params![caller, STEP], |row| <(i64, i64)>::try_from(row))? {
+        let (id, size) = row?;
+        (last, freed) = (Some(id), freed + size);
+        if freed >= excess {
+            break;
+        }
+    }
+    let Some(last) = last else { return Ok(false) };
+    connection.execute("DELETE FROM audit WHERE caller = ? AND id <= ?", params![caller, last])?;
+    add_usage(connection, &caller, -freed)?;
+    Ok(true)
 }

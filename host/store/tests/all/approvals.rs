@@ -39,25 +39,34 @@ pub(crate) async fn equal_requests_share_an_approval_and_a_caller_has_only_so_ma
     assert_eq!(store.ask("y".into(), approval("3", "c"), 1).await.unwrap(), None);
     assert_eq!(store.ask("z".into(), approval("4", "d"), 1).await.unwrap().unwrap(), "4");
     assert_eq!(store.pending().await.unwrap(), ["1", "4"]);
-    assert_eq!(database.connect_all().await.approval("1").await.unwrap(), Some(first));
+    assert_eq!(database.connect_all().await.approval("1").await.unwrap(), Some((first, false)));
 }
 
 pub(crate) async fn a_decision_is_made_once_and_taken_once(database: &impl Database) {
     let store = database.connect_all().await;
-    for (is_approved, expected) in [(true, Decision::Approved), (false, Decision::Refused("no".into()))] {
-        store.ask("x".into(), approval("1", "c"), 1).await.unwrap();
-        assert_eq!(store.take("1").await.unwrap(), Decision::Pending);
+    for is_approved in [true, false] {
+        let asked = approval("1", "c");
+        store.ask("x".into(), asked.clone(), 1).await.unwrap();
+        assert!(!store.remove_approved("1").await.unwrap());
+        assert_eq!(store.decision("1").await.unwrap(), Decision::Pending);
         assert!(store.decide("1", is_approved, "no").await.unwrap());
         assert!(!store.decide("1", !is_approved, "").await.unwrap());
-        assert_eq!((store.pending().await.unwrap().len(), store.approval("1").await.unwrap()), (0, None));
+        assert!(store.pending().await.unwrap().is_empty());
+        assert_eq!(store.approved().await.unwrap().len(), usize::from(is_approved));
+        assert_eq!(store.approval("1").await.unwrap(), is_approved.then_some((asked, true)));
         let mut takers = tokio::task::JoinSet::new();
         for _ in 0..8 {
             let store = database.connect_all().await;
-            takers.spawn(async move { store.take("1").await.unwrap() });
+            takers.spawn(async move {
+                match store.decision("1").await.unwrap() {
+                    Decision::Approved if !store.remove_approved("1").await.unwrap() => Decision::Gone,
+                    decision => decision,
+                }
+            });
         }
         let taken: Vec<_> =
             takers.join_all().await.into_iter().filter(|taken| *taken != Decision::Gone).collect();
-        assert_eq!(taken, [expected]);
+        assert_eq!(taken, [if is_approved { Decision::Approved } else { Decision::Refused("no".into()) }]);
     }
 }
 
@@ -65,7 +74,7 @@ pub(crate) async fn an_expired_approval_is_gone(database: &impl Database) {
     let store = database.connect_all().await;
     store.ask("x".into(), Approval { expires_at: now() - 60_000, ..approval("1", "c") }, 1).await.unwrap();
     assert!(store.pending().await.unwrap().is_empty() && !store.decide("1", true, "").await.unwrap());
-    assert_eq!(store.take("1").await.unwrap(), Decision::Gone);
+    assert_eq!(store.decision("1").await.unwrap(), Decision::Gone);
     assert_eq!(store.ask("x".into(), approval("2", "c"), 1).await.unwrap().unwrap(), "2");
 }
 
@@ -83,8 +92,11 @@ pub(crate) async fn concurrent_requests_do_not_pass_a_callers_limit(database: &i
 
 pub(crate) async fn any_text_can_be_an_id_or_a_note(database: &impl Database) {
     let (store, odd) = (database.connect_all().await, "é\0\u{1}0");
-    assert_eq!((store.approval(odd).await.unwrap(), store.take(odd).await.unwrap()), (None, Decision::Gone));
+    assert_eq!(
+        (store.approval(odd).await.unwrap(), store.decision(odd).await.unwrap()),
+        (None, Decision::Gone)
+    );
     store.ask("x".into(), approval("1", "c"), 1).await.unwrap();
     assert!(store.decide("1", false, odd).await.unwrap());
-    assert_eq!(store.take("1").await.unwrap(), Decision::Refused(odd.into()));
+    assert_eq!(store.decision("1").await.unwrap(), Decision::Refused(odd.into()));
 }

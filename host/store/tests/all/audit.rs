@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use toolcell_store::{Audit, Cursor, Filter, Record};
+use toolcell_store::{Audit, Cursor, Filter, Record, Sqlite};
 
 use crate::support::{Database, now};
 
@@ -14,7 +14,8 @@ macro_rules! suite {
             records_are_filtered_and_paged_in_both_directions,
             any_text_is_recorded_and_found,
             a_reader_that_follows_concurrent_writers_misses_nothing,
-            the_oldest_records_go_by_age_and_by_size
+            the_oldest_records_go_by_age_and_by_size,
+            room_is_made_at_the_cost_of_the_callers_that_hold_the_most
         );
     };
 }
@@ -40,7 +41,8 @@ pub(crate) async fn a_started_record_is_finished_in_its_place(database: &impl Da
     let started =
         Record { outcome: "started".into(), input: Some(r#"{"a":"é\u0000"}"#.into()), ..record(0) };
     let id = audit.append([started.clone()].into(), true).await.unwrap()[0];
-    let ended = Record { id: Some(id), outcome: "ok".into(), receipt: Some("{}".into()), ..started };
+    let (receipt, error, approval) = (Some("{}".into()), Some("é\0".into()), Some("1".into()));
+    let ended = Record { id: Some(id), outcome: "denied".into(), receipt, error, approval, ..started };
     let ids = audit.append([record(1), ended.clone()].into(), false).await.unwrap();
     assert!(ids[0] > id && ids[1] == id);
     let found = database.connect_all().await.records(&Filter::default(), Cursor::After(0), 9).await.unwrap();
@@ -75,6 +77,7 @@ pub(crate) async fn records_are_filtered_and_paged_in_both_directions(database: 
 
 pub(crate) async fn the_oldest_records_go_by_age_and_by_size(database: &impl Database) {
     let (audit, day) = (database.connect_all().await, Duration::from_hours(24));
+    let record = |n| Record { caller: "a".into(), ..record(n) };
     let old = Record { time: 1, ..record(0) };
     let ids = audit.append([old].into_iter().chain((1..4500).map(record)).collect(), false).await.unwrap();
     audit.prune(day, u64::MAX).await.unwrap();
@@ -85,6 +88,22 @@ pub(crate) async fn the_oldest_records_go_by_age_and_by_size(database: &impl Dat
     audit.append([ended].into(), false).await.unwrap();
     audit.prune(day, 3 * size as u64).await.unwrap();
     assert_eq!(numbers(&*audit, Filter::default(), Cursor::After(0), 9).await, [4498, 4499]);
+}
+
+pub(crate) async fn room_is_made_at_the_cost_of_the_callers_that_hold_the_most(database: &impl Database) {
+    let (audit, size) = (database.connect_all().await, record(0).size() as u64);
+    for (caller, numbers) in [("a", 0..2), ("b", 2..30), ("c", 30..4600)] {
+        let records = numbers.map(|n| Record { caller: caller.into(), ..record(n) });
+        audit.append(records.collect(), false).await.unwrap();
+    }
+    // What `a` does not use of its share is divided between the other two.
+    for (room, kept) in [(100, [0..2, 2..30, 4530..4600]), (22, [0..2, 20..30, 4590..4600])] {
+        audit.prune(Duration::from_hours(24), room * size).await.unwrap();
+        let mut kept: Vec<_> = kept.into_iter().flatten().collect();
+        assert_eq!(numbers(&*audit, Filter::default(), Cursor::After(0), 999).await, kept);
+        kept.reverse();
+        assert_eq!(numbers(&*audit, Filter::default(), Cursor::Before(i64::MAX), 999).await, kept);
+    }
 }
 
 pub(crate) async fn any_text_is_recorded_and_found(database: &impl Database) {
@@ -112,4 +131,26 @@ pub(crate) async fn a_reader_that_follows_concurrent_writers_misses_nothing(data
         (last, count) = (page.last().and_then(|record| record.id).unwrap_or(last), count + page.len());
     }
     assert_eq!(count, 2000);
+}
+
+#[tokio::test]
+async fn records_from_before_there_were_shares_stay_whole_and_count_for_their_callers() {
+    let directory = tempfile::tempdir().unwrap();
+    let path = directory.path().join("old.db");
+    let schema = [
+        include_str!("../../migrations/sqlite/1-key-value.sql"),
+        include_str!("../../migrations/sqlite/2-journal.sql"),
+        include_str!("../../migrations/sqlite/3-audit-approvals.sql"),
+        "PRAGMA user_version = 3;
+         INSERT INTO audit (time, size, call_id, caller, plugin, digest, tool, outcome, input_digest)
+         SELECT unixepoch() * 1000, 100, column1, column2, '', '', '', 'ok', ''
+         FROM (VALUES ('1', 'a'), ('2', 'b'), ('3', 'b'), ('4', 'b'));
+         UPDATE audit_usage SET size = 400;",
+    ];
+    rusqlite::Connection::open(&path).unwrap().execute_batch(&schema.concat()).unwrap();
+    let audit = Sqlite::open(&path).unwrap();
+    for (size, kept) in [(400, &[1, 2, 3, 4][..]), (300, &[1, 3, 4])] {
+        audit.prune(Duration::from_hours(24), size).await.unwrap();
+        assert_eq!(numbers(&audit, Filter::default(), Cursor::After(0), 9).await, kept);
+    }
 }
