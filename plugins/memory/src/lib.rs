@@ -24,6 +24,27 @@ enum Command {
     Rename,
 }
 
+impl Command {
+    /// Dropping one could lose text: `delete` with an `old_str` would delete the whole file.
+    fn refuse_other_fields(&self, given: &[(&str, bool)]) -> Result<()> {
+        let fields: &[&str] = match self {
+            Self::View => &["path", "view_range", "skip_bytes"],
+            Self::Create => &["path", "file_text"],
+            Self::StrReplace => &["path", "old_str", "new_str"],
+            Self::Insert => &["path", "insert_line", "insert_text"],
+            Self::Delete => &["path"],
+            Self::Rename => &["old_path", "new_path"],
+        };
+        match given.iter().find(|(name, is_given)| *is_given && !fields.contains(name)) {
+            Some((name, _)) => Err(Error::invalid_input(format!(
+                "This command does not take `{name}`, so nothing was done. Its fields are: {}.",
+                fields.join(", ")
+            ))),
+            None => Ok(()),
+        }
+    }
+}
+
 /// Keeps your own notes, as text files under `/memories`, from one conversation to the next.
 ///
 /// View `/memories` when you start a task, to see what you already know. Record progress, decisions and
@@ -60,6 +81,20 @@ fn memory(
     /// For `rename`: its whole new path, which must be free.
     new_path: Option<String>,
 ) -> Result<String> {
+    // Models fill the fields that they do not need with blanks.
+    let has_text = |field: &Option<String>| field.as_ref().is_some_and(|text| !text.is_empty());
+    command.refuse_other_fields(&[
+        ("path", has_text(&path)),
+        ("view_range", view_range.is_some_and(|range| range != [0, 0])),
+        ("skip_bytes", skip_bytes.is_some_and(|bytes| bytes > 0)),
+        ("file_text", has_text(&file_text)),
+        ("old_str", has_text(&old_str)),
+        ("new_str", has_text(&new_str)),
+        ("insert_line", insert_line.is_some_and(|line| line > 0)),
+        ("insert_text", has_text(&insert_text)),
+        ("old_path", has_text(&old_path)),
+        ("new_path", has_text(&new_path)),
+    ])?;
     let path = || required_path(path, "path");
     let report = match command {
         Command::View => view::view(&path()?, view_range, skip_bytes.unwrap_or(0) as usize),

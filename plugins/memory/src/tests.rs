@@ -27,7 +27,8 @@ fn delete(path: &str) -> Result<String> {
 }
 
 fn rename(from: &str, to: &str) -> Result<String> {
-    run("rename", "", json!({"old_path": format!("/memories{from}"), "new_path": format!("/memories{to}")}))
+    let [from, to] = [from, to].map(|path| format!("/memories{path}"));
+    Ok(call::<memory>(json!({"command": "rename", "old_path": from, "new_path": to}))?.to_text())
 }
 
 fn stored_texts() -> Vec<String> {
@@ -130,6 +131,7 @@ fn nothing_is_overwritten() {
     assert_fails(rename("/d", &format!("/{}", "x".repeat(244))), "over 255 bytes");
     assert_fails(rename("", "/e"), "must stay");
     assert_fails(delete("/"), "must stay");
+    assert_fails(run("delete", "/a", json!({"old_str": "1"})), "does not take `old_str`");
     assert_eq!((view(""), stored_texts()), (before, vec!["1".into(), "2".into()]));
 }
 

@@ -65,7 +65,7 @@ fn a_full_memory_renames_nothing_and_can_be_emptied() {
     let before = server.call("memory", view("")).text();
     let longer = format!("/memories/{}", "x".repeat(200));
     let rename = json!({"command": "rename", "old_path": "/memories/d", "new_path": longer});
-    assert_has(&server.call("memory", rename).text(), &["Nothing was changed"]);
+    assert_has(&server.call("memory", rename).text(), &["the memory is full"]);
     assert_eq!(server.call("memory", view("")).text(), before);
     server.call("memory", json!({"command": "delete", "path": "/memories/d"})).expect("ok");
     server.call("memory", create("a", &"x".repeat(2000))).expect("ok");
@@ -74,7 +74,6 @@ fn a_full_memory_renames_nothing_and_can_be_emptied() {
 #[test]
 fn notes_can_be_deleted_after_the_quota_is_lowered() {
     let site = Site::new(&format!("{PLUGIN}kv = true"));
-    // The next turn's number is a digit longer, which a store over its quota refuses.
     call_at_once(&site.serve(), "memory", (0..9).map(|n| create(&format!("d/{n}"), "x")));
     site.paste("kv = { quota = 1000 }");
     site.serve().call("memory", json!({"command": "delete", "path": "/memories/d"})).expect("ok");
