@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 use toolcell_sdk::http::Response;
+use toolcell_sdk::http::parse_json;
 use toolcell_sdk::{Error, Result};
 
 use crate::engine::Engine;
@@ -59,7 +60,7 @@ fn wait(response: &Response) -> Option<String> {
 
 /// The engine's own words, in brackets. A proxy's HTML page has none worth the model's tokens.
 fn complaint(body: &[u8]) -> String {
-    let body: Value = serde_json::from_slice(body).unwrap_or_default();
+    let body: Value = parse_json(body).unwrap_or_default();
     let message = body["error"].as_str().or(body["error"]["message"].as_str());
     message.map(|message| format!(" ({})", shorten(&one_line(message), 300))).unwrap_or_default()
 }

@@ -2,7 +2,7 @@
 
 use std::io::Read;
 
-use toolcell_sdk::serde_json::{self, Value};
+use toolcell_sdk::serde_json::Value;
 use toolcell_sdk::{Error, Result, http};
 use url::Url;
 
@@ -88,7 +88,7 @@ impl Service {
             return Err(self.error("sent too large a reply. Look for a shorter version of the page."));
         }
         // A proxy's error page is not JSON, and its status still counts.
-        let body: Value = serde_json::from_slice(&bytes).unwrap_or_default();
+        let body: Value = http::parse_json(&bytes).unwrap_or_default();
         let status = response.status();
         let advice = match status {
             200..=299 => return Ok(body),

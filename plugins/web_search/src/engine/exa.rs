@@ -51,7 +51,7 @@ fn request(address: &str, search: &Search) -> Request {
 }
 
 fn read(body: &[u8]) -> serde_json::Result<Found> {
-    let reply: Reply = serde_json::from_slice(body)?;
+    let reply: Reply = http::parse_json(body)?;
     let hits = reply.results.into_iter().map(|page| Hit {
         url: page.url,
         title: page.title,

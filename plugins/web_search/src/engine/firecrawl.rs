@@ -55,7 +55,7 @@ fn request(address: &str, search: &Search) -> Request {
 }
 
 fn read(body: &[u8]) -> serde_json::Result<Found> {
-    let reply: Reply = serde_json::from_slice(body)?;
+    let reply: Reply = http::parse_json(body)?;
     if !reply.success {
         return Err(serde_json::Error::custom("the search did not succeed"));
     }
