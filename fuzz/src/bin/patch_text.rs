@@ -4,6 +4,7 @@
 #![no_main]
 
 #[path = "../../../plugins/apply_patch/src/diff.rs"]
+#[expect(dead_code, reason = "this target moves no file")]
 mod diff;
 #[path = "../../../plugins/apply_patch/src/locate.rs"]
 mod locate;
@@ -74,10 +75,12 @@ fn is_explained(old: &str, diff: &Diff, bom: &str, new: &str) -> bool {
                 Mark::Add => Some((at, after(rest, line)?)),
                 _ if lines.get(at)?.trim() != line.trim() => None,
                 Mark::Remove => Some((at + 1, rest)),
-                // The empty line after a final newline is written only if its hunk adds more.
-                Mark::Keep => keep((at, rest)).or((at == real).then_some((at + 1, rest))),
+                Mark::Keep => keep((at, rest)),
             };
-            states = states.into_iter().filter_map(step).collect();
+            // The empty line after a final newline is written only if its hunk adds more.
+            let passes_end = *mark == Mark::Keep && is_terminated && line.trim().is_empty();
+            let unwritten = |(at, rest): (usize, _)| (passes_end && at == real).then_some((at + 1, rest));
+            states = states.into_iter().flat_map(|state| [step(state), unwritten(state)]).flatten().collect();
         }
     }
     skip_any(states).iter().any(|(at, rest)| *at >= real && (rest.is_empty() || new == END))
