@@ -7,7 +7,7 @@ use toolcell_policy::{Description, PluginConfig, nearest};
 use toolcell_sandbox::{Component, LoadError, Skipped, contract};
 
 use crate::schema::{Allowance, Schema};
-use crate::visible::{make_visible, visible};
+use crate::visible::visible;
 
 const MAX_TOOLS: usize = 1000;
 const MAX_DESCRIPTION_BYTES: usize = 16 << 10;
@@ -203,9 +203,9 @@ fn check(
         return Err("its description is over 16 KiB".into());
     }
     let mut compile = |role: &str, text: &str| {
-        Schema::compile(text, allowance).map(Arc::new).map_err(|reason| format!("its {role} schema {reason}"))
+        Schema::compile(text, allowance).map_err(|reason| format!("its {role} schema {reason}"))
     };
-    let input = compile("input", &tool.input_schema)?;
+    let mut input = compile("input", &tool.input_schema)?;
     input.check_fit_for_input().map_err(|reason| format!("its input schema {reason}"))?;
     let output = tool.output_schema.as_deref().map(|text| compile("output", text)).transpose()?;
     let parameters = tool.parameters_schema.as_deref().map(|text| compile("parameters", text)).transpose()?;
@@ -213,8 +213,9 @@ fn check(
         return Err(format!("it has over {MAX_EXAMPLES} examples"));
     }
     let examples = tool.input_examples.iter().enumerate().map(|(index, text)| {
-        check_example(text, &input, allowance).map_err(|reason| format!("example {} {reason}", index + 1))
+        check_example(text, &mut input, allowance).map_err(|reason| format!("example {} {reason}", index + 1))
     });
+    let examples = examples.collect::<Result<_, _>>()?;
     let answers = tool.extensions.iter().filter(|extension| extension.name == "answers").take(MAX_ANSWERS);
     let is_plain = |what: &String| {
         what.len() <= 64 && what.bytes().all(|b| b.is_ascii_lowercase() || b"_.".contains(&b))
@@ -229,10 +230,10 @@ fn check(
         name,
         own_name: tool.name.clone(),
         description: visible(description.trim()).into_owned(),
-        examples: examples.collect::<Result<_, _>>()?,
-        input,
-        output,
-        parameters,
+        examples,
+        input: Arc::new(input),
+        output: output.map(Arc::new),
+        parameters: parameters.map(Arc::new),
         is_read_only: tool.hints.read_only && !tool.hints.destructive,
         is_exclusive: has_flag("exclusive"),
         checks_parameters: has_flag("check"),
@@ -242,14 +243,13 @@ fn check(
     })
 }
 
-fn check_example(text: &str, schema: &Schema, allowance: &mut Allowance) -> Result<Value, String> {
+fn check_example(text: &str, schema: &mut Schema, allowance: &mut Allowance) -> Result<Value, String> {
     if text.len() > MAX_EXAMPLE_BYTES {
         return Err("is over 16 KiB".into());
     }
-    let mut example = serde_json::from_str(text).map_err(|error| format!("is not JSON: {error}"))?;
-    make_visible(&mut example);
+    let example =
+        toolcell_wire::parse_json(text.as_bytes()).map_err(|error| format!("is not JSON: {error}"))?;
     schema
-        .check_example(&example, allowance)
-        .map_err(|faults| format!("does not fit the schema: {}", faults.join("; ")))?;
-    Ok(example)
+        .add_example(example, allowance)
+        .map_err(|faults| format!("does not fit the schema: {}", faults.join("; ")))
 }

@@ -16,6 +16,9 @@ impl Tool {
             let reason = visible_line(&reason[..reason.floor_char_boundary(500)]);
             format!("`{}` cannot use these `parameters`: {reason}", self.name())
         };
+        if let Err(error) = toolcell_wire::parse_exact(parameters.to_string().as_bytes()) {
+            return Err(unusable(&error.to_string()));
+        }
         if let Some((field, Value::String(model))) = self.marked(&parameters, "x-names-model")
             && let Err(refusal) = self.plugin.sandboxed.check_model(model)
         {

@@ -23,15 +23,19 @@ fn the_guest_sees_corrected_input_and_never_sees_bad_input() {
     site.write("find.wasm", claiming(&json!([{"name": "find", "input": schema.to_string()}])));
     let server = site.serve();
 
-    let slips = json!({"limit": "5", "exact": "true", "order": "DESC", "note": null, "edits": r#"[{"line": 2.0}]"#, "why": "7"});
+    let slips = json!({"limit": "5", "exact": "true", "order": "DESC", "note": null, "edits": r#"[{"line": 2.0}]"#, "why": null});
     assert_eq!(
         server.call("find", slips).expect("ok").text(),
-        r#"{"limit":5,"exact":true,"order":"desc","edits":[{"line":2}],"why":"7"}"#
+        r#"{"limit":5,"exact":true,"order":"desc","edits":[{"line":2}],"why":null}"#
     );
 
     for (input, faults) in [
         (json!({}), &["`limit`: expected an integer, but this required field is missing"][..]),
         (json!({"limit": "11"}), &["`limit`: expected at most 10, got the number 11"]),
+        (
+            json!({"limit": 1, "edits": [{"line": 1, "column": 2}]}),
+            &["`edits[0].column`: there is no such field; the fields are: line"],
+        ),
         (json!({"limit": 1, "Exact": true}), &["`Exact`: there is no such field; did you mean `exact`?"]),
         (
             json!({"limit": "five", "order": "up", "note": 1.10, "edits": [{"line": 1}, {}]}),

@@ -108,7 +108,8 @@ impl Runtime {
 impl InspectedTool {
     fn of(tool: &contract::Tool) -> Self {
         let read = |text: &String| {
-            let mut value = serde_json::from_str(text).unwrap_or_else(|_| Value::from(text.as_str()));
+            let mut value =
+                toolcell_wire::parse_json(text.as_bytes()).unwrap_or_else(|_| Value::from(text.as_str()));
             make_visible(&mut value);
             value
         };

@@ -91,7 +91,7 @@ pub(super) fn about(survey: &Survey) -> Vec<Warning> {
 }
 
 fn read(text: &str) -> Value {
-    serde_json::from_str(text).unwrap_or_else(|_| text.into())
+    toolcell_wire::parse_json(text.as_bytes()).unwrap_or_else(|_| text.into())
 }
 
 /// For each tool that passed its checks.

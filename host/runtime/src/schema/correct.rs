@@ -1,30 +1,38 @@
 //! Corrects the slips that models make, where the schema leaves one possible meaning.
 //!
-//! A number is never made a string, nor one value a list: `1.10` has lost its zero by then, and
+//! A number is never made a string, nor one value a list: a client may have written `1.10` as `1.1`, and
 //! `"a, b"` may be one item or two.
 
 use serde_json::{Map, Value};
+use toolcell_wire::{Decimal, JsonError, parse_exact};
 
 use super::cost::{Budget, TooCostly};
 use super::explain::{MAX_FAULTS, Step, path_text};
-use super::shape::{Types, expand};
+use super::shape::{Types, expand, item_schema};
 use super::{Faults, Reading};
 
-/// Whole floats up to this are exact.
-const MAX_EXACT: f64 = (1u64 << 53) as f64;
 /// Strings that hold JSON could otherwise nest a value without limit.
 const MAX_DEPTH: usize = 128;
 
-/// Changes `value` in place. The faults are fields that the tool would silently ignore.
+/// What was noticed on the way.
+#[derive(Default)]
+pub(super) struct Noticed {
+    /// Strings whose JSON cannot be read as it was sent.
+    pub(super) faults: Faults,
+    /// False if each field is one that its object's only schema lists.
+    pub(super) may_have_unknown_fields: bool,
+}
+
+/// Changes `value` in place.
 pub(super) fn correct(
     root: &Value,
     value: &mut Value,
     reading: Reading,
     budget: &mut Budget,
-) -> Result<Faults, TooCostly> {
-    let mut corrector = Corrector { root, reading, budget, path: Vec::new(), faults: Faults::new() };
+) -> Result<Noticed, TooCostly> {
+    let mut corrector = Corrector { root, reading, budget, path: Vec::new(), noticed: Noticed::default() };
     corrector.visit(&[root], value)?;
-    Ok(corrector.faults)
+    Ok(corrector.noticed)
 }
 
 struct Corrector<'a> {
@@ -32,7 +40,7 @@ struct Corrector<'a> {
     reading: Reading,
     budget: &'a mut Budget,
     path: Vec<Step<'a>>,
-    faults: Faults,
+    noticed: Noticed,
 }
 
 impl<'a> Corrector<'a> {
@@ -51,7 +59,9 @@ impl<'a> Corrector<'a> {
         let types = self.types(candidates);
         if !types.admits(value) || self.is_unlisted(&shapes, value) {
             self.budget.spend(value.as_str().map_or(0, str::len))?;
-            if let Some(corrected) = self.retyped(value).filter(|corrected| types.admits(corrected)) {
+            if let Some(corrected) = self.retyped(value, types) {
+                // An exponent can stand for many digits.
+                self.budget.spend(corrected.as_number().map_or(0, |number| number.as_str().len()))?;
                 *value = corrected;
             }
         }
@@ -82,27 +92,42 @@ impl<'a> Corrector<'a> {
         !shapes.iter().any(may_take_it)
     }
 
-    fn retyped(&self, value: &Value) -> Option<Value> {
+    fn retyped(&mut self, value: &Value, types: Types) -> Option<Value> {
         let parsed = match value {
-            Value::String(text) if self.reading == Reading::Forgiving => match text.trim() {
-                "True" | "TRUE" => true.into(),
-                "False" | "FALSE" => false.into(),
-                text => toolcell_wire::parse_json(text.as_bytes()).ok().filter(|parsed| !parsed.is_null())?,
-            },
+            Value::String(text) => self.parsed(text).filter(|_| self.reading == Reading::Forgiving)?,
             Value::Number(_) => value.clone(),
             _ => return None,
         };
-        let whole = parsed
-            .as_f64()
-            .filter(|float| parsed.is_f64() && float.fract() == 0.0 && float.abs() < MAX_EXACT);
-        Some(whole.map_or(parsed, |whole| (whole as i64).into()))
+        let parsed = match &parsed {
+            Value::Number(number) if !types.admits(&parsed) => Decimal::of(number).to_integer()?.into(),
+            _ => parsed,
+        };
+        types.admits(&parsed).then_some(parsed)
+    }
+
+    fn parsed(&mut self, text: &str) -> Option<Value> {
+        match text.trim() {
+            "True" | "TRUE" => Some(true.into()),
+            "False" | "FALSE" => Some(false.into()),
+            text => match parse_exact(text.as_bytes()) {
+                Err(JsonError::Unclear(unclear))
+                    if text.starts_with(['{', '[']) && self.noticed.faults.len() < MAX_FAULTS =>
+                {
+                    let path = path_text(self.path.iter().copied());
+                    self.noticed
+                        .faults
+                        .push(format!("{path}: {}", crate::visible_line(&unclear.to_string())));
+                    None
+                }
+                parsed => parsed.ok().filter(|parsed| !parsed.is_null()),
+            },
+        }
     }
 
     fn visit_items(&mut self, shapes: &[&'a Value], items: &mut [Value]) -> Result<(), TooCostly> {
         for (index, item) in items.iter_mut().enumerate() {
             self.budget.spend(shapes.len())?;
-            let schema_of = |shape: &&'a Value| shape["prefixItems"].get(index).or(shape.get("items"));
-            let candidates: Vec<_> = shapes.iter().filter_map(schema_of).collect();
+            let candidates: Vec<_> = shapes.iter().filter_map(|shape| item_schema(shape, index)).collect();
             self.descend(Step::Index(index), &candidates, item)?;
         }
         Ok(())
@@ -114,17 +139,19 @@ impl<'a> Corrector<'a> {
         fields: &mut Map<String, Value>,
     ) -> Result<(), TooCostly> {
         self.budget.spend(fields.len() * shapes.len())?;
-        let (mut absent, mut unknown) = (Vec::new(), Vec::new());
+        self.noticed.may_have_unknown_fields |= shapes.len() > 1;
+        let mut absent = Vec::new();
         for (key, field) in fields.iter_mut() {
             let declared = |shape: &&'a Value| shape["properties"].as_object()?.get_key_value(key);
             let mut candidates: Vec<_> =
                 shapes.iter().filter_map(declared).map(|(_, schema)| schema).collect();
             let Some((name, _)) = shapes.iter().find_map(declared) else {
+                self.noticed.may_have_unknown_fields = true;
                 if !shapes.iter().any(|shape| shape.get("patternProperties").is_some()) {
-                    candidates.extend(shapes.iter().filter_map(|shape| shape.get("additionalProperties")));
-                    if candidates.is_empty() {
-                        unknown.push(key.clone());
-                    }
+                    let of_others = |shape: &&'a Value| {
+                        shape.get("additionalProperties").or(shape.get("unevaluatedProperties"))
+                    };
+                    candidates.extend(shapes.iter().filter_map(of_others));
                     self.descend(Step::Key("*"), &candidates, field)?;
                 }
                 continue;
@@ -144,31 +171,6 @@ impl<'a> Corrector<'a> {
         }
         if !absent.is_empty() {
             fields.retain(|key, _| !absent.contains(&key));
-        }
-        unknown.iter().try_for_each(|key| self.flag_misspelling(shapes, fields, key))
-    }
-
-    /// An unknown field is let through, unless it is all but the name of one that was left out.
-    fn flag_misspelling(
-        &mut self,
-        shapes: &[&Value],
-        fields: &Map<String, Value>,
-        key: &str,
-    ) -> Result<(), TooCostly> {
-        if key.len() > 64 || self.faults.len() >= MAX_FAULTS {
-            return Ok(());
-        }
-        let letters = |name: &str| name.replace(['_', '-'], "").to_lowercase();
-        for name in shapes.iter().filter_map(|shape| shape["properties"].as_object()).flat_map(Map::keys) {
-            self.budget.spend(32 + name.len())?;
-            let allowed_edits = usize::from(name.len() >= 5);
-            if !fields.contains_key(name)
-                && strsim::osa_distance(&letters(key), &letters(name)) <= allowed_edits
-            {
-                let path = path_text(self.path.iter().copied().chain([Step::Key(key)]));
-                self.faults.push(format!("{path}: there is no such field; did you mean `{name}`?"));
-                break;
-            }
         }
         Ok(())
     }

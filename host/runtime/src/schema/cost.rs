@@ -3,12 +3,20 @@
 //! The validator cannot be interrupted, and a small schema can make it take exponential time.
 //! This walk takes every branch that the validator might, and gives up when its budget is spent.
 
-use serde_json::Value;
+use serde_json::{Number, Value};
+use toolcell_wire::Decimal;
 
-use super::shape::resolve;
+use super::shape::{expand, list, resolve};
+use super::vet::subschemas;
 
 /// The validator recurses as deep as this walk does.
-const MAX_DEPTH: usize = 320;
+pub(super) const MAX_DEPTH: usize = 320;
+/// Any `f64` without an exponent can be written in this many characters.
+const SHORT_NUMBER: usize = 24;
+/// For one exact division or comparison of short numbers that are no 64-bit integers.
+const FRACTION_STEPS: usize = 32;
+/// For each JSON value of a schema that is compiled a second time, and so held twice.
+const RECOMPILING_STEPS: usize = 100;
 
 #[derive(Debug)]
 pub(super) struct TooCostly;
@@ -34,6 +42,7 @@ impl Budget {
         self.spend(1)?;
         match value {
             Value::String(text) => self.spend(text.len() / 16),
+            Value::Number(number) => self.spend(long_number_steps(number)),
             Value::Array(items) => items.iter().try_for_each(|item| self.spend_on(item)),
             Value::Object(fields) => fields
                 .iter()
@@ -56,6 +65,75 @@ pub(super) fn of_fanning_out(root: &Value, schema: &Value, budget: &mut Budget) 
     Walk { root, budget, purpose: Purpose::FanningOut }.visit(schema, &Value::Null, 0, 0)
 }
 
+/// Spends what it takes to find the types and the options that `schema` allows.
+pub(super) fn of_reading_types(root: &Value, schema: &Value, budget: &mut Budget) -> Result<(), TooCostly> {
+    let mut shapes = Vec::new();
+    expand(root, schema, &mut shapes);
+    budget.spend(shapes.iter().map(|shape| 2 + list(&shape["enum"]).len()).sum())
+}
+
+/// For `unevaluatedProperties` and `unevaluatedItems`, the validator compiles what applies beside them again.
+/// Nested, that multiplies.
+pub(super) fn of_recompiling(root: &Value, schema: &Value, budget: &mut Budget) -> Result<(), TooCostly> {
+    Recompiling { root, budget, followed: Vec::new() }.tracking(schema, 0)
+}
+
+struct Recompiling<'a> {
+    root: &'a Value,
+    budget: &'a mut Budget,
+    /// The targets of the references that led here. The validator shares those that it meets again.
+    followed: Vec<&'a Value>,
+}
+
+impl<'a> Recompiling<'a> {
+    fn tracking(&mut self, schema: &'a Value, depth: usize) -> Result<(), TooCostly> {
+        let keywords = ["unevaluatedProperties", "unevaluatedItems"].into_iter();
+        keywords.filter(|keyword| schema.get(keyword).is_some()).try_for_each(|_| self.beside(schema, depth))
+    }
+
+    fn beside(&mut self, schema: &'a Value, depth: usize) -> Result<(), TooCostly> {
+        if depth > MAX_DEPTH {
+            return Err(TooCostly);
+        }
+        let names = schema["properties"].as_object().map_or(0, |names| names.len());
+        self.budget.spend(RECOMPILING_STEPS * (1 + names))?;
+        let of_rest = ["additionalProperties", "unevaluatedProperties", "unevaluatedItems", "contains"];
+        for part in of_rest.iter().filter_map(|keyword| schema.get(keyword)).chain(in_place(schema)) {
+            self.whole(part, depth + 1)?;
+        }
+        in_place(schema).try_for_each(|part| self.beside(part, depth + 1))?;
+        if let Some(target) = resolve(self.root, &schema["$ref"])
+            && !self.followed.iter().any(|followed| std::ptr::eq(*followed, target))
+        {
+            self.followed.push(target);
+            self.whole(target, depth + 1)?;
+            self.beside(target, depth + 1)?;
+            self.followed.pop();
+        }
+        Ok(())
+    }
+
+    fn whole(&mut self, schema: &'a Value, depth: usize) -> Result<(), TooCostly> {
+        self.budget.spend(RECOMPILING_STEPS)?;
+        for keyword in ["enum", "const", "required", "dependentRequired"] {
+            let before = self.budget.left();
+            schema.get(keyword).into_iter().try_for_each(|argument| self.budget.spend_on(argument))?;
+            self.budget.spend((before - self.budget.left()) as usize * RECOMPILING_STEPS)?;
+        }
+        self.tracking(schema, depth)?;
+        subschemas(schema).into_iter().try_for_each(|part| self.whole(part, depth + 1))
+    }
+}
+
+/// The schemas inside `schema` that apply to the same value, and so can evaluate its fields and items.
+fn in_place(schema: &Value) -> impl Iterator<Item = &Value> {
+    let members = ["allOf", "anyOf", "oneOf"].into_iter().flat_map(|keyword| list(&schema[keyword]));
+    let branches = ["if", "then", "else"].into_iter().filter_map(|keyword| schema.get(keyword));
+    let dependent =
+        ["dependentSchemas", "dependencies"].into_iter().filter_map(|keyword| schema[keyword].as_object());
+    members.chain(branches).chain(dependent.flat_map(|schemas| schemas.values()))
+}
+
 #[derive(PartialEq)]
 enum Purpose {
     Validating,
@@ -76,6 +154,9 @@ impl Walk<'_> {
         }
         let keywords = schema.as_object().map_or(0, |keywords| keywords.len());
         self.budget.spend(1 + keywords)?;
+        if let Value::Number(number) = value {
+            self.budget.spend(long_number_steps(number).saturating_mul(keywords))?;
+        }
         if self.purpose == Purpose::Explaining {
             // Each keyword may fail, and an error inside a union holds its own copy of the value.
             let required = schema["required"].as_array().map_or(0, Vec::len);
@@ -129,6 +210,9 @@ impl Walk<'_> {
                 }
                 Ok(())
             }
+            ("unevaluatedProperties", _, Value::Object(_)) | ("unevaluatedItems", _, Value::Array(_)) => {
+                self.track_evaluated(schema, value, depth, unions)
+            }
             ("propertyNames", _, Value::Object(fields)) => fields.keys().try_for_each(|key| {
                 self.budget.spend(key.len() / 16)?;
                 self.visit(argument, &key.as_str().into(), depth, unions)
@@ -143,14 +227,81 @@ impl Walk<'_> {
             ("pattern", Value::String(pattern), Value::String(text)) => {
                 self.budget.spend(matching_steps(pattern, text))
             }
-            ("format" | "minLength" | "maxLength" | "uniqueItems", ..) => self.budget.spend_on(value),
-            ("enum" | "const" | "required" | "dependentRequired", ..) => self.budget.spend_on(argument),
+            ("uniqueItems", ..) => {
+                // Numbers are hashed as `f64`s, so long ones can all collide.
+                let long = count_long_numbers(value);
+                self.budget.spend(long.saturating_mul(long).saturating_mul(FRACTION_STEPS))?;
+                let before = self.budget.left();
+                self.budget.spend_on(value)?;
+                self.budget.spend(((before - self.budget.left()) as usize).saturating_mul(long))
+            }
+            ("enum" | "const", ..) => {
+                let options = if keyword == "enum" { list(argument) } else { std::slice::from_ref(argument) };
+                let is_comparable = |option: &&Value| !option.is_string() && !value.is_string();
+                options.iter().filter(is_comparable).try_for_each(|_| self.budget.spend_on(value))?;
+                self.budget.spend_on(argument)
+            }
+            ("multipleOf", _, Value::Number(_)) => {
+                self.budget.spend(FRACTION_STEPS).and(self.budget.spend_on(argument))
+            }
+            (
+                "minimum" | "maximum" | "exclusiveMinimum" | "exclusiveMaximum",
+                Value::Number(limit),
+                Value::Number(_),
+            ) => self.budget.spend(long_number_steps(limit)),
+            ("format" | "minLength" | "maxLength", ..) => self.budget.spend_on(value),
+            ("required" | "dependentRequired", ..) => self.budget.spend_on(argument),
             _ => Ok(()),
         }
     }
+
+    /// To learn what has been evaluated, the validator checks each schema that applies in place once more.
+    fn track_evaluated(
+        &mut self,
+        schema: &Value,
+        value: &Value,
+        depth: usize,
+        unions: usize,
+    ) -> Result<(), TooCostly> {
+        let parts = || value.as_object().into_iter().flat_map(|fields| fields.values()).chain(list(value));
+        self.budget.spend(1 + parts().count())?;
+        for pattern in
+            schema["patternProperties"].as_object().into_iter().flat_map(|patterns| patterns.keys())
+        {
+            let mut keys = value.as_object().into_iter().flat_map(|fields| fields.keys());
+            keys.try_for_each(|key| self.budget.spend(matching_steps(pattern, key)))?;
+        }
+        for of_rest in
+            ["unevaluatedProperties", "unevaluatedItems", "contains"].iter().filter_map(|it| schema.get(it))
+        {
+            parts().try_for_each(|part| self.visit(of_rest, part, depth + 1, unions))?;
+        }
+        for part in in_place(schema).chain(resolve(self.root, &schema["$ref"])) {
+            self.visit(part, value, depth + 1, unions)?;
+            self.track_evaluated(part, value, depth + 1, unions)?;
+        }
+        Ok(())
+    }
 }
 
-fn matching_steps(pattern: &str, text: &str) -> usize {
+/// Exact arithmetic takes time by the square of a number's digits.
+fn long_number_steps(number: &Number) -> usize {
+    match Decimal::of(number).size() {
+        ..=SHORT_NUMBER => 0,
+        size => size.saturating_mul(size.saturating_add(128)) / 64,
+    }
+}
+
+fn count_long_numbers(value: &Value) -> usize {
+    match value {
+        Value::Number(number) => usize::from(long_number_steps(number) > 0),
+        Value::Array(items) => items.iter().map(count_long_numbers).sum(),
+        Value::Object(fields) => fields.values().map(count_long_numbers).sum(),
+        _ => 0,
+    }
+}
+
+pub(super) fn matching_steps(pattern: &str, text: &str) -> usize {
     let has_backreference =
         pattern.split('\\').skip(1).any(|rest| rest.starts_with(|c: char| c.is_ascii_digit() || c == 'k'));
     let backtracks =

@@ -6,7 +6,7 @@ use jsonschema::paths::LocationSegment;
 use serde_json::Value;
 
 use super::Faults;
-use super::shape::Types;
+use super::shape::{Types, expand, field_names, list};
 use crate::visible::visible_line;
 
 pub(super) const MAX_FAULTS: usize = 20;
@@ -37,12 +37,27 @@ pub(super) fn explain<'a>(
     faults: &mut Faults,
 ) {
     for error in errors {
-        add(root, &error, faults);
         if faults.len() > MAX_FAULTS {
-            faults.truncate(MAX_FAULTS);
-            faults.push("and more".to_owned());
             return;
         }
+        add(root, &error, faults);
+    }
+}
+
+/// What to say of the field `key`, which is none of `names`.
+pub(super) fn no_such_field(key: &str, names: &[&str]) -> String {
+    if names.is_empty() {
+        return "there is no such field, nor any other; leave it out".to_owned();
+    }
+    let letters = |name: &str| name[..name.floor_char_boundary(64)].replace(['_', '-'], "").to_lowercase();
+    let is_near =
+        |name: &&&str| strsim::osa_distance(&letters(key), &letters(name)) <= usize::from(name.len() >= 5);
+    let all = excerpt(&names.join(", "), 1000);
+    match names.iter().take(100).find(is_near) {
+        Some(name) => {
+            format!("there is no such field; did you mean `{}`? The fields are: {all}", excerpt(name, 64))
+        }
+        None => format!("there is no such field; the fields are: {all}"),
     }
 }
 
@@ -63,14 +78,25 @@ fn add(root: &Value, error: &ValidationError<'_>, faults: &mut Faults) {
             faults.push(format!("{}: expected {expected}, but this required field is missing", field(key)));
         }
         Kind::AdditionalProperties { unexpected } => {
-            let known: Vec<_> =
-                properties.as_object().into_iter().flatten().map(|(key, _)| key.as_str()).collect();
-            let known = excerpt(&known.join(", "), 300);
+            let names = field_names(holder.into_iter());
             let unexpected = unexpected.iter().take(MAX_FAULTS + 1);
-            faults.extend(
-                unexpected
-                    .map(|key| format!("{}: there is no such field; the fields are: {known}", field(key))),
-            );
+            faults.extend(unexpected.map(|key| format!("{}: {}", field(key), no_such_field(key, &names))));
+        }
+        Kind::UnevaluatedProperties { unexpected } => {
+            let mut shapes = Vec::new();
+            holder.into_iter().for_each(|holder| expand(root, holder, &mut shapes));
+            let names = field_names(shapes.into_iter());
+            let is_closed = holder.is_some_and(|holder| holder["unevaluatedProperties"] == false);
+            faults.extend(unexpected.iter().take(MAX_FAULTS + 1).map(|key| {
+                if is_closed && !names.contains(&key.as_str()) {
+                    format!("{}: {}", field(key), no_such_field(key, &names))
+                } else {
+                    format!(
+                        "{}: no part of the schema that fits the other fields allows this value",
+                        field(key)
+                    )
+                }
+            }));
         }
         Kind::AnyOf { context } | Kind::OneOfNotValid { context }
             if let Some(meant) = meant_branch(error, context) =>
@@ -80,9 +106,27 @@ fn add(root: &Value, error: &ValidationError<'_>, faults: &mut Faults) {
         _ => {
             let (path, expected, found) =
                 (path_text(steps.clone()), expectation(error), found(error.instance()));
-            faults.push(format!("{path}: expected {}, got {found}", excerpt(&expected, 600)));
+            let advice =
+                if is_empty_optional(root, error) { "; leave it out if it has no value" } else { "" };
+            faults.push(format!("{path}: expected {}, got {found}{advice}", excerpt(&expected, 600)));
         }
     }
+}
+
+/// Whether an optional field has what models write for "nothing". That is not corrected, since `0` or `"None"`
+/// for a limit can also mean "no limit".
+fn is_empty_optional(root: &Value, error: &ValidationError<'_>) -> bool {
+    let is_empty = match &**error.instance() {
+        Value::String(text) => ["", "null", "none"].iter().any(|word| word.eq_ignore_ascii_case(text)),
+        Value::Number(number) => number.as_u64() == Some(0),
+        other => other.as_array().is_some_and(Vec::is_empty),
+    };
+    let Some((parent, rest)) = error.schema_path().as_str().rsplit_once("/properties/") else { return false };
+    let is_required = |name: &str| {
+        root.pointer(parent).is_none_or(|it| list(&it["required"]).iter().any(|key| key == name))
+    };
+    is_empty
+        && rest.split_once('/').is_some_and(|(name, keyword)| !keyword.contains('/') && !is_required(name))
 }
 
 /// The branch of a union that the value comes closest to, among those of its type.
@@ -148,7 +192,7 @@ fn found(value: &Value) -> String {
         Value::String(_) => format!("the string {}", crate::visible(&value.to_string())),
         Value::Array(items) => format!("an array of {} items", items.len()),
         Value::Object(fields) => format!("an object with {} fields", fields.len()),
-        Value::Number(number) => format!("the number {number}"),
+        Value::Number(number) => format!("the number {}", excerpt(number.as_str(), 80)),
         Value::Bool(_) | Value::Null => value.to_string(),
     }
 }

@@ -1,11 +1,14 @@
 //! A plugin's JSON Schemas: vetted once, then used to check values at a bounded cost.
 
+mod anchors;
 mod correct;
 mod cost;
 mod explain;
 mod shape;
+mod shown;
 #[cfg(test)]
 mod tests;
+mod unknown;
 mod vet;
 
 use std::sync::Arc;
@@ -15,8 +18,9 @@ use serde_json::Value;
 use tokio::sync::Semaphore;
 
 use self::cost::{Budget, TooCostly};
+use self::explain::MAX_FAULTS;
+use self::shown::Escapes;
 pub(crate) use self::vet::{Allowance, subschemas};
-use crate::visible::make_visible;
 
 const MAX_SCHEMA_BYTES: usize = 64 << 10;
 
@@ -31,7 +35,7 @@ pub(crate) type Faults = Vec<String>;
 /// How much a value may be changed to fit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Reading {
-    /// Not at all.
+    /// Not at all, and any field may come that the schema does not forbid.
     Exact,
     /// `null` for an optional field is its absence, as strict schemas have no other way to say so.
     Strict,
@@ -42,52 +46,52 @@ pub(crate) enum Reading {
 pub(crate) struct Schema {
     document: Value,
     validator: Validator,
+    /// The document with its hidden characters as escapes, if it has any.
+    shown: Option<Value>,
+    escapes: Escapes,
 }
 
 impl Schema {
     /// The error completes "its input schema …".
     pub(crate) fn compile(text: &str, allowance: &mut Allowance) -> Result<Self, String> {
+        Self::compile_unescaped(text, allowance).map_err(|reason| crate::visible(&reason).into_owned())
+    }
+
+    fn compile_unescaped(text: &str, allowance: &mut Allowance) -> Result<Self, String> {
         if text.len() > MAX_SCHEMA_BYTES {
             return Err("is over 64 KiB".into());
         }
-        let mut document: Value =
-            serde_json::from_str(text).map_err(|error| format!("is not JSON: {error}"))?;
-        make_visible(&mut document);
+        let mut document =
+            toolcell_wire::parse_json(text.as_bytes()).map_err(|error| format!("is not JSON: {error}"))?;
         if let Some(root) = document.as_object_mut() {
             root.retain(|keyword, _| keyword != "$schema" && keyword != "$id");
         }
+        vet::vet_size(&document)?;
+        anchors::replace_with_pointers(&mut document)?;
         vet::vet(&document, allowance)?;
-        let patterns = PatternOptions::fancy_regex()
-            .backtrack_limit(20_000)
-            .size_limit(1 << 20)
-            .dfa_size_limit(256 << 10);
-        let validator = jsonschema::options()
-            .with_draft(Draft::Draft202012)
-            .offline()
-            .with_pattern_options(patterns)
-            .should_validate_formats(true)
-            // Checking this format would compile whatever pattern came.
-            .with_format("regex", |_: &str| true)
-            .build(&document)
-            .map_err(|error| {
-                format!("is not valid JSON Schema 2020-12 at `#{}`: {error}", error.instance_path())
-            })?;
-        Ok(Self { document, validator })
+        let (validator, mut escapes) = (build_validator(&document)?, Escapes::default());
+        Ok(Self { shown: escapes.show_schema(&document), document, validator, escapes })
     }
 
+    /// As models and people are shown it.
     pub(crate) fn document(&self) -> &Value {
-        &self.document
+        self.shown.as_ref().unwrap_or(&self.document)
     }
 
     /// Whether every model API takes it as a tool's input. The error is as for [`Schema::compile`].
     pub(crate) fn check_fit_for_input(&self) -> Result<(), String> {
-        vet::vet_input_root(&self.document)
+        vet::vet_input_root(self.document())
     }
 
-    pub(crate) fn check_example(&self, example: &Value, allowance: &mut Allowance) -> Result<(), Faults> {
-        let faults = self.faults_within(&mut example.clone(), Reading::Exact, &mut allowance.steps);
+    /// Gives the example as it is shown, if it fits.
+    pub(crate) fn add_example(
+        &mut self,
+        mut example: Value,
+        allowance: &mut Allowance,
+    ) -> Result<Value, Faults> {
+        let faults = self.faults_within(&mut example, Reading::Exact, &mut allowance.steps);
         let faults = faults.unwrap_or_else(too_costly);
-        if faults.is_empty() { Ok(()) } else { Err(faults) }
+        if faults.is_empty() { Ok(self.escapes.show_example(example)) } else { Err(faults) }
     }
 
     /// Gives `value` as read, if it fits.
@@ -132,15 +136,46 @@ impl Schema {
     ) -> Result<Faults, TooCostly> {
         let mut faults = Faults::new();
         if reading != Reading::Exact {
-            faults = correct::correct(&self.document, value, reading, budget)?;
+            if !self.escapes.is_empty() {
+                self.escapes.restore(&self.document, value, budget)?;
+            }
+            let noticed = correct::correct(&self.document, value, reading, budget)?;
+            if !noticed.faults.is_empty() {
+                return Ok(noticed.faults);
+            }
+            if !self.escapes.is_empty() {
+                // Again, for what came as JSON in a string.
+                self.escapes.restore(&self.document, value, budget)?;
+            }
+            if noticed.may_have_unknown_fields {
+                faults = unknown::fields(&self.document, value, budget)?;
+            }
         }
         cost::of_validating(&self.document, value, budget)?;
         if !self.validator.is_valid(value) {
             cost::of_explaining(&self.document, value, budget)?;
             explain::explain(&self.document, self.validator.iter_errors(value), &mut faults);
         }
+        if faults.len() > MAX_FAULTS {
+            faults.truncate(MAX_FAULTS);
+            faults.push("and more".to_owned());
+        }
         Ok(faults)
     }
+}
+
+fn build_validator(document: &Value) -> Result<Validator, String> {
+    let patterns =
+        PatternOptions::fancy_regex().backtrack_limit(20_000).size_limit(1 << 20).dfa_size_limit(256 << 10);
+    jsonschema::options()
+        .with_draft(Draft::Draft202012)
+        .offline()
+        .with_pattern_options(patterns)
+        .should_validate_formats(true)
+        // Checking this format would compile whatever pattern came.
+        .with_format("regex", |_: &str| true)
+        .build(document)
+        .map_err(|error| format!("is not valid JSON Schema 2020-12 at `#{}`: {error}", error.instance_path()))
 }
 
 fn too_costly(_: TooCostly) -> Faults {

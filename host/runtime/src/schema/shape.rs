@@ -1,10 +1,35 @@
 //! What a schema says about one value, seen through its references and unions.
 
-use serde_json::Value;
+use percent_encoding::percent_decode_str;
+use serde_json::{Map, Value};
+use toolcell_wire::Decimal;
 
 /// The target of a `$ref` that is a JSON pointer into `root`.
 pub(super) fn resolve<'a>(root: &'a Value, reference: &Value) -> Option<&'a Value> {
-    root.pointer(reference.as_str()?.strip_prefix('#').filter(|pointer| !pointer.contains('%'))?)
+    root.pointer(&percent_decode_str(reference.as_str()?.strip_prefix('#')?).decode_utf8().ok()?)
+}
+
+/// The items of an array, and none of any other value.
+pub(super) fn list(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+/// What `schema` itself asks of the field `key`. None too where that depends on a pattern.
+pub(super) fn field_schema<'a>(schema: &'a Value, key: &str) -> Option<&'a Value> {
+    let other = || schema.get("additionalProperties").filter(|_| schema.get("patternProperties").is_none());
+    schema["properties"].get(key).or_else(other)
+}
+
+/// What `schema` itself asks of the item at `index`.
+pub(super) fn item_schema(schema: &Value, index: usize) -> Option<&Value> {
+    schema["prefixItems"].get(index).or(schema.get("items"))
+}
+
+/// The names in the `properties` of `schemas`, each once.
+pub(super) fn field_names<'a>(schemas: impl Iterator<Item = &'a Value>) -> Vec<&'a str> {
+    let names = schemas.filter_map(|schema| schema["properties"].as_object()).flat_map(Map::keys);
+    let mut seen = std::collections::HashSet::new();
+    names.map(String::as_str).filter(|name| seen.insert(*name)).collect()
 }
 
 /// Adds `schema` and every schema that may apply to the same value. Vetting has bounded how many.
@@ -48,7 +73,7 @@ impl Types {
     /// `5.0` counts as a fraction here, as it does for a guest that reads an integer.
     fn of(value: &Value) -> Self {
         Self::named(match value {
-            Value::Number(number) if number.is_f64() => return Self::FRACTION,
+            Value::Number(number) if !Decimal::of(number).is_written_as_integer() => return Self::FRACTION,
             Value::Number(_) => "integer",
             Value::String(_) => "string",
             Value::Bool(_) => "boolean",

@@ -46,7 +46,8 @@ fn what_could_mean_two_things_is_left_alone() {
     for (schema, value) in [
         (json!({"type": "integer"}), json!("5.5")),
         (json!({"type": "integer"}), json!("1,000")),
-        (json!({"type": "integer"}), json!("123456789012345678901234567890")),
+        (json!({"type": "integer"}), json!("4.9999999999999999999")),
+        (json!({"type": "integer"}), json!("1e999999999")),
         (json!({"type": "boolean"}), json!(1)),
         (json!({"type": "string"}), json!(1.1)),
         (json!({"type": "array"}), json!("a, b")),
@@ -84,16 +85,75 @@ fn every_bad_field_is_named_with_what_was_expected_and_what_came() {
 }
 
 #[test]
-fn an_extra_field_passes_unless_it_is_a_misspelling() {
-    let properties = json!({"timezones": {"type": "array"}});
-    assert!(read(properties.clone(), json!({"description": "why"}), Reading::Forgiving).is_ok());
-    let fault = read(properties, json!({"timeZone": ["UTC"]}), Reading::Forgiving).unwrap_err();
-    assert_eq!(fault, "`timeZone`: there is no such field; did you mean `timezones`?");
+fn an_unknown_field_is_refused_with_the_names_that_there_are() {
+    let fault =
+        read(json!({"timezones": {}, "n": {}}), json!({"timeZone": ["UTC"]}), Reading::Strict).unwrap_err();
+    assert_eq!(
+        fault,
+        "`timeZone`: there is no such field; did you mean `timezones`? The fields are: timezones, n"
+    );
+    assert!(read(json!({}), json!({"dry_run": true}), Reading::Forgiving).is_err());
+    assert!(read(json!({}), json!({"dry_run": true}), Reading::Exact).is_ok());
     let closed = json!({"type": "object", "properties": {"a": {}}, "additionalProperties": false});
     assert_eq!(
         forgive(closed, json!({"b": 1})).unwrap_err(),
         "`x.b`: there is no such field; the fields are: a"
     );
+}
+
+#[test]
+fn a_field_is_known_only_to_the_member_of_a_union_that_is_meant() {
+    let variant = |tag: &str, field: &str| {
+        let content = json!({"type": "object", "properties": {field: {}}});
+        json!({"type": "object", "properties": {"t": {"const": tag}, "c": content, field: {}}, "required": ["t"]})
+    };
+    let union =
+        json!({"properties": {"id": {}}, "oneOf": [variant("circle", "radius"), variant("box", "width")]});
+    assert!(forgive(union.clone(), json!({"id": 1, "t": "box", "width": 1, "c": {"width": 1}})).is_ok());
+    for (value, path) in [
+        (json!({"t": "box", "radius": 1}), "`x.radius`"),
+        (json!({"t": "BOX", "c": {"radius": 1}}), "`x.c.radius`"),
+    ] {
+        assert!(forgive(union.clone(), value).unwrap_err().starts_with(path));
+    }
+}
+
+#[test]
+fn a_schema_that_takes_free_keys_keeps_them() {
+    let value = json!({"a": 1, "other": {"deep": 2}});
+    for schema in [
+        json!({}),
+        json!({"type": "object"}),
+        json!({"properties": {"a": {}}, "additionalProperties": true}),
+        json!({"properties": {"a": {}}, "unevaluatedProperties": {"type": "object"}}),
+        json!({"properties": {"a": {}}, "patternProperties": {"^o": {}}}),
+        json!({"properties": {"a": {}}, "required": ["other"]}),
+        json!({"allOf": [{"properties": {"a": {}}}, {"properties": {"other": {}}}]}),
+        json!({"anyOf": [{"properties": {"a": {}}}, {"type": "object"}]}),
+        json!({"properties": {"a": {}}, "if": {"required": ["a"]}, "then": {"properties": {"other": {}}}}),
+        json!({"if": {"properties": {"a": {"const": 1}}}, "then": {"minProperties": 1}}),
+    ] {
+        assert_eq!(forgive(schema.clone(), value.clone()), Ok(value.clone()), "{schema}");
+    }
+}
+
+#[test]
+fn numbers_are_compared_by_their_digits_at_a_bounded_cost() {
+    let fits = |schema: &str, value: &str| {
+        let schema = compile(&serde_json::from_str(schema).unwrap()).unwrap();
+        schema
+            .faults(&mut serde_json::from_str(value).unwrap(), Reading::Exact, MAX_STEPS)
+            .map(|it| it.is_empty())
+            .ok()
+    };
+    assert_eq!(fits(r#"{"maximum": 25000000000000000000}"#, "25000000000000000001"), Some(false));
+    assert_eq!(fits(r#"{"const": 25000000000000000000}"#, "25000000000000000001"), Some(false));
+    assert_eq!(fits(r#"{"enum": [1.1, 2]}"#, "1.10"), Some(true));
+    assert_eq!(fits(r#"{"multipleOf": 0.01}"#, "12345678901234567.89"), Some(true));
+    assert_eq!(fits(r#"{"type": "integer"}"#, "1e999999999"), None);
+    assert_eq!(fits(r#"{"minimum": 0}"#, &"9".repeat(100_000)), None);
+    let alike: Vec<_> = (0..5000).map(|n| format!("1.{n:030}")).collect();
+    assert_eq!(fits(r#"{"uniqueItems": true}"#, &format!("[{}]", alike.join(","))), None);
 }
 
 #[test]
@@ -113,7 +173,13 @@ fn schemas_that_cannot_be_bounded_are_refused() {
         (json!({"$ref": "#/default", "default": {"$dynamicRef": "#x"}}), "must point inside"),
         (json!({"$defs": {"a": {"not": {"$ref": "#/$defs/a"}}}}), "loop"),
         (json!({"$defs": doubling}), "multiply"),
-        (json!({"unevaluatedProperties": false}), "does not support"),
+        (json!({"items": {"$dynamicRef": "#x"}}), "does not support"),
+        (json!({"$ref": "#nowhere"}), "must point inside"),
+        (serde_json::from_str(r#"{"multipleOf": 1e-999999}"#).unwrap(), "1000 digits"),
+        (
+            (0..15).fold(json!({}), |inner, _| json!({"anyOf": [inner], "unevaluatedProperties": false})),
+            "more subschemas than can be checked",
+        ),
         (json!({"type": "text"}), "not valid JSON Schema"),
         (json!({"anyOf": vec![json!({"pattern": "a"}); 257]}), "256 patterns"),
         ((0..40).fold(json!({}), |inner, _| json!({"items": inner})), "deeper"),
@@ -145,6 +211,9 @@ fn a_value_that_would_take_exponential_time_is_refused_unchecked() {
     let mut nested = (0..60).fold(json!([]), |inner, _| json!([inner]));
     assert!(schema.faults(&mut nested, Reading::Exact, 100_000).is_err());
     assert!(schema.faults(&mut nested, Reading::Forgiving, 100_000).is_err());
+
+    let tracked = compile(&json!({"anyOf": [{"items": {"$ref": "#"}}], "unevaluatedItems": false})).unwrap();
+    assert!(tracked.faults(&mut nested, Reading::Exact, 100_000).is_err());
 }
 
 #[test]

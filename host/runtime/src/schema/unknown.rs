@@ -1,0 +1,202 @@
+//! Finds the fields that a tool would ignore.
+//!
+//! JSON Schema lets an object have any other field, and every SDK drops those. So `new_string` for `new_str`
+//! would run as if no new text had been given. Here an object that lists its `properties` takes no others,
+//! unless its schema says something about them.
+
+use serde_json::{Map, Value};
+
+use super::Faults;
+use super::cost::{Budget, MAX_DEPTH, TooCostly};
+use super::explain::{MAX_FAULTS, Step, no_such_field, path_text};
+use super::shape::{Types, field_schema, item_schema, list, resolve};
+
+/// With any of these, the validator alone decides which fields may come.
+const ABOUT_OTHER_FIELDS: [&str; 4] =
+    ["additionalProperties", "unevaluatedProperties", "patternProperties", "propertyNames"];
+
+/// One fault for each unknown field. One that is `null` says nothing, and passes.
+pub(super) fn fields(root: &Value, value: &Value, budget: &mut Budget) -> Result<Faults, TooCostly> {
+    let mut search = Search { root, budget, path: Vec::new() };
+    search.visit([Shape { schema: root, is_certain: true }], value, 0)
+}
+
+#[derive(Clone, Copy)]
+struct Shape<'a> {
+    schema: &'a Value,
+    /// False under `if` and its like. Such a schema can add fields, but its own are not the whole list.
+    is_certain: bool,
+}
+
+/// The schemas that apply to one value, and the unions whose member is yet to be chosen.
+#[derive(Clone, Default)]
+struct Applied<'a> {
+    shapes: Vec<Shape<'a>>,
+    unions: Vec<&'a [Value]>,
+}
+
+struct Search<'a> {
+    root: &'a Value,
+    budget: &'a mut Budget,
+    path: Vec<Step<'a>>,
+}
+
+impl<'a> Search<'a> {
+    fn visit(
+        &mut self,
+        shapes: impl IntoIterator<Item = Shape<'a>>,
+        value: &'a Value,
+        depth: usize,
+    ) -> Result<Faults, TooCostly> {
+        let mut applied = Applied::default();
+        if value.is_object() || value.is_array() {
+            shapes.into_iter().try_for_each(|shape| self.apply(shape, &mut applied))?;
+        }
+        if applied.shapes.is_empty() { Ok(Faults::new()) } else { self.choose(applied, value, depth) }
+    }
+
+    fn apply(&mut self, shape: Shape<'a>, applied: &mut Applied<'a>) -> Result<(), TooCostly> {
+        applied.shapes.push(shape);
+        for (keyword, argument) in shape.schema.as_object().into_iter().flatten() {
+            self.budget.spend(1)?;
+            let root = self.root;
+            let mut apply = |schema, is_certain| self.apply(Shape { schema, is_certain }, applied);
+            match (keyword.as_str(), argument) {
+                ("$ref", _) => apply(resolve(root, argument).ok_or(TooCostly)?, shape.is_certain)?,
+                ("anyOf" | "oneOf", Value::Array(members)) if shape.is_certain => {
+                    applied.unions.push(members)
+                }
+                ("allOf" | "anyOf" | "oneOf", Value::Array(members)) => {
+                    members.iter().try_for_each(|member| apply(member, shape.is_certain))?;
+                }
+                ("if" | "then" | "else", _) => apply(argument, false)?,
+                ("dependentSchemas" | "dependencies", Value::Object(schemas)) => {
+                    schemas.values().try_for_each(|schema| apply(schema, false))?;
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// A tool reads one member of a union, so one member must know all the fields.
+    fn choose(
+        &mut self,
+        mut applied: Applied<'a>,
+        value: &'a Value,
+        depth: usize,
+    ) -> Result<Faults, TooCostly> {
+        if depth > MAX_DEPTH {
+            return Err(TooCostly);
+        }
+        let Some(members) = applied.unions.pop() else {
+            return self.look_inside(&applied.shapes, value, depth);
+        };
+        let mut fewest: Option<Faults> = None;
+        for schema in members {
+            self.budget.spend(1 + applied.shapes.len() + applied.unions.len())?;
+            let mut chosen = applied.clone();
+            self.apply(Shape { schema, is_certain: true }, &mut chosen)?;
+            if !self.may_fit(&chosen.shapes[applied.shapes.len()..], value)? {
+                continue;
+            }
+            let faults = self.choose(chosen, value, depth + 1)?;
+            if faults.is_empty() {
+                return Ok(faults);
+            }
+            fewest = Some(fewest.filter(|fewest| fewest.len() <= faults.len()).unwrap_or(faults));
+        }
+        // If no member fits, the validator says why.
+        Ok(fewest.unwrap_or_default())
+    }
+
+    /// Whether `value` has the type, the tags and the required fields that `shapes` ask for.
+    fn may_fit(&mut self, shapes: &[Shape<'a>], value: &Value) -> Result<bool, TooCostly> {
+        for Shape { schema, .. } in shapes.iter().filter(|shape| shape.is_certain) {
+            let required = list(&schema["required"]);
+            self.budget.spend(required.len())?;
+            let lacks = |name: &str| value.is_object() && value.get(name).is_none();
+            if !self.admits(schema, value)? || required.iter().filter_map(Value::as_str).any(lacks) {
+                return Ok(false);
+            }
+            for (key, field) in value.as_object().into_iter().flatten() {
+                if !self.admits(field_schema(schema, key).unwrap_or(&Value::Null), field)? {
+                    return Ok(false);
+                }
+            }
+        }
+        Ok(true)
+    }
+
+    fn admits(&mut self, schema: &Value, value: &Value) -> Result<bool, TooCostly> {
+        super::cost::of_reading_types(self.root, schema, self.budget)?;
+        let options = schema.get("const").map_or(list(&schema["enum"]), std::slice::from_ref);
+        let is_other_tag = value.is_string() && !options.is_empty() && !options.contains(value);
+        Ok(!is_other_tag && (value.is_number() || Types::allowed(self.root, schema).admits(value)))
+    }
+
+    fn look_inside(
+        &mut self,
+        shapes: &[Shape<'a>],
+        value: &'a Value,
+        depth: usize,
+    ) -> Result<Faults, TooCostly> {
+        let mut faults = match value {
+            Value::Object(fields) => self.unknown_among(shapes, fields)?,
+            _ => Faults::new(),
+        };
+        let fields = value.as_object().into_iter().flatten().map(|(key, field)| (Step::Key(key), field));
+        let items = list(value).iter().enumerate().map(|(index, item)| (Step::Index(index), item));
+        for (step, part) in fields.chain(items) {
+            if faults.len() > MAX_FAULTS {
+                break;
+            }
+            self.budget.spend(shapes.len())?;
+            let inside = shapes.iter().filter_map(|&Shape { schema, is_certain }| {
+                let schema = match step {
+                    Step::Key(key) => field_schema(schema, key),
+                    Step::Index(index) => item_schema(schema, index),
+                };
+                Some(Shape { schema: schema?, is_certain })
+            });
+            self.path.push(step);
+            faults.extend(self.visit(inside, part, depth + 1)?);
+            self.path.pop();
+        }
+        Ok(faults)
+    }
+
+    fn unknown_among(
+        &mut self,
+        shapes: &[Shape<'a>],
+        fields: &Map<String, Value>,
+    ) -> Result<Faults, TooCostly> {
+        let has = |shape: &Shape<'_>, keyword: &str| shape.schema.get(keyword).is_some();
+        if !shapes.iter().any(|shape| shape.is_certain && has(shape, "properties"))
+            || shapes.iter().any(|shape| ABOUT_OTHER_FIELDS.iter().any(|keyword| has(shape, keyword)))
+        {
+            return Ok(Faults::new());
+        }
+        let schemas = || shapes.iter().map(|shape| shape.schema);
+        let required = || schemas().flat_map(|schema| list(&schema["required"]));
+        let mut faults = Faults::new();
+        for (key, field) in fields {
+            self.budget.spend(shapes.len())?;
+            if field.is_null() || schemas().any(|schema| schema["properties"].get(key).is_some()) {
+                continue;
+            }
+            self.budget.spend(required().count())?;
+            if required().any(|name| name == key) {
+                continue;
+            }
+            let names = super::shape::field_names(schemas());
+            self.budget.spend(64 + names.iter().map(|name| 32 + name.len()).sum::<usize>())?;
+            let path = path_text(self.path.iter().copied().chain([Step::Key(key)]));
+            faults.push(format!("{path}: {}", no_such_field(key, &names)));
+            if faults.len() > MAX_FAULTS {
+                break;
+            }
+        }
+        Ok(faults)
+    }
+}
