@@ -1,3 +1,5 @@
+import { ToolError } from "./error.ts";
+import { parseExactly } from "./parse.ts";
 import type { Counter } from "./usage.ts";
 
 /** One message of the conversation. */
@@ -33,7 +35,7 @@ export function contextOf(host: WitContext, hasParameters: boolean): Context<unk
   let transcript: Turn[] | undefined;
   return {
     callId: host.callId,
-    parameters: hasParameters ? JSON.parse(host.parameters ?? "{}") : undefined,
+    parameters: hasParameters ? parseExactly(host.parameters ?? "{}", wrongParameters) : undefined,
     // It may be long, so only a tool that reads it pays for parsing it.
     get transcript() {
       return (transcript ??= host.transcript ? JSON.parse(host.transcript) : undefined);
@@ -41,4 +43,9 @@ export function contextOf(host: WitContext, hasParameters: boolean): Context<unk
     model: host.model,
     priorUsage: (name) => host.priorUsage.reduce((sum, used) => sum + (used.name === name ? used.amount : 0), 0),
   };
+}
+
+/** Not `invalidInput`: no change to the model's input would help. */
+function wrongParameters(problem: string): ToolError {
+  return new ToolError(`The caller's parameters for this tool are wrong: ${problem}`);
 }

@@ -5,6 +5,7 @@ import type { WitContext } from "./context.ts";
 import { ToolError, type ErrorKind } from "./error.ts";
 import type { Need } from "./need.ts";
 import { Output } from "./output.ts";
+import { parseExactly } from "./parse.ts";
 import type { Counter } from "./usage.ts";
 
 type Run = (input: Record<string, unknown>, context: WitContext) => unknown;
@@ -49,7 +50,7 @@ export function provide(manifest: object, needs: readonly Need[], entries: Map<s
         if (!entry) throw new ToolError(`This plugin has no tool named \`${name}\`.`);
         const check = entry.check && context.extensions.some(({ name }) => name === "check") && entry.check;
         const isStructured = entry.isStructured && !check;
-        const value = (check || entry.run)(JSON.parse(input), context);
+        const value = (check || entry.run)(parseExactly(input, wrongInput), context);
         if (!isThenable(value)) return toOutput(value, isStructured);
         return new Promise((resolve, reject) => {
           interrupt = reject;
@@ -62,6 +63,10 @@ export function provide(manifest: object, needs: readonly Need[], entries: Map<s
       }
     },
   };
+}
+
+function wrongInput(problem: string): ToolError {
+  return ToolError.invalidInput(`The input is wrong: ${problem}`);
 }
 
 function isThenable(value: unknown): value is PromiseLike<unknown> {

@@ -86,3 +86,16 @@ test("anything else that is thrown is readable, with its stack in the log only",
     "RangeError: The counter `n` takes a whole amount of 0 or more, not -1.",
   );
 });
+
+test("an integer that a number cannot hold is refused, and not rounded", async () => {
+  const add = (input: string): unknown => provider.call("add", input, { callId: "c", priorUsage: [], extensions: [] });
+  const problem = (digits: string): string =>
+    `this tool cannot hold ${digits} exactly. Its integers go up to 9007199254740991.`;
+  for (const digits of ["9007199254740993", "-25000000000000000001", "1152921504606846976"]) {
+    await fails(() => add(`{"a":${digits}}`), "invalid-input", `The input is wrong: ${problem(digits)}`);
+  }
+  const kept = add(String.raw`{"a":1e30,"b":100000000000000000000,"valueOf":"\" 9007199254740993"}`);
+  assert.deepEqual(kept, output({ content: [{ tag: "text", val: '" 9007199254740993' }] }));
+  const wrong = `The caller's parameters for this tool are wrong: ${problem("9007199254740993")}`;
+  await fails(() => call("who", {}, { parameters: '{"n":9007199254740993}' }), "failed", wrong);
+});

@@ -49,6 +49,14 @@ def returned(hint: object, value: object) -> testing.Result:
 
 
 class CallTest(unittest.TestCase):
+    def test_an_integer_is_refused_and_not_rounded(self) -> None:
+        for hint in (int, float | int, Any):
+            self.assertEqual(received(hint, 25000000000000000001), 25000000000000000001)
+        self.assertEqual(received(float, 10**20), 1e20)
+        for hint, value in ((float, 2**53 + 1), (int, 1e23)):
+            with self.assertRaises(InvalidInput):
+                received(hint, value)
+
     def test_values_arrive_as_their_types_and_return_as_json(self) -> None:
         cases: list[tuple[Any, object, object]] = [
             (int, 2.0, 2),

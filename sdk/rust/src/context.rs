@@ -135,6 +135,9 @@ impl<P: DeserializeOwned + JsonSchema + 'static> Context<P> {
     }
 
     pub fn __from_host(host: types::Context) -> Result<Self> {
+        if let Some(json) = host.parameters.as_deref().filter(|_| !is_unit::<P>()) {
+            schema::rounding::check(json, schema::parameters_schema::<P>).map_err(wrong_parameters)?;
+        }
         Ok(Self {
             call_id: host.call_id,
             parameters: parse_parameters(host.parameters.as_deref())?,
@@ -147,9 +150,12 @@ impl<P: DeserializeOwned + JsonSchema + 'static> Context<P> {
 
 fn parse_parameters<P: DeserializeOwned + 'static>(json: Option<&str>) -> Result<P> {
     let json = if is_unit::<P>() { "null" } else { json.unwrap_or("{}") };
-    // Not `invalid_input`: no change to the model's input would help.
-    serde_json::from_str(json)
-        .map_err(|error| Error::new(format!("The caller's parameters for this tool are wrong: {error}")))
+    serde_json::from_str(json).map_err(wrong_parameters)
+}
+
+/// Not `invalid_input`: no change to the model's input would help.
+fn wrong_parameters(problem: impl std::fmt::Display) -> Error {
+    Error::new(format!("The caller's parameters for this tool are wrong: {problem}"))
 }
 
 fn is_unit<P: 'static>() -> bool {

@@ -22,6 +22,7 @@ pub(crate) mod double;
 mod failure;
 mod headers;
 mod hop;
+mod json;
 mod request;
 mod response;
 #[cfg(target_arch = "wasm32")]
@@ -29,6 +30,7 @@ mod wasi;
 
 #[cfg(not(target_arch = "wasm32"))]
 use self::double as transport;
+pub use self::json::parse_json;
 pub use self::request::Request;
 pub use self::response::Response;
 #[cfg(target_arch = "wasm32")]

@@ -1,6 +1,7 @@
 //! JSON Schemas from Rust types, in a form that suits models.
 
 mod nulls;
+pub(crate) mod rounding;
 mod tidy;
 
 use schemars::generate::SchemaSettings;

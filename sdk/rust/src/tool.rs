@@ -1,8 +1,10 @@
 //! What `#[tool]` implements.
 
+use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
 use crate::bindings::types;
+use crate::schema::{input_schema, rounding};
 use crate::{Error, Output, Result};
 
 /// A tool, as [`plugin!`](crate::plugin!) and [`testing`](crate::testing) name it.
@@ -20,8 +22,11 @@ pub trait Tool {
 }
 
 /// The host has checked the schema, but a type's own `Deserialize` may ask for more than that.
-pub fn parse_input<T: DeserializeOwned>(input: &str) -> Result<T> {
-    serde_json::from_str(input).map_err(|error| Error::invalid_input(format!("The input is wrong: {error}")))
+pub fn parse_input<T: DeserializeOwned + JsonSchema>(input: &str) -> Result<T> {
+    let wrong = |problem: String| Error::invalid_input(format!("The input is wrong: {problem}"));
+    let parsed = serde_json::from_str(input).map_err(|error| wrong(error.to_string()))?;
+    rounding::check(input, input_schema::<T>).map_err(wrong)?;
+    Ok(parsed)
 }
 
 /// Says which of Anthropic's own tools, or which command of one, a tool can answer.

@@ -48,8 +48,7 @@ impl Values {
         let float =
             if self.0.bool() { self.0.choice(edges).unwrap() } else { f32::from_bits(self.0.u32(..)) };
         // Its shortest digits. `to_string` breaks a tie between two such the other way.
-        serde_json::from_str::<f64>(&serde_json::to_string(&float).unwrap())
-            .map_or(word(float.into()), Value::from)
+        serde_json::to_string(&float).unwrap().parse().map_or(word(float.into()), Value::Number)
     }
 
     fn f64(&mut self) -> Value {

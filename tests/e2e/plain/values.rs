@@ -45,6 +45,8 @@ fn a_value_outside_its_type_is_named_and_never_reaches_the_guest() {
         ("a_u64", json!(1.5), "integer"),
         ("a_s64", json!("ten"), "plain digits"),
         ("a_f32", json!(1e39), "32-bit float"),
+        ("a_f32", json!(16_777_217), "holds exactly"),
+        ("a_f64", json!((1_u64 << 53) + 1), "holds exactly"),
         ("a_f64", json!("much"), "NaN"),
         ("a_char", json!("ab"), "1"),
         ("bytes", json!("not base64"), "base64"),

@@ -7,6 +7,7 @@ use base64::Engine;
 use base64::alphabet::STANDARD;
 use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
 use serde_json::Value;
+use toolcell_wire::Decimal;
 use wasmtime::component::Val;
 
 use super::schema::{INFINITY, NAN, NEGATIVE_INFINITY, SOME};
@@ -150,11 +151,9 @@ fn named<'a, T>(members: &'a [Member<T>], name: Option<&str>) -> Result<&'a Memb
 }
 
 fn integer_of(integer: Integer, json: &Value) -> Result<Val> {
-    // A larger float has already lost digits.
-    let is_exact = |float: &f64| float.fract() == 0.0 && float.abs() <= Integer::MAX_SAFE as f64;
     let number = match json {
         Value::String(digits) => digits.trim().parse().ok(),
-        Value::Number(number) => number.as_i128().or(number.as_f64().filter(is_exact).map(|it| it as i128)),
+        Value::Number(number) => number.as_i128().or_else(|| Decimal::of(number).to_integer()?.as_i128()),
         _ => None,
     };
     let (least, most) = integer.bounds();
@@ -183,5 +182,13 @@ fn float_of<F: std::str::FromStr + Into<f64> + Copy>(json: &Value) -> Result<F> 
         _ => None,
     };
     let bits = 8 * size_of::<F>();
+    if let (Value::Number(number), Some(float)) = (json, float)
+        && Decimal::of(number).is_written_as_integer()
+        && format!("{:.0}", float.into()) != number.as_str()
+    {
+        let advice =
+            format!("an integer that a {bits}-bit float holds exactly, or one with `.0` to have it rounded");
+        return Err(Fault::expected(&advice));
+    }
     float.ok_or_else(|| Fault::expected(&format!("a number within the range of a {bits}-bit float")))
 }

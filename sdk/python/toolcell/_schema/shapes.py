@@ -85,6 +85,17 @@ class Scalar(Shape):
         return {"type": JSON_TYPES[self.kind]}
 
     def load(self, value: Any) -> Any:
+        if type(value) is self.kind and self.kind is not float:
+            return value
+        loaded = self.dump(value)
+        if loaded != value:
+            raise Mismatch("is an integer that a float cannot hold exactly. Add `.0` to have it rounded")
+        # Parsing has already rounded a float this large.
+        if self.kind is int and isinstance(value, float) and abs(value) >= 2**53:
+            raise Mismatch("must be written as an integer, with no point or exponent")
+        return loaded
+
+    def dump(self, value: Any) -> Any:
         kind = self.kind
         if kind is float:
             if isinstance(value, int | float) and not isinstance(value, bool):

@@ -69,8 +69,7 @@ impl Response {
     /// The rest of the body, read as JSON.
     pub fn json<T: DeserializeOwned>(self) -> Result<T> {
         let url = self.url.clone();
-        let bytes = self.bytes()?;
-        serde_json::from_slice(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes)).map_err(|error| {
+        super::parse_json(&self.bytes()?).map_err(|error| {
             failed(&url, &format!("the response is not the expected JSON ({error}). Use another source."))
         })
     }

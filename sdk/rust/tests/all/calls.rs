@@ -92,3 +92,29 @@ fn directories_are_granted_to_one_thread() {
     assert_eq!(granted_dirs(), dirs);
     assert_eq!(std::thread::spawn(granted_dirs).join().unwrap(), []);
 }
+
+#[data]
+struct Numbers {
+    wide: Option<Vec<u128>>,
+    float: Option<f64>,
+    any: Option<toolcell_sdk::serde_json::Value>,
+}
+
+#[test]
+fn an_integer_is_refused_and_not_rounded() {
+    let call = |input: &str| {
+        toolcell_sdk::__private::parse_input::<Numbers>(input).map(drop).map_err(|error| error.kind())
+    };
+    for kept in [
+        r#"{"wide": [25000000000000000001, 9007199254740993]}"#,
+        r#"{"float": 9007199254740993.0, "any": [9007199254740993, "\\\" 25000000000000000001"]}"#,
+        r#"{"float": 100000000000000000000}"#,
+    ] {
+        assert_eq!(call(kept), Ok(()), "{kept}");
+    }
+    for rounded in
+        [r#"{"float": -9007199254740993}"#, r#"{"wide": [1], "any": {"a": [0.5, 25000000000000000001]}}"#]
+    {
+        assert_eq!(call(rounded), Err(ErrorKind::InvalidInput), "{rounded}");
+    }
+}

@@ -99,6 +99,13 @@ fn json_is_parsed_or_blamed_on_the_origin() {
 }
 
 #[test]
+fn half_a_surrogate_pair_in_a_response_is_replaced() {
+    let body = r#""\ude00 \\ud83d \ud83d\ude00 \ud83d""#;
+    let expected = "\u{FFFD} \\ud83d 😀 \u{FFFD}".to_owned();
+    assert_eq!(answered(HttpResponse::new(200).body(body)).json(), Ok(expected));
+}
+
+#[test]
 fn a_body_can_be_read_in_parts() {
     let mut response = answered(HttpResponse::new(200).body("abcde").cut_short());
     let mut start = [0; 2];
