@@ -19,6 +19,14 @@ impl TokenBucket {
         Self { cost: rate.period / rate.calls, period: rate.period, full_at: now }
     }
 
+    /// The calls that have been made, and not yet refilled, count against the new rate.
+    pub fn set_rate(&mut self, rate: Rate, now: Instant) {
+        let (owed, full) = (self.full_at.saturating_duration_since(now), Self::new(rate, now));
+        let owed = owed.as_nanos().saturating_mul(full.cost.as_nanos()) / self.cost.as_nanos().max(1);
+        let owed = u64::try_from(owed).map_or(rate.period, Duration::from_nanos).min(rate.period);
+        *self = Self { full_at: now + owed, ..full };
+    }
+
     /// The error is the time until there is a token.
     pub fn take(&mut self, now: Instant) -> Result<(), Duration> {
         let full_at = self.full_at.max(now) + self.cost;
@@ -45,5 +53,16 @@ mod tests {
         assert!(bucket.take(at(21)).is_err());
         // A long pause earns one burst, not more.
         assert_eq!([(); 4].map(|()| bucket.take(at(1000)).is_ok()), [true, true, true, false]);
+    }
+
+    #[test]
+    fn a_changed_rate_keeps_the_count() {
+        let (now, hourly) = (Instant::now(), |calls| Rate { calls, period: Duration::from_hours(1) });
+        for (calls, left) in [(1, 0), (2, 0), (3, 1), (4, 2), (10, 8)] {
+            let mut bucket = TokenBucket::new(hourly(4), now);
+            assert_eq!([(); 2].map(|()| bucket.take(now)), [Ok(()); 2]);
+            bucket.set_rate(hourly(calls), now);
+            assert_eq!((0..20).filter(|_| bucket.take(now).is_ok()).count(), left, "{calls}");
+        }
     }
 }

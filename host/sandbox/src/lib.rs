@@ -26,7 +26,6 @@ mod turns;
 mod upstream_client;
 
 pub use admission::{Rejection, Slot};
-pub use capability::http::tls_config;
 pub use compile::{COMPILE_COMMAND, Compiler, compile_main};
 pub use load::{Component, LoadError};
 pub use plain::Skipped;

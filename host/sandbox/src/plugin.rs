@@ -72,8 +72,7 @@ impl Scope {
 pub struct Plugin {
     pub(crate) component: Component,
     pub(crate) scope: Arc<Scope>,
-    pub(crate) admission: Admission,
-    pub(crate) concurrency: usize,
+    pub(crate) admission: Arc<Admission>,
 }
 
 /// One call of a tool.
@@ -106,7 +105,7 @@ impl Plugin {
 
     /// How many of its calls can run at once.
     pub fn concurrency(&self) -> usize {
-        self.concurrency
+        self.admission.concurrency()
     }
 
     /// Stops its running calls, and any that start later.

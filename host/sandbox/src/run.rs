@@ -10,7 +10,6 @@ use wasmtime::{Engine, Store, Trap, WasmBacktrace};
 
 use crate::admission::Slot;
 use crate::contract::{Guest, GuestPre};
-use crate::lock;
 use crate::plugin::Scope;
 use crate::state::State;
 use crate::trail::HttpRequest;
@@ -18,6 +17,10 @@ use crate::turns;
 
 /// Handles to a guest's own resources live in the host's memory.
 const MAX_GUEST_HANDLES: usize = 10_000;
+
+/// A loop that calls nothing keeps its count of fuel in a register, which is lost if the guest is stopped. A yield
+/// after this much writes the count back.
+const FUEL_BETWEEN_YIELDS: u64 = 10_000_000;
 
 /// How a job ended, and what it used.
 #[derive(Debug)]
@@ -127,33 +130,56 @@ pub(crate) fn run<J: Job>(
     slot: &Slot,
     job: J,
 ) -> impl Future<Output = Run<J::Output>> + use<J> {
-    let stopped = |stop| Run { outcome: Err(stop), usage: Usage::default() };
-    let started = state.map(|state| {
-        let (host, code) = (Arc::clone(&state.scope.host), code.clone());
+    let started = state.and_then(|state| {
+        let (host, trail, code) = (Arc::clone(&state.scope.host), Arc::clone(&state.trail), code.clone());
+        slot.0.trail.get_or_init(|| Arc::clone(&trail));
         // The tuple drops in order, so the pool has the instance back before the slot is free.
         // The clock ticks until then, because a call that was abandoned only ends at a tick.
-        let held = (Store::new(code.engine(), state), Arc::clone(&slot.0), host.clock.keep_ticking());
+        let held = (Metered::new(code.engine(), state)?, Arc::clone(&slot.0), host.clock.keep_ticking());
         let instance = Box::pin(async move {
             let mut held = held;
-            run_in(&mut held.0, &code, job).await
+            run_in(&mut held.0.store, &code, job).await
         });
-        (host, instance)
+        Ok((host, trail, instance))
     });
     async move {
         match started {
-            Ok((host, instance)) => host.lanes.run(instance).await.unwrap_or_else(|| stopped(Stop::Crashed)),
+            Ok((host, trail, instance)) => {
+                let outcome = host.lanes.run(instance).await.unwrap_or(Err(Stop::Crashed));
+                Run { outcome, usage: trail.usage() }
+            }
             Err(error) => {
                 tracing::error!("a grant is unavailable: {error:#}");
-                stopped(Stop::GrantUnavailable)
+                Run { outcome: Err(Stop::GrantUnavailable), usage: Usage::default() }
             }
         }
     }
 }
 
-async fn run_in<J: Job>(store: &mut Store<State>, code: &J::Code, job: J) -> Run<J::Output> {
+/// A store that writes what it used to its trail when it is dropped, whether or not its job has ended.
+struct Metered {
+    store: Store<State>,
+}
+
+impl Metered {
+    fn new(engine: &Engine, state: State) -> wasmtime::Result<Self> {
+        let (fuel, mut store) = (state.scope.limits.fuel, Store::new(engine, state));
+        store.fuel_async_yield_interval(Some(FUEL_BETWEEN_YIELDS))?;
+        store.set_fuel(fuel)?;
+        Ok(Self { store })
+    }
+}
+
+impl Drop for Metered {
+    fn drop(&mut self) {
+        let State { scope, limiter, trail, .. } = self.store.data();
+        trail.record_end(scope.limits.fuel - self.store.get_fuel().unwrap_or(0), limiter);
+    }
+}
+
+async fn run_in<J: Job>(store: &mut Store<State>, code: &J::Code, job: J) -> Result<J::Output, Stop> {
     let scope = &Arc::clone(&store.data().scope);
-    let (fuel, deadline, max_copy) =
-        (scope.limits.fuel, Instant::now() + scope.limits.timeout, job.max_copy(scope));
+    let (deadline, max_copy) = (Instant::now() + scope.limits.timeout, job.max_copy(scope));
     store.limiter(|state| &mut state.limiter);
     store.set_hostcall_fuel(usize::try_from(max_copy).unwrap_or(usize::MAX));
     store.set_max_component_handles(MAX_GUEST_HANDLES);
@@ -162,7 +188,6 @@ async fn run_in<J: Job>(store: &mut Store<State>, code: &J::Code, job: J) -> Run
     let mut has_started = false;
     let ended = {
         let work = pin!(async {
-            store.set_fuel(fuel)?;
             let guest = code.start(store).await?;
             has_started = true;
             job.run(&guest, store).await
@@ -170,22 +195,12 @@ async fn run_in<J: Job>(store: &mut Store<State>, code: &J::Code, job: J) -> Run
         // Epochs stop a guest that computes; only a timer stops one that waits.
         tokio::time::timeout_at(deadline.into(), scope.revoked.run_until_cancelled(work)).await
     };
-    let outcome = match ended {
+    match ended {
         Ok(Some(Ok(output))) => Ok(output),
         Ok(None) => Err(Stop::Revoked),
         Ok(Some(Err(error))) => Err(classify(&error, store.data(), has_started)),
         Err(_) => Err(Stop::Timeout),
-    };
-
-    let State { limiter, trail, .. } = store.data();
-    let usage = Usage {
-        fuel: fuel - store.get_fuel().unwrap_or(0),
-        peak_memory: limiter.used,
-        hit_memory_limit: limiter.has_refused,
-        requests: std::mem::take(&mut lock(&trail.requests)),
-        refusals: lock(&trail.refusals).clone(),
-    };
-    Run { outcome, usage }
+    }
 }
 
 fn classify(error: &wasmtime::Error, state: &State, has_started: bool) -> Stop {

@@ -1,5 +1,6 @@
 //! What all plugins share.
 
+use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
@@ -68,6 +69,8 @@ pub struct Sandbox {
     pub(crate) compiling: Semaphore,
     pub(crate) loading_slots: Arc<Semaphore>,
     slots: Arc<Semaphore>,
+    /// For each plugin that a config has named.
+    admissions: Mutex<HashMap<String, Arc<Admission>>>,
     concurrency: usize,
     queue: usize,
 }
@@ -117,6 +120,7 @@ impl Sandbox {
             compiling: Semaphore::new(2),
             loading_slots: Arc::new(Semaphore::new(LOADING_SLOTS)),
             slots: Arc::new(Semaphore::new(config.concurrency)),
+            admissions: Mutex::default(),
             concurrency: config.concurrency,
             queue: config.queue,
         })
@@ -125,6 +129,25 @@ impl Sandbox {
     /// For plugins that are granted from now on.
     pub fn set_upstreams(&self, upstreams: &[Upstream]) {
         *crate::lock(&self.host.upstreams) = upstreams.to_vec();
+    }
+
+    /// Sets the `concurrency` and `rate` of the plugin with this name, for all its versions together.
+    pub fn set_admission(&self, name: &str, limits: &Limits) {
+        let mut admissions = crate::lock(&self.admissions);
+        match admissions.get(name) {
+            Some(admission) => admission.set_limits(self.share(limits), limits.rate),
+            None => _ = admissions.insert(name.to_owned(), self.admission(limits)),
+        }
+    }
+
+    fn admission(&self, limits: &Limits) -> Arc<Admission> {
+        let admission = Admission::new(Arc::clone(&self.slots), self.queue);
+        admission.set_limits(self.share(limits), limits.rate);
+        Arc::new(admission)
+    }
+
+    fn share(&self, limits: &Limits) -> usize {
+        limits.concurrency.unwrap_or(self.concurrency / 2).clamp(1, self.concurrency)
     }
 
     /// It trusts the certificates that a plugin's connections do.
@@ -158,16 +181,15 @@ impl Sandbox {
         limits: Limits,
         stage: Option<Arc<Stage>>,
     ) -> Plugin {
-        let concurrency = limits.concurrency.unwrap_or(self.concurrency / 2).clamp(1, self.concurrency);
+        let shared = crate::lock(&self.admissions).get(name).filter(|_| stage.is_none()).cloned();
         let access = match &component.exports {
             Exports::Native { needs, .. } => Access::new(grants, needs.clone()),
             Exports::Plain(_) => Access::as_granted(grants),
         };
         Plugin {
-            admission: Admission::new(Arc::clone(&self.slots), concurrency, self.queue, limits.rate),
+            admission: shared.unwrap_or_else(|| self.admission(&limits)),
             scope: Scope::new(&self.host, name, access, limits, stage),
             component,
-            concurrency,
         }
     }
 }

@@ -1,12 +1,14 @@
 //! What a call did beyond its own memory, kept for its receipt.
 
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use toolcell_policy::{Refusal, Target};
 
 use crate::capability::log::GuestLog;
+use crate::limiter::Limiter;
 use crate::lock;
+use crate::run::Usage;
 
 const MAX_REFUSALS: usize = 32;
 const MAX_REQUESTS: usize = 1000;
@@ -23,16 +25,36 @@ pub struct HttpRequest {
     pub status: Option<u16>,
 }
 
-/// Shared with the streams and tasks that work for the call.
+/// Shared with the streams and tasks that work for the call, and with its slot, so that it outlives a cancelled call.
 #[derive(Default)]
 pub(crate) struct Trail {
     pub(crate) log: Mutex<GuestLog>,
     pub(crate) refusals: Mutex<Vec<Refusal>>,
     pub(crate) requests: Mutex<Vec<HttpRequest>>,
     http_bytes: AtomicU64,
+    fuel: AtomicU64,
+    peak_memory: AtomicU64,
+    hit_memory_limit: AtomicBool,
 }
 
 impl Trail {
+    /// Notes what the instance used, as it ends.
+    pub(crate) fn record_end(&self, fuel: u64, memory: &Limiter) {
+        self.fuel.store(fuel, Relaxed);
+        self.peak_memory.store(memory.used, Relaxed);
+        self.hit_memory_limit.store(memory.has_refused, Relaxed);
+    }
+
+    pub(crate) fn usage(&self) -> Usage {
+        Usage {
+            fuel: self.fuel.load(Relaxed),
+            peak_memory: self.peak_memory.load(Relaxed),
+            hit_memory_limit: self.hit_memory_limit.load(Relaxed),
+            requests: lock(&self.requests).clone(),
+            refusals: lock(&self.refusals).clone(),
+        }
+    }
+
     pub(crate) fn refuse(&self, refusal: Refusal) {
         let mut refusals = lock(&self.refusals);
         let is_repeat =

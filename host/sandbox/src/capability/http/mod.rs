@@ -29,7 +29,6 @@ pub(crate) use self::client::Network;
 use self::connection::Presence;
 use self::exchange::Exchange;
 pub(crate) use self::trust::Trust;
-pub use self::trust::tls_config;
 use super::models;
 use crate::plugin::Scope;
 use crate::state::State;
