@@ -60,8 +60,22 @@ impl Document<'_> {
     pub fn parse(&self) -> Result<Spanned<DeValue<'_>>> {
         match DeTable::parse(self.text) {
             Ok(table) => Ok(Spanned::new(table.span(), DeValue::Table(table.into_inner()))),
-            Err(error) => Err(self.error(error.span(), format!("not valid TOML: {}", error.message()))),
+            Err(error) => {
+                let hint = error.span().and_then(|span| self.look_alike(span)).unwrap_or_default();
+                Err(self.error(error.span(), format!("not valid TOML: {}{hint}", error.message())))
+            }
         }
+    }
+
+    /// Text from a web page or a word processor can hold characters that only look like TOML's.
+    fn look_alike(&self, span: Range<usize>) -> Option<&'static str> {
+        self.text.lines().nth(self.line(span) - 1)?.chars().find_map(|c| match c {
+            '‘' | '’' | '“' | '”' => Some("; the line has curly quotes, so type straight ones"),
+            _ if c.is_whitespace() && !c.is_ascii() => {
+                Some("; the line has a non-breaking or other unusual space, so type it again")
+            }
+            _ => None,
+        })
     }
 
     fn error(&self, span: Option<Range<usize>>, message: String) -> ConfigError {

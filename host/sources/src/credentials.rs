@@ -18,18 +18,15 @@ pub(crate) type Found = Result<DockerCredential, &'static str>;
 
 pub(crate) async fn of(registry: &str) -> Found {
     let registry = registry.to_lowercase();
-    let lookup = tokio::task::spawn_blocking(move || {
-        look_up(&read_config().ok_or(Failure::ConfigReadError)?, &registry)
-    });
+    let lookup = tokio::task::spawn_blocking(move || look_up(&read_config()?, &registry));
     let Ok(Ok(found)) = tokio::time::timeout(HELPER_TIMEOUT, lookup).await else {
         return Err("and Docker's credential helper did not answer");
     };
     // The library's own messages quote what a helper printed.
     found.map_err(|failure| match failure {
         Failure::NoCredentialConfigured => "and Docker has no credentials for it",
-        Failure::ConfigNotFound | Failure::ConfigReadError => {
-            "and Docker's config.json is missing or not valid"
-        }
+        Failure::ConfigNotFound => "and Docker has no config.json",
+        Failure::ConfigReadError => "and Docker's config.json cannot be read, or is not valid JSON",
         Failure::HelperCommunicationError => "and Docker's credential helper cannot be run",
         Failure::HelperFailure { .. } | Failure::MalformedHelperResponse => {
             "and Docker's credential helper gave no credentials for it"
@@ -40,11 +37,15 @@ pub(crate) async fn of(registry: &str) -> Found {
     })
 }
 
-fn read_config() -> Option<String> {
+fn read_config() -> Result<String, Failure> {
     let named =
         std::env::var_os("DOCKER_CONFIG").filter(|directory| !directory.is_empty()).map(PathBuf::from);
-    let directory = named.or_else(|| Some(std::env::home_dir()?.join(".docker")))?;
-    std::fs::read_to_string(directory.join("config.json")).ok()
+    let directory =
+        named.or_else(|| Some(std::env::home_dir()?.join(".docker"))).ok_or(Failure::ConfigNotFound)?;
+    std::fs::read_to_string(directory.join("config.json")).map_err(|error| match error.kind() {
+        std::io::ErrorKind::NotFound => Failure::ConfigNotFound,
+        _ => Failure::ConfigReadError,
+    })
 }
 
 fn look_up(config: &str, registry: &str) -> Result<DockerCredential, Failure> {

@@ -88,6 +88,9 @@ fn dockers_credentials_are_used_and_never_shown() {
     let (address, reference) = (&registry.address, registry.at("echo:1"));
     let (push, add) = (format!("push p.wasm {reference}"), format!("add {reference} --grant none"));
     let mut printed = refused(&site, &push, 1, &format!("docker login {address}"));
+    has(&printed, &["Docker has no config.json"]);
+    site.write(".docker/config.json", r#"{"auths": {},}"#);
+    printed += &refused(&site, &push, 1, "is not valid JSON");
     let wrong = log_in(&site, ".docker/config.json", address, "wrong-sesame");
     printed += &refused(&site, &push, 1, "with the credentials that Docker has");
     let right = log_in(&site, ".docker/config.json", address, PASSWORD);

@@ -163,3 +163,11 @@ fn a_file_that_is_missing_huge_or_not_text_is_refused() {
     std::fs::write(&file, b"\xff\xfeq\0").unwrap();
     assert_refused(load(), "not UTF-8");
 }
+
+#[test]
+fn a_character_that_only_looks_like_tomls_is_named() {
+    for (line, cause) in [("queue =\u{a0}1", "non-breaking"), ("state = “here”", "curly quotes")] {
+        let error = parse(&format!("# A config\n{line}\n")).unwrap_err();
+        assert!(error.contains(":2: not valid TOML") && error.contains(cause), "{error}");
+    }
+}
