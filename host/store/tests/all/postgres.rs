@@ -141,3 +141,12 @@ async fn a_server_that_crashed_is_used_again_with_all_that_it_acknowledged() {
     wait_until_it_answers(&store).await;
     assert_eq!(store.increment(&roomy(), "n".into(), 1).await.unwrap(), 2);
 }
+
+#[tokio::test]
+async fn a_replica_that_freezes_before_its_commit_loses_its_lock_and_acknowledges_nothing() {
+    let (url, relay) = (Url::new(), Relay::to(SERVER.address).await);
+    let (frozen, other) = (url.through(&relay).open().await.unwrap(), url.open().await.unwrap());
+    relay.hold_commits();
+    assert!(frozen.increment(&roomy(), "n".into(), 10).await.is_err());
+    assert_eq!(other.increment(&roomy(), "n".into(), 1).await.unwrap(), 1);
+}
