@@ -53,9 +53,9 @@ impl Call {
             return Err("the input is larger than 32 MiB".into());
         }
         let expected = r#"give one object in single quotes, such as '{"name": "value"}'"#;
-        match toolcell_wire::parse_json(&text) {
-            Ok(input) if input.is_object() => Ok(input),
-            Ok(_) => Err(format!("the input is not a JSON object; {expected}").into()),
+        match toolcell_wire::parse_input(&text) {
+            Ok(Some(input)) => Ok(input),
+            Ok(None) => Err(format!("the input is not a JSON object; {expected}").into()),
             Err(error) => Err(format!("the input cannot be read as UTF-8 JSON: {error}; {expected}").into()),
         }
     }

@@ -1,13 +1,14 @@
 //! Request bodies, bounded in size, in time, and summed over all requests.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::body::{Body, HttpBody};
+use axum::body::{Body, Bytes, HttpBody};
 use axum::extract::{FromRequest, Request};
 use axum::http::header::CONTENT_ENCODING;
 use http_body_util::BodyExt;
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use crate::App;
@@ -42,6 +43,28 @@ impl JsonBody {
 
     pub(crate) fn parse(&mut self) -> Result<Value, Rejection> {
         Ok(toolcell_wire::parse_json(&self.take_bytes())?)
+    }
+
+    /// As one tool's input. An empty body is `{}`.
+    pub(crate) fn parse_input(&mut self) -> Result<Value, Rejection> {
+        if self.is_empty() {
+            return Ok(json!({}));
+        }
+        toolcell_wire::parse_input(&self.take_bytes())?.ok_or(Rejection::NotAnObject)
+    }
+
+    /// As a model's turn.
+    pub(crate) fn parse_turn(&mut self) -> Result<Value, Rejection> {
+        Ok(toolcell_wire::parse_turn(&self.take_bytes())?)
+    }
+
+    /// As the text of an MCP message that the library can parse.
+    pub(crate) fn take_mcp_message(&mut self, max_values: usize) -> Result<Bytes, Rejection> {
+        let bytes = Bytes::from(self.take_bytes());
+        Ok(match toolcell_wire::prepare_mcp(&bytes, max_values)? {
+            Cow::Borrowed(message) => bytes.slice_ref(message),
+            Cow::Owned(message) => message.into(),
+        })
     }
 
     pub(crate) fn take_bytes(&mut self) -> Vec<u8> {

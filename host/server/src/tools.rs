@@ -6,8 +6,8 @@ use axum::Json;
 use axum::extract::rejection::PathRejection;
 use axum::extract::{Path, State};
 use axum::http::Uri;
-use serde_json::{Value, json};
-use toolcell_runtime::Runtime;
+use serde_json::Value;
+use toolcell_runtime::{ErrorCode, Runtime};
 
 use crate::App;
 use crate::body::JsonBody;
@@ -51,15 +51,16 @@ pub(crate) async fn call(
     Authenticated(caller): Authenticated,
     name: Result<Path<String>, PathRejection>,
     uri: Uri,
-    mut body: JsonBody,
+    body: Result<JsonBody, Rejection>,
 ) -> Result<Json<Value>, Rejection> {
     let Path(name) = name.map_err(|_| Rejection::NoRoute)?;
     let options = Options::read(&uri, &["format", "strict"])?;
-    let input = if body.is_empty() { json!({}) } else { body.parse()? };
-    if !input.is_object() {
-        return Err(Rejection::NotAnObject);
-    }
-    let runtime = app.runtime.when(|runtime| runtime.is_ready_for(&caller, &name, &input)).await;
+    // The body holds its share of the allowance until the call is answered.
+    let (input, _body) =
+        body.and_then(|mut body| Ok((body.parse_input()?, body))).inspect_err(|rejection| {
+            app.runtime.now().record_unreadable(&caller, &name, &rejection.to_string())
+        })?;
+    let runtime = app.runtime.ready_for(&caller, &name, &input).await;
     let result = runtime.call(&caller, &name, input, options.for_calls()).await?;
     Ok(Json(result.to_json(options.format)))
 }
@@ -77,15 +78,19 @@ pub(crate) async fn execute(
     mut body: JsonBody,
 ) -> Result<Json<Value>, Rejection> {
     let options = Options::read(&uri, &["format", "strict", "unknown"])?;
-    let mut turn = toolcell_wire::read_turn(options.format, body.parse()?)?;
+    let mut turn = toolcell_wire::read_turn(options.format, body.parse_turn()?)?;
     if turn.calls.len() > MAX_CALLS {
-        return Err(Rejection::TooManyCalls(MAX_CALLS));
+        let (rejection, calls) = (Rejection::TooManyCalls(MAX_CALLS), &turn.calls[..MAX_CALLS]);
+        app.runtime.now().record_unrun_calls(
+            &caller,
+            &[],
+            calls,
+            ErrorCode::Overloaded,
+            &rejection.to_string(),
+        );
+        return Err(rejection);
     }
-    let has_all = |runtime: &Runtime| {
-        let mut readable = turn.calls.iter().filter_map(|call| Some((&call.name, call.input.as_ref().ok()?)));
-        readable.all(|(name, input)| runtime.is_ready_for(&caller, name, input))
-    };
-    let runtime = app.runtime.when(has_all).await;
+    let runtime = app.runtime.ready_for_turn(&caller, &turn.calls).await;
     if options.skip_unknown {
         turn.calls.retain(|call| runtime.has_tool_for(&caller, call));
     }

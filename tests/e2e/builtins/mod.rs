@@ -6,3 +6,4 @@ mod examples;
 mod fetch;
 mod models;
 mod search;
+mod slips;

@@ -3,6 +3,7 @@
 mod bodies;
 mod cli;
 mod definitions;
+pub(crate) mod exact;
 mod gate;
 mod input;
 mod lifecycle;

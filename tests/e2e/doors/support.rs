@@ -3,6 +3,7 @@
 use std::io::{Read, Write};
 use std::net::TcpStream;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
 use crate::harness::{Reply, Server, Site, guest, wait_until};
@@ -45,10 +46,29 @@ pub(crate) fn claiming(tools: &Value) -> Vec<u8> {
     wasm
 }
 
+const VERBATIM: &str = "verbatim:";
+
+/// Stands for `text`, which no `Value` could hold, until the whole is [`written`].
+pub(crate) fn verbatim(text: &str) -> Value {
+    format!("{VERBATIM}{}", BASE64_STANDARD.encode(text)).into()
+}
+
+/// `value` as JSON, with the text of each [`verbatim`] in its place.
+pub(crate) fn written(value: &Value) -> String {
+    let json = value.to_string();
+    let opening = format!("\"{VERBATIM}");
+    let mut parts = json.split(&opening);
+    let mut text = parts.next().unwrap().to_owned();
+    for (encoded, rest) in parts.map(|part| part.split_once('"').unwrap()) {
+        text.extend([&String::from_utf8(BASE64_STANDARD.decode(encoded).unwrap()).unwrap(), rest]);
+    }
+    text
+}
+
 /// A model's whole response that makes `calls`, with the ids `id0`, `id1` and so on.
 pub(crate) fn response(format: &str, calls: &[(&str, Value)]) -> Value {
     let calls = calls.iter().enumerate().map(|(index, (name, input))| {
-        let (id, arguments) = (format!("id{index}"), input.to_string());
+        let (id, arguments) = (format!("id{index}"), written(input));
         match format {
             "anthropic" => json!({"type": "tool_use", "id": id, "name": name, "input": input}),
             "openai-chat" => {
@@ -110,7 +130,8 @@ pub(crate) fn answers(format: &str, reply: &Value) -> Vec<Answer> {
 
 #[track_caller]
 pub(crate) fn execute(server: &Server<'_>, format: &str, calls: &[(&str, Value)]) -> Vec<Answer> {
-    answers(format, &server.post(&format!("/v1/execute?format={format}"), &response(format, calls)).ok())
+    let (path, body) = (format!("/v1/execute?format={format}"), written(&response(format, calls)));
+    answers(format, &server.request("POST", &path, &[], body.as_bytes()).ok())
 }
 
 /// What stands inside `tool`'s fence, and what follows it.

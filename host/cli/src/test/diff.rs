@@ -1,8 +1,9 @@
 //! How what happened differs from what a case expects. Each `of_` gives None if it does not.
 
-use serde_json::Value;
+use serde_json::{Number, Value};
 use similar::{ChangeTag, TextDiff};
 use toolcell_runtime::visible;
+use toolcell_wire::Decimal;
 
 const CONTEXT_LINES: usize = 3;
 /// Of one line, around its first difference.
@@ -71,10 +72,7 @@ pub(super) fn of_json(expected: &Value, actual: &Value) -> Option<String> {
 /// Languages differ on the order of keys, and on `2` or `2.0`. Sealed output has its hidden characters escaped.
 fn canonical(value: &Value) -> Value {
     match value {
-        Value::Number(number) if number.is_f64() => match number.as_f64() {
-            Some(float) if float.fract() == 0.0 && float.abs() < i64::MAX as f64 => (float as i64).into(),
-            _ => value.clone(),
-        },
+        Value::Number(number) => plainly(Decimal::of(number)).map_or_else(|| value.clone(), Value::Number),
         Value::String(text) => visible(text).into(),
         Value::Array(items) => items.iter().map(canonical).collect(),
         Value::Object(fields) => {
@@ -85,4 +83,14 @@ fn canonical(value: &Value) -> Value {
         }
         _ => value.clone(),
     }
+}
+
+/// Without an exponent or needless zeros.
+fn plainly(number: Decimal<'_>) -> Option<Number> {
+    let (digits, power) = Some(number).filter(|number| number.is_in_range())?.normal_form();
+    let Ok(places @ 1..) = usize::try_from(-power) else { return number.to_integer() };
+    let (sign, digits) = digits.split_at(usize::from(digits.starts_with('-')));
+    let digits = format!("{digits:0>width$}", width = places + 1);
+    let (whole, fraction) = digits.split_at(digits.len() - places);
+    format!("{sign}{whole}.{fraction}").parse().ok()
 }

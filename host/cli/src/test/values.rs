@@ -39,7 +39,7 @@ pub(super) fn unknown(what: &str, word: &str, choices: &[&str]) -> String {
 /// A TOML value, or JSON in a string for what TOML cannot say.
 pub(super) fn json(node: &Node<'_>) -> Read<Value> {
     let Some(text) = node.value().as_str() else { return convert(node) };
-    toolcell_wire::parse_json(text.as_bytes())
+    toolcell_wire::parse_exact(text.as_bytes())
         .map_err(|error| node.error(format!("a string here holds JSON, and this is not: {error}")))
 }
 
@@ -54,7 +54,7 @@ pub(super) fn json_object(node: &Node<'_>) -> Read<Value> {
 
 fn convert(node: &Node<'_>) -> Read<Value> {
     let number = |number: Option<Number>| {
-        number.map(Value::Number).ok_or_else(|| node.error("expected a finite number of at most 64 bits"))
+        number.map(Value::Number).ok_or_else(|| node.error("expected a finite number of at most 128 bits"))
     };
     match node.value() {
         DeValue::String(text) => Ok(text.as_ref().into()),
@@ -62,7 +62,7 @@ fn convert(node: &Node<'_>) -> Read<Value> {
         DeValue::Integer(it) => {
             number(i128::from_str_radix(it.as_str(), it.radix()).ok().and_then(Number::from_i128))
         }
-        DeValue::Float(it) => number(it.as_str().parse().ok().and_then(Number::from_f64)),
+        DeValue::Float(it) => number(it.as_str().trim_start_matches('+').parse().ok()),
         DeValue::Datetime(time) => Ok(time.to_string().into()),
         DeValue::Array(_) => Ok(node.list(convert)?.into()),
         DeValue::Table(_) => Ok(pairs(node, convert)?.into_iter().collect()),

@@ -30,15 +30,14 @@ pub(super) async fn describe(State(app): State<Arc<App>>, name: Segment) -> Resu
 pub(super) async fn call(
     State(app): State<Arc<App>>,
     name: Segment,
-    mut body: JsonBody,
+    body: Result<JsonBody, Rejection>,
 ) -> Result<Json<Value>, Rejection> {
-    let name = read_segment(name)?;
-    let input = if body.is_empty() { json!({}) } else { body.parse()? };
-    if !input.is_object() {
-        return Err(Rejection::NotAnObject);
-    }
-    let caller = Caller::LOCAL;
-    let runtime = app.runtime.when(|runtime| runtime.is_ready_for(&caller, &name, &input)).await;
+    let (caller, name) = (Caller::LOCAL, read_segment(name)?);
+    let read = body.and_then(|mut body| Ok((body.parse_input()?, body)));
+    let (input, _body) = read.inspect_err(|rejection| {
+        app.runtime.now().record_unreadable(&caller, &name, &rejection.to_string())
+    })?;
+    let runtime = app.runtime.ready_for(&caller, &name, &input).await;
     let mut result =
         runtime.call(&caller, &name, input, CallOptions::default()).await?.to_json(Format::Anthropic);
     as_exact_text(&mut result["structured"]);

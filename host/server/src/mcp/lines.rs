@@ -4,7 +4,7 @@ use rmcp::ErrorData;
 use rmcp::model::{ClientJsonRpcMessage, RequestId};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
 use tokio::sync::mpsc;
-use toolcell_wire::check_json_size;
+use toolcell_wire::prepare_mcp;
 
 use super::MAX_VALUES;
 use crate::body::MAX_BYTES;
@@ -41,7 +41,7 @@ pub(super) async fn read_messages(to: mpsc::Sender<Received>) {
 
 /// None for what gets no answer: a blank line, or a notification that is not understood.
 fn read(line: &[u8]) -> Option<Received> {
-    let error = match check_json_size(line, MAX_VALUES).and_then(|text| Ok(serde_json::from_slice(text)?)) {
+    let error = match prepare_mcp(line, MAX_VALUES).and_then(|text| Ok(serde_json::from_slice(&text)?)) {
         Ok(message) => return Some(Received::Message(message)),
         Err(_) if line.is_empty() => return None,
         Err(error) => unreadable(error),

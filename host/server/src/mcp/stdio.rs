@@ -26,8 +26,9 @@ pub async fn serve_mcp_on_stdio(runtime: Live, caller: Caller) -> io::Result<()>
     let (sender, input) = mpsc::channel(1);
     let _reading = AbortOnDropHandle::new(tokio::spawn(read_messages(sender)));
     let output = AsyncRwTransport::new(tokio::io::empty(), tokio::io::stdout());
-    let transport = Paced { input, output, unsent: Arc::default() };
-    let door = Door::new(&View::new(runtime, caller, CancellationToken::new()));
+    let view = View::new(runtime, caller, CancellationToken::new());
+    let door = Door::new(&view);
+    let transport = Paced { view, input, output, unsent: Arc::default() };
     match rmcp::serve_server(door, transport).await {
         Ok(service) => service.waiting().await.map(drop).map_err(io::Error::other),
         Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
@@ -40,6 +41,7 @@ pub async fn serve_mcp_on_stdio(runtime: Live, caller: Caller) -> io::Result<()>
 
 /// Reads no further while replies pile up, as they would without end for a client that reads none.
 struct Paced {
+    view: Arc<View>,
     input: mpsc::Receiver<Received>,
     output: AsyncRwTransport<RoleServer, Empty, Stdout>,
     unsent: Arc<watch::Sender<usize>>,
@@ -61,7 +63,10 @@ impl Transport<RoleServer> for Paced {
         loop {
             self.unsent.subscribe().wait_for(|count| *count < MAX_UNSENT).await.map(drop).ok()?;
             match self.input.recv().await? {
-                Received::Message(message) => return Some(*message),
+                Received::Message(message) => {
+                    self.view.record_if_malformed(&message);
+                    return Some(*message);
+                }
                 // On a task, since the library drops this future whenever it has something to send.
                 Received::Unreadable(id, error) => {
                     _ = tokio::spawn(self.send(ServerJsonRpcMessage::error(error, id)))

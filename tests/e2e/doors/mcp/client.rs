@@ -7,6 +7,7 @@ use std::sync::mpsc::{Receiver, Sender, channel};
 
 use serde_json::{Value, json};
 
+use crate::doors::support::written;
 use crate::harness::{PATIENCE, Server};
 
 pub(super) const STATELESS: &str = "2026-07-28";
@@ -87,7 +88,7 @@ impl Mcp {
     pub(super) fn send(&mut self, verb: &str, message: &Value) -> u16 {
         let (address, headers) = match &mut self.link {
             Link::Stdio(child) => {
-                return writeln!(child.stdin.as_ref().unwrap(), "{message}").map(|()| 0).unwrap();
+                return writeln!(child.stdin.as_ref().unwrap(), "{}", written(message)).map(|()| 0).unwrap();
             }
             Link::Http { address, headers } => (address, headers),
         };
@@ -99,7 +100,7 @@ impl Mcp {
         let agent =
             ureq::Agent::from(ureq::Agent::config_builder().http_status_as_error(false).proxy(None).build());
         let response = match verb {
-            "POST" => agent.run(request.body(message.to_string()).unwrap()),
+            "POST" => agent.run(request.body(written(message)).unwrap()),
             _ => agent.run(request.body(()).unwrap()),
         };
         let (head, body) = response.unwrap().into_parts();

@@ -19,7 +19,7 @@ function resolve(schema, root) {
     const { $ref, anyOf, oneOf, allOf, ...rest } = schema;
     const branches = (anyOf ?? oneOf ?? allOf ?? []).filter((branch) => branch.type !== "null");
     if ($ref?.startsWith("#")) {
-      const steps = $ref.split("/").slice(1).map((step) => step.replaceAll("~1", "/").replaceAll("~0", "~"));
+      const steps = decodeURIComponent($ref).split("/").slice(1).map((step) => step.replaceAll("~1", "/").replaceAll("~0", "~"));
       schema = { ...steps.reduce((node, step) => node?.[step], root), ...rest };
     } else if (branches.length === 1) {
       schema = { ...branches[0], ...rest };
