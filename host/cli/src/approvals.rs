@@ -21,8 +21,12 @@ pub(crate) struct Approvals {
 #[derive(clap::Subcommand)]
 enum Action {
     /// Show every call that waits, with its exact input [default]
-    List,
-    /// Show one call that waits
+    List {
+        /// Show those that are approved and have not run yet instead
+        #[arg(long)]
+        approved: bool,
+    },
+    /// Show one call that waits, or is approved and has not run yet
     Show { id: String },
     /// Let a call run, once
     Approve { id: String },
@@ -33,6 +37,8 @@ enum Action {
         #[arg(long, value_name = "TEXT", default_value = "")]
         reason: String,
     },
+    /// Take back an approval whose call has not run yet
+    Withdraw { id: String },
 }
 
 impl Approvals {
@@ -43,7 +49,7 @@ impl Approvals {
                 "no call waits as `{id}`: it may be decided or expired. `toolcell approvals` lists those that do"
             )
         };
-        let (id, is_approved, reason) = match self.action.unwrap_or(Action::List) {
+        let (id, is_approved, reason) = match self.action.unwrap_or(Action::List { approved: false }) {
             Action::Approve { id } => (id, true, String::new()),
             Action::Refuse { id, reason } => (id, false, reason),
             Action::Show { id } => {
@@ -55,12 +61,24 @@ impl Approvals {
                 })?;
                 return Ok(ExitCode::SUCCESS);
             }
-            Action::List => {
-                let mut waiting = Vec::new();
-                for id in store.pending().await? {
-                    waiting.extend(store.approval(&id).await?);
+            Action::Withdraw { id } => {
+                if !store.remove_approved(&id).await? {
+                    let advice = "`toolcell approvals list --approved` lists those that can be withdrawn";
+                    return Err(
+                        format!("`{id}` is no unspent approval: its call may have run. {advice}").into()
+                    );
                 }
-                print(list(&waiting, self.json))?;
+                print(format_args!("Withdrew {id}"))?;
+                return Ok(ExitCode::SUCCESS);
+            }
+            Action::List { approved } => {
+                let mut found = Vec::new();
+                for id in if approved { store.approved().await? } else { store.pending().await? } {
+                    found.extend(
+                        store.approval(&id).await?.filter(|(_, is_approved)| *is_approved == approved),
+                    );
+                }
+                print(list(&found, approved, self.json))?;
                 return Ok(ExitCode::SUCCESS);
             }
         };
@@ -72,20 +90,25 @@ impl Approvals {
     }
 }
 
-fn list(waiting: &[Approval], as_json: bool) -> String {
-    match waiting {
-        _ if as_json => visible_json(&waiting.iter().map(approval_json).collect(), true),
-        [] => "No call waits for approval.".to_owned(),
-        _ => {
-            let calls: String = waiting.iter().map(|approval| describe(approval) + "\n\n").collect();
-            calls
-                + "Decide with `toolcell approvals approve ID`, or `toolcell approvals refuse ID --reason TEXT`."
-        }
+fn list(found: &[(Approval, bool)], are_approved: bool, as_json: bool) -> String {
+    if as_json {
+        return visible_json(&found.iter().map(approval_json).collect(), true);
     }
+    let calls: String = found.iter().map(|approval| describe(approval) + "\n\n").collect();
+    calls
+        + match (found, are_approved) {
+            ([], false) => "No call waits for approval.",
+            ([], true) => "No approval is unspent.",
+            (_, false) => {
+                "Decide with `toolcell approvals approve ID`, or `toolcell approvals refuse ID --reason TEXT`."
+            }
+            (_, true) => "Take one back with `toolcell approvals withdraw ID`.",
+        }
 }
 
-fn describe(approval: &Approval) -> String {
-    let (Approval { id, tool, digest, .. }, shown) = (approval, approval_json(approval));
+fn describe(found @ (approval, is_approved): &(Approval, bool)) -> String {
+    let (Approval { id, tool, digest, .. }, shown) = (approval, approval_json(found));
+    let state = if *is_approved { "  (approved, and not run yet)" } else { "" };
     let caller = if approval.caller.is_empty() { "(local)" } else { &approval.caller };
     let time = |key: &str| shown[key].as_str().unwrap_or_default();
     let json = |key: &str| match &shown[key] {
@@ -93,7 +116,7 @@ fn describe(approval: &Approval) -> String {
         value => format!("\n  {key:10}  {}", visible_json(value, true).replace('\n', "\n              ")),
     };
     format!(
-        "{id}  {tool}\n  caller      {caller}\n  plugin      {digest}\n  asked       {}, open until {}{}{}",
+        "{id}  {tool}{state}\n  caller      {caller}\n  plugin      {digest}\n  asked       {}, open until {}{}{}",
         time("asked_at"),
         time("expires_at"),
         json("parameters"),

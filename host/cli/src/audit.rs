@@ -90,8 +90,9 @@ fn line(record: &Record, as_json: bool) -> String {
     let caller = if record.caller.is_empty() { "(local)" } else { &record.caller };
     let duration =
         shown["receipt"]["duration_ms"].as_f64().map(|ms| format!("{ms:.1} ms")).unwrap_or_default();
+    let error = record.error.as_ref().map(|error| format!("  {error}")).unwrap_or_default();
     format!(
-        "{}  {call_id}  {caller:12}  {tool:24}  {outcome:17}  {duration:>10}",
+        "{}  {call_id}  {caller:12}  {tool:24}  {outcome:17}  {duration:>10}{error}",
         shown["time"].as_str().unwrap_or_default()
     )
 }

@@ -9,6 +9,7 @@ use tokio::sync::Semaphore;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 use toolcell_policy::{Caller, format_duration};
+use toolcell_sandbox::Call;
 use toolcell_store::{Approval, Decision, StoreError};
 
 use crate::audit::Entry;
@@ -38,13 +39,16 @@ impl Default for WaitingRoom {
 pub(crate) type Refusal = (ErrorCode, String);
 
 impl Runtime {
+    /// Gives the id of an approval for `call`, which is not spent yet.
     pub(crate) async fn await_approval(
         &self,
         caller: &Caller,
         tool: &Tool,
-        (input, parameters): (&str, Option<&str>),
+        call: &Call,
+        deadline: Instant,
         entry: &mut Entry<'_>,
-    ) -> Result<(), Refusal> {
+    ) -> Result<String, Refusal> {
+        let (input, parameters) = (&*call.input, call.context.parameters.as_deref());
         if input.len() + parameters.map_or(0, str::len) > MAX_INPUT_BYTES {
             let advice = "A person must read this tool's input before it runs, and it is over 1 MiB. Send less at once.";
             return Err((ErrorCode::InvalidInput, advice.to_owned()));
@@ -54,7 +58,7 @@ impl Runtime {
         let subject =
             serde_json::json!([caller.name(), caller.key_digest(), digest, tool.name(), parameters, input]);
         let fingerprint = hex::encode(Sha256::digest(subject.to_string()));
-        let deadline = Instant::now() + if place.is_ok() { settings.timeout } else { Duration::ZERO };
+        let deadline = if place.is_ok() { deadline } else { Instant::now() };
         loop {
             let asked_at = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
             let approval = Approval {
@@ -72,10 +76,10 @@ impl Runtime {
             entry.set_approval(&id);
             let mut is_announced = false;
             loop {
-                match store.take(&id).await.map_err(unavailable)? {
-                    Decision::Approved => return Ok(()),
+                match store.decision(&id).await.map_err(unavailable)? {
+                    Decision::Approved => return Ok(id),
                     Decision::Refused(note) => return Err(refused(&note)),
-                    // An equal call has used it, so this one needs its own.
+                    // An equal call has used it, or it was withdrawn, so this one needs its own.
                     Decision::Gone if Instant::now() < deadline => break,
                     Decision::Pending | Decision::Gone => {}
                 }
@@ -93,6 +97,11 @@ impl Runtime {
                 tokio::time::sleep_until(deadline.min(Instant::now() + POLL_INTERVAL)).await;
             }
         }
+    }
+
+    /// Gives false if an equal call has spent it first, on any replica, or it is withdrawn or expired.
+    pub(crate) async fn spend_approval(&self, id: &str) -> Result<bool, Refusal> {
+        self.host.store.remove_approved(id).await.map_err(unavailable)
     }
 }
 

@@ -6,6 +6,10 @@ use tracing::field::Empty;
 use crate::audit::CallRecord;
 
 pub(crate) fn open(call: &CallRecord) -> Span {
+    // Its name would be the client's text.
+    if !call.is_of_known_tool() {
+        return Span::none();
+    }
     tracing::info_span!(
         "call",
         otel.name = format!("execute_tool {}", call.tool),

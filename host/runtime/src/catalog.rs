@@ -9,6 +9,7 @@ use toolcell_sandbox::{Component, Sandbox};
 
 use crate::definition::{self, Checked, Definition};
 use crate::loader::Berth;
+use crate::receipt::Receipt;
 use crate::visible::visible_line;
 
 /// A loaded plugin.
@@ -55,6 +56,11 @@ impl Plugin {
         let tool = |definition| Tool { plugin: Arc::clone(&plugin), definition: Arc::new(definition) };
         let tools = definitions.into_iter().map(tool).collect();
         Ok((plugin, tools))
+    }
+
+    /// For one of its calls, with nothing used yet.
+    pub(crate) fn blank_receipt(&self) -> Receipt {
+        Receipt::blank(self.name.clone(), self.sandboxed.component().digest().clone())
     }
 
     /// Its key in the config.

@@ -39,9 +39,17 @@ pub struct Offer {
 }
 
 impl Offer {
-    fn takes(&self, call: &Call) -> bool {
-        let has = |command: &String| call.input.as_ref().is_ok_and(|input| input["command"] == *command);
+    /// A call whose input cannot be read is taken by name alone, so that the model is told what is wrong with it.
+    pub(crate) fn takes(&self, call: &Call) -> bool {
+        let input = call.input.as_ref().ok().filter(|input| input.is_object());
+        let has = |command: &String| input.is_none_or(|input| input["command"] == *command);
         self.name == call.name && self.command.as_ref().is_none_or(has)
+    }
+
+    pub(crate) fn remove_command(&self, input: &mut Value) {
+        if let (Some(_), Some(input)) = (&self.command, input.as_object_mut()) {
+            input.shift_remove("command");
+        }
     }
 }
 
@@ -146,33 +154,26 @@ impl Runtime {
         setting: Setting<'_>,
     ) -> (Value, Vec<Report>) {
         let Setting { offers, model, transcript, max_calls, deadline, room, counters } = setting;
-        for call in &mut turn.calls {
-            if offers.iter().any(|offer| offer.name == call.name) {
-                self.unwrap_call(call).await;
-            }
-        }
+        self.unwrap_calls(caller, Some(offers), &mut turn.calls).await;
         let inputs: Vec<_> = turn.calls.iter().map(|call| call.input.clone().unwrap_or_default()).collect();
-        let commands: Vec<_> = turn.calls.iter().map(|call| unknown_command(offers, call)).collect();
-        // The offer may be older than the config, so the caller's right to the tool is checked now.
-        let mut steps = self.plan(caller, &mut turn, |call| {
-            let offer = offers.iter().find(|offer| offer.takes(call))?;
-            self.target(caller, &offer.tool, Some(offer))
+        let steps = self.plan(caller, &mut turn, offers, |index, call| {
+            if index >= max_calls {
+                return Err((ErrorCode::RateLimited, LIMIT_REACHED.to_owned()));
+            }
+            if let Some(advice) = unknown_command(offers, call) {
+                return Err((ErrorCode::InvalidInput, advice));
+            }
+            // The offer may be older than the config, so the caller's right to the tool is checked now.
+            let offer = offers.iter().find(|offer| offer.takes(call));
+            Ok(offer.and_then(|offer| self.target(caller, &offer.tool, Some(offer))))
         });
         let mut lines = HashMap::new();
-        for (step, unknown_command) in steps.iter_mut().zip(commands) {
-            if let Some(advice) = unknown_command {
-                *step = Step::Refuse(ErrorCode::InvalidInput, advice);
-            }
-            let Step::Run(tool, Some(offer), input) = step else { continue };
-            if let (Some(_), Some(input)) = (&offer.command, input.as_object_mut()) {
-                input.shift_remove("command");
-            }
-            if offer.parameters.as_ref().is_some_and(|parameters| tool.spans_request(parameters)) {
+        for step in &steps {
+            if let Step::Run(tool, Some(offer), _) = step
+                && offer.parameters.as_ref().is_some_and(|parameters| tool.spans_request(parameters))
+            {
                 lines.insert(offer.name.as_str(), Default::default());
             }
-        }
-        for step in steps.iter_mut().skip(max_calls) {
-            *step = Step::Refuse(ErrorCode::RateLimited, LIMIT_REACHED.to_owned());
         }
         let scene = Scene { model, transcript, lines, deadline, counters: Mutex::new(counters) };
         let outcomes = self.run_steps(caller, steps, Default::default(), Some(&scene)).await;

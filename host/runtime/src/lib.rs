@@ -27,6 +27,7 @@ mod stored;
 #[doc(hidden)]
 pub mod trial;
 mod turn;
+mod unrun;
 mod visible;
 
 pub use audit::CallRecord;
@@ -40,9 +41,10 @@ pub use receipt::Receipt;
 pub use roster::Barred;
 pub use runtime::{Runtime, StartError, default_config};
 pub use seal::{ErrorCode, ToolError, ToolResult};
-pub use stored::{approval_json, open_store, record_json};
+pub use stored::{approval_json, open_store, record_json, store_location};
 pub use toolcell_sandbox::{COMPILE_COMMAND, Compiler, HttpRequest, compile_main, propagate_trace};
 pub use turn::{MAX_CALLS_PER_TURN, answer_unrun};
+pub use unrun::Unstarted;
 pub use visible::{visible, visible_json, visible_line};
 
 /// Nothing that these locks guard is left half-changed by a panic, so poison is ignored.

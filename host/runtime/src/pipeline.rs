@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value;
 use toolcell_policy::{Caller, ToolSearch, nearest};
-use toolcell_sandbox::{Call, contract};
+use toolcell_sandbox::{Call, Rejection, Slot, contract};
 use toolcell_wire::Format;
 use tracing::Instrument;
 
@@ -17,6 +17,7 @@ use crate::roster::Barred;
 use crate::runtime::Runtime;
 use crate::schema::Reading;
 use crate::seal::{ErrorCode, Sealer, ToolResult};
+use crate::unrun::Asked;
 use crate::visible::visible_line;
 
 pub(crate) const UNRECORDED: &str =
@@ -56,6 +57,18 @@ pub struct UnknownTool {
     advice: String,
 }
 
+/// Why a call does not get to run.
+enum Obstacle {
+    Refused(Refusal),
+    Rejected(Rejection),
+}
+
+impl From<Refusal> for Obstacle {
+    fn from(refusal: Refusal) -> Self {
+        Self::Refused(refusal)
+    }
+}
+
 impl Runtime {
     /// Calls a tool. Once it is found, every failure is a result. Dropping the future ends the call.
     pub async fn call(
@@ -68,24 +81,35 @@ impl Runtime {
         if self.is_for_search(name) {
             return Ok(Box::pin(self.call_through_search(caller, name, input)).await);
         }
-        let tool = self.tool(caller, name).ok_or_else(|| self.unknown(caller, name))?;
+        let Some(tool) = self.tool(caller, name) else {
+            let unknown = self.unknown(caller, name);
+            self.record_unrun(caller, name, &input, Some((ErrorCode::InvalidInput, &unknown.to_string())));
+            return Err(unknown);
+        };
         Ok(self.call_tool(caller, tool, input, self.particulars(caller, tool, options)).await)
     }
 
     /// A name inside `toolcell_call` is part of its input, so an unknown one is a result.
     async fn call_through_search(&self, caller: &Caller, name: &str, input: Value) -> ToolResult {
-        let refuse = |advice| ToolResult::refused(ErrorCode::InvalidInput, advice, Receipt::of_host());
+        let refuse = |name: &str, input: &Value, advice: String| {
+            let call_id = self.record_unrun(caller, name, input, Some((ErrorCode::InvalidInput, &advice)));
+            // Not the record's own receipt, which would show that a forbidden tool exists.
+            ToolResult::refused(ErrorCode::InvalidInput, advice, Receipt { call_id, ..Receipt::of_host() })
+        };
         let unwrapped = if name == ToolSearch::CALL {
-            self.unwrap_input(input).await
+            let asked = Asked::new(self, caller, name, Value::Null);
+            let unwrapped = self.unwrap_input(input).await;
+            asked.hand_over();
+            unwrapped
         } else {
             Ok((name.to_owned(), input))
         };
         match unwrapped {
-            Err(advice) => refuse(advice),
+            Err(advice) => refuse(name, &Value::Null, advice),
             Ok((name, input)) if name == ToolSearch::SEARCH => self.search(caller, input).await,
             Ok((name, input)) => match self.tool(caller, &name) {
                 Some(tool) => self.call_tool(caller, tool, input, Particulars::default()).await,
-                None => refuse(self.unknown(caller, &name).to_string()),
+                None => refuse(&name, &input, self.unknown(caller, &name).to_string()),
             },
         }
     }
@@ -114,18 +138,29 @@ impl Runtime {
         input: Value,
         particulars: Particulars,
     ) -> ToolResult {
-        let (started, plugin) = (Instant::now(), &tool.plugin);
-        let receipt = Receipt::blank(plugin.name.clone(), plugin.sandboxed.component().digest().clone());
-        let Some(mut entry) = self.host.recorder.open(caller, tool.name(), &receipt) else {
+        let (started, receipt) = (Instant::now(), tool.plugin.blank_receipt());
+        let Some(mut entry) = self.host.recorder.open(self.config.audit, caller, tool.name(), &receipt)
+        else {
             return ToolResult::refused(ErrorCode::Overloaded, UNRECORDED.to_owned(), receipt);
         };
         let span = entry.span.clone();
         let mut result = {
             let steps = pin!(async {
-                match self.clear(caller, tool, input, particulars, &mut entry, &receipt).await {
-                    Ok(call) => self.run_and_seal(tool, call, &mut entry, receipt).await,
-                    Err((code, advice)) => ToolResult::refused(code, advice, receipt),
-                }
+                let call = match self.clear(caller, tool, input, particulars, &mut entry, &receipt).await {
+                    Ok(call) => call,
+                    Err((code, advice)) => return ToolResult::refused(code, advice, receipt),
+                };
+                let (plugin, media_check) = (&tool.plugin.sandboxed, &self.host.media_check);
+                let slot = match self.approve_and_admit(caller, tool, &call, &mut entry).await {
+                    Ok(slot) => entry.run_in(slot, plugin.access()),
+                    Err(Obstacle::Refused((code, advice))) => {
+                        return ToolResult::refused(code, advice, receipt);
+                    }
+                    Err(Obstacle::Rejected(rejection)) => return ToolResult::rejected(rejection, receipt),
+                };
+                let run = plugin.call(slot, call).await;
+                // Still in the slot, so that admission also bounds the output that waits to be checked.
+                Sealer { tool, media_check, slot }.seal(run, receipt).await
             });
             steps.instrument(span).await
         };
@@ -133,7 +168,7 @@ impl Runtime {
         result
     }
 
-    /// Authorizes, validates and approves.
+    /// Authorizes and validates.
     async fn clear(
         &self,
         caller: &Caller,
@@ -144,16 +179,14 @@ impl Runtime {
         receipt: &Receipt,
     ) -> Result<Call, Refusal> {
         let Particulars { is_strict, parameters, model, transcript, prior_usage } = particulars;
-        let (roster, keeps_input) = (&self.host.roster, self.config.audit.input);
-        if let Err(barred) = roster.check_call(caller, Some(tool.name()), true) {
-            // Kept, these inputs would let a caller fill the audit whatever its rate.
-            entry.set_input(&input.to_string(), false);
+        if let Err(barred) = self.host.roster.check_call(caller, Some(tool.name()), true) {
+            entry.set_input(&input.to_string());
             return Err(explain(barred));
         }
         let reading = if is_strict { Reading::Strict } else { Reading::Forgiving };
         let (input, faults) = tool.definition.input.read(input, reading, &tool.plugin.heavy_work).await;
         let input = serde_json::to_string(&{ input }).unwrap_or_default();
-        entry.set_input(&input, keeps_input);
+        entry.set_input(&input);
         // Checked when they were offered, but perhaps against an earlier version of the plugin.
         if let Some(parameters) = &parameters
             && let Err(reason) = Box::pin(tool.fit_parameters(parameters)).await
@@ -166,12 +199,6 @@ impl Runtime {
             return Err((ErrorCode::InvalidInput, misfit(tool.name(), &faults)));
         }
         let parameters = parameters.map(|parameters| parameters.to_string());
-        let approval_needed = || self.approval_needed(tool).ok_or_else(|| explain(Barred::Revoked));
-        if approval_needed()? {
-            Box::pin(self.await_approval(caller, tool, (&input, parameters.as_deref()), entry)).await?;
-            roster.check_call(caller, Some(tool.name()), false).map_err(explain)?;
-            approval_needed()?;
-        }
         Ok(Call {
             tool: tool.definition.own_name.clone(),
             input,
@@ -186,32 +213,49 @@ impl Runtime {
         })
     }
 
-    async fn run_and_seal(
+    /// An approval is spent last, when nothing else can keep the call from running.
+    async fn approve_and_admit(
         &self,
+        caller: &Caller,
         tool: &Tool,
-        call: Call,
+        call: &Call,
         entry: &mut Entry<'_>,
-        receipt: Receipt,
-    ) -> ToolResult {
-        let plugin = &tool.plugin.sandboxed;
-        let admitted = if tool.definition.is_exclusive {
-            Box::pin(plugin.admit_exclusively()).await
-        } else {
-            plugin.admit().await
-        };
-        let mut slot = match admitted {
-            Ok(slot) => slot,
-            Err(rejection) => return ToolResult::rejected(rejection, receipt),
-        };
-        // Read-only is only the plugin's word, so its grants count too.
-        let has_effects = !tool.is_read_only() || plugin.access().can_change_things();
-        if has_effects && !Box::pin(entry.write_ahead()).await {
-            return ToolResult::refused(ErrorCode::Overloaded, UNRECORDED.to_owned(), receipt);
+    ) -> Result<Slot, Obstacle> {
+        let approval_needed = || self.approval_needed(tool).ok_or_else(|| explain(Barred::Revoked));
+        if !approval_needed()? {
+            return admit(tool, entry).await;
         }
-        let run = plugin.call(&mut slot, call).await;
-        // Still in the slot, so that admission also bounds the output that waits to be checked.
-        Sealer { tool, media_check: &self.host.media_check, slot: &mut slot }.seal(run, receipt).await
+        let deadline = tokio::time::Instant::now() + self.config.approvals.timeout;
+        Box::pin(async {
+            loop {
+                let approval = self.await_approval(caller, tool, call, deadline, entry).await?;
+                self.host.roster.check_call(caller, Some(tool.name()), false).map_err(explain)?;
+                approval_needed()?;
+                let slot = admit(tool, entry).await?;
+                if self.spend_approval(&approval).await? {
+                    return Ok(slot);
+                }
+            }
+        })
+        .await
     }
+}
+
+/// Takes a slot, and puts a call with side effects on record.
+async fn admit(tool: &Tool, entry: &mut Entry<'_>) -> Result<Slot, Obstacle> {
+    let plugin = &tool.plugin.sandboxed;
+    let admitted = if tool.definition.is_exclusive {
+        Box::pin(plugin.admit_exclusively()).await
+    } else {
+        plugin.admit().await
+    };
+    let slot = admitted.map_err(Obstacle::Rejected)?;
+    // Read-only is only the plugin's word, so its grants count too.
+    let has_effects = !tool.is_read_only() || plugin.access().can_change_things();
+    if has_effects && !Box::pin(entry.write_ahead()).await {
+        return Err((ErrorCode::Overloaded, UNRECORDED.to_owned()).into());
+    }
+    Ok(slot)
 }
 
 /// Logs the call, and hands in its record.
@@ -233,7 +277,7 @@ pub(crate) fn finish(
             tracing::info!(tool, call, caller, fuel, memory, ?duration, "call failed: {}", error.code)
         }
     }
-    entry.close(result.error().map_or("ok", |error| error.code.as_str()), receipt);
+    entry.close(result.error().map(|error| (error.code, &*error.message)), receipt);
 }
 
 pub(crate) fn explain(barred: Barred) -> Refusal {

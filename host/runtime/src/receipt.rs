@@ -6,7 +6,9 @@ use std::time::Duration;
 
 use serde::{Serialize, Serializer};
 use toolcell_policy::Refusal;
-use toolcell_sandbox::HttpRequest;
+use toolcell_sandbox::{HttpRequest, Usage};
+
+use crate::visible::visible_line;
 
 /// The host's own account of a call. A call that never ran has one too, with nothing used.
 #[derive(Clone, Debug, Serialize)]
@@ -48,6 +50,15 @@ impl Receipt {
         }
     }
 
+    /// Takes what the sandbox saw. A refusal's target is the guest's text.
+    pub(crate) fn set_usage(&mut self, usage: Usage) {
+        (self.fuel_used, self.peak_memory) = (usage.fuel, usage.peak_memory);
+        (self.requests, self.refusals) = (usage.requests, usage.refusals);
+        for refusal in &mut self.refusals {
+            refusal.target = visible_line(&refusal.target);
+        }
+    }
+
     /// Copies all but its names, which a copy of the blank receipt has already.
     pub(crate) fn take_usage_from(&mut self, other: &Self) {
         (self.fuel_used, self.peak_memory, self.duration) =
@@ -59,6 +70,11 @@ impl Receipt {
     /// For a call that the host answers itself, with no component.
     pub(crate) fn of_host() -> Self {
         Self::blank("toolcell".into(), "".into())
+    }
+
+    /// For a call to a name that no tool has.
+    pub(crate) fn of_no_tool() -> Self {
+        Self::blank("".into(), "".into())
     }
 }
 

@@ -17,7 +17,7 @@ pub enum Barred {
     OverRate(Duration),
 }
 
-type Meter = Option<(Rate, Arc<Mutex<TokenBucket>>)>;
+type Meter = Option<Arc<Mutex<TokenBucket>>>;
 
 struct Member {
     caller: Caller,
@@ -29,14 +29,13 @@ struct Member {
 pub(crate) struct Roster(RwLock<HashMap<String, Member>>);
 
 impl Roster {
-    /// A rate that is unchanged keeps its count, so that a reload is no way around it.
+    /// A rate keeps its count even if it changes, so that a reload is no way around it.
     pub(crate) fn set(&self, callers: &[Caller]) {
         let mut members = self.0.write().unwrap_or_else(PoisonError::into_inner);
         let meter = |rate: Option<Rate>, old: Option<&Meter>| {
-            let kept = old.cloned().flatten().filter(|(was, _)| Some(*was) == rate);
-            kept.or_else(|| {
-                rate.map(|rate| (rate, Arc::new(Mutex::new(TokenBucket::new(rate, Instant::now())))))
-            })
+            let (rate, now) = (rate?, Instant::now());
+            let kept = old.cloned().flatten().inspect(|bucket| lock(bucket).set_rate(rate, now));
+            kept.or_else(|| Some(Arc::new(Mutex::new(TokenBucket::new(rate, now)))))
         };
         let member = |caller: &Caller| {
             let old = members.get(caller.name());
@@ -80,7 +79,7 @@ impl Roster {
         let member =
             members.get(caller.name()).filter(|member| member.caller.key_digest() == caller.key_digest());
         match member.and_then(meter_if_allowed).ok_or(Barred::Revoked)? {
-            Some((_, bucket)) => lock(bucket).take(Instant::now()).map_err(Barred::OverRate),
+            Some(bucket) => lock(bucket).take(Instant::now()).map_err(Barred::OverRate),
             None => Ok(()),
         }
     }

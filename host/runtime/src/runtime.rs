@@ -83,7 +83,8 @@ impl Host {
     pub(crate) fn reconfigure(&self, config: &Config) {
         self.roster.set(&config.callers);
         self.sandbox.set_upstreams(&config.upstreams);
-        self.recorder.settings.send_replace(config.audit);
+        config.plugins.iter().for_each(|table| self.sandbox.set_admission(&table.name, &table.limits));
+        self.recorder.reconfigure(config);
     }
 }
 
@@ -175,7 +176,7 @@ impl Runtime {
 
     /// Writes the records of the calls that have ended. Call it before the process exits.
     pub async fn flush(&self) {
-        self.host.recorder.flush().await;
+        self.host.recorder.flush(&self.config.state).await;
     }
 
     /// For model upstreams. It trusts the system's roots and the config's `ca_file`.

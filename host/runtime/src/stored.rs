@@ -6,21 +6,27 @@ use std::time::{Duration, SystemTime};
 
 use serde_json::{Value, json};
 use toolcell_policy::Config;
-use toolcell_store::{Approval, Postgres, Record, Sqlite, Store, StoreError};
+use toolcell_store::{Approval, Location, Record, Store};
 
 use crate::runtime::StartError;
 
 /// Opens the config's database, and makes it and the `state` directory if need be.
 pub async fn open_store(config: &Config) -> Result<Arc<dyn Store>, StartError> {
+    let store = connect(config).await?;
+    crate::audit::restore(&config.state, &*store).await;
+    Ok(store)
+}
+
+async fn connect(config: &Config) -> Result<Arc<dyn Store>, StartError> {
     let created = std::fs::DirBuilder::new().recursive(true).mode(0o700).create(&config.state);
     created.map_err(|source| StartError::State { path: config.state.clone(), source })?;
-    let Some(url) = &config.database else {
-        return Ok(Arc::new(Sqlite::open(&config.state.join("toolcell.db"))?));
-    };
-    let tls = toolcell_sandbox::tls_config(config.ca_file.as_deref())
-        .await
-        .map_err(|error| StoreError::Connect(error.to_string()))?;
-    Ok(Arc::new(Postgres::open(url.expose_secret(), tls).await?))
+    Ok(store_location(config).open().await?)
+}
+
+/// Where the config's database is.
+pub fn store_location(config: &Config) -> Location<'_> {
+    let url = config.database.as_ref().map(|url| url.expose_secret());
+    Location { state: &config.state, url, ca_file: config.ca_file.as_deref() }
 }
 
 /// One line of `toolcell audit --json`.
@@ -34,6 +40,7 @@ pub fn record_json(record: &Record) -> Value {
         "digest": record.digest,
         "tool": record.tool,
         "outcome": record.outcome,
+        "error": record.error,
         "input_digest": record.input_digest,
         "input": parsed(record.input.as_deref()),
         "approval": record.approval,
@@ -42,9 +49,10 @@ pub fn record_json(record: &Record) -> Value {
 }
 
 /// One entry of `toolcell approvals --json`.
-pub fn approval_json(approval: &Approval) -> Value {
+pub fn approval_json((approval, is_approved): &(Approval, bool)) -> Value {
     json!({
         "id": approval.id,
+        "is_approved": is_approved,
         "caller": approval.caller,
         "tool": approval.tool,
         "digest": approval.digest,

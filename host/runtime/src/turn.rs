@@ -7,14 +7,16 @@ use std::time::Instant;
 use futures::future::join_all;
 use serde_json::Value;
 use tokio::sync::Semaphore;
-use toolcell_policy::Caller;
+use toolcell_policy::{Caller, ToolSearch};
 use toolcell_wire::{Answer, Call, Format, Room, Turn, write_answers_within};
 
+use crate::approval::Refusal;
 use crate::catalog::Tool;
 use crate::conversation::{LIMIT_REACHED, Offer, Scene};
 use crate::pipeline::CallOptions;
 use crate::runtime::Runtime;
 use crate::seal::{ErrorCode, ToolError, ToolResult};
+use crate::unrun::{Asked, full_name};
 
 /// Calls past this many in one turn are answered with `overloaded`.
 pub const MAX_CALLS_PER_TURN: usize = 128;
@@ -26,8 +28,9 @@ const MAX_AT_ONCE: usize = 16;
 const MAX_MEDIA_BYTES: usize = 24 << 20;
 
 pub(crate) enum Step<'a> {
-    Run(&'a Tool, Option<&'a Offer>, Value),
-    Search(Value),
+    Run(&'a Tool, Option<&'a Offer>, Asked<'a>),
+    Search(Asked<'a>),
+    /// It is on record already.
     Refuse(ErrorCode, String),
 }
 
@@ -48,7 +51,7 @@ impl Outcome {
     }
 }
 
-/// Answers each of `calls` with the same error, and runs none.
+/// Answers each of `calls` with the same error. It records none: see [`Runtime::record_unrun_calls`].
 pub fn answer_unrun(format: Format, calls: &[Call], code: ErrorCode, advice: &str) -> Value {
     let outcomes: Vec<_> = calls.iter().map(|_| Outcome::not_run(code, advice)).collect();
     answers(format, calls, &outcomes, &mut Room::default())
@@ -97,42 +100,48 @@ impl Runtime {
         mut turn: Turn,
         options: CallOptions,
     ) -> Value {
-        for call in &mut turn.calls {
-            self.unwrap_call(call).await;
-        }
-        let steps = self.plan(caller, &mut turn, |call| self.target_of(caller, call));
+        self.unwrap_calls(caller, None, &mut turn.calls).await;
+        let steps = self.plan(caller, &mut turn, &[], |_, call| Ok(self.target_of(caller, call)));
         let outcomes = self.run_steps(caller, steps, options, None).await;
         answers(format, &turn.calls, &outcomes, &mut Room::default())
     }
 
-    /// Decides what to do with each call, and takes its input.
+    /// Decides what to do with each call, and takes its input. `find` is given each call with its index.
     pub(crate) fn plan<'a>(
-        &self,
-        caller: &Caller,
+        &'a self,
+        caller: &'a Caller,
         turn: &mut Turn,
-        find: impl Fn(&Call) -> Option<Target<'a>>,
+        offers: &[Offer],
+        find: impl Fn(usize, &Call) -> Result<Option<Target<'a>>, Refusal>,
     ) -> Vec<Step<'a>> {
         let halt = turn.halt;
         let steps = turn.calls.iter_mut().enumerate().map(|(index, call)| {
-            let found = find(call);
-            let input = std::mem::replace(&mut call.input, Ok(Value::Null));
-            match (halt, found, input) {
-                (Some(halt), ..) => Step::Refuse(ErrorCode::InvalidInput, halt.advice().to_owned()),
-                _ if index >= MAX_CALLS_PER_TURN => Step::Refuse(
+            let (code, advice) = match (find(index, call), halt) {
+                (Err(refusal), _) => refusal,
+                (_, Some(halt)) => (ErrorCode::InvalidInput, halt.advice().to_owned()),
+                _ if index >= MAX_CALLS_PER_TURN => (
                     ErrorCode::Overloaded,
                     format!(
                         "Only the first {MAX_CALLS_PER_TURN} calls of a turn are run. Make this one again."
                     ),
                 ),
-                (_, None, _) => {
-                    let toolset = call.toolset.as_ref().map(|toolset| format!("{toolset}."));
-                    let name = toolset.unwrap_or_default() + &call.name;
-                    Step::Refuse(ErrorCode::InvalidInput, self.unknown(caller, &name).to_string())
+                (Ok(None), _) => {
+                    (ErrorCode::InvalidInput, self.unknown(caller, &full_name(call)).to_string())
                 }
-                (_, _, Err(reason)) => Step::Refuse(ErrorCode::InvalidInput, reason),
-                (_, Some(Target::Tool(tool, offer)), Ok(input)) => Step::Run(tool, offer, input),
-                (_, Some(Target::Search), Ok(input)) => Step::Search(input),
-            }
+                (Ok(Some(target)), _) => match (target, &mut call.input) {
+                    (_, Err(reason)) => (ErrorCode::InvalidInput, reason.clone()),
+                    (Target::Tool(tool, offer), Ok(input)) => {
+                        let mut input = input.take();
+                        offer.inspect(|offer| offer.remove_command(&mut input));
+                        return Step::Run(tool, offer, Asked::new(self, caller, tool.name(), input));
+                    }
+                    (Target::Search, Ok(input)) => {
+                        return Step::Search(Asked::new(self, caller, ToolSearch::SEARCH, input.take()));
+                    }
+                },
+            };
+            self.record_unrun_calls(caller, offers, std::slice::from_ref(call), code, &advice);
+            Step::Refuse(code, advice)
         });
         steps.collect()
     }
@@ -157,8 +166,10 @@ impl Runtime {
         let run = |step| async move {
             match step {
                 Step::Refuse(code, message) => Outcome::not_run(code, &message),
-                Step::Search(input) => Outcome::Ran(Box::new(Box::pin(self.search(caller, input)).await)),
-                Step::Run(tool, offer, input) => {
+                Step::Search(asked) => {
+                    Outcome::Ran(Box::new(Box::pin(self.search(caller, asked.hand_over())).await))
+                }
+                Step::Run(tool, offer, asked) => {
                     let _place = match scene.zip(offer) {
                         Some((scene, offer)) => scene.wait_in_line(offer).await,
                         None => None,
@@ -169,12 +180,13 @@ impl Runtime {
                     };
                     let particulars = match scene.zip(offer) {
                         Some((scene, _)) if Instant::now() >= scene.deadline => {
+                            asked.refuse(ErrorCode::Timeout, LIMIT_REACHED);
                             return Outcome::not_run(ErrorCode::Timeout, LIMIT_REACHED);
                         }
                         Some((scene, offer)) => scene.particulars(tool, offer),
                         None => self.particulars(caller, tool, options),
                     };
-                    let mut result = self.call_tool(caller, tool, input, particulars).await;
+                    let mut result = self.call_tool(caller, tool, asked.hand_over(), particulars).await;
                     if let Some((scene, offer)) = scene.zip(offer) {
                         scene.count(offer, &result);
                     }

@@ -12,6 +12,7 @@ use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::server::graceful::GracefulShutdown;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::Semaphore;
+use tokio::task::JoinSet;
 use tokio_io_timeout::TimeoutWriter;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
@@ -80,7 +81,8 @@ impl Listener {
         let mut http = http1::Builder::new();
         http.timer(TokioTimer::new()).header_read_timeout(MAX_SILENCE).max_buf_size(MAX_HEAD_BYTES);
         let (connections, places) = (GracefulShutdown::new(), Arc::new(Semaphore::new(MAX_CONNECTIONS)));
-        let mut stop = pin!(stop);
+        // Dropping the set ends the calls that are left, so that they are recorded before the host exits.
+        let (mut tasks, mut stop) = (JoinSet::new(), pin!(stop));
         loop {
             let next = async { (Arc::clone(&places).acquire_owned().await, accept(&self.socket).await) };
             let (place, stream) = tokio::select! {
@@ -92,7 +94,8 @@ impl Listener {
             // When the client goes, this drops the request's future, which ends its calls.
             let connection =
                 connections.watch(http.serve_connection(TokioIo::new(Box::pin(stream)), service.clone()));
-            tokio::spawn(async move {
+            while tasks.try_join_next().is_some() {}
+            tasks.spawn(async move {
                 _ = connection.await;
                 drop(place);
             });

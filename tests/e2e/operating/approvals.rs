@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{amend, approve, call_as, edit, records, waiting};
+use super::{ADMIN, amend, approve, as_operator, call_as, edit, records, waiting};
 use crate::doors::mcp::Mcp;
 use crate::doors::support::*;
 use crate::harness::{Outcome, Site, wait_until};
@@ -89,6 +89,78 @@ fn an_approval_is_for_one_caller_digest_and_input_once_and_outlasts_a_restart() 
 }
 
 #[test]
+fn an_approval_is_spent_only_by_a_call_that_runs() {
+    let site = site(&format!("limits = {{ timeout = '1h', concurrency = 1, rate = '1/h' }}\n{AT_ONCE}"));
+    let server = site.serve();
+    let erase = || server.call("p_erase", json!({"mark": "erased"}));
+    erase().expect("approval_required");
+    approve(&site, &waiting(&site, 1)[0]);
+    let running = server.begin_call("p_say", json!({"mark": "begun", "wait_for": "go"}));
+    wait_for_mark(&site, "begun");
+    erase().expect("rate_limited");
+    amend(&site, &server, "1/h", "9/h");
+    erase().expect("overloaded");
+    mark(&site, "go");
+    read_reply(running).ok();
+
+    let database = rusqlite::Connection::open(site.path(".toolcell/toolcell.db")).unwrap();
+    database.execute_batch("ALTER TABLE audit RENAME TO away").unwrap();
+    assert_has(&erase().expect("overloaded").text(), "cannot keep its record");
+    database.execute_batch("ALTER TABLE away RENAME TO audit").unwrap();
+    erase().expect("ok");
+    erase().expect("approval_required");
+    assert_eq!(site.read("data/board"), "begun go erased ");
+}
+
+#[test]
+fn of_equal_calls_that_wait_on_two_hosts_an_approval_runs_one() {
+    let site = site("");
+    let hosts = [site.serve(), site.serve()];
+    let calls = [0, 0, 1, 1].map(|host| hosts[host].begin_call("p_erase", json!({"mark": "erased"})));
+    wait_until("all wait", || hosts.iter().all(|host| host.log().matches("a call waits").count() == 2));
+    for round in 1..=calls.len() {
+        approve(&site, &waiting(&site, 1)[0]);
+        wait_until("one more has run", || records(&site, &["--outcome", "ok"]).len() >= round);
+        assert_eq!(site.read("data/board"), "erased ".repeat(round));
+    }
+    let all = records(&site, &[]);
+    let approvals: std::collections::HashSet<_> = all.iter().map(|record| &record["approval"]).collect();
+    assert_eq!((all.len(), approvals.len()), (4, 4));
+}
+
+#[test]
+fn an_approval_can_be_listed_and_withdrawn_until_it_is_spent() {
+    let site = site(&format!("{AT_ONCE}{ADMIN}"));
+    let server = site.serve();
+    let erase = || server.call("p_erase", json!({"mark": "erased"}));
+    let approved = || {
+        erase().expect("approval_required");
+        let approval = waiting(&site, 1).remove(0);
+        approve(&site, &approval);
+        approval["id"].as_str().unwrap().to_owned()
+    };
+    let withdraw = |id: &str| as_operator(&server, "POST", &format!("/admin/approvals/{id}/withdraw"), "");
+
+    let id = approved();
+    assert_has(&site.run(&["approvals", "list", "--approved"]).expect(0).stdout, &id);
+    site.run(&["approvals", "withdraw", &id]).expect(0);
+    assert_has(&site.run(&["approvals", "withdraw", &id]).expect(2).stderr, "no unspent approval");
+
+    let id = approved();
+    assert_eq!(
+        as_operator(&server, "GET", "/admin/approvals?approved=true", "").ok(),
+        json!({"approved": [id]})
+    );
+    assert_eq!(as_operator(&server, "GET", &format!("/admin/approvals/{id}"), "").ok()["is_approved"], true);
+    assert_eq!(withdraw(&id).ok()["decision"], "withdrawn");
+
+    let id = approved();
+    assert_eq!(site.read("data/board"), "");
+    erase().expect("ok");
+    assert_refused(&withdraw(&id), 404, "may have run");
+}
+
+#[test]
 fn the_list_replaces_the_default_on_every_door_and_a_misspelling_is_an_error() {
     let site = site(&format!("approval = ['say']\n{AT_ONCE}"));
     site.write("toolcell.toml", format!("tool_search = true\n{}", site.read("toolcell.toml")));
@@ -141,7 +213,8 @@ fn the_queue_is_bounded_and_stopping_does_not_wait_for_it() {
 #[test]
 fn of_the_built_ins_only_a_configured_apply_patch_waits() {
     let patch = r#"{"operations": [{"type": "delete_file", "path": "a"}]}"#;
-    let tables = "[plugins.apply_patch]\nsource = 'builtin:apply_patch'\n[plugins.memory]\nsource = 'builtin:memory'\nkv = true";
+    let tables = "[plugins.apply_patch]\nsource = 'builtin:apply_patch'\n\
+                  dirs = [{ host = 'data', guest = '/data', access = 'write' }]\n[plugins.memory]\nsource = 'builtin:memory'\nkv = true";
     let site = Site::new(&format!("{AT_ONCE}{tables}"));
     assert_has(&site.run(&["call", "apply_patch", patch]).expect(1).stderr, "approval_required");
     site.run(&["call", "memory", r#"{"command": "view", "path": "/memories"}"#]).expect(0);

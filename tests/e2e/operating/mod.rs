@@ -3,12 +3,15 @@
 mod approvals;
 mod audit;
 mod callers;
+mod complete;
+mod counts;
+mod crowding;
 mod idempotency;
 mod reload;
 
 use serde_json::Value;
 
-use crate::harness::{Outcome, Server, Site, wait_until};
+use crate::harness::{Outcome, Reply, Server, Site, wait_until};
 
 /// Changes a file, and waits until the host has dealt with it.
 pub(crate) fn edit(site: &Site, server: &Server, file: &str, content: impl AsRef<[u8]>) {
@@ -42,6 +45,22 @@ fn call_as(server: &Server, key: &str, tool: &str, input: Value) -> Outcome {
 pub(crate) fn records(site: &Site, filters: &[&str]) -> Vec<Value> {
     let printed = site.run(&[&["audit", "--json"], filters].concat()).expect(0).stdout;
     printed.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+}
+
+/// Stops the host, so that no record can follow, and gives each one's tool and outcome.
+fn final_records(site: &Site, mut server: Server) -> Vec<String> {
+    server.terminate();
+    server.wait_for_exit();
+    let brief = |record: &Value| {
+        format!("{} {}", record["tool"].as_str().unwrap(), record["outcome"].as_str().unwrap())
+    };
+    records(site, &[]).iter().map(brief).collect()
+}
+
+const ADMIN: &str = "[admin]\ntoken = 'the-token-of-the-operator'\n";
+
+fn as_operator(server: &Server, method: &str, path: &str, body: &str) -> Reply {
+    server.request(method, path, &[("authorization", "Bearer the-token-of-the-operator")], body.as_bytes())
 }
 
 /// Waits until exactly `count` calls wait for a person.

@@ -1,10 +1,12 @@
 //! Edits take effect with no restart.
 
+use std::io::{Read, Write};
+use std::net::TcpStream;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use serde_json::json;
 
-use super::{amend, call_as, edit};
+use super::{amend, call_as, edit, final_records};
 use crate::doors::mcp::Mcp;
 use crate::doors::support::*;
 use crate::gateway::{Api, Client, Stage};
@@ -110,6 +112,43 @@ fn a_revoked_key_stops_at_once_and_removing_the_last_opens_nothing() {
     call_as(&server, "new", "raw_say", json!({})).expect("ok");
     amend(site, &server, &caller.replace("old", "new"), "");
     assert_eq!([status("new"), status("")], [401, 401]);
+}
+
+#[test]
+fn an_mcp_request_in_flight_while_its_key_is_rotated_is_denied() {
+    let site = with_board(&format!("{RAW}[callers.a]\nkey = 'old'\ntools = ['*']"));
+    let server = site.serve();
+    let mut session = Mcp::http(&server, "2025-11-25", "old");
+    let meta = json!({
+        "io.modelcontextprotocol/protocolVersion": "2026-07-28",
+        "io.modelcontextprotocol/clientCapabilities": {},
+    });
+    let params = json!({"name": "raw_act", "arguments": {"mark": "old"}, "_meta": meta});
+    let body = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}).to_string();
+    let mut request = TcpStream::connect(server.address).unwrap();
+    write!(
+        request,
+        "POST /mcp HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\nAuthorization: Bearer old\r\n\
+         Accept: application/json, text/event-stream\r\nContent-Type: application/json\r\n\
+         Mcp-Protocol-Version: 2026-07-28\r\nMcp-Method: tools/call\r\nMcp-Name: raw_act\r\n\
+         Expect: 100-continue\r\nContent-Length: {}\r\n\r\n",
+        body.len()
+    )
+    .unwrap();
+    // The host asks for the body once it has accepted the key.
+    let mut go_on = [0; 25];
+    request.read_exact(&mut go_on).unwrap();
+    assert_eq!(&go_on, b"HTTP/1.1 100 Continue\r\n\r\n");
+    amend(&site, &server, "'old'", "'new'");
+    request.write_all(body.as_bytes()).unwrap();
+    assert_has(&read_reply(request).ok().to_string(), "denied: The right to this tool has been revoked");
+
+    session.set_header("authorization", "Bearer new");
+    session.call("raw_act", json!({"mark": "new"}));
+    assert_eq!(site.read("data/board"), "new ");
+    let mut all = final_records(&site, server);
+    all.sort();
+    assert_eq!(all, ["raw_act denied", "raw_act ok"]);
 }
 
 #[test]

@@ -15,6 +15,7 @@ use toolcell_wire::{Call, Format, tool_entry};
 use self::index::Index;
 use self::tools::{CALL, DEFAULT_LIMIT, SEARCH};
 use crate::catalog::Tool;
+use crate::conversation::Offer;
 use crate::listing::Listing;
 use crate::pipeline::{UNRECORDED, explain, finish};
 use crate::receipt::Receipt;
@@ -47,6 +48,11 @@ impl Runtime {
         self.config.tool_search.is_some() && [ToolSearch::SEARCH, ToolSearch::CALL].contains(&name)
     }
 
+    /// Whether [`Runtime::call`] would find a tool of this name for `caller`.
+    pub fn can_call(&self, caller: &Caller, name: &str) -> bool {
+        self.is_for_search(name) || self.tool(caller, name).is_some()
+    }
+
     /// Whether the tool that a call is for has loaded. A search is for them all, so it never has.
     pub fn is_ready_for(&self, caller: &Caller, name: &str, input: &Value) -> bool {
         let wrapped = input["name"].as_str().filter(|_| name == ToolSearch::CALL && self.is_for_search(name));
@@ -63,8 +69,27 @@ impl Runtime {
         Ok((name, input.get_mut("input").map_or_else(|| json!({}), Value::take)))
     }
 
-    /// Turns a `toolcell_call` into the call that it carries, which is then ordered and limited as any other.
-    pub(crate) async fn unwrap_call(&self, call: &mut Call) {
+    /// Turns each `toolcell_call` into the call that it carries, which is then ordered and limited as any other.
+    ///
+    /// With `offers`, only if that tool is among them.
+    pub(crate) async fn unwrap_calls(&self, caller: &Caller, offers: Option<&[Offer]>, calls: &mut [Call]) {
+        /// A large input is checked on another thread, and the client may leave meanwhile.
+        struct Guard<'a>(&'a Runtime, &'a Caller, &'a [Offer], &'a mut [Call]);
+        impl Drop for Guard<'_> {
+            fn drop(&mut self) {
+                self.0.record_each(self.1, self.2, self.3, None);
+            }
+        }
+        if offers.is_none_or(|offers| offers.iter().any(|offer| offer.name == ToolSearch::CALL)) {
+            let mut guard = Guard(self, caller, offers.unwrap_or_default(), calls);
+            for call in &mut *guard.3 {
+                self.unwrap_call(call).await;
+            }
+            guard.3 = &mut [];
+        }
+    }
+
+    async fn unwrap_call(&self, call: &mut Call) {
         let is_wrapped =
             call.name == ToolSearch::CALL && call.toolset.is_none() && self.is_for_search(&call.name);
         let (true, Ok(input)) = (is_wrapped, &mut call.input) else { return };
@@ -76,10 +101,12 @@ impl Runtime {
 
     pub(crate) async fn search(&self, caller: &Caller, input: Value) -> ToolResult {
         let (started, receipt) = (Instant::now(), Receipt::of_host());
-        let Some(mut entry) = self.host.recorder.open(caller, ToolSearch::SEARCH, &receipt) else {
+        let Some(mut entry) =
+            self.host.recorder.open(self.config.audit, caller, ToolSearch::SEARCH, &receipt)
+        else {
             return ToolResult::refused(ErrorCode::Overloaded, UNRECORDED.to_owned(), receipt);
         };
-        entry.set_input(&input.to_string(), self.config.audit.input);
+        entry.set_input(&input.to_string());
         let input = match self.host.roster.check_call(caller, None, true) {
             Ok(()) => SEARCH
                 .read(input, &self.searcher.threads)

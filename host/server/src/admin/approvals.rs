@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use axum::Json;
 use axum::extract::State;
+use axum::http::Uri;
 use serde_json::{Value, json};
 use toolcell_runtime::approval_json;
 
 use super::redact::as_exact_text;
-use super::{Segment, read_segment, unavailable};
+use super::{Segment, read_query, read_segment, unavailable};
 use crate::App;
 use crate::body::JsonBody;
 use crate::rejection::Rejection;
@@ -22,9 +23,20 @@ struct Refusal {
     reason: String,
 }
 
+#[derive(serde::Deserialize)]
+struct Wanted {
+    #[serde(default)]
+    approved: bool,
+}
+
 /// Only the ids: an input can be large, and never changes.
-pub(super) async fn list(State(app): State<Arc<App>>) -> Result<Json<Value>, Rejection> {
-    Ok(Json(json!({"pending": app.runtime.now().store().pending().await.map_err(unavailable)?})))
+pub(super) async fn list(State(app): State<Arc<App>>, uri: Uri) -> Result<Json<Value>, Rejection> {
+    let (runtime, Wanted { approved }) = (app.runtime.now(), read_query(&uri)?);
+    Ok(Json(if approved {
+        json!({"approved": runtime.store().approved().await.map_err(unavailable)?})
+    } else {
+        json!({"pending": runtime.store().pending().await.map_err(unavailable)?})
+    }))
 }
 
 pub(super) async fn show(State(app): State<Arc<App>>, id: Segment) -> Result<Json<Value>, Rejection> {
@@ -53,6 +65,17 @@ pub(super) async fn refuse(
         return Err(Rejection::BadQuery(expected));
     };
     decide(&app, &read_segment(id)?, false, &reason).await
+}
+
+pub(super) async fn withdraw(State(app): State<Arc<App>>, id: Segment) -> Result<Json<Value>, Rejection> {
+    let id = read_segment(id)?;
+    if !app.runtime.now().store().remove_approved(&id).await.map_err(unavailable)? {
+        return Err(Rejection::Absent(
+            "No unspent approval has this id. Its call may have run, or may still wait.",
+        ));
+    }
+    tracing::info!(approval = id, "the operator withdrew an approval");
+    Ok(Json(json!({"id": id, "decision": "withdrawn"})))
 }
 
 async fn decide(app: &App, id: &str, is_approved: bool, reason: &str) -> Result<Json<Value>, Rejection> {

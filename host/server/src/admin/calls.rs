@@ -55,6 +55,7 @@ fn summary(record: Record) -> Value {
         "caller": call["caller"],
         "tool": call["tool"],
         "outcome": call["outcome"],
+        "error": call["error"],
         "duration_ms": call["receipt"]["duration_ms"],
         "requests": count("requests"),
         "refusals": count("refusals"),

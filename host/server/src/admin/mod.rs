@@ -39,6 +39,7 @@ pub(crate) fn router(app: &Arc<App>) -> Router<Arc<App>> {
         .route("/admin/approvals/{id}", get(approvals::show))
         .route("/admin/approvals/{id}/approve", post(approvals::approve))
         .route("/admin/approvals/{id}/refuse", post(approvals::refuse))
+        .route("/admin/approvals/{id}/withdraw", post(approvals::withdraw))
         // A layer, so that no route above can be added without the check.
         .route_layer(middleware::from_extractor_with_state::<Operator, _>(Arc::clone(app)))
         .route_layer(middleware::map_response(forbid_caching))

@@ -5,9 +5,9 @@ use std::pin::pin;
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 
 use rmcp::model::{
-    CacheScope, CallToolRequestParams, CallToolResponse, CallToolResult, Implementation,
-    InitializeRequestParams, InitializeResult, ListToolsResult, PaginatedRequestParams, ServerCapabilities,
-    ServerConfig, SubscriptionFilter, Tool,
+    CacheScope, CallToolRequestParams, CallToolResponse, CallToolResult, ClientJsonRpcMessage, ClientRequest,
+    Implementation, InitializeRequestParams, InitializeResult, ListToolsResult, PaginatedRequestParams,
+    ServerCapabilities, ServerConfig, SubscriptionFilter, Tool,
 };
 use rmcp::service::{NotificationContext, RequestContext, SubscriptionContext};
 use rmcp::{ErrorData, RoleServer, ServerHandler};
@@ -20,6 +20,7 @@ use toolcell_runtime::{CallOptions, Live, Runtime};
 use toolcell_wire::check_json_size;
 use tracing::Instrument;
 
+use super::carried::Carried;
 use super::shapes;
 use crate::trace;
 
@@ -46,10 +47,12 @@ impl List {
     }
 }
 
-/// What all of one caller's sessions and requests share.
+/// What all of one caller's sessions and requests share, while its key stays the same.
 pub(super) struct View {
     runtime: Live,
     caller: Caller,
+    /// Whether its requests came with `caller`'s key. On stdio there is none, and the name is what counts.
+    is_keyed: bool,
     stopping: CancellationToken,
     subscriptions: Semaphore,
     /// The tool list, and the runtime that it was made from.
@@ -58,34 +61,85 @@ pub(super) struct View {
 
 impl View {
     pub(super) fn new(runtime: Live, caller: Caller, stopping: CancellationToken) -> Arc<Self> {
-        let subscriptions = Semaphore::new(MAX_SUBSCRIPTIONS);
-        Arc::new(Self { runtime, caller, stopping, subscriptions, listed: Mutex::default() })
+        Self::of(runtime, caller, false, stopping)
     }
 
-    /// As `runtime` has it, since a session outlives reloads.
-    fn caller<'a>(&'a self, runtime: &'a Runtime) -> Option<&'a Caller> {
+    /// For the requests that came with `caller`'s key. They are denied once the config has another.
+    pub(super) fn keyed(runtime: Live, caller: Caller, stopping: CancellationToken) -> Arc<Self> {
+        Self::of(runtime, caller, true, stopping)
+    }
+
+    fn of(runtime: Live, caller: Caller, is_keyed: bool, stopping: CancellationToken) -> Arc<Self> {
+        let subscriptions = Semaphore::new(MAX_SUBSCRIPTIONS);
+        Arc::new(Self { runtime, caller, is_keyed, stopping, subscriptions, listed: Mutex::default() })
+    }
+
+    pub(super) fn has_key_of(&self, caller: &Caller) -> bool {
+        self.caller.key_digest() == caller.key_digest()
+    }
+
+    /// The caller of its name as `runtime` has it, since a session outlives reloads.
+    fn namesake<'a>(&'a self, runtime: &'a Runtime) -> Option<&'a Caller> {
         let named = runtime.config().callers.iter().find(|caller| caller.name() == self.caller.name());
         named.or(Some(&self.caller).filter(|caller| caller.is_local()))
+    }
+
+    /// None if the caller is gone, or has another key by now.
+    fn caller<'a>(&'a self, runtime: &'a Runtime) -> Option<&'a Caller> {
+        self.namesake(runtime).filter(|caller| !self.is_keyed || self.has_key_of(caller))
     }
 
     fn tools(&self, runtime: &Arc<Runtime>) -> Arc<List> {
         let mut listed = self.listed.lock().unwrap_or_else(PoisonError::into_inner);
         if listed.0.as_ptr() != Arc::as_ptr(runtime) {
-            let listings = self.caller(runtime).into_iter().flat_map(|caller| runtime.listings(caller));
+            let listings = self.namesake(runtime).into_iter().flat_map(|caller| runtime.listings(caller));
             *listed = (Arc::downgrade(runtime), List::of(listings.map(shapes::tool).collect()));
         }
         Arc::clone(&listed.1)
     }
 
-    /// An error means that nothing ran.
+    /// An error means that nothing ran or was recorded, so the request can still go to a [`Door`].
     pub(super) async fn call(&self, name: &str, input: Value) -> Result<CallToolResult, ErrorData> {
-        let runtime = self.runtime.when(|runtime| runtime.is_ready_for(&self.caller, name, &input)).await;
-        let gone = || ErrorData::invalid_request("This caller is no longer in the config.", None);
-        let caller = self.caller(&runtime).ok_or_else(gone)?;
+        let runtime = self.runtime.ready_for(&self.caller, name, &input).await;
+        if !self.caller(&runtime).is_some_and(|caller| runtime.can_call(caller, name)) {
+            return Err(ErrorData::invalid_params("There is no such tool.", None));
+        }
+        self.call_in(&runtime, name, input).await
+    }
+
+    /// The call is recorded, whatever becomes of it.
+    async fn call_in(
+        &self,
+        runtime: &Runtime,
+        name: &str,
+        input: Value,
+    ) -> Result<CallToolResult, ErrorData> {
+        let input = toolcell_wire::mcp_input(input);
+        // The pipeline denies a caller or a key that is no longer in the config.
+        let caller = self.caller(runtime).unwrap_or(&self.caller);
         let result = runtime.call(caller, name, input, CallOptions::default()).await;
         let result = result.map_err(|unknown| ErrorData::invalid_params(unknown.to_string(), None))?;
         let output_schema = runtime.tool(caller, name).and_then(|tool| tool.listing().output_schema);
         Ok(shapes::result(&result, output_schema.is_some()))
+    }
+
+    /// Records a `tools/call` that the library refuses by itself.
+    pub(super) fn record_malformed(&self, name: &str) {
+        let why = "The MCP request was refused for its `params`, headers or session. `arguments` must be an object.";
+        let runtime = self.runtime.now();
+        runtime.record_unreadable(self.caller(&runtime).unwrap_or(&self.caller), name, why);
+    }
+
+    /// The library reads a `tools/call` with malformed `params` as a custom request, and refuses it.
+    pub(super) fn record_if_malformed(&self, message: &ClientJsonRpcMessage) {
+        if let ClientJsonRpcMessage::Request(message) = message
+            && let ClientRequest::CustomRequest(request) = &message.request
+            && request.method == "tools/call"
+        {
+            self.record_malformed(
+                request.params.as_ref().and_then(|it| it["name"].as_str()).unwrap_or_default(),
+            );
+        }
     }
 
     /// Whether the tool's schema has a client repeat some of its input in headers, which must then agree.
@@ -120,6 +174,11 @@ impl Door {
             first_seen: view.tools(&view.runtime.now()),
             watcher: Mutex::default(),
         }
+    }
+
+    /// That of the key which this request came with. A session may have begun under another.
+    fn view_for<'a>(&'a self, request: &'a RequestContext<RoleServer>) -> &'a View {
+        Carried::of(request).map_or(&self.view, |carried| &carried.view)
     }
 }
 
@@ -192,7 +251,14 @@ impl ServerHandler for Door {
             .run_until_cancelled(self.view.runtime.when(Runtime::has_fixed_list))
             .await
             .ok_or_else(cancelled)?;
-        let list = ListToolsResult::with_all_items(self.view.tools(&runtime).all.clone());
+        let view = self.view_for(&context);
+        if view.is_keyed && view.caller(&runtime).is_none() {
+            return Err(ErrorData::invalid_request(
+                "The key of this request is no longer in the config.",
+                None,
+            ));
+        }
+        let list = ListToolsResult::with_all_items(view.tools(&runtime).all.clone());
         let ttl = if runtime.is_complete() { LIST_TTL_MS } else { 0 };
         Ok(list.with_ttl_ms(ttl).with_cache_scope(CacheScope::Private))
     }
@@ -202,9 +268,19 @@ impl ServerHandler for Door {
         request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let call = self.view.call(&request.name, request.arguments.unwrap_or_default().into());
+        Carried::of(&context).inspect(|carried| carried.mark_as_called());
+        let (view, input) = (self.view_for(&context), request.arguments.unwrap_or_default().into());
+        let call = async {
+            let runtime = view.runtime.ready_for(&view.caller, &request.name, &input).await;
+            view.call_in(&runtime, &request.name, input).await
+        };
         let call = pin!(call.instrument(trace::of_mcp("tools/call", &context)));
-        Ok(context.ct.run_until_cancelled(call).await.ok_or_else(cancelled)??.into())
+        // The call goes first, so that one which is cancelled before it starts has a record too.
+        tokio::select! {
+            biased;
+            result = call => Ok(result?.into()),
+            () = context.ct.cancelled() => Err(cancelled()),
+        }
     }
 }
 

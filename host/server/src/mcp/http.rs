@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use axum::body::{Body, Bytes};
+use axum::body::Body;
 use axum::extract::State;
 use axum::http::header::{HOST, ORIGIN};
 use axum::http::request::Parts;
@@ -15,8 +15,8 @@ use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use tokio_util::sync::CancellationToken;
 use toolcell_policy::Caller;
 use toolcell_runtime::Live;
-use toolcell_wire::check_json_size;
 
+use super::carried::Carried;
 use super::door::{Door, View};
 use super::sessions::Sessions;
 use super::{MAX_VALUES, shortcut};
@@ -30,7 +30,7 @@ const SESSION: &str = "mcp-session-id";
 
 /// A service for each caller, so that a session's id is of no use with another's key.
 pub(crate) struct Endpoints {
-    by_caller: Mutex<HashMap<String, Arc<Endpoint>>>,
+    by_caller: Mutex<HashMap<String, (Arc<Endpoint>, Arc<View>)>>,
     /// Ends the streams that only wait for news. Calls go on to their end.
     stopping: CancellationToken,
 }
@@ -38,7 +38,6 @@ pub(crate) struct Endpoints {
 struct Endpoint {
     service: StreamableHttpService<Door, LocalSessionManager>,
     sessions: Sessions,
-    view: Arc<View>,
 }
 
 impl Endpoints {
@@ -46,11 +45,12 @@ impl Endpoints {
         Self { by_caller: Mutex::default(), stopping }
     }
 
-    fn of(&self, caller: Caller, runtime: &Live) -> Arc<Endpoint> {
+    /// The caller's endpoint, and the view for the key that it came with.
+    fn of(&self, caller: &Caller, runtime: &Live) -> (Arc<Endpoint>, Arc<View>) {
+        let new_view = || View::keyed(runtime.clone(), caller.clone(), self.stopping.clone());
         let mut by_caller = self.by_caller.lock().unwrap_or_else(PoisonError::into_inner);
-        let endpoint = by_caller.entry(caller.name().to_owned()).or_insert_with(|| {
-            let (view, sessions) =
-                (View::new(runtime.clone(), caller, self.stopping.clone()), Sessions::new());
+        let (endpoint, view) = by_caller.entry(caller.name().to_owned()).or_insert_with(|| {
+            let (view, sessions) = (new_view(), Sessions::new());
             let config = StreamableHttpServerConfig::default()
                 // The gate has checked `Host`, where there is no key to rely on.
                 .disable_allowed_hosts()
@@ -63,9 +63,12 @@ impl Endpoints {
                 Arc::clone(&sessions.manager),
                 config,
             );
-            Arc::new(Endpoint { service, sessions, view })
+            (Arc::new(Endpoint { service, sessions }), view)
         });
-        Arc::clone(endpoint)
+        if !view.has_key_of(caller) {
+            *view = new_view();
+        }
+        (Arc::clone(endpoint), Arc::clone(view))
     }
 }
 
@@ -109,10 +112,9 @@ pub(crate) async fn respond(
     mut parts: Parts,
     mut body: JsonBody,
 ) -> Result<Response, Rejection> {
-    let message = Bytes::from(body.take_bytes());
-    let message = message.slice_ref(check_json_size(&message, MAX_VALUES)?);
-    let (endpoint, method) = (app.mcp.of(caller, &app.runtime), parts.method.clone());
-    if let Some(response) = shortcut::answer(&endpoint.view, &parts, &message).await {
+    let message = body.take_mcp_message(MAX_VALUES)?;
+    let ((endpoint, view), method) = (app.mcp.of(&caller, &app.runtime), parts.method.clone());
+    if let Some(response) = shortcut::answer(&view, &parts, &message).await {
         return Ok(response);
     }
     match text(&parts.headers, SESSION) {
@@ -120,8 +122,7 @@ pub(crate) async fn respond(
         // Here too, since a client that leaves during `initialize` has still made a session.
         None => endpoint.sessions.trim().await,
     }
-    // A session's call outlives this function, and so must its share of the allowance.
-    parts.extensions.insert(Arc::new(body));
+    Carried::attach(&mut parts, view, message.clone(), body);
     crate::trace::hand_on(&mut parts);
     let handled = Box::pin(endpoint.service.handle(Request::from_parts(parts, Body::from(message))));
     let mut response = handled.await.map(Body::new);

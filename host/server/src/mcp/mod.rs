@@ -1,5 +1,6 @@
 //! The tools as an MCP server, in the stateless protocol and the session-based ones before it.
 
+mod carried;
 mod door;
 pub(crate) mod http;
 mod lines;

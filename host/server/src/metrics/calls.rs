@@ -67,7 +67,8 @@ impl Calls {
                 series.count(&self.families, call);
                 continue;
             }
-            let has_room = self.tools < MAX_TOOLS;
+            // The name of a tool that does not exist is the client's text.
+            let has_room = self.tools < MAX_TOOLS && call.is_of_known_tool();
             self.tools += usize::from(has_room);
             let (plugin, tool) = if has_room { (&*receipt.plugin, &*call.tool) } else { (OTHER, OTHER) };
             let series = self.series.entry(plugin.into()).or_default().entry(tool.into());
@@ -82,7 +83,7 @@ impl Calls {
         }
         for (plugin, tools) in self.series.iter_mut().filter(|(plugin, _)| &***plugin != OTHER) {
             let is_served = |name: &str| {
-                name == ToolSearch::SEARCH
+                [ToolSearch::SEARCH, ToolSearch::CALL].contains(&name)
                     || runtime.tool(&Caller::LOCAL, name).is_some_and(|it| it.plugin().name() == &**plugin)
             };
             for (_, series) in tools.extract_if(|name, _| !is_served(name)) {

@@ -18,10 +18,10 @@ export class ApiError extends Error {
   }
 }
 
-/** A schema's large integers stay as they were written, where the browser can do that. */
+/** A schema's numbers stay as they were written, where the browser can do that. */
 function keepDigits(_, value, context) {
-  const isRounded = Number.isInteger(value) && !Number.isSafeInteger(value);
-  return isRounded && JSON.rawJSON ? JSON.rawJSON(context.source) : value;
+  const isChanged = typeof value === "number" && JSON.rawJSON && String(value) !== context.source;
+  return isChanged ? JSON.rawJSON(context.source) : value;
 }
 
 async function request(path, { signal = AbortSignal.timeout(PATIENCE_MS), reviver, ...options }) {

@@ -25,6 +25,7 @@ function details(call) {
   const digest = (text) => text && el("code", { class: "digest", title: text }, text);
   return [
     el("div", { class: "title" }, el("h2", {}, code(call.tool)), outcome(call.outcome)),
+    call.error && part("Error", el("p", {}, call.error)),
     call.receipt ? receiptParts(call.receipt) : el("p", { class: "muted" }, "It is still running, or the host stopped before it ended."),
     call.input && part("Input", exact(call.input)),
     part("Record", facts([
