@@ -117,3 +117,17 @@ fn killing_a_replica_under_load_loses_no_acknowledged_write() {
     }
     assert!(calls.len() == recorded.len() && calls.len() >= stored.len());
 }
+
+#[test]
+fn add_looks_for_a_removed_plugins_storage_in_the_shared_database() {
+    let site = Site::new("");
+    let database = share(&site);
+    let add = |grant| site.run(&["add", "${GUESTS}/net.wasm", "--grant", grant]);
+    add("all").expect(0);
+    site.run(&["call", "net_count", r#"{"key": "n"}"#]).expect(0);
+    site.run(&["remove", "net"]).expect(0);
+    assert_has(&add("all").expect(2).stderr, &["an earlier plugin `net` left storage"]);
+    database.stop();
+    assert_has(&add("all").expect(2).stderr, &["may have left storage"]);
+    add("none").expect(0);
+}

@@ -80,8 +80,8 @@ pub(super) fn parse(url: &str, env: &dyn Fn(&str) -> Option<String>) -> Result<(
 
 fn passed_on(parameters: &mut Parameters) -> Result<Config, String> {
     let mut pairs = String::new();
-    for given in PASSED_ON.iter().filter_map(|name| Some((*name, parameters.take(name)?))) {
-        let (name, given) = given;
+    for &name in PASSED_ON {
+        let Some(given) = parameters.take(name) else { continue };
         let name = if name == "keepalives_count" { "keepalives_retries" } else { name };
         let pair = format!("{name}='{}' ", given.value.replace('\\', r"\\").replace('\'', r"\'"));
         // One at a time, so that the error can name it.
@@ -175,9 +175,12 @@ mod tests {
             let error = with_env(&format!("u:p@db.example/a?{name}=sesame"), &[]).unwrap_err();
             assert!(error.contains(&format!("`{name}`")) && !error.contains("sesame"), "{error}");
         }
-        for rest in
-            ["db.example/a?password=open&sesame=1", "db.example/a?password=open@sesame", "u:p@sesame@db/a"]
-        {
+        for rest in [
+            "db.example/a?password=open&sesame=1",
+            "db.example/a?password=open@sesame",
+            "db.example:1?password=open@sesame",
+            "u:p@sesame@db/a",
+        ] {
             assert!(!with_env(rest, &[]).unwrap_err().contains("sesame"), "{rest}");
         }
         let error = with_env("db.example/a", &[("PGGSSENCMODE", "require")]).unwrap_err();

@@ -76,9 +76,9 @@ impl Parameters {
         let (_, rest) = url.split_once("://")?;
         let (credentials, rest) = rest.split_once('@').unwrap_or(("", rest));
         let (user, password) = credentials.split_once(':').unwrap_or((credentials, ""));
-        let is_in_query = credentials.split_once('/').is_some_and(|(_, after)| after.contains('?'));
+        let is_in_query = credentials.split_once('?').is_some_and(|(_, after)| after.contains('='));
         // Or a part of a password would be taken for a host, and sent to a name server.
-        if rest.contains('@') || is_in_query || user.contains('?') {
+        if rest.contains('@') || is_in_query {
             return None;
         }
         let (place, query) = rest.split_once('?').unwrap_or((rest, ""));
