@@ -35,12 +35,16 @@ pub(super) struct Image {
 
 impl Job {
     pub(super) fn read(method: &Method, path: &str, body: &[u8]) -> Result<Self, String> {
+        let wrong =
+            |error: &dyn std::error::Error| format!("The request is wrong: {:.300}.", error.to_string());
+        // Not straight from the bytes, which fails on half a surrogate pair, as JavaScript writes a cut string.
+        let body = || toolcell_wire::parse_json(body).map_err(|error| wrong(&error));
         let job = match (method.as_str(), path) {
-            ("POST", "/v1/text") => serde_json::from_slice(body).map(Self::Text),
-            ("POST", "/v1/image") => serde_json::from_slice(body).map(Self::Image),
+            ("POST", "/v1/text") => serde_json::from_value(body()?).map(Self::Text),
+            ("POST", "/v1/image") => serde_json::from_value(body()?).map(Self::Image),
             _ => return Err("The routes are POST /v1/text and POST /v1/image.".to_owned()),
         };
-        job.map_err(|error| format!("The request is wrong: {:.300}.", error.to_string()))
+        job.map_err(|error| wrong(&error))
     }
 
     pub(super) fn model(&self) -> Option<&str> {
@@ -136,4 +140,15 @@ fn read_text(api: Format, reply: &Value) -> Option<Value> {
         }
     };
     Some(json!({"text": text, "is_cut_off": is_cut_off}))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_prompt_may_hold_half_a_surrogate_pair() {
+        let job = Job::read(&Method::POST, "/v1/image", br#"{"prompt": "cut \ud83d"}"#);
+        assert!(matches!(job, Ok(Job::Image(Image { prompt, .. })) if prompt == "cut \u{fffd}"));
+    }
 }
