@@ -208,7 +208,15 @@ impl HostDescriptor for Dirs<'_> {
         flags: PathFlags,
         path: String,
     ) -> FsResult<MetadataHashValue> {
-        self.place_at(&fd, &path)?.confined(self.wasi.metadata_hash_at(fd, flags, path).await)
+        let may_be_stand_in = path.contains(char::REPLACEMENT_CHARACTER);
+        match self.place_at(&fd, &path)?.confined(self.wasi.metadata_hash_at(fd, flags, path).await) {
+            // A listing gives a stand-in for a name that is not UTF-8. wasi-libc asks for each entry's
+            // hash, and ends the listing at the first failure.
+            Err(error) if may_be_stand_in && error.downcast_ref() == Some(&ErrorCode::NoEntry) => {
+                Ok(MetadataHashValue { lower: 0, upper: 0 })
+            }
+            outcome => outcome,
+        }
     }
 
     fn read_via_stream(&mut self, fd: Fd, offset: u64) -> FsResult<Resource<DynInputStream>> {
