@@ -39,6 +39,7 @@ fn the_guides_code_is_code_that_the_tests_build() {
         "examples/python/feeds/plugin.py",
         "examples/python/feeds/tests/cases.toml",
         "examples/ts/feeds/plugin.ts",
+        "tests/sdks/parity/python/plugin.py",
     ];
     let (built, guide) = (built.map(read), read("docs/writing-plugins.md"));
     let blocks = guide.split("```").skip(1).step_by(2).filter(|block| !block.starts_with("sh\n"));
