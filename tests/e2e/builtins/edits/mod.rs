@@ -2,6 +2,7 @@
 
 mod anthropic_tools;
 mod apply_patch;
+mod escapes;
 mod files;
 mod memory;
 

@@ -36,9 +36,19 @@ impl Listing {
     }
 }
 
-/// None for `.` and `..`, and for a name that is not UTF-8, which no guest could open.
+/// None for `.` and `..`, and for the files of a commit that is under way.
 fn for_guest(dir: &Dir, entry: &DirEntry) -> Option<DirectoryEntry> {
-    let name = entry.file_name().to_str().ok().filter(|name| !matches!(*name, "." | ".."))?;
+    let name = match entry.file_name().to_str() {
+        Ok("." | "..") => return None,
+        _ if super::commit::is_reserved(entry.file_name().to_bytes()) => return None,
+        Ok(name) => name,
+        // WASI's paths are UTF-8, so no guest can open it. It is listed like a broken symlink, which
+        // a guest must expect anyway, with U+FFFD for the bad bytes.
+        Err(_) => {
+            let name = entry.file_name().to_string_lossy().into_owned();
+            return Some(DirectoryEntry { type_: DescriptorType::SymbolicLink, name });
+        }
+    };
     // Some file systems do not list types.
     let look_up = || statat(dir.fd().ok()?, name, AtFlags::SYMLINK_NOFOLLOW).ok();
     let listed = Some(entry.file_type()).filter(|kind| *kind != FileType::Unknown);
