@@ -220,3 +220,21 @@ pub(crate) async fn add_searchable(offers: &mut Vec<Offer>, tools: &[Value], liv
         }));
     }
 }
+
+#[test]
+fn an_offering_is_not_reused_for_parameters_with_other_digits() {
+    let [first, second] = ["25000000000000000001", "25000000000000000002"].map(|number| {
+        let selector = format!(r#"[{{"type": "toolcell:pay", "parameters": {{"account": {number}}}}}]"#);
+        serde_json::from_str::<Vec<Value>>(&selector).unwrap()
+    });
+    let of = |tools| Selection {
+        format: Format::Anthropic,
+        tools,
+        output_format: None,
+        is_all_strict: false,
+        had_native: false,
+    };
+    let digest = of(&first).digest();
+    let offering = Offering { selection: digest.key(), digits: Some(digest.digits()), tools: Vec::new() };
+    assert!(of(&first).is_met_by(&offering) && !of(&second).is_met_by(&offering));
+}

@@ -101,7 +101,9 @@ impl Rejection {
             | Self::BadJson(_)
             | Self::NotAnObject
             | Self::BadTurn(_) => (StatusCode::BAD_REQUEST, "invalid_request"),
-            Self::Overloaded | Self::TooManyKeys | Self::StoreUnavailable => (StatusCode::SERVICE_UNAVAILABLE, "overloaded"),
+            Self::Overloaded | Self::TooManyKeys | Self::StoreUnavailable => {
+                (StatusCode::SERVICE_UNAVAILABLE, "overloaded")
+            }
             Self::KeyReused => (StatusCode::UNPROCESSABLE_ENTITY, "idempotency_key_reused"),
             Self::Interrupted => (StatusCode::CONFLICT, "interrupted"),
         }

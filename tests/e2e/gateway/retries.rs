@@ -8,7 +8,8 @@ use serde_json::{Value, json};
 use super::client::events;
 use super::{Api, Client, Stage, assemble, assert_has, call, runs};
 use crate::doors::support::{RAW, mark, wait_for_mark};
-use crate::harness::{Server, Site};
+use crate::harness::{Server, Site, wait_until};
+use crate::operating::records;
 use crate::replicas::share;
 
 const RETRY: (&str, &str) = ("x-stainless-retry-count", "1");
@@ -249,7 +250,7 @@ fn a_reply_whose_hidden_rounds_cannot_be_recorded_fails_and_a_retry_records_them
     let mut client = Client::new(&server, Api::Chat, true);
     let plan = json!([{"calls": [call("net_count", "once")]}, {"text": "Held.", "hold": true}]);
     let mut first = client.write(plan).open();
-    crate::harness::wait_until("the last round starts", || stage.vendor.bodies().len() == 2);
+    wait_until("the last round starts", || stage.vendor.bodies().len() == 2);
     database.stop();
     stage.vendor.set_released(true);
     assert_has(&first.body_mut().read_to_string().unwrap(), &["cannot use its journal"]);
@@ -257,4 +258,34 @@ fn a_reply_whose_hidden_rounds_cannot_be_recorded_fails_and_a_retry_records_them
     client.send().ok();
     assert_has(&client.say(json!([{"recite": true}])).text(), &["\n1\n"]);
     assert_eq!(runs(&server, "once"), 1);
+}
+
+#[test]
+fn a_call_on_a_replica_that_was_killed_is_not_waited_for_as_if_it_were_paused() {
+    let stage = with_slow_tool();
+    let _database = share(&stage.site);
+    let (one, two) = (stage.site.serve(), stage.site.serve());
+    let client = about_to_run(&one, Api::Chat, "begun", false);
+    let _first = client.open();
+    wait_for_mark(&stage.site, "begun");
+    drop(one);
+    assert_has(&sent_to(&two, &client, &[RETRY]).send().ok().text(), &["may or may not have taken effect"]);
+    assert_eq!(board(&stage.site), ["begun"]);
+}
+
+#[test]
+fn a_deferred_call_that_the_conversation_has_passed_by_is_recorded_once_and_never_runs() {
+    let stage = Stage::new("");
+    let mut server = stage.site.serve();
+    let mut client = Client::new(&server, Api::Chat, false);
+    let asked = client.say(json!([{"calls": [call("net_count", "passed"), call("ask", "a")]}]));
+    let mut at_the_results = client.write_results(&asked).clone();
+    client.history.push(json!({"role": "assistant", "content": "An answer from elsewhere."}));
+    client.say(json!([]));
+    client.say(json!([]));
+    at_the_results.send().ok();
+    assert_eq!(runs(&server, "passed"), 0);
+    server.terminate();
+    server.wait_for_exit();
+    assert_eq!(records(&stage.site, &["--tool", "net_count", "--outcome", "denied"]).len(), 1);
 }
