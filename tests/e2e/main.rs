@@ -15,4 +15,5 @@ mod observing;
 mod operating;
 mod plain;
 mod replicas;
+mod upgrade;
 mod writes;
