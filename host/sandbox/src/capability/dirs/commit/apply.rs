@@ -7,7 +7,7 @@ use cap_std::fs::{Dir, OpenOptions, OpenOptionsExt};
 
 use super::permissions;
 use super::plan::{Cause, Fault, Step, find};
-use super::undo_log::{Intent, Record, UndoLog, Version, sync_parents};
+use super::undo_log::{Intent, Record, Target, UndoLog, Version, sync_parents};
 
 /// The part of a commit that lies in one directory.
 struct Part {
@@ -44,12 +44,17 @@ pub(super) fn apply(
 impl Part {
     fn new(id: u64, logs: &[UndoLog], root: usize, all: &[Step<'_>]) -> Self {
         let steps: Vec<_> = (0..all.len()).filter(|index| all[*index].root == root).collect();
+        let target = |step: &Step<'_>| Target {
+            path: step.path.clone(),
+            new_dirs: step.new_dirs,
+            existed: step.old.is_some(),
+        };
         let intent = Intent {
             id,
             inode: logs[root].inode,
             leader: (root > 0).then(|| logs[0].root.clone()),
             followers: logs[1..].iter().filter(|_| root == 0).map(|log| log.root.clone()).collect(),
-            files: steps.iter().map(|index| (all[*index].path.clone(), all[*index].new_dirs)).collect(),
+            files: steps.iter().map(|index| target(&all[*index])).collect(),
         };
         Self { intent, steps, staged: Vec::new() }
     }

@@ -3,6 +3,7 @@
 //! A commit runs on a blocking thread, so a call that is cancelled cannot interrupt it. It stages
 //! each new file beside its target and renames it into place. An undo log covers a killed process.
 
+mod access_list;
 mod apply;
 mod permissions;
 mod plan;

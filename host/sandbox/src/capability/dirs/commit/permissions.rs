@@ -2,10 +2,12 @@
 
 use std::fs::{File, Permissions};
 use std::io;
-use std::os::unix::fs::{PermissionsExt, fchown};
+use std::os::unix::fs::{MetadataExt as _, PermissionsExt, fchown};
 
 use cap_std::fs::{Metadata, MetadataExt};
 use rustix::fs::{XattrFlags, fgetxattr, flistxattr, fremovexattr, fsetxattr};
+
+use super::access_list;
 
 /// The most that Linux gives for a list of attributes, and for one value.
 const ATTRIBUTE_BYTES: usize = 64 << 10;
@@ -13,20 +15,31 @@ const ATTRIBUTE_BYTES: usize = 64 << 10;
 /// Set-user-ID bits and file capabilities are not copied, as a write in place would clear them.
 pub(super) fn copy(old: &Metadata, old_file: Option<&File>, new: &File) -> io::Result<()> {
     // Only root can give a file away, and only a member can choose its group.
-    let has_group =
-        fchown(new, Some(old.uid()), Some(old.gid())).or_else(|_| fchown(new, None, Some(old.gid())));
+    _ = fchown(new, Some(old.uid()), Some(old.gid())).or_else(|_| fchown(new, None, Some(old.gid())));
     // The directory's default access list could open the file to more people than the old one was.
-    _ = fremovexattr(new, "system.posix_acl_access");
+    _ = fremovexattr(new, access_list::ATTRIBUTE);
     if let Some(old_file) = old_file {
         copy_attributes(old_file, new);
     }
-    let mode = old.mode() & 0o777;
-    // Another group gets no more than everybody had.
-    let mode = if has_group.is_ok() { mode } else { mode & (0o707 | (mode & 0o7) << 3) };
-    if new.metadata()?.permissions().mode() & 0o777 == mode {
+    let (mode, now) = (old.mode() & 0o777, new.metadata()?);
+    if now.mode() & 0o777 != mode {
+        new.set_permissions(Permissions::from_mode(mode))?;
+    }
+    // Whom the file could not keep matters only if they had other rights than everybody.
+    let lost = |was: u32, is: u32, shift: u32| (was != is && mode >> shift & 7 != mode & 7).then_some(was);
+    let (owner, group) = (lost(old.uid(), now.uid(), 6), lost(old.gid(), now.gid(), 3));
+    if owner.is_none() && group.is_none() {
         return Ok(());
     }
-    new.set_permissions(Permissions::from_mode(mode))
+    let mut stored = vec![0; ATTRIBUTE_BYTES];
+    let length = fgetxattr(new, access_list::ATTRIBUTE, &mut stored[..]).unwrap_or(0);
+    let list = access_list::keeping(&stored[..length], mode, owner, group);
+    fsetxattr(new, access_list::ATTRIBUTE, &list, XattrFlags::empty()).map_err(|_| {
+        io::Error::other(
+            "its owner or group would lose access, since the host cannot give the new file to them and the \
+             file system has no access lists; the operator must run the host as the file's owner",
+        )
+    })
 }
 
 /// Access lists and security labels are among them. One that the host may not set is left out.

@@ -161,6 +161,35 @@ fn a_log_that_was_copied_into_the_directory_is_not_obeyed() {
 }
 
 #[test]
+fn a_file_whose_old_version_was_cleaned_away_is_not_removed_too() {
+    let roots = Roots::half_changed();
+    let spares = roots.tree().into_keys().filter(|name| name.contains(".toolcell-commit-"));
+    spares.for_each(|name| fs::remove_file(roots.path(&name)).unwrap());
+    UndoLog::lock(&roots.path("0")).unwrap();
+    assert_eq!(roots.tree()["0/a"], "new");
+}
+
+#[test]
+fn a_cut_off_log_is_cleared_and_somebodys_file_of_that_name_is_kept() {
+    for (text, is_ours) in [("{\"Int", true), ("{\"Intent\":{\"id", true), ("\0\0", true), ("notes", false)] {
+        let roots = Roots::new();
+        fs::write(roots.path("0/.toolcell-commit"), text).unwrap();
+        assert_eq!(UndoLog::lock(&roots.path("0")).is_ok(), is_ours, "{text}");
+        assert_eq!(roots.tree().contains_key("0/.toolcell-commit"), !is_ours);
+    }
+}
+
+#[test]
+fn whoever_may_write_in_the_directory_may_write_its_log() {
+    for (dir, log) in [(0o755, 0o644), (0o775, 0o664), (0o777, 0o666)] {
+        let roots = Roots::new();
+        fs::set_permissions(roots.path("0"), Permissions::from_mode(dir)).unwrap();
+        let _locked = UndoLog::lock(&roots.path("0")).unwrap();
+        assert_eq!(roots.path("0/.toolcell-commit").metadata().unwrap().mode() & 0o777, log);
+    }
+}
+
+#[test]
 fn a_link_in_the_logs_place_is_not_written_through() {
     for link in [symlink, fs::hard_link] as [fn(PathBuf, PathBuf) -> _; 2] {
         let roots = Roots::new();

@@ -3,9 +3,9 @@
 //! It lies in the directory itself, so that any host that shares the directory can use it, and it
 //! exists only during a commit. The lock is the kernel's: it lasts through a stall, and ends with a kill.
 
-use std::fs::File;
+use std::fs::{File, Permissions};
 use std::io::{self, BufRead, BufReader, ErrorKind, Read, Seek, Write};
-use std::os::unix::fs::MetadataExt as _;
+use std::os::unix::fs::{MetadataExt as _, PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
 
 use cap_std::fs::{Dir, Metadata, MetadataExt};
@@ -44,8 +44,15 @@ pub(super) struct Intent {
     pub(super) leader: Option<PathBuf>,
     /// In the first one's log, the other directories.
     pub(super) followers: Vec<PathBuf>,
-    /// Each file, and how many of its last directories are new.
-    pub(super) files: Vec<(PathBuf, usize)>,
+    pub(super) files: Vec<Target>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Target {
+    pub(super) path: PathBuf,
+    /// How many of the path's last directories are new.
+    pub(super) new_dirs: usize,
+    pub(super) existed: bool,
 }
 
 /// Tells a file from another at its path, and from itself once somebody has edited it.
@@ -61,7 +68,7 @@ impl Version {
 impl Intent {
     /// Where the new and the old version of a file wait: beside it, and so on its file system.
     pub(super) fn spares(&self, index: usize) -> [PathBuf; 2] {
-        let path = &self.files[index].0;
+        let path = &self.files[index].path;
         ["new", "old"].map(|version| path.with_file_name(format!("{NAME}-{:x}-{index}.{version}", self.id)))
     }
 }
@@ -89,7 +96,7 @@ impl UndoLog {
     /// Locks `root`, and undoes any commit that was interrupted there. `WouldBlock` if one is running.
     pub(super) fn lock(root: &Path) -> io::Result<Self> {
         let dir = Dir::open_ambient_dir(root, cap_std::ambient_authority())?;
-        let file = open(&dir, OFlags::RDWR | OFlags::CREATE | OFlags::APPEND)?;
+        let file = open_to_write(&dir)?;
         file.try_lock()?;
         // The holder before this one may have removed the file between the two steps above.
         let inode = file.metadata()?.ino();
@@ -114,7 +121,9 @@ impl UndoLog {
     }
 
     fn recover(&mut self) -> io::Result<()> {
-        let Some(progress) = read(&self.file)? else { return self.file.set_len(0) };
+        let Some(progress) = read(&self.file)? else {
+            return if is_cut_off(&self.file)? { self.file.set_len(0) } else { Err(foreign()) };
+        };
         let Intent { id, inode, leader, followers, .. } = &progress.intent;
         if *inode != self.inode {
             return Err(foreign());
@@ -140,7 +149,7 @@ impl UndoLog {
     /// It can itself be interrupted and run again.
     pub(super) fn conclude(&mut self, intent: &Intent, to_undo: &[Option<Version>]) -> io::Result<()> {
         let dir = &self.dir;
-        for (index, ((path, _), staged)) in intent.files.iter().zip(to_undo).enumerate() {
+        for (index, (Target { path, existed, .. }, staged)) in intent.files.iter().zip(to_undo).enumerate() {
             let ([_, old], now) = (intent.spares(index), version_at(dir, path)?);
             // Any other version is the old one, or somebody's later edit, which must stay.
             if now.is_some() && now != *staged {
@@ -148,6 +157,11 @@ impl UndoLog {
             }
             if version_at(dir, &old)?.is_some() {
                 dir.rename(old, dir, path)?;
+            } else if *existed {
+                tracing::error!(
+                    "cannot restore {path:?} in {}: somebody removed its old version",
+                    self.root.display()
+                );
             } else if now.is_some() {
                 dir.remove_file(path)?;
             }
@@ -158,7 +172,7 @@ impl UndoLog {
         for index in 0..intent.files.len() {
             intent.spares(index).iter().for_each(|spare| _ = dir.remove_file(spare));
         }
-        for (path, new_dirs) in &intent.files {
+        for Target { path, new_dirs, .. } in &intent.files {
             // One that holds a file stays.
             path.ancestors().skip(1).take(*new_dirs).for_each(|made| _ = dir.remove_dir(made));
         }
@@ -176,8 +190,10 @@ impl Drop for UndoLog {
 
 /// Makes the names of the files, and of the log, survive a power cut where the file system can.
 pub(super) fn sync_parents(dir: &Dir, intent: &Intent) {
-    let changed =
-        intent.files.iter().flat_map(|(path, new_dirs)| path.ancestors().skip(1).take(new_dirs + 1));
+    let changed = intent
+        .files
+        .iter()
+        .flat_map(|file| file.path.ancestors().skip(1).take(file.new_dirs.saturating_add(1)));
     for parent in changed.chain([Path::new("")]).collect::<std::collections::HashSet<_>>() {
         _ = dir.open(Path::new(".").join(parent)).and_then(|parent| parent.sync_all());
     }
@@ -190,6 +206,36 @@ fn version_at(dir: &Dir, path: &Path) -> io::Result<Option<Version>> {
         Err(error) if matches!(error.kind(), InvalidFilename | InvalidInput | NotADirectory) => Ok(None),
         found => Ok(found?.as_ref().map(Version::of)),
     }
+}
+
+/// Hosts that run as different users must be able to lock and undo each other's logs.
+fn open_to_write(dir: &Dir) -> io::Result<File> {
+    match open(dir, OFlags::RDWR | OFlags::CREATE | OFlags::APPEND) {
+        Ok(file) => {
+            let folder = dir.dir_metadata()?;
+            // Its group may write the log only if that is the group that may write in the directory.
+            let writers = if fchown(&file, None, Some(folder.gid())).is_ok() { 0o022 } else { 0o002 };
+            _ = file.set_permissions(Permissions::from_mode(0o644 | folder.mode() & writers));
+            Ok(file)
+        }
+        Err(error) => {
+            let Ok(theirs) = open(dir, OFlags::RDONLY) else { return Err(error) };
+            theirs.try_lock_shared()?;
+            Err(io::Error::other(format!(
+                "the host cannot write the `{NAME}` that another left in the granted directory; the operator \
+                 must use the directory once from a host that can"
+            )))
+        }
+    }
+}
+
+/// Whether the log is empty, or holds what a full disk or a power cut leaves of its first line.
+fn is_cut_off(mut file: &File) -> io::Result<bool> {
+    const START: &[u8] = br#"{"Intent":"#;
+    let mut start = Vec::new();
+    file.rewind()?;
+    file.take(START.len() as u64).read_to_end(&mut start)?;
+    Ok(START.starts_with(&start) || start.iter().all(|byte| *byte == 0))
 }
 
 fn open(dir: &Dir, flags: OFlags) -> io::Result<File> {
