@@ -4,6 +4,7 @@ metadata:
   name: toolcell
 spec:
   replicas: 2
+  # Scale to zero before you roll out a version that migrates the database. The changelog says which do.
   strategy:
     rollingUpdate: { maxUnavailable: 0, maxSurge: 1 }
   selector:

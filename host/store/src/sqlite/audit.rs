@@ -20,7 +20,7 @@ const ENDS: &str = "SELECT (SELECT min(id) FROM audit WHERE id BETWEEN ?1 AND ?2
 /// The most that one caller may keep: an equal part of what the smaller callers leave.
 const ALLOWED: &str = "SELECT max(part) FROM (
     SELECT (? - sum(size) OVER smaller + size) / (count(*) OVER () - count(*) OVER smaller + 1) AS part
-    FROM audit_usage WINDOW smaller AS (ORDER BY size ROWS UNBOUNDED PRECEDING)
+    FROM audit_shares WINDOW smaller AS (ORDER BY size ROWS UNBOUNDED PRECEDING)
 )";
 
 #[async_trait]
@@ -126,7 +126,7 @@ fn append(connection: &Connection, records: &[Record]) -> rusqlite::Result<Vec<i
 }
 
 fn add_usage(connection: &Connection, caller: &str, bytes: i64) -> rusqlite::Result<()> {
-    let add = "INSERT INTO audit_usage VALUES (?, ?) ON CONFLICT DO UPDATE SET size = size + excluded.size";
+    let add = "INSERT INTO audit_shares VALUES (?, ?) ON CONFLICT DO UPDATE SET size = size + excluded.size";
     connection.prepare_cached(add)?.execute(params![caller, bytes]).map(drop)
 }
 
@@ -187,19 +187,19 @@ fn remove_expired(connection: &Connection, since: i64) -> rusqlite::Result<bool>
     let Some(last) = last else { return Ok(false) };
     connection.execute("DELETE FROM audit WHERE id <= ?", [last])?;
     freed.into_iter().try_for_each(|(caller, size)| add_usage(connection, &caller, -size))?;
-    connection.execute("DELETE FROM audit_usage WHERE size = 0", [])?;
+    connection.execute("DELETE FROM audit_shares WHERE size = 0", [])?;
     Ok(true)
 }
 
 /// Past `limit`, removes some of the oldest records of the caller that holds the most. Gives whether it did.
 fn remove_excess(connection: &Connection, limit: i64) -> rusqlite::Result<bool> {
     let used: i64 =
-        connection.query_row("SELECT coalesce(sum(size), 0) FROM audit_usage", [], |row| row.get(0))?;
+        connection.query_row("SELECT coalesce(sum(size), 0) FROM audit_shares", [], |row| row.get(0))?;
     if used <= limit {
         return Ok(false);
     }
     let allowed: i64 = connection.query_row(ALLOWED, [limit], |row| row.get(0))?;
-    let largest = "SELECT caller, size FROM audit_usage ORDER BY size DESC LIMIT 1";
+    let largest = "SELECT caller, size FROM audit_shares ORDER BY size DESC LIMIT 1";
     let (caller, held): (String, i64) = connection.query_row(largest, [], |row| row.try_into())?;
     let (excess, mut freed, mut last) = ((used - limit).min(held - allowed), 0, None);
     let mut oldest =
