@@ -66,7 +66,8 @@ fn rust() {
 fn python() {
     let folder = from_new_to_a_call_over_http("python", "plugin.py");
     passes_the_shared_cases(&folder, "python");
-    let roll = || folder.run(&["call", "word-count_roll"]).expect(0).stdout;
+    folder.write("toolcell.toml", "[plugins.parity]\nsource = 'dist/parity.wasm'");
+    let roll = || folder.run(&["call", "parity_roll"]).expect(0).stdout;
     let (first, second) = (roll(), roll());
     let [(a, seeded_a), (b, seeded_b)] = [&first, &second].map(|it| it.split_once(' ').unwrap());
     assert!(a != b && seeded_a == seeded_b, "{first} {second}");
