@@ -16,6 +16,8 @@ pub(crate) enum Encoding {
     Utf16Be,
     /// Not UTF-8, with nothing to say what it is. The string has one character for each byte.
     Unknown,
+    /// The same, after UTF-8's byte order mark.
+    UnknownWithBom,
 }
 
 impl Encoding {
@@ -27,16 +29,25 @@ impl Encoding {
             _ => Some(match String::from_utf8(bytes) {
                 Ok(mut text) if text.starts_with(BOM) => (Self::Utf8WithBom, text.split_off(BOM.len())),
                 Ok(text) => (Self::Utf8, text),
-                Err(error) => (Self::Unknown, by_byte(error.as_bytes())),
+                Err(error) => match error.as_bytes().strip_prefix(BOM.as_bytes()) {
+                    Some(rest) => (Self::UnknownWithBom, by_byte(rest)),
+                    None => (Self::Unknown, by_byte(error.as_bytes())),
+                },
             }),
         }
+    }
+
+    pub(crate) fn is_unknown(self) -> bool {
+        matches!(self, Self::Unknown | Self::UnknownWithBom)
     }
 
     pub(crate) fn encode(self, text: &str) -> Cow<'_, [u8]> {
         let units = || BOM.encode_utf16().chain(text.encode_utf16());
         match self {
             Self::Utf8 | Self::Unknown => self.as_viewed(text),
-            Self::Utf8WithBom => [BOM, text].concat().into_bytes().into(),
+            Self::Utf8WithBom | Self::UnknownWithBom => {
+                [BOM.as_bytes(), &self.as_viewed(text)].concat().into()
+            }
             Self::Utf16Le => units().flat_map(u16::to_le_bytes).collect(),
             Self::Utf16Be => units().flat_map(u16::to_be_bytes).collect(),
         }
@@ -45,15 +56,21 @@ impl Encoding {
     /// The bytes that a view would show for a part of the decoded text.
     pub(crate) fn as_viewed(self, text: &str) -> Cow<'_, [u8]> {
         match self {
-            Self::Unknown => text.chars().map(|character| character as u8).collect(),
+            Self::Unknown | Self::UnknownWithBom => text.chars().map(|character| character as u8).collect(),
             _ => text.as_bytes().into(),
         }
     }
 }
 
-/// One character for each byte.
+/// One character for each byte, which is its low eight bits. A stray byte gets another character than
+/// the same byte in valid UTF-8, so that a match cannot start or end inside a valid sequence.
 pub(crate) fn by_byte(bytes: &[u8]) -> String {
-    bytes.iter().copied().map(char::from).collect()
+    let mut text = String::with_capacity(bytes.len());
+    for chunk in bytes.utf8_chunks() {
+        text.extend(chunk.valid().bytes().map(char::from));
+        text.extend(chunk.invalid().iter().filter_map(|&byte| char::from_u32(0x100 + u32::from(byte))));
+    }
+    text
 }
 
 /// The text of a file that starts with UTF-16's mark, unless it is too large or is not such text.

@@ -55,7 +55,7 @@ impl Document {
     /// What the model wrote, in the form that `text` has.
     pub(super) fn read_input(&self, given: &str) -> Result<String> {
         let given = with_lf(given);
-        if self.encoding != Encoding::Unknown {
+        if !self.encoding.is_unknown() {
             return Ok(escapes::read_text(&given)?.into_owned());
         }
         // A character that the file does not hold as UTF-8 would give it two encodings.

@@ -14,7 +14,7 @@ use regex_automata::nfa::thompson::{self, WhichCaptures};
 use regex_automata::util::prefilter::Prefilter;
 use regex_automata::util::syntax;
 use regex_automata::{Input, MatchErrorKind, MatchKind};
-use regex_syntax::hir::{Hir, HirKind};
+use regex_syntax::hir::{Class, ClassBytes, ClassBytesRange, Hir, HirKind};
 use toolcell_sdk::{Error, Result, escapes};
 
 use crate::budget::{Budget, Stop};
@@ -22,6 +22,9 @@ use crate::page::without_ending;
 
 const MAX_NFA_BYTES: usize = 2 * 1024 * 1024;
 const DFA_CACHE_BYTES: usize = 4 * 1024 * 1024;
+
+/// Plus a stray byte, the private-use character that stands in for it.
+const STAND_INS: u32 = 0x10_FF00;
 
 const FUEL_PER_CANDIDATE: u64 = 3000;
 const FUEL_PER_CANDIDATE_BYTE: u64 = 60;
@@ -34,6 +37,9 @@ pub(super) struct Matcher {
     slow: PikeVM,
     slow_cache: pikevm::Cache,
     slow_fuel_per_byte: u64,
+    /// For a pattern with stray bytes, which must not match inside a character. This one then judges
+    /// each candidate line, with stand-ins for its stray bytes.
+    exact: Option<Box<Matcher>>,
 }
 
 pub(super) struct Hit {
@@ -47,9 +53,20 @@ impl Matcher {
     pub(super) fn new(pattern: &str, ignore_case: bool) -> Result<Self> {
         let syntax =
             syntax::Config::new().case_insensitive(ignore_case).multi_line(true).crlf(true).utf8(false);
-        let hir = syntax::parse_with(&without_escapes(pattern), &syntax).map_err(|error| {
+        let pattern = escapes::read(pattern);
+        let hir = syntax::parse_with(&with_stand_ins(&pattern), &syntax).map_err(|error| {
             Error::invalid_input(format!("{error}\nTo match punctuation literally, put `\\` before it."))
         })?;
+        let exact = Self::compile(&hir)?;
+        if str::from_utf8(&pattern).is_ok() {
+            return Ok(exact);
+        }
+        let beyond_ascii = Hir::class(Class::Bytes(ClassBytes::new([ClassBytesRange::new(0x80, 0xFF)])));
+        let candidates = Self::compile(&Hir::alternation(vec![hir, beyond_ascii]))?;
+        Ok(Self { exact: Some(Box::new(exact)), ..candidates })
+    }
+
+    fn compile(hir: &Hir) -> Result<Self> {
         let too_large = |cause: String| {
             Error::invalid_input(format!("The pattern is too complex ({cause}). Use fewer repetitions."))
         };
@@ -57,10 +74,10 @@ impl Matcher {
             .utf8(false)
             .which_captures(WhichCaptures::Implicit)
             .nfa_size_limit(Some(MAX_NFA_BYTES));
-        let nfa = thompson::Compiler::new().configure(nfa).build_from_hir(&hir);
+        let nfa = thompson::Compiler::new().configure(nfa).build_from_hir(hir);
         let nfa = nfa.map_err(|error| too_large(error.to_string()))?;
 
-        let prefilter = Prefilter::from_hir_prefix(MatchKind::LeftmostFirst, &hir).filter(Prefilter::is_fast);
+        let prefilter = Prefilter::from_hir_prefix(MatchKind::LeftmostFirst, hir).filter(Prefilter::is_fast);
         let fast = DFA::config()
             .prefilter(prefilter)
             .unicode_word_boundary(true)
@@ -71,13 +88,14 @@ impl Matcher {
         let fast = fast.map_err(|error| too_large(error.source().unwrap_or(&error).to_string()))?;
         let slow = PikeVM::new_from_nfa(nfa).map_err(|error| too_large(error.to_string()))?;
 
-        let slow_fuel_per_byte = SLOW_FUEL_PER_BYTE + SLOW_FUEL_PER_BYTE_AND_THREAD * threads(&hir);
+        let slow_fuel_per_byte = SLOW_FUEL_PER_BYTE + SLOW_FUEL_PER_BYTE_AND_THREAD * threads(hir);
         Ok(Self {
             fast_cache: fast.create_cache(),
             slow_cache: slow.create_cache(),
             fast,
             slow,
             slow_fuel_per_byte,
+            exact: None,
         })
     }
 
@@ -108,6 +126,10 @@ impl Matcher {
 
     fn match_line(&mut self, line: &[u8], budget: &mut Budget) -> Result<Option<usize>, Stop> {
         budget.spend(1, FUEL_PER_CANDIDATE + FUEL_PER_CANDIDATE_BYTE * line.len() as u64)?;
+        if let Some(exact) = &mut self.exact {
+            let line = with_stand_ins(line);
+            return Ok(exact.match_line(line.as_bytes(), budget)?.map(|end| original_offset(&line, end)));
+        }
         if let Ok(answer) = self.try_fast(line) {
             return Ok(answer);
         }
@@ -127,14 +149,20 @@ impl Matcher {
     }
 }
 
-/// `pattern` with each of a view's escapes as what it stands for.
-fn without_escapes(pattern: &str) -> String {
-    let mut plain = String::new();
-    for chunk in escapes::read(pattern).utf8_chunks() {
-        plain += chunk.valid();
-        plain.extend(chunk.invalid().iter().map(|byte| format!(r"(?-u:\x{byte:02X})")));
+/// `bytes` with a stand-in for each that is not part of valid UTF-8.
+fn with_stand_ins(bytes: &[u8]) -> String {
+    let mut text = String::with_capacity(bytes.len());
+    for chunk in bytes.utf8_chunks() {
+        text += chunk.valid();
+        text.extend(chunk.invalid().iter().filter_map(|&byte| char::from_u32(STAND_INS + u32::from(byte))));
     }
-    plain
+    text
+}
+
+/// Where `offset` was before `text` got its stand-ins.
+fn original_offset(text: &str, offset: usize) -> usize {
+    let before = text[..text.floor_char_boundary(offset)].chars();
+    before.map(|it| if u32::from(it) >= STAND_INS { 1 } else { it.len_utf8() }).sum()
 }
 
 /// About how many partial matches the PikeVM follows at once. Plain sequences add next to none.

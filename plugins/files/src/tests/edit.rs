@@ -146,3 +146,27 @@ fn an_edit_through_a_symlink_keeps_the_link_and_the_mode() {
     assert!(ws.path("soft").is_symlink());
     assert_eq!(ws.path("run").metadata().unwrap().permissions().mode() & 0o777, 0o755);
 }
+
+#[test]
+fn a_stray_byte_is_not_found_inside_a_character() {
+    let ws = Workspace::with(&[]);
+    let edit = |old, all| {
+        ws.write("a", b"a \xE2\x80\x94 b\nsay \x93hi\x94\n");
+        ws.call::<replace>(json!({"path": "a", "old_str": old, "new_str": "'", "replace_all": all}))
+    };
+    for all in [true, false] {
+        assert!(edit("‹0x94›", all).unwrap().starts_with("Replaced 1 occurrence"));
+        assert_eq!(std::fs::read(ws.path("a")).unwrap(), b"a \xE2\x80\x94 b\nsay \x93hi'\n");
+    }
+    for old in ["a ‹0xE2›", "‹0x80›", "‹0x94› b"] {
+        assert_fails(edit(old, false), "not in the file");
+    }
+}
+
+#[test]
+fn the_byte_order_mark_stays_first_in_a_file_that_is_not_utf8() {
+    let ws = Workspace::with(&[]);
+    ws.write("a", b"\xEF\xBB\xBFone\nCaf\xE9\n");
+    ws.call::<insert>(json!({"path": "a", "insert_line": 0, "insert_text": "‹0xE8›"})).unwrap();
+    assert_eq!(std::fs::read(ws.path("a")).unwrap(), b"\xEF\xBB\xBF\xE8\none\nCaf\xE9\n");
+}

@@ -115,3 +115,16 @@ fn many_skipped_files_are_counted() {
     let found = ws.call::<search>(json!({"pattern": "x"})).unwrap();
     assert!(found.len() < 1000 && found.contains("/ws/000, ") && found.contains(" more, which"), "{found}");
 }
+
+#[test]
+fn a_stray_byte_is_not_found_inside_a_character() {
+    let ws = Workspace::with(&[]);
+    ws.write("a", b"a \xE2\x80\x94 b\nsay \x93hi\x94\n\xE2\x80\x94 \xFF\nplain\n");
+    for (pattern, expected) in
+        [("‹0x94›", &[2][..]), ("‹0xE2›", &[]), ("[‹0x93›‹0x94›]", &[2]), ("— ‹0xFF›+$|plain", &[3, 4])]
+    {
+        let found = ws.call::<search>(json!({"pattern": pattern})).unwrap();
+        let lines: Vec<_> = (1..=4).filter(|line| found.contains(&format!("\n{line}:"))).collect();
+        assert_eq!(lines, expected, "{pattern}: {found}");
+    }
+}
