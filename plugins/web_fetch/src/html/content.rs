@@ -76,23 +76,36 @@ impl Selection {
     }
 
     /// Length says nothing of which main part is the subject. So all are kept, but for a feed beside
-    /// another part, and one with the page's heading comes first.
+    /// a part with a top heading. Such a part comes first, and feeds last.
     fn by_importance(&self, tree: &Tree, mains: Vec<Id>, weights: &[u32]) -> Vec<Id> {
         if mains.len() == 1 {
             return mains;
         }
-        let is_feed = |main| {
-            self.outermost(tree, main, Role::Feed).next().is_some()
-                || self.outermost(tree, main, Role::Article).count() >= MIN_FEED_POSTS
-        };
-        let (feeds, mut parts): (Vec<_>, Vec<_>) = mains.into_iter().partition(|&main| is_feed(main));
-        parts.sort_by_cached_key(|&main| {
-            !tree.walk(main, |id| self.shows(id)).any(|id| tree.name(id) == "h1")
-        });
-        if parts.iter().all(|id| weights[id.index()] < MIN_SUBJECT_BYTES) {
+        let (feeds, mut parts): (Vec<_>, Vec<_>) =
+            mains.into_iter().partition(|&main| self.is_feed(tree, main, weights));
+        parts.sort_by_cached_key(|&main| self.top_headings(tree, main) == 0);
+        let is_subject =
+            |&id: &Id| weights[id.index()] >= MIN_SUBJECT_BYTES && self.top_headings(tree, id) > 0;
+        if !parts.iter().any(is_subject) {
             parts.extend(feeds);
         }
         parts
+    }
+
+    /// Whether it is mostly posts, of which none stands out. Comments are marked up as posts too.
+    fn is_feed(&self, tree: &Tree, main: Id, weights: &[u32]) -> bool {
+        let weights_of = |role| self.outermost(tree, main, role).map(|id| weights[id.index()]);
+        let is_most = |weight: u32| weight > weights[main.index()] / 2;
+        let posts: Vec<_> = weights_of(Role::Article).collect();
+        let is_list = is_most(weights_of(Role::Feed).sum())
+            || posts.len() >= MIN_FEED_POSTS && is_most(posts.iter().sum());
+        // A feed has no top heading, or one for each post.
+        let has_title = (1..MIN_FEED_POSTS).contains(&self.top_headings(tree, main));
+        is_list && !has_title && !posts.into_iter().any(is_most)
+    }
+
+    fn top_headings(&self, tree: &Tree, top: Id) -> usize {
+        tree.walk(top, |id| self.shows(id)).filter(|&id| self.shows(id) && tree.name(id) == "h1").count()
     }
 
     pub(super) fn shows(&self, id: Id) -> bool {

@@ -111,3 +111,21 @@ fn a_frame_is_a_link_to_its_page() {
     assert_eq!(markdown("Above<iframe src=inner><p>No frames</iframe>"), format!("Above\n{link}"));
     assert_eq!(markdown("<frameset><frame src=inner></frameset>"), link);
 }
+
+#[test]
+fn an_article_with_comments_is_not_taken_for_a_feed() {
+    let comments = |count| format!("<article>{}</article>", "Agreed. ".repeat(9)).repeat(count);
+    let (feed, offer) = ("<div>Other news of the day.</div>".repeat(90), "Subscribe now. ".repeat(10));
+    let (titled_offer, long) = (format!("<h1>Offer</h1>{offer}"), PROSE.repeat(9));
+    for (story, other) in [
+        (format!("<article><h1>Story</h1>{PROSE}</article>{}", comments(2)), &feed),
+        (format!("<article><h1>Story</h1>{PROSE}</article>{}", comments(3)), &offer),
+        (format!("<h1>Story</h1>{PROSE}<div role=feed>{}</div>", comments(9)), &titled_offer),
+        (format!("<article>{long}</article>{}", comments(3)), &titled_offer),
+        (format!("{long}{}", comments(3)), &titled_offer),
+        (format!("<article>{PROSE}</article>{}", comments(3)), &offer),
+    ] {
+        let text = markdown(&format!("<main>{story}</main><main>{other}</main>"));
+        assert!(text.contains(PROSE) && !text.contains("Left out"), "{story}: {text}");
+    }
+}
