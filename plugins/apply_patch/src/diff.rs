@@ -24,10 +24,45 @@ pub(crate) struct Hunk<'a> {
     pub(crate) at_end: bool,
 }
 
+impl Diff<'_> {
+    /// The diff with its appended lines in one last hunk that is marked as the file's end, if it has
+    /// any. Unmarked, OpenAI's parser puts them at the top, or after the hunk before.
+    pub(crate) fn with_explicit_end(&self) -> Option<String> {
+        let (placed, appended) = self.hunks.split_at(self.hunks.iter().position(Hunk::is_appended)?);
+        let lines = appended.iter().flat_map(|hunk| hunk.lines.iter().cloned()).collect();
+        let last = Hunk { lines, at_end: true, ..Hunk::default() };
+        let mut text = String::new();
+        for hunk in placed.iter().chain([&last]) {
+            hunk.write(&mut text, self.ending);
+        }
+        Some(text)
+    }
+}
+
 impl Hunk<'_> {
     /// Whether it only adds lines, with nothing to say where. Codex puts those at the end.
     pub(crate) fn is_appended(&self) -> bool {
         self.anchors.is_empty() && self.lines.iter().all(|(mark, _)| *mark == Mark::Add)
+    }
+
+    fn write(&self, text: &mut String, ending: &str) {
+        if self.anchors.is_empty() {
+            text.extend(["@@", ending]);
+        }
+        for anchor in &self.anchors {
+            text.extend(["@@ ", anchor, ending]);
+        }
+        for (mark, line) in &self.lines {
+            let mark = match mark {
+                Mark::Keep => " ",
+                Mark::Remove => "-",
+                Mark::Add => "+",
+            };
+            text.extend([mark, line, ending]);
+        }
+        if self.at_end {
+            text.extend([END_OF_FILE, ending]);
+        }
     }
 
     /// Drops the `empty_lines` that end it, if they are its only context. They only space the diff out,

@@ -100,5 +100,6 @@ fn run(operations: Vec<Operation>) -> Result<Report> {
         (Status::Checked, "The operations fit the files.", Plan::new(&edits, &grants)?.notes)
     };
     let messages = [NOT_APPLIED, finding].map(String::from).into_iter().chain(notes).collect();
-    Ok(Report { status, messages, operations: Some(operations) })
+    let returned = operations.iter().zip(&edits).map(|(operation, edit)| operation.for_client(edit));
+    Ok(Report { status, messages, operations: Some(returned.collect::<Result<_>>()?) })
 }

@@ -111,6 +111,21 @@ impl Operation {
         Ok((Some(path.trim()), Some(hunks)))
     }
 
+    /// The operation that was parsed as `edit`, without the forms that only Codex reads as we do.
+    pub(crate) fn for_client(&self, edit: &Edit) -> Result<Self> {
+        let (move_to, diff) = self.move_and_diff().map_err(|problem| edit.label.invalid(problem))?;
+        let rewritten = match &edit.action {
+            Action::Update(Some(diff)) => diff.with_explicit_end(),
+            _ => None,
+        };
+        Ok(Self {
+            kind: self.kind,
+            path: self.path.clone(),
+            diff: rewritten.or_else(|| diff.map(String::from)),
+            move_to: move_to.map(String::from),
+        })
+    }
+
     /// Whether a client would get it as it is meant. The host escapes the hidden characters in a result.
     pub(crate) fn can_be_returned(&self) -> bool {
         let texts = [&self.diff, &self.move_to].into_iter().flatten().chain([&self.path]);

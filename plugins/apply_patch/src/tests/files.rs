@@ -142,3 +142,28 @@ fn a_relative_move_stays_in_the_files_own_grant() {
     patch(&[moved("b", "c")]).unwrap();
     assert_eq!([one.tree(), two.tree()], [["a="], ["c="]]);
 }
+
+#[test]
+fn returned_operations_spell_out_moves_and_appended_hunks() {
+    let ws = Workspace::with(&[("f", "a\n\nb\n")]);
+    let returned = |diff| patch(&[update("f", diff)]).unwrap()["operations"][0].clone();
+    let with_move = |diff| json!({"type": "update_file", "path": "f", "diff": diff, "move_to": "g"});
+    for grants in [vec![], vec![ws.grant(false)]] {
+        grant_dirs(grants);
+        assert_eq!(returned("*** Move to: g\n@@\n+x\n"), with_move("@@\n+x\n*** End of File\n"));
+        assert_eq!(returned("*** Move to: g\n-a\r\n\n"), with_move("-a\r\n\n"));
+        assert_eq!(returned("*** Move to: g"), with_move(""));
+        for (given, expected) in [
+            ("+x\n\n@@ a\n\n-b\n@@\n+y", "@@ a\n \n-b\n@@\n+x\n+y\n*** End of File\n"),
+            (
+                "+x\r\n@@\r\n-b\r\n*** End of File",
+                "@@\r\n-b\r\n*** End of File\r\n@@\r\n+x\r\n*** End of File\r\n",
+            ),
+            ("@@ a\n+x\n@@\n\n-b\n*** End Patch", "@@ a\n+x\n@@\n\n-b\n*** End Patch"),
+        ] {
+            assert_eq!(returned(given), update("f", expected));
+            let [meant, got] = [given, expected].map(|diff| super::updated("a\n\nb\n", diff).unwrap().text);
+            assert_eq!(meant, got);
+        }
+    }
+}
