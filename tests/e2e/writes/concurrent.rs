@@ -11,11 +11,6 @@ use serde_json::{Value, json};
 use super::editors;
 use crate::harness::Site;
 
-/// Enough that edits overlap.
-fn padding() -> String {
-    format!("{:200}\n", "x").repeat(500)
-}
-
 fn succeeded(mut client: TcpStream) -> bool {
     let mut reply = String::new();
     client.read_to_string(&mut reply).unwrap();
@@ -25,11 +20,10 @@ fn succeeded(mut client: TcpStream) -> bool {
 
 #[test]
 fn every_acknowledged_edit_of_a_note_outlasts_a_paused_host() {
-    let site = Site::new(&editors("", ""));
-    let (server, path) = (site.serve(), "/memories/a");
-    server
-        .call("notes_memory", json!({"command": "create", "path": path, "file_text": padding()}))
-        .expect("ok");
+    let site = Site::new(&editors("", "limits = { timeout = '2m' }"));
+    // Many lines make an edit slow, so that the pause finds the others under way.
+    let (server, path, text) = (site.serve(), "/memories/a", "x\n".repeat(100_000));
+    server.call("notes_memory", json!({"command": "create", "path": path, "file_text": text})).expect("ok");
     let insert = |line| json!({"command": "insert", "path": path, "insert_line": 0, "insert_text": format!("<{line}>")});
     let mut clients = (0..10).map(|line| server.begin_call("notes_memory", insert(line))).collect::<Vec<_>>();
     clients.iter().for_each(|client| client.set_nonblocking(true).unwrap());
@@ -54,7 +48,8 @@ fn every_acknowledged_edit_of_a_note_outlasts_a_paused_host() {
 fn two_hosts_that_edit_one_file_or_note_lose_no_edit() {
     let site = Site::new(&editors("", ""));
     let hosts = [site.serve(), site.serve()];
-    let text: String = (0..24).map(|line| format!("<old {line}>\n")).collect::<String>() + &padding();
+    let text: String = (0..24).map(|line| format!("<old {line}>\n")).collect::<String>()
+        + &format!("{:200}\n", "x").repeat(500);
     site.write("data/a", &text);
     hosts[0]
         .call("notes_memory", json!({"command": "create", "path": "/memories/a", "file_text": text}))

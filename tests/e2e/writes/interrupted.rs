@@ -60,7 +60,7 @@ fn a_client_that_leaves_at_any_moment_leaves_every_change_whole() {
         change.make_the_next_call(&server);
         change.was_made(&site)
     };
-    assert_both_ends_were_seen(&(0..KINDS).cycle().take(160).map(trial).collect::<Vec<_>>());
+    assert_both_ends_were_seen(&(0..KINDS).flat_map(|kind| [kind; 20]).map(trial).collect::<Vec<_>>());
 }
 
 #[test]

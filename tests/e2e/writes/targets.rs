@@ -56,7 +56,7 @@ impl Change {
     }
 
     fn of_files(kind: usize, suffix: &str) -> Self {
-        let (old, path) = (text("old", 5000), "/data/d/big");
+        let (old, path) = (text("old", 100_000), "/data/d/big");
         let (tool, input, new) = match kind {
             0 => ("create", json!({"path": path, "file_text": text("fresh", 3000)}), text("fresh", 3000)),
             1 => {
