@@ -4,8 +4,8 @@
 //! An equal request is a retry if an earlier attempt ended without an answer, or if its SDK says so.
 //! The list changes only if it is as it was read, so replicas agree on who runs each attempt.
 //!
-//! The journal holds all of this against other traffic until the attempt is answered. After that it holds only how
-//! many rounds ran, so that a retry whose rounds are gone is refused instead of running them again.
+//! Once a round has effects, the journal holds all of this against other traffic until the attempt is answered. Marks on
+//! the keys' shelf outlast it, so that a retry whose rounds are gone is refused instead of running them again.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -60,15 +60,20 @@ struct Listed {
     /// Requests share a list if they differ only in how their numbers are written.
     #[serde(default)]
     digits: Option<Key>,
+    /// It has had effects and no answer, so whoever writes the list must hold it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    is_held: bool,
 }
 
-/// Only the owner that the journal has here can save a round.
+/// Stored once an attempt has effects or is taken over. From then on, only this owner can save a round.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 struct Progress {
     owner: Owner,
     rounds: usize,
     /// When the last round was saved, or else when the attempt began.
     at: SystemTime,
+    #[serde(default)]
+    has_effects: bool,
 }
 
 /// The attempts that this process is running. Clients send equal requests in parallel, to sample.
@@ -86,13 +91,13 @@ pub(crate) struct Attempt<'a> {
     turn: Arc<tokio::sync::Mutex<()>>,
     request: Key,
     digits: Key,
-    /// Marks that a request with an `Idempotency-Key` has run tools, long after its attempt is gone.
-    key_mark: Option<Key>,
+    has_key: bool,
     work: Work,
     id: String,
     progress: Progress,
-    /// The list as this attempt wrote it, if no other was in it.
-    alone: Option<Guard>,
+    /// Whether `progress` has been stored.
+    has_progress: bool,
+    is_held: bool,
 }
 
 /// What a request has learnt while it looks for its attempt.
@@ -126,11 +131,11 @@ impl<'a> Attempt<'a> {
         let mut attempt = Self {
             watch: running.presence.watch(),
             turn: Arc::clone(running.turns().entry(request.clone()).or_default()),
-            key_mark: (!retry.idempotency_key.is_empty())
-                .then(|| Digest::of("ran").with(&request.0).with(&digits.0).key()),
+            has_key: !retry.idempotency_key.is_empty(),
             id: String::new(),
-            progress: Progress { owner: work.owner(), rounds: 0, at: SystemTime::now() },
-            alone: None,
+            progress: Progress { owner: work.owner(), rounds: 0, at: SystemTime::now(), has_effects: false },
+            has_progress: false,
+            is_held: false,
             running,
             journal,
             request,
@@ -159,10 +164,7 @@ impl<'a> Attempt<'a> {
     async fn choose(&mut self, search: &Search) -> Result<Choice, Failure> {
         let _turn = self.turn.lock().await;
         // Before the list, so that an attempt which begins in between does not look as if it were lost.
-        let has_run = match &self.key_mark {
-            Some(mark) => self.journal.keys().read_one::<bool>(mark).await?.is_some(),
-            None => false,
-        };
+        let last_run = if search.is_declared { self.read_mark(&self.request_mark()).await? } else { None };
         let (listed, unchanged) = self.journal.read_guarded::<Vec<Listed>>(&self.request).await?;
         let mut listed = self.without_old(listed.unwrap_or_default()).await?;
         // Before the answers are read, so that one that ends in between does not look as if it had failed.
@@ -192,20 +194,41 @@ impl<'a> Attempt<'a> {
             }
         }
         // If none failed, a declared retry's answer was lost on the way.
-        let (owner, now) = (self.work.owner(), SystemTime::now());
-        let (choice, progress) = if let Some(&at) = failed.first().or(candidates.first()) {
-            (self.id, listed[at].owner, is_over[at]) = (listed[at].id.clone(), Some(owner), false);
-            (Choice::Earlier, self.journal.read_one::<Progress>(&progress_key(&self.id)).await?)
-        } else {
-            self.id = mint_id("attempt");
-            let digits = Some(self.digits.clone());
-            listed.push(Listed { id: self.id.clone(), began: now, owner: Some(owner), digits });
-            (Choice::New, None)
+        let mut earlier = None;
+        if let Some(&at) = failed.first().or(candidates.first()) {
+            let progress = self.journal.read_one::<Progress>(&progress_key(&listed[at].id)).await?;
+            let is_gone =
+                progress.is_none() && self.read_mark(&attempt_mark(&listed[at].id)).await?.is_some();
+            // If it had effects and is not held, it had its answer, and the note of that has been pushed out.
+            let was_answered = is_gone || progress.is_some_and(|it| it.has_effects && !listed[at].is_held);
+            if is_gone && search.is_declared {
+                return Err(rounds_are_gone());
+            }
+            is_over[at] |= was_answered;
+            earlier = (search.is_declared || !was_answered).then_some((at, progress));
+        }
+        let has_run = match earlier {
+            Some((_, progress)) => self.has_key && last_run.is_some() && progress.is_none(),
+            None => last_run.is_some_and(|time| self.has_key || !is_old(time)),
         };
-        if has_run && progress.is_none() {
+        if has_run {
             return Err(rounds_are_gone());
         }
-        self.progress = Progress { owner, ..progress.unwrap_or(Progress { owner, rounds: 0, at: now }) };
+        let (owner, mut writes) = (self.work.owner(), Writes::guarded(unchanged));
+        let fresh = Progress { owner, rounds: 0, at: SystemTime::now(), has_effects: false };
+        self.progress = Progress { owner, ..earlier.and_then(|(_, progress)| progress).unwrap_or(fresh) };
+        self.has_progress = earlier.is_some();
+        self.is_held = earlier.is_some_and(|(at, _)| listed[at].is_held && !failed.is_empty());
+        let choice = if let Some((at, _)) = earlier {
+            (self.id, is_over[at]) = (listed[at].id.clone(), false);
+            (listed[at].owner, listed[at].is_held) = (Some(owner), self.is_held);
+            writes.put_held_if(self.is_held, &progress_key(&self.id), &self.progress);
+            Choice::Earlier
+        } else {
+            self.id = mint_id("attempt");
+            listed.push(self.listing());
+            Choice::New
+        };
         let mut surplus = is_over.iter().filter(|is_over| **is_over).count().saturating_sub(MAX_LISTED);
         let mut is_over = is_over.into_iter();
         listed.retain(|_| {
@@ -213,20 +236,48 @@ impl<'a> Attempt<'a> {
             surplus -= usize::from(is_dropped);
             !is_dropped
         });
-        self.alone = (listed.len() == 1).then(|| Guard::new(&self.request, &listed));
-        let mut writes = Writes::guarded(unchanged);
-        writes.put_held(&self.request, &listed);
-        writes.put_held(&progress_key(&self.id), &self.progress);
+        writes.put_held_if(listed.iter().any(|attempt| attempt.is_held), &self.request, &listed);
         Ok(if self.journal.write(writes).await? { choice } else { Choice::LookAgain })
+    }
+
+    fn listing(&self) -> Listed {
+        let (owner, digits) = (Some(self.progress.owner), Some(self.digits.clone()));
+        Listed { id: self.id.clone(), began: self.progress.at, owner, digits, is_held: false }
+    }
+
+    /// Holds the list for this attempt, or ceases to. Until it is held, it can be pushed out, so this may list it anew.
+    async fn hold_list(&self, is_held: bool) -> Result<(), Failure> {
+        let _turn = self.turn.lock().await;
+        loop {
+            let (listed, unchanged) = self.journal.read_guarded::<Vec<Listed>>(&self.request).await?;
+            let mut listed = listed.unwrap_or_default();
+            match listed.iter_mut().find(|attempt| attempt.id == self.id) {
+                Some(attempt) => attempt.is_held = is_held,
+                None => listed.push(Listed { is_held, ..self.listing() }),
+            }
+            let mut writes = Writes::guarded(unchanged);
+            writes.put_held_if(listed.iter().any(|attempt| attempt.is_held), &self.request, &listed);
+            if self.journal.write(writes).await? {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Says when an attempt at this request last ran a round with effects.
+    fn request_mark(&self) -> Key {
+        Digest::of("ran").with(&self.request.0).with(&self.digits.0).key()
+    }
+
+    async fn read_mark(&self, mark: &Key) -> Result<Option<SystemTime>, Failure> {
+        self.journal.keys().read_one(mark).await
     }
 
     /// Without a key, an equal request is a retry only while the journal holds the attempt. That covers the SDKs'
     /// two retries, each after ten minutes.
     async fn without_old(&self, listed: Vec<Listed>) -> Result<Vec<Listed>, Failure> {
-        let is_old = |time: SystemTime| time.elapsed().is_ok_and(|age| age > HOLD);
         let runs_here = |owner| self.running.presence.is_running_here(owner) == Some(true);
         let (mut old, recent): (Vec<_>, Vec<_>) = listed.into_iter().partition(|attempt| {
-            self.key_mark.is_none() && is_old(attempt.began) && !attempt.owner.is_some_and(runs_here)
+            !self.has_key && is_old(attempt.began) && !attempt.owner.is_some_and(runs_here)
         });
         let keys = old.iter().map(|attempt| progress_key(&attempt.id)).collect();
         let mut progress = self.journal.read::<Progress>(keys).await?.into_iter();
@@ -244,9 +295,11 @@ impl<'a> Attempt<'a> {
 
     async fn earlier_rounds(&mut self, max_rounds: usize) -> Result<Vec<Checkpoint>, Failure> {
         let mut rounds = Vec::new();
+        // The host that had the attempt may have saved one more round while it was being taken over.
+        let count = max_rounds.max(self.progress.rounds);
         // One read is bounded in bytes, so only a read that finds nothing shows the end.
         loop {
-            let wanted = rounds.len()..max_rounds.max(self.progress.rounds);
+            let wanted = rounds.len()..count;
             let found =
                 self.journal.read(wanted.clone().map(|round| self.round_key(round)).collect()).await?;
             rounds.extend(found.into_iter().map_while(|round: Option<Checkpoint>| round));
@@ -254,7 +307,7 @@ impl<'a> Attempt<'a> {
                 break;
             }
         }
-        if rounds.len() < self.progress.rounds {
+        if self.progress.has_effects && rounds.len() < self.progress.rounds {
             return Err(rounds_are_gone());
         }
         for (round, checkpoint) in rounds.iter_mut().enumerate() {
@@ -278,40 +331,75 @@ impl<'a> Attempt<'a> {
         &mut self,
         round: usize,
         checkpoint: &Checkpoint,
-        is_durable: bool,
+        has_effects: bool,
     ) -> Result<(), Failure> {
-        if let Some(mark) = self.key_mark.as_ref().filter(|_| round == 0) {
-            let mut writes = Writes::default().durable_if(is_durable);
-            writes.put_held(mark, &true);
-            self.journal.keys().write(writes).await?;
+        // The retry may have been answered so long ago that its progress is gone.
+        if has_effects
+            && !self.progress.has_effects
+            && self.read_mark(&attempt_mark(&self.id)).await?.is_some()
+        {
+            return Err(taken_over());
         }
-        let progress = Progress { rounds: round + 1, at: SystemTime::now(), ..self.progress };
-        let still_ours = Guard::new(&progress_key(&self.id), &self.progress);
-        let mut writes = Writes::guarded(still_ours).durable_if(is_durable);
-        writes.put_held(&self.round_key(round), checkpoint);
-        writes.put_held(&progress_key(&self.id), &progress);
-        writes.hold(self.request.clone());
-        (0..round).for_each(|earlier| writes.hold(self.round_key(earlier)));
-        if !self.journal.write(writes).await? {
-            let message = "This request stalled, and a retry of it has taken over.";
-            return Err(Failure::new(StatusCode::CONFLICT, "interrupted", message));
+        let (key, is_held) = (progress_key(&self.id), has_effects || self.progress.has_effects);
+        let progress =
+            Progress { rounds: round + 1, at: SystemTime::now(), has_effects: is_held, ..self.progress };
+        let has_progress = self.has_progress || is_held;
+        let write = |still_ours| {
+            let mut writes = Writes::guarded(still_ours).durable_if(has_effects);
+            writes.put_held_if(is_held, &self.round_key(round), checkpoint);
+            if has_progress {
+                writes.put_held_if(is_held, &key, &progress);
+            }
+            if self.has_progress {
+                // If read-only rounds were pushed out and are made anew, the later ones that are left must not follow.
+                writes.put(&self.round_key(round + 1), &Value::Null);
+            }
+            if is_held {
+                writes.hold(self.request.clone());
+                (0..round).for_each(|earlier| writes.hold(self.round_key(earlier)));
+            }
+            self.journal.write(writes)
+        };
+        // Progress that is not held may have been pushed out.
+        let is_saved = self.has_progress && write(Guard::new(&key, &self.progress)).await?
+            || !self.is_held && write(Guard::absent(&key)).await?;
+        if !is_saved {
+            return Err(taken_over());
         }
-        self.progress = progress;
+        (self.progress, self.has_progress) = (progress, has_progress);
+        if is_held && !self.is_held {
+            self.hold_list(true).await?;
+            self.is_held = true;
+        }
+        if has_effects {
+            // A key counts for longer than the checkpoint is held.
+            let mut marks = Writes::default().durable_if(self.has_key);
+            marks.put(&self.request_mark(), &progress.at);
+            marks.put(&attempt_mark(&self.id), &progress.at);
+            self.journal.keys().write(marks).await?;
+        }
         Ok(())
+    }
+
+    /// Whether any of its rounds had a call that is not read-only.
+    pub(crate) fn has_effects(&self) -> bool {
+        self.progress.has_effects
     }
 
     /// Marks the attempt as answered, together with `writes`.
     pub(crate) async fn finish(&self, mut writes: Writes) -> Result<Written, Failure> {
-        if self.progress.rounds > 0 {
-            writes.put_held(&answered_key(&self.id), &true);
-            (0..self.progress.rounds).for_each(|round| writes.release(self.round_key(round)));
+        writes.put(&answered_key(&self.id), &true);
+        if !self.is_held {
             return self.journal.try_write(writes).await;
         }
-        // A retry has no call to repeat, so nothing needs holding, unless an equal request has joined the list.
-        writes.put(&answered_key(&self.id), &true);
         writes.release(progress_key(&self.id));
-        let Some(alone) = self.alone.clone() else { return self.journal.try_write(writes).await };
-        self.journal.try_write_releasing(writes, alone).await
+        (0..self.progress.rounds).for_each(|round| writes.release(self.round_key(round)));
+        let written = self.journal.try_write(writes).await?;
+        if written == Written::Done {
+            // The answer stands even if this fails: the hold then runs out by itself.
+            _ = self.hold_list(false).await;
+        }
+        Ok(written)
     }
 
     pub(crate) fn round_key(&self, round: usize) -> Key {
@@ -348,6 +436,23 @@ fn progress_key(attempt: &str) -> Key {
 
 fn answered_key(attempt: &str) -> Key {
     Digest::of("answered").with(attempt).key()
+}
+
+/// Says when an attempt last ran a round with effects.
+fn attempt_mark(attempt: &str) -> Key {
+    Digest::of("ran").with(attempt).key()
+}
+
+fn is_old(time: SystemTime) -> bool {
+    time.elapsed().is_ok_and(|age| age > HOLD)
+}
+
+fn taken_over() -> Failure {
+    Failure::new(
+        StatusCode::CONFLICT,
+        "interrupted",
+        "This request stalled, and a retry of it has taken over.",
+    )
 }
 
 fn rounds_are_gone() -> Failure {

@@ -116,9 +116,9 @@ impl Writes {
     }
 
     /// For what a retry depends on: no other traffic can push it out.
-    pub(crate) fn put_held(&mut self, key: &Key, value: &impl Serialize) {
+    pub(crate) fn put_held_if(&mut self, is_held: bool, key: &Key, value: &impl Serialize) {
         self.put(key, value);
-        self.hold(key.clone());
+        self.0.hold.extend(is_held.then(|| key.0.clone()));
     }
 
     pub(crate) fn hold(&mut self, key: Key) {
@@ -131,16 +131,19 @@ impl Writes {
 }
 
 /// A key that must have this value, or none, for a write to be made.
-#[derive(Clone)]
 pub(crate) struct Guard(String, Option<Vec<u8>>);
 
 impl Guard {
     pub(crate) fn new(key: &Key, value: &impl Serialize) -> Self {
         Self(key.0.clone(), Some(encode(value)))
     }
+
+    pub(crate) fn absent(key: &Key) -> Self {
+        Self(key.0.clone(), None)
+    }
 }
 
-/// Where a caller's idempotency keys are noted. It has only small entries, so that no reply can push a key out.
+/// Where a caller's idempotency keys and attempts with effects are noted. No reply can push these out, nor they a reply.
 pub fn keys_shelf(caller: &str, quota: u64, keep: Duration) -> Shelf {
     // No caller's name has a colon.
     Shelf { caller: format!("keys:{caller}"), quota, keep }
@@ -187,32 +190,10 @@ impl Journal {
         Ok(self.store.write(&self.shelf, writes.0.into()).await?)
     }
 
-    /// Makes `writes` in any case, and also releases the guard's key if that is unchanged.
-    pub(crate) async fn try_write_releasing(&self, writes: Writes, guard: Guard) -> Result<Written, Failure> {
-        let mut batch = writes.0;
-        batch.release.push(guard.0.clone());
-        let batch = Arc::new(Batch { guard: Some((guard.0, guard.1)), ..batch });
-        let written = self.store.write(&self.shelf, Arc::clone(&batch)).await?;
-        if written != Written::Changed {
-            return Ok(written);
-        }
-        let mut batch = Arc::unwrap_or_clone(batch);
-        batch.release.pop();
-        self.try_write(Writes(Batch { guard: None, ..batch })).await
-    }
-
     /// Puts the results of calls in place of the claim on them, whoever has the attempt by now.
     ///
     /// If they do not fit, the claim stays, so the calls are not repeated. This request has the results, and goes on.
-    pub(crate) async fn keep_result(
-        &self,
-        work: Work,
-        key: &Key,
-        result: &impl Serialize,
-        is_durable: bool,
-    ) -> Result<(), Failure> {
-        let mut writes = Writes::default().durable_if(is_durable);
-        writes.put_held(key, result);
+    pub(crate) async fn keep_result(&self, work: Work, writes: Writes) -> Result<(), Failure> {
         if work.end_with(self.shelf.clone(), writes.0).await? != Written::Done {
             self.warn_of_loss("a retry will not get the results of some calls");
         }

@@ -16,6 +16,7 @@ use crate::journal::{Deferred, Journal, Outcome, Record, Standing, response_key}
 use crate::json::Loose;
 use crate::offering::{Offering, Selection};
 use crate::recall::{Seen, Span};
+use crate::references::Dropped;
 use crate::upstream::Link;
 use crate::{Request, Setup, cache_marks, references, vendor_tools};
 
@@ -56,7 +57,7 @@ pub(crate) struct Prompt<'a> {
 struct Counts {
     restored: usize,
     missing: usize,
-    thinking_dropped: usize,
+    dropped: Dropped,
 }
 
 impl<'a> Prompt<'a> {
@@ -70,9 +71,9 @@ impl<'a> Prompt<'a> {
         dialect.check_request(&body)?;
         let entries = take_history(dialect, &mut body)?;
         let cites = wants_citations(&entries);
-        let (seen, mut spans) = Seen::recall(dialect, &journal, &body, entries).await?;
+        let (seen, mut spans) = Seen::recall(dialect, &request.caller, &journal, &body, entries).await?;
         let (identity, previous_id) = (seen.request_digest(&body), body["previous_response_id"].clone());
-        references::confine(format, &request.caller, &journal, &mut body, &mut spans).await?;
+        let dropped = references::confine(dialect, &request.caller, &journal, &mut body, &mut spans).await?;
         if format == Format::OpenAiResponses && !previous_id.is_null() {
             let record = previous_response(&journal, &previous_id).await?;
             body.set("previous_response_id", record.upstream_id.clone());
@@ -138,7 +139,7 @@ impl<'a> Prompt<'a> {
             room: Room::default(),
             waiting: None,
             passed: Vec::new(),
-            counts: Counts::default(),
+            counts: Counts { dropped, ..Counts::default() },
             dialect,
             link,
             journal,
@@ -164,11 +165,11 @@ impl<'a> Prompt<'a> {
                     self.history.push_theirs(entries);
                     continue;
                 }
-                Span::Reply { shown, record: None, has_unknown_ids } => {
-                    self.forward_unknown(shown, has_unknown_ids);
+                Span::Reply { shown, record: None } => {
+                    self.forward_unknown(shown);
                     continue;
                 }
-                Span::Reply { shown, record: Some(record), .. } => self.replay(&shown, *record),
+                Span::Reply { shown, record: Some(record) } => self.replay(&shown, *record),
             };
             let Some(deferred) = deferred else { continue };
             match deferred.standing(outcomes.next().flatten()) {
@@ -194,15 +195,11 @@ impl<'a> Prompt<'a> {
         Ok(())
     }
 
-    /// The reply may have had hidden rounds, to which its thinking is bound. Thinking is bound to ids as well.
-    fn forward_unknown(&mut self, mut shown: Vec<Value>, has_unknown_ids: bool) {
+    /// The reply may have had hidden rounds, to which its thinking is bound.
+    fn forward_unknown(&mut self, mut shown: Vec<Value>) {
         self.counts.missing += 1;
-        if has_unknown_ids || !self.offers.is_empty() {
-            self.counts.thinking_dropped += usize::from(last_thinking(&shown).is_some());
-            shown = self.dialect.without_thinking(shown);
-        }
-        if has_unknown_ids {
-            references::detach(&mut shown);
+        if !self.offers.is_empty() {
+            shown = self.counts.dropped.count(shown, |shown| self.dialect.without_thinking(shown));
         }
         self.history.push_theirs(shown);
     }
@@ -211,7 +208,7 @@ impl<'a> Prompt<'a> {
         let Record { mut turns, mark, showed_thinking, room, deferred, .. } = record;
         let client_dropped_it = showed_thinking && last_thinking(shown).is_none();
         if last_thinking(&turns).is_some() && (client_dropped_it || !self.history.is_at(&mark)) {
-            self.counts.thinking_dropped += usize::from(!client_dropped_it);
+            self.counts.dropped.thinking += usize::from(!client_dropped_it);
             turns = self.dialect.without_thinking(turns);
         }
         cache_marks::carry_over(shown, &mut turns);
@@ -284,8 +281,11 @@ impl<'a> Prompt<'a> {
 
     /// Tells the client what became of the replies in its history.
     pub(crate) fn describe_history(&self, headers: &mut HeaderMap) {
-        let Counts { restored, missing, thinking_dropped } = self.counts;
-        let counts = format!("restored={restored}, missing={missing}, thinking-dropped={thinking_dropped}");
+        let Counts { restored, missing, dropped: Dropped { thinking, items } } = self.counts;
+        let mut counts = format!("restored={restored}, missing={missing}, thinking-dropped={thinking}");
+        if items > 0 {
+            counts += &format!(", items-dropped={items}");
+        }
         if let (Ok(counts), 1..) = (HeaderValue::try_from(counts), restored + missing) {
             headers.insert("toolcell-history", counts);
         }

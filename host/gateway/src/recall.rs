@@ -7,6 +7,7 @@
 
 use http::StatusCode;
 use serde_json::Value;
+use toolcell_policy::Caller;
 use toolcell_wire::{JsonError, Unclear, parse_exact, parse_json};
 
 use crate::dialect::Dialect;
@@ -25,23 +26,18 @@ const MAX_REPLIES: usize = 10_000;
 /// A stretch of a client's history.
 pub(crate) enum Span {
     Theirs(Vec<Value>),
-    Reply {
-        shown: Vec<Value>,
-        record: Option<Box<Record>>,
-        /// It has no record, and ids that this caller was not given.
-        has_unknown_ids: bool,
-    },
+    Reply { shown: Vec<Value>, record: Option<Box<Record>> },
 }
 
 impl Span {
     pub(crate) fn reply(shown: Vec<Value>, record: Option<Record>) -> Self {
-        Self::Reply { shown, record: record.map(Box::new), has_unknown_ids: false }
+        Self::Reply { shown, record: record.map(Box::new) }
     }
 
     /// The entries that go upstream as the client wrote them.
     pub(crate) fn forwarded(&self) -> &[Value] {
         match self {
-            Self::Theirs(entries) | Self::Reply { shown: entries, record: None, .. } => entries,
+            Self::Theirs(entries) | Self::Reply { shown: entries, record: None } => entries,
             Self::Reply { .. } => &[],
         }
     }
@@ -65,11 +61,12 @@ impl Seen {
     /// Splits `entries` into spans, each reply with its record if there is one.
     pub(crate) async fn recall(
         dialect: &dyn Dialect,
+        caller: &Caller,
         journal: &Journal,
         body: &Value,
         mut entries: Vec<Value>,
     ) -> Result<(Self, Vec<Span>), Failure> {
-        references::expand(journal, &mut entries).await?;
+        references::expand(caller, journal, &mut entries).await?;
         let instructions = entries.iter().take_while(|entry| is_instruction(entry)).count();
         let mut seen = Self::begin(dialect, body, &entries[..instructions]);
         let mut entries = entries.into_iter();

@@ -2,6 +2,7 @@
 //!
 //! All callers share the upstream's key, so the upstream would hand over any item or container whose id it is sent.
 //! The journal notes each id that a caller is given, and only those go upstream.
+//! The local caller is not confined: it is a host's only user, or else its operator.
 
 use std::collections::HashSet;
 
@@ -9,7 +10,9 @@ use serde_json::Value;
 use toolcell_policy::Caller;
 use toolcell_wire::Format;
 
+use crate::dialect::Dialect;
 use crate::digest::{Digest, Key};
+use crate::entry::{is_thinking, last_thinking};
 use crate::failure::Failure;
 use crate::journal::{Journal, Record, Writes, response_key};
 use crate::json::{Loose, fields};
@@ -18,10 +21,79 @@ use crate::recall::{Span, check_count};
 /// Ids past this many, counted from the newest, are taken as unknown.
 const MAX_IDS: usize = 40_000;
 
+/// The types of item that the API takes without an id. A message needs no type.
+const VALID_WITHOUT_ID: [&str; 13] = [
+    "",
+    "message",
+    "function_call",
+    "function_call_output",
+    "custom_tool_call",
+    "apply_patch_call",
+    "shell_call",
+    "shell_call_output",
+    "tool_search_call",
+    "tool_search_output",
+    "additional_tools",
+    "compaction",
+    "compaction_trigger",
+];
+/// These need their id, and a history is valid without them.
+const DISPENSABLE: [&str; 8] = [
+    "reasoning",
+    "web_search_call",
+    "file_search_call",
+    "code_interpreter_call",
+    "image_generation_call",
+    "mcp_list_tools",
+    "mcp_call",
+    "mcp_approval_request",
+];
+
+/// What was taken out of a history's replies.
+#[derive(Default)]
+pub(crate) struct Dropped {
+    /// Replies that lost their thinking.
+    pub(crate) thinking: usize,
+    /// Items other than thinking.
+    pub(crate) items: usize,
+}
+
+impl Dropped {
+    /// Changes one reply, and counts what it loses.
+    pub(crate) fn count(
+        &mut self,
+        reply: Vec<Value>,
+        change: impl FnOnce(Vec<Value>) -> Vec<Value>,
+    ) -> Vec<Value> {
+        let items = |reply: &[Value]| {
+            reply.iter().filter(|item| item["role"].is_null() && !is_thinking(item)).count()
+        };
+        let (had_thinking, had_items) = (last_thinking(&reply).is_some(), items(&reply));
+        let reply = change(reply);
+        self.thinking += usize::from(had_thinking && last_thinking(&reply).is_none());
+        self.items += had_items.saturating_sub(items(&reply));
+        reply
+    }
+}
+
 /// Notes the ids in a reply as this caller's. `body` is the request as it last went upstream.
-pub(crate) fn note(format: Format, body: &Value, reply: &Value, shown: &[Value], writes: &mut Writes) {
+pub(crate) fn note(
+    format: Format,
+    caller: &Caller,
+    body: &Value,
+    reply: &Value,
+    shown: &[Value],
+    writes: &mut Writes,
+) {
     for item in shown.iter().filter(|item| format == Format::OpenAiResponses && item["id"].is_string()) {
-        writes.put(&item_key(&item["id"]), if body["store"] == false { &Value::Null } else { item });
+        if body["store"] != false {
+            writes.put(&item_key(&item["id"]), item);
+        } else if !caller.is_local() {
+            writes.put(&item_key(&item["id"]), &Value::Null);
+        }
+    }
+    if caller.is_local() {
+        return;
     }
     let in_entries = shown.iter().flat_map(|entry| containers_of(entry).chain([&entry["audio"]["id"]]));
     for id in in_entries.chain([body, reply].map(container_id)).filter(|id| id.is_string()) {
@@ -30,16 +102,20 @@ pub(crate) fn note(format: Format, body: &Value, reply: &Value, shown: &[Value],
 }
 
 /// Some clients send a stored Responses item back as its id alone.
-pub(crate) async fn expand(journal: &Journal, entries: &mut [Value]) -> Result<(), Failure> {
+pub(crate) async fn expand(caller: &Caller, journal: &Journal, entries: &mut [Value]) -> Result<(), Failure> {
     let references: Vec<_> = entries.iter_mut().filter(|entry| is_reference(entry)).collect();
     check_count(references.len())?;
     let items =
         journal.read::<Value>(references.iter().map(|entry| item_key(&entry["id"])).collect()).await?;
     for (reference, item) in references.into_iter().zip(items) {
-        *reference = item.filter(Value::is_object).ok_or_else(|| {
+        if let Some(item) = item.filter(Value::is_object) {
+            *reference = item;
+        } else if !caller.is_local() || reference["type"] == "item_reference" {
             let id = reference["id"].text();
-            Failure::invalid(format!("Item with id '{id:.128}' not found. Send the item itself."))
-        })?;
+            return Err(Failure::invalid(format!(
+                "Item with id '{id:.128}' not found. Send the item itself."
+            )));
+        }
     }
     Ok(())
 }
@@ -58,22 +134,26 @@ fn is_reference(entry: &Value) -> bool {
 ///
 /// A reply that has a record is left alone, since the record goes upstream in its place.
 pub(crate) async fn confine(
-    format: Format,
+    dialect: &dyn Dialect,
     caller: &Caller,
     journal: &Journal,
     body: &mut Value,
     spans: &mut [Span],
-) -> Result<(), Failure> {
-    let entries = || spans.iter().flat_map(Span::forwarded);
-    // A host without callers has one user, who may have made a container at the vendor directly.
-    if !caller.is_local() {
-        let tools = entries().chain([&*body]).flat_map(|holder| holder["tools"].items());
-        let audio = entries().map(|entry| &entry["audio"]["id"]);
-        let ids = tools.flat_map(containers_of).chain(audio).chain([container_id(body)]);
-        require(journal, ids, object_key, "The container or audio").await?;
+) -> Result<Dropped, Failure> {
+    let mut dropped = Dropped::default();
+    if caller.is_local() {
+        return Ok(dropped);
     }
-    if format != Format::OpenAiResponses {
-        return Ok(());
+    let entries = || spans.iter().flat_map(Span::forwarded);
+    let tools = entries().chain([&*body]).flat_map(|holder| holder["tools"].items());
+    let audio = entries().map(|entry| &entry["audio"]["id"]);
+    let ids = tools.flat_map(containers_of).chain(audio).chain([container_id(body)]);
+    require(journal, ids, object_key, "The container or audio").await?;
+    if dialect.format() != Format::OpenAiResponses {
+        return Ok(dropped);
+    }
+    if body["instructions"].items().iter().any(|item| !item["id"].is_null()) {
+        return Err(Failure::invalid("`instructions` cannot name stored items. Put them in `input`."));
     }
     let answers = entries().filter(|entry| entry["type"] == "mcp_approval_response");
     require(journal, answers.map(|entry| &entry["approval_request_id"]), item_key, "The approval request")
@@ -86,23 +166,36 @@ pub(crate) async fn confine(
     let is_unknown = |entry: &Value| keys_of(entry).any(|key| !known.contains(&key));
     for span in spans {
         match span {
+            // Nothing that a client writes needs its id.
             Span::Theirs(entries) => {
                 entries.iter_mut().filter(|entry| is_unknown(entry)).for_each(remove_ids)
             }
-            Span::Reply { shown, record: None, has_unknown_ids } => {
-                *has_unknown_ids = shown.iter().any(is_unknown)
+            Span::Reply { shown, record: None } if shown.iter().any(is_unknown) => {
+                shown.iter().filter(|item| is_unknown(item)).try_for_each(check_detachable)?;
+                *shown = dropped.count(std::mem::take(shown), |shown| {
+                    // Thinking is bound to the ids of the items after it.
+                    let mut shown = dialect.without_thinking(shown);
+                    shown.retain(|item| !is_unknown(item) || VALID_WITHOUT_ID.contains(&item["type"].text()));
+                    shown.iter_mut().filter(|item| is_unknown(item)).for_each(remove_ids);
+                    shown
+                });
             }
             Span::Reply { .. } => {}
         }
     }
-    rename_compared_response(journal, body).await
+    rename_compared_response(journal, body).await.map(|()| dropped)
 }
 
-/// Leaves a reply's items as the client spelt them out, with nothing for the upstream to look up.
-pub(crate) fn detach(items: &mut Vec<Value>) {
-    // These cannot be sent without their container.
-    items.retain(|item| item["container_id"].is_null());
-    items.iter_mut().for_each(remove_ids);
+fn check_detachable(item: &Value) -> Result<(), Failure> {
+    let kind = item["type"].text();
+    if VALID_WITHOUT_ID.contains(&kind) || DISPENSABLE.contains(&kind) {
+        return Ok(());
+    }
+    Err(Failure::invalid(format!(
+        "The `{kind:.64}` item with id '{:.128}' was not found, and cannot go without its id. It has expired, or this \
+         host did not give it to this key. Leave it out, with its output.",
+        item["id"].text()
+    )))
 }
 
 fn remove_ids(item: &mut Value) {

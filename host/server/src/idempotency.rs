@@ -77,6 +77,7 @@ pub(crate) async fn call_once(
         let (head, body) = next.run(request).await.into_parts();
         let body = axum::body::to_bytes(body, usize::MAX).await.unwrap_or_default();
         report(work.end_with(keyed.replies.clone(), keyed.batch(keyed.encode(&head, &body))).await);
+        keyed.release().await;
         Ok::<_, Rejection>(Ok(Response::from_parts(head, Body::from(body))))
     };
     match app.detached.spawn(first.in_current_span()).await.map_err(|_| Rejection::Interrupted)?? {
@@ -136,6 +137,13 @@ impl Keyed {
             Written::Changed => Ok(false),
             Written::Full | Written::TooLarge => Err(Rejection::TooManyKeys),
         }
+    }
+
+    /// Only running requests hold their keys, or steady traffic would leave no room for a new one.
+    async fn release(&self) {
+        let batch = Batch { release: vec![self.key.clone()], ..Batch::default() };
+        // If this fails, the hold runs out by itself.
+        _ = self.store.write(&self.claims, batch.into()).await;
     }
 
     async fn await_first(&self) -> Result<Response, Rejection> {

@@ -10,7 +10,7 @@ use axum::extract::{FromRequest, FromRequestParts, Path, State};
 use axum::http::request::Parts;
 use axum::response::{IntoResponse, Response};
 use serde_json::Value;
-use toolcell_gateway::{Reply, Request};
+use toolcell_gateway::{Reply, Request, parse_request};
 use toolcell_wire::Format;
 
 use crate::App;
@@ -131,7 +131,7 @@ async fn read(app: &Arc<App>, format: Format, incoming: Incoming) -> Result<(Req
     let (mut parts, body) = incoming.into_parts();
     let head = read_head(app, format, &mut parts).await?;
     let mut body = JsonBody::from_request(Incoming::from_parts(parts, body), app).await?;
-    Ok((Request { body: body.parse()?, ..head }, body))
+    Ok((Request { body: parse_request(&body.take_bytes())?, ..head }, body))
 }
 
 pub(crate) fn refuse(format: Format, rejection: &Rejection) -> Response {

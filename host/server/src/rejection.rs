@@ -60,7 +60,7 @@ pub(crate) enum Rejection {
     )]
     Interrupted,
     #[error(
-        "This caller's keys of the last 30 minutes fill `journal_size`, so nothing ran. Try again later, or raise it under [gateway]."
+        "The keys of this caller's running requests fill `journal_size`, so nothing ran. Try again later, or raise it under [gateway]."
     )]
     TooManyKeys,
     #[error("The host cannot reach its database, so nothing ran. Try again in a moment.")]

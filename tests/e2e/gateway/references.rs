@@ -4,6 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use serde_json::{Value, json};
 
+use super::{Api, Client, assert_has};
 use crate::harness::{Reply, Server, Site};
 use crate::network::origin::Origin;
 
@@ -26,6 +27,13 @@ fn output() -> Value {
 
 impl Shared {
     fn new() -> Self {
+        let names = (0..10).map(|at| format!("stranger{at}")).chain(["owner".into(), "other".into()]);
+        Self::with(
+            &names.map(|name| format!("[callers.{name}]\nkey = '{name}'\ntools = []\n")).collect::<String>(),
+        )
+    }
+
+    fn with(callers: &str) -> Self {
         let last = Arc::<Mutex<String>>::default();
         let written = Arc::clone(&last);
         let origin = Origin::plain(move |request, peer| {
@@ -40,9 +48,6 @@ impl Shared {
             };
             peer.answer(200, "content-type: application/json\r\n", &reply.to_string())
         });
-        let names = (0..10).map(|at| format!("stranger{at}")).chain(["owner".into(), "other".into()]);
-        let callers: String =
-            names.map(|name| format!("[callers.{name}]\nkey = '{name}'\ntools = []\n")).collect();
         let site = Site::new(&format!(
             "[upstreams.u]\napis = ['anthropic', 'openai-chat', 'openai-responses']\nbase_url = '{}'\n{callers}",
             origin.url
@@ -138,4 +143,56 @@ fn an_unstored_item_keeps_its_id_and_cannot_be_referred_to() {
     send(json!({"input": "Hi."})).0.ok();
     assert!(send(with_item(output()[3].clone())).1.contains("msg_given"));
     assert_eq!(send(with_item(json!({"id": "msg_given"}))).0.status, 400);
+}
+
+/// Items that are invalid without their ids, and that no reply here has had.
+fn from_elsewhere() -> Vec<Value> {
+    vec![
+        json!({"type": "reasoning", "id": "rs_far", "summary": []}),
+        json!({"type": "mcp_list_tools", "id": "mcpl_far", "server_label": "s", "tools": []}),
+        json!({"type": "file_search_call", "id": "fs_far", "queries": [], "status": "completed"}),
+        json!({"type": "code_interpreter_call", "id": "ci_far", "container_id": "cntr_far", "code": "1"}),
+        json!({"type": "computer_call", "id": "cu_far", "call_id": "c", "action": {"type": "wait"}}),
+        json!({"type": "computer_call_output", "call_id": "c", "output": {"type": "computer_screenshot"}}),
+        json!({"type": "mcp_approval_request", "id": "mcpr_far", "name": "n", "arguments": "{}"}),
+        json!({"type": "mcp_approval_response", "approval_request_id": "mcpr_far", "approve": true}),
+        json!({"id": "msg_far"}),
+    ]
+}
+
+#[test]
+fn a_host_without_callers_forwards_every_id_and_notes_none() {
+    let shared = Shared::with("");
+    let server = shared.site.serve();
+    let body = json!({"store": false, "input": from_elsewhere()});
+    let (reply, sent) = shared.send(&server, "any", "/v1/responses", body.clone());
+    reply.ok();
+    assert_eq!(serde_json::from_str::<Value>(&sent).unwrap()["input"], body["input"]);
+    let database = rusqlite::Connection::open(shared.site.path(".toolcell/toolcell.db")).unwrap();
+    let entries = database.query_row("SELECT count(*) FROM journal WHERE caller = ''", [], |row| row.get(0));
+    // The list of attempts, the mark of its answer, the offering and the record.
+    assert_eq!(entries, Ok(4));
+}
+
+#[test]
+fn an_unknown_item_that_needs_its_id_is_dropped_and_counted_or_else_refused_by_name() {
+    let shared = Shared::new();
+    let server = shared.site.serve();
+    let (refused, sent) =
+        shared.send(&server, "other", "/v1/responses", json!({"input": from_elsewhere()[..6]}));
+    assert_eq!((refused.status, sent.as_str()), (400, ""));
+    assert_has(refused.body["error"]["message"].as_str().unwrap(), &["`computer_call`", "cu_far"]);
+
+    let said = json!({"role": "assistant", "content": "Said."});
+    let mut named = said.clone();
+    named["id"] = "msg_far".into();
+    for (first, thinking) in [(0, 1), (1, 0)] {
+        let history = [&from_elsewhere()[first..4], std::slice::from_ref(&named)].concat();
+        let headers = vec![("x-api-key", "other")];
+        let reply = Client { history, headers, ..Client::new(&server, Api::Responses, false) }.send().ok();
+        let sent: Value = serde_json::from_str(&shared.last.lock().unwrap()).unwrap();
+        assert_eq!(sent["input"], json!([said]));
+        let counts = format!("restored=0, missing=1, thinking-dropped={thinking}, items-dropped=3");
+        assert_eq!(reply.header("toolcell-history"), counts);
+    }
 }

@@ -166,3 +166,21 @@ fn an_upstream_is_reached_over_verified_tls() {
     site.write("ca.pem", authority.pem());
     assert_eq!(Client::new(&site.serve(), Api::Chat, false).say(json!([])).text(), "Safe.");
 }
+
+#[test]
+fn a_key_that_a_selector_has_twice_is_refused() {
+    let stage = Stage::new("");
+    let server = stage.site.serve();
+    for (fields, key) in [
+        (r#""parameters": {"timezones": ["UTC"], "timezones": ["Asia/Tokyo"]}"#, "timezones"),
+        (r#""parameters": {"timezones": ["UTC"]}, "parameters": null"#, "parameters"),
+    ] {
+        let body = format!(
+            r#"{{"model": "model", "messages": [], "tools": [{{"type": "toolcell:datetime", {fields}}}]}}"#
+        );
+        let refused = server.request("POST", "/v1/chat/completions", &[], body.as_bytes());
+        assert_eq!(refused.status, 400);
+        assert_has(refused.body["error"]["message"].as_str().unwrap(), &[key, "given twice"]);
+    }
+    assert!(stage.vendor.bodies().is_empty());
+}

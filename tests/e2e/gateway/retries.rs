@@ -41,6 +41,8 @@ on_both_databases! {
     a_paused_host_loses_no_result_and_nothing_runs_twice(with_slow_tool());
     no_call_runs_without_its_checkpoint(Stage::new(SMALL_JOURNAL));
     other_traffic_cannot_make_a_retry_run_a_tool_again(Stage::new(SMALL_JOURNAL));
+    failures_with_nothing_to_resume_do_not_fill_the_journal(Stage::new(SMALL_JOURNAL));
+    answered_requests_do_not_fill_the_journal(Stage::new(SMALL_JOURNAL));
 }
 
 fn with_slow_tool() -> Stage {
@@ -208,6 +210,84 @@ fn other_traffic_cannot_make_a_retry_run_a_tool_again(stage: &Stage) {
     assert_eq!(["failed", "answered", "with key", "call"].map(|key| runs(&server, key)), [1; 4]);
 }
 
+/// Leaves about 56 kB of a small journal, so that a short flood is enough.
+fn hold_most_of_the_journal(server: &Server) {
+    let plan = json!([{"text": "x".repeat(990_000), "calls": [call("net_count", "large")]}, {"fail": [529]}]);
+    Client::new(server, Api::Chat, false).write(plan).send().fails(529, "Overloaded");
+}
+
+fn failures_with_nothing_to_resume_do_not_fill_the_journal(stage: &Stage) {
+    let server = stage.site.serve();
+    hold_most_of_the_journal(&server);
+    let mut conversation = Client::new(&server, Api::Chat, false);
+    conversation.say(json!([{"calls": [call("net_count", "kept")]}]));
+    let fail =
+        |plan: Value| Client::new(&server, Api::Chat, false).write(plan).send().fails(429, "Overloaded");
+    for name in 0..75 {
+        fail(json!([{"fail": [429], "name": name}]));
+    }
+    assert_has(conversation.say(json!([])).header("toolcell-history"), &["restored=1"]);
+    for name in 0..50 {
+        fail(json!([{"calls": [["datetime", {}]]}, {"fail": [429], "name": name}]));
+    }
+}
+
+fn answered_requests_do_not_fill_the_journal(stage: &Stage) {
+    let server = stage.site.serve();
+    hold_most_of_the_journal(&server);
+    for call in [json!(["datetime", {}]), call("net_count", "flood")] {
+        for name in 0..60 {
+            Client::new(&server, Api::Chat, false).say(json!([{"calls": [call], "name": name}]));
+        }
+    }
+}
+
+#[test]
+fn nothing_stays_held_for_a_request_that_was_answered_with_a_key_or_twice() {
+    let stage = Stage::new("");
+    let server = stage.site.serve();
+    let input = json!({"key": "call"}).to_string();
+    server.request("POST", "/v1/tools/net_count", &[("idempotency-key", "k")], input.as_bytes()).ok();
+    for headers in [&[("idempotency-key", "g")][..], &[], &[], &[RETRY]] {
+        let mut client = sent_to(&server, &Client::new(&server, Api::Chat, false), headers);
+        client.say(json!([{"calls": [call("net_count", "round")]}]));
+    }
+    let database = rusqlite::Connection::open(stage.site.path(".toolcell/toolcell.db")).unwrap();
+    let held = "SELECT count(*) FROM journal_use
+        WHERE used_at > (unixepoch() + 600) * 1000 AND caller != 'gateway:presence'";
+    assert_eq!(database.query_row(held, [], |row| row.get::<_, i64>(0)).unwrap(), 0);
+}
+
+#[test]
+fn an_attempt_that_was_pushed_out_before_its_first_call_still_resumes() {
+    let stage = Stage::new("retries = 0");
+    let server = stage.site.serve();
+    let mut client = Client::new(&server, Api::Chat, true);
+    let first = json!({"fail": [429], "text": "Held.", "hold": true, "calls": [call("net_count", "once")]});
+    client.write(json!([first, {"fail": [529], "recite": true}])).send().fails(429, "Overloaded");
+    let mut second = client.open();
+    push_out(&stage.site, "caller = ''");
+    stage.vendor.set_released(true);
+    assert_has(&second.body_mut().read_to_string().unwrap(), &["Overloaded"]);
+    assert_has(&client.send().ok().text(), &["\n1\n"]);
+    assert_eq!(runs(&server, "once"), 1);
+}
+
+#[test]
+fn only_a_request_with_effects_waits_for_the_disk() {
+    let stage = Stage::new("");
+    let cluster = share(&stage.site);
+    let server = stage.site.serve();
+    let config = stage.site.read("toolcell.toml");
+    let sql = |sql| cluster.sql(config.split('\'').nth(1).unwrap(), sql);
+    sql("ALTER TABLE journal ADD COLUMN waited text DEFAULT current_setting('synchronous_commit')");
+    let records =
+        r#"SELECT waited FROM journal WHERE position('"showed_thinking"' IN value) > 0 ORDER BY id"#;
+    Client::new(&server, Api::Chat, false).say(json!([{"calls": [["datetime", {}]]}]));
+    Client::new(&server, Api::Chat, false).say(json!([{"calls": [call("net_count", "a")]}]));
+    assert_eq!(Vec::from_iter(sql(records).split_whitespace()), ["off", "on"]);
+}
+
 /// Removes the journal's entries that match, as eviction would once they are no longer held.
 fn push_out(site: &Site, condition: &str) {
     let database = rusqlite::Connection::open(site.path(".toolcell/toolcell.db")).unwrap();
@@ -226,6 +306,19 @@ fn a_deferred_call_whose_result_was_pushed_out_does_not_run_again() {
     push_out(&stage.site, r#"CAST(value AS TEXT) LIKE '{"answers"%'"#);
     assert_has(&client.send().ok().text(), &["may or may not have taken effect"]);
     assert_eq!(runs(&server, "once"), 1);
+}
+
+#[test]
+fn read_only_rounds_that_were_pushed_out_are_made_anew_and_those_after_them_are_not_reused() {
+    let stage = Stage::new("retries = 0");
+    let server = stage.site.serve();
+    let mut client = Client::new(&server, Api::Chat, false);
+    let round = |text: &str, fail: Value| json!({"text": text, "calls": [["datetime", {}]], "fail": fail});
+    client.write(json!([round("First.", json!([])), round("Second.", json!([null, 529])), {"fail": [529]}]));
+    client.send().fails(529, "Overloaded");
+    push_out(&stage.site, "CAST(value AS TEXT) LIKE '%First.%'");
+    client.send().fails(529, "Overloaded");
+    assert_eq!(client.send().ok().text().trim_end(), "Second.");
 }
 
 #[test]

@@ -45,10 +45,6 @@ impl Dialect for Responses {
                 "`conversation` is not supported. Use `previous_response_id`, or send the whole history.",
             ));
         }
-        // Only the ids in `input` are checked to be the caller's own.
-        if body["instructions"].items().iter().any(|item| !item["id"].is_null()) {
-            return Err(Failure::invalid("`instructions` cannot name stored items. Put them in `input`."));
-        }
         Ok(())
     }
 

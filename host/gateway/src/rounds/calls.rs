@@ -24,19 +24,20 @@ impl Rounds<'_> {
             let checkpoint = self.checkpoint(&entries, Vec::new());
             return self.attempt.save(self.rounds, &checkpoint, false).await.map(|()| checkpoint.turns);
         }
-        let (work, is_durable) = (self.gateway.running.presence.enter(), self.has_effects(&ours));
+        let (work, has_effects) = (self.gateway.running.presence.enter(), self.has_effects(&ours));
         let if_interrupted = self.prompt.answer_unrun(&ours, ErrorCode::Timeout, INTERRUPTED);
         let claim = Checkpoint { runner: Some(work.owner()), ..self.checkpoint(&entries, if_interrupted) };
         let unstarted = self.gateway.runtime.unstarted(&self.prompt.caller, &self.prompt.offers, &ours.calls);
-        if let Err(failure) = self.attempt.save(self.rounds, &claim, is_durable).await {
+        if let Err(failure) = self.attempt.save(self.rounds, &claim, has_effects).await {
             unstarted.refuse(ErrorCode::Overloaded, NOT_SAVED);
             return Err(failure);
         }
         unstarted.hand_over();
         let (answers, reports) = self.execute(ours, &entries).await;
         let checkpoint = self.checkpoint(&entries, answers);
-        let key = self.attempt.round_key(self.rounds);
-        self.prompt.journal.keep_result(work, &key, &checkpoint, is_durable).await?;
+        let mut writes = Writes::default().durable_if(has_effects);
+        writes.put_held_if(self.attempt.has_effects(), &self.attempt.round_key(self.rounds), &checkpoint);
+        self.prompt.journal.keep_result(work, writes).await?;
         self.report(reports).await;
         Ok(checkpoint.turns)
     }
@@ -87,15 +88,17 @@ impl Rounds<'_> {
     ) -> Result<Option<Outcome>, Failure> {
         let (turn, work) = (self.prompt.calls_of(deferred)?, self.gateway.running.presence.enter());
         let claim = Outcome { runner: Some(work.owner()), ..self.prompt.interrupted(deferred)? };
-        let is_durable = self.has_effects(&turn);
-        let mut writes = Writes::guarded(unchanged).durable_if(is_durable);
-        writes.put_held(&deferred.outcome, &claim);
+        let has_effects = self.has_effects(&turn);
+        let mut writes = Writes::guarded(unchanged).durable_if(has_effects);
+        writes.put_held_if(has_effects, &deferred.outcome, &claim);
         if !self.prompt.journal.write(writes).await? {
             return Ok(None);
         }
         let (answers, reports) = self.execute(turn, rest).await;
         let outcome = Outcome { answers, room: self.prompt.room, runner: None };
-        self.prompt.journal.keep_result(work, &deferred.outcome, &outcome, is_durable).await?;
+        let mut writes = Writes::default().durable_if(has_effects);
+        writes.put_held_if(has_effects, &deferred.outcome, &outcome);
+        self.prompt.journal.keep_result(work, writes).await?;
         self.report(reports).await;
         Ok(Some(outcome))
     }
@@ -117,7 +120,7 @@ impl Rounds<'_> {
         self.gateway.runtime.now().record_unrun_calls(caller, offers, &turn.calls, code, advice);
     }
 
-    /// Waiting for the disk takes milliseconds, which is worth it only if running a call again could do harm.
+    /// Waiting for the disk and holding room in the journal are worth it only if running a call again could do harm.
     fn has_effects(&self, turn: &Turn) -> bool {
         let (runtime, Prompt { caller, offers, .. }) = (self.gateway.runtime.now(), &self.prompt);
         let mut called = offers.iter().filter(|offer| turn.calls.iter().any(|call| call.name == offer.name));

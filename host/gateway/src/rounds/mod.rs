@@ -274,7 +274,8 @@ impl<'a> Rounds<'a> {
         record.showed_thinking = last_thinking(&shown).is_some();
         record.turns = std::mem::take(&mut self.turns).into_iter().chain(owed).collect();
         let without_rounds = || {
-            let mut writes = Writes::default().durable_if(self.rounds > 0 || record.deferred.is_some());
+            let mut writes =
+                Writes::default().durable_if(self.attempt.has_effects() || record.deferred.is_some());
             self.held_outcome.iter().for_each(|outcome| writes.release(outcome.clone()));
             if let (key, Some(offering)) = &self.prompt.offering {
                 writes.put(key, offering);
@@ -283,7 +284,7 @@ impl<'a> Rounds<'a> {
             writes
         };
         let mut writes = without_rounds();
-        references::note(format, &self.prompt.body, reply, &shown, &mut writes);
+        references::note(format, &self.prompt.caller, &self.prompt.body, reply, &shown, &mut writes);
         writes.put(&key, &record);
         record.deferred.iter().for_each(|deferred| writes.put(&deferred.outcome, &Value::Null));
         let mut written = self.attempt.finish(writes).await?;
