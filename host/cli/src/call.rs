@@ -26,12 +26,14 @@ pub(crate) struct Call {
 
 impl Call {
     pub(crate) async fn run(self, config: &Config) -> Result {
-        let input = self.read_input()?;
+        let input = self.read_input();
         let runtime = host::start(config).await?;
         stop::recorded(&runtime, self.call(&runtime, input)).await
     }
 
-    async fn call(&self, runtime: &Runtime, input: Value) -> Result {
+    async fn call(&self, runtime: &Runtime, input: Result<Value>) -> Result {
+        let input = input
+            .inspect_err(|error| runtime.record_unreadable(&Caller::LOCAL, &self.tool, &error.to_string()))?;
         let result = runtime.call(&Caller::LOCAL, &self.tool, input, CallOptions::default()).await;
         let result = result.map_err(|unknown| format!("{unknown} `toolcell tools` lists them."))?;
         if self.json {

@@ -36,6 +36,11 @@ impl TokenBucket {
         self.full_at = full_at;
         Ok(())
     }
+
+    /// Undoes one [`TokenBucket::take`].
+    pub fn give_back(&mut self) {
+        self.full_at = self.full_at.checked_sub(self.cost).unwrap_or(self.full_at);
+    }
 }
 
 #[cfg(test)]

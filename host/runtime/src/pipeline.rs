@@ -1,5 +1,6 @@
 //! One call, from a name and an input to a sealed result.
 
+use std::borrow::Borrow;
 use std::pin::pin;
 use std::time::{Duration, Instant};
 
@@ -15,7 +16,7 @@ use crate::catalog::Tool;
 use crate::receipt::Receipt;
 use crate::roster::Barred;
 use crate::runtime::Runtime;
-use crate::schema::Reading;
+use crate::schema::{Fault, Reading};
 use crate::seal::{ErrorCode, Sealer, ToolResult};
 use crate::unrun::Asked;
 use crate::visible::visible_line;
@@ -191,12 +192,13 @@ impl Runtime {
         if let Some(parameters) = &parameters
             && let Err(reason) = Box::pin(tool.fit_parameters(parameters)).await
         {
+            entry.set_error_without_input("The tool has changed, and the `parameters` no longer fit it.");
             let advice =
                 format!("The tool has changed since this conversation began, and {reason} Tell the user.");
             return Err((ErrorCode::InvalidInput, advice));
         }
         if !faults.is_empty() {
-            return Err((ErrorCode::InvalidInput, misfit(tool.name(), &faults)));
+            return Err(refuse_misfit(tool.name(), &faults, entry));
         }
         let parameters = parameters.map(|parameters| parameters.to_string());
         Ok(Call {
@@ -232,9 +234,12 @@ impl Runtime {
                 self.host.roster.check_call(caller, Some(tool.name()), false).map_err(explain)?;
                 approval_needed()?;
                 let slot = admit(tool, entry).await?;
-                if self.spend_approval(&approval).await? {
+                let spent = self.spend_approval(&approval).await;
+                if spent == Ok(true) {
                     return Ok(slot);
                 }
+                tool.plugin.sandboxed.withdraw(slot);
+                spent?;
             }
         })
         .await
@@ -308,6 +313,16 @@ pub(crate) fn context(call_id: &str) -> contract::Context {
 }
 
 /// What to tell a model whose input has `faults`.
-pub(crate) fn misfit(tool: &str, faults: &[String]) -> String {
+fn misfit(tool: &str, faults: &[impl Borrow<str>]) -> String {
     format!("The input does not fit `{tool}`:\n- {}\nCorrect it and call again.", faults.join("\n- "))
+}
+
+pub(crate) fn misfit_without_values(tool: &str, faults: &[Fault]) -> String {
+    misfit(tool, &faults.iter().map(Fault::without_value).collect::<Vec<_>>())
+}
+
+/// The model is told the values that came. The record has them only if it keeps input.
+pub(crate) fn refuse_misfit(tool: &str, faults: &[Fault], entry: &mut Entry<'_>) -> Refusal {
+    entry.set_error_without_input(&misfit_without_values(tool, faults));
+    (ErrorCode::InvalidInput, misfit(tool, faults))
 }

@@ -114,7 +114,7 @@ impl Runtime {
         offers: &[Offer],
         find: impl Fn(usize, &Call) -> Result<Option<Target<'a>>, Refusal>,
     ) -> Vec<Step<'a>> {
-        let halt = turn.halt;
+        let (halt, count) = (turn.halt, turn.calls.len());
         let steps = turn.calls.iter_mut().enumerate().map(|(index, call)| {
             let (code, advice) = match (find(index, call), halt) {
                 (Err(refusal), _) => refusal,
@@ -140,7 +140,11 @@ impl Runtime {
                     }
                 },
             };
-            self.record_unrun_calls(caller, offers, std::slice::from_ref(call), code, &advice);
+            if index < MAX_CALLS_PER_TURN {
+                self.record_unrun_calls(caller, offers, std::slice::from_ref(call), code, &advice);
+            } else if index == MAX_CALLS_PER_TURN {
+                self.record_count(caller, count - index, Some((code, &advice)));
+            }
             Step::Refuse(code, advice)
         });
         steps.collect()

@@ -13,6 +13,7 @@ use crate::live::Live;
 use crate::receipt::Receipt;
 use crate::runtime::Runtime;
 use crate::seal::ErrorCode;
+use crate::turn::MAX_CALLS_PER_TURN;
 
 const MAX_NAME_BYTES: usize = 128;
 const FORBIDDEN: &str = "The caller may not use this tool.";
@@ -38,12 +39,28 @@ impl Runtime {
         self.record_each(caller, offers, calls, Some((code, advice)));
     }
 
+    /// Gives one record to the `count` calls of a request that was refused whole.
+    pub fn record_refused(&self, caller: &Caller, count: usize, code: ErrorCode, message: &str) {
+        self.record_count(caller, count, Some((code, message)));
+    }
+
+    pub(crate) fn record_count(&self, caller: &Caller, count: usize, answer: Answer<'_>) {
+        if count > 0
+            && let Some(entry) =
+                self.host.recorder.open(self.config.audit, caller, "", &Receipt::of_no_tool())
+        {
+            entry.close_as_count(count, answer);
+        }
+    }
+
+    /// Those past the limit of a turn are only counted.
     pub(crate) fn record_each(&self, caller: &Caller, offers: &[Offer], calls: &[Call], answer: Answer<'_>) {
-        for call in calls {
+        for call in calls.iter().take(MAX_CALLS_PER_TURN) {
             let offer = offers.iter().find(|offer| offer.takes(call));
             let name = offer.map_or_else(|| full_name(call), |offer| Cow::Borrowed(&offer.tool));
             self.record_unrun(caller, &name, call.input.as_ref().unwrap_or(&Value::Null), answer);
         }
+        self.record_count(caller, calls.len().saturating_sub(MAX_CALLS_PER_TURN), answer);
     }
 
     /// `input` is null if it could not be read. Gives the call's id.

@@ -127,6 +127,12 @@ impl Admission {
         self.enter_unmetered().await
     }
 
+    pub(crate) fn refund(&self) {
+        if let Some(bucket) = &mut *lock(&self.bucket) {
+            bucket.give_back();
+        }
+    }
+
     /// For what is not a call, and so does not count against the rate.
     pub(crate) async fn enter_unmetered(&self) -> Result<Slot, Rejection> {
         let mut free = std::iter::from_fn(|| Arc::clone(&self.share).try_acquire_owned().ok());

@@ -118,6 +118,11 @@ impl Plugin {
         self.admission.enter().await
     }
 
+    /// Gives back the slot of a call that will not run after all, and what it took of the plugin's rate.
+    pub fn withdraw(&self, _slot: Slot) {
+        self.admission.refund();
+    }
+
     /// Like [`Plugin::admit`], and then waits until no other such call has any of its writable directories.
     pub async fn admit_exclusively(&self) -> Result<Slot, Rejection> {
         let slot = self.admit().await?;

@@ -8,6 +8,7 @@ use axum::extract::{Path, State};
 use axum::http::Uri;
 use serde_json::Value;
 use toolcell_runtime::{ErrorCode, Runtime};
+use toolcell_wire::Turn;
 
 use crate::App;
 use crate::body::JsonBody;
@@ -54,12 +55,14 @@ pub(crate) async fn call(
     body: Result<JsonBody, Rejection>,
 ) -> Result<Json<Value>, Rejection> {
     let Path(name) = name.map_err(|_| Rejection::NoRoute)?;
-    let options = Options::read(&uri, &["format", "strict"])?;
+    let read = Options::read(&uri, &["format", "strict"]).and_then(|options| {
+        let mut body = body?;
+        Ok((options, body.parse_input()?, body))
+    });
     // The body holds its share of the allowance until the call is answered.
-    let (input, _body) =
-        body.and_then(|mut body| Ok((body.parse_input()?, body))).inspect_err(|rejection| {
-            app.runtime.now().record_unreadable(&caller, &name, &rejection.to_string())
-        })?;
+    let (options, input, _body) = read.inspect_err(|rejection| {
+        app.runtime.now().record_unreadable(&caller, &name, &rejection.to_string())
+    })?;
     let runtime = app.runtime.ready_for(&caller, &name, &input).await;
     let result = runtime.call(&caller, &name, input, options.for_calls()).await?;
     Ok(Json(result.to_json(options.format)))
@@ -77,22 +80,27 @@ pub(crate) async fn execute(
     uri: Uri,
     mut body: JsonBody,
 ) -> Result<Json<Value>, Rejection> {
-    let options = Options::read(&uri, &["format", "strict", "unknown"])?;
-    let mut turn = toolcell_wire::read_turn(options.format, body.parse_turn()?)?;
-    if turn.calls.len() > MAX_CALLS {
-        let (rejection, calls) = (Rejection::TooManyCalls(MAX_CALLS), &turn.calls[..MAX_CALLS]);
-        app.runtime.now().record_unrun_calls(
-            &caller,
-            &[],
-            calls,
-            ErrorCode::Overloaded,
-            &rejection.to_string(),
-        );
-        return Err(rejection);
-    }
+    let message = body.parse_turn()?;
+    let count = toolcell_wire::count_calls(&message);
+    let (options, mut turn) = read_turn(&uri, message).inspect_err(|rejection| {
+        let code = match rejection {
+            Rejection::TooManyCalls(_) => ErrorCode::Overloaded,
+            _ => ErrorCode::InvalidInput,
+        };
+        app.runtime.now().record_refused(&caller, count, code, &rejection.to_string());
+    })?;
     let runtime = app.runtime.ready_for_turn(&caller, &turn.calls).await;
     if options.skip_unknown {
         turn.calls.retain(|call| runtime.has_tool_for(&caller, call));
     }
     Ok(Json(runtime.execute(&caller, options.format, turn, options.for_calls()).await))
+}
+
+fn read_turn(uri: &Uri, message: Value) -> Result<(Options, Turn), Rejection> {
+    let options = Options::read(uri, &["format", "strict", "unknown"])?;
+    let turn = toolcell_wire::read_turn(options.format, message)?;
+    if turn.calls.len() > MAX_CALLS {
+        return Err(Rejection::TooManyCalls(MAX_CALLS));
+    }
+    Ok((options, turn))
 }

@@ -43,4 +43,4 @@ pub use json::{
 };
 pub use strict::{Budget as StrictBudget, strict_obstacles};
 pub use tool_list::{Definition, make_strict, strict_names, tool_entry, tool_list};
-pub use turn::{Call, Halt, Turn, TurnError, read_turn};
+pub use turn::{Call, Halt, Turn, TurnError, count_calls, read_turn};

@@ -114,13 +114,15 @@ fn an_approval_is_spent_only_by_a_call_that_runs() {
 
 #[test]
 fn of_equal_calls_that_wait_on_two_hosts_an_approval_runs_one() {
-    let site = site("");
+    // Enough for each host's calls, unless those that lose an approval to another are counted too.
+    let site = site("limits = { rate = '2/h' }");
     let hosts = [site.serve(), site.serve()];
     let calls = [0, 0, 1, 1].map(|host| hosts[host].begin_call("p_erase", json!({"mark": "erased"})));
     wait_until("all wait", || hosts.iter().all(|host| host.log().matches("a call waits").count() == 2));
     for round in 1..=calls.len() {
         approve(&site, &waiting(&site, 1)[0]);
         wait_until("one more has run", || records(&site, &["--outcome", "ok"]).len() >= round);
+        assert_eq!(records(&site, &["--outcome", "rate_limited"]).len(), 0);
         assert_eq!(site.read("data/board"), "erased ".repeat(round));
     }
     let all = records(&site, &[]);

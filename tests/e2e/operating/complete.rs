@@ -1,7 +1,8 @@
 //! Each call that is asked for has one record, with all that it did and why it failed.
 
-use std::io::Write;
+use std::io::{BufRead, BufReader, Write};
 use std::net::TcpStream;
+use std::process::Stdio;
 use std::sync::{Mutex, mpsc};
 
 use serde_json::{Value, json};
@@ -147,11 +148,98 @@ fn the_calls_of_a_turn_that_are_not_run_have_one_record_each() {
     cut_off["stop_reason"] = "max_tokens".into();
     server.post("/v1/execute", &cut_off).ok();
     execute(&server, "openai-chat", &[("echo", json!("not an object"))]);
-    execute(&server, "anthropic", &vec![echo; 130]);
+    execute(&server, "anthropic", &vec![echo; 129]);
     let all = final_records(&site, server);
     let count = |outcome: &str| all.iter().filter(|record| **record == format!("echo {outcome}")).count();
-    assert_eq!((["invalid_input", "overloaded", "ok"].map(count), all.len()), ([3, 2, 128], 133));
+    assert_eq!((["invalid_input", "ok"].map(count), all.len()), ([3, 128], 132));
+    assert_eq!(counts(&site), ["overloaded 1"]);
     assert_has(records(&site, &[])[0]["error"].as_str().unwrap(), "the response was cut off");
+}
+
+/// The outcome and the count of each record that stands for several calls.
+fn counts(site: &Site) -> Vec<String> {
+    let brief = |record: &Value| {
+        let count = record["error"].as_str().unwrap().split([':', '.']).nth(1).unwrap();
+        format!("{}{count}", record["outcome"].as_str().unwrap())
+    };
+    records(site, &[]).iter().filter(|record| record["tool"] == "").map(brief).collect()
+}
+
+#[test]
+fn the_calls_past_the_limit_of_a_turn_share_one_record() {
+    let site = Site::new(&format!("[audit]\nerrors = false\n{ECHO}"));
+    let server = site.serve();
+    execute(&server, "anthropic", &vec![("nope", json!({})); 1000]);
+    assert_eq!(final_records(&site, server).len(), 129);
+    assert_eq!(counts(&site), ["overloaded 872"]);
+}
+
+#[test]
+fn a_turn_that_is_refused_whole_has_one_record_that_counts_its_calls() {
+    let site = Site::new(ECHO);
+    let server = site.serve();
+    let turn = |format, count| response(format, &vec![("echo", json!({})); count]);
+    assert_eq!(server.post("/v1/execute?unknown=skip", &turn("anthropic", 1500)).status, 413);
+    for (count, id) in [(2, json!("same")), (3, Value::Null)] {
+        let mut turn = turn("anthropic", count);
+        turn["content"].as_array_mut().unwrap().iter_mut().for_each(|block| block["id"] = id.clone());
+        assert_eq!(server.post("/v1/execute", &turn).status, 400);
+    }
+    assert_eq!(server.post("/v1/execute?format=x", &turn("openai-chat", 4)).status, 400);
+    assert_eq!(server.post("/v1/execute", &turn("openai-responses", 5)).status, 400);
+    assert_eq!(server.post("/v1/execute", &json!({"messages": []})).status, 400);
+    assert_eq!(final_records(&site, server).len(), 5);
+    assert_eq!(
+        counts(&site),
+        ["overloaded 1500", "invalid_input 2", "invalid_input 3", "invalid_input 4", "invalid_input 5"]
+    );
+}
+
+#[test]
+fn a_call_that_is_refused_at_its_door_has_one_record() {
+    let site = Site::new(ECHO);
+    let server = site.serve();
+    for query in ["strict=yes", "format=x"] {
+        assert_eq!(server.post(&format!("/v1/tools/echo?{query}"), &json!({})).status, 400);
+    }
+    assert_eq!(final_records(&site, server), ["echo invalid_input"; 2]);
+    site.run(&["call", "in_a_shell", "{bad"]).expect(2);
+    assert_eq!(records(&site, &["--tool", "in_a_shell"]).len(), 1);
+
+    let mut command = site.command();
+    let mut host = command.arg("mcp").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    let (mut input, mut output) =
+        (host.stdin.take().unwrap(), BufReader::new(host.stdout.take().unwrap()).lines());
+    let meta = |version| json!({"io.modelcontextprotocol/protocolVersion": version, "io.modelcontextprotocol/clientCapabilities": {}});
+    // Before and after the first request that the library accepts.
+    let metas = [json!({}), meta("1999-01-01"), meta("2026-07-28"), meta("1999-01-01"), json!({})];
+    for (id, meta) in metas.iter().enumerate() {
+        let params = json!({"name": "on_stdio", "_meta": meta});
+        writeln!(input, "{}", json!({"jsonrpc": "2.0", "id": id, "method": "tools/call", "params": params}))
+            .unwrap();
+        assert_has(&output.next().unwrap().unwrap(), "error");
+    }
+    drop(input);
+    host.wait().unwrap();
+    assert_eq!(records(&site, &["--tool", "on_stdio"]).len(), metas.len());
+}
+
+#[test]
+fn a_recorded_error_loses_only_the_values_in_the_hosts_own_faults() {
+    let dirs = "dirs = [{ host = 'data', guest = '/data' }]";
+    let site = with_board(&format!("tool_search = true\n[plugins.files]\nsource = 'builtin:files'\n{dirs}"));
+    let server = site.serve();
+    server.call("files_view", json!({"path": "/data/a, got b.txt"})).expect("invalid_input");
+    server.call("files_view", json!({"path": 31_415_926, "a, got b": 1})).expect("invalid_input");
+    server.call("toolcell_search", json!({"query": 31_415_926})).expect("invalid_input");
+    execute(&server, "anthropic", &[("toolcell_call", json!({"name": 31_415_926}))]);
+    final_records(&site, server);
+    let errors: Vec<_> = records(&site, &[]).iter().map(|record| record["error"].to_string()).collect();
+    assert_has(&errors[0], "/data/a, got b.txt");
+    assert_has(&errors[1], "`a, got b`: there is no such field");
+    for error in &errors[1..=3] {
+        assert!(error.contains("expected a string") && !error.contains("31415926"), "{error}");
+    }
 }
 
 #[test]

@@ -45,6 +45,23 @@ impl<'a> Entry<'a> {
         self.record().input = is_kept.then(|| input.to_owned());
     }
 
+    /// Unless input is kept, `message` stands for the error that the call is about to get, which quotes its input.
+    pub(crate) fn set_error_without_input(&mut self, message: &str) {
+        if self.settings.errors && !self.settings.input {
+            self.record().error = Some(cut_line(message, MAX_ERROR_BYTES));
+        }
+    }
+
+    /// Makes this the one record of `count` calls that did not run. `error` is None if their client left.
+    pub(crate) fn close_as_count(mut self, count: usize, error: Option<(ErrorCode, &str)>) {
+        let why = error.filter(|_| self.settings.errors).map_or("", |(_, message)| message);
+        let text = format!("Calls that did not run, and have no record of their own: {count}. {why}");
+        self.record().error = Some(cut_line(text.trim_end(), MAX_ERROR_BYTES));
+        if let Some((code, _)) = error {
+            self.record().outcome = code.as_str();
+        }
+    }
+
     pub(crate) fn set_approval(&mut self, id: &str) {
         self.record().approval = Some(id.to_owned());
     }
@@ -69,9 +86,8 @@ impl<'a> Entry<'a> {
     /// `error` is None if the call succeeded.
     pub(crate) fn close(mut self, error: Option<(ErrorCode, &str)>, receipt: &Receipt) {
         let access = self.running.take().map(|(_, access)| access);
-        if let Some((code, message)) = error.filter(|_| self.settings.errors) {
-            let may_quote_input = self.settings.input || code != ErrorCode::InvalidInput;
-            self.record().error = Some(excerpt(message, access, may_quote_input));
+        if let Some((_, message)) = error.filter(|_| self.settings.errors) {
+            self.record().error.get_or_insert_with(|| excerpt(message, access));
         }
         self.record().outcome = error.map_or("ok", |(code, _)| code.as_str());
         self.record().receipt.take_usage_from(receipt);
@@ -91,7 +107,7 @@ impl Drop for Entry<'_> {
 }
 
 /// The start of an error's message, on one line.
-fn excerpt(message: &str, access: Option<&Access>, may_quote_input: bool) -> String {
+fn excerpt(message: &str, access: Option<&Access>) -> String {
     let mut message = Cow::Borrowed(message);
     // A guest never has a secret, but it can repeat a key that it was given as a setting.
     let settings = access.into_iter().flat_map(|access| access.env().chain(access.config()));
@@ -99,11 +115,6 @@ fn excerpt(message: &str, access: Option<&Access>, may_quote_input: bool) -> Str
         if message.contains(value) {
             message = message.replace(value, &format!("[{name}]")).into();
         }
-    }
-    if !may_quote_input {
-        // The schema's faults have a line each, and quote a value only after these words.
-        let expectations = message.lines().map(|line| line.split_once(", got ").map_or(line, |(it, _)| it));
-        message = expectations.take(MAX_ERROR_BYTES).collect::<Vec<_>>().join("\n").into();
     }
     cut_line(&message, MAX_ERROR_BYTES)
 }

@@ -116,7 +116,7 @@ impl<'a> Corrector<'a> {
                     let path = path_text(self.path.iter().copied());
                     self.noticed
                         .faults
-                        .push(format!("{path}: {}", crate::visible_line(&unclear.to_string())));
+                        .push(format!("{path}: {}", crate::visible_line(&unclear.to_string())).into());
                     None
                 }
                 parsed => parsed.ok().filter(|parsed| !parsed.is_null()),
@@ -128,6 +128,9 @@ impl<'a> Corrector<'a> {
         for (index, item) in items.iter_mut().enumerate() {
             self.budget.spend(shapes.len())?;
             let candidates: Vec<_> = shapes.iter().filter_map(|shape| item_schema(shape, index)).collect();
+            // `unevaluatedItems` may list its fields.
+            self.noticed.may_have_unknown_fields |=
+                candidates.is_empty() && (item.is_object() || item.is_array());
             self.descend(Step::Index(index), &candidates, item)?;
         }
         Ok(())

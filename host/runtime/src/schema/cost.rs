@@ -3,18 +3,14 @@
 //! The validator cannot be interrupted, and a small schema can make it take exponential time.
 //! This walk takes every branch that the validator might, and gives up when its budget is spent.
 
-use serde_json::{Number, Value};
-use toolcell_wire::Decimal;
+use serde_json::Value;
 
+use super::comparing::{self, long_number_steps};
 use super::shape::{expand, list, resolve};
 use super::vet::subschemas;
 
 /// The validator recurses as deep as this walk does.
 pub(super) const MAX_DEPTH: usize = 320;
-/// Any `f64` without an exponent can be written in this many characters.
-const SHORT_NUMBER: usize = 24;
-/// For one exact division or comparison of short numbers that are no 64-bit integers.
-const FRACTION_STEPS: usize = 32;
 /// For each JSON value of a schema that is compiled a second time, and so held twice.
 const RECOMPILING_STEPS: usize = 100;
 
@@ -227,28 +223,28 @@ impl Walk<'_> {
             ("pattern", Value::String(pattern), Value::String(text)) => {
                 self.budget.spend(matching_steps(pattern, text))
             }
-            ("uniqueItems", ..) => {
-                // Numbers are hashed as `f64`s, so long ones can all collide.
-                let long = count_long_numbers(value);
-                self.budget.spend(long.saturating_mul(long).saturating_mul(FRACTION_STEPS))?;
-                let before = self.budget.left();
+            ("uniqueItems", Value::Bool(true), Value::Array(items)) => {
                 self.budget.spend_on(value)?;
-                self.budget.spend(((before - self.budget.left()) as usize).saturating_mul(long))
+                comparing::of_finding_twins(items, self.budget)
             }
             ("enum" | "const", ..) => {
                 let options = if keyword == "enum" { list(argument) } else { std::slice::from_ref(argument) };
-                let is_comparable = |option: &&Value| !option.is_string() && !value.is_string();
-                options.iter().filter(is_comparable).try_for_each(|_| self.budget.spend_on(value))?;
-                self.budget.spend_on(argument)
+                self.budget.spend_on(argument)?;
+                comparing::of_choosing(options, value, self.budget)
             }
-            ("multipleOf", _, Value::Number(_)) => {
-                self.budget.spend(FRACTION_STEPS).and(self.budget.spend_on(argument))
+            ("type", _, Value::Number(number))
+                if argument == "integer" || list(argument).iter().any(|name| name == "integer") =>
+            {
+                self.budget.spend(comparing::wholeness_steps(number))
+            }
+            ("multipleOf", Value::Number(divisor), Value::Number(number)) => {
+                self.budget.spend(comparing::division_steps(number, divisor))
             }
             (
                 "minimum" | "maximum" | "exclusiveMinimum" | "exclusiveMaximum",
                 Value::Number(limit),
-                Value::Number(_),
-            ) => self.budget.spend(long_number_steps(limit)),
+                Value::Number(number),
+            ) => self.budget.spend(comparing::limit_steps(number, limit)),
             ("format" | "minLength" | "maxLength", ..) => self.budget.spend_on(value),
             ("required" | "dependentRequired", ..) => self.budget.spend_on(argument),
             _ => Ok(()),
@@ -281,23 +277,6 @@ impl Walk<'_> {
             self.track_evaluated(part, value, depth + 1, unions)?;
         }
         Ok(())
-    }
-}
-
-/// Exact arithmetic takes time by the square of a number's digits.
-fn long_number_steps(number: &Number) -> usize {
-    match Decimal::of(number).size() {
-        ..=SHORT_NUMBER => 0,
-        size => size.saturating_mul(size.saturating_add(128)) / 64,
-    }
-}
-
-fn count_long_numbers(value: &Value) -> usize {
-    match value {
-        Value::Number(number) => usize::from(long_number_steps(number) > 0),
-        Value::Array(items) => items.iter().map(count_long_numbers).sum(),
-        Value::Object(fields) => fields.values().map(count_long_numbers).sum(),
-        _ => 0,
     }
 }
 

@@ -5,8 +5,8 @@ use jsonschema::error::{TypeKind, ValidationErrorKind as Kind};
 use jsonschema::paths::LocationSegment;
 use serde_json::Value;
 
-use super::Faults;
 use super::shape::{Types, expand, field_names, list};
+use super::{Fault, Faults};
 use crate::visible::visible_line;
 
 pub(super) const MAX_FAULTS: usize = 20;
@@ -75,12 +75,16 @@ fn add(root: &Value, error: &ValidationError<'_>, faults: &mut Faults) {
         Kind::Required { property } => {
             let key = property.as_str().unwrap_or_default();
             let expected = Types::allowed(root, &properties[key]).describe();
-            faults.push(format!("{}: expected {expected}, but this required field is missing", field(key)));
+            faults.push(
+                format!("{}: expected {expected}, but this required field is missing", field(key)).into(),
+            );
         }
         Kind::AdditionalProperties { unexpected } => {
             let names = field_names(holder.into_iter());
             let unexpected = unexpected.iter().take(MAX_FAULTS + 1);
-            faults.extend(unexpected.map(|key| format!("{}: {}", field(key), no_such_field(key, &names))));
+            faults.extend(
+                unexpected.map(|key| format!("{}: {}", field(key), no_such_field(key, &names)).into()),
+            );
         }
         Kind::UnevaluatedProperties { unexpected } => {
             let mut shapes = Vec::new();
@@ -88,14 +92,14 @@ fn add(root: &Value, error: &ValidationError<'_>, faults: &mut Faults) {
             let names = field_names(shapes.into_iter());
             let is_closed = holder.is_some_and(|holder| holder["unevaluatedProperties"] == false);
             faults.extend(unexpected.iter().take(MAX_FAULTS + 1).map(|key| {
-                if is_closed && !names.contains(&key.as_str()) {
+                Fault::from(if is_closed && !names.contains(&key.as_str()) {
                     format!("{}: {}", field(key), no_such_field(key, &names))
                 } else {
                     format!(
                         "{}: no part of the schema that fits the other fields allows this value",
                         field(key)
                     )
-                }
+                })
             }));
         }
         Kind::AnyOf { context } | Kind::OneOfNotValid { context }
@@ -108,7 +112,8 @@ fn add(root: &Value, error: &ValidationError<'_>, faults: &mut Faults) {
                 (path_text(steps.clone()), expectation(error), found(error.instance()));
             let advice =
                 if is_empty_optional(root, error) { "; leave it out if it has no value" } else { "" };
-            faults.push(format!("{path}: expected {}, got {found}{advice}", excerpt(&expected, 600)));
+            let line = |found| format!("{path}: expected {}, got {found}{advice}", excerpt(&expected, 600));
+            faults.push(Fault::quoting(line(found), line(Types::of(error.instance()).describe())));
         }
     }
 }

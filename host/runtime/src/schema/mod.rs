@@ -1,9 +1,11 @@
 //! A plugin's JSON Schemas: vetted once, then used to check values at a bounded cost.
 
 mod anchors;
+mod comparing;
 mod correct;
 mod cost;
 mod explain;
+mod fault;
 mod shape;
 mod shown;
 #[cfg(test)]
@@ -19,7 +21,9 @@ use tokio::sync::Semaphore;
 
 use self::cost::{Budget, TooCostly};
 use self::explain::MAX_FAULTS;
+pub(crate) use self::fault::{Fault, Faults};
 use self::shown::Escapes;
+use self::unknown::KeyPatterns;
 pub(crate) use self::vet::{Allowance, subschemas};
 
 const MAX_SCHEMA_BYTES: usize = 64 << 10;
@@ -28,9 +32,6 @@ const MAX_SCHEMA_BYTES: usize = 64 << 10;
 const QUICK_STEPS: u64 = 20_000;
 /// Steps that may be taken at all, on a thread apart.
 const MAX_STEPS: u64 = 20_000_000;
-
-/// What is wrong with a value: one line for each field.
-pub(crate) type Faults = Vec<String>;
 
 /// How much a value may be changed to fit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -46,6 +47,7 @@ pub(crate) enum Reading {
 pub(crate) struct Schema {
     document: Value,
     validator: Validator,
+    key_patterns: KeyPatterns,
     /// The document with its hidden characters as escapes, if it has any.
     shown: Option<Value>,
     escapes: Escapes,
@@ -70,7 +72,8 @@ impl Schema {
         anchors::replace_with_pointers(&mut document)?;
         vet::vet(&document, allowance)?;
         let (validator, mut escapes) = (build_validator(&document)?, Escapes::default());
-        Ok(Self { shown: escapes.show_schema(&document), document, validator, escapes })
+        let key_patterns = KeyPatterns::of(&document)?;
+        Ok(Self { shown: escapes.show_schema(&document), document, validator, key_patterns, escapes })
     }
 
     /// As models and people are shown it.
@@ -148,7 +151,7 @@ impl Schema {
                 self.escapes.restore(&self.document, value, budget)?;
             }
             if noticed.may_have_unknown_fields {
-                faults = unknown::fields(&self.document, value, budget)?;
+                faults = unknown::fields(&self.document, &self.key_patterns, value, budget)?;
             }
         }
         cost::of_validating(&self.document, value, budget)?;
@@ -158,7 +161,7 @@ impl Schema {
         }
         if faults.len() > MAX_FAULTS {
             faults.truncate(MAX_FAULTS);
-            faults.push("and more".to_owned());
+            faults.push("and more".to_owned().into());
         }
         Ok(faults)
     }
@@ -179,5 +182,5 @@ fn build_validator(document: &Value) -> Result<Validator, String> {
 }
 
 fn too_costly(_: TooCostly) -> Faults {
-    vec!["it is too large or too intricate to check against the schema; send less at once".to_owned()]
+    vec!["it is too large or too intricate to check against the schema; send less at once".to_owned().into()]
 }

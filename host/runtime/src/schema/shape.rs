@@ -71,7 +71,7 @@ impl Types {
     }
 
     /// `5.0` counts as a fraction here, as it does for a guest that reads an integer.
-    fn of(value: &Value) -> Self {
+    pub(super) fn of(value: &Value) -> Self {
         Self::named(match value {
             Value::Number(number) if !Decimal::of(number).is_written_as_integer() => return Self::FRACTION,
             Value::Number(_) => "integer",

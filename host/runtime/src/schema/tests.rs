@@ -1,6 +1,6 @@
 use serde_json::{Value, json};
 
-use super::{Allowance, Budget, MAX_STEPS, Reading, Schema};
+use super::{Allowance, Budget, MAX_STEPS, QUICK_STEPS, Reading, Schema};
 
 fn compile(schema: &Value) -> Result<Schema, String> {
     Schema::compile(&schema.to_string(), &mut Allowance::default())
@@ -154,6 +154,69 @@ fn numbers_are_compared_by_their_digits_at_a_bounded_cost() {
     assert_eq!(fits(r#"{"minimum": 0}"#, &"9".repeat(100_000)), None);
     let alike: Vec<_> = (0..5000).map(|n| format!("1.{n:030}")).collect();
     assert_eq!(fits(r#"{"uniqueItems": true}"#, &format!("[{}]", alike.join(","))), None);
+}
+
+/// None if that takes more than `steps`.
+fn fits_within(steps: u64, schema: Value, mut value: Value) -> Option<bool> {
+    compile(&schema).unwrap().faults(&mut value, Reading::Forgiving, steps).ok().map(|it| it.is_empty())
+}
+
+#[test]
+fn each_comparison_of_fractions_is_charged() {
+    let halves: Vec<_> = (0..50).map(|n| f64::from(n) + 0.5).collect();
+    let of_each = |keyword: &str, first: i32| json!({"allOf": (first..first + 10).map(|n| json!({keyword: f64::from(n) + 0.5})).collect::<Vec<_>>()});
+    for items in [
+        json!({"enum": halves}),
+        json!({"allOf": vec![json!({"const": 49.5}); 10]}),
+        of_each("minimum", 0),
+        of_each("maximum", 50),
+    ] {
+        let fits = |steps| fits_within(steps, json!({"items": items}), json!(vec![49.5; 100]));
+        assert_eq!([fits(QUICK_STEPS), fits(MAX_STEPS)], [None, Some(true)], "{items}");
+    }
+    assert_eq!(fits_within(MAX_STEPS, json!({"items": {"enum": halves}}), json!(vec![49.5; 20_000])), None);
+}
+
+#[test]
+fn ordinary_floats_are_not_too_costly() {
+    let floats =
+        |count: u32, scale: f64| json!((1..=count).map(|n| f64::from(n) / 7.0 * scale).collect::<Vec<_>>());
+    for (least, most) in [(json!(0), json!(10_000)), (json!(0.1), json!(9999.9))] {
+        let schema = json!({"items": {"type": "number", "minimum": least, "maximum": most}});
+        assert_eq!(fits_within(MAX_STEPS, schema, floats(20_000, 1.0)), Some(true));
+    }
+    let set = json!({"type": "array", "items": {"type": "number"}, "uniqueItems": true});
+    for scale in [1e-9, 1e-300, 1e300] {
+        assert_eq!(fits_within(MAX_STEPS, set.clone(), floats(1000, scale)), Some(true), "{scale}");
+    }
+    assert_eq!(fits_within(MAX_STEPS, set, json!(vec![0.5; 20_000])), Some(false));
+}
+
+#[test]
+fn items_that_are_slow_to_tell_apart_are_refused_unchecked() {
+    let fits = |value| fits_within(1_000_000, json!({"uniqueItems": true}), value);
+    let one_f64: Vec<_> = (0..1000).map(|n| format!("1.{n:020}")).collect();
+    assert_eq!(fits(serde_json::from_str(&format!("[{}]", one_f64.join(","))).unwrap()), None);
+    let nested = |[b, c]: [&str; 2]| (0..22).fold(json!(0), |inner, _| json!({"a": inner, b: 0, c: 0}));
+    assert_eq!(fits(json!([nested(["b", "c"]), nested(["c", "b"])])), None);
+}
+
+#[test]
+fn an_unknown_field_is_found_under_a_pattern_and_in_what_is_unevaluated() {
+    let (entry, free) = (json!({"type": "object", "properties": {"a": {"type": "integer"}}}), json!({}));
+    for schema in [
+        json!({"patternProperties": {"^\\d+$": entry, "^free$": free}, "additionalProperties": false}),
+        json!({"patternProperties": {"^free$": free}, "additionalProperties": entry}),
+        json!({"patternProperties": {"^free$": free}, "unevaluatedProperties": entry}),
+        json!({"allOf": [{"properties": {"free": free}}], "unevaluatedProperties": entry}),
+    ] {
+        assert!(forgive(schema.clone(), json!({"1": {"a": 1}, "free": {"b": 1}})).is_ok(), "{schema}");
+        let fault = forgive(schema, json!({"1": {"typo": 1}})).unwrap_err();
+        assert_eq!(fault, "`x.1.typo`: there is no such field; the fields are: a");
+    }
+    let list = json!({"prefixItems": [true], "unevaluatedItems": entry});
+    assert!(forgive(list.clone(), json!([{"b": 1}, {"a": 1}])).is_ok());
+    assert!(forgive(list, json!([0, {"typo": 1}])).unwrap_err().starts_with("`x[1].typo`"));
 }
 
 #[test]

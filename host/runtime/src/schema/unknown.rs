@@ -4,20 +4,46 @@
 //! would run as if no new text had been given. Here an object that lists its `properties` takes no others,
 //! unless its schema says something about them.
 
-use serde_json::{Map, Value};
+use std::collections::HashMap;
+
+use jsonschema::Validator;
+use serde_json::{Map, Value, json};
 
 use super::Faults;
-use super::cost::{Budget, MAX_DEPTH, TooCostly};
+use super::cost::{Budget, MAX_DEPTH, TooCostly, matching_steps};
 use super::explain::{MAX_FAULTS, Step, no_such_field, path_text};
 use super::shape::{Types, field_schema, item_schema, list, resolve};
+use super::vet::all_schemas;
 
 /// With any of these, the validator alone decides which fields may come.
 const ABOUT_OTHER_FIELDS: [&str; 4] =
     ["additionalProperties", "unevaluatedProperties", "patternProperties", "propertyNames"];
 
+/// The patterns of a schema's `patternProperties`, compiled.
+pub(super) struct KeyPatterns(HashMap<String, Validator>);
+
+impl KeyPatterns {
+    pub(super) fn of(root: &Value) -> Result<Self, String> {
+        let keyed =
+            all_schemas(root).into_iter().filter_map(|schema| schema["patternProperties"].as_object());
+        let compile =
+            |pattern: &String| Ok((pattern.clone(), super::build_validator(&json!({"pattern": pattern}))?));
+        keyed.flat_map(Map::keys).map(compile).collect::<Result<_, _>>().map(Self)
+    }
+
+    fn matches(&self, pattern: &str, key: &str) -> bool {
+        self.0.get(pattern).is_some_and(|validator| validator.is_valid(&key.into()))
+    }
+}
+
 /// One fault for each unknown field. One that is `null` says nothing, and passes.
-pub(super) fn fields(root: &Value, value: &Value, budget: &mut Budget) -> Result<Faults, TooCostly> {
-    let mut search = Search { root, budget, path: Vec::new() };
+pub(super) fn fields(
+    root: &Value,
+    patterns: &KeyPatterns,
+    value: &Value,
+    budget: &mut Budget,
+) -> Result<Faults, TooCostly> {
+    let mut search = Search { root, patterns, budget, path: Vec::new() };
     search.visit([Shape { schema: root, is_certain: true }], value, 0)
 }
 
@@ -37,6 +63,7 @@ struct Applied<'a> {
 
 struct Search<'a> {
     root: &'a Value,
+    patterns: &'a KeyPatterns,
     budget: &'a mut Budget,
     path: Vec<Step<'a>>,
 }
@@ -152,18 +179,52 @@ impl<'a> Search<'a> {
                 break;
             }
             self.budget.spend(shapes.len())?;
-            let inside = shapes.iter().filter_map(|&Shape { schema, is_certain }| {
-                let schema = match step {
-                    Step::Key(key) => field_schema(schema, key),
-                    Step::Index(index) => item_schema(schema, index),
-                };
-                Some(Shape { schema: schema?, is_certain })
-            });
+            if !part.is_object() && !part.is_array() {
+                continue;
+            }
+            let inside = self.shapes_at(shapes, step)?;
             self.path.push(step);
             faults.extend(self.visit(inside, part, depth + 1)?);
             self.path.pop();
         }
         Ok(faults)
+    }
+
+    /// What `shapes` ask of one field or item of their value.
+    fn shapes_at(&mut self, shapes: &[Shape<'a>], step: Step<'_>) -> Result<Vec<Shape<'a>>, TooCostly> {
+        let mut inside = Vec::new();
+        for &Shape { schema, is_certain } in shapes {
+            let (before, shape) = (inside.len(), |schema| Shape { schema, is_certain });
+            match step {
+                Step::Index(index) => inside.extend(item_schema(schema, index).map(shape)),
+                Step::Key(key) => {
+                    inside.extend(schema["properties"].get(key).map(shape));
+                    for (pattern, schema) in schema["patternProperties"].as_object().into_iter().flatten() {
+                        self.budget.spend(matching_steps(pattern, key))?;
+                        inside.extend(self.patterns.matches(pattern, key).then_some(shape(schema)));
+                    }
+                    if inside.len() == before {
+                        inside.extend(schema.get("additionalProperties").map(shape));
+                    }
+                }
+            }
+        }
+        if !inside.iter().any(|shape| shape.is_certain) {
+            let (keyword, may_be_contained) = match step {
+                Step::Key(_) => ("unevaluatedProperties", false),
+                Step::Index(_) => {
+                    ("unevaluatedItems", shapes.iter().any(|shape| shape.schema.get("contains").is_some()))
+                }
+            };
+            let is_unevaluated = inside.is_empty() && !may_be_contained;
+            inside.extend(shapes.iter().filter_map(|shape| {
+                Some(Shape {
+                    schema: shape.schema.get(keyword)?,
+                    is_certain: shape.is_certain && is_unevaluated,
+                })
+            }));
+        }
+        Ok(inside)
     }
 
     fn unknown_among(
@@ -192,7 +253,7 @@ impl<'a> Search<'a> {
             let names = super::shape::field_names(schemas());
             self.budget.spend(64 + names.iter().map(|name| 32 + name.len()).sum::<usize>())?;
             let path = path_text(self.path.iter().copied().chain([Step::Key(key)]));
-            faults.push(format!("{path}: {}", no_such_field(key, &names)));
+            faults.push(format!("{path}: {}", no_such_field(key, &names)).into());
             if faults.len() > MAX_FAULTS {
                 break;
             }

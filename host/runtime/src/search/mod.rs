@@ -17,7 +17,7 @@ use self::tools::{CALL, DEFAULT_LIMIT, SEARCH};
 use crate::catalog::Tool;
 use crate::conversation::Offer;
 use crate::listing::Listing;
-use crate::pipeline::{UNRECORDED, explain, finish};
+use crate::pipeline::{UNRECORDED, explain, finish, misfit_without_values, refuse_misfit};
 use crate::receipt::Receipt;
 use crate::runtime::Runtime;
 use crate::seal::{ErrorCode, ToolResult};
@@ -61,7 +61,9 @@ impl Runtime {
 
     /// The name and input that a `toolcell_call` carries. The error is for the model.
     pub(crate) async fn unwrap_input(&self, input: Value) -> Result<(String, Value), String> {
-        let mut input = CALL.read(input, &self.searcher.threads).await?;
+        // The error takes the place of the call's input, and is recorded as it is.
+        let read = CALL.read(input, &self.searcher.threads).await;
+        let mut input = read.map_err(|faults| misfit_without_values(ToolSearch::CALL, &faults))?;
         let name = input["name"].as_str().unwrap_or_default().to_owned();
         if name == ToolSearch::CALL {
             return Err(format!("`{name}` cannot call itself. Give the name of a tool that you found."));
@@ -111,7 +113,7 @@ impl Runtime {
             Ok(()) => SEARCH
                 .read(input, &self.searcher.threads)
                 .await
-                .map_err(|advice| (ErrorCode::InvalidInput, advice)),
+                .map_err(|faults| refuse_misfit(ToolSearch::SEARCH, &faults, &mut entry)),
             Err(barred) => Err(explain(barred)),
         };
         let mut result = match input {

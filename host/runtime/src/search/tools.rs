@@ -10,8 +10,7 @@ use toolcell_policy::ToolSearch;
 use toolcell_wire::Definition;
 
 use crate::listing::{Hints, Listing};
-use crate::pipeline::misfit;
-use crate::schema::{Allowance, Reading, Schema};
+use crate::schema::{Allowance, Faults, Reading, Schema};
 
 pub(super) const DEFAULT_LIMIT: u64 = 5;
 
@@ -78,9 +77,7 @@ impl HostTool {
         Listing { definition, output_schema: None, hints: *hints }
     }
 
-    /// The error is for the model.
-    pub(super) async fn read(&self, input: Value, heavy_work: &Arc<Semaphore>) -> Result<Value, String> {
-        let checked = self.input.check(input, Reading::Forgiving, heavy_work).await;
-        checked.map_err(|faults| misfit(self.name, &faults))
+    pub(super) async fn read(&self, input: Value, heavy_work: &Arc<Semaphore>) -> Result<Value, Faults> {
+        self.input.check(input, Reading::Forgiving, heavy_work).await
     }
 }

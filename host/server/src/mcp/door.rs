@@ -5,9 +5,9 @@ use std::pin::pin;
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 
 use rmcp::model::{
-    CacheScope, CallToolRequestParams, CallToolResponse, CallToolResult, ClientJsonRpcMessage, ClientRequest,
-    Implementation, InitializeRequestParams, InitializeResult, ListToolsResult, PaginatedRequestParams,
-    ServerCapabilities, ServerConfig, SubscriptionFilter, Tool,
+    CacheScope, CallToolRequestParams, CallToolResponse, CallToolResult, Implementation,
+    InitializeRequestParams, InitializeResult, ListToolsResult, PaginatedRequestParams, ServerCapabilities,
+    ServerConfig, SubscriptionFilter, Tool,
 };
 use rmcp::service::{NotificationContext, RequestContext, SubscriptionContext};
 use rmcp::{ErrorData, RoleServer, ServerHandler};
@@ -20,7 +20,7 @@ use toolcell_runtime::{CallOptions, Live, Runtime};
 use toolcell_wire::check_json_size;
 use tracing::Instrument;
 
-use super::carried::Carried;
+use super::carried::{Awaited, Carried};
 use super::shapes;
 use crate::trace;
 
@@ -125,21 +125,9 @@ impl View {
 
     /// Records a `tools/call` that the library refuses by itself.
     pub(super) fn record_malformed(&self, name: &str) {
-        let why = "The MCP request was refused for its `params`, headers or session. `arguments` must be an object.";
+        let why = "The MCP request was refused for its `params`, protocol version, headers or session. `arguments` must be an object.";
         let runtime = self.runtime.now();
         runtime.record_unreadable(self.caller(&runtime).unwrap_or(&self.caller), name, why);
-    }
-
-    /// The library reads a `tools/call` with malformed `params` as a custom request, and refuses it.
-    pub(super) fn record_if_malformed(&self, message: &ClientJsonRpcMessage) {
-        if let ClientJsonRpcMessage::Request(message) = message
-            && let ClientRequest::CustomRequest(request) = &message.request
-            && request.method == "tools/call"
-        {
-            self.record_malformed(
-                request.params.as_ref().and_then(|it| it["name"].as_str()).unwrap_or_default(),
-            );
-        }
     }
 
     /// Whether the tool's schema has a client repeat some of its input in headers, which must then agree.
@@ -269,6 +257,7 @@ impl ServerHandler for Door {
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
         Carried::of(&context).inspect(|carried| carried.mark_as_called());
+        Awaited::of(&context).inspect(|awaited| awaited.mark_as_called());
         let (view, input) = (self.view_for(&context), request.arguments.unwrap_or_default().into());
         let call = async {
             let runtime = view.runtime.ready_for(&view.caller, &request.name, &input).await;

@@ -16,6 +16,7 @@ use tokio_util::task::AbortOnDropHandle;
 use toolcell_policy::Caller;
 use toolcell_runtime::Live;
 
+use super::carried::Awaited;
 use super::door::{Door, View};
 use super::lines::{Received, read_messages};
 
@@ -63,8 +64,8 @@ impl Transport<RoleServer> for Paced {
         loop {
             self.unsent.subscribe().wait_for(|count| *count < MAX_UNSENT).await.map(drop).ok()?;
             match self.input.recv().await? {
-                Received::Message(message) => {
-                    self.view.record_if_malformed(&message);
+                Received::Message(mut message) => {
+                    Awaited::attach(&mut message, &self.view);
                     return Some(*message);
                 }
                 // On a task, since the library drops this future whenever it has something to send.

@@ -3,6 +3,7 @@
 mod anthropic;
 mod arguments;
 mod chat;
+mod count;
 mod error;
 mod located;
 mod recognise;
@@ -12,6 +13,7 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 
+pub use self::count::count_calls;
 pub use self::error::TurnError;
 use self::located::Located;
 use crate::Format;
