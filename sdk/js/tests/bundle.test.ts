@@ -11,7 +11,8 @@ test("a plugin imports only the interfaces that it uses", async () => {
     import { config, fs, kv } from "toolcell";
     /** Does not fetch a Response. */
     export function f() { return config.get("a") ?? fs.readText("a"); }`);
-  assert.deepEqual(imports.sort(), ["wasi:config/store@0.2.0-rc.1", "wasi:filesystem/preopens@0.2.12"]);
+  const used = ["toolcell:host/files@1.0.0", "wasi:config/store@0.2.0-rc.1", "wasi:filesystem/preopens@0.2.12"];
+  assert.deepEqual(imports.sort(), used);
   assert.equal(usesHttp, false);
 });
 
