@@ -120,11 +120,13 @@ fn reply(api: Api, streams: bool, text: &[&str], call: Option<(&Value, &[&str])>
     events
 }
 
+/// The replies that are still to come, and the requests so far.
+type Exchanges = (Vec<Vec<Value>>, Vec<Value>);
+
 /// An upstream that writes what no well-behaved encoder would. It takes only requests that are well formed.
 struct Script {
     origin: Origin,
-    /// The replies that are still to come, and the requests so far.
-    state: Arc<Mutex<(Vec<Vec<Value>>, Vec<Value>)>>,
+    state: Arc<Mutex<Exchanges>>,
 }
 
 impl Script {

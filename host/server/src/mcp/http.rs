@@ -28,9 +28,12 @@ use crate::rejection::Rejection;
 
 const SESSION: &str = "mcp-session-id";
 
+/// One caller's service, and its view of the tools.
+type Served = (Arc<Endpoint>, Arc<View>);
+
 /// A service for each caller, so that a session's id is of no use with another's key.
 pub(crate) struct Endpoints {
-    by_caller: Mutex<HashMap<String, (Arc<Endpoint>, Arc<View>)>>,
+    by_caller: Mutex<HashMap<String, Served>>,
     /// Ends the streams that only wait for news. Calls go on to their end.
     stopping: CancellationToken,
 }
