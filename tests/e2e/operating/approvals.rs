@@ -121,8 +121,10 @@ fn of_equal_calls_that_wait_on_two_hosts_an_approval_runs_one() {
     wait_until("all wait", || hosts.iter().all(|host| host.log().matches("a call waits").count() == 2));
     for round in 1..=calls.len() {
         approve(&site, &waiting(&site, 1)[0]);
-        wait_until("one more has run", || records(&site, &["--outcome", "ok"]).len() >= round);
-        assert_eq!(records(&site, &["--outcome", "rate_limited"]).len(), 0);
+        wait_until("one more has run", || {
+            assert_eq!(records(&site, &["--outcome", "rate_limited"]).len(), 0);
+            records(&site, &["--outcome", "ok"]).len() >= round
+        });
         assert_eq!(site.read("data/board"), "erased ".repeat(round));
     }
     let all = records(&site, &[]);
