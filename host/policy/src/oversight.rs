@@ -11,7 +11,7 @@ use crate::units::{self, GIB, MIB};
 pub struct AuditSettings {
     /// Older records are removed.
     pub keep: Duration,
-    /// Past this many bytes, the oldest of the callers that hold the most are removed.
+    /// Past this many bytes of one caller's, that caller's oldest are removed.
     pub size: u64,
     /// Whether a record holds the call's input, beside its digest.
     pub input: bool,

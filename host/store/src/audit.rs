@@ -97,10 +97,7 @@ pub trait Audit: Send + Sync {
     /// The next `limit` records that match. Fewer means that there are no more.
     async fn records(&self, filter: &Filter, from: Cursor, limit: usize) -> Result<Vec<Record>, StoreError>;
 
-    /// Removes records until none is older than `keep`, and they take at most `size` bytes.
-    ///
-    /// Room is made from the oldest records of the callers that hold the most. So a caller within an equal share of
-    /// `size` loses none, whatever the others write.
+    /// Removes the oldest records until none is older than `keep`, and each caller's take at most `size` bytes.
     async fn prune(&self, keep: Duration, size: u64) -> Result<(), StoreError>;
 }
 

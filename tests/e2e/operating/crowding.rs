@@ -19,9 +19,12 @@ fn set_broken(site: &Site, is_broken: bool) {
 
 #[test]
 fn a_caller_that_floods_the_audit_pushes_out_only_its_own_records() {
-    let site = site("size = '1MiB'", "rate = '1/h'");
+    let site = site("size = '1MiB'\ninput = true", "rate = '1/h'");
     let server = site.serve();
-    call_as(&server, "quiet", "echo", json!({"text": "hi"})).expect("ok");
+    // Together these take most of `size`, so that they would not fit beside the flood's.
+    for _ in 0..3 {
+        call_as(&server, "quiet", "echo", json!({"text": "x".repeat(250_000)})).expect("ok");
+    }
     let first = call_as(&server, "loud", "echo", json!({"text": "hi"})).expect("ok");
     let first = ["--call", first.receipt()["call_id"].as_str().unwrap()];
     wait_until("it is recorded", || records(&site, &first).len() == 1);
@@ -31,7 +34,7 @@ fn a_caller_that_floods_the_audit_pushes_out_only_its_own_records() {
         server.request("POST", "/v1/execute", &[("x-api-key", "loud")], turn.as_bytes()).ok();
     }
     wait_until("the audit is pruned", || records(&site, &first).is_empty());
-    assert_eq!(records(&site, &["--caller", "quiet"]).len(), 1);
+    assert_eq!(records(&site, &["--caller", "quiet"]).len(), 3);
 }
 
 #[test]

@@ -4,7 +4,7 @@ LOCK TABLE audit_usage;
 -- Why the call failed, cut short.
 ALTER TABLE audit ADD COLUMN error text;
 
--- What each caller's records take, so that room is made at the cost of the caller that holds the most.
+-- What each caller's records take, since each has a limit of its own.
 CREATE TABLE audit_shares (caller text PRIMARY KEY, size bigint NOT NULL);
 INSERT INTO audit_shares SELECT caller, sum(size) FROM audit GROUP BY caller;
 
@@ -61,30 +61,23 @@ BEGIN
     UPDATE audit_usage SET size = size + (SELECT coalesce(sum(size), 0) FROM unnest(growths) grown (size));
 END $$;
 
--- Removes some records that are too old, or else some of the oldest of the caller that holds the most.
+-- Removes some records that are too old, or else some of the oldest of a caller that holds over `_limit`.
 -- Gives whether it did.
 CREATE OR REPLACE FUNCTION audit_prune(_since bigint, _limit bigint) RETURNS boolean LANGUAGE plpgsql AS $$
 DECLARE
     excess bigint;
-    allowed bigint;
-    largest record;
+    _caller text;
     oldest record;
     doomed bigint[] := '{}';
 BEGIN
-    SELECT size - _limit INTO excess FROM audit_usage FOR UPDATE;
+    PERFORM FROM audit_usage FOR UPDATE;
     FOR oldest IN SELECT id, time FROM audit ORDER BY id LIMIT 2000 LOOP
         EXIT WHEN oldest.time >= _since;
         doomed := doomed || oldest.id;
     END LOOP;
-    IF doomed = '{}' AND excess > 0 THEN
-        -- The most that one caller may keep: an equal part of what the smaller callers leave.
-        SELECT floor(max(part)) INTO allowed FROM (
-            SELECT (_limit - sum(size) OVER smaller + size) / (count(*) OVER () - count(*) OVER smaller + 1) AS part
-            FROM audit_shares WINDOW smaller AS (ORDER BY size ROWS UNBOUNDED PRECEDING)
-        ) parts;
-        SELECT * INTO largest FROM audit_shares ORDER BY size DESC LIMIT 1;
-        excess := least(excess, largest.size - allowed);
-        FOR oldest IN SELECT id, size FROM audit WHERE caller = largest.caller ORDER BY id LIMIT 2000 LOOP
+    SELECT caller, size - _limit INTO _caller, excess FROM audit_shares WHERE size > _limit LIMIT 1;
+    IF FOUND AND doomed = '{}' THEN
+        FOR oldest IN SELECT id, size FROM audit WHERE caller = _caller ORDER BY id LIMIT 2000 LOOP
             EXIT WHEN excess <= 0;
             doomed := doomed || oldest.id;
             excess := excess - oldest.size;

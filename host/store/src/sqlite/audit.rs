@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use rusqlite::{Connection, Row, TransactionBehavior, params};
+use rusqlite::{Connection, OptionalExtension, Row, TransactionBehavior, params};
 
 use super::{Sqlite, change_unsynced};
 use crate::{Audit, Cursor, Filter, Record, StoreError, ago};
@@ -16,12 +16,6 @@ const STEP: i64 = 2000;
 /// The first and last id that there is in a range. Pruning leaves gaps of any length.
 const ENDS: &str = "SELECT (SELECT min(id) FROM audit WHERE id BETWEEN ?1 AND ?2),
                            (SELECT max(id) FROM audit WHERE id BETWEEN ?1 AND ?2)";
-
-/// The most that one caller may keep: an equal part of what the smaller callers leave.
-const ALLOWED: &str = "SELECT max(part) FROM (
-    SELECT (? - sum(size) OVER smaller + size) / (count(*) OVER () - count(*) OVER smaller + 1) AS part
-    FROM audit_shares WINDOW smaller AS (ORDER BY size ROWS UNBOUNDED PRECEDING)
-)";
 
 #[async_trait]
 impl Audit for Sqlite {
@@ -191,17 +185,12 @@ fn remove_expired(connection: &Connection, since: i64) -> rusqlite::Result<bool>
     Ok(true)
 }
 
-/// Past `limit`, removes some of the oldest records of the caller that holds the most. Gives whether it did.
+/// Removes some of the oldest records of a caller that holds over `limit`, and gives whether it did.
 fn remove_excess(connection: &Connection, limit: i64) -> rusqlite::Result<bool> {
-    let used: i64 =
-        connection.query_row("SELECT coalesce(sum(size), 0) FROM audit_shares", [], |row| row.get(0))?;
-    if used <= limit {
-        return Ok(false);
-    }
-    let allowed: i64 = connection.query_row(ALLOWED, [limit], |row| row.get(0))?;
-    let largest = "SELECT caller, size FROM audit_shares ORDER BY size DESC LIMIT 1";
-    let (caller, held): (String, i64) = connection.query_row(largest, [], |row| row.try_into())?;
-    let (excess, mut freed, mut last) = ((used - limit).min(held - allowed), 0, None);
+    let over = "SELECT caller, size - ?1 FROM audit_shares WHERE size > ?1 LIMIT 1";
+    let over: Option<(String, i64)> = connection.query_row(over, [limit], |row| row.try_into()).optional()?;
+    let Some((caller, excess)) = over else { return Ok(false) };
+    let (mut freed, mut last) = (0, None);
     let mut oldest =
         connection.prepare_cached("SELECT id, size FROM audit WHERE caller = ? ORDER BY id LIMIT ?")?;
     for row in oldest.query_map(params![caller, STEP], |row| <(i64, i64)>::try_from(row))? {

@@ -15,7 +15,7 @@ macro_rules! suite {
             any_text_is_recorded_and_found,
             a_reader_that_follows_concurrent_writers_misses_nothing,
             the_oldest_records_go_by_age_and_by_size,
-            room_is_made_at_the_cost_of_the_callers_that_hold_the_most
+            a_caller_makes_room_only_among_its_own_records
         );
     };
 }
@@ -90,14 +90,13 @@ pub(crate) async fn the_oldest_records_go_by_age_and_by_size(database: &impl Dat
     assert_eq!(numbers(&*audit, Filter::default(), Cursor::After(0), 9).await, [4498, 4499]);
 }
 
-pub(crate) async fn room_is_made_at_the_cost_of_the_callers_that_hold_the_most(database: &impl Database) {
+pub(crate) async fn a_caller_makes_room_only_among_its_own_records(database: &impl Database) {
     let (audit, size) = (database.connect_all().await, record(0).size() as u64);
     for (caller, numbers) in [("a", 0..2), ("b", 2..30), ("c", 30..4600)] {
         let records = numbers.map(|n| Record { caller: caller.into(), ..record(n) });
         audit.append(records.collect(), false).await.unwrap();
     }
-    // What `a` does not use of its share is divided between the other two.
-    for (room, kept) in [(100, [0..2, 2..30, 4530..4600]), (22, [0..2, 20..30, 4590..4600])] {
+    for (room, kept) in [(28, [0..2, 2..30, 4572..4600]), (10, [0..2, 20..30, 4590..4600])] {
         audit.prune(Duration::from_hours(24), room * size).await.unwrap();
         let mut kept: Vec<_> = kept.into_iter().flatten().collect();
         assert_eq!(numbers(&*audit, Filter::default(), Cursor::After(0), 999).await, kept);
@@ -149,7 +148,7 @@ async fn records_from_before_there_were_shares_stay_whole_and_count_for_their_ca
     ];
     rusqlite::Connection::open(&path).unwrap().execute_batch(&schema.concat()).unwrap();
     let audit = Sqlite::open(&path).unwrap();
-    for (size, kept) in [(400, &[1, 2, 3, 4][..]), (300, &[1, 3, 4])] {
+    for (size, kept) in [(300, &[1, 2, 3, 4][..]), (200, &[1, 3, 4])] {
         audit.prune(Duration::from_hours(24), size).await.unwrap();
         assert_eq!(numbers(&audit, Filter::default(), Cursor::After(0), 9).await, kept);
     }
