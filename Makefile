@@ -56,7 +56,7 @@ bench:
 
 dist: release
 	mkdir -p dist/$(PACKAGE)
-	cp $(TARGET_DIR)/release/toolcell README.md LICENSE-APACHE LICENSE-MIT dist/$(PACKAGE)
+	cp $(TARGET_DIR)/release/toolcell README.md CHANGELOG.md LICENSE-APACHE LICENSE-MIT dist/$(PACKAGE)
 	strip dist/$(PACKAGE)/toolcell
 	tar -C dist -czf dist/$(PACKAGE).tar.gz $(PACKAGE)
 	rm -r dist/$(PACKAGE)

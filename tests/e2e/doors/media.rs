@@ -58,10 +58,10 @@ fn sound_media_passes_inside_the_fence(server: &Server<'_>) {
     assert_eq!(responses.content[1]["type"], "input_file");
 
     let calls = returning("document", "text/csv; charset=utf-8", "a,b\u{202E}".as_bytes());
-    assert_eq!(
-        unfence("raw_say", &execute(server, "anthropic", &calls)[0].text),
-        ("A title\na,b\\u{202E}", "")
-    );
+    let answer = execute(server, "anthropic", &calls).remove(0);
+    let (text, notes) = unfence("raw_say", &answer.text);
+    assert_eq!(text, "A title\na,b\\u{202E}");
+    assert_has(notes, "shown as escapes");
 }
 
 fn anything_else_becomes_a_note(server: &Server<'_>) {
