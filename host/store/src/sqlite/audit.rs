@@ -120,7 +120,8 @@ fn append(connection: &Connection, records: &[Record]) -> rusqlite::Result<Vec<i
 }
 
 fn add_usage(connection: &Connection, caller: &str, bytes: i64) -> rusqlite::Result<()> {
-    let add = "INSERT INTO audit_shares VALUES (?, ?) ON CONFLICT DO UPDATE SET size = size + excluded.size";
+    let add =
+        "INSERT INTO audit_shares VALUES (?, ?, 0) ON CONFLICT DO UPDATE SET size = size + excluded.size";
     connection.prepare_cached(add)?.execute(params![caller, bytes]).map(drop)
 }
 
@@ -185,15 +186,16 @@ fn remove_expired(connection: &Connection, since: i64) -> rusqlite::Result<bool>
     Ok(true)
 }
 
-/// Removes some of the oldest records of a caller that holds over `limit`, and gives whether it did.
+/// Looks at some records for the oldest of a caller that holds over `limit`, and removes them. Gives whether to go on.
 fn remove_excess(connection: &Connection, limit: i64) -> rusqlite::Result<bool> {
-    let over = "SELECT caller, size - ?1 FROM audit_shares WHERE size > ?1 LIMIT 1";
-    let over: Option<(String, i64)> = connection.query_row(over, [limit], |row| row.try_into()).optional()?;
-    let Some((caller, excess)) = over else { return Ok(false) };
+    let over = "SELECT caller, size - ?1, pruned_to FROM audit_shares WHERE size > ?1 LIMIT 1";
+    let over: Option<(String, i64, i64)> =
+        connection.query_row(over, [limit], |row| row.try_into()).optional()?;
+    let Some((caller, excess, pruned_to)) = over else { return Ok(false) };
     let (mut freed, mut last) = (0, None);
-    let mut oldest =
-        connection.prepare_cached("SELECT id, size FROM audit WHERE caller = ? ORDER BY id LIMIT ?")?;
-    for row in oldest.query_map(params![caller, STEP], |row| <(i64, i64)>::try_from(row))? {
+    let mut next = connection
+        .prepare_cached("SELECT id, size * (caller = ?) FROM audit WHERE id > ? ORDER BY id LIMIT ?")?;
+    for row in next.query_map(params![caller, pruned_to, STEP], |row| <(i64, i64)>::try_from(row))? {
         let (id, size) = row?;
         (last, freed) = (Some(id), freed + size);
         if freed >= excess {
@@ -201,7 +203,11 @@ fn remove_excess(connection: &Connection, limit: i64) -> rusqlite::Result<bool> 
         }
     }
     let Some(last) = last else { return Ok(false) };
-    connection.execute("DELETE FROM audit WHERE caller = ? AND id <= ?", params![caller, last])?;
-    add_usage(connection, &caller, -freed)?;
+    connection.execute(
+        "DELETE FROM audit WHERE id > ? AND id <= ? AND caller = ?",
+        params![pruned_to, last, caller],
+    )?;
+    let advance = "UPDATE audit_shares SET size = size - ?, pruned_to = ? WHERE caller = ?";
+    connection.execute(advance, params![freed, last, caller])?;
     Ok(true)
 }

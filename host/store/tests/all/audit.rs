@@ -92,11 +92,13 @@ pub(crate) async fn the_oldest_records_go_by_age_and_by_size(database: &impl Dat
 
 pub(crate) async fn a_caller_makes_room_only_among_its_own_records(database: &impl Database) {
     let (audit, size) = (database.connect_all().await, record(0).size() as u64);
-    for (caller, numbers) in [("a", 0..2), ("b", 2..30), ("c", 30..4600)] {
+    for (caller, numbers) in [("a", 0..2), ("b", 2..30), ("c", 30..4600), ("d", 4600..4620)] {
         let records = numbers.map(|n| Record { caller: caller.into(), ..record(n) });
         audit.append(records.collect(), false).await.unwrap();
     }
-    for (room, kept) in [(28, [0..2, 2..30, 4572..4600]), (10, [0..2, 20..30, 4590..4600])] {
+    for (room, kept) in
+        [(28, [0..2, 2..30, 4572..4600, 4600..4620]), (10, [0..2, 20..30, 4590..4600, 4610..4620])]
+    {
         audit.prune(Duration::from_hours(24), room * size).await.unwrap();
         let mut kept: Vec<_> = kept.into_iter().flatten().collect();
         assert_eq!(numbers(&*audit, Filter::default(), Cursor::After(0), 999).await, kept);
