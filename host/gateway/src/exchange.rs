@@ -19,10 +19,10 @@ use crate::sink::Sink;
 use crate::splice::{self, Splice};
 use crate::upstream::{Link, MAX_REPLY_BYTES};
 
-/// A stream spends some hundred bytes on each token.
+/// A stream may be larger than a whole reply, since it spends some hundred bytes on each token.
 const MAX_STREAM_BYTES: usize = 4 * MAX_REPLY_BYTES;
 const FIRST_WAIT: Duration = Duration::from_millis(250);
-/// An upstream that asks for more is not passing through a bad moment, and the client should hear of it.
+/// If an upstream asks for a longer wait than this, its failure goes to the client instead of being retried.
 const MAX_WAIT: Duration = Duration::from_secs(60);
 
 pub(crate) struct Exchange<'a> {
@@ -32,7 +32,7 @@ pub(crate) struct Exchange<'a> {
     pub(crate) hidden: Hidden<'a>,
     /// For structured output: says whether a reply's text must be hidden, which only its end can tell.
     pub(crate) hides_text: Option<&'a (dyn Fn(&Value) -> bool + Sync)>,
-    /// Before anything has happened, a failure is the client's to retry.
+    /// Whether an earlier round has run. If none has and no stream is open, retrying is left to the client.
     pub(crate) is_mid_loop: bool,
 }
 
@@ -44,11 +44,11 @@ impl Exchange<'_> {
                 Ok(mut reply) => return self.dialect.accept(&mut reply).map(|()| reply),
                 Err(failure) => failure,
             };
-            let is_ours = self.is_mid_loop || self.sink.is_open();
+            let may_retry = self.is_mid_loop || self.sink.is_open();
             let has_shown = self.sink.splice.as_ref().is_some_and(|splice| splice.has_shown());
             let wait = asked_wait(&failure).unwrap_or((FIRST_WAIT * 2u32.pow(retries)).min(MAX_WAIT));
             if !failure.is_transient
-                || !is_ours
+                || !may_retry
                 || has_shown
                 || retries >= self.link.upstream.retries
                 || wait > MAX_WAIT
@@ -85,24 +85,24 @@ impl Exchange<'_> {
         }
         self.sink.headers.extend(self.link.headers_for_client(&response));
         self.sink.open();
-        let mut source = Source::new(self.link, response);
+        let mut reader = EventReader::new(self.link, response);
         let mut parser = EventParser::default();
         let Some(hides_text) = self.hides_text else {
             loop {
-                let (events, is_over) = source.next().await?;
+                let (events, is_over) = reader.next().await?;
                 if let Some(reply) = self.relay(&mut parser, events, is_over, self.hidden).await? {
                     return Ok(reply);
                 }
             }
         };
-        // A rehearsal, whose output nobody sees.
-        let (mut rehearsal, mut held) = (splice::new(self.dialect.format(), &Value::Null), Vec::new());
-        rehearsal.begin_round();
+        // The events are held back and assembled privately, until the whole reply shows whether its text is hidden.
+        let (mut preview, mut held) = (splice::new(self.dialect.format(), &Value::Null), Vec::new());
+        preview.begin_round();
         loop {
-            let (events, is_over) = source.next().await?;
+            let (events, is_over) = reader.next().await?;
             held.extend(events.iter().cloned());
             if let Some(reply) =
-                feed(self.link, &mut parser, &mut *rehearsal, events, is_over, self.hidden, &mut Vec::new())?
+                feed(self.link, &mut parser, &mut *preview, events, is_over, self.hidden, &mut Vec::new())?
             {
                 let hidden = Hidden { text: hides_text(&reply), ..self.hidden };
                 return Ok(self
@@ -150,15 +150,15 @@ fn feed(
         .ok_or_else(|| Failure::broken("the stream ended before the reply did"))
 }
 
-/// The data of an upstream's events.
-struct Source<'a> {
+/// Reads the data of the server-sent events in an upstream's response.
+struct EventReader<'a> {
     link: &'a Link<'a>,
     body: Incoming,
     decoder: SseDecoder,
     bytes: usize,
 }
 
-impl<'a> Source<'a> {
+impl<'a> EventReader<'a> {
     fn new(link: &'a Link<'a>, response: Response<Incoming>) -> Self {
         let decoder = SseDecoder::with_limit(NonZeroUsize::MIN.saturating_add(MAX_REPLY_BYTES));
         Self { link, body: response.into_body(), decoder, bytes: 0 }

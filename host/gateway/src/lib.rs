@@ -72,8 +72,6 @@ pub struct Gateway {
     running: attempt::Running,
     observer: meter::Observer,
     places: Arc<Semaphore>,
-    /// Names this process, so that it knows its own requests if they come back.
-    via: Arc<str>,
     _expiry: AbortOnDropHandle<()>,
 }
 
@@ -94,7 +92,6 @@ impl Gateway {
             running: attempt::Running::start(Arc::clone(runtime.now().store())),
             observer: meter::Observer::new(),
             places: Arc::new(Semaphore::new(runtime.now().config().gateway.concurrency)),
-            via: format!("1.1 toolcell-{:016x}", rand::random::<u64>()).into(),
             _expiry: AbortOnDropHandle::new(tokio::spawn(journal::keep_expiring(runtime.clone()))),
             runtime,
         })
@@ -114,7 +111,7 @@ impl Gateway {
         let now = self.runtime.now();
         Setup {
             runtime: &self.runtime,
-            upstreams: Upstreams::new(self.runtime.clone(), Arc::clone(now.config()), Arc::clone(&self.via)),
+            upstreams: Upstreams::new(self.runtime.clone(), &now),
             limits: now.config().gateway,
             store: Arc::clone(now.store()),
             running: &self.running,

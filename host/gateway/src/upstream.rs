@@ -1,15 +1,17 @@
-//! Requests to the model APIs. Their keys go out here, and are kept from coming back.
+//! Chooses the upstream for a client's request, and reads that upstream's responses without leaking its key.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use http::header::{CONTENT_TYPE, RETRY_AFTER, USER_AGENT, VIA};
+use http::header::{CONTENT_TYPE, RETRY_AFTER};
 use http::{HeaderMap, HeaderValue, Method, Response, StatusCode};
-use http_body_util::{BodyExt, Full};
+use http_body_util::BodyExt;
 use hyper::body::Incoming;
 use serde_json::Value;
+use toolcell_net::{SendError, UpstreamClient, mask_key};
 use toolcell_policy::{Caller, Config, Upstream, format_duration};
-use toolcell_runtime::{Barred, Live};
+use toolcell_runtime::{Barred, Live, Runtime};
 use toolcell_wire::{EventParser, Format, parse_turn};
 
 use crate::Request;
@@ -18,36 +20,36 @@ use crate::failure::Failure;
 pub(crate) const MAX_REPLY_BYTES: usize = 32 << 20;
 const MAX_ERROR_BYTES: usize = 1 << 20;
 
-/// Not those that choose an account or a project: the key is the operator's, and so is that choice.
-const SENT_ON: [&str; 3] = ["anthropic-version", "anthropic-beta", "openai-beta"];
-/// By the start of their names.
+/// The upstream's headers that reach the client, by the start of their names.
 const SENT_BACK: [&str; 6] =
     ["request-id", "x-request-id", "anthropic-ratelimit-", "x-ratelimit-", "retry-after", "x-should-retry"];
 
+/// The upstreams of the config that was current when a request arrived.
 pub(crate) struct Upstreams {
     runtime: Live,
     config: Arc<Config>,
-    via: Arc<str>,
+    client: Arc<UpstreamClient>,
 }
 
-/// One request's way to one upstream.
+/// Sends to one upstream on behalf of one client's request.
 pub(crate) struct Link<'a> {
-    upstreams: &'a Upstreams,
+    client: &'a UpstreamClient,
     pub(crate) upstream: &'a Upstream,
+    format: Format,
     headers: HeaderMap,
     pub(crate) query: Option<String>,
 }
 
 impl Upstreams {
-    pub(crate) fn new(runtime: Live, config: Arc<Config>, via: Arc<str>) -> Self {
-        Self { runtime, config, via }
+    pub(crate) fn new(runtime: Live, now: &Runtime) -> Self {
+        Self { runtime, config: Arc::clone(now.config()), client: Arc::clone(now.upstream_client()) }
     }
 
     pub(crate) fn all(&self) -> &[Upstream] {
         &self.config.upstreams
     }
 
-    /// By the latest config. With `is_counted`, this counts against the caller's `model_rate`.
+    /// Checks that the latest config lets `caller` ask `model`. With `is_counted`, this uses up some of its `model_rate`.
     pub(crate) fn admit(&self, caller: &Caller, model: &str, is_counted: bool) -> Result<(), Failure> {
         match self.runtime.now().check_model(caller, model, is_counted) {
             Ok(()) => Ok(()),
@@ -90,45 +92,37 @@ impl Upstreams {
     }
 
     pub(crate) fn link<'a>(&'a self, upstream: &'a Upstream, request: &Request) -> Result<Link<'a>, Failure> {
-        let is_ours = |via: &HeaderValue| via.to_str().is_ok_and(|via| via.contains(&*self.via));
-        if request.headers.get_all(VIA).iter().any(is_ours) {
-            return Err(Failure::invalid(format!(
+        let headers = self.client.forwarded_headers(&request.headers).ok_or_else(|| {
+            Failure::invalid(format!(
                 "The address of upstream `{}` leads back to this host. Correct its `base_url`, or start the host \
                  without ANTHROPIC_BASE_URL and OPENAI_BASE_URL.",
                 upstream.name
-            )));
-        }
-        let is_sent_on = |name: &str| name == VIA || SENT_ON.contains(&name);
-        let sent_on = request.headers.iter().filter(|(name, _)| is_sent_on(name.as_str()));
-        let mut headers: HeaderMap = sent_on.map(|(name, value)| (name.clone(), value.clone())).collect();
-        if let Ok(via) = HeaderValue::from_str(&self.via) {
-            headers.append(VIA, via);
-        }
-        headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
-        headers.insert(USER_AGENT, HeaderValue::from_static(concat!("toolcell/", env!("CARGO_PKG_VERSION"))));
-        upstream.authorize(request.format, &mut headers);
-        Ok(Link { upstreams: self, upstream, headers, query: request.query.clone() })
+            ))
+        })?;
+        Ok(Link {
+            client: &self.client,
+            upstream,
+            format: request.format,
+            headers,
+            query: request.query.clone(),
+        })
     }
 }
 
 impl Link<'_> {
-    /// Any status but a success is a failure. A redirect is not followed, since the key would go with it.
+    /// Sends one request. Any status but a success is a failure, a redirect included.
     pub(crate) async fn send(
         &self,
         method: Method,
         path: &str,
         body: Bytes,
     ) -> Result<Response<Incoming>, Failure> {
-        let query = self.query.as_ref().map_or(String::new(), |query| format!("?{query}"));
-        let url = format!("{}{path}{query}", self.upstream.base_url);
-        let mut request = http::Request::new(Full::new(body));
-        *request.uri_mut() =
-            url.parse().map_err(|_| Failure::invalid("The request's URL cannot be sent on."))?;
-        (*request.method_mut(), *request.headers_mut()) = (method, self.headers.clone());
-        toolcell_runtime::propagate_trace(request.headers_mut());
-        let runtime = self.upstreams.runtime.now();
-        let client = runtime.upstream_client().await.map_err(Failure::broken)?;
-        let response = client.request(request).await.map_err(|error| self.broken(&error))?;
+        let path = self.query.as_ref().map_or(Cow::Borrowed(path), |query| format!("{path}?{query}").into());
+        let sent = self.client.send(self.upstream, self.format, method, &path, self.headers.clone(), body);
+        let response = sent.await.map_err(|error| match error {
+            SendError::Url => Failure::invalid("The request's URL cannot be sent on."),
+            SendError::Connection(error) => self.broken(&*error),
+        })?;
         let status = response.status();
         if status.is_success() {
             return Ok(response);
@@ -139,7 +133,7 @@ impl Link<'_> {
         let mut headers = self.headers_for_client(&response);
         headers.extend(response.headers().get(CONTENT_TYPE).map(|kind| (CONTENT_TYPE, kind.clone())));
         let body = self.read(response, MAX_ERROR_BYTES).await.unwrap_or_default();
-        let body = self.upstream.mask(&String::from_utf8_lossy(&body), true).into_owned();
+        let body = mask_key(self.upstream, &String::from_utf8_lossy(&body), true).into_owned();
         Err(Failure::relayed(status, headers, body.into()))
     }
 
@@ -155,8 +149,9 @@ impl Link<'_> {
     }
 
     pub(crate) fn headers_for_client(&self, response: &Response<Incoming>) -> HeaderMap {
-        let is_harmless =
-            |value: &HeaderValue| value.to_str().is_ok_and(|text| self.upstream.mask(text, true) == text);
+        let is_harmless = |value: &HeaderValue| {
+            value.to_str().is_ok_and(|text| mask_key(self.upstream, text, true) == text)
+        };
         let headers = response.headers().iter().filter(|(name, value)| {
             SENT_BACK.iter().any(|start| name.as_str().starts_with(start)) && is_harmless(value)
         });
@@ -177,7 +172,7 @@ impl Link<'_> {
 
     /// Reads a reply, or with `events` the next event of a stream.
     pub(crate) fn parse(&self, text: &str, events: Option<&mut EventParser>) -> Result<Value, Failure> {
-        let masked = self.upstream.mask(text, false);
+        let masked = mask_key(self.upstream, text, false);
         let value = match events {
             Some(events) => events.parse(masked.as_bytes()),
             None => parse_turn(masked.as_bytes()),
@@ -186,13 +181,13 @@ impl Link<'_> {
         let is_error =
             !value["error"].is_null() || !value["response"]["error"].is_null() || value["type"] == "error";
         if is_error {
-            parse_turn(self.upstream.mask(text, true).as_bytes()).map_err(Failure::malformed)
+            parse_turn(mask_key(self.upstream, text, true).as_bytes()).map_err(Failure::malformed)
         } else {
             Ok(value)
         }
     }
 
-    /// Stops once it has more than `limit`.
+    /// Reads the body, and stops as soon as it has more than `limit` bytes.
     async fn read(&self, response: Response<Incoming>, limit: usize) -> Result<Vec<u8>, Failure> {
         let (mut body, mut bytes) = (response.into_body(), Vec::new());
         while bytes.len() <= limit

@@ -17,11 +17,11 @@ use x509_cert::{Certificate, TbsCertificate};
 /// Anyone can get a certificate from the system's roots, so those always need an alternative name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum NameCheck {
-    /// In its subject alternative names.
+    /// The name must be among the certificate's subject alternative names.
     AlternativeNames,
-    /// There, or in its common name if it has none. PostgreSQL's own client accepts that.
+    /// A certificate with no alternative names may use its common name, as PostgreSQL's own client allows.
     OrCommonName,
-    /// It need not.
+    /// The certificate need not name the server.
     Skipped,
 }
 

@@ -1,9 +1,7 @@
 //! The model APIs that the gateway forwards to, and what one request may use.
 
-use std::borrow::Cow;
 use std::time::Duration;
 
-use http::{HeaderMap, HeaderValue};
 use toolcell_wire::Format;
 use url::{Position, Url};
 use wildmatch::WildMatch;
@@ -36,29 +34,9 @@ pub struct Upstream {
 }
 
 impl Upstream {
-    /// Adds what `api` requires of every request: the key, and Anthropic's version unless there is one.
-    pub fn authorize(&self, api: Format, headers: &mut HeaderMap) {
-        let (name, scheme) =
-            if api == Format::Anthropic { ("x-api-key", "") } else { ("authorization", "Bearer ") };
-        if let Some(Ok(mut value)) =
-            self.api_key.as_ref().map(|key| HeaderValue::try_from(format!("{scheme}{key}")))
-        {
-            value.set_sensitive(true);
-            headers.insert(name, value);
-        }
-        if api == Format::Anthropic {
-            headers.entry("anthropic-version").or_insert(HeaderValue::from_static("2023-06-01"));
-        }
-    }
-
-    /// What the upstream sent, without its key.
-    pub fn mask<'a>(&self, text: &'a str, is_error: bool) -> Cow<'a, str> {
-        // Local servers take placeholders such as `lm-studio`, which a model may have reason to write.
-        let shortest = if is_error { 6 } else { 16 };
-        match self.api_key.as_deref().filter(|key| key.len() >= shortest && text.contains(key)) {
-            Some(key) => text.replace(key, "[upstream key]").into(),
-            None => text.into(),
-        }
+    /// The operator's key, for the client that sends to this upstream. Never log or return it.
+    pub fn api_key(&self) -> Option<&str> {
+        self.api_key.as_deref()
     }
 
     /// Whether `model` is among its `models`.

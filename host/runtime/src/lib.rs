@@ -42,7 +42,7 @@ pub use roster::Barred;
 pub use runtime::{Runtime, StartError, default_config};
 pub use seal::{ErrorCode, ToolError, ToolResult};
 pub use stored::{approval_json, open_store, record_json, store_location};
-pub use toolcell_sandbox::{COMPILE_COMMAND, Compiler, HttpRequest, compile_main, propagate_trace};
+pub use toolcell_sandbox::{COMPILE_COMMAND, Compiler, HttpRequest, compile_main};
 pub use turn::{MAX_CALLS_PER_TURN, answer_unrun};
 pub use unrun::Unstarted;
 pub use visible::{visible, visible_json, visible_line};

@@ -5,8 +5,9 @@ use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, Weak};
 
+use toolcell_net::{CaFileError, Trust, UpstreamClient};
 use toolcell_policy::{Caller, Config};
-use toolcell_sandbox::{Compiler, Sandbox, SandboxError, UpstreamClient};
+use toolcell_sandbox::{Compiler, Sandbox, SandboxError};
 use toolcell_store::{Sqlite, Store, StoreError};
 use toolcell_wire::Format;
 
@@ -34,6 +35,9 @@ pub enum StartError {
     /// The database cannot be opened.
     #[error(transparent)]
     Store(#[from] StoreError),
+    /// The `ca_file` cannot be used.
+    #[error(transparent)]
+    CaFile(#[from] CaFileError),
     /// The sandbox cannot start.
     #[error(transparent)]
     Sandbox(#[from] SandboxError),
@@ -48,6 +52,7 @@ pub fn default_config() -> Config {
 /// What stays the same as plugins load and reload.
 pub(crate) struct Host {
     pub(crate) sandbox: Arc<Sandbox>,
+    upstream_client: Arc<UpstreamClient>,
     pub(crate) media_check: MediaCheck,
     /// Calls at once, over all plugins.
     pub(crate) concurrency: usize,
@@ -65,10 +70,13 @@ impl Host {
         compiler: Compiler,
         store: Arc<dyn Store>,
     ) -> Result<Arc<Self>, StartError> {
-        let sandbox = Arc::new(Sandbox::new(config, compiler, Some(store.clone()))?);
+        let upstream_client = Arc::new(UpstreamClient::new(Trust::new(config.ca_file.as_deref())?));
+        let sandbox =
+            Arc::new(Sandbox::new(config, compiler, Some(store.clone()), Arc::clone(&upstream_client))?);
         let host = Self {
             media_check: MediaCheck::new(Arc::clone(&sandbox)),
             sandbox,
+            upstream_client,
             concurrency: config.concurrency,
             recorder: Recorder::start(&store, config.audit),
             roster: Roster::default(),
@@ -179,9 +187,9 @@ impl Runtime {
         self.host.recorder.flush(&self.config.state).await;
     }
 
-    /// For model upstreams. It trusts the system's roots and the config's `ca_file`.
-    pub async fn upstream_client(&self) -> Result<&UpstreamClient, rustls::Error> {
-        self.host.sandbox.upstream_client().await
+    /// The client for model upstreams. It stays the same across reloads.
+    pub fn upstream_client(&self) -> &Arc<UpstreamClient> {
+        &self.host.upstream_client
     }
 
     /// The tool of that name, if `caller` may use it.

@@ -20,10 +20,8 @@ mod sandbox;
 mod segments;
 mod stage;
 mod state;
-mod trace_context;
 mod trail;
 mod turns;
-mod upstream_client;
 
 pub use admission::{Rejection, Slot};
 pub use compile::{COMPILE_COMMAND, Compiler, compile_main};
@@ -34,9 +32,7 @@ pub use run::{Run, Stop, Usage};
 pub use sandbox::{Sandbox, SandboxError};
 #[doc(hidden)]
 pub use stage::{Mocks, Stage};
-pub use trace_context::propagate_trace;
 pub use trail::HttpRequest;
-pub use upstream_client::UpstreamClient;
 
 /// Nothing that these locks guard is left half-changed by a panic, so poison is ignored.
 fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {

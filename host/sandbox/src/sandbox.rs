@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex};
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::sync::Semaphore;
+use toolcell_net::UpstreamClient;
 use toolcell_policy::{Access, Config, Grants, Limits, Upstream};
 use toolcell_store::KeyValue;
 use wasmtime::Engine;
@@ -14,7 +15,6 @@ use wasmtime::component::Linker;
 use crate::admission::Admission;
 use crate::cache::Cache;
 use crate::capability::dirs::Ledgers;
-use crate::capability::http::Trust;
 use crate::clock::Clock;
 use crate::compile::Compiler;
 use crate::engine::{self, Layout};
@@ -23,7 +23,6 @@ use crate::load::{Component, Exports};
 use crate::plugin::{Plugin, Scope};
 use crate::stage::Stage;
 use crate::state::State;
-use crate::upstream_client::UpstreamClient;
 
 /// Slots beyond `concurrency`, so that loading a plugin never competes with calls.
 const LOADING_SLOTS: usize = 2;
@@ -43,14 +42,6 @@ pub enum SandboxError {
         path: PathBuf,
         /// What went wrong.
         source: std::io::Error,
-    },
-    /// The `ca_file` cannot be used.
-    #[error("cannot use the ca_file {}: {reason}; it must hold PEM certificates", path.display())]
-    CaFile {
-        /// The file.
-        path: PathBuf,
-        /// What went wrong.
-        reason: String,
     },
     /// The system refused threads or memory.
     #[error("cannot start the sandbox: {0}")]
@@ -80,7 +71,7 @@ pub(crate) struct Host {
     pub(crate) clock: Clock,
     pub(crate) lanes: Lanes,
     pub(crate) ledgers: Ledgers,
-    pub(crate) trust: Trust,
+    pub(crate) upstream_client: Arc<UpstreamClient>,
     pub(crate) upstreams: Mutex<Vec<Upstream>>,
     pub(crate) storage: Option<Arc<dyn KeyValue>>,
     /// The files, streams and requests that one instance may hold at once.
@@ -93,6 +84,7 @@ impl Sandbox {
         config: &Config,
         compiler: Compiler,
         storage: Option<Arc<dyn KeyValue>>,
+        upstream_client: Arc<UpstreamClient>,
     ) -> Result<Self, SandboxError> {
         fn system(error: impl std::fmt::Display) -> SandboxError {
             SandboxError::System(format!("{error:#}"))
@@ -105,7 +97,7 @@ impl Sandbox {
             clock: Clock::start(engine.clone()).map_err(system)?,
             lanes: Lanes::new().map_err(system)?,
             ledgers: Ledgers::default(),
-            trust: Trust::new(config.ca_file.as_deref())?,
+            upstream_client,
             upstreams: Mutex::new(config.upstreams.clone()),
             storage,
             max_resources: resources_per_call(config.concurrency),
@@ -148,11 +140,6 @@ impl Sandbox {
 
     fn share(&self, limits: &Limits) -> usize {
         limits.concurrency.unwrap_or(self.concurrency / 2).clamp(1, self.concurrency)
-    }
-
-    /// It trusts the certificates that a plugin's connections do.
-    pub async fn upstream_client(&self) -> Result<&UpstreamClient, rustls::Error> {
-        self.host.trust.upstream_client().await
     }
 
     /// Gives `component` the part of `grants` that it declared a need for, or all if it is plain.

@@ -17,8 +17,8 @@ pub enum SourceError {
     NoBuiltin { name: String, hint: String },
     #[error("cannot keep the component in {}: {source}; set `state` to a writable directory", path.display())]
     Cache { path: PathBuf, source: std::io::Error },
-    #[error("cannot use the `ca_file` {}: {reason}; it holds PEM certificates", path.display())]
-    CaFile { path: PathBuf, reason: String },
+    #[error(transparent)]
+    CaFile(#[from] toolcell_net::CaFileError),
     #[error("not a registry reference ({0}); write it as oci://registry.example.com/notes:1, in lower case")]
     Reference(String),
     #[error(

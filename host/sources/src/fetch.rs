@@ -15,7 +15,7 @@ pub async fn fetch(config: &Config, source: &Source) -> Result<Vec<u8>> {
     match source {
         Source::Builtin(name) => builtin(name).map(<[u8]>::to_vec),
         Source::File(path) => read_file(path, limit),
-        Source::Web(url) => Web::new(config, url)?.download(url, limit).await,
+        Source::Web(url) => Web::new(config, url).await?.download(url, limit).await,
         Source::Oci(reference) => {
             let mut registry = Registry::open(config, reference, "pull").await?;
             let digest = artifact::component_in(&registry.manifest().await?, limit)?;

@@ -44,7 +44,7 @@ impl Registry {
         let at = |scheme| Url::parse(&format!("{scheme}://{}/v2/", reference.resolve_registry()));
         let (secure, plain) =
             (at("https").map_err(|it| invalid(&it))?, at("http").map_err(|it| invalid(&it))?);
-        let web = Web::new(config, &secure)?;
+        let web = Web::new(config, &secure).await?;
         let greet = |url: &Url| web.send(web.request(Method::GET, url.clone()));
         let greeting = if is_loopback(&plain) { greet(&plain).await.ok() } else { None };
         let (base, greeting) = match greeting.filter(|it| matches!(it.status().as_u16(), 200 | 401)) {

@@ -4,7 +4,7 @@ use std::error::Error;
 use std::time::Duration;
 
 use reqwest::{Client, Method, RequestBuilder, Response, Url, redirect};
-use toolcell_net::Trust;
+use toolcell_net::{Trust, USER_AGENT};
 use toolcell_policy::{Config, is_loopback, may_follow};
 
 use crate::{RegistryCode, Result, SourceError};
@@ -20,7 +20,7 @@ pub(crate) struct Web {
 }
 
 impl Web {
-    pub(crate) fn new(config: &Config, url: &Url) -> Result<Self> {
+    pub(crate) async fn new(config: &Config, url: &Url) -> Result<Self> {
         let redirects = redirect::Policy::custom(|attempt| {
             let trail = attempt.previous();
             if trail.len() <= MAX_REDIRECTS && trail.iter().all(|from| may_follow(from, attempt.url())) {
@@ -29,23 +29,20 @@ impl Web {
                 attempt.error("refused")
             }
         });
+        let server = url.authority().to_owned();
+        let trust = Trust::new(config.ca_file.as_deref())?;
+        let tls = trust.https().await;
         let tls =
-            Trust::new(config.ca_file.as_deref()).and_then(|trust| Ok(trust.client()?)).map_err(|error| {
-                SourceError::CaFile {
-                    path: config.ca_file.clone().unwrap_or_default(),
-                    reason: error.to_string(),
-                }
-            })?;
+            tls.map_err(|error| SourceError::Network { server: server.clone(), reason: error.to_string() })?;
         let builder = Client::builder()
-            .user_agent(concat!("toolcell/", env!("CARGO_PKG_VERSION")))
+            .user_agent(USER_AGENT)
             .redirect(redirects)
             // It would carry a token in the query on to the next server.
             .referer(false)
             .connect_timeout(SILENCE)
             .timeout(WHOLE_REQUEST)
-            .tls_backend_preconfigured(tls);
+            .tls_backend_preconfigured(tls.clone());
         let builder = if is_loopback(url) { builder.no_proxy() } else { builder };
-        let server = url.authority().to_owned();
         Ok(Self { client: builder.build().map_err(|error| failure(&server, error))?, server })
     }
 

@@ -26,6 +26,7 @@ mod block;
 mod decimal;
 mod fence;
 mod format;
+mod generation;
 mod json;
 mod strict;
 mod text;
@@ -37,6 +38,7 @@ pub use block::{Block, ImageType};
 pub use decimal::Decimal;
 pub use fence::Fence;
 pub use format::{Format, UnknownFormat};
+pub use generation::Generation;
 pub use json::{
     EventParser, JsonError, Unclear, check_json_size, mcp_input, parse_exact, parse_input, parse_json,
     parse_turn, prepare_mcp,

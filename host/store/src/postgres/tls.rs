@@ -66,7 +66,7 @@ impl Tls {
     pub(super) fn client(&self, ca_file: Option<&Path>) -> Result<ClientConfig, String> {
         let trust = match &self.roots {
             Some(roots) => read(roots, Trust::only)?,
-            None => Trust::new(ca_file).map_err(|error| format!("cannot use the `ca_file`: {error}"))?,
+            None => Trust::new(ca_file).map_err(|error| error.to_string())?,
         };
         let builder = trust.builder(self.name_check, &self.versions);
         let builder = builder.map_err(|_| "its `ssl_min_protocol_version` is above the maximum")?;

@@ -12,6 +12,7 @@ use hyper_rustls::HttpsConnector;
 use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::rt::{TokioExecutor, TokioTimer};
 use tokio::sync::Semaphore;
+use toolcell_net::Trust;
 use toolcell_policy::{Reach, Secret, Target};
 use tower_service::Service;
 use wasmtime_wasi_http::{Error, WasiBody};
@@ -19,7 +20,6 @@ use wasmtime_wasi_http::{Error, WasiBody};
 use super::connection::Connection;
 use super::mask::Mask;
 use super::resolver::Resolver;
-use super::trust::Trust;
 use crate::lock;
 
 /// For the lookup, the connection and the TLS handshake together.
@@ -58,7 +58,7 @@ impl Network {
     }
 
     pub(super) async fn client(&self, trust: &Trust, target: &Target, reach: Reach) -> Result<Client, Error> {
-        let tls = trust.config().await.map_err(|_| Error::ConfigurationError)?;
+        let tls = trust.https().await.map_err(|_| Error::ConfigurationError)?;
         let mut pools = lock(&self.pools);
         if pools.origins.insert(target.origin()) && pools.origins.len() > MAX_POOLED_ORIGINS {
             *pools = Pools { clients: HashMap::new(), origins: [target.origin()].into() };

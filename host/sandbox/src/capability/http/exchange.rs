@@ -93,7 +93,8 @@ impl Exchange {
         reach: Reach,
         options: &RequestOptions,
     ) -> Result<Response<Incoming>, Error> {
-        let client = self.scope.network.client(&self.scope.host.trust, &self.target, reach).await?;
+        let client =
+            self.scope.network.client(self.scope.host.upstream_client.trust(), &self.target, reach).await?;
         let is_repeatable = head.method.is_safe() && body.is_end_stream();
         loop {
             let request = Request::from_parts(head.clone(), std::mem::take(&mut body));

@@ -13,7 +13,6 @@ mod repairs;
 mod resolver;
 mod setters;
 mod staged;
-mod trust;
 
 use std::sync::{Arc, LazyLock};
 
@@ -28,7 +27,6 @@ use wasmtime_wasi_http::{
 pub(crate) use self::client::Network;
 use self::connection::Presence;
 use self::exchange::Exchange;
-pub(crate) use self::trust::Trust;
 use super::models;
 use crate::plugin::Scope;
 use crate::state::State;
@@ -131,9 +129,12 @@ impl WasiHttpHooks for Gate {
             }
         };
         let Some(reach) = reach else {
-            let errand =
-                models::Errand { scope: Arc::clone(&self.scope), trail: Arc::clone(&self.trail), target };
-            let reply = tracing::Instrument::in_current_span(errand.run(request));
+            let asked = models::ModelRequest {
+                scope: Arc::clone(&self.scope),
+                trail: Arc::clone(&self.trail),
+                target,
+            };
+            let reply = tracing::Instrument::in_current_span(asked.run(request));
             return Box::new(async move { Ok((reply.await, Box::new(async { Ok(()) }) as Io)) });
         };
         let index = self.trail.record_request(&target);

@@ -4,8 +4,8 @@ use http::{HeaderMap, HeaderName, HeaderValue};
 use opentelemetry::global;
 use opentelemetry::propagation::Injector;
 
-/// Names the current span in `headers`, if there is a tracer. It is for upstreams, not for a guest's origins.
-pub fn propagate_trace(headers: &mut HeaderMap) {
+/// Names the current span in `headers`, if there is a tracer.
+pub(crate) fn propagate(headers: &mut HeaderMap) {
     global::get_text_map_propagator(|propagator| propagator.inject(&mut Headers(headers)));
 }
 

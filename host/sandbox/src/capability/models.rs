@@ -3,21 +3,18 @@
 //! The host writes the vendor's request itself. A guest that could write it could use the vendor's tools to
 //! reach the web, or read the account's files and stored responses.
 
-mod job;
-
 use std::sync::Arc;
 
 use bytes::Bytes;
-use http::header::CONTENT_TYPE;
-use http::{HeaderValue, Request, Response, StatusCode};
+use http::{HeaderMap, Method, Request, Response, StatusCode};
 use http_body_util::{BodyExt, Full, Limited};
 use serde_json::{Value, json};
+use toolcell_net::mask_key;
 use toolcell_policy::trial::Use;
 use toolcell_policy::{Access, Limit, Target, Upstream};
-use toolcell_wire::{Format, parse_json};
+use toolcell_wire::{Format, Generation, parse_json};
 use wasmtime_wasi_http::WasiBody;
 
-use self::job::Job;
 use crate::plugin::Scope;
 use crate::stage::Stage;
 use crate::trail::Trail;
@@ -27,16 +24,17 @@ pub(crate) const HOST: &str = "models.toolcell.invalid";
 const MAX_BYTES: u64 = 32 << 20;
 const UNREACHABLE: &str = "The model's provider cannot be reached. Try again later.";
 
-/// For the guest to pass on to the model.
+/// A status, and a message that the guest can pass on to the model.
 type Failure = (StatusCode, String);
 
-pub(crate) struct Errand {
+/// One request by a guest for text or an image.
+pub(crate) struct ModelRequest {
     pub(crate) scope: Arc<Scope>,
     pub(crate) trail: Arc<Trail>,
     pub(crate) target: Target,
 }
 
-impl Errand {
+impl ModelRequest {
     pub(crate) async fn run(self, request: Request<WasiBody>) -> Response<WasiBody> {
         let reply = |status, body: Value| {
             let mut response = Response::new(body.to_string().into_bytes());
@@ -51,7 +49,7 @@ impl Errand {
         response.map(|body| Full::from(body).map_err(|never| match never {}).boxed_unsync())
     }
 
-    /// A test case's mock answers in the host's place. A stage grants every model or none.
+    /// Lets a test case's mock answer in place of an upstream. A test case is granted either every model or none.
     async fn rehearse(
         &self,
         stage: &Stage,
@@ -59,11 +57,11 @@ impl Errand {
     ) -> Result<Response<Vec<u8>>, Failure> {
         let (head, body) = request.into_parts();
         let body = self.read(body).await?;
-        let job = Job::read(&head.method, head.uri.path(), &body);
-        let job = job.map_err(|reason| (StatusCode::BAD_REQUEST, reason))?;
+        let generation = read_generation(&head, &body)?;
         let access = &self.scope.access;
         if access.models().is_empty()
-            && let Err(refusal) = access.check_model(&[], job.model().unwrap_or("a model"), job.apis())
+            && let Err(refusal) =
+                access.check_model(&[], generation.model().unwrap_or("a model"), generation.apis())
         {
             let message = format!("No model can be used: {}.", refusal.reason);
             self.trail.refuse(refusal);
@@ -79,17 +77,16 @@ impl Errand {
 
     async fn carry_out(&self, request: Request<WasiBody>) -> Result<Value, Failure> {
         let (head, body) = request.into_parts();
-        let job = Job::read(&head.method, head.uri.path(), &self.read(body).await?);
-        let job = job.map_err(|reason| (StatusCode::BAD_REQUEST, reason))?;
+        let generation = read_generation(&head, &self.read(body).await?)?;
         let (access, granted) = (&self.scope.access, self.scope.access.models());
         let only_choice = granted.iter().map(String::as_str).find(|name| !name.contains(['*', '?']));
         let choices = || if granted.is_empty() { "none".to_owned() } else { granted.join(", ") };
-        let model = job.model().or(only_choice).ok_or_else(|| {
+        let model = generation.model().or(only_choice).ok_or_else(|| {
             let status = if granted.is_empty() { StatusCode::FORBIDDEN } else { StatusCode::BAD_REQUEST };
             (status, format!("Name a model. Those granted are: {}.", choices()))
         })?;
         let (upstream, api) =
-            access.check_model(&self.scope.upstreams, model, job.apis()).map_err(|refusal| {
+            access.check_model(&self.scope.upstreams, model, generation.apis()).map_err(|refusal| {
                 let message = format!(
                     "`{model:.128}` cannot be used: {}. Those granted are: {}.",
                     refusal.reason,
@@ -98,9 +95,9 @@ impl Errand {
                 self.trail.refuse(refusal);
                 (StatusCode::FORBIDDEN, message)
             })?;
-        let (path, body) = job.write(api, model);
+        let (path, body) = generation.write(api, model);
         let mut outcome =
-            job.outcome(api, &self.send(upstream, api, path, &body).await?).ok_or_else(|| {
+            generation.outcome(api, &self.send(upstream, api, path, &body).await?).ok_or_else(|| {
                 (
                     StatusCode::BAD_GATEWAY,
                     "The model's provider sent a reply with nothing in it. Try again.".to_owned(),
@@ -121,26 +118,21 @@ impl Errand {
             tracing::warn!(
                 upstream = upstream.name,
                 plugin = &*self.scope.name,
-                "a request to it failed: {error}"
+                "a plugin's request to the upstream failed: {error}"
             );
             (StatusCode::BAD_GATEWAY, UNREACHABLE.to_owned())
         };
-        let request =
-            Request::post(format!("{}{path}", upstream.base_url)).body(Full::from(body.to_string()));
-        let mut request = request.map_err(|error| unreachable(&error))?;
-        upstream.authorize(api, request.headers_mut());
-        crate::propagate_trace(request.headers_mut());
-        request.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
         let index = self.trail.record_request(&self.target);
-        let client = self.scope.host.trust.upstream_client().await.map_err(|error| unreachable(&error))?;
-        let response = tokio::time::timeout(upstream.timeout, client.request(request)).await;
+        let client = &self.scope.host.upstream_client;
+        let sent = client.send(upstream, api, Method::POST, path, HeaderMap::new(), body.to_string().into());
+        let response = tokio::time::timeout(upstream.timeout, sent).await;
         let response = response.map_err(|error| unreachable(&error))?.map_err(|error| unreachable(&error))?;
         let (head, body) = response.into_parts();
         self.trail.record_status(index, head.status.as_u16());
         let body = self.read(body).await?;
         let body = String::from_utf8_lossy(&body);
         let reply =
-            parse_json(upstream.mask(&body, !head.status.is_success()).as_bytes()).unwrap_or_default();
+            parse_json(mask_key(upstream, &body, !head.status.is_success()).as_bytes()).unwrap_or_default();
         if head.status.is_success() {
             return Ok(reply);
         }
@@ -158,7 +150,7 @@ impl Errand {
         ))
     }
 
-    /// Bodies in both directions count against the call's `http_bytes`.
+    /// Reads a whole body. Bodies in both directions count against the call's `http_bytes`.
     async fn read<B>(&self, body: B) -> Result<Bytes, Failure>
     where
         B: http_body::Body<Data = Bytes, Error: Into<Box<dyn std::error::Error + Send + Sync>>>,
@@ -184,4 +176,17 @@ impl Errand {
         }
         Ok(whole.into())
     }
+}
+
+fn read_generation(head: &http::request::Parts, body: &[u8]) -> Result<Generation, Failure> {
+    let generation = match (head.method.as_str(), head.uri.path()) {
+        ("POST", "/v1/text") => Generation::text(body),
+        ("POST", "/v1/image") => Generation::image(body),
+        _ => {
+            return Err((StatusCode::BAD_REQUEST, "The routes are POST /v1/text and POST /v1/image.".into()));
+        }
+    };
+    generation.map_err(|error| {
+        (StatusCode::BAD_REQUEST, format!("The request is wrong: {:.300}.", error.to_string()))
+    })
 }

@@ -1,21 +1,24 @@
 //! What a guest can ask of a model, and how each API says it. `wit/plugin.wit` documents the guest's side.
 
-use http::Method;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use toolcell_wire::Format;
 
-/// Anthropic requires a figure.
+use crate::{Format, JsonError, parse_json};
+
+/// Anthropic requires `max_tokens` in every request.
 const DEFAULT_MAX_TOKENS: u32 = 4096;
 
-pub(super) enum Job {
+/// A plugin's request that a model generate text or an image.
+pub struct Generation(Kind);
+
+enum Kind {
     Text(Text),
     Image(Image),
 }
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Text {
+struct Text {
     model: Option<String>,
     system: Option<String>,
     prompt: String,
@@ -25,7 +28,7 @@ pub(super) struct Text {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Image {
+struct Image {
     model: Option<String>,
     prompt: String,
     size: Option<String>,
@@ -33,56 +36,55 @@ pub(super) struct Image {
     output_format: Option<String>,
 }
 
-impl Job {
-    pub(super) fn read(method: &Method, path: &str, body: &[u8]) -> Result<Self, String> {
-        let wrong =
-            |error: &dyn std::error::Error| format!("The request is wrong: {:.300}.", error.to_string());
-        // Not straight from the bytes, which fails on half a surrogate pair, as JavaScript writes a cut string.
-        let body = || toolcell_wire::parse_json(body).map_err(|error| wrong(&error));
-        let job = match (method.as_str(), path) {
-            ("POST", "/v1/text") => serde_json::from_value(body()?).map(Self::Text),
-            ("POST", "/v1/image") => serde_json::from_value(body()?).map(Self::Image),
-            _ => return Err("The routes are POST /v1/text and POST /v1/image.".to_owned()),
-        };
-        job.map_err(|error| wrong(&error))
+impl Generation {
+    /// Reads a guest's request for text.
+    pub fn text(body: &[u8]) -> Result<Self, JsonError> {
+        // `parse_json` accepts half a surrogate pair, which JavaScript writes for a cut string and serde refuses.
+        Ok(Self(Kind::Text(serde_json::from_value(parse_json(body)?)?)))
     }
 
-    pub(super) fn model(&self) -> Option<&str> {
-        match self {
-            Self::Text(Text { model, .. }) | Self::Image(Image { model, .. }) => model.as_deref(),
+    /// Reads a guest's request for an image.
+    pub fn image(body: &[u8]) -> Result<Self, JsonError> {
+        Ok(Self(Kind::Image(serde_json::from_value(parse_json(body)?)?)))
+    }
+
+    /// The model that the guest named, if any.
+    pub fn model(&self) -> Option<&str> {
+        match &self.0 {
+            Kind::Text(Text { model, .. }) | Kind::Image(Image { model, .. }) => model.as_deref(),
         }
     }
 
-    /// An upstream that has one of these can do the job.
-    pub(super) fn apis(&self) -> &'static [Format] {
-        match self {
-            Self::Text(_) => &Format::ALL,
-            Self::Image(_) => &[Format::OpenAiChat, Format::OpenAiResponses],
+    /// The APIs in which this can be asked.
+    pub fn apis(&self) -> &'static [Format] {
+        match &self.0 {
+            Kind::Text(_) => &Format::ALL,
+            Kind::Image(_) => &[Format::OpenAiChat, Format::OpenAiResponses],
         }
     }
 
     /// The upstream's path, and the body for it.
-    pub(super) fn write(&self, api: Format, model: &str) -> (&'static str, Value) {
-        let (path, mut body) = match self {
-            Self::Image(Image { prompt, size, quality, output_format, .. }) => {
+    pub fn write(&self, api: Format, model: &str) -> (&'static str, Value) {
+        let (path, mut body) = match &self.0 {
+            Kind::Image(Image { prompt, size, quality, output_format, .. }) => {
                 let body = json!({"prompt": prompt, "size": size, "quality": quality, "output_format": output_format});
                 ("/v1/images/generations", body)
             }
-            Self::Text(text) => (api.path(), text.write(api)),
+            Kind::Text(text) => (api.path(), text.write(api)),
         };
         body["model"] = model.into();
         body.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, value| !value.is_null()));
         (path, body)
     }
 
-    /// None if the reply is not of the API's shape.
-    pub(super) fn outcome(&self, api: Format, reply: &Value) -> Option<Value> {
+    /// What the guest gets of the upstream's reply, or `None` if the reply is not of the API's shape.
+    pub fn outcome(&self, api: Format, reply: &Value) -> Option<Value> {
         let sum = |names: &[&str]| {
             names.iter().filter_map(|name| reply["usage"][name].as_u64()).fold(0, u64::saturating_add)
         };
-        let mut outcome = match self {
-            Self::Text(_) => read_text(api, reply)?,
-            Self::Image(_) => {
+        let mut outcome = match &self.0 {
+            Kind::Text(_) => read_text(api, reply)?,
+            Kind::Image(_) => {
                 let (data, url) = (reply["data"][0]["b64_json"].as_str(), reply["data"][0]["url"].as_str());
                 data.or(url).map(|_| json!({"data": data, "url": url}))?
             }
@@ -148,7 +150,9 @@ mod tests {
 
     #[test]
     fn a_prompt_may_hold_half_a_surrogate_pair() {
-        let job = Job::read(&Method::POST, "/v1/image", br#"{"prompt": "cut \ud83d"}"#);
-        assert!(matches!(job, Ok(Job::Image(Image { prompt, .. })) if prompt == "cut \u{fffd}"));
+        let read = Generation::image(br#"{"prompt": "cut \ud83d"}"#);
+        assert!(
+            matches!(read, Ok(Generation(Kind::Image(Image { prompt, .. }))) if prompt == "cut \u{fffd}")
+        );
     }
 }
