@@ -2,26 +2,25 @@
 //!
 //! Journal keys are made of these, so a change here orphans every stored record.
 
-use serde::{Deserialize, Serialize};
 use serde_json::{Number, Value};
 use sha2::{Digest as _, Sha256};
 
 use crate::json::fields;
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub(crate) struct Key(pub(crate) String);
+/// A key in the journal.
+pub(crate) type Key = String;
 
 #[derive(Clone)]
-pub(crate) struct Digest {
+pub(crate) struct KeyHasher {
     hash: Sha256,
-    /// The same with 0 for each -0, once there has been one.
+    /// The same hash with 0 for each -0. It starts at the first -0.
     unsigned: Option<Sha256>,
-    /// Of each number as it was written.
+    /// The hash of each number as it was written.
     digits: Sha256,
 }
 
-impl Digest {
-    /// Digests for different purposes never collide.
+impl KeyHasher {
+    /// Hashes for different purposes never collide.
     pub(crate) fn of(purpose: &str) -> Self {
         Self { hash: Sha256::new(), unsigned: None, digits: Sha256::new() }.with(purpose)
     }
@@ -67,7 +66,7 @@ impl Digest {
         self.update(b"}");
     }
 
-    /// A string and one block of the same text are alike.
+    /// Hashes a string and a single text block with the same text alike.
     pub(crate) fn content(&mut self, content: &Value) {
         match content {
             Value::Array(blocks) => blocks.iter().for_each(|block| self.block(block)),
@@ -117,7 +116,7 @@ impl Digest {
 }
 
 fn key_of(hash: &Sha256) -> Key {
-    Key(hex::encode(hash.clone().finalize()))
+    hex::encode(hash.clone().finalize())
 }
 
 #[cfg(test)]
@@ -127,7 +126,7 @@ mod tests {
     use super::*;
 
     fn key(value: Value) -> Key {
-        let mut digest = Digest::of("test");
+        let mut digest = KeyHasher::of("test");
         digest.value(&value);
         digest.key()
     }

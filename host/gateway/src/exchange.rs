@@ -12,11 +12,11 @@ use serde_json::Value;
 use sse_core::{SseDecoder, SseEvent};
 use toolcell_wire::EventParser;
 
-use crate::dialect::{Dialect, Hidden};
+use crate::api::dialect::{Dialect, Hidden};
+use crate::api::splice::{self, Splice};
 use crate::failure::Failure;
 use crate::output::Output;
 use crate::sink::Sink;
-use crate::splice::{self, Splice};
 use crate::upstream::{Link, MAX_REPLY_BYTES};
 
 /// A stream may be larger than a whole reply, since it spends some hundred bytes on each token.

@@ -16,7 +16,7 @@ pub struct Failure {
     pub(crate) status: StatusCode,
     pub(crate) headers: Box<HeaderMap>,
     cause: Cause,
-    /// The same request may well succeed.
+    /// Whether the same request may well succeed if it is sent again.
     pub(crate) is_transient: bool,
 }
 
@@ -77,7 +77,7 @@ impl Failure {
         Self { is_transient, ..Self::relayed(StatusCode::BAD_GATEWAY, headers, body.to_string().into()) }
     }
 
-    /// The error as an object with an `error` in it. A body that is not one is quoted in one.
+    /// The error as an object with an `error` in it. An upstream's body of any other shape is quoted in such an object.
     pub fn to_json(&self, format: Format) -> Value {
         match &self.cause {
             Cause::Ours { code, message } => self.shape(format, code, message),
@@ -85,11 +85,8 @@ impl Failure {
                 Ok(body) if body["error"].is_object() => body,
                 _ => {
                     let body = String::from_utf8_lossy(body);
-                    self.shape(
-                        format,
-                        "upstream_error",
-                        &format!("The upstream said {}: {body:.2000}", self.status),
-                    )
+                    let message = format!("The upstream said {}: {body:.2000}", self.status);
+                    self.shape(format, "upstream_error", &message)
                 }
             },
         }

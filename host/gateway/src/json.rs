@@ -10,7 +10,7 @@ pub(crate) trait Loose {
     fn list_mut(&mut self, key: &str) -> Option<&mut Vec<Value>>;
     /// Does nothing unless this is an object.
     fn set(&mut self, key: &str, value: impl Into<Value>);
-    /// Null if there was none. The other keys keep their order.
+    /// Gives the removed value, or null. The other keys keep their order.
     fn remove(&mut self, key: &str) -> Value;
     /// Appends to a string or an array, and otherwise replaces. Null changes nothing.
     fn grow(&mut self, key: &str, more: &Value);

@@ -1,98 +1,60 @@
 //! The model loop: a request goes to its upstream with the host's tools added, their calls are
 //! answered here, and the client gets one reply.
 
-mod attempt;
-mod cache_marks;
-mod choice;
-mod dialect;
+mod api;
 mod digest;
-mod entry;
 mod exchange;
 mod failure;
 mod history;
-mod journal;
 mod json;
-mod meter;
 mod models;
-mod offering;
 mod output;
-mod presence;
-mod prompt;
-mod recall;
-mod references;
 mod request;
 mod rounds;
 mod sink;
-mod splice;
-mod transcript;
+mod tools;
 mod upstream;
-mod usage;
-mod vendor_tools;
 
 use std::sync::Arc;
+use std::time::Duration;
 
-use http::{HeaderMap, Method, StatusCode};
-use serde_json::Value;
+use http::{Method, StatusCode};
 use tokio::sync::Semaphore;
 use tokio_util::task::AbortOnDropHandle;
-use toolcell_policy::{Caller, GatewayLimits};
 use toolcell_runtime::Live;
-use toolcell_store::Store;
-use toolcell_wire::Format;
+use toolcell_store::Leases;
 use tracing::Instrument;
 
 pub use self::failure::Failure;
-pub use self::journal::keys_shelf;
-pub use self::meter::RoundRecord;
 pub use self::output::{Body, Events, Output, Reply, Success};
-pub use self::presence::{Owner, Presence, Work};
-use self::prompt::Prompt;
-pub use self::request::parse_request;
-use self::rounds::Rounds;
+pub use self::request::{Request, parse_request};
+use self::rounds::attempt::Attempts;
+use self::rounds::meter::Observer;
+pub use self::rounds::meter::RoundRecord;
+use self::rounds::{Prompt, Rounds, Setup};
 use self::sink::Sink;
+use self::tools::choice::RoundKind;
 use self::upstream::Upstreams;
 
-/// A client's request, in its vendor's format.
-pub struct Request {
-    /// Whose tools and journal it uses.
-    pub caller: Caller,
-    /// Which API it is for.
-    pub format: Format,
-    /// Only those that choose API versions and features go upstream.
-    pub headers: HeaderMap,
-    /// What followed `?`, which goes upstream as it is.
-    pub query: Option<String>,
-    /// Null for a request that has none.
-    pub body: Value,
-}
+const EXPIRY_INTERVAL: Duration = Duration::from_secs(600);
 
 /// Runs requests through the loop.
 pub struct Gateway {
     runtime: Live,
-    running: attempt::Running,
-    observer: meter::Observer,
-    places: Arc<Semaphore>,
+    attempts: Attempts,
+    observer: Observer,
+    permits: Arc<Semaphore>,
     _expiry: AbortOnDropHandle<()>,
 }
 
-/// The gateway as the config had it when one request arrived.
-struct Setup<'a> {
-    runtime: &'a Live,
-    upstreams: Upstreams,
-    limits: GatewayLimits,
-    store: Arc<dyn Store>,
-    running: &'a attempt::Running,
-    observer: &'a meter::Observer,
-}
-
 impl Gateway {
-    /// Its upstreams and limits are those of the runtime's config, and follow its reloads.
+    /// The gateway's upstreams and limits are those of the runtime's config, and follow its reloads.
     pub fn new(runtime: Live) -> Arc<Self> {
         Arc::new(Self {
-            running: attempt::Running::start(Arc::clone(runtime.now().store())),
-            observer: meter::Observer::new(),
-            places: Arc::new(Semaphore::new(runtime.now().config().gateway.concurrency)),
-            _expiry: AbortOnDropHandle::new(tokio::spawn(journal::keep_expiring(runtime.clone()))),
+            attempts: Attempts::new(Leases::start(runtime.now().store().clone())),
+            observer: Observer::new(),
+            permits: Arc::new(Semaphore::new(runtime.now().config().gateway.concurrency)),
+            _expiry: AbortOnDropHandle::new(tokio::spawn(keep_expiring(runtime.clone()))),
             runtime,
         })
     }
@@ -102,9 +64,9 @@ impl Gateway {
         _ = self.observer.set(Box::new(observer));
     }
 
-    /// Lets a request on any replica see whether this process still runs some work.
-    pub fn presence(&self) -> &Arc<Presence> {
-        &self.running.presence
+    /// The leases of this process, which other work that must run at most once can share.
+    pub fn leases(&self) -> &Leases {
+        &self.attempts.leases
     }
 
     fn setup(&self) -> Setup<'_> {
@@ -113,8 +75,8 @@ impl Gateway {
             runtime: &self.runtime,
             upstreams: Upstreams::new(self.runtime.clone(), &now),
             limits: now.config().gateway,
-            store: Arc::clone(now.store()),
-            running: &self.running,
+            store: now.store().clone(),
+            attempts: &self.attempts,
             observer: &self.observer,
         }
     }
@@ -122,12 +84,10 @@ impl Gateway {
     /// The model's final answer, whole or as a stream. Dropping the future or the stream stops the work.
     pub async fn respond(self: &Arc<Self>, request: Request) -> Reply {
         let format = request.format;
-        let Ok(place) = Arc::clone(&self.places).try_acquire_owned() else {
+        let Ok(permit) = Arc::clone(&self.permits).try_acquire_owned() else {
             let message = "The host is running as many model requests as it may. Try again in a moment.";
-            return Reply::failed(
-                format,
-                Failure::new(StatusCode::SERVICE_UNAVAILABLE, "overloaded", message),
-            );
+            let failure = Failure::new(StatusCode::SERVICE_UNAVAILABLE, "overloaded", message);
+            return Reply::failed(format, failure);
         };
         let (mut sink, reply) = Sink::new(format, &request.body);
         let (gateway, success) = (Arc::clone(self), Success::default());
@@ -135,11 +95,17 @@ impl Gateway {
         let work = async move {
             let outcome = Rounds::run(&gateway.setup(), request, &mut sink).await;
             verdict.set(outcome.is_ok());
-            drop(place);
+            drop(permit);
             sink.close(outcome).await;
         };
-        let work = tokio::spawn(work.in_current_span());
-        Reply { success, ..reply.receive(AbortOnDropHandle::new(work)).await }
+        let work = AbortOnDropHandle::new(tokio::spawn(work.in_current_span()));
+        let stopped =
+            || Failure::new(StatusCode::INTERNAL_SERVER_ERROR, "internal", "The request was stopped.");
+        let mut reply = reply.await.unwrap_or_else(|_| Reply::failed(format, stopped()));
+        if let Body::Stream(events) = &mut reply.body {
+            events.work = Some(work);
+        }
+        Reply { success, ..reply }
     }
 
     /// Anthropic's estimate for the request as the loop would first send it. No tool runs.
@@ -147,10 +113,15 @@ impl Gateway {
         let format = request.format;
         let count = async {
             let setup = self.setup();
-            let mut prompt = Prompt::prepare(&setup, request).await?;
-            prompt.skip_deferred();
+            let (mut prompt, restored) = Prompt::prepare(&setup, request).await?;
+            if let Some((deferred, rest)) = restored.waiting {
+                if let Ok(stand_in) = deferred.interrupted(format, prompt.history.room) {
+                    prompt.history.push_results(stand_in);
+                }
+                prompt.history.push_theirs(rest);
+            }
             prompt.instruct();
-            let body = prompt.write(choice::Round::First).into();
+            let body = prompt.write(RoundKind::First).into();
             let sent = prompt.link.send(Method::POST, "/v1/messages/count_tokens", body);
             let (headers, count) =
                 prompt.link.within_timeout(async { prompt.link.read_json(sent.await?).await }).await?;
@@ -167,5 +138,15 @@ impl Gateway {
             None => models::list(&upstreams, &request).await,
         };
         found.unwrap_or_else(|failure| Reply::failed(request.format, failure))
+    }
+}
+
+async fn keep_expiring(runtime: Live) {
+    loop {
+        let (store, keep) = (Arc::clone(runtime.now().store()), runtime.now().config().gateway.journal_keep);
+        if let Err(error) = store.expire(keep).await {
+            tracing::warn!("cannot remove old journal records: {error}");
+        }
+        tokio::time::sleep(EXPIRY_INTERVAL).await;
     }
 }

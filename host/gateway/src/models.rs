@@ -10,10 +10,10 @@ use serde_json::{Value, json};
 use toolcell_policy::Upstream;
 use toolcell_wire::Format;
 
-use crate::Request;
 use crate::failure::Failure;
 use crate::json::Loose;
 use crate::output::Reply;
+use crate::request::Request;
 use crate::upstream::Upstreams;
 
 const IN_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b':');
@@ -39,7 +39,7 @@ async fn get(
     Ok(link.within_timeout(get).await?.1)
 }
 
-/// All on one page. An upstream that fails is left out, unless every one does.
+/// Lists every upstream's models on one page. An upstream that fails is left out, unless every one does.
 pub(crate) async fn list(upstreams: &Upstreams, request: &Request) -> Result<Reply, Failure> {
     let is_anthropic = request.format == Format::Anthropic;
     let path = if is_anthropic { "/v1/models?limit=1000" } else { "/v1/models" };

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::time::Duration;
 
 use bytes::Bytes;
-use http::header::CONTENT_TYPE;
+use http::header::{CACHE_CONTROL, CONTENT_TYPE};
 use http::{HeaderMap, HeaderValue, StatusCode};
 use serde_json::Value;
 use tokio::sync::mpsc;
@@ -21,13 +21,13 @@ pub(crate) const KEEP_ALIVE: Duration = Duration::from_secs(3);
 
 /// An HTTP response.
 pub struct Reply {
-    /// An upstream's error keeps its own.
+    /// The status. An upstream's error keeps the upstream's.
     pub status: StatusCode,
-    /// Its content type, and the upstream's request id and rate limits.
+    /// The content type, and the upstream's request id and rate limits.
     pub headers: HeaderMap,
     /// A stream only if the request asked for one and nothing has failed yet.
     pub body: Body,
-    /// A stream's status cannot say this, since it is sent first.
+    /// Whether the request succeeded. A stream's status cannot say so, since it is sent first.
     pub success: Success,
 }
 
@@ -36,13 +36,13 @@ pub struct Reply {
 pub struct Success(Arc<AtomicBool>);
 
 impl Success {
-    /// False until it is known.
-    pub fn is_so(&self) -> bool {
+    /// False until the outcome is known.
+    pub fn get(&self) -> bool {
         self.0.load(SeqCst)
     }
 
-    pub(crate) fn set(&self, is_so: bool) {
-        self.0.store(is_so, SeqCst);
+    pub(crate) fn set(&self, has_succeeded: bool) {
+        self.0.store(has_succeeded, SeqCst);
     }
 }
 
@@ -58,22 +58,28 @@ impl Reply {
     /// The error as that format's SDKs expect it.
     pub fn failed(format: Format, failure: Failure) -> Self {
         let (status, headers, body) = failure.into_parts(format);
-        Self { status, headers, body: Body::Whole(body), success: Success::default() }
+        Self::new(status, headers, Body::Whole(body))
     }
 
     pub(crate) fn json(mut headers: HeaderMap, body: &Value) -> Self {
         headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
-        Self {
-            status: StatusCode::OK,
-            headers,
-            body: Body::Whole(body.to_string().into()),
-            success: Success::default(),
-        }
+        Self::new(StatusCode::OK, headers, Body::Whole(body.to_string().into()))
+    }
+
+    pub(crate) fn stream(mut headers: HeaderMap, events: Events) -> Self {
+        headers.insert(CONTENT_TYPE, HeaderValue::from_static("text/event-stream"));
+        headers.insert(CACHE_CONTROL, HeaderValue::from_static("no-cache"));
+        // nginx would otherwise hold the stream back.
+        headers.insert("x-accel-buffering", HeaderValue::from_static("no"));
+        Self::new(StatusCode::OK, headers, Body::Stream(events))
+    }
+
+    fn new(status: StatusCode, headers: HeaderMap, body: Body) -> Self {
+        Self { status, headers, body, success: Success::default() }
     }
 }
 
 /// One piece of a stream.
-#[non_exhaustive]
 pub enum Output {
     /// An event in the request's format.
     Event(Value),
@@ -89,7 +95,7 @@ pub enum Output {
 pub struct Events {
     pub(crate) format: Format,
     pub(crate) batches: mpsc::Receiver<Vec<Output>>,
-    pub(crate) _work: AbortOnDropHandle<()>,
+    pub(crate) work: Option<AbortOnDropHandle<()>>,
 }
 
 impl Events {

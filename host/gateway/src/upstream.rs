@@ -14,8 +14,8 @@ use toolcell_policy::{Caller, Config, Upstream, format_duration};
 use toolcell_runtime::{Barred, Live, Runtime};
 use toolcell_wire::{EventParser, Format, parse_turn};
 
-use crate::Request;
 use crate::failure::Failure;
+use crate::request::Request;
 
 pub(crate) const MAX_REPLY_BYTES: usize = 32 << 20;
 const MAX_ERROR_BYTES: usize = 1 << 20;

@@ -1,7 +1,7 @@
 //! `Idempotency-Key`: a retried request gets the first one's reply, and runs nothing.
 //!
-//! The claim on a key and the reply are stored apart. Replies are large and make room for each other, and the claim
-//! that remains keeps a retry from running anything.
+//! The first request takes a lease on the key. Its claim and its reply are in separate namespaces: replies are large and
+//! evict each other, and the claim that remains keeps a retry from running anything.
 
 use std::convert::Infallible;
 use std::sync::Arc;
@@ -17,8 +17,8 @@ use axum::response::{IntoResponse, Response};
 use futures::StreamExt;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
-use toolcell_gateway::{Owner, Presence, Success, keys_shelf};
-use toolcell_store::{Batch, Journal, Shelf, StoreError, Written};
+use toolcell_gateway::Success;
+use toolcell_store::{Batch, Namespace, NamespaceKind, ScopedJournal, StoreError, Token, Until, Written};
 use toolcell_wire::Format;
 use tracing::Instrument;
 
@@ -32,34 +32,31 @@ const MAX_KEY_BYTES: usize = 255;
 /// However short `journal_keep` is, a prompt retry gets its reply.
 const MIN_KEEP: Duration = Duration::from_secs(60);
 
-/// What is stored under a key before its calls run.
+/// The claim of the lease on a key, which is stored before the request's calls run.
 #[derive(Serialize, Deserialize)]
-struct Claim {
-    /// Of the route and the body.
+struct KeyClaim {
     fingerprint: String,
-    runner: Owner,
+    runner: Token,
 }
 
 /// The first line of a stored reply. The body follows it.
 #[derive(Serialize, Deserialize)]
-struct Head {
+struct ReplyHead {
     fingerprint: String,
-    /// None in an older entry whose request never ended.
+    /// None in an entry of the first release whose request never ended.
     status: Option<u16>,
     content_type: String,
 }
 
 /// One caller's key.
 struct Keyed {
-    store: Arc<dyn Journal>,
-    presence: Arc<Presence>,
-    claims: Shelf,
-    replies: Shelf,
+    replies: ScopedJournal,
     key: String,
+    /// The hash of the request's route and body.
     fingerprint: String,
 }
 
-/// For the routes that call tools. The first request runs to its end even if its client goes away.
+/// Guards the routes that call tools. The first request runs to its end even if its client goes away.
 pub(crate) async fn call_once(
     State(app): State<Arc<App>>,
     request: Request,
@@ -69,24 +66,37 @@ pub(crate) async fn call_once(
     if let Some(replayed) = keyed.replay().await? {
         return Ok(replayed);
     }
+    let claims = keyed.replies.with_kind(NamespaceKind::Claims);
+    let mut lease = app.gateway.leases().issue(&claims, keyed.key.clone());
     let first = async move {
-        let work = keyed.presence.enter();
-        if !keyed.claim(work.owner()).await? {
-            return Ok(Err((keyed, share)));
+        let claim = KeyClaim { fingerprint: keyed.fingerprint.clone(), runner: lease.token() };
+        let acquired = lease.acquire((keyed.key.clone(), None), lease.batch(&claim, true, true)).await;
+        match acquired.map_err(unavailable)? {
+            Written::Done => {}
+            Written::Changed => return Ok(Err((keyed, claims, share))),
+            Written::Full | Written::TooLarge => return Err(Rejection::TooManyKeys),
         }
         let (head, body) = next.run(request).await.into_parts();
         let body = axum::body::to_bytes(body, usize::MAX).await.unwrap_or_default();
-        report(work.end_with(keyed.replies.clone(), keyed.batch(keyed.encode(&head, &body))).await);
-        keyed.release().await;
-        Ok::<_, Rejection>(Ok(Response::from_parts(head, Body::from(body))))
+        report(lease.complete(&keyed.replies, keyed.batch(keyed.encode(&head, &body))).await);
+        // Only running requests hold their keys, or steady traffic would leave no room for a new one.
+        // If this write fails, the hold runs out by itself.
+        _ = claims.write(Batch { release: vec![keyed.key], ..Batch::default() }).await;
+        Ok(Ok(Response::from_parts(head, Body::from(body))))
     };
     match app.detached.spawn(first.in_current_span()).await.map_err(|_| Rejection::Interrupted)?? {
         Ok(response) => Ok(response),
-        Err((keyed, _share)) => keyed.await_first().await,
+        Err((keyed, claims, _share)) => {
+            let claim = claims.read_one::<KeyClaim>(&keyed.key).await.map_err(unavailable)?;
+            let KeyClaim { fingerprint, runner } = claim.ok_or(Rejection::Interrupted)?;
+            keyed.check(&fingerprint)?;
+            app.gateway.leases().watch().wait(vec![runner], Until::EndedOrDead).await.map_err(unavailable)?;
+            keyed.replay().await?.ok_or(Rejection::Interrupted)
+        }
     }
 }
 
-/// For the gateway, whose journal already resumes a request that failed. So only a success is kept.
+/// Guards the gateway's routes. The gateway itself resumes a request that failed, so only a success is kept.
 pub(crate) async fn answer_once(format: Format, app: Arc<App>, request: Request, next: Next) -> Response {
     let answer = async {
         let (keyed, request, _share) = Keyed::read(&app, request).await?;
@@ -112,58 +122,19 @@ impl Keyed {
         let (body, runtime) = (share.take_bytes(), app.runtime.now());
         let limits = runtime.config().gateway;
         let (quota, keep) = (limits.journal_size, limits.journal_keep.max(MIN_KEEP));
-        let keyed = Self {
-            store: runtime.store().clone(),
-            presence: Arc::clone(app.gateway.presence()),
-            claims: keys_shelf(caller.name(), quota, keep),
-            // No caller's name has a colon, so the gateway's records cannot push these out.
-            replies: Shelf { caller: format!("idempotency:{}", caller.name()), quota, keep },
-            key,
-            fingerprint: fingerprint(&parts, &body),
-        };
+        let namespace = Namespace { kind: NamespaceKind::Replies, caller: caller.name().into(), quota, keep };
+        let replies = ScopedJournal { store: runtime.store().clone(), namespace };
+        let keyed = Self { replies, key, fingerprint: fingerprint(&parts, &body) };
         Ok((keyed, Request::from_parts(parts, Body::from(body)), share))
     }
 
-    /// False if another request has the key.
-    async fn claim(&self, runner: Owner) -> Result<bool, Rejection> {
-        let claim = serde_json::to_vec(&Claim { fingerprint: self.fingerprint.clone(), runner });
-        let batch = Batch {
-            guard: Some((self.key.clone(), None)),
-            hold: vec![self.key.clone()],
-            ..self.batch(claim.unwrap_or_default())
-        };
-        match self.store.write(&self.claims, batch.into()).await.map_err(unavailable)? {
-            Written::Done => Ok(true),
-            Written::Changed => Ok(false),
-            Written::Full | Written::TooLarge => Err(Rejection::TooManyKeys),
-        }
-    }
-
-    /// Only running requests hold their keys, or steady traffic would leave no room for a new one.
-    async fn release(&self) {
-        let batch = Batch { release: vec![self.key.clone()], ..Batch::default() };
-        // If this fails, the hold runs out by itself.
-        _ = self.store.write(&self.claims, batch.into()).await;
-    }
-
-    async fn await_first(&self) -> Result<Response, Rejection> {
-        let claim = self.find(&self.claims).await?.unwrap_or_default();
-        let claim: Claim = serde_json::from_slice(&claim).map_err(|_| Rejection::Interrupted)?;
-        self.check(&claim.fingerprint)?;
-        self.presence.wait_for(claim.runner).await.map_err(unavailable)?;
-        self.replay().await?.ok_or(Rejection::Interrupted)
-    }
-
     async fn replay(&self) -> Result<Option<Response>, Rejection> {
-        let Some(mut body) = self.find(&self.replies).await?.map(Bytes::from) else { return Ok(None) };
+        let stored = self.replies.read_bytes(&self.key).await.map_err(unavailable)?;
+        let Some(mut body) = stored.map(Bytes::from) else { return Ok(None) };
         let line = body.split_to(body.iter().position(|byte| *byte == b'\n').map_or(0, |at| at + 1));
-        let head: Head = serde_json::from_slice(&line).map_err(|_| Rejection::Interrupted)?;
+        let head: ReplyHead = serde_json::from_slice(&line).map_err(|_| Rejection::Interrupted)?;
         self.check(&head.fingerprint)?;
         replayed(&head, body).map(Some).ok_or(Rejection::Interrupted)
-    }
-
-    async fn find(&self, shelf: &Shelf) -> Result<Option<Vec<u8>>, Rejection> {
-        Ok(self.store.read(shelf, vec![self.key.clone()]).await.map_err(unavailable)?.pop().flatten())
     }
 
     fn check(&self, fingerprint: &str) -> Result<(), Rejection> {
@@ -176,7 +147,7 @@ impl Keyed {
 
     fn encode(&self, reply: &axum::http::response::Parts, body: &[u8]) -> Vec<u8> {
         let content_type = reply.headers.get(CONTENT_TYPE).and_then(|kind| kind.to_str().ok());
-        let head = Head {
+        let head = ReplyHead {
             fingerprint: self.fingerprint.clone(),
             status: Some(reply.status.as_u16()),
             content_type: content_type.unwrap_or_default().to_owned(),
@@ -192,8 +163,8 @@ impl Keyed {
             futures::stream::unfold((self, success, body.into_data_stream(), Some(copy)), |state| async {
                 let (keyed, success, mut chunks, copy) = state;
                 let Some(Ok(chunk)) = chunks.next().await else {
-                    let batch = keyed.batch(copy.filter(|_| success.is_so())?);
-                    report(keyed.store.write(&keyed.replies, batch.into()).await);
+                    let batch = keyed.batch(copy.filter(|_| success.get())?);
+                    report(keyed.replies.write(batch).await);
                     return None;
                 };
                 let mut copy = copy.filter(|copy| copy.len() + chunk.len() <= MAX_BYTES);
@@ -209,7 +180,7 @@ fn fingerprint(parts: &Parts, body: &[u8]) -> String {
     hex::encode(Sha256::new().chain_update(route).chain_update(" ").chain_update(body).finalize())
 }
 
-fn replayed(head: &Head, body: Bytes) -> Option<Response> {
+fn replayed(head: &ReplyHead, body: Bytes) -> Option<Response> {
     let content_type = HeaderValue::from_str(&head.content_type).ok()?;
     let status = StatusCode::from_u16(head.status?).ok()?;
     Some((status, [(CONTENT_TYPE, content_type)], [("idempotent-replayed", "true")], body).into_response())

@@ -7,21 +7,21 @@ use crate::StoreError;
 /// What a person is asked to allow, once.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Approval {
-    /// What the person names it by.
+    /// The id that the person approves or refuses it by.
     pub id: String,
     /// Empty for the local caller.
     pub caller: String,
-    /// As exposed.
+    /// The tool's exposed name.
     pub tool: String,
-    /// Of the plugin's component.
+    /// The digest of the plugin's component.
     pub digest: String,
-    /// In milliseconds since 1970.
+    /// When it was asked for, in milliseconds since 1970.
     pub asked_at: i64,
-    /// From then on it is gone, decided or not.
+    /// When the approval expires, decided or not.
     pub expires_at: i64,
     /// The caller's settings for the tool, as JSON.
     pub parameters: Option<String>,
-    /// As JSON, exactly as the tool will get it.
+    /// The input as JSON, exactly as the tool will get it.
     pub input: String,
 }
 
@@ -32,9 +32,9 @@ pub enum Decision {
     Pending,
     /// The call may run, once it has [removed](Approvals::remove_approved) the approval.
     Approved,
-    /// With the person's words to the model, which may be empty.
+    /// The person refused, with this note to the model, which may be empty.
     Refused(String),
-    /// It has expired or been withdrawn, or another call has taken the decision.
+    /// The approval has expired or been withdrawn, or another call has taken the decision.
     Gone,
 }
 
@@ -43,7 +43,7 @@ pub enum Decision {
 pub trait Approvals: Send + Sync {
     /// Gives the id of the approval that has this `fingerprint`, adding `approval` if there is none.
     ///
-    /// None if its caller has `max_pending` that nobody has decided.
+    /// None if its caller already has `max_pending` undecided approvals.
     async fn ask(
         &self,
         fingerprint: String,
@@ -51,21 +51,21 @@ pub trait Approvals: Send + Sync {
         max_pending: usize,
     ) -> Result<Option<String>, StoreError>;
 
-    /// A refusal goes to the first who asks, and to nobody after. An approval stays.
+    /// Reads the decision. A refusal is removed, so only its first reader gets it. A granted approval stays.
     async fn decision(&self, id: &str) -> Result<Decision, StoreError>;
 
-    /// Spends an approval, or withdraws it. Gives true to the first who tries, and to nobody after.
+    /// Spends an approval, or withdraws it. Only the first to try gets true.
     async fn remove_approved(&self, id: &str) -> Result<bool, StoreError>;
 
-    /// The ids of those that nobody has decided, oldest first.
+    /// The ids of the approvals that nobody has decided, oldest first.
     async fn pending(&self) -> Result<Vec<String>, StoreError>;
 
-    /// The ids of those that are approved and not yet spent, oldest first.
+    /// The ids of the approvals that are granted and not yet spent, oldest first.
     async fn approved(&self) -> Result<Vec<String>, StoreError>;
 
     /// The pending or approved request with this id, and whether it is approved.
     async fn approval(&self, id: &str) -> Result<Option<(Approval, bool)>, StoreError>;
 
-    /// Gives false, and changes nothing, unless it is pending.
+    /// Records a decision. Gives false, and changes nothing, unless the approval is pending.
     async fn decide(&self, id: &str, is_approved: bool, note: &str) -> Result<bool, StoreError>;
 }

@@ -6,7 +6,7 @@ use async_trait::async_trait;
 
 use crate::StoreError;
 
-/// What a record takes beside its texts.
+/// The bytes that a record counts for, beside its texts.
 const RECORD_OVERHEAD: usize = 64;
 
 /// One call.
@@ -16,15 +16,15 @@ pub struct Record {
     pub id: Option<i64>,
     /// When the call began, in milliseconds since 1970.
     pub time: i64,
-    /// As in its receipt.
+    /// The call's id, as in its receipt.
     pub call_id: String,
     /// Empty for the local caller.
     pub caller: String,
     /// The plugin's key in the config. Empty if there was no such tool.
     pub plugin: String,
-    /// Of the plugin's component.
+    /// The digest of the plugin's component.
     pub digest: String,
-    /// As exposed, or as the client named it if there was no such tool.
+    /// The tool's exposed name, or the name that the client gave if there was no such tool.
     pub tool: String,
     /// `ok`, an error code, `cancelled`, or `started` if its end is not known.
     pub outcome: String,
@@ -32,9 +32,9 @@ pub struct Record {
     pub input_digest: String,
     /// The id of the approval that it asked for.
     pub approval: Option<String>,
-    /// As JSON. None until the call has ended.
+    /// The receipt as JSON. None until the call has ended.
     pub receipt: Option<String>,
-    /// As JSON, if the operator keeps inputs.
+    /// The input as JSON, if the operator keeps inputs.
     pub input: Option<String>,
     /// Why it failed, if the operator keeps that.
     pub error: Option<String>,
@@ -65,7 +65,7 @@ pub enum Cursor {
 }
 
 impl Cursor {
-    /// The first and last id that it leads to.
+    /// The lowest and highest id that can be read from this cursor.
     pub(crate) fn range(self) -> [i64; 2] {
         match self {
             Self::After(id) => [id.saturating_add(1), i64::MAX],
@@ -73,7 +73,7 @@ impl Cursor {
         }
     }
 
-    /// Its order in SQL, the next `step` ids of a range, and the rest of that range.
+    /// Gives the SQL sort order, the next `step` ids of a range, and the rest of that range.
     pub(crate) fn split(self, [first, last]: [i64; 2], step: i64) -> (&'static str, [i64; 2], [i64; 2]) {
         match self {
             Self::After(_) => ("ASC", [first, last.min(first + step - 1)], [first + step, last]),
@@ -85,9 +85,9 @@ impl Cursor {
 /// A database's audit.
 #[async_trait]
 pub trait Audit: Send + Sync {
-    /// Adds the records, all or none, and gives their ids. One that has an id sets how that one ended.
+    /// Adds the records, all or none, and gives their ids. A record that already has an id completes the stored one.
     ///
-    /// They survive a killed process, and with `is_durable` a power cut too.
+    /// The records survive a killed process, and with `is_durable` a power cut too.
     async fn append(
         &self,
         records: std::sync::Arc<[Record]>,
@@ -102,7 +102,7 @@ pub trait Audit: Send + Sync {
 }
 
 impl Record {
-    /// What it counts for against the limit on the audit's size.
+    /// What the record counts for against the limit on the audit's size.
     pub fn size(&self) -> usize {
         let texts = [&self.call_id, &self.caller, &self.plugin, &self.digest, &self.tool, &self.input_digest];
         let others = [&self.approval, &self.receipt, &self.input, &self.error].into_iter().flatten();

@@ -13,16 +13,16 @@ const MAX_BATCH_KEYS: usize = 1000;
 pub(crate) const MAX_BATCH_BYTES: usize = 16 << 20;
 pub(crate) const PAGE_KEYS: usize = 1000;
 
-/// Charged for each entry, so that empty ones cannot fill the disk.
+/// Each entry is charged these bytes, so that empty ones cannot fill the disk.
 const ENTRY_OVERHEAD: usize = 128;
 
-/// One namespace of keys. No two plugins and no two callers share one.
+/// A named set of keys. No two plugins and no two callers share one.
 #[derive(Clone, Debug)]
 pub struct Bucket {
     pub(crate) plugin: Arc<str>,
     pub(crate) caller: Arc<str>,
     pub(crate) name: Arc<str>,
-    /// Bytes, over all of this plugin's and caller's buckets.
+    /// The most bytes, over all of this plugin's and caller's buckets.
     pub(crate) quota: u64,
 }
 
@@ -32,7 +32,7 @@ pub type Change = (String, Option<Vec<u8>>);
 /// Some of a bucket's keys, oldest first.
 #[derive(Debug, PartialEq, Eq)]
 pub struct KeyPage {
-    /// At most 1,000.
+    /// At most 1,000 keys.
     pub keys: Vec<String>,
     /// Where the next page starts, if there is one.
     pub cursor: Option<u64>,
@@ -44,10 +44,10 @@ pub enum KvError {
     /// The write would bring the plugin's and caller's storage to `needed` bytes.
     #[error("the storage quota is used up; delete some entries first")]
     OverQuota {
-        /// In bytes.
+        /// The size that the storage would have, in bytes.
         needed: u64,
     },
-    /// A documented limit, named in the text.
+    /// The request breaks a documented limit, which the text names.
     #[error("{0}")]
     Invalid(&'static str),
     /// The database failed.
@@ -66,7 +66,7 @@ pub trait KeyValue: Send + Sync {
         self.write_if(bucket, Vec::new(), changes).await.map(drop)
     }
 
-    /// Makes all the changes if each key of `expected` has that value, and otherwise none. Gives which.
+    /// Makes all the changes if each key of `expected` has that value, and otherwise none. Gives true if it made them.
     async fn write_if(
         &self,
         bucket: &Bucket,

@@ -6,6 +6,7 @@ mod approvals;
 mod audit;
 mod journal;
 mod key_value;
+mod lease;
 mod location;
 mod postgres;
 mod sqlite;
@@ -15,8 +16,9 @@ use std::time::{Duration, SystemTime};
 
 pub use approvals::{Approval, Approvals, Decision};
 pub use audit::{Audit, Cursor, Filter, Record};
-pub use journal::*;
+pub use journal::{Batch, Guard, HOLD, Journal, Namespace, NamespaceKind, ScopedJournal, Session, Written};
 pub use key_value::{Bucket, Change, KeyPage, KeyValue, KvError};
+pub use lease::{Claim, Lease, Leases, Token, Until, Watch};
 pub use location::Location;
 pub use postgres::{Imported, Postgres};
 pub use sqlite::Sqlite;
@@ -29,9 +31,8 @@ impl Store for Sqlite {}
 
 /// The database failed. The text is for the operator, never for a guest or a model.
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum StoreError {
-    /// It could not be opened or brought to the current schema.
+    /// SQLite's file could not be opened or brought to the current schema.
     #[error("cannot open the database {}: {reason}; restore it, or point `state` elsewhere", path.display())]
     Open {
         /// The database file.
@@ -39,7 +40,7 @@ pub enum StoreError {
         /// What went wrong.
         reason: String,
     },
-    /// A later toolcell wrote it.
+    /// A later toolcell wrote SQLite's file.
     #[error("the database {} is from a newer toolcell; upgrade, or point `state` elsewhere", .0.display())]
     TooNew(PathBuf),
     /// PostgreSQL could not be reached, or brought to the current schema.
@@ -48,7 +49,7 @@ pub enum StoreError {
     /// A later toolcell wrote PostgreSQL's schema.
     #[error("the PostgreSQL `database` is from a newer toolcell; upgrade, or name another database")]
     SchemaTooNew,
-    /// PostgreSQL is unused, and SQLite's file, which it would take the place of, is not.
+    /// SQLite's file holds plugins' storage, and the PostgreSQL database that replaces it holds none yet.
     #[error(
         "plugins' storage is in {}, and not yet in the PostgreSQL `database`; copy it with `toolcell import`, or move that file away to start empty",
         .0.display()
@@ -60,7 +61,7 @@ pub enum StoreError {
     /// No backup was made.
     #[error("cannot back up to {}: {reason}", path.display())]
     Backup {
-        /// Where it should have been.
+        /// Where the backup was to go.
         path: PathBuf,
         /// What went wrong.
         reason: String,
@@ -70,7 +71,12 @@ pub enum StoreError {
     Query(#[source] Box<dyn std::error::Error + Send + Sync>),
 }
 
-/// In milliseconds since 1970.
+/// The time, in milliseconds since 1970.
+fn now() -> i64 {
+    ago(Duration::ZERO)
+}
+
+/// The time `age` ago, in milliseconds since 1970.
 fn ago(age: Duration) -> i64 {
     let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
     i64::try_from(now.saturating_sub(age).as_millis()).unwrap_or(i64::MAX)

@@ -11,7 +11,7 @@ use crate::{Imported, Postgres, Sqlite, Store, StoreError};
 pub struct Location<'a> {
     /// The host's `state` directory.
     pub state: &'a Path,
-    /// Of PostgreSQL.
+    /// The PostgreSQL database's URL.
     pub url: Option<&'a str>,
     /// Certificates to trust beside the system's.
     pub ca_file: Option<&'a Path>,
@@ -27,7 +27,7 @@ impl Location<'_> {
     pub async fn open(&self) -> Result<Arc<dyn Store>, StoreError> {
         let Some(url) = self.url else { return Ok(Arc::new(Sqlite::open(&self.file())?)) };
         let postgres = Postgres::open(url, self.ca_file).await?;
-        // Or plugins would find their notes gone, and start new ones that could not be merged with the old.
+        // Without this check, plugins would find their notes gone, and start new ones that could not be merged with the old.
         if self.file().exists()
             && !postgres.has_held_storage().await?
             && file::holds_storage(&self.file(), None)?

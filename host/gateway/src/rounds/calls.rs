@@ -1,33 +1,38 @@
-//! Runs the host's calls, each at most once: the journal has a claim on them before they start.
+//! Runs the host's calls, each at most once: a lease stores a claim on them before they start.
 
 use serde_json::Value;
 use toolcell_runtime::{ErrorCode, Report, Setting, Tool};
+use toolcell_store::{Batch, Guard, Lease, Written};
 use toolcell_wire::Turn;
 
-use super::{Rounds, Step};
-use crate::attempt::Checkpoint;
+use super::attempt::Checkpoint;
+use super::journal::{require_room, warn_of_loss};
+use super::{ParsedReply, Prompt, Rounds};
+use crate::api::entry::as_entries;
 use crate::failure::Failure;
-use crate::journal::{Deferred, Guard, Outcome, Standing, Writes};
+use crate::history::record::{Deferred, DeferredResults, interrupted_answers};
+use crate::history::transcript;
 use crate::json::Loose;
 use crate::output::Output;
-use crate::prompt::{INTERRUPTED, Prompt, as_entries};
-use crate::transcript;
 
 pub(super) const NOT_SAVED: &str = "This call was not run: the host could not save it in its journal first.";
 const PASSED_BY: &str = "This call was not run: the conversation went on without its result.";
 
 impl Rounds<'_> {
     /// Runs a round's calls, and gives the entries that stand for the round.
-    pub(super) async fn run_round(&mut self, step: Step) -> Result<Vec<Value>, Failure> {
-        let Step { entries, ours, .. } = step;
+    pub(super) async fn run_round(&mut self, reply: ParsedReply) -> Result<Vec<Value>, Failure> {
+        let ParsedReply { entries, ours, .. } = reply;
         if ours.calls.is_empty() {
             let checkpoint = self.checkpoint(&entries, Vec::new());
-            return self.attempt.save(self.rounds, &checkpoint, false).await.map(|()| checkpoint.turns);
+            return self.attempt.save(self.rounds, &checkpoint, false).await.map(|()| checkpoint.entries);
         }
-        let (work, has_effects) = (self.gateway.running.presence.enter(), self.has_effects(&ours));
-        let if_interrupted = self.prompt.answer_unrun(&ours, ErrorCode::Timeout, INTERRUPTED);
-        let claim = Checkpoint { runner: Some(work.owner()), ..self.checkpoint(&entries, if_interrupted) };
-        let unstarted = self.gateway.runtime.unstarted(&self.prompt.caller, &self.prompt.offers, &ours.calls);
+        let Prompt { dialect, caller, journal, tools, .. } = &self.prompt;
+        let lease = self.setup.attempts.leases.issue(journal, self.attempt.round_key(self.rounds));
+        let if_interrupted = self.checkpoint(&entries, interrupted_answers(dialect.format(), &ours));
+        let claim = Checkpoint { runner: Some(lease.token()), ..if_interrupted };
+        let has_effects = self.has_effects(&ours);
+        let unstarted = self.setup.runtime.unstarted(caller, &tools.offers, &ours.calls);
+        // The attempt's lease fences this claim, so a request that was taken over runs no call.
         if let Err(failure) = self.attempt.save(self.rounds, &claim, has_effects).await {
             unstarted.refuse(ErrorCode::Overloaded, NOT_SAVED);
             return Err(failure);
@@ -35,47 +40,39 @@ impl Rounds<'_> {
         unstarted.hand_over();
         let (answers, reports) = self.execute(ours, &entries).await;
         let checkpoint = self.checkpoint(&entries, answers);
-        let mut writes = Writes::default().durable_if(has_effects);
-        writes.put_held_if(self.attempt.has_effects(), &self.attempt.round_key(self.rounds), &checkpoint);
-        self.prompt.journal.keep_result(work, writes).await?;
-        self.report(reports).await;
-        Ok(checkpoint.turns)
+        let results = lease.batch(&checkpoint, self.attempt.has_effects(), has_effects);
+        self.complete(lease, results, reports).await.map(|()| checkpoint.entries)
     }
 
     fn checkpoint(&self, entries: &[Value], answers: Vec<Value>) -> Checkpoint {
+        let (history, entries) = (&self.prompt.history, entries.iter().cloned().chain(answers).collect());
         Checkpoint {
-            mark: self.prompt.history.mark(),
-            turns: entries.iter().cloned().chain(answers).collect(),
+            start: history.position(),
+            entries,
             tally: self.tally.clone(),
-            room: self.prompt.room,
+            room: history.room,
             runner: None,
         }
     }
 
-    /// Runs the host's calls of the last reply, now that the client has answered its own.
+    /// Runs the host's calls of the last reply, now that the client has answered its own with `rest`.
     ///
     /// If another request has started them, this waits for their results.
-    pub(super) async fn run_deferred(&mut self) -> Result<(), Failure> {
-        let Some((deferred, rest)) = self.prompt.waiting.take() else { return Ok(()) };
-        let mut has_waited = false;
-        let outcome = loop {
-            let (stored, unchanged) = self.prompt.journal.read_guarded(&deferred.outcome).await?;
-            match deferred.standing(stored) {
-                Standing::Waiting => match self.start_deferred(&deferred, unchanged, &rest).await? {
-                    Some(outcome) => break outcome,
-                    None => continue,
-                },
-                Standing::Started(Outcome { runner: Some(runner), .. }) if !has_waited => {
-                    self.sink.keep_alive_during(self.attempt.wait_for(runner)).await?;
-                    has_waited = true;
-                }
-                Standing::Started(outcome) => break outcome,
-                Standing::Unknown => break self.prompt.interrupted(&deferred)?,
+    pub(super) async fn run_deferred(&mut self, deferred: Deferred, rest: Vec<Value>) -> Result<(), Failure> {
+        let results = loop {
+            let settled = self.attempt.watch.read_settled(&self.prompt.journal, &deferred.key);
+            let (stored, unchanged) = self.sink.keep_alive_during(settled).await?;
+            if !deferred.is_waiting(&stored) {
+                let lost = || deferred.interrupted(self.prompt.dialect.format(), self.prompt.history.room);
+                break stored.flatten().map_or_else(lost, Ok)?;
+            }
+            if let Some(results) = self.start_deferred(&deferred, unchanged, &rest).await? {
+                break results;
             }
         };
-        self.prompt.accept(outcome);
+        self.prompt.history.push_results(results);
         self.prompt.history.push_theirs(rest);
-        self.held_outcome = Some(deferred.outcome);
+        self.held_results = Some(deferred.key);
         Ok(())
     }
 
@@ -85,62 +82,67 @@ impl Rounds<'_> {
         deferred: &Deferred,
         unchanged: Guard,
         rest: &[Value],
-    ) -> Result<Option<Outcome>, Failure> {
-        let (turn, work) = (self.prompt.calls_of(deferred)?, self.gateway.running.presence.enter());
-        let claim = Outcome { runner: Some(work.owner()), ..self.prompt.interrupted(deferred)? };
+    ) -> Result<Option<DeferredResults>, Failure> {
+        let (format, room) = (self.prompt.dialect.format(), self.prompt.history.room);
+        let turn = deferred.calls(format)?;
+        let mut lease = self.setup.attempts.leases.issue(&self.prompt.journal, deferred.key.clone());
+        let claim = DeferredResults {
+            answers: interrupted_answers(format, &turn),
+            room,
+            runner: Some(lease.token()),
+        };
         let has_effects = self.has_effects(&turn);
-        let mut writes = Writes::guarded(unchanged).durable_if(has_effects);
-        writes.put_held_if(has_effects, &deferred.outcome, &claim);
-        if !self.prompt.journal.write(writes).await? {
+        if !require_room(lease.acquire(unchanged, lease.batch(&claim, has_effects, has_effects)).await?)? {
             return Ok(None);
         }
         let (answers, reports) = self.execute(turn, rest).await;
-        let outcome = Outcome { answers, room: self.prompt.room, runner: None };
-        let mut writes = Writes::default().durable_if(has_effects);
-        writes.put_held_if(has_effects, &deferred.outcome, &outcome);
-        self.prompt.journal.keep_result(work, writes).await?;
-        self.report(reports).await;
-        Ok(Some(outcome))
+        let results = DeferredResults { answers, room: self.prompt.history.room, runner: None };
+        let batch = lease.batch(&results, has_effects, has_effects);
+        self.complete(lease, batch, reports).await.map(|()| Some(results))
     }
 
-    /// Closes the calls that the history has passed by, so that each gets one audit record and never runs.
-    pub(super) async fn close_passed(&mut self) -> Result<(), Failure> {
-        for (deferred, outcome) in std::mem::take(&mut self.prompt.passed) {
-            let mut writes = Writes::guarded(deferred.still_waiting());
-            writes.put(&deferred.outcome, &outcome);
-            if self.prompt.journal.write(writes).await? {
-                self.record_unrun(&self.prompt.calls_of(&deferred)?, ErrorCode::Denied, PASSED_BY);
-            }
+    /// Closes calls that the history has passed by, so that each gets one audit record and never runs.
+    pub(super) async fn close_passed(
+        &mut self,
+        deferred: Deferred,
+        results: DeferredResults,
+    ) -> Result<(), Failure> {
+        let mut batch = Batch { guard: Some(deferred.still_waiting()), ..Batch::default() };
+        batch.put(&deferred.key, &results);
+        if require_room(self.prompt.journal.write(batch).await?)? {
+            self.record_unrun(&deferred.calls(self.prompt.dialect.format())?, ErrorCode::Denied, PASSED_BY);
         }
         Ok(())
     }
 
     pub(super) fn record_unrun(&self, turn: &Turn, code: ErrorCode, advice: &str) {
-        let Prompt { caller, offers, .. } = &self.prompt;
-        self.gateway.runtime.now().record_unrun_calls(caller, offers, &turn.calls, code, advice);
+        let Prompt { caller, tools, .. } = &self.prompt;
+        self.setup.runtime.now().record_unrun_calls(caller, &tools.offers, &turn.calls, code, advice);
     }
 
-    /// Waiting for the disk and holding room in the journal are worth it only if running a call again could do harm.
+    /// Whether running a call again could do harm. Only then is a write worth a wait for the disk and a hold.
     fn has_effects(&self, turn: &Turn) -> bool {
-        let (runtime, Prompt { caller, offers, .. }) = (self.gateway.runtime.now(), &self.prompt);
-        let mut called = offers.iter().filter(|offer| turn.calls.iter().any(|call| call.name == offer.name));
+        let (runtime, Prompt { caller, tools, .. }) = (self.setup.runtime.now(), &self.prompt);
+        let mut called =
+            tools.offers.iter().filter(|offer| turn.calls.iter().any(|call| call.name == offer.name));
         called.any(|offer| !runtime.tool(caller, &offer.tool).is_some_and(Tool::is_read_only))
     }
 
     /// `latest` is what has been said since the history's last entry.
     async fn execute(&mut self, turn: Turn, latest: &[Value]) -> (Vec<Value>, Vec<Report>) {
-        let Prompt { caller, dialect, offers, body, room, history, .. } = &mut self.prompt;
-        let unstarted = self.gateway.runtime.unstarted(caller, offers, &turn.calls);
+        let Prompt { caller, dialect, tools, body, history, .. } = &mut self.prompt;
+        let (offers, said, room) = (&tools.offers, &history.entries, &mut history.room);
+        let unstarted = self.setup.runtime.unstarted(caller, offers, &turn.calls);
         if self.sink.is_open() {
             self.sink.send(vec![Output::KeepAlive]).await;
         }
-        let runtime = self.sink.keep_alive_during(self.gateway.runtime.settled()).await;
+        let runtime = self.sink.keep_alive_during(self.setup.runtime.settled()).await;
         unstarted.hand_over();
-        let max_calls = self.gateway.limits.calls.saturating_sub(self.tally.calls);
+        let max_calls = self.setup.limits.calls.saturating_sub(self.tally.calls);
         self.tally.calls += turn.calls.len();
         self.sink.has_run_tools = true;
         let (model, counters) = (body["model"].text(), &mut self.tally.counters);
-        let transcript = &|| transcript::write(body, history.entries.iter().chain(latest));
+        let transcript = &|| transcript::write(body, said.iter().chain(latest));
         let setting =
             Setting { offers, model, transcript, max_calls, deadline: self.deadline, room, counters };
         let running = runtime.execute_in(caller, dialect.format(), turn, setting);
@@ -148,8 +150,14 @@ impl Rounds<'_> {
         (as_entries(answers), reports)
     }
 
-    /// This waits for a slow client, so it comes after the results are stored.
-    async fn report(&mut self, reports: Vec<Report>) {
+    /// Stores the results of calls in place of their claim. If they do not fit, the claim stays, so that the calls
+    /// are not repeated, and this request goes on with the results that it has.
+    async fn complete(&mut self, lease: Lease, results: Batch, reports: Vec<Report>) -> Result<(), Failure> {
+        if lease.complete(&self.prompt.journal, results).await? != Written::Done {
+            warn_of_loss(&self.prompt.journal, "a retry will not get the results of some calls");
+        }
+        // Sending waits for a slow client, so it comes after the results are stored.
         self.sink.send(reports.into_iter().map(|report| Output::Call(Box::new(report))).collect()).await;
+        Ok(())
     }
 }

@@ -1,55 +1,82 @@
-//! The loop.
+//! The loop: asks the model, runs the host's calls, and asks again, until a reply needs the client.
 
+pub(crate) mod attempt;
 mod calls;
+mod journal;
+pub(crate) mod meter;
+mod prompt;
 
 use std::collections::HashSet;
+use std::sync::Arc;
 use std::time::Instant;
 
 use serde_json::Value;
-use toolcell_runtime::ErrorCode;
-use toolcell_store::Written;
+use toolcell_policy::{Caller, GatewayLimits};
+use toolcell_runtime::{ErrorCode, Live, answer_unrun};
+use toolcell_store::{Batch, Journal, Namespace, NamespaceKind, ScopedJournal, Written};
 use toolcell_wire::{Format, Turn, read_turn};
 use tracing::Instrument;
 
+use self::attempt::{Attempt, Attempts, Checkpoint, Retry, Tally};
 use self::calls::NOT_SAVED;
-use crate::attempt::{Attempt, Checkpoint, Retry, Tally};
-use crate::choice::Round;
-use crate::dialect::{Dialect, Hidden};
+use self::journal::{require_room, warn_of_loss};
+use self::meter::{Observer, RoundMeter};
+pub(crate) use self::prompt::Prompt;
+use crate::api::dialect::{Dialect, Hidden};
+use crate::api::entry::{as_entries, calls, last_thinking, texts};
+use crate::api::usage;
 use crate::digest::Key;
-use crate::entry::{calls, last_thinking, texts};
 use crate::exchange::Exchange;
 use crate::failure::Failure;
-use crate::history::Mark;
-use crate::journal::{Deferred, Record, Writes, require_room, response_key};
+use crate::history::record::{Deferred, ReplyRecord, response_key};
+use crate::history::{Position, references};
 use crate::json::{Loose, mint_id};
-use crate::meter::Meter;
-use crate::prompt::Prompt;
+use crate::request::Request;
 use crate::sink::Sink;
-use crate::upstream::MAX_REPLY_BYTES;
-use crate::{Request, Setup, references, usage};
+use crate::tools::choice::RoundKind;
+use crate::upstream::{MAX_REPLY_BYTES, Upstreams};
 
 const NOT_RUN: &str = "This call was not run: the request allowed no more tool calls.";
 const NO_ANSWER: &str = "[The request reached its limit on tool use before the model gave an answer.]";
 
+/// The gateway as the config had it when one request arrived.
+pub(crate) struct Setup<'a> {
+    pub(crate) runtime: &'a Live,
+    pub(crate) upstreams: Upstreams,
+    pub(crate) limits: GatewayLimits,
+    pub(crate) store: Arc<dyn Journal>,
+    pub(crate) attempts: &'a Attempts,
+    pub(crate) observer: &'a Observer,
+}
+
+impl Setup<'_> {
+    fn journal(&self, caller: &Caller) -> ScopedJournal {
+        let GatewayLimits { journal_size: quota, journal_keep: keep, .. } = self.limits;
+        let namespace =
+            Namespace { kind: NamespaceKind::Conversations, caller: caller.name().into(), quota, keep };
+        ScopedJournal { store: Arc::clone(&self.store), namespace }
+    }
+}
+
 pub(crate) struct Rounds<'a> {
-    gateway: &'a Setup<'a>,
+    setup: &'a Setup<'a>,
     prompt: Prompt<'a>,
     attempt: Attempt<'a>,
     sink: &'a mut Sink,
     deadline: Instant,
-    /// Those that are over, an earlier attempt's included.
+    /// How many rounds are over, an earlier attempt's included.
     rounds: usize,
     tally: Tally,
     /// What this request has added to the history.
-    turns: Vec<Value>,
+    added: Vec<Value>,
     /// What the client sees of the rounds so far, as one reply.
     shown: Option<Value>,
-    /// The results of deferred calls, which the journal holds until this request is answered.
-    held_outcome: Option<Key>,
+    /// The key of the results of deferred calls, which the journal holds until this request is answered.
+    held_results: Option<Key>,
 }
 
-/// A round's reply, read.
-struct Step {
+/// What the loop needs to know of a round's reply.
+struct ParsedReply {
     entries: Vec<Value>,
     /// The calls to the host's tools.
     ours: Turn,
@@ -57,7 +84,7 @@ struct Step {
     is_paused: bool,
 }
 
-impl Step {
+impl ParsedReply {
     fn read(dialect: &dyn Dialect, hidden: Hidden<'_>, reply: &Value) -> Result<Self, Failure> {
         let entries = dialect.entries(reply);
         // The vendor answers some calls itself, in the same reply.
@@ -81,71 +108,71 @@ impl Step {
 }
 
 impl<'a> Rounds<'a> {
-    /// Gives the reply as the client sees it. If it wants a stream, all but the ending is sent by then.
+    /// Gives the reply as the client sees it. If the client wants a stream, all but the ending is sent by then.
     pub(crate) async fn run(
-        gateway: &'a Setup<'a>,
+        setup: &'a Setup<'a>,
         request: Request,
         sink: &'a mut Sink,
     ) -> Result<Value, Failure> {
-        let (retry, deadline) = (Retry::of(&request.headers), Instant::now() + gateway.limits.timeout);
-        let prompt = Prompt::prepare(gateway, request).await?;
-        prompt.describe_history(&mut sink.headers);
+        let (retry, deadline) = (Retry::of(&request.headers), Instant::now() + setup.limits.timeout);
+        let (prompt, restored) = Prompt::prepare(setup, request).await?;
+        restored.describe(&mut sink.headers);
         let (journal, request) = (prompt.journal.clone(), prompt.identity.clone());
-        let beginning = Attempt::begin(gateway.running, journal, request, &retry, gateway.limits.rounds);
+        let beginning = Attempt::begin(setup.attempts, journal, request, &retry, setup.limits.rounds);
         let (attempt, earlier) = sink.keep_alive_during(beginning).await?;
         let mut rounds = Self {
-            gateway,
+            setup,
             prompt,
             attempt,
             sink,
             deadline,
             rounds: 0,
             tally: Tally::default(),
-            turns: Vec::new(),
+            added: Vec::new(),
             shown: None,
-            held_outcome: None,
+            held_results: None,
         };
-        rounds.close_passed().await?;
-        rounds.run_deferred().await?;
-        let start = rounds.prompt.history.mark();
-        rounds.turns = rounds.prompt.instruct();
+        for (deferred, results) in restored.passed {
+            rounds.close_passed(deferred, results).await?;
+        }
+        if let Some((deferred, rest)) = restored.waiting {
+            rounds.run_deferred(deferred, rest).await?;
+        }
+        let start = rounds.prompt.history.position();
+        rounds.added = rounds.prompt.instruct();
         earlier.into_iter().for_each(|checkpoint| rounds.resume(checkpoint));
         loop {
-            gateway.upstreams.admit(&rounds.prompt.caller, rounds.prompt.body["model"].text(), false)?;
+            setup.upstreams.admit(&rounds.prompt.caller, rounds.prompt.body["model"].text(), false)?;
             let (round, body) = rounds.next_request();
-            let may_go_on = round != Round::Last && !rounds.prompt.choice.forbids_calls();
+            let may_go_on = round != RoundKind::Last && !rounds.prompt.tools.choice.forbids_calls();
             let reply = rounds.ask(body, may_go_on).await?;
             usage::add(&mut rounds.tally.usage, &reply["usage"]);
-            let step = Step::read(rounds.prompt.dialect, rounds.hidden(), &reply)?;
-            if !may_go_on || !step.needs_only_the_host() {
-                return rounds.finish(start, round, reply, step).await;
+            let parsed = ParsedReply::read(rounds.prompt.dialect, rounds.prompt.tools.hidden(), &reply)?;
+            if !may_go_on || !parsed.needs_only_the_host() {
+                return rounds.finish(start, round, reply, parsed).await;
             }
-            rounds.go_on(reply, step).await?;
+            rounds.go_on(reply, parsed).await?;
         }
     }
 
-    fn hidden(&self) -> Hidden<'_> {
-        Hidden { offers: &self.prompt.offers, text: false }
-    }
-
     fn is_structured(&self) -> bool {
-        self.prompt.dialect.output_format(&self.prompt.body).is_some() && !self.prompt.offers.is_empty()
+        self.prompt.dialect.output_format(&self.prompt.body).is_some() && !self.prompt.tools.offers.is_empty()
     }
 
-    fn next_request(&mut self) -> (Round, String) {
-        let limits = &self.gateway.limits;
+    fn next_request(&mut self) -> (RoundKind, String) {
+        let limits = &self.setup.limits;
         let is_spent = self.rounds + 1 >= limits.rounds
             || self.tally.calls >= limits.calls
             || Instant::now() >= self.deadline;
         let round = match self.rounds {
-            0 => Round::First,
-            _ if is_spent => Round::Last,
-            _ => Round::Later,
+            0 => RoundKind::First,
+            _ if is_spent => RoundKind::Last,
+            _ => RoundKind::Later,
         };
         match self.prompt.write(round) {
-            // Or an upstream could make the history grow by a whole reply in every round.
-            body if round == Round::Later && body.len() > 2 * MAX_REPLY_BYTES => {
-                (Round::Last, self.prompt.write(Round::Last))
+            // Without this bound, an upstream could make the history grow by a whole reply in every round.
+            body if round == RoundKind::Later && body.len() > 2 * MAX_REPLY_BYTES => {
+                (RoundKind::Last, self.prompt.write(RoundKind::Last))
             }
             body => (round, body),
         }
@@ -153,12 +180,13 @@ impl<'a> Rounds<'a> {
 
     async fn ask(&mut self, body: String, may_go_on: bool) -> Result<Value, Failure> {
         let (dialect, holds_text) = (self.prompt.dialect, may_go_on && self.is_structured());
-        let hidden = Hidden { offers: &self.prompt.offers, text: false };
-        let hides_text =
-            |reply: &Value| Step::read(dialect, hidden, reply).is_ok_and(|step| step.needs_only_the_host());
+        let hidden = self.prompt.tools.hidden();
+        let hides_text = |reply: &Value| {
+            ParsedReply::read(dialect, hidden, reply).is_ok_and(|parsed| parsed.needs_only_the_host())
+        };
         let (upstream, model) = (&self.prompt.link.upstream.name, self.prompt.body["model"].text());
         let meter =
-            Meter::start(self.gateway.observer, upstream, model, self.rounds + 1, self.shown.is_none());
+            RoundMeter::start(self.setup.observer, upstream, model, self.rounds + 1, self.shown.is_none());
         let exchange = Exchange {
             link: &self.prompt.link,
             is_mid_loop: self.rounds > 0 || self.sink.has_run_tools,
@@ -172,33 +200,33 @@ impl<'a> Rounds<'a> {
         reply
     }
 
-    /// The rounds of an earlier attempt are not shown again.
+    /// Adds an earlier attempt's round to the history. The client is not shown it again.
     fn resume(&mut self, checkpoint: Checkpoint) {
-        let Checkpoint { mark, mut turns, tally, room, .. } = checkpoint;
-        if !self.prompt.history.is_at(&mark) {
-            turns = self.prompt.dialect.without_thinking(turns);
+        let Checkpoint { start, mut entries, tally, room, .. } = checkpoint;
+        if !self.prompt.history.is_at(&start) {
+            entries = self.prompt.dialect.without_thinking(entries);
         }
-        (self.tally, self.prompt.room, self.sink.has_run_tools) = (tally, room, true);
-        self.append(turns);
+        (self.tally, self.prompt.history.room, self.sink.has_run_tools) = (tally, room, true);
+        self.append(entries);
     }
 
-    fn append(&mut self, turns: Vec<Value>) {
-        self.turns.extend_from_slice(&turns);
-        self.prompt.history.push_ours(turns);
+    fn append(&mut self, entries: Vec<Value>) {
+        self.added.extend_from_slice(&entries);
+        self.prompt.history.push_ours(entries);
         self.rounds += 1;
     }
 
-    async fn go_on(&mut self, reply: Value, step: Step) -> Result<(), Failure> {
-        let turns = self.run_round(step).await?;
-        self.append(turns);
+    async fn go_on(&mut self, reply: Value, parsed: ParsedReply) -> Result<(), Failure> {
+        let entries = self.run_round(parsed).await?;
+        self.append(entries);
         self.prompt.dialect.follow(&reply, &mut self.prompt.body);
         self.shown = Some(self.show(reply, self.is_structured()));
         Ok(())
     }
 
-    /// The rounds so far and this one, as one reply under the first one's id.
+    /// Joins the rounds so far and this one into one reply, under the first one's id.
     fn show(&mut self, mut reply: Value, hides_text: bool) -> Value {
-        self.prompt.dialect.hide(&mut reply, Hidden { text: hides_text, ..self.hidden() });
+        self.prompt.dialect.hide(&mut reply, Hidden { text: hides_text, ..self.prompt.tools.hidden() });
         if let Some(mut earlier) = self.shown.take() {
             reply.set("id", earlier.remove("id"));
             self.prompt.dialect.join(earlier, &mut reply);
@@ -206,35 +234,48 @@ impl<'a> Rounds<'a> {
         reply
     }
 
-    async fn finish(mut self, start: Mark, round: Round, reply: Value, step: Step) -> Result<Value, Failure> {
+    async fn finish(
+        mut self,
+        start: Position,
+        round: RoundKind,
+        reply: Value,
+        parsed: ParsedReply,
+    ) -> Result<Value, Failure> {
         let dialect = self.prompt.dialect;
-        let Step { entries, ours, has_theirs, is_paused } = step;
+        let ParsedReply { entries, ours, has_theirs, is_paused } = parsed;
         let is_speechless = !has_theirs && !is_paused && texts(&entries).all(|text| text.trim().is_empty());
-        let is_stopped = round == Round::Last || !ours.calls.is_empty() && ours.halt.is_none();
-        let mut record = Record {
-            mark: start,
-            offering: self.prompt.offering.0.clone(),
-            room: self.prompt.room,
-            ..Record::default()
-        };
-        record.upstream_id = reply["id"].as_str().map(str::to_owned);
+        let is_stopped = round == RoundKind::Last || !ours.calls.is_empty() && ours.halt.is_none();
+        let mut deferred = None;
         // Each call needs an answer, even one that will never run.
         let refusal = match ours.halt {
             _ if ours.calls.is_empty() => None,
             Some(halt) => Some((ErrorCode::InvalidInput, halt.advice())),
-            None if has_theirs && !self.prompt.choice.forbids_calls() => {
-                let (outcome, call_ids) =
-                    (Key(mint_id("outcome")), ours.calls.iter().map(|call| call.id.clone()).collect());
-                record.deferred = Some(Deferred { outcome, reply: reply.clone(), call_ids, is_marked: true });
+            None if has_theirs && !self.prompt.tools.choice.forbids_calls() => {
+                let call_ids = ours.calls.iter().map(|call| call.id.clone()).collect();
+                deferred = Some(Deferred {
+                    key: mint_id("outcome"),
+                    reply: reply.clone(),
+                    call_ids,
+                    is_marked: true,
+                });
                 None
             }
             None => Some((ErrorCode::Denied, NOT_RUN)),
         };
         let owed = refusal.map_or(Vec::new(), |(code, advice)| {
             self.record_unrun(&ours, code, advice);
-            self.prompt.answer_unrun(&ours, code, advice)
+            as_entries(answer_unrun(dialect.format(), &ours.calls, code, advice))
         });
-        self.turns.extend(entries);
+        self.added.extend(entries);
+        let record = ReplyRecord {
+            start,
+            showed_thinking: false,
+            entries: owed,
+            deferred,
+            offering: self.prompt.tools.offering_key.clone(),
+            room: self.prompt.history.room,
+            upstream_id: reply["id"].as_str().map(str::to_owned),
+        };
 
         let mut reply = self.show(reply, false);
         if !has_theirs {
@@ -254,7 +295,7 @@ impl<'a> Rounds<'a> {
         }
         usage::report(&mut reply, self.tally.usage.take(), &self.tally.counters);
         let (has_deferred, has_rounds) = (record.deferred.is_some(), self.rounds > 0);
-        match self.record(&reply, record, owed).await {
+        match self.record(&reply, record).await {
             Err(failure) if has_deferred => {
                 self.record_unrun(&ours, ErrorCode::Overloaded, NOT_SAVED);
                 Err(failure)
@@ -266,33 +307,29 @@ impl<'a> Rounds<'a> {
         }
     }
 
-    async fn record(&mut self, reply: &Value, mut record: Record, owed: Vec<Value>) -> Result<(), Failure> {
-        let (format, shown) = (self.prompt.dialect.format(), self.prompt.dialect.as_seen(reply));
-        let key = self.prompt.seen.add_reply(&shown).key;
-        let is_stored = format == Format::OpenAiResponses && self.prompt.body["store"] != false;
-        let behind_id = is_stored.then(|| Record { turns: owed.clone(), ..record.clone() });
+    /// Stores the reply's record, and marks the attempt as answered. The entries of `record` go after the rounds.
+    async fn record(&mut self, reply: &Value, mut record: ReplyRecord) -> Result<(), Failure> {
+        let Prompt { dialect, caller, journal, body, tools, seen, .. } = &mut self.prompt;
+        let (format, shown) = (dialect.format(), dialect.as_seen(reply));
+        let behind_id = (format == Format::OpenAiResponses && body["store"] != false).then(|| record.clone());
         record.showed_thinking = last_thinking(&shown).is_some();
-        record.turns = std::mem::take(&mut self.turns).into_iter().chain(owed).collect();
+        record.entries.splice(..0, std::mem::take(&mut self.added));
         let without_rounds = || {
-            let mut writes =
-                Writes::default().durable_if(self.attempt.has_effects() || record.deferred.is_some());
-            self.held_outcome.iter().for_each(|outcome| writes.release(outcome.clone()));
-            if let (key, Some(offering)) = &self.prompt.offering {
-                writes.put(key, offering);
-            }
-            behind_id.iter().for_each(|record| writes.put(&response_key(reply["id"].text()), record));
-            writes
+            let is_durable = self.attempt.has_effects() || record.deferred.is_some();
+            let mut batch =
+                Batch { is_durable, release: Vec::from_iter(self.held_results.clone()), ..Batch::default() };
+            tools.new_offering.iter().for_each(|offering| batch.put(&tools.offering_key, offering));
+            behind_id.iter().for_each(|record| batch.put(response_key(reply["id"].text()), record));
+            batch
         };
-        let mut writes = without_rounds();
-        references::note(format, &self.prompt.caller, &self.prompt.body, reply, &shown, &mut writes);
-        writes.put(&key, &record);
-        record.deferred.iter().for_each(|deferred| writes.put(&deferred.outcome, &Value::Null));
-        let mut written = self.attempt.finish(writes).await?;
-        // No retry could store it either. The next request reports the reply as missing, like any that was pushed out.
+        let mut batch = without_rounds();
+        references::note(format, caller, body, reply, &shown, &mut batch);
+        batch.put(seen.add_reply(&shown).0, &record);
+        record.deferred.iter().for_each(|deferred| batch.put(&deferred.key, &Value::Null));
+        let mut written = self.attempt.finish(batch).await?;
+        // No retry could store such a record either. The next request reports the reply as missing, as if evicted.
         if written == Written::TooLarge && record.deferred.is_none() {
-            self.prompt
-                .journal
-                .warn_of_loss("a conversation will go on without the hidden rounds of one reply");
+            warn_of_loss(journal, "a conversation will go on without the hidden rounds of one reply");
             written = self.attempt.finish(without_rounds()).await?;
         }
         require_room(written).map(drop)

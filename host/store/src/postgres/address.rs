@@ -9,12 +9,12 @@ use tokio_postgres::config::{ChannelBinding, Host, SslMode, SslNegotiation, Targ
 use super::parameters::Parameters;
 use super::tls::Tls;
 
-/// For each address, so that a URL with several gets past one that is down.
+/// The time allowed for each address, so that a URL with several gets past one that is down.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(4);
-/// Shorter than the time after which a NAT forgets a connection.
+/// This is shorter than the time after which a NAT forgets a connection.
 const KEEPALIVE: Duration = Duration::from_secs(60);
 
-/// Those that the client library reads as libpq does.
+/// The parameters that the client library reads as libpq does.
 const PASSED_ON: &[&str] = &[
     "host",
     "hostaddr",
@@ -53,7 +53,7 @@ pub(super) fn parse(url: &str, env: &dyn Fn(&str) -> Option<String>) -> Result<(
     if config.get_hosts().is_empty() {
         return Err("its URL names no `host`; give a name, or the directory of a Unix socket".into());
     }
-    // The host writes, so a standby is of no use, and a primary that is read-only is of none either.
+    // The host writes, so it can use neither a standby nor a read-only primary.
     if parameters
         .choose("target_session_attrs", &["read-write", "primary", "any"])?
         .is_some_and(|it| it != "any")
@@ -84,7 +84,7 @@ fn passed_on(parameters: &mut Parameters) -> Result<Config, String> {
         let Some(given) = parameters.take(name) else { continue };
         let name = if name == "keepalives_count" { "keepalives_retries" } else { name };
         let pair = format!("{name}='{}' ", given.value.replace('\\', r"\\").replace('\'', r"\'"));
-        // One at a time, so that the error can name it.
+        // The parameters are parsed one at a time, so that an error can name the one at fault.
         pair.parse::<Config>().map_err(|_| given.refuse("is not valid"))?;
         pairs += &pair;
     }

@@ -1,16 +1,10 @@
 //! Approvals on PostgreSQL.
 
-use std::time::Duration;
-
 use async_trait::async_trait;
 
 use super::text::{escape, escape_optional, optional_text, text};
 use super::{Postgres, bigint};
-use crate::{Approval, Approvals, Decision, StoreError, ago};
-
-fn now() -> i64 {
-    ago(Duration::ZERO)
-}
+use crate::{Approval, Approvals, Decision, StoreError, now};
 
 #[async_trait]
 impl Approvals for Postgres {

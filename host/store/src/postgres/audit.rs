@@ -10,12 +10,12 @@ use super::text::{escape, escape_optional, optional_text, text};
 use super::{Postgres, bigint};
 use crate::{Audit, Cursor, Filter, Record, StoreError, ago};
 
-/// Ids that one statement looks at, so that a filter that matches little stays within the time limit.
+/// How many ids one statement looks at, so that a filter that matches little stays within the time limit.
 const STEP: i64 = 50_000;
 
 #[async_trait]
 impl Audit for Postgres {
-    /// Always durable: the host outlives a crash of the database, and would not know what to send again.
+    /// This always waits for the disk: the host outlives a crash of the database, and would not know what to send again.
     async fn append(&self, records: Arc<[Record]>, _: bool) -> Result<Vec<i64>, StoreError> {
         fn column<'a, T>(records: &'a [Record], field: impl Fn(&'a Record) -> T) -> Vec<T> {
             records.iter().map(field).collect()
@@ -47,7 +47,7 @@ impl Audit for Postgres {
     async fn records(&self, filter: &Filter, from: Cursor, limit: usize) -> Result<Vec<Record>, StoreError> {
         let ([mut first, mut last], mut found) = (from.range(), Vec::new());
         while first <= last && found.len() < limit {
-            // Each time, since pruning leaves gaps of any length.
+            // The ends are looked up in each step, since pruning leaves gaps of any length.
             let ends = "SELECT min(id), max(id) FROM audit WHERE id BETWEEN $1 AND $2";
             let ends = self.query_one(ends, &[&first, &last]).await?;
             let (Some(lowest), Some(highest)) = (ends.get(0), ends.get(1)) else { break };

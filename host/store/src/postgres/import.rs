@@ -8,14 +8,14 @@ use tokio_postgres::Transaction;
 
 use super::statement::typed;
 use super::text::escape;
-use super::{Fault, Postgres, TIME_LIMIT, connection};
+use super::{Postgres, QueryError, TIME_LIMIT, connection};
 use crate::{Audit, Cursor, Filter, Record, Sqlite, StoreError};
 
 const IN_USE: &str = "plugins have already stored data in the PostgreSQL `database`; name an empty one";
 
 const PAGE_ROWS: usize = 500;
 const PAGE_BYTES: usize = 8 << 20;
-/// For one page, which takes well under a second unless the server hangs.
+/// The time allowed for one page, which takes well under a second unless the server hangs.
 const PAGE_TIME_LIMIT: Duration = Duration::from_secs(60);
 
 /// How much was copied.
@@ -76,7 +76,7 @@ struct Page {
 }
 
 impl Postgres {
-    /// It can be run again after a failure: no record is added twice, and the rest is one transaction.
+    /// An import can be run again after a failure: no record is added twice, and the rest is one transaction.
     pub(crate) async fn import(&self, from: &Sqlite) -> Result<Imported, StoreError> {
         if self.has_held_storage().await? {
             return Err(StoreError::Import(IN_USE));
@@ -85,7 +85,7 @@ impl Postgres {
         let mut client = Object::take(connection(&self.pool, Instant::now() + TIME_LIMIT).await?);
         let transaction = in_time(client.transaction()).await?;
         in_time(transaction.batch_execute(LOCK)).await?;
-        // Again, now that no replica can write.
+        // The check is repeated, now that no replica can write.
         if !in_time(transaction.query_typed("SELECT FROM kv_usage LIMIT 1", &[])).await?.is_empty() {
             return Err(StoreError::Import(IN_USE));
         }
@@ -145,5 +145,5 @@ async fn in_time<T>(
     request: impl Future<Output = Result<T, tokio_postgres::Error>>,
 ) -> Result<T, StoreError> {
     let answer = tokio::time::timeout(PAGE_TIME_LIMIT, request).await;
-    Ok(answer.map_err(|_| StoreError::Query("it stopped answering".into()))?.map_err(Fault::Failed)?)
+    Ok(answer.map_err(|_| StoreError::Query("it stopped answering".into()))?.map_err(QueryError::Failed)?)
 }

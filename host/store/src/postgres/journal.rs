@@ -5,15 +5,14 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 
+use super::statement::Parameter;
 use super::text::escape;
 use super::{Postgres, bigint};
-use crate::journal::{MAX_READ_BYTES, Times};
-use crate::{Batch, Journal, Session, Shelf, StoreError, Written, ago};
+use crate::journal::MAX_READ_BYTES;
+use crate::journal::batch::Times;
+use crate::{Batch, Journal, Namespace, Session, StoreError, Written, ago, now};
 
-/// A read renews an entry at most this often, so that most reads write nothing.
-const RENEWAL: Duration = Duration::from_secs(60);
-
-/// It skips a row that a writer holds, since waiting for one could end in a deadlock.
+/// The renewal skips a row that a writer has locked, since waiting for one could end in a deadlock.
 const READ: &str = "
     WITH found AS (
         SELECT place, key, used_at, value FROM unnest($2::text[]) WITH ORDINALITY wanted (key, place) LEFT JOIN LATERAL (
@@ -30,16 +29,20 @@ const READ: &str = "
 
 #[async_trait]
 impl Journal for Postgres {
-    async fn read(&self, shelf: &Shelf, keys: Vec<String>) -> Result<Vec<Option<Vec<u8>>>, StoreError> {
-        let (caller, keys): (_, Vec<_>) =
-            (escape(&shelf.caller), keys.iter().map(|key| escape(key)).collect());
-        let [since, stale, now] = [shelf.keep, RENEWAL.min(shelf.keep / 100), Duration::ZERO].map(ago);
-        let rows = self.query(READ, &[&caller, &keys, &since, &stale, &now, &bigint(MAX_READ_BYTES)]).await?;
+    async fn read(
+        &self,
+        namespace: &Namespace,
+        keys: Vec<String>,
+    ) -> Result<Vec<Option<Vec<u8>>>, StoreError> {
+        let (name, keys) = (namespace.name(), keys.iter().map(|key| escape(key)).collect::<Vec<_>>());
+        let (since, stale, max_bytes) =
+            (ago(namespace.keep), namespace.renew_before(), bigint(MAX_READ_BYTES));
+        let rows = self.query(READ, &[&escape(&name), &keys, &since, &stale, &now(), &max_bytes]).await?;
         Ok(rows.into_iter().map(|row| row.get(0)).collect())
     }
 
-    async fn write(&self, shelf: &Shelf, batch: Arc<Batch>) -> Result<Written, StoreError> {
-        let Some(entries) = batch.entries_within(shelf.quota) else { return Ok(Written::TooLarge) };
+    async fn write(&self, namespace: &Namespace, batch: Arc<Batch>) -> Result<Written, StoreError> {
+        let Some(entries) = batch.entries_within(namespace.quota) else { return Ok(Written::TooLarge) };
         let keys: Vec<_> = entries.iter().map(|entry| escape(entry.key)).collect();
         let (sizes, values): (Vec<_>, Vec<_>) =
             entries.iter().map(|entry| (bigint(entry.size), entry.value)).unzip();
@@ -47,30 +50,13 @@ impl Journal for Postgres {
             [&batch.hold, &batch.release].map(|keys| keys.iter().map(|key| escape(key)).collect::<Vec<_>>());
         let guard = batch.guard.as_ref().map(|(key, _)| escape(key));
         let expected = batch.guard.as_ref().and_then(|(_, value)| value.as_deref());
-        let (caller, quota, since) = (escape(&shelf.caller), bigint(shelf.quota), ago(shelf.keep));
+        let (name, quota, since) = (namespace.name(), bigint(namespace.quota), ago(namespace.keep));
         let Times { now, evict_before, held_until } = Times::now();
-        let row = self
-            .query_one(
-                "SELECT journal_apply($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)",
-                &[
-                    &caller,
-                    &quota,
-                    &now,
-                    &since,
-                    &evict_before,
-                    &held_until,
-                    &keys,
-                    &sizes,
-                    &values,
-                    &hold,
-                    &release,
-                    &guard,
-                    &expected,
-                    &batch.is_durable,
-                ],
-            )
-            .await?;
-        Ok(match row.get(0) {
+        let limits: [&dyn Parameter; _] = [&escape(&name), &quota, &now, &since, &evict_before, &held_until];
+        let changes: [&dyn Parameter; _] =
+            [&keys, &sizes, &values, &hold, &release, &guard, &expected, &batch.is_durable];
+        let apply = "SELECT journal_apply($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)";
+        Ok(match self.query_one(apply, &[&limits[..], &changes].concat()).await?.get(0) {
             "done" => Written::Done,
             "changed" => Written::Changed,
             _ => Written::Full,
@@ -84,7 +70,7 @@ impl Journal for Postgres {
     }
 
     // The server ends a connection's backend when the process at the other end dies. This takes no lock, and so
-    // keeps no connection from a pooler.
+    // it never ties up one of a pooler's connections.
     async fn renew_session(&self, session: &mut Session) -> Result<(), StoreError> {
         session.name = self.query_one("SELECT pg_backend_pid()::text", &[]).await?.get(0);
         Ok(())

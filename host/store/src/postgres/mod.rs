@@ -29,7 +29,7 @@ use self::statement::Parameter;
 use crate::StoreError;
 
 const CONNECTIONS: usize = 16;
-/// For getting a connection and an answer together.
+/// The time allowed for getting a connection and an answer, together.
 const TIME_LIMIT: Duration = Duration::from_secs(10);
 const PROBE_INTERVAL: Duration = Duration::from_millis(250);
 
@@ -37,7 +37,8 @@ const PROBE_INTERVAL: Duration = Duration::from_millis(250);
 #[derive(Clone)]
 pub struct Postgres {
     pool: Pool,
-    /// While it is, operations fail at once. Each would otherwise hold its call's slot for the whole time limit.
+    /// Set while the server does not answer. Operations then fail at once, since each would otherwise hold its call's
+    /// slot for the whole time limit.
     is_silent: Arc<AtomicBool>,
 }
 
@@ -46,12 +47,12 @@ impl Postgres {
     pub async fn open(url: &str, ca_file: Option<&Path>) -> Result<Self, StoreError> {
         let postgres = Self::new(url, ca_file)?;
         let first = connection(&postgres.pool, Instant::now() + TIME_LIMIT).await;
-        let first = first.map_err(|fault| StoreError::Connect(fault.to_string()))?;
+        let first = first.map_err(|error| StoreError::Connect(error.to_string()))?;
         schema::migrate(Object::take(first)).await?;
         Ok(postgres)
     }
 
-    /// Does not connect yet.
+    /// Makes the pool, and does not connect yet.
     pub(crate) fn new(url: &str, ca_file: Option<&Path>) -> Result<Self, StoreError> {
         let (config, tls) =
             address::parse(url, &|name| std::env::var(name).ok()).map_err(StoreError::Connect)?;
@@ -82,10 +83,10 @@ impl Postgres {
 
     async fn query(&self, sql: &str, parameters: &[&dyn Parameter]) -> Result<Vec<Row>, StoreError> {
         if self.is_silent.load(Relaxed) {
-            return Err(Fault::Silence.into());
+            return Err(QueryError::Silence.into());
         }
         let answer = ask(&self.pool, sql, parameters).await;
-        if matches!(answer, Err(Fault::Silence)) && !self.is_silent.swap(true, Relaxed) {
+        if matches!(answer, Err(QueryError::Silence)) && !self.is_silent.swap(true, Relaxed) {
             tokio::spawn(self.clone().wait_for_an_answer());
         }
         Ok(answer?)
@@ -98,9 +99,9 @@ impl Postgres {
 
     async fn wait_for_an_answer(self) {
         while Arc::strong_count(&self.is_silent) > 1 {
-            // After a failover the idle ones are dead too, and each would take the time limit to show it.
+            // After a failover the idle connections are dead too, and each would take the time limit to show it.
             self.pool.retain(|_, _| false);
-            if !matches!(ask(&self.pool, "SELECT", &[]).await, Err(Fault::Silence)) {
+            if !matches!(ask(&self.pool, "SELECT", &[]).await, Err(QueryError::Silence)) {
                 break;
             }
             tokio::time::sleep(PROBE_INTERVAL).await;
@@ -110,7 +111,7 @@ impl Postgres {
 }
 
 #[derive(Debug, thiserror::Error)]
-enum Fault {
+enum QueryError {
     #[error("it did not answer within {TIME_LIMIT:?}")]
     Silence,
     #[error("{}", describe(.0))]
@@ -119,32 +120,32 @@ enum Fault {
     Pool(PoolError),
 }
 
-impl From<Fault> for StoreError {
-    fn from(fault: Fault) -> Self {
-        Self::Query(fault.to_string().into())
+impl From<QueryError> for StoreError {
+    fn from(error: QueryError) -> Self {
+        Self::Query(error.to_string().into())
     }
 }
 
-async fn connection(pool: &Pool, deadline: Instant) -> Result<Object, Fault> {
-    timeout_at(deadline, pool.get()).await.map_err(|_| Fault::Silence)?.map_err(|error| match error {
-        PoolError::Backend(error) => Fault::Failed(error),
-        error => Fault::Pool(error),
+async fn connection(pool: &Pool, deadline: Instant) -> Result<Object, QueryError> {
+    timeout_at(deadline, pool.get()).await.map_err(|_| QueryError::Silence)?.map_err(|error| match error {
+        PoolError::Backend(error) => QueryError::Failed(error),
+        error => QueryError::Pool(error),
     })
 }
 
-async fn ask(pool: &Pool, sql: &str, parameters: &[&dyn Parameter]) -> Result<Vec<Row>, Fault> {
+async fn ask(pool: &Pool, sql: &str, parameters: &[&dyn Parameter]) -> Result<Vec<Row>, QueryError> {
     let deadline = Instant::now() + TIME_LIMIT;
     let client = connection(pool, deadline).await?;
     let answer = timeout_at(deadline, statement::run(&client, sql, parameters)).await;
-    let answer = answer.map_or(Err(Fault::Silence), |answer| answer.map_err(Fault::Failed));
+    let answer = answer.map_or(Err(QueryError::Silence), |answer| answer.map_err(QueryError::Failed));
     if answer.is_err() {
-        // It may be stuck, or lead to a server that is no longer the primary.
+        // The connection may be stuck, or lead to a server that is no longer the primary.
         drop(Object::take(client));
     }
     answer
 }
 
-/// Without the server's details, which can quote a row.
+/// Describes an error without the server's details, which can quote a row.
 fn describe(error: &tokio_postgres::Error) -> String {
     match (error.as_db_error(), error.source()) {
         (Some(refusal), _) => refusal.message().to_owned(),

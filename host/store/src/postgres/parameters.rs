@@ -9,7 +9,7 @@ use percent_encoding::percent_decode_str;
 const MALFORMED: &str = "its URL is not valid: write postgres://USER:PASSWORD@HOST:PORT/NAME, with any of `@/?#%` in the \
                          password percent-encoded";
 
-/// Each fills in for a parameter that the URL leaves out.
+/// Each environment variable fills in for a parameter that the URL leaves out.
 const VARIABLES: &[(&str, &str)] = &[
     ("host", "PGHOST"),
     ("port", "PGPORT"),
@@ -40,7 +40,7 @@ pub(super) struct Given {
 }
 
 impl Given {
-    /// An error, which `problem` completes.
+    /// An error that names this parameter, and ends with `problem`.
     pub(super) fn refuse(&self, problem: impl std::fmt::Display) -> String {
         let origin = self.variable.map(|variable| format!(", from {variable},")).unwrap_or_default();
         format!("its `{}`{origin} {problem}", self.name)
@@ -55,7 +55,7 @@ impl Given {
 /// The parameters that have not been taken yet.
 pub(super) struct Parameters {
     given: BTreeMap<String, Given>,
-    /// If so, what looks like a name may be the rest of a password with `&` in it.
+    /// If this is set, what looks like a name may be the rest of a password with `&` in it.
     has_password_in_query: bool,
 }
 
@@ -77,7 +77,7 @@ impl Parameters {
         let (credentials, rest) = rest.split_once('@').unwrap_or(("", rest));
         let (user, password) = credentials.split_once(':').unwrap_or((credentials, ""));
         let is_in_query = credentials.split_once('?').is_some_and(|(_, after)| after.contains('='));
-        // Or a part of a password would be taken for a host, and sent to a name server.
+        // Without this check, a part of a password would be taken for a host, and sent to a name server.
         if rest.contains('@') || is_in_query {
             return None;
         }
@@ -124,7 +124,7 @@ impl Parameters {
         self.take(name).map(|given| given.one_of(allowed)).transpose()
     }
 
-    /// Fails if any is left, since to ignore it could mean less security than it asks for.
+    /// Fails if any parameter is left, since to ignore it could mean less security than it asks for.
     pub(super) fn finish(self) -> Result<(), String> {
         let Some(left) = self.given.values().next() else { return Ok(()) };
         let is_a_name =

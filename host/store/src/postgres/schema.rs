@@ -23,10 +23,10 @@ const MIGRATIONS: &[(&str, &str)] = &[
 
 const TIME_LIMIT: Duration = Duration::from_secs(60);
 
-/// Replicas that start together take turns. The number is "toolcell" in ASCII.
+/// Replicas that start together migrate one at a time. The lock's number is "toolcell" in ASCII.
 ///
 /// The lock and the settings end with the transaction, since behind a pooler the session goes on to serve others.
-const TAKE_TURN: &str = "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL statement_timeout = '55s';
+const LOCK_SCHEMA: &str = "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL statement_timeout = '55s';
                          SET LOCAL idle_in_transaction_session_timeout = '20s';
                          SELECT pg_advisory_xact_lock(x'746f6f6c63656c6c'::bigint)";
 
@@ -34,7 +34,7 @@ const TAKE_TURN: &str = "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL stateme
 pub(super) async fn migrate(client: ClientWrapper) -> Result<(), StoreError> {
     let failed = |error: tokio_postgres::Error| StoreError::Connect(describe(&error));
     let work = async {
-        client.batch_execute(TAKE_TURN).await.map_err(failed)?;
+        client.batch_execute(LOCK_SCHEMA).await.map_err(failed)?;
         let encoding: String =
             client.query_typed_one("SHOW server_encoding", &[]).await.map_err(failed)?.get(0);
         if encoding != "UTF8" {
@@ -51,7 +51,7 @@ pub(super) async fn migrate(client: ClientWrapper) -> Result<(), StoreError> {
     tokio::time::timeout(TIME_LIMIT, work).await.map_err(|_| late())?
 }
 
-/// A driver for refinery. Its own commits after each step, which would give up the lock.
+/// A driver for refinery. Refinery's own driver commits after each step, which would give up the lock.
 struct InTransaction<'a>(&'a Client);
 
 impl AsyncMigrate for InTransaction<'_> {}

@@ -14,7 +14,7 @@ use super::parameters::{Given, Parameters};
 const DOWNGRADE: &str = "must be `verify-full`, or `disable` on a network that you trust";
 
 pub(super) struct Tls {
-    /// None if the parameters leave it open.
+    /// None if the parameters do not say whether to use TLS.
     pub(super) is_asked_for: Option<bool>,
     name_check: NameCheck,
     /// A file that takes the place of all other roots.
@@ -77,7 +77,7 @@ impl Tls {
             None => builder.with_no_client_auth(),
         };
         client.enable_sni = self.sends_name;
-        // A server requires it with `sslnegotiation=direct`.
+        // A server requires ALPN with `sslnegotiation=direct`.
         client.alpn_protocols = vec![b"postgresql".to_vec()];
         Ok(client)
     }
@@ -93,7 +93,7 @@ fn read_key(file: &Path) -> Result<PrivateKeyDer<'static>, Box<dyn Error>> {
     Ok(key.map_err(|_| "it holds no PEM key without a passphrase")?)
 }
 
-/// What to do about a server's certificate that was refused, to end the error with.
+/// Advice to append to an error, if the server's certificate was refused.
 pub(super) fn advice(cause: &(dyn Error + 'static)) -> Option<&'static str> {
     let cause = cause.downcast_ref::<std::io::Error>()?.get_ref()?.downcast_ref()?;
     Some(match cause {

@@ -1,16 +1,10 @@
 //! Approvals on SQLite.
 
-use std::time::Duration;
-
 use async_trait::async_trait;
 use rusqlite::{Connection, OptionalExtension, TransactionBehavior, params};
 
 use super::Sqlite;
-use crate::{Approval, Approvals, Decision, StoreError, ago};
-
-fn now() -> i64 {
-    ago(Duration::ZERO)
-}
+use crate::{Approval, Approvals, Decision, StoreError, now};
 
 #[async_trait]
 impl Approvals for Sqlite {
@@ -42,7 +36,7 @@ impl Approvals for Sqlite {
     async fn decision(&self, id: &str) -> Result<Decision, StoreError> {
         let id = id.to_owned();
         self.run(move |connection| {
-            // A read first, since most find it pending, and a write would wait for the disk.
+            // This reads before it deletes: most polls find the approval pending, and a write would wait for the disk.
             let found: Option<(Option<bool>, String)> = connection
                 .prepare_cached("SELECT is_approved, note FROM approvals WHERE id = ? AND expires_at > ?")?
                 .query_row(params![id, now()], |row| row.try_into())

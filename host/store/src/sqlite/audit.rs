@@ -5,31 +5,22 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use rusqlite::{Connection, OptionalExtension, Row, TransactionBehavior, params};
+use rusqlite::{Connection, OptionalExtension, Row, params, params_from_iter};
 
-use super::{Sqlite, change_unsynced};
+use super::{Sqlite, transact};
 use crate::{Audit, Cursor, Filter, Record, StoreError, ago};
 
-/// Rows that are looked at while the connection is held, so that calls get it in between.
+/// How many rows one step looks at. The connection is given up between steps, so that calls can use it.
 const STEP: i64 = 2000;
 
-/// The first and last id that there is in a range. Pruning leaves gaps of any length.
+/// Finds the first and last id in a range, since pruning leaves gaps of any length.
 const ENDS: &str = "SELECT (SELECT min(id) FROM audit WHERE id BETWEEN ?1 AND ?2),
                            (SELECT max(id) FROM audit WHERE id BETWEEN ?1 AND ?2)";
 
 #[async_trait]
 impl Audit for Sqlite {
     async fn append(&self, records: Arc<[Record]>, is_durable: bool) -> Result<Vec<i64>, StoreError> {
-        self.run(move |connection| {
-            if !is_durable {
-                return Ok(change_unsynced(connection, |connection| append(connection, &records))?);
-            }
-            let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-            let ids = append(&transaction, &records)?;
-            transaction.commit()?;
-            Ok(ids)
-        })
-        .await
+        self.run(move |connection| transact(connection, is_durable, |it| append(it, &records))).await
     }
 
     async fn records(&self, filter: &Filter, from: Cursor, limit: usize) -> Result<Vec<Record>, StoreError> {
@@ -53,9 +44,7 @@ impl Audit for Sqlite {
     async fn prune(&self, keep: Duration, size: u64) -> Result<(), StoreError> {
         let (since, size) = (ago(keep), i64::try_from(size).unwrap_or(i64::MAX));
         let step = move |connection: &mut Connection| {
-            Ok::<_, StoreError>(change_unsynced(connection, |connection| {
-                Ok(remove_expired(connection, since)? || remove_excess(connection, size)?)
-            })?)
+            transact(connection, false, |it| Ok(remove_expired(it, since)? || remove_excess(it, size)?))
         };
         while self.run(step).await? {}
         Ok(())
@@ -73,21 +62,8 @@ fn append(connection: &Connection, records: &[Record]) -> rusqlite::Result<Vec<i
     )?;
     let (mut ids, mut growths) = (Vec::with_capacity(records.len()), HashMap::<_, i64>::new());
     for record in records {
-        let Record {
-            time,
-            call_id,
-            caller,
-            plugin,
-            digest,
-            tool,
-            outcome,
-            input_digest,
-            approval,
-            receipt,
-            input,
-            error,
-            ..
-        } = record;
+        let Record { time, call_id, caller, plugin, digest, tool, outcome, input_digest, .. } = record;
+        let Record { approval, receipt, input, error, .. } = record;
         let growth = growths.entry(caller).or_default();
         if let Some(id) = record.id {
             let size = [receipt, error].into_iter().flatten().map(String::len).sum::<usize>() as i64;
@@ -96,22 +72,9 @@ fn append(connection: &Connection, records: &[Record]) -> rusqlite::Result<Vec<i
             ids.push(id);
         } else {
             let size = record.size() as i64;
-            let values = params![
-                time,
-                size,
-                call_id,
-                caller,
-                plugin,
-                digest,
-                tool,
-                outcome,
-                input_digest,
-                approval,
-                receipt,
-                input,
-                error
-            ];
-            ids.push(insert.insert(values)?);
+            let call = params![time, size, call_id, caller, plugin, digest, tool, outcome, input_digest];
+            let optional = params![approval, receipt, input, error];
+            ids.push(insert.insert(params_from_iter(call.iter().chain(optional)))?);
             *growth += size;
         }
     }
@@ -186,7 +149,7 @@ fn remove_expired(connection: &Connection, since: i64) -> rusqlite::Result<bool>
     Ok(true)
 }
 
-/// Looks at some records for the oldest of a caller that holds over `limit`, and removes them. Gives whether to go on.
+/// Removes some of the oldest records of a caller whose records take over `limit` bytes. Gives whether to go on.
 fn remove_excess(connection: &Connection, limit: i64) -> rusqlite::Result<bool> {
     let over = "SELECT caller, size - ?1, pruned_to FROM audit_shares WHERE size > ?1 LIMIT 1";
     let over: Option<(String, i64, i64)> =

@@ -10,12 +10,12 @@ use super::BUSY_TIMEOUT;
 use crate::StoreError;
 
 fn open(path: &Path) -> rusqlite::Result<Connection> {
-    // Not read-only, which would leave the -wal and -shm files behind.
+    // A read-only connection would leave the -wal and -shm files behind.
     let connection = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
     connection.busy_timeout(BUSY_TIMEOUT).map(|()| connection)
 }
 
-/// Whether it holds any key of `plugin`, or with None of any plugin.
+/// Whether the file holds any key of `plugin`, or with None of any plugin.
 pub(crate) fn holds_storage(path: &Path, plugin: Option<&str>) -> Result<bool, StoreError> {
     if !path.exists() {
         return Ok(false);
@@ -28,7 +28,7 @@ pub(crate) fn holds_storage(path: &Path, plugin: Option<&str>) -> Result<bool, S
     found.map_err(|error| StoreError::Open { path: path.to_owned(), reason: error.to_string() })
 }
 
-/// Copies it as of one moment, while others go on writing. `target` appears whole, with mode 0600, or not at all.
+/// Copies the database as of one moment, while others go on writing. `target` appears whole, with mode 0600, or not at all.
 pub(crate) fn back_up(path: &Path, target: &Path) -> Result<(), StoreError> {
     let fail = |reason: &dyn std::fmt::Display| StoreError::Backup {
         path: target.to_owned(),

@@ -6,31 +6,34 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use async_trait::async_trait;
-use rusqlite::{Connection, OptionalExtension, TransactionBehavior, params};
+use rusqlite::{Connection, OptionalExtension, params};
 
-use super::{Sqlite, change_unsynced};
-use crate::journal::{Counted, MAX_READ_BYTES, Times};
-use crate::{Batch, Journal, Session, Shelf, StoreError, Written, ago};
+use super::{Sqlite, transact};
+use crate::journal::MAX_READ_BYTES;
+use crate::journal::batch::{Counted, Times};
+use crate::{Batch, Journal, Namespace, Session, StoreError, Written, ago, now};
 
-/// A read renews an entry at most this often, so that most reads write nothing.
-const RENEWAL: Duration = Duration::from_secs(60);
 const MAX_QUICK_KEYS: usize = 128;
 const MAX_QUICK_BYTES: usize = 256 << 10;
 
 #[async_trait]
 impl Journal for Sqlite {
-    async fn read(&self, shelf: &Shelf, keys: Vec<String>) -> Result<Vec<Option<Vec<u8>>>, StoreError> {
+    async fn read(
+        &self,
+        namespace: &Namespace,
+        keys: Vec<String>,
+    ) -> Result<Vec<Option<Vec<u8>>>, StoreError> {
         if let Some(values) =
-            self.connection.try_lock().ok().and_then(|mut it| read_quickly(&mut it, shelf, &keys))
+            self.connection.try_lock().ok().and_then(|mut it| read_quickly(&mut it, namespace, &keys))
         {
             return Ok(values);
         }
-        let shelf = shelf.clone();
+        let namespace = namespace.clone();
         self.run(move |connection| {
             let (mut values, mut stale, mut bytes) = (Vec::with_capacity(keys.len()), Vec::new(), 0);
-            let (snapshot, renew_before) = (connection.transaction()?, ago(RENEWAL.min(shelf.keep / 100)));
+            let (snapshot, renew_before) = (connection.transaction()?, namespace.renew_before());
             for key in &keys {
-                let found = if bytes < MAX_READ_BYTES { find(&snapshot, &shelf, key)? } else { None };
+                let found = if bytes < MAX_READ_BYTES { find(&snapshot, &namespace, key)? } else { None };
                 values.push(found.map(|(id, used_at, value)| {
                     stale.extend((used_at < renew_before).then_some(id));
                     bytes += value.len();
@@ -39,10 +42,10 @@ impl Journal for Sqlite {
             }
             drop(snapshot);
             if !stale.is_empty() {
-                change_unsynced(connection, |connection| {
+                transact(connection, false, |connection| {
                     let mut renew = connection
                         .prepare_cached("UPDATE journal_use SET used_at = max(used_at, ?) WHERE id = ?")?;
-                    stale.iter().try_for_each(|id| renew.execute([ago(Duration::ZERO), *id]).map(drop))
+                    stale.iter().try_for_each(|id| renew.execute([now(), *id]).map(drop))
                 })?;
             }
             Ok(values)
@@ -50,23 +53,17 @@ impl Journal for Sqlite {
         .await
     }
 
-    async fn write(&self, shelf: &Shelf, batch: Arc<Batch>) -> Result<Written, StoreError> {
-        let shelf = shelf.clone();
+    async fn write(&self, namespace: &Namespace, batch: Arc<Batch>) -> Result<Written, StoreError> {
+        let namespace = namespace.clone();
         self.run(move |connection| {
-            let Some(entries) = batch.entries_within(shelf.quota) else { return Ok(Written::TooLarge) };
-            let change = |connection: &Connection| apply_or_undo(connection, &shelf, &batch, &entries);
-            if !batch.is_durable {
-                return Ok(change_unsynced(connection, change)?);
-            }
-            let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-            let written = change(&transaction)?;
-            Ok(transaction.commit().map(|()| written)?)
+            let Some(entries) = batch.entries_within(namespace.quota) else { return Ok(Written::TooLarge) };
+            transact(connection, batch.is_durable, |it| apply(it, &namespace, &batch, &entries))
         })
         .await
     }
 
     async fn expire(&self, keep: Duration) -> Result<(), StoreError> {
-        // In small steps, so that requests get the connection in between.
+        // This deletes in small steps, so that requests get the connection in between.
         let step =
             "DELETE FROM journal_use WHERE id IN (SELECT id FROM journal_use WHERE used_at < ? LIMIT 256)";
         while self.run(move |connection| Ok::<_, StoreError>(connection.execute(step, [ago(keep)])?)).await?
@@ -89,7 +86,7 @@ impl Journal for Sqlite {
 }
 
 impl Sqlite {
-    /// Gives the default for a database in memory, which no other process can share.
+    /// Runs `work` with the path of the database. A database in memory has no other process, and gets the default.
     async fn beside_file<T: Default + Send + 'static>(
         &self,
         work: impl FnOnce(&str) -> io::Result<T> + Send + 'static,
@@ -102,7 +99,7 @@ impl Sqlite {
     }
 }
 
-/// Locks the first free one of some numbered files. They are used again, so a killed process leaves nothing behind.
+/// Locks the first free one of the numbered files beside the database. The files are reused, so a killed process leaves nothing behind.
 fn open_session(database: &str) -> io::Result<Session> {
     let mut slot = 0;
     loop {
@@ -137,54 +134,50 @@ fn slot_path(database: &str, slot: u32) -> String {
     format!("{database}.host-{slot}")
 }
 
-/// A small read that renews nothing, on the caller's thread: it takes less time than going to another and back.
-fn read_quickly(connection: &mut Connection, shelf: &Shelf, keys: &[String]) -> Option<Vec<Option<Vec<u8>>>> {
+/// Reads on the current thread, which is faster than a hop to another. None if the read is large or must renew an entry.
+fn read_quickly(
+    connection: &mut Connection,
+    namespace: &Namespace,
+    keys: &[String],
+) -> Option<Vec<Option<Vec<u8>>>> {
     let snapshot = (keys.len() <= MAX_QUICK_KEYS).then(|| connection.transaction().ok())??;
-    let (renew_before, mut bytes) = (ago(RENEWAL.min(shelf.keep / 100)), 0);
+    let (renew_before, mut bytes) = (namespace.renew_before(), 0);
     let values = keys.iter().map(|key| {
-        let Some((_, used_at, value)) = find(&snapshot, shelf, key).ok()? else { return Some(None) };
+        let Some((_, used_at, value)) = find(&snapshot, namespace, key).ok()? else { return Some(None) };
         bytes += value.len();
         (used_at >= renew_before && bytes <= MAX_QUICK_BYTES).then_some(Some(value))
     });
     values.collect()
 }
 
-fn find(connection: &Connection, shelf: &Shelf, key: &str) -> rusqlite::Result<Option<(i64, i64, Vec<u8>)>> {
+fn find(
+    connection: &Connection,
+    namespace: &Namespace,
+    key: &str,
+) -> rusqlite::Result<Option<(i64, i64, Vec<u8>)>> {
     connection
         .prepare_cached(
             "SELECT id, used_at, value FROM journal JOIN journal_use USING (id)
              WHERE journal.caller = ? AND key = ? AND used_at >= ?",
         )?
-        .query_row(params![shelf.caller, key, ago(shelf.keep)], |row| row.try_into())
+        .query_row(params![namespace.name(), key, ago(namespace.keep)], |row| row.try_into())
         .optional()
 }
 
-fn apply_or_undo(
+/// Evicts before it inserts, so that a batch never evicts its own entries.
+fn apply(
     connection: &Connection,
-    shelf: &Shelf,
+    namespace: &Namespace,
     batch: &Batch,
     entries: &[Counted<'_>],
 ) -> rusqlite::Result<Written> {
     if let Some((key, expected)) = &batch.guard
-        && find(connection, shelf, key)?.map(|(_, _, value)| value) != *expected
+        && find(connection, namespace, key)?.map(|(_, _, value)| value) != *expected
     {
         return Ok(Written::Changed);
     }
     connection.prepare_cached("SAVEPOINT batch")?.execute([])?;
-    if apply(connection, shelf, batch, entries)? {
-        return Ok(Written::Done);
-    }
-    connection.execute("ROLLBACK TO batch", []).map(|_| Written::Full)
-}
-
-/// False if no room can be made. It makes the room first, so that a batch never pushes out its own entries.
-fn apply(
-    connection: &Connection,
-    shelf: &Shelf,
-    batch: &Batch,
-    entries: &[Counted<'_>],
-) -> rusqlite::Result<bool> {
-    let (caller, times) = (&shelf.caller, Times::now());
+    let (caller, times, since) = (namespace.name(), Times::now(), ago(namespace.keep));
     let mut remove = connection.prepare_cached(
         "DELETE FROM journal_use WHERE id = (SELECT id FROM journal WHERE caller = ? AND key = ?)",
     )?;
@@ -194,11 +187,10 @@ fn apply(
          WHERE id = (SELECT id FROM journal WHERE caller = ? AND key = ?) AND used_at >= ?",
     )?;
     for (keys, used_at) in [(&batch.release, times.now), (&batch.hold, times.held_until)] {
-        keys.iter()
-            .try_for_each(|key| stamp.execute(params![used_at, caller, key, ago(shelf.keep)]).map(drop))?;
+        keys.iter().try_for_each(|key| stamp.execute(params![used_at, caller, key, since]).map(drop))?;
     }
 
-    let room = shelf.quota - entries.iter().map(|entry| entry.size).sum::<u64>();
+    let room = namespace.quota - entries.iter().map(|entry| entry.size).sum::<u64>();
     let room = i64::try_from(room).unwrap_or(i64::MAX);
     let mut is_over =
         connection.prepare_cached("SELECT 1 FROM journal_usage WHERE caller = ? AND size > ?")?;
@@ -208,7 +200,7 @@ fn apply(
              WHERE id = (SELECT id FROM journal_use WHERE caller = ? AND used_at < ? ORDER BY used_at, id LIMIT 1)",
         )?;
         if evict.execute(params![caller, times.evict_before])? == 0 {
-            return Ok(false);
+            return connection.execute("ROLLBACK TO batch", []).map(|_| Written::Full);
         }
     }
 
@@ -217,12 +209,8 @@ fn apply(
         let id = connection
             .prepare_cached("INSERT INTO journal (caller, key, value) VALUES (?, ?, ?)")?
             .insert(params![caller, key, value])?;
-        connection.prepare_cached("INSERT INTO journal_use VALUES (?, ?, ?, ?)")?.execute(params![
-            id,
-            caller,
-            used_at,
-            *size as i64
-        ])?;
+        let mut note_use = connection.prepare_cached("INSERT INTO journal_use VALUES (?, ?, ?, ?)")?;
+        note_use.execute(params![id, caller, used_at, *size as i64])?;
     }
-    Ok(true)
+    Ok(Written::Done)
 }

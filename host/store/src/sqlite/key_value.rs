@@ -13,7 +13,7 @@ impl KeyValue for Sqlite {
         check_keys(keys.iter())?;
         let bucket = bucket.clone();
         self.run(move |connection| {
-            // One snapshot, so that another process's batch is seen whole or not at all.
+            // All keys are read in one transaction, so that another process's batch is seen whole or not at all.
             let transaction = connection.transaction()?;
             let mut bytes = 0;
             let values = keys.iter().map(|key| {

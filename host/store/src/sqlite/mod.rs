@@ -31,7 +31,7 @@ const BUSY_TIMEOUT: Duration = Duration::from_secs(5);
 /// One SQLite file, which several processes may share.
 #[derive(Clone)]
 pub struct Sqlite {
-    // An async lock, so that waiting costs no thread and a cancelled call leaves the queue.
+    // The lock is async, so that waiting costs no thread and a cancelled call leaves the queue.
     connection: Arc<Mutex<Connection>>,
 }
 
@@ -50,7 +50,7 @@ impl Sqlite {
             }
             error => fail(error.to_string()),
         })?;
-        // Only now, because it rewrites the header, and a file that is refused must stay as it was.
+        // WAL mode is set last, because it rewrites the header, and a file that is refused must stay as it was.
         connection.pragma_update(None, "journal_mode", "wal").map_err(|error| fail(error.to_string()))?;
         Ok(Self { connection: Arc::new(Mutex::new(connection)) })
     }
@@ -80,7 +80,7 @@ impl Sqlite {
 fn connect(path: &Path) -> rusqlite::Result<Connection> {
     let connection = Connection::open(path)?;
     connection.busy_timeout(BUSY_TIMEOUT)?;
-    // Or SQLite plans a statement again whenever a bound of a range changes, as a time does.
+    // Without this, SQLite plans a statement again whenever a bound of a range changes, as a time does.
     connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
     connection.set_prepared_statement_cache_capacity(64);
     // A write that was acknowledged must survive a power cut, not only a killed process.
@@ -95,16 +95,19 @@ impl From<rusqlite::Error> for StoreError {
     }
 }
 
-/// One transaction that does not wait for the disk, which would add milliseconds.
-fn change_unsynced<T>(
+/// Runs `change` in one write transaction. Unless it `is_durable`, it does not wait for the disk, which takes milliseconds.
+fn transact<T>(
     connection: &mut Connection,
+    is_durable: bool,
     change: impl FnOnce(&Connection) -> rusqlite::Result<T>,
-) -> rusqlite::Result<T> {
-    connection.pragma_update(None, "synchronous", "normal")?;
+) -> Result<T, StoreError> {
+    let sync = |connection: &Connection, mode| {
+        if is_durable { Ok(()) } else { connection.pragma_update(None, "synchronous", mode) }
+    };
+    sync(connection, "normal")?;
     let changed =
         connection.transaction_with_behavior(TransactionBehavior::Immediate).and_then(|transaction| {
-            let changed = change(&transaction)?;
-            transaction.commit().map(|()| changed)
+            change(&transaction).and_then(|changed| transaction.commit().map(|()| changed))
         });
-    connection.pragma_update(None, "synchronous", "full").and(changed)
+    Ok(sync(connection, "full").and(changed)?)
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use toolcell_store::{Batch, Journal, Postgres, Session, Shelf, Written};
+use toolcell_store::{Batch, Journal, Namespace, NamespaceKind, Postgres, Session, Written};
 
 use crate::cluster::Cluster;
 use crate::support::Database;
@@ -22,7 +22,8 @@ macro_rules! suite {
             only_one_of_many_claims_succeeds,
             of_many_who_saw_the_same_value_only_one_changes_it,
             concurrent_writes_and_reads_keep_to_the_quota,
-            one_read_is_bounded
+            one_read_is_bounded,
+            kinds_of_namespace_do_not_evict_each_other
         );
     };
     ($database:expr; $($name:ident),*) => {$(
@@ -35,8 +36,13 @@ macro_rules! suite {
 pub(crate) use suite;
 
 /// Room for `entries` values of 744 bytes.
-fn shelf(caller: &str, entries: u64) -> Shelf {
-    Shelf { caller: caller.into(), quota: entries * 1000, keep: Duration::from_secs(3600) }
+pub(crate) fn namespace(caller: &str, entries: u64) -> Namespace {
+    Namespace {
+        kind: NamespaceKind::Conversations,
+        caller: caller.into(),
+        quota: entries * 1000,
+        keep: Duration::from_secs(3600),
+    }
 }
 
 fn batch(keys: &str) -> Batch {
@@ -50,35 +56,38 @@ fn names(keys: &str) -> Vec<String> {
     keys.chars().map(String::from).collect()
 }
 
-async fn write(journal: &Arc<dyn Journal>, shelf: &Shelf, batch: Batch) -> Written {
-    journal.write(shelf, batch.into()).await.unwrap()
+async fn write(journal: &Arc<dyn Journal>, namespace: &Namespace, batch: Batch) -> Written {
+    journal.write(namespace, batch.into()).await.unwrap()
 }
 
-async fn put(journal: &Arc<dyn Journal>, shelf: &Shelf, keys: &str) {
-    assert_eq!(write(journal, shelf, batch(keys)).await, Written::Done);
+async fn put(journal: &Arc<dyn Journal>, namespace: &Namespace, keys: &str) {
+    assert_eq!(write(journal, namespace, batch(keys)).await, Written::Done);
 }
 
-async fn stored(journal: &Arc<dyn Journal>, shelf: &Shelf) -> String {
-    let values = journal.read(shelf, ('a'..='z').map(String::from).collect()).await.unwrap();
+async fn stored(journal: &Arc<dyn Journal>, namespace: &Namespace) -> String {
+    let values = journal.read(namespace, ('a'..='z').map(String::from).collect()).await.unwrap();
     values.into_iter().flatten().map(|value| char::from(value[0])).collect()
 }
 
 pub(crate) async fn records_are_replaced_kept_apart_and_survive_reopening(database: &impl Database) {
     let journal = database.connect_journal().await;
-    put(&journal, &shelf("one", 2), "abbbb").await;
+    put(&journal, &namespace("one", 2), "abbbb").await;
     let entries = vec![("a".into(), b"x".into()), ("a".into(), b"y".into())];
-    assert_eq!(write(&journal, &shelf("two", 2), Batch { entries, ..Batch::default() }).await, Written::Done);
+    assert_eq!(
+        write(&journal, &namespace("two", 2), Batch { entries, ..Batch::default() }).await,
+        Written::Done
+    );
     let reopened = database.connect_journal().await;
     assert_eq!(
-        [stored(&reopened, &shelf("one", 2)).await, stored(&reopened, &shelf("two", 2)).await],
+        [stored(&reopened, &namespace("one", 2)).await, stored(&reopened, &namespace("two", 2)).await],
         ["ab", "y"]
     );
 }
 
 pub(crate) async fn the_longest_unused_records_make_room(database: &impl Database) {
-    let (journal, other) = (database.connect_journal().await, shelf("other", 1));
+    let (journal, other) = (database.connect_journal().await, namespace("other", 1));
     // A read renews a record after a hundredth of `keep`.
-    let small = Shelf { keep: Duration::from_secs(30), ..shelf("c", 3) };
+    let small = Namespace { keep: Duration::from_secs(30), ..namespace("c", 3) };
     put(&journal, &other, "z").await;
     put(&journal, &small, "abc").await;
     tokio::time::sleep(Duration::from_millis(350)).await;
@@ -87,53 +96,71 @@ pub(crate) async fn the_longest_unused_records_make_room(database: &impl Databas
     assert_eq!([stored(&journal, &small).await, stored(&journal, &other).await], ["ade", "z"]);
 }
 
+pub(crate) async fn kinds_of_namespace_do_not_evict_each_other(database: &impl Database) {
+    use NamespaceKind::*;
+    let journal = database.connect_journal().await;
+    let kinds = [(Conversations, "a"), (Claims, "b"), (Replies, "c"), (Heartbeats, "d")];
+    for (kind, key) in kinds {
+        put(&journal, &Namespace { kind, ..namespace("", 1) }, key).await;
+    }
+    for (kind, key) in kinds {
+        assert_eq!(stored(&journal, &Namespace { kind, ..namespace("", 1) }).await, key);
+    }
+}
+
 pub(crate) async fn a_batch_larger_than_the_quota_is_refused_whole(database: &impl Database) {
-    let (journal, shelf) = (database.connect_journal().await, shelf("c", 2));
-    put(&journal, &shelf, "ab").await;
+    let (journal, namespace) = (database.connect_journal().await, namespace("c", 2));
+    put(&journal, &namespace, "ab").await;
     let one = Batch { entries: vec![("b".into(), vec![b'x'; 2000])], ..Batch::default() };
     for batch in [one, batch("cde")] {
-        assert_eq!(write(&journal, &shelf, batch).await, Written::TooLarge);
-        assert_eq!(stored(&journal, &shelf).await, "ab");
+        assert_eq!(write(&journal, &namespace, batch).await, Written::TooLarge);
+        assert_eq!(stored(&journal, &namespace).await, "ab");
     }
 }
 
 pub(crate) async fn held_records_are_not_pushed_out_until_they_are_released(database: &impl Database) {
-    let (journal, shelf) = (database.connect_journal().await, shelf("c", 4));
-    put(&journal, &shelf, "a").await;
-    assert_eq!(write(&journal, &shelf, Batch { hold: names("ab"), ..batch("bc") }).await, Written::Done);
-    put(&journal, &shelf, "de").await;
-    assert_eq!(stored(&journal, &shelf).await, "abde");
+    let (journal, namespace) = (database.connect_journal().await, namespace("c", 4));
+    put(&journal, &namespace, "a").await;
+    assert_eq!(write(&journal, &namespace, Batch { hold: names("ab"), ..batch("bc") }).await, Written::Done);
+    put(&journal, &namespace, "de").await;
+    assert_eq!(stored(&journal, &namespace).await, "abde");
 
     // This one removes `a`, `d` and `e` before it finds that it does not fit.
-    assert_eq!(write(&journal, &shelf, Batch { release: names("a"), ..batch("fghi") }).await, Written::Full);
-    assert_eq!(write(&journal, &shelf, batch("fgh")).await, Written::Full);
-    assert_eq!(stored(&journal, &shelf).await, "abde");
+    assert_eq!(
+        write(&journal, &namespace, Batch { release: names("a"), ..batch("fghi") }).await,
+        Written::Full
+    );
+    assert_eq!(write(&journal, &namespace, batch("fgh")).await, Written::Full);
+    assert_eq!(stored(&journal, &namespace).await, "abde");
 
-    assert_eq!(write(&journal, &shelf, Batch { release: names("a"), ..batch("fgh") }).await, Written::Done);
-    assert_eq!(stored(&journal, &shelf).await, "bfgh");
+    assert_eq!(
+        write(&journal, &namespace, Batch { release: names("a"), ..batch("fgh") }).await,
+        Written::Done
+    );
+    assert_eq!(stored(&journal, &namespace).await, "bfgh");
 }
 
 pub(crate) async fn held_records_do_not_expire(database: &impl Database) {
-    let (journal, shelf) = (database.connect_journal().await, shelf("c", 2));
-    let brief = Shelf { keep: Duration::from_millis(1), ..shelf.clone() };
+    let (journal, namespace) = (database.connect_journal().await, namespace("c", 2));
+    let brief = Namespace { keep: Duration::from_millis(1), ..namespace.clone() };
     assert_eq!(write(&journal, &brief, Batch { hold: names("a"), ..batch("ab") }).await, Written::Done);
     tokio::time::sleep(Duration::from_millis(5)).await;
     journal.expire(brief.keep).await.unwrap();
-    assert_eq!([stored(&journal, &brief).await, stored(&journal, &shelf).await], ["a", "a"]);
+    assert_eq!([stored(&journal, &brief).await, stored(&journal, &namespace).await], ["a", "a"]);
 }
 
 pub(crate) async fn a_guard_on_a_value_fails_once_the_value_is_gone(database: &impl Database) {
-    let (journal, shelf) = (database.connect_journal().await, shelf("c", 2));
+    let (journal, namespace) = (database.connect_journal().await, namespace("c", 2));
     let guarded = |keys| Batch { guard: Some(("a".into(), Some(vec![b'a'; 744]))), ..batch(keys) };
-    put(&journal, &shelf, "a").await;
-    assert_eq!(write(&journal, &shelf, guarded("bc")).await, Written::Done);
-    assert_eq!(write(&journal, &shelf, guarded("d")).await, Written::Changed);
-    assert_eq!(stored(&journal, &shelf).await, "bc");
+    put(&journal, &namespace, "a").await;
+    assert_eq!(write(&journal, &namespace, guarded("bc")).await, Written::Done);
+    assert_eq!(write(&journal, &namespace, guarded("d")).await, Written::Changed);
+    assert_eq!(stored(&journal, &namespace).await, "bc");
 }
 
 pub(crate) async fn old_records_are_absent_and_then_removed(database: &impl Database) {
-    let (journal, lasting) = (database.connect_journal().await, shelf("c", 2));
-    let brief = Shelf { keep: Duration::from_millis(1), ..lasting.clone() };
+    let (journal, lasting) = (database.connect_journal().await, namespace("c", 2));
+    let brief = Namespace { keep: Duration::from_millis(1), ..lasting.clone() };
     put(&journal, &lasting, "ab").await;
     tokio::time::sleep(Duration::from_millis(5)).await;
     journal.expire(lasting.keep).await.unwrap();
@@ -150,18 +177,18 @@ pub(crate) async fn only_one_of_many_claims_succeeds(database: &impl Database) {
         claims.spawn(async move {
             let (entries, guard) = (vec![("a".into(), vec![value])], Some(("a".into(), None)));
             let claim = Batch { entries, guard, is_durable: true, ..Batch::default() };
-            (write(&journal, &shelf("c", 9), claim).await == Written::Done).then_some(value)
+            (write(&journal, &namespace("c", 9), claim).await == Written::Done).then_some(value)
         });
     }
     let winners: Vec<_> = claims.join_all().await.into_iter().flatten().collect();
-    assert_eq!(stored(&database.connect_journal().await, &shelf("c", 9)).await.as_bytes(), winners);
+    assert_eq!(stored(&database.connect_journal().await, &namespace("c", 9)).await.as_bytes(), winners);
 }
 
 pub(crate) async fn one_read_is_bounded(database: &impl Database) {
-    let (journal, shelf) = (database.connect_journal().await, shelf("c", 2000));
+    let (journal, namespace) = (database.connect_journal().await, namespace("c", 2000));
     let large = Batch { entries: vec![("a".into(), vec![0; 1 << 20])], ..Batch::default() };
-    assert_eq!(write(&journal, &shelf, large).await, Written::Done);
-    let values = journal.read(&shelf, vec!["a".into(); 100]).await.unwrap();
+    assert_eq!(write(&journal, &namespace, large).await, Written::Done);
+    let values = journal.read(&namespace, vec!["a".into(); 100]).await.unwrap();
     assert_eq!((values.len(), values.iter().flatten().count()), (100, 64));
 }
 
@@ -175,11 +202,11 @@ pub(crate) async fn of_many_who_saw_the_same_value_only_one_changes_it(database:
             let entries = ["a", "b"].map(|key| (key.into(), vec![value])).into();
             writers.spawn(async move {
                 let change = Batch { entries, guard, ..Batch::default() };
-                (write(&journal, &shelf("c", 9), change).await == Written::Done).then_some(value)
+                (write(&journal, &namespace("c", 9), change).await == Written::Done).then_some(value)
             });
         }
         seen = writers.join_all().await.into_iter().flatten().collect();
-        assert_eq!(stored(&journals[0], &shelf("c", 9)).await.as_bytes(), seen.repeat(2));
+        assert_eq!(stored(&journals[0], &namespace("c", 9)).await.as_bytes(), seen.repeat(2));
     }
 }
 
@@ -190,13 +217,13 @@ pub(crate) async fn concurrent_writes_and_reads_keep_to_the_quota(database: &imp
         ["abc", "cba", "def", "fda"].repeat(10).into_iter().zip(journals.iter().cycle().cloned())
     {
         tasks.spawn(async move {
-            put(&journal, &shelf("c", 4), keys).await;
+            put(&journal, &namespace("c", 4), keys).await;
             // So brief that it renews what it finds.
-            stored(&journal, &Shelf { keep: Duration::from_millis(99), ..shelf("c", 4) }).await.len()
+            stored(&journal, &Namespace { keep: Duration::from_millis(99), ..namespace("c", 4) }).await.len()
         });
     }
     assert!(tasks.join_all().await.into_iter().all(|count| count <= 4));
-    assert_eq!(stored(&journals[0], &shelf("c", 4)).await.len(), 4);
+    assert_eq!(stored(&journals[0], &namespace("c", 4)).await.len(), 4);
 }
 
 /// With a server of its own, whose background writer is too slow to save what did not wait for the disk.
@@ -208,10 +235,10 @@ async fn a_durable_batch_outlives_a_crash_of_postgresql() {
     server.sql(&url, "SELECT pg_reload_conf()");
     let connect = async || Arc::new(Postgres::open(&url, None).await.unwrap()) as Arc<dyn Journal>;
     let durable = Batch { is_durable: true, ..batch("a") };
-    assert_eq!(write(&connect().await, &shelf("c", 2), durable).await, Written::Done);
+    assert_eq!(write(&connect().await, &namespace("c", 2), durable).await, Written::Done);
     server.stop();
     server.start();
-    assert_eq!(stored(&connect().await, &shelf("c", 2)).await, "a");
+    assert_eq!(stored(&connect().await, &namespace("c", 2)).await, "a");
 }
 
 #[tokio::test]

@@ -1,12 +1,13 @@
 //! The store through its public interface.
 //!
-//! `key_value`, `journal`, `audit` and `approvals` hold what must be true of every database, and each database's module runs them.
+//! `key_value`, `journal`, `lease`, `audit` and `approvals` hold what must be true of every database, and each database's module runs them.
 
 mod approvals;
 mod audit;
 mod cluster;
 mod journal;
 mod key_value;
+mod lease;
 mod pooled;
 mod pooler;
 mod postgres;

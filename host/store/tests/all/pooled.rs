@@ -16,6 +16,7 @@ fn pooled() -> Url {
 
 crate::key_value::suite!(pooled());
 crate::journal::suite!(pooled());
+crate::lease::suite!(pooled());
 crate::audit::suite!(pooled());
 crate::approvals::suite!(pooled());
 

@@ -40,6 +40,7 @@ impl Database for Url {
 
 crate::key_value::suite!(Url::new());
 crate::journal::suite!(Url::new());
+crate::lease::suite!(Url::new());
 crate::audit::suite!(Url::new());
 crate::approvals::suite!(Url::new());
 

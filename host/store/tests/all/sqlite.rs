@@ -44,6 +44,7 @@ impl Database for File {
 
 crate::key_value::suite!(File::new());
 crate::journal::suite!(File::new());
+crate::lease::suite!(File::new());
 crate::audit::suite!(File::new());
 crate::approvals::suite!(File::new());
 
@@ -105,8 +106,9 @@ async fn a_version_2_database_opens_whole() {
         "INSERT INTO journal VALUES (1, 'c', 'k', x'07'); INSERT INTO journal_use VALUES (1, 'c', 1, 257); PRAGMA user_version = 2;"
     ));
     let store = file.connect_all().await;
-    let shelf = toolcell_store::Shelf { caller: "c".into(), quota: 1000, keep: std::time::Duration::MAX };
-    assert_eq!(store.read(&shelf, vec!["k".into()]).await.unwrap(), [Some(vec![7])]);
+    let namespace =
+        toolcell_store::Namespace { keep: std::time::Duration::MAX, ..crate::journal::namespace("c", 1) };
+    assert_eq!(store.read(&namespace, vec!["k".into()]).await.unwrap(), [Some(vec![7])]);
     assert_eq!(keys(&file.connect().await, &roomy()).await, ["text", "count"]);
     assert!(store.pending().await.unwrap().is_empty());
 }

@@ -1,0 +1,246 @@
+//! Lets a retried request go on from where it stopped, so that no tool runs twice.
+//!
+//! Each attempt is listed under the hash of its request. The list changes only by compare-and-swap, so replicas agree
+//! on who runs each attempt. The request that runs one has a lease on it, whose claim is the attempt's [`Progress`],
+//! and which fences the checkpoint that it saves before each round's calls.
+//!
+//! Once a round has effects, the journal holds all of this against eviction until the attempt is answered. Small
+//! notes of the effects, in another namespace, outlast it, so a retry whose rounds are gone is refused.
+
+mod choose;
+mod resume;
+
+use std::hash::{BuildHasher, RandomState};
+use std::time::SystemTime;
+
+use http::StatusCode;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use tokio::sync::Mutex;
+use toolcell_runtime::Counters;
+use toolcell_store::{Batch, Claim, Lease, Leases, NamespaceKind, ScopedJournal, Token, Watch, Written};
+use toolcell_wire::Room;
+
+pub(super) use self::resume::Retry;
+use super::journal::require_room;
+use crate::digest::{Key, KeyHasher};
+use crate::failure::Failure;
+use crate::history::Position;
+
+const LIST_LOCKS: usize = 1024;
+
+/// What a request has used so far.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(super) struct Tally {
+    pub(super) usage: Value,
+    pub(super) counters: Counters,
+    pub(super) calls: usize,
+}
+
+/// One round that the loop went on from.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Checkpoint {
+    #[serde(rename = "mark")]
+    pub(super) start: Position,
+    #[serde(rename = "turns")]
+    pub(super) entries: Vec<Value>,
+    pub(super) tally: Tally,
+    pub(super) room: Room,
+    /// Set while the round's calls run. Their answers then say that they were interrupted.
+    pub(super) runner: Option<Token>,
+}
+
+impl Claim for Checkpoint {
+    fn holder(&self) -> Option<Token> {
+        self.runner
+    }
+}
+
+/// An entry in a request's list of attempts.
+#[derive(Clone, Serialize, Deserialize)]
+struct Listed {
+    id: String,
+    began: SystemTime,
+    /// The lease of the last request to run the attempt.
+    owner: Token,
+    /// Requests share a list if they differ only in how their numbers are written. The first release stored none.
+    digits: Option<Key>,
+    /// The attempt has had effects and no answer, so whoever writes the list must hold it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    is_held: bool,
+}
+
+/// The claim on an attempt. It is first stored when the attempt has effects or is taken over.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+struct Progress {
+    owner: Token,
+    rounds: usize,
+    /// When the last round was saved, or else when the attempt began.
+    at: SystemTime,
+    #[serde(default)]
+    has_effects: bool,
+}
+
+/// What the attempts of one process share.
+pub(crate) struct Attempts {
+    pub(crate) leases: Leases,
+    /// Clients send equal requests in parallel, to sample. Each takes the lock that its hash picks before it changes
+    /// their list, or all but one would lose the compare-and-swap and start over.
+    list_locks: Vec<Mutex<()>>,
+    hasher: RandomState,
+}
+
+impl Attempts {
+    pub(crate) fn new(leases: Leases) -> Self {
+        Self {
+            leases,
+            list_locks: (0..LIST_LOCKS).map(|_| Mutex::new(())).collect(),
+            hasher: RandomState::new(),
+        }
+    }
+
+    fn list_lock(&self, list: &Key) -> &Mutex<()> {
+        &self.list_locks[self.hasher.hash_one(list) as usize % LIST_LOCKS]
+    }
+}
+
+/// Where the attempts at one request are stored.
+struct AttemptList<'a> {
+    attempts: &'a Attempts,
+    journal: ScopedJournal,
+    key: Key,
+    digits: Key,
+    has_idempotency_key: bool,
+}
+
+impl AttemptList<'_> {
+    /// The key of the note that says when an attempt at this request last had effects.
+    fn note_key(&self) -> Key {
+        KeyHasher::of("ran").with(&self.key).with(&self.digits).key()
+    }
+
+    async fn read_note(&self, key: &Key) -> Result<Option<SystemTime>, Failure> {
+        Ok(self.journal.with_kind(NamespaceKind::Claims).read_one(key).await?)
+    }
+
+    fn put(&self, listed: &[Listed], batch: &mut Batch) {
+        batch.put_held_if(listed.iter().any(|attempt| attempt.is_held), &self.key, &listed);
+    }
+
+    /// Holds the list for one attempt, or ceases to. If the list has been evicted, this lists the attempt anew.
+    async fn set_held(&self, ours: &Listed, is_held: bool) -> Result<(), Failure> {
+        let _lock = self.attempts.list_lock(&self.key).lock().await;
+        loop {
+            let (listed, unchanged) = self.journal.read_guarded::<Vec<Listed>>(&self.key).await?;
+            let mut listed = listed.unwrap_or_default();
+            match listed.iter_mut().find(|attempt| attempt.id == ours.id) {
+                Some(attempt) => attempt.is_held = is_held,
+                None => listed.push(Listed { is_held, began: SystemTime::now(), ..ours.clone() }),
+            }
+            let mut batch = Batch { guard: Some(unchanged), ..Batch::default() };
+            self.put(&listed, &mut batch);
+            if require_room(self.journal.write(batch).await?)? {
+                return Ok(());
+            }
+        }
+    }
+}
+
+/// The attempt that one request is running.
+pub(super) struct Attempt<'a> {
+    pub(super) watch: Watch<'a>,
+    list: AttemptList<'a>,
+    lease: Lease,
+    listed: Listed,
+    progress: Progress,
+}
+
+impl Attempt<'_> {
+    /// Fails if a retry has taken over, as it does from a process that stalls. So only one of them runs the next call.
+    pub(super) async fn save(
+        &mut self,
+        round: usize,
+        checkpoint: &Checkpoint,
+        has_effects: bool,
+    ) -> Result<(), Failure> {
+        let (id, was_held) = (&self.listed.id, self.lease.is_held());
+        // A retry that took over may have been answered so long ago that its claim is gone, and only its note is left.
+        if has_effects && !self.progress.has_effects && self.list.read_note(&note_key(id)).await?.is_some() {
+            return Err(taken_over());
+        }
+        let is_held = has_effects || self.progress.has_effects;
+        let progress =
+            Progress { rounds: round + 1, at: SystemTime::now(), has_effects: is_held, ..self.progress };
+        let mut batch = Batch { is_durable: has_effects, ..Batch::default() };
+        batch.put_held_if(is_held, &self.round_key(round), checkpoint);
+        if is_held || self.lease.has_claim() {
+            batch.put_held_if(is_held, &progress_key(id), &progress);
+        }
+        if self.lease.has_claim() {
+            // If read-only rounds were evicted and are made anew, the later ones that are left must not follow them.
+            batch.put(self.round_key(round + 1), &Value::Null);
+        }
+        if is_held {
+            batch
+                .hold
+                .extend((0..round).map(|earlier| self.round_key(earlier)).chain([self.list.key.clone()]));
+        }
+        if !require_room(self.lease.write_fenced(batch).await?)? {
+            return Err(taken_over());
+        }
+        self.progress = progress;
+        if is_held && !was_held {
+            self.list.set_held(&self.listed, true).await?;
+        }
+        if has_effects {
+            // An idempotency key counts for longer than the checkpoint is held, so its notes wait for the disk.
+            let mut notes = Batch { is_durable: self.list.has_idempotency_key, ..Batch::default() };
+            notes.put(self.list.note_key(), &progress.at);
+            notes.put(note_key(id), &progress.at);
+            require_room(self.list.journal.with_kind(NamespaceKind::Claims).write(notes).await?)?;
+        }
+        Ok(())
+    }
+
+    /// Whether any of the attempt's rounds had a call that is not read-only.
+    pub(super) fn has_effects(&self) -> bool {
+        self.progress.has_effects
+    }
+
+    /// Marks the attempt as answered and releases its holds, together with `batch`.
+    pub(super) async fn finish(&self, mut batch: Batch) -> Result<Written, Failure> {
+        batch.put(answered_key(&self.listed.id), &true);
+        if self.lease.is_held() {
+            batch.release.push(progress_key(&self.listed.id));
+            batch.release.extend((0..self.progress.rounds).map(|round| self.round_key(round)));
+        }
+        let written = self.list.journal.write(batch).await?;
+        if self.lease.is_held() && written == Written::Done {
+            // The answer stands even if this fails: the hold then runs out by itself.
+            _ = self.list.set_held(&self.listed, false).await;
+        }
+        Ok(written)
+    }
+
+    pub(super) fn round_key(&self, round: usize) -> Key {
+        KeyHasher::of("round").with(&self.listed.id).with(&round.to_string()).key()
+    }
+}
+
+fn progress_key(attempt: &str) -> Key {
+    KeyHasher::of("progress").with(attempt).key()
+}
+
+fn answered_key(attempt: &str) -> Key {
+    KeyHasher::of("answered").with(attempt).key()
+}
+
+/// The key of the note that says when an attempt last had effects.
+fn note_key(attempt: &str) -> Key {
+    KeyHasher::of("ran").with(attempt).key()
+}
+
+fn taken_over() -> Failure {
+    let message = "This request stalled, and a retry of it has taken over.";
+    Failure::new(StatusCode::CONFLICT, "interrupted", message)
+}

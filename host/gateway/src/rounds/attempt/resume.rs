@@ -1,0 +1,217 @@
+//! Lists a request's new attempt or takes over an earlier one, and reads that attempt's rounds.
+
+use std::collections::HashSet;
+use std::time::SystemTime;
+
+use http::{HeaderMap, HeaderValue, StatusCode};
+use toolcell_store::{Batch, Guard, Lease, ScopedJournal, Token, Until, Watch};
+
+use super::choose::{Earlier, Pick, Remains, Verdict, is_old, judge, pick};
+use super::{
+    Attempt, AttemptList, Attempts, Checkpoint, Listed, Progress, answered_key, note_key, progress_key,
+};
+use crate::digest::KeyHasher;
+use crate::failure::Failure;
+use crate::json::mint_id;
+use crate::rounds::journal::require_room;
+
+/// How many attempts that are over stay in a list.
+const MAX_LISTED: usize = 256;
+
+/// What a request's headers say of its being a retry.
+pub(in crate::rounds) struct Retry {
+    is_declared: bool,
+    idempotency_key: String,
+}
+
+impl Retry {
+    pub(in crate::rounds) fn of(headers: &HeaderMap) -> Self {
+        let key =
+            headers.get("idempotency-key").map(|key| String::from_utf8_lossy(key.as_bytes()).into_owned());
+        let is_counted = headers.get("x-stainless-retry-count").is_some_and(|count| count != "0");
+        Self { is_declared: is_counted || key.is_some(), idempotency_key: key.unwrap_or_default() }
+    }
+}
+
+impl<'a> Attempt<'a> {
+    /// Also gives the rounds that an earlier attempt got through, if this is a retry of it.
+    pub(in crate::rounds) async fn begin(
+        attempts: &'a Attempts,
+        journal: ScopedJournal,
+        request: KeyHasher,
+        retry: &Retry,
+        max_rounds: usize,
+    ) -> Result<(Self, Vec<Checkpoint>), Failure> {
+        let (digits, key) = (request.digits(), request.with(&retry.idempotency_key).key());
+        let list = AttemptList {
+            attempts,
+            journal,
+            key,
+            digits,
+            has_idempotency_key: !retry.idempotency_key.is_empty(),
+        };
+        // Holds the leases of other processes that were seen to end. It is None before the list is first read.
+        let (mut watch, mut ended, mut has_waited) = (attempts.leases.watch(), None::<HashSet<Token>>, false);
+        loop {
+            let lock = attempts.list_lock(&list.key).lock().await;
+            // The note is read before the list, so that an attempt which begins in between does not look lost.
+            let last_effect = if retry.is_declared { list.read_note(&list.note_key()).await? } else { None };
+            let (listed, unchanged) = list.read_recent(&watch).await?;
+            // Liveness is read before the answers, so that an attempt which ends in between does not look failed.
+            // A lease that was listed after the first read has only just begun, and counts as live.
+            let is_live = |it: &Listed| {
+                watch.is_live_here(it.owner).or(ended.as_ref().map(|ended| !ended.contains(&it.owner)))
+            };
+            let liveness: Vec<_> = listed.iter().map(is_live).collect();
+            let earlier = list.read_answers(&listed, &liveness).await?;
+            let ended = ended.get_or_insert_default();
+            let candidate = match pick(&earlier, retry.is_declared, has_waited) {
+                Pick::Candidate(at) => earlier.iter().find(|it| Some(it.at) == at),
+                Pick::Watch(places, until) => {
+                    drop(lock);
+                    ended.extend(
+                        watch.wait(places.iter().map(|at| listed[*at].owner).collect(), until).await?,
+                    );
+                    has_waited |= until == Until::EndedOrSilent;
+                    continue;
+                }
+            };
+            let (remains, progress) = match candidate {
+                Some(it) => {
+                    list.read_remains(&listed[it.at]).await.map(|(remains, it)| (Some(remains), it))?
+                }
+                None => (None, None),
+            };
+            let resumed = match judge(remains, retry.is_declared, list.has_idempotency_key, last_effect) {
+                Verdict::Refuse => return Err(rounds_are_gone()),
+                Verdict::Resume => candidate.map(|it| (*it, progress)),
+                Verdict::New => None,
+            };
+            let mut is_over: Vec<_> = liveness.iter().map(|it| *it == Some(false)).collect();
+            earlier.iter().for_each(|it| is_over[it.at] |= it.is_answered);
+            let Some((lease, listed, progress)) = list.acquire(listed, is_over, resumed, unchanged).await?
+            else {
+                continue;
+            };
+            drop(lock);
+            let mut attempt = Self { watch, list, lease, listed, progress };
+            let rounds =
+                if resumed.is_some() { attempt.earlier_rounds(max_rounds).await? } else { Vec::new() };
+            return Ok((attempt, rounds));
+        }
+    }
+
+    async fn earlier_rounds(&mut self, max_rounds: usize) -> Result<Vec<Checkpoint>, Failure> {
+        let mut rounds = Vec::new();
+        // The host that had the attempt may have saved one more round while it was being taken over.
+        let count = max_rounds.max(self.progress.rounds);
+        // One read is bounded in bytes, so only a read that finds nothing shows the end.
+        loop {
+            let start = rounds.len();
+            let found =
+                self.list.journal.read((start..count).map(|round| self.round_key(round)).collect()).await?;
+            rounds.extend(found.into_iter().map_while(|round: Option<Checkpoint>| round));
+            if rounds.len() == start {
+                break;
+            }
+        }
+        if self.progress.has_effects && rounds.len() < self.progress.rounds {
+            return Err(rounds_are_gone());
+        }
+        for (round, checkpoint) in rounds.iter_mut().enumerate().filter(|(_, it)| it.runner.is_some()) {
+            let key = self.round_key(round);
+            if let (Some(settled), _) = self.watch.read_settled(&self.list.journal, &key).await? {
+                *checkpoint = settled;
+            }
+        }
+        Ok(rounds)
+    }
+}
+
+impl AttemptList<'_> {
+    /// Without a key, an equal request is a retry only while the journal holds the attempt, so older ones are left out.
+    /// That covers the SDKs' two retries, each after ten minutes.
+    async fn read_recent(&self, watch: &Watch<'_>) -> Result<(Vec<Listed>, Guard), Failure> {
+        let (listed, unchanged) = self.journal.read_guarded::<Vec<Listed>>(&self.key).await?;
+        let (mut old, recent): (Vec<_>, Vec<_>) = listed.into_iter().flatten().partition(|attempt| {
+            !self.has_idempotency_key
+                && is_old(attempt.began)
+                && watch.is_live_here(attempt.owner) != Some(true)
+        });
+        let keys = old.iter().map(|attempt| progress_key(&attempt.id)).collect();
+        let mut progress = self.journal.read::<Progress>(keys).await?.into_iter();
+        old.retain(|_| progress.next().flatten().is_some_and(|progress| !is_old(progress.at)));
+        old.extend(recent);
+        Ok((old, unchanged))
+    }
+
+    /// The attempts whose numbers have this request's digits, newest first.
+    async fn read_answers(
+        &self,
+        listed: &[Listed],
+        liveness: &[Option<bool>],
+    ) -> Result<Vec<Earlier>, Failure> {
+        let equal = (0..listed.len())
+            .rev()
+            .filter(|at| listed[*at].digits.as_ref().is_none_or(|it| *it == self.digits));
+        let mut earlier: Vec<_> =
+            equal.map(|at| Earlier { at, is_live: liveness[at], is_answered: false }).collect();
+        let stopped: Vec<_> = earlier.iter_mut().filter(|it| it.is_live != Some(true)).collect();
+        let keys = stopped.iter().map(|it| answered_key(&listed[it.at].id)).collect();
+        let answers = self.journal.read::<bool>(keys).await?;
+        stopped.into_iter().zip(answers).for_each(|(it, answer)| it.is_answered = answer.is_some());
+        Ok(earlier)
+    }
+
+    async fn read_remains(&self, attempt: &Listed) -> Result<(Remains, Option<Progress>), Failure> {
+        let progress = self.journal.read_one::<Progress>(&progress_key(&attempt.id)).await?;
+        let remains = match progress {
+            Some(progress) if progress.has_effects && !attempt.is_held => Remains::ReleasedClaim,
+            Some(_) => Remains::Claim,
+            None if self.read_note(&note_key(&attempt.id)).await?.is_some() => Remains::Note,
+            None => Remains::Nothing,
+        };
+        Ok((remains, progress))
+    }
+
+    /// Takes over the `resumed` attempt, or lists a new one. None if another process has changed the list meanwhile.
+    async fn acquire(
+        &self,
+        mut listed: Vec<Listed>,
+        mut is_over: Vec<bool>,
+        resumed: Option<(Earlier, Option<Progress>)>,
+        unchanged: Guard,
+    ) -> Result<Option<(Lease, Listed, Progress)>, Failure> {
+        let id = resumed.map_or_else(|| mint_id("attempt"), |(earlier, _)| listed[earlier.at].id.clone());
+        let mut lease = self.attempts.leases.issue(&self.journal, progress_key(&id));
+        let (owner, began) = (lease.token(), SystemTime::now());
+        let ours = Listed { id, began, owner, digits: Some(self.digits.clone()), is_held: false };
+        let (mut progress, mut batch) =
+            (Progress { owner, rounds: 0, at: began, has_effects: false }, Batch::default());
+        if let Some((Earlier { at, is_answered, .. }, stored)) = resumed {
+            let is_held = listed[at].is_held && !is_answered;
+            (listed[at].owner, listed[at].is_held, is_over[at]) = (owner, is_held, false);
+            progress = Progress { owner, ..stored.unwrap_or(progress) };
+            batch = lease.batch(&progress, is_held, false);
+        } else {
+            listed.push(ours.clone());
+        }
+        let mut surplus = is_over.iter().filter(|is_over| **is_over).count().saturating_sub(MAX_LISTED);
+        let mut is_over = is_over.into_iter();
+        listed.retain(|_| {
+            let is_dropped = is_over.next() == Some(true) && surplus > 0;
+            surplus -= usize::from(is_dropped);
+            !is_dropped
+        });
+        self.put(&listed, &mut batch);
+        Ok(require_room(lease.acquire(unchanged, batch).await?)?.then_some((lease, ours, progress)))
+    }
+}
+
+fn rounds_are_gone() -> Failure {
+    let message = "This is a retry of a request whose tools have run, and the journal no longer has their results. \
+        Nothing ran again. To run them anew, send it as a new request, with a new Idempotency-Key if it had one.";
+    let mut failure = Failure::new(StatusCode::CONFLICT, "interrupted", message);
+    failure.headers.insert("x-should-retry", HeaderValue::from_static("false"));
+    failure
+}

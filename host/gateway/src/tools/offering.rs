@@ -1,0 +1,240 @@
+//! Which of the host's tools a request gets, and where they go among the client's.
+
+use std::collections::HashSet;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use toolcell_policy::{Caller, ToolSearch, nearest};
+use toolcell_runtime::{Live, Offer, Runtime, Tool};
+use toolcell_wire::{Definition, Format, StrictBudget, tool_entry};
+
+use crate::digest::{Key, KeyHasher};
+use crate::failure::Failure;
+use crate::json::{Loose, fields};
+
+const PREFIXES: [&str; 3] = ["toolcell:", "gateway:", "phaseo:"];
+/// Fields of a selector that go into each definition as they are.
+const COPIED: [&str; 3] = ["defer_loading", "allowed_callers", "eager_input_streaming"];
+const READ: [&str; 4] = ["type", "parameters", "strict", "cache_control"];
+const MAX_SELECTORS: usize = 1000;
+
+/// The name in `toolcell:<name>`.
+pub(crate) fn selected(value: &Value) -> Option<&str> {
+    PREFIXES.iter().find_map(|prefix| value.text().strip_prefix(prefix))
+}
+
+/// The name that a client's tool, or a `tool_choice`, goes by.
+pub(crate) fn name_of(tool: &Value) -> &str {
+    let names = [&tool["name"], &tool["function"]["name"], &tool["custom"]["name"], &tool["type"]];
+    names.into_iter().find_map(Value::as_str).unwrap_or_default()
+}
+
+/// What a request says of the tools that it wants.
+pub(crate) struct Selection<'a> {
+    pub(crate) format: Format,
+    pub(crate) tools: &'a [Value],
+    pub(crate) output_format: Option<&'a Value>,
+    pub(crate) is_all_strict: bool,
+    /// The request had a selector that has become a tool of the vendor's.
+    pub(crate) had_native: bool,
+}
+
+/// The host's tools as a conversation first saw them. They are kept unchanged, since thinking is bound to them.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Offering {
+    selection: Key,
+    /// The selectors' numbers as they were written, since their `parameters` go to the tools.
+    #[serde(default)]
+    digits: Option<Key>,
+    tools: Vec<Offered>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Offered {
+    offer: Offer,
+    definition: Value,
+    /// Which of the request's selectors asked for it.
+    selector: Option<usize>,
+}
+
+impl Selection<'_> {
+    /// Each selector, with its index in `tools` and the name that it selects.
+    fn selectors(&self) -> impl Iterator<Item = (usize, &Value, &str)> {
+        self.tools.iter().enumerate().filter_map(|(at, tool)| Some((at, tool, selected(&tool["type"])?)))
+    }
+
+    /// The hash leaves out the client's own tools, unless they take from the same strict budget.
+    fn digest(&self) -> KeyHasher {
+        let mut digest = KeyHasher::of("selection")
+            .with(&format!("{} {} {}", self.format, self.is_all_strict, self.had_native));
+        self.selectors().for_each(|(_, selector, _)| digest.value(selector));
+        if self.is_all_strict || self.selectors().any(|(_, selector, _)| selector["strict"] == true) {
+            self.tools.iter().filter(|tool| tool["strict"] == true).for_each(|tool| digest.value(tool));
+            self.output_format.into_iter().for_each(|format| digest.value(format));
+        }
+        digest
+    }
+
+    pub(crate) fn is_met_by(&self, offering: &Offering) -> bool {
+        let digest = self.digest();
+        offering.selection == digest.key() && offering.digits.as_ref().is_none_or(|it| *it == digest.digits())
+    }
+
+    pub(crate) async fn offer(&self, runtime: &Runtime, caller: &Caller) -> Result<Offering, Failure> {
+        if self.selectors().count() > MAX_SELECTORS {
+            let message = format!("`tools` selects over {MAX_SELECTORS} of the host's tools.");
+            return Err(Failure::invalid(message));
+        }
+        let mut budget = None;
+        let mut define = |tool: Definition<'_>,
+                          label: Option<&str>,
+                          parameters: Option<Value>,
+                          selector: Option<(usize, &Value)>| {
+            let wants_strict =
+                selector.and_then(|(_, entry)| entry["strict"].as_bool()).unwrap_or(self.is_all_strict);
+            let budget = wants_strict
+                .then(|| budget.get_or_insert_with(|| StrictBudget::left_by(self.tools, self.output_format)));
+            let (name, description) = naming(&tool, label);
+            let definition = Definition { name: &name, description: &description, ..tool };
+            let mut definition = tool_entry(self.format, &definition, budget);
+            let copied = selector.into_iter().flat_map(|(_, entry)| fields(entry));
+            for (key, value) in
+                copied.filter(|(key, value)| COPIED.contains(&key.as_str()) && !value.is_null())
+            {
+                definition.set(key, value.clone());
+            }
+            let is_strict = definition["strict"] == true || definition["function"]["strict"] == true;
+            let offer = Offer { name, tool: tool.name.to_owned(), command: None, parameters, is_strict };
+            Offered { offer, definition, selector: selector.map(|(ordinal, _)| ordinal) }
+        };
+        let (mut tools, mut names) = (Vec::new(), HashSet::new());
+        if self.selectors().next().is_none() && !self.had_native {
+            tools
+                .extend(runtime.listings(caller).map(|listing| define(listing.definition, None, None, None)));
+        }
+        for (ordinal, (at, entry, name)) in self.selectors().enumerate() {
+            let refuse = |reason: String| Failure::invalid(format!("tools[{at}]: {reason}"));
+            check_fields(entry).map_err(refuse)?;
+            for tool in resolve(runtime, caller, name).map_err(refuse)? {
+                let parameters = tool.check_parameters(&entry["parameters"]).await.map_err(refuse)?;
+                let label = parameters.as_ref().and_then(|parameters| tool.label(parameters));
+                let offered = define(tool.for_model(), label, parameters.clone(), Some((ordinal, entry)));
+                if !names.insert(offered.offer.name.clone()) {
+                    let advice = "Select it once or, if it takes a `name`, give each its own";
+                    return Err(refuse(format!("`{}` is selected twice. {advice}.", offered.offer.name)));
+                }
+                tools.push(offered);
+            }
+        }
+        let digest = self.digest();
+        Ok(Offering { selection: digest.key(), digits: Some(digest.digits()), tools })
+    }
+}
+
+impl Offering {
+    pub(crate) fn key(&self) -> Key {
+        KeyHasher::of("offering").with(&serde_json::to_string(self).unwrap_or_default()).key()
+    }
+
+    /// The `tools` to send upstream, and those among them that are the host's.
+    ///
+    /// Unselected tools go first, so that a cache marker on the client's last tool covers them.
+    pub(crate) fn place(&self, requested: Vec<Value>) -> (Vec<Value>, Vec<Offer>) {
+        let theirs = requested.iter().filter(|tool| selected(&tool["type"]).is_none());
+        let taken: HashSet<_> = theirs.map(name_of).collect();
+        let ours: Vec<_> =
+            self.tools.iter().filter(|tool| !taken.contains(tool.offer.name.as_str())).collect();
+        let definitions = |selector| {
+            ours.iter().filter(move |tool| tool.selector == selector).map(|tool| tool.definition.clone())
+        };
+        let (mut tools, mut ordinal): (Vec<_>, _) = (definitions(None).collect(), 0);
+        for mut entry in requested {
+            if selected(&entry["type"]).is_none() {
+                tools.push(entry);
+                continue;
+            }
+            tools.extend(definitions(Some(ordinal)));
+            ordinal += 1;
+            if let (Some(last), marker @ Value::Object(_)) = (tools.last_mut(), entry.remove("cache_control"))
+            {
+                last.set("cache_control", marker);
+            }
+        }
+        (tools, ours.into_iter().map(|tool| tool.offer.clone()).collect())
+    }
+}
+
+/// The name and description that the model gets.
+fn naming(tool: &Definition<'_>, label: Option<&str>) -> (String, String) {
+    let Some(label) = label else { return (tool.name.to_owned(), tool.description.to_owned()) };
+    let suffix = label.trim().replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
+    (
+        format!("{:.64}", format!("{}_{suffix}", tool.name)),
+        format!("{}\n\nThis one is: {label:.200}", tool.description),
+    )
+}
+
+/// A misspelt `parameters` must not pass, or the limits in it would silently not hold.
+pub(crate) fn check_fields(selector: &Value) -> Result<(), String> {
+    let known = || READ.into_iter().chain(COPIED);
+    match fields(selector).find(|(key, value)| !value.is_null() && !known().any(|known| known == *key)) {
+        Some((key, _)) => Err(format!(
+            "there is no field `{key:.64}` here. The fields are {}.",
+            known().collect::<Vec<_>>().join(", ")
+        )),
+        None if selector["strict"].is_null() || selector["strict"].is_boolean() => Ok(()),
+        None => Err("`strict` must be true or false.".to_owned()),
+    }
+}
+
+/// The tool of that name, or else all the tools of the plugin of that name.
+fn resolve<'a>(runtime: &'a Runtime, caller: &'a Caller, name: &str) -> Result<Vec<&'a Tool>, String> {
+    if let Some(tool) = runtime.tool(caller, name) {
+        return Ok(vec![tool]);
+    }
+    let tools: Vec<_> = runtime.tools(caller).filter(|tool| tool.plugin().name() == name).collect();
+    if !tools.is_empty() {
+        return Ok(tools);
+    }
+    Err(match nearest(name, runtime.tools(caller).map(Tool::name)) {
+        Some(guess) => format!("the host has no tool `{name:.64}`. Did you mean `toolcell:{guess}`?"),
+        None => format!("the host has no tool `{name:.64}`. GET /v1/tools lists those that it has."),
+    })
+}
+
+/// With tool search, the rest of the caller's tools are the host's to run too, though `tools` has none of them.
+///
+/// A model may call one by its own name, and that call must not reach the client. A client's tool keeps its name.
+pub(crate) async fn add_searchable(offers: &mut Vec<Offer>, tools: &[Value], live: &Live, caller: &Caller) {
+    if offers.iter().any(|offer| offer.tool == ToolSearch::CALL) && live.now().has_tool_search() {
+        let runtime = live.settled().await;
+        let listed: HashSet<_> = tools.iter().map(name_of).collect();
+        let unlisted = runtime.tools(caller).map(Tool::name).filter(|name| !listed.contains(name));
+        let offer = |name: String| Offer {
+            tool: name.clone(),
+            name,
+            command: None,
+            parameters: None,
+            is_strict: false,
+        };
+        offers.extend(unlisted.map(str::to_owned).map(offer));
+    }
+}
+
+#[test]
+fn an_offering_is_not_reused_for_parameters_with_other_digits() {
+    let [first, second] = ["25000000000000000001", "25000000000000000002"].map(|number| {
+        let selector = format!(r#"[{{"type": "toolcell:pay", "parameters": {{"account": {number}}}}}]"#);
+        serde_json::from_str::<Vec<Value>>(&selector).unwrap()
+    });
+    let of = |tools| Selection {
+        format: Format::Anthropic,
+        tools,
+        output_format: None,
+        is_all_strict: false,
+        had_native: false,
+    };
+    let digest = of(&first).digest();
+    let offering = Offering { selection: digest.key(), digits: Some(digest.digits()), tools: Vec::new() };
+    assert!(of(&first).is_met_by(&offering) && !of(&second).is_met_by(&offering));
+}

@@ -1,0 +1,95 @@
+//! The journal: bytes under keys, in namespaces that each have a quota and an expiry.
+
+pub(crate) mod batch;
+mod scoped;
+
+use std::borrow::Cow;
+use std::fs::File;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+
+pub use self::batch::{Batch, Guard, HOLD, Written};
+pub use self::scoped::ScopedJournal;
+use crate::{StoreError, ago};
+
+/// One read returns at most this many bytes. The keys after that read as absent.
+pub(crate) const MAX_READ_BYTES: usize = 64 << 20;
+/// A read renews an entry at most this often, so that most reads write nothing.
+const RENEWAL: Duration = Duration::from_secs(60);
+
+/// What a [`Namespace`] holds. Each kind has its own quota, so entries of one kind never evict those of another.
+#[derive(Clone, Copy, Debug)]
+pub enum NamespaceKind {
+    /// The gateway's hidden rounds and attempts.
+    Conversations,
+    /// Small notes that something has run: claims on idempotency keys, and attempts that had effects.
+    Claims,
+    /// The replies that are kept for an `Idempotency-Key`.
+    Replies,
+    /// The heartbeat of each process. This kind has no caller.
+    Heartbeats,
+}
+
+/// One caller's part of the journal, for one kind of entry.
+#[derive(Clone, Debug)]
+pub struct Namespace {
+    /// What it holds.
+    pub kind: NamespaceKind,
+    /// Empty for the local caller.
+    pub caller: Arc<str>,
+    /// Past this many bytes, the entries that have gone unused the longest are evicted, unless they are held.
+    pub quota: u64,
+    /// An entry that is neither read, written nor held for this long expires.
+    pub keep: Duration,
+}
+
+impl Namespace {
+    /// The namespace's name in the database. No caller's name has a colon, so two namespaces never share one.
+    pub(crate) fn name(&self) -> Cow<'_, str> {
+        match self.kind {
+            NamespaceKind::Conversations => Cow::Borrowed(&self.caller),
+            NamespaceKind::Claims => format!("keys:{}", self.caller).into(),
+            NamespaceKind::Replies => format!("idempotency:{}", self.caller).into(),
+            NamespaceKind::Heartbeats => "gateway:presence".into(),
+        }
+    }
+
+    /// A read renews the entries that were last used before this time.
+    pub(crate) fn renew_before(&self) -> i64 {
+        ago(RENEWAL.min(self.keep / 100))
+    }
+}
+
+/// A process's session with the database. The system closes it when the process dies, and not when it is paused.
+#[derive(Debug, Default)]
+pub struct Session {
+    /// What another process passes to [`Journal::has_session`].
+    pub name: String,
+    /// On SQLite, a session is a lock on this file.
+    pub(crate) lock: Option<File>,
+}
+
+/// A database's journal. Old entries are evicted to make room for new ones, unless they are held.
+#[async_trait]
+pub trait Journal: Send + Sync {
+    /// The value of each key, in order.
+    async fn read(
+        &self,
+        namespace: &Namespace,
+        keys: Vec<String>,
+    ) -> Result<Vec<Option<Vec<u8>>>, StoreError>;
+
+    /// Applies all of `batch`, or none of it.
+    async fn write(&self, namespace: &Namespace, batch: Arc<Batch>) -> Result<Written, StoreError>;
+
+    /// Removes the entries of every namespace that have gone unused for `keep`.
+    async fn expire(&self, keep: Duration) -> Result<(), StoreError>;
+
+    /// Opens `session`, or brings its name up to date.
+    async fn renew_session(&self, session: &mut Session) -> Result<(), StoreError>;
+
+    /// Whether a session is still open. Behind a connection pooler, a session can outlast its process.
+    async fn has_session(&self, name: &str) -> Result<bool, StoreError>;
+}
