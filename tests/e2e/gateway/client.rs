@@ -1,7 +1,7 @@
 //! An agent that speaks any of the three APIs, and the host and vendor that it speaks to.
 
-use std::io::{BufRead, BufReader};
-use std::net::SocketAddr;
+use std::io::{BufRead, BufReader, Write};
+use std::net::{SocketAddr, TcpStream};
 use std::time::Duration;
 
 use serde_json::{Value, json};
@@ -9,7 +9,7 @@ use ureq::http::HeaderMap;
 
 use super::assemble;
 use super::vendor::{KEY, Vendor, items};
-use crate::harness::{Server, Site};
+use crate::harness::{Server, Site, wait_until};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Api {
@@ -202,6 +202,46 @@ impl Client {
         });
         self
     }
+}
+
+/// A request that the vendor never answers, for a host that the test then kills or pauses.
+pub(crate) struct Unanswered {
+    client: Client,
+    _connection: TcpStream,
+}
+
+impl Unanswered {
+    /// Takes the vendor's bodies, so it must be the only request under way.
+    pub(crate) fn send(stage: &Stage, server: &Server) -> Self {
+        let mut client = Client::new(server, Api::Chat, false);
+        let body = client.write(json!([{"fail": ["silence"]}])).body().to_string();
+        let head = format!("Host: {}\r\nContent-Length: {}", server.address, body.len());
+        let mut connection = TcpStream::connect(server.address).unwrap();
+        stage.vendor.take_bodies();
+        write!(connection, "POST {} HTTP/1.1\r\n{head}\r\n\r\n{body}", client.path()).unwrap();
+        wait_until("the model is asked", || !stage.vendor.take_bodies().is_empty());
+        Self { client, _connection: connection }
+    }
+
+    /// Returns once `server` has found the first host silent, and has asked the model once more. So a request that
+    /// was already waiting on `server` has watched for longer than it takes to find a host silent.
+    pub(crate) fn take_over_on(&self, server: &Server) {
+        Client { address: server.address, ..self.client.clone() }.send().ok();
+    }
+}
+
+/// A stream opens once the model has begun to reply, or its request has waited for some seconds.
+pub(crate) fn open_all(clients: &[Client]) -> Vec<ureq::Body> {
+    std::thread::scope(|threads| {
+        let opening: Vec<_> = clients.iter().map(|client| threads.spawn(|| client.open())).collect();
+        opening.into_iter().map(|thread| thread.join().unwrap().into_body()).collect()
+    })
+}
+
+/// The text of a stream that must not fail.
+pub(crate) fn streamed_text(body: ureq::Body) -> String {
+    let events = events(body).inspect(|event| assert!(event["error"].is_null(), "{event}"));
+    events.map(|event| assemble::text_in(&event).to_owned()).collect()
 }
 
 /// A stream's events as they arrive. A comment or a ping is the string `keep-alive`.

@@ -2,22 +2,13 @@
 
 mod assemble;
 mod chat_command;
-mod choices;
 mod client;
-mod exact_input;
-mod failures;
-mod journal;
-mod limits;
-mod numbers;
+mod history;
 mod official_clients;
-mod quirks;
 mod random;
-mod references;
-mod requests;
-mod retries;
+mod recovery;
 mod rounds;
-mod streams;
 pub(crate) mod vendor;
 
-pub(crate) use client::{Api, Client, Stage, assert_has, call, runs};
+pub(crate) use client::{Api, Client, Stage, Unanswered, assert_has, call, open_all, runs, streamed_text};
 pub(crate) use official_clients::drive;

@@ -4,7 +4,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use serde_json::json;
 
 use super::share;
-use crate::gateway::{Api, Client, Stage, assert_has, call, runs};
+use crate::gateway::{Api, Client, Stage, Unanswered, assert_has, call, open_all, runs, streamed_text};
 use crate::harness::{Server, wait_until};
 
 /// Counts under `first`, stops in its second round until the test lets it go on, and counts under `second`.
@@ -48,19 +48,20 @@ fn retries_wait_for_an_attempt_that_runs_on_another_replica() {
     let stage = Stage::new("");
     let _database = share(&stage.site);
     let (one, two) = (stage.site.serve(), stage.site.serve());
-    let (mut first, retries) = (held(&one), [retry(&two), retry(&two), retry(&one)]);
-    std::thread::scope(|threads| {
-        threads.spawn(|| first.send().ok());
-        wait_for_rounds(&stage, 2);
-        for mut retry in retries {
-            threads.spawn(move || assert_has(&retry.send().ok().text(), &["\n1\n"]));
-        }
-        // Time for a retry to show itself that does not wait, or that takes a live replica for a dead one.
-        std::thread::sleep(std::time::Duration::from_secs(7));
-        let rounds = stage.vendor.bodies().len();
-        stage.vendor.set_released(true);
-        assert_eq!(rounds, 2);
-    });
+    let killed = stage.site.serve();
+    let unanswered = Unanswered::send(&stage, &killed);
+    drop(killed);
+    let first = held(&one).open().into_body();
+    wait_for_rounds(&stage, 2);
+    let retries = open_all(&[retry(&two), retry(&two), retry(&one)]);
+    // A retry that does not wait, or that takes a live replica for a dead one, would have asked the model by now.
+    unanswered.take_over_on(&two);
+    let rounds = stage.vendor.bodies().len();
+    stage.vendor.set_released(true);
+    assert_eq!(rounds, 3);
+    for stream in [first].into_iter().chain(retries) {
+        assert_has(&streamed_text(stream), &["\n1\n"]);
+    }
     assert_eq!(counts(&one), [1, 1]);
 }
 

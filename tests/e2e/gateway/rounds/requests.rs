@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::client::assert_has;
-use super::vendor::{KEY, Vendor, items};
-use super::{Api, Client, Stage, call};
+use crate::gateway::client::assert_has;
+use crate::gateway::vendor::{KEY, Vendor, items};
+use crate::gateway::{Api, Client, Stage, call};
 use crate::harness::Site;
 
 #[test]

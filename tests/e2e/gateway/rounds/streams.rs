@@ -5,9 +5,9 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use serde_json::json;
 
-use super::assemble::text_in;
-use super::client::events;
-use super::{Api, Client, Stage, call};
+use crate::gateway::assemble::text_in;
+use crate::gateway::client::events;
+use crate::gateway::{Api, Client, Stage, call};
 use crate::harness::wait_until;
 use crate::network::origin::Origin;
 

@@ -5,9 +5,8 @@ use std::time::Duration;
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
-use super::client::events;
-use super::{Api, Client, Stage, assemble, assert_has, call, runs};
 use crate::doors::support::{RAW, mark, wait_for_mark};
+use crate::gateway::{Api, Client, Stage, Unanswered, assert_has, call, open_all, runs, streamed_text};
 use crate::harness::{Server, Site, wait_until};
 use crate::operating::records;
 use crate::replicas::share;
@@ -73,18 +72,10 @@ fn sent_to(server: &Server, client: &Client, headers: &[(&'static str, &'static 
     Client { address: server.address, headers: headers.to_vec(), ..client.clone() }
 }
 
-/// A stream opens once its request has waited for some seconds. So each of these has arrived when this returns.
-fn open_all(clients: &[Client]) -> Vec<ureq::Body> {
-    std::thread::scope(|threads| {
-        let opening: Vec<_> = clients.iter().map(|client| threads.spawn(|| client.open())).collect();
-        opening.into_iter().map(|thread| thread.join().unwrap().into_body()).collect()
-    })
-}
-
 #[track_caller]
 fn assert_all_recite_the_result(clients: &[Client], streams: Vec<ureq::Body>) {
     for (client, stream) in clients.iter().zip(streams) {
-        let text: String = events(stream).map(|event| assemble::text_in(&event).to_owned()).collect();
+        let text = streamed_text(stream);
         assert!(text.contains("the real result"), "{:?} {:?}: {text}", client.api, client.headers);
     }
 }
@@ -132,6 +123,7 @@ fn signal(server: &Server, signal: Signal) {
 
 fn a_paused_host_loses_no_result_and_nothing_runs_twice(stage: &Stage) {
     let (one, two) = (stage.site.serve(), stage.site.serve());
+    let unanswered = Unanswered::send(stage, &one);
     let firsts =
         [about_to_run(&one, Api::Chat, "round", false), about_to_run(&one, Api::Responses, "deferred", true)];
     let keyed = |server: &Server| {
@@ -148,8 +140,7 @@ fn a_paused_host_loses_no_result_and_nothing_runs_twice(stage: &Stage) {
         let replayed = threads.spawn(|| keyed(&two));
         let retries = firsts.each_ref().map(|first| sent_to(&two, first, &[RETRY]));
         let streams = open_all(&retries);
-        // The length of the pause is the input: well past the silence after which a retry takes an attempt over.
-        std::thread::sleep(Duration::from_secs(5));
+        unanswered.take_over_on(&two);
         signal(&one, Signal::CONT);
         mark(&stage.site, "go");
         assert_all_recite_the_result(&retries, streams);

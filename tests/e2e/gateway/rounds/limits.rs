@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::client::{assert_has, runs};
-use super::{Api, Client, Stage, call};
+use crate::gateway::client::{assert_has, runs};
+use crate::gateway::{Api, Client, Stage, call};
 use crate::harness::wait_until;
 
 #[test]

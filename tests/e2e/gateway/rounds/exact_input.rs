@@ -4,9 +4,9 @@ use std::sync::{Arc, Mutex};
 
 use serde_json::{Value, json};
 
-use super::{Api, Client, Stage, assert_has};
 use crate::doors::exact::{NUMBERS, REFUSED, payments};
 use crate::doors::support::{verbatim, written};
+use crate::gateway::{Api, Client, Stage, assert_has};
 use crate::harness::{Site, wait_until};
 use crate::network::origin::Origin;
 use crate::operating::{approve, records, waiting};

@@ -4,8 +4,8 @@ use std::sync::{Arc, Mutex};
 
 use serde_json::{Value, json};
 
-use super::client::{assert_has, runs};
-use super::{Api, Client, Stage, call};
+use crate::gateway::client::{assert_has, runs};
+use crate::gateway::{Api, Client, Stage, call};
 use crate::harness::Site;
 use crate::network::origin::Origin;
 

@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::client::{assert_has, names, runs};
-use super::vendor::items;
-use super::{Api, Client, Stage, call};
+use crate::gateway::client::{assert_has, names, runs};
+use crate::gateway::vendor::items;
+use crate::gateway::{Api, Client, Stage, call};
 
 fn hiding(secret: &str) -> Value {
     json!([{"think": true, "calls": [call("echo", secret)]}, {"think": true, "text": "Noted."}])
@@ -159,7 +159,7 @@ fn previous_response_id_goes_on_from_the_last_round() {
     let server = stage.site.serve();
     for streams in [false, true] {
         let mut client = Client::new(&server, Api::Responses, streams);
-        let after = |client: &mut Client, answer: &super::client::Answer| {
+        let after = |client: &mut Client, answer: &crate::gateway::client::Answer| {
             client.settings["previous_response_id"] = answer.body["id"].clone();
             client.history.clear();
         };

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Api, Client, Stage, assert_has, call, runs};
+use crate::gateway::{Api, Client, Stage, assert_has, call, runs};
 
 const WRITTEN: &str = "[1.10,1e+3,1.0,-0,-0.0,25000000000000000001,12345678901234567.89]";
 const BY_JAVASCRIPT: &str = "[1.1,1000,1,0,0,25000000000000000000,12345678901234568]";

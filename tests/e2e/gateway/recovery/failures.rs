@@ -5,8 +5,8 @@ use std::net::TcpStream;
 
 use serde_json::json;
 
-use super::client::{assert_has, runs};
-use super::{Api, Client, Stage, call};
+use crate::gateway::client::{assert_has, runs};
+use crate::gateway::{Api, Client, Stage, call, streamed_text};
 use crate::harness::wait_until;
 use crate::network::origin::Origin;
 
@@ -190,15 +190,12 @@ fn a_declared_retry_waits_for_the_attempt_that_is_still_running() {
     );
     let mut first = client.open();
     client.headers.push(("x-stainless-retry-count", "1"));
-    std::thread::scope(|scope| {
-        let retry = scope.spawn(|| client.send().ok());
-        // Time for a retry that does not wait to show itself.
-        std::thread::sleep(std::time::Duration::from_millis(200));
-        assert_eq!(stage.vendor.bodies().len(), 1);
-        stage.vendor.set_released(true);
-        first.body_mut().read_to_string().unwrap();
-        assert_has(&retry.join().unwrap().text(), &["\n1\n"]);
-    });
+    // A retry that did not wait would have asked the model before its stream opened.
+    let retry = client.open();
+    assert_eq!(stage.vendor.bodies().len(), 1);
+    stage.vendor.set_released(true);
+    first.body_mut().read_to_string().unwrap();
+    assert_has(&streamed_text(retry.into_body()), &["\n1\n"]);
     assert_eq!(runs(&server, "proxied"), 1);
 }
 

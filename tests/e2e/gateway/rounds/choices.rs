@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::client::{assert_has, runs};
-use super::vendor::items;
-use super::{Api, Client, Stage, call};
+use crate::gateway::client::{assert_has, runs};
+use crate::gateway::vendor::items;
+use crate::gateway::{Api, Client, Stage, call};
 
 fn named(api: Api, name: &str) -> Value {
     match api {

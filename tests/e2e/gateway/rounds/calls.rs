@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
-use super::client::{assert_has, names, runs};
-use super::{Api, Client, Stage, call};
+use crate::gateway::client::{assert_has, names, runs};
+use crate::gateway::{Api, Client, Stage, call};
 
 #[test]
 fn many_rounds_of_parallel_calls_come_back_as_one_reply() {

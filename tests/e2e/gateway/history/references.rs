@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use serde_json::{Value, json};
 
-use super::{Api, Client, assert_has};
+use crate::gateway::{Api, Client, assert_has};
 use crate::harness::{Reply, Server, Site};
 use crate::network::origin::Origin;
 

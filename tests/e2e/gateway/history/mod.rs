@@ -1,0 +1,5 @@
+//! What a later request finds of earlier replies.
+
+mod journal;
+mod numbers;
+mod references;
