@@ -27,10 +27,11 @@ pub fn build(guests: &[(&str, &str)]) -> Result<(), Box<dyn std::error::Error>> 
     }
     ensure_target()?;
 
-    // OUT_DIR is TARGET/PROFILE/build/PACKAGE/out. Every profile shares one build of the guests,
-    // in a directory of its own because the outer build holds the lock on the others.
-    let out = PathBuf::from(env::var("OUT_DIR")?);
-    let target_dir = out.ancestors().nth(4).unwrap_or(&out).join("guests");
+    // OUT_DIR is ROOT/[TRIPLE/]PROFILE/build/PACKAGE/out. Every triple and profile shares one build
+    // of the guests, in a directory of its own because the outer build holds the lock on the others.
+    let (out, triple) = (PathBuf::from(env::var("OUT_DIR")?), env::var("TARGET")?);
+    let root = out.ancestors().skip(4).find(|folder| !folder.ends_with(&triple));
+    let target_dir = root.unwrap_or(&out).join("guests");
     let mut cargo = Command::new(env::var("CARGO")?);
     cargo.current_dir(&workspace).args(["build", "--locked", "--profile", "guest", "--target", TARGET]);
     cargo.arg("--target-dir").arg(&target_dir);
@@ -54,9 +55,9 @@ fn ensure_target() -> Result<(), Box<dyn std::error::Error>> {
     let libraries =
         Command::new(env::var("RUSTC")?).args(["--print", "target-libdir", "--target", TARGET]).output()?;
     let is_installed = || Path::new(String::from_utf8_lossy(&libraries.stdout).trim()).is_dir();
-    // Two build scripts may get here together, and rustup does not expect company.
-    let turn = fs::File::open(Path::new(env!("CARGO_MANIFEST_DIR")).join("Cargo.toml"))?;
-    turn.lock()?;
+    // Two build scripts may get here together, and two rustup processes must not run at once.
+    let lock = fs::File::open(Path::new(env!("CARGO_MANIFEST_DIR")).join("Cargo.toml"))?;
+    lock.lock()?;
     if !is_installed() {
         println!("cargo::warning=installing the {TARGET} target with rustup, to build the built-in plugins");
         _ = Command::new("rustup").args(["target", "add", TARGET]).status();

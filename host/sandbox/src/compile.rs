@@ -31,7 +31,7 @@ pub enum Compiler {
 }
 
 impl Compiler {
-    /// The running program, even if its file has since been replaced.
+    /// The running program. On Linux that holds even if its file has since been replaced.
     pub fn this_program() -> std::io::Result<Self> {
         let own = PathBuf::from("/proc/self/exe");
         Ok(Self::Child(if own.exists() { own } else { std::env::current_exe()? }))
@@ -51,7 +51,7 @@ impl Compiler {
         let mut child = tokio::process::Command::new(program)
             .args([COMPILE_COMMAND, &u8::from(layout == Layout::Wide).to_string()])
             .args([limits.memory, limits.timeout.as_secs() + 1].map(|number| number.to_string()))
-            // A flaw in the compiler should find no secret to take.
+            // A component that exploits the compiler must find no secret in its environment.
             .env_clear()
             .stdin(Stdio::piped())
             .stdout(output)
@@ -83,7 +83,7 @@ impl Compiler {
     }
 }
 
-/// The whole of the child: a component on standard input, machine code on standard output.
+/// The child's `main`: it reads a component from standard input, and writes machine code to standard output.
 pub fn compile_main(arguments: impl IntoIterator<Item = String>) -> ExitCode {
     let numbers: Vec<u64> = arguments.into_iter().filter_map(|argument| argument.parse().ok()).collect();
     let [is_wide, memory, seconds] = numbers[..] else { return ExitCode::from(2) };
@@ -108,17 +108,33 @@ pub fn compile_main(arguments: impl IntoIterator<Item = String>) -> ExitCode {
 fn limit_self(memory: u64, seconds: u64) -> std::io::Result<()> {
     let cores = std::thread::available_parallelism().map_or(1, usize::from) as u64;
     let limits = [
+        #[cfg(not(target_os = "macos"))]
         (Resource::Data, memory),
         (Resource::Fsize, MAX_CODE_BYTES),
         (Resource::Core, 0),
-        // Ends a child whose parent was killed before it could end the child.
+        // The CPU limit ends the child even if its parent, which keeps the timeout, has been killed.
         (Resource::Cpu, seconds.saturating_mul(cores)),
     ];
     for (resource, limit) in limits {
         let limit = rustix::process::getrlimit(resource).maximum.map_or(limit, |maximum| maximum.min(limit));
         setrlimit(resource, Rlimit { current: Some(limit), maximum: Some(limit) })?;
     }
+    #[cfg(target_os = "macos")]
+    std::thread::Builder::new().spawn(move || exit_above(memory))?;
     Ok(())
+}
+
+/// Ends the process once its resident memory has grown by `limit`, or cannot be read.
+///
+/// macOS needs this because its limits on data and address space do not bound what `malloc` takes.
+#[cfg(target_os = "macos")]
+fn exit_above(limit: u64) {
+    let resident = || memory_stats::memory_stats().map(|memory| memory.physical_mem as u64);
+    let most = resident().unwrap_or(0).saturating_add(limit);
+    while resident().is_some_and(|now| now <= most) {
+        std::thread::sleep(std::time::Duration::from_millis(2));
+    }
+    std::process::exit(1);
 }
 
 fn compile_into(wasm: &[u8], layout: Layout, mut output: impl Write) -> Result<(), LoadError> {

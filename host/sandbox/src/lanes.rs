@@ -65,8 +65,9 @@ impl Drop for Lanes {
 }
 
 fn lower_priority() {
-    // Elsewhere, niceness belongs to the whole process.
-    if cfg!(target_os = "linux") {
-        _ = rustix::process::nice(10);
-    }
+    // Only Linux keeps niceness for each thread. Elsewhere it would slow the whole process.
+    #[cfg(target_os = "linux")]
+    let _ = rustix::process::nice(10);
+    #[cfg(target_os = "macos")]
+    let _ = thread_priority::set_current_thread_priority(thread_priority::ThreadPriority::Min);
 }

@@ -127,7 +127,8 @@ impl Plugin {
     pub async fn admit_exclusively(&self) -> Result<Slot, Rejection> {
         let slot = self.admit().await?;
         let dirs = self.scope.access.dirs().iter().zip(&self.scope.ledgers);
-        let mut turns: Vec<_> = dirs.filter(|(dir, _)| dir.write).map(|(_, ledger)| &ledger.turn).collect();
+        let mut turns: Vec<_> =
+            dirs.filter(|(dir, _)| dir.write).map(|(_, ledger)| &ledger.exclusive).collect();
         // In one order, so that two calls cannot wait for each other.
         turns.sort_by_key(|turn| Arc::as_ptr(turn));
         turns.dedup_by_key(|turn| Arc::as_ptr(turn));

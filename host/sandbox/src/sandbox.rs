@@ -183,8 +183,11 @@ impl Sandbox {
 
 /// Raises this process's limit on descriptors, and shares half of it among the slots.
 fn resources_per_call(concurrency: usize) -> usize {
-    let Rlimit { maximum, .. } = getrlimit(Resource::Nofile);
-    _ = setrlimit(Resource::Nofile, Rlimit { current: maximum.or(Some(10_240)), maximum });
+    let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
+    // macOS reports a maximum that it does not honour, but it always allows 10,240 (OPEN_MAX).
+    let allowed =
+        if cfg!(target_os = "macos") { Some(maximum.unwrap_or(u64::MAX).min(10_240)) } else { maximum };
+    _ = setrlimit(Resource::Nofile, Rlimit { current: current.max(allowed), maximum });
     let descriptors = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
     let needed = MIN_RESOURCES * 2 * concurrency as u64;
     if descriptors < needed {

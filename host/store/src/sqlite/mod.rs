@@ -85,6 +85,8 @@ fn connect(path: &Path) -> rusqlite::Result<Connection> {
     connection.set_prepared_statement_cache_capacity(64);
     // A write that was acknowledged must survive a power cut, not only a killed process.
     connection.pragma_update(None, "synchronous", "full")?;
+    // On macOS a plain fsync leaves the data in the drive's cache. Elsewhere this has no effect.
+    connection.pragma_update(None, "fullfsync", true)?;
     connection.pragma_update(None, "journal_size_limit", 16 << 20)?;
     Ok(connection)
 }

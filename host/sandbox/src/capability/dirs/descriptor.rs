@@ -10,7 +10,7 @@ use wasmtime_wasi::p2::bindings::filesystem::types::{
 };
 use wasmtime_wasi::p2::{DynInputStream, DynOutputStream, FsResult};
 
-use super::ledger::{Held, Size};
+use super::ledger::{Size, UsageGuard};
 use super::writer::{Sink, Writer};
 use super::{Dirs, HARD_LINK, Place, SPECIAL_FILE};
 
@@ -53,10 +53,19 @@ fn check_kind(place: &Place, found: &DescriptorStat, to_change: bool) -> FsResul
     }
 }
 
-async fn charge_one_file(place: &Place, mut books: Held) -> FsResult<Held> {
+async fn charge_one_file(place: &Place, mut usage: UsageGuard) -> FsResult<UsageGuard> {
     let place = place.clone();
-    let charge = move || place.charge(&mut books, Size { bytes: 0, files: 1 }).map(|()| books);
+    let charge = move || place.charge(&mut usage, Size { bytes: 0, files: 1 }).map(|()| usage);
     Ok(wasmtime_wasi::runtime::spawn_blocking(charge).await?)
+}
+
+/// Passes operations on an open descriptor straight to wasmtime, since they take no path and change nothing.
+macro_rules! unguarded {
+    ($($name:ident($($argument:ident: $type:ty),*) -> $result:ty;)*) => {$(
+        async fn $name(&mut self, fd: Fd, $($argument: $type),*) -> $result {
+            self.wasi.$name(fd, $($argument),*).await
+        }
+    )*};
 }
 
 impl HostDescriptor for Dirs<'_> {
@@ -74,20 +83,20 @@ impl HostDescriptor for Dirs<'_> {
         if to_change {
             place.check_writable()?;
         }
-        // Held until it is open, so that no other call can swap the file after the check.
-        let mut books = place.ledger().hold().await;
+        // The lock is held until the file is open, so that no other call can swap the file after the check.
+        let mut usage = place.ledger().lock().await;
         match place.confined(self.find(&fd, path_flags, &path).await)? {
             Some(found) => check_kind(&place, &found, to_change)?,
-            None if open_flags.contains(OpenFlags::CREATE) => books = charge_one_file(&place, books).await?,
+            None if open_flags.contains(OpenFlags::CREATE) => usage = charge_one_file(&place, usage).await?,
             None => return Err(ErrorCode::NoEntry.into()),
         }
         let opened = self.wasi.open_at(fd, path_flags, path, open_flags, flags).await;
-        let opened = place.confined(books.settle(opened))?;
+        let opened = place.confined(usage.note_result(opened))?;
         if open_flags.contains(OpenFlags::TRUNCATE) {
-            books.note_shrinking();
+            usage.note_shrinking();
         }
         if let Descriptor::File(file) = self.wasi.table.get(&opened)? {
-            books.note_open(&file.file);
+            usage.note_open(&file.file);
         }
         self.handles.places.insert(opened.rep(), place);
         Ok(opened)
@@ -122,36 +131,44 @@ impl HostDescriptor for Dirs<'_> {
     }
 
     async fn create_directory_at(&mut self, fd: Fd, path: String) -> FsResult<()> {
-        // Programs create a directory to make sure of it, which must work where it already is.
+        // Programs create a directory just to be sure that it exists, so a read-only grant must answer
+        // `Exist` for one that does, and not refuse.
         let place = self.place_at(&fd, &path)?;
-        let books = place.ledger().hold().await;
+        let usage = place.ledger().lock().await;
         if place.confined(self.find(&fd, PathFlags::empty(), &path).await)?.is_some() {
             return Err(ErrorCode::Exist.into());
         }
         place.check_writable()?;
-        let mut books = charge_one_file(&place, books).await?;
-        place.confined(books.settle(self.wasi.create_directory_at(fd, path).await))
+        let mut usage = charge_one_file(&place, usage).await?;
+        place.confined(usage.note_result(self.wasi.create_directory_at(fd, path).await))
     }
 
     async fn remove_directory_at(&mut self, fd: Fd, path: String) -> FsResult<()> {
         let place = self.writable_at(&fd, &path)?;
-        let _books = place.ledger().hold_to_shrink().await;
+        let _usage = place.ledger().lock_to_shrink().await;
         place.confined(self.wasi.remove_directory_at(fd, path).await)
     }
 
     async fn unlink_file_at(&mut self, fd: Fd, path: String) -> FsResult<()> {
         let place = self.writable_at(&fd, &path)?;
-        let _books = place.ledger().hold_to_shrink().await;
+        let _usage = place.ledger().lock_to_shrink().await;
+        // macOS refuses to unlink a directory with EPERM, which would be taken for a path that leads outside.
+        if cfg!(target_os = "macos")
+            && let Ok(Some(found)) = self.find(&fd, PathFlags::empty(), &path).await
+            && found.type_ == DescriptorType::Directory
+        {
+            return Err(ErrorCode::IsDirectory.into());
+        }
         place.confined(self.wasi.unlink_file_at(fd, path).await)
     }
 
     async fn rename_at(&mut self, fd: Fd, path: String, new_fd: Fd, new_path: String) -> FsResult<()> {
         let (from, to) = (self.writable_at(&fd, &path)?, self.writable_at(&new_fd, &new_path)?);
-        // Each grant has its own quota. Programs answer this error by copying.
+        // Each grant has its own quota. On `CrossDevice`, programs copy the file instead, which is charged.
         if from.grant != to.grant {
             return Err(ErrorCode::CrossDevice.into());
         }
-        let _books = to.ledger().hold_to_shrink().await;
+        let _usage = to.ledger().lock_to_shrink().await;
         to.confined(self.wasi.rename_at(fd, path, new_fd, new_path).await)
     }
 
@@ -186,8 +203,8 @@ impl HostDescriptor for Dirs<'_> {
         modified: NewTimestamp,
     ) -> FsResult<()> {
         let place = self.writable_at(&fd, &path)?;
-        let _books = place.ledger().hold().await;
-        // This may open the file.
+        let _usage = place.ledger().lock().await;
+        // Setting the times may open the file, so it needs the same checks as opening it.
         if let Some(found) = place.confined(self.find(&fd, flags, &path).await)? {
             check_kind(&place, &found, true)?;
         }
@@ -223,39 +240,15 @@ impl HostDescriptor for Dirs<'_> {
         self.wasi.read_via_stream(fd, offset)
     }
 
-    async fn read(&mut self, fd: Fd, length: u64, offset: u64) -> FsResult<(Vec<u8>, bool)> {
-        self.wasi.read(fd, length, offset).await
-    }
-
-    async fn advise(&mut self, fd: Fd, offset: u64, length: u64, advice: Advice) -> FsResult<()> {
-        self.wasi.advise(fd, offset, length, advice).await
-    }
-
-    async fn sync(&mut self, fd: Fd) -> FsResult<()> {
-        self.wasi.sync(fd).await
-    }
-
-    async fn sync_data(&mut self, fd: Fd) -> FsResult<()> {
-        self.wasi.sync_data(fd).await
-    }
-
-    async fn get_flags(&mut self, fd: Fd) -> FsResult<DescriptorFlags> {
-        self.wasi.get_flags(fd).await
-    }
-
-    async fn get_type(&mut self, fd: Fd) -> FsResult<DescriptorType> {
-        self.wasi.get_type(fd).await
-    }
-
-    async fn stat(&mut self, fd: Fd) -> FsResult<DescriptorStat> {
-        self.wasi.stat(fd).await
-    }
-
-    async fn is_same_object(&mut self, fd: Fd, other: Fd) -> wasmtime::Result<bool> {
-        self.wasi.is_same_object(fd, other).await
-    }
-
-    async fn metadata_hash(&mut self, fd: Fd) -> FsResult<MetadataHashValue> {
-        self.wasi.metadata_hash(fd).await
+    unguarded! {
+        read(length: u64, offset: u64) -> FsResult<(Vec<u8>, bool)>;
+        advise(offset: u64, length: u64, advice: Advice) -> FsResult<()>;
+        sync() -> FsResult<()>;
+        sync_data() -> FsResult<()>;
+        get_flags() -> FsResult<DescriptorFlags>;
+        get_type() -> FsResult<DescriptorType>;
+        stat() -> FsResult<DescriptorStat>;
+        is_same_object(other: Fd) -> wasmtime::Result<bool>;
+        metadata_hash() -> FsResult<MetadataHashValue>;
     }
 }

@@ -19,8 +19,8 @@ use super::commit;
 /// Without a quota, a directory may grow by this much beyond what it held when first written to.
 const DEFAULT_GROWTH: Size = Size { bytes: 1 << 30, files: 100_000 };
 
-/// Measuring holds a descriptor for each level.
-const MAX_DEPTH: usize = 100;
+/// The deepest tree that can be measured, since measuring holds a descriptor open for each level.
+pub(super) const MAX_DEPTH: usize = 100;
 
 /// A guest that keeps writing to a full directory must not keep the host measuring it.
 const MEASURE_INTERVAL: Duration = Duration::from_secs(1);
@@ -39,67 +39,69 @@ impl Size {
 
 /// One ledger for each directory, however many plugins are granted it.
 #[derive(Default)]
-pub(crate) struct Ledgers(std::sync::Mutex<HashMap<PathBuf, Ledger>>);
+pub(crate) struct Ledgers(parking_lot::Mutex<HashMap<PathBuf, Ledger>>);
 
 impl Ledgers {
     pub(crate) fn of(&self, root: &Path) -> Ledger {
-        let books = || Books { root: root.to_owned(), measured: None, first: None, open: Vec::new() };
-        let mut ledgers = crate::lock(&self.0);
         let ledger = || {
-            // Now as well as at each use, since the operator's own programs read the directory too.
-            _ = commit::try_to_recover(root);
-            Ledger { books: Arc::new(Mutex::new(books())), turn: Arc::default() }
+            // Recovery does not wait for the first call, since other programs read the directory too.
+            commit::try_to_recover(root);
+            let usage = Usage { root: root.to_owned(), ..Usage::default() };
+            Ledger { usage: Arc::new(Mutex::new(usage)), exclusive: Arc::default() }
         };
-        ledgers.entry(root.to_owned()).or_insert_with(ledger).clone()
+        self.0.lock().entry(root.to_owned()).or_insert_with(ledger).clone()
     }
 }
 
 #[derive(Clone)]
 pub(crate) struct Ledger {
-    /// Every change to the directory holds this, so that none can hide from a measurement.
-    books: Arc<Mutex<Books>>,
-    /// An exclusive call holds this for as long as it runs.
-    pub(crate) turn: Arc<Mutex<()>>,
+    /// Every change to the directory holds this lock, so that a measurement misses none.
+    usage: Arc<Mutex<Usage>>,
+    /// An exclusive call holds this lock for as long as it runs.
+    pub(crate) exclusive: Arc<Mutex<()>>,
 }
 
-pub(super) type Held = OwnedMutexGuard<Books>;
+pub(super) type UsageGuard = OwnedMutexGuard<Usage>;
 
 impl Ledger {
-    pub(super) async fn hold(&self) -> Held {
-        Arc::clone(&self.books).lock_owned().await
+    pub(super) async fn lock(&self) -> UsageGuard {
+        Arc::clone(&self.usage).lock_owned().await
     }
 
-    pub(super) async fn hold_to_shrink(&self) -> Held {
-        let mut books = self.hold().await;
-        books.note_shrinking();
-        books
+    pub(super) async fn lock_to_shrink(&self) -> UsageGuard {
+        let mut usage = self.lock().await;
+        usage.note_shrinking();
+        usage
     }
 }
 
-pub(super) struct Books {
+/// What one directory holds, as far as the host knows.
+#[derive(Default)]
+pub(super) struct Usage {
     root: PathBuf,
     measured: Option<Measured>,
+    /// The first measurement, from which the default quota counts.
     first: Option<Size>,
-    /// A deleted file keeps its space for as long as it is open.
+    /// The files that guests have open. A deleted file keeps its space for as long as it is open.
     open: Vec<Weak<File>>,
 }
 
 struct Measured {
-    /// The measurement and all growth since: never less than the truth.
+    /// The measured size plus all growth charged since, which is never less than the real size.
     used: Size,
     at: Instant,
     may_have_shrunk: bool,
 }
 
-impl Books {
+impl Usage {
     pub(super) fn note_shrinking(&mut self) {
         if let Some(measured) = &mut self.measured {
             measured.may_have_shrunk = true;
         }
     }
 
-    /// Passes on the result of a change that was charged for. One that failed may have used nothing.
-    pub(super) fn settle<T, E>(&mut self, result: Result<T, E>) -> Result<T, E> {
+    /// Passes on the result of a change that was charged for. A failed change may have used no space.
+    pub(super) fn note_result<T, E>(&mut self, result: Result<T, E>) -> Result<T, E> {
         result.inspect_err(|_| self.note_shrinking())
     }
 
@@ -110,11 +112,15 @@ impl Books {
 
     /// The device and inode of each file that a guest has open.
     pub(super) fn open_files(&self) -> HashSet<(u64, u64)> {
-        let files = self.open.iter().filter_map(|file| file.upgrade()?.metadata().ok());
-        files.map(|file| (file.dev(), file.ino())).collect()
+        self.open_metadata().map(|file| (file.dev(), file.ino())).collect()
     }
 
-    /// The error is a quota with room to spare, or None if the directory cannot be measured.
+    fn open_metadata(&self) -> impl Iterator<Item = std::fs::Metadata> {
+        self.open.iter().filter_map(|file| file.upgrade()?.metadata().ok())
+    }
+
+    /// Adds `growth` if it fits `quota`. The error is a larger quota to suggest, or None if the directory
+    /// cannot be measured.
     pub(super) fn charge(&mut self, growth: Size, quota: Quota) -> Result<(), Option<Quota>> {
         let is_current = self
             .measured
@@ -155,17 +161,14 @@ impl Books {
     }
 
     fn measure_deleted(&self) -> Size {
-        let (mut size, mut seen) = (Size::default(), HashSet::new());
-        for metadata in self.open.iter().filter_map(|file| file.upgrade()?.metadata().ok()) {
-            if metadata.nlink() == 0 && seen.insert((metadata.dev(), metadata.ino())) {
-                size = size.plus(Size { bytes: metadata.len(), files: 1 });
-            }
-        }
-        size
+        let mut seen = HashSet::new();
+        let deleted =
+            self.open_metadata().filter(|file| file.nlink() == 0 && seen.insert((file.dev(), file.ino())));
+        deleted.fold(Size::default(), |size, file| size.plus(Size { bytes: file.len(), files: 1 }))
     }
 }
 
-/// Follows no link. What the host may not read, a guest cannot have written, so it is skipped.
+/// Adds up a tree without following symlinks. It skips what the host may not read, which no guest wrote.
 fn measure_tree(dir: &Dir, depth: usize) -> Option<Size> {
     use std::io::ErrorKind::{NotFound, PermissionDenied};
     let is_out_of_reach = |error: &std::io::Error| matches!(error.kind(), NotFound | PermissionDenied);

@@ -21,7 +21,8 @@ const BATCH: usize = 128;
 #[derive(Default)]
 struct Listing {
     batch: VecDeque<DirectoryEntry>,
-    /// A call's resources are limited as if each held one descriptor. cap-std's iterator holds two.
+    /// rustix's iterator, not cap-std's: that one holds two descriptors, and a call's limit on
+    /// resources allows for one each.
     rest: Option<Dir>,
 }
 
@@ -36,13 +37,13 @@ impl Listing {
     }
 }
 
-/// None for `.` and `..`, and for the files of a commit that is under way.
+/// The entry as a guest sees it. None for `.` and `..`, and for the files of a commit that is under way.
 fn for_guest(dir: &Dir, entry: &DirEntry) -> Option<DirectoryEntry> {
     let name = match entry.file_name().to_str() {
         Ok("." | "..") => return None,
         _ if super::commit::is_reserved(entry.file_name().to_bytes()) => return None,
         Ok(name) => name,
-        // WASI's paths are UTF-8, so no guest can open it. It is listed like a broken symlink, which
+        // No guest can open a file whose name is not UTF-8. It is listed like a broken symlink, which
         // a guest must expect anyway, with U+FFFD for the bad bytes.
         Err(_) => {
             let name = entry.file_name().to_string_lossy().into_owned();
@@ -70,7 +71,7 @@ impl Dirs<'_> {
             return Err(ErrorCode::NotDirectory.into());
         };
         let dir = Arc::clone(&dir.dir);
-        // Opened anew, so that each listing has a position of its own.
+        // The directory is opened again, so that each listing has a position of its own.
         let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::CLOEXEC;
         let open = move || Listing::read(Dir::new(openat(&*dir, ".", flags, Mode::empty())?)?);
         let listing = spawn_blocking(open).await?;

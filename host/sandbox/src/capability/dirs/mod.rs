@@ -20,11 +20,13 @@ use wasmtime_wasi::p2::bindings::filesystem::preopens;
 use wasmtime_wasi::p2::bindings::filesystem::types::{self, ErrorCode};
 use wasmtime_wasi::p2::{FsError, FsResult};
 
-use self::ledger::{Books, Size};
 pub(crate) use self::ledger::{Ledger, Ledgers};
+use self::ledger::{Size, Usage};
 use crate::plugin::Scope;
 use crate::state::State;
 use crate::trail::Trail;
+
+const MAX_PATH_BYTES: usize = 4096;
 
 const HARD_LINK: &str = "it is a hard link, so changing it could change a file outside the directory";
 const LEADS_OUTSIDE: &str = "the path leads outside the granted directory";
@@ -36,7 +38,7 @@ pub(super) fn link(linker: &mut Linker<State>) -> wasmtime::Result<()> {
         let wasi = WasiFilesystemCtxView { ctx: state.wasi.filesystem(), table: &mut state.table };
         Dirs { wasi, handles: &mut state.handles, scope: &state.scope, trail: &state.trail }
     }
-    // Every use of a directory starts here, so this is where a call waits for it to be whole.
+    // Every use of a directory starts here, so this is where a call waits for unfinished commits.
     linker
         .instance(&format!("wasi:filesystem/preopens@{}", super::WASI))?
         .func_wrap_async("get-directories", |mut store, ()| {
@@ -62,10 +64,11 @@ struct Dirs<'a> {
 /// What one call has open.
 #[derive(Default)]
 pub(crate) struct Handles {
-    /// Where each descriptor is.
+    /// The grant and path of each open descriptor.
     places: HashMap<u32, Place>,
-    /// Whether the call has waited for unfinished commits. Once is enough, and bounds what it can make the host log.
-    has_settled: bool,
+    /// Whether the call has waited for unfinished commits. It waits only once, so that a guest cannot
+    /// make the host log a failed recovery again and again.
+    has_waited: bool,
 }
 
 /// A path under one grant, with what is needed to charge or refuse a change to it.
@@ -74,11 +77,16 @@ struct Place {
     scope: Arc<Scope>,
     trail: Arc<Trail>,
     grant: usize,
-    /// As the guest knows it. It only words a refusal.
+    /// The path as the guest sees it, which is used only in the text of a refusal.
     path: String,
 }
 
 impl Place {
+    fn root(scope: &Arc<Scope>, trail: &Arc<Trail>, grant: usize) -> Self {
+        let path = scope.access.dirs()[grant].guest.clone();
+        Self { scope: Arc::clone(scope), trail: Arc::clone(trail), grant, path }
+    }
+
     fn join(&self, path: &str) -> Self {
         let mut path =
             format!("{}/{}", self.path.trim_end_matches('/'), &path[..path.floor_char_boundary(300)]);
@@ -112,9 +120,9 @@ impl Place {
         Err(ErrorCode::NotPermitted.into())
     }
 
-    /// Blocks while the directory is measured.
-    fn charge(&self, books: &mut Books, growth: Size) -> std::io::Result<()> {
-        books.charge(growth, self.grant().quota).map_err(|enough| {
+    /// Charges `growth` to the quota, or records a refusal. This blocks if the directory must be measured.
+    fn charge(&self, usage: &mut Usage, growth: Size) -> std::io::Result<()> {
+        usage.charge(growth, self.grant().quota).map_err(|enough| {
             self.trail.refuse(match enough {
                 Some(enough) => self.scope.access.refuse_growth(self.grant(), &self.path, enough),
                 None => Refusal::new(AccessKind::Dirs, &self.path, "the directory is too deep to measure"),
@@ -138,8 +146,8 @@ impl Dirs<'_> {
     }
 
     fn place_at(&self, descriptor: &Resource<Descriptor>, path: &str) -> FsResult<Place> {
-        // The kernel would refuse it too, after the host had copied it about.
-        if path.len() > 4096 {
+        // The kernel would refuse so long a path too, but only after the host had copied it several times.
+        if path.len() > MAX_PATH_BYTES {
             return Err(ErrorCode::NameTooLong.into());
         }
         let place = self.place(descriptor)?;
@@ -156,16 +164,15 @@ impl Dirs<'_> {
     }
 
     async fn directories(&mut self) -> wasmtime::Result<Vec<(Resource<Descriptor>, String)>> {
-        if !std::mem::replace(&mut self.handles.has_settled, true) {
+        if !std::mem::replace(&mut self.handles.has_waited, true) {
             for (dir, ledger) in self.scope.access.dirs().iter().zip(&self.scope.ledgers) {
-                commit::settle(&dir.host, ledger).await;
+                commit::wait_for_unfinished(&dir.host, ledger).await;
             }
         }
         let directories = preopens::Host::get_directories(&mut self.wasi)?;
-        // They come in the order of the grants.
-        for (grant, (descriptor, path)) in directories.iter().enumerate() {
-            let (scope, trail) = (Arc::clone(self.scope), Arc::clone(self.trail));
-            self.handles.places.insert(descriptor.rep(), Place { scope, trail, grant, path: path.clone() });
+        // wasmtime lists the directories in the order of the grants.
+        for (grant, (descriptor, _)) in directories.iter().enumerate() {
+            self.handles.places.insert(descriptor.rep(), Place::root(self.scope, self.trail, grant));
         }
         Ok(directories)
     }

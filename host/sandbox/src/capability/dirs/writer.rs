@@ -10,7 +10,7 @@ use wasmtime_wasi::p2::{OutputStream, Pollable, StreamError, StreamResult};
 use wasmtime_wasi::runtime::{AbortOnDropJoinHandle, spawn, spawn_blocking};
 
 use super::Place;
-use super::ledger::{Books, Size};
+use super::ledger::{Size, Usage};
 
 const WRITE_PERMIT: usize = 64 << 10;
 
@@ -27,36 +27,36 @@ impl Sink {
         if bytes.is_empty() {
             return Ok(());
         }
-        let mut books = self.place.ledger().hold().await;
+        let mut usage = self.place.ledger().lock().await;
         spawn_blocking(move || {
             let length = self.file.metadata()?.len();
             let offset = offset.unwrap_or(length);
-            self.charge(&mut books, length, offset.saturating_add(bytes.len() as u64))?;
-            books.settle(self.file.write_all_at(&bytes, offset))
+            self.charge(&mut usage, length, offset.saturating_add(bytes.len() as u64))?;
+            usage.note_result(self.file.write_all_at(&bytes, offset))
         })
         .await
     }
 
     pub(super) async fn resize(self, size: u64) -> io::Result<()> {
-        let mut books = self.place.ledger().hold().await;
+        let mut usage = self.place.ledger().lock().await;
         spawn_blocking(move || {
-            self.charge(&mut books, self.file.metadata()?.len(), size)?;
-            books.note_shrinking();
+            self.charge(&mut usage, self.file.metadata()?.len(), size)?;
+            usage.note_shrinking();
             self.file.set_len(size)
         })
         .await
     }
 
-    // A hole counts in full: it can be filled without the file growing.
-    fn charge(&self, books: &mut Books, length: u64, end: u64) -> io::Result<()> {
-        if end <= length { Ok(()) } else { self.place.charge(books, Size { bytes: end - length, files: 0 }) }
+    // A hole in a sparse file is charged in full, since it can be filled without the file growing.
+    fn charge(&self, usage: &mut Usage, length: u64, end: u64) -> io::Result<()> {
+        if end <= length { Ok(()) } else { self.place.charge(usage, Size { bytes: end - length, files: 0 }) }
     }
 }
 
 /// A stream of writes, one at a time.
 pub(super) struct Writer {
     sink: Sink,
-    /// None appends.
+    /// Where the next write goes, or None to append.
     offset: Option<u64>,
     progress: Progress,
 }

@@ -1,8 +1,12 @@
 //! POSIX access lists, in the form that Linux keeps in an extended attribute.
 
 use std::collections::BTreeMap;
+use std::fs::File;
+use std::io;
 
-pub(super) const ATTRIBUTE: &str = "system.posix_acl_access";
+use rustix::fs::{XattrFlags, fgetxattr, fremovexattr, fsetxattr};
+
+const ATTRIBUTE: &str = "system.posix_acl_access";
 
 const VERSION: u32 = 2;
 const NO_ID: u32 = u32::MAX;
@@ -14,10 +18,23 @@ const NAMED_GROUP: u16 = 0x08;
 const MASK: (u16, u32) = (0x10, NO_ID);
 const OTHERS: (u16, u32) = (0x20, NO_ID);
 
+/// Removes the list that `new` got from its directory. The old file's list comes with its attributes.
+pub(super) fn drop_inherited(_old: Option<&File>, new: &File) -> io::Result<()> {
+    _ = fremovexattr(new, ATTRIBUTE);
+    Ok(())
+}
+
+/// Adds entries for a former owner and group, which the file could not be given to.
+pub(super) fn keep_access(file: &File, mode: u32, owner: Option<u32>, group: Option<u32>) -> io::Result<()> {
+    let mut stored = vec![0; super::permissions::ATTRIBUTE_BYTES];
+    let length = fgetxattr(file, ATTRIBUTE, &mut stored[..]).unwrap_or(0);
+    Ok(fsetxattr(file, ATTRIBUTE, &keeping(&stored[..length], mode, owner, group), XattrFlags::empty())?)
+}
+
 /// The list under which a file's former owner and former group keep the access that they had.
 ///
 /// `stored` is the file's list, which is empty if it has only its `mode`.
-pub(super) fn keeping(stored: &[u8], mode: u32, owner: Option<u32>, group: Option<u32>) -> Vec<u8> {
+fn keeping(stored: &[u8], mode: u32, owner: Option<u32>, group: Option<u32>) -> Vec<u8> {
     let bits = |shift: u32| (mode >> shift & 7) as u16;
     let mut entries = BTreeMap::from([(OWNER, bits(6)), (GROUP, bits(3)), (OTHERS, bits(0))]);
     entries.extend(decode(stored));

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use cap_std::fs::{Dir, OpenOptions, OpenOptionsExt};
 
 use super::permissions;
-use super::plan::{Cause, Fault, Step, find};
+use super::plan::{Cause, Fault, SAME_FILE, Step, find};
 use super::undo_log::{Intent, Record, Target, UndoLog, Version, sync_parents};
 
 /// The part of a commit that lies in one directory.
@@ -14,11 +14,11 @@ struct Part {
     intent: Intent,
     /// The index of each of its files among all the steps.
     steps: Vec<usize>,
-    /// Empty until the log has them, since no target changes before that.
+    /// The versions of its staged files. Empty until they are in the log, since no target changes before that.
     staged: Vec<Option<Version>>,
 }
 
-/// Calls `checkpoint` between any two operations that leave a different state on disk, where tests stop it.
+/// Makes the changes. It calls `checkpoint` between any two states on disk, so that tests can stop it there.
 pub(super) fn apply(
     logs: &mut [UndoLog],
     steps: &[Step<'_>],
@@ -27,7 +27,7 @@ pub(super) fn apply(
     let id = rand::random();
     let mut parts: Vec<_> = (0..logs.len()).map(|root| Part::new(id, logs, root, steps)).collect();
     let changed = change(logs, &mut parts, steps, checkpoint);
-    // The first log decides for all, so it goes last.
+    // The first log says whether the whole commit is done, so it is removed last.
     for (log, part) in logs.iter_mut().zip(&parts).rev() {
         checkpoint();
         match (log.conclude(&part.intent, if changed.is_ok() { &[] } else { &part.staged }), &changed) {
@@ -66,7 +66,7 @@ fn change(
     steps: &[Step<'_>],
     checkpoint: &mut dyn FnMut(),
 ) -> Result<(), Fault> {
-    // One rename is whole by itself, so a single file needs no way back.
+    // One rename is atomic, so a change to a single file never needs undoing.
     let can_undo = steps.len() > 1;
     for (root, part) in parts.iter_mut().enumerate() {
         let in_log = Fault::at(part.steps[0]);
@@ -91,6 +91,7 @@ fn change(
     for (log, part) in logs.iter().zip(&*parts) {
         for (at, &index) in part.steps.iter().enumerate() {
             checkpoint();
+            check_unchanged(&log.dir, steps, index, &part.staged).map_err(Fault::at(index))?;
             swap(&log.dir, &steps[index], &part.intent.spares(at), can_undo).map_err(Fault::at(index))?;
         }
         sync_parents(&log.dir, &part.intent);
@@ -119,7 +120,7 @@ fn stage(logs: &[UndoLog], steps: &[Step<'_>], step: &Step<'_>, new: &Path) -> i
     Ok(Some(Version::of(&cap_std::fs::Metadata::from_file(&file)?)))
 }
 
-/// Gives a file that will be replaced a second name, so that its own is never without a file.
+/// Gives a file that will be replaced a hard link as a backup, so that its path never stands empty.
 fn keep_old(dir: &Dir, step: &Step<'_>, old: &Path) {
     if step.old.is_some() && step.contents.is_some() {
         // Where the file system has no hard links, `swap` moves the file aside instead.
@@ -127,11 +128,28 @@ fn keep_old(dir: &Dir, step: &Step<'_>, old: &Path) {
     }
 }
 
-fn swap(dir: &Dir, step: &Step<'_>, [new, old]: &[PathBuf; 2], can_undo: bool) -> Result<(), Cause> {
-    // Other programs take no lock, so this is checked again as late as possible.
-    if find(dir, &step.path)?.as_ref().map(Version::of) != step.old.as_ref().map(Version::of) {
-        return Err(Cause::Changed);
+/// Looks at a target again just before it is replaced, since other programs take no lock.
+///
+/// This also finds two spellings of one name on a file system that ignores case or Unicode form.
+fn check_unchanged(
+    dir: &Dir,
+    steps: &[Step<'_>],
+    index: usize,
+    staged: &[Option<Version>],
+) -> Result<(), Cause> {
+    let old = |step: &Step<'_>| step.old.as_ref().map(Version::of);
+    let (planned, found) = (old(&steps[index]), find(dir, &steps[index].path)?.as_ref().map(Version::of));
+    match found {
+        _ if found == planned => Ok(()),
+        Some(_) if staged.contains(&found) => Err(Cause::Invalid(SAME_FILE)),
+        None if steps[..index].iter().any(|earlier| old(earlier) == planned) => {
+            Err(Cause::Invalid(SAME_FILE))
+        }
+        _ => Err(Cause::Changed),
     }
+}
+
+fn swap(dir: &Dir, step: &Step<'_>, [new, old]: &[PathBuf; 2], can_undo: bool) -> io::Result<()> {
     if step.old.is_some() && (step.contents.is_none() || can_undo && find(dir, old)?.is_none()) {
         dir.rename(&step.path, dir, old)?;
     }

@@ -3,6 +3,7 @@
 //! A commit runs on a blocking thread, so a call that is cancelled cannot interrupt it. It stages
 //! each new file beside its target and renames it into place. An undo log covers a killed process.
 
+#[cfg_attr(target_os = "macos", path = "access_list_macos.rs")]
 mod access_list;
 mod apply;
 mod permissions;
@@ -22,45 +23,41 @@ use wasmtime_wasi::runtime::spawn_blocking;
 use self::plan::{Cause, Fault, Request};
 use self::undo_log::UndoLog;
 pub(super) use self::undo_log::is_reserved;
-use super::Place;
-use super::ledger::{Held, Ledger};
+use super::ledger::{Ledger, UsageGuard};
+use super::{MAX_PATH_BYTES, Place};
 use crate::capability::host_interfaces::files::{self, Change, Failure, FailureKind};
 use crate::state::State;
 
 const MAX_CHANGES: usize = 1000;
-const MAX_PATH_BYTES: usize = 4096;
-/// How often a call looks whether another process has finished its commit. Nobody's lock is ever broken.
+/// How often a call checks whether another process has finished its commit. A lock is never taken by force.
 const POLL_INTERVAL: Duration = Duration::from_millis(10);
 
 pub(super) fn link(linker: &mut Linker<State>) -> wasmtime::Result<()> {
     files::add_to_linker::<_, HasSelf<_>>(linker, |state| state)
 }
 
-/// Undoes a commit that a killed process left in `root`, unless a live one is committing there.
-pub(super) fn try_to_recover(root: &Path) -> Result<(), Busy> {
-    if !UndoLog::exists_in(root) {
-        return Ok(());
+/// Undoes a commit that a killed process left in `root`. False if a live process is committing there.
+pub(super) fn try_to_recover(root: &Path) -> bool {
+    if UndoLog::exists_in(root)
+        && let Err(error) = UndoLog::lock(root)
+    {
+        if error.kind() == ErrorKind::WouldBlock {
+            return false;
+        }
+        tracing::error!("cannot undo an interrupted change in {}: {error}", root.display());
     }
-    match UndoLog::lock(root) {
-        Err(error) if error.kind() == ErrorKind::WouldBlock => return Err(Busy),
-        Err(error) => tracing::error!("cannot undo an interrupted change in {}: {error}", root.display()),
-        Ok(_) => {}
-    }
-    Ok(())
+    true
 }
 
-/// Another process is committing in the directory.
-pub(super) struct Busy;
-
 /// Waits until `root` holds no part of an unfinished commit.
-pub(super) async fn settle(root: &Path, ledger: &Ledger) {
+pub(super) async fn wait_for_unfinished(root: &Path, ledger: &Ledger) {
     while UndoLog::exists_in(root) {
-        let (root, books) = (root.to_owned(), ledger.hold_to_shrink().await);
+        let (root, usage) = (root.to_owned(), ledger.lock_to_shrink().await);
         let recover = move || {
-            let _books = books;
+            let _usage = usage;
             try_to_recover(&root)
         };
-        if spawn_blocking(recover).await.is_ok() {
+        if spawn_blocking(recover).await {
             return;
         }
         tokio::time::sleep(POLL_INTERVAL).await;
@@ -72,7 +69,7 @@ struct Commit {
     /// The host's directories, sorted, so that all commits take their locks in one order.
     roots: Vec<PathBuf>,
     requests: Vec<Request>,
-    /// One for each request.
+    /// The place of each request, in the same order.
     places: Vec<Place>,
 }
 
@@ -108,7 +105,7 @@ impl State {
         Ok(Commit { roots, requests, places })
     }
 
-    /// The innermost grant that holds a guest's path, as WASI chooses it, and the way from there.
+    /// The innermost grant that holds a guest's path, as WASI chooses it, and the path relative to it.
     fn locate(&self, path: &str) -> Result<(Place, PathBuf), Cause> {
         if path.len() > MAX_PATH_BYTES || path.contains('\0') || path.ends_with('/') {
             return Err(Cause::Invalid(plan::NOT_A_FILE_NAME));
@@ -116,10 +113,8 @@ impl State {
         let path = Path::new("/").join(path);
         let grants = self.scope.access.dirs().iter().enumerate();
         let holders = grants.filter_map(|(at, dir)| Some((at, dir, path.strip_prefix(&dir.guest).ok()?)));
-        let (grant, dir, rest) =
-            holders.max_by_key(|(_, dir, _)| dir.guest.len()).ok_or(Cause::NotGranted)?;
-        let (scope, trail) = (Arc::clone(&self.scope), Arc::clone(&self.trail));
-        let place = Place { scope, trail, grant, path: dir.guest.clone() }.join(&rest.to_string_lossy());
+        let (grant, _, rest) = holders.max_by_key(|(_, dir, _)| dir.guest.len()).ok_or(Cause::NotGranted)?;
+        let place = Place::root(&self.scope, &self.trail, grant).join(&rest.to_string_lossy());
         place.check_writable().map_err(|_| Cause::NotGranted)?;
         Ok((place, rest.to_owned()))
     }
@@ -128,12 +123,12 @@ impl State {
 impl Commit {
     async fn run(self: Arc<Self>) -> Result<(), Failure> {
         loop {
-            let mut books = Vec::with_capacity(self.roots.len());
+            let mut usage = Vec::with_capacity(self.roots.len());
             for root in 0..self.roots.len() {
-                books.push(self.places[self.first_in(root)].ledger().hold().await);
+                usage.push(self.places[self.first_in(root)].ledger().lock().await);
             }
             let commit = Arc::clone(&self);
-            match spawn_blocking(move || commit.attempt(books)).await {
+            match spawn_blocking(move || commit.try_once(usage)).await {
                 Ok(()) => return Ok(()),
                 Err(Fault { cause: Cause::Io(error), .. }) if error.kind() == ErrorKind::WouldBlock => {}
                 Err(Fault { index, cause }) => {
@@ -147,18 +142,19 @@ impl Commit {
         }
     }
 
-    /// Holds the `books` to its end, so that the next call cannot open a file before then.
-    fn attempt(&self, mut books: Vec<Held>) -> Result<(), Fault> {
+    /// Tries the commit once. It owns the ledgers' locks, so that no other call can open a file until it
+    /// ends, even if its own call is cancelled.
+    fn try_once(&self, mut usage: Vec<UsageGuard>) -> Result<(), Fault> {
         let lock = |(at, root): (usize, &PathBuf)| {
             UndoLog::lock(root).map_err(|error| Fault { index: self.first_in(at), cause: unlockable(error) })
         };
         let mut logs = self.roots.iter().enumerate().map(lock).collect::<Result<Vec<_>, _>>()?;
         let steps = plan::plan(&logs, &self.requests)?;
-        for (root, books) in books.iter_mut().enumerate() {
+        for (root, usage) in usage.iter_mut().enumerate() {
             let index = self.first_in(root);
-            let growth = plan::growth(steps.iter().filter(|step| step.root == root), books);
-            self.places[index].charge(books, growth).map_err(Fault::at(index))?;
-            books.note_shrinking();
+            let growth = plan::growth(steps.iter().filter(|step| step.root == root), usage);
+            self.places[index].charge(usage, growth).map_err(Fault::at(index))?;
+            usage.note_shrinking();
         }
         apply::apply(&mut logs, &steps, &mut || {})
     }

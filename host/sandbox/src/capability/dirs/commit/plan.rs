@@ -7,14 +7,13 @@ use std::path::{Path, PathBuf};
 use cap_std::fs::{Dir, Metadata, MetadataExt, OpenOptions};
 
 use super::undo_log::{UndoLog, is_reserved};
-use crate::capability::dirs::ledger::{Books, Size};
+use crate::capability::dirs::ledger::{MAX_DEPTH, Size, Usage};
 use crate::capability::dirs::{HARD_LINK, LEADS_OUTSIDE, RESERVED_NAME, SPECIAL_FILE};
 use crate::capability::host_interfaces::files::{Change, Expected};
 
 pub(super) const NOT_A_FILE_NAME: &str = "the path cannot name a file. Check the path";
 const FILE_IN_THE_WAY: &str = "the path treats a file as a directory. Check the path";
-/// The ledger cannot measure deeper.
-const MAX_DEPTH: usize = 100;
+pub(super) const SAME_FILE: &str = "another change names the same file, perhaps by a symlink. Change it once";
 
 /// One change, under one of the commit's directories.
 pub(super) struct Request {
@@ -26,7 +25,7 @@ pub(super) struct Request {
 /// A change that has passed its checks.
 pub(super) struct Step<'a> {
     pub(super) root: usize,
-    /// With no symlink before its last name.
+    /// The path below the root, with the symlinks among its directories resolved.
     pub(super) path: PathBuf,
     /// How many of the path's last directories do not exist yet.
     pub(super) new_dirs: usize,
@@ -47,7 +46,7 @@ pub(super) struct Fault {
 pub(super) enum Cause {
     Changed,
     NotGranted,
-    /// With the reason for the receipt.
+    /// A guard refused the change. The text goes into the receipt.
     Refused(&'static str),
     Invalid(&'static str),
     Io(io::Error),
@@ -64,7 +63,7 @@ impl Fault {
 impl From<io::Error> for Cause {
     fn from(error: io::Error) -> Self {
         match error.kind() {
-            // cap-std's own refusal has no code from the system.
+            // cap-std's refusal of a path that leaves the directory has no OS error code.
             ErrorKind::PermissionDenied if error.raw_os_error().is_none() => Self::Refused(LEADS_OUTSIDE),
             ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem => {
                 Self::Refused("the permissions of the file or its directory forbid it")
@@ -88,9 +87,7 @@ pub(super) fn plan<'a>(logs: &[UndoLog], requests: &'a [Request]) -> Result<Vec<
     let steps = requests.iter().enumerate().map(check).collect::<Result<Vec<_>, _>>()?;
     let mut files = HashSet::new();
     if let Some(index) = steps.iter().position(|step| !files.insert((step.root, &*step.path))) {
-        let cause =
-            Cause::Invalid("another change names the same file, perhaps by a symlink. Change it once");
-        return Err(Fault { index, cause });
+        return Err(Fault { index, cause: Cause::Invalid(SAME_FILE) });
     }
     let is_below_a_file = |step: &Step<'_>| step.dirs_to_make().any(|dir| files.contains(&(step.root, dir)));
     match steps.iter().position(is_below_a_file) {
@@ -100,7 +97,7 @@ pub(super) fn plan<'a>(logs: &[UndoLog], requests: &'a [Request]) -> Result<Vec<
 }
 
 impl Step<'_> {
-    /// Deepest first.
+    /// The directories that the step creates, deepest first.
     pub(super) fn dirs_to_make(&self) -> impl Iterator<Item = &Path> {
         self.path.ancestors().skip(1).take(self.new_dirs)
     }
@@ -167,7 +164,7 @@ pub(super) fn find(dir: &Dir, path: &Path) -> io::Result<Option<Metadata>> {
     }
 }
 
-/// A rename would get round the file's own permissions, and would split a hard link.
+/// Refuses a read-only file and a hard link: replacing by rename would ignore the one and split the other.
 fn check_writable(dir: &Dir, path: &Path, old: &Metadata) -> Result<(), Cause> {
     if old.nlink() > 1 {
         return Err(Cause::Refused(HARD_LINK));
@@ -184,10 +181,10 @@ fn holds(dir: &Dir, path: &Path, expected: &[u8]) -> io::Result<bool> {
     Ok(found == expected)
 }
 
-/// By how much the steps grow their directory in the end, so that a full one can still be edited down.
-pub(super) fn growth<'a>(steps: impl Iterator<Item = &'a Step<'a>>, books: &Books) -> Size {
+/// The net growth of a directory after all the steps, so that files in a full one can still be shortened.
+pub(super) fn growth<'a>(steps: impl Iterator<Item = &'a Step<'a>>, usage: &Usage) -> Size {
     let (mut added, mut freed, mut dirs) = (Size::default(), Size::default(), HashSet::new());
-    let open = books.open_files();
+    let open = usage.open_files();
     for step in steps {
         dirs.extend(step.dirs_to_make());
         if let Some(contents) = step.contents {

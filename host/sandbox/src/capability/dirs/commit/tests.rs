@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use tempfile::TempDir;
 
 use super::apply::apply;
-use super::plan::{Cause, Fault, Request, plan};
+use super::plan::{Cause, Fault, Request, SAME_FILE, plan};
 use super::undo_log::UndoLog;
 use crate::capability::host_interfaces::files::{Change, Expected};
 
@@ -141,6 +141,22 @@ fn a_file_that_another_program_writes_meanwhile_fails_the_whole_commit() {
 }
 
 #[test]
+fn two_spellings_of_one_file_fail_the_whole_commit() {
+    for pair in
+        [[write("0/a"), write("0/a")], [write("0/x/b"), write("0/x/b")], [request("0/a", None), write("0/a")]]
+    {
+        let roots = Roots::new();
+        let (before, mut logs) = (roots.tree(), vec![UndoLog::lock(&roots.path("0")).unwrap()]);
+        // Planned one by one, they get past the comparison of paths, as `a` and `A` do on macOS.
+        let steps: Vec<_> = pair.chunks(1).flat_map(|request| plan(&logs, request).unwrap()).collect();
+        let fault = apply(&mut logs, &steps, &mut || {}).unwrap_err();
+        assert!(matches!(fault, Fault { index: 1, cause: Cause::Invalid(SAME_FILE) }), "{fault:?}");
+        drop(logs);
+        assert_eq!(roots.tree(), before);
+    }
+}
+
+#[test]
 fn undoing_spares_what_a_person_edited_after_the_kill() {
     let (roots, mut expected) = (Roots::half_changed(), Roots::new().tree());
     fs::write(roots.path("0/a"), "mended by hand").unwrap();
@@ -243,6 +259,7 @@ fn one_change_that_cannot_be_made_stops_them_all() {
         (request("0/../outside", None), "leads outside"),
         (write("0/shared"), "hard link"),
         (write("0/dir/.TOOLCELL-commit-1"), "host's own"),
+        (write("0/.tool\u{200C}cell-commit"), "host's own"),
         (write("0/dir"), "is a directory"),
         (write("0/"), "cannot name a file"),
         (write("0/missing/../../outside"), "cannot name a file"),

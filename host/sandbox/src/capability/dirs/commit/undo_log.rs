@@ -10,26 +10,31 @@ use std::path::{Path, PathBuf};
 
 use cap_std::fs::{Dir, Metadata, MetadataExt};
 use rustix::fs::{Mode, OFlags};
+use rustix::io::Errno;
 use serde::{Deserialize, Serialize};
 
 use super::plan::find;
 
 /// The log's name, and the start of every staged file's.
 const NAME: &str = ".toolcell-commit";
-/// More than the largest commit writes.
+/// The most that is read of a log, which is more than the largest commit writes.
 const MAX_BYTES: u64 = 32 << 20;
 
-/// Whether a file name is kept for commits. Some file systems ignore letter case.
+/// Whether a file name is reserved for commits. APFS ignores letter case, and HFS+ also skips some
+/// invisible characters, so the comparison does both.
 pub(in crate::capability::dirs) fn is_reserved(name: &[u8]) -> bool {
-    name.get(..NAME.len()).is_some_and(|start| start.eq_ignore_ascii_case(NAME.as_bytes()))
+    let is_skipped =
+        |c: &char| matches!(*c as u32, 0x200C..=0x200F | 0x202A..=0x202E | 0x206A..=0x206F | 0xFEFF);
+    let name = String::from_utf8_lossy(name);
+    name.chars().filter(|c| !is_skipped(c)).map(|c| c.to_ascii_lowercase()).take(NAME.len()).eq(NAME.chars())
 }
 
 /// One line of the log. They come in this order.
 #[derive(Serialize, Deserialize)]
 pub(super) enum Record {
-    /// Before anything is staged.
+    /// Written before any file is staged.
     Intent(Intent),
-    /// Before any target changes: the staged version of each file, or None where one is removed.
+    /// Written before any target changes: the staged version of each file, or None where one is removed.
     Staged(Vec<Option<Version>>),
     /// Every target has changed, in all the commit's directories.
     Done,
@@ -38,11 +43,12 @@ pub(super) enum Record {
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Intent {
     pub(super) id: u64,
-    /// The log's own. A log that was copied or checked out into the directory is not obeyed.
+    /// The inode of the log itself. A log that was copied or checked out into the directory is not obeyed.
     pub(super) inode: u64,
-    /// Of a commit over several directories, the first one's log decides. This names it in the others.
+    /// In a commit over several directories, the first one's log says whether it is done. The other logs
+    /// name that directory here.
     pub(super) leader: Option<PathBuf>,
-    /// In the first one's log, the other directories.
+    /// The commit's other directories, which only the first log lists.
     pub(super) followers: Vec<PathBuf>,
     pub(super) files: Vec<Target>,
 }
@@ -55,7 +61,7 @@ pub(super) struct Target {
     pub(super) existed: bool,
 }
 
-/// Tells a file from another at its path, and from itself once somebody has edited it.
+/// A file's inode, length and modification time, which change when it is replaced or edited.
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct Version(u64, u64, i64, i64);
 
@@ -66,7 +72,7 @@ impl Version {
 }
 
 impl Intent {
-    /// Where the new and the old version of a file wait: beside it, and so on its file system.
+    /// The temporary names of a file's new and old versions. They are beside it, and so on its file system.
     pub(super) fn spares(&self, index: usize) -> [PathBuf; 2] {
         let path = &self.files[index].path;
         ["new", "old"].map(|version| path.with_file_name(format!("{NAME}-{:x}-{index}.{version}", self.id)))
@@ -113,7 +119,7 @@ impl UndoLog {
         line.push(b'\n');
         let length = self.file.metadata()?.len();
         let written = self.file.write_all(&line).and_then(|()| match record {
-            // A power cut that loses this one can only leave a staged file behind.
+            // A power cut that loses the intent can only leave a staged file behind.
             Record::Intent(_) => Ok(()),
             _ => self.file.sync_data(),
         });
@@ -132,7 +138,7 @@ impl UndoLog {
             Some(leader) => peek(leader, *id)?.is_none_or(|leader| leader.is_done),
             None => progress.is_done,
         };
-        // Once this log is gone they would take the commit for done, so they are undone first.
+        // Without this log, the other directories would count the commit as done, so they are undone first.
         for follower in followers.iter().filter(|_| !is_done) {
             if peek(follower, *id)?.is_some() {
                 Self::lock(follower)?;
@@ -173,7 +179,7 @@ impl UndoLog {
             intent.spares(index).iter().for_each(|spare| _ = dir.remove_file(spare));
         }
         for Target { path, new_dirs, .. } in &intent.files {
-            // One that holds a file stays.
+            // `remove_dir` leaves a directory that holds a file.
             path.ancestors().skip(1).take(*new_dirs).for_each(|made| _ = dir.remove_dir(made));
         }
         self.file.set_len(0)
@@ -199,21 +205,23 @@ pub(super) fn sync_parents(dir: &Dir, intent: &Intent) {
     }
 }
 
-/// A commit can fail on a path that no file can have. Undoing it must not fail on that too.
+/// The version at `path`. A path that no file can have gives None, so that undoing does not fail on it.
 fn version_at(dir: &Dir, path: &Path) -> io::Result<Option<Version>> {
     use ErrorKind::{InvalidFilename, InvalidInput, NotADirectory};
     match find(dir, path) {
         Err(error) if matches!(error.kind(), InvalidFilename | InvalidInput | NotADirectory) => Ok(None),
+        // APFS refuses a name with a code point that Unicode has not assigned.
+        Err(error) if Errno::from_io_error(&error) == Some(Errno::ILSEQ) => Ok(None),
         found => Ok(found?.as_ref().map(Version::of)),
     }
 }
 
-/// Hosts that run as different users must be able to lock and undo each other's logs.
+/// Opens the log with the directory's permissions, so that hosts of different users can undo each other's.
 fn open_to_write(dir: &Dir) -> io::Result<File> {
     match open(dir, OFlags::RDWR | OFlags::CREATE | OFlags::APPEND) {
         Ok(file) => {
             let folder = dir.dir_metadata()?;
-            // Its group may write the log only if that is the group that may write in the directory.
+            // The log is group-writable only if it could be given the directory's group.
             let writers = if fchown(&file, None, Some(folder.gid())).is_ok() { 0o022 } else { 0o002 };
             _ = file.set_permissions(Permissions::from_mode(0o644 | folder.mode() & writers));
             Ok(file)
@@ -265,7 +273,7 @@ fn peek(root: &Path, id: u64) -> io::Result<Option<Progress>> {
     }
 }
 
-/// A line that was cut off counts as not written.
+/// Reads a log. A line that was cut off counts as not written.
 fn read(mut file: &File) -> io::Result<Option<Progress>> {
     file.rewind()?;
     let mut progress = None;
