@@ -1,18 +1,13 @@
-//! The interpreters and official clients that `tests/clients/install` sets up.
+//! The interpreters and official clients that `make deps` installs. No test installs anything.
 
-use std::path::{Path, PathBuf};
+use std::fs;
+use std::path::Path;
 use std::process::Command;
-use std::sync::LazyLock;
 
 const CLIENTS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/clients");
+const INSTALLED: &str = concat!(env!("CARGO_TARGET_TMPDIR"), "/clients");
 
-static INSTALLED: LazyLock<PathBuf> = LazyLock::new(|| {
-    let directory = Path::new(env!("CARGO_TARGET_TMPDIR")).join("clients");
-    succeed(Command::new(format!("{CLIENTS}/install")).arg(&directory));
-    directory
-});
-
-/// Gives all that it printed.
+/// Runs a command that must succeed, and gives all that it printed.
 #[track_caller]
 pub(crate) fn succeed(command: &mut Command) -> String {
     let output = command.output().unwrap();
@@ -23,13 +18,17 @@ pub(crate) fn succeed(command: &mut Command) -> String {
 
 /// `python` or `typescript`, in that directory of `tests/clients`, with none of this machine's keys or proxies.
 pub(crate) fn interpreter(language: &str) -> Command {
-    let program = if language == "python" { "python/bin/python" } else { "node/bin/node" };
-    let mut command = Command::new(INSTALLED.join(program));
-    command.current_dir(Path::new(CLIENTS).join(language)).env_clear().env("PYTHONDONTWRITEBYTECODE", "1");
+    let (installed, folder) = (Path::new(INSTALLED), Path::new(CLIENTS).join(language));
+    // The installer keeps a copy of each list of packages that it has installed.
+    let (program, list, copy) = match language {
+        "python" => ("python/bin/python", "requirements.txt", installed.join("requirements.txt")),
+        _ => ("node/bin/node", "package-lock.json", folder.join("node_modules/.installed")),
+    };
+    assert!(
+        installed.join(program).exists() && fs::read(copy).ok() == fs::read(folder.join(list)).ok(),
+        "this test needs the {language} clients, which are missing or out of date; run `make deps`"
+    );
+    let mut command = Command::new(installed.join(program));
+    command.current_dir(folder).env_clear().env("PYTHONDONTWRITEBYTECODE", "1");
     command
-}
-
-/// Makes sure of the programs that tests find on `PATH`.
-pub(crate) fn install_programs() {
-    LazyLock::force(&INSTALLED);
 }

@@ -4,6 +4,6 @@ mod clients;
 mod server;
 mod site;
 
-pub(crate) use clients::{install_programs, interpreter, succeed};
+pub(crate) use clients::{interpreter, succeed};
 pub(crate) use server::{Outcome, PATIENCE, Reply, Server, begin_call_at, children, wait_until};
 pub(crate) use site::{Finished, Site, guest};

@@ -1,16 +1,14 @@
 //! Compiling is limited, and only the host's own machine code is run.
 
 use std::fs::{self, Permissions};
-use std::io::Read;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::PathBuf;
-use std::time::Duration;
 
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::json;
 
 use super::fixture::Fixture;
-use super::watched::{Watched, site};
+use super::watched::{Watched, finish, site};
 use crate::harness::{Server, Site, children, wait_until};
 
 const COMPILING: &str = "compiling; later starts reuse";
@@ -53,18 +51,20 @@ fn other_plugins_serve_while_one_compiles() {
     });
     kill_process(compiler.unwrap(), Signal::STOP).unwrap();
 
-    server.call("datetime", json!({})).expect("ok");
+    // `heavy` could yet have a tool of this name, so the call waits for it while later calls are answered.
+    let contested = server.begin_call("heavy_clock_datetime", json!({}));
+    for _ in 0..10 {
+        server.call("datetime", json!({})).expect("ok");
+    }
     assert_eq!(server.request("GET", "/readyz", &[], &[]).status, 503);
-
-    // `heavy` could yet have a tool of this name, so the call waits for it.
-    let mut contested = server.begin_call("heavy_clock_datetime", json!({}));
-    contested.set_read_timeout(Some(Duration::from_millis(300))).unwrap();
-    assert!(contested.read(&mut [0]).is_err());
+    contested.set_nonblocking(true).unwrap();
+    assert!(contested.peek(&mut [0]).is_err(), "the call did not wait");
+    contested.set_nonblocking(false).unwrap();
 
     kill_process(compiler.unwrap(), Signal::KILL).unwrap();
     server.wait_for_log(" ready tools=2");
     server.get("/readyz");
-    server.call("heavy_clock_datetime", json!({})).expect("ok");
+    finish(contested).expect("ok");
 }
 
 #[test]

@@ -7,7 +7,7 @@ use std::process::{Child, Command};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::harness::{install_programs, wait_until};
+use crate::harness::wait_until;
 
 pub(super) const PASSWORD: &str = "open-sesame-42";
 const HTPASSWD: &str = "ada:$2b$04$cFHj083LhDId8mNkC.wZY./6ogIVjd0b3TY5K0dal/Z4279.ZjbTS\n";
@@ -30,7 +30,6 @@ impl Registry {
     }
 
     fn start(has_password: bool) -> Self {
-        install_programs();
         let dir = TempDir::new_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
         let path = |name| dir.path().join(name);
         let mut config = json!({
@@ -46,7 +45,8 @@ impl Registry {
         let (log_path, mut command) = (path("log"), Command::new("docker-registry"));
         let log = File::create(&log_path).unwrap();
         command.arg("serve").arg(path("config.yml")).env("OTEL_TRACES_EXPORTER", "none");
-        let child = command.stdout(log.try_clone().unwrap()).stderr(log).spawn().unwrap();
+        let child = command.stdout(log.try_clone().unwrap()).stderr(log).spawn();
+        let child = child.expect("this test needs the package docker-registry, which `make deps` installs");
         let mut registry = Self { address: String::new(), child, dir };
         wait_until("the registry listens", || {
             let log = fs::read_to_string(&log_path).unwrap();

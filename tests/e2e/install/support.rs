@@ -36,8 +36,12 @@ pub(super) fn at_a_terminal(site: &Site, line: &str, answers: &str) -> Finished 
     let line = format!("'{}' {line}", env!("CARGO_BIN_EXE_toolcell"));
     let mut command = Command::new("script");
     command.args(["--quiet", "--return", "--command", &line, "/dev/null"]).current_dir(site.path(""));
-    let mut child =
-        command.env("SHELL", "/bin/sh").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    let mut child = command
+        .env("SHELL", "/bin/sh")
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .spawn()
+        .expect("this test needs `script`, from util-linux");
     let mut keyboard = child.stdin.take().unwrap();
     keyboard.write_all(answers.as_bytes()).unwrap();
     let output = child.wait_with_output().unwrap();

@@ -184,16 +184,37 @@ fn sockets_to(server: &crate::harness::Server, origin: &Origin) -> usize {
     rows.filter(|row| row[2].ends_with(&format!(":{port:04X}")) && row[9] != "0").count()
 }
 
+#[cfg(target_os = "linux")]
 #[test]
 fn a_slow_reader_still_gets_a_whole_upload() {
-    let origin = Origin::plain(|request, peer| {
-        // Longer than the host waits for a connection whose call has ended.
-        std::thread::sleep(std::time::Duration::from_millis(1200) * u32::from(request.method() == "PUT"));
+    use std::sync::{Arc, OnceLock};
+
+    use crate::harness::wait_until;
+
+    let may_read = Arc::new(OnceLock::new());
+    let permission = Arc::clone(&may_read);
+    let origin = Origin::plain(move |request, peer| {
+        if request.method() == "PUT" {
+            wait_until("the origin may read", || permission.get().is_some());
+        }
         hello(request, peer)
     });
-    let site = site(&granting(&[&origin]));
+    let mute = Origin::plain(|_, peer| peer.stop_reading());
+    let brief = plugin("brief", &(granting(&[&mute]) + "limits = { timeout = '1s', http_bytes = '1GiB' }"));
+    let site = site(&(granting(&[&origin]) + &brief));
     let server = site.serve();
+    // The upload reuses the connection of this call, which has ended by then.
     fetch(&server, origin.at("/")).expect("ok");
-    server.call("net_fetch", json!({"url": origin.url, "method": "PUT", "upload": 16 << 20})).expect("ok");
-    assert_eq!(origin.last().body.len(), 16 << 20);
+    std::thread::scope(|threads| {
+        let upload = json!({"url": origin.url, "method": "PUT", "upload": 16 << 20});
+        threads.spawn(|| server.call("net_fetch", upload).expect("ok"));
+        wait_until("the upload starts", || origin.requests().len() == 2);
+        // Once the host has dropped a connection that stalled later, it has checked the upload's too.
+        server
+            .call("brief_raw", raw(&mute, json!({"method": "POST", "upload": "endless"})))
+            .expect("timeout");
+        wait_until("the host drops the abandoned connection", || sockets_to(&server, &mute) == 0);
+        may_read.set(()).unwrap();
+    });
+    assert_eq!((origin.last().body.len(), origin.connections()), (16 << 20, 1));
 }

@@ -46,7 +46,7 @@ impl Balancer {
         wait_until("nginx listens", || {
             assert!(
                 balancer.nginx.try_wait().unwrap().is_none(),
-                "nginx did not start; `make clients` installs it"
+                "nginx did not start; `make deps` installs it"
             );
             TcpStream::connect(address).is_ok()
         });

@@ -1,6 +1,5 @@
 //! A lost database and a full disk.
 
-use rustix::process::{Pid, Resource, Rlimit, getrlimit, prlimit};
 use serde_json::json;
 
 use super::cluster::PASSWORD;
@@ -77,8 +76,11 @@ fn a_lost_database_stops_side_effects_only_and_is_used_again_when_it_returns() {
     assert!(!server.log().contains(PASSWORD));
 }
 
+// Only Linux can change the limits of another process.
+#[cfg(target_os = "linux")]
 #[test]
 fn a_full_disk_stops_side_effects_only_and_is_written_again_when_it_has_room() {
+    use rustix::process::{Pid, Resource, Rlimit, getrlimit, prlimit};
     let witness = witness();
     let stage = stage(&witness);
     // With that signal ignored, a write past the limit on file size fails as one to a full disk does.

@@ -5,12 +5,11 @@ use serde_json::json;
 use super::NET;
 use super::cluster::Cluster;
 use super::pooler::{CONNECTIONS, Pooler};
-use crate::harness::{Site, install_programs};
+use crate::harness::Site;
 use crate::operating::records;
 
 #[test]
 fn two_replicas_work_through_pgbouncer_and_leave_nothing_in_its_connections() {
-    install_programs();
     let cluster = Cluster::new();
     let (direct, pooler) = (cluster.database(), Pooler::before(&cluster));
     let url = pooler.url(&direct);

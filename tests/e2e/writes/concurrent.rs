@@ -3,9 +3,8 @@
 use std::fs::File;
 use std::io::Read;
 use std::net::TcpStream;
-use std::time::Duration;
 
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::{Pid, Signal, WaitOptions, kill_process, waitpid};
 use serde_json::{Value, json};
 
 use super::editors;
@@ -24,6 +23,7 @@ fn every_acknowledged_edit_of_a_note_outlasts_a_paused_host() {
     // Many lines make an edit slow, so that the pause finds the others under way.
     let (server, path, text) = (site.serve(), "/memories/a", "x\n".repeat(100_000));
     server.call("notes_memory", json!({"command": "create", "path": path, "file_text": text})).expect("ok");
+    let other_host = site.serve();
     let insert = |line| json!({"command": "insert", "path": path, "insert_line": 0, "insert_text": format!("<{line}>")});
     let mut clients = (0..10).map(|line| server.begin_call("notes_memory", insert(line))).collect::<Vec<_>>();
     clients.iter().for_each(|client| client.set_nonblocking(true).unwrap());
@@ -32,16 +32,22 @@ fn every_acknowledged_edit_of_a_note_outlasts_a_paused_host() {
     });
     clients.iter().for_each(|client| client.set_nonblocking(false).unwrap());
 
-    // Longer than a lock that rested on a timer would plausibly wait.
+    // The test holds the database's write lock while it pauses the host, so that the host does not.
+    let database = rusqlite::Connection::open(site.path(".toolcell/toolcell.db")).unwrap();
+    database.busy_timeout(crate::harness::PATIENCE).unwrap();
+    database.execute_batch("BEGIN IMMEDIATE").unwrap();
     let pid = Pid::from_raw(server.pid() as i32).unwrap();
     kill_process(pid, Signal::STOP).unwrap();
-    std::thread::sleep(Duration::from_millis(6500));
+    waitpid(Some(pid), WaitOptions::UNTRACED).unwrap();
+    drop(database);
+    // The paused edits have read the note as it was before this edit, and must not write that back.
+    other_host.call("notes_memory", insert(10)).expect("ok");
     kill_process(pid, Signal::CONT).unwrap();
 
     assert!(clients.drain(..).all(succeeded));
     let note =
         server.call("notes_memory", json!({"command": "view", "path": path, "view_range": [1, 11]})).text();
-    assert!((0..10).all(|line| note.matches(&format!("<{line}>")).count() == 1), "{note}");
+    assert!((0..=10).all(|line| note.matches(&format!("<{line}>")).count() == 1), "{note}");
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use toolcell_store::{Approval, Decision};
 
-use crate::support::{Database, now};
+use crate::support::{Database, now, race};
 
 /// Makes a test of each function here, on the [`Database`] that `$database` creates.
 macro_rules! suite {
@@ -79,15 +79,11 @@ pub(crate) async fn an_expired_approval_is_gone(database: &impl Database) {
 }
 
 pub(crate) async fn concurrent_requests_do_not_pass_a_callers_limit(database: &impl Database) {
-    let stores = [database.connect_all().await, database.connect_all().await];
-    let mut askers = tokio::task::JoinSet::new();
-    for (n, store) in (0..20).zip(stores.iter().cycle().cloned()) {
-        askers.spawn(async move {
-            store.ask((n / 2).to_string(), approval(&n.to_string(), "c"), 3).await.unwrap()
-        });
-    }
-    let admitted = askers.join_all().await.into_iter().flatten().count();
-    assert_eq!((admitted, stores[0].pending().await.unwrap().len()), (6, 3));
+    let requests = race(database, 20, |n, store| async move {
+        store.ask((n / 2).to_string(), approval(&n.to_string(), "c"), 3).await.unwrap()
+    });
+    let admitted = requests.await.into_iter().flatten().count();
+    assert_eq!((admitted, database.connect_all().await.pending().await.unwrap().len()), (6, 3));
 }
 
 pub(crate) async fn any_text_can_be_an_id_or_a_note(database: &impl Database) {

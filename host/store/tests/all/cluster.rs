@@ -16,7 +16,7 @@ const KEEPER: &str = r#"read -r _; "$0" stop --mode immediate --pgdata data; rm 
 pub(crate) struct Cluster {
     pub(crate) address: SocketAddr,
     dir: PathBuf,
-    /// PostgreSQL refuses to run as root.
+    /// Set if the tests run as root, which PostgreSQL refuses to be.
     user: Option<u32>,
     keeper: Child,
     databases: AtomicUsize,
@@ -27,7 +27,7 @@ impl Cluster {
         Self::with_files(&[])
     }
 
-    /// With these in its data directory. A `server.key` turns TLS on.
+    /// Starts a server with these files in its data directory. A `server.key` turns TLS on.
     pub(crate) fn with_files(files: &[(&str, &str)]) -> Self {
         let dir = tempfile::Builder::new().prefix("toolcell-postgres-").tempdir().unwrap().keep();
         let user = (dir.metadata().unwrap().uid() == 0).then_some(NOBODY);
@@ -60,7 +60,7 @@ impl Cluster {
         self.run("pg_ctl", &["start", "--wait", "--pgdata", "data", "--log", "log"]);
     }
 
-    /// As in a crash.
+    /// Stops the server at once, as a crash would.
     pub(crate) fn stop(&self) {
         self.run("pg_ctl", &["stop", "--mode", "immediate", "--pgdata", "data"]);
     }
@@ -77,7 +77,7 @@ impl Cluster {
         self.run("psql", &["--no-psqlrc", "--tuples-only", "--no-align", "--command", sql, url])
     }
 
-    /// To be run in its directory, as its user.
+    /// A command that runs in the server's directory, as the server's user.
     pub(crate) fn command(&self, program: &Path) -> Command {
         command(program, &self.dir, self.user)
     }
@@ -99,7 +99,7 @@ impl Cluster {
 
 impl Drop for Cluster {
     fn drop(&mut self) {
-        // This closes its input first.
+        // `wait` first closes the keeper's input, which ends the server.
         _ = self.keeper.wait();
     }
 }
@@ -113,11 +113,16 @@ fn command(program: &Path, dir: &Path, user: Option<u32>) -> Command {
     command
 }
 
-/// From Debian's place for it, or else from PATH.
+/// One of PostgreSQL's programs, from the directory that has the server.
 fn program(name: &str) -> PathBuf {
+    find("initdb", "postgresql").with_file_name(name)
+}
+
+/// Finds a program in Debian's places or on PATH. If it is missing, the test fails and names its `package`.
+pub(crate) fn find(name: &str, package: &str) -> PathBuf {
     let debian = std::fs::read_dir("/usr/lib/postgresql").into_iter().flatten().flatten();
     let path = std::env::var_os("PATH").unwrap_or_default();
-    let mut places = debian.map(|version| version.path().join("bin")).chain(std::env::split_paths(&path));
-    let found = places.find(|place| place.join("initdb").is_file());
-    found.expect("these tests need PostgreSQL's server programs, which `make clients` installs").join(name)
+    let places = debian.map(|version| version.path().join("bin")).chain(std::env::split_paths(&path));
+    let found = places.chain(["/usr/sbin".into()]).map(|place| place.join(name)).find(|file| file.is_file());
+    found.unwrap_or_else(|| panic!("this test needs the package {package}, which `make deps` installs"))
 }

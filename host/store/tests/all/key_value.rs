@@ -7,7 +7,7 @@ use crate::support::*;
 /// Makes a test of each function here, on the [`Database`] that `$database` creates.
 macro_rules! suite {
     ($database:expr) => {
-        crate::key_value::suite!($database;
+        crate::support::tests!(key_value, $database;
             values_come_back_as_written,
             the_last_change_in_a_batch_wins,
             plugins_callers_and_buckets_are_separate,
@@ -29,12 +29,6 @@ macro_rules! suite {
             data_and_usage_survive_reopening
         );
     };
-    ($database:expr; $($name:ident),*) => {$(
-        #[tokio::test]
-        async fn $name() {
-            crate::key_value::$name(&$database).await;
-        }
-    )*};
 }
 pub(crate) use suite;
 
@@ -186,12 +180,9 @@ pub(crate) async fn a_counter_is_charged_to_the_quota(database: &impl Database) 
 }
 
 pub(crate) async fn concurrent_increments_are_all_counted(database: &impl Database) {
-    let stores = [database.connect().await, database.connect().await];
-    let mut tasks = tokio::task::JoinSet::new();
-    for store in stores.into_iter().cycle().take(60) {
-        tasks.spawn(async move { store.increment(&roomy(), "n".into(), 1).await.unwrap() });
-    }
-    let mut counts = tasks.join_all().await;
+    let mut counts =
+        race(database, 60, |_, store| async move { store.increment(&roomy(), "n".into(), 1).await.unwrap() })
+            .await;
     counts.sort_unstable();
     assert_eq!(counts, (1..=60).collect::<Vec<_>>());
 }
@@ -212,15 +203,11 @@ pub(crate) async fn a_conditional_write_needs_every_expected_value(database: &im
 }
 
 pub(crate) async fn of_racing_conditional_writes_one_wins(database: &impl Database) {
-    let stores = [database.connect().await, database.connect().await];
-    let mut tasks = tokio::task::JoinSet::new();
-    for (number, store) in (0..40u8).zip(stores.iter().cloned().cycle()) {
-        let claim =
-            async move { store.write_if(&roomy(), vec![delete("k")], vec![put("k", [number])]).await };
-        tasks.spawn(async move { claim.await.unwrap().then_some(number) });
-    }
-    let winners: Vec<_> = tasks.join_all().await.into_iter().flatten().collect();
-    assert_eq!(value(&stores[0], &roomy(), "k").await.unwrap(), winners);
+    let claims = race(database, 40, |n, store| async move {
+        store.write_if(&roomy(), vec![delete("k")], vec![put("k", [n])]).await.unwrap().then_some(n)
+    });
+    let winners: Vec<_> = claims.await.into_iter().flatten().collect();
+    assert_eq!(value(&database.connect().await, &roomy(), "k").await.unwrap(), winners);
 }
 
 pub(crate) async fn a_batch_is_read_whole_or_not_at_all(database: &impl Database) {
@@ -248,12 +235,11 @@ pub(crate) async fn data_and_usage_survive_reopening(database: &impl Database) {
 }
 
 pub(crate) async fn concurrent_writes_fill_a_quota_exactly(database: &impl Database) {
-    let (stores, mut tasks) =
-        ([database.connect().await, database.connect().await], tokio::task::JoinSet::new());
-    for (key, store) in ('a'..='z').zip(stores.iter().cycle().cloned()) {
-        tasks.spawn(async move { store.write(&with_quota(10 * ENTRY), vec![put(key, "")]).await });
-    }
-    let refused: Vec<_> = tasks.join_all().await.into_iter().filter(Result::is_err).collect();
-    assert_eq!((refused.len(), keys(&stores[0], &roomy()).await.len()), (16, 10));
+    let writes = race(database, 26, |n, store| async move {
+        let store: Store = store;
+        store.write(&with_quota(10 * ENTRY), vec![put(char::from(b'a' + n), "")]).await
+    });
+    let refused: Vec<_> = writes.await.into_iter().filter(Result::is_err).collect();
+    assert_eq!((refused.len(), keys(&database.connect().await, &roomy()).await.len()), (16, 10));
     refused.into_iter().for_each(|refusal| assert_needs(refusal, 11 * ENTRY));
 }

@@ -14,11 +14,7 @@ fn pooled() -> Url {
     Url(POOLER.url(&SERVER.database()))
 }
 
-crate::key_value::suite!(pooled());
-crate::journal::suite!(pooled());
-crate::lease::suite!(pooled());
-crate::audit::suite!(pooled());
-crate::approvals::suite!(pooled());
+shared_suite!(pooled());
 
 #[tokio::test]
 async fn more_replicas_than_the_pooler_has_connections_start_together() {

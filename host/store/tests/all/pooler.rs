@@ -6,13 +6,13 @@ use std::path::Path;
 use std::process::{Child, Stdio};
 use std::time::{Duration, Instant};
 
-use super::cluster::{Cluster, PASSWORD};
+use super::cluster::{Cluster, PASSWORD, find};
 
-/// To the server, for each database. Transactions take them in turn.
+/// The pooler's connections to the server, for each database. Transactions rotate among them.
 pub(crate) const CONNECTIONS: usize = 2;
 
 /// Ends the pooler when its input closes, which happens however the test process ends.
-const KEEPER: &str = r#"PATH="$PATH:/usr/sbin:$0" pgbouncer pgbouncer.ini & read -r _; kill -KILL $!"#;
+const KEEPER: &str = r#""$0" pgbouncer.ini & read -r _; kill -KILL $!"#;
 
 pub(crate) struct Pooler {
     server: SocketAddr,
@@ -37,12 +37,12 @@ impl Pooler {
         );
         cluster.write("pgbouncer.ini", &settings);
         let mut keeper = cluster.command(Path::new("/bin/sh"));
-        keeper.args(["-c", KEEPER]).arg(std::env::var_os("PATH").unwrap_or_default()).process_group(0);
+        keeper.args(["-c", KEEPER]).arg(find("pgbouncer", "pgbouncer")).process_group(0);
         let keeper =
             keeper.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
         let (pooler, started) = (Self { server, address, keeper }, Instant::now());
         while TcpStream::connect(address).is_err() {
-            assert!(started.elapsed().as_secs() < 60, "PgBouncer did not start; `make clients` installs it");
+            assert!(started.elapsed().as_secs() < 60, "PgBouncer did not start");
             std::thread::sleep(Duration::from_millis(10));
         }
         pooler
@@ -56,7 +56,7 @@ impl Pooler {
 
 impl Drop for Pooler {
     fn drop(&mut self) {
-        // This closes its input first.
+        // `wait` first closes the keeper's input, which ends the pooler.
         _ = self.keeper.wait();
     }
 }

@@ -38,11 +38,7 @@ impl Database for Url {
     }
 }
 
-crate::key_value::suite!(Url::new());
-crate::journal::suite!(Url::new());
-crate::lease::suite!(Url::new());
-crate::audit::suite!(Url::new());
-crate::approvals::suite!(Url::new());
+shared_suite!(Url::new());
 
 async fn wait_until_it_answers(store: &Postgres) {
     let answered = async {

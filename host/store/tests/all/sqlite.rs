@@ -42,11 +42,7 @@ impl Database for File {
     }
 }
 
-crate::key_value::suite!(File::new());
-crate::journal::suite!(File::new());
-crate::lease::suite!(File::new());
-crate::audit::suite!(File::new());
-crate::approvals::suite!(File::new());
+shared_suite!(File::new());
 
 #[test]
 fn hosts_that_start_together_all_open_a_new_file() {

@@ -20,6 +20,17 @@ pub(crate) trait Database {
     }
 }
 
+/// Runs `count` numbered tasks at once, over two connections, and gives their results in any order.
+pub(crate) async fn race<T: Send + 'static, F: Future<Output = T> + Send + 'static>(
+    database: &impl Database,
+    count: u8,
+    task: impl Fn(u8, Arc<dyn toolcell_store::Store>) -> F,
+) -> Vec<T> {
+    let stores = [database.connect_all().await, database.connect_all().await];
+    let tasks = (0..count).zip(stores.into_iter().cycle()).map(|(n, store)| task(n, store));
+    tasks.collect::<tokio::task::JoinSet<_>>().join_all().await
+}
+
 pub(crate) fn bucket_of(plugin: &str, caller: &str, name: &str, quota: u64) -> Bucket {
     Bucket::new(plugin.into(), caller.into(), name, quota).unwrap()
 }
@@ -71,7 +82,19 @@ macro_rules! tests {
 }
 pub(crate) use tests;
 
-/// In milliseconds since 1970.
+/// Makes a test of everything that must be true of every database.
+macro_rules! shared_suite {
+    ($database:expr) => {
+        crate::key_value::suite!($database);
+        crate::journal::suite!($database);
+        crate::lease::suite!($database);
+        crate::audit::suite!($database);
+        crate::approvals::suite!($database);
+    };
+}
+pub(crate) use shared_suite;
+
+/// The time in milliseconds since 1970.
 pub(crate) fn now() -> i64 {
     std::time::UNIX_EPOCH.elapsed().unwrap().as_millis() as i64
 }

@@ -14,7 +14,8 @@ export const origin = new URL(link).origin;
 /** Only a guard against hanging. */
 const PATIENCE_MS = 120_000;
 
-const executablePath = execFileSync("sh", ["-c", "command -v chromium"], { encoding: "utf8" }).trim();
+const executablePath = execFileSync("sh", ["-c", "command -v chromium || true"], { encoding: "utf8" }).trim();
+assert.ok(executablePath, "this test needs the package chromium, which `make deps` installs");
 const browser = await chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic"] });
 after(() => browser.close());
 
