@@ -5,8 +5,12 @@ VERSION = $(lastword $(shell $(TARGET_DIR)/release/toolcell --version))
 PACKAGE = toolcell-$(VERSION)-$(shell rustc --print host-tuple)
 CLIENTS := $(abspath $(TARGET_DIR))/tmp/clients
 NPM := PATH="$(CLIENTS)/node/bin:$$PATH" npm --silent
+MAC := aarch64-apple-darwin
 
-.PHONY: run release test lint fuzz bench dist clients live-check
+# The end-to-end modules that need only Rust, and fit in three minutes with the crates' own tests.
+QUICK := docs.rs main_job.rs plain
+
+.PHONY: run release quick test lint lint-macos fuzz bench dist deps clients live-check
 
 run: release
 	$(TARGET_DIR)/release/toolcell serve $(ARGS)
@@ -14,7 +18,14 @@ run: release
 release:
 	cargo build --release --locked
 
-test: clients
+# The modules are prerequisites, so that one that has moved is an error instead of an empty filter.
+quick: $(addprefix tests/e2e/,$(QUICK))
+	cargo test --workspace --locked --lib
+	cargo test --workspace --locked --doc
+	cargo test --workspace --locked --test all -- --skip postgres --skip pooled
+	cargo test --workspace --locked --test e2e -- $(addsuffix ::,$(subst /,::,$(basename $(QUICK))))
+
+test: deps
 	cargo test --workspace --locked
 	cd sdk/python && $(CLIENTS)/python/bin/python -B -m unittest discover -s tests
 	$(NPM) --prefix sdk/js test
@@ -23,6 +34,7 @@ lint: clients fuzz/Cargo.lock
 	rustup component add rustfmt clippy
 	cargo fmt --all --check
 	cargo clippy --workspace --all-targets --locked -- -D warnings
+	$(MAKE) lint-macos
 	cargo fmt --manifest-path fuzz/Cargo.toml --check
 	cargo clippy --manifest-path fuzz/Cargo.toml --target-dir $(TARGET_DIR)/fuzz -- -D warnings
 	$(CLIENTS)/python/bin/ruff check --no-cache .
@@ -34,15 +46,28 @@ lint: clients fuzz/Cargo.lock
 	$(NPM) --prefix sdk/js run lint
 	$(NPM) --prefix sdk/js run typecheck
 
+# Clippy links nothing, so `true` can stand in for a C cross-compiler: all Rust is checked, and no C.
+lint-macos:
+ifeq ($(shell uname),Darwin)
+	cargo clippy --workspace --all-targets --locked -- -D warnings
+else
+	rustup target add $(MAC)
+	CC_$(subst -,_,$(MAC))=true AR_$(subst -,_,$(MAC))=true \
+		cargo clippy --workspace --all-targets --locked --target $(MAC) -- -D warnings
+endif
+
 FUZZ_SECONDS ?= 30
 
 fuzz: fuzz/Cargo.lock
 	fuzz/run $(FUZZ_SECONDS)
 	FUZZ_SECONDS=$(FUZZ_SECONDS) nice cargo test --workspace --locked --lib fuzz_ -- --nocapture
 
-# So that the fuzzers test the versions that ship.
+# The fuzzers start from this lock file, so that they test the versions that ship.
 fuzz/Cargo.lock: Cargo.lock
 	cp $< $@
+
+deps: clients
+	tests/clients/install-packages
 
 clients:
 	tests/clients/install $(CLIENTS)
