@@ -36,7 +36,7 @@ async function main() {
 }
 
 main().catch((error) => {
-  // By name, since the builder has its own copy of the class.
+  // The error is recognised by its name, since the builder has its own copy of the class.
   const isExplained = error.name === "BuildError" || "syscall" in error;
   console.error(`error: ${isExplained ? error.message : error.stack}`);
   process.exitCode = 1;

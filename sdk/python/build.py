@@ -14,7 +14,7 @@ if __name__ == "__main__":
 
     import os
 
-    # Python leaves this out under PYTHONSAFEPATH.
+    # Python does not put the script's folder on the path under PYTHONSAFEPATH.
     sys.path.insert(0, os.path.dirname(os.path.abspath(__file__)))
 
     from builder.main import main

@@ -6,10 +6,10 @@ use toolcell_sdk::{Error, ErrorKind, Result};
 use crate::operation::Edit;
 use crate::plan::{Change, Plan, State};
 
-/// Another process may write a file between its read and the commit.
+/// How often a patch is tried, since another process may write a file between its read and the commit.
 const MAX_ATTEMPTS: usize = 5;
 
-/// Says what happened, and what is worth a second look.
+/// Applies the edits, and returns lines that say what happened and what the model should check.
 pub(crate) fn apply(edits: &[Edit], grants: &[GrantedDir]) -> Result<Vec<String>> {
     let mut attempts = 1;
     loop {

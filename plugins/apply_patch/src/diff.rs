@@ -8,7 +8,7 @@ const END_OF_FILE: &str = "*** End of File";
 const QUOTED_CHARS: usize = 160;
 
 pub(crate) struct Diff<'a> {
-    /// In the order in which they are applied.
+    /// The hunks, in the order in which they are applied.
     pub(crate) hunks: Vec<Hunk<'a>>,
     /// The diff's own line ending, for a file that has none to follow.
     pub(crate) ending: &'static str,
@@ -16,7 +16,7 @@ pub(crate) struct Diff<'a> {
 
 #[derive(Default)]
 pub(crate) struct Hunk<'a> {
-    /// Its place in the diff, from 1.
+    /// The hunk's position in the diff, counting from 1.
     pub(crate) number: usize,
     /// Lines to pass, in order, before looking for the hunk.
     pub(crate) anchors: Vec<Cow<'a, str>>,
@@ -25,8 +25,8 @@ pub(crate) struct Hunk<'a> {
 }
 
 impl Diff<'_> {
-    /// The diff with its appended lines in one last hunk that is marked as the file's end, if it has
-    /// any. Unmarked, OpenAI's parser puts them at the top, or after the hunk before.
+    /// The diff with its appended lines, if it has any, in one last hunk that is marked as the file's end.
+    /// Without that mark, OpenAI's parser puts them at the top or after the previous hunk.
     pub(crate) fn with_explicit_end(&self) -> Option<String> {
         let (placed, appended) = self.hunks.split_at(self.hunks.iter().position(Hunk::is_appended)?);
         let lines = appended.iter().flat_map(|hunk| hunk.lines.iter().cloned()).collect();
@@ -171,7 +171,7 @@ fn ending(diff: &str) -> &'static str {
     if diff.contains("\r\n") { "\r\n" } else { "\n" }
 }
 
-/// Short enough for a message, with its white space showing, in a form that can be copied into a diff.
+/// Quotes a line for a message: shortened, with its white space showing, and fit to be copied into a diff.
 pub(crate) fn quote(text: &str) -> String {
     let end = text.char_indices().nth(QUOTED_CHARS).map_or(text.len(), |(end, _)| end);
     let spell = |it: char| match it {

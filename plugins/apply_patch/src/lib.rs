@@ -17,7 +17,8 @@ use crate::operation::{Edit, Operation};
 use crate::plan::Plan;
 
 const COUNTER: &str = "apply_patch_requests";
-/// Behind the gateway no application sees the result, so the model must not count on one.
+/// Behind the gateway the application never sees the result, so the model is told not to assume that one
+/// applies the patch.
 const NOT_APPLIED: &str = "NOT APPLIED: no file was changed, because this tool has no writable directory. Unless \
                            the application tells you that it has applied the operations, tell the user that \
                            the change has not been made, and show it in your answer.";

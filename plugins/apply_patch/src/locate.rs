@@ -7,7 +7,7 @@ use crate::diff::{Hunk, quote};
 
 type Normalise = fn(&str) -> &str;
 
-/// A match anywhere at one level beats any at the next.
+/// The ways to compare lines, strictest first. A match anywhere in the file beats one at a looser level.
 const LEVELS: [Normalise; 3] = [|line| line, str::trim_end, str::trim];
 
 /// The most line comparisons that go into explaining a miss.
@@ -21,9 +21,9 @@ pub(crate) struct Place {
 
 /// A file's lines, without their endings.
 pub(crate) struct Lines<'a> {
-    /// After a final newline comes one more, empty, since models quote it as context.
+    /// The lines. A final newline adds an empty last one, since models quote that as context.
     pub(crate) all: Vec<&'a str>,
-    /// How many there are without that one.
+    /// The number of lines without that empty last one.
     pub(crate) real: usize,
 }
 
@@ -64,7 +64,7 @@ impl Lines<'_> {
         }
         let again = self.find_at_level(old, start + 1, LEVELS[level]).filter(|_| !old.is_empty());
         let doubt = match (lost_anchor, again) {
-            // Without its anchor, only context that fits one place says where the hunk goes.
+            // If the anchor is not found, the hunk is placed only if its context fits exactly one place.
             (Some(anchor), Some(_)) => return Err(no_anchor(anchor)),
             _ if hunk.at_end => {
                 while let Some(later) = self.find_at_level(old, start + 1, LEVELS[level]) {
@@ -105,7 +105,8 @@ impl Lines<'_> {
         self.find_at_level(old, from, LEVELS[level])
     }
 
-    /// Where to go on from, once past `anchor`. An outer one may be shared with an earlier hunk.
+    /// The line after `anchor`, from which the search goes on. An outer anchor may be shared with an earlier
+    /// hunk.
     fn pass(&self, anchor: &str, from: usize, is_outer: bool) -> Option<usize> {
         [LEVELS[0], LEVELS[2]].into_iter().find_map(|normalise| {
             let is_anchor = |line: &&str| normalise(line) == normalise(anchor);

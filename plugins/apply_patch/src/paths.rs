@@ -11,12 +11,12 @@ use toolcell_sdk::{Result, escapes};
 use crate::diff::unescaped;
 use crate::operation::Label;
 
-/// The path that `given` stands for, if it passes what holds whoever applies the patch. A client on
-/// Windows splits at `\` too.
+/// The path that `given` stands for, after the checks that apply whether the host or the client writes the
+/// files. A client on Windows splits at `\` too.
 pub(crate) fn read(given: &str) -> Result<Cow<'_, str>, String> {
     let path = unescaped(given)?;
     let names = || path.split(['/', '\\']);
-    // As an escape, a control character is meant and not a slip.
+    // A raw control character is taken for a mistake. One that is written as an escape is deliberate.
     if given.contains(char::is_control) || path.contains('\0') {
         Err("the path holds a control character. Remove it, or write it as a listing shows it.".into())
     } else if names().any(|name| name == "..") {

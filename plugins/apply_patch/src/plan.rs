@@ -18,7 +18,7 @@ const MAX_TOTAL_BYTES: u64 = 24 * 1024 * 1024;
 
 #[derive(Default)]
 pub(crate) struct Plan<'a> {
-    /// One for each path.
+    /// One change for each path.
     pub(crate) changes: Vec<Change<'a>>,
     pub(crate) notes: Vec<String>,
     bytes_read: u64,
@@ -34,14 +34,14 @@ pub(crate) struct Change<'a> {
 
 pub(crate) enum State {
     Absent,
-    /// The file that is there now. No finished plan has this.
+    /// The existing file, not read yet. A finished plan never has this variant.
     Unread,
     Written(File),
 }
 
 pub(crate) struct File {
     pub(crate) contents: Vec<u8>,
-    /// Where it is now, unless the patch creates it.
+    /// The file's current path, or None if the patch creates it.
     pub(crate) origin: Option<PathBuf>,
 }
 

@@ -7,7 +7,7 @@ const BOM: &str = "\u{feff}";
 
 pub(crate) struct Updated {
     pub(crate) text: String,
-    /// About hunks that may not have gone where the model meant.
+    /// Warnings about hunks that may not have gone where the model meant.
     pub(crate) doubts: Vec<String>,
 }
 
@@ -57,7 +57,8 @@ pub(crate) fn update(text: &str, diff: &Diff) -> Result<Updated, String> {
 struct Writer {
     text: String,
     ending: &'static str,
-    /// The text cannot tell: a CR before the last LF may be the line's own.
+    /// The ending of the last line written. It cannot be read from the text, where a CR before the last LF
+    /// may belong to the line.
     last_ending: &'static str,
 }
 

@@ -3,11 +3,11 @@
 use jiff::tz::{TimeZone, TimeZoneDatabase};
 use toolcell_sdk::{Error, Result};
 
-/// Longer than any zone's name. What a model sent beyond it is not quoted back.
+/// The most of a model's input that an error quotes. It is longer than any zone's name.
 const MAX_QUOTED_CHARS: usize = 64;
 
 pub(crate) fn find(name: &str) -> Result<TimeZone> {
-    // Not the global database, which first searches a file system that this plugin does not have.
+    // The global database would first search a file system, which this plugin does not have.
     let database = TimeZoneDatabase::bundled();
     // `Etc/Unknown` resolves, to a stand-in that would pass UTC off as an answer.
     if let Some(zone) = database.get(name.trim()).ok().filter(|zone| !zone.is_unknown()) {

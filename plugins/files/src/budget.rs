@@ -8,7 +8,7 @@ use toolcell_sdk::{config, log};
 const FUEL: u64 = 4_000_000_000;
 const SECONDS: u32 = 20;
 
-/// For an operator who changes the timeout.
+/// The setting with which an operator who changes the timeout also changes the time budget.
 pub(crate) const SECONDS_SETTING: &str = "search_seconds";
 
 /// What one call may still spend. Callers charge rates that were measured under wasmtime in the

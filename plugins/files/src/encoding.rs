@@ -14,9 +14,9 @@ pub(crate) enum Encoding {
     Utf8WithBom,
     Utf16Le,
     Utf16Be,
-    /// Not UTF-8, with nothing to say what it is. The string has one character for each byte.
+    /// The file is not UTF-8, and nothing says what it is. The string has one character for each byte.
     Unknown,
-    /// The same, after UTF-8's byte order mark.
+    /// Like `Unknown`, but the file starts with UTF-8's byte order mark.
     UnknownWithBom,
 }
 

@@ -6,7 +6,7 @@ use std::path::Path;
 use crate::page::Page;
 use crate::paths::shown;
 
-/// For the paths of one kind of gap. The rest are counted.
+/// How many bytes of paths are named for each kind of gap. Further paths are only counted.
 const NAMED_BYTES: usize = 600;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

@@ -28,7 +28,7 @@ pub(crate) fn list(
     let Some(path) = path.filter(|path| !path.is_empty()) else {
         let grants = paths::grants()?;
         let roots: Vec<_> = grants.iter().map(|grant| (paths::label(grant), grant.path.clone())).collect();
-        // Named up front too, so that a cut listing cannot hide one.
+        // The grants are also named at the top, so that a listing that is cut short cannot hide one.
         let summary = if grants.len() > 1 { paths::describe(&grants) + "\n" } else { String::new() };
         return Ok(summary + &listing(&roots, depth, Hidden::Shown));
     };
@@ -45,7 +45,8 @@ pub(crate) fn overview(dir: &Path) -> String {
     listing(&[(shown(dir), dir.to_owned())], DEFAULT_DEPTH, Hidden::LeftOut)
 }
 
-/// Gives up depth before breadth: a cut at full depth would hide the later top-level entries.
+/// Lists the roots, with fewer levels if need be: cutting a full-depth listing would hide the later top-level
+/// entries.
 fn listing(roots: &[(String, PathBuf)], wanted_depth: usize, hidden: Hidden) -> String {
     let mut budget = Budget::new();
     let mut depth = wanted_depth;

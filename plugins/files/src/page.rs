@@ -11,12 +11,12 @@ pub(crate) struct Page {
 }
 
 impl Page {
-    /// For the content of one file.
+    /// A page for the content of one file.
     pub(crate) fn for_reading() -> Self {
         Self { text: String::new(), limit: 64 * 1024 }
     }
 
-    /// For listings and matches, where a narrower question serves better than a longer answer.
+    /// A smaller page for listings and matches, where a narrower question serves better than a longer answer.
     pub(crate) fn for_findings() -> Self {
         Self { text: String::new(), limit: 32 * 1024 }
     }
@@ -71,7 +71,7 @@ pub(crate) fn numbered(number: usize, line: &str) -> String {
     format!("{number:>6}\t{line}")
 }
 
-/// Such as "1 line" or "3 lines".
+/// A count with its noun, such as "1 line" or "3 lines".
 pub(crate) fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

@@ -16,7 +16,7 @@ const FUEL_PER_ENTRY: u64 = 15_000;
 
 pub(crate) struct Entry {
     pub(crate) path: PathBuf,
-    /// From the root of the walk, with `/` between names.
+    /// The path from the root of the walk, with `/` between names.
     pub(crate) relative: String,
     pub(crate) kind: FileType,
     pub(crate) skipped: bool,
@@ -75,7 +75,7 @@ impl Walker {
         Ok(())
     }
 
-    /// In reverse order, ready to be popped.
+    /// A directory's entries in reverse order, ready to be popped.
     fn children(&mut self, dir: &Path, prefix: &str, depth: usize) -> Result<Vec<Entry>, Stop> {
         let mut children = Vec::new();
         let listing = fs::read_dir(dir);

@@ -75,7 +75,7 @@ fn image_generation(
     }
 }
 
-/// None for `auto`.
+/// The standard size that is nearest to `ratio`, or None for `auto`.
 fn nearest_size(ratio: &str) -> Option<&'static str> {
     let (width, height) = ratio.split_once(':')?;
     let ratio = width.parse::<f64>().ok()? / height.parse::<f64>().ok()?;

@@ -35,7 +35,7 @@ fn check(
     data: String,
 ) -> Result<Json<Measures>, Refusal> {
     let claimed = Format::from_media_type(&media_type).ok_or(Refusal::UnsupportedType)?;
-    // By value, so that the text is freed before a decoder needs the memory.
+    // `data` is passed by value, so that the text is freed before a decoder needs the memory.
     let bytes = BASE64_STANDARD.decode(data).map_err(|_| Refusal::NotBase64)?;
     let found = Format::from_signature(&bytes);
     if found != Some(claimed) {

@@ -6,7 +6,7 @@ use lopdf::{Document, Error, LoadOptions, Object, ObjectId};
 use crate::measures::{MAX_PAGES, Measures};
 use crate::refusal::{Refusal, damaged};
 
-/// For each object or cross-reference stream. Real ones are far smaller.
+/// The most that one object stream or cross-reference stream may inflate to. Real ones are far smaller.
 const MAX_INFLATED_BYTES: usize = 32 << 20;
 /// How far from the end of the file readers look for its end marker.
 const END_MARKER_WINDOW: usize = 1024;

@@ -15,7 +15,7 @@ pub(crate) fn check(bytes: &[u8]) -> Result<Measures, Refusal> {
     decoder.ignore_checksums(false);
     decoder.set_ignore_text_chunk(true);
     decoder.set_ignore_iccp_chunk(true);
-    // A missing palette only shows once it is applied.
+    // The decoder notices a missing palette only if it is asked to apply the palette.
     decoder.set_transformations(Transformations::EXPAND);
     let mut reader = decoder.read_info().map_err(damaged)?;
     while reader.next_row().map_err(damaged)?.is_some() {}
@@ -23,7 +23,8 @@ pub(crate) fn check(bytes: &[u8]) -> Result<Measures, Refusal> {
     Ok(measures)
 }
 
-/// Read here because the decoder's error for a zero size cannot be told from its others.
+/// The size in the header. It is read here because the decoder's error for a zero size cannot be told from
+/// its others.
 fn declared_size(bytes: &[u8]) -> Option<(u32, u32)> {
     let header = bytes.get(12..)?.strip_prefix(b"IHDR")?;
     let ([width, height, ..], _) = header.as_chunks() else { return None };

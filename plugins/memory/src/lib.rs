@@ -25,7 +25,8 @@ enum Command {
 }
 
 impl Command {
-    /// Dropping one could lose text: `delete` with an `old_str` would delete the whole file.
+    /// Refuses fields that the command does not use. Ignoring one could lose text: `delete` with an `old_str`
+    /// would delete the whole file.
     fn refuse_other_fields(&self, given: &[(&str, bool)]) -> Result<()> {
         let fields: &[&str] = match self {
             Self::View => &["path", "view_range", "skip_bytes"],

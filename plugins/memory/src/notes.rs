@@ -18,7 +18,7 @@ const LAST_NUMBER: &str = "turns/drawn";
 const MAX_KEYS_AT_ONCE: usize = 1000;
 
 const MAX_NOTE_BYTES: usize = 1024 * 1024;
-/// With the longest paths, the index still fits one value.
+/// The most notes, chosen so that the index fits one value even with the longest paths.
 pub(crate) const MAX_NOTES: usize = 5000;
 
 pub(crate) struct Notes(BTreeMap<String, u64>);
@@ -90,7 +90,7 @@ pub(crate) fn create(path: &NotePath, text: &str) -> Result<()> {
     })
 }
 
-/// Says how many notes went.
+/// Deletes a note or a directory, and returns how many notes were deleted.
 pub(crate) fn delete(path: &NotePath) -> Result<usize> {
     let count = change_index(|notes, _| Ok(notes.take(path)?.len()))?;
     // The notes are gone by now. A text that this misses goes with the next deletion.
@@ -98,7 +98,7 @@ pub(crate) fn delete(path: &NotePath) -> Result<usize> {
     Ok(count)
 }
 
-/// Says how many notes moved.
+/// Moves a note or a directory, and returns how many notes were moved.
 pub(crate) fn rename(from: &NotePath, to: &NotePath) -> Result<usize> {
     change_index(|notes, _| {
         let moved = notes.take(from)?;
@@ -124,7 +124,8 @@ fn change_index<T>(change: impl Fn(&mut Notes, &mut Transaction) -> Result<T>) -
     .map_err(with_advice)
 }
 
-/// The host sends the model to the operator over a full quota, but here it can make room itself.
+/// Rewords the error for a full quota: the host's says to ask the operator, but here the model can delete
+/// notes.
 pub(crate) fn with_advice(error: Error) -> Error {
     if error.kind() != ErrorKind::Failed {
         return error;

@@ -48,7 +48,7 @@ impl NotePath {
     }
 }
 
-/// With escapes, as the model can give it back.
+/// Shows the path with escapes, in the form that the model can send back.
 impl fmt::Display for NotePath {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str(&escapes::show(&self.0))

@@ -8,7 +8,7 @@ use crate::notes::{self, Notes};
 use crate::path::NotePath;
 
 const PAGE_BYTES: usize = 64 * 1024;
-/// With its escapes. A line this long still fits the default output limit.
+/// The longest that a line may be once it is escaped. It still fits the default output limit.
 const LINE_BYTES: usize = 120_000;
 const MAX_ENTRIES: usize = 500;
 
@@ -59,13 +59,13 @@ fn page(path: &NotePath, text: &str, range: Option<[i64; 2]>, skip_bytes: usize)
 
 enum Entry {
     Note(u64),
-    /// With how many notes, at any depth.
+    /// A directory, with the number of notes in it at any depth.
     Directory(usize),
 }
 
 /// `range` counts entries, and only its start matters.
 fn listing(notes: &Notes, path: &NotePath, range: Option<[i64; 2]>) -> Result<String> {
-    // Depth goes before breadth: a cut at full depth would hide the later top-level entries.
+    // A long listing loses its second level first, since cutting it would hide the later top-level entries.
     let (entries, depth) = match entries(notes, path, 2) {
         deep if deep.len() <= MAX_ENTRIES => (deep, "2 levels"),
         _ => (entries(notes, path, 1), "1 level"),
@@ -131,7 +131,7 @@ pub(crate) fn numbered(number: usize, line: &str, width: usize) -> (String, usiz
     (format!("\n{number:>6}\t{}{mark}", escapes::show(part)), part.len())
 }
 
-/// Such as "1 line" or "3 lines".
+/// A count with its noun, such as "1 line" or "3 lines".
 pub(crate) fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

@@ -8,19 +8,19 @@ use crate::html::Extent;
 /// The most that is read of a response, before and after decompression.
 pub(crate) const MAX_BYTES: usize = 8 << 20;
 
-/// With its hidden characters escaped. Leaves room for the heading and the notes within the host's
-/// default output limit.
+/// The most bytes of one part, once its hidden characters are escaped. This leaves room for the heading and
+/// the notes within the host's default output limit.
 const MAX_PART_BYTES: usize = 240 << 10;
 const MAX_TITLE_CHARS: usize = 300;
 
 pub(crate) struct Document {
-    /// After any redirects.
+    /// The URL after any redirects.
     pub(crate) url: Url,
     pub(crate) title: String,
     pub(crate) text: String,
     /// Whether the source goes on past what could be read.
     pub(crate) is_cut: bool,
-    /// About the whole document. They come with its first part.
+    /// Notes about the whole document, which are shown with its first part.
     pub(crate) notes: Vec<String>,
 }
 
@@ -44,7 +44,8 @@ impl Document {
         }
         let range = format!("Characters {offset} to {end} of {total}");
         let note = if end < total {
-            // An offset counts in the text of one extent only.
+            // Each extent gives another text, so the next call must ask for the same one for the offset to
+            // hold.
             let same = extent.argument().map(|name| format!("{name} true and ")).unwrap_or_default();
             format!("{range}. To go on, call again with {same}offset {end}.")
         } else if self.is_cut {
@@ -60,7 +61,7 @@ impl Document {
     }
 }
 
-/// For quoting a server's own words.
+/// Shortens a server's own words to one line, so that a message can quote them.
 pub(crate) fn one_line(text: &str, max_chars: usize) -> String {
     text[..byte_index(text, max_chars)].split_whitespace().collect::<Vec<_>>().join(" ")
 }

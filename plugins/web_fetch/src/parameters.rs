@@ -40,7 +40,7 @@ pub(crate) enum Engine {
 }
 
 impl Parameters {
-    /// In characters.
+    /// The size of one part of the document, in characters.
     pub(crate) fn part_size(&self) -> usize {
         let from_tokens = self.max_content_tokens.map(|tokens| tokens.saturating_mul(CHARS_PER_TOKEN));
         self.max_chars.or(from_tokens).unwrap_or(DEFAULT_CHARS) as usize

@@ -12,7 +12,8 @@ const MAX_DOMAINS_SHOWN: usize = 20;
 pub(crate) struct Scope {
     allowed: Vec<String>,
     blocked: Vec<String>,
-    /// The host adds an engine's key to any request there, whatever its path.
+    /// The engines' addresses, which may not be fetched: the host adds a key to any request there, whatever
+    /// its path.
     engine_servers: Vec<(String, Option<u16>)>,
 }
 
@@ -84,7 +85,7 @@ fn starts_with_port(text: &str) -> bool {
     text.split('/').next().is_some_and(|port| port.parse::<u16>().is_ok())
 }
 
-/// HTTPS, but for this machine, whose servers seldom have a certificate.
+/// Adds a scheme: HTTPS, or HTTP for this machine, whose servers seldom have a certificate.
 fn with_scheme(text: &str) -> Result<Url, url::ParseError> {
     let plain = Url::parse(&format!("http://{}", text.trim()))?;
     let is_loopback = match plain.host() {
@@ -114,11 +115,11 @@ fn server(url: &Url) -> (String, Option<u16>) {
     (url.host_str().unwrap_or_default().trim_end_matches('.').into(), url.port_or_known_default())
 }
 
-/// In the form that a parsed URL's host has: lower case, and Punycode.
+/// The caller's domains in the form that a parsed URL's host has: lower case, and Punycode.
 fn domains(list: &str, entries: Option<&[String]>) -> Result<Vec<String>> {
     let read = |entry: &String| match Host::parse(entry.trim_start_matches("*.").trim_start_matches('.')) {
         Ok(host) if is_plain(&host) => Ok(host.to_string().trim_end_matches('.').into()),
-        // Skipping it would let through what the caller meant to block.
+        // A bad entry is an error, since skipping it would let through what the caller meant to block.
         _ => Err(Error::new(format!(
             "The application's `{list}` holds {entry:?}, which is not a domain. Each entry is one name, such as example.com."
         ))),

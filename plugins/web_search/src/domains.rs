@@ -7,7 +7,7 @@ use crate::parameters::Parameters;
 
 /// Lower-case ASCII names. Each stands for its subdomains too.
 pub(crate) struct Domains {
-    /// Empty allows any.
+    /// The allowed domains. An empty list allows any.
     pub(crate) allowed: Vec<String>,
     pub(crate) excluded: Vec<String>,
 }

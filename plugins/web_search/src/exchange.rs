@@ -48,7 +48,8 @@ fn advice(engine: &Engine, status: u16, wait: Option<String>) -> String {
     }
 }
 
-/// Such as "in 30 s". `Retry-After` holds seconds, which some engines give with a fraction, or a date.
+/// When to retry, such as "in 30 s". `Retry-After` holds seconds, which some engines give with a fraction, or
+/// a date.
 fn wait(response: &Response) -> Option<String> {
     let number = |name| response.header(name)?.trim().parse::<f64>().ok().filter(|n| (0.0..1e9).contains(n));
     if let Some(seconds) = number("retry-after-ms").map(|ms| ms / 1000.0).or_else(|| number("retry-after")) {

@@ -11,12 +11,12 @@ pub(crate) struct Search<'a> {
     pub(crate) recency: Option<Recency>,
     /// The most results to give.
     pub(crate) count: u32,
-    /// The most for one result's highlights, and again for its text.
+    /// The most characters for one result's highlights, and again for its text.
     pub(crate) characters: u32,
     pub(crate) wants_highlights: bool,
     pub(crate) wants_text: bool,
     pub(crate) language: Option<&'a str>,
-    /// From 0.
+    /// The page of results, counting from 0.
     pub(crate) page: u32,
 }
 
@@ -58,11 +58,11 @@ impl Recency {
 
 #[derive(Default)]
 pub(crate) struct Found {
-    /// Best first.
+    /// The results, best first.
     pub(crate) hits: Vec<Hit>,
     /// For the model: how this search fell short of what was asked.
     pub(crate) notices: Vec<String>,
-    /// For the operator's log.
+    /// Warnings for the operator's log.
     pub(crate) warnings: Vec<String>,
 }
 

@@ -10,9 +10,9 @@ import { expandUnicodeProperties, namesIn } from "./syntax.ts";
 
 export interface Script {
   code: string;
-  /** WIT interfaces. */
+  /** The WIT interfaces that the script imports. */
   imports: string[];
-  /** The engine builds `Headers`, `Request` and `Response` on `wasi:http`. */
+  /** Whether the script needs `wasi:http`, on which the engine builds `Headers`, `Request` and `Response`. */
   usesHttp: boolean;
 }
 

@@ -12,7 +12,10 @@ export interface Tag {
   node: ts.Node;
 }
 
-/** For people, or for other tools. Any other unknown tag is an error, since a misspelt limit would not hold. */
+/**
+ * Tags that are meant for people or for other tools. Any other unknown tag is an error, since a misspelt limit would
+ * not hold.
+ */
 const IGNORED = new Set([
   ..."param returns return throws see remarks deprecated since todo author license copyright".split(" "),
   ..."template typeParam internal public private privateRemarks defaultValue".split(" "),
@@ -38,9 +41,9 @@ function inlineCommentOf(node: ts.Node): ts.JSDoc | undefined {
   if (node.pos < 0) return undefined;
   const { fileName, text } = node.getSourceFile();
   const range = ts.getTrailingCommentRanges(text, node.pos)?.at(-1);
-  // One that ends its line is about what comes before it.
+  // A comment that ends its line describes the member before it.
   if (!range || text.slice(range.end, node.getStart()).includes("\n")) return undefined;
-  // Blanks keep its place, for errors.
+  // Padding with blanks keeps the comment's position, which error messages give.
   const alone = `${text.slice(0, range.pos).replace(/[^\n]/g, " ")}${text.slice(range.pos, range.end)} let a;`;
   const [statement] = ts.createSourceFile(fileName, alone, ts.ScriptTarget.Latest, true).statements;
   return (statement as { jsDoc?: ts.JSDoc[] }).jsDoc?.at(-1);
@@ -117,7 +120,7 @@ function unwrapLines(doc: string): string {
     const words = line.trim();
     const isFence = /^(```|~~~)/.test(words);
     const standsAlone: boolean = isInFence || isFence || /^([#|>]|$)/.test(words);
-    // Two digits at most, so that a sentence that wraps before "1970." starts no list.
+    // A list's number has two digits at most, so that a sentence that wraps before "1970." starts no list.
     const isItem = /^([-*+]|\d\d?[.)]) /.test(words);
     if (canContinue && !standsAlone && !isItem) {
       lines[lines.length - 1] += ` ${words}`;

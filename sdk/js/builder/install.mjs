@@ -58,7 +58,8 @@ export function installDependencies(project, work) {
   if (Object.keys({ ...dependencies, ...devDependencies }).length === 0) return;
   unlessCurrent(project, project, join(work, "dependencies"), () => {
     console.error("Installing dependencies");
-    // Not `ci`, which refuses a dependency that was added to package.json by hand. Types are in `dev`.
+    // `npm ci` would refuse a dependency that was added to package.json by hand. Development dependencies hold the
+    // types.
     npm(project, ["install", "--include=dev", "--omit-lockfile-registry-resolved"]);
   });
 }

@@ -2,13 +2,13 @@
 export interface Places {
   sdk: string;
   project: string;
-  /** For everything that the build makes on the way. */
+  /** The folder for the build's intermediate files. */
   work: string;
   toolchain: string;
   out: string;
 }
 
-/** From package.json. */
+/** What package.json says about the plugin. */
 export interface About {
   name: string;
   version: string;

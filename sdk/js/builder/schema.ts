@@ -6,7 +6,7 @@ import { annotate, type Schema } from "./docs.ts";
 import { errorAt, type Source } from "./program.ts";
 
 const { TypeFlags } = ts;
-/** Ends a generic type that grows with each level, and so never meets itself. */
+/** A limit on depth, which ends a generic type that grows with each level and so is never seen as recursive. */
 const MAX_DEPTH = 32;
 const INSTEAD: [RegExp, string][] = [
   [/^Date$/, "Use a string with `@format date-time`."],

@@ -70,7 +70,7 @@ export function contextParameters(source: Source, type: ts.Type): ts.Type | unde
     : undefined;
 }
 
-/** None for a tool that returns only text or content. */
+/** The output schema, which a tool that returns only text or content does not have. */
 export function readOutput(source: Source, signature: ts.Signature): Schema | undefined {
   const { checker } = source;
   const declaration = signature.getDeclaration();
@@ -114,7 +114,9 @@ function objectSchema(deriver: Deriver, type: ts.Type, at: ts.Node): Schema {
   return { ...schema, properties: schema.properties ?? {} };
 }
 
-/** Closed, since a misspelt limit that is ignored would not hold. */
+/**
+ * The schema of the caller's parameters. It refuses unknown keys, since a misspelt limit would otherwise be ignored.
+ */
 function closedSchema(source: Source, type: ts.Type, at: ts.Node): Schema {
   const schema = objectSchema(new Deriver(source, "input"), type, at);
   return { ...schema, additionalProperties: schema.additionalProperties ?? false };

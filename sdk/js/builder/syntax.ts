@@ -33,7 +33,7 @@ export function expandUnicodeProperties(code: string): string {
   return expanded + code.slice(copied);
 }
 
-/** In source order, and without recursion, which a minified chain of commas would take too deep. */
+/** Visits the nodes in source order. It does not recurse, since a minified chain of commas would overflow the stack. */
 function walk(code: string, visit: (node: ts.Node, file: ts.SourceFile) => void): void {
   const file = ts.createSourceFile("plugin.js", code, ts.ScriptTarget.Latest);
   const pending: ts.Node[] = [file];

@@ -1,6 +1,6 @@
-import { ToolError } from "./error.ts";
+import { ToolError } from "./results/error.ts";
 import { parseExactly } from "./parse.ts";
-import type { Counter } from "./usage.ts";
+import type { Counter } from "./results/usage.ts";
 
 /** One message of the conversation. */
 export interface Turn {
@@ -36,7 +36,7 @@ export function contextOf(host: WitContext, hasParameters: boolean): Context<unk
   return {
     callId: host.callId,
     parameters: hasParameters ? parseExactly(host.parameters ?? "{}", wrongParameters) : undefined,
-    // It may be long, so only a tool that reads it pays for parsing it.
+    // The transcript may be long, so it is parsed only if the tool reads it.
     get transcript() {
       return (transcript ??= host.transcript ? JSON.parse(host.transcript) : undefined);
     },
@@ -45,7 +45,7 @@ export function contextOf(host: WitContext, hasParameters: boolean): Context<unk
   };
 }
 
-/** Not `invalidInput`: no change to the model's input would help. */
+/** The error is not `invalidInput`, since no change to the model's input would help. */
 function wrongParameters(problem: string): ToolError {
   return new ToolError(`The caller's parameters for this tool are wrong: ${problem}`);
 }

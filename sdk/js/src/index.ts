@@ -3,15 +3,15 @@
 
 /** Write toolcell plugins in TypeScript. Each function that `plugin.ts` exports is a tool. */
 
-export * as config from "./config.ts";
-export { Content } from "./content.ts";
+export * as config from "./capabilities/config.ts";
+export { Content } from "./results/content.ts";
 export type { Context, Turn } from "./context.ts";
-export * as env from "./env.ts";
-export { ToolError, type ErrorKind } from "./error.ts";
-export * as fs from "./fs.ts";
+export * as env from "./capabilities/env.ts";
+export { ToolError, type ErrorKind } from "./results/error.ts";
+export * as fs from "./capabilities/fs.ts";
 export { errorForStatus } from "./http/failure.ts";
 export type { Integer } from "./integer.ts";
-export * as kv from "./kv.ts";
-export * as models from "./models.ts";
+export * as kv from "./capabilities/kv.ts";
+export * as models from "./capabilities/models.ts";
 export { Need } from "./need.ts";
-export { Output } from "./output.ts";
+export { Output } from "./results/output.ts";

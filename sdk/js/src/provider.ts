@@ -1,12 +1,12 @@
 /** Turns tools into the `provider` export. Only the entry point that the build writes imports this. */
 
-import { Content, type WitContent } from "./content.ts";
+import { Content, type WitContent } from "./results/content.ts";
 import type { WitContext } from "./context.ts";
-import { ToolError, type ErrorKind } from "./error.ts";
+import { ToolError, type ErrorKind } from "./results/error.ts";
 import type { Need } from "./need.ts";
-import { Output } from "./output.ts";
+import { Output } from "./results/output.ts";
 import { parseExactly } from "./parse.ts";
-import type { Counter } from "./usage.ts";
+import type { Counter } from "./results/usage.ts";
 
 type Run = (input: Record<string, unknown>, context: WitContext) => unknown;
 
@@ -108,7 +108,10 @@ function fail(error: unknown): never {
   throw { payload: { ...failure, extensions: [] } };
 }
 
-/** By shape, since neither a `DOMException` nor an error of the bindings is an instance of our `Error`. */
+/**
+ * Errors are recognised by shape, since neither a `DOMException` nor an error of the bindings is an instance of our
+ * `Error`.
+ */
 function isError(value: unknown): value is Error {
   return typeof (value as Error | null | undefined)?.message === "string";
 }

@@ -24,7 +24,7 @@ _INTERFACES = {
         "toolcell:host/files@1.0.0": "host_files",
     },
 }
-# Generous, since an import that is not used costs only time.
+# These patterns match generously, since an import that is not used costs only time.
 _MENTIONS = {
     "http": rb"\b(http|models)\b(?!://)",
     "kv": rb"\bkv\b",
@@ -34,7 +34,7 @@ _MENTIONS = {
 
 
 def capabilities(folders: Iterable[Path]) -> list[str]:
-    """Those that any source file names beside `toolcell`."""
+    """The capabilities that any source file names beside `toolcell`."""
     sources = [text for folder in folders for text in _sources(folder) if b"toolcell" in text]
     return [name for name, pattern in _MENTIONS.items() if any(re.search(pattern, text) for text in sources)]
 

@@ -8,7 +8,7 @@ from ._content import Content, Document, Image, SearchResult
 from ._context import Context, Turn
 from ._errors import Denied, Error, InvalidInput
 from ._schema.field import Field
-from ._tool import tool
+from ._tools.decorator import tool
 from ._usage import add_usage
 
 __all__ = [

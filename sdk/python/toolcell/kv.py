@@ -91,7 +91,7 @@ def transaction(work: Callable[[Transaction], _T]) -> _T:
         try:
             outcome = work(attempt)
         except Exception:
-            # It may rest on values that never stood together.
+            # The reads are checked even so, since the error may come from reading inconsistent values.
             if backend("kv").commit(attempt._read, {}):
                 raise
         else:

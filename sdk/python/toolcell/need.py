@@ -6,7 +6,7 @@ plugin is of use without it.
 
 from collections.abc import Sequence
 
-from ._registry import add_need
+from ._tools.registry import add_need
 
 __all__ = ["config", "env", "http", "key_value", "models", "read_dir", "secret", "transcript", "write_dir"]
 

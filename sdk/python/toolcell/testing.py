@@ -12,15 +12,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from . import _registry, _usage
-from ._call import invoke, load_parameters, render
+from . import _usage
 from ._content import Content
 from ._context import Context
-from ._definition import Definition
 from ._errors import Denied
 from ._host import backends
 from ._http.hop import Hop
 from ._http.response import Response
+from ._tools import registry
+from ._tools.call import invoke, load_parameters, render
+from ._tools.definition import Definition
 from .fs import ABSENT, ANYTHING, Conflict, GrantedDir, _Checked
 
 __all__ = ["HttpRequest", "HttpResponse", "Result", "call", "definition", "host"]
@@ -112,7 +113,7 @@ def host(
 
 
 def _define(function: Callable[..., object]) -> Definition:
-    for declared in _registry.tools:
+    for declared in registry.tools:
         if declared.function is function:
             return Definition(declared)
     raise TypeError(f"`{function.__name__}` is not a tool. Put `@tool` above it, and above other decorators.")

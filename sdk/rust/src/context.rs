@@ -91,7 +91,7 @@ impl<P> Context<P> {
     }
 }
 
-/// For tests.
+/// Ways to make a context in tests.
 impl<P> Context<P> {
     /// A context with these parameters and nothing else.
     pub fn with_parameters(parameters: P) -> Self {
@@ -153,7 +153,7 @@ fn parse_parameters<P: DeserializeOwned + 'static>(json: Option<&str>) -> Result
     serde_json::from_str(json).map_err(wrong_parameters)
 }
 
-/// Not `invalid_input`: no change to the model's input would help.
+/// The error is not `invalid_input`, since no change to the model's input would help.
 fn wrong_parameters(problem: impl std::fmt::Display) -> Error {
     Error::new(format!("The caller's parameters for this tool are wrong: {problem}"))
 }

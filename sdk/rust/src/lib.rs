@@ -6,15 +6,11 @@ extern crate self as toolcell_sdk;
 
 mod bindings;
 pub mod config;
-mod content;
 mod context;
-mod doc_text;
 mod error;
 pub mod escapes;
 pub mod fs;
 pub mod http;
-mod into_output;
-mod json;
 pub mod kv;
 pub mod log;
 pub mod models;
@@ -81,13 +77,10 @@ pub use toolcell_sdk_macros::data;
 /// with a module of that name. Move it into the module, or rename it and use `name`.
 pub use toolcell_sdk_macros::tool;
 
-pub use crate::content::Content;
 pub use crate::context::{Context, Turn};
 pub use crate::error::{Error, ErrorKind, Result};
-pub use crate::into_output::IntoOutput;
-pub use crate::json::{Counted, Json};
 pub use crate::need::Need;
-pub use crate::output::Output;
+pub use crate::output::{Content, Counted, IntoOutput, Json, Output};
 pub use crate::tool::Tool;
 
 /// What the macros expand to. No part of the API.
@@ -95,8 +88,8 @@ pub use crate::tool::Tool;
 pub mod __private {
     pub use crate::bindings::generated as bindings;
     pub use crate::bindings::types::{Context as HostContext, Hints, Tool as Definition};
-    pub use crate::doc_text::unwrap_lines;
     pub use crate::plugin::{Entry, Plugin};
+    pub use crate::schema::doc_text::unwrap_lines;
     pub use crate::schema::input_schema;
     pub use crate::tool::{answers, flag, is_check, parse_input};
 }

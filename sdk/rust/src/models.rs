@@ -25,15 +25,15 @@ use crate::{Error, Result, http};
 #[derive(Clone, Debug, Default, Serialize)]
 #[non_exhaustive]
 pub struct TextRequest {
-    /// None is the first that the operator granted by name.
+    /// The model to ask. None means the first that the operator granted by name.
     pub model: Option<String>,
     /// The system prompt.
     pub system: Option<String>,
     /// The one user message.
     pub prompt: String,
-    /// None is the provider's default, or 4,096 where it has none.
+    /// The longest answer. None means the provider's default, or 4,096 where it has none.
     pub max_tokens: Option<u32>,
-    /// None is the provider's default.
+    /// The sampling temperature. None means the provider's default.
     pub temperature: Option<f64>,
 }
 
@@ -43,13 +43,13 @@ pub struct TextRequest {
 pub struct TextReply {
     /// The model that was asked.
     pub model: String,
-    /// Without its thinking. May be empty.
+    /// The answer without the model's thinking. It may be empty.
     pub text: String,
-    /// It reached its limit on tokens.
+    /// Whether the answer stopped at its limit on tokens.
     pub is_cut_off: bool,
-    /// Cached ones included.
+    /// The input tokens, including cached ones.
     pub input_tokens: u64,
-    /// Thinking included.
+    /// The output tokens, including thinking.
     pub output_tokens: u64,
 }
 
@@ -57,15 +57,15 @@ pub struct TextReply {
 #[derive(Clone, Debug, Default, Serialize)]
 #[non_exhaustive]
 pub struct ImageRequest {
-    /// None is the first that the operator granted by name.
+    /// The model to ask. None means the first that the operator granted by name.
     pub model: Option<String>,
     /// What to draw.
     pub prompt: String,
-    /// Such as `1536x1024`.
+    /// The size, such as `1536x1024`.
     pub size: Option<String>,
-    /// Such as `high`.
+    /// The quality, such as `high`.
     pub quality: Option<String>,
-    /// Such as `webp`.
+    /// The file's format, such as `webp`.
     pub output_format: Option<String>,
 }
 
@@ -75,18 +75,18 @@ pub struct ImageRequest {
 pub struct ImageReply {
     /// The model that was asked.
     pub model: String,
-    /// In base64.
+    /// The image's bytes, in base64.
     pub data: Option<String>,
-    /// Where the provider keeps it, for a while.
+    /// A link to the image, which the provider keeps for a while.
     pub url: Option<String>,
-    /// 0 if the provider does not say.
+    /// The input tokens, or 0 if the provider does not say.
     pub input_tokens: u64,
-    /// 0 if the provider does not say.
+    /// The output tokens, or 0 if the provider does not say.
     pub output_tokens: u64,
 }
 
 impl TextRequest {
-    /// With every setting at its default.
+    /// A request with every setting at its default.
     pub fn new(prompt: impl Into<String>) -> Self {
         Self { prompt: prompt.into(), ..Self::default() }
     }
@@ -98,7 +98,7 @@ impl TextRequest {
 }
 
 impl ImageRequest {
-    /// With every setting at its default.
+    /// A request with every setting at its default.
     pub fn new(prompt: impl Into<String>) -> Self {
         Self { prompt: prompt.into(), ..Self::default() }
     }

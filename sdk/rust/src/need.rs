@@ -100,7 +100,7 @@ impl Need {
     fn http_mut(&mut self) -> &mut HttpNeed {
         match &mut self.0.capability {
             Capability::Http(http) => http,
-            // Ignoring it would leave the need wider than its author believes.
+            // Ignoring the mistake would leave the need wider than its author believes.
             _ => panic!("only `Need::http` takes methods and paths"),
         }
     }

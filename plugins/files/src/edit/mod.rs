@@ -17,7 +17,7 @@ use crate::page::counted;
 use crate::paths;
 use crate::sniff::{BOM, Format, HEAD_BYTES, sniff};
 
-/// Another process may write a file between its read and the commit.
+/// How often an edit is tried, since another process may write a file between its read and the commit.
 const MAX_ATTEMPTS: usize = 5;
 
 /// Writes a whole file, exactly as given but for a view's escapes such as ‹U+001B›, and makes any missing
@@ -160,7 +160,7 @@ pub(crate) fn insert(
         format!("{lines}\n")
     };
     let (edited, snippet) = document.splice(iter::once(offset), 0, &addition)?;
-    // Not retried: after another writer's change, the line number may mean another place.
+    // An insert is not retried: after another writer's change, the line number may mean another place.
     document.save(&edited)?;
     let count = counted(lines.split('\n').count(), "line");
     Ok(format!("Inserted {count} in {name}. It now reads:\n{snippet}"))

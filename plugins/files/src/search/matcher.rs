@@ -23,7 +23,7 @@ use crate::page::without_ending;
 const MAX_NFA_BYTES: usize = 2 * 1024 * 1024;
 const DFA_CACHE_BYTES: usize = 4 * 1024 * 1024;
 
-/// Plus a stray byte, the private-use character that stands in for it.
+/// The start of a private-use range. A byte that is not UTF-8 is matched as this code point plus its value.
 const STAND_INS: u32 = 0x10_FF00;
 
 const FUEL_PER_CANDIDATE: u64 = 3000;
@@ -82,7 +82,7 @@ impl Matcher {
             .prefilter(prefilter)
             .unicode_word_boundary(true)
             .cache_capacity(DFA_CACHE_BYTES)
-            // Building states is not charged, so it must not go on without end.
+            // Building DFA states is not charged to the budget, so the DFA gives up when its cache is full.
             .minimum_cache_clear_count(Some(0));
         let fast = DFA::builder().configure(fast).build_from_nfa(nfa.clone());
         let fast = fast.map_err(|error| too_large(error.source().unwrap_or(&error).to_string()))?;

@@ -19,7 +19,7 @@ const WINDOW_BYTES: usize = 1024 * 1024;
 const LINE_BYTES: usize = 400;
 
 const FUEL_PER_SEARCHED_BYTE: u64 = 28;
-/// For text that is not all ASCII.
+/// The fuel for validating one byte of text that is not all ASCII.
 const FUEL_PER_VALIDATED_BYTE: u64 = 25;
 const FUEL_PER_DECODED_BYTE: u64 = 120;
 const FUEL_PER_COUNTED_BYTE: u64 = 20;
@@ -87,7 +87,7 @@ impl Scanner {
         }
     }
 
-    /// The window already holds the first `filled` bytes.
+    /// Scans a text file, whose first `filled` bytes are already in the window.
     fn scan_text(
         &mut self,
         file: &mut dyn Read,
@@ -106,7 +106,8 @@ impl Scanner {
             let end = match memrchr(b'\n', &window[printer.offset..filled]) {
                 _ if at_end => filled,
                 Some(newline) => printer.offset + newline + 1,
-                // Context makes way, so that only a line that fills the window is split.
+                // The context lines are dropped first, so that a line is split only if it fills the whole
+                // window.
                 None if printer.offset > 0 => printer.offset,
                 None => {
                     if mem::take(&mut has_whole_lines) {

@@ -12,9 +12,9 @@ use crate::page::{Page, char_start, counted, numbered, without_ending};
 use crate::paths::shown;
 
 const LINE_BYTES: usize = 2000;
-/// For a line that was asked for alone.
+/// The most that is shown of a line when it is the only one asked for.
 const LONE_LINE_BYTES: usize = 20_000;
-/// A line with its escapes, which must fit a page.
+/// The longest that a line may be once it is escaped, so that it fits a page.
 const SHOWN_LINE_BYTES: usize = 60_000;
 const FUEL_PER_SKIPPED_BYTE: u64 = 20;
 
@@ -33,7 +33,7 @@ pub(super) fn range(view_range: Option<[i64; 2]>) -> Result<RangeInclusive<usize
 
 pub(super) struct Request {
     pub(super) range: RangeInclusive<usize>,
-    /// Of the first line.
+    /// How many bytes of the first line to leave out.
     pub(super) skip_bytes: usize,
     pub(super) max_characters: usize,
 }
@@ -56,10 +56,10 @@ pub(super) fn show(
     let mut page = Page::for_reading();
     let (mut first_cut, mut room) = (None, max_characters);
     for number in range {
-        // Room for a CRLF, so that a line of exactly `width` bytes is whole.
+        // Two more bytes leave room for a CRLF, so that a line of exactly `width` bytes is read whole.
         let Some(raw) = lines.read_start(width + 2)? else { break };
         let line = without_ending(&raw);
-        // Whole lines are easier to go on from, but the first must show something.
+        // Only the first line is cut to fit the page. A later one that does not fit starts the next page.
         let (start, most) = if number == first { (skip_bytes, room) } else { (0, usize::MAX) };
         let part = part_that_fits(line, width, most);
         let (length, is_cut) = (character_lengths(part).count(), part.len() < line.len());
@@ -106,7 +106,7 @@ fn part_that_fits(line: &[u8], width: usize, characters: usize) -> &[u8] {
     &part[..character_lengths(part).take(characters).sum()]
 }
 
-/// A byte that is not UTF-8 counts as a character.
+/// The length in bytes of each character. A byte that is not UTF-8 counts as one character.
 fn character_lengths(bytes: &[u8]) -> impl Iterator<Item = usize> {
     bytes
         .utf8_chunks()

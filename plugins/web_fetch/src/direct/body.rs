@@ -9,7 +9,7 @@ use toolcell_sdk::{Error, Result};
 
 use crate::document::{MAX_BYTES, one_line};
 
-/// Each layer may inflate to the bound, so their number needs one too.
+/// The most layers of compression. Each may inflate to the size limit, so their number is limited too.
 const MAX_CODINGS: usize = 2;
 
 pub(super) struct Body {
@@ -40,7 +40,7 @@ fn inflate(packed: Body, coding: &str) -> Result<Body> {
         _ if bytes.is_empty() => return Ok(packed),
         "gzip" | "x-gzip" => bounded(MultiGzDecoder::new(bytes)),
         "deflate" if has_zlib_header(bytes) => bounded(ZlibDecoder::new(bytes)),
-        // Against the standard, and common.
+        // Many servers send raw deflate, although the standard asks for a zlib wrapper.
         "deflate" => bounded(DeflateDecoder::new(bytes)),
         "br" => bounded(Decompressor::new(bytes, 32 << 10)),
         _ => return Err(unreadable(&format!("has the unknown compression {:?}", one_line(coding, 40)))),
@@ -51,7 +51,7 @@ fn inflate(packed: Body, coding: &str) -> Result<Body> {
     Ok(Body { is_cut: body.is_cut || packed.is_cut, ..body })
 }
 
-/// Gives what came before any failure.
+/// Reads up to the size limit, and returns what came before any failure as well as the failure.
 fn bounded(source: impl Read) -> (Body, io::Result<usize>) {
     let mut bytes = Vec::new();
     let outcome = source.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes);

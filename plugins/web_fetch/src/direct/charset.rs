@@ -5,7 +5,8 @@ use encoding_rs::{Encoding, UTF_8, WINDOWS_1252};
 use super::media::Format;
 use crate::html;
 
-/// The standard asks for 1,024, and real pages declare later than that.
+/// How far into a page its charset is looked for. The standard says 1,024 bytes, but real pages declare it
+/// later.
 const SCANNED_BYTES: usize = 16 << 10;
 
 /// Believes a byte order mark, then the header, then the document, as browsers do.
@@ -28,7 +29,7 @@ fn xml_charset(start: &str) -> Option<&str> {
     declaration.split_once("encoding")?.1.split(['"', '\'']).nth(1)
 }
 
-/// A stray byte does not make a page any less UTF-8.
+/// Guesses an encoding that is not declared. A page that is UTF-8 but for a stray byte counts as UTF-8.
 fn guess(bytes: &[u8]) -> &'static Encoding {
     // An error without a length is a last character that was cut in two.
     if str::from_utf8(bytes).err().is_none_or(|error| error.error_len().is_none()) {

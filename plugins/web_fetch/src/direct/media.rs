@@ -50,7 +50,7 @@ impl MediaType {
         }
         let encoding = Encoding::for_bom(start).map(|(encoding, _)| encoding).or(self.charset);
         let is_wide = encoding == Some(UTF_16LE) || encoding == Some(UTF_16BE);
-        // Text may have a stray one. Compressed data has about one in ten.
+        // Text may hold a stray control character, but in compressed data about one byte in ten is one.
         let controls = start.iter().filter(|byte| matches!(byte, 0..=8 | 14..=26 | 28..=31)).count();
         if !is_wide && controls * 25 > start.len() {
             return Err(binary("binary data"));

@@ -65,7 +65,7 @@ fn read(url: &Url, response: Response, extent: Extent) -> Result<Answer> {
     Ok(Answer::Document(document))
 }
 
-/// For a status from the page's own server, whoever asked it.
+/// The error for a status from the page's own server, whether this plugin or an engine asked it.
 pub(crate) fn refusal(status: u16, retry_after: Option<&str>) -> Error {
     let advice = match status {
         401 | 402 | 403 | 407 | 451 => "It needs a sign-in or refuses automated readers. Use another source.",

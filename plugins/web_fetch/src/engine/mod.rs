@@ -15,9 +15,9 @@ use crate::parameters::Engine;
 const APIS: [&Api; 3] = [&exa::API, &parallel::API, &firecrawl::API];
 
 pub(crate) struct Engines {
-    /// In the operator's order, and never without `direct`.
+    /// The engines that callers may choose, in the operator's order. `direct` is always among them.
     offered: Vec<Engine>,
-    /// Offered or not: a key may be set for either.
+    /// Every service, including those that are not offered, since the operator may have set a key for any.
     services: Vec<Service>,
     usual_addresses: Vec<Url>,
 }
@@ -51,7 +51,7 @@ impl Engines {
         Ok(self.services.iter().find(|service| service.api.engine == engine))
     }
 
-    /// Everywhere that the host may add an engine's key.
+    /// Every address to which the host may add an engine's key.
     pub(crate) fn addresses(&self) -> impl Iterator<Item = &Url> {
         self.services.iter().map(|service| &service.address).chain(&self.usual_addresses)
     }

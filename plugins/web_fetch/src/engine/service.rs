@@ -71,7 +71,7 @@ impl Service {
         }
     }
 
-    /// Says so if the engine has no way to give `extent`.
+    /// A note for the model, if the engine has no way to give `extent`.
     fn unheeded(&self, extent: Extent) -> Option<String> {
         let is_heeded = extent == Extent::WholePage && self.api.engine == Engine::Firecrawl;
         let (argument, engine) = (extent.argument().filter(|_| !is_heeded)?, self.api.engine.name());

@@ -20,7 +20,7 @@ pub(super) struct Selection {
 #[derive(Default)]
 pub(super) struct Amounts {
     pub(super) shown: u32,
-    /// Visible, but not the main content.
+    /// The bytes of text that is visible but outside the main content.
     pub(super) around: u32,
     pub(super) hidden: u32,
 }
@@ -75,8 +75,8 @@ impl Selection {
         below.filter(move |&id| self.shows(id) && tree.role(id) == role)
     }
 
-    /// Length says nothing of which main part is the subject. So all are kept, but for a feed beside
-    /// a part with a top heading. Such a part comes first, and feeds last.
+    /// Keeps all main parts, since length does not say which is the subject, but drops a feed beside a part
+    /// with a top heading. Parts with a top heading come first, and feeds last.
     fn by_importance(&self, tree: &Tree, mains: Vec<Id>, weights: &[u32]) -> Vec<Id> {
         if mains.len() == 1 {
             return mains;
@@ -113,7 +113,7 @@ impl Selection {
     }
 
     fn leave_out_chrome(&mut self, tree: &Tree, order: &[Id]) {
-        // Without links, so that a long menu does not pass for the content.
+        // Links are not counted, so that a long menu does not pass for the content.
         let prose = self.weigh(tree, order, |id| tree.name(id) != "a");
         let mut holds_main = vec![false; tree.len()];
         for &id in order.iter().rev() {

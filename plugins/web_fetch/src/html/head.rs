@@ -12,13 +12,13 @@ pub(super) struct Head<'a> {
     pub(super) title: String,
     pub(super) base: Option<&'a str>,
     pub(super) charset: Option<&'a str>,
-    /// Where it sends a browser at once.
+    /// The target of a `<meta>` refresh, to which the page sends a browser at once.
     pub(super) refresh: Option<&'a str>,
-    /// Where it sends only a browser without scripts, often to be told to turn them on.
+    /// The target of a refresh inside `<noscript>`, which is often a page that says to turn scripts on.
     pub(super) noscript_refresh: Option<&'a str>,
 }
 
-/// Looks in the body too, where stray text moves these elements.
+/// Reads the head's elements. It looks in the body too, where the parser moves them after stray text.
 pub(super) fn read(tree: &Tree) -> Head<'_> {
     let mut head = Head::default();
     for id in tree.walk(ROOT, |id| !matches!(tree.name(id), "svg" | "template")) {

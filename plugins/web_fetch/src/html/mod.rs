@@ -32,7 +32,7 @@ impl Extent {
         role == Role::Unseen || (role == Role::Hidden && self != Self::WithHidden)
     }
 
-    /// The tool's argument that asks for it.
+    /// The tool's argument that asks for this extent.
     pub(crate) fn argument(self) -> Option<&'static str> {
         match self {
             Self::MainContent => None,
@@ -73,7 +73,7 @@ pub(crate) fn convert(html: String, url: &Url, extent: Extent) -> Page {
 
 fn left_out(amounts: &Amounts) -> Vec<String> {
     let Amounts { shown, around, hidden } = *amounts;
-    // Long in itself, or a sentence that is a fair part of what there is to read.
+    // Omitted text is worth a note if it is long, or is at least a sentence and a fair part of what is shown.
     let is_much = |bytes: u32| bytes >= 1000 || (bytes >= 40 && bytes * 4 >= shown) || bytes > shown * 4;
     let kinds = [
         (around, "is outside its main content, as in menus, buttons, sidebars and feeds", "whole_page"),

@@ -10,11 +10,12 @@ use html5ever::{LocalName, TokenizerResult};
 use super::sink::Sink;
 use super::tree::Tree;
 
-/// Bounds memory.
+/// The most nodes in a page, which bounds the memory used.
 const MAX_NODES: usize = 500_000;
-/// Bounds fuel. A step takes about 100, and the costs below are in steps.
+/// The most steps of work, which bounds the fuel used. A step takes about 100 fuel, and the costs below are
+/// in steps.
 const MAX_STEPS: usize = 38_000_000;
-/// Rendering included.
+/// The cost of one node, including the cost of rendering it.
 const NODE_STEPS: usize = 50;
 const TOKEN_STEPS: usize = 8;
 /// The tokenizer looks up each prefix of a name such as `&eacute;`.
@@ -28,11 +29,12 @@ struct Limiter {
     builder: TreeBuilder<Handle, Sink>,
     /// Elements that were too deep to have children, and whose own end tags are still to come.
     closed_early: RefCell<Vec<LocalName>>,
-    /// In a script or the like, where the builder panics unless it gets the end tag.
+    /// Whether the parser is in a script or the like, where the tree builder panics unless it gets the end
+    /// tag.
     is_in_raw_text: Cell<bool>,
 }
 
-/// Also tells whether it stopped early.
+/// Parses a page, and also returns whether a limit stopped it early.
 pub(super) fn parse(mut html: &str) -> (Tree, bool) {
     let options = TreeBuilderOpts { scripting_enabled: false, ..Default::default() };
     let limiter = Limiter {

@@ -145,7 +145,7 @@ impl Renderer<'_> {
         }
     }
 
-    /// One without a description tells a reader nothing.
+    /// Writes an image. One without a description is left out, since it tells a reader nothing.
     fn image(&mut self, element: &Element) {
         let Some(alt) = element.get("alt").filter(|alt| !alt.is_empty()) else { return };
         match ["data-src", "src"].into_iter().find_map(|name| self.absolute(element.get(name)?)) {
@@ -221,8 +221,8 @@ impl Renderer<'_> {
         self.writer.verbatim_line(&fence);
     }
 
-    /// With white space as it is. Highlighters use classes such as `nav` for code, so only what is
-    /// unseen or hidden is left out.
+    /// Collects the text of code with its white space. Highlighters use classes such as `nav` for code, so
+    /// only what is unseen or hidden is left out.
     fn plain_text(&self, top: Id) -> String {
         let mut plain = String::new();
         for id in self.tree.walk(top, |id| !self.selection.extent.conceals(self.tree.role(id))) {
@@ -254,7 +254,7 @@ fn gap_around(name: &str) -> Gap {
     }
 }
 
-/// Longer than any run of backticks in `code`.
+/// A code fence that is longer than any run of backticks in `code`.
 fn fence_for(code: &str, shortest: usize) -> String {
     let longest = code.as_bytes().split(|&byte| byte != b'`').map(<[u8]>::len).max().unwrap_or(0);
     "`".repeat(shortest.max(longest + 1))

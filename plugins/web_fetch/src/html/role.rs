@@ -11,13 +11,13 @@ pub(super) enum Role {
     Hidden,
     Main,
     Article,
-    /// Says itself that it is a stream of posts.
+    /// An element that is marked up as a stream of posts.
     Feed,
-    /// Says itself that it is navigation or the like.
+    /// An element that is marked up as navigation or the like.
     Chrome,
     /// A header, footer or aside: the site's if outside the content, and the content's if inside.
     Margin,
-    /// Looks like chrome, but pages also wrap everything in such elements.
+    /// An element that looks like navigation, but may wrap the whole page.
     Suspect,
 }
 
@@ -36,7 +36,7 @@ impl Role {
             "nav" | "dialog" | "search" => Self::Chrome,
             "header" | "footer" | "aside" => Self::Margin,
             "noscript" => Self::Suspect,
-            // One that unfolds a section is that section's title.
+            // A button that unfolds a section is that section's title, so it is kept.
             "button" if !attributes.iter().any(|found| &*found.name.local == "aria-expanded") => {
                 Self::Suspect
             }

@@ -11,7 +11,8 @@ use html5ever::{Attribute, ExpandedName, LocalName, QualName, local_name, ns};
 use super::role::Role;
 use super::tree::{Data, Element, Id, ROOT, Tree};
 
-/// For most tags the parser searches all open elements, so its work grows with their number.
+/// The deepest nesting. For most tags the parser searches all open elements, so its work grows with their
+/// number.
 pub(super) const MAX_DEPTH: u16 = 128;
 const ATTRIBUTE_STEPS: usize = 70;
 
@@ -22,7 +23,7 @@ pub(super) struct Sink {
     /// An element that was opened at the greatest depth.
     pub(super) deepest: Cell<Option<LocalName>>,
     document: Handle,
-    /// Stands for every comment, and is never inserted.
+    /// One node that stands for every comment, and is never inserted.
     comment: Handle,
 }
 

@@ -7,7 +7,7 @@ use super::writer::Gap;
 /// Spans add empty cells up to this column only, so that they cannot multiply the output.
 const MAX_SPANNED_COLUMNS: usize = 32;
 
-/// `None` where another cell spans.
+/// A row's cells, with `None` where another cell spans the column.
 type Row = Vec<Option<Id>>;
 
 impl Renderer<'_> {

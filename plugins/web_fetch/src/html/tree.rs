@@ -19,7 +19,7 @@ pub(super) struct Tree(Vec<Node>);
 pub(super) struct Node {
     pub(super) data: Data,
     pub(super) parent: Option<Id>,
-    /// When it was inserted.
+    /// The node's depth at the time when it was inserted.
     pub(super) depth: u16,
     first: Option<Id>,
     last: Option<Id>,
@@ -36,7 +36,7 @@ pub(super) enum Data {
 pub(super) struct Element {
     pub(super) name: LocalName,
     pub(super) role: Role,
-    /// Only those that the Markdown needs.
+    /// Only the attributes that the Markdown needs.
     pub(super) attributes: Box<[(LocalName, StrTendril)]>,
 }
 
@@ -118,7 +118,7 @@ impl Tree {
         if let Data::Element(element) = &self[id].data { Some(element) } else { None }
     }
 
-    /// Empty for what is not an element.
+    /// The tag name, which is empty for a node that is not an element.
     pub(super) fn name(&self, id: Id) -> &str {
         self.element(id).map_or("", |element| &element.name)
     }

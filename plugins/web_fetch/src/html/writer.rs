@@ -28,7 +28,7 @@ pub(super) struct Writer {
     lead: Option<String>,
     /// How much of `indent` has lasted since the last text.
     lasting_indent: usize,
-    /// Within a heading, a link or a cell, which cannot span lines.
+    /// Whether the writer is in a heading, a link or a cell, which cannot span lines.
     pub(super) is_one_line: bool,
     pub(super) is_in_cell: bool,
 }
@@ -50,7 +50,7 @@ impl Writer {
         }
     }
 
-    /// A `<br>`. Two in a row part paragraphs.
+    /// Writes a `<br>`. Two in a row make a paragraph break.
     pub(super) fn line_break(&mut self) {
         self.gap(if self.gap >= Gap::Line { Gap::Paragraph } else { Gap::Line });
     }

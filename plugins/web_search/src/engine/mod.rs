@@ -20,13 +20,13 @@ const CHECK_THE_KEY: &str = "check its key in `secrets`, and what the key may do
 
 pub(crate) struct Engine {
     pub(crate) name: &'static str,
-    /// None if operators run it themselves.
+    /// The engine's public address, or None if operators run it themselves.
     address: Option<&'static str>,
-    /// Those of `include_text`, `language` and `page` that it can honour.
+    /// Which of `include_text`, `language` and `page` the engine supports.
     honours: &'static [&'static str],
     /// What the operator should do about a 403.
     pub(crate) when_forbidden: &'static str,
-    /// Takes its address, with no final slash.
+    /// Builds the request, given the engine's address with no final slash.
     pub(crate) request: fn(&str, &Search) -> Request,
     pub(crate) read: fn(&[u8]) -> serde_json::Result<Found>,
 }
@@ -65,7 +65,7 @@ pub(crate) fn choose(parameters: &Parameters) -> Result<(&'static Engine, String
     Ok((engine, engine.configured_address()?))
 }
 
-/// Never empty.
+/// The engines that the operator lists. The list is never empty.
 fn listed() -> Result<Vec<&'static Engine>> {
     let setting = config::get("engines").unwrap_or_default();
     let find = |name: &str| {

@@ -18,7 +18,7 @@ pub(super) const ENGINE: Engine = Engine {
 #[derive(Deserialize)]
 struct Reply {
     results: Vec<Page>,
-    /// Each a name and a reason. The status is 200 even if this is all of them.
+    /// The name of each source that failed, and the reason. The status is 200 even if all of them failed.
     #[serde(default)]
     unresponsive_engines: Vec<Vec<String>>,
 }
@@ -47,7 +47,8 @@ fn request(address: &str, search: &Search) -> Request {
 }
 
 fn query(search: &Search) -> String {
-    // Unquoted, such a word could choose the instance's sources, language or timeout, or a redirect.
+    // SearXNG reads some words as commands that choose sources, a language, a timeout or a redirect, so those
+    // are quoted.
     let literal =
         |word: &str| if word.starts_with(['!', ':', '<']) { format!("\"{word}\"") } else { word.into() };
     let words = search.query.split_whitespace().map(literal).collect::<Vec<_>>().join(" ");

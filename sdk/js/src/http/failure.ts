@@ -1,6 +1,6 @@
 /** What the model reads when a request fails. It names only the origin, because a path or a query may hold a key. */
 
-import { ToolError } from "../error.ts";
+import { ToolError } from "../results/error.ts";
 
 const REFUSALS: Record<string, string> = {
   "http-request-denied": "it is outside this tool's grants or limits. Do without it, or ask the operator to allow it.",

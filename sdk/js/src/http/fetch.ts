@@ -1,7 +1,7 @@
 /** The standard `fetch`. The engine's own follows no redirect, and cannot tell a refusal from an outage. */
 
 import { toBytes } from "../bytes.ts";
-import { ToolError } from "../error.ts";
+import { ToolError } from "../results/error.ts";
 import { failed } from "./failure.ts";
 
 /** One request as it goes to the host. Header names are in lower case. */

@@ -5,7 +5,7 @@ import { send } from "./transport.ts";
 
 globalThis.fetch = fetchThrough(send);
 
-// The engine's version ends the whole call, where it should throw.
+// The engine's own version would end the whole call instead of throwing.
 AbortSignal.prototype.throwIfAborted = function (this: AbortSignal): void {
   if (this.aborted) throw this.reason;
 };

@@ -42,7 +42,7 @@ export async function send(hop: Hop): Promise<Reply> {
   } catch (error) {
     throw fromCode(hop.url, payloadOf<{ tag: string } | undefined>(error)?.tag ?? "internal-error");
   } finally {
-    // Children first, or the host traps.
+    // Child resources are dropped before their parents, or the host traps.
     held.reverse().forEach(drop);
   }
 }
@@ -93,7 +93,7 @@ async function upload(hop: Hop, body: OutgoingBody, hold: Hold, isTurnedDown: ()
   } finally {
     drop(writable);
     drop(stream);
-    // Dropping it now would abort the connection, and with it the response.
+    // Dropping the body now would abort the connection, and with it the response.
     if (done < hop.body.length) hold(body);
   }
   if (done === hop.body.length) OutgoingBody.finish(body, undefined);
@@ -118,7 +118,10 @@ async function download(hop: Hop, response: IncomingResponse, hold: Hold): Promi
   }
 }
 
-/** The engine's event loop cannot wait for our pollables, so we block in turns, and let its timers run between. */
+/**
+ * The engine's event loop cannot wait for our pollables, so this blocks for short periods and lets its timers run
+ * between.
+ */
 async function until(isDone: () => boolean, event: Pollable, signal: AbortSignal | undefined): Promise<void> {
   awaited.add(event);
   try {

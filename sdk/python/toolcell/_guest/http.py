@@ -49,7 +49,7 @@ class _Exchange:
             if is_written:
                 _types.OutgoingBody.finish(body, None)
             else:
-                # Dropping it would abort the connection, and with it the rest of the response.
+                # The body is kept, since dropping it would abort the connection and the rest of the response.
                 self._hold(body)
         while self._response is None:
             self._wait(self._answered)
@@ -105,7 +105,7 @@ class _Exchange:
         return request
 
     def _write(self, stream: Any, writable: Any) -> bool:
-        """False if the other side wants no more. Its response, or the lack of one, then says why."""
+        """Returns false if the server wants no more. Its response, or the lack of one, then says why."""
         data, sent = self._hop.body, 0
         try:
             while sent < len(data):
@@ -121,7 +121,7 @@ class _Exchange:
         return self._wait_to_write(writable)
 
     def _wait_to_write(self, writable: Any) -> bool:
-        """False once the server has turned the request down, after which it may never read on."""
+        """Returns false once the server has turned the request down, after which it may never read on."""
         if self._response is None:
             self._wait(writable, self._answered)
             self._take_response()

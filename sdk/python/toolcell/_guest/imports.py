@@ -69,7 +69,7 @@ def _modules_in(project: str) -> list[ModuleType]:
 
 def _run_import(statement: ast.Import | ast.ImportFrom, module: ModuleType) -> None:
     names = [alias.name for alias in statement.names]
-    # It may be meant for another platform, or have a fallback.
+    # A failed import is ignored: it may be meant for another platform, or have a fallback.
     with suppress(ImportError):
         if isinstance(statement, ast.ImportFrom):
             __import__(statement.module or "", vars(module), None, names, statement.level)

@@ -24,10 +24,10 @@ class _Handler(logging.Handler):
 
 
 def install() -> None:
-    """Call it last: there is no host to log to while the component is built."""
+    """Sends logs to the host. Call it last: there is no host to log to while the component is built."""
     root = logging.getLogger()
     for handler in root.handlers[:]:
-        # That of `basicConfig` would repeat each line, through stderr.
+        # The handler that `basicConfig` adds would repeat each line through stderr.
         if type(handler) is logging.StreamHandler:
             root.removeHandler(handler)
     root.addHandler(_Handler())

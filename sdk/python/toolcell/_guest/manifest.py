@@ -4,8 +4,8 @@ import json
 from collections.abc import Iterable
 from typing import Any
 
-from .._definition import Definition
-from .._registry import Need
+from .._tools.definition import Definition
+from .._tools.registry import Need
 from . import interface
 
 _types = interface("plugin_types")

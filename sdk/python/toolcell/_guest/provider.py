@@ -7,11 +7,11 @@ is a write. So the common path touches few objects.
 import json
 from typing import Any
 
-from .._call import invoke, load_parameters, render
 from .._content import Content, Document, Image
 from .._context import Context, Turn
-from .._definition import Definition
 from .._errors import Denied, Error, InvalidInput, from_uncaught, message_of
+from .._tools.call import invoke, load_parameters, render
+from .._tools.definition import Definition
 from .._usage import totals
 from . import Err, interface, seeds, valid
 

@@ -7,10 +7,11 @@ import sys
 import traceback
 from importlib import import_module
 
-from .. import _registry, _usage
-from .._definition import define_all
+from .. import _usage
 from .._errors import DefinitionError
 from .._host import backends
+from .._tools import registry
+from .._tools.definition import define_all
 from . import imports, log, seeds
 from .manifest import manifest
 from .provider import Provider
@@ -29,7 +30,7 @@ def start(about: dict[str, str], capabilities: list[str]) -> Provider:
     for name in capabilities:
         backends[name] = import_module(f"{__package__}.{name}").BACKEND
     log.install()
-    # Last in line, after the modules that are built in. No other finder could find a file.
+    # This finder comes after those for built-in modules. The usual finders could find no file in a call.
     sys.meta_path.append(imports.Shelf([_LIBRARY, _PACKAGES]))
     sys.path.clear()
     sys.path_importer_cache.clear()
@@ -41,13 +42,13 @@ def start(about: dict[str, str], capabilities: list[str]) -> Provider:
 
 def _load(about: dict[str, str]) -> Provider:
     logging.getLogger().setLevel(logging.INFO)
-    # They are the build's, and the operator's come only with a call.
+    # The environment variables here are the build's. The operator's come only with a call.
     os.environ.clear()
     with seeds.watch():
         import_module("plugin")
         imports.preload(_PROJECT)
-    tools = define_all(_registry.tools)
-    return Provider(manifest(about, tools.values(), _registry.needs), tools)
+    tools = define_all(registry.tools)
+    return Provider(manifest(about, tools.values(), registry.needs), tools)
 
 
 def _explain(error: BaseException) -> str:

@@ -6,7 +6,7 @@ A message names only the origin, because a path or a query may hold a key.
 from .._errors import Denied, Error
 from .url import Url
 
-# By the cases of `wasi:http`'s `error-code`.
+# The messages, keyed by the cases of `wasi:http`'s `error-code`.
 _REFUSALS = {
     "HttpRequestDenied": (
         "it is outside this tool's grants or limits. Do without it, or ask the operator to allow it."

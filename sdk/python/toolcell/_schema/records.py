@@ -14,7 +14,7 @@ class Member:
     description: str
     required: bool
     default: object = None
-    """For the schema. Python itself fills it in."""
+    """The default is only shown in the schema. Python itself fills it in."""
     none_if_absent: bool = False
     computed: bool = False
     """A dataclass's field that its constructor does not take."""

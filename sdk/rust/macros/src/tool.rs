@@ -90,7 +90,7 @@ fn definition(function: &ItemFn, options: &Options, signature: &Signature) -> Re
 }
 
 fn call(function: &Ident, options: &Options, signature: &Signature) -> Result<TokenStream> {
-    // Hygienic, so that a tool may itself be called `input` or `context`.
+    // These names are hygienic, so that a tool may itself be called `input` or `context`.
     let input = Ident::new("input", Span::mixed_site());
     let context = Ident::new("context", Span::mixed_site());
     let arguments = signature.arguments.iter().map(|argument| match argument {

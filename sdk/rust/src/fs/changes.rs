@@ -87,7 +87,7 @@ impl Changes {
     /// Makes the changes, which are on disk when this returns.
     pub fn commit(mut self) -> Result<(), CommitError> {
         for (index, source) in self.sources {
-            // An index past the end is refused with the other faults.
+            // A source that is not found gets an index past the end, which the host refuses.
             let found = self.list.iter().position(|change| change.path == source);
             self.list[index].moved_from = Some(found.unwrap_or(self.list.len()) as u32);
         }

@@ -29,11 +29,11 @@ pub fn serve_http(handler: impl FnMut(HttpRequest) -> Result<HttpResponse> + 'st
 /// A request, as the handler of [`serve_http`] gets it.
 #[derive(Clone, Debug)]
 pub struct HttpRequest {
-    /// In upper case.
+    /// The method, in upper case.
     pub method: String,
-    /// With its query, and without any fragment.
+    /// The URL with its query, and without any fragment.
     pub url: String,
-    /// Empty if it has none.
+    /// The body, which is empty if the request has none.
     pub body: Vec<u8>,
     headers: Headers,
 }
@@ -88,7 +88,7 @@ impl HttpResponse {
 
 pub(super) struct Body {
     bytes: Cursor<Vec<u8>>,
-    /// Reported once, as a WASI stream does.
+    /// The error that ends the body. It is reported only once, as a WASI stream would.
     failure: Option<ErrorCode>,
 }
 

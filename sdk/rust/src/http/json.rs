@@ -9,7 +9,7 @@ const ESCAPE_BYTES: usize = r"\ud83d".len();
 /// Half a surrogate pair, which a server in JavaScript writes when it cuts a string, becomes `U+FFFD`.
 pub fn parse_json<T: DeserializeOwned>(body: &[u8]) -> serde_json::Result<T> {
     let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body);
-    // Only a body that fails pays for the search.
+    // Lone surrogates are searched for only after parsing has failed, so a valid body pays nothing.
     serde_json::from_slice(body).or_else(|_| serde_json::from_slice(&without_lone_surrogates(body)))
 }
 

@@ -20,7 +20,7 @@ use super::headers::Headers;
 use super::hop::Hop;
 use crate::Result;
 
-/// For a step that fails only if it is repeated, or if the host breaks the interface's rules.
+/// The error for a step that fails only if it is repeated, or if the host breaks the interface's rules.
 const UNEXPECTED: ErrorCode = ErrorCode::InternalError(None);
 
 pub(super) struct Body {
@@ -31,7 +31,7 @@ pub(super) struct Body {
 }
 
 impl Body {
-    /// Gives 0 at the end. `buffer` is not empty.
+    /// Reads into `buffer`, which must not be empty, and returns 0 at the end of the body.
     pub(super) fn read(&mut self, buffer: &mut [u8]) -> Result<usize, ErrorCode> {
         loop {
             wait(&[&self.stream.subscribe()], self.deadline)?;
@@ -91,7 +91,8 @@ fn address(fields: Fields, Hop { method, url, .. }: &Hop) -> Result<OutgoingRequ
 struct Exchange {
     pending: FutureIncomingResponse,
     response: Option<IncomingResponse>,
-    /// Dropping it would abort the connection, and with it the rest of the response.
+    /// A request body that the server did not read. Dropping it would abort the connection, and with it the
+    /// rest of the response.
     unfinished: Option<OutgoingBody>,
     deadline: Option<Instant>,
 }
@@ -114,7 +115,8 @@ impl Exchange {
         Ok(exchange)
     }
 
-    /// False if the other side wants no more. Its response, or the lack of one, then says why.
+    /// Writes `bytes`, and returns false if the server wants no more. Its response, or the lack of one, then
+    /// says why.
     fn write_all(&mut self, stream: OutputStream, mut bytes: &[u8]) -> Result<bool, ErrorCode> {
         let writable = stream.subscribe();
         while !bytes.is_empty() {
@@ -132,7 +134,8 @@ impl Exchange {
         Ok(stream.flush().is_err() || self.wait_to_write(&writable)?)
     }
 
-    /// False once the server has turned the request down, after which it may never read on.
+    /// Waits until it can write. Returns false once the server has turned the request down, since it may then
+    /// never read on.
     fn wait_to_write(&mut self, writable: &Pollable) -> Result<bool, ErrorCode> {
         if self.response.is_none() {
             wait(&[writable, &self.pending.subscribe()], self.deadline)?;

@@ -9,7 +9,7 @@ use crate::Result;
 type Entries = BTreeMap<String, Vec<u8>>;
 
 thread_local! {
-    /// None once denied.
+    /// This thread's store, or None after `deny_kv`.
     static STORE: RefCell<Option<Entries>> = const { RefCell::new(Some(Entries::new())) };
 }
 

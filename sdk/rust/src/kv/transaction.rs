@@ -41,7 +41,8 @@ pub fn transaction<T>(mut work: impl FnMut(&mut Transaction) -> Result<T>) -> Re
     loop {
         let mut attempt = Transaction::default();
         let outcome = work(&mut attempt);
-        // A failure is checked too, since it may rest on values that never stood together.
+        // The reads are checked even if `work` failed, since the failure may come from reading inconsistent
+        // values.
         match outcome {
             Ok(value) if store::commit(&attempt.read, &attempt.written)? => return Ok(value),
             Err(error) if store::commit(&attempt.read, &Entries::new()).unwrap_or(true) => return Err(error),

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-/// An `f64` holds every integer with fewer.
+/// An `f64` holds exactly every integer that has fewer digits than this.
 const DIGITS: usize = 16;
 
 /// Fails if reading `json` as a type with this schema rounds an integer. The schema is made only if needed.
@@ -18,7 +18,8 @@ pub(crate) fn check(json: &str, schema: fn() -> String) -> Result<(), String> {
     }
 }
 
-/// Such a run covers one of the bytes that this starts from, so most of a large input is never read.
+/// Whether `bytes` has a run of `DIGITS` digits. Any such run covers one of the sampled bytes, so most of a
+/// large input is never read.
 fn has_long_run_of_digits(bytes: &[u8]) -> bool {
     (0..bytes.len()).step_by(DIGITS).any(|at| {
         let is_digit = |byte: &&u8| byte.is_ascii_digit();

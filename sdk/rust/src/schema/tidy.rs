@@ -3,7 +3,7 @@
 use schemars::Schema;
 use serde_json::Value;
 
-use crate::doc_text::unwrap_lines;
+use super::doc_text::unwrap_lines;
 
 /// The `format`s that schemars gives to numbers. None of them is JSON Schema's.
 const NUMBER_FORMATS: [&str; 14] = [

@@ -19,7 +19,7 @@ pub(super) enum Argument {
 }
 
 impl Signature {
-    /// Also takes from the arguments those attributes that rustc would refuse there.
+    /// Reads the signature, and removes from its arguments the attributes that rustc would refuse there.
     pub(super) fn take_from(signature: &mut syn::Signature) -> Result<Self> {
         if let Some(token) = signature.asyncness {
             return refuse(token, "a tool cannot be async: each call has its own instance, so just block");
@@ -108,7 +108,7 @@ fn is_borrow(token: &TokenTree) -> bool {
     matches!(token, TokenTree::Punct(punct) if punct.as_char() == '&')
 }
 
-/// Looks at every depth, so that `Option<&str>` is caught as well as `&str`.
+/// Whether a type holds a wanted token at any depth, so that `Option<&str>` is caught as well as `&str`.
 fn mentions(ty: &Type, wanted: fn(&TokenTree) -> bool) -> bool {
     fn search(tokens: TokenStream, wanted: fn(&TokenTree) -> bool) -> bool {
         tokens.into_iter().any(|token| match token {

@@ -1,5 +1,6 @@
 //! JSON Schemas from Rust types, in a form that suits models.
 
+pub(crate) mod doc_text;
 mod nulls;
 pub(crate) mod rounding;
 mod tidy;
@@ -18,7 +19,8 @@ pub fn input_schema<T: JsonSchema>() -> String {
     schema.to_value().to_string()
 }
 
-/// Closed, since a misspelt limit that is ignored would not hold.
+/// The schema of the caller's parameters. It refuses unknown keys, since a misspelt limit would otherwise be
+/// ignored.
 pub(crate) fn parameters_schema<T: JsonSchema>() -> String {
     let mut schema = generate::<T>(SchemaSettings::draft2020_12());
     let root = schema.ensure_object();

@@ -4,9 +4,9 @@ import { commit } from "toolcell:host/storage@1.0.0";
 import { increment as add } from "wasi:keyvalue/atomics@0.2.0-draft";
 import { open, type Bucket } from "wasi:keyvalue/store@0.2.0-draft";
 
-import { toBytes } from "./bytes.ts";
-import { ToolError } from "./error.ts";
-import { borrow, payloadOf } from "./resource.ts";
+import { toBytes } from "../bytes.ts";
+import { ToolError } from "../results/error.ts";
+import { borrow, payloadOf } from "../resource.ts";
 
 const BUCKET = "default";
 
@@ -90,7 +90,7 @@ export function transaction<T>(work: (store: Transaction) => T): T {
     try {
       outcome = work(recording(read, written));
     } catch (error) {
-      // It may rest on values that never stood together.
+      // The reads are checked even if `work` threw, since the error may come from reading inconsistent values.
       if (commitIf(read, new Map())) throw error;
       continue;
     }
@@ -103,7 +103,7 @@ function recording(read: Entries, written: Entries): Transaction {
   const store: Transaction = {
     get(key) {
       if (!written.has(key) && !read.has(key)) read.set(key, get(key));
-      // A copy, so that changing it does not change what the commit expects.
+      // The caller gets a copy, so that changing it does not change what the commit expects.
       return (written.has(key) ? written : read).get(key)?.slice();
     },
     getText: (key) => toText(store.get(key)),

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar, overload
 
-from . import _registry
-from ._context import Context
-from ._errors import DefinitionError
+from .._context import Context
+from .._errors import DefinitionError
+from . import registry
 
 F = TypeVar("F", bound=Callable[..., object])
 
@@ -59,7 +59,7 @@ def tool(
             raise DefinitionError(f'`@tool` takes its options by name, as in `@tool(name="{function}")`.')
         chosen = function.__name__ if name is None else name
         answered = [answers] if isinstance(answers, str) else answers
-        _registry.tools.append(_registry.Declaration(function, chosen, *hints, examples, answered, check))
+        registry.tools.append(registry.Declaration(function, chosen, *hints, examples, answered, check))
         return function
 
     return declare if function is None else declare(function)

@@ -2,9 +2,9 @@
 
 import { commit as commitOnHost, type Change as HostChange } from "toolcell:host/files@1.0.0";
 
-import { toBytes } from "./bytes.ts";
-import { ToolError } from "./error.ts";
-import { payloadOf } from "./resource.ts";
+import { toBytes } from "../bytes.ts";
+import { ToolError } from "../results/error.ts";
+import { payloadOf } from "../resource.ts";
 
 /** The new state of one file. Text is stored as UTF-8. */
 export interface Change {

@@ -2,10 +2,10 @@
 
 import { getDirectories, type Descriptor } from "wasi:filesystem/preopens@0.2.12";
 
-import { concat, toBytes } from "./bytes.ts";
+import { concat, toBytes } from "../bytes.ts";
 import { commit } from "./commit.ts";
-import { ToolError } from "./error.ts";
-import { borrow, payloadOf } from "./resource.ts";
+import { ToolError } from "../results/error.ts";
+import { borrow, payloadOf } from "../resource.ts";
 
 export { commit, Conflict, type Change } from "./commit.ts";
 

@@ -12,7 +12,7 @@ pub trait IntoOutput {
     /// Turns the value into the call's result.
     fn into_output(self) -> Result<Output>;
 
-    /// Hidden, because only this crate's types can keep the promise that a schema makes.
+    /// The output schema. It is hidden because only this crate's types are sure to match theirs.
     #[doc(hidden)]
     fn output_schema() -> Option<String> {
         None

@@ -5,7 +5,7 @@ export interface Counter {
 
 const MAX_AMOUNT = 0xffff_ffff;
 
-/** Checked here, since the bindings would wrap a negative amount round to a huge one. */
+/** Adds to a counter. The amount is checked here, since the bindings would wrap a negative one round to a huge one. */
 export function addUsage(usage: Counter[], name: string, amount: number): void {
   if (!Number.isInteger(amount) || amount < 0) {
     throw new RangeError(`The counter \`${name}\` takes a whole amount of 0 or more, not ${amount}.`);

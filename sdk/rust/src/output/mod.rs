@@ -1,10 +1,16 @@
 //! The result of a call that succeeded.
 
+mod content;
+mod into_output;
+mod json;
+
 use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use crate::Content;
+pub use self::content::Content;
+pub use self::into_output::IntoOutput;
+pub use self::json::{Counted, Json};
 use crate::bindings::types;
 use crate::usage::Usage;
 
@@ -22,7 +28,7 @@ use crate::usage::Usage;
 #[must_use]
 pub struct Output {
     content: Vec<Content>,
-    /// Kept as text, the form in which it crosses to the host.
+    /// The structured result as JSON text, the form in which it crosses to the host.
     structured: Option<String>,
     usage: Usage,
 }
@@ -55,7 +61,7 @@ impl Output {
         &self.content
     }
 
-    /// The value of a [`Json`](crate::Json) result.
+    /// The value of a [`Json`] result.
     pub fn structured(&self) -> Option<Value> {
         serde_json::from_str(self.structured.as_ref()?).ok()
     }

@@ -1,6 +1,6 @@
 /** Asks the operator's model upstreams, whose keys the host holds. Ask for this with `Need.models`. */
 
-import { ToolError } from "./error.ts";
+import { ToolError } from "../results/error.ts";
 
 /** How to ask for text. */
 export interface TextOptions {

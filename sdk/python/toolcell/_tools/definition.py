@@ -8,14 +8,14 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
-from ._context import Context
-from ._errors import DefinitionError
-from ._registry import Declaration
-from ._returns import is_content
-from ._schema import docstring
-from ._schema.derive import Deriver, hints_of
-from ._schema.records import Member, Named, Record
-from ._schema.shapes import Mismatch, Shape, root_schema
+from .._context import Context
+from .._errors import DefinitionError
+from .._schema import docstring
+from .._schema.derive import Deriver, hints_of
+from .._schema.records import Member, Named, Record
+from .._schema.shapes import Mismatch, Shape, root_schema
+from .registry import Declaration
+from .returns import is_content
 
 _TOOL_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
 _ARGUMENT_NAME = re.compile(r"[A-Za-z0-9_]{1,64}")

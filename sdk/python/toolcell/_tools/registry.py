@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ._errors import DefinitionError
+from .._errors import DefinitionError
 
 
 @dataclass(frozen=True)

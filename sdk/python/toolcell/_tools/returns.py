@@ -4,8 +4,8 @@ import typing
 from collections.abc import Sequence
 from types import NoneType, UnionType
 
-from ._content import Content, Document, Image, SearchResult
-from ._errors import Error
+from .._content import Content, Document, Image, SearchResult
+from .._errors import Error
 
 _MEDIA = (Image, Document, SearchResult)
 

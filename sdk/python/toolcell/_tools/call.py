@@ -3,12 +3,12 @@
 import json
 from typing import Any
 
-from ._content import Content
-from ._context import Context
-from ._definition import Definition
-from ._errors import Error, InvalidInput
-from ._returns import to_content
-from ._schema.shapes import Mismatch
+from .._content import Content
+from .._context import Context
+from .._errors import Error, InvalidInput
+from .._schema.shapes import Mismatch
+from .definition import Definition
+from .returns import to_content
 
 _encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":")).encode
 
@@ -37,5 +37,5 @@ def load_parameters(tool: Definition, parameters: object) -> object:
     try:
         return tool.parameters.load(parameters) if tool.parameters else None
     except Mismatch as error:
-        # Not `InvalidInput`: no change to the model's input would help.
+        # The error is not `InvalidInput`, since no change to the model's input would help.
         raise Error(f"The caller's parameters for this tool are wrong: {error}.") from None

@@ -31,7 +31,7 @@ pub fn unwrap_lines(doc: &str) -> String {
 
 fn is_list_item(line: &str) -> bool {
     let Some((marker, _)) = line.split_once(' ') else { return false };
-    // Two digits at most, so that a sentence that wraps before "1970." starts no list.
+    // A list's number has two digits at most, so that a sentence that wraps before "1970." starts no list.
     let is_ordinal =
         |number: &str| (1..=2).contains(&number.len()) && number.bytes().all(|b| b.is_ascii_digit());
     matches!(marker, "-" | "*" | "+") || marker.strip_suffix(['.', ')']).is_some_and(is_ordinal)

@@ -1,4 +1,4 @@
-import { toBytes } from "./bytes.ts";
+import { toBytes } from "../bytes.ts";
 
 export type WitContent =
   | { tag: "text"; val: string }

@@ -1,0 +1,1 @@
+"""Declares, describes and calls the author's tools."""
