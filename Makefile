@@ -8,7 +8,8 @@ NPM := PATH="$(CLIENTS)/node/bin:$$PATH" npm --silent
 MAC := aarch64-apple-darwin
 
 # The end-to-end modules that need only Rust, and fit in three minutes with the crates' own tests.
-QUICK := docs.rs main_job.rs plain
+QUICK := authoring/cases.rs authoring/inspect.rs docs.rs gateway/history gateway/rounds \
+	hostile main_job.rs network plain writes/concurrent.rs writes/guards.rs
 
 .PHONY: run release quick test lint lint-macos fuzz bench dist deps clients live-check
 
