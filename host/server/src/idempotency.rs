@@ -22,10 +22,10 @@ use toolcell_store::{Batch, Namespace, NamespaceKind, ScopedJournal, StoreError,
 use toolcell_wire::Format;
 use tracing::Instrument;
 
-use crate::App;
-use crate::body::{JsonBody, MAX_BYTES};
-use crate::gate::Authenticated;
-use crate::rejection::Rejection;
+use crate::http::App;
+use crate::http::auth::Authenticated;
+use crate::http::body::{JsonBody, MAX_BYTES};
+use crate::http::rejection::Rejection;
 
 pub(crate) const HEADER: &str = "idempotency-key";
 const MAX_KEY_BYTES: usize = 255;
@@ -109,7 +109,7 @@ pub(crate) async fn answer_once(format: Format, app: Arc<App>, request: Request,
             _ => response,
         })
     };
-    answer.await.unwrap_or_else(|rejection| crate::models::refuse(format, &rejection))
+    answer.await.unwrap_or_else(|rejection| crate::http::api::models::refuse(format, &rejection))
 }
 
 impl Keyed {

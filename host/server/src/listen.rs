@@ -1,6 +1,6 @@
 //! Accepting connections, and draining them at the end.
 
-use std::convert::Infallible;
+use std::cell::RefCell;
 use std::net::SocketAddr;
 use std::pin::pin;
 use std::sync::Arc;
@@ -15,21 +15,23 @@ use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 use tokio_io_timeout::TimeoutWriter;
 use tokio_util::sync::CancellationToken;
-use tokio_util::task::TaskTracker;
 use toolcell_policy::Config;
 use toolcell_runtime::Live;
+use tower::Service;
+
+use crate::http::{App, drain_body};
+use crate::routes;
 
 const MAX_CONNECTIONS: usize = 8192;
-/// For a request's head, between requests, and for a client to take more of a reply. It outlasts
-/// the 60 seconds for which load balancers keep an idle connection.
+/// How long the host waits for a request's head, for the next request, or for a client to take more of a reply.
+/// It outlasts the 60 seconds for which load balancers keep an idle connection.
 const MAX_SILENCE: Duration = Duration::from_secs(65);
 const MAX_HEAD_BYTES: usize = 64 << 10;
-/// Beyond the longest request, for its reply to be read.
+/// When the host stops, it waits this much longer than the longest request can take, so that the reply can be read.
 const DRAIN_MARGIN: Duration = Duration::from_secs(30);
 
 /// Why the host cannot listen.
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum ListenError {
     /// Anyone who could reach the address could run every tool.
     #[error(
@@ -65,39 +67,40 @@ impl Listener {
         Ok(Self { address: socket.local_addr().map_err(failed)?, socket })
     }
 
-    /// With the port that the system chose, if the config said 0.
+    /// The bound address, with the port that the system chose if the config said 0.
     pub fn address(&self) -> SocketAddr {
         self.address
     }
 
     /// Serves until `stop`, then stops listening and lets running requests finish.
     pub async fn serve(self, runtime: Live, stop: impl Future<Output = ()>) {
-        let (stopping, detached) = (CancellationToken::new(), TaskTracker::new());
-        let entrance = Arc::new(crate::entrance(runtime.clone(), stopping.clone(), detached.clone()));
-        let service = service_fn(move |request| {
-            let entrance = Arc::clone(&entrance);
-            async move { Ok::<_, Infallible>(entrance.answer(request).await) }
-        });
+        let (app, stopping) = (App::new(runtime.clone()), CancellationToken::new());
+        let router = routes::router(&app, stopping.clone());
         let mut http = http1::Builder::new();
         http.timer(TokioTimer::new()).header_read_timeout(MAX_SILENCE).max_buf_size(MAX_HEAD_BYTES);
-        let (connections, places) = (GracefulShutdown::new(), Arc::new(Semaphore::new(MAX_CONNECTIONS)));
+        let (connections, permits) = (GracefulShutdown::new(), Arc::new(Semaphore::new(MAX_CONNECTIONS)));
         // Dropping the set ends the calls that are left, so that they are recorded before the host exits.
         let (mut tasks, mut stop) = (JoinSet::new(), pin!(stop));
         loop {
-            let next = async { (Arc::clone(&places).acquire_owned().await, accept(&self.socket).await) };
-            let (place, stream) = tokio::select! {
+            let next = async { (Arc::clone(&permits).acquire_owned().await, accept(&self.socket).await) };
+            let (permit, stream) = tokio::select! {
                 next = next => next,
                 () = &mut stop => break,
             };
             let mut stream = TimeoutWriter::new(stream);
             stream.set_timeout(Some(MAX_SILENCE));
+            // hyper calls through `&self` and the router needs `&mut self`. The cell saves a clone for each request.
+            let router = RefCell::new(router.clone());
+            let service = service_fn(move |request: hyper::Request<_>| {
+                router.borrow_mut().call(request.map(drain_body::on_drop))
+            });
             // When the client goes, this drops the request's future, which ends its calls.
             let connection =
-                connections.watch(http.serve_connection(TokioIo::new(Box::pin(stream)), service.clone()));
+                connections.watch(http.serve_connection(TokioIo::new(Box::pin(stream)), service));
             while tasks.try_join_next().is_some() {}
             tasks.spawn(async move {
                 _ = connection.await;
-                drop(place);
+                drop(permit);
             });
         }
         drop(self.socket);
@@ -106,8 +109,8 @@ impl Listener {
         tracing::info!("stopping: running calls will finish first");
         let drain = async {
             connections.shutdown().await;
-            detached.close();
-            detached.wait().await;
+            app.detached.close();
+            app.detached.wait().await;
         };
         let max_drain = max_drain(runtime.now().config());
         if tokio::time::timeout(max_drain, drain).await.is_err() {
@@ -131,7 +134,7 @@ async fn accept(socket: &TcpListener) -> TcpStream {
                 _ = stream.set_nodelay(true);
                 return stream;
             }
-            // Usually out of descriptors, which passes as connections close.
+            // Usually the process is out of file descriptors, and gets some back as connections close.
             Err(error) => {
                 tracing::warn!("cannot accept a connection: {error}");
                 tokio::time::sleep(Duration::from_millis(100)).await;

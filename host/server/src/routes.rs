@@ -1,60 +1,55 @@
-//! The API's routes. A handler gets its path and methods from its OpenAPI entry, so none is routed without one.
+//! Every route of the host, in one router.
 
 use std::sync::Arc;
 
-use axum::extract::State;
-use axum::{Router, middleware};
+use axum::Router;
+use axum::routing::any;
+use tokio_util::sync::CancellationToken;
 use toolcell_wire::Format;
-use utoipa_axum::router::{OpenApiRouter, UtoipaMethodRouter, UtoipaMethodRouterExt};
+use utoipa_axum::router::{OpenApiRouter, UtoipaMethodRouterExt};
 use utoipa_axum::routes;
 
-use crate::{App, health, idempotency, mcp, metrics, models, openapi, tools};
+use crate::http::api::{health, models, tools};
+use crate::http::rejection::Rejection;
+use crate::http::{App, openapi};
+use crate::metrics::{self, Metrics};
+use crate::service::{Idempotency, RouteService};
+use crate::{admin, console, mcp};
 
-/// What an `Idempotency-Key` makes happen only once.
-pub(crate) enum Once {
-    Nothing,
-    Calls,
-    Answer(Format),
-}
+/// `stopping` ends the streams that only wait for notifications.
+pub(crate) fn router(app: &Arc<App>, stopping: CancellationToken) -> Router {
+    let metrics = Metrics::new(app);
+    // A handler gets its path and methods from its OpenAPI annotation, so every route here is documented.
+    let api = [
+        (routes!(tools::list), None),
+        (routes!(tools::call), Some(Idempotency::Calls)),
+        (routes!(tools::execute), Some(Idempotency::Calls)),
+        (routes!(models::messages), Some(Idempotency::ModelReply(Format::Anthropic))),
+        (routes!(models::count_tokens), None),
+        (routes!(models::chat_completions), Some(Idempotency::ModelReply(Format::OpenAiChat))),
+        (routes!(models::responses), Some(Idempotency::ModelReply(Format::OpenAiResponses))),
+        (routes!(models::list), None),
+        (routes!(models::describe), None),
+        (routes!(mcp::http::respond).with_state(mcp::http::Endpoints::new(app, stopping)), None),
+        (routes!(health::liveness), None),
+        (routes!(health::readiness), None),
+        (routes!(metrics::scrape).with_state(Arc::clone(&metrics)), None),
+        (routes!(openapi::document), None),
+    ];
+    openapi::publish(app, api.iter().map(|(route, _)| route.clone()));
 
-type Table = Vec<(UtoipaMethodRouter<Arc<App>>, Once)>;
-
-pub(crate) fn table() -> Table {
-    vec![
-        (routes!(tools::list), Once::Nothing),
-        (routes!(tools::call), Once::Calls),
-        (routes!(tools::execute), Once::Calls),
-        (routes!(models::messages), Once::Answer(Format::Anthropic)),
-        (routes!(models::count_tokens), Once::Nothing),
-        (routes!(models::chat_completions), Once::Answer(Format::OpenAiChat)),
-        (routes!(models::responses), Once::Answer(Format::OpenAiResponses)),
-        (routes!(models::list), Once::Nothing),
-        (routes!(models::describe), Once::Nothing),
-        (routes!(mcp::http::respond), Once::Nothing),
-        (routes!(health::liveness), Once::Nothing),
-        (routes!(health::readiness), Once::Nothing),
-        (routes!(metrics::scrape), Once::Nothing),
-        (routes!(openapi::document), Once::Nothing),
-    ]
-}
-
-pub(crate) fn router(table: &Table) -> Router<Arc<App>> {
-    table.iter().map(|(route, _)| route.clone()).fold(OpenApiRouter::default(), OpenApiRouter::routes).into()
-}
-
-/// For requests that have an `Idempotency-Key`.
-pub(crate) fn keyed_router(app: &Arc<App>, table: Table) -> Router<Arc<App>> {
-    let routes = table.into_iter().map(|(route, once)| {
-        let app = Arc::clone(app);
-        route.map(|route| match once {
-            Once::Nothing => route,
-            Once::Calls => route.route_layer(middleware::from_fn_with_state(app, idempotency::call_once)),
-            Once::Answer(format) => {
-                let once =
-                    move |State(app), request, next| idempotency::answer_once(format, app, request, next);
-                route.route_layer(middleware::from_fn_with_state(app, once))
-            }
-        })
-    });
-    routes.fold(OpenApiRouter::default(), OpenApiRouter::routes).into()
+    let serve = |template: &str, routes, idempotency| {
+        RouteService { app: Arc::clone(app), metrics: metrics.route(template), idempotency }.wrap(routes)
+    };
+    let no_route = || async { Rejection::NoRoute };
+    let mut router = serve(metrics::OTHER, Router::new().fallback(no_route), None);
+    for (route, idempotency) in api {
+        let template = route.1.paths.keys().next().expect("an annotation has a path").clone();
+        router = router.merge(serve(&template, OpenApiRouter::default().routes(route).into(), idempotency));
+    }
+    // The console's routes are not in the OpenAPI document. Metrics and spans name each group by one template.
+    for (template, routes) in [("/admin/{*route}", admin::router(app)), ("/ui/{*file}", console::assets())] {
+        router = router.merge(serve(template, routes.route(template, any(no_route)), None));
+    }
+    router.merge(serve("/ui", console::page(), None)).with_state(Arc::clone(app))
 }

@@ -7,7 +7,7 @@ use crate::doors::support::claiming;
 use crate::gateway::Stage;
 use crate::harness::{Site, interpreter, succeed};
 
-/// Last in a config, so that a test can add a line to it.
+/// This table goes last in a config, so that a test can add a line to it.
 const NET: &str = "[plugins.net]\nsource = '${GUESTS}/net.wasm'\nkv = true\nenv = { SPARE = 'unused' }\n";
 
 fn browse(site: &Site, file: &str, tests: usize) {
@@ -23,7 +23,7 @@ fn markup(place: &str) -> String {
     format!("<img src=x onerror=alert(1)><b>{place}</b>")
 }
 
-/// With the tools `raw_say`, `raw_erase`, `raw_form` and `raw_marked`.
+/// A site with the tools `raw_say`, `raw_erase`, `raw_form` and `raw_marked`.
 fn site(lines: &str) -> Site {
     let form = json!({
         "type": "object",

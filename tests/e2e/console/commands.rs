@@ -76,7 +76,7 @@ fn the_operators_commands_need_no_secret_directory_or_lock_file() {
     assert!(site.path("kept/toolcell.db").exists());
     assert_eq!(site.run(&["console"]).expect(0).stdout, "http://127.0.0.1:8722/ui\n");
 
-    // Either would mean looking in the wrong database.
+    // Ignoring either mistake would make the command look in the wrong database.
     for (config, cause) in
         [("database = '${UNSET}'", "UNSET is not set"), ("databse = 'x'", "nearest is `database`")]
     {

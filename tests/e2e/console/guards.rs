@@ -10,7 +10,7 @@ use crate::doors::support::{ECHO, assert_has, assert_refused, read_reply, send_r
 use crate::harness::{Server, Site, wait_until};
 
 const TOKEN_FILE: &str = ".toolcell/operator-token";
-/// Of `abc`.
+/// The digest of `abc`.
 const DIGEST: &str = "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad";
 
 const ROUTES: [(&str, &str); 10] = [

@@ -64,10 +64,11 @@ fn through_each_door(server: &Server, clients: &mut [Mcp], input: &str) -> Vec<(
     seen
 }
 
-/// Without the library, with it, in a session, and on standard input.
+/// A client for each way to a call: stateless without `rmcp` and through it, in a session, and on standard input.
 fn mcp_clients(site: &Site, server: &Server) -> [Mcp; 4] {
     let mut unusual = Mcp::with_key(server, "any");
-    unusual.set_header("content-type", "application/json; charset=utf-8");
+    // The host leaves an `Accept` with quotes to `rmcp`.
+    unusual.set_header("accept", r#"application/json;a="b", text/event-stream"#);
     let stdio = Mcp::stdio(site.command().arg("mcp"), "2025-11-25");
     [Mcp::with_key(server, "any"), unusual, Mcp::http(server, "2025-11-25", "any"), stdio]
 }

@@ -1,17 +1,9 @@
 //! The pipeline and its doors: HTTP, MCP and the command line.
 
-mod bodies;
 mod cli;
-mod definitions;
 pub(crate) mod exact;
-mod gate;
-mod input;
-mod lifecycle;
-mod listing;
+mod http;
 pub(crate) mod mcp;
-mod media;
-mod seal;
+mod pipeline;
 mod search;
-mod starting;
 pub(crate) mod support;
-mod turns;

@@ -24,11 +24,11 @@ pub(super) struct Span {
     pub(super) name: String,
     pub(super) trace: String,
     pub(super) id: String,
-    /// Empty for a root.
+    /// The parent's id, which is empty for a root span.
     pub(super) parent: String,
     pub(super) links: Vec<String>,
     pub(super) is_error: bool,
-    /// Its resource's too.
+    /// The span's attributes, and those of its resource.
     pub(super) attributes: BTreeMap<String, Value>,
 }
 

@@ -14,7 +14,7 @@ fn operations(document: &Value) -> Vec<(&str, String, &Value)> {
     methods.map(|(path, (method, operation))| (&**path, method.to_uppercase(), operation)).collect()
 }
 
-/// With no field allowed that the document does not name, so that one added to a reply fails here.
+/// Forbids every field that the document does not name, so that a field added only to a reply fails the test.
 fn closed(mut schemas: Value) -> Value {
     for schema in schemas.as_object_mut().unwrap().iter_mut().filter(|(name, _)| *name != "VendorError") {
         if schema.1["properties"].is_object() {

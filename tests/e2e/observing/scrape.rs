@@ -15,7 +15,7 @@ pub(super) fn fetch(server: &Server, headers: &[(&str, &str)]) -> (u16, String, 
     (head.status.as_u16(), kind, body.read_to_string().unwrap())
 }
 
-/// By name and labels, without `toolcell_` and quotes: `fuel_total{plugin=echo,tool=echo}`.
+/// The samples by name and labels, without `toolcell_` and quotes: `fuel_total{plugin=echo,tool=echo}`.
 pub(super) fn scrape(server: &Server) -> BTreeMap<String, f64> {
     let (status, _, text) = fetch(server, &[]);
     assert_eq!(status, 200, "{text}");

@@ -15,6 +15,11 @@ fn no_label_holds_a_clients_or_a_guests_text() {
             assert_ne!(server.post(&format!("{path}{n}"), &json!({})).status, 200);
         }
         assert_eq!(server.request("GET", &format!("/v1/models/a/marker{n}"), &[], b"").status, 404);
+        for path in ["/admin/marker", "/ui/marker"] {
+            assert_eq!(server.request("GET", &format!("{path}{n}"), &[], b"").status, 404);
+        }
+        assert_eq!(server.request("GET", &format!("/admin/calls/{n}"), &[], b"").status, 401);
+        assert_eq!(server.request("PUT", "/v1/execute", &[("idempotency-key", "")], b"").status, 405);
         server.call("probe_file", json!({"op": "create", "path": format!("marker{n}")})).expect("denied");
     }
     let samples = scrape_at(&server, "refusals_total{plugin=probe,tool=probe_file,kind=dirs}", 3.0);
@@ -23,6 +28,10 @@ fn no_label_holds_a_clients_or_a_guests_text() {
         ("http_requests_total{route=/v1/tools/{name},status=404}", 3),
         ("http_requests_total{route=/v1/models/{*model},status=404}", 3),
         ("http_requests_total{route=/v1/execute,status=400}", 3),
+        ("http_requests_total{route=/v1/execute,status=405}", 3),
+        ("http_requests_total{route=/admin/{*route},status=401}", 3),
+        ("http_requests_total{route=/admin/{*route},status=404}", 3),
+        ("http_requests_total{route=/ui/{*file},status=404}", 3),
     ];
     assert_samples(&samples, &expected);
     assert!(!fetch(&server, &[]).2.contains("marker"));

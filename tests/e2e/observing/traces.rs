@@ -106,6 +106,27 @@ fn mcp_continues_the_trace_of_its_meta_or_else_of_its_http_request() {
 }
 
 #[test]
+fn tracing_does_not_change_the_answer_to_an_mcp_call() {
+    let (collector, site) = (Collector::start(), Site::new(TOOLS));
+    let answers = |server: &Server| {
+        let mut answers = Vec::new();
+        for version in ["2026-07-28", "2025-11-25"] {
+            let mut client = Mcp::http(server, version, "");
+            for (name, text) in [("echo", json!("é\n")), ("echo", json!([])), ("absent", json!(""))] {
+                let mut answer = client.ask("tools/call", json!({"name": name, "arguments": {"text": text}}));
+                // A receipt has the call's own id and duration.
+                answer.pointer_mut("/result/_meta/toolcell~1receipt").map(serde_json::Value::take);
+                answers.push(answer.to_string());
+            }
+        }
+        answers
+    };
+    let (untraced, traced_server) = (answers(&site.serve()), serve(&site, &collector));
+    assert_eq!(answers(&traced_server), untraced);
+    untraced.iter().for_each(|_| drop(collector.take("tools/call")));
+}
+
+#[test]
 fn mcp_on_stdio_continues_the_trace_of_its_meta() {
     let (collector, site) = (Collector::start(), Site::new(TOOLS));
     for version in ["2026-07-28", "2025-11-25"] {

@@ -10,28 +10,28 @@ use toolcell_runtime::approval_json;
 
 use super::redact::as_exact_text;
 use super::{Segment, read_query, read_segment, unavailable};
-use crate::App;
-use crate::body::JsonBody;
-use crate::rejection::Rejection;
+use crate::http::App;
+use crate::http::body::JsonBody;
+use crate::http::rejection::Rejection;
 
 const MAX_REASON_CHARS: usize = 1000;
 const GONE: Rejection = Rejection::Absent("No call waits under this id. It may be decided or expired.");
 
 #[derive(Default, serde::Deserialize)]
 #[serde(default, deny_unknown_fields)]
-struct Refusal {
+struct RefuseBody {
     reason: String,
 }
 
 #[derive(serde::Deserialize)]
-struct Wanted {
+struct ApprovalsQuery {
     #[serde(default)]
     approved: bool,
 }
 
-/// Only the ids: an input can be large, and never changes.
+/// Lists only the ids. An input can be large and never changes, so the console fetches each once.
 pub(super) async fn list(State(app): State<Arc<App>>, uri: Uri) -> Result<Json<Value>, Rejection> {
-    let (runtime, Wanted { approved }) = (app.runtime.now(), read_query(&uri)?);
+    let (runtime, ApprovalsQuery { approved }) = (app.runtime.now(), read_query(&uri)?);
     Ok(Json(if approved {
         json!({"approved": runtime.store().approved().await.map_err(unavailable)?})
     } else {
@@ -56,9 +56,9 @@ pub(super) async fn refuse(
     id: Segment,
     mut body: JsonBody,
 ) -> Result<Json<Value>, Rejection> {
-    let refusal =
-        if body.is_empty() { Ok(Refusal::default()) } else { serde_json::from_value(body.parse()?) };
-    let Some(Refusal { reason }) = refusal.ok().filter(|it| it.reason.chars().count() <= MAX_REASON_CHARS)
+    let parsed =
+        if body.is_empty() { Ok(RefuseBody::default()) } else { serde_json::from_value(body.parse()?) };
+    let Some(RefuseBody { reason }) = parsed.ok().filter(|it| it.reason.chars().count() <= MAX_REASON_CHARS)
     else {
         let expected =
             format!("The body is {{\"reason\": TEXT}}, with at most {MAX_REASON_CHARS} characters.");

@@ -1,4 +1,4 @@
-//! The audit, newest first.
+//! Lists and shows the audit's records, newest first.
 
 use std::sync::Arc;
 
@@ -11,8 +11,8 @@ use toolcell_store::{Cursor, Filter, Record};
 
 use super::redact::{as_exact_text, drop_fixes_with_values};
 use super::{Segment, read_query, read_segment, unavailable};
-use crate::App;
-use crate::rejection::Rejection;
+use crate::http::App;
+use crate::http::rejection::Rejection;
 
 const PAGE: usize = 50;
 /// The store cannot filter on refusals, so one request looks through this many pages for them.
@@ -20,7 +20,7 @@ const MAX_PAGES: usize = 40;
 
 #[derive(serde::Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Wanted {
+struct CallsQuery {
     caller: Option<String>,
     plugin: Option<String>,
     tool: Option<String>,
@@ -31,7 +31,7 @@ struct Wanted {
 }
 
 pub(super) async fn list(State(app): State<Arc<App>>, uri: Uri) -> Result<Json<Value>, Rejection> {
-    let Wanted { caller, plugin, tool, outcome, refusals, before } = read_query(&uri)?;
+    let CallsQuery { caller, plugin, tool, outcome, refusals, before } = read_query(&uri)?;
     let (runtime, filter) =
         (app.runtime.now(), Filter { caller, plugin, tool, outcome, ..Filter::default() });
     let (mut calls, mut next) = (Vec::new(), Some(before.unwrap_or(i64::MAX)));
@@ -45,7 +45,7 @@ pub(super) async fn list(State(app): State<Arc<App>>, uri: Uri) -> Result<Json<V
     Ok(Json(json!({"calls": calls, "next": next})))
 }
 
-/// Without the input and the receipt's lists, which can be large.
+/// A record without its input and its receipt's lists, which can be large.
 fn summary(record: Record) -> Value {
     let call = record_json(&Record { input: None, ..record });
     let count = |list: &str| call["receipt"][list].as_array().map_or(0, Vec::len);

@@ -5,33 +5,30 @@ mod calls;
 mod plugins;
 mod redact;
 mod series;
-mod token;
-mod trial;
+mod tools;
 
 use std::sync::Arc;
 
 use axum::extract::rejection::PathRejection;
-use axum::extract::{Path, Query};
+use axum::extract::{Path, Query, Request, State};
 use axum::http::header::CACHE_CONTROL;
 use axum::http::{HeaderValue, Uri};
-use axum::response::Response;
+use axum::middleware::Next;
+use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Router, middleware};
 use serde::de::DeserializeOwned;
 use toolcell_store::StoreError;
 
 use self::series::Series;
-pub(crate) use self::token::Operator;
-pub use self::token::{TokenError, console_link};
-use crate::App;
-use crate::rejection::Rejection;
+use crate::http::rejection::Rejection;
+use crate::http::{App, operator};
 
-/// `/admin/…`, and the console at `/ui`.
 pub(crate) fn router(app: &Arc<App>) -> Router<Arc<App>> {
     let series = Series::observing(&app.runtime.now());
     Router::new()
         .route("/admin/plugins", get(plugins::list))
-        .route("/admin/tools/{name}", get(trial::describe).post(trial::call))
+        .route("/admin/tools/{name}", get(tools::describe).post(tools::call))
         .route("/admin/calls", get(calls::list))
         .route("/admin/calls/{id}", get(calls::show))
         .route("/admin/series", get(move |uri| series.respond(uri)))
@@ -40,18 +37,21 @@ pub(crate) fn router(app: &Arc<App>) -> Router<Arc<App>> {
         .route("/admin/approvals/{id}/approve", post(approvals::approve))
         .route("/admin/approvals/{id}/refuse", post(approvals::refuse))
         .route("/admin/approvals/{id}/withdraw", post(approvals::withdraw))
-        // A layer, so that no route above can be added without the check.
-        .route_layer(middleware::from_extractor_with_state::<Operator, _>(Arc::clone(app)))
-        .route_layer(middleware::map_response(forbid_caching))
-        .merge(crate::console::router())
+        // The token is checked in a layer, so that no route above can be added without the check.
+        .route_layer(middleware::from_fn_with_state(Arc::clone(app), for_operator))
 }
 
-async fn forbid_caching(mut response: Response) -> Response {
+/// Requires the operator's token, and keeps the response out of caches.
+async fn for_operator(State(app): State<Arc<App>>, request: Request, next: Next) -> Response {
+    let mut response = match operator::require(&app, request.headers()).await {
+        Ok(()) => next.run(request).await,
+        Err(rejection) => rejection.into_response(),
+    };
     response.headers_mut().insert(CACHE_CONTROL, HeaderValue::from_static("no-store"));
     response
 }
 
-/// The variable part of a route, with its failure in our own error shape.
+/// A path parameter whose failure [`read_segment`] turns into the host's own error shape.
 type Segment<T = String> = Result<Path<T>, PathRejection>;
 
 fn read_segment<T>(segment: Segment<T>) -> Result<T, Rejection> {

@@ -1,4 +1,4 @@
-//! What is loaded, what it asks for, and what it has.
+//! Lists the plugins, with what each asks for and what it is granted.
 
 use std::sync::Arc;
 
@@ -9,7 +9,7 @@ use toolcell_policy::{Access, Caller, format_duration, format_size};
 use toolcell_runtime::{Plugin, Runtime, Tool};
 
 use super::redact::drop_fixes_with_values;
-use crate::App;
+use crate::http::App;
 
 pub(super) async fn list(State(app): State<Arc<App>>) -> Json<Value> {
     let runtime = app.runtime.now();
@@ -35,7 +35,7 @@ fn describe(runtime: &Runtime, plugin: &Plugin) -> Value {
         json!({"fuel": limits.fuel, "memory": format_size(limits.memory), "timeout": format_duration(limits.timeout)})
     });
     let review = plugin.review();
-    // The whole of its table, since "in part" does not say which part.
+    // All grants of the plugin's table are listed, since a need that is granted "in part" does not say which part.
     let granted = table.and_then(|table| Access::as_granted(table.grants.clone()).review().granted);
     let mut described = json!({
         "name": plugin.name(),

@@ -1,27 +1,28 @@
-//! Calls, errors and latency over time, for the charts. It has a fixed size, and starts empty with the host.
+//! Calls, errors and latency over time, for the charts. The series have a fixed size, and are empty when the host starts.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use axum::Json;
 use axum::http::Uri;
+use parking_lot::Mutex;
 use serde_json::{Value, json};
 use toolcell_runtime::Runtime;
 
 use super::read_query;
-use crate::rejection::Rejection;
+use crate::http::rejection::Rejection;
 
 const POINTS: u64 = 60;
 /// Each range's name, and the seconds that one of its points covers.
 const RANGES: [(&str, u64); 4] = [("1m", 1), ("10m", 10), ("1h", 60), ("24h", 1440)];
 /// Bins for each doubling of the latency, which puts a percentile within 5%.
 const BINS_PER_OCTAVE: f64 = 8.0;
-/// From a microsecond to over an hour.
+/// The bins cover latencies from a microsecond to over an hour.
 const BINS: usize = 256;
 
 #[derive(Clone)]
 struct Point {
-    /// Steps since 1970.
+    /// The point's time, in its ring's steps since 1970.
     number: u64,
     errors: u64,
     latencies: [u64; BINS],
@@ -61,7 +62,7 @@ impl Ring {
         Self { step, points: vec![Point::empty(0); POINTS as usize] }
     }
 
-    /// Empties the place if it still holds a point of an earlier lap.
+    /// Gives the point with this number. If its slot in the ring still holds an older point, that is cleared.
     fn point(&mut self, number: u64) -> &mut Point {
         let point = &mut self.points[(number % POINTS) as usize];
         if point.number != number {
@@ -95,7 +96,7 @@ pub(super) struct Series(Arc<Mutex<[Ring; RANGES.len()]>>);
 
 #[derive(serde::Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Wanted {
+struct SeriesQuery {
     range: Option<String>,
 }
 
@@ -104,7 +105,7 @@ impl Series {
         let rings = Arc::new(Mutex::new(RANGES.map(|(_, step)| Ring::new(step))));
         let series = Self(Arc::clone(&rings));
         runtime.observe(move |calls| {
-            let (mut rings, now) = (rings.lock().unwrap_or_else(PoisonError::into_inner), now());
+            let (mut rings, now) = (rings.lock(), now());
             for ring in rings.iter_mut() {
                 calls.iter().for_each(|call| ring.add(now, call.receipt.duration, call.outcome != "ok"));
             }
@@ -113,11 +114,11 @@ impl Series {
     }
 
     pub(super) async fn respond(self, uri: Uri) -> Result<Json<Value>, Rejection> {
-        let Wanted { range } = read_query(&uri)?;
+        let SeriesQuery { range } = read_query(&uri)?;
         let index = RANGES.iter().position(|(name, _)| *name == range.as_deref().unwrap_or("10m"));
         let index =
             index.ok_or_else(|| Rejection::BadQuery("`range` must be 1m, 10m, 1h or 24h.".to_owned()))?;
-        Ok(Json(self.0.lock().unwrap_or_else(PoisonError::into_inner)[index].read(now())))
+        Ok(Json(self.0.lock()[index].read(now())))
     }
 }
 

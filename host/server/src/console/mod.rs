@@ -7,7 +7,7 @@ use axum::http::header::{
 use axum::response::{IntoResponse, Redirect};
 use axum::routing::get;
 
-/// With no Trusted Types policy allowed, no string can become markup. `data:` is for a tool's images.
+/// The Content Security Policy. It allows no Trusted Types policy, so no string can become markup. `data:` is for a tool's images.
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; \
     connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; \
     require-trusted-types-for 'script'; trusted-types 'none'";
@@ -18,17 +18,21 @@ macro_rules! assets {
     };
 }
 
-pub(crate) fn router<S: Clone + Send + Sync + 'static>() -> Router<S> {
-    let page = ("/ui", "text/html; charset=utf-8", include_str!("assets/index.html"));
+pub(crate) fn page<S: Clone + Send + Sync + 'static>() -> Router<S> {
+    Router::new()
+        .route("/ui", get(async || respond("text/html; charset=utf-8", include_str!("assets/index.html"))))
+}
+
+pub(crate) fn assets<S: Clone + Send + Sync + 'static>() -> Router<S> {
     let assets = assets! {
         "image/svg+xml": "icon.svg";
         "text/css; charset=utf-8": "base.css" "views.css";
-        "text/javascript; charset=utf-8": "api.js" "app.js" "approvals.js" "calls.js" "charts.js" "dom.js"
-            "fields.js" "format.js" "plugins.js" "receipt.js" "trial.js";
+        "text/javascript; charset=utf-8": "api.js" "app.js" "dom.js" "fields.js" "format.js" "receipt.js"
+            "views/approvals.js" "views/calls.js" "views/charts.js" "views/plugins.js" "views/try-tool.js";
     };
-    // The page's links are relative, so that it works under a proxy's prefix.
+    // The page's links are relative, so that it works under a proxy's prefix. They would not resolve from `/ui/`.
     let router = Router::new().route("/ui/", get(|| async { Redirect::temporary("../ui") }));
-    assets.into_iter().chain([page]).fold(router, |router, (path, media_type, text)| {
+    assets.into_iter().fold(router, |router, (path, media_type, text)| {
         router.route(path, get(move || async move { respond(media_type, text) }))
     })
 }

@@ -1,93 +1,74 @@
 //! Streamable HTTP, at `/mcp`.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use axum::body::Body;
-use axum::extract::State;
+use axum::extract::{Request, State};
 use axum::http::header::{HOST, ORIGIN};
-use axum::http::request::Parts;
-use axum::http::{HeaderMap, Method, Request, StatusCode};
+use axum::http::{HeaderMap, Method, StatusCode};
 use axum::response::Response;
 use futures::StreamExt;
+use parking_lot::Mutex;
 use rmcp::transport::streamable_http_server::session::local::LocalSessionManager;
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use tokio_util::sync::CancellationToken;
 use toolcell_policy::Caller;
-use toolcell_runtime::Live;
 
-use super::carried::Carried;
-use super::door::{Door, View};
+use super::MAX_VALUES;
+use super::attachment::Attachment;
+use super::handler::Handler;
 use super::sessions::Sessions;
-use super::{MAX_VALUES, shortcut};
-use crate::App;
-use crate::body::{JsonBody, MAX_BYTES};
-use crate::gate::Authenticated;
-use crate::openapi::shapes::Foreign;
-use crate::rejection::Rejection;
+use super::stateless_call::StatelessCall;
+use super::tools::CallerTools;
+use crate::http::body::{JsonBody, MAX_BYTES};
+use crate::http::openapi::shapes::Foreign;
+use crate::http::rejection::Rejection;
+use crate::http::{App, auth};
 
 const SESSION: &str = "mcp-session-id";
 
-/// One caller's service, and its view of the tools.
-type Served = (Arc<Endpoint>, Arc<View>);
-
-/// A service for each caller, so that a session's id is of no use with another's key.
+/// Each caller has an endpoint of its own, so that a session's id is of no use with another caller's key.
 pub(crate) struct Endpoints {
-    by_caller: Mutex<HashMap<String, Served>>,
-    /// Ends the streams that only wait for news. Calls go on to their end.
+    app: Arc<App>,
+    by_caller: Mutex<HashMap<String, Endpoint>>,
+    /// Ends the streams that only wait for notifications. Calls go on to their end.
     stopping: CancellationToken,
 }
 
+#[derive(Clone)]
 struct Endpoint {
-    service: StreamableHttpService<Door, LocalSessionManager>,
-    sessions: Sessions,
+    service: Arc<StreamableHttpService<Handler, LocalSessionManager>>,
+    sessions: Arc<Sessions>,
+    /// Replaced when the caller's key changes. The sessions stay.
+    tools: Arc<CallerTools>,
 }
 
 impl Endpoints {
-    pub(crate) fn new(stopping: CancellationToken) -> Self {
-        Self { by_caller: Mutex::default(), stopping }
+    pub(crate) fn new(app: &Arc<App>, stopping: CancellationToken) -> Arc<Self> {
+        Arc::new(Self { app: Arc::clone(app), by_caller: Mutex::default(), stopping })
     }
 
-    /// The caller's endpoint, and the view for the key that it came with.
-    fn of(&self, caller: &Caller, runtime: &Live) -> (Arc<Endpoint>, Arc<View>) {
-        let new_view = || View::keyed(runtime.clone(), caller.clone(), self.stopping.clone());
-        let mut by_caller = self.by_caller.lock().unwrap_or_else(PoisonError::into_inner);
-        let (endpoint, view) = by_caller.entry(caller.name().to_owned()).or_insert_with(|| {
-            let (view, sessions) = (new_view(), Sessions::new());
+    fn of(&self, caller: &Caller) -> Endpoint {
+        let new_tools = || CallerTools::new(self.app.runtime.clone(), caller.clone(), true);
+        let mut by_caller = self.by_caller.lock();
+        let endpoint = by_caller.entry(caller.name().to_owned()).or_insert_with(|| {
+            let (tools, sessions) = (new_tools(), Arc::new(Sessions::new()));
             let config = StreamableHttpServerConfig::default()
-                // The gate has checked `Host`, where there is no key to rely on.
+                // `auth::refuse_foreign` has checked `Host`, on a host that has no keys to rely on.
                 .disable_allowed_hosts()
                 .with_json_response(true)
                 .with_sse_retry(None)
                 .with_max_request_body_bytes(MAX_BYTES);
-            let shared = Arc::clone(&view);
-            let service = StreamableHttpService::new(
-                move || Ok(Door::new(&shared)),
-                Arc::clone(&sessions.manager),
-                config,
-            );
-            (Arc::new(Endpoint { service, sessions }), view)
+            let (shared, stopping) = (Arc::clone(&tools), self.stopping.clone());
+            let new_handler = move || Ok(Handler::new(Arc::clone(&shared), stopping.clone()));
+            let service = StreamableHttpService::new(new_handler, Arc::clone(&sessions.manager), config);
+            Endpoint { service: Arc::new(service), sessions, tools }
         });
-        if !view.has_key_of(caller) {
-            *view = new_view();
+        if !endpoint.tools.has_key_of(caller) {
+            endpoint.tools = new_tools();
         }
-        (Arc::clone(endpoint), Arc::clone(view))
-    }
-}
-
-/// Refuses a page from anywhere but this host, with a key or without, as MCP demands.
-pub(crate) struct SameOrigin;
-
-impl<S: Sync> axum::extract::FromRequestParts<S> for SameOrigin {
-    type Rejection = Rejection;
-
-    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Rejection> {
-        let host = text(&parts.headers, HOST.as_str());
-        let is_ours = parts.headers.get_all(ORIGIN).iter().all(|origin| {
-            let origin = origin.to_str().ok().and_then(|origin| origin.split_once("://"));
-            matches!(origin.zip(host), Some((("http" | "https", page), host)) if page.eq_ignore_ascii_case(host))
-        });
-        if is_ours { Ok(Self) } else { Err(Rejection::CrossOrigin) }
+        endpoint.clone()
     }
 }
 
@@ -105,42 +86,53 @@ impl<S: Sync> axum::extract::FromRequestParts<S> for SameOrigin {
         (status = 204, description = "The session has ended"),
         (status = "default", description = "The host's error, a JSON-RPC error, or the transport's reason",
             content((Foreign = "application/json"), (String = "text/plain"))),
-        (status = 401, description = "No caller has the key", body = crate::openapi::Rejected),
+        (status = 401, description = "No caller has the key", body = crate::http::openapi::Rejected),
     ),
 )]
 pub(crate) async fn respond(
-    State(app): State<Arc<App>>,
-    _: SameOrigin,
-    Authenticated(caller): Authenticated,
-    mut parts: Parts,
-    mut body: JsonBody,
+    State(mcp): State<Arc<Endpoints>>,
+    request: Request,
 ) -> Result<Response, Rejection> {
+    let (mut parts, body) = request.into_parts();
+    refuse_cross_origin(&parts.headers)?;
+    let caller = auth::caller(&mcp.app, &parts.headers)?;
+    let mut body = JsonBody::read(&mcp.app, &parts.headers, body).await?;
     let message = body.take_mcp_message(MAX_VALUES)?;
-    let ((endpoint, view), method) = (app.mcp.of(&caller, &app.runtime), parts.method.clone());
-    if let Some(response) = shortcut::answer(&view, &parts, &message).await {
-        return Ok(response);
+    let (Endpoint { service, sessions, tools }, method) = (mcp.of(&caller), parts.method.clone());
+    let has_param_headers = |name: &str| tools.current_list().with_headers.contains_key(name);
+    if let Some(call) = StatelessCall::read(&parts, &message, has_param_headers) {
+        return Ok(call.answer(&tools).await);
     }
     match text(&parts.headers, SESSION) {
-        Some(id) => endpoint.sessions.touch(id).await,
-        // Here too, since a client that leaves during `initialize` has still made a session.
-        None => endpoint.sessions.trim().await,
+        Some(id) => sessions.touch(id).await,
+        // A client that leaves during `initialize` makes a session, and never gets to the trim below.
+        None => sessions.trim().await,
     }
-    Carried::attach(&mut parts, view, message.clone(), body);
-    crate::trace::hand_on(&mut parts);
-    let handled = Box::pin(endpoint.service.handle(Request::from_parts(parts, Body::from(message))));
+    parts.extensions.insert(Attachment::new(tools, message.clone(), Some(body)));
+    let handled = Box::pin(service.handle(Request::from_parts(parts, Body::from(message))));
     let mut response = handled.await.map(Body::new);
     if let Some(id) = text(response.headers(), SESSION) {
-        endpoint.sessions.touch(id).await;
-        endpoint.sessions.trim().await;
+        sessions.touch(id).await;
+        sessions.trim().await;
     }
     if method == Method::GET {
-        let stopping = app.mcp.stopping.clone().cancelled_owned();
+        let stopping = mcp.stopping.clone().cancelled_owned();
         response = response.map(|events| Body::from_stream(events.into_data_stream().take_until(stopping)));
     } else if method == Method::DELETE && response.status().is_success() {
-        // The Python client reports the library's 202 as a failure.
+        // The Python client reports `rmcp`'s 202 as a failure.
         *response.status_mut() = StatusCode::NO_CONTENT;
     }
     Ok(response)
+}
+
+/// Refuses a web page from anywhere but this host, with a key or without, as MCP demands.
+fn refuse_cross_origin(headers: &HeaderMap) -> Result<(), Rejection> {
+    let is_ours = headers.get_all(ORIGIN).iter().all(|origin| {
+        let origin = origin.to_str().ok().and_then(|origin| origin.split_once("://"));
+        let pair = origin.zip(text(headers, HOST.as_str()));
+        matches!(pair, Some((("http" | "https", page), host)) if page.eq_ignore_ascii_case(host))
+    });
+    if is_ours { Ok(()) } else { Err(Rejection::CrossOrigin) }
 }
 
 fn text<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {

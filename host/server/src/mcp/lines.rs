@@ -1,26 +1,31 @@
-//! Messages from standard input. The library's reader has no limit on values, and answers no line that it cannot parse.
+//! Reads messages from standard input. `rmcp`'s own reader has no limit on values, and answers no line that it cannot parse.
+
+use std::sync::Arc;
 
 use rmcp::ErrorData;
-use rmcp::model::{ClientJsonRpcMessage, RequestId};
+use rmcp::model::{ClientJsonRpcMessage, RequestId, ServerJsonRpcMessage};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
 use tokio::sync::mpsc;
 use toolcell_wire::prepare_mcp;
 
 use super::MAX_VALUES;
-use crate::body::MAX_BYTES;
+use super::attachment::Attachment;
+use super::tools::CallerTools;
+use crate::http::body::MAX_BYTES;
 
 pub(super) enum Received {
     Message(Box<ClientJsonRpcMessage>),
-    Unreadable(Option<RequestId>, ErrorData),
+    /// The error to reply with.
+    Unreadable(Box<ServerJsonRpcMessage>),
 }
 
-/// Parsing this skips every other field, however deep or odd.
+/// Finds the id of a message that cannot be read whole, since serde skips other fields however deep they are.
 #[derive(serde::Deserialize)]
 struct Envelope {
     id: Option<RequestId>,
 }
 
-pub(super) async fn read_messages(to: mpsc::Sender<Received>) {
+pub(super) async fn read_messages(tools: Arc<CallerTools>, to: mpsc::Sender<Received>) {
     let (mut input, mut is_in_long_line) = (BufReader::new(tokio::io::stdin()), false);
     loop {
         let mut line = Vec::new();
@@ -28,8 +33,8 @@ pub(super) async fn read_messages(to: mpsc::Sender<Received>) {
         let is_cut = line.len() == MAX_BYTES && !line.ends_with(b"\n");
         let received = match std::mem::replace(&mut is_in_long_line, is_cut) {
             true => None,
-            false if is_cut => Some(Received::Unreadable(None, unreadable("it is over 32 MiB"))),
-            false => read(line.trim_ascii()),
+            false if is_cut => Some(unreadable(None, "it is over 32 MiB")),
+            false => read(&tools, line.trim_ascii()),
         };
         if let Some(received) = received
             && to.send(received).await.is_err()
@@ -39,19 +44,27 @@ pub(super) async fn read_messages(to: mpsc::Sender<Received>) {
     }
 }
 
-/// None for what gets no answer: a blank line, or a notification that is not understood.
-fn read(line: &[u8]) -> Option<Received> {
-    let error = match prepare_mcp(line, MAX_VALUES).and_then(|text| Ok(serde_json::from_slice(&text)?)) {
-        Ok(message) => return Some(Received::Message(message)),
+/// Gives None for a line that gets no answer: a blank one, or a notification that is not understood.
+fn read(tools: &Arc<CallerTools>, line: &[u8]) -> Option<Received> {
+    let parsed = prepare_mcp(line, MAX_VALUES).and_then(|text| {
+        let mut message: ClientJsonRpcMessage = serde_json::from_slice(&text)?;
+        if matches!(&message, ClientJsonRpcMessage::Request(it) if it.request.method() == "tools/call") {
+            message.insert_extension(Attachment::new(Arc::clone(tools), text.into_owned().into(), None));
+        }
+        Ok(message)
+    });
+    let error = match parsed {
+        Ok(message) => return Some(Received::Message(Box::new(message))),
         Err(_) if line.is_empty() => return None,
-        Err(error) => unreadable(error),
+        Err(error) => error,
     };
     match serde_json::from_slice(line) {
         Ok(Envelope { id: None }) => None,
-        envelope => Some(Received::Unreadable(envelope.ok().and_then(|envelope| envelope.id), error)),
+        envelope => Some(unreadable(envelope.ok().and_then(|envelope| envelope.id), error)),
     }
 }
 
-fn unreadable(cause: impl std::fmt::Display) -> ErrorData {
-    ErrorData::parse_error(format!("The line is not one JSON-RPC message that can be read: {cause}."), None)
+fn unreadable(id: Option<RequestId>, cause: impl std::fmt::Display) -> Received {
+    let advice = format!("The line is not one JSON-RPC message that can be read: {cause}.");
+    Received::Unreadable(ServerJsonRpcMessage::error(ErrorData::parse_error(advice, None), id).into())
 }

@@ -1,14 +1,15 @@
 //! One caller's sessions, bounded in number.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use rmcp::transport::streamable_http_server::session::local::LocalSessionManager;
 use rmcp::transport::streamable_http_server::session::{SessionId, SessionManager};
 
 const MAX_SESSIONS: usize = 1024;
-/// Long, because few clients start a new session by themselves when theirs has ended.
+/// A session may idle for a long time, because few clients start a new one by themselves when theirs has ended.
 const MAX_IDLE: Duration = Duration::from_secs(24 * 60 * 60);
 
 pub(super) struct Sessions {
@@ -29,14 +30,14 @@ impl Sessions {
     pub(super) async fn touch(&self, id: &str) {
         let open = self.manager.sessions.read().await;
         let Some((id, _)) = open.get_key_value(id) else { return };
-        let mut last_used = self.last_used();
+        let mut last_used = self.last_used.lock();
         last_used.insert(Arc::clone(id), Instant::now());
         if last_used.len() > 2 * MAX_SESSIONS {
             last_used.retain(|id, _| open.contains_key(id));
         }
     }
 
-    /// Ends those that have gone unused for longest. Many clients never end their own.
+    /// Above the limit, ends the sessions that have gone unused for longest. Many clients never end their own.
     pub(super) async fn trim(&self) {
         while let Some(id) = self.one_too_many().await {
             _ = self.manager.close_session(&id).await;
@@ -48,13 +49,9 @@ impl Sessions {
         if open.len() <= MAX_SESSIONS {
             return None;
         }
-        let (mut last_used, now) = (self.last_used(), Instant::now());
+        let (mut last_used, now) = (self.last_used.lock(), Instant::now());
         open.keys().min_by_key(|id| *last_used.entry(Arc::clone(id)).or_insert(now)).cloned().inspect(|id| {
             last_used.remove(id);
         })
-    }
-
-    fn last_used(&self) -> MutexGuard<'_, HashMap<SessionId, Instant>> {
-        self.last_used.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

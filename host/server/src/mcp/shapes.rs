@@ -12,10 +12,10 @@ use toolcell_wire::{Block, Format, search_result_text, tool_entry};
 
 pub(super) fn tool(listing: Listing<'_>) -> Tool {
     let Listing { definition, output_schema, hints, .. } = listing;
-    // MCP has no place for examples either, and its clients pass schemas on to OpenAI's models.
+    // OpenAI's form fits: MCP has no field for examples either, and its clients pass schemas on to OpenAI's models.
     let mut entry = tool_entry(Format::OpenAiResponses, &definition, None);
     let mut input = for_clients(entry["parameters"].take()).unwrap_or_default();
-    // The older protocols name no default dialect.
+    // The older protocols name no default dialect of JSON Schema.
     input.insert("$schema".to_owned(), "https://json-schema.org/draft/2020-12/schema".into());
     let description = entry["description"].as_str().map(|text| text.to_owned().into());
     let mut tool = Tool::new_with_raw(definition.name.to_owned(), description, input);
@@ -30,7 +30,7 @@ pub(super) fn tool(listing: Listing<'_>) -> Tool {
     tool.with_annotations(annotations)
 }
 
-/// The TypeScript client refuses the whole list if one property's schema is `true` or `false`.
+/// Rewrites a property's schema of `true` or `false`, for which the TypeScript client refuses the whole list.
 fn for_clients(schema: Value) -> Option<JsonObject> {
     let Value::Object(mut schema) = schema else { return None };
     for (_, property) in schema.get_mut("properties").and_then(Value::as_object_mut).into_iter().flatten() {
@@ -62,7 +62,7 @@ pub(super) fn result(sealed: &ToolResult, has_output_schema: bool) -> CallToolRe
     }
     content.extend(sealed.notes().iter().map(ContentBlock::text));
     let mut code = sealed.error().map(|error| error.code);
-    // A client raises on a success that lacks what the schema promised, and the model would learn nothing.
+    // A client throws on a success without the structured output that the schema promised, and its model learns nothing.
     if code.is_none() && has_output_schema && sealed.structured().is_none() {
         let code = code.insert(ErrorCode::InvalidOutput);
         content.push(ContentBlock::text(format!(

@@ -16,21 +16,19 @@ use tokio_util::task::AbortOnDropHandle;
 use toolcell_policy::Caller;
 use toolcell_runtime::Live;
 
-use super::carried::Awaited;
-use super::door::{Door, View};
+use super::handler::Handler;
 use super::lines::{Received, read_messages};
+use super::tools::CallerTools;
 
 const MAX_UNSENT: usize = 256;
 
 /// Serves the tools of `caller` as an MCP server on standard input and output, until the input ends.
 pub async fn serve_mcp_on_stdio(runtime: Live, caller: Caller) -> io::Result<()> {
-    let (sender, input) = mpsc::channel(1);
-    let _reading = AbortOnDropHandle::new(tokio::spawn(read_messages(sender)));
+    let (tools, (sender, input)) = (CallerTools::new(runtime, caller, false), mpsc::channel(1));
+    let _reading = AbortOnDropHandle::new(tokio::spawn(read_messages(Arc::clone(&tools), sender)));
     let output = AsyncRwTransport::new(tokio::io::empty(), tokio::io::stdout());
-    let view = View::new(runtime, caller, CancellationToken::new());
-    let door = Door::new(&view);
-    let transport = Paced { view, input, output, unsent: Arc::default() };
-    match rmcp::serve_server(door, transport).await {
+    let transport = StdioTransport { input, output, unsent: Arc::default() };
+    match rmcp::serve_server(Handler::new(tools, CancellationToken::new()), transport).await {
         Ok(service) => service.waiting().await.map(drop).map_err(io::Error::other),
         Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
         Err(error) => Err(io::Error::other(format!(
@@ -40,15 +38,14 @@ pub async fn serve_mcp_on_stdio(runtime: Live, caller: Caller) -> io::Result<()>
     }
 }
 
-/// Reads no further while replies pile up, as they would without end for a client that reads none.
-struct Paced {
-    view: Arc<View>,
+/// Stops reading while too many replies are unsent, so that a client that reads none cannot fill the memory.
+struct StdioTransport {
     input: mpsc::Receiver<Received>,
     output: AsyncRwTransport<RoleServer, Empty, Stdout>,
     unsent: Arc<watch::Sender<usize>>,
 }
 
-impl Transport<RoleServer> for Paced {
+impl Transport<RoleServer> for StdioTransport {
     type Error = io::Error;
 
     fn send(
@@ -64,19 +61,33 @@ impl Transport<RoleServer> for Paced {
         loop {
             self.unsent.subscribe().wait_for(|count| *count < MAX_UNSENT).await.map(drop).ok()?;
             match self.input.recv().await? {
-                Received::Message(mut message) => {
-                    Awaited::attach(&mut message, &self.view);
-                    return Some(*message);
-                }
-                // On a task, since the library drops this future whenever it has something to send.
-                Received::Unreadable(id, error) => {
-                    _ = tokio::spawn(self.send(ServerJsonRpcMessage::error(error, id)))
-                }
+                Received::Message(message) => return Some(*message),
+                // The error is sent from a task, since `rmcp` drops this future whenever it has something to send.
+                Received::Unreadable(error) => _ = tokio::spawn(self.send(*error)),
             }
         }
     }
 
     async fn close(&mut self) -> io::Result<()> {
         self.output.close().await
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_client_that_reads_no_reply_is_read_no_further() {
+        let (lines, input) = mpsc::channel(1);
+        let output = AsyncRwTransport::new(tokio::io::empty(), tokio::io::stdout());
+        let mut transport = StdioTransport { input, output, unsent: Arc::default() };
+        for replies in 1..=MAX_UNSENT {
+            let ping = serde_json::from_str(r#"{"jsonrpc": "2.0", "id": 1, "method": "ping"}"#).unwrap();
+            assert!(lines.try_send(Received::Message(ping)).is_ok());
+            // The future is never polled, so the reply stays unsent.
+            drop(transport.send(ServerJsonRpcMessage::error(rmcp::ErrorData::parse_error("", None), None)));
+            assert_eq!(transport.receive().now_or_never().is_some(), replies < MAX_UNSENT);
+        }
     }
 }

@@ -12,7 +12,7 @@ use toolcell_runtime::{CallRecord, Runtime};
 
 use super::{OTHER, seconds};
 
-/// Plugins choose their tools' names, and each reload may bring new ones.
+/// The tools that get series of their own. Plugins choose their tools' names, and each reload may bring new ones.
 const MAX_TOOLS: usize = 500;
 
 type ToolLabels = [(&'static str, Arc<str>); 2];
@@ -21,7 +21,7 @@ type Split = (ToolLabels, [(&'static str, &'static str); 1]);
 
 pub(super) struct Calls {
     families: Families,
-    /// By plugin, then by tool.
+    /// The series of each tool, by plugin and then by tool.
     series: HashMap<Arc<str>, HashMap<Arc<str>, Series>>,
     tools: usize,
 }
@@ -42,7 +42,7 @@ struct Series {
     fuel: Counter,
 }
 
-/// By the value of one label.
+/// The name of one label, and a counter for each of its values.
 struct Counters(&'static str, Vec<(&'static str, Counter)>);
 
 impl Calls {
@@ -67,7 +67,7 @@ impl Calls {
                 series.count(&self.families, call);
                 continue;
             }
-            // The name of a tool that does not exist is the client's text.
+            // The name of a tool that does not exist is the client's free text, so it never becomes a label.
             let has_room = self.tools < MAX_TOOLS && call.is_of_known_tool();
             self.tools += usize::from(has_room);
             let (plugin, tool) = if has_room { (&*receipt.plugin, &*call.tool) } else { (OTHER, OTHER) };
@@ -76,7 +76,7 @@ impl Calls {
         }
     }
 
-    /// At the cap, forgets the tools that are no longer served. Their last counts should have been scraped.
+    /// At the cap, forgets the tools that are no longer served. Call it after a scrape, which has their last counts.
     pub(super) fn make_room(&mut self, runtime: &Runtime) {
         if self.tools < MAX_TOOLS || !runtime.is_complete() {
             return;

@@ -5,53 +5,52 @@ mod requests;
 mod rounds;
 mod state;
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
-use axum::extract::{FromRequestParts, State};
+use axum::extract::State;
+use axum::http::HeaderMap;
 use axum::http::header::CONTENT_TYPE;
-use axum::http::request::Parts;
-use axum::response::{IntoResponse, Response};
+use axum::response::IntoResponse;
+use parking_lot::Mutex;
 use prometheus_client::encoding::prometheus_text;
 use prometheus_client::metrics::histogram::Histogram;
 use prometheus_client::registry::Registry;
-use toolcell_gateway::Gateway;
-use toolcell_runtime::Runtime;
 
 use self::calls::Calls;
 use self::requests::Requests;
-pub(crate) use self::requests::Route;
+pub(crate) use self::requests::RouteMetrics;
 use self::rounds::Rounds;
-use crate::App;
-use crate::admin::Operator;
-use crate::openapi::Rejections;
-use crate::rejection::Rejection;
+use crate::http::openapi::Rejections;
+use crate::http::rejection::Rejection;
+use crate::http::{App, auth, operator};
 
 /// The label of whatever has no series of its own. No name in a config can be this.
-const OTHER: &str = "(other)";
+pub(crate) const OTHER: &str = "(other)";
 const PREFIX: &str = "toolcell";
 
 pub(crate) struct Metrics {
+    app: Arc<App>,
     registry: Registry,
     calls: Arc<Mutex<Calls>>,
-    pub(crate) requests: Requests,
+    requests: Requests,
 }
 
 impl Metrics {
-    pub(crate) fn new<'a>(
-        runtime: &Runtime,
-        gateway: &Gateway,
-        routes: impl Iterator<Item = &'a str>,
-    ) -> Self {
+    pub(crate) fn new(app: &Arc<App>) -> Arc<Self> {
         let mut registry = Registry::with_prefix(PREFIX);
         let calls = Arc::new(Mutex::new(Calls::new(&mut registry)));
         let (counted, rounds) = (Arc::clone(&calls), Rounds::new(&mut registry));
-        runtime.observe(move |batch| counted.lock().unwrap_or_else(PoisonError::into_inner).count(batch));
-        gateway.observe(move |round| rounds.count(round));
-        Self { requests: Requests::new(&mut registry, routes), registry, calls }
+        app.runtime.now().observe(move |batch| counted.lock().count(batch));
+        app.gateway.observe(move |round| rounds.count(round));
+        Arc::new(Self { app: Arc::clone(app), requests: Requests::new(&mut registry), registry, calls })
+    }
+
+    pub(crate) fn route(&self, template: &str) -> RouteMetrics {
+        RouteMetrics::new(self.requests.clone(), template)
     }
 }
 
-/// From a call that does nothing to a model that thinks for minutes.
+/// A histogram whose buckets reach from a call that does nothing to a model that thinks for minutes.
 fn seconds() -> Histogram {
     Histogram::new([0.0001, 0.00025, 0.001, 0.0025, 0.01, 0.025, 0.1, 0.25, 1.0, 2.5, 10.0, 30.0, 120.0])
 }
@@ -63,26 +62,18 @@ fn seconds() -> Histogram {
     get, path = "/metrics", operation_id = "metrics", tag = "host", security((), ("operator" = [])),
     responses((status = 200, description = "Text format 0.0.4", body = String, content_type = "text/plain"), Rejections),
 )]
-pub(crate) async fn scrape(State(app): State<Arc<App>>, _: Scraper) -> Response {
-    let runtime = app.runtime.now();
+pub(crate) async fn scrape(
+    State(metrics): State<Arc<Metrics>>,
+    headers: HeaderMap,
+) -> Result<impl IntoResponse, Rejection> {
+    if auth::needs_key(&metrics.app) {
+        operator::require(&metrics.app, &headers).await?;
+    }
+    let runtime = metrics.app.runtime.now();
     let (state, mut text) = (state::read(&runtime).await, String::new());
-    for registry in [&state, &app.metrics.registry] {
+    for registry in [&state, &metrics.registry] {
         prometheus_text::encode(&mut text, registry).expect("a string takes any text");
     }
-    app.metrics.calls.lock().unwrap_or_else(PoisonError::into_inner).make_room(&runtime);
-    ([(CONTENT_TYPE, prometheus_text::CONTENT_TYPE)], text).into_response()
-}
-
-/// The operator, or anyone on this machine if there are no callers to hide tools from.
-pub(crate) struct Scraper;
-
-impl FromRequestParts<Arc<App>> for Scraper {
-    type Rejection = Rejection;
-
-    async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, Rejection> {
-        if app.needs_key(app.runtime.now().config()) {
-            Operator::from_request_parts(parts, app).await?;
-        }
-        Ok(Self)
-    }
+    metrics.calls.lock().make_room(&runtime);
+    Ok(([(CONTENT_TYPE, prometheus_text::CONTENT_TYPE)], text))
 }

@@ -1,8 +1,9 @@
 //! The gateway's rounds, by upstream.
 
 use std::collections::HashSet;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::histogram::Histogram;
@@ -11,7 +12,7 @@ use toolcell_gateway::RoundRecord;
 
 use super::{OTHER, seconds};
 
-/// Over all reloads.
+/// The upstreams that get series of their own, counted over all reloads.
 const MAX_UPSTREAMS: usize = 100;
 
 type UpstreamLabel = [(&'static str, Arc<str>); 1];
@@ -52,7 +53,7 @@ impl Rounds {
     }
 
     fn label(&self, name: &str) -> Arc<str> {
-        let mut known = self.upstreams.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut known = self.upstreams.lock();
         if known.len() < MAX_UPSTREAMS && !known.contains(name) {
             known.insert(name.into());
         }

@@ -10,11 +10,11 @@ use toolcell_runtime::Runtime;
 
 use super::PREFIX;
 
-/// A scrape matters most while the database is in trouble, so it does not wait long for it.
-const STORE_PATIENCE: Duration = Duration::from_secs(1);
+/// A scrape matters most while the database is in trouble, so it does not wait long for the database.
+const MAX_STORE_WAIT: Duration = Duration::from_secs(1);
 
 pub(super) async fn read(runtime: &Runtime) -> Registry {
-    let pending = tokio::time::timeout(STORE_PATIENCE, runtime.store().pending()).await;
+    let pending = tokio::time::timeout(MAX_STORE_WAIT, runtime.store().pending()).await;
     let pending = pending.ok().and_then(Result::ok).map(|ids| ids.len());
     let mut registry = Registry::with_prefix(PREFIX);
     let mut gauge = |name, help, value: usize| registry.register(name, help, ConstGauge::new(value as i64));

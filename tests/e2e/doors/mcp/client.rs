@@ -18,7 +18,7 @@ pub(crate) struct Mcp {
     pub(super) link: Link,
     last_id: u64,
     messages: (Sender<Value>, Receiver<Value>),
-    /// Those that came while another was awaited.
+    /// The messages that came while another was awaited.
     pub(super) unclaimed: Vec<Value>,
 }
 
@@ -32,7 +32,7 @@ pub(super) fn initialize(version: &str) -> Value {
 }
 
 impl Mcp {
-    /// Stateless, with `key` if the host has callers.
+    /// A stateless client, with `key` if the host has callers.
     pub(crate) fn with_key(server: &Server, key: &str) -> Self {
         Self::http(server, STATELESS, key)
     }
@@ -84,7 +84,7 @@ impl Mcp {
         json!({"jsonrpc": "2.0", "id": self.last_id, "method": method, "params": params})
     }
 
-    /// Gives the HTTP status, or 0. What the host answers arrives among the messages.
+    /// Gives the HTTP status, or 0 on stdio. What the host answers arrives among the messages.
     pub(super) fn send(&mut self, verb: &str, message: &Value) -> u16 {
         let (address, headers) = match &mut self.link {
             Link::Stdio(child) => {
@@ -134,7 +134,7 @@ impl Mcp {
         }
     }
 
-    /// The whole response.
+    /// Sends a request, and gives its whole response.
     pub(crate) fn ask(&mut self, method: &str, params: Value) -> Value {
         let id = self.begin(method, params);
         self.wait_for(|message| message["id"] == id)
@@ -176,7 +176,7 @@ impl Mcp {
     }
 }
 
-/// Each line that starts with `prefix`. One that is not JSON is passed on as a string.
+/// Forwards each line that starts with `prefix`. A line that is not JSON is passed on as a string.
 fn forward(from: impl Read + Send + 'static, prefix: &'static str, to: Sender<Value>) {
     std::thread::spawn(move || {
         for line in BufReader::new(from).lines().map_while(Result::ok) {

@@ -7,9 +7,9 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use image::ImageFormat;
 use serde_json::{Value, json};
 
-use super::super::media::{pdf, picture};
-use super::super::support::*;
 use super::client::GENERATIONS;
+use crate::doors::pipeline::media::{pdf, picture};
+use crate::doors::support::*;
 use crate::harness::{Server, Site, interpreter};
 
 const PAGE: &str = include_str!("../../../../docs/mcp.md");
@@ -95,7 +95,7 @@ fn covers(name: &str, check: &str) -> bool {
 fn every_scenario_that_applies_to_a_tools_server_passes() {
     let site = site();
     let server = site.serve();
-    // Or the first scenario with an image would time out while the decoder is compiled.
+    // This call compiles the image decoder. Otherwise the first scenario with an image would time out.
     server.call("test_image_content", json!({})).expect("ok");
     let checks: Vec<_> = GENERATIONS.into_iter().flat_map(|version| run(&site, &server, version)).collect();
     let failed: BTreeSet<_> = checks.iter().filter(|(_, failed)| *failed).map(|(check, _)| check).collect();

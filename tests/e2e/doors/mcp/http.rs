@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::super::support::*;
 use super::client::{GENERATIONS, Mcp, STATELESS, initialize};
+use crate::doors::support::*;
 use crate::harness::{Site, wait_until};
 
 const SESSIONS: &str = GENERATIONS[1];
@@ -124,11 +124,12 @@ fn stopping_lets_calls_finish_and_does_not_wait_for_listeners() {
 }
 
 #[test]
-fn the_shortcut_answers_as_the_library_does() {
+fn a_stateless_call_is_answered_alike_with_the_library_and_without() {
     let site = Site::new(&format!("{ECHO}{RAW}"));
     let server = site.serve();
     let (mut ordinary, mut unusual) = (Mcp::with_key(&server, ""), Mcp::with_key(&server, ""));
-    unusual.set_header("content-type", "application/json; charset=utf-8");
+    // The host leaves an `Accept` with quotes to the library.
+    unusual.set_header("accept", r#"application/json;a="b", text/event-stream"#);
     for params in [
         json!({"name": "echo", "arguments": {"text": "é\n"}}),
         json!({"name": "echo"}),
@@ -142,7 +143,7 @@ fn the_shortcut_answers_as_the_library_does() {
             reply.pointer_mut("/result/_meta/toolcell~1receipt").map(Value::take);
             reply
         });
-        assert_eq!(first, second);
+        assert_eq!(first.to_string(), second.to_string());
     }
     ordinary.set_header("mcp-name", "raw_say");
     let params = json!(["raw_say", {}, [STATELESS, {}, null, null]]);
@@ -150,4 +151,25 @@ fn the_shortcut_answers_as_the_library_does() {
         ordinary.send("POST", &json!({"jsonrpc": "2.0", "id": 9, "method": "tools/call", "params": params})),
         400
     );
+}
+
+#[test]
+fn a_stateless_call_with_a_wrong_header_is_refused_and_does_not_run() {
+    let site = with_board(RAW);
+    let server = site.serve();
+    for (header, value, status) in [
+        ("accept", "application/json", 406),
+        ("accept", "application/json; Q=0.0, text/event-stream", 406),
+        ("accept", r#"text/plain;a=",application/json,", text/event-stream"#, 406),
+        ("content-type", "application/jsonl", 415),
+        ("mcp-protocol-version", SESSIONS, 400),
+        // The client adds its own, so there are two.
+        ("mcp-name", "raw_say", 400),
+    ] {
+        let mut client = Mcp::with_key(&server, "");
+        client.set_header(header, value);
+        let request = client.request("tools/call", json!({"name": "raw_say", "arguments": {"mark": "ran"}}));
+        assert_eq!(client.send("POST", &request), status, "{header}: {value}");
+    }
+    assert_eq!(site.read("data/board"), "");
 }

@@ -6,8 +6,8 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use image::ImageFormat;
 use serde_json::json;
 
-use super::super::media::{pdf, picture};
-use super::super::support::*;
+use crate::doors::pipeline::media::{pdf, picture};
+use crate::doors::support::*;
 use crate::harness::{Server, Site, interpreter, succeed};
 
 fn site() -> Site {

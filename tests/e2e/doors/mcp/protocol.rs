@@ -3,8 +3,8 @@
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
-use super::super::support::*;
 use super::client::{GENERATIONS, Mcp};
+use crate::doors::support::*;
 use crate::harness::{Server, Site, children, wait_until};
 
 fn each_client(site: &Site, test: impl Fn(&mut Mcp)) {

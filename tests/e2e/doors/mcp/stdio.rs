@@ -1,13 +1,12 @@
 //! `toolcell mcp`.
 
 use std::io::Write;
-use std::process::Stdio;
 
 use serde_json::json;
 
-use super::super::support::*;
-use super::client::{GENERATIONS, Mcp, STATELESS, initialize};
-use crate::harness::{Site, wait_until};
+use super::client::{GENERATIONS, Mcp, STATELESS};
+use crate::doors::support::*;
+use crate::harness::Site;
 
 #[test]
 fn a_guest_can_neither_write_to_the_channel_nor_read_from_it() {
@@ -68,37 +67,4 @@ fn a_named_caller_narrows_the_tools() {
     assert_eq!(names(&tools(&[])), ["echo", "raw_act", "raw_say"]);
     assert_eq!(names(&tools(&["--caller", "editor"])), ["echo"]);
     assert_has(&site.run(&["mcp", "--caller", "editr"]).expect(2).stderr, "no caller `editr`; it has editor");
-}
-
-#[test]
-fn a_client_that_reads_no_reply_is_read_no_further() {
-    let site = Site::new("");
-    let mut command = site.command();
-    let mut host = command
-        .arg("mcp")
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .stderr(Stdio::null())
-        .spawn()
-        .unwrap();
-    let mut stdin = host.stdin.take().unwrap();
-    writeln!(
-        stdin,
-        "{}",
-        json!({"jsonrpc": "2.0", "id": 0, "method": "initialize", "params": initialize("2025-11-25")})
-    )
-    .unwrap();
-    rustix::io::ioctl_fionbio(&stdin, true).unwrap();
-    let (mut sent, mut refused_in_a_row) = (0, 0);
-    wait_until("the host reads no more", || {
-        refused_in_a_row += 1;
-        let ping = |id| format!("{}\n", json!({"jsonrpc": "2.0", "id": id, "method": "ping"}));
-        while stdin.write(ping(sent + 1).as_bytes()).is_ok() {
-            (sent, refused_in_a_row) = (sent + 1, 0);
-            assert!(sent < 50_000, "it reads on, and holds every reply");
-        }
-        refused_in_a_row == 100
-    });
-    host.kill().unwrap();
-    host.wait().unwrap();
 }

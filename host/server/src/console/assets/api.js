@@ -5,7 +5,7 @@ const PATIENCE_MS = 15_000;
 
 export const hasToken = () => sessionStorage.getItem(KEY) !== null;
 
-// A header takes only ASCII. No token has anything else, so the host refuses this one.
+// A header takes only ASCII. Other characters are replaced, and the host then refuses the token as wrong.
 export const setToken = (token) => sessionStorage.setItem(KEY, token.trim().replace(/[^!-~]/g, "?"));
 
 export const forgetToken = () => sessionStorage.removeItem(KEY);
@@ -18,7 +18,7 @@ export class ApiError extends Error {
   }
 }
 
-/** A schema's numbers stay as they were written, where the browser can do that. */
+/** Keeps a schema's numbers as they were written, in browsers that can do that. */
 function keepDigits(_, value, context) {
   const isChanged = typeof value === "number" && JSON.rawJSON && String(value) !== context.source;
   return isChanged ? JSON.rawJSON(context.source) : value;
@@ -41,7 +41,7 @@ export const get = (path) => request(path, {});
 
 export const getExactly = (path) => request(path, { reviver: keepDigits });
 
-/** Null if there is no such thing. */
+/** Like `get`, but gives null for a 404. */
 export const find = (path) => get(path).catch((error) => (error.status === 404 ? null : Promise.reject(error)));
 
 /** `body` is JSON as text. */

@@ -1,13 +1,13 @@
 // Signing in, choosing the view, and keeping it fresh.
 
 import { ApiError, forgetToken, get, hasToken, setToken } from "./api.js";
-import { approvalsView } from "./approvals.js";
-import { callsPanel } from "./calls.js";
-import { chartsPanel } from "./charts.js";
+import { approvalsView } from "./views/approvals.js";
+import { callsPanel } from "./views/calls.js";
+import { chartsPanel } from "./views/charts.js";
 import { el } from "./dom.js";
 import { clock } from "./format.js";
-import { faultsOf, pluginsView } from "./plugins.js";
-import { trialView } from "./trial.js";
+import { faultsOf, pluginsView } from "./views/plugins.js";
+import { tryToolView } from "./views/try-tool.js";
 
 const POLL_MS = 1000;
 const byId = (id) => document.getElementById(id);
@@ -65,7 +65,7 @@ async function update() {
   lastAnswer = Date.now();
 }
 
-/** One at a time, so that an old answer never replaces a newer one. */
+/** Refreshes run one at a time, so that an old answer never replaces a newer one. */
 async function refresh() {
   isOutdated = isRefreshing;
   if (isRefreshing || !current) return;
@@ -93,7 +93,7 @@ function navigate() {
   }
   if (!hasToken()) return signOut("");
   if (!views) {
-    views = { activity: activityView(), approvals: approvalsView(refresh), plugins: pluginsView(), try: trialView() };
+    views = { activity: activityView(), approvals: approvalsView(refresh), plugins: pluginsView(), try: tryToolView() };
     document.querySelector("main").append(...Object.values(views).map((view) => view.element));
   }
   byId("sign-in").hidden = true;

@@ -1,10 +1,10 @@
 // Form fields made from a JSON Schema.
 //
-// Each gives its value as JSON text, so that a number goes as it was typed. The host validates it.
+// Each field gives its value as JSON text, so that a number is sent as it was typed. The host validates the value.
 
 import { el, option } from "./dom.js";
 
-// A schema may refer to itself, so past these an object is typed as JSON.
+// A schema may refer to itself. Past these limits, an object gets a JSON box in place of fields.
 const MAX_DEPTH = 3;
 const MAX_FIELDS = 200;
 const NUMBER = String.raw`-?(0|[1-9]\d*)(\.\d+)?([eE][+\-]?\d+)?`;

@@ -1,0 +1,139 @@
+//! The vendors' own routes, which go through the gateway. Their errors have the vendors' shapes.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+
+use axum::Extension;
+use axum::body::Body;
+use axum::extract::rejection::PathRejection;
+use axum::extract::{Path, Request as Incoming, State};
+use axum::http::request::Parts;
+use axum::response::{IntoResponse, Response};
+use serde_json::Value;
+use toolcell_gateway::{Reply, Request, parse_request};
+use toolcell_wire::Format;
+
+use crate::http::body::JsonBody;
+use crate::http::openapi::VendorErrors;
+use crate::http::openapi::parameters::Idempotent;
+use crate::http::openapi::shapes::Foreign;
+use crate::http::rejection::Rejection;
+use crate::http::{App, auth};
+
+/// Declares the route on which one API's clients ask a model.
+macro_rules! model_route {
+    (#[$($summary:tt)*] $name:ident, $path:tt, $format:expr) => {
+        #[$($summary)*]
+        #[utoipa::path(
+            post, path = $path, tag = "gateway", params(Idempotent), request_body = Foreign,
+            responses(
+                (status = 200, description = "The vendor's reply, whole or streamed",
+                    content((Foreign = "application/json"), (String = "text/event-stream"))),
+                VendorErrors,
+            ),
+        )]
+        pub(crate) async fn $name(State(app): State<Arc<App>>, incoming: Incoming) -> Response {
+            respond($format, app, incoming).await
+        }
+    };
+}
+
+model_route! {
+    /// Anthropic's Messages, with the host's tools run
+    messages, "/v1/messages", Format::Anthropic
+}
+model_route! {
+    /// OpenAI's Chat Completions, with the host's tools run
+    chat_completions, "/v1/chat/completions", Format::OpenAiChat
+}
+model_route! {
+    /// OpenAI's Responses, with the host's tools run
+    responses, "/v1/responses", Format::OpenAiResponses
+}
+
+async fn respond(format: Format, app: Arc<App>, incoming: Incoming) -> Response {
+    match read(&app, format, incoming).await {
+        Ok((request, share)) => into_response(app.gateway.respond(request).await, share),
+        Err(rejection) => refuse(format, &rejection),
+    }
+}
+
+/// Anthropic's count of tokens, with the host's tools added
+#[utoipa::path(
+    post, path = "/v1/messages/count_tokens", tag = "gateway", request_body = Foreign,
+    responses((status = 200, description = "The vendor's reply", body = Foreign), VendorErrors),
+)]
+pub(crate) async fn count_tokens(State(app): State<Arc<App>>, incoming: Incoming) -> Response {
+    match read(&app, Format::Anthropic, incoming).await {
+        Ok((request, share)) => into_response(app.gateway.count_tokens(request).await, share),
+        Err(rejection) => refuse(Format::Anthropic, &rejection),
+    }
+}
+
+/// List the models that the caller may ask
+#[utoipa::path(
+    get, path = "/v1/models", operation_id = "list_models", tag = "gateway",
+    responses(
+        (status = 200, description = "Anthropic's shape with `anthropic-version`, or else OpenAI's", body = Foreign),
+        VendorErrors,
+    ),
+)]
+pub(crate) async fn list(State(app): State<Arc<App>>, parts: Parts) -> Response {
+    find(&app, parts, None).await
+}
+
+/// Describe one model
+#[utoipa::path(
+    get, path = "/v1/models/{*model}", operation_id = "describe_model", tag = "gateway",
+    params(("model" = String, Path, description = "It may hold slashes")),
+    responses((status = 200, description = "The vendor's reply", body = Foreign), VendorErrors),
+)]
+pub(crate) async fn describe(
+    State(app): State<Arc<App>>,
+    model: Result<Path<String>, PathRejection>,
+    parts: Parts,
+) -> Response {
+    match model {
+        Ok(Path(model)) => find(&app, parts, Some(&model)).await,
+        Err(_) => Rejection::NoRoute.into_response(),
+    }
+}
+
+async fn find(app: &App, parts: Parts, model: Option<&str>) -> Response {
+    // Both vendors have this path, and only Anthropic's clients send this header.
+    let format =
+        if parts.headers.contains_key("anthropic-version") { Format::Anthropic } else { Format::OpenAiChat };
+    match read_head(app, format, parts) {
+        Ok(request) => into_response(app.gateway.models(request, model).await, ()),
+        Err(rejection) => refuse(format, &rejection),
+    }
+}
+
+fn read_head(app: &App, format: Format, parts: Parts) -> Result<Request, Rejection> {
+    let (caller, query) = (auth::caller(app, &parts.headers)?, parts.uri.query().map(str::to_owned));
+    Ok(Request { caller, format, headers: parts.headers, query, body: Value::Null })
+}
+
+/// Also gives the emptied body, which holds its share of the host's allowance while the loop runs.
+async fn read(app: &App, format: Format, incoming: Incoming) -> Result<(Request, JsonBody), Rejection> {
+    let (parts, body) = incoming.into_parts();
+    let head = read_head(app, format, parts)?;
+    let mut body = JsonBody::read(app, &head.headers, body).await?;
+    Ok((Request { body: parse_request(&body.take_bytes())?, ..head }, body))
+}
+
+pub(crate) fn refuse(format: Format, rejection: &Rejection) -> Response {
+    (rejection.header(), into_response(Reply::failed(format, rejection.for_vendor()), ())).into_response()
+}
+
+fn into_response(reply: Reply, share: impl Send + 'static) -> Response {
+    let body = match reply.body {
+        toolcell_gateway::Body::Whole(bytes) => Body::from(bytes),
+        toolcell_gateway::Body::Stream(events) => {
+            Body::from_stream(futures::stream::unfold((events, share), |(mut events, share)| async move {
+                Some((Ok::<_, Infallible>(events.next_encoded().await?), (events, share)))
+            }))
+        }
+    };
+    (reply.status, reply.headers, Extension(reply.success), body).into_response()
+}

@@ -1,0 +1,112 @@
+//! Listing tools, calling one, and answering a model's turn.
+
+use std::sync::Arc;
+
+use axum::Json;
+use axum::extract::rejection::PathRejection;
+use axum::extract::{Path, State};
+use axum::http::Uri;
+use serde_json::Value;
+use toolcell_policy::Caller;
+use toolcell_runtime::{ErrorCode, Runtime};
+use toolcell_wire::{Turn, count_calls, parse_turn};
+
+use super::query::Options;
+use crate::http::App;
+use crate::http::auth::Authenticated;
+use crate::http::body::JsonBody;
+use crate::http::openapi::Rejections;
+use crate::http::openapi::parameters::{Formatted, Idempotent, Skipping};
+use crate::http::openapi::shapes::{Answers, CallResult, Foreign};
+use crate::http::rejection::Rejection;
+
+/// The calls in one turn. No model makes nearly as many, but each call is answered, so this bounds the reply.
+const MAX_CALLS: usize = 1000;
+
+/// List the caller's tools
+#[utoipa::path(
+    get, path = "/v1/tools", operation_id = "list_tools", tag = "tools", params(Formatted),
+    responses((status = 200, description = "To pass unchanged as `tools`", body = Vec<Foreign>), Rejections),
+)]
+pub(crate) async fn list(
+    State(app): State<Arc<App>>,
+    Authenticated(caller): Authenticated,
+    uri: Uri,
+) -> Result<Json<Vec<Value>>, Rejection> {
+    let options = Options::read(&uri, &["format", "strict"])?;
+    let runtime = app.runtime.when(Runtime::has_fixed_list).await;
+    Ok(Json(runtime.tool_list(&caller, options.format, options.strict)))
+}
+
+/// Call one tool
+#[utoipa::path(
+    post, path = "/v1/tools/{name}", operation_id = "call_tool", tag = "tools",
+    params(("name" = String, Path, description = "As listed"), Formatted, Idempotent),
+    request_body(content = Option<Foreign>, description = "The tool's input"),
+    responses((status = 200, description = "Also for a call that failed", body = CallResult), Rejections),
+)]
+pub(crate) async fn call(
+    State(app): State<Arc<App>>,
+    Authenticated(caller): Authenticated,
+    name: Result<Path<String>, PathRejection>,
+    uri: Uri,
+    body: Result<JsonBody, Rejection>,
+) -> Result<Json<Value>, Rejection> {
+    let Path(name) = name.map_err(|_| Rejection::NoRoute)?;
+    let request = Options::read(&uri, &["format", "strict"]).and_then(|options| Ok((options, body?)));
+    call_with_body(&app, &caller, &name, request).await.map(Json)
+}
+
+/// Calls a tool with a body as its input. A request that cannot be read is recorded as a failed call.
+pub(crate) async fn call_with_body(
+    app: &App,
+    caller: &Caller,
+    name: &str,
+    request: Result<(Options, JsonBody), Rejection>,
+) -> Result<Value, Rejection> {
+    let read = request.and_then(|(options, mut body)| Ok((options, body.parse_input()?, body)));
+    // The body holds its share of the allowance until the call is answered.
+    let (options, input, _body) = read
+        .inspect_err(|rejection| app.runtime.now().record_unreadable(caller, name, &rejection.to_string()))?;
+    let runtime = app.runtime.ready_for(caller, name, &input).await;
+    Ok(runtime.call(caller, name, input, options.for_calls()).await?.to_json(options.format))
+}
+
+/// Answer the tool calls of a model's turn
+#[utoipa::path(
+    post, path = "/v1/execute", tag = "tools", params(Formatted, Skipping, Idempotent),
+    request_body(content = Value, description = "The model's whole response, or its assistant message"),
+    responses((status = 200, description = "An answer to each call, in order", body = Answers), Rejections),
+)]
+pub(crate) async fn execute(
+    State(app): State<Arc<App>>,
+    Authenticated(caller): Authenticated,
+    uri: Uri,
+    mut body: JsonBody,
+) -> Result<Json<Value>, Rejection> {
+    let text = body.take_bytes();
+    let (options, mut turn) = read_turn(&uri, parse_turn(&text)?).inspect_err(|rejection| {
+        // Only a refused turn needs its calls counted, so it is parsed again for that.
+        let count = parse_turn(&text).map_or(0, |message| count_calls(&message));
+        let code = match rejection {
+            Rejection::TooManyCalls(_) => ErrorCode::Overloaded,
+            _ => ErrorCode::InvalidInput,
+        };
+        app.runtime.now().record_refused(&caller, count, code, &rejection.to_string());
+    })?;
+    drop(text);
+    let runtime = app.runtime.ready_for_turn(&caller, &turn.calls).await;
+    if options.skip_unknown {
+        turn.calls.retain(|call| runtime.has_tool_for(&caller, call));
+    }
+    Ok(Json(runtime.execute(&caller, options.format, turn, options.for_calls()).await))
+}
+
+fn read_turn(uri: &Uri, message: Value) -> Result<(Options, Turn), Rejection> {
+    let options = Options::read(uri, &["format", "strict", "unknown"])?;
+    let turn = toolcell_wire::read_turn(options.format, message)?;
+    if turn.calls.len() > MAX_CALLS {
+        return Err(Rejection::TooManyCalls(MAX_CALLS));
+    }
+    Ok((options, turn))
+}

@@ -1,0 +1,44 @@
+//! The API's own routes, and what every HTTP handler builds on: authentication, bodies, errors and spans.
+
+pub(crate) mod api;
+pub(crate) mod auth;
+pub(crate) mod body;
+pub(crate) mod drain_body;
+pub(crate) mod openapi;
+pub(crate) mod operator;
+pub(crate) mod rejection;
+pub(crate) mod trace;
+
+use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, OnceLock};
+
+use axum::body::Bytes;
+use tokio_util::task::TaskTracker;
+use toolcell_gateway::Gateway;
+use toolcell_runtime::Live;
+
+/// The state that every request shares.
+pub(crate) struct App {
+    pub(crate) runtime: Live,
+    pub(crate) gateway: Arc<Gateway>,
+    /// Tasks that go on after their client has left. The host waits for them before it exits.
+    pub(crate) detached: TaskTracker,
+    /// Stays true once the config has had callers, so that removing the last one does not open the host to all.
+    has_had_callers: AtomicBool,
+    bodies: body::Allowance,
+    /// The OpenAPI document, which is set when the router has been built.
+    openapi: OnceLock<Bytes>,
+}
+
+impl App {
+    pub(crate) fn new(runtime: Live) -> Arc<Self> {
+        Arc::new(Self {
+            gateway: Gateway::new(runtime.clone()),
+            detached: TaskTracker::new(),
+            has_had_callers: AtomicBool::new(!runtime.now().config().callers.is_empty()),
+            bodies: body::Allowance::default(),
+            openapi: OnceLock::new(),
+            runtime,
+        })
+    }
+}

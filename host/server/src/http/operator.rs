@@ -1,0 +1,97 @@
+//! Who the operator is: whoever has the configured token, or else the one that is kept in `state`.
+
+use std::fs::File;
+use std::io::{self, ErrorKind, Read, Write};
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use axum::http::HeaderMap;
+use toolcell_policy::{Caller, Config, OperatorToken};
+
+use crate::http::rejection::Rejection;
+use crate::http::{App, auth};
+
+const FILE: &str = "operator-token";
+const RANDOM_BYTES: usize = 32;
+
+/// Why the generated token cannot be used.
+#[derive(Debug, thiserror::Error)]
+#[error("cannot use the operator's token in {}: {source}; delete the file to get a new one, or set [admin] token", path.display())]
+pub struct TokenError {
+    path: PathBuf,
+    source: io::Error,
+}
+
+/// Refuses a request without the operator's token.
+pub(crate) async fn require(app: &App, headers: &HeaderMap) -> Result<(), Rejection> {
+    // Only a header counts: a browser would add a cookie to another site's request, and URLs get logged.
+    let offered = auth::bearer(headers).ok_or(Rejection::NotOperator)?;
+    let token = in_force(Arc::clone(app.runtime.now().config())).await;
+    if token.is_some_and(|token| token.matches(offered)) { Ok(()) } else { Err(Rejection::NotOperator) }
+}
+
+/// The file is read each time, so that deleting it revokes its token at once.
+async fn in_force(config: Arc<Config>) -> Option<OperatorToken> {
+    if config.operator_token.is_some() {
+        return config.operator_token.clone();
+    }
+    let token = tokio::task::spawn_blocking(move || generated(&config)).await.ok()?;
+    OperatorToken::parse(&token.inspect_err(|error| tracing::error!("{error}")).ok()?).ok()
+}
+
+/// Gives the console's address. If `config` is given, the link holds the token that is generated for it.
+///
+/// The token goes in the fragment, which a browser does not send. No log may hold such a link.
+pub fn console_link(mut address: SocketAddr, config: Option<&Config>) -> Result<String, TokenError> {
+    if address.ip().is_unspecified() {
+        address.set_ip(if address.is_ipv4() {
+            Ipv4Addr::LOCALHOST.into()
+        } else {
+            Ipv6Addr::LOCALHOST.into()
+        });
+    }
+    match config {
+        Some(config) => Ok(format!("http://{address}/ui#token={}", generated(config)?)),
+        None => Ok(format!("http://{address}/ui")),
+    }
+}
+
+fn generated(config: &Config) -> Result<String, TokenError> {
+    let path = config.state.join(FILE);
+    let token = match read(&path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => create(&config.state).and_then(|()| read(&path)),
+        found => found,
+    };
+    let token = token.and_then(|token| match Caller::with_key(&config.callers, token.as_bytes()) {
+        Some(caller) => Err(io::Error::other(format!("it is also the key of caller `{}`", caller.name()))),
+        None => Ok(token),
+    });
+    token.map_err(|source| TokenError { path, source })
+}
+
+fn read(path: &Path) -> io::Result<String> {
+    let (file, mut text) = (File::open(path)?, String::new());
+    if file.metadata()?.mode() & 0o077 != 0 {
+        return Err(io::Error::other("other users have access to it"));
+    }
+    file.take(1024).read_to_string(&mut text)?;
+    match hex::decode(text.trim()) {
+        Ok(bytes) if bytes.len() == RANDOM_BYTES => Ok(text.trim().to_owned()),
+        _ => Err(io::Error::other("it does not hold a generated token")),
+    }
+}
+
+/// The file appears whole and with mode 0600. If two hosts start at once, both use the token that was written first.
+fn create(state: &Path) -> io::Result<()> {
+    let mut file = tempfile::NamedTempFile::new_in(state)?;
+    // If root runs `toolcell console`, the host's user must still be able to read the file. Only root can change an owner.
+    _ = std::os::unix::fs::fchown(file.as_file(), Some(state.metadata()?.uid()), None);
+    writeln!(file, "{}", hex::encode(rand::random::<[u8; RANDOM_BYTES]>()))?;
+    file.as_file().sync_all()?;
+    match file.persist_noclobber(state.join(FILE)) {
+        Err(failure) if failure.error.kind() != ErrorKind::AlreadyExists => Err(failure.error),
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,129 @@
+//! One caller's tools, as MCP lists and calls them on every transport.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Weak};
+
+use parking_lot::Mutex;
+use rmcp::ErrorData;
+use rmcp::model::{CacheScope, CallToolResult, JsonObject, ListToolsResult, Tool};
+use serde_json::{Value, json};
+use tokio::sync::Semaphore;
+use toolcell_policy::Caller;
+use toolcell_runtime::{CallOptions, Live, Runtime};
+
+use super::shapes;
+
+/// How long a client may cache the list. It is short, so that a client that ignores changes still sees new tools soon.
+const LIST_TTL_MS: u64 = 10_000;
+pub(super) const MAX_SUBSCRIPTIONS: usize = 1024;
+
+#[derive(Default, PartialEq)]
+pub(super) struct ToolList {
+    all: Vec<Tool>,
+    /// The tools whose schema has a client repeat some input in `Mcp-Param-*` headers, which `rmcp` checks.
+    pub(super) with_headers: HashMap<String, Tool>,
+}
+
+/// All of a caller's sessions and requests share this, while the caller's key stays the same.
+pub(super) struct CallerTools {
+    runtime: Live,
+    caller: Caller,
+    /// Over HTTP, requests are denied once the config gives the caller another key. On stdio only the name counts.
+    is_keyed: bool,
+    pub(super) subscriptions: Semaphore,
+    /// The tool list, and the runtime that it was made from.
+    cached: Mutex<(Weak<Runtime>, Arc<ToolList>)>,
+}
+
+impl CallerTools {
+    pub(super) fn new(runtime: Live, caller: Caller, is_keyed: bool) -> Arc<Self> {
+        let subscriptions = Semaphore::new(MAX_SUBSCRIPTIONS);
+        Arc::new(Self { runtime, caller, is_keyed, subscriptions, cached: Mutex::default() })
+    }
+
+    /// Runs a `tools/call`. The call is recorded whatever becomes of it, and dropping the future cancels it.
+    pub(super) async fn call(&self, name: &str, arguments: JsonObject) -> Result<CallToolResult, ErrorData> {
+        let arguments = Value::Object(arguments);
+        let runtime = self.runtime.ready_for(&self.caller, name, &arguments).await;
+        // The pipeline denies a caller or a key that is no longer in the config.
+        let caller = self.current_caller(&runtime).unwrap_or(&self.caller);
+        let result =
+            runtime.call(caller, name, toolcell_wire::mcp_input(arguments), CallOptions::default()).await;
+        let result = result.map_err(|unknown| ErrorData::invalid_params(unknown.to_string(), None))?;
+        let output_schema = runtime.tool(caller, name).and_then(|tool| tool.listing().output_schema);
+        Ok(shapes::result(&result, output_schema.is_some()))
+    }
+
+    /// Records a `tools/call` that `rmcp` has refused.
+    pub(super) fn record_malformed(&self, name: &str) {
+        let why = "The MCP request was refused for its `params`, protocol version, headers or session. `arguments` must be an object.";
+        let runtime = self.runtime.now();
+        runtime.record_unreadable(self.current_caller(&runtime).unwrap_or(&self.caller), name, why);
+    }
+
+    /// Answers a `tools/list` in one page, since some clients never ask for a second.
+    pub(super) async fn list(&self, cursor: Option<String>) -> Result<ListToolsResult, ErrorData> {
+        if cursor.is_some_and(|cursor| !cursor.is_empty()) {
+            return Err(ErrorData::invalid_params("The list has one page. Leave out `cursor`.", None));
+        }
+        let runtime = self.runtime.when(Runtime::has_fixed_list).await;
+        if self.is_keyed && self.current_caller(&runtime).is_none() {
+            return Err(ErrorData::invalid_request(
+                "The key of this request is no longer in the config.",
+                None,
+            ));
+        }
+        let list = ListToolsResult::with_all_items(self.list_in(&runtime).all.clone());
+        let ttl = if runtime.is_complete() { LIST_TTL_MS } else { 0 };
+        Ok(list.with_ttl_ms(ttl).with_cache_scope(CacheScope::Private))
+    }
+
+    /// The tools that have loaded by now.
+    pub(super) fn current_list(&self) -> Arc<ToolList> {
+        self.list_in(&self.runtime.now())
+    }
+
+    /// Calls `notify` at each change to this caller's list since `seen`, until `notify` gives false.
+    pub(super) async fn watch<F: Future<Output = bool>>(
+        &self,
+        mut seen: Arc<ToolList>,
+        notify: impl Fn() -> F,
+    ) {
+        loop {
+            let latest = self.list_in(&self.runtime.until(|runtime| self.list_in(runtime) != seen).await);
+            seen = latest;
+            if !notify().await {
+                return;
+            }
+        }
+    }
+
+    pub(super) fn has_key_of(&self, caller: &Caller) -> bool {
+        self.caller.key_digest() == caller.key_digest()
+    }
+
+    /// Looks the caller up again in `runtime`, since a session outlives reloads.
+    fn caller_by_name<'a>(&'a self, runtime: &'a Runtime) -> Option<&'a Caller> {
+        let named = runtime.config().callers.iter().find(|caller| caller.name() == self.caller.name());
+        named.or(Some(&self.caller).filter(|caller| caller.is_local()))
+    }
+
+    /// Gives None if the caller has been removed, or has another key by now.
+    fn current_caller<'a>(&'a self, runtime: &'a Runtime) -> Option<&'a Caller> {
+        self.caller_by_name(runtime).filter(|caller| !self.is_keyed || self.has_key_of(caller))
+    }
+
+    fn list_in(&self, runtime: &Arc<Runtime>) -> Arc<ToolList> {
+        let mut cached = self.cached.lock();
+        if cached.0.as_ptr() != Arc::as_ptr(runtime) {
+            let listings =
+                self.caller_by_name(runtime).into_iter().flat_map(|caller| runtime.listings(caller));
+            let all: Vec<_> = listings.map(shapes::tool).collect();
+            let marked =
+                all.iter().filter(|tool| json!(tool.input_schema).to_string().contains("x-mcp-header"));
+            let with_headers = marked.map(|tool| (tool.name.to_string(), tool.clone())).collect();
+            *cached = (Arc::downgrade(runtime), Arc::new(ToolList { all, with_headers }));
+        }
+        Arc::clone(&cached.1)
+    }
+}

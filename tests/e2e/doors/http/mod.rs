@@ -1,0 +1,7 @@
+//! The HTTP door: keys, bodies, the tool routes, and stopping.
+
+mod auth;
+mod bodies;
+mod lifecycle;
+mod listing;
+mod turns;

@@ -1,0 +1,7 @@
+//! What every door shares: loading a plugin, checking its input and sealing its result.
+
+mod definitions;
+mod input;
+pub(super) mod media;
+mod seal;
+mod starting;
