@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use toolcell_policy::{CONFIG_FILE, Config, Upstream};
-use toolcell_runtime::{Compiler, Runtime, default_config};
+use toolcell_runtime::{Compiler, Live, Runtime, default_config};
 
 use crate::Result;
 
@@ -14,7 +14,7 @@ pub(crate) fn config(named: Option<&Path>) -> Result<Config> {
     Ok(config_file(named).map_or_else(|| Ok(default_config()), Config::load)?)
 }
 
-/// Only what finds the database, so that no other secret or directory is needed.
+/// Loads only the keys that locate the database, so that the config's other secrets and directories need not exist.
 pub(crate) fn database_config(named: Option<&Path>) -> Result<Config> {
     config_with_only(named, &["state", "database", "ca_file"])
 }
@@ -41,6 +41,11 @@ pub(crate) async fn start(config: &Config) -> Result<Runtime> {
     let runtime = start_quietly(config).await?;
     log_problems(&runtime, config);
     Ok(runtime)
+}
+
+/// Starts a runtime that loads plugins in the background, and follows changes.
+pub(crate) async fn start_live(config: &Config) -> Result<Live> {
+    Ok(Live::start(config, Compiler::this_program()?).await?)
 }
 
 pub(crate) fn log_problems(runtime: &Runtime, config: &Config) {

@@ -7,7 +7,7 @@ use toolcell_runtime::Runtime;
 
 use crate::Result;
 
-/// SIGTERM and Ctrl-C.
+/// Listens for SIGTERM and Ctrl-C.
 pub(crate) struct Stop(Signal, Signal);
 
 impl Stop {

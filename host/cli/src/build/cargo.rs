@@ -11,7 +11,7 @@ use crate::Result;
 const TARGET: &str = "wasm32-wasip2";
 const GET_RUST: &str = "Rust 1.95 or later, from https://rustup.rs";
 
-/// Gives whether it built. If not, cargo has said why.
+/// Gives false if the build failed, in which case cargo has said why.
 pub(super) fn build(folder: &Path, output: &Path) -> Result<bool> {
     ensure_target(folder)?;
     let mut cargo = Command::new("cargo");
@@ -35,7 +35,7 @@ pub(super) fn build(folder: &Path, output: &Path) -> Result<bool> {
     let component = component.as_ref().and_then(Value::as_str);
     let component = component
         .ok_or("cargo made no component; put `crate-type = [\"cdylib\"]` under [lib] in Cargo.toml")?;
-    // A running host must never see half of it.
+    // The copy is renamed into place, so that a running host never sees half of the component.
     let draft = output.with_added_extension("draft");
     std::fs::copy(component, &draft)?;
     std::fs::rename(draft, output)?;

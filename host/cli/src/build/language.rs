@@ -48,7 +48,7 @@ impl Language {
         }
     }
 
-    /// The SDK's reference, from the plugin's folder.
+    /// The path of the SDK's README, relative to the plugin's folder.
     pub(crate) fn reference(self) -> String {
         format!("{}/{}README.md", super::sdk::FOLDER, self.sdk())
     }

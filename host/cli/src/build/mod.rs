@@ -1,4 +1,4 @@
-//! `toolcell build`.
+//! Builds a plugin with its language's toolchain, for `toolcell build` and `toolcell test`.
 
 mod cargo;
 mod language;
@@ -11,15 +11,14 @@ use std::process::{Command, ExitCode};
 use toolcell_runtime::visible_line;
 
 pub(crate) use self::language::Language;
-use crate::{Result, print};
+use crate::{Result, print_and_succeed};
 
 pub(crate) fn run() -> Result {
     let Some(component) = build(Path::new("."))? else { return Ok(ExitCode::FAILURE) };
-    print(visible_line(&component.display().to_string()))?;
-    Ok(ExitCode::SUCCESS)
+    print_and_succeed(visible_line(&component.display().to_string()))
 }
 
-/// Builds the plugin in `folder`, and gives its component. None if the toolchain has said why it could not.
+/// Builds the plugin in `folder`, and gives its component. Gives None if the toolchain failed and has said why.
 pub(crate) fn build(folder: &Path) -> Result<Option<PathBuf>> {
     let folder = &folder.canonicalize()?;
     let language = Language::of(folder)?;

@@ -6,7 +6,7 @@ use std::{fs, io};
 
 use super::Language;
 
-/// Each with its path in the repository.
+/// The SDKs' files, each as its path in the repository and its text.
 const FILES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/sdk_files.rs"));
 
 pub(super) const FOLDER: &str = ".toolcell-sdk";
@@ -23,7 +23,7 @@ pub(crate) fn template(language: Language) -> impl Iterator<Item = (&'static str
     })
 }
 
-/// Puts the SDK into `folder`, unless this very one is there: new files would make the toolchain start over.
+/// Puts the SDK into `folder`, unless the same version is there already. Rewritten files would cause a full rebuild.
 pub(crate) fn install(folder: &Path, language: Language) -> io::Result<()> {
     let is_needed = |path: &str| match path {
         "Cargo.toml" => language == Language::Rust,

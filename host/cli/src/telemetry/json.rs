@@ -10,7 +10,7 @@ use tracing_subscriber::fmt::format::{Format, Json, Writer};
 use tracing_subscriber::fmt::{FmtContext, FormatEvent, FormatFields};
 use tracing_subscriber::registry::LookupSpan;
 
-/// The library's lines, with the ids of the current span.
+/// Formats as `tracing_subscriber` does, and adds the ids of the current span.
 pub(super) struct Lines(Format<Json>);
 
 impl Lines {
@@ -42,7 +42,7 @@ where
     }
 }
 
-/// For what is reported past the log's filter.
+/// Formats an error that is reported whatever the log's level.
 pub(super) fn error(message: &str) -> String {
     let timestamp = humantime::format_rfc3339_micros(SystemTime::now()).to_string();
     serde_json::json!({"timestamp": timestamp, "level": "ERROR", "message": message}).to_string()

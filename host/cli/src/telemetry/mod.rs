@@ -17,7 +17,7 @@ use crate::Result;
 
 const FORMAT: &str = "TOOLCELL_LOG_FORMAT";
 
-/// Dropping it exports the spans that are left.
+/// Dropping this exports the spans that are left.
 pub(crate) struct Telemetry(Option<SdkTracerProvider>);
 
 impl Telemetry {
@@ -75,12 +75,12 @@ fn log<S: Subscriber + for<'a> LookupSpan<'a>>() -> Result<impl Layer<S>> {
         }
         Some(_) => return Err(format!("{FORMAT} must be text or json").into()),
     };
-    // It sees no spans, so its lines are the same with a tracer, and without one no span is made.
+    // The log is given no spans. So its lines are the same with a tracer, and without a tracer no span is made.
     let events = filter_fn(move |it| it.is_event() && is_ours(it) && *it.level() <= level);
     Ok(lines.with_filter(events.with_max_level_hint(level)))
 }
 
-/// A library's events and spans could quote a request, secret and all.
+/// Only the host's own events and spans are kept, since a library's could quote a request with its secrets.
 fn is_ours(metadata: &Metadata<'_>) -> bool {
     metadata.target().starts_with("toolcell")
 }

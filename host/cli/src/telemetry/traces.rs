@@ -24,7 +24,7 @@ const QUEUE_SIZE: &str = "OTEL_BSP_MAX_QUEUE_SIZE";
 /// The whole queue is allocated at the start, and an allocation that fails aborts.
 const MAX_QUEUED_SPANS: usize = 1 << 18;
 
-/// None unless the environment names an endpoint.
+/// Gives None unless the environment names an endpoint.
 pub(super) fn provider() -> Result<Option<SdkTracerProvider>> {
     let is = |name, value| variable(name).is_some_and(|it| it.eq_ignore_ascii_case(value));
     let is_off = is("OTEL_SDK_DISABLED", "true") || is("OTEL_TRACES_EXPORTER", "none");
@@ -45,7 +45,7 @@ pub(super) fn provider() -> Result<Option<SdkTracerProvider>> {
     let otlp = opentelemetry_otlp::SpanExporter::builder().with_http().build();
     let otlp = otlp.map_err(|error| format!("cannot export traces: {error}"))?;
     opentelemetry::global::set_text_map_propagator(TraceContextPropagator::new());
-    let exporter = Watched { otlp, is_failing: AtomicBool::new(false) };
+    let exporter = LoggingExporter { otlp, is_failing: AtomicBool::new(false) };
     Ok(Some(SdkTracerProvider::builder().with_resource(resource()).with_batch_exporter(exporter).build()))
 }
 
@@ -64,7 +64,7 @@ fn resource() -> Resource {
         .build()
 }
 
-/// It takes no events, since those hold what guests print.
+/// The layer exports spans and no events, since events hold what guests print.
 pub(super) fn layer<S: Subscriber + for<'a> LookupSpan<'a>>(provider: &SdkTracerProvider) -> impl Layer<S> {
     let spans = filter_fn(|it| !it.is_event() && is_ours(it)).with_max_level_hint(LevelFilter::INFO);
     let layer = tracing_opentelemetry::layer().with_tracer(provider.tracer("toolcell"));
@@ -84,16 +84,16 @@ pub(super) fn flush(provider: &SdkTracerProvider) {
 
 /// Logs once when exports begin to fail, and once when they work again.
 #[derive(Debug)]
-struct Watched {
+struct LoggingExporter {
     otlp: opentelemetry_otlp::SpanExporter,
     is_failing: AtomicBool,
 }
 
-impl SpanExporter for Watched {
+impl SpanExporter for LoggingExporter {
     async fn export(&self, batch: Vec<SpanData>) -> OTelSdkResult {
         let outcome = self.otlp.export(batch).await;
         match (self.is_failing.swap(outcome.is_err(), Relaxed), &outcome) {
-            // Without the error, which can quote a password in the URL.
+            // The error is left out, since it can quote a password in the URL.
             (false, Err(_)) => tracing::warn!(
                 "the collector takes no spans, so they are dropped; check the OTEL_EXPORTER_OTLP_* variables"
             ),

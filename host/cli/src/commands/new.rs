@@ -1,14 +1,13 @@
 //! `toolcell new`.
 
 use std::path::PathBuf;
-use std::process::ExitCode;
 
 use toolcell_runtime::visible_line;
 
 use crate::build::{Language, sdk};
-use crate::{Result, print};
+use crate::{Result, print_and_succeed};
 
-/// Leaves room for a tool's name, of the 64 characters that the two may have together.
+/// A plugin's name and its tool's may have 64 characters together, so this leaves room for the tool's.
 const MAX_NAME_LENGTH: usize = 40;
 
 #[derive(clap::Args)]
@@ -29,7 +28,7 @@ impl New {
         if folder.symlink_metadata().is_ok() && !is_empty {
             return Err(format!("{shown} exists already; choose another name, or remove it").into());
         }
-        // A plugin that has its tool's name exposes that tool under the one name.
+        // A tool that is named like its plugin is exposed without a prefix.
         let tool = if name == "count" { name.to_owned() } else { format!("{name}_count") };
         let written = sdk::template(*lang).try_for_each(|(path, text)| {
             let text = text.replace("PLUGIN_NAME", name).replace("TOOL_NAME", &tool);
@@ -41,14 +40,13 @@ impl New {
         written
             .and_then(|()| sdk::install(folder, *lang))
             .map_err(|error| format!("cannot write {shown}: {error}"))?;
-        print(format_args!(
+        print_and_succeed(format_args!(
             "Made {shown}, with its tool in {}. Next:\n\n  cd {shown}\n  toolcell test",
             lang.code()
-        ))?;
-        Ok(ExitCode::SUCCESS)
+        ))
     }
 
-    /// One that cargo, pip, npm and the host all take.
+    /// The plugin's name, which must be one that cargo, pip, npm and the host all accept.
     fn name(&self) -> Result<&str> {
         let name = self.folder.file_name().and_then(|name| name.to_str()).unwrap_or_default();
         let is_plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit();

@@ -26,7 +26,7 @@ pub(super) struct Wanted<'a> {
 }
 
 impl Candidate {
-    /// `name` is for a component that has none of its own.
+    /// Fetches, verifies and inspects a component. `name` is used if the component has no name of its own.
     pub(super) async fn get(runtime: &Runtime, name: &str, wanted: &Wanted<'_>) -> Result<Self> {
         let fail = |reason: String| Failed(format!("{}: {reason}", shown(wanted.written)));
         let config: &Config = runtime.config();
@@ -37,18 +37,16 @@ impl Candidate {
                 fail(format!("it is {digest}, and --digest asks for {expected}; review it again")).into()
             );
         }
-        // Before anything of it is compiled or run.
+        // The signature is checked before any of the component is compiled or run.
         let signer = verify(&wasm, wanted.keys).map_err(|error| fail(error.to_string()))?;
-        let is_builtin = matches!(wanted.source, Source::Builtin(_));
-        let limits = if is_builtin { CompileLimits::default() } else { config.compile };
-        let found = runtime.inspect(name, Arc::clone(&wasm), limits).await;
+        let found = runtime.inspect(name, Arc::clone(&wasm), compile_limits(config, wanted.source)).await;
         if !found.errors.is_empty() {
             return Err(fail(format!("it would not load: {}", found.errors.join("; "))).into());
         }
         Ok(Self { wasm, digest, found, signer })
     }
 
-    /// What it is, and who vouches for it.
+    /// The lines that show the component's source, digest and signer.
     pub(super) fn heading(&self, wanted: &Wanted<'_>) -> Vec<String> {
         let signed = match self.signer {
             Some(key) => format!("by the trusted key {key}"),
@@ -73,7 +71,7 @@ impl Candidate {
             let tool = warning.tool.as_ref().map(|tool| format!("`{tool}`: ")).unwrap_or_default();
             lines.push(field("warning", &format!("{tool}{}", warning.message)));
         }
-        // Last, so that no long description can scroll it out of sight.
+        // The needs come last, so that no long description can scroll them out of sight.
         lines.extend(found.declared.iter().map(|need| field("asks for", &describe_need(need))));
         if found.is_plain {
             lines.push(field("asks for", "a plain component cannot say, so it has all that is granted"));
@@ -82,6 +80,11 @@ impl Candidate {
         }
         lines.join("\n") + "\n"
     }
+}
+
+/// The config's `[compile]` limits do not apply to built-ins.
+pub(super) fn compile_limits(config: &Config, source: &Source) -> CompileLimits {
+    if matches!(source, Source::Builtin(_)) { CompileLimits::default() } else { config.compile }
 }
 
 pub(super) fn describe_tool(tool: &InspectedTool) -> String {
@@ -94,7 +97,7 @@ pub(super) fn describe_need(need: &Need) -> String {
     format!("{}{optional}\nit says: {:.500}", asks(need), visible_line(&need.reason))
 }
 
-/// In full: a rule that was cut short could hide its widest part.
+/// Describes a need in full, since a rule that was cut short could hide its widest part.
 pub(super) fn asks(need: &Need) -> String {
     visible_line(&review(need, &Grants::default()).asks)
 }

@@ -14,7 +14,7 @@ pub(crate) struct Remove {
 }
 
 impl Remove {
-    /// Only the result has to load, so a plugin whose directory or variable is gone can be removed.
+    /// Only the edited config has to load, so a plugin whose directory or variable is gone can be removed.
     pub(super) fn run(self, named: Option<&Path>) -> Result {
         let (name, mut files) = (&self.name, Files::read(named)?);
         let (text, mut lock) = (files.existing_text()?, files.lock.clone());

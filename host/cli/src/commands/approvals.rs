@@ -1,13 +1,11 @@
 //! `toolcell approvals`.
 
-use std::process::ExitCode;
-
 use serde_json::Value;
 use toolcell_policy::Config;
 use toolcell_runtime::{approval_json, open_store, visible_json};
 use toolcell_store::Approval;
 
-use crate::{Result, print};
+use crate::{Result, print_and_succeed};
 
 #[derive(clap::Args)]
 pub(crate) struct Approvals {
@@ -49,44 +47,32 @@ impl Approvals {
                 "no call waits as `{id}`: it may be decided or expired. `toolcell approvals` lists those that do"
             )
         };
-        let (id, is_approved, reason) = match self.action.unwrap_or(Action::List { approved: false }) {
-            Action::Approve { id } => (id, true, String::new()),
-            Action::Refuse { id, reason } => (id, false, reason),
+        let decide = async |id: &str, is_approved, reason: &str| -> Result<()> {
+            if store.decide(id, is_approved, reason).await? { Ok(()) } else { Err(absent(id).into()) }
+        };
+        print_and_succeed(match self.action.unwrap_or(Action::List { approved: false }) {
+            Action::Approve { id } => decide(&id, true, "").await.map(|()| format!("Approved {id}"))?,
+            Action::Refuse { id, reason } => {
+                decide(&id, false, &reason).await.map(|()| format!("Refused {id}"))?
+            }
             Action::Show { id } => {
                 let approval = store.approval(&id).await?.ok_or_else(|| absent(&id))?;
-                print(if self.json {
-                    visible_json(&approval_json(&approval), true)
-                } else {
-                    describe(&approval)
-                })?;
-                return Ok(ExitCode::SUCCESS);
+                if self.json { visible_json(&approval_json(&approval), true) } else { describe(&approval) }
             }
+            Action::Withdraw { id } if store.remove_approved(&id).await? => format!("Withdrew {id}"),
             Action::Withdraw { id } => {
-                if !store.remove_approved(&id).await? {
-                    let advice = "`toolcell approvals list --approved` lists those that can be withdrawn";
-                    return Err(
-                        format!("`{id}` is no unspent approval: its call may have run. {advice}").into()
-                    );
-                }
-                print(format_args!("Withdrew {id}"))?;
-                return Ok(ExitCode::SUCCESS);
+                let advice = "`toolcell approvals list --approved` lists those that can be withdrawn";
+                return Err(format!("`{id}` is no unspent approval: its call may have run. {advice}").into());
             }
             Action::List { approved } => {
                 let mut found = Vec::new();
                 for id in if approved { store.approved().await? } else { store.pending().await? } {
-                    found.extend(
-                        store.approval(&id).await?.filter(|(_, is_approved)| *is_approved == approved),
-                    );
+                    let approval = store.approval(&id).await?;
+                    found.extend(approval.filter(|(_, is_approved)| *is_approved == approved));
                 }
-                print(list(&found, approved, self.json))?;
-                return Ok(ExitCode::SUCCESS);
+                list(&found, approved, self.json)
             }
-        };
-        if !store.decide(&id, is_approved, &reason).await? {
-            return Err(absent(&id).into());
-        }
-        print(format_args!("{} {id}", if is_approved { "Approved" } else { "Refused" }))?;
-        Ok(ExitCode::SUCCESS)
+        })
     }
 }
 

@@ -32,7 +32,7 @@ pub(super) fn choose_upstream<'a>(
     }
 }
 
-/// The newest general model that the upstream lists. A name written here would go out of date.
+/// Chooses the newest general model that the upstream lists, since a fixed default would go out of date.
 pub(super) async fn choose_listed(gateway: &Gateway, upstream: &Upstream, format: Format) -> Result<String> {
     let reply = gateway.models(super::request(format, Value::Null), None).await;
     let Body::Whole(body) = reply.body else { return Err("the list of models is not JSON".into()) };

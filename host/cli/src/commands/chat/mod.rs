@@ -11,13 +11,13 @@ use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, BufReader};
 use toolcell_gateway::{Body, Gateway, Output, Request};
 use toolcell_policy::{Caller, Config};
-use toolcell_runtime::{Compiler, Live, Runtime, visible_line};
+use toolcell_runtime::{Runtime, visible_line};
 use toolcell_wire::Format;
 
 use self::screen::Screen;
 use crate::{Result, host, stop};
 
-/// Anthropic requires a figure, and every current model allows this one.
+/// Anthropic requires `max_tokens`, and every current model allows this many.
 const MAX_TOKENS: u32 = 8192;
 
 #[derive(clap::Args)]
@@ -48,11 +48,11 @@ impl Chat {
         // The person at the terminal owns these keys, so a config without upstreams need not name them.
         if config.upstreams.is_empty() {
             config.upstreams = host::upstreams_from_environment()?;
-            // A reload would lose them.
+            // The config is not watched, since a reload would lose these upstreams.
             config.file = None;
         }
         let (upstream, format) = model::choose_upstream(&config, self.model.as_deref(), self.format)?;
-        let runtime = Live::start(&config, Compiler::this_program()?).await?;
+        let runtime = host::start_live(&config).await?;
         let (gateway, runtime) = (Gateway::new(runtime.clone()), runtime.complete().await);
         host::log_problems(&runtime, &config);
         let model = match self.model.or_else(|| upstream.named_model()) {
@@ -60,12 +60,12 @@ impl Chat {
             None => model::choose_listed(&gateway, upstream, format).await?,
         };
         let conversation = Conversation::new(gateway, format, &model, self.system);
-        stop::recorded(&runtime, conversation.hold(&runtime, &model, self.message)).await
+        stop::recorded(&runtime, conversation.run(&runtime, &model, self.message)).await
     }
 }
 
 impl Conversation {
-    async fn hold(mut self, runtime: &Runtime, model: &str, message: Option<String>) -> Result {
+    async fn run(mut self, runtime: &Runtime, model: &str, message: Option<String>) -> Result {
         if let Some(message) = message {
             return Ok(if self.say(&message).await { ExitCode::SUCCESS } else { ExitCode::FAILURE });
         }
@@ -83,9 +83,7 @@ impl Conversation {
             }
         }
     }
-}
 
-impl Conversation {
     fn new(gateway: Arc<Gateway>, format: Format, model: &str, system: Option<String>) -> Self {
         let (mut settings, mut history) = (json!({"model": model, "stream": true}), Vec::new());
         if format == Format::Anthropic {
@@ -98,7 +96,7 @@ impl Conversation {
         Self { gateway, format, settings, history }
     }
 
-    /// Shows the answer as it comes, and says whether it came whole. If not, the message is taken back.
+    /// Shows the answer as it comes, and says whether it came whole. If it did not, `message` leaves the history.
     async fn say(&mut self, message: &str) -> bool {
         self.history.push(json!({"role": "user", "content": message}));
         let mut body = self.settings.clone();
@@ -119,7 +117,7 @@ impl Conversation {
                 }
             }
         }
-        // The text is enough: the journal knows the reply by it, and puts the rest back.
+        // Only the text is kept. The gateway's journal finds the reply by its text, and restores the hidden rounds.
         let answer = screen.finish().map(|text| json!({"role": "assistant", "content": text}));
         let is_whole = answer.is_some();
         match answer {

@@ -22,7 +22,7 @@ impl Changes {
         changes.text("its version", &old.version, &new.version);
         changes.text("its description", &old.description, &new.description);
         changes.tools(old, new);
-        // Last, so that no long description can scroll it out of sight.
+        // Changes to access come last, so that no long description can scroll them out of sight.
         changes.approvals(old, new, plugin);
         changes.needs(old, new, plugin);
         changes
@@ -58,7 +58,7 @@ impl Changes {
                 _ if tool.is_destructive() && was.is_none_or(|was| parts(was) != parts(tool)) => {
                     "is destructive and `approval` does not list it".to_owned()
                 }
-                // Nothing tells a renamed tool from a new one.
+                // A renamed tool looks like a new one, so a new tool may be one that needed approval.
                 (None, Some(gone)) if !tool.is_read_only() => {
                     format!("may replace `{}`, which waited for approval, and it does not wait", gone.name)
                 }

@@ -34,7 +34,7 @@ pub(crate) enum Install {
     Push(publish::Push),
 }
 
-/// The command was sound, but a component or a server failed a check. It exits with 1, not 2.
+/// The command was used correctly, but a component or a server failed a check. The exit code is then 1, not 2.
 #[derive(Debug)]
 struct Failed(String);
 

@@ -56,7 +56,7 @@ impl Update {
         }
         let (runtime, mut code) = (host::without_plugins(&config)?, ExitCode::SUCCESS);
         for plugin in chosen {
-            // One that is held or cannot be fetched does not hold up the rest.
+            // A plugin that is held back or cannot be fetched does not stop the updates of the rest.
             if self.update(&runtime, &mut files, plugin).await.or_else(report_failure)? != ExitCode::SUCCESS {
                 code = ExitCode::FAILURE;
             }
@@ -112,7 +112,7 @@ impl Update {
         say(lines.join("\n"))?;
         let text = files.existing_text()?;
         let text = if is_moved { edit::set_source(text, name, &written)? } else { text.to_owned() };
-        // Read again, since this run may have moved the pins of the others.
+        // The config is read again, since this run may have changed the pins of other plugins.
         let draft = files.parse_draft(&text)?;
         check_it_would_be_served(runtime, &draft.plugins, plugin, &new).await?;
         if is_moved || provenance.pinned_digest().is_none() {
@@ -128,7 +128,7 @@ impl Update {
         say(format!("Updated `{name}`.")).map(|()| ExitCode::SUCCESS)
     }
 
-    /// If not, it has said what would.
+    /// Whether the operator consents to the update. Without a terminal, a refusal prints the command that would consent.
     fn consents(&self, name: &str, asks_for_more: bool, digest: Digest) -> Result<bool> {
         if self.accept_more_access || (self.yes && !asks_for_more) {
             return Ok(true);

@@ -97,7 +97,7 @@ pub(super) fn flag_for(need: &Need) -> Option<String> {
     })
 }
 
-/// Asks about each need that no flag has settled, and gives those that were accepted. Silence grants nothing.
+/// Asks about each need that no flag has settled, and gives those that were accepted. A blank answer grants nothing.
 pub(super) fn interview<'a>(
     needs: &'a [Need],
     supplied: &mut Supplied,

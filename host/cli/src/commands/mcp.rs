@@ -4,9 +4,9 @@ use std::io::IsTerminal;
 use std::process::ExitCode;
 
 use toolcell_policy::{Caller, Config};
-use toolcell_runtime::{Compiler, Live};
 
-use crate::{Result, serve, stop};
+use super::serve;
+use crate::{Result, host, stop};
 
 #[derive(clap::Args)]
 pub(crate) struct Mcp {
@@ -18,7 +18,7 @@ pub(crate) struct Mcp {
 impl Mcp {
     pub(crate) async fn run(self, config: Config) -> Result {
         let caller = self.caller.map_or(Ok(Caller::LOCAL), |name| named(&config, &name))?;
-        let runtime = Live::start(&config, Compiler::this_program()?).await?;
+        let runtime = host::start_live(&config).await?;
         if std::io::stdin().is_terminal() {
             tracing::info!("waiting for an MCP client on standard input; Ctrl-D ends");
         }

@@ -1,13 +1,12 @@
 //! `toolcell backup` and `toolcell import`.
 
 use std::path::PathBuf;
-use std::process::ExitCode;
 
 use toolcell_policy::Config;
 use toolcell_runtime::{store_location, visible};
 use toolcell_store::Imported;
 
-use crate::{Result, print};
+use crate::{Result, print_and_succeed};
 
 #[derive(clap::Args)]
 pub(crate) struct Backup {
@@ -19,17 +18,19 @@ impl Backup {
     pub(crate) fn run(self, config: &Config) -> Result {
         let location = store_location(config);
         location.back_up(&self.file)?;
-        print(visible(&format!("Copied {} to {}.", location.file().display(), self.file.display())))?;
-        Ok(ExitCode::SUCCESS)
+        print_and_succeed(visible(&format!(
+            "Copied {} to {}.",
+            location.file().display(),
+            self.file.display()
+        )))
     }
 }
 
 pub(crate) async fn import(config: &Config) -> Result {
     let location = store_location(config);
     let Imported { keys, journal_entries, records } = location.import().await?;
-    print(visible(&format!(
+    print_and_succeed(visible(&format!(
         "Copied {} to PostgreSQL. Keys: {keys}. Journal entries: {journal_entries}. Audit records: {records}.",
         location.file().display()
-    )))?;
-    Ok(ExitCode::SUCCESS)
+    )))
 }

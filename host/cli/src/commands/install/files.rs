@@ -40,7 +40,7 @@ impl Files {
             .map_err(|error| format!("nothing was changed, since the config would not load: {error}"))?)
     }
 
-    /// A source from the command line, as the config should have it, and what that means.
+    /// Reads a source from the command line. Gives the text to write in the config, and the parsed source.
     pub(super) fn source(&self, typed: &str) -> Result<(String, Source)> {
         let is_file = !typed.contains("://") && !typed.to_lowercase().starts_with("builtin:");
         let written = if is_file { self.relative(typed)? } else { typed.to_owned() };
@@ -73,9 +73,9 @@ impl Files {
                 lock.pins.entry(plugin.name).or_insert(pin);
             }
         }
-        // The directory, because each file is replaced. Where locks are not supported, the comparison still holds.
-        let turn = File::open(directory_of(&self.path))?;
-        _ = turn.lock();
+        // The lock is on the directory, because the files are replaced. Without lock support, the comparison below still runs.
+        let directory = File::open(directory_of(&self.path))?;
+        _ = directory.lock();
         let now = Self::read(Some(&self.path))?;
         if now.text != self.text || now.lock != self.lock {
             return Err("the config or its lock file changed meanwhile; run the command again".into());
@@ -90,7 +90,7 @@ impl Files {
         if self.text.as_ref() != Some(&text) {
             staged.push(Staged::new(&self.path, text.as_bytes())?);
         }
-        // A running host must never see a table without its pin.
+        // A running host must never see a table without its pin, so a removal writes the config before the lock file.
         if lock.pins.len() < self.lock.pins.len() {
             staged.reverse();
         }
@@ -107,7 +107,7 @@ pub(super) struct Staged {
 }
 
 impl Staged {
-    /// A link to the file stays a link, and the file keeps its mode.
+    /// If `path` is a symbolic link, its target is what gets replaced. The file keeps its mode.
     pub(super) fn new(path: &Path, content: &[u8]) -> Result<Self> {
         let target = path.canonicalize().unwrap_or_else(|_| path.to_owned());
         let stage = || {

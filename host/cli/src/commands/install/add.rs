@@ -48,7 +48,7 @@ impl Add {
         let (written, source) = files.source(&self.source)?;
         let mut supplied = self.grants.supplied(&files)?;
         let own_keys = self.keys(&source)?;
-        // With no file, looking must not leave a `state` directory here.
+        // Without a config file the default config is used, so that a mere look leaves no `state` directory here.
         let config = files.text.as_deref().map_or_else(|| Ok(default_config()), |text| files.parse(text))?;
         let is_builtin = matches!(source, Source::Builtin(_));
         let keys = if own_keys.is_empty() && !is_builtin { &config.trusted_keys } else { &own_keys };
@@ -115,7 +115,7 @@ impl Add {
         self.key.iter().map(|path| read_key_file(path, read_public_key)).collect()
     }
 
-    /// A line for each need that is not met. It is an error if the flags and the plugin do not fit.
+    /// Gives a line for each need that is not met. Fails if the flags grant what is not asked for, or lack a value.
     fn lacks(&self, found: &Inspection, grants: &Grants) -> Result<Vec<String>> {
         let unused = Access::new(grants.clone(), found.declared.clone()).review().unused;
         if let Some(unused) = unused.first().filter(|_| !found.is_plain) {
@@ -144,13 +144,14 @@ impl Add {
     }
 }
 
-/// A file serves only what it lists, so a new one starts with what was served until now.
+/// A config file serves only the plugins that it lists, so a new file starts with the built-ins served until now.
 fn served_without_a_file(config: &Config, name: &str, source: &Source) -> String {
     let others = config.plugins.iter().filter(|plugin| plugin.name != name || plugin.source != *source);
     others.map(|plugin| format!("[plugins.{0}]\nsource = \"builtin:{0}\"\n\n", plugin.name)).collect()
 }
 
-/// Storage goes by name, and a plugin chooses its own. So a stranger's could ask for a removed one's notes.
+/// Storage belongs to a plugin's name, which the plugin proposes. Without this check, a stranger's plugin could
+/// take a removed plugin's name and read its data.
 async fn check_storage_is_new(config: &Config, plugin: &PluginConfig) -> Result<()> {
     let name = &plugin.name;
     let problem = match store_location(config).holds_storage_of(name).await {
@@ -201,7 +202,7 @@ fn is_for_names(c: char) -> bool {
     c.is_ascii_alphanumeric() || c == '_' || c == '-'
 }
 
-/// The name of the file or the repository.
+/// The name of the source's file or repository, without an extension or a tag.
 fn stem(source: &str) -> String {
     let last = source.split(['?', '@']).next().and_then(|path| path.rsplit('/').next()).unwrap_or_default();
     last.trim_start_matches("builtin:").split(['.', ':']).next().unwrap_or_default().to_owned()

@@ -11,7 +11,7 @@ pub(super) fn is_present() -> bool {
     std::io::stdin().is_terminal() && std::io::stdout().is_terminal()
 }
 
-/// None if the answer is blank.
+/// Gives None if the answer is blank.
 pub(super) fn ask(question: &str) -> Result<Option<String>> {
     write!(std::io::stdout(), "{} ", visible(question))?;
     std::io::stdout().flush()?;

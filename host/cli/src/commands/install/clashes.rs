@@ -1,9 +1,10 @@
-//! Tool names that another plugin has. A contested name goes to neither side, so a clash would take a tool away.
+//! Finds tool names that another plugin has. The host serves neither of two tools with one name.
 
-use toolcell_policy::{CompileLimits, PluginConfig, Source};
+use toolcell_policy::{PluginConfig, Source};
 use toolcell_runtime::{Inspection, Runtime};
 use toolcell_sources::{fetch, fetch_pinned, verify};
 
+use super::candidate::compile_limits;
 use super::{Failed, say};
 use crate::Result;
 
@@ -39,7 +40,7 @@ pub(super) async fn check(
     Ok(())
 }
 
-/// A pinned plugin counts as its pin, which a running host serves even once its file has changed.
+/// For a pinned plugin, inspects the pinned version, which a running host serves even after its file has changed.
 async fn inspect(runtime: &Runtime, plugin: &PluginConfig) -> Option<Inspection> {
     let config = runtime.config();
     let wasm = match (&plugin.source, plugin.provenance.pinned_digest()) {
@@ -48,7 +49,6 @@ async fn inspect(runtime: &Runtime, plugin: &PluginConfig) -> Option<Inspection>
         (source, None) => fetch(config, source).await.ok()?,
     };
     verify(&wasm, &plugin.provenance.trusted_keys).ok()?;
-    let is_builtin = matches!(plugin.source, Source::Builtin(_));
-    let limits = if is_builtin { CompileLimits::default() } else { config.compile };
+    let limits = compile_limits(config, &plugin.source);
     Some(runtime.inspect(&plugin.name, wasm.into(), limits).await).filter(|found| !found.tools.is_empty())
 }

@@ -4,11 +4,12 @@ use std::net::SocketAddr;
 use std::process::ExitCode;
 
 use toolcell_policy::{Caller, Config};
-use toolcell_runtime::{Compiler, Live};
+use toolcell_runtime::Live;
 use toolcell_server::Listener;
 
+use super::{check, console};
 use crate::stop::Stop;
-use crate::{Result, check, console, host};
+use crate::{Result, host};
 
 #[derive(clap::Args)]
 pub(crate) struct Serve {
@@ -25,7 +26,7 @@ impl Serve {
         }
         let listener = Listener::bind(&config).await?;
         let (mut first, mut again) = (Stop::new()?, Stop::new()?);
-        let runtime = Live::start(&config, Compiler::this_program()?).await?;
+        let runtime = host::start_live(&config).await?;
         console::announce(&config, listener.address(), self.listen.is_some())?;
         tracing::info!("listening on http://{}", listener.address());
         tokio::spawn(announce(runtime.clone(), config));
@@ -42,7 +43,7 @@ impl Serve {
     }
 }
 
-/// Logs what has loaded, once all has.
+/// Waits until every plugin has loaded or failed, and logs the outcome.
 pub(crate) async fn announce(runtime: Live, config: Config) {
     let runtime = runtime.complete().await;
     host::log_problems(&runtime, &config);

@@ -18,7 +18,7 @@ pub(super) fn names(text: &str) -> Result<Vec<String>> {
     Ok(plugins.iter().flat_map(|plugins| plugins.iter()).map(|(name, _)| name.to_owned()).collect())
 }
 
-/// Each of `lines` is a key and its value.
+/// Adds a plugin's table. Each of `lines` is a key and its value.
 pub(super) fn add(text: &str, name: &str, lines: &[String]) -> Result<String> {
     if let Some(plugins) = parse(text)?.get("plugins").and_then(Item::as_inline_table) {
         let last =
@@ -82,7 +82,7 @@ fn lines_of_table(text: &str, table: &Table, cuts: &mut Vec<Range<usize>>) {
     table.iter().for_each(|(_, item)| lines_of(text, item, cuts));
 }
 
-/// The blank line that `add` puts before a table goes with it. A comment stays: it may be about something else.
+/// The blank line that `add` puts before a table is removed with the table. A comment may be about something else, and stays.
 fn start_of_gap(text: &str, table: usize) -> usize {
     let above = text[..table].split_inclusive('\n').next_back();
     table - above.filter(|line| line.trim().is_empty()).map_or(0, str::len)
@@ -102,7 +102,7 @@ fn inline_entry(text: &str, plugins: &InlineTable, name: &str) -> Result<Range<u
 }
 
 fn parse(text: &str) -> Result<Document<&str>> {
-    // The library's own message quotes the line, which may hold a key.
+    // `toml_edit`'s own message quotes the line, which may hold a secret.
     Ok(Document::parse(text).map_err(|error| {
         let line =
             text.bytes().take(error.span().unwrap_or_default().start).filter(|byte| *byte == b'\n').count();

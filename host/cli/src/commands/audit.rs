@@ -50,7 +50,7 @@ impl Audit {
         let (store, filter) =
             (open_store(config).await?, Filter { call_id, caller, plugin, tool, outcome, since, until });
         let limit = limit.or((!json).then_some(DEFAULT_LIMIT));
-        let (mut after, newest) = span(&*store, &filter, limit).await?;
+        let (mut after, newest) = id_range(&*store, &filter, limit).await?;
         if after >= newest && !json {
             _ = writeln!(std::io::stderr(), "No call matches.");
         }
@@ -69,8 +69,9 @@ impl Audit {
     }
 }
 
-/// The id before the first record to print, and that of the last. So an export ends, though calls go on.
-async fn span(store: &dyn Store, filter: &Filter, limit: Option<usize>) -> Result<(i64, i64)> {
+/// Gives the id before the first record to print, and the id of the last. Fixing the last lets an export end while
+/// new calls are recorded.
+async fn id_range(store: &dyn Store, filter: &Filter, limit: Option<usize>) -> Result<(i64, i64)> {
     let newest = store.records(filter, Cursor::Before(i64::MAX), 1).await?.pop().and_then(|record| record.id);
     let (Some(newest), Some(mut left)) = (newest, limit) else { return Ok((0, newest.unwrap_or(0))) };
     let mut oldest = newest + 1;

@@ -1,14 +1,13 @@
-//! `toolcell console`, and how `serve` tells of the console.
+//! `toolcell console`, and the console's link as `serve` shows it.
 
 use std::io::Write;
 use std::net::SocketAddr;
 use std::path::Path;
-use std::process::ExitCode;
 
 use toolcell_policy::Config;
 use toolcell_server::console_link;
 
-use crate::{Result, host, print, telemetry};
+use crate::{Result, host, print_and_succeed, telemetry};
 
 #[derive(clap::Args)]
 pub(crate) struct Console {
@@ -28,8 +27,10 @@ impl Console {
             )
             .into());
         }
-        print(console_link(self.listen.unwrap_or(config.listen), is_generated.then_some(&config))?)?;
-        Ok(ExitCode::SUCCESS)
+        print_and_succeed(console_link(
+            self.listen.unwrap_or(config.listen),
+            is_generated.then_some(&config),
+        )?)
     }
 }
 

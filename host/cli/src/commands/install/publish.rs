@@ -53,7 +53,7 @@ impl Sign {
         if let Some((file, wasm)) = self.file.as_ref().zip(wasm) {
             let signed = key.sign(&wasm).map_err(|error| Failed(format!("{}: {error}", file.display())))?;
             let output = self.output.as_ref().unwrap_or(file);
-            // Again, since it may be the key that was just made.
+            // The output is checked again, since it may name the key file that was just made.
             self.output.as_deref().map(check_replaceable).transpose()?;
             Staged::new(output, &signed)?.put_in_place()?;
             say(format!("Signed {}, which is now {}.", output.display(), Digest::of(&signed)))?;
@@ -63,7 +63,7 @@ impl Sign {
     }
 }
 
-/// A slip in `--output` must not destroy a key, or anything else that a build cannot make again.
+/// A mistake in `--output` must not destroy a key, or anything else that a build cannot make again.
 fn check_replaceable(output: &Path) -> Result<()> {
     let Ok(existing) = output.metadata() else { return Ok(()) };
     let mut magic = [0; 4];

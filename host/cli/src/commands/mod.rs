@@ -1,0 +1,112 @@
+//! The command line, with a module for each command. To add one, give it a variant of `Command` and an arm in `run`.
+
+mod approvals;
+mod audit;
+mod call;
+mod chat;
+mod check;
+mod console;
+mod database;
+mod install;
+mod mcp;
+mod new;
+mod serve;
+mod tools;
+
+use std::path::PathBuf;
+
+use clap::CommandFactory;
+
+use crate::telemetry::Telemetry;
+use crate::{Result, build, host, inspect, print_and_succeed, test};
+
+/// Runs an agent's tools as sandboxed WebAssembly components.
+#[derive(clap::Parser)]
+#[command(name = "toolcell", version, after_help = "Logs go to stderr; TOOLCELL_LOG sets their level.")]
+pub(crate) struct Arguments {
+    /// The config file [default: ./toolcell.toml, if there is one]
+    #[arg(long, global = true, value_name = "FILE")]
+    config: Option<PathBuf>,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Serve the tools over HTTP
+    Serve(serve::Serve),
+    /// Serve the tools to an MCP client, over standard input and output
+    Mcp(mcp::Mcp),
+    /// Talk to a model that has the tools, and see each call
+    Chat(chat::Chat),
+    /// Call one tool and print its result
+    Call(call::Call),
+    /// List the tools
+    Tools(tools::Tools),
+    /// Check the config, and show what each plugin asks for and lacks
+    Check(check::Check),
+    #[command(flatten)]
+    Install(install::Install),
+    /// Make a folder with a new plugin: a tool, test cases and a README
+    New(new::New),
+    /// Build the plugin in this folder, and print the path of its component
+    Build,
+    /// Build the plugin in this folder, and run its test cases offline
+    Test(test::Test),
+    /// Show a component's tools and needs, and what would hurt in use
+    Inspect(inspect::Inspect),
+    /// See the calls that wait for a person, and decide
+    Approvals(approvals::Approvals),
+    /// Show or export the record of calls
+    Audit(audit::Audit),
+    /// Print the link to the console, with the operator's token
+    Console(console::Console),
+    /// Copy the SQLite database to a new file, also while a host runs
+    Backup(database::Backup),
+    /// Copy the SQLite database in `state` into the config's PostgreSQL `database`
+    Import,
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
+}
+
+pub(crate) fn run(Arguments { config: named, command }: Arguments) -> Result {
+    let _telemetry = match command {
+        // `toolcell test` captures the log itself, to show it with the case that it belongs to.
+        Command::Test(_) => None,
+        Command::Serve(_) | Command::Mcp(_) | Command::Chat(_) | Command::Call(_) => {
+            Some(Telemetry::start(true)?)
+        }
+        _ => Some(Telemetry::start(false)?),
+    };
+    let named = named.as_deref();
+    let (config, database_config) = (|| host::config(named), || host::database_config(named));
+    let runtime = tokio::runtime::Runtime::new()?;
+    let outcome = runtime.block_on(async {
+        match command {
+            Command::Serve(serve) => serve.run(config()?).await,
+            Command::Mcp(mcp) => mcp.run(config()?).await,
+            Command::Chat(chat) => chat.run(config()?).await,
+            Command::Call(call) => call.run(&config()?).await,
+            Command::Tools(tools) => tools.run(&config()?).await,
+            Command::Approvals(approvals) => approvals.run(&database_config()?).await,
+            Command::Audit(audit) => audit.run(&database_config()?).await,
+            Command::Console(console) => console.run(named),
+            Command::Backup(backup) => backup.run(&database_config()?),
+            Command::Import => database::import(&database_config()?).await,
+            Command::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Arguments::command(), "toolcell", &mut script);
+                print_and_succeed(String::from_utf8_lossy(&script))
+            }
+            Command::Install(install) => install.run(named).await,
+            Command::New(new) => new.run(),
+            Command::Build => build::run(),
+            Command::Test(test) => test.run().await,
+            Command::Inspect(inspect) => inspect.run(named).await,
+            Command::Check(check) => check.run(&config()?).await,
+        }
+    });
+    // A name lookup that a guest abandoned must not hold up the exit.
+    runtime.shutdown_background();
+    outcome
+}
