@@ -15,10 +15,11 @@ use super::seconds;
 const STATUSES: Range<u16> = 100..600;
 
 type RouteLabel = [(&'static str, Arc<str>); 1];
+type StatusLabel = [(&'static str, u16); 1];
 
 #[derive(Clone)]
 pub(super) struct Requests {
-    counts: Family<(RouteLabel, [(&'static str, u16); 1]), Counter>,
+    counts: Family<(RouteLabel, StatusLabel), Counter>,
     durations: Family<RouteLabel, Histogram>,
 }
 
