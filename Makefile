@@ -7,9 +7,13 @@ CLIENTS := $(abspath $(TARGET_DIR))/tmp/clients
 NPM := PATH="$(CLIENTS)/node/bin:$$PATH" npm --silent
 MAC := aarch64-apple-darwin
 
-# The end-to-end modules that need only Rust, and fit in three minutes with the crates' own tests.
-QUICK := authoring/cases.rs authoring/inspect.rs docs.rs gateway/history gateway/rounds \
-	hostile main_job.rs network plain writes/concurrent.rs writes/guards.rs
+# End-to-end modules that need only Rust. With the crates' own tests they must take under three minutes.
+QUICK := authoring/cases.rs authoring/inspect.rs docs.rs doors/http doors/pipeline gateway/history gateway/rounds \
+	main_job.rs network plain writes/concurrent.rs writes/guards.rs
+# These watch the host through /proc.
+ifeq ($(shell uname),Linux)
+QUICK += hostile/computing.rs hostile/confinement.rs hostile/grants.rs hostile/loading.rs hostile/memory.rs
+endif
 
 .PHONY: run release quick test lint lint-macos fuzz bench dist deps clients live-check
 
