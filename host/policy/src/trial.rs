@@ -6,14 +6,11 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use crate::access::{Capability, Need, Refusal, UNDECLARED};
-use crate::dirs::{DirGrant, Quota, parse_guest_path};
-use crate::http_grant::{HttpGrant, HttpRule};
-use crate::model_grant::ModelGrant;
-use crate::plugin::{DEFAULT_KV_QUOTA, Grants, Setting};
+use crate::grants::dirs::{SymlinkWalk as Route, parse_guest_path};
+use crate::grants::{DEFAULT_KV_QUOTA, DirGrant, Grants, HttpGrant, HttpRule, ModelGrant, Quota, Setting};
+use crate::origins::Target;
 use crate::reader::quote;
 pub use crate::reader::{Document, Node, Table};
-use crate::route::Route;
-use crate::target::Target;
 
 /// The grants that a case can do without.
 pub const KINDS: [&str; 7] = ["dirs", "env", "config", "http", "kv", "models", "transcript"];

@@ -1,4 +1,4 @@
-//! The model APIs that the gateway forwards to, and what one request may use.
+//! The model APIs that the gateway and plugins send requests to.
 
 use std::time::Duration;
 
@@ -6,28 +6,26 @@ use toolcell_wire::Format;
 use url::{Position, Url};
 use wildmatch::WildMatch;
 
-use crate::origin::{Origin, Scheme};
-use crate::reader::{Node, Result, check_name};
-use crate::units::{self, GIB, MIB};
+use crate::origins::{Origin, Scheme};
+use crate::reader::{Node, Result, check_name, units};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_mins(10);
 const DEFAULT_RETRIES: u32 = 3;
 
 /// One `[upstreams.NAME]` table. Its `Debug` form leaves the key out.
 #[derive(Clone)]
-#[non_exhaustive]
 pub struct Upstream {
     /// The table's key.
     pub name: String,
     /// The formats that it takes.
     pub apis: Vec<Format>,
-    /// What goes before `/v1/…`.
+    /// The start of its URLs, up to but without `/v1/…`.
     pub base_url: String,
     /// Whether a forced `tool_choice` becomes `auto`, with strict schemas and an instruction.
     pub instructs_instead_of_forcing: bool,
-    /// For one round, to the end of its reply.
+    /// How long one round may take, to the end of its reply.
     pub timeout: Duration,
-    /// Of one round, after a transient failure.
+    /// How often the gateway repeats a round after a transient failure.
     pub retries: u32,
     api_key: Option<String>,
     models: Option<Vec<WildMatch>>,
@@ -50,7 +48,7 @@ impl Upstream {
     }
 
     /// The vendors whose keys are in `env`, at the addresses that their SDKs would use.
-    pub fn from_environment(env: &dyn Fn(&str) -> Option<String>) -> std::result::Result<Vec<Self>, String> {
+    pub fn from_environment(env: &dyn Fn(&str) -> Option<String>) -> Result<Vec<Self>, String> {
         let vendors = [
             ("ANTHROPIC", "https://api.anthropic.com", &[Format::Anthropic][..]),
             ("OPENAI", "https://api.openai.com", &[Format::OpenAiResponses, Format::OpenAiChat]),
@@ -71,7 +69,7 @@ impl Upstream {
                 models: None,
             }))
         };
-        vendors.into_iter().map(read).filter_map(std::result::Result::transpose).collect()
+        vendors.into_iter().map(read).filter_map(Result::transpose).collect()
     }
 
     pub(crate) fn read_all(node: &Node<'_>) -> Result<Vec<Self>> {
@@ -108,8 +106,7 @@ impl Upstream {
             retries: table
                 .optional("retries", |node| node.integer(0, 10))?
                 .map_or(DEFAULT_RETRIES, |count| count as u32),
-            models: table
-                .optional("models", |node| not_empty(node, |node| Ok(WildMatch::new(&node.string()?))))?,
+            models: table.optional("models", |node| not_empty(node, Node::pattern))?,
             api_key,
         })
     }
@@ -127,7 +124,7 @@ fn not_empty<'a, T>(node: &Node<'a>, read: impl FnMut(&Node<'a>) -> Result<T>) -
         .ok_or_else(|| node.error("needs at least one entry"))
 }
 
-fn parse_key(key: &str) -> std::result::Result<String, String> {
+fn parse_key(key: &str) -> Result<String, String> {
     let key = key.trim();
     if key.is_empty() || !key.bytes().all(|b| b.is_ascii_graphic()) {
         return Err("a key is visible ASCII characters, and not empty".into());
@@ -135,7 +132,7 @@ fn parse_key(key: &str) -> std::result::Result<String, String> {
     Ok(key.to_owned())
 }
 
-fn parse_base_url(text: &str, has_key: bool) -> std::result::Result<String, String> {
+fn parse_base_url(text: &str, has_key: bool) -> Result<String, String> {
     const EXPECTED: &str = "expected a URL such as \"https://api.anthropic.com\", with no user name or query";
     let url = Url::parse(text)
         .ok()
@@ -150,54 +147,4 @@ fn parse_base_url(text: &str, has_key: bool) -> std::result::Result<String, Stri
     // OpenAI's SDKs count `/v1` as part of the base, so people copy it.
     let path = url.path().trim_end_matches('/');
     Ok(format!("{}{}", &url[..Position::BeforePath], path.strip_suffix("/v1").unwrap_or(path)))
-}
-
-/// The `[gateway]` table.
-#[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
-pub struct GatewayLimits {
-    /// Requests to the upstream for one request, the last included.
-    pub rounds: usize,
-    /// Calls to the host's tools for one request.
-    pub calls: usize,
-    /// After this, a request starts no more calls.
-    pub timeout: Duration,
-    /// Requests at once.
-    pub concurrency: usize,
-    /// Bytes of journal for each caller.
-    pub journal_size: u64,
-    /// For how long an unused record is kept.
-    pub journal_keep: Duration,
-}
-
-impl Default for GatewayLimits {
-    fn default() -> Self {
-        Self {
-            rounds: 32,
-            calls: 256,
-            timeout: Duration::from_mins(5),
-            concurrency: 2048,
-            journal_size: 256 * MIB,
-            journal_keep: Duration::from_hours(7 * 24),
-        }
-    }
-}
-
-impl GatewayLimits {
-    pub(crate) fn read(node: &Node<'_>) -> Result<Self> {
-        let table =
-            node.table(&["rounds", "calls", "timeout", "concurrency", "journal_size", "journal_keep"])?;
-        let count = |key, least, most| table.optional(key, |node| Ok(node.integer(least, most)? as usize));
-        let default = Self::default();
-        Ok(Self {
-            rounds: count("rounds", 2, 1000)?.unwrap_or(default.rounds),
-            calls: count("calls", 1, 10_000)?.unwrap_or(default.calls),
-            timeout: table.optional("timeout", units::duration)?.unwrap_or(default.timeout),
-            concurrency: count("concurrency", 1, 8192)?.unwrap_or(default.concurrency),
-            journal_size: table
-                .optional("journal_size", |node| units::size(node, MIB, 1024 * GIB))?
-                .unwrap_or(default.journal_size),
-            journal_keep: table.optional("journal_keep", units::period)?.unwrap_or(default.journal_keep),
-        })
-    }
 }

@@ -1,0 +1,293 @@
+//! What a plugin may reach: what the operator granted, narrowed to what a native plugin declared.
+
+mod consent;
+mod need;
+mod refusal;
+mod review;
+
+use toolcell_wire::Format;
+
+pub use self::consent::Supplied;
+pub use self::need::{Capability, Need};
+pub(crate) use self::refusal::UNDECLARED;
+pub use self::refusal::{AccessKind, Refusal};
+pub use self::review::{NeedReview, Review, Standing};
+use crate::grants::dirs::parse_guest_path;
+use crate::grants::{
+    DirGrant, Grants, HttpGrant, HttpRule, MAX_KV_QUOTA, ModelGrant, Quota, Secret, Setting,
+};
+use crate::limits::{Limit, Limits};
+use crate::origins::{Reach, Target};
+use crate::reader::units::format_size;
+use crate::reader::{array, quote, quote_verbatim};
+use crate::upstream::Upstream;
+
+/// Decides each access of one plugin.
+#[derive(Clone, Debug, Default)]
+pub struct Access {
+    grants: Grants,
+    needs: Vec<Need>,
+    /// Whether the plugin is a plain component, which has no way to declare needs.
+    is_plain: bool,
+    dirs: Vec<DirGrant>,
+}
+
+impl Access {
+    /// The intersection of `grants` and `needs`.
+    pub fn new(grants: Grants, needs: Vec<Need>) -> Self {
+        let mut access = Self { grants, needs, is_plain: false, dirs: Vec::new() };
+        let usable = access.grants.dirs.iter().filter(|dir| access.declares_dir(dir, false)).map(|dir| {
+            let mut dir = dir.clone();
+            dir.write &= access.declares_dir(&dir, true);
+            dir
+        });
+        access.dirs = usable.collect();
+        access
+    }
+
+    /// Allows all of `grants`, as a plain component needs.
+    pub fn as_granted(grants: Grants) -> Self {
+        Self { dirs: grants.dirs.clone(), grants, needs: Vec::new(), is_plain: true }
+    }
+
+    /// The same plugin with only its settings, and nothing that reaches outside the guest.
+    pub fn config_only(&self) -> Self {
+        let grants = Grants { config: self.grants.config.clone(), ..Grants::default() };
+        Self { is_plain: self.is_plain, ..Self::new(grants, self.needs.clone()) }
+    }
+
+    /// A plain component counts as declaring all but the transcript, which it has no way to receive.
+    fn declares(&self, is_it: impl Fn(&Capability) -> bool) -> bool {
+        if self.is_plain {
+            return !is_it(&Capability::Transcript);
+        }
+        self.needs.iter().any(|need| is_it(&need.capability))
+    }
+
+    fn declares_dir(&self, dir: &DirGrant, to_write: bool) -> bool {
+        self.declares(|capability| {
+            matches!(capability, Capability::Directory { path, write }
+                if is_at(dir, path.as_deref()) && (*write || !to_write))
+        })
+    }
+
+    /// The directories that the guest sees.
+    pub fn dirs(&self) -> &[DirGrant] {
+        &self.dirs
+    }
+
+    /// The refusal of a change to `target` in the read-only `dir`.
+    pub fn refuse_write(&self, dir: &DirGrant, target: &str) -> Refusal {
+        if !self.declares_dir(dir, true) {
+            return Refusal::new(AccessKind::Dirs, target, UNDECLARED);
+        }
+        Refusal::new(AccessKind::Dirs, target, "the directory is granted for reading only")
+            .fixed_by(self.line_making_writable(dir))
+    }
+
+    /// The refusal of a change to `target` that needs `dir` to have the quota `enough`.
+    pub fn refuse_growth(&self, dir: &DirGrant, target: &str, enough: Quota) -> Refusal {
+        let line = self.dirs_line(&dir.guest, |dir| {
+            dir.quota.bytes = enough.bytes.max(dir.quota.bytes);
+            dir.quota.files = enough.files.max(dir.quota.files);
+        });
+        Refusal::new(AccessKind::Dirs, target, "the directory's quota is used up")
+            .fixed_by(enough.is_in_range().then_some(line))
+    }
+
+    fn line_making_writable(&self, dir: &DirGrant) -> Option<String> {
+        dir.may_be_writable.then(|| self.dirs_line(&dir.guest, |dir| dir.write = true))
+    }
+
+    fn dirs_line(&self, guest: &str, change: impl Fn(&mut DirGrant)) -> String {
+        let mut dirs = self.grants.dirs.clone();
+        dirs.iter_mut().filter(|dir| dir.guest == guest).for_each(change);
+        format!("dirs = {}", array(dirs.iter().map(DirGrant::to_toml)))
+    }
+
+    /// The variables that the guest sees.
+    pub fn env(&self) -> impl Iterator<Item = (&str, &str)> {
+        let declared = self.grants.env.iter().filter(|setting| self.declares_env(&setting.name));
+        declared.map(|setting| (setting.name.as_str(), setting.value.as_str()))
+    }
+
+    fn declares_env(&self, name: &str) -> bool {
+        self.declares(|capability| matches!(capability, Capability::Env(declared) if declared == name))
+    }
+
+    /// The settings that the guest sees.
+    pub fn config(&self) -> impl Iterator<Item = (&str, &str)> {
+        let declared = self.grants.config.iter().filter(|setting| self.declares_config(&setting.name));
+        declared.map(|setting| (setting.name.as_str(), setting.value.as_str()))
+    }
+
+    fn declares_config(&self, name: &str) -> bool {
+        self.declares(|capability| matches!(capability, Capability::Config(declared) if declared == name))
+    }
+
+    /// The value of one setting. If it is declared and the operator left it out, it is absent and not refused.
+    pub fn config_value(&self, name: &str) -> Result<Option<&str>, Refusal> {
+        if !self.declares_config(name) {
+            return Err(Refusal::new(AccessKind::Config, name, UNDECLARED));
+        }
+        let value = self.config().find(|(key, _)| *key == name).map(|(_, value)| value);
+        // Only the refusal can tell the operator which settings a plain component reads.
+        if self.is_plain && value.is_none() {
+            let is_printable = name.len() <= 128 && name.bytes().all(|byte| byte.is_ascii_graphic());
+            let fix = is_printable.then(|| settings_line("config", &self.grants.config, name));
+            return Err(Refusal::new(AccessKind::Config, name, "the setting is not granted").fixed_by(fix));
+        }
+        Ok(value)
+    }
+
+    /// The bytes of storage that each caller has.
+    pub fn kv_quota(&self) -> Result<u64, Refusal> {
+        let refusal = |reason| Refusal::new(AccessKind::Kv, "key-value storage", reason);
+        if !self.declares(|capability| matches!(capability, Capability::KeyValue)) {
+            return Err(refusal(UNDECLARED));
+        }
+        self.grants.kv_quota.ok_or_else(|| refusal("storage is not granted").fixed_by("kv = true".to_owned()))
+    }
+
+    /// The refusal of a write that would bring a caller's storage to `needed` bytes.
+    pub fn refuse_kv_growth(&self, needed: u64) -> Refusal {
+        let quota = format_size((needed.min(MAX_KV_QUOTA / 2) * 2).next_power_of_two());
+        Refusal::new(AccessKind::Kv, "key-value storage", "the storage quota is used up")
+            .fixed_by((needed <= MAX_KV_QUOTA).then(|| format!("kv = {{ quota = \"{quota}\" }}")))
+    }
+
+    /// Decides one request. A name's addresses must then be checked against the [`Reach`].
+    pub fn check_http(&self, target: &Target) -> Result<Reach, Refusal> {
+        let refusal = |reason| Refusal::new(AccessKind::Http, target, reason);
+        if !self.declares(|capability| matches!(capability, Capability::Http(rule) if rule.allows(target))) {
+            return Err(refusal(UNDECLARED));
+        }
+        let allowing = self.grants.http.iter().filter(|grant| grant.rule.allows(target));
+        match allowing.map(|grant| grant.reach(target)).max() {
+            Some(reach) if target.origin.address().is_none_or(|address| reach.allows(address)) => Ok(reach),
+            Some(_) => Err(self.refuse_address(target)),
+            None if !self.grants.http.iter().any(|grant| grant.rule.origin.matches(&target.origin)) => {
+                let rule = HttpRule::for_target(target, true);
+                Err(refusal("the origin is not granted").fixed_by(self.http_line(rule, false)))
+            }
+            None if target.has_ambiguous_path() => {
+                Err(refusal("a server could read the path as another one"))
+            }
+            None => {
+                let on_origin =
+                    |grant: &HttpGrant| grant.private && grant.rule.origin.matches(&target.origin);
+                let line = self
+                    .http_line(HttpRule::for_target(target, false), self.grants.http.iter().any(on_origin));
+                Err(refusal("the method or path is not granted on this origin").fixed_by(line))
+            }
+        }
+    }
+
+    /// The refusal of a granted request whose host has an address outside its [`Reach`].
+    pub fn refuse_address(&self, target: &Target) -> Refusal {
+        let is_literal = target.origin.address().is_some() || target.origin.is_localhost();
+        let whole_origin = HttpRule::for_target(target, true);
+        let is_unrestricted = self.grants.http.iter().any(|grant| grant.rule.covers(&whole_origin));
+        Refusal::new(AccessKind::Http, target, "the address is not public")
+            .fixed_by(self.http_line(HttpRule::for_target(target, is_unrestricted), !is_literal))
+    }
+
+    /// The refusal of a granted request that is over one of the call's `limits`.
+    pub fn refuse_over_limit(target: &Target, limits: &Limits, limit: Limit) -> Refusal {
+        let reason = match limit {
+            Limit::HttpRequests => "the call has made all the requests that it may",
+            Limit::HttpBytes => "the call has moved all the bytes that it may",
+        };
+        Refusal::new(AccessKind::Http, target, reason).fixed_by(limits.line_raising(limit))
+    }
+
+    fn http_line(&self, rule: HttpRule, private: bool) -> String {
+        let granted = self.grants.http.iter().map(|grant| grant.written.clone());
+        format!("http = {}", array(granted.chain([rule.to_toml(private)])))
+    }
+
+    /// Every secret that the operator gave the plugin, none of which its guest may read.
+    pub fn secrets(&self) -> &[Secret] {
+        &self.grants.secrets
+    }
+
+    /// The secrets to add to an allowed request.
+    pub fn secrets_for<'a>(&'a self, target: &'a Target) -> impl Iterator<Item = &'a Secret> {
+        self.secrets().iter().filter(|secret| secret.origin == target.origin && self.declares_secret(secret))
+    }
+
+    fn declares_secret(&self, secret: &Secret) -> bool {
+        self.declares(|need| matches!(need, Capability::Secret(rule) if rule.origin.matches(&secret.origin)))
+    }
+
+    /// Whether a call could change anything beyond its own memory.
+    pub fn can_change_things(&self) -> bool {
+        self.has_network() || self.grants.kv_quota.is_some() || self.dirs().iter().any(|dir| dir.write)
+    }
+
+    /// Whether any grant leads off this host: to an origin, or to a model.
+    pub fn has_network(&self) -> bool {
+        !self.grants.http.is_empty() || !self.grants.models.is_empty()
+    }
+
+    /// The names and patterns of the models that the guest may ask.
+    pub fn models(&self) -> Vec<String> {
+        let granted = self.grants.models.iter().filter(|_| self.declares_models());
+        granted.map(|grant| grant.model.to_string()).collect()
+    }
+
+    fn declares_models(&self) -> bool {
+        self.declares(|capability| matches!(capability, Capability::Models))
+    }
+
+    /// The first upstream on which `model` is granted and served, with its first API among `apis`.
+    pub fn check_model<'a>(
+        &self,
+        upstreams: &'a [Upstream],
+        model: &str,
+        apis: &[Format],
+    ) -> Result<(&'a Upstream, Format), Refusal> {
+        let refusal = |reason| Refusal::new(AccessKind::Models, model, reason);
+        if !self.declares_models() {
+            return Err(refusal(UNDECLARED));
+        }
+        let grants = || self.grants.models.iter().filter(|grant| grant.model.matches(model));
+        if grants().next().is_none() {
+            // No fix is offered for a name with wildcards, since it would grant more than was asked for.
+            let fix = (model.len() <= 256 && !model.contains(['*', '?'])).then(|| self.models_line(model));
+            return Err(refusal("the model is not granted").fixed_by(fix));
+        }
+        let is_granted = |upstream: &&Upstream| {
+            upstream.serves(model)
+                && grants().any(|grant| grant.upstream.as_ref().is_none_or(|name| *name == upstream.name))
+        };
+        let with_api =
+            |upstream: &'a Upstream| Some((upstream, *upstream.apis.iter().find(|api| apis.contains(api))?));
+        let found = upstreams.iter().filter(is_granted).find_map(with_api);
+        found.ok_or_else(|| refusal("no granted upstream serves the model in an API that can do this"))
+    }
+
+    fn models_line(&self, model: &str) -> String {
+        format!(
+            "models = {}",
+            array(self.grants.models.iter().map(ModelGrant::to_toml).chain([quote(model)]))
+        )
+    }
+
+    /// Whether the guest is given the conversation.
+    pub fn has_transcript(&self) -> bool {
+        self.grants.transcript && self.declares(|capability| matches!(capability, Capability::Transcript))
+    }
+}
+
+/// Whether `dir` is what a plugin means by `path`.
+fn is_at(dir: &DirGrant, path: Option<&str>) -> bool {
+    path.is_none_or(|path| parse_guest_path(path).is_ok_and(|path| path == dir.guest))
+}
+
+/// The `env` or `config` line with `name` added. Its value is the operator's to fill in.
+fn settings_line(key: &str, settings: &[Setting], name: &str) -> String {
+    let existing =
+        settings.iter().map(|setting| format!("{} = {}, ", quote_verbatim(&setting.name), setting.written));
+    format!("{key} = {{ {}{} = \"VALUE\" }}", existing.collect::<String>(), quote_verbatim(name))
+}

@@ -1,0 +1,185 @@
+//! What a plugin asks for, set against what it was granted.
+
+use serde::Serialize;
+
+use super::{Access, Capability, Need, is_at, settings_line};
+use crate::grants::dirs::parse_guest_path;
+use crate::grants::{DirGrant, Grants, HttpRule, Secret, Setting};
+use crate::reader::{array, is_variable_name, quote};
+
+/// A plugin's needs and grants, side by side.
+#[derive(Clone, Debug, Serialize)]
+pub struct Review {
+    /// Each need, in the order that the plugin declared them.
+    pub needs: Vec<NeedReview>,
+    /// Grants that have no effect, because the plugin does not ask for them.
+    pub unused: Vec<String>,
+    /// Every grant of a plain component, which cannot declare needs. It is `None` for a native plugin.
+    pub granted: Option<Vec<String>>,
+}
+
+/// One need and how far it is met.
+#[derive(Clone, Debug, Serialize)]
+pub struct NeedReview {
+    /// What the plugin asks for. It may hold the plugin's own text.
+    pub asks: String,
+    /// The plugin's own words.
+    pub reason: String,
+    /// Whether the plugin is of use without it.
+    pub optional: bool,
+    /// How far it is met.
+    pub standing: Standing,
+    /// The config line that would grant it. Words in capitals are the operator's to fill in.
+    pub fix: Option<String>,
+}
+
+/// How far a need is met.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Standing {
+    /// The need is met in full.
+    Granted,
+    /// The operator granted less than was asked for.
+    Narrowed,
+    /// Nothing of the need is granted.
+    Missing,
+}
+
+impl Access {
+    /// Sets each need against the grants.
+    pub fn review(&self) -> Review {
+        Review {
+            needs: self.needs.iter().map(|need| self.review_need(need)).collect(),
+            unused: self.unused(),
+            granted: self.is_plain.then(|| self.granted()),
+        }
+    }
+
+    fn granted(&self) -> Vec<String> {
+        let grants = &self.grants;
+        let dirs = grants
+            .dirs
+            .iter()
+            .map(|dir| format!("{} {}", if dir.write { "write" } else { "read" }, dir.guest));
+        let mut granted: Vec<_> = dirs.collect();
+        granted.extend(self.other_grants().map(|(wording, _)| wording));
+        granted.extend(self.models().iter().map(|model| format!("requests to the model {model}")));
+        granted
+    }
+
+    /// The variables, settings, origins, secrets and storage that are granted, and whether each is declared.
+    fn other_grants(&self) -> impl Iterator<Item = (String, bool)> {
+        let Grants { env, config, http, secrets, kv_quota, .. } = &self.grants;
+        let env = env.iter().map(|it| (format!("the variable {}", it.name), self.declares_env(&it.name)));
+        let config =
+            config.iter().map(|it| (format!("the setting {}", it.name), self.declares_config(&it.name)));
+        let http = http.iter().map(|it| (format!("requests to {it}"), self.declares_origin_of(&it.rule)));
+        let secrets =
+            secrets.iter().map(|it| (format!("the secret for {}", it.origin), self.declares_secret(it)));
+        let kv = kv_quota.map(|_| ("key-value storage".to_owned(), self.kv_quota().is_ok()));
+        env.chain(config).chain(http).chain(secrets).chain(kv)
+    }
+
+    fn declares_origin_of(&self, granted: &HttpRule) -> bool {
+        self.declares(|need| matches!(need, Capability::Http(rule) if rule.origin.overlaps(&granted.origin)))
+    }
+
+    fn review_need(&self, need: &Need) -> NeedReview {
+        let grants = &self.grants;
+        let has = |settings: &[Setting], name: &str| settings.iter().any(|setting| setting.name == name);
+        let (asks, in_full, in_part, fix) = match &need.capability {
+            Capability::Directory { path, write } => {
+                let verb = if *write { "write" } else { "read" };
+                let mut there = grants.dirs.iter().filter(|dir| is_at(dir, path.as_deref()));
+                let first = there.clone().next();
+                let fix = match first {
+                    Some(_) => there.clone().find_map(|dir| self.line_making_writable(dir)),
+                    None => parse_guest_path(path.as_deref().unwrap_or("/data")).ok().map(|guest| {
+                        let guest = quote(&guest);
+                        let added =
+                            format!("{{ host = \"DIRECTORY\", guest = {guest}, access = \"{verb}\" }}");
+                        format!("dirs = {}", array(grants.dirs.iter().map(DirGrant::to_toml).chain([added])))
+                    }),
+                };
+                let asks = format!("{verb} {}", path.as_deref().unwrap_or("any granted directory"));
+                (asks, there.any(|dir| dir.write || !write), first.is_some(), fix)
+            }
+            Capability::Env(name) => {
+                let fix = is_variable_name(name).then(|| settings_line("env", &grants.env, name));
+                (format!("the variable {name}"), has(&grants.env, name), false, fix)
+            }
+            Capability::Config(name) => {
+                let fix = settings_line("config", &grants.config, name);
+                (format!("the setting {name}"), has(&grants.config, name), false, Some(fix))
+            }
+            Capability::Http(rule) => {
+                let in_part = grants.http.iter().any(|grant| grant.rule.origin.overlaps(&rule.origin));
+                // If the operator has narrowed a wildcard, no fix suggests granting all of it.
+                let fix =
+                    (!in_part || rule.origin.names_one_host()).then(|| self.http_line(rule.clone(), false));
+                (
+                    format!("requests to {rule}"),
+                    grants.http.iter().any(|grant| grant.covers(rule)),
+                    in_part,
+                    fix,
+                )
+            }
+            Capability::Secret(rule) => {
+                let origin =
+                    rule.origin.exact().map_or("https://HOST".to_owned(), |origin| origin.to_string());
+                let added = format!(
+                    "{{ origin = \"{origin}\", header = \"authorization\", value = \"Bearer ${{TOKEN}}\" }}"
+                );
+                let fix =
+                    format!("secrets = {}", array(grants.secrets.iter().map(Secret::to_toml).chain([added])));
+                let fix = rule.origin.exact().is_none_or(|origin| origin.may_carry_secrets()).then_some(fix);
+                let is_it = |secret: &Secret| rule.origin.matches(&secret.origin);
+                (format!("a secret for {rule}"), grants.secrets.iter().any(is_it), false, fix)
+            }
+            Capability::KeyValue => {
+                ("key-value storage".to_owned(), grants.has_storage(), false, Some("kv = true".to_owned()))
+            }
+            Capability::Transcript => (
+                "the conversation".to_owned(),
+                grants.transcript,
+                false,
+                Some("transcript = true".to_owned()),
+            ),
+            Capability::Models => (
+                "requests to models".to_owned(),
+                !grants.models.is_empty(),
+                false,
+                Some(self.models_line("MODEL")),
+            ),
+            Capability::Unknown(name) => {
+                (format!("{name}, which this host cannot grant"), false, false, None)
+            }
+        };
+        let standing = match (in_full, in_part) {
+            (true, _) => Standing::Granted,
+            (false, true) => Standing::Narrowed,
+            (false, false) => Standing::Missing,
+        };
+        let fix = fix.filter(|_| !in_full);
+        NeedReview { asks, reason: need.reason.clone(), optional: need.optional, standing, fix }
+    }
+
+    fn unused(&self) -> Vec<String> {
+        let grants = &self.grants;
+        let mut unused = Vec::new();
+        for dir in grants.dirs.iter().filter(|dir| !self.declares_dir(dir, dir.write)) {
+            let what = if self.declares_dir(dir, false) { "write access to" } else { "the directory" };
+            unused.push(format!("{what} {}", dir.guest));
+        }
+        unused.extend(
+            self.other_grants().filter_map(|(wording, is_declared)| (!is_declared).then_some(wording)),
+        );
+        if !grants.models.is_empty() && !self.declares_models() {
+            unused.push("requests to models".to_owned());
+        }
+        if grants.transcript && !self.has_transcript() {
+            unused.push("the conversation".to_owned());
+        }
+        unused
+    }
+}

@@ -1,0 +1,143 @@
+//! One `[plugins.NAME]` table.
+
+use std::time::Duration;
+
+use super::{Lock, Provenance, Source, TrustedKey};
+use crate::grants::Grants;
+use crate::limits::Limits;
+use crate::reader::{Node, Result, check_name};
+use crate::upstream::Upstream;
+
+/// A model can take minutes to answer.
+const DEFAULT_TIMEOUT_WITH_MODELS: Duration = Duration::from_mins(5);
+const MAX_DESCRIPTION_BYTES: usize = 16 << 10;
+
+/// A plugin as the operator set it up.
+#[derive(Clone, Debug)]
+pub struct PluginConfig {
+    /// The table's key, which starts the name of each tool.
+    pub name: String,
+    /// Where its component is.
+    pub source: Source,
+    /// What its bytes must satisfy.
+    pub provenance: Provenance,
+    /// What it may use.
+    pub limits: Limits,
+    /// What it may reach. A native plugin must also declare the need.
+    pub grants: Grants,
+    /// Whether its text reaches the model without a fence.
+    pub trust_output: bool,
+    /// Whether the gateway answers Anthropic's editor and memory tools with it, in the client's place.
+    pub answer_anthropic_tools: bool,
+    /// The tools to expose. `None` means all of them.
+    pub tools: Option<Vec<String>>,
+    /// What the model is told of its tools, in place of the plugin's own words.
+    pub descriptions: Vec<Description>,
+    /// The tools that wait for a person, named as in `tools`, or `*`. `None` means the destructive ones.
+    pub approval: Option<Vec<String>>,
+    /// The file and line of `source`, for faults that show only when the plugin loads.
+    pub source_place: Option<String>,
+    /// The file and line of `tools`.
+    pub tools_place: Option<String>,
+    /// The file and line of `approval`.
+    pub approval_place: Option<String>,
+    /// A hash of all that its table says.
+    fingerprint: u64,
+}
+
+/// The operator's description of one tool.
+#[derive(Clone, Debug)]
+pub struct Description {
+    /// The plugin's own name for the tool, or its exposed name.
+    pub tool: String,
+    /// The description, which is never blank.
+    pub text: String,
+    /// Its file and line.
+    pub place: String,
+}
+
+impl PluginConfig {
+    pub(crate) fn read(
+        name: &str,
+        node: &Node<'_>,
+        upstreams: &[Upstream],
+        lock: &Lock,
+        host_keys: &[TrustedKey],
+    ) -> Result<Self> {
+        check_name(name, node)?;
+        let table = node.table(&[
+            "source",
+            "trusted_keys",
+            "limits",
+            "dirs",
+            "http",
+            "secrets",
+            "env",
+            "config",
+            "kv",
+            "models",
+            "transcript",
+            "trust_output",
+            "answer_anthropic_tools",
+            "tools",
+            "descriptions",
+            "approval",
+        ])?;
+        let grants = Grants::read(&table, upstreams)?;
+        let mut limits = Limits::default();
+        if !grants.models.is_empty() {
+            limits.timeout = DEFAULT_TIMEOUT_WITH_MODELS;
+        }
+        let source = Source::read(table.required("source", "\"tool.wasm\" or \"builtin:files\"")?)?;
+        // A built-in that can change nothing needs no approval. Otherwise the operator would write `approval = []`
+        // for `apply_patch`, and that line would stay when the plugin is later granted more.
+        let is_harmless = matches!(source, Source::Builtin(_)) && !grants.allow_changes();
+        Ok(Self {
+            name: name.to_owned(),
+            source,
+            provenance: Provenance::read(name, &table, lock, host_keys)?,
+            limits: table.optional("limits", |node| Limits::read(node, &limits))?.unwrap_or(limits),
+            grants,
+            trust_output: table.optional("trust_output", Node::bool)?.unwrap_or(false),
+            answer_anthropic_tools: table.optional("answer_anthropic_tools", Node::bool)?.unwrap_or(false),
+            tools: table.optional("tools", |node| node.list(Node::string))?,
+            descriptions: table.optional("descriptions", read_descriptions)?.unwrap_or_default(),
+            source_place: table.get("source").map(Node::place),
+            tools_place: table.get("tools").map(Node::place),
+            approval: table
+                .optional("approval", |node| node.list(Node::string))?
+                .or(is_harmless.then(Vec::new)),
+            approval_place: table.get("approval").map(Node::place),
+            fingerprint: node.fingerprint(),
+        })
+    }
+
+    /// Whether a reload from this to `other` changes nothing.
+    pub fn is_same_as(&self, other: &Self) -> bool {
+        // An unchanged path may lead to another directory once a link has changed, so the grants are compared too.
+        self.fingerprint == other.fingerprint
+            && self.has_source_of(other)
+            && other.grants.covers(&self.grants)
+    }
+
+    /// Whether the code that `other` may run comes from the same place, under the same checks.
+    pub fn has_source_of(&self, other: &Self) -> bool {
+        self.source == other.source && self.provenance == other.provenance
+    }
+
+    /// Whether what was loaded under `earlier` may go on running: no grant and no trusted key is withdrawn.
+    pub fn covers(&self, earlier: &Self) -> bool {
+        self.grants.covers(&earlier.grants) && self.provenance.trusts_all_of(&earlier.provenance)
+    }
+}
+
+fn read_descriptions(node: &Node<'_>) -> Result<Vec<Description>> {
+    let descriptions = node.entries()?.into_iter().map(|(tool, node)| {
+        let text = node.string()?;
+        if text.trim().is_empty() || text.len() > MAX_DESCRIPTION_BYTES {
+            return Err(node.error("a description says what the tool does, in at most 16 KiB"));
+        }
+        Ok(Description { tool: tool.to_owned(), text, place: node.place() })
+    });
+    descriptions.collect()
+}

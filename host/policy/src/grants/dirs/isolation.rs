@@ -1,0 +1,151 @@
+//! The rules that keep directory grants away from the host and from each other.
+
+use std::path::{Path, PathBuf};
+
+use super::{DirGrant, SymlinkWalk};
+use crate::reader::{Node, Result};
+
+/// Something of the host's that no grant may cover.
+pub(crate) struct Protected {
+    what: String,
+    path: PathBuf,
+    walk: SymlinkWalk,
+    may_be_read: bool,
+}
+
+impl Protected {
+    /// Protects a path that no guest may even read.
+    pub(crate) fn hidden(what: &str, path: &Path) -> Self {
+        let path = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
+        Self { what: what.to_owned(), walk: SymlinkWalk::to(&path), path, may_be_read: false }
+    }
+
+    /// Protects a path that a guest may read, but not change.
+    pub(crate) fn fixed(what: &str, path: &Path) -> Self {
+        Self { may_be_read: true, ..Self::hidden(what, path) }
+    }
+
+    fn is_exposed_by(&self, grant: &DirGrant) -> bool {
+        (grant.write || !self.may_be_read)
+            && (self.walk.leads_through(&grant.route) || grant.route.ends_within(&self.walk))
+    }
+}
+
+/// Refuses a grant that would reach the host's own files, or undo another grant.
+///
+/// `all` has each grant with its plugin's name and its place in the config. This also notes which grants
+/// could be made writable, so that no refusal suggests one that cannot.
+pub(crate) fn check(all: &mut [(&str, &mut DirGrant, Node<'_>)], protected: &[Protected]) -> Result<()> {
+    for index in 0..all.len() {
+        let (plugin, grant, node) = &all[index];
+        let others = all.iter().enumerate().filter(|(other, _)| *other != index);
+        let mut others = others.map(|(_, (plugin, dir, _))| (*plugin, &**dir));
+        let found = exposure(grant, protected)
+            .or_else(|| others.clone().find_map(|other| conflict((plugin, grant), other)));
+        if let Some(problem) = found {
+            return Err(node.error(problem));
+        }
+        let writable = DirGrant { write: true, ..DirGrant::clone(grant) };
+        let this = (*plugin, &writable);
+        let may_be_writable = exposure(&writable, protected).is_none()
+            && others.all(|other| conflict(this, other).or_else(|| conflict(other, this)).is_none());
+        all[index].1.may_be_writable = may_be_writable;
+    }
+    Ok(())
+}
+
+fn exposure(grant: &DirGrant, protected: &[Protected]) -> Option<String> {
+    if let Some(exposed) = protected.iter().find(|protected| protected.is_exposed_by(grant)) {
+        let (what, path) = (&exposed.what, exposed.path.display());
+        Some(format!("would expose {what} ({path}); grant a directory that does not hold it, or move it"))
+    } else if shows_the_host(&grant.host, cfg!(target_os = "macos")) {
+        Some("would expose the kernel's view of the host; grant an ordinary directory".into())
+    } else if grant.write && grant.route.leads_through(&grant.route) {
+        Some("is reached through itself, so the plugin could divert it; give its direct path".into())
+    } else {
+        None
+    }
+}
+
+/// Whether the kernel offers the host's secrets in `dir`, or every file there under a second name.
+fn shows_the_host(dir: &Path, is_macos: bool) -> bool {
+    let is_under = |roots: &[&str]| roots.iter().any(|root| dir.starts_with(root));
+    // Any process's environment is a file under /proc. On macOS, /dev/fd opens the host's own descriptors, and
+    // the data volume holds /Users and the like without being their parent.
+    is_under(&["/proc", "/sys"])
+        || is_macos
+            && (is_under(&["/dev", "/.vol", "/.nofollow", "/.resolve"])
+                || Path::new("/System/Volumes/Data").starts_with(dir))
+}
+
+fn conflict((plugin, grant): (&str, &DirGrant), (other_plugin, other): (&str, &DirGrant)) -> Option<String> {
+    let named = || format!("{} of plugin `{other_plugin}`", other.written);
+    if plugin == other_plugin && grant.guest == other.guest {
+        Some(format!("has the same `guest` path as {}; give each its own", named()))
+    } else if plugin == other_plugin && grant.route.ends_within(&other.route) && grant.write != other.write {
+        Some(format!("overlaps {} with different access; grant directories that lie side by side", named()))
+    } else if other.write && grant.route.leads_through(&other.route) {
+        Some(format!(
+            "lies inside the writable {}, which could replace it; grant that same directory, or one beside it",
+            named()
+        ))
+    } else {
+        None
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+
+    use super::*;
+
+    /// Follows `path` on a file system that ignores case, and on which everything but `later` exists.
+    fn walk(path: &str) -> SymlinkWalk {
+        SymlinkWalk::with_ids(Path::new(path), &|path| {
+            let folded = path.to_str()?.to_lowercase();
+            (!folded.contains("later"))
+                .then(|| (1, BuildHasherDefault::<DefaultHasher>::new().hash_one(folded)))
+        })
+    }
+
+    fn grant(path: &str, write: bool) -> DirGrant {
+        let (host, guest, written, quota) = (path.into(), path.into(), path.into(), Default::default());
+        DirGrant { host, guest, write, quota, may_be_writable: write, route: walk(path), written }
+    }
+
+    #[test]
+    fn the_second_names_that_macos_gives_to_files_cannot_be_granted() {
+        for dir in
+            ["/dev", "/dev/fd", "/.vol/1", "/.nofollow/Users", "/System/Volumes", "/System/Volumes/Data"]
+        {
+            assert!(shows_the_host(Path::new(dir), true), "{dir}");
+        }
+        assert!(!shows_the_host(Path::new("/System/Volumes/Data/Users/me/data"), true));
+        assert!(!shows_the_host(Path::new("/dev/shm/data"), false));
+    }
+
+    #[test]
+    fn another_spelling_of_a_directory_exposes_nothing() {
+        for (path, is_exposed) in [
+            ("/Site/DATA/toolcell.toml", true),
+            ("/site/Data/later/state", true),
+            ("/SITE/Data", true),
+            ("/SITE", true),
+            ("/Site/Data2/toolcell.toml", false),
+            ("/site/later", false),
+        ] {
+            let protected = Protected { walk: walk(path), ..Protected::hidden("a file", Path::new(path)) };
+            assert_eq!(exposure(&grant("/site/data", false), &[protected]).is_some(), is_exposed, "{path}");
+        }
+    }
+
+    #[test]
+    fn another_spelling_of_a_directory_hides_no_overlap() {
+        let writable = grant("/site/data", true);
+        let problem = |plugin, path| conflict((plugin, &grant(path, false)), ("p", &writable));
+        assert!(problem("p", "/site/DATA").unwrap().contains("with different access"));
+        assert!(problem("q", "/Site/Data/inner").unwrap().contains("inside the writable"));
+        assert_eq!(problem("q", "/Site/Data2/inner"), None);
+    }
+}

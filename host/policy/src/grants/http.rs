@@ -1,0 +1,194 @@
+//! Which requests an entry of `http`, or a plugin's declaration, allows.
+
+use std::fmt;
+
+use wildmatch::WildMatch;
+
+use crate::origins::{OriginPattern, Reach, Target, normalise_path, parse_method};
+use crate::reader::{Node, Result, array, quote};
+
+const MAX_PATTERN_BYTES: usize = 256;
+
+/// A set of requests. An empty list of methods or paths means any.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct HttpRule {
+    pub(crate) origin: OriginPattern,
+    methods: Vec<String>,
+    paths: Vec<String>,
+}
+
+impl HttpRule {
+    /// Reads a plugin's declaration. The error says what is expected.
+    pub fn new(origin: &str, methods: &[String], paths: &[String]) -> Result<Self, String> {
+        Ok(Self {
+            origin: OriginPattern::parse(origin)?,
+            methods: methods.iter().map(|method| method_rule(method)).collect::<Result<_, _>>()?,
+            paths: paths.iter().map(|path| path_rule(path)).collect::<Result<_, _>>()?,
+        })
+    }
+
+    /// The narrowest rule for `target`, or with `whole_origin` the simplest.
+    pub(crate) fn for_target(target: &Target, whole_origin: bool) -> Self {
+        let origin = target.origin.clone().into();
+        if whole_origin {
+            return Self { origin, methods: Vec::new(), paths: Vec::new() };
+        }
+        let methods = vec![target.method.clone()];
+        // No list of paths allows an ambiguous path, so the rule must have none.
+        if target.has_ambiguous_path() {
+            return Self { origin, methods, paths: Vec::new() };
+        }
+        let mut path = matchable(&target.path);
+        if path.len() > MAX_PATTERN_BYTES {
+            // Cut before any escape that the limit would split.
+            let cut = MAX_PATTERN_BYTES - 1;
+            path.truncate(path[cut - 2..cut].find('%').map_or(cut, |at| cut - 2 + at));
+            path.truncate(path.trim_end_matches('.').len());
+            path.push('*');
+        }
+        Self { origin, methods, paths: vec![path] }
+    }
+
+    pub(crate) fn allows(&self, target: &Target) -> bool {
+        self.origin.matches(&target.origin)
+            && (self.methods.is_empty() || self.methods.contains(&target.method))
+            && (self.paths.is_empty()
+                || (self.has_path(&matchable(&target.path)) && !target.has_ambiguous_path()))
+    }
+
+    /// Writes the rule as an entry of `http`.
+    pub(crate) fn to_toml(&self, private: bool) -> String {
+        let quoted = |items: &[String]| items.iter().map(|item| quote(item)).collect();
+        entry(quote(&self.origin.to_string()), quoted(&self.methods), quoted(&self.paths), private)
+    }
+
+    fn has_path(&self, path: &str) -> bool {
+        // Some servers drop what follows a `;` in each segment, so `*.json` must not allow `secret;.json`.
+        let bare = || path.split('/').filter_map(|part| part.split(';').next()).collect::<Vec<_>>().join("/");
+        self.paths.iter().any(|pattern| {
+            let glob = WildMatch::new(pattern);
+            glob.matches(path) && (!path.contains(';') || pattern.contains(';') || glob.matches(&bare()))
+        })
+    }
+
+    /// Whether every request of `other` is in this set.
+    pub(crate) fn covers(&self, other: &Self) -> bool {
+        let all = |narrow: &[String], is_covered: &dyn Fn(&String) -> bool| {
+            !narrow.is_empty() && narrow.iter().all(is_covered)
+        };
+        self.origin.covers(&other.origin)
+            && (self.methods.is_empty() || all(&other.methods, &|method| self.methods.contains(method)))
+            && (self.paths.is_empty() || all(&other.paths, &|path| self.has_path(path)))
+    }
+}
+
+impl fmt::Display for HttpRule {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if !self.methods.is_empty() {
+            write!(f, "{} ", self.methods.join(","))?;
+        }
+        self.origin.fmt(f)?;
+        self.paths.iter().try_for_each(|path| write!(f, " {path}"))
+    }
+}
+
+/// One entry of `http`.
+#[derive(Clone)]
+pub(crate) struct HttpGrant {
+    pub(crate) rule: HttpRule,
+    pub(crate) private: bool,
+    /// The entry as TOML, with `${NAME}` left in place, since some APIs take their token in the path.
+    pub(crate) written: String,
+}
+
+impl fmt::Debug for HttpGrant {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.written)
+    }
+}
+
+impl fmt::Display for HttpGrant {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.written.contains("${") { f.write_str(&self.written) } else { self.rule.fmt(f) }
+    }
+}
+
+impl HttpGrant {
+    pub(crate) fn read(node: &Node<'_>) -> Result<Self> {
+        if !node.is_table() {
+            let rule = node.parsed(|origin| HttpRule::new(origin, &[], &[]))?;
+            return Ok(Self { rule, private: false, written: node.requoted()? });
+        }
+        let table = node.table(&["origin", "methods", "paths", "private"])?;
+        let list = |key, rule: fn(&str) -> Result<String, String>| {
+            let items = table.list(key, |node| node.parsed(rule))?;
+            match table.get(key) {
+                // An empty list looks as if it allowed nothing, but would allow anything.
+                Some(node) if items.is_empty() => {
+                    Err(node.error("is empty; list some, or remove it to allow any"))
+                }
+                _ => Ok(items),
+            }
+        };
+        let origin = table.required("origin", "\"https://api.example.com\"")?;
+        let rule = HttpRule {
+            origin: origin.parsed(OriginPattern::parse)?,
+            methods: list("methods", method_rule)?,
+            paths: list("paths", path_rule)?,
+        };
+        let private = table.optional("private", Node::bool)?.unwrap_or(false);
+        let written = |key| table.list(key, Node::requoted);
+        let written = entry(origin.requoted()?, written("methods")?, written("paths")?, private);
+        Ok(Self { rule, private, written })
+    }
+
+    /// Whether it allows every request of `rule`, at the address that `rule` names.
+    pub(crate) fn covers(&self, rule: &HttpRule) -> bool {
+        self.rule.covers(rule)
+            && (self.private || self.rule.origin.names_one_host() || !rule.origin.names_private_host())
+    }
+
+    /// The addresses that `target` may be reached at, given that the rule allows it.
+    pub(crate) fn reach(&self, target: &Target) -> Reach {
+        let is_named = self.rule.origin.names_one_host();
+        if target.origin.is_localhost() && (is_named || self.private) {
+            Reach::Loopback
+        } else if self.private || (is_named && target.origin.address().is_some()) {
+            Reach::Any
+        } else {
+            Reach::Public
+        }
+    }
+}
+
+/// Joins values that are already TOML.
+fn entry(origin: String, methods: Vec<String>, paths: Vec<String>, private: bool) -> String {
+    let mut fields = String::new();
+    for (key, items) in [("methods", methods), ("paths", paths)] {
+        if !items.is_empty() {
+            fields += &format!(", {key} = {}", array(items));
+        }
+    }
+    if private {
+        fields += ", private = true";
+    }
+    if fields.is_empty() { origin } else { format!("{{ origin = {origin}{fields} }}") }
+}
+
+fn method_rule(text: &str) -> Result<String, String> {
+    parse_method(text)
+        .ok_or_else(|| "expected a method such as \"GET\"; CONNECT and TRACE are never allowed".into())
+}
+
+fn path_rule(text: &str) -> Result<String, String> {
+    let normal = normalise_path(text);
+    if !text.starts_with('/') || text.contains(['?', '#']) || normal.len() > MAX_PATTERN_BYTES {
+        return Err("expected a path such as \"/v1/*\", of at most 256 bytes and with no query".into());
+    }
+    Ok(normal)
+}
+
+/// A request's `*` is a character, and must not become a wildcard in a suggested rule.
+fn matchable(path: &str) -> String {
+    path.replace('*', "%2A")
+}

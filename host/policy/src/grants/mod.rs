@@ -1,0 +1,115 @@
+//! What an operator can grant to a plugin, as its table in the config says it.
+
+pub(crate) mod dirs;
+mod http;
+mod models;
+mod secret;
+
+pub use self::dirs::{DirGrant, Quota};
+pub(crate) use self::http::HttpGrant;
+pub use self::http::HttpRule;
+pub(crate) use self::models::ModelGrant;
+pub use self::secret::{Placement, Secret};
+use crate::reader::units::{self, GIB, MIB};
+use crate::reader::{Node, Result, Table, is_variable_name};
+use crate::upstream::Upstream;
+
+pub(crate) const DEFAULT_KV_QUOTA: u64 = 16 * MIB;
+pub(crate) const MAX_KV_QUOTA: u64 = 1024 * GIB;
+
+/// What the operator granted. The default is nothing.
+#[derive(Clone, Debug, Default)]
+pub struct Grants {
+    pub(crate) dirs: Vec<DirGrant>,
+    pub(crate) env: Vec<Setting>,
+    pub(crate) config: Vec<Setting>,
+    pub(crate) http: Vec<HttpGrant>,
+    pub(crate) secrets: Vec<Secret>,
+    pub(crate) kv_quota: Option<u64>,
+    pub(crate) models: Vec<ModelGrant>,
+    pub(crate) transcript: bool,
+}
+
+/// An entry of `env` or `config`.
+#[derive(Clone)]
+pub(crate) struct Setting {
+    pub(crate) name: String,
+    pub(crate) value: String,
+    /// The value as TOML, with `${NAME}` left in place.
+    pub(crate) written: String,
+}
+
+impl std::fmt::Debug for Setting {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.name)
+    }
+}
+
+impl Grants {
+    pub(crate) fn read(table: &Table<'_>, upstreams: &[Upstream]) -> Result<Self> {
+        let http = table.list("http", HttpGrant::read)?;
+        Ok(Self {
+            dirs: table.list("dirs", DirGrant::read)?,
+            env: table.optional("env", |node| read_settings(node, true))?.unwrap_or_default(),
+            config: table.optional("config", |node| read_settings(node, false))?.unwrap_or_default(),
+            secrets: table.optional("secrets", |node| Secret::read_all(node, &http))?.unwrap_or_default(),
+            http,
+            kv_quota: table.optional("kv", read_kv)?.flatten(),
+            models: table.list("models", |node| ModelGrant::read(node, upstreams))?,
+            transcript: table.optional("transcript", Node::bool)?.unwrap_or(false),
+        })
+    }
+
+    /// Whether `kv` is granted.
+    pub fn has_storage(&self) -> bool {
+        self.kv_quota.is_some()
+    }
+
+    pub(crate) fn allow_changes(&self) -> bool {
+        self.dirs.iter().any(|dir| dir.write)
+            || self.has_storage()
+            || self.has_models()
+            || !self.http.is_empty()
+    }
+
+    /// Whether any model is granted.
+    pub fn has_models(&self) -> bool {
+        !self.models.is_empty()
+    }
+
+    /// Whether it still gives all that `earlier` gave. A new value or quota takes nothing away.
+    pub fn covers(&self, earlier: &Self) -> bool {
+        fn all_in<T>(earlier: &[T], now: &[T], covers: impl Fn(&T, &T) -> bool) -> bool {
+            earlier.iter().all(|old| now.iter().any(|new| covers(new, old)))
+        }
+        all_in(&earlier.dirs, &self.dirs, |new, old| new.host == old.host && (new.write || !old.write))
+            && all_in(&earlier.http, &self.http, |new, old| {
+                new.rule.covers(&old.rule) && (new.private || !old.private)
+            })
+            && all_in(&earlier.secrets, &self.secrets, |new, old| new.origin == old.origin)
+            && all_in(&earlier.env, &self.env, |new, old| new.name == old.name)
+            && all_in(&earlier.config, &self.config, |new, old| new.name == old.name)
+            && all_in(&earlier.models, &self.models, ModelGrant::eq)
+            && (self.kv_quota.is_some() || earlier.kv_quota.is_none())
+            && (self.transcript || !earlier.transcript)
+    }
+}
+
+fn read_settings(node: &Node<'_>, are_variables: bool) -> Result<Vec<Setting>> {
+    let settings = node.entries()?.into_iter().map(|(name, node)| {
+        if are_variables && !is_variable_name(name) {
+            return Err(node.error("a variable's name is letters, digits and `_`"));
+        }
+        Ok(Setting { name: name.to_owned(), value: node.string()?, written: node.requoted()? })
+    });
+    settings.collect()
+}
+
+fn read_kv(node: &Node<'_>) -> Result<Option<u64>> {
+    if !node.is_table() {
+        let granted = node.bool().map_err(|_| node.expected("true, false or { quota = \"16MiB\" }"))?;
+        return Ok(granted.then_some(DEFAULT_KV_QUOTA));
+    }
+    let quota = node.table(&["quota"])?.optional("quota", |node| units::size(node, 1, MAX_KV_QUOTA))?;
+    Ok(Some(quota.unwrap_or(DEFAULT_KV_QUOTA)))
+}

@@ -1,0 +1,8 @@
+//! Reading `toolcell.toml` and the lock file.
+
+mod callers;
+mod docs;
+mod errors;
+mod sources;
+mod upstreams;
+mod values;

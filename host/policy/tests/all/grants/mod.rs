@@ -1,0 +1,11 @@
+//! What each kind of grant allows, and what a refusal says.
+
+mod access;
+mod addresses;
+mod dirs;
+mod fixes;
+mod matching;
+mod paths;
+mod review;
+mod secrets;
+mod targets;
