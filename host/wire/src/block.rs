@@ -13,9 +13,9 @@ pub enum Block {
         media_type: ImageType,
         /// The file's bytes.
         data: Vec<u8>,
-        /// In pixels.
+        /// The width in pixels.
         width: u32,
-        /// In pixels.
+        /// The height in pixels.
         height: u32,
     },
     /// A PDF document.

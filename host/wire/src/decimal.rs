@@ -26,7 +26,7 @@ impl<'a> Decimal<'a> {
         Self { text, mantissa, exponent: exponent.parse().unwrap_or(huge) }
     }
 
-    /// Its length plus that of the zeros which its exponent stands for. Exact arithmetic costs by this.
+    /// Its length plus that of the zeros which its exponent stands for. The cost of exact arithmetic grows with this.
     pub fn size(self) -> usize {
         self.text.len().saturating_add(self.exponent.unsigned_abs() as usize)
     }
@@ -42,7 +42,7 @@ impl<'a> Decimal<'a> {
         !self.text.contains(['.', 'e', 'E']) && self.text != "-0"
     }
 
-    /// Its value as a sign with digits, and a power of ten. Equal numbers give the same, however they are written.
+    /// Its value as a sign with digits, and a power of ten. Equal numbers have one normal form.
     pub fn normal_form(self) -> (String, i64) {
         let (sign, unsigned) = self.mantissa.split_at(usize::from(self.mantissa.starts_with('-')));
         let (whole, fraction) = unsigned.split_once('.').unwrap_or((unsigned, ""));

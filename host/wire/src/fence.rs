@@ -5,18 +5,31 @@
 /// The closing marker repeats the id, so a guest that cannot predict the id cannot end the fence early.
 #[derive(Clone, Debug)]
 pub struct Fence {
-    pub(crate) open: String,
-    pub(crate) close: String,
+    /// Both markers, in one allocation.
+    markers: String,
+    open_len: usize,
 }
 
 impl Fence {
     /// A fence that names `tool`. Its id is the low 64 bits of `nonce`, which must be random and new for each call.
     pub fn new(tool: &str, nonce: u128) -> Self {
-        let tool = tool.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
-        let id = format!("{:016x}", nonce as u64);
-        Self {
-            open: ["<untrusted_output tool=\"", &tool, "\" id=\"", &id, "\">"].concat(),
-            close: ["</untrusted_output id=\"", &id, "\">"].concat(),
-        }
+        let id = (0..16).rev().filter_map(|digit| char::from_digit((nonce >> (4 * digit)) as u32 & 0xf, 16));
+        let mut markers = String::with_capacity(tool.len() + 96);
+        markers.push_str("<untrusted_output tool=\"");
+        markers.extend(tool.chars().map(|c| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' }));
+        markers.push_str("\" id=\"");
+        markers.extend(id.clone().chain(['"', '>']));
+        let open_len = markers.len();
+        markers.push_str("</untrusted_output id=\"");
+        markers.extend(id.chain(['"', '>']));
+        Self { markers, open_len }
+    }
+
+    pub(crate) fn open(&self) -> &str {
+        &self.markers[..self.open_len]
+    }
+
+    pub(crate) fn close(&self) -> &str {
+        &self.markers[self.open_len..]
     }
 }

@@ -5,6 +5,11 @@ pub(crate) fn is_blank(text: &str) -> bool {
     text.chars().all(|c| c.is_whitespace() || c.is_control() || matches!(c, '\u{200b}' | '\u{feff}'))
 }
 
+/// `text`, unless it is blank.
+pub(crate) fn non_blank(text: &str) -> Option<&str> {
+    (!is_blank(text)).then_some(text)
+}
+
 /// At most `bytes` of `text`, ending on a character boundary.
 pub(crate) fn prefix(text: &str, bytes: usize) -> &str {
     &text[..text.floor_char_boundary(bytes)]

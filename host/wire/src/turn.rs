@@ -1,23 +1,8 @@
-//! Finds the tool calls in a model's response.
-
-mod anthropic;
-mod arguments;
-mod chat;
-mod count;
-mod error;
-mod located;
-mod recognise;
-mod responses;
-
-use std::collections::HashSet;
+//! A model's turn and its calls, in the form that all three APIs share.
 
 use serde_json::Value;
 
-pub use self::count::count_calls;
-pub use self::error::TurnError;
-use self::located::Located;
 use crate::Format;
-use crate::text::excerpt;
 
 /// What a model asked for in one response.
 #[derive(Clone, Debug, PartialEq)]
@@ -45,7 +30,7 @@ pub struct Call {
     pub(crate) caller: Option<Value>,
 }
 
-/// Responses has a different answer item for each kind of call.
+/// The kind of a call, which the Responses API needs because each kind has its own answer item.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum CallKind {
     Function,
@@ -78,38 +63,34 @@ impl Halt {
     }
 }
 
-/// Reads a model's whole response, or its assistant message. For Responses, the bare `output` array or one
-/// of its items will also do.
-///
-/// # Errors
-///
-/// When `body` is not a model's turn in `format`, or holds a call that could not be answered. Bad arguments
-/// are the model's mistake, not the client's, so they are reported in [`Call::input`] instead.
-pub fn read_turn(format: Format, mut body: Value) -> Result<Turn, TurnError> {
-    recognise::check_body(format, &body)?;
-    let body = Located::root(&mut body);
-    let mut calls = Calls::default();
-    let halt = match format {
-        Format::Anthropic => anthropic::read(body, &mut calls),
-        Format::OpenAiChat => chat::read(body, &mut calls),
-        Format::OpenAiResponses => responses::read(body, &mut calls),
-    }?;
-    Ok(Turn { calls: calls.in_order, halt })
-}
-
-#[derive(Default)]
-struct Calls {
-    in_order: Vec<Call>,
-    ids: HashSet<String>,
-}
-
-impl Calls {
-    /// Reads a call's id from `key`, making sure that an answer can name it without ambiguity.
-    fn claim_id(&mut self, call: &Located<'_>, key: &str) -> Result<String, TurnError> {
-        let id = call.text(key).ok_or_else(|| TurnError::MissingId { path: call.path_to(key) })?;
-        if !self.ids.insert(id.to_owned()) {
-            return Err(TurnError::DuplicateId { path: call.path_to(key), id: excerpt(id) });
-        }
-        Ok(id.to_owned())
-    }
+/// Why a body cannot be answered. Each message gives the JSON path, the cause and the fix.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[expect(missing_docs, reason = "each message says it")]
+pub enum TurnError {
+    #[error("{path}: this is in the {found} format, not {expected}; use format={found}")]
+    WrongFormat { path: String, expected: Format, found: Format },
+    #[error("$.error: this is an error from the model's API ({message:?}); send a successful response")]
+    VendorError { message: String },
+    #[error(
+        "{path}: this is part of a request to a model; send only the model's latest response, or its assistant message"
+    )]
+    Request { path: String },
+    #[error("{path}: the role is {role:?}; send only the model's latest response, or its assistant message")]
+    NotAssistant { path: String, role: String },
+    #[error("$.choices: there are {count} choices; pick one and send its message")]
+    SeveralChoices { count: usize },
+    #[error(
+        "{path}: a legacy function call has no id to answer; give the model `tools` in place of `functions`"
+    )]
+    LegacyFunctionCall { path: String },
+    #[error(
+        "{path}: the call has no id, so no result could name it; give each call a unique string as its id"
+    )]
+    MissingId { path: String },
+    #[error("{path}: an earlier call also has the id {id:?}; give each call a unique id")]
+    DuplicateId { path: String, id: String },
+    #[error(
+        "{path}: expected {expected}, found {found}; send the model's response, or its assistant message, unchanged"
+    )]
+    Malformed { path: String, expected: &'static str, found: &'static str },
 }

@@ -4,16 +4,18 @@ use std::collections::BTreeMap;
 
 use super::gif;
 use super::room::{Omission, Room};
-use crate::text::{is_blank, prefix};
+use crate::text::{is_blank, non_blank, prefix};
 use crate::{Block, Fence, Format, ImageType};
 
 const PDF_TITLE_BYTES: usize = 500;
-/// Room for the JSON around a search result or passage, so that a flood of tiny ones is still bounded.
+/// The bytes counted for the JSON around a search result or passage, so that a flood of tiny ones is still bounded.
 const WRAPPER_BYTES: usize = 80;
+/// Enough for both markers of a fence.
+const FENCE_BYTES: usize = 160;
 const FENCED_SOURCE: &str = "untrusted tool output";
 
 /// A piece of a result that the API will accept. No text is blank, and no two texts are adjacent.
-pub(super) enum Part<'a> {
+pub(crate) enum Part<'a> {
     Text(String),
     Image(ImageType, &'a [u8]),
     Pdf { title: Option<&'a str>, data: &'a [u8] },
@@ -21,17 +23,17 @@ pub(super) enum Part<'a> {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Layout<'f> {
-    pub(super) format: Format,
-    pub(super) text_only: bool,
+pub(crate) struct Layout<'f> {
+    pub(crate) format: Format,
+    pub(crate) text_only: bool,
     /// The host's words before the fence.
-    pub(super) heading: Option<&'static str>,
-    pub(super) fence: Option<&'f Fence>,
+    pub(crate) heading: Option<&'static str>,
+    pub(crate) fence: Option<&'f Fence>,
 }
 
 impl Layout<'_> {
-    /// Empty when there is neither output nor a note.
-    pub(super) fn arrange<'a>(self, blocks: &'a [Block], notes: &[String], room: &mut Room) -> Vec<Part<'a>> {
+    /// Arranges one result. It has no parts if there is neither output nor a note.
+    pub(crate) fn arrange<'a>(self, blocks: &'a [Block], notes: &[String], room: &mut Room) -> Vec<Part<'a>> {
         let notes = notes.iter().map(String::as_str).filter(|note| !is_blank(note));
         if let Some(mut results) = self.as_search_results(blocks, room) {
             if let Some(Part::SearchResult { passages, .. }) = results.last_mut() {
@@ -40,17 +42,25 @@ impl Layout<'_> {
             return results;
         }
 
-        let mut left_out = LeftOut::default();
-        let mut parts = self.guest_parts(blocks, room, &mut left_out);
-        let fence = self.fence.filter(|_| !parts.is_empty());
-        if let Some(fence) = fence {
-            prepend_text(&mut parts, &fence.open, '\n');
-            append_text(&mut parts, &fence.close);
+        // The usual result is one fenced text, which is given its whole size at once and so is copied once.
+        let size = if let [Block::Text(text)] = blocks { text.len() } else { 0 } + FENCE_BYTES;
+        let opening = |fence: &Fence| Part::Text(String::with_capacity(size) + fence.open());
+        let mut parts = Vec::from_iter(self.fence.map(opening));
+        let left_out = self.append_blocks(&mut parts, blocks, room);
+        let mut separator = ' ';
+        match (self.fence, parts.as_slice()) {
+            // A fence with nothing inside it is left out.
+            (Some(fence), [Part::Text(text)]) if text.len() == fence.open().len() => parts.clear(),
+            (Some(fence), _) => {
+                append_text(&mut parts, fence.close());
+                separator = '\n';
+            }
+            (None, _) => {}
         }
         notes.for_each(|note| append_text(&mut parts, note));
         left_out.notes().for_each(|note| append_text(&mut parts, &note));
         if let Some(heading) = self.heading.filter(|_| !parts.is_empty()) {
-            prepend_text(&mut parts, heading, if fence.is_some() { '\n' } else { ' ' });
+            prepend_text(&mut parts, heading, separator);
         }
         parts
     }
@@ -76,8 +86,8 @@ impl Layout<'_> {
             let (source, title) = if let Some(fence) = self.fence {
                 // The model reads these two fields as well, so the guest's words move inside the fence.
                 let labels = search_result_text(source, title, &[]);
-                passages.first_mut()?.insert_str(0, &format!("{}\n{labels}", fence.open));
-                passages.last_mut()?.push_str(&format!("\n{}", fence.close));
+                passages.first_mut()?.insert_str(0, &format!("{}\n{labels}", fence.open()));
+                passages.last_mut()?.push_str(&format!("\n{}", fence.close()));
                 let source = if is_link(source) { source } else { FENCED_SOURCE };
                 (source.to_owned(), format!("Result {}", results.len() + 1))
             } else {
@@ -91,13 +101,13 @@ impl Layout<'_> {
         (!results.is_empty() && room.take_whole_text(bytes)).then_some(results)
     }
 
-    fn guest_parts<'a>(self, blocks: &'a [Block], room: &mut Room, left_out: &mut LeftOut) -> Vec<Part<'a>> {
-        let mut parts = Vec::new();
+    fn append_blocks<'a>(self, parts: &mut Vec<Part<'a>>, blocks: &'a [Block], room: &mut Room) -> LeftOut {
+        let mut left_out = LeftOut::default();
         for block in blocks {
             match block {
-                Block::Text(text) => append_text(&mut parts, left_out.cut(text, room)),
+                Block::Text(text) => append_text(parts, left_out.cut(text, room)),
                 Block::SearchResult { source, title, passages } => {
-                    append_text(&mut parts, left_out.cut(&search_result_text(source, title, passages), room));
+                    append_text(parts, left_out.cut(&search_result_text(source, title, passages), room));
                 }
                 Block::Image { media_type, data, width, height } => {
                     match self
@@ -114,7 +124,7 @@ impl Layout<'_> {
                         Ok(()) => {
                             // A Responses file has no field for a title.
                             if let Some(title) = title.filter(|_| self.format == Format::OpenAiResponses) {
-                                append_text(&mut parts, &format!("Document: {title}"));
+                                append_text(parts, &format!("Document: {title}"));
                             }
                             parts.push(Part::Pdf { title, data });
                         }
@@ -123,7 +133,7 @@ impl Layout<'_> {
                 }
             }
         }
-        parts
+        left_out
     }
 
     fn accepts_media(self) -> Result<(), Omission> {
@@ -171,17 +181,13 @@ impl LeftOut {
     }
 }
 
-/// A source that may stand outside the fence, because a citation is of no use without it.
+/// Whether `source` is a plain link. A link may stand outside the fence, because a citation is of no use without it.
 fn is_link(source: &str) -> bool {
     let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"-._~:/?#@&=+%(),".contains(&byte);
     (source.starts_with("https://") || source.starts_with("http://")) && source.bytes().all(is_allowed)
 }
 
-fn non_blank(text: &str) -> Option<&str> {
-    (!is_blank(text)).then_some(text)
-}
-
-/// A search result, for where there is only text.
+/// Writes a search result as text, for where nothing else is accepted.
 pub fn search_result_text(source: &str, title: &str, passages: &[String]) -> String {
     let labelled = [("Title: ", title), ("Source: ", source)].into_iter();
     let lines = labelled.chain(passages.iter().map(|passage| ("", passage.as_str())));

@@ -5,8 +5,8 @@
 use crate::text::prefix;
 
 const MIB: usize = 1024 * 1024;
-/// Under Responses' limit of 10 Mi characters a string. Doubled by JSON escapes and added to the media,
-/// it still fits a 32 MB body.
+/// Responses allows 10 Mi characters in a string. This is less, so that the text still fits a 32 MB body when
+/// JSON escapes double it and the media are added.
 const TEXT_BYTES: usize = 6 * MIB;
 const ENCODED_MEDIA_BYTES: usize = 16 * MIB;
 /// Claude's limit on Bedrock and Google Cloud.

@@ -5,7 +5,7 @@ use serde_json::{Map, Value};
 use super::located::kind_of;
 use crate::{JsonError, parse_exact};
 
-/// Arguments that arrive as JSON.
+/// Reads arguments that arrive as JSON.
 pub(super) fn from_value(input: Value) -> Result<Value, String> {
     match &input {
         Value::Null => Ok(Map::new().into()),
@@ -16,7 +16,7 @@ pub(super) fn from_value(input: Value) -> Result<Value, String> {
     }
 }
 
-/// Arguments that should arrive as a string of JSON. Some compatible servers send the object itself.
+/// Reads arguments that should arrive as a string of JSON. Some compatible servers send the object itself.
 pub(super) fn from_encoded(arguments: Value) -> Result<Value, String> {
     match arguments {
         Value::String(text) if text.trim().is_empty() => Ok(Map::new().into()),
@@ -25,7 +25,7 @@ pub(super) fn from_encoded(arguments: Value) -> Result<Value, String> {
     }
 }
 
-/// The input of a custom tool, which is free text by definition.
+/// Refuses the input of a custom tool, which is free text by definition.
 pub(super) fn free_text() -> Result<Value, String> {
     Err("This call has free text as its input. Call a function tool with a JSON object instead.".to_owned())
 }

@@ -1,14 +1,18 @@
-//! Calls in a Chat completion, one of its choices, or a message.
+//! OpenAI's Chat Completions API.
 
-use super::{Call, CallKind, Calls, Halt, Located, TurnError, arguments, recognise};
-use crate::Format;
+use serde_json::Value;
 
+use super::{Calls, Located, anthropic, arguments, object, recognise, string_or_parts};
+use crate::turn::CallKind;
+use crate::{Answer, Call, Format, Halt, Room, TurnError};
+
+/// Reads a completion, one of its choices, or a message.
 pub(super) fn read(body: Located<'_>, calls: &mut Calls) -> Result<Option<Halt>, TurnError> {
     let mut body = body.into_object()?;
     if body.has("choices") {
-        let no_choice = body.malformed_at("choices", "one choice");
-        match body.objects("choices")?.as_mut_slice() {
-            [] => Err(no_choice),
+        let mut choices = body.objects("choices")?;
+        match choices.as_mut_slice() {
+            [] => Err(body.malformed_at("choices", "one choice")),
             [choice] => read_choice(choice, calls),
             several => Err(TurnError::SeveralChoices { count: several.len() }),
         }
@@ -31,7 +35,7 @@ fn read_choice(choice: &mut Located<'_>, calls: &mut Calls) -> Result<Option<Hal
 
 fn read_message(mut message: Located<'_>, calls: &mut Calls) -> Result<Option<Halt>, TurnError> {
     message.require_assistant()?;
-    recognise::check_format(Format::OpenAiChat, message.value, &message.path)?;
+    recognise::check_format(Format::OpenAiChat, message.value, message.path)?;
     if message.has("tool_calls") {
         for entry in message.objects("tool_calls")? {
             let call = read_call(entry, calls)?;
@@ -45,26 +49,18 @@ fn read_message(mut message: Located<'_>, calls: &mut Calls) -> Result<Option<Ha
 }
 
 fn read_call(mut entry: Located<'_>, calls: &mut Calls) -> Result<Call, TurnError> {
-    let id = calls.claim_id(&entry, "id")?;
-    if entry.text("type") == Some("custom") {
-        let name = entry.object("custom")?.required_text("name")?.to_owned();
-        let toolset = Some("custom".to_owned());
-        return Ok(Call {
-            id,
-            name,
-            toolset,
-            input: arguments::free_text(),
-            kind: CallKind::Custom,
-            caller: None,
-        });
-    }
-    let mut function = entry.object("function")?;
-    Ok(Call {
-        id,
-        name: function.required_text("name")?.to_owned(),
-        toolset: None,
-        input: arguments::from_encoded(function.take("arguments")),
-        kind: CallKind::Function,
-        caller: None,
-    })
+    let id = calls.claim_id(&mut entry, "id")?;
+    let is_custom = entry.text("type") == Some("custom");
+    let mut called = entry.object(if is_custom { "custom" } else { "function" })?;
+    let (kind, toolset, input) = if is_custom {
+        (CallKind::Custom, Some("custom".to_owned()), arguments::free_text())
+    } else {
+        (CallKind::Function, None, arguments::from_encoded(called.take("arguments")))
+    };
+    Ok(Call { id, name: called.take_text("name")?, toolset, input, kind, caller: None })
+}
+
+pub(super) fn answer(answer: &Answer<'_>, room: &mut Room) -> Value {
+    let content = string_or_parts(answer.parts(Format::OpenAiChat, true, room), anthropic::part);
+    object([("role", "tool".into()), ("tool_call_id", answer.call.id.as_str().into()), ("content", content)])
 }

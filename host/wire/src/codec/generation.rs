@@ -1,4 +1,4 @@
-//! What a guest can ask of a model, and how each API says it. `wit/plugin.wit` documents the guest's side.
+//! What a plugin can ask of a model, and how each API says it. `wit/plugin.wit` documents the guest's side.
 
 use serde::Deserialize;
 use serde_json::{Value, json};

@@ -1,17 +1,21 @@
-//! Calls in a Responses response, its `output` array, or one item.
+//! OpenAI's Responses API.
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
 
-use super::{Call, CallKind, Calls, Halt, Located, TurnError, arguments, recognise};
-use crate::Format;
+use super::{Calls, Located, PDF, anthropic, arguments, object, recognise, string_or_parts};
+use crate::answer::Part;
+use crate::turn::CallKind;
+use crate::{Answer, Call, Format, Halt, Room, TurnError};
 
+/// Reads a response, its `output` array, or one item of that.
 pub(super) fn read(body: Located<'_>, calls: &mut Calls) -> Result<Option<Halt>, TurnError> {
     if body.value.is_array() {
         return read_bare_items(body.into_objects()?, calls);
     }
     let mut body = body.into_object()?;
     if body.has("type") || body.has("role") {
-        // Unknown types pass inside a list. Alone, one is more likely a stream event than a new kind of item.
+        // An unknown type is accepted inside a list. On its own, it is more likely a stream event than an item.
         let is_item = |kind: &str| matches!(kind, "message" | "reasoning") || kind.contains("_call");
         if body.text("type").is_some_and(|kind| kind.contains('.') || !is_item(kind)) {
             return Err(body.malformed_at("type", "the type of an output item, such as \"function_call\""));
@@ -34,7 +38,7 @@ fn read_bare_items(items: Vec<Located<'_>>, calls: &mut Calls) -> Result<Option<
         matches!(item.text("type"), Some("function_call_output" | "custom_tool_call_output"))
     };
     if let Some(answer) = items.iter().find(is_answer) {
-        return Err(TurnError::Request { path: answer.path.clone() });
+        return Err(TurnError::Request { path: answer.path.to_string() });
     }
     let is_unfinished = items
         .iter()
@@ -45,7 +49,7 @@ fn read_bare_items(items: Vec<Located<'_>>, calls: &mut Calls) -> Result<Option<
 fn read_items(items: Vec<Located<'_>>, calls: &mut Calls) -> Result<Option<Halt>, TurnError> {
     let mut halt = None;
     for item in items {
-        recognise::check_format(Format::OpenAiResponses, item.value, &item.path)?;
+        recognise::check_format(Format::OpenAiResponses, item.value, item.path)?;
         if item.text("status") == Some("incomplete") {
             halt = halt.or(Some(Halt::CutOff));
         }
@@ -57,12 +61,8 @@ fn read_items(items: Vec<Located<'_>>, calls: &mut Calls) -> Result<Option<Halt>
             "apply_patch_call" => CallKind::ApplyPatch,
             "message" => {
                 item.require_assistant()?;
-                if item.value["content"]
-                    .as_array()
-                    .into_iter()
-                    .flatten()
-                    .any(|part| part["type"] == "refusal")
-                {
+                let content = item.value["content"].as_array();
+                if content.is_some_and(|parts| parts.iter().any(|part| part["type"] == "refusal")) {
                     halt = Some(Halt::Refused);
                 }
                 continue;
@@ -76,7 +76,7 @@ fn read_items(items: Vec<Located<'_>>, calls: &mut Calls) -> Result<Option<Halt>
 }
 
 fn read_call(mut item: Located<'_>, kind: CallKind, calls: &mut Calls) -> Result<Call, TurnError> {
-    let id = calls.claim_id(&item, "call_id")?;
+    let id = calls.claim_id(&mut item, "call_id")?;
     let namespace = item.optional_text("namespace")?;
     let (toolset, input) = match kind {
         CallKind::Function => (namespace, arguments::from_encoded(item.take("arguments"))),
@@ -85,7 +85,48 @@ fn read_call(mut item: Located<'_>, kind: CallKind, calls: &mut Calls) -> Result
             (Some("apply_patch".to_owned()), arguments::from_value(item.take("operation")))
         }
     };
-    let name =
-        if kind == CallKind::ApplyPatch { "apply_patch" } else { item.required_text("name")? }.to_owned();
+    let name = if kind == CallKind::ApplyPatch { "apply_patch".to_owned() } else { item.take_text("name")? };
     Ok(Call { id, name, toolset, input, kind, caller: Some(item.take("caller")).filter(Value::is_object) })
+}
+
+pub(super) fn answer(answer: &Answer<'_>, room: &mut Room) -> Value {
+    let Call { id, kind, caller, .. } = answer.call;
+    let parts = answer.parts(Format::OpenAiResponses, *kind == CallKind::ApplyPatch, room);
+    let (item_type, status) = match kind {
+        CallKind::Function => ("function_call_output", None),
+        CallKind::Custom => ("custom_tool_call_output", None),
+        CallKind::ApplyPatch => {
+            ("apply_patch_call_output", Some(if answer.is_error { "failed" } else { "completed" }))
+        }
+    };
+    object([
+        ("type", item_type.into()),
+        ("call_id", id.as_str().into()),
+        ("status", status.into()),
+        ("caller", caller.clone().into()),
+        ("output", string_or_parts(parts, part)),
+    ])
+}
+
+pub(super) fn part(part: Part<'_>) -> Value {
+    match part {
+        Part::Text(text) => object([("type", "input_text".into()), ("text", text.into())]),
+        Part::Image(media_type, data) => {
+            object([("type", "input_image".into()), ("image_url", data_url(media_type.as_str(), data))])
+        }
+        // The API picks its parser by the file name, so the guest does not choose it.
+        Part::Pdf { data, .. } => object([
+            ("type", "input_file".into()),
+            ("filename", "document.pdf".into()),
+            ("file_data", data_url(PDF, data)),
+        ]),
+        // The layout makes these only for Anthropic.
+        Part::SearchResult { .. } => anthropic::part(part),
+    }
+}
+
+fn data_url(media_type: &str, data: &[u8]) -> Value {
+    let mut url = format!("data:{media_type};base64,");
+    BASE64_STANDARD.encode_string(data, &mut url);
+    url.into()
 }

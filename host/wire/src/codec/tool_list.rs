@@ -1,23 +1,11 @@
 //! The `tools` array of a request.
 
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 
-use crate::Format;
-use crate::strict::{self, Budget, Fitted};
-use crate::text::is_blank;
-
-/// A tool as a model is told about it.
-#[derive(Clone, Copy, Debug)]
-pub struct Definition<'a> {
-    /// The name that the model calls.
-    pub name: &'a str,
-    /// What the tool does, and when to use it.
-    pub description: &'a str,
-    /// A JSON Schema with an object at its root.
-    pub input_schema: &'a Value,
-    /// Inputs that satisfy `input_schema`.
-    pub input_examples: &'a [Value],
-}
+use super::{anthropic, object};
+use crate::strict::{Budget, Fitted, fit};
+use crate::text::non_blank;
+use crate::{Definition, Format};
 
 /// The `tools` array, in the given order.
 ///
@@ -32,7 +20,16 @@ pub fn tool_list(format: Format, tools: &[Definition<'_>], strict: bool) -> Vec<
 
 /// One member of a [`tool_list`], which is strict if there is a budget and it fits.
 pub fn tool_entry(format: Format, tool: &Definition<'_>, budget: Option<&mut Budget>) -> Value {
-    entry(format, tool, budget.and_then(|budget| fit(format, tool, budget)))
+    let (schema, examples, is_strict) = match budget.map(|budget| fit(format, tool, budget)) {
+        Some(Ok(Fitted { schema, examples, .. })) => (schema, examples, true),
+        _ => (whole_schema(tool.input_schema), tool.input_examples.to_vec(), false),
+    };
+    match format {
+        Format::Anthropic => anthropic::tool(tool, schema, examples, is_strict),
+        _ => {
+            openai_function(format, tool.name, &with_examples(tool.description, &examples), schema, is_strict)
+        }
+    }
 }
 
 /// Makes a client's own function tool strict, if that changes nothing in the input that the client gets.
@@ -45,7 +42,7 @@ pub fn make_strict(format: Format, tool: &mut Value, budget: &mut Budget) {
     let Some(tool) = holder.filter(|tool| tool[key].is_object() && tool["strict"] != true) else { return };
     let definition = Definition { name: "", description: "", input_schema: &tool[key], input_examples: &[] };
     let mut left = *budget;
-    if let Some(fitted) = fit(format, &definition, &mut left).filter(|fitted| !fitted.adds_nulls) {
+    if let Some(fitted) = fit(format, &definition, &mut left).ok().filter(|fitted| !fitted.adds_nulls) {
         (tool[key], *budget) = (fitted.schema, left);
         tool["strict"] = true.into();
     }
@@ -54,47 +51,28 @@ pub fn make_strict(format: Format, tool: &mut Value, budget: &mut Budget) {
 /// The names of the tools that [`tool_list`] makes strict when asked to.
 pub fn strict_names<'a>(format: Format, tools: &[Definition<'a>]) -> Vec<&'a str> {
     let mut budget = Budget::PER_REQUEST;
-    tools.iter().filter(|tool| fit(format, tool, &mut budget).is_some()).map(|tool| tool.name).collect()
+    tools.iter().filter(|tool| fit(format, tool, &mut budget).is_ok()).map(|tool| tool.name).collect()
 }
 
-fn fit(format: Format, tool: &Definition<'_>, budget: &mut Budget) -> Option<Fitted> {
-    match format {
-        Format::Anthropic => strict::for_anthropic(tool, budget).ok(),
-        Format::OpenAiChat | Format::OpenAiResponses => strict::for_openai(tool).ok(),
-    }
-}
-
-fn entry(format: Format, tool: &Definition<'_>, fitted: Option<Fitted>) -> Value {
-    let is_strict = fitted.is_some();
-    let (schema, examples) = match fitted {
-        Some(Fitted { schema, examples, .. }) => (schema, examples),
-        None => (whole_schema(tool.input_schema), tool.input_examples.to_vec()),
-    };
-    let mut entry = match format {
-        Format::OpenAiResponses => json!({"type": "function", "name": tool.name}),
-        Format::Anthropic | Format::OpenAiChat => json!({"name": tool.name}),
-    };
-    let description = match format {
-        Format::Anthropic => tool.description.to_owned(),
-        Format::OpenAiChat | Format::OpenAiResponses => with_examples(tool.description, &examples),
-    };
-    if !is_blank(&description) {
-        entry["description"] = description.into();
-    }
-    if format == Format::Anthropic {
-        entry["input_schema"] = schema;
-        if !examples.is_empty() {
-            entry["input_examples"] = examples.into();
-        }
-    } else {
-        entry["parameters"] = schema;
-        give_arrays_items(&mut entry["parameters"]);
-    }
-    // Responses reads a missing `strict` as "strict where possible".
-    if is_strict || format == Format::OpenAiResponses {
-        entry["strict"] = is_strict.into();
-    }
-    if format == Format::OpenAiChat { json!({"type": "function", "function": entry}) } else { entry }
+/// Describes a tool as both of OpenAI's APIs do. Chat wraps this in another object.
+fn openai_function(
+    format: Format,
+    name: &str,
+    description: &str,
+    mut schema: Value,
+    is_strict: bool,
+) -> Value {
+    let is_responses = format == Format::OpenAiResponses;
+    give_arrays_items(&mut schema);
+    let function = object([
+        ("type", is_responses.then_some("function").into()),
+        ("name", name.into()),
+        ("description", non_blank(description).into()),
+        ("parameters", schema),
+        // Responses reads a missing `strict` as "strict where possible".
+        ("strict", (is_strict || is_responses).then_some(is_strict).into()),
+    ]);
+    if is_responses { function } else { object([("type", "function".into()), ("function", function)]) }
 }
 
 fn whole_schema(schema: &Value) -> Value {
@@ -105,7 +83,7 @@ fn whole_schema(schema: &Value) -> Value {
     schema.into()
 }
 
-/// OpenAI refuses an array schema without `items`, even when not strict. An empty one allows anything.
+/// Gives each array schema that has no `items` an empty one. OpenAI requires the keyword, even when not strict.
 fn give_arrays_items(schema: &mut Value) {
     let Some(keywords) = schema.as_object_mut() else { return };
     for (keyword, argument) in keywords.iter_mut() {
@@ -120,11 +98,9 @@ fn give_arrays_items(schema: &mut Value) {
             _ => {}
         }
     }
-    let is_array = |name: &Value| name == "array";
-    if keywords
-        .get("type")
-        .is_some_and(|kind| is_array(kind) || kind.as_array().is_some_and(|all| all.iter().any(is_array)))
-    {
+    let types =
+        keywords.get("type").map(|kind| kind.as_array().map_or(std::slice::from_ref(kind), Vec::as_slice));
+    if types.is_some_and(|types| types.iter().any(|name| name == "array")) {
         keywords.entry("items").or_insert_with(|| Map::new().into());
     }
 }

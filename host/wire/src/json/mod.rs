@@ -15,7 +15,7 @@ use self::scan::{HighHalf, Inputs, Scan};
 
 const MAX_DEPTH: usize = 100;
 
-/// A parsed value is about 70 bytes however short its text, so size alone does not bound memory.
+/// Values are counted because a parsed one takes about 70 bytes however short its text is.
 const MAX_VALUES: usize = 1_000_000;
 
 /// Holds the text of an unclear input on its way through the MCP library, which takes only an object.
@@ -23,25 +23,23 @@ const UNCLEAR_KEY: &str = "toolcell/unclear";
 
 /// Why some text could not be read.
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum JsonError {
-    /// The parser's messages give a position and do not quote the input.
+    /// The text is not JSON. The parser's messages give a position and do not quote the input.
     #[error("{0}")]
     Malformed(#[from] serde_json::Error),
-    /// More than 100 levels.
+    /// The text is nested more than 100 levels deep.
     #[error("it is nested deeper than {MAX_DEPTH} levels")]
     TooDeep,
-    /// More than this many values: a million, unless the caller chose.
+    /// The text holds more values than this limit, which is a million by default.
     #[error("it holds more than {0} values")]
     TooManyValues(usize),
-    /// It cannot be read as it was sent.
+    /// The text is well formed, but a parser would change its meaning.
     #[error("{0}")]
     Unclear(Unclear),
 }
 
 /// Why well-formed JSON cannot be given to a tool as it was sent.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
 pub enum Unclear {
     /// An object has this key more than once.
     #[error("the key {0:?} is given twice; give it once")]

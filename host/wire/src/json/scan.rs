@@ -24,11 +24,11 @@ pub(super) type HighHalf = [u8; ESCAPE_BYTES];
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Inputs {
     Nowhere,
-    /// The whole text is one.
+    /// The whole text is one input.
     Whole,
-    /// Under the keys of a model's turn.
+    /// An input is under one of the [`INPUT_KEYS`] of a model's turn.
     InTurn,
-    /// Under `params.arguments`.
+    /// An input is under `params.arguments`.
     InMcp,
 }
 
@@ -41,6 +41,8 @@ pub(super) struct Scan<'a> {
     keys: Vec<Cow<'a, [u8]>>,
     /// The key whose value comes next.
     key: Cow<'a, [u8]>,
+    /// Whether the last string that was read has an escape. Few do, and the others need no decoding.
+    is_escaped: bool,
     /// The start and the depth of the input that is open.
     input: Option<(usize, usize)>,
     /// The first thing that is unclear in that input.
@@ -58,6 +60,7 @@ impl<'a> Scan<'a> {
             held: None,
             keys: Vec::new(),
             key: Cow::default(),
+            is_escaped: false,
             input: (inputs == Inputs::Whole).then_some((0, 0)),
             unclear: None,
             repaired: Vec::new(),
@@ -69,7 +72,7 @@ impl<'a> Scan<'a> {
         Self { held: Some(held), ..self }
     }
 
-    /// Gives the text to parse.
+    /// Scans the whole text, and gives it with any repairs, ready to parse.
     pub(super) fn run(&mut self, max_values: usize) -> Result<Cow<'a, [u8]>, JsonError> {
         let mut first_keys = [0; MAX_DEPTH];
         let (mut at, mut depth, mut values, mut string) = (0, 0, 1, 0..0);
@@ -125,11 +128,13 @@ impl<'a> Scan<'a> {
     /// Reads from after the opening quote, and gives the position after the closing one.
     fn string(&mut self, start: usize) -> usize {
         let mut at = start;
+        self.is_escaped = false;
         while let Some(found) = self.text.get(at..).and_then(|rest| memchr::memchr2(b'"', b'\\', rest)) {
             at += found;
             if self.text[at] == b'"' {
                 return at + 1;
             }
+            self.is_escaped = true;
             at += match self.surrogate_at(at) {
                 None => 2,
                 Some(..0xDC00) if matches!(self.surrogate_at(at + ESCAPE_BYTES), Some(0xDC00..)) => {
@@ -159,7 +164,7 @@ impl<'a> Scan<'a> {
             return;
         }
         if self.is_in_encoded_input() {
-            // It stays an escape of the inner JSON, where it may yet meet its other half.
+            // The half stays an escape in the inner JSON, where a later piece may bring its other half.
             return self.replace(at..end, &[b"\\", escape]);
         }
         let (is_high, is_last) = (half < 0xDC00, text.get(end) == Some(&b'"'));
@@ -192,7 +197,7 @@ impl<'a> Scan<'a> {
     fn key(&mut self, quoted: Range<usize>) -> Result<(), JsonError> {
         let quoted = &self.text[quoted];
         let [b'"', written @ .., b'"'] = quoted else { return Ok(()) };
-        let decoded = written.contains(&b'\\').then(|| serde_json::from_slice::<String>(quoted).ok());
+        let decoded = self.is_escaped.then(|| serde_json::from_slice::<String>(quoted).ok());
         self.key = decoded.flatten().map_or(Cow::Borrowed(written), |key| Cow::Owned(key.into_bytes()));
         if self.key.starts_with(RESERVED_PREFIX) {
             if self.input.is_none() {
@@ -200,10 +205,10 @@ impl<'a> Scan<'a> {
             }
             self.unclear.get_or_insert(Unclear::ReservedKey);
         }
-        // Around an input, only the keys that say what is called and with what must be single.
+        // Outside an input, a repeated key is refused only if it names the tool or holds its input.
         let names_call = || INPUT_KEYS.contains(&&*self.key) || matches!(&*self.key, b"name" | b"params");
         if self.input.is_some() || (self.inputs != Inputs::Nowhere && names_call()) {
-            // Each key of well-formed text is followed by a value, and values are counted.
+            // The limit on values bounds the keys of well-formed text, and this bounds those of malformed text.
             if self.keys.len() < super::MAX_VALUES {
                 self.keys.push(self.key.clone());
             }
@@ -245,7 +250,9 @@ impl<'a> Scan<'a> {
         let rest = &self.text[start..];
         let is_part = |byte: &&u8| matches!(byte, b'0'..=b'9' | b'-' | b'+' | b'.' | b'e' | b'E');
         let number = &rest[..rest.iter().take_while(is_part).count()];
-        if std::str::from_utf8(number).is_ok_and(|number| !Decimal::new(number).is_in_range()) {
+        let is_short_and_plain = number.len() < 300 && !number.iter().any(|byte| matches!(byte, b'e' | b'E'));
+        if !is_short_and_plain && std::str::from_utf8(number).is_ok_and(|it| !Decimal::new(it).is_in_range())
+        {
             self.unclear.get_or_insert(Unclear::NumberOutOfRange);
         }
         start + number.len()

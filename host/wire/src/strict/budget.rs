@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::shape::{Presence, Shape};
+use super::shape::{Requirement, Shape};
 use super::{Unfit, read};
 
 /// What is left of Anthropic's budget for a request's further strict tools.
@@ -19,16 +19,13 @@ impl Budget {
     /// What remains beside a client's own `tools` and its output format.
     pub fn left_by(tools: &[Value], output_format: Option<&Value>) -> Self {
         let schemas = tools.iter().filter(|tool| tool["strict"] == true).map(|tool| &tool["input_schema"]);
-        let schemas =
+        let mut schemas =
             schemas.chain(output_format.map(|format| &format["schema"])).filter(|schema| schema.is_object());
         let spend = |mut left: Self, schema| {
             read::shape_of(schema).and_then(|shape| left.spend(&shape)).map(|()| left)
         };
-        // What cannot be counted may have taken everything.
-        schemas
-            .into_iter()
-            .try_fold(Self::PER_REQUEST, spend)
-            .unwrap_or(Self { tools: 0, ..Self::PER_REQUEST })
+        // A schema that cannot be counted may have taken the whole budget.
+        schemas.try_fold(Self::PER_REQUEST, spend).unwrap_or(Self { tools: 0, ..Self::PER_REQUEST })
     }
 
     pub(super) fn is_spent(&self) -> bool {
@@ -41,7 +38,7 @@ impl Budget {
 
     /// Pays for one tool in full, or not at all. A shape has its `$ref`s inlined, so each use counts.
     pub(super) fn spend(&mut self, shape: &Shape) -> Result<(), Unfit> {
-        let optional = shape.fields().filter(|field| field.presence == Presence::Optional).count();
+        let optional = shape.fields().filter(|field| field.requirement == Requirement::Optional).count();
         let unions = shape.nodes().filter(|node| node.variants.len() > 1).count();
         let pay = |left: usize, cost| left.checked_sub(cost).ok_or(Unfit::OverBudget);
         *self = Self {

@@ -17,9 +17,9 @@ const EFFORT_PER_SCHEMA: usize = 32;
 
 /// A schema, and how the reader came to it.
 #[derive(Clone)]
-pub(super) struct Source<'a> {
+pub(super) struct Subschema<'a> {
     pub(super) schema: &'a Value,
-    trail: Rc<Hop<'a>>,
+    last_hop: Rc<Hop<'a>>,
 }
 
 /// A `$ref` that was followed, or the start.
@@ -31,14 +31,14 @@ struct Hop<'a> {
     previous: Option<Rc<Hop<'a>>>,
 }
 
-impl<'a> Source<'a> {
+impl<'a> Subschema<'a> {
     pub(super) fn start(schema: &'a Value) -> Self {
-        Self { schema, trail: Rc::new(Hop { target: schema, level: 0, length: 0, previous: None }) }
+        Self { schema, last_hop: Rc::new(Hop { target: schema, level: 0, length: 0, previous: None }) }
     }
 
     /// A schema written inside this one.
     pub(super) fn nested(&self, schema: &'a Value) -> Self {
-        Self { schema, trail: Rc::clone(&self.trail) }
+        Self { schema, last_hop: Rc::clone(&self.last_hop) }
     }
 
     pub(super) fn get(&self, keyword: &str) -> Option<&'a Value> {
@@ -52,17 +52,21 @@ impl<'a> Source<'a> {
     }
 
     fn level_of_earlier_visit(&self, target: &Value) -> Option<usize> {
-        let mut hops = std::iter::successors(Some(&*self.trail), |hop| hop.previous.as_deref());
+        let mut hops = std::iter::successors(Some(&*self.last_hop), |hop| hop.previous.as_deref());
         hops.find(|hop| ptr::eq(hop.target, target)).map(|hop| hop.level)
     }
 
     fn follow(&self, target: &'a Value, level: usize) -> Result<Self, Unfit> {
-        let hop =
-            Hop { target, level, length: self.trail.length + 1, previous: Some(Rc::clone(&self.trail)) };
+        let hop = Hop {
+            target,
+            level,
+            length: self.last_hop.length + 1,
+            previous: Some(Rc::clone(&self.last_hop)),
+        };
         if hop.length > MAX_REFERENCE_CHAIN {
             return Err(Unfit::TooLarge);
         }
-        Ok(Self { schema: target, trail: Rc::new(hop) })
+        Ok(Self { schema: target, last_hop: Rc::new(hop) })
     }
 }
 
@@ -70,28 +74,28 @@ impl<'a> Source<'a> {
 #[derive(Clone, Default)]
 pub(super) struct Conjunction<'a> {
     /// The schemas that assert something of their own.
-    pub(super) parts: Vec<Source<'a>>,
+    pub(super) parts: Vec<Subschema<'a>>,
     /// The branches of each `anyOf` or `oneOf` that is still undecided, with the schema that holds them.
-    pub(super) choices: Vec<(Source<'a>, &'a [Value])>,
+    pub(super) choices: Vec<(Subschema<'a>, &'a [Value])>,
     /// An enclosing schema that applies again here.
     pub(super) recursion: Option<&'a Value>,
     pub(super) is_impossible: bool,
 }
 
 impl<'a> Conjunction<'a> {
-    /// Adds `sources` and all that they refer to. Returns a node that holds only their annotations.
+    /// Adds `subschemas` and all that they refer to. Returns a node that holds only their annotations.
     pub(super) fn include(
         &mut self,
-        mut sources: Vec<Source<'a>>,
+        mut subschemas: Vec<Subschema<'a>>,
         document: &'a Value,
         level: usize,
         effort: &mut Effort,
     ) -> Result<Node, Unfit> {
         let mut node = Node::default();
-        sources.reverse();
-        while let Some(source) = sources.pop() {
+        subschemas.reverse();
+        while let Some(subschema) = subschemas.pop() {
             effort.spend(EFFORT_PER_SCHEMA)?;
-            let schema = match source.schema {
+            let schema = match subschema.schema {
                 Value::Object(schema) => schema,
                 Value::Bool(allows) => {
                     self.is_impossible |= !allows;
@@ -105,14 +109,14 @@ impl<'a> Conjunction<'a> {
             }
             annotate(&mut node, schema, effort)?;
             for keyword in ["anyOf", "oneOf"] {
-                self.choices.extend(source.list(keyword)?.map(|branches| (source.clone(), branches)));
+                self.choices.extend(subschema.list(keyword)?.map(|branches| (subschema.clone(), branches)));
             }
-            let members = source.list("allOf")?.unwrap_or_default();
-            sources.extend(members.iter().rev().map(|member| source.nested(member)));
-            if let Some(reference) = source.get("$ref") {
+            let members = subschema.list("allOf")?.unwrap_or_default();
+            subschemas.extend(members.iter().rev().map(|member| subschema.nested(member)));
+            if let Some(reference) = subschema.get("$ref") {
                 let target = resolve(document, reference, effort)?;
-                match source.level_of_earlier_visit(target) {
-                    None => sources.push(source.follow(target, level)?),
+                match subschema.level_of_earlier_visit(target) {
+                    None => subschemas.push(subschema.follow(target, level)?),
                     // A loop that goes no deeper into the input describes no value.
                     Some(earlier) if earlier == level || self.recursion.is_some() => {
                         return Err(Unfit::Recursive);
@@ -121,7 +125,7 @@ impl<'a> Conjunction<'a> {
                 }
             }
             if schema.keys().any(|keyword| keywords::is_assertion(keyword)) {
-                self.parts.push(source);
+                self.parts.push(subschema);
             }
             if self.parts.len() + self.choices.len() > MAX_PARTS {
                 return Err(Unfit::TooLarge);
@@ -137,7 +141,8 @@ fn resolve<'a>(document: &'a Value, reference: &Value, effort: &mut Effort) -> R
     document.pointer(&percent_decode_str(fragment).decode_utf8_lossy()).ok_or(Unfit::Inexpressible)
 }
 
-/// A field's annotations come before those of its type, so the field's title and default win.
+/// Adds the annotations of `schema` to `node`. A field's come before those of its type,
+/// so the field's title and default win.
 fn annotate(node: &mut Node, schema: &Map<String, Value>, effort: &mut Effort) -> Result<(), Unfit> {
     for keyword in ["title", "description", "default", "examples", "deprecated"] {
         let Some(value) = schema.get(keyword) else { continue };

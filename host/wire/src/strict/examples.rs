@@ -2,12 +2,14 @@
 
 use serde_json::{Map, Value};
 
-use super::shape::{Field, Kind, Node, Presence, Shape, Target};
+use super::shape::{Field, Kind, Node, Referent, Requirement, Shape};
 use super::{Effort, Unfit, values};
 
 const MAX_DEPTH: usize = 128;
 
-/// `None` if the example cannot be kept. It must satisfy the full schema: constraints are not checked again.
+/// Rewrites `example`, or gives `None` if it cannot be kept.
+///
+/// The example must satisfy the full schema: constraints are not checked again.
 pub(super) fn adjust(shape: &Shape, example: &Value) -> Option<Value> {
     Adjuster { shape, effort: Effort::new() }.node(&shape.root, example, 0).ok()?
 }
@@ -50,8 +52,8 @@ impl Adjuster<'_> {
                 items.iter().map(|item| self.node(node, item, depth)).collect()
             }
             (Kind::Object(fields), Value::Object(given)) => self.object(fields, given, depth),
-            (Kind::Recursion(Target::Root), _) => self.node(&self.shape.root, value, depth),
-            (Kind::Recursion(Target::Definition(index)), _) => {
+            (Kind::Recursion(Referent::Root), _) => self.node(&self.shape.root, value, depth),
+            (Kind::Recursion(Referent::Definition(index)), _) => {
                 self.node(&self.shape.definitions[*index], value, depth)
             }
             _ => Ok(None),
@@ -61,11 +63,11 @@ impl Adjuster<'_> {
     fn object(&mut self, fields: &[Field], given: &Map<String, Value>, depth: usize) -> Adjusted {
         self.effort.spend(fields.iter().map(|field| 1 + field.name.len()).sum())?;
         let mut adjusted = Map::new();
-        for Field { name, node, presence } in fields {
-            let value = match (given.get(name), presence) {
-                (None | Some(Value::Null), Presence::Optional) => continue,
-                (None, Presence::NullWhenAbsent) => Some(Value::Null),
-                (None, Presence::Required) => None,
+        for Field { name, node, requirement } in fields {
+            let value = match (given.get(name), requirement) {
+                (None | Some(Value::Null), Requirement::Optional) => continue,
+                (None, Requirement::NullWhenAbsent) => Some(Value::Null),
+                (None, Requirement::Required) => None,
                 (Some(value), _) => self.node(node, value, depth)?,
             };
             let Some(value) = value else { return Ok(None) };

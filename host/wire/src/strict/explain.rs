@@ -2,18 +2,18 @@
 
 use serde_json::{Value, json};
 
-use super::{Budget, Unfit, for_anthropic, for_openai};
+use super::{Budget, Unfit, fit};
 use crate::{Definition, Format};
 
-/// Each try reads the schema again.
+/// Bounds the search for the property at fault, since each try reads the schema again.
 const MAX_PROPERTIES_TRIED: usize = 32;
 
 /// For each of `tools`, why a strict [`tool_list`](crate::tool_list) would leave it as it is, if it would.
 pub fn strict_obstacles(format: Format, tools: &[Definition<'_>]) -> Vec<Option<String>> {
     let mut budget = Budget::PER_REQUEST;
     let obstacle = |tool| {
-        unfit(format, tool, &mut budget)?;
-        let Some(own) = unfit(format, tool, &mut { Budget::PER_REQUEST }) else {
+        fit(format, tool, &mut budget).err()?;
+        let Err(own) = fit(format, tool, &mut { Budget::PER_REQUEST }) else {
             return Some(
                 "the tools before it use up what one request may have; offer fewer at once".to_owned(),
             );
@@ -24,13 +24,6 @@ pub fn strict_obstacles(format: Format, tools: &[Definition<'_>]) -> Vec<Option<
     tools.iter().map(obstacle).collect()
 }
 
-fn unfit(format: Format, tool: &Definition<'_>, budget: &mut Budget) -> Option<Unfit> {
-    match format {
-        Format::Anthropic => for_anthropic(tool, budget).err(),
-        Format::OpenAiChat | Format::OpenAiResponses => for_openai(tool).err(),
-    }
-}
-
 /// The first property that is unfit in the same way on its own.
 fn culprit<'a>(format: Format, tool: &Definition<'a>, whole: Unfit) -> Option<&'a str> {
     let properties = tool.input_schema["properties"].as_object()?;
@@ -39,8 +32,8 @@ fn culprit<'a>(format: Format, tool: &Definition<'a>, whole: Unfit) -> Option<&'
         for key in ["$defs", "definitions"] {
             alone[key] = tool.input_schema.get(key).cloned().unwrap_or_else(|| json!({}));
         }
-        unfit(format, &Definition { input_schema: &alone, ..*tool }, &mut { Budget::PER_REQUEST })
-            == Some(whole)
+        let alone = Definition { input_schema: &alone, ..*tool };
+        fit(format, &alone, &mut { Budget::PER_REQUEST }).err() == Some(whole)
     };
     properties.iter().take(MAX_PROPERTIES_TRIED).find(is_culprit).map(|(name, _)| name.as_str())
 }

@@ -8,7 +8,7 @@ use super::write::definition_name;
 
 const MAX_PROPERTIES: usize = 5000;
 const MAX_LEVELS: usize = 10;
-/// Over all property names, definition names and constants.
+/// The limit on the summed length of all property names, definition names and constants.
 const MAX_CHARACTERS: usize = 120_000;
 const LONG_ENUM_VALUES: usize = 250;
 const MAX_LONG_ENUM_CHARACTERS: usize = 15_000;
@@ -47,7 +47,7 @@ pub(super) fn check_openai(shape: &Shape) -> Result<(), Unfit> {
     if fits { Ok(()) } else { Err(Unfit::TooLarge) }
 }
 
-/// Arrays count as well as objects, which is the cautious reading of "levels of nesting".
+/// How deeply `node` nests. Arrays count as well as objects, which is the cautious reading of OpenAI's rule.
 fn levels(node: &Node) -> usize {
     let nests = node.variants.iter().any(|variant| matches!(variant.kind, Kind::Object(_) | Kind::Array(_)));
     usize::from(nests) + node.children().map(levels).max().unwrap_or(0)

@@ -20,8 +20,8 @@ use serde_json::Value;
 
 pub use self::budget::Budget;
 pub use self::explain::strict_obstacles;
-use self::shape::{Presence, Shape};
-use crate::Definition;
+use self::shape::Requirement;
+use crate::{Definition, Format};
 
 /// A strict schema, and those examples that could be made to satisfy it.
 pub(crate) struct Fitted {
@@ -52,36 +52,36 @@ enum Vendor {
     OpenAi,
 }
 
-/// Spends from `budget` only on success.
-pub(crate) fn for_anthropic(tool: &Definition<'_>, budget: &mut Budget) -> Result<Fitted, Unfit> {
-    if budget.is_spent() {
+/// Makes the tool's schema strict for `format`. Only Anthropic has a `budget`, which is spent only on success.
+pub(crate) fn fit(format: Format, tool: &Definition<'_>, budget: &mut Budget) -> Result<Fitted, Unfit> {
+    let vendor = if format == Format::Anthropic { Vendor::Anthropic } else { Vendor::OpenAi };
+    if vendor == Vendor::Anthropic && budget.is_spent() {
         return Err(Unfit::OverBudget);
     }
     let mut shape = read::shape_of(tool.input_schema)?;
-    if shape.is_recursive() {
-        return Err(Unfit::Recursive);
+    match vendor {
+        Vendor::Anthropic if shape.is_recursive() => return Err(Unfit::Recursive),
+        Vendor::Anthropic => {
+            optional::settle(&mut shape, budget.optional_parameters());
+            budget.spend(&shape)?;
+        }
+        Vendor::OpenAi => {
+            optional::settle(&mut shape, 0);
+            limits::check_openai(&shape)?;
+        }
     }
-    optional::settle(&mut shape, budget.optional_parameters());
-    budget.spend(&shape)?;
-    Ok(finish(tool, &shape, Vendor::Anthropic))
+    Ok(Fitted {
+        schema: write::schema(&shape, vendor),
+        adds_nulls: shape.fields().any(|field| field.requirement == Requirement::NullWhenAbsent),
+        examples: tool
+            .input_examples
+            .iter()
+            .filter_map(|example| examples::adjust(&shape, example))
+            .collect(),
+    })
 }
 
-pub(crate) fn for_openai(tool: &Definition<'_>) -> Result<Fitted, Unfit> {
-    let mut shape = read::shape_of(tool.input_schema)?;
-    optional::settle(&mut shape, 0);
-    limits::check_openai(&shape)?;
-    Ok(finish(tool, &shape, Vendor::OpenAi))
-}
-
-fn finish(tool: &Definition<'_>, shape: &Shape, vendor: Vendor) -> Fitted {
-    Fitted {
-        schema: write::schema(shape, vendor),
-        adds_nulls: shape.fields().any(|field| field.presence == Presence::NullWhenAbsent),
-        examples: tool.input_examples.iter().filter_map(|example| examples::adjust(shape, example)).collect(),
-    }
-}
-
-/// The work left for one job, in units of about a byte of output.
+/// The work that one schema or example may still take, in units of about a byte of output.
 ///
 /// A few kilobytes of `$ref`s can stand for a schema of astronomical size.
 struct Effort(usize);

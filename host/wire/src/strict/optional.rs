@@ -2,7 +2,7 @@
 //!
 //! The host reads both as absent, so a field never needs both, and never costs both kinds of budget.
 
-use super::shape::{Field, Kind, Node, Presence, Shape, Variant};
+use super::shape::{Field, Kind, Node, Requirement, Shape, Variant};
 
 /// Leaves at most `slots` fields optional, and makes the rest required and nullable.
 pub(super) fn settle(shape: &mut Shape, mut slots: usize) {
@@ -25,7 +25,7 @@ fn settle_node(node: &mut Node, slots: &mut usize) {
 }
 
 fn settle_field(field: &mut Field, slots: &mut usize) {
-    if field.presence != Presence::Optional {
+    if field.requirement != Requirement::Optional {
         return;
     }
     let variants = &mut field.node.variants;
@@ -35,6 +35,6 @@ fn settle_field(field: &mut Field, slots: &mut usize) {
         *slots -= 1;
     } else {
         variants.push(Variant::new(Kind::Null));
-        field.presence = Presence::NullWhenAbsent;
+        field.requirement = Requirement::NullWhenAbsent;
     }
 }

@@ -5,8 +5,8 @@ use std::ptr;
 
 use serde_json::Value;
 
-use super::conjunction::{Conjunction, Source};
-use super::shape::{Field, Kind, Node, Presence, Shape, Target, Type, Variant};
+use super::conjunction::{Conjunction, Subschema};
+use super::shape::{Field, Kind, Node, Referent, Requirement, Shape, Type, Variant};
 use super::{Effort, Unfit, keywords, values};
 
 /// Keeps the written schema within the 128 levels of JSON that common parsers accept.
@@ -15,14 +15,14 @@ const MAX_NESTED_CHOICES: usize = 32;
 
 pub(super) fn shape_of(document: &Value) -> Result<Shape, Unfit> {
     let mut reader = Reader { document, effort: Effort::new(), recursive: Vec::new(), nested_choices: 0 };
-    let root = reader.node(vec![Source::start(document)], 0)?;
+    let root = reader.node(vec![Subschema::start(document)], 0)?;
     if !matches!(root.variants.as_slice(), [Variant { kind: Kind::Object(_), .. }]) {
         return Err(Unfit::Inexpressible);
     }
     // Reading one definition can turn up another.
     let mut definitions = Vec::new();
     while let Some(&schema) = reader.recursive.get(definitions.len()) {
-        let definition = reader.node(vec![Source::start(schema)], 0)?;
+        let definition = reader.node(vec![Subschema::start(schema)], 0)?;
         if definition.variants.is_empty() {
             return Err(Unfit::Inexpressible);
         }
@@ -40,15 +40,15 @@ struct Reader<'a> {
 }
 
 impl<'a> Reader<'a> {
-    /// The values that satisfy all of `sources`, `level` objects and arrays deep in the input.
-    fn node(&mut self, sources: Vec<Source<'a>>, level: usize) -> Result<Node, Unfit> {
-        self.narrow(Conjunction::default(), sources, level)
+    /// The values that satisfy all of `subschemas`, `level` objects and arrays deep in the input.
+    fn node(&mut self, subschemas: Vec<Subschema<'a>>, level: usize) -> Result<Node, Unfit> {
+        self.narrow(Conjunction::default(), subschemas, level)
     }
 
     fn narrow(
         &mut self,
         mut all: Conjunction<'a>,
-        more: Vec<Source<'a>>,
+        more: Vec<Subschema<'a>>,
         level: usize,
     ) -> Result<Node, Unfit> {
         if level > MAX_LEVELS || self.nested_choices > MAX_NESTED_CHOICES {
@@ -109,18 +109,18 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
-    fn target(&mut self, schema: &'a Value) -> Target {
+    fn target(&mut self, schema: &'a Value) -> Referent {
         if ptr::eq(schema, self.document) {
-            return Target::Root;
+            return Referent::Root;
         }
         let known = self.recursive.iter().position(|known| ptr::eq(*known, schema));
-        Target::Definition(known.unwrap_or_else(|| {
+        Referent::Definition(known.unwrap_or_else(|| {
             self.recursive.push(schema);
             self.recursive.len() - 1
         }))
     }
 
-    fn kinds(&mut self, parts: &[Source<'a>], level: usize) -> Result<Vec<(Type, Kind)>, Unfit> {
+    fn kinds(&mut self, parts: &[Subschema<'a>], level: usize) -> Result<Vec<(Type, Kind)>, Unfit> {
         let types = values::common_types(parts)?;
         if let Some(constants) = values::common_constants(parts, &mut self.effort)? {
             return Ok(values::enums(constants, types.as_deref().unwrap_or(&Type::ALL)));
@@ -138,7 +138,11 @@ impl<'a> Reader<'a> {
         Ok(kinds)
     }
 
-    fn constraints(&mut self, parts: &[Source<'a>], of: Type) -> Result<Vec<(&'static str, Value)>, Unfit> {
+    fn constraints(
+        &mut self,
+        parts: &[Subschema<'a>],
+        of: Type,
+    ) -> Result<Vec<(&'static str, Value)>, Unfit> {
         let mut constraints = Vec::new();
         for part in parts {
             for keyword in keywords::constraints_on(of) {
@@ -153,8 +157,8 @@ impl<'a> Reader<'a> {
         Ok(constraints)
     }
 
-    /// `None` if no object can satisfy `parts`.
-    fn fields(&mut self, parts: &[Source<'a>], level: usize) -> Result<Option<Vec<Field>>, Unfit> {
+    /// The fields of an object, or `None` if no object can satisfy `parts`.
+    fn fields(&mut self, parts: &[Subschema<'a>], level: usize) -> Result<Option<Vec<Field>>, Unfit> {
         let mut names = Vec::new();
         let mut declared = HashSet::new();
         let mut required = HashSet::new();
@@ -182,18 +186,18 @@ impl<'a> Reader<'a> {
                 own.or(part.get("additionalProperties")).map(|schema| part.nested(schema))
             });
             let node = self.node(schemas.collect(), level + 1)?;
-            let presence =
-                if required.contains(name.as_str()) { Presence::Required } else { Presence::Optional };
+            let requirement =
+                if required.contains(name.as_str()) { Requirement::Required } else { Requirement::Optional };
             if !node.variants.is_empty() {
-                fields.push(Field { name: name.clone(), node, presence });
-            } else if presence == Presence::Required {
+                fields.push(Field { name: name.clone(), node, requirement });
+            } else if requirement == Requirement::Required {
                 return Ok(None);
             }
         }
         Ok(Some(fields))
     }
 
-    fn items(&mut self, parts: &[Source<'a>], level: usize) -> Result<Node, Unfit> {
+    fn items(&mut self, parts: &[Subschema<'a>], level: usize) -> Result<Node, Unfit> {
         let rest: Vec<_> = parts.iter().filter_map(|part| Some(part.nested(part.get("items")?))).collect();
         let items = match parts.iter().find(|part| part.get("prefixItems").is_some()) {
             None => self.node(rest, level + 1)?,
@@ -208,7 +212,7 @@ impl<'a> Reader<'a> {
                 {
                     places.push(tuple.get("items").map(|items| tuple.nested(items)).into_iter().collect());
                 }
-                let places = places.into_iter().map(|sources| self.node(sources, level + 1));
+                let places = places.into_iter().map(|subschemas| self.node(subschemas, level + 1));
                 let places = places.collect::<Result<_, _>>()?;
                 let mut items = Node::default();
                 self.unite(&mut items, places)?;
@@ -222,7 +226,7 @@ impl<'a> Reader<'a> {
 /// Whether closing the object would shut out keys that its author meant to allow.
 ///
 /// Generators leave `additionalProperties` off ordinary records, so its mere absence does not count.
-fn takes_undeclared_keys(parts: &[Source<'_>], declared: &HashSet<&str>, level: usize) -> bool {
+fn takes_undeclared_keys(parts: &[Subschema<'_>], declared: &HashSet<&str>, level: usize) -> bool {
     let all = |keywords: &'static [&str]| {
         parts.iter().flat_map(move |part| keywords.iter().filter_map(|keyword| part.get(keyword)))
     };

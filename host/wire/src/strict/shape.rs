@@ -9,9 +9,9 @@ pub(super) const MAX_ENUM_VALUES: usize = 1000;
 
 /// A tool's whole input.
 pub(super) struct Shape {
-    /// Has exactly one variant, an object.
+    /// The root has exactly one variant, an object.
     pub(super) root: Node,
-    /// What [`Target::Definition`] indexes.
+    /// The schemas that contain themselves, which [`Referent::Definition`] refers to by index.
     pub(super) definitions: Vec<Node>,
 }
 
@@ -39,11 +39,11 @@ pub(super) enum Kind {
     Enum(Type, Vec<Value>),
     Array(Node),
     Object(Vec<Field>),
-    Recursion(Target),
+    Recursion(Referent),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Target {
+pub(super) enum Referent {
     Root,
     Definition(usize),
 }
@@ -52,11 +52,11 @@ pub(super) enum Target {
 pub(super) struct Field {
     pub(super) name: String,
     pub(super) node: Node,
-    pub(super) presence: Presence,
+    pub(super) requirement: Requirement,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Presence {
+pub(super) enum Requirement {
     Required,
     Optional,
     /// Optional to the tool, but the model must write it, with `null` for absent.

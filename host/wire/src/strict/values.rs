@@ -4,15 +4,15 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 
-use super::conjunction::Source;
+use super::conjunction::Subschema;
 use super::shape::{Kind, MAX_ENUM_VALUES, Type};
 use super::{Effort, Unfit};
 use crate::Decimal;
 
 const EFFORT_PER_CONSTANT: usize = 16;
 
-/// `None` if no part names a type.
-pub(super) fn common_types(parts: &[Source<'_>]) -> Result<Option<Vec<Type>>, Unfit> {
+/// The types that all parts allow, or `None` if no part names a type.
+pub(super) fn common_types(parts: &[Subschema<'_>]) -> Result<Option<Vec<Type>>, Unfit> {
     let mut common = None;
     for declared in parts.iter().filter_map(|part| part.get("type")) {
         let names = declared.as_array().map_or(std::slice::from_ref(declared), Vec::as_slice);
@@ -30,9 +30,9 @@ pub(super) fn common_types(parts: &[Source<'_>]) -> Result<Option<Vec<Type>>, Un
     Ok(common)
 }
 
-/// `None` if no part has an `enum` or a `const`.
+/// The constants that all parts allow, or `None` if no part has an `enum` or a `const`.
 pub(super) fn common_constants(
-    parts: &[Source<'_>],
+    parts: &[Subschema<'_>],
     effort: &mut Effort,
 ) -> Result<Option<Vec<Value>>, Unfit> {
     let mut common: Option<Vec<Value>> = None;

@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
-use super::shape::{Field, Kind, Node, Presence, Shape, Target, Type, Variant};
+use super::shape::{Field, Kind, Node, Referent, Requirement, Shape, Type, Variant};
 use super::{Vendor, keywords};
 
 pub(super) fn schema(shape: &Shape, vendor: Vendor) -> Value {
@@ -13,7 +13,7 @@ pub(super) fn schema(shape: &Shape, vendor: Vendor) -> Value {
     schema
 }
 
-/// The author's names are not reused: they may clash, or need escaping in a `$ref`.
+/// Names a definition by its index. The author's own names may clash, or need escaping in a `$ref`.
 pub(super) fn definition_name(index: usize) -> String {
     format!("Recursive{}", index + 1)
 }
@@ -57,7 +57,9 @@ fn node(node: &Node, vendor: Vendor) -> Value {
     draft.finish()
 }
 
-/// Nothing validates a default, and an object may no longer match once its fields are settled.
+/// Whether `value` is a scalar that `node` allows, and so is safe to write as its `default`.
+///
+/// Nothing else validates a default, and an object may no longer match once its fields are settled.
 fn is_plain_value_of(node: &Node, value: &Value) -> bool {
     node.variants.iter().any(|variant| match &variant.kind {
         Kind::Scalar(of) => of.admits(value),
@@ -104,8 +106,8 @@ fn variant(variant: &Variant, vendor: Vendor) -> Draft {
             (Some(Type::Array), schema)
         }
         Kind::Object(fields) => (Some(Type::Object), object(fields, vendor)),
-        Kind::Recursion(Target::Root) => (None, json!({"$ref": "#"})),
-        Kind::Recursion(Target::Definition(index)) => {
+        Kind::Recursion(Referent::Root) => (None, json!({"$ref": "#"})),
+        Kind::Recursion(Referent::Definition(index)) => {
             (None, json!({"$ref": format!("#/$defs/{}", definition_name(*index))}))
         }
     };
@@ -131,7 +133,7 @@ fn variant(variant: &Variant, vendor: Vendor) -> Draft {
 }
 
 fn object(fields: &[Field], vendor: Vendor) -> Value {
-    let required = fields.iter().filter(|field| field.presence != Presence::Optional);
+    let required = fields.iter().filter(|field| field.requirement != Requirement::Optional);
     let mut schema = json!({"type": "object"});
     schema["properties"] =
         fields.iter().map(|field| (field.name.clone(), node(&field.node, vendor))).collect();
