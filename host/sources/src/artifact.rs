@@ -2,7 +2,7 @@
 
 use std::time::SystemTime;
 
-use oci_client::manifest::{OCI_IMAGE_MEDIA_TYPE, OciImageManifest};
+use oci_spec::image::{ImageManifest, MediaType};
 use serde_json::json;
 use toolcell_policy::Digest;
 use wasmparser::{Parser, Payload};
@@ -14,19 +14,17 @@ const LAYER_MEDIA_TYPE: &str = "application/wasm";
 
 /// The digest of the component that `manifest` describes.
 pub(crate) fn component_in(manifest: &[u8], limit: u64) -> Result<Digest> {
-    let manifest: OciImageManifest =
-        serde_json::from_slice(manifest).map_err(|_| SourceError::NotAnArtifact)?;
-    match manifest.layers.as_slice() {
-        [layer]
-            if layer.media_type == LAYER_MEDIA_TYPE && manifest.config.media_type == CONFIG_MEDIA_TYPE =>
-        {
-            if layer.size.unsigned_abs() > limit {
-                return Err(SourceError::TooLarge(limit));
-            }
-            layer.digest.parse().map_err(|_| SourceError::NotAnArtifact)
-        }
-        _ => Err(SourceError::NotAnArtifact),
+    let manifest: ImageManifest = serde_json::from_slice(manifest).map_err(|_| SourceError::NotAnArtifact)?;
+    let [layer] = manifest.layers().as_slice() else { return Err(SourceError::NotAnArtifact) };
+    if *layer.media_type() != LAYER_MEDIA_TYPE.into()
+        || *manifest.config().media_type() != CONFIG_MEDIA_TYPE.into()
+    {
+        return Err(SourceError::NotAnArtifact);
     }
+    if layer.size() > limit {
+        return Err(SourceError::TooLarge(limit));
+    }
+    layer.digest().to_string().parse().map_err(|_| SourceError::NotAnArtifact)
 }
 
 /// The manifest for `wasm`, and the blobs that it names.
@@ -43,7 +41,7 @@ pub(crate) fn pack(wasm: Vec<u8>) -> Result<(Vec<u8>, [Vec<u8>; 2])> {
     let describe = |media_type: &str, blob: &[u8]| json!({"mediaType": media_type, "digest": Digest::of(blob).to_string(), "size": blob.len()});
     let manifest = json!({
         "schemaVersion": 2,
-        "mediaType": OCI_IMAGE_MEDIA_TYPE,
+        "mediaType": MediaType::ImageManifest,
         "config": describe(CONFIG_MEDIA_TYPE, &config),
         "layers": [describe(LAYER_MEDIA_TYPE, &wasm)],
     });

@@ -15,12 +15,12 @@ pub struct Cache {
 }
 
 impl Cache {
-    /// The one in the `state` of `config`.
+    /// The cache in the `state` of `config`.
     pub fn of(config: &Config) -> Self {
         Self { directory: config.state.join("components"), limit: config.compile.size }
     }
 
-    /// None if it is missing or damaged.
+    /// The component with that digest, or `None` if it is missing or damaged.
     pub fn get(&self, digest: Digest) -> Option<Vec<u8>> {
         read_file(&self.path(digest), self.limit).ok().filter(|wasm| Digest::of(wasm) == digest)
     }

@@ -13,7 +13,7 @@ const HELPER_TIMEOUT: Duration = Duration::from_secs(60);
 const DOCKER_HUB: [&str; 4] =
     ["https://index.docker.io/v1/", "index.docker.io", "docker.io", "registry-1.docker.io"];
 
-/// The error completes "refused access, …". It is no failure yet: a public repository needs no credentials.
+/// A credential, or why there is none, in words that complete "refused access, …" if the registry later refuses.
 pub(crate) type Found = Result<DockerCredential, &'static str>;
 
 pub(crate) async fn of(registry: &str) -> Found {
@@ -22,7 +22,7 @@ pub(crate) async fn of(registry: &str) -> Found {
     let Ok(Ok(found)) = tokio::time::timeout(HELPER_TIMEOUT, lookup).await else {
         return Err("and Docker's credential helper did not answer");
     };
-    // The library's own messages quote what a helper printed.
+    // The library's own messages are not used, since they quote what a helper printed.
     found.map_err(|failure| match failure {
         Failure::NoCredentialConfigured => "and Docker has no credentials for it",
         Failure::ConfigNotFound => "and Docker has no config.json",
@@ -63,7 +63,7 @@ fn look_up(config: &str, registry: &str) -> Result<DockerCredential, Failure> {
     Err(failure)
 }
 
-/// To Docker, `"auth": ""` and the like mean that there is none. The library would use them.
+/// Drops empty strings such as `"auth": ""`. Docker reads them as absent, but the library would use them.
 fn without_blanks(value: Value) -> Value {
     let Value::Object(fields) = value else { return value };
     fields

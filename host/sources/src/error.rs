@@ -1,4 +1,4 @@
-//! What can go wrong.
+//! The errors of fetching, publishing and verifying a component.
 
 use std::path::PathBuf;
 
@@ -8,7 +8,6 @@ use toolcell_policy::{Digest, format_size};
 ///
 /// It quotes no URL's path or query, and nothing that a server or a helper said but an error's code: any may hold a credential.
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 #[expect(missing_docs, reason = "each message says it")]
 pub enum SourceError {
     #[error("cannot read {}: {source}; correct `source`", path.display())]

@@ -31,7 +31,7 @@ pub async fn fetch_pinned(config: &Config, source: &Source, digest: Digest) -> R
         return Ok(wasm);
     }
     let wasm = match source {
-        // Not by its tag, which may have moved on.
+        // The blob is fetched by its digest, since the tag may now name another.
         Source::Oci(reference) => {
             Registry::open(config, reference, "pull").await?.blob(digest, config.compile.size).await?
         }
@@ -51,7 +51,7 @@ pub async fn push(config: &Config, reference: &str, wasm: Vec<u8>) -> Result<Dig
     Ok(digest)
 }
 
-/// Reads one byte past `limit`, so that the sandbox can refuse it without the rest being read.
+/// Reads a file up to one byte past `limit`, so that the sandbox can refuse a larger one without reading it all.
 pub fn read_file(path: &Path, limit: u64) -> Result<Vec<u8>> {
     let read = || {
         if !path.metadata()?.is_file() {

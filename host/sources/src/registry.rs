@@ -1,11 +1,11 @@
 //! The few requests of the OCI distribution protocol that one component takes.
 //!
-//! `oci_client::Client` is not used: it reads manifests and errors of any size, follows redirects out
+//! The `oci-client` crate is not used: it reads manifests and errors of any size, follows redirects out
 //! of TLS, and sends the password to whatever token service is named, over plain HTTP too.
 
 use docker_credential::DockerCredential;
-use oci_client::Reference;
-use oci_client::manifest::{OCI_IMAGE_INDEX_MEDIA_TYPE, OCI_IMAGE_MEDIA_TYPE};
+use oci_spec::distribution::Reference;
+use oci_spec::image::MediaType;
 use reqwest::header::{ACCEPT, CONTENT_LENGTH, CONTENT_TYPE, LOCATION, WWW_AUTHENTICATE};
 use reqwest::{Method, RequestBuilder, Response, StatusCode, Url};
 use serde_json::Value;
@@ -18,7 +18,7 @@ const MAX_DOCUMENT_BYTES: u64 = 1 << 20;
 const MAX_ERROR_BYTES: u64 = 64 << 10;
 
 #[derive(Clone, PartialEq)]
-enum Pass {
+enum Auth {
     None,
     Basic(String, String),
     Bearer(String),
@@ -28,12 +28,12 @@ enum Pass {
 pub(crate) struct Registry {
     web: Web,
     reference: Reference,
-    /// Ends in `/v2/`.
+    /// The root of the registry's API, which ends in `/v2/`.
     base: Url,
-    /// `pull` or `pull,push`.
+    /// The actions that a token is asked for: `pull` or `pull,push`.
     actions: &'static str,
-    pass: Pass,
-    /// None until the registry asks. A helper runs only once, since it may ask a person.
+    auth: Auth,
+    /// What Docker has for the registry. It is looked up once, on the first challenge, since a helper may ask a person.
     credential: Option<credentials::Found>,
 }
 
@@ -51,14 +51,14 @@ impl Registry {
             Some(greeting) => (plain, greeting),
             None => (secure.clone(), greet(&secure).await?),
         };
-        let mut registry = Self { web, reference, base, actions, pass: Pass::None, credential: None };
+        let mut registry = Self { web, reference, base, actions, auth: Auth::None, credential: None };
         if registry.is_challenge(&greeting) {
             registry.sign_in(&greeting).await?;
         }
         Ok(registry)
     }
 
-    /// A server that the registry sent us on to must not get to name a token service.
+    /// Whether the registry itself asks for a sign-in. A server that it redirected to must not name a token service.
     fn is_challenge(&self, response: &Response) -> bool {
         response.status() == StatusCode::UNAUTHORIZED && response.url().origin() == self.base.origin()
     }
@@ -71,7 +71,7 @@ impl Registry {
         let headers = challenged.headers().get_all(WWW_AUTHENTICATE).iter();
         let challenges = headers.filter_map(|header| http_auth::parse_challenges(header.to_str().ok()?).ok());
         let bearer = challenges.flatten().find(|challenge| challenge.scheme.eq_ignore_ascii_case("bearer"));
-        self.pass = match (bearer, credential) {
+        self.auth = match (bearer, credential) {
             (Some(challenge), credential) => {
                 let parameter = |name: &str| {
                     let found = challenge.params.iter().find(|(key, _)| key.eq_ignore_ascii_case(name));
@@ -83,12 +83,12 @@ impl Registry {
                 let asked = parameter("scope").unwrap_or_default();
                 let others = asked.split_whitespace().filter(|scope| *scope != own);
                 let scopes: Vec<_> = others.chain([&*own]).collect();
-                Pass::Bearer(self.token(realm, &scopes, parameter("service"), credential).await?)
+                Auth::Bearer(self.token(realm, &scopes, parameter("service"), credential).await?)
             }
             (None, Some(DockerCredential::UsernamePassword(user, password))) => {
-                Pass::Basic(user.clone(), password.clone())
+                Auth::Basic(user.clone(), password.clone())
             }
-            (None, _) => Pass::None,
+            (None, _) => Auth::None,
         };
         Ok(())
     }
@@ -131,7 +131,7 @@ impl Registry {
 
     pub(crate) async fn manifest(&mut self) -> Result<Vec<u8>> {
         // With an index accepted, a container image is reported as what it is, and not as missing.
-        let accepted = format!("{OCI_IMAGE_MEDIA_TYPE}, {OCI_IMAGE_INDEX_MEDIA_TYPE}");
+        let accepted = format!("{}, {}", MediaType::ImageManifest, MediaType::ImageIndex);
         let response =
             self.send(Method::GET, self.manifest_url(), |request| request.header(ACCEPT, &accepted)).await?;
         let manifest = self.document(response).await?;
@@ -141,7 +141,7 @@ impl Registry {
         }
     }
 
-    /// Not yet checked against `digest`.
+    /// Downloads a blob. The caller must check it against `digest`.
     pub(crate) async fn blob(&mut self, digest: Digest, limit: u64) -> Result<Vec<u8>> {
         let response =
             self.send(Method::GET, self.url(&format!("blobs/{digest}")), |request| request).await?;
@@ -160,7 +160,7 @@ impl Registry {
             url.query_pairs_mut().append_pair("digest", &Digest::of(&blob).to_string());
             self.put(url, "application/octet-stream", &blob).await?;
         }
-        self.put(self.manifest_url(), OCI_IMAGE_MEDIA_TYPE, &manifest).await
+        self.put(self.manifest_url(), &MediaType::ImageManifest.to_string(), &manifest).await
     }
 
     async fn put(&mut self, url: Url, media_type: &str, body: &[u8]) -> Result<()> {
@@ -182,7 +182,7 @@ impl Registry {
         url
     }
 
-    /// An address that the registry gave.
+    /// Resolves an address that the registry gave, and checks that the host may go there.
     fn follow(&self, address: Option<&str>, if_missing: &'static str) -> Result<Url> {
         let url =
             address.and_then(|address| self.base.join(address).ok()).ok_or_else(|| self.fault(if_missing))?;
@@ -196,14 +196,15 @@ impl Registry {
     fn request(&self, method: Method, url: Url) -> RequestBuilder {
         let is_own = url.origin() == self.base.origin();
         let request = self.web.request(method, url);
-        match &self.pass {
-            Pass::Basic(user, password) if is_own => request.basic_auth(user, Some(password)),
-            Pass::Bearer(token) if is_own => request.bearer_auth(token),
+        match &self.auth {
+            Auth::Basic(user, password) if is_own => request.basic_auth(user, Some(password)),
+            Auth::Bearer(token) if is_own => request.bearer_auth(token),
             _ => request,
         }
     }
 
-    /// Answers a challenge once. A registry may guard only some repositories, and a token may expire.
+    /// Sends a request, and signs in again if it is challenged. A registry may guard only some repositories,
+    /// and a token may expire.
     async fn send(
         &mut self,
         method: Method,
@@ -212,9 +213,9 @@ impl Registry {
     ) -> Result<Response> {
         let mut response = self.web.send(finish(self.request(method.clone(), url.clone()))).await?;
         if self.is_challenge(&response) {
-            let refused = self.pass.clone();
+            let refused = self.auth.clone();
             self.sign_in(&response).await?;
-            if self.pass != refused {
+            if self.auth != refused {
                 response = self.web.send(finish(self.request(method, url))).await?;
             }
         }

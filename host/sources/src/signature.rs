@@ -11,7 +11,7 @@ use crate::{Result, SourceError};
 pub struct SigningKey(SecretKey);
 
 impl SigningKey {
-    /// A new one, from the system's randomness.
+    /// Makes a new key from the system's randomness.
     pub fn generate() -> Self {
         Self(KeyPair::generate().sk)
     }
@@ -67,7 +67,8 @@ pub fn verify(wasm: &[u8], keys: &[TrustedKey]) -> Result<Option<TrustedKey>> {
     if keys.is_empty() {
         return Ok(None);
     }
-    // The library allocates whatever length a section claims, and its signature leaves out the header.
+    // The structure is checked first: the library allocates whatever length a section claims, and its signature
+    // does not cover the header.
     outline(wasm)?;
     if !is_signed(wasm) {
         return Err(SourceError::Unsigned);

@@ -22,8 +22,8 @@ pub(crate) struct Web {
 impl Web {
     pub(crate) async fn new(config: &Config, url: &Url) -> Result<Self> {
         let redirects = redirect::Policy::custom(|attempt| {
-            let trail = attempt.previous();
-            if trail.len() <= MAX_REDIRECTS && trail.iter().all(|from| may_follow(from, attempt.url())) {
+            let visited = attempt.previous();
+            if visited.len() <= MAX_REDIRECTS && visited.iter().all(|from| may_follow(from, attempt.url())) {
                 attempt.follow()
             } else {
                 attempt.error("refused")
@@ -37,7 +37,7 @@ impl Web {
         let builder = Client::builder()
             .user_agent(USER_AGENT)
             .redirect(redirects)
-            // It would carry a token in the query on to the next server.
+            // A `Referer` header would carry a token in the query on to the next server.
             .referer(false)
             .connect_timeout(SILENCE)
             .timeout(WHOLE_REQUEST)
@@ -54,7 +54,7 @@ impl Web {
         request.send().await.map_err(|error| failure(&self.server, error))
     }
 
-    /// None if it is over `limit`.
+    /// Reads the whole body, or gives `None` if it is over `limit`.
     pub(crate) async fn body(&self, mut response: Response, limit: u64) -> Result<Option<Vec<u8>>> {
         let stalled =
             |_| SourceError::Network { server: self.server.clone(), reason: "it fell silent".into() };
