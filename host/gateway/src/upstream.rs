@@ -49,7 +49,7 @@ impl Upstreams {
         &self.config.upstreams
     }
 
-    /// Checks that the latest config lets `caller` ask `model`. With `is_counted`, this uses up some of its `model_rate`.
+    /// Checks that the latest config lets `caller` ask `model`. With `is_counted`, its `model_rate` applies.
     pub(crate) fn admit(&self, caller: &Caller, model: &str, is_counted: bool) -> Result<(), Failure> {
         match self.runtime.now().check_model(caller, model, is_counted) {
             Ok(()) => Ok(()),

@@ -6,7 +6,8 @@ use toolcell_policy::{Digest, format_size};
 
 /// Why a component cannot be had, trusted or published.
 ///
-/// It quotes no URL's path or query, and nothing that a server or a helper said but an error's code: any may hold a credential.
+/// It quotes no URL's path or query, and nothing that a server or a helper said but an error's code,
+/// since any of those may hold a credential.
 #[derive(Debug, thiserror::Error)]
 #[expect(missing_docs, reason = "each message says it")]
 pub enum SourceError {
@@ -63,7 +64,7 @@ pub enum SourceError {
 pub struct RegistryCode(Option<String>);
 
 impl RegistryCode {
-    /// Only capitals and `_` pass, as in the specification, so it can hold no escape sequence and no token.
+    /// Finds the code in an error's body. It may have only capitals and `_`, so it holds no escape and no token.
     pub(crate) fn in_reply(body: &[u8]) -> Self {
         let reply: serde_json::Value = serde_json::from_slice(body).unwrap_or_default();
         let is_plain = |code: &&str| {

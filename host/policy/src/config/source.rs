@@ -13,9 +13,9 @@ pub enum Source {
     Builtin(String),
     /// A `.wasm` file.
     File(PathBuf),
-    /// In a registry: the reference, without `oci://`.
+    /// A reference to an artifact in a registry, without `oci://`.
     Oci(String),
-    /// On the web. Its path or query may hold a token.
+    /// A URL on the web. Its path or query may hold a token.
     Web(Url),
 }
 
