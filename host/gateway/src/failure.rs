@@ -10,18 +10,20 @@ use toolcell_wire::Format;
 
 use crate::json::Loose;
 
+pub(crate) type Result<T, E = Failure> = std::result::Result<T, E>;
+
 /// A request that ended without an answer.
 #[derive(Debug)]
 pub struct Failure {
     pub(crate) status: StatusCode,
     pub(crate) headers: Box<HeaderMap>,
-    cause: Cause,
+    cause: FailureCause,
     /// Whether the same request may well succeed if it is sent again.
     pub(crate) is_transient: bool,
 }
 
 #[derive(Debug)]
-enum Cause {
+enum FailureCause {
     Ours {
         code: &'static str,
         message: String,
@@ -33,7 +35,7 @@ enum Cause {
 impl Failure {
     /// A failure in the host's own words.
     pub fn new(status: StatusCode, code: &'static str, message: impl Into<String>) -> Self {
-        let cause = Cause::Ours { code, message: visible(&message.into()).into_owned() };
+        let cause = FailureCause::Ours { code, message: visible(&message.into()).into_owned() };
         Self { status, headers: Box::default(), cause, is_transient: false }
     }
 
@@ -62,7 +64,7 @@ impl Failure {
             Some(advice) => advice == "true",
             None => status.is_server_error() || matches!(status.as_u16(), 408 | 409 | 429),
         };
-        Self { status, headers: Box::new(headers), cause: Cause::Relayed(body), is_transient }
+        Self { status, headers: Box::new(headers), cause: FailureCause::Relayed(body), is_transient }
     }
 
     /// An error that arrived inside a stream, where it has no status.
@@ -80,8 +82,8 @@ impl Failure {
     /// The error as an object with an `error` in it. An upstream's body of any other shape is quoted in such an object.
     pub fn to_json(&self, format: Format) -> Value {
         match &self.cause {
-            Cause::Ours { code, message } => self.shape(format, code, message),
-            Cause::Relayed(body) => match toolcell_wire::parse_json(body) {
+            FailureCause::Ours { code, message } => self.shape(format, code, message),
+            FailureCause::Relayed(body) => match toolcell_wire::parse_json(body) {
                 Ok(body) if body["error"].is_object() => body,
                 _ => {
                     let body = String::from_utf8_lossy(body);
@@ -94,8 +96,8 @@ impl Failure {
 
     pub(crate) fn into_parts(mut self, format: Format) -> (StatusCode, HeaderMap, Bytes) {
         let body = match &self.cause {
-            Cause::Relayed(body) => body.clone(),
-            Cause::Ours { .. } => {
+            FailureCause::Relayed(body) => body.clone(),
+            FailureCause::Ours { .. } => {
                 self.headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
                 self.to_json(format).to_string().into()
             }

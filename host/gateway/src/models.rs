@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use toolcell_policy::Upstream;
 use toolcell_wire::Format;
 
-use crate::failure::Failure;
+use crate::failure::{Failure, Result};
 use crate::json::Loose;
 use crate::output::Reply;
 use crate::request::Request;
@@ -27,12 +27,7 @@ fn family(format: Format) -> &'static [Format] {
     }
 }
 
-async fn get(
-    upstreams: &Upstreams,
-    upstream: &Upstream,
-    request: &Request,
-    path: &str,
-) -> Result<Value, Failure> {
+async fn get(upstreams: &Upstreams, upstream: &Upstream, request: &Request, path: &str) -> Result<Value> {
     let mut link = upstreams.link(upstream, request)?;
     link.query = None;
     let get = async { link.read_json(link.send(Method::GET, path, Bytes::new()).await?).await };
@@ -40,7 +35,7 @@ async fn get(
 }
 
 /// Lists every upstream's models on one page. An upstream that fails is left out, unless every one does.
-pub(crate) async fn list(upstreams: &Upstreams, request: &Request) -> Result<Reply, Failure> {
+pub(crate) async fn list(upstreams: &Upstreams, request: &Request) -> Result<Reply> {
     let is_anthropic = request.format == Format::Anthropic;
     let path = if is_anthropic { "/v1/models?limit=1000" } else { "/v1/models" };
     let speaks = |upstream: &&Upstream| family(request.format).iter().any(|api| upstream.apis.contains(api));
@@ -48,7 +43,7 @@ pub(crate) async fn list(upstreams: &Upstreams, request: &Request) -> Result<Rep
         let list = get(upstreams, upstream, request, path).await?;
         Ok(list["data"].items().iter().filter(|model| upstream.serves(model["id"].text())).cloned().collect())
     });
-    let mut lists: Vec<Result<Vec<Value>, Failure>> = join_all(lists).await;
+    let mut lists: Vec<Result<Vec<Value>>> = join_all(lists).await;
     if lists.iter().all(Result::is_err) {
         lists.drain(..).next().transpose()?;
     }
@@ -65,11 +60,7 @@ pub(crate) async fn list(upstreams: &Upstreams, request: &Request) -> Result<Rep
     Ok(Reply::json(HeaderMap::new(), &list))
 }
 
-pub(crate) async fn describe(
-    upstreams: &Upstreams,
-    request: &Request,
-    model: &str,
-) -> Result<Reply, Failure> {
+pub(crate) async fn describe(upstreams: &Upstreams, request: &Request, model: &str) -> Result<Reply> {
     // The key must not reach another route of the upstream, even one that decodes before it resolves.
     if model.contains("..") || model.contains('%') {
         return Err(Failure::invalid("A model's name has no `..` or `%` in it."));

@@ -8,7 +8,7 @@ use tokio::sync::{mpsc, oneshot};
 use toolcell_wire::Format;
 
 use crate::api::splice::{self, Splice};
-use crate::failure::Failure;
+use crate::failure::Result;
 use crate::output::{Events, KEEP_ALIVE, Output, Reply};
 
 /// Past this many batches, a slow client slows the upstream down instead of filling memory.
@@ -65,7 +65,7 @@ impl Sink {
         work.await
     }
 
-    pub(crate) async fn close(mut self, outcome: Result<Value, Failure>) {
+    pub(crate) async fn close(mut self, outcome: Result<Value>) {
         let mut last = Vec::new();
         match (outcome, &mut self.splice, self.unsent.take()) {
             (Ok(reply), Some(splice), None) => splice.finish(reply, &mut last),

@@ -2,7 +2,7 @@
 
 use async_trait::async_trait;
 
-use crate::StoreError;
+use crate::Result;
 
 /// What a person is asked to allow, once.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -49,23 +49,23 @@ pub trait Approvals: Send + Sync {
         fingerprint: String,
         approval: Approval,
         max_pending: usize,
-    ) -> Result<Option<String>, StoreError>;
+    ) -> Result<Option<String>>;
 
     /// Reads the decision. A refusal is removed, so only its first reader gets it. A granted approval stays.
-    async fn decision(&self, id: &str) -> Result<Decision, StoreError>;
+    async fn decision(&self, id: &str) -> Result<Decision>;
 
     /// Spends an approval, or withdraws it. Only the first to try gets true.
-    async fn remove_approved(&self, id: &str) -> Result<bool, StoreError>;
+    async fn remove_approved(&self, id: &str) -> Result<bool>;
 
     /// The ids of the approvals that nobody has decided, oldest first.
-    async fn pending(&self) -> Result<Vec<String>, StoreError>;
+    async fn pending(&self) -> Result<Vec<String>>;
 
     /// The ids of the approvals that are granted and not yet spent, oldest first.
-    async fn approved(&self) -> Result<Vec<String>, StoreError>;
+    async fn approved(&self) -> Result<Vec<String>>;
 
     /// The pending or approved request with this id, and whether it is approved.
-    async fn approval(&self, id: &str) -> Result<Option<(Approval, bool)>, StoreError>;
+    async fn approval(&self, id: &str) -> Result<Option<(Approval, bool)>>;
 
     /// Records a decision. Gives false, and changes nothing, unless the approval is pending.
-    async fn decide(&self, id: &str, is_approved: bool, note: &str) -> Result<bool, StoreError>;
+    async fn decide(&self, id: &str, is_approved: bool, note: &str) -> Result<bool>;
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 
-use crate::StoreError;
+use crate::Result;
 
 /// The bytes that a record counts for, beside its texts.
 const RECORD_OVERHEAD: usize = 64;
@@ -88,17 +88,13 @@ pub trait Audit: Send + Sync {
     /// Adds the records, all or none, and gives their ids. A record that already has an id completes the stored one.
     ///
     /// The records survive a killed process, and with `is_durable` a power cut too.
-    async fn append(
-        &self,
-        records: std::sync::Arc<[Record]>,
-        is_durable: bool,
-    ) -> Result<Vec<i64>, StoreError>;
+    async fn append(&self, records: std::sync::Arc<[Record]>, is_durable: bool) -> Result<Vec<i64>>;
 
     /// The next `limit` records that match. Fewer means that there are no more.
-    async fn records(&self, filter: &Filter, from: Cursor, limit: usize) -> Result<Vec<Record>, StoreError>;
+    async fn records(&self, filter: &Filter, from: Cursor, limit: usize) -> Result<Vec<Record>>;
 
     /// Removes the oldest records until none is older than `keep`, and each caller's take at most `size` bytes.
-    async fn prune(&self, keep: Duration, size: u64) -> Result<(), StoreError>;
+    async fn prune(&self, keep: Duration, size: u64) -> Result<()>;
 }
 
 impl Record {

@@ -29,6 +29,8 @@ pub trait Store: KeyValue + Journal + Audit + Approvals {}
 impl Store for Postgres {}
 impl Store for Sqlite {}
 
+type Result<T, E = StoreError> = std::result::Result<T, E>;
+
 /// The database failed. The text is for the operator, never for a guest or a model.
 #[derive(Debug, thiserror::Error)]
 pub enum StoreError {

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crate::sqlite::file;
-use crate::{Imported, Postgres, Sqlite, Store, StoreError};
+use crate::{Imported, Postgres, Result, Sqlite, Store, StoreError};
 
 /// SQLite in `state`, unless there is a `url`. It has no `Debug`, since the URL holds a password.
 #[derive(Clone, Copy)]
@@ -24,7 +24,7 @@ impl Location<'_> {
     }
 
     /// Opens the database, and brings it to the current schema. `state` must exist.
-    pub async fn open(&self) -> Result<Arc<dyn Store>, StoreError> {
+    pub async fn open(&self) -> Result<Arc<dyn Store>> {
         let Some(url) = self.url else { return Ok(Arc::new(Sqlite::open(&self.file())?)) };
         let postgres = Postgres::open(url, self.ca_file).await?;
         // Without this check, plugins would find their notes gone, and start new ones that could not be merged with the old.
@@ -38,7 +38,7 @@ impl Location<'_> {
     }
 
     /// Whether any caller has a key in the storage of `plugin`. It creates and migrates nothing.
-    pub async fn holds_storage_of(&self, plugin: &str) -> Result<bool, StoreError> {
+    pub async fn holds_storage_of(&self, plugin: &str) -> Result<bool> {
         match self.url {
             Some(url) => Postgres::new(url, self.ca_file)?.holds_storage_of(plugin).await,
             None => file::holds_storage(&self.file(), Some(plugin)),
@@ -46,7 +46,7 @@ impl Location<'_> {
     }
 
     /// Writes a consistent copy of SQLite's file to `target`, which must not exist.
-    pub fn back_up(&self, target: &Path) -> Result<(), StoreError> {
+    pub fn back_up(&self, target: &Path) -> Result<()> {
         if self.url.is_some() {
             let reason = "the data is in the PostgreSQL `database`; back that up with `pg_dump`, or your provider's snapshots";
             return Err(StoreError::Backup { path: target.to_owned(), reason: reason.into() });
@@ -55,7 +55,7 @@ impl Location<'_> {
     }
 
     /// Copies storage, the journal and the audit from SQLite's file into PostgreSQL, where no plugin has stored anything.
-    pub async fn import(&self) -> Result<Imported, StoreError> {
+    pub async fn import(&self) -> Result<Imported> {
         let url =
             self.url.ok_or(StoreError::Import("the config has no `database` to copy into; set it first"))?;
         if !self.file().is_file() {

@@ -4,7 +4,7 @@
 
 use serde_json::{Value, json};
 
-use crate::failure::Failure;
+use crate::failure::{Failure, Result};
 use crate::json::Loose;
 
 /// A call for a client or the host to answer. The vendor's own tools make no such calls.
@@ -76,7 +76,7 @@ pub(crate) fn as_entries(answers: Value) -> Vec<Value> {
 }
 
 /// Takes a list out of a request. A missing one is empty.
-pub(crate) fn take_list(body: &mut Value, key: &str) -> Result<Vec<Value>, Failure> {
+pub(crate) fn take_list(body: &mut Value, key: &str) -> Result<Vec<Value>> {
     match body.remove(key) {
         Value::Array(list) => Ok(list),
         Value::Null => Ok(Vec::new()),

@@ -9,13 +9,21 @@ pub(crate) mod transcript;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use toolcell_policy::Upstream;
+use toolcell_policy::{Caller, Upstream};
+use toolcell_store::ScopedJournal;
 use toolcell_wire::Room;
 
 use crate::api::dialect::Dialect;
 use crate::api::entry::{blocks_mut, is_thinking, last_thinking};
 use crate::digest::{Key, KeyHasher};
 use crate::json::{Loose, fields};
+
+/// The client whose history is read: the API that it speaks, who it is, and where its replies are recorded.
+pub(crate) struct Client {
+    pub(crate) dialect: &'static dyn Dialect,
+    pub(crate) caller: Caller,
+    pub(crate) journal: ScopedJournal,
+}
 
 /// A point in a history, as a thinking signature that is made there is bound to it.
 #[derive(Clone, Serialize, Deserialize)]

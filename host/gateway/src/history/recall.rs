@@ -7,16 +7,14 @@
 
 use http::StatusCode;
 use serde_json::Value;
-use toolcell_policy::Caller;
-use toolcell_store::ScopedJournal;
 use toolcell_wire::{Format, JsonError, Unclear, parse_exact, parse_json};
 
 use super::record::{ReplyRecord, response_key};
-use super::references;
+use super::{Client, references};
 use crate::api::dialect::Dialect;
 use crate::api::entry::{calls, is_instruction, texts};
 use crate::digest::{Key, KeyHasher};
-use crate::failure::Failure;
+use crate::failure::{Failure, Result};
 use crate::json::Loose;
 use crate::tools::offering::selected;
 
@@ -48,15 +46,14 @@ pub(crate) struct Seen {
 impl Seen {
     /// Splits `entries` into segments, each reply with its record if there is one.
     pub(crate) async fn recall(
-        dialect: &dyn Dialect,
-        caller: &Caller,
-        journal: &ScopedJournal,
+        client: &Client,
         body: &Value,
         mut entries: Vec<Value>,
-    ) -> Result<(Self, Vec<Segment>), Failure> {
-        references::expand(caller, journal, &mut entries).await?;
+    ) -> Result<(Self, Vec<Segment>)> {
+        let Client { dialect, journal, .. } = client;
+        references::expand(client, &mut entries).await?;
         let instructions = entries.iter().take_while(|entry| is_instruction(entry)).count();
-        let mut seen = Self::begin(dialect, body, &entries[..instructions]);
+        let mut seen = Self::begin(*dialect, body, &entries[..instructions]);
         let (mut entries, mut keys) = (entries.into_iter(), Vec::new());
         let segment = |entries, is_reply| Segment { entries, is_reply, record: None };
         let mut segments = vec![segment(entries.by_ref().take(instructions).collect(), false)];
@@ -132,16 +129,15 @@ impl Seen {
 
 /// Renames a request's `previous_response_id` for the upstream, and puts that response's record before the history.
 pub(crate) async fn continue_response(
-    format: Format,
-    journal: &ScopedJournal,
+    client: &Client,
     body: &mut Value,
     segments: &mut Vec<Segment>,
-) -> Result<(), Failure> {
+) -> Result<()> {
     let id = &body["previous_response_id"];
-    if format != Format::OpenAiResponses || id.is_null() {
+    if client.dialect.format() != Format::OpenAiResponses || id.is_null() {
         return Ok(());
     }
-    let Some(record) = journal.read_one::<Box<ReplyRecord>>(&response_key(id.text())).await? else {
+    let Some(record) = client.journal.read_one::<Box<ReplyRecord>>(&response_key(id.text())).await? else {
         let message = format!(
             "Previous response with id '{:.128}' not found. It has expired, was not stored, or did not come from \
              this host. Send the whole history instead.",
@@ -163,7 +159,7 @@ fn parse_arguments(text: &str) -> Option<Value> {
     }
 }
 
-pub(crate) fn check_count(count: usize) -> Result<(), Failure> {
+pub(crate) fn check_count(count: usize) -> Result<()> {
     if count <= MAX_REPLIES {
         return Ok(());
     }

@@ -11,7 +11,7 @@ use toolcell_wire::{Format, Room, Turn, read_turn};
 use super::Position;
 use crate::api::entry::as_entries;
 use crate::digest::{Key, KeyHasher};
-use crate::failure::Failure;
+use crate::failure::{Failure, Result};
 
 const INTERRUPTED: &str = "The call was interrupted and its result is lost. It may or may not have taken effect. \
     Check before you repeat anything that changes something.";
@@ -76,14 +76,14 @@ impl Deferred {
         (self.key.clone(), self.is_marked.then(|| b"null".to_vec()))
     }
 
-    pub(crate) fn calls(&self, format: Format) -> Result<Turn, Failure> {
+    pub(crate) fn calls(&self, format: Format) -> Result<Turn> {
         let mut turn = read_turn(format, self.reply.clone()).map_err(Failure::malformed)?;
         turn.calls.retain(|call| self.call_ids.contains(&call.id));
         Ok(turn)
     }
 
     /// What the model is told if the calls have no results.
-    pub(crate) fn interrupted(&self, format: Format, room: Room) -> Result<DeferredResults, Failure> {
+    pub(crate) fn interrupted(&self, format: Format, room: Room) -> Result<DeferredResults> {
         Ok(DeferredResults { answers: interrupted_answers(format, &self.calls(format)?), room, runner: None })
     }
 }

@@ -8,16 +8,15 @@ use std::collections::HashSet;
 
 use serde::de::IgnoredAny;
 use serde_json::Value;
-use toolcell_policy::Caller;
 use toolcell_store::{Batch, ScopedJournal};
 use toolcell_wire::Format;
 
+use super::Client;
 use super::recall::{Segment, check_count};
 use super::record::{ReplyRecord, response_key};
-use crate::api::dialect::Dialect;
 use crate::api::entry::{is_thinking, last_thinking};
 use crate::digest::{Key, KeyHasher};
-use crate::failure::Failure;
+use crate::failure::{Failure, Result};
 use crate::json::{Loose, fields};
 
 /// Ids past this many, counted from the newest, are taken as unknown.
@@ -79,14 +78,8 @@ impl Dropped {
 }
 
 /// Notes the ids in a reply as this caller's. `body` is the request as it last went upstream.
-pub(crate) fn note(
-    format: Format,
-    caller: &Caller,
-    body: &Value,
-    reply: &Value,
-    shown: &[Value],
-    batch: &mut Batch,
-) {
+pub(crate) fn note(client: &Client, body: &Value, reply: &Value, shown: &[Value], batch: &mut Batch) {
+    let (format, caller) = (client.dialect.format(), &client.caller);
     for item in shown.iter().filter(|item| format == Format::OpenAiResponses && item["id"].is_string()) {
         if body["store"] != false {
             batch.put(item_key(&item["id"]), item);
@@ -104,19 +97,15 @@ pub(crate) fn note(
 }
 
 /// Replaces each reference with its item. Some clients send a stored Responses item back as its id alone.
-pub(crate) async fn expand(
-    caller: &Caller,
-    journal: &ScopedJournal,
-    entries: &mut [Value],
-) -> Result<(), Failure> {
+pub(crate) async fn expand(client: &Client, entries: &mut [Value]) -> Result<()> {
     let references: Vec<_> = entries.iter_mut().filter(|entry| is_reference(entry)).collect();
     check_count(references.len())?;
     let items =
-        journal.read::<Value>(references.iter().map(|entry| item_key(&entry["id"])).collect()).await?;
+        client.journal.read::<Value>(references.iter().map(|entry| item_key(&entry["id"])).collect()).await?;
     for (reference, item) in references.into_iter().zip(items) {
         if let Some(item) = item.filter(Value::is_object) {
             *reference = item;
-        } else if !caller.is_local() || reference["type"] == "item_reference" {
+        } else if !client.caller.is_local() || reference["type"] == "item_reference" {
             let id = reference["id"].text();
             let message = format!("Item with id '{id:.128}' not found. Send the item itself.");
             return Err(Failure::invalid(message));
@@ -138,14 +127,8 @@ fn is_reference(entry: &Value) -> bool {
 /// Refuses a request that needs something of another caller's, and takes unknown ids off the items that it spells out.
 ///
 /// A reply that has a record is left alone, since the record goes upstream in its place.
-pub(crate) async fn confine(
-    dialect: &dyn Dialect,
-    caller: &Caller,
-    journal: &ScopedJournal,
-    body: &mut Value,
-    segments: &mut [Segment],
-) -> Result<Dropped, Failure> {
-    let mut dropped = Dropped::default();
+pub(crate) async fn confine(client: &Client, body: &mut Value, segments: &mut [Segment]) -> Result<Dropped> {
+    let (Client { dialect, caller, journal }, mut dropped) = (client, Dropped::default());
     if caller.is_local() {
         return Ok(dropped);
     }
@@ -187,7 +170,7 @@ pub(crate) async fn confine(
     rename_compared_response(journal, body).await.map(|()| dropped)
 }
 
-fn check_detachable(item: &Value) -> Result<(), Failure> {
+fn check_detachable(item: &Value) -> Result<()> {
     let kind = item["type"].text();
     if VALID_WITHOUT_ID.contains(&kind) || DISPENSABLE.contains(&kind) {
         return Ok(());
@@ -213,7 +196,7 @@ async fn require<'a>(
     ids: impl Iterator<Item = &'a Value>,
     key: fn(&Value) -> Key,
     what: &str,
-) -> Result<(), Failure> {
+) -> Result<()> {
     let ids: Vec<_> = ids.filter(|id| !id.is_null()).collect();
     check_count(ids.len())?;
     let found = journal.read::<IgnoredAny>(ids.iter().map(|id| key(id)).collect()).await?;
@@ -226,7 +209,7 @@ async fn require<'a>(
 
 /// With another caller's response id, the upstream would say how that prompt differs from this one. The option is only
 /// a hint, so an unknown id is dropped.
-async fn rename_compared_response(journal: &ScopedJournal, body: &mut Value) -> Result<(), Failure> {
+async fn rename_compared_response(journal: &ScopedJournal, body: &mut Value) -> Result<()> {
     const KEY: &str = "comparison_response_id";
     let Some(options) = body.get_mut("prompt_cache_options").filter(|options| !options[KEY].is_null()) else {
         return Ok(());

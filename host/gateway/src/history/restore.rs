@@ -9,7 +9,7 @@ use super::record::{Deferred, DeferredResults, ReplyRecord};
 use super::references::Dropped;
 use super::{History, cache_marks};
 use crate::api::entry::last_thinking;
-use crate::failure::Failure;
+use crate::failure::Result;
 use crate::json::Loose;
 
 /// What became of the replies in a client's history, and what is left to do about their deferred calls.
@@ -46,7 +46,7 @@ impl History {
         segments: Vec<Segment>,
         dropped: Dropped,
         has_offers: bool,
-    ) -> Result<Restored, Failure> {
+    ) -> Result<Restored> {
         let keys =
             segments.iter().filter_map(|it| Some(it.record()?.deferred.as_ref()?.key.clone())).collect();
         let mut all_stored = journal.read::<Option<DeferredResults>>(keys).await?.into_iter();

@@ -9,9 +9,9 @@ use super::attempt::Checkpoint;
 use super::journal::{require_room, warn_of_loss};
 use super::{ParsedReply, Prompt, Rounds};
 use crate::api::entry::as_entries;
-use crate::failure::Failure;
+use crate::failure::Result;
 use crate::history::record::{Deferred, DeferredResults, interrupted_answers};
-use crate::history::transcript;
+use crate::history::{Client, transcript};
 use crate::json::Loose;
 use crate::output::Output;
 
@@ -20,13 +20,13 @@ const PASSED_BY: &str = "This call was not run: the conversation went on without
 
 impl Rounds<'_> {
     /// Runs a round's calls, and gives the entries that stand for the round.
-    pub(super) async fn run_round(&mut self, reply: ParsedReply) -> Result<Vec<Value>, Failure> {
+    pub(super) async fn run_round(&mut self, reply: ParsedReply) -> Result<Vec<Value>> {
         let ParsedReply { entries, ours, .. } = reply;
         if ours.calls.is_empty() {
             let checkpoint = self.checkpoint(&entries, Vec::new());
             return self.attempt.save(self.rounds, &checkpoint, false).await.map(|()| checkpoint.entries);
         }
-        let Prompt { dialect, caller, journal, tools, .. } = &self.prompt;
+        let Prompt { client: Client { dialect, caller, journal }, tools, .. } = &self.prompt;
         let lease = self.setup.attempts.leases.issue(journal, self.attempt.round_key(self.rounds));
         let if_interrupted = self.checkpoint(&entries, interrupted_answers(dialect.format(), &ours));
         let claim = Checkpoint { runner: Some(lease.token()), ..if_interrupted };
@@ -58,12 +58,12 @@ impl Rounds<'_> {
     /// Runs the host's calls of the last reply, now that the client has answered its own with `rest`.
     ///
     /// If another request has started them, this waits for their results.
-    pub(super) async fn run_deferred(&mut self, deferred: Deferred, rest: Vec<Value>) -> Result<(), Failure> {
+    pub(super) async fn run_deferred(&mut self, deferred: Deferred, rest: Vec<Value>) -> Result<()> {
         let results = loop {
-            let settled = self.attempt.watch.read_settled(&self.prompt.journal, &deferred.key);
+            let settled = self.attempt.watch.read_settled(&self.prompt.client.journal, &deferred.key);
             let (stored, unchanged) = self.sink.keep_alive_during(settled).await?;
             if !deferred.is_waiting(&stored) {
-                let lost = || deferred.interrupted(self.prompt.dialect.format(), self.prompt.history.room);
+                let lost = || deferred.interrupted(self.prompt.format(), self.prompt.history.room);
                 break stored.flatten().map_or_else(lost, Ok)?;
             }
             if let Some(results) = self.start_deferred(&deferred, unchanged, &rest).await? {
@@ -82,10 +82,10 @@ impl Rounds<'_> {
         deferred: &Deferred,
         unchanged: Guard,
         rest: &[Value],
-    ) -> Result<Option<DeferredResults>, Failure> {
-        let (format, room) = (self.prompt.dialect.format(), self.prompt.history.room);
+    ) -> Result<Option<DeferredResults>> {
+        let (format, room) = (self.prompt.format(), self.prompt.history.room);
         let turn = deferred.calls(format)?;
-        let mut lease = self.setup.attempts.leases.issue(&self.prompt.journal, deferred.key.clone());
+        let mut lease = self.setup.attempts.leases.issue(&self.prompt.client.journal, deferred.key.clone());
         let claim = DeferredResults {
             answers: interrupted_answers(format, &turn),
             room,
@@ -102,35 +102,31 @@ impl Rounds<'_> {
     }
 
     /// Closes calls that the history has passed by, so that each gets one audit record and never runs.
-    pub(super) async fn close_passed(
-        &mut self,
-        deferred: Deferred,
-        results: DeferredResults,
-    ) -> Result<(), Failure> {
+    pub(super) async fn close_passed(&mut self, deferred: Deferred, results: DeferredResults) -> Result<()> {
         let mut batch = Batch { guard: Some(deferred.still_waiting()), ..Batch::default() };
         batch.put(&deferred.key, &results);
-        if require_room(self.prompt.journal.write(batch).await?)? {
-            self.record_unrun(&deferred.calls(self.prompt.dialect.format())?, ErrorCode::Denied, PASSED_BY);
+        if require_room(self.prompt.client.journal.write(batch).await?)? {
+            self.record_unrun(&deferred.calls(self.prompt.format())?, ErrorCode::Denied, PASSED_BY);
         }
         Ok(())
     }
 
     pub(super) fn record_unrun(&self, turn: &Turn, code: ErrorCode, advice: &str) {
-        let Prompt { caller, tools, .. } = &self.prompt;
-        self.setup.runtime.now().record_unrun_calls(caller, &tools.offers, &turn.calls, code, advice);
+        let Prompt { client, tools, .. } = &self.prompt;
+        self.setup.runtime.now().record_unrun_calls(&client.caller, &tools.offers, &turn.calls, code, advice);
     }
 
     /// Whether running a call again could do harm. Only then is a write worth a wait for the disk and a hold.
     fn has_effects(&self, turn: &Turn) -> bool {
-        let (runtime, Prompt { caller, tools, .. }) = (self.setup.runtime.now(), &self.prompt);
+        let (runtime, Prompt { client, tools, .. }) = (self.setup.runtime.now(), &self.prompt);
         let mut called =
             tools.offers.iter().filter(|offer| turn.calls.iter().any(|call| call.name == offer.name));
-        called.any(|offer| !runtime.tool(caller, &offer.tool).is_some_and(Tool::is_read_only))
+        called.any(|offer| !runtime.tool(&client.caller, &offer.tool).is_some_and(Tool::is_read_only))
     }
 
     /// `latest` is what has been said since the history's last entry.
     async fn execute(&mut self, turn: Turn, latest: &[Value]) -> (Vec<Value>, Vec<Report>) {
-        let Prompt { caller, dialect, tools, body, history, .. } = &mut self.prompt;
+        let Prompt { client: Client { caller, dialect, .. }, tools, body, history, .. } = &mut self.prompt;
         let (offers, said, room) = (&tools.offers, &history.entries, &mut history.room);
         let unstarted = self.setup.runtime.unstarted(caller, offers, &turn.calls);
         if self.sink.is_open() {
@@ -152,9 +148,9 @@ impl Rounds<'_> {
 
     /// Stores the results of calls in place of their claim. If they do not fit, the claim stays, so that the calls
     /// are not repeated, and this request goes on with the results that it has.
-    async fn complete(&mut self, lease: Lease, results: Batch, reports: Vec<Report>) -> Result<(), Failure> {
-        if lease.complete(&self.prompt.journal, results).await? != Written::Done {
-            warn_of_loss(&self.prompt.journal, "a retry will not get the results of some calls");
+    async fn complete(&mut self, lease: Lease, results: Batch, reports: Vec<Report>) -> Result<()> {
+        if lease.complete(&self.prompt.client.journal, results).await? != Written::Done {
+            warn_of_loss(&self.prompt.client.journal, "a retry will not get the results of some calls");
         }
         // Sending waits for a slow client, so it comes after the results are stored.
         self.sink.send(reports.into_iter().map(|report| Output::Call(Box::new(report))).collect()).await;

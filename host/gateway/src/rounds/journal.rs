@@ -3,10 +3,10 @@
 use http::StatusCode;
 use toolcell_store::{ScopedJournal, Written};
 
-use crate::failure::Failure;
+use crate::failure::{Failure, Result};
 
 /// Says whether a write was made, and fails if there was no room for it.
-pub(super) fn require_room(written: Written) -> Result<bool, Failure> {
+pub(super) fn require_room(written: Written) -> Result<bool> {
     match written {
         Written::Done | Written::Changed => Ok(written == Written::Done),
         Written::Full => {

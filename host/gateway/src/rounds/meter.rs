@@ -7,7 +7,7 @@ use serde_json::Value;
 use tracing::Span;
 use tracing::field::Empty;
 
-use crate::failure::Failure;
+use crate::failure::Result;
 
 /// Anthropic counts cached input apart, and OpenAI includes it.
 const INPUT: [&str; 4] =
@@ -74,7 +74,7 @@ impl<'a> RoundMeter<'a> {
         Self { span, observer, started: Instant::now(), record }
     }
 
-    pub(crate) fn end(mut self, reply: &Result<Value, Failure>) {
+    pub(crate) fn end(mut self, reply: &Result<Value>) {
         let Ok(reply) = reply else {
             self.record.outcome = "error";
             self.span.record("otel.status_code", "error");

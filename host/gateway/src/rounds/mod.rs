@@ -27,7 +27,7 @@ use crate::api::entry::{as_entries, calls, last_thinking, texts};
 use crate::api::usage;
 use crate::digest::Key;
 use crate::exchange::Exchange;
-use crate::failure::Failure;
+use crate::failure::{Failure, Result};
 use crate::history::record::{Deferred, ReplyRecord, response_key};
 use crate::history::{Position, references};
 use crate::json::{Loose, mint_id};
@@ -85,7 +85,7 @@ struct ParsedReply {
 }
 
 impl ParsedReply {
-    fn read(dialect: &dyn Dialect, hidden: Hidden<'_>, reply: &Value) -> Result<Self, Failure> {
+    fn read(dialect: &dyn Dialect, hidden: Hidden<'_>, reply: &Value) -> Result<Self> {
         let entries = dialect.entries(reply);
         // The vendor answers some calls itself, in the same reply.
         let outputs = entries.iter().filter(|item| item["type"].text().ends_with("_output"));
@@ -109,15 +109,11 @@ impl ParsedReply {
 
 impl<'a> Rounds<'a> {
     /// Gives the reply as the client sees it. If the client wants a stream, all but the ending is sent by then.
-    pub(crate) async fn run(
-        setup: &'a Setup<'a>,
-        request: Request,
-        sink: &'a mut Sink,
-    ) -> Result<Value, Failure> {
+    pub(crate) async fn run(setup: &'a Setup<'a>, request: Request, sink: &'a mut Sink) -> Result<Value> {
         let (retry, deadline) = (Retry::of(&request.headers), Instant::now() + setup.limits.timeout);
         let (prompt, restored) = Prompt::prepare(setup, request).await?;
         restored.describe(&mut sink.headers);
-        let (journal, request) = (prompt.journal.clone(), prompt.identity.clone());
+        let (journal, request) = (prompt.client.journal.clone(), prompt.identity.clone());
         let beginning = Attempt::begin(setup.attempts, journal, request, &retry, setup.limits.rounds);
         let (attempt, earlier) = sink.keep_alive_during(beginning).await?;
         let mut rounds = Self {
@@ -142,12 +138,13 @@ impl<'a> Rounds<'a> {
         rounds.added = rounds.prompt.instruct();
         earlier.into_iter().for_each(|checkpoint| rounds.resume(checkpoint));
         loop {
-            setup.upstreams.admit(&rounds.prompt.caller, rounds.prompt.body["model"].text(), false)?;
+            setup.upstreams.admit(&rounds.prompt.client.caller, rounds.prompt.body["model"].text(), false)?;
             let (round, body) = rounds.next_request();
             let may_go_on = round != RoundKind::Last && !rounds.prompt.tools.choice.forbids_calls();
             let reply = rounds.ask(body, may_go_on).await?;
             usage::add(&mut rounds.tally.usage, &reply["usage"]);
-            let parsed = ParsedReply::read(rounds.prompt.dialect, rounds.prompt.tools.hidden(), &reply)?;
+            let parsed =
+                ParsedReply::read(rounds.prompt.client.dialect, rounds.prompt.tools.hidden(), &reply)?;
             if !may_go_on || !parsed.needs_only_the_host() {
                 return rounds.finish(start, round, reply, parsed).await;
             }
@@ -156,7 +153,8 @@ impl<'a> Rounds<'a> {
     }
 
     fn is_structured(&self) -> bool {
-        self.prompt.dialect.output_format(&self.prompt.body).is_some() && !self.prompt.tools.offers.is_empty()
+        self.prompt.client.dialect.output_format(&self.prompt.body).is_some()
+            && !self.prompt.tools.offers.is_empty()
     }
 
     fn next_request(&mut self) -> (RoundKind, String) {
@@ -178,8 +176,8 @@ impl<'a> Rounds<'a> {
         }
     }
 
-    async fn ask(&mut self, body: String, may_go_on: bool) -> Result<Value, Failure> {
-        let (dialect, holds_text) = (self.prompt.dialect, may_go_on && self.is_structured());
+    async fn ask(&mut self, body: String, may_go_on: bool) -> Result<Value> {
+        let (dialect, holds_text) = (self.prompt.client.dialect, may_go_on && self.is_structured());
         let hidden = self.prompt.tools.hidden();
         let hides_text = |reply: &Value| {
             ParsedReply::read(dialect, hidden, reply).is_ok_and(|parsed| parsed.needs_only_the_host())
@@ -204,7 +202,7 @@ impl<'a> Rounds<'a> {
     fn resume(&mut self, checkpoint: Checkpoint) {
         let Checkpoint { start, mut entries, tally, room, .. } = checkpoint;
         if !self.prompt.history.is_at(&start) {
-            entries = self.prompt.dialect.without_thinking(entries);
+            entries = self.prompt.client.dialect.without_thinking(entries);
         }
         (self.tally, self.prompt.history.room, self.sink.has_run_tools) = (tally, room, true);
         self.append(entries);
@@ -216,20 +214,23 @@ impl<'a> Rounds<'a> {
         self.rounds += 1;
     }
 
-    async fn go_on(&mut self, reply: Value, parsed: ParsedReply) -> Result<(), Failure> {
+    async fn go_on(&mut self, reply: Value, parsed: ParsedReply) -> Result<()> {
         let entries = self.run_round(parsed).await?;
         self.append(entries);
-        self.prompt.dialect.follow(&reply, &mut self.prompt.body);
+        self.prompt.client.dialect.follow(&reply, &mut self.prompt.body);
         self.shown = Some(self.show(reply, self.is_structured()));
         Ok(())
     }
 
     /// Joins the rounds so far and this one into one reply, under the first one's id.
     fn show(&mut self, mut reply: Value, hides_text: bool) -> Value {
-        self.prompt.dialect.hide(&mut reply, Hidden { text: hides_text, ..self.prompt.tools.hidden() });
+        self.prompt
+            .client
+            .dialect
+            .hide(&mut reply, Hidden { text: hides_text, ..self.prompt.tools.hidden() });
         if let Some(mut earlier) = self.shown.take() {
             reply.set("id", earlier.remove("id"));
-            self.prompt.dialect.join(earlier, &mut reply);
+            self.prompt.client.dialect.join(earlier, &mut reply);
         }
         reply
     }
@@ -240,8 +241,8 @@ impl<'a> Rounds<'a> {
         round: RoundKind,
         reply: Value,
         parsed: ParsedReply,
-    ) -> Result<Value, Failure> {
-        let dialect = self.prompt.dialect;
+    ) -> Result<Value> {
+        let dialect = self.prompt.client.dialect;
         let ParsedReply { entries, ours, has_theirs, is_paused } = parsed;
         let is_speechless = !has_theirs && !is_paused && texts(&entries).all(|text| text.trim().is_empty());
         let is_stopped = round == RoundKind::Last || !ours.calls.is_empty() && ours.halt.is_none();
@@ -308,9 +309,9 @@ impl<'a> Rounds<'a> {
     }
 
     /// Stores the reply's record, and marks the attempt as answered. The entries of `record` go after the rounds.
-    async fn record(&mut self, reply: &Value, mut record: ReplyRecord) -> Result<(), Failure> {
-        let Prompt { dialect, caller, journal, body, tools, seen, .. } = &mut self.prompt;
-        let (format, shown) = (dialect.format(), dialect.as_seen(reply));
+    async fn record(&mut self, reply: &Value, mut record: ReplyRecord) -> Result<()> {
+        let Prompt { client, body, tools, seen, .. } = &mut self.prompt;
+        let (format, shown) = (client.dialect.format(), client.dialect.as_seen(reply));
         let behind_id = (format == Format::OpenAiResponses && body["store"] != false).then(|| record.clone());
         record.showed_thinking = last_thinking(&shown).is_some();
         record.entries.splice(..0, std::mem::take(&mut self.added));
@@ -323,13 +324,13 @@ impl<'a> Rounds<'a> {
             batch
         };
         let mut batch = without_rounds();
-        references::note(format, caller, body, reply, &shown, &mut batch);
+        references::note(client, body, reply, &shown, &mut batch);
         batch.put(seen.add_reply(&shown).0, &record);
         record.deferred.iter().for_each(|deferred| batch.put(&deferred.key, &Value::Null));
         let mut written = self.attempt.finish(batch).await?;
         // No retry could store such a record either. The next request reports the reply as missing, as if evicted.
         if written == Written::TooLarge && record.deferred.is_none() {
-            warn_of_loss(journal, "a conversation will go on without the hidden rounds of one reply");
+            warn_of_loss(&client.journal, "a conversation will go on without the hidden rounds of one reply");
             written = self.attempt.finish(without_rounds()).await?;
         }
         require_room(written).map(drop)

@@ -1,32 +1,29 @@
 //! A client's request, rewritten for its upstream: tools added, and hidden rounds put back.
 
 use serde_json::{Value, json};
-use toolcell_policy::Caller;
-use toolcell_store::ScopedJournal;
+use toolcell_wire::Format;
 
 use super::Setup;
 use crate::api::dialect::{self, Dialect};
 use crate::api::entry::take_list;
 use crate::digest::KeyHasher;
-use crate::failure::Failure;
+use crate::failure::{Failure, Result};
 use crate::history::recall::{Seen, Segment, continue_response};
 use crate::history::restore::Restored;
-use crate::history::{History, cache_marks, references, wants_citations};
+use crate::history::{Client, History, cache_marks, references, wants_citations};
 use crate::json::Loose;
 use crate::request::Request;
-use crate::tools::Tools;
+use crate::tools::RequestTools;
 use crate::tools::choice::RoundKind;
 use crate::upstream::Link;
 
 pub(crate) struct Prompt<'a> {
-    pub(super) dialect: &'static dyn Dialect,
-    pub(super) caller: Caller,
+    pub(super) client: Client,
     pub(crate) link: Link<'a>,
-    pub(super) journal: ScopedJournal,
     /// The request without its history and `tool_choice`.
     pub(super) body: Value,
     pub(crate) history: History,
-    pub(super) tools: Tools,
+    pub(super) tools: RequestTools,
     pub(super) seen: Seen,
     /// The hash of the request, which is equal for two attempts at it.
     pub(super) identity: KeyHasher,
@@ -35,43 +32,45 @@ pub(crate) struct Prompt<'a> {
 }
 
 impl<'a> Prompt<'a> {
-    pub(crate) async fn prepare(
-        setup: &'a Setup<'a>,
-        mut request: Request,
-    ) -> Result<(Self, Restored), Failure> {
+    pub(crate) async fn prepare(setup: &'a Setup<'a>, mut request: Request) -> Result<(Self, Restored)> {
         let (dialect, mut body) = (dialect::of(request.format), request.body.take());
         let model =
             body["model"].as_str().ok_or_else(|| Failure::invalid("The body needs a `model`: a string."))?;
         setup.upstreams.admit(&request.caller, model, true)?;
         let link = setup.upstreams.link(setup.upstreams.route(&[request.format], model)?, &request)?;
-        let (journal, caller) = (setup.journal(&request.caller), request.caller);
+        let client = Client { dialect, journal: setup.journal(&request.caller), caller: request.caller };
+        let Client { caller, journal, .. } = &client;
         dialect.check_request(&body)?;
 
         let entries = take_history(dialect, &mut body)?;
         let cites = wants_citations(&entries);
-        let (seen, mut segments) = Seen::recall(dialect, &caller, &journal, &body, entries).await?;
+        let (seen, mut segments) = Seen::recall(&client, &body, entries).await?;
         let (identity, previous_id) = (seen.request_hash(&body), body["previous_response_id"].clone());
-        let dropped = references::confine(dialect, &caller, &journal, &mut body, &mut segments).await?;
-        continue_response(request.format, &journal, &mut body, &mut segments).await?;
+        let dropped = references::confine(&client, &mut body, &mut segments).await?;
+        continue_response(&client, &mut body, &mut segments).await?;
 
         let earlier = match segments.iter().rev().find_map(Segment::record) {
             Some(last) => journal.read_one(&last.offering).await?.map(|found| (last.offering.clone(), found)),
             None => None,
         };
         let tools =
-            Tools::prepare(setup.runtime, &caller, link.upstream, dialect, &mut body, earlier).await?;
+            RequestTools::prepare(setup.runtime, caller, link.upstream, dialect, &mut body, earlier).await?;
         let mut history = History::new(dialect, link.upstream, &body, cites);
-        let restored = history.restore(&journal, segments, dropped, !tools.offers.is_empty()).await?;
-        Ok((
-            Self { dialect, caller, link, journal, body, history, tools, seen, identity, previous_id },
-            restored,
-        ))
+        let restored = history.restore(journal, segments, dropped, !tools.offers.is_empty()).await?;
+        Ok((Self { client, link, body, history, tools, seen, identity, previous_id }, restored))
+    }
+
+    pub(super) fn format(&self) -> Format {
+        self.client.dialect.format()
     }
 
     /// Appends the words that stand in for a forced choice, and gives them as entries.
     pub(crate) fn instruct(&mut self) -> Vec<Value> {
-        let text =
-            self.tools.instruction.take().filter(|_| self.dialect.allows_text_after(&self.history.entries));
+        let text = self
+            .tools
+            .instruction
+            .take()
+            .filter(|_| self.client.dialect.allows_text_after(&self.history.entries));
         let entries = Vec::from_iter(text.map(|text| json!({"role": "user", "content": text})));
         self.history.push_ours(entries.clone());
         entries
@@ -79,7 +78,7 @@ impl<'a> Prompt<'a> {
 
     /// The body to send.
     pub(crate) fn write(&mut self, round: RoundKind) -> String {
-        let key = self.dialect.history_key();
+        let key = self.client.dialect.history_key();
         self.body.set(key, std::mem::take(&mut self.history.entries));
         // A choice without tools is an error, and the last round may have been reached by pausing alone.
         let round =
@@ -98,7 +97,7 @@ impl<'a> Prompt<'a> {
     }
 }
 
-fn take_history(dialect: &dyn Dialect, body: &mut Value) -> Result<Vec<Value>, Failure> {
+fn take_history(dialect: &dyn Dialect, body: &mut Value) -> Result<Vec<Value>> {
     match dialect.history_key() {
         key @ "input" if body[key].is_string() => {
             Ok(vec![json!({"role": "user", "content": body.remove(key)})])

@@ -7,7 +7,7 @@ use toolcell_runtime::Offer;
 use toolcell_wire::Format;
 
 use super::offering::{name_of, selected};
-use crate::failure::Failure;
+use crate::failure::{Failure, Result};
 use crate::json::Loose;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -33,12 +33,7 @@ pub(crate) enum Demand {
 
 impl ToolChoice {
     /// `tools` are those that go upstream.
-    pub(crate) fn read(
-        format: Format,
-        mut first: Value,
-        tools: &[Value],
-        offers: &[Offer],
-    ) -> Result<Self, Failure> {
+    pub(crate) fn read(format: Format, mut first: Value, tools: &[Value], offers: &[Offer]) -> Result<Self> {
         // Responses names its own tools by their type.
         let is_vendors = |tool: &Value| format == Format::OpenAiResponses && tool["name"].is_null();
         let mut names: HashMap<_, _> =

@@ -14,14 +14,14 @@ use self::offering::{Offering, Selection, add_searchable, name_of};
 use crate::api::dialect::{Dialect, Hidden};
 use crate::api::entry::take_list;
 use crate::digest::Key;
-use crate::failure::Failure;
+use crate::failure::{Failure, Result};
 use crate::json::Loose;
 
 const MAX_TOOLS: usize = 10_000;
 /// How many of the client's tools are made strict. Fitting one schema can take milliseconds.
 const MAX_MADE_STRICT: usize = 20;
 
-pub(crate) struct Tools {
+pub(crate) struct RequestTools {
     /// The tools whose calls the host answers.
     pub(crate) offers: Vec<Offer>,
     pub(crate) choice: ToolChoice,
@@ -32,7 +32,7 @@ pub(crate) struct Tools {
     pub(crate) instruction: Option<String>,
 }
 
-impl Tools {
+impl RequestTools {
     /// Rewrites the `tools` of `body` for the upstream, and takes out its `tool_choice`.
     ///
     /// `earlier` is the offering behind the history's last reply. It is reused if the request still selects the same.
@@ -43,7 +43,7 @@ impl Tools {
         dialect: &dyn Dialect,
         body: &mut Value,
         earlier: Option<(Key, Offering)>,
-    ) -> Result<Self, Failure> {
+    ) -> Result<Self> {
         let (format, mut requested) = (dialect.format(), take_list(body, "tools")?);
         if requested.len() > MAX_TOOLS {
             return Err(Failure::invalid(format!("`tools` has over {MAX_TOOLS} entries. Send fewer.")));

@@ -9,7 +9,7 @@ use toolcell_runtime::{Live, Offer, Runtime, Tool};
 use toolcell_wire::{Definition, Format, StrictBudget, tool_entry};
 
 use crate::digest::{Key, KeyHasher};
-use crate::failure::Failure;
+use crate::failure::{Failure, Result};
 use crate::json::{Loose, fields};
 
 const PREFIXES: [&str; 3] = ["toolcell:", "gateway:", "phaseo:"];
@@ -80,7 +80,7 @@ impl Selection<'_> {
         offering.selection == digest.key() && offering.digits.as_ref().is_none_or(|it| *it == digest.digits())
     }
 
-    pub(crate) async fn offer(&self, runtime: &Runtime, caller: &Caller) -> Result<Offering, Failure> {
+    pub(crate) async fn offer(&self, runtime: &Runtime, caller: &Caller) -> Result<Offering> {
         if self.selectors().count() > MAX_SELECTORS {
             let message = format!("`tools` selects over {MAX_SELECTORS} of the host's tools.");
             return Err(Failure::invalid(message));

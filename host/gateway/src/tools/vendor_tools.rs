@@ -8,13 +8,13 @@ use toolcell_runtime::{Live, Offer, Runtime, Tool};
 use toolcell_wire::Format;
 
 use super::offering::{check_fields, selected};
-use crate::failure::Failure;
+use crate::failure::{Failure, Result};
 use crate::json::{Loose, fields};
 
 const CHARACTERS_PER_TOKEN: u64 = 4;
 
 /// Replaces each selector that has the `native` engine with the upstream's own tool. Says whether there was one.
-pub(crate) fn swap_native(format: Format, tools: &mut [Value]) -> Result<bool, Failure> {
+pub(crate) fn swap_native(format: Format, tools: &mut [Value]) -> Result<bool> {
     let mut has_swapped = false;
     for (at, entry) in
         tools.iter_mut().enumerate().filter(|(_, entry)| entry["parameters"]["engine"] == "native")
@@ -94,7 +94,7 @@ pub(crate) async fn answered(
     live: &Live,
     caller: &Caller,
     tools: &[Value],
-) -> Result<Vec<Offer>, Failure> {
+) -> Result<Vec<Offer>> {
     if format != Format::Anthropic || !tools.iter().any(|tool| undated_kind(tool).is_some()) {
         return Ok(Vec::new());
     }

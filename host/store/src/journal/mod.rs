@@ -12,7 +12,7 @@ use async_trait::async_trait;
 
 pub use self::batch::{Batch, Guard, HOLD, Written};
 pub use self::scoped::ScopedJournal;
-use crate::{StoreError, ago};
+use crate::{Result, ago};
 
 /// One read returns at most this many bytes. The keys after that read as absent.
 pub(crate) const MAX_READ_BYTES: usize = 64 << 20;
@@ -75,21 +75,17 @@ pub struct Session {
 #[async_trait]
 pub trait Journal: Send + Sync {
     /// The value of each key, in order.
-    async fn read(
-        &self,
-        namespace: &Namespace,
-        keys: Vec<String>,
-    ) -> Result<Vec<Option<Vec<u8>>>, StoreError>;
+    async fn read(&self, namespace: &Namespace, keys: Vec<String>) -> Result<Vec<Option<Vec<u8>>>>;
 
     /// Applies all of `batch`, or none of it.
-    async fn write(&self, namespace: &Namespace, batch: Arc<Batch>) -> Result<Written, StoreError>;
+    async fn write(&self, namespace: &Namespace, batch: Arc<Batch>) -> Result<Written>;
 
     /// Removes the entries of every namespace that have gone unused for `keep`.
-    async fn expire(&self, keep: Duration) -> Result<(), StoreError>;
+    async fn expire(&self, keep: Duration) -> Result<()>;
 
     /// Opens `session`, or brings its name up to date.
-    async fn renew_session(&self, session: &mut Session) -> Result<(), StoreError>;
+    async fn renew_session(&self, session: &mut Session) -> Result<()>;
 
     /// Whether a session is still open. Behind a connection pooler, a session can outlast its process.
-    async fn has_session(&self, name: &str) -> Result<bool, StoreError>;
+    async fn has_session(&self, name: &str) -> Result<bool>;
 }

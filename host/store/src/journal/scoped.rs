@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
 
-use crate::{Batch, Guard, Journal, Namespace, NamespaceKind, StoreError, Written};
+use crate::{Batch, Guard, Journal, Namespace, NamespaceKind, Result, Written};
 
 /// One namespace of a journal. A value that does not parse as the type asked for reads as absent.
 #[derive(Clone)]
@@ -22,32 +22,29 @@ impl ScopedJournal {
     }
 
     /// The value of each key, in order.
-    pub async fn read<T: DeserializeOwned>(&self, keys: Vec<String>) -> Result<Vec<Option<T>>, StoreError> {
+    pub async fn read<T: DeserializeOwned>(&self, keys: Vec<String>) -> Result<Vec<Option<T>>> {
         let found = if keys.is_empty() { Vec::new() } else { self.store.read(&self.namespace, keys).await? };
         Ok(found.into_iter().map(|bytes| serde_json::from_slice(&bytes?).ok()).collect())
     }
 
     /// The value of one key.
-    pub async fn read_one<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>, StoreError> {
+    pub async fn read_one<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>> {
         Ok(self.read(vec![key.to_owned()]).await?.pop().flatten())
     }
 
     /// The value of one key, as it is stored.
-    pub async fn read_bytes(&self, key: &str) -> Result<Option<Vec<u8>>, StoreError> {
+    pub async fn read_bytes(&self, key: &str) -> Result<Option<Vec<u8>>> {
         Ok(self.store.read(&self.namespace, vec![key.to_owned()]).await?.pop().flatten())
     }
 
     /// The value of one key, and the guard that stops a write if the value has changed since.
-    pub async fn read_guarded<T: DeserializeOwned>(
-        &self,
-        key: &str,
-    ) -> Result<(Option<T>, Guard), StoreError> {
+    pub async fn read_guarded<T: DeserializeOwned>(&self, key: &str) -> Result<(Option<T>, Guard)> {
         let bytes = self.read_bytes(key).await?;
         Ok((bytes.as_ref().and_then(|bytes| serde_json::from_slice(bytes).ok()), (key.to_owned(), bytes)))
     }
 
     /// Applies all of `batch`, or none of it.
-    pub async fn write(&self, batch: impl Into<Arc<Batch>>) -> Result<Written, StoreError> {
+    pub async fn write(&self, batch: impl Into<Arc<Batch>>) -> Result<Written> {
         self.store.write(&self.namespace, batch.into()).await
     }
 }

@@ -13,7 +13,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tokio::sync::Notify;
 
-use crate::{Batch, Guard, Journal, Namespace, NamespaceKind, ScopedJournal, Session, StoreError, Written};
+use crate::{Batch, Guard, Journal, Namespace, NamespaceKind, Result, ScopedJournal, Session, Written};
 
 const BEAT_INTERVAL: Duration = Duration::from_millis(250);
 /// This is shorter than a hold, so that a live process always has a beat in the database.
@@ -131,7 +131,7 @@ impl<'a> Watch<'a> {
         &mut self,
         journal: &ScopedJournal,
         key: &str,
-    ) -> Result<(Option<C>, Guard), StoreError> {
+    ) -> Result<(Option<C>, Guard)> {
         let found = journal.read_guarded::<C>(key).await?;
         let Some(holder) = found.0.holder() else { return Ok(found) };
         drop(found);
@@ -140,7 +140,7 @@ impl<'a> Watch<'a> {
     }
 
     /// Watches the leases of `tokens`, and gives those that have ended.
-    pub async fn wait(&mut self, mut tokens: Vec<Token>, until: Until) -> Result<HashSet<Token>, StoreError> {
+    pub async fn wait(&mut self, mut tokens: Vec<Token>, until: Until) -> Result<HashSet<Token>> {
         let mut ended = HashSet::new();
         loop {
             self.read_beats(&tokens, until).await?;
@@ -156,7 +156,7 @@ impl<'a> Watch<'a> {
         }
     }
 
-    async fn read_beats(&mut self, tokens: &[Token], until: Until) -> Result<(), StoreError> {
+    async fn read_beats(&mut self, tokens: &[Token], until: Until) -> Result<()> {
         let Heartbeat { journal, process: ours, .. } = self.heartbeat;
         let others: BTreeSet<_> = tokens.iter().map(|token| token.0).filter(|id| id != ours).collect();
         let beats = journal.read::<Beat>(others.iter().map(u64::to_string).collect()).await?;

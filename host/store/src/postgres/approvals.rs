@@ -4,7 +4,7 @@ use async_trait::async_trait;
 
 use super::text::{escape, escape_optional, optional_text, text};
 use super::{Postgres, bigint};
-use crate::{Approval, Approvals, Decision, StoreError, now};
+use crate::{Approval, Approvals, Decision, Result, now};
 
 #[async_trait]
 impl Approvals for Postgres {
@@ -13,7 +13,7 @@ impl Approvals for Postgres {
         fingerprint: String,
         approval: Approval,
         max_pending: usize,
-    ) -> Result<Option<String>, StoreError> {
+    ) -> Result<Option<String>> {
         let row = self
             .query_one(
                 "SELECT approvals_ask($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11) AS id",
@@ -35,7 +35,7 @@ impl Approvals for Postgres {
         Ok(optional_text(&row, "id"))
     }
 
-    async fn decision(&self, id: &str) -> Result<Decision, StoreError> {
+    async fn decision(&self, id: &str) -> Result<Decision> {
         let take = "WITH taken AS (
                         DELETE FROM approvals WHERE id = $1 AND expires_at > $2 AND is_approved IS FALSE
                         RETURNING is_approved, note
@@ -51,20 +51,20 @@ impl Approvals for Postgres {
         }))
     }
 
-    async fn remove_approved(&self, id: &str) -> Result<bool, StoreError> {
+    async fn remove_approved(&self, id: &str) -> Result<bool> {
         let remove = "DELETE FROM approvals WHERE id = $1 AND is_approved AND expires_at > $2 RETURNING id";
         Ok(!self.query(remove, &[&escape(id), &now()]).await?.is_empty())
     }
 
-    async fn pending(&self) -> Result<Vec<String>, StoreError> {
+    async fn pending(&self) -> Result<Vec<String>> {
         self.approval_ids(None).await
     }
 
-    async fn approved(&self) -> Result<Vec<String>, StoreError> {
+    async fn approved(&self) -> Result<Vec<String>> {
         self.approval_ids(Some(true)).await
     }
 
-    async fn approval(&self, id: &str) -> Result<Option<(Approval, bool)>, StoreError> {
+    async fn approval(&self, id: &str) -> Result<Option<(Approval, bool)>> {
         let find = "SELECT * FROM approvals WHERE id = $1 AND is_approved IS NOT FALSE AND expires_at > $2";
         let Some(row) = self.query(find, &[&escape(id), &now()]).await?.pop() else { return Ok(None) };
         let approval = Approval {
@@ -80,7 +80,7 @@ impl Approvals for Postgres {
         Ok(Some((approval, row.get::<_, Option<bool>>("is_approved").is_some())))
     }
 
-    async fn decide(&self, id: &str, is_approved: bool, note: &str) -> Result<bool, StoreError> {
+    async fn decide(&self, id: &str, is_approved: bool, note: &str) -> Result<bool> {
         let decide = "UPDATE approvals SET is_approved = $1, note = $2
                       WHERE id = $3 AND is_approved IS NULL AND expires_at > $4 RETURNING id";
         Ok(!self.query(decide, &[&is_approved, &escape(note), &escape(id), &now()]).await?.is_empty())
@@ -88,7 +88,7 @@ impl Approvals for Postgres {
 }
 
 impl Postgres {
-    async fn approval_ids(&self, is_approved: Option<bool>) -> Result<Vec<String>, StoreError> {
+    async fn approval_ids(&self, is_approved: Option<bool>) -> Result<Vec<String>> {
         let ids = "SELECT id FROM approvals WHERE is_approved IS NOT DISTINCT FROM $1 AND expires_at > $2
                    ORDER BY asked_at, id";
         Ok(self.query(ids, &[&is_approved, &now()]).await?.iter().map(|row| text(row, "id")).collect())

@@ -8,7 +8,7 @@ use tokio_postgres::Row;
 
 use super::text::{escape, escape_optional, optional_text, text};
 use super::{Postgres, bigint};
-use crate::{Audit, Cursor, Filter, Record, StoreError, ago};
+use crate::{Audit, Cursor, Filter, Record, Result, ago};
 
 /// How many ids one statement looks at, so that a filter that matches little stays within the time limit.
 const STEP: i64 = 50_000;
@@ -16,7 +16,7 @@ const STEP: i64 = 50_000;
 #[async_trait]
 impl Audit for Postgres {
     /// This always waits for the disk: the host outlives a crash of the database, and would not know what to send again.
-    async fn append(&self, records: Arc<[Record]>, _: bool) -> Result<Vec<i64>, StoreError> {
+    async fn append(&self, records: Arc<[Record]>, _: bool) -> Result<Vec<i64>> {
         fn column<'a, T>(records: &'a [Record], field: impl Fn(&'a Record) -> T) -> Vec<T> {
             records.iter().map(field).collect()
         }
@@ -44,7 +44,7 @@ impl Audit for Postgres {
         Ok(rows.iter().map(|row| row.get(0)).collect())
     }
 
-    async fn records(&self, filter: &Filter, from: Cursor, limit: usize) -> Result<Vec<Record>, StoreError> {
+    async fn records(&self, filter: &Filter, from: Cursor, limit: usize) -> Result<Vec<Record>> {
         let ([mut first, mut last], mut found) = (from.range(), Vec::new());
         while first <= last && found.len() < limit {
             // The ends are looked up in each step, since pruning leaves gaps of any length.
@@ -58,7 +58,7 @@ impl Audit for Postgres {
         Ok(found)
     }
 
-    async fn prune(&self, keep: Duration, size: u64) -> Result<(), StoreError> {
+    async fn prune(&self, keep: Duration, size: u64) -> Result<()> {
         let (since, size) = (ago(keep), bigint(size));
         while self.query_one("SELECT audit_prune($1, $2)", &[&since, &size]).await?.get::<_, bool>(0) {}
         Ok(())
@@ -72,7 +72,7 @@ impl Postgres {
         order: &str,
         [first, last]: [i64; 2],
         limit: usize,
-    ) -> Result<Vec<Record>, StoreError> {
+    ) -> Result<Vec<Record>> {
         let Filter { call_id, caller, plugin, tool, outcome, since, until } = filter;
         let [call_id, caller, plugin, tool, outcome] =
             [call_id, caller, plugin, tool, outcome].map(escape_optional);

@@ -9,7 +9,7 @@ use tokio_postgres::Transaction;
 use super::statement::typed;
 use super::text::escape;
 use super::{Postgres, QueryError, TIME_LIMIT, connection};
-use crate::{Audit, Cursor, Filter, Record, Sqlite, StoreError};
+use crate::{Audit, Cursor, Filter, Record, Result, Sqlite, StoreError};
 
 const IN_USE: &str = "plugins have already stored data in the PostgreSQL `database`; name an empty one";
 
@@ -29,15 +29,15 @@ pub struct Imported {
     pub records: usize,
 }
 
-/// How to copy a table. `read` gives an id and the columns of a [`Page`], and `write` takes those columns.
-struct Table {
+/// How to copy a table. `read` gives an id and the columns of a [`RowPage`], and `write` takes those columns.
+struct TableCopy {
     read: &'static str,
     write: &'static str,
     /// Whether its texts may hold NUL.
     is_escaped: bool,
 }
 
-const STORAGE: Table = Table {
+const STORAGE: TableCopy = TableCopy {
     read: "SELECT id, plugin, caller, bucket, key, 0, size, value FROM kv WHERE id > ? ORDER BY id",
     write:
         "INSERT INTO kv (plugin, caller, bucket, key, size, value)
@@ -46,7 +46,7 @@ const STORAGE: Table = Table {
     is_escaped: false,
 };
 
-const JOURNAL: Table = Table {
+const JOURNAL: TableCopy = TableCopy {
     read:
         "SELECT id, '', journal.caller, '', key, used_at, size, value FROM journal JOIN journal_use USING (id)
            WHERE id > ? ORDER BY id",
@@ -67,7 +67,7 @@ const COUNT_USAGE: &str = "
 
 /// Rows of either table, by column.
 #[derive(Default)]
-struct Page {
+struct RowPage {
     last_id: i64,
     names: [Vec<String>; 4],
     used_at: Vec<i64>,
@@ -77,7 +77,7 @@ struct Page {
 
 impl Postgres {
     /// An import can be run again after a failure: no record is added twice, and the rest is one transaction.
-    pub(crate) async fn import(&self, from: &Sqlite) -> Result<Imported, StoreError> {
+    pub(crate) async fn import(&self, from: &Sqlite) -> Result<Imported> {
         if self.has_held_storage().await? {
             return Err(StoreError::Import(IN_USE));
         }
@@ -96,7 +96,7 @@ impl Postgres {
         Ok(Imported { keys, journal_entries, records })
     }
 
-    async fn import_audit(&self, from: &Sqlite) -> Result<usize, StoreError> {
+    async fn import_audit(&self, from: &Sqlite) -> Result<usize> {
         let (mut after, mut count) = (0, 0);
         loop {
             let page = from.records(&Filter::default(), Cursor::After(after), PAGE_ROWS / 5).await?;
@@ -107,11 +107,11 @@ impl Postgres {
     }
 }
 
-async fn copy(table: &'static Table, from: &Sqlite, to: &Transaction<'_>) -> Result<usize, StoreError> {
+async fn copy(table: &'static TableCopy, from: &Sqlite, to: &Transaction<'_>) -> Result<usize> {
     let (mut after, mut count) = (0, 0);
     loop {
         let page = from.run(move |connection| read_page(table, connection, after)).await?;
-        let Page { last_id, names: [plugins, callers, buckets, keys], used_at, sizes, values } = &page;
+        let RowPage { last_id, names: [plugins, callers, buckets, keys], used_at, sizes, values } = &page;
         if values.is_empty() {
             return Ok(count);
         }
@@ -123,9 +123,9 @@ async fn copy(table: &'static Table, from: &Sqlite, to: &Transaction<'_>) -> Res
     }
 }
 
-fn read_page(table: &Table, connection: &rusqlite::Connection, after: i64) -> Result<Page, StoreError> {
+fn read_page(table: &TableCopy, connection: &rusqlite::Connection, after: i64) -> Result<RowPage> {
     let mut statement = connection.prepare(table.read)?;
-    let (mut rows, mut page, mut bytes) = (statement.query([after])?, Page::default(), 0);
+    let (mut rows, mut page, mut bytes) = (statement.query([after])?, RowPage::default(), 0);
     while let Some(row) = rows.next()?.filter(|_| page.values.len() < PAGE_ROWS && bytes < PAGE_BYTES) {
         page.last_id = row.get(0)?;
         for (column, names) in page.names.iter_mut().enumerate() {
@@ -141,9 +141,7 @@ fn read_page(table: &Table, connection: &rusqlite::Connection, after: i64) -> Re
     Ok(page)
 }
 
-async fn in_time<T>(
-    request: impl Future<Output = Result<T, tokio_postgres::Error>>,
-) -> Result<T, StoreError> {
+async fn in_time<T>(request: impl Future<Output = Result<T, tokio_postgres::Error>>) -> Result<T> {
     let answer = tokio::time::timeout(PAGE_TIME_LIMIT, request).await;
     Ok(answer.map_err(|_| StoreError::Query("it stopped answering".into()))?.map_err(QueryError::Failed)?)
 }

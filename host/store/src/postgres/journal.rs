@@ -10,7 +10,7 @@ use super::text::escape;
 use super::{Postgres, bigint};
 use crate::journal::MAX_READ_BYTES;
 use crate::journal::batch::Times;
-use crate::{Batch, Journal, Namespace, Session, StoreError, Written, ago, now};
+use crate::{Batch, Journal, Namespace, Result, Session, Written, ago, now};
 
 /// The renewal skips a row that a writer has locked, since waiting for one could end in a deadlock.
 const READ: &str = "
@@ -29,11 +29,7 @@ const READ: &str = "
 
 #[async_trait]
 impl Journal for Postgres {
-    async fn read(
-        &self,
-        namespace: &Namespace,
-        keys: Vec<String>,
-    ) -> Result<Vec<Option<Vec<u8>>>, StoreError> {
+    async fn read(&self, namespace: &Namespace, keys: Vec<String>) -> Result<Vec<Option<Vec<u8>>>> {
         let (name, keys) = (namespace.name(), keys.iter().map(|key| escape(key)).collect::<Vec<_>>());
         let (since, stale, max_bytes) =
             (ago(namespace.keep), namespace.renew_before(), bigint(MAX_READ_BYTES));
@@ -41,7 +37,7 @@ impl Journal for Postgres {
         Ok(rows.into_iter().map(|row| row.get(0)).collect())
     }
 
-    async fn write(&self, namespace: &Namespace, batch: Arc<Batch>) -> Result<Written, StoreError> {
+    async fn write(&self, namespace: &Namespace, batch: Arc<Batch>) -> Result<Written> {
         let Some(entries) = batch.entries_within(namespace.quota) else { return Ok(Written::TooLarge) };
         let keys: Vec<_> = entries.iter().map(|entry| escape(entry.key)).collect();
         let (sizes, values): (Vec<_>, Vec<_>) =
@@ -63,7 +59,7 @@ impl Journal for Postgres {
         })
     }
 
-    async fn expire(&self, keep: Duration) -> Result<(), StoreError> {
+    async fn expire(&self, keep: Duration) -> Result<()> {
         let since = ago(keep);
         while self.query_one("SELECT journal_expire($1)", &[&since]).await?.get::<_, bool>(0) {}
         Ok(())
@@ -71,12 +67,12 @@ impl Journal for Postgres {
 
     // The server ends a connection's backend when the process at the other end dies. This takes no lock, and so
     // it never ties up one of a pooler's connections.
-    async fn renew_session(&self, session: &mut Session) -> Result<(), StoreError> {
+    async fn renew_session(&self, session: &mut Session) -> Result<()> {
         session.name = self.query_one("SELECT pg_backend_pid()::text", &[]).await?.get(0);
         Ok(())
     }
 
-    async fn has_session(&self, name: &str) -> Result<bool, StoreError> {
+    async fn has_session(&self, name: &str) -> Result<bool> {
         let sql = "SELECT EXISTS (SELECT FROM pg_stat_activity WHERE pid::text = $1)";
         Ok(self.query_one(sql, &[&escape(name)]).await?.get(0))
     }

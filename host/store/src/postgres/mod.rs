@@ -26,7 +26,7 @@ use tokio_postgres_rustls::MakeRustlsConnect;
 
 pub use self::import::Imported;
 use self::statement::Parameter;
-use crate::StoreError;
+use crate::{Result, StoreError};
 
 const CONNECTIONS: usize = 16;
 /// The time allowed for getting a connection and an answer, together.
@@ -44,7 +44,7 @@ pub struct Postgres {
 
 impl Postgres {
     /// Connects to a `postgres://` URL, and brings the database to the current schema. No error quotes the URL.
-    pub async fn open(url: &str, ca_file: Option<&Path>) -> Result<Self, StoreError> {
+    pub async fn open(url: &str, ca_file: Option<&Path>) -> Result<Self> {
         let postgres = Self::new(url, ca_file)?;
         let first = connection(&postgres.pool, Instant::now() + TIME_LIMIT).await;
         let first = first.map_err(|error| StoreError::Connect(error.to_string()))?;
@@ -53,7 +53,7 @@ impl Postgres {
     }
 
     /// Makes the pool, and does not connect yet.
-    pub(crate) fn new(url: &str, ca_file: Option<&Path>) -> Result<Self, StoreError> {
+    pub(crate) fn new(url: &str, ca_file: Option<&Path>) -> Result<Self> {
         let (config, tls) =
             address::parse(url, &|name| std::env::var(name).ok()).map_err(StoreError::Connect)?;
         let manager = match config.get_ssl_mode() {
@@ -71,17 +71,17 @@ impl Postgres {
     }
 
     /// Whether any plugin has ever written to its storage.
-    pub(crate) async fn has_held_storage(&self) -> Result<bool, StoreError> {
+    pub(crate) async fn has_held_storage(&self) -> Result<bool> {
         Ok(!self.query("SELECT FROM kv_usage LIMIT 1", &[]).await?.is_empty())
     }
 
-    pub(crate) async fn holds_storage_of(&self, plugin: &str) -> Result<bool, StoreError> {
+    pub(crate) async fn holds_storage_of(&self, plugin: &str) -> Result<bool> {
         let has_schema = self.query_one("SELECT to_regclass('kv_usage') IS NOT NULL", &[]).await?.get(0);
         let any = "SELECT FROM kv_usage WHERE plugin = $1 AND size > 0 LIMIT 1";
         Ok(has_schema && !self.query(any, &[&plugin]).await?.is_empty())
     }
 
-    async fn query(&self, sql: &str, parameters: &[&dyn Parameter]) -> Result<Vec<Row>, StoreError> {
+    async fn query(&self, sql: &str, parameters: &[&dyn Parameter]) -> Result<Vec<Row>> {
         if self.is_silent.load(Relaxed) {
             return Err(QueryError::Silence.into());
         }
@@ -92,7 +92,7 @@ impl Postgres {
         Ok(answer?)
     }
 
-    async fn query_one(&self, sql: &str, parameters: &[&dyn Parameter]) -> Result<Row, StoreError> {
+    async fn query_one(&self, sql: &str, parameters: &[&dyn Parameter]) -> Result<Row> {
         let row = self.query(sql, parameters).await?.pop();
         row.ok_or_else(|| StoreError::Query("it gave no row".into()))
     }

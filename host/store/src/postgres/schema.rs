@@ -9,7 +9,7 @@ use refinery_core::{AsyncMigrate, Migration, Runner};
 use tokio_postgres::{Client, Row};
 
 use super::describe;
-use crate::StoreError;
+use crate::{Result, StoreError};
 
 /// Append only: a released migration never changes.
 const MIGRATIONS: &[(&str, &str)] = &[
@@ -31,7 +31,7 @@ const LOCK_SCHEMA: &str = "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL state
                          SELECT pg_advisory_xact_lock(x'746f6f6c63656c6c'::bigint)";
 
 /// Makes all the changes or none. It takes the connection, since closing that ends a transaction that failed.
-pub(super) async fn migrate(client: ClientWrapper) -> Result<(), StoreError> {
+pub(super) async fn migrate(client: ClientWrapper) -> Result<()> {
     let failed = |error: tokio_postgres::Error| StoreError::Connect(describe(&error));
     let work = async {
         client.batch_execute(LOCK_SCHEMA).await.map_err(failed)?;

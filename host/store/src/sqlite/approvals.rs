@@ -4,7 +4,7 @@ use async_trait::async_trait;
 use rusqlite::{Connection, OptionalExtension, TransactionBehavior, params};
 
 use super::Sqlite;
-use crate::{Approval, Approvals, Decision, StoreError, now};
+use crate::{Approval, Approvals, Decision, Result, now};
 
 #[async_trait]
 impl Approvals for Sqlite {
@@ -13,7 +13,7 @@ impl Approvals for Sqlite {
         fingerprint: String,
         approval: Approval,
         max_pending: usize,
-    ) -> Result<Option<String>, StoreError> {
+    ) -> Result<Option<String>> {
         self.run(move |connection| {
             let Approval { id, caller, tool, digest, asked_at, expires_at, parameters, input } = approval;
             let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
@@ -33,7 +33,7 @@ impl Approvals for Sqlite {
         .await
     }
 
-    async fn decision(&self, id: &str) -> Result<Decision, StoreError> {
+    async fn decision(&self, id: &str) -> Result<Decision> {
         let id = id.to_owned();
         self.run(move |connection| {
             // This reads before it deletes: most polls find the approval pending, and a write would wait for the disk.
@@ -55,21 +55,21 @@ impl Approvals for Sqlite {
         .await
     }
 
-    async fn remove_approved(&self, id: &str) -> Result<bool, StoreError> {
+    async fn remove_approved(&self, id: &str) -> Result<bool> {
         let (id, remove) =
             (id.to_owned(), "DELETE FROM approvals WHERE id = ? AND is_approved AND expires_at > ?");
         self.run(move |connection| Ok(connection.execute(remove, params![id, now()])? == 1)).await
     }
 
-    async fn pending(&self) -> Result<Vec<String>, StoreError> {
+    async fn pending(&self) -> Result<Vec<String>> {
         self.run(|connection| Ok(ids(connection, None)?)).await
     }
 
-    async fn approved(&self) -> Result<Vec<String>, StoreError> {
+    async fn approved(&self) -> Result<Vec<String>> {
         self.run(|connection| Ok(ids(connection, Some(true))?)).await
     }
 
-    async fn approval(&self, id: &str) -> Result<Option<(Approval, bool)>, StoreError> {
+    async fn approval(&self, id: &str) -> Result<Option<(Approval, bool)>> {
         let id = id.to_owned();
         self.run(move |connection| {
             let find = "SELECT id, caller, tool, digest, asked_at, expires_at, parameters, input, is_approved IS TRUE
@@ -82,7 +82,7 @@ impl Approvals for Sqlite {
         .await
     }
 
-    async fn decide(&self, id: &str, is_approved: bool, note: &str) -> Result<bool, StoreError> {
+    async fn decide(&self, id: &str, is_approved: bool, note: &str) -> Result<bool> {
         let (id, note) = (id.to_owned(), note.to_owned());
         self.run(move |connection| {
             let decide = "UPDATE approvals SET is_approved = ?, note = ? WHERE id = ? AND is_approved IS NULL AND expires_at > ?";

@@ -8,7 +8,7 @@ use async_trait::async_trait;
 use rusqlite::{Connection, OptionalExtension, Row, params, params_from_iter};
 
 use super::{Sqlite, transact};
-use crate::{Audit, Cursor, Filter, Record, StoreError, ago};
+use crate::{Audit, Cursor, Filter, Record, Result, StoreError, ago};
 
 /// How many rows one step looks at. The connection is given up between steps, so that calls can use it.
 const STEP: i64 = 2000;
@@ -19,11 +19,11 @@ const ENDS: &str = "SELECT (SELECT min(id) FROM audit WHERE id BETWEEN ?1 AND ?2
 
 #[async_trait]
 impl Audit for Sqlite {
-    async fn append(&self, records: Arc<[Record]>, is_durable: bool) -> Result<Vec<i64>, StoreError> {
+    async fn append(&self, records: Arc<[Record]>, is_durable: bool) -> Result<Vec<i64>> {
         self.run(move |connection| transact(connection, is_durable, |it| append(it, &records))).await
     }
 
-    async fn records(&self, filter: &Filter, from: Cursor, limit: usize) -> Result<Vec<Record>, StoreError> {
+    async fn records(&self, filter: &Filter, from: Cursor, limit: usize) -> Result<Vec<Record>> {
         let (mut range, mut found) = (from.range(), Vec::new());
         while found.len() < limit {
             let (filter, wanted) = (filter.clone(), limit - found.len());
@@ -41,7 +41,7 @@ impl Audit for Sqlite {
         Ok(found)
     }
 
-    async fn prune(&self, keep: Duration, size: u64) -> Result<(), StoreError> {
+    async fn prune(&self, keep: Duration, size: u64) -> Result<()> {
         let (since, size) = (ago(keep), i64::try_from(size).unwrap_or(i64::MAX));
         let step = move |connection: &mut Connection| {
             transact(connection, false, |it| Ok(remove_expired(it, since)? || remove_excess(it, size)?))

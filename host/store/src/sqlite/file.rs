@@ -7,7 +7,7 @@ use std::path::Path;
 use rusqlite::{Connection, OpenFlags};
 
 use super::BUSY_TIMEOUT;
-use crate::StoreError;
+use crate::{Result, StoreError};
 
 fn open(path: &Path) -> rusqlite::Result<Connection> {
     // A read-only connection would leave the -wal and -shm files behind.
@@ -16,7 +16,7 @@ fn open(path: &Path) -> rusqlite::Result<Connection> {
 }
 
 /// Whether the file holds any key of `plugin`, or with None of any plugin.
-pub(crate) fn holds_storage(path: &Path, plugin: Option<&str>) -> Result<bool, StoreError> {
+pub(crate) fn holds_storage(path: &Path, plugin: Option<&str>) -> Result<bool> {
     if !path.exists() {
         return Ok(false);
     }
@@ -29,7 +29,7 @@ pub(crate) fn holds_storage(path: &Path, plugin: Option<&str>) -> Result<bool, S
 }
 
 /// Copies the database as of one moment, while others go on writing. `target` appears whole, with mode 0600, or not at all.
-pub(crate) fn back_up(path: &Path, target: &Path) -> Result<(), StoreError> {
+pub(crate) fn back_up(path: &Path, target: &Path) -> Result<()> {
     let fail = |reason: &dyn std::fmt::Display| StoreError::Backup {
         path: target.to_owned(),
         reason: reason.to_string(),

@@ -11,18 +11,14 @@ use rusqlite::{Connection, OptionalExtension, params};
 use super::{Sqlite, transact};
 use crate::journal::MAX_READ_BYTES;
 use crate::journal::batch::{Counted, Times};
-use crate::{Batch, Journal, Namespace, Session, StoreError, Written, ago, now};
+use crate::{Batch, Journal, Namespace, Result, Session, StoreError, Written, ago, now};
 
 const MAX_QUICK_KEYS: usize = 128;
 const MAX_QUICK_BYTES: usize = 256 << 10;
 
 #[async_trait]
 impl Journal for Sqlite {
-    async fn read(
-        &self,
-        namespace: &Namespace,
-        keys: Vec<String>,
-    ) -> Result<Vec<Option<Vec<u8>>>, StoreError> {
+    async fn read(&self, namespace: &Namespace, keys: Vec<String>) -> Result<Vec<Option<Vec<u8>>>> {
         if let Some(values) =
             self.connection.try_lock().ok().and_then(|mut it| read_quickly(&mut it, namespace, &keys))
         {
@@ -53,7 +49,7 @@ impl Journal for Sqlite {
         .await
     }
 
-    async fn write(&self, namespace: &Namespace, batch: Arc<Batch>) -> Result<Written, StoreError> {
+    async fn write(&self, namespace: &Namespace, batch: Arc<Batch>) -> Result<Written> {
         let namespace = namespace.clone();
         self.run(move |connection| {
             let Some(entries) = batch.entries_within(namespace.quota) else { return Ok(Written::TooLarge) };
@@ -62,7 +58,7 @@ impl Journal for Sqlite {
         .await
     }
 
-    async fn expire(&self, keep: Duration) -> Result<(), StoreError> {
+    async fn expire(&self, keep: Duration) -> Result<()> {
         // This deletes in small steps, so that requests get the connection in between.
         let step =
             "DELETE FROM journal_use WHERE id IN (SELECT id FROM journal_use WHERE used_at < ? LIMIT 256)";
@@ -72,14 +68,14 @@ impl Journal for Sqlite {
         Ok(())
     }
 
-    async fn renew_session(&self, session: &mut Session) -> Result<(), StoreError> {
+    async fn renew_session(&self, session: &mut Session) -> Result<()> {
         if session.lock.is_none() {
             *session = self.beside_file(open_session).await?;
         }
         Ok(())
     }
 
-    async fn has_session(&self, name: &str) -> Result<bool, StoreError> {
+    async fn has_session(&self, name: &str) -> Result<bool> {
         let name = name.to_owned();
         self.beside_file(move |database| has_session(database, &name)).await
     }
@@ -90,7 +86,7 @@ impl Sqlite {
     async fn beside_file<T: Default + Send + 'static>(
         &self,
         work: impl FnOnce(&str) -> io::Result<T> + Send + 'static,
-    ) -> Result<T, StoreError> {
+    ) -> Result<T> {
         self.run(|connection| {
             let done = connection.path().filter(|path| !path.is_empty()).map(work).transpose();
             done.map(Option::unwrap_or_default).map_err(|error| StoreError::Query(error.into()))

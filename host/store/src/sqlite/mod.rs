@@ -15,7 +15,7 @@ use rusqlite::{Connection, TransactionBehavior};
 use rusqlite_migration::{M, MigrationDefinitionError, Migrations};
 use tokio::sync::Mutex;
 
-use crate::StoreError;
+use crate::{Result, StoreError};
 
 /// Append only: a released migration never changes.
 const MIGRATIONS: &[M<'_>] = &[
@@ -37,7 +37,7 @@ pub struct Sqlite {
 
 impl Sqlite {
     /// Opens or creates the file, and brings it to the current schema.
-    pub fn open(path: &Path) -> Result<Self, StoreError> {
+    pub fn open(path: &Path) -> Result<Self> {
         let fail = |reason: String| StoreError::Open { path: path.to_owned(), reason };
         // Two processes that start together would otherwise both run a migration.
         let lock = std::fs::File::create(path.with_added_extension("lock"))
@@ -56,7 +56,7 @@ impl Sqlite {
     }
 
     /// A database that lasts as long as this value and its clones.
-    pub fn in_memory() -> Result<Self, StoreError> {
+    pub fn in_memory() -> Result<Self> {
         let mut connection = Connection::open_in_memory()?;
         let migrated = Migrations::from_slice(MIGRATIONS).to_latest(&mut connection);
         migrated.map_err(|error| StoreError::Query(error.into()))?;
@@ -102,7 +102,7 @@ fn transact<T>(
     connection: &mut Connection,
     is_durable: bool,
     change: impl FnOnce(&Connection) -> rusqlite::Result<T>,
-) -> Result<T, StoreError> {
+) -> Result<T> {
     let sync = |connection: &Connection, mode| {
         if is_durable { Ok(()) } else { connection.pragma_update(None, "synchronous", mode) }
     };

@@ -8,21 +8,17 @@ use toolcell_wire::{Format, parse_json};
 
 use super::{Dialect, Hidden, check_parts, prepend};
 use crate::api::entry::is_thinking;
-use crate::failure::Failure;
+use crate::failure::{Failure, Result};
 use crate::json::Loose;
 
-pub(super) struct Anthropic;
+pub(super) struct AnthropicDialect;
 
-impl Dialect for Anthropic {
+impl Dialect for AnthropicDialect {
     fn format(&self) -> Format {
         Format::Anthropic
     }
 
-    fn history_key(&self) -> &'static str {
-        "messages"
-    }
-
-    fn check_request(&self, body: &Value) -> Result<(), Failure> {
+    fn check_request(&self, body: &Value) -> Result<()> {
         if body["thread"].is_null() {
             return Ok(());
         }
@@ -62,7 +58,7 @@ impl Dialect for Anthropic {
             .all(|call| answered.contains(call["id"].text()))
     }
 
-    fn accept(&self, reply: &mut Value) -> Result<(), Failure> {
+    fn accept(&self, reply: &mut Value) -> Result<()> {
         check_parts(
             reply["content"].as_array().ok_or_else(|| Failure::malformed("it has no `content` list"))?.len(),
         )

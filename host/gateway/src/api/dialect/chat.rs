@@ -7,7 +7,7 @@ use toolcell_wire::Format;
 
 use super::{Dialect, Hidden, check_parts};
 use crate::api::entry::mend_arguments;
-use crate::failure::Failure;
+use crate::failure::{Failure, Result};
 use crate::json::{Loose, mint_id};
 
 /// The fields of a message that every round adds to.
@@ -17,18 +17,14 @@ pub(crate) const ROUND_BREAK: &str = "\n\n";
 
 const MESSAGE: &str = "/choices/0/message";
 
-pub(super) struct Chat;
+pub(super) struct ChatDialect;
 
-impl Dialect for Chat {
+impl Dialect for ChatDialect {
     fn format(&self) -> Format {
         Format::OpenAiChat
     }
 
-    fn history_key(&self) -> &'static str {
-        "messages"
-    }
-
-    fn check_request(&self, body: &Value) -> Result<(), Failure> {
+    fn check_request(&self, body: &Value) -> Result<()> {
         if body["n"].is_number() && body["n"].as_f64().is_none_or(|choices| choices > 1.0) {
             return Err(Failure::invalid("`n` must be 1: each choice would need its own tool loop."));
         }
@@ -49,7 +45,7 @@ impl Dialect for Chat {
         entries
     }
 
-    fn accept(&self, reply: &mut Value) -> Result<(), Failure> {
+    fn accept(&self, reply: &mut Value) -> Result<()> {
         let message = reply.pointer_mut(MESSAGE).filter(|message| message.is_object());
         let message = message.ok_or_else(|| Failure::malformed("it has no `choices[0].message`"))?;
         check_parts(message["tool_calls"].items().len())?;

@@ -9,7 +9,7 @@ use toolcell_runtime::Offer;
 use toolcell_wire::Format;
 
 use crate::api::entry::{CallRef, as_call};
-use crate::failure::Failure;
+use crate::failure::{Failure, Result};
 use crate::json::Loose;
 
 pub(crate) use self::chat::{PROSE, ROUND_BREAK};
@@ -41,10 +41,13 @@ impl Hidden<'_> {
 /// A *reply* is an upstream's whole response; *entries* are what a request's history is made of.
 pub(crate) trait Dialect: Sync {
     fn format(&self) -> Format;
-    fn history_key(&self) -> &'static str;
+    /// The field of a request that holds its history.
+    fn history_key(&self) -> &'static str {
+        "messages"
+    }
 
     /// Refuses what the loop cannot carry out.
-    fn check_request(&self, body: &Value) -> Result<(), Failure>;
+    fn check_request(&self, body: &Value) -> Result<()>;
     /// The schema, or at least the demand, for a reply in JSON.
     fn output_format<'a>(&self, body: &'a Value) -> Option<&'a Value>;
 
@@ -63,7 +66,7 @@ pub(crate) trait Dialect: Sync {
     }
 
     /// Checks a reply's shape, and gives an id to each call that lacks one.
-    fn accept(&self, reply: &mut Value) -> Result<(), Failure>;
+    fn accept(&self, reply: &mut Value) -> Result<()>;
     /// The reply as entries that the upstream will take back.
     fn entries(&self, reply: &Value) -> Vec<Value>;
     /// The reply as entries, just as a client would append it.
@@ -80,19 +83,19 @@ pub(crate) trait Dialect: Sync {
     /// Adds the host's own text.
     fn say(&self, reply: &mut Value, text: &str);
     /// Stops a reply that shows no call from claiming to wait for one.
-    fn end_turn(&self, reply: &mut Value);
+    fn end_turn(&self, _reply: &mut Value) {}
 }
 
 pub(crate) fn of(format: Format) -> &'static dyn Dialect {
     match format {
-        Format::Anthropic => &anthropic::Anthropic,
-        Format::OpenAiChat => &chat::Chat,
-        Format::OpenAiResponses => &responses::Responses,
+        Format::Anthropic => &anthropic::AnthropicDialect,
+        Format::OpenAiChat => &chat::ChatDialect,
+        Format::OpenAiResponses => &responses::ResponsesDialect,
     }
 }
 
 /// Bounds a reply's parts, and with that the search for each event's block and each call's tool.
-pub(crate) fn check_parts(parts: usize) -> Result<(), Failure> {
+pub(crate) fn check_parts(parts: usize) -> Result<()> {
     if parts <= MAX_PARTS { Ok(()) } else { Err(Failure::too_large(&format!("{MAX_PARTS} parts"))) }
 }
 

@@ -7,7 +7,7 @@ use toolcell_wire::Format;
 
 use super::{Dialect, Hidden, check_parts, prepend};
 use crate::api::entry::{is_thinking, mend_arguments};
-use crate::failure::Failure;
+use crate::failure::{Failure, Result};
 use crate::json::{Loose, mint_id};
 
 /// The items without a role that a client writes. The vendor's own tools leave other outputs inside a reply.
@@ -23,9 +23,9 @@ const FROM_CLIENTS: [&str; 7] = [
 const ID_IS_OPTIONAL: [&str; 5] =
     ["message", "function_call", "custom_tool_call", "apply_patch_call", "shell_call"];
 
-pub(super) struct Responses;
+pub(super) struct ResponsesDialect;
 
-impl Dialect for Responses {
+impl Dialect for ResponsesDialect {
     fn format(&self) -> Format {
         Format::OpenAiResponses
     }
@@ -34,7 +34,7 @@ impl Dialect for Responses {
         "input"
     }
 
-    fn check_request(&self, body: &Value) -> Result<(), Failure> {
+    fn check_request(&self, body: &Value) -> Result<()> {
         if body["background"] == true {
             return Err(Failure::invalid(
                 "`background` is not supported: tools run while the request is open.",
@@ -84,7 +84,7 @@ impl Dialect for Responses {
         entries
     }
 
-    fn accept(&self, reply: &mut Value) -> Result<(), Failure> {
+    fn accept(&self, reply: &mut Value) -> Result<()> {
         let items = reply.list_mut("output").ok_or_else(|| Failure::malformed("it has no `output` list"))?;
         check_parts(items.len())?;
         for item in items {
@@ -134,6 +134,4 @@ impl Dialect for Responses {
         });
         reply.grow("output", &json!([message]));
     }
-
-    fn end_turn(&self, _: &mut Value) {}
 }

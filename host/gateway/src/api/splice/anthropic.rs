@@ -3,9 +3,9 @@
 use serde_json::{Value, json};
 use toolcell_wire::Format;
 
-use super::{Part, Parts, Splice, check_event};
+use super::{Parts, Splice, StreamPart, check_event};
 use crate::api::dialect::Hidden;
-use crate::failure::Failure;
+use crate::failure::{Failure, Result};
 use crate::json::{Loose, fields};
 use crate::output::Output;
 
@@ -20,12 +20,7 @@ pub(super) struct AnthropicSplice {
 }
 
 impl AnthropicSplice {
-    fn start_message(
-        &mut self,
-        mut event: Value,
-        hidden: Hidden<'_>,
-        out: &mut Vec<Output>,
-    ) -> Result<(), Failure> {
+    fn start_message(&mut self, mut event: Value, hidden: Hidden<'_>, out: &mut Vec<Output>) -> Result<()> {
         // A reply that the vendor's own code produced arrives whole in this event.
         let early =
             event.get_mut("message").and_then(|message| message.list_mut("content").map(std::mem::take));
@@ -57,7 +52,7 @@ impl AnthropicSplice {
     }
 }
 
-impl Part {
+impl StreamPart {
     fn apply(&mut self, delta: &Value) {
         match delta["type"].text() {
             "input_json_delta" => self.input.push_str(delta["partial_json"].text()),
@@ -88,12 +83,7 @@ impl Splice for AnthropicSplice {
         self.blocks.of_round.clear();
     }
 
-    fn push(
-        &mut self,
-        mut event: Value,
-        hidden: Hidden<'_>,
-        out: &mut Vec<Output>,
-    ) -> Result<Option<Value>, Failure> {
+    fn push(&mut self, mut event: Value, hidden: Hidden<'_>, out: &mut Vec<Output>) -> Result<Option<Value>> {
         check_event(&event)?;
         match event["type"].text() {
             "error" => return Err(Failure::from_event(&event)),
@@ -104,7 +94,10 @@ impl Splice for AnthropicSplice {
             }
             "message_stop" => {
                 let mut message = self.message.take();
-                message.set("content", self.blocks.of_round.iter_mut().map(Part::finish).collect::<Value>());
+                message.set(
+                    "content",
+                    self.blocks.of_round.iter_mut().map(StreamPart::finish).collect::<Value>(),
+                );
                 return Ok(Some(message));
             }
             "content_block_start" => self.blocks.add(&event["index"], &event["content_block"], hidden)?,

@@ -5,7 +5,7 @@ use toolcell_wire::Format;
 
 use super::{Splice, check_event};
 use crate::api::dialect::{Hidden, PROSE, ROUND_BREAK, check_parts};
-use crate::failure::Failure;
+use crate::failure::{Failure, Result};
 use crate::json::{Loose, fields, mint_id};
 use crate::output::Output;
 
@@ -89,7 +89,7 @@ impl ChatSplice {
     }
 
     /// Gives the position of the call that the fragment belongs to.
-    fn take_fragment(&mut self, fragment: &Value) -> Result<usize, Failure> {
+    fn take_fragment(&mut self, fragment: &Value) -> Result<usize> {
         let (calls, id) = (&mut self.round.calls, fragment["id"].text());
         // Some servers give every call index 0, and some repeat the id on every fragment.
         let open = calls.iter().rposition(|call| call.upstream_index == fragment["index"]);
@@ -160,12 +160,7 @@ impl Splice for ChatSplice {
         };
     }
 
-    fn push(
-        &mut self,
-        mut chunk: Value,
-        hidden: Hidden<'_>,
-        out: &mut Vec<Output>,
-    ) -> Result<Option<Value>, Failure> {
+    fn push(&mut self, mut chunk: Value, hidden: Hidden<'_>, out: &mut Vec<Output>) -> Result<Option<Value>> {
         check_event(&chunk)?;
         if !chunk["error"].is_null() {
             return Err(Failure::from_event(&chunk));

@@ -3,9 +3,9 @@
 use serde_json::{Value, json};
 use toolcell_wire::Format;
 
-use super::{Part, Parts, Splice, check_event};
+use super::{Parts, Splice, StreamPart, check_event};
 use crate::api::dialect::{self, Hidden};
-use crate::failure::Failure;
+use crate::failure::{Failure, Result};
 use crate::json::Loose;
 use crate::output::Output;
 
@@ -36,12 +36,12 @@ impl ResponsesSplice {
     }
 
     /// Finds an event's item. llama.cpp sends no `output_index`, and no id for a call.
-    fn find(&mut self, event: &Value) -> Option<&mut Part> {
+    fn find(&mut self, event: &Value) -> Option<&mut StreamPart> {
         if !event["output_index"].is_null() {
             return self.items.find(&event["output_index"]);
         }
         let names = [&event["item_id"], &event["item"]["id"], &event["item"]["call_id"]];
-        let is_named = |Part { value, .. }: &Part| {
+        let is_named = |StreamPart { value, .. }: &StreamPart| {
             names.iter().any(|name| name.is_string() && [&value["id"], &value["call_id"]].contains(name))
         };
         let items = &mut self.items.of_round;
@@ -74,12 +74,7 @@ impl Splice for ResponsesSplice {
         self.items.of_round.clear();
     }
 
-    fn push(
-        &mut self,
-        mut event: Value,
-        hidden: Hidden<'_>,
-        out: &mut Vec<Output>,
-    ) -> Result<Option<Value>, Failure> {
+    fn push(&mut self, mut event: Value, hidden: Hidden<'_>, out: &mut Vec<Output>) -> Result<Option<Value>> {
         check_event(&event)?;
         let kind = event["type"].text().to_owned();
         match kind.as_str() {

@@ -53,7 +53,7 @@ pub(super) enum Remains {
 }
 
 #[derive(Debug, PartialEq)]
-pub(super) enum Verdict {
+pub(super) enum Judgement {
     New,
     Resume,
     /// The request is a retry, its tools have run, and their results are gone.
@@ -66,15 +66,15 @@ pub(super) fn judge(
     is_declared: bool,
     has_key: bool,
     last_effect: Option<SystemTime>,
-) -> Verdict {
+) -> Judgement {
     match candidate {
-        Some(Remains::Note | Remains::ReleasedClaim) if !is_declared => Verdict::New,
-        Some(Remains::Note) => Verdict::Refuse,
+        Some(Remains::Note | Remains::ReleasedClaim) if !is_declared => Judgement::New,
+        Some(Remains::Note) => Judgement::Refuse,
         // A key names one request, so the effects were this attempt's or those of one that is lost.
-        Some(Remains::Nothing) if has_key && last_effect.is_some() => Verdict::Refuse,
-        Some(_) => Verdict::Resume,
-        None if last_effect.is_some_and(|time| has_key || !is_old(time)) => Verdict::Refuse,
-        None => Verdict::New,
+        Some(Remains::Nothing) if has_key && last_effect.is_some() => Judgement::Refuse,
+        Some(_) => Judgement::Resume,
+        None if last_effect.is_some_and(|time| has_key || !is_old(time)) => Judgement::Refuse,
+        None => Judgement::New,
     }
 }
 
@@ -124,20 +124,20 @@ mod tests {
     #[test]
     fn effects_whose_results_are_gone_refuse_a_retry_and_not_a_new_request() {
         let (recent, old) = (Some(SystemTime::now()), Some(SystemTime::now() - 2 * HOLD));
-        assert_eq!(judge(Some(Remains::Note), true, false, None), Verdict::Refuse);
-        assert_eq!(judge(Some(Remains::Note), false, false, None), Verdict::New);
-        assert_eq!(judge(Some(Remains::Nothing), true, true, old), Verdict::Refuse);
-        assert_eq!(judge(None, true, false, recent), Verdict::Refuse);
-        assert_eq!(judge(None, true, true, old), Verdict::Refuse);
-        assert_eq!(judge(None, true, false, old), Verdict::New);
+        assert_eq!(judge(Some(Remains::Note), true, false, None), Judgement::Refuse);
+        assert_eq!(judge(Some(Remains::Note), false, false, None), Judgement::New);
+        assert_eq!(judge(Some(Remains::Nothing), true, true, old), Judgement::Refuse);
+        assert_eq!(judge(None, true, false, recent), Judgement::Refuse);
+        assert_eq!(judge(None, true, true, old), Judgement::Refuse);
+        assert_eq!(judge(None, true, false, old), Judgement::New);
     }
 
     #[test]
     fn an_attempt_resumes_unless_it_was_answered_and_the_request_is_undeclared() {
         let recent = Some(SystemTime::now());
-        assert_eq!(judge(Some(Remains::Claim), false, false, None), Verdict::Resume);
-        assert_eq!(judge(Some(Remains::Nothing), true, false, recent), Verdict::Resume);
-        assert_eq!(judge(Some(Remains::ReleasedClaim), true, true, recent), Verdict::Resume);
-        assert_eq!(judge(Some(Remains::ReleasedClaim), false, false, None), Verdict::New);
+        assert_eq!(judge(Some(Remains::Claim), false, false, None), Judgement::Resume);
+        assert_eq!(judge(Some(Remains::Nothing), true, false, recent), Judgement::Resume);
+        assert_eq!(judge(Some(Remains::ReleasedClaim), true, true, recent), Judgement::Resume);
+        assert_eq!(judge(Some(Remains::ReleasedClaim), false, false, None), Judgement::New);
     }
 }

@@ -24,7 +24,7 @@ use toolcell_wire::Room;
 pub(super) use self::resume::Retry;
 use super::journal::require_room;
 use crate::digest::{Key, KeyHasher};
-use crate::failure::Failure;
+use crate::failure::{Failure, Result};
 use crate::history::Position;
 
 const LIST_LOCKS: usize = 1024;
@@ -110,7 +110,8 @@ struct AttemptList<'a> {
     journal: ScopedJournal,
     key: Key,
     digits: Key,
-    has_idempotency_key: bool,
+    /// Whether the request has an `Idempotency-Key`.
+    has_key: bool,
 }
 
 impl AttemptList<'_> {
@@ -119,7 +120,7 @@ impl AttemptList<'_> {
         KeyHasher::of("ran").with(&self.key).with(&self.digits).key()
     }
 
-    async fn read_note(&self, key: &Key) -> Result<Option<SystemTime>, Failure> {
+    async fn read_note(&self, key: &Key) -> Result<Option<SystemTime>> {
         Ok(self.journal.with_kind(NamespaceKind::Claims).read_one(key).await?)
     }
 
@@ -128,7 +129,7 @@ impl AttemptList<'_> {
     }
 
     /// Holds the list for one attempt, or ceases to. If the list has been evicted, this lists the attempt anew.
-    async fn set_held(&self, ours: &Listed, is_held: bool) -> Result<(), Failure> {
+    async fn set_held(&self, ours: &Listed, is_held: bool) -> Result<()> {
         let _lock = self.attempts.list_lock(&self.key).lock().await;
         loop {
             let (listed, unchanged) = self.journal.read_guarded::<Vec<Listed>>(&self.key).await?;
@@ -162,7 +163,7 @@ impl Attempt<'_> {
         round: usize,
         checkpoint: &Checkpoint,
         has_effects: bool,
-    ) -> Result<(), Failure> {
+    ) -> Result<()> {
         let (id, was_held) = (&self.listed.id, self.lease.is_held());
         // A retry that took over may have been answered so long ago that its claim is gone, and only its note is left.
         if has_effects && !self.progress.has_effects && self.list.read_note(&note_key(id)).await?.is_some() {
@@ -194,7 +195,7 @@ impl Attempt<'_> {
         }
         if has_effects {
             // An idempotency key counts for longer than the checkpoint is held, so its notes wait for the disk.
-            let mut notes = Batch { is_durable: self.list.has_idempotency_key, ..Batch::default() };
+            let mut notes = Batch { is_durable: self.list.has_key, ..Batch::default() };
             notes.put(self.list.note_key(), &progress.at);
             notes.put(note_key(id), &progress.at);
             require_room(self.list.journal.with_kind(NamespaceKind::Claims).write(notes).await?)?;
@@ -208,7 +209,7 @@ impl Attempt<'_> {
     }
 
     /// Marks the attempt as answered and releases its holds, together with `batch`.
-    pub(super) async fn finish(&self, mut batch: Batch) -> Result<Written, Failure> {
+    pub(super) async fn finish(&self, mut batch: Batch) -> Result<Written> {
         batch.put(answered_key(&self.listed.id), &true);
         if self.lease.is_held() {
             batch.release.push(progress_key(&self.listed.id));

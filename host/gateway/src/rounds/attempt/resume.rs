@@ -6,12 +6,12 @@ use std::time::SystemTime;
 use http::{HeaderMap, HeaderValue, StatusCode};
 use toolcell_store::{Batch, Guard, Lease, ScopedJournal, Token, Until, Watch};
 
-use super::choose::{Earlier, Pick, Remains, Verdict, is_old, judge, pick};
+use super::choose::{Earlier, Judgement, Pick, Remains, is_old, judge, pick};
 use super::{
     Attempt, AttemptList, Attempts, Checkpoint, Listed, Progress, answered_key, note_key, progress_key,
 };
 use crate::digest::KeyHasher;
-use crate::failure::Failure;
+use crate::failure::{Failure, Result};
 use crate::json::mint_id;
 use crate::rounds::journal::require_room;
 
@@ -41,16 +41,10 @@ impl<'a> Attempt<'a> {
         request: KeyHasher,
         retry: &Retry,
         max_rounds: usize,
-    ) -> Result<(Self, Vec<Checkpoint>), Failure> {
+    ) -> Result<(Self, Vec<Checkpoint>)> {
         let (digits, key) = (request.digits(), request.with(&retry.idempotency_key).key());
-        let list = AttemptList {
-            attempts,
-            journal,
-            key,
-            digits,
-            has_idempotency_key: !retry.idempotency_key.is_empty(),
-        };
-        // Holds the leases of other processes that were seen to end. It is None before the list is first read.
+        let list = AttemptList { attempts, journal, key, digits, has_key: !retry.idempotency_key.is_empty() };
+        // `ended` has the leases of other processes that were seen to end. It is None before the list is first read.
         let (mut watch, mut ended, mut has_waited) = (attempts.leases.watch(), None::<HashSet<Token>>, false);
         loop {
             let lock = attempts.list_lock(&list.key).lock().await;
@@ -69,30 +63,22 @@ impl<'a> Attempt<'a> {
                 Pick::Candidate(at) => earlier.iter().find(|it| Some(it.at) == at),
                 Pick::Watch(places, until) => {
                     drop(lock);
-                    ended.extend(
-                        watch.wait(places.iter().map(|at| listed[*at].owner).collect(), until).await?,
-                    );
+                    let owners = places.iter().map(|at| listed[*at].owner).collect();
+                    ended.extend(watch.wait(owners, until).await?);
                     has_waited |= until == Until::EndedOrSilent;
                     continue;
                 }
             };
-            let (remains, progress) = match candidate {
-                Some(it) => {
-                    list.read_remains(&listed[it.at]).await.map(|(remains, it)| (Some(remains), it))?
-                }
-                None => (None, None),
-            };
-            let resumed = match judge(remains, retry.is_declared, list.has_idempotency_key, last_effect) {
-                Verdict::Refuse => return Err(rounds_are_gone()),
-                Verdict::Resume => candidate.map(|it| (*it, progress)),
-                Verdict::New => None,
+            let (remains, progress) = list.read_remains(candidate.map(|it| &listed[it.at])).await?;
+            let resumed = match judge(remains, retry.is_declared, list.has_key, last_effect) {
+                Judgement::Refuse => return Err(rounds_are_gone()),
+                Judgement::Resume => candidate.map(|it| (*it, progress)),
+                Judgement::New => None,
             };
             let mut is_over: Vec<_> = liveness.iter().map(|it| *it == Some(false)).collect();
             earlier.iter().for_each(|it| is_over[it.at] |= it.is_answered);
-            let Some((lease, listed, progress)) = list.acquire(listed, is_over, resumed, unchanged).await?
-            else {
-                continue;
-            };
+            let acquired = list.acquire(listed, is_over, resumed, unchanged).await?;
+            let Some((lease, listed, progress)) = acquired else { continue };
             drop(lock);
             let mut attempt = Self { watch, list, lease, listed, progress };
             let rounds =
@@ -101,7 +87,7 @@ impl<'a> Attempt<'a> {
         }
     }
 
-    async fn earlier_rounds(&mut self, max_rounds: usize) -> Result<Vec<Checkpoint>, Failure> {
+    async fn earlier_rounds(&mut self, max_rounds: usize) -> Result<Vec<Checkpoint>> {
         let mut rounds = Vec::new();
         // The host that had the attempt may have saved one more round while it was being taken over.
         let count = max_rounds.max(self.progress.rounds);
@@ -131,12 +117,10 @@ impl<'a> Attempt<'a> {
 impl AttemptList<'_> {
     /// Without a key, an equal request is a retry only while the journal holds the attempt, so older ones are left out.
     /// That covers the SDKs' two retries, each after ten minutes.
-    async fn read_recent(&self, watch: &Watch<'_>) -> Result<(Vec<Listed>, Guard), Failure> {
+    async fn read_recent(&self, watch: &Watch<'_>) -> Result<(Vec<Listed>, Guard)> {
         let (listed, unchanged) = self.journal.read_guarded::<Vec<Listed>>(&self.key).await?;
         let (mut old, recent): (Vec<_>, Vec<_>) = listed.into_iter().flatten().partition(|attempt| {
-            !self.has_idempotency_key
-                && is_old(attempt.began)
-                && watch.is_live_here(attempt.owner) != Some(true)
+            !self.has_key && is_old(attempt.began) && watch.is_live_here(attempt.owner) != Some(true)
         });
         let keys = old.iter().map(|attempt| progress_key(&attempt.id)).collect();
         let mut progress = self.journal.read::<Progress>(keys).await?.into_iter();
@@ -146,11 +130,7 @@ impl AttemptList<'_> {
     }
 
     /// The attempts whose numbers have this request's digits, newest first.
-    async fn read_answers(
-        &self,
-        listed: &[Listed],
-        liveness: &[Option<bool>],
-    ) -> Result<Vec<Earlier>, Failure> {
+    async fn read_answers(&self, listed: &[Listed], liveness: &[Option<bool>]) -> Result<Vec<Earlier>> {
         let equal = (0..listed.len())
             .rev()
             .filter(|at| listed[*at].digits.as_ref().is_none_or(|it| *it == self.digits));
@@ -163,7 +143,8 @@ impl AttemptList<'_> {
         Ok(earlier)
     }
 
-    async fn read_remains(&self, attempt: &Listed) -> Result<(Remains, Option<Progress>), Failure> {
+    async fn read_remains(&self, attempt: Option<&Listed>) -> Result<(Option<Remains>, Option<Progress>)> {
+        let Some(attempt) = attempt else { return Ok((None, None)) };
         let progress = self.journal.read_one::<Progress>(&progress_key(&attempt.id)).await?;
         let remains = match progress {
             Some(progress) if progress.has_effects && !attempt.is_held => Remains::ReleasedClaim,
@@ -171,7 +152,7 @@ impl AttemptList<'_> {
             None if self.read_note(&note_key(&attempt.id)).await?.is_some() => Remains::Note,
             None => Remains::Nothing,
         };
-        Ok((remains, progress))
+        Ok((Some(remains), progress))
     }
 
     /// Takes over the `resumed` attempt, or lists a new one. None if another process has changed the list meanwhile.
@@ -181,7 +162,7 @@ impl AttemptList<'_> {
         mut is_over: Vec<bool>,
         resumed: Option<(Earlier, Option<Progress>)>,
         unchanged: Guard,
-    ) -> Result<Option<(Lease, Listed, Progress)>, Failure> {
+    ) -> Result<Option<(Lease, Listed, Progress)>> {
         let id = resumed.map_or_else(|| mint_id("attempt"), |(earlier, _)| listed[earlier.at].id.clone());
         let mut lease = self.attempts.leases.issue(&self.journal, progress_key(&id));
         let (owner, began) = (lease.token(), SystemTime::now());
