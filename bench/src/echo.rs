@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use serde_json::json;
 use toolcell_policy::{Caller, Config};
-use toolcell_runtime::{CallOptions, Compiler, Runtime};
+use toolcell_runtime::{Compiler, Runtime};
 use toolcell_wire::{Block, Format, parse_json, read_turn};
 
 use crate::floor::Floor;
@@ -26,7 +26,7 @@ pub(crate) fn compare(toolcell: &Path, title: &str, floor: &Path, plugin: &Path,
     let config = Config::parse(&config, &directory.path().join("toolcell.toml"), &|_| None)?;
     let floor = Floor::new(&std::fs::read(floor)?)?;
     let tokio = tokio::runtime::Runtime::new()?;
-    let runtime = tokio.block_on(Runtime::start(&config, Compiler::Child(toolcell.to_owned())))?;
+    let runtime = tokio.block_on(Runtime::load(&config, Compiler::Child(toolcell.to_owned())))?;
     // On a worker, as a request would be.
     let mut all = tokio.block_on(tokio.spawn(measure(floor, runtime, calls)))??;
 
@@ -50,7 +50,7 @@ async fn measure(floor: Floor, runtime: Runtime, calls_per_round: usize) -> Resu
     let input = json!({"text": TEXT});
     let call = json!({"type": "tool_use", "id": "toolu_1", "name": "echo", "input": input});
     let (input, message) = (input.to_string(), json!({"role": "assistant", "content": [call]}).to_string());
-    let (caller, options) = (Caller::LOCAL, CallOptions::default());
+    let caller = Caller::LOCAL;
     let mut all: [Samples; 3] = Default::default();
     for round in 0..=ROUNDS {
         for (path, samples) in all.iter_mut().enumerate() {
@@ -60,13 +60,13 @@ async fn measure(floor: Floor, runtime: Runtime, calls_per_round: usize) -> Resu
                     0 => floor.echo(&input)? == TEXT,
                     1 => {
                         let result =
-                            runtime.call(&caller, "echo", parse_json(input.as_bytes())?, options).await?;
+                            runtime.call(&caller, "echo", parse_json(input.as_bytes())?, None).await?;
                         matches!(result.content(), [Block::Text(text)] if text == TEXT)
                     }
                     _ => {
                         let turn = read_turn(Format::Anthropic, parse_json(message.as_bytes())?)?;
                         runtime
-                            .execute(&caller, Format::Anthropic, turn, options)
+                            .execute(&caller, Format::Anthropic, turn, None, false)
                             .await
                             .to_string()
                             .contains(TEXT)

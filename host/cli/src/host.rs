@@ -2,8 +2,9 @@
 
 use std::path::Path;
 
+use toolcell_engine::Catalog;
 use toolcell_policy::{CONFIG_FILE, Config, Upstream};
-use toolcell_runtime::{Compiler, Live, Runtime, default_config};
+use toolcell_runtime::{Compiler, Runtime, default_config};
 
 use crate::Result;
 
@@ -33,31 +34,31 @@ pub(crate) fn upstreams_from_environment() -> Result<Vec<Upstream>> {
 }
 
 pub(crate) async fn start_quietly(config: &Config) -> Result<Runtime> {
-    Ok(Runtime::start(config, Compiler::this_program()?).await?)
+    Ok(Runtime::load(config, Compiler::this_program()?).await?)
 }
 
 /// Starts the runtime, and logs what is not served.
 pub(crate) async fn start(config: &Config) -> Result<Runtime> {
     let runtime = start_quietly(config).await?;
-    log_problems(&runtime, config);
+    log_problems(&runtime.catalog(), config);
     Ok(runtime)
 }
 
 /// Starts a runtime that loads plugins in the background, and follows changes.
-pub(crate) async fn start_live(config: &Config) -> Result<Live> {
-    Ok(Live::start(config, Compiler::this_program()?).await?)
+pub(crate) async fn follow(config: &Config) -> Result<Runtime> {
+    Ok(Runtime::follow(config, Compiler::this_program()?).await?)
 }
 
-pub(crate) fn log_problems(runtime: &Runtime, config: &Config) {
-    for problem in runtime.problems() {
+pub(crate) fn log_problems(catalog: &Catalog, config: &Config) {
+    for problem in &catalog.problems {
         tracing::error!("{problem}");
     }
     for warning in &config.warnings {
         tracing::warn!("{warning}");
     }
-    for plugin in runtime.plugins() {
-        for skipped in plugin.skipped() {
-            tracing::warn!("plugin `{}`: skipped {skipped}", plugin.name());
+    for plugin in &catalog.plugins {
+        for skipped in &plugin.skipped {
+            tracing::warn!("plugin `{}`: skipped {skipped}", plugin.name);
         }
     }
     if config.plugins.is_empty() {

@@ -3,10 +3,8 @@
 mod build;
 mod commands;
 mod host;
-mod inspect;
 mod stop;
 mod telemetry;
-mod test;
 
 use std::io::Write;
 use std::process::ExitCode;

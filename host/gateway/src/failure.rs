@@ -4,7 +4,7 @@ use bytes::Bytes;
 use http::header::CONTENT_TYPE;
 use http::{HeaderMap, HeaderValue, StatusCode};
 use serde_json::{Value, json};
-use toolcell_runtime::visible;
+use toolcell_engine::escape_hidden;
 use toolcell_store::StoreError;
 use toolcell_wire::Format;
 
@@ -35,7 +35,7 @@ enum FailureCause {
 impl Failure {
     /// A failure in the host's own words.
     pub fn new(status: StatusCode, code: &'static str, message: impl Into<String>) -> Self {
-        let cause = FailureCause::Ours { code, message: visible(&message.into()).into_owned() };
+        let cause = FailureCause::Ours { code, message: escape_hidden(&message.into()).into_owned() };
         Self { status, headers: Box::default(), cause, is_transient: false }
     }
 

@@ -3,7 +3,6 @@
 
 mod api;
 mod digest;
-mod exchange;
 mod failure;
 mod history;
 mod json;
@@ -21,12 +20,12 @@ use std::time::Duration;
 use http::{Method, StatusCode};
 use tokio::sync::Semaphore;
 use tokio_util::task::AbortOnDropHandle;
-use toolcell_runtime::Live;
+use toolcell_runtime::Runtime;
 use toolcell_store::Leases;
 use tracing::Instrument;
 
 pub use self::failure::Failure;
-pub use self::output::{Body, Events, Output, Reply, Success};
+pub use self::output::{Body, Events, Output, Reply, Report, Success};
 pub use self::request::{Request, parse_request};
 use self::rounds::attempt::Attempts;
 use self::rounds::meter::Observer;
@@ -40,7 +39,7 @@ const EXPIRY_INTERVAL: Duration = Duration::from_secs(600);
 
 /// Runs requests through the loop.
 pub struct Gateway {
-    runtime: Live,
+    runtime: Runtime,
     attempts: Attempts,
     observer: Observer,
     permits: Arc<Semaphore>,
@@ -49,11 +48,11 @@ pub struct Gateway {
 
 impl Gateway {
     /// The gateway's upstreams and limits are those of the runtime's config, and follow its reloads.
-    pub fn new(runtime: Live) -> Arc<Self> {
+    pub fn new(runtime: Runtime) -> Arc<Self> {
         Arc::new(Self {
-            attempts: Attempts::new(Leases::start(runtime.now().store().clone())),
+            attempts: Attempts::new(Leases::start(runtime.store().clone())),
             observer: Observer::new(),
-            permits: Arc::new(Semaphore::new(runtime.now().config().gateway.concurrency)),
+            permits: Arc::new(Semaphore::new(runtime.config().gateway.concurrency)),
             _expiry: AbortOnDropHandle::new(tokio::spawn(keep_expiring(runtime.clone()))),
             runtime,
         })
@@ -70,12 +69,12 @@ impl Gateway {
     }
 
     fn setup(&self) -> Setup<'_> {
-        let now = self.runtime.now();
+        let config = self.runtime.config();
         Setup {
             runtime: &self.runtime,
-            upstreams: Upstreams::new(self.runtime.clone(), &now),
-            limits: now.config().gateway,
-            store: now.store().clone(),
+            limits: config.gateway,
+            upstreams: Upstreams::new(self.runtime.clone(), config),
+            store: self.runtime.store().clone(),
             attempts: &self.attempts,
             observer: &self.observer,
         }
@@ -141,10 +140,9 @@ impl Gateway {
     }
 }
 
-async fn keep_expiring(runtime: Live) {
+async fn keep_expiring(runtime: Runtime) {
     loop {
-        let (store, keep) = (Arc::clone(runtime.now().store()), runtime.now().config().gateway.journal_keep);
-        if let Err(error) = store.expire(keep).await {
+        if let Err(error) = runtime.store().expire(runtime.config().gateway.journal_keep).await {
             tracing::warn!("cannot remove old journal records: {error}");
         }
         tokio::time::sleep(EXPIRY_INTERVAL).await;

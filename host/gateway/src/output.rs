@@ -10,7 +10,7 @@ use http::{HeaderMap, HeaderValue, StatusCode};
 use serde_json::Value;
 use tokio::sync::mpsc;
 use tokio_util::task::AbortOnDropHandle;
-use toolcell_runtime::Report;
+use toolcell_engine::{Receipt, ToolError};
 use toolcell_wire::Format;
 
 use crate::failure::Failure;
@@ -89,6 +89,19 @@ pub enum Output {
     KeepAlive,
     /// The host answered a call. No API has an event for this.
     Call(Box<Report>),
+}
+
+/// What became of one call.
+#[derive(Debug)]
+pub struct Report {
+    /// What the model called.
+    pub name: String,
+    /// Null if the model's input was not JSON.
+    pub input: Value,
+    /// None if the call succeeded.
+    pub error: Option<ToolError>,
+    /// None if the call did not reach its tool.
+    pub receipt: Option<Receipt>,
 }
 
 /// A running request's stream. Dropping it stops the work.

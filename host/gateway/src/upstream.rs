@@ -9,9 +9,10 @@ use http::{HeaderMap, HeaderValue, Method, Response, StatusCode};
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
 use serde_json::Value;
+use toolcell_engine::CallerDenied;
 use toolcell_net::{SendError, UpstreamClient, mask_key};
 use toolcell_policy::{Caller, Config, Upstream, format_duration};
-use toolcell_runtime::{Barred, Live, Runtime};
+use toolcell_runtime::Runtime;
 use toolcell_wire::{EventParser, Format, parse_turn};
 
 use crate::failure::Failure;
@@ -26,7 +27,7 @@ const SENT_BACK: [&str; 6] =
 
 /// The upstreams of the config that was current when a request arrived.
 pub(crate) struct Upstreams {
-    runtime: Live,
+    runtime: Runtime,
     config: Arc<Config>,
     client: Arc<UpstreamClient>,
 }
@@ -41,8 +42,8 @@ pub(crate) struct Link<'a> {
 }
 
 impl Upstreams {
-    pub(crate) fn new(runtime: Live, now: &Runtime) -> Self {
-        Self { runtime, config: Arc::clone(now.config()), client: Arc::clone(now.upstream_client()) }
+    pub(crate) fn new(runtime: Runtime, config: Arc<Config>) -> Self {
+        Self { client: Arc::clone(&runtime.upstream_client), runtime, config }
     }
 
     pub(crate) fn all(&self) -> &[Upstream] {
@@ -51,15 +52,15 @@ impl Upstreams {
 
     /// Checks that the latest config lets `caller` ask `model`. With `is_counted`, its `model_rate` applies.
     pub(crate) fn admit(&self, caller: &Caller, model: &str, is_counted: bool) -> Result<(), Failure> {
-        match self.runtime.now().check_model(caller, model, is_counted) {
+        match self.runtime.check_model(caller, model, is_counted) {
             Ok(()) => Ok(()),
-            Err(Barred::Revoked) => {
+            Err(CallerDenied::Revoked) => {
                 let message = format!(
                     "This key may not use the model `{model:.128}`. GET /v1/models lists those that it may."
                 );
                 Err(Failure::new(StatusCode::FORBIDDEN, "forbidden", message))
             }
-            Err(Barred::OverRate(wait)) => {
+            Err(CallerDenied::OverRate(wait)) => {
                 let seconds = wait.as_secs() + 1;
                 let message =
                     format!("This key is over its rate of model requests. Try again in {seconds} s.");

@@ -9,9 +9,6 @@ mod grants;
 mod limits;
 mod origins;
 mod reader;
-// For `toolcell test`, and no part of the library's interface.
-#[doc(hidden)]
-pub mod trial;
 mod upstream;
 
 pub use access::{Access, AccessKind, Capability, Need, NeedReview, Refusal, Review, Standing, Supplied};
@@ -20,9 +17,9 @@ pub use config::{
     GatewayLimits, Lock, OperatorToken, Pin, PluginConfig, Provenance, Source, ToolSearch, TrustedKey,
     is_loopback, may_follow,
 };
-pub use grants::{DirGrant, Grants, HttpRule, Placement, Quota, Secret};
+pub use grants::{DirGrant, Grants, HttpRule, Placement, Quota, Secret, parse_guest_path};
 pub use limits::{CompileLimits, Limit, Limits, Rate, TokenBucket};
 pub use origins::{Reach, Target, TargetError, is_public};
 pub use reader::units::{format_duration, format_size};
-pub use reader::{ConfigError, nearest};
+pub use reader::{ConfigError, Document, Node, Table, nearest};
 pub use upstream::Upstream;

@@ -1,26 +1,45 @@
 //! Opening the store, and what is in it as an operator sees it.
 
 use std::os::unix::fs::DirBuilderExt;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use serde_json::{Value, json};
+use toolcell_net::CaFileError;
 use toolcell_policy::Config;
-use toolcell_store::{Approval, Location, Record, Store};
+use toolcell_sandbox::SandboxError;
+use toolcell_store::{Approval, Location, Record, Store, StoreError};
 
-use crate::runtime::StartError;
+/// Why the host cannot start. A plugin that cannot load is a problem in the catalog instead.
+#[derive(Debug, thiserror::Error)]
+pub enum StartError {
+    /// The `state` directory cannot be made.
+    #[error("cannot create the state directory {}: {source}; set `state` to a writable one", path.display())]
+    State {
+        /// The directory.
+        path: PathBuf,
+        /// What went wrong.
+        source: std::io::Error,
+    },
+    /// The database cannot be opened.
+    #[error(transparent)]
+    Store(#[from] StoreError),
+    /// The `ca_file` cannot be used.
+    #[error(transparent)]
+    CaFile(#[from] CaFileError),
+    /// The sandbox cannot start.
+    #[error(transparent)]
+    Sandbox(#[from] SandboxError),
+}
 
 /// Opens the config's database, and makes it and the `state` directory if need be.
 pub async fn open_store(config: &Config) -> Result<Arc<dyn Store>, StartError> {
-    let store = connect(config).await?;
-    crate::audit::restore(&config.state, &*store).await;
-    Ok(store)
-}
-
-async fn connect(config: &Config) -> Result<Arc<dyn Store>, StartError> {
     let created = std::fs::DirBuilder::new().recursive(true).mode(0o700).create(&config.state);
     created.map_err(|source| StartError::State { path: config.state.clone(), source })?;
-    Ok(store_location(config).open().await?)
+    let store = store_location(config).open().await?;
+    toolcell_engine::restore_audit(&config.state, &*store).await;
+    Ok(store)
 }
 
 /// Where the config's database is.

@@ -7,7 +7,6 @@
 mod admin;
 mod console;
 mod http;
-mod idempotency;
 mod listen;
 mod mcp;
 mod metrics;

@@ -16,7 +16,7 @@ use tokio::task::JoinSet;
 use tokio_io_timeout::TimeoutWriter;
 use tokio_util::sync::CancellationToken;
 use toolcell_policy::Config;
-use toolcell_runtime::Live;
+use toolcell_runtime::Runtime;
 use tower::Service;
 
 use crate::http::{App, drain_body};
@@ -73,7 +73,7 @@ impl Listener {
     }
 
     /// Serves until `stop`, then stops listening and lets running requests finish.
-    pub async fn serve(self, runtime: Live, stop: impl Future<Output = ()>) {
+    pub async fn serve(self, runtime: Runtime, stop: impl Future<Output = ()>) {
         let (app, stopping) = (App::new(runtime.clone()), CancellationToken::new());
         let router = routes::router(&app, stopping.clone());
         let mut http = http1::Builder::new();
@@ -105,14 +105,14 @@ impl Listener {
         }
         drop(self.socket);
         stopping.cancel();
-        runtime.now().stop_waiting_for_approvals();
+        runtime.stop_waiting_for_approvals();
         tracing::info!("stopping: running calls will finish first");
         let drain = async {
             connections.shutdown().await;
             app.detached.close();
             app.detached.wait().await;
         };
-        let max_drain = max_drain(runtime.now().config());
+        let max_drain = max_drain(&runtime.config());
         if tokio::time::timeout(max_drain, drain).await.is_err() {
             tracing::warn!("some requests did not finish in time, and were ended");
         }

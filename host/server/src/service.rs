@@ -17,9 +17,9 @@ use tower::layer::layer_fn;
 use tower::{Layer, Service, service_fn};
 use tracing::{Instrument, Span};
 
+use crate::http::api::idempotency;
 use crate::http::rejection::Rejection;
 use crate::http::{App, auth, trace};
-use crate::idempotency;
 use crate::metrics::RouteMetrics;
 
 /// By nginx's custom, the status of a request whose client left before the reply.

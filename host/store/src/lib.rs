@@ -16,7 +16,9 @@ use std::time::{Duration, SystemTime};
 
 pub use approvals::{Approval, Approvals, Decision};
 pub use audit::{Audit, Cursor, Filter, Record};
-pub use journal::{Batch, Guard, HOLD, Journal, Namespace, NamespaceKind, ScopedJournal, Session, Written};
+pub use journal::{
+    Guard, HOLD, Journal, Namespace, NamespaceKind, ScopedJournal, Session, WriteBatch, Written,
+};
 pub use key_value::{Bucket, Change, KeyPage, KeyValue, KvError};
 pub use lease::{Claim, Lease, Leases, Token, Until, Watch};
 pub use location::Location;

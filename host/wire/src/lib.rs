@@ -1,13 +1,13 @@
 //! The Anthropic, Chat and Responses shapes of tools, calls and results. This crate does no I/O.
 //!
 //! A round has three steps: [`tool_list`] tells the model what it may call, [`read_turn`] finds the calls
-//! in its response, and [`write_answers_within`] builds what the client appends to the conversation.
+//! in its response, and [`write_answers`] builds what the client appends to the conversation.
 //!
 //! [`Block`], [`Fence`], [`Definition`], [`Decimal`] and the JSON parsers belong to no API.
 //!
 //! ```
 //! use serde_json::json;
-//! use toolcell_wire::{Answer, Block, Format, Room, read_turn, write_answers_within};
+//! use toolcell_wire::{Answer, Block, Format, OutputBudget, read_turn, write_answers};
 //!
 //! let message = json!({
 //!     "role": "assistant",
@@ -17,7 +17,7 @@
 //! let blocks = [Block::Text("12:00".into())];
 //! let answer = Answer { call: &turn.calls[0], blocks: &blocks, is_error: false, fence: None, notes: &[] };
 //! assert_eq!(
-//!     write_answers_within(Format::OpenAiChat, &[answer], &mut Room::default()),
+//!     write_answers(Format::OpenAiChat, &[answer], &mut OutputBudget::default()),
 //!     json!([{"role": "tool", "tool_call_id": "call_1", "content": "12:00"}]),
 //! );
 //! # Ok::<(), toolcell_wire::TurnError>(())
@@ -35,11 +35,11 @@ mod strict;
 mod text;
 mod turn;
 
-pub use answer::{Answer, Room, search_result_text};
+pub use answer::{Answer, OutputBudget, search_result_text};
 pub use block::{Block, ImageType};
 pub use codec::{
-    Generation, count_calls, make_strict, read_turn, strict_names, tool_entry, tool_list,
-    write_answers_within, write_content,
+    Generation, count_calls, make_strict, read_turn, strict_names, tool_entry, tool_list, write_answers,
+    write_content,
 };
 pub use decimal::Decimal;
 pub use definition::Definition;

@@ -30,6 +30,14 @@ pub struct Call {
     pub(crate) caller: Option<Value>,
 }
 
+impl Call {
+    /// A call that came by itself, outside any model's turn, and so has no id.
+    pub fn new(name: &str, input: Value) -> Self {
+        let (id, toolset, caller) = Default::default();
+        Self { id, name: name.to_owned(), toolset, input: Ok(input), kind: CallKind::Function, caller }
+    }
+}
+
 /// The kind of a call, which the Responses API needs because each kind has its own answer item.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum CallKind {

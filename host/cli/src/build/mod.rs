@@ -8,14 +8,14 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 
-use toolcell_runtime::visible_line;
+use toolcell_engine::escape_line;
 
 pub(crate) use self::language::Language;
 use crate::{Result, print_and_succeed};
 
 pub(crate) fn run() -> Result {
     let Some(component) = build(Path::new("."))? else { return Ok(ExitCode::FAILURE) };
-    print_and_succeed(visible_line(&component.display().to_string()))
+    print_and_succeed(escape_line(&component.display().to_string()))
 }
 
 /// Builds the plugin in `folder`, and gives its component. Gives None if the toolchain failed and has said why.
@@ -61,7 +61,7 @@ fn output_of(name: &str) -> PathBuf {
 }
 
 fn progress(step: &str) {
-    _ = writeln!(io::stderr(), "{}", visible_line(step));
+    _ = writeln!(io::stderr(), "{}", escape_line(step));
 }
 
 fn missing(program: &str, source: &str) -> impl FnOnce(io::Error) -> String {

@@ -1,8 +1,9 @@
 //! `toolcell approvals`.
 
 use serde_json::Value;
+use toolcell_engine::escape_json;
 use toolcell_policy::Config;
-use toolcell_runtime::{approval_json, open_store, visible_json};
+use toolcell_runtime::{approval_json, open_store};
 use toolcell_store::Approval;
 
 use crate::{Result, print_and_succeed};
@@ -57,7 +58,7 @@ impl Approvals {
             }
             Action::Show { id } => {
                 let approval = store.approval(&id).await?.ok_or_else(|| absent(&id))?;
-                if self.json { visible_json(&approval_json(&approval), true) } else { describe(&approval) }
+                if self.json { escape_json(&approval_json(&approval), true) } else { describe(&approval) }
             }
             Action::Withdraw { id } if store.remove_approved(&id).await? => format!("Withdrew {id}"),
             Action::Withdraw { id } => {
@@ -78,7 +79,7 @@ impl Approvals {
 
 fn list(found: &[(Approval, bool)], are_approved: bool, as_json: bool) -> String {
     if as_json {
-        return visible_json(&found.iter().map(approval_json).collect(), true);
+        return escape_json(&found.iter().map(approval_json).collect(), true);
     }
     let calls: String = found.iter().map(|approval| describe(approval) + "\n\n").collect();
     calls
@@ -99,7 +100,7 @@ fn describe(found @ (approval, is_approved): &(Approval, bool)) -> String {
     let time = |key: &str| shown[key].as_str().unwrap_or_default();
     let json = |key: &str| match &shown[key] {
         Value::Null => String::new(),
-        value => format!("\n  {key:10}  {}", visible_json(value, true).replace('\n', "\n              ")),
+        value => format!("\n  {key:10}  {}", escape_json(value, true).replace('\n', "\n              ")),
     };
     format!(
         "{id}  {tool}{state}\n  caller      {caller}\n  plugin      {digest}\n  asked       {}, open until {}{}{}",

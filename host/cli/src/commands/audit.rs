@@ -4,8 +4,9 @@ use std::io::{BufWriter, ErrorKind, Write};
 use std::process::ExitCode;
 use std::time::SystemTime;
 
+use toolcell_engine::{ErrorCode, escape_json};
 use toolcell_policy::Config;
-use toolcell_runtime::{ErrorCode, open_store, record_json, visible_json};
+use toolcell_runtime::{open_store, record_json};
 use toolcell_store::{Cursor, Filter, Record, Store};
 
 use crate::Result;
@@ -86,7 +87,7 @@ async fn id_range(store: &dyn Store, filter: &Filter, limit: Option<usize>) -> R
 fn line(record: &Record, as_json: bool) -> String {
     let (Record { call_id, tool, outcome, .. }, shown) = (record, record_json(record));
     if as_json {
-        return visible_json(&shown, false);
+        return escape_json(&shown, false);
     }
     let caller = if record.caller.is_empty() { "(local)" } else { &record.caller };
     let duration =

@@ -4,8 +4,9 @@ use std::io::{Read, Write};
 use std::process::ExitCode;
 
 use serde_json::Value;
+use toolcell_engine::ToolResult;
 use toolcell_policy::{Caller, Config};
-use toolcell_runtime::{CallOptions, Runtime, ToolResult};
+use toolcell_runtime::Runtime;
 use toolcell_wire::{Block, Format};
 
 use crate::{Result, host, print, stop};
@@ -33,11 +34,11 @@ impl Call {
 
     async fn call(&self, runtime: &Runtime, input: Result<Value>) -> Result {
         let input = input
-            .inspect_err(|error| runtime.record_unreadable(&Caller::LOCAL, &self.tool, &error.to_string()))?;
-        let result = runtime.call(&Caller::LOCAL, &self.tool, input, CallOptions::default()).await;
+            .inspect_err(|error| runtime.refuse_unreadable(&Caller::LOCAL, &self.tool, &error.to_string()))?;
+        let result = runtime.call(&Caller::LOCAL, &self.tool, input, None).await;
         let result = result.map_err(|unknown| format!("{unknown} `toolcell tools` lists them."))?;
         if self.json {
-            print(format_args!("{:#}", result.to_json(Format::default())))?;
+            print(format_args!("{:#}", toolcell_runtime::result_json(&result, Format::default())))?;
         } else if result.error().is_some() {
             _ = writeln!(std::io::stderr(), "{}", as_text(&result));
         } else {

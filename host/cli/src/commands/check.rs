@@ -3,8 +3,9 @@
 use std::process::ExitCode;
 
 use serde_json::json;
+use toolcell_engine::escaped_review;
+use toolcell_engine::{Catalog, Plugin, Tool, escape_hidden};
 use toolcell_policy::{Caller, Config, NeedReview, Review, Standing};
-use toolcell_runtime::{Plugin, Runtime, Tool, visible};
 
 use crate::{Result, host, print};
 
@@ -23,18 +24,19 @@ pub(crate) fn lacks_something(review: &Review) -> bool {
 impl Check {
     pub(crate) async fn run(self, config: &Config) -> Result {
         toolcell_server::check_address(config)?;
-        let runtime = host::start_quietly(config).await?;
-        let plugins: Vec<_> = runtime.plugins().map(|plugin| (plugin, plugin.review())).collect();
+        let catalog = host::start_quietly(config).await?.catalog();
+        let plugins: Vec<_> =
+            catalog.plugins.iter().map(|plugin| (plugin, escaped_review(plugin.runner.access()))).collect();
         let failures =
-            runtime.problems().len() + plugins.iter().filter(|(_, review)| lacks_something(review)).count();
+            catalog.problems.len() + plugins.iter().filter(|(_, review)| lacks_something(review)).count();
         if self.json {
             let plugins = plugins.iter().map(|(plugin, review)| {
                 json!({
-                    "name": plugin.name(),
-                    "version": plugin.version(),
-                    "digest": plugin.digest(),
-                    "tools": tool_names(&runtime, plugin),
-                    "skipped": plugin.skipped(),
+                    "name": plugin.name,
+                    "version": plugin.version,
+                    "digest": plugin.digest,
+                    "tools": tool_names(&catalog, plugin),
+                    "skipped": plugin.skipped,
                     "needs": review.needs,
                     "granted": review.granted,
                     "unused": review.unused,
@@ -44,15 +46,15 @@ impl Check {
             let report = json!({
                 "ok": failures == 0,
                 "plugins": plugins,
-                "problems": runtime.problems(),
+                "problems": catalog.problems,
                 "warnings": config.warnings,
             });
             print(format_args!("{report:#}"))?;
         } else {
             for (plugin, review) in &plugins {
-                print(visible(&describe(&runtime, plugin, review)))?;
+                print(escape_hidden(&describe(&catalog, plugin, review)))?;
             }
-            runtime.problems().iter().try_for_each(print)?;
+            catalog.problems.iter().try_for_each(print)?;
             config.warnings.iter().try_for_each(|warning| print(format_args!("warning: {warning}")))?;
             let source = config.file.as_ref().map_or("no config file".into(), |file| file.to_string_lossy());
             match failures {
@@ -64,24 +66,24 @@ impl Check {
     }
 }
 
-fn tool_names<'a>(runtime: &'a Runtime, plugin: &Plugin) -> Vec<&'a str> {
-    runtime
+fn tool_names<'a>(catalog: &'a Catalog, plugin: &Plugin) -> Vec<&'a str> {
+    catalog
         .tools(const { &Caller::LOCAL })
-        .filter(|tool| tool.plugin().name() == plugin.name())
+        .filter(|tool| tool.plugin.name == plugin.name)
         .map(Tool::name)
         .collect()
 }
 
-fn describe(runtime: &Runtime, plugin: &Plugin, review: &Review) -> String {
+fn describe(catalog: &Catalog, plugin: &Plugin, review: &Review) -> String {
     let what = match review.granted {
         Some(_) => "a plain component".to_owned(),
-        None => format!("version {}", plugin.version()),
+        None => format!("version {}", plugin.version),
     };
     let mut lines = vec![
-        format!("[plugins.{}]  {what}, {}", plugin.name(), plugin.digest()),
-        format!("  tools     {}", tool_names(runtime, plugin).join(", ")),
+        format!("[plugins.{}]  {what}, {}", plugin.name, plugin.digest),
+        format!("  tools     {}", tool_names(catalog, plugin).join(", ")),
     ];
-    lines.extend(plugin.skipped().iter().map(|skipped| format!("  skipped   {skipped}")));
+    lines.extend(plugin.skipped.iter().map(|skipped| format!("  skipped   {skipped}")));
     match review.granted.as_deref() {
         Some([]) => lines.push("  cannot say what it needs, and is granted nothing".to_owned()),
         Some(granted) => {

@@ -18,12 +18,12 @@ pub(crate) struct Mcp {
 impl Mcp {
     pub(crate) async fn run(self, config: Config) -> Result {
         let caller = self.caller.map_or(Ok(Caller::LOCAL), |name| named(&config, &name))?;
-        let runtime = host::start_live(&config).await?;
+        let runtime = host::follow(&config).await?;
         if std::io::stdin().is_terminal() {
             tracing::info!("waiting for an MCP client on standard input; Ctrl-D ends");
         }
         tokio::spawn(serve::announce(runtime.clone(), config));
-        let first = runtime.now();
+        let first = runtime.clone();
         let serving = async {
             Ok(toolcell_server::serve_mcp_on_stdio(runtime, caller).await.map(|()| ExitCode::SUCCESS)?)
         };

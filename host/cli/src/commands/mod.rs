@@ -7,10 +7,12 @@ mod chat;
 mod check;
 mod console;
 mod database;
+mod inspect;
 mod install;
 mod mcp;
 mod new;
 mod serve;
+mod test;
 mod tools;
 
 use std::path::PathBuf;
@@ -18,7 +20,7 @@ use std::path::PathBuf;
 use clap::CommandFactory;
 
 use crate::telemetry::Telemetry;
-use crate::{Result, build, host, inspect, print_and_succeed, test};
+use crate::{Result, build, host, print_and_succeed};
 
 /// Runs an agent's tools as sandboxed WebAssembly components.
 #[derive(clap::Parser)]

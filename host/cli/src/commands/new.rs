@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use toolcell_runtime::visible_line;
+use toolcell_engine::escape_line;
 
 use crate::build::{Language, sdk};
 use crate::{Result, print_and_succeed};
@@ -23,7 +23,7 @@ pub(crate) struct New {
 impl New {
     pub(crate) fn run(self) -> Result {
         let Self { folder, lang } = &self;
-        let (name, shown) = (self.name()?, visible_line(&folder.display().to_string()));
+        let (name, shown) = (self.name()?, escape_line(&folder.display().to_string()));
         let is_empty = folder.read_dir().is_ok_and(|mut entries| entries.next().is_none());
         if folder.symlink_metadata().is_ok() && !is_empty {
             return Err(format!("{shown} exists already; choose another name, or remove it").into());

@@ -3,8 +3,9 @@
 use std::net::SocketAddr;
 use std::process::ExitCode;
 
+use toolcell_engine::escaped_review;
 use toolcell_policy::{Caller, Config};
-use toolcell_runtime::Live;
+use toolcell_runtime::Runtime;
 use toolcell_server::Listener;
 
 use super::{check, console};
@@ -26,7 +27,7 @@ impl Serve {
         }
         let listener = Listener::bind(&config).await?;
         let (mut first, mut again) = (Stop::new()?, Stop::new()?);
-        let runtime = host::start_live(&config).await?;
+        let runtime = host::follow(&config).await?;
         console::announce(&config, listener.address(), self.listen.is_some())?;
         tracing::info!("listening on http://{}", listener.address());
         tokio::spawn(announce(runtime.clone(), config));
@@ -38,20 +39,24 @@ impl Serve {
             () = listener.serve(runtime.clone(), first.next()) => {}
             () = second => tracing::warn!("stopping at once"),
         }
-        runtime.now().flush().await;
+        runtime.flush().await;
         Ok(ExitCode::SUCCESS)
     }
 }
 
 /// Waits until every plugin has loaded or failed, and logs the outcome.
-pub(crate) async fn announce(runtime: Live, config: Config) {
-    let runtime = runtime.complete().await;
-    host::log_problems(&runtime, &config);
-    for plugin in runtime.plugins().filter(|plugin| check::lacks_something(&plugin.review())) {
-        tracing::warn!("plugin `{}` lacks access that it needs; `toolcell check` shows what", plugin.name());
+pub(crate) async fn announce(runtime: Runtime, config: Config) {
+    let catalog = runtime.loaded().await;
+    host::log_problems(&catalog, &config);
+    for plugin in catalog
+        .plugins
+        .iter()
+        .filter(|plugin| check::lacks_something(&escaped_review(plugin.runner.access())))
+    {
+        tracing::warn!("plugin `{}` lacks access that it needs; `toolcell check` shows what", plugin.name);
     }
     for upstream in &config.upstreams {
         tracing::info!("upstream `{}` is {}", upstream.name, upstream.base_url);
     }
-    tracing::info!(tools = runtime.tools(&Caller::LOCAL).count(), "ready");
+    tracing::info!(tools = catalog.tools(&Caller::LOCAL).count(), "ready");
 }

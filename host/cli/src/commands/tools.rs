@@ -3,8 +3,8 @@
 use std::process::ExitCode;
 
 use serde_json::Value;
+use toolcell_engine::escape_line;
 use toolcell_policy::{CONFIG_FILE, Caller, Config, Source};
-use toolcell_runtime::visible_line;
 use toolcell_wire::Format;
 
 use crate::{Result, host, print};
@@ -24,17 +24,22 @@ pub(crate) struct Tools {
 
 impl Tools {
     pub(crate) async fn run(self, config: &Config) -> Result {
-        let runtime = host::start(config).await?;
+        let catalog = host::start(config).await?.catalog();
         // A script must not take part of the list for all of it.
-        let code = if runtime.problems().is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE };
+        let code = if catalog.problems.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE };
         if self.json {
-            let tools = runtime.tool_list(&Caller::LOCAL, self.format.unwrap_or_default(), self.strict);
+            let tools = toolcell_runtime::tool_list(
+                &catalog,
+                &Caller::LOCAL,
+                self.format.unwrap_or_default(),
+                self.strict,
+            );
             print(format_args!("{:#}", Value::from(tools)))?;
             return Ok(code);
         }
-        let width = runtime.tools(&Caller::LOCAL).map(|tool| tool.name().len()).max().unwrap_or(0);
-        for tool in runtime.tools(&Caller::LOCAL) {
-            let description = visible_line(tool.description());
+        let width = catalog.tools(&Caller::LOCAL).map(|tool| tool.name().len()).max().unwrap_or(0);
+        for tool in catalog.tools(&Caller::LOCAL) {
+            let description = escape_line(&tool.definition.description);
             let summary = description.split_inclusive(". ").next().unwrap_or_default().trim_end();
             let cut = if summary.chars().count() > 160 { "…" } else { "" };
             print(format_args!("{:width$}  {summary:.160}{cut}", tool.name()))?;

@@ -6,7 +6,7 @@ mod traces;
 use std::io::{IsTerminal, Write};
 
 use opentelemetry_sdk::trace::SdkTracerProvider;
-use toolcell_runtime::visible;
+use toolcell_engine::escape_hidden;
 use tracing::level_filters::LevelFilter;
 use tracing::{Metadata, Subscriber};
 use tracing_subscriber::filter::filter_fn;
@@ -46,7 +46,7 @@ impl Drop for Telemetry {
 
 /// Says why the command failed, whatever the log's level.
 pub(crate) fn report(error: &str) {
-    let error = visible(error);
+    let error = escape_hidden(error);
     let line = if is_json() { json::error(&error) } else { format!("error: {error}") };
     _ = writeln!(std::io::stderr(), "{line}");
 }

@@ -1,7 +1,7 @@
 //! One `usage` for all the rounds of a request.
 
 use serde_json::{Map, Value, json};
-use toolcell_runtime::Counters;
+use toolcell_engine::Counters;
 
 use crate::json::{Loose, fields};
 

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use toolcell_policy::{Caller, Upstream};
 use toolcell_store::ScopedJournal;
-use toolcell_wire::Room;
+use toolcell_wire::OutputBudget;
 
 use crate::api::dialect::Dialect;
 use crate::api::entry::{blocks_mut, is_thinking, last_thinking};
@@ -38,7 +38,7 @@ pub(crate) struct History {
     dialect: &'static dyn Dialect,
     pub(crate) entries: Vec<Value>,
     /// What is left of the budget for tool output.
-    pub(crate) room: Room,
+    pub(crate) room: OutputBudget,
     digest: KeyHasher,
     thinking: Option<Key>,
     ends_with_ours: bool,
@@ -55,7 +55,7 @@ impl History {
         digest.content(&body["instructions"]);
         let loaded = body["tools"].items().iter().filter(|tool| tool["defer_loading"] != true);
         loaded.for_each(|tool| digest.value(tool));
-        let (entries, room) = (Vec::new(), Room::default());
+        let (entries, room) = (Vec::new(), OutputBudget::default());
         Self { dialect, entries, room, digest, thinking: None, ends_with_ours: false, cites }
     }
 

@@ -4,9 +4,10 @@
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use toolcell_runtime::{ErrorCode, answer_unrun};
+use toolcell_engine::ErrorCode;
+use toolcell_runtime::answer_unrun;
 use toolcell_store::{Claim, Guard, Token};
-use toolcell_wire::{Format, Room, Turn, read_turn};
+use toolcell_wire::{Format, OutputBudget, Turn, read_turn};
 
 use super::Position;
 use crate::api::entry::as_entries;
@@ -29,7 +30,7 @@ pub(crate) struct ReplyRecord {
     pub(crate) deferred: Option<Deferred>,
     /// The key of the host's tools as they were offered.
     pub(crate) offering: Key,
-    pub(crate) room: Room,
+    pub(crate) room: OutputBudget,
     /// The last round's response id.
     pub(crate) upstream_id: Option<String>,
 }
@@ -54,7 +55,7 @@ pub(crate) struct Deferred {
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct DeferredResults {
     pub(crate) answers: Vec<Value>,
-    pub(crate) room: Room,
+    pub(crate) room: OutputBudget,
     /// Set while the calls run. The answers then say that the calls were interrupted.
     pub(crate) runner: Option<Token>,
 }
@@ -83,11 +84,11 @@ impl Deferred {
     }
 
     /// What the model is told if the calls have no results.
-    pub(crate) fn interrupted(&self, format: Format, room: Room) -> Result<DeferredResults> {
+    pub(crate) fn interrupted(&self, format: Format, room: OutputBudget) -> Result<DeferredResults> {
         Ok(DeferredResults { answers: interrupted_answers(format, &self.calls(format)?), room, runner: None })
     }
 }
 
 pub(crate) fn interrupted_answers(format: Format, turn: &Turn) -> Vec<Value> {
-    as_entries(answer_unrun(format, &turn.calls, ErrorCode::Timeout, INTERRUPTED))
+    as_entries(answer_unrun(format, &turn.calls, &ErrorCode::Timeout.with(INTERRUPTED)))
 }

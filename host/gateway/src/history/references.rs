@@ -8,7 +8,7 @@ use std::collections::HashSet;
 
 use serde::de::IgnoredAny;
 use serde_json::Value;
-use toolcell_store::{Batch, ScopedJournal};
+use toolcell_store::{ScopedJournal, WriteBatch};
 use toolcell_wire::Format;
 
 use super::Client;
@@ -78,7 +78,7 @@ impl Dropped {
 }
 
 /// Notes the ids in a reply as this caller's. `body` is the request as it last went upstream.
-pub(crate) fn note(client: &Client, body: &Value, reply: &Value, shown: &[Value], batch: &mut Batch) {
+pub(crate) fn note(client: &Client, body: &Value, reply: &Value, shown: &[Value], batch: &mut WriteBatch) {
     let (format, caller) = (client.dialect.format(), &client.caller);
     for item in shown.iter().filter(|item| format == Format::OpenAiResponses && item["id"].is_string()) {
         if body["store"] != false {

@@ -1,9 +1,11 @@
 //! Runs the host's calls, each at most once: a lease stores a claim on them before they start.
 
+use std::sync::Arc;
+
 use serde_json::Value;
-use toolcell_runtime::{ErrorCode, Report, Setting, Tool};
-use toolcell_store::{Batch, Guard, Lease, Written};
-use toolcell_wire::Turn;
+use toolcell_engine::{Batch, Conversation, ErrorCode, RunOptions, ToolError};
+use toolcell_store::{Guard, Lease, WriteBatch, Written};
+use toolcell_wire::{Call, Halt, Turn};
 
 use super::attempt::Checkpoint;
 use super::journal::{require_room, warn_of_loss};
@@ -13,7 +15,7 @@ use crate::failure::Result;
 use crate::history::record::{Deferred, DeferredResults, interrupted_answers};
 use crate::history::{Client, transcript};
 use crate::json::Loose;
-use crate::output::Output;
+use crate::output::{Output, Report};
 
 pub(super) const NOT_SAVED: &str = "This call was not run: the host could not save it in its journal first.";
 const PASSED_BY: &str = "This call was not run: the conversation went on without its result.";
@@ -31,14 +33,14 @@ impl Rounds<'_> {
         let if_interrupted = self.checkpoint(&entries, interrupted_answers(dialect.format(), &ours));
         let claim = Checkpoint { runner: Some(lease.token()), ..if_interrupted };
         let has_effects = self.has_effects(&ours);
-        let unstarted = self.setup.runtime.unstarted(caller, &tools.offers, &ours.calls);
+        let (caller, offers) = (caller.clone(), Arc::clone(&tools.offers));
+        let batch = Batch::new(self.setup.runtime, &caller, Some(&offers), ours.calls);
         // The attempt's lease fences this claim, so a request that was taken over runs no call.
         if let Err(failure) = self.attempt.save(self.rounds, &claim, has_effects).await {
-            unstarted.refuse(ErrorCode::Overloaded, NOT_SAVED);
+            batch.refuse(&ErrorCode::Overloaded.with(NOT_SAVED));
             return Err(failure);
         }
-        unstarted.hand_over();
-        let (answers, reports) = self.execute(ours, &entries).await;
+        let (answers, reports) = self.execute(batch, ours.halt, &entries).await;
         let checkpoint = self.checkpoint(&entries, answers);
         let results = lease.batch(&checkpoint, self.attempt.has_effects(), has_effects);
         self.complete(lease, results, reports).await.map(|()| checkpoint.entries)
@@ -95,60 +97,73 @@ impl Rounds<'_> {
         if !require_room(lease.acquire(unchanged, lease.batch(&claim, has_effects, has_effects)).await?)? {
             return Ok(None);
         }
-        let (answers, reports) = self.execute(turn, rest).await;
+        let (caller, offers) = (self.prompt.client.caller.clone(), Arc::clone(&self.prompt.tools.offers));
+        let batch = Batch::new(self.setup.runtime, &caller, Some(&offers), turn.calls);
+        let (answers, reports) = self.execute(batch, turn.halt, rest).await;
         let results = DeferredResults { answers, room: self.prompt.history.room, runner: None };
-        let batch = lease.batch(&results, has_effects, has_effects);
-        self.complete(lease, batch, reports).await.map(|()| Some(results))
+        let writes = lease.batch(&results, has_effects, has_effects);
+        self.complete(lease, writes, reports).await.map(|()| Some(results))
     }
 
     /// Closes calls that the history has passed by, so that each gets one audit record and never runs.
     pub(super) async fn close_passed(&mut self, deferred: Deferred, results: DeferredResults) -> Result<()> {
-        let mut batch = Batch { guard: Some(deferred.still_waiting()), ..Batch::default() };
-        batch.put(&deferred.key, &results);
-        if require_room(self.prompt.client.journal.write(batch).await?)? {
-            self.record_unrun(&deferred.calls(self.prompt.format())?, ErrorCode::Denied, PASSED_BY);
+        let mut writes = WriteBatch { guard: Some(deferred.still_waiting()), ..WriteBatch::default() };
+        writes.put(&deferred.key, &results);
+        if require_room(self.prompt.client.journal.write(writes).await?)? {
+            self.refuse(deferred.calls(self.prompt.format())?.calls, &ErrorCode::Denied.with(PASSED_BY));
         }
         Ok(())
     }
 
-    pub(super) fn record_unrun(&self, turn: &Turn, code: ErrorCode, advice: &str) {
-        let Prompt { client, tools, .. } = &self.prompt;
-        self.setup.runtime.now().record_unrun_calls(&client.caller, &tools.offers, &turn.calls, code, advice);
+    /// Records `calls` as answered with `error`, and not run.
+    pub(super) fn refuse(&self, calls: Vec<Call>, error: &ToolError) {
+        Batch::new(self.setup.runtime, &self.prompt.client.caller, Some(&self.prompt.tools.offers), calls)
+            .refuse(error);
     }
 
     /// Whether running a call again could do harm. Only then is a write worth a wait for the disk and a hold.
     fn has_effects(&self, turn: &Turn) -> bool {
-        let (runtime, Prompt { client, tools, .. }) = (self.setup.runtime.now(), &self.prompt);
+        let (catalog, Prompt { client, tools, .. }) = (self.setup.runtime.catalog(), &self.prompt);
         let mut called =
             tools.offers.iter().filter(|offer| turn.calls.iter().any(|call| call.name == offer.name));
-        called.any(|offer| !runtime.tool(&client.caller, &offer.tool).is_some_and(Tool::is_read_only))
+        called.any(|offer| {
+            !catalog.tool(&client.caller, &offer.tool).is_some_and(|tool| tool.definition.hints.is_read_only)
+        })
     }
 
     /// `latest` is what has been said since the history's last entry.
-    async fn execute(&mut self, turn: Turn, latest: &[Value]) -> (Vec<Value>, Vec<Report>) {
-        let Prompt { client: Client { caller, dialect, .. }, tools, body, history, .. } = &mut self.prompt;
-        let (offers, said, room) = (&tools.offers, &history.entries, &mut history.room);
-        let unstarted = self.setup.runtime.unstarted(caller, offers, &turn.calls);
+    async fn execute(
+        &mut self,
+        batch: Batch<'_>,
+        halt: Option<Halt>,
+        latest: &[Value],
+    ) -> (Vec<Value>, Vec<Report>) {
+        let Prompt { client: Client { dialect, .. }, body, history, .. } = &mut self.prompt;
         if self.sink.is_open() {
             self.sink.send(vec![Output::KeepAlive]).await;
         }
-        let runtime = self.sink.keep_alive_during(self.setup.runtime.settled()).await;
-        unstarted.hand_over();
         let max_calls = self.setup.limits.calls.saturating_sub(self.tally.calls);
-        self.tally.calls += turn.calls.len();
+        self.tally.calls += batch.count();
         self.sink.has_run_tools = true;
-        let (model, counters) = (body["model"].text(), &mut self.tally.counters);
-        let transcript = &|| transcript::write(body, said.iter().chain(latest));
-        let setting =
-            Setting { offers, model, transcript, max_calls, deadline: self.deadline, room, counters };
-        let running = runtime.execute_in(caller, dialect.format(), turn, setting);
-        let (answers, reports) = self.sink.keep_alive_during(running).await;
-        (as_entries(answers), reports)
+        let (model, counters) = (body["model"].text(), (&mut self.tally.counters).into());
+        let transcript = &|| Some(transcript::write(body, history.entries.iter().chain(latest)));
+        let conversation = Some(Conversation { model, max_calls, deadline: self.deadline, counters });
+        let options =
+            RunOptions { halt, transcript: Some(transcript), conversation, ..RunOptions::default() };
+        let (calls, results) = self.sink.keep_alive_during(batch.run(options)).await;
+        let answers = toolcell_runtime::answers(dialect.format(), &calls, &results, &mut history.room);
+        let reports = calls.into_iter().zip(results).map(|(call, result)| Report {
+            name: call.name,
+            input: call.input.unwrap_or_default(),
+            error: result.error().cloned(),
+            receipt: result.has_reached_a_tool().then(|| result.receipt().clone()),
+        });
+        (as_entries(answers), reports.collect())
     }
 
     /// Stores the results of calls in place of their claim. If they do not fit, the claim stays, so that the calls
     /// are not repeated, and this request goes on with the results that it has.
-    async fn complete(&mut self, lease: Lease, results: Batch, reports: Vec<Report>) -> Result<()> {
+    async fn complete(&mut self, lease: Lease, results: WriteBatch, reports: Vec<Report>) -> Result<()> {
         if lease.complete(&self.prompt.client.journal, results).await? != Written::Done {
             warn_of_loss(&self.prompt.client.journal, "a retry will not get the results of some calls");
         }

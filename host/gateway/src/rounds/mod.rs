@@ -2,6 +2,7 @@
 
 pub(crate) mod attempt;
 mod calls;
+mod exchange;
 mod journal;
 pub(crate) mod meter;
 mod prompt;
@@ -11,14 +12,16 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use serde_json::Value;
+use toolcell_engine::ErrorCode;
 use toolcell_policy::{Caller, GatewayLimits};
-use toolcell_runtime::{ErrorCode, Live, answer_unrun};
-use toolcell_store::{Batch, Journal, Namespace, NamespaceKind, ScopedJournal, Written};
+use toolcell_runtime::{Runtime, answer_unrun};
+use toolcell_store::{Journal, Namespace, NamespaceKind, ScopedJournal, WriteBatch, Written};
 use toolcell_wire::{Format, Turn, read_turn};
 use tracing::Instrument;
 
 use self::attempt::{Attempt, Attempts, Checkpoint, Retry, Tally};
 use self::calls::NOT_SAVED;
+use self::exchange::Exchange;
 use self::journal::{require_room, warn_of_loss};
 use self::meter::{Observer, RoundMeter};
 pub(crate) use self::prompt::Prompt;
@@ -26,7 +29,6 @@ use crate::api::dialect::{Dialect, Hidden};
 use crate::api::entry::{as_entries, calls, last_thinking, texts};
 use crate::api::usage;
 use crate::digest::Key;
-use crate::exchange::Exchange;
 use crate::failure::{Failure, Result};
 use crate::history::record::{Deferred, ReplyRecord, response_key};
 use crate::history::{Position, references};
@@ -41,7 +43,7 @@ const NO_ANSWER: &str = "[The request reached its limit on tool use before the m
 
 /// The gateway as the config had it when one request arrived.
 pub(crate) struct Setup<'a> {
-    pub(crate) runtime: &'a Live,
+    pub(crate) runtime: &'a Runtime,
     pub(crate) upstreams: Upstreams,
     pub(crate) limits: GatewayLimits,
     pub(crate) store: Arc<dyn Journal>,
@@ -264,8 +266,8 @@ impl<'a> Rounds<'a> {
             None => Some((ErrorCode::Denied, NOT_RUN)),
         };
         let owed = refusal.map_or(Vec::new(), |(code, advice)| {
-            self.record_unrun(&ours, code, advice);
-            as_entries(answer_unrun(dialect.format(), &ours.calls, code, advice))
+            self.refuse(ours.calls.clone(), &code.with(advice));
+            as_entries(answer_unrun(dialect.format(), &ours.calls, &code.with(advice)))
         });
         self.added.extend(entries);
         let record = ReplyRecord {
@@ -298,7 +300,7 @@ impl<'a> Rounds<'a> {
         let (has_deferred, has_rounds) = (record.deferred.is_some(), self.rounds > 0);
         match self.record(&reply, record).await {
             Err(failure) if has_deferred => {
-                self.record_unrun(&ours, ErrorCode::Overloaded, NOT_SAVED);
+                self.refuse(ours.calls, &ErrorCode::Overloaded.with(NOT_SAVED));
                 Err(failure)
             }
             // The conversation would go on without its hidden rounds. A retry resumes, and records them.
@@ -317,8 +319,11 @@ impl<'a> Rounds<'a> {
         record.entries.splice(..0, std::mem::take(&mut self.added));
         let without_rounds = || {
             let is_durable = self.attempt.has_effects() || record.deferred.is_some();
-            let mut batch =
-                Batch { is_durable, release: Vec::from_iter(self.held_results.clone()), ..Batch::default() };
+            let mut batch = WriteBatch {
+                is_durable,
+                release: Vec::from_iter(self.held_results.clone()),
+                ..WriteBatch::default()
+            };
             tools.new_offering.iter().for_each(|offering| batch.put(&tools.offering_key, offering));
             behind_id.iter().for_each(|record| batch.put(response_key(reply["id"].text()), record));
             batch

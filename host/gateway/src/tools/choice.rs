@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use serde_json::{Value, json};
-use toolcell_runtime::Offer;
+use toolcell_engine::Offer;
 use toolcell_wire::Format;
 
 use super::offering::{name_of, selected};

@@ -4,9 +4,12 @@ pub(crate) mod choice;
 pub(crate) mod offering;
 mod vendor_tools;
 
+use std::sync::Arc;
+
 use serde_json::Value;
+use toolcell_engine::Offer;
 use toolcell_policy::{Caller, Upstream};
-use toolcell_runtime::{Live, Offer};
+use toolcell_runtime::Runtime;
 use toolcell_wire::{StrictBudget, make_strict};
 
 use self::choice::ToolChoice;
@@ -23,7 +26,7 @@ const MAX_MADE_STRICT: usize = 20;
 
 pub(crate) struct RequestTools {
     /// The tools whose calls the host answers.
-    pub(crate) offers: Vec<Offer>,
+    pub(crate) offers: Arc<[Offer]>,
     pub(crate) choice: ToolChoice,
     pub(crate) offering_key: Key,
     /// None if the journal has the offering already.
@@ -37,7 +40,7 @@ impl RequestTools {
     ///
     /// `earlier` is the offering behind the history's last reply. It is reused if the request still selects the same.
     pub(crate) async fn prepare(
-        runtime: &Live,
+        runtime: &Runtime,
         caller: &Caller,
         upstream: &Upstream,
         dialect: &dyn Dialect,
@@ -57,7 +60,7 @@ impl RequestTools {
             match earlier.filter(|(_, earlier)| selection.is_met_by(earlier)) {
                 Some((key, earlier)) => (key, earlier, false),
                 None => {
-                    let offering = selection.offer(&*runtime.settled().await, caller).await?;
+                    let offering = selection.offer(&*runtime.whole_catalog().await, caller).await?;
                     (offering.key(), offering, true)
                 }
             };
@@ -78,7 +81,13 @@ impl RequestTools {
             body.set("tools", tools);
         }
         let instruction = demand.map(|demand| demand.instruction());
-        Ok(Self { offers, choice, offering_key, new_offering: is_new.then_some(offering), instruction })
+        Ok(Self {
+            offers: offers.into(),
+            choice,
+            offering_key,
+            new_offering: is_new.then_some(offering),
+            instruction,
+        })
     }
 
     /// Hides the calls to the host's tools from the client.

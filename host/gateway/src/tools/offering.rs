@@ -4,8 +4,9 @@ use std::collections::HashSet;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use toolcell_engine::{Catalog, Offer, Tool};
 use toolcell_policy::{Caller, ToolSearch, nearest};
-use toolcell_runtime::{Live, Offer, Runtime, Tool};
+use toolcell_runtime::Runtime;
 use toolcell_wire::{Definition, Format, StrictBudget, tool_entry};
 
 use crate::digest::{Key, KeyHasher};
@@ -80,7 +81,7 @@ impl Selection<'_> {
         offering.selection == digest.key() && offering.digits.as_ref().is_none_or(|it| *it == digest.digits())
     }
 
-    pub(crate) async fn offer(&self, runtime: &Runtime, caller: &Caller) -> Result<Offering> {
+    pub(crate) async fn offer(&self, catalog: &Catalog, caller: &Caller) -> Result<Offering> {
         if self.selectors().count() > MAX_SELECTORS {
             let message = format!("`tools` selects over {MAX_SELECTORS} of the host's tools.");
             return Err(Failure::invalid(message));
@@ -110,15 +111,16 @@ impl Selection<'_> {
         let (mut tools, mut names) = (Vec::new(), HashSet::new());
         if self.selectors().next().is_none() && !self.had_native {
             tools
-                .extend(runtime.listings(caller).map(|listing| define(listing.definition, None, None, None)));
+                .extend(catalog.listings(caller).map(|listing| define(listing.definition, None, None, None)));
         }
         for (ordinal, (at, entry, name)) in self.selectors().enumerate() {
             let refuse = |reason: String| Failure::invalid(format!("tools[{at}]: {reason}"));
             check_fields(entry).map_err(refuse)?;
-            for tool in resolve(runtime, caller, name).map_err(refuse)? {
+            for tool in resolve(catalog, caller, name).map_err(refuse)? {
                 let parameters = tool.check_parameters(&entry["parameters"]).await.map_err(refuse)?;
                 let label = parameters.as_ref().and_then(|parameters| tool.label(parameters));
-                let offered = define(tool.for_model(), label, parameters.clone(), Some((ordinal, entry)));
+                let offered =
+                    define(tool.definition.for_model(), label, parameters.clone(), Some((ordinal, entry)));
                 if !names.insert(offered.offer.name.clone()) {
                     let advice = "Select it once or, if it takes a `name`, give each its own";
                     return Err(refuse(format!("`{}` is selected twice. {advice}.", offered.offer.name)));
@@ -188,15 +190,15 @@ pub(crate) fn check_fields(selector: &Value) -> Result<(), String> {
 }
 
 /// The tool of that name, or else all the tools of the plugin of that name.
-fn resolve<'a>(runtime: &'a Runtime, caller: &'a Caller, name: &str) -> Result<Vec<&'a Tool>, String> {
-    if let Some(tool) = runtime.tool(caller, name) {
+fn resolve<'a>(catalog: &'a Catalog, caller: &'a Caller, name: &str) -> Result<Vec<&'a Tool>, String> {
+    if let Some(tool) = catalog.tool(caller, name) {
         return Ok(vec![tool]);
     }
-    let tools: Vec<_> = runtime.tools(caller).filter(|tool| tool.plugin().name() == name).collect();
+    let tools: Vec<_> = catalog.tools(caller).filter(|tool| *tool.plugin.name == *name).collect();
     if !tools.is_empty() {
         return Ok(tools);
     }
-    Err(match nearest(name, runtime.tools(caller).map(Tool::name)) {
+    Err(match nearest(name, catalog.tools(caller).map(Tool::name)) {
         Some(guess) => format!("the host has no tool `{name:.64}`. Did you mean `toolcell:{guess}`?"),
         None => format!("the host has no tool `{name:.64}`. GET /v1/tools lists those that it has."),
     })
@@ -205,11 +207,16 @@ fn resolve<'a>(runtime: &'a Runtime, caller: &'a Caller, name: &str) -> Result<V
 /// With tool search, the rest of the caller's tools are the host's to run too, though `tools` has none of them.
 ///
 /// A model may call one by its own name, and that call must not reach the client. A client's tool keeps its name.
-pub(crate) async fn add_searchable(offers: &mut Vec<Offer>, tools: &[Value], live: &Live, caller: &Caller) {
-    if offers.iter().any(|offer| offer.tool == ToolSearch::CALL) && live.now().has_tool_search() {
-        let runtime = live.settled().await;
+pub(crate) async fn add_searchable(
+    offers: &mut Vec<Offer>,
+    tools: &[Value],
+    runtime: &Runtime,
+    caller: &Caller,
+) {
+    if offers.iter().any(|offer| offer.tool == ToolSearch::CALL) && runtime.config().tool_search.is_some() {
+        let catalog = runtime.whole_catalog().await;
         let listed: HashSet<_> = tools.iter().map(name_of).collect();
-        let unlisted = runtime.tools(caller).map(Tool::name).filter(|name| !listed.contains(name));
+        let unlisted = catalog.tools(caller).map(Tool::name).filter(|name| !listed.contains(name));
         let offer = |name: String| Offer {
             tool: name.clone(),
             name,

@@ -3,8 +3,9 @@
 use std::collections::HashSet;
 
 use serde_json::{Value, json};
+use toolcell_engine::{Catalog, Offer, Tool};
 use toolcell_policy::Caller;
-use toolcell_runtime::{Live, Offer, Runtime, Tool};
+use toolcell_runtime::Runtime;
 use toolcell_wire::Format;
 
 use super::offering::{check_fields, selected};
@@ -91,20 +92,20 @@ fn no_native(format: Format, name: &str, engines: &str) -> String {
 /// Offers for those of Anthropic's own tools, such as `text_editor_20250728`, that the operator lets the host answer.
 pub(crate) async fn answered(
     format: Format,
-    live: &Live,
+    runtime: &Runtime,
     caller: &Caller,
     tools: &[Value],
 ) -> Result<Vec<Offer>> {
     if format != Format::Anthropic || !tools.iter().any(|tool| undated_kind(tool).is_some()) {
         return Ok(Vec::new());
     }
-    let (runtime, mut offers, mut kinds) = (live.settled().await, Vec::new(), HashSet::new());
+    let (catalog, mut offers, mut kinds) = (runtime.whole_catalog().await, Vec::new(), HashSet::new());
     for (at, entry) in tools.iter().enumerate() {
         let (Some(kind), Some(name)) = (undated_kind(entry), entry["name"].as_str()) else { continue };
         if !kinds.insert(kind) {
             continue;
         }
-        for (tool, answer) in answering(&runtime, caller, kind) {
+        for (tool, answer) in answering(&catalog, caller, kind) {
             let parameters = tool.check_parameters(&settings_for(tool, entry)).await;
             offers.push(Offer {
                 name: name.to_owned(),
@@ -120,12 +121,13 @@ pub(crate) async fn answered(
 }
 
 /// The tools that answer a kind's commands. All are of one plugin, so that the commands see the same files.
-fn answering<'a>(runtime: &'a Runtime, caller: &'a Caller, kind: &str) -> Vec<(&'a Tool, &'a String)> {
-    let answers =
-        runtime.tools(caller).flat_map(|tool| tool.answers().iter().map(move |answer| (tool, answer)));
+fn answering<'a>(catalog: &'a Catalog, caller: &'a Caller, kind: &str) -> Vec<(&'a Tool, &'a String)> {
+    let answers = catalog
+        .tools(caller)
+        .flat_map(|tool| tool.definition.answers.iter().map(move |answer| (tool, answer)));
     let mut answers: Vec<_> = answers.filter(|(_, answer)| answer.split('.').next() == Some(kind)).collect();
-    let first = answers.first().map(|(tool, _)| tool.plugin().name());
-    answers.retain(|(tool, _)| Some(tool.plugin().name()) == first);
+    let first = answers.first().map(|(tool, _)| &tool.plugin.name);
+    answers.retain(|(tool, _)| Some(&tool.plugin.name) == first);
     answers
 }
 

@@ -9,7 +9,7 @@ use toolcell_wire::Format;
 
 pub use self::consent::Supplied;
 pub use self::need::{Capability, Need};
-pub(crate) use self::refusal::UNDECLARED;
+use self::refusal::UNDECLARED;
 pub use self::refusal::{AccessKind, Refusal};
 pub use self::review::{NeedReview, Review, Standing};
 use crate::grants::dirs::parse_guest_path;

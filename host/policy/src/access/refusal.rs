@@ -1,6 +1,6 @@
 //! What the operator is told when a guest is denied some access.
 
-pub(crate) const UNDECLARED: &str = "the plugin does not declare this need, so no grant can allow it";
+pub(super) const UNDECLARED: &str = "the plugin does not declare this need, so no grant can allow it";
 
 /// What was refused.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
@@ -34,6 +34,11 @@ impl Refusal {
         let mut target = target.to_string();
         target.truncate(target.floor_char_boundary(300));
         Self { access, target, reason: reason.to_string(), fix: None }
+    }
+
+    /// Whether no grant could have allowed it, because the plugin does not ask for it.
+    pub fn is_undeclared(&self) -> bool {
+        self.reason == UNDECLARED
     }
 
     pub(super) fn fixed_by(self, line: impl Into<Option<String>>) -> Self {

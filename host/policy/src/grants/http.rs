@@ -28,7 +28,7 @@ impl HttpRule {
     }
 
     /// The narrowest rule for `target`, or with `whole_origin` the simplest.
-    pub(crate) fn for_target(target: &Target, whole_origin: bool) -> Self {
+    pub fn for_target(target: &Target, whole_origin: bool) -> Self {
         let origin = target.origin.clone().into();
         if whole_origin {
             return Self { origin, methods: Vec::new(), paths: Vec::new() };
@@ -49,7 +49,8 @@ impl HttpRule {
         Self { origin, methods, paths: vec![path] }
     }
 
-    pub(crate) fn allows(&self, target: &Target) -> bool {
+    /// Whether it covers a request to `target`.
+    pub fn allows(&self, target: &Target) -> bool {
         self.origin.matches(&target.origin)
             && (self.methods.is_empty() || self.methods.contains(&target.method))
             && (self.paths.is_empty()

@@ -2,10 +2,11 @@
 
 pub(crate) mod dirs;
 mod http;
+mod in_code;
 mod models;
 mod secret;
 
-pub use self::dirs::{DirGrant, Quota};
+pub use self::dirs::{DirGrant, Quota, parse_guest_path};
 pub(crate) use self::http::HttpGrant;
 pub use self::http::HttpRule;
 pub(crate) use self::models::ModelGrant;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use toolcell_policy::trial::Use;
+use crate::capability::Use;
 use toolcell_store::{Bucket, Change, KeyValue, KvError};
 use wasmtime::Result;
 use wasmtime::component::{HasSelf, Linker, Resource};
@@ -10,7 +10,7 @@ use wasmtime::component::{HasSelf, Linker, Resource};
 use self::wasi::keyvalue::store::{Error, KeyResponse};
 use self::wasi::keyvalue::{atomics, batch, store};
 use super::host_interfaces::storage::{self, Entry, Failure, FailureKind};
-use crate::state::State;
+use crate::capability::InstanceState;
 
 wasmtime::component::bindgen!({
     path: "../../wit",
@@ -22,39 +22,34 @@ wasmtime::component::bindgen!({
 /// The outer error traps; the guest sees the inner one.
 type Answer<T> = Result<std::result::Result<T, Error>>;
 
-pub(super) fn link(linker: &mut Linker<State>) -> Result<()> {
+pub(super) fn link(linker: &mut Linker<InstanceState>) -> Result<()> {
     storage::add_to_linker::<_, HasSelf<_>>(linker, |state| state)?;
     Imports::add_to_linker::<_, HasSelf<_>>(linker, |state| state)
 }
 
-impl State {
-    fn storage(&self) -> Result<Arc<dyn KeyValue>> {
-        let staged = self.scope.stage.as_ref().map(|stage| &stage.storage);
-        let storage = staged.or(self.scope.host.storage.as_ref()).cloned();
-        storage.ok_or_else(|| wasmtime::format_err!("no database is open"))
-    }
-
+impl InstanceState {
     fn bucket(&self, bucket: &Resource<Bucket>) -> Result<(Arc<dyn KeyValue>, Bucket)> {
-        Ok((self.storage()?, self.table.get(bucket)?.clone()))
+        Ok((self.plugin.environment.storage(), self.table.get(bucket)?.clone()))
     }
 
     /// None if storage is not granted.
     fn open_bucket(&self, name: &str) -> Option<std::result::Result<Bucket, KvError>> {
-        let quota = self.scope.access.kv_quota().map_err(|refusal| self.trail.refuse(refusal)).ok()?;
-        self.scope.note(|| Use::Kv);
-        Some(Bucket::new(Arc::clone(&self.scope.name), self.caller.as_str().into(), name, quota))
+        let quota =
+            self.plugin.access.kv_quota().map_err(|refusal| self.call.effects.refuse(refusal)).ok()?;
+        self.plugin.observe(|| Use::Kv);
+        Some(Bucket::new(Arc::clone(&self.plugin.name), self.call.caller.name().into(), name, quota))
     }
 
     /// Records the error, and words it for the guest.
     fn explain(&self, error: KvError) -> (FailureKind, String) {
         match &error {
             KvError::OverQuota { needed } => {
-                self.trail.refuse(self.scope.access.refuse_kv_growth(*needed));
+                self.call.effects.refuse(self.plugin.access.refuse_kv_growth(*needed));
                 (FailureKind::Full, error.to_string())
             }
             KvError::Invalid(_) => (FailureKind::Invalid, error.to_string()),
             KvError::Store(error) => {
-                tracing::error!(plugin = &*self.scope.name, "{error}");
+                tracing::error!(plugin = &*self.plugin.name, "{error}");
                 let advice = "the host's storage is unavailable, and a write may or may not have been made; \
                               check later, before you try again";
                 (FailureKind::Unavailable, advice.to_owned())
@@ -77,7 +72,7 @@ impl State {
     }
 }
 
-impl store::Host for State {
+impl store::Host for InstanceState {
     async fn open(&mut self, name: String) -> Answer<Resource<Bucket>> {
         match self.open_bucket(&name) {
             Some(Ok(bucket)) => Ok(Ok(self.table.push(bucket)?)),
@@ -87,7 +82,7 @@ impl store::Host for State {
     }
 }
 
-impl storage::Host for State {
+impl storage::Host for InstanceState {
     async fn commit(
         &mut self,
         bucket: String,
@@ -96,7 +91,9 @@ impl storage::Host for State {
     ) -> Result<std::result::Result<bool, Failure>> {
         let pairs = |entries: Vec<Entry>| entries.into_iter().map(|entry| (entry.key, entry.value)).collect();
         let committed = match self.open_bucket(&bucket) {
-            Some(Ok(bucket)) => self.storage()?.write_if(&bucket, pairs(expected), pairs(changes)).await,
+            Some(Ok(bucket)) => {
+                self.plugin.environment.storage().write_if(&bucket, pairs(expected), pairs(changes)).await
+            }
             Some(Err(error)) => Err(error),
             None => {
                 let message = "This tool has no storage. Do without it, or ask the operator to grant it.";
@@ -110,7 +107,7 @@ impl storage::Host for State {
     }
 }
 
-impl store::HostBucket for State {
+impl store::HostBucket for InstanceState {
     async fn get(&mut self, bucket: Resource<Bucket>, key: String) -> Answer<Option<Vec<u8>>> {
         Ok(self.read(bucket, vec![key]).await?.map(|mut values| values.pop().flatten()))
     }
@@ -139,14 +136,14 @@ impl store::HostBucket for State {
     }
 }
 
-impl atomics::Host for State {
+impl atomics::Host for InstanceState {
     async fn increment(&mut self, bucket: Resource<Bucket>, key: String, delta: u64) -> Answer<u64> {
         let (storage, bucket) = self.bucket(&bucket)?;
         Ok(storage.increment(&bucket, key, delta).await.map_err(|error| self.for_guest(error)))
     }
 }
 
-impl batch::Host for State {
+impl batch::Host for InstanceState {
     async fn get_many(
         &mut self,
         bucket: Resource<Bucket>,

@@ -3,41 +3,54 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
+use parking_lot::Mutex;
 use wasmtime::component::{HasSelf, Linker};
+use wasmtime_wasi::WasiCtxBuilder;
 use wasmtime_wasi::cli::{IsTerminal, StdoutStream};
 use wasmtime_wasi::p2::{OutputStream, Pollable, StreamResult};
 
 use self::wasi::logging::logging::{self, Level};
-use crate::lock;
-use crate::state::State;
-use crate::trail::Trail;
+use crate::capability::InstanceState;
 
 wasmtime::component::bindgen!({ path: "../../wit", world: "wasi:logging/imports" });
 
-// For one call, over all three channels.
+// These limits are for one call, over all its channels.
 const MAX_BYTES: usize = 16 << 10;
 const MAX_LINES: usize = 100;
 
 /// `write-zeroes` allocates as much as this allows.
 const WRITE_PERMIT: usize = 64 << 10;
 
-pub(super) fn link(linker: &mut Linker<State>) -> wasmtime::Result<()> {
+pub(super) fn link(linker: &mut Linker<InstanceState>) -> wasmtime::Result<()> {
     logging::add_to_linker::<_, HasSelf<_>>(linker, |state| state)
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Channel {
+pub(super) fn prepare(wasi: &mut WasiCtxBuilder) -> Arc<Mutex<GuestLog>> {
+    let log = Arc::default();
+    let stream = |channel| LogStream { log: Arc::clone(&log), channel };
+    wasi.stdout(stream(Channel::Stdout)).stderr(stream(Channel::Stderr));
+    log
+}
+
+/// A standard stream, or a level of `wasi:logging`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[expect(missing_docs, reason = "the names say it")]
+pub enum Channel {
     Stdout,
     Stderr,
-    Log(Level),
+    Debug,
+    Info,
+    Warn,
+    Error,
 }
 
 /// What a guest printed. Past the limit it is counted and dropped, so that printing never fails.
 #[derive(Default)]
-pub(crate) struct GuestLog {
+pub struct GuestLog {
     runs: Vec<(Channel, Vec<u8>)>,
     kept: usize,
-    dropped: u64,
+    /// The bytes past the limit.
+    pub dropped: u64,
 }
 
 impl GuestLog {
@@ -52,31 +65,16 @@ impl GuestLog {
         }
     }
 
-    fn split(&self) -> impl Iterator<Item = (&Channel, &[u8])> {
+    /// Each line that is not empty. The lines are the guest's bytes, unescaped.
+    pub fn lines(&self) -> impl Iterator<Item = (&Channel, &[u8])> {
         self.runs.iter().flat_map(|(channel, run)| {
             run.split(|byte| *byte == b'\n').filter(|line| !line.is_empty()).map(move |line| (channel, line))
         })
     }
 
-    /// Each line after its channel or level, for a test case.
-    pub(crate) fn lines(&self) -> impl Iterator<Item = String> {
-        let lines = self.split().map(|(channel, line)| {
-            let channel = match channel {
-                Channel::Stdout => "stdout",
-                Channel::Stderr => "stderr",
-                Channel::Log(Level::Trace | Level::Debug) => "debug",
-                Channel::Log(Level::Info) => "info",
-                Channel::Log(Level::Warn) => "warn",
-                Channel::Log(Level::Error | Level::Critical) => "error",
-            };
-            format!("{channel}: {}", String::from_utf8_lossy(line))
-        });
-        lines.chain((self.dropped > 0).then(|| format!("host: {} more bytes were dropped", self.dropped)))
-    }
-
-    pub(crate) fn emit(&self, plugin: &str, call: &str) {
+    pub(super) fn emit(&self, plugin: &str, call: &str) {
         let mut dropped = self.dropped;
-        for (index, (channel, line)) in self.split().enumerate() {
+        for (index, (channel, line)) in self.lines().enumerate() {
             if index >= MAX_LINES {
                 dropped += line.len() as u64;
                 continue;
@@ -86,12 +84,10 @@ impl GuestLog {
             match channel {
                 Channel::Stdout => tracing::info!(plugin, call, "stdout: {text:?}"),
                 Channel::Stderr => tracing::info!(plugin, call, "stderr: {text:?}"),
-                Channel::Log(Level::Trace | Level::Debug) => tracing::debug!(plugin, call, "log: {text:?}"),
-                Channel::Log(Level::Info) => tracing::info!(plugin, call, "log: {text:?}"),
-                Channel::Log(Level::Warn) => tracing::warn!(plugin, call, "log: {text:?}"),
-                Channel::Log(Level::Error | Level::Critical) => {
-                    tracing::error!(plugin, call, "log: {text:?}")
-                }
+                Channel::Debug => tracing::debug!(plugin, call, "log: {text:?}"),
+                Channel::Info => tracing::info!(plugin, call, "log: {text:?}"),
+                Channel::Warn => tracing::warn!(plugin, call, "log: {text:?}"),
+                Channel::Error => tracing::error!(plugin, call, "log: {text:?}"),
             }
         }
         if dropped > 0 {
@@ -100,26 +96,26 @@ impl GuestLog {
     }
 }
 
-impl logging::Host for State {
+impl logging::Host for InstanceState {
     fn log(&mut self, level: Level, context: String, message: String) {
         let separator = if context.is_empty() { "" } else { ": " };
-        let mut log = lock(&self.trail.log);
+        let channel = match level {
+            Level::Trace | Level::Debug => Channel::Debug,
+            Level::Info => Channel::Info,
+            Level::Warn => Channel::Warn,
+            Level::Error | Level::Critical => Channel::Error,
+        };
+        let mut log = self.log.lock();
         for part in [&context, separator, &message, "\n"] {
-            log.write(Channel::Log(level), part.as_bytes());
+            log.write(channel, part.as_bytes());
         }
     }
 }
 
 #[derive(Clone)]
-pub(crate) struct LogStream {
-    trail: Arc<Trail>,
+struct LogStream {
+    log: Arc<Mutex<GuestLog>>,
     channel: Channel,
-}
-
-impl LogStream {
-    pub(crate) fn new(trail: &Arc<Trail>, channel: Channel) -> Self {
-        Self { trail: Arc::clone(trail), channel }
-    }
 }
 
 impl IsTerminal for LogStream {
@@ -146,7 +142,7 @@ impl Pollable for LogStream {
 
 impl OutputStream for LogStream {
     fn write(&mut self, bytes: Bytes) -> StreamResult<()> {
-        lock(&self.trail.log).write(self.channel, &bytes);
+        self.log.lock().write(self.channel, &bytes);
         Ok(())
     }
 

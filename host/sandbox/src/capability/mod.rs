@@ -1,20 +1,28 @@
 //! What a guest can import: one module for each capability.
 //!
+//! A module has a `link`, which runs once, and may have a `prepare`, which runs for each instance. Its grant
+//! comes from the plugin's `Access`, and its state is a field of [`PluginState`] or [`InstanceState`].
+//!
 //! Everything is linked for every guest, because toolchains import more than a plugin uses.
 //! Access is decided when the guest tries it.
 
+mod clock;
 mod config;
-pub(crate) mod dirs;
-pub(crate) mod http;
+mod dirs;
+pub mod environment;
+mod http;
 mod key_value;
-pub(crate) mod log;
+mod limiter;
+mod log;
 mod models;
 mod sockets;
+mod state;
 
 use wasmtime::Engine;
 use wasmtime::component::Linker;
 
-use crate::state::State;
+use self::environment::Use;
+pub(crate) use self::state::{InstanceState, PluginState, SharedState};
 
 /// The types and traits of `toolcell:host`.
 mod host_interfaces {
@@ -34,7 +42,7 @@ pub(crate) const PROVIDED: &str = "WASI 0.2 with wasi:http, wasi:keyvalue@0.2.0-
 /// The version under which wasmtime-wasi links its interfaces. Earlier 0.2 imports resolve to it.
 const WASI: &str = "0.2.12";
 
-pub(crate) fn linker(engine: &Engine) -> wasmtime::Result<Linker<State>> {
+pub(crate) fn linker(engine: &Engine) -> wasmtime::Result<Linker<InstanceState>> {
     let mut linker = Linker::new(engine);
     wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
     // Some of these replace a stock function with a guarded one.

@@ -9,126 +9,136 @@ use bytes::Bytes;
 use http::{HeaderMap, Method, Request, Response, StatusCode};
 use http_body_util::{BodyExt, Full, Limited};
 use serde_json::{Value, json};
-use toolcell_net::mask_key;
-use toolcell_policy::trial::Use;
+use toolcell_net::{UpstreamClient, mask_key};
 use toolcell_policy::{Access, Limit, Target, Upstream};
 use toolcell_wire::{Format, Generation, parse_json};
 use wasmtime_wasi_http::WasiBody;
 
-use crate::plugin::Scope;
-use crate::stage::Stage;
-use crate::trail::Trail;
+use crate::capability::PluginState;
+use toolcell_engine::CallContext;
 
 pub(crate) const HOST: &str = "models.toolcell.invalid";
 
 const MAX_BYTES: u64 = 32 << 20;
-const UNREACHABLE: &str = "The model's provider cannot be reached. Try again later.";
 
 /// A status, and a message that the guest can pass on to the model.
-type Failure = (StatusCode, String);
+pub type ModelFailure = (StatusCode, String);
 
 /// One request by a guest for text or an image.
-pub(crate) struct ModelRequest {
-    pub(crate) scope: Arc<Scope>,
-    pub(crate) trail: Arc<Trail>,
-    pub(crate) target: Target,
+#[expect(missing_docs, reason = "as in `Exchange`")]
+pub struct ModelRequest {
+    pub plugin: Arc<PluginState>,
+    pub call: Arc<CallContext>,
+    pub target: Target,
+    pub head: http::request::Parts,
+    pub body: Bytes,
+}
+
+pub(super) async fn answer(
+    plugin: Arc<PluginState>,
+    call: Arc<CallContext>,
+    target: Target,
+    request: Request<WasiBody>,
+) -> Response<WasiBody> {
+    let ((head, body), environment) = (request.into_parts(), Arc::clone(&plugin.environment));
+    let mut request = ModelRequest { plugin, call, target, head, body: Bytes::new() };
+    let response = async {
+        request.body = request.read(body).await?;
+        environment.ask_model(request).await
+    };
+    let response =
+        response.await.unwrap_or_else(|(status, message)| json_response(status, json!({"error": message})));
+    response.map(|body| Full::from(body).map_err(|never| match never {}).boxed_unsync())
+}
+
+fn json_response(status: StatusCode, body: Value) -> Response<Vec<u8>> {
+    let mut response = Response::new(body.to_string().into_bytes());
+    *response.status_mut() = status;
+    response
 }
 
 impl ModelRequest {
-    pub(crate) async fn run(self, request: Request<WasiBody>) -> Response<WasiBody> {
-        let reply = |status, body: Value| {
-            let mut response = Response::new(body.to_string().into_bytes());
-            *response.status_mut() = status;
-            response
-        };
-        let response = match &self.scope.stage {
-            Some(stage) => self.rehearse(stage, request).await,
-            None => self.carry_out(request).await.map(|outcome| reply(StatusCode::OK, outcome)),
-        };
-        let response = response.unwrap_or_else(|(status, message)| reply(status, json!({"error": message})));
-        response.map(|body| Full::from(body).map_err(|never| match never {}).boxed_unsync())
+    /// The failure when no upstream answers.
+    pub fn unreachable() -> ModelFailure {
+        (StatusCode::BAD_GATEWAY, "The model's provider cannot be reached. Try again later.".to_owned())
     }
 
-    /// Lets a test case's mock answer in place of an upstream. A test case is granted either every model or none.
-    async fn rehearse(
-        &self,
-        stage: &Stage,
-        request: Request<WasiBody>,
-    ) -> Result<Response<Vec<u8>>, Failure> {
-        let (head, body) = request.into_parts();
-        let body = self.read(body).await?;
-        let generation = read_generation(&head, &body)?;
-        let access = &self.scope.access;
-        if access.models().is_empty()
-            && let Err(refusal) =
-                access.check_model(&[], generation.model().unwrap_or("a model"), generation.apis())
-        {
-            let message = format!("No model can be used: {}.", refusal.reason);
-            self.trail.refuse(refusal);
-            return Err((StatusCode::FORBIDDEN, message));
-        }
-        stage.note(Use::Models);
-        let index = self.trail.record_request(&self.target);
-        let response = stage.mocks.answer(&self.target, &head.headers, &body);
-        let response = response.ok_or_else(|| (StatusCode::BAD_GATEWAY, UNREACHABLE.to_owned()))?;
-        self.trail.record_status(index, response.status().as_u16());
-        Ok(response)
+    /// What the guest asks for.
+    pub fn generation(&self) -> Result<Generation, ModelFailure> {
+        let generation = match (self.head.method.as_str(), self.head.uri.path()) {
+            ("POST", "/v1/text") => Generation::text(&self.body),
+            ("POST", "/v1/image") => Generation::image(&self.body),
+            _ => {
+                return Err((
+                    StatusCode::BAD_REQUEST,
+                    "The routes are POST /v1/text and POST /v1/image.".into(),
+                ));
+            }
+        };
+        generation.map_err(|error| {
+            (StatusCode::BAD_REQUEST, format!("The request is wrong: {:.300}.", error.to_string()))
+        })
     }
 
-    async fn carry_out(&self, request: Request<WasiBody>) -> Result<Value, Failure> {
-        let (head, body) = request.into_parts();
-        let generation = read_generation(&head, &self.read(body).await?)?;
-        let (access, granted) = (&self.scope.access, self.scope.access.models());
+    pub(super) async fn send(
+        mut self,
+        client: &UpstreamClient,
+        upstreams: &[Upstream],
+    ) -> Result<Response<Vec<u8>>, ModelFailure> {
+        let generation = self.generation()?;
+        // The body can be megabytes, and the model can take minutes.
+        self.body = Bytes::new();
+        let (access, granted) = (&self.plugin.access, self.plugin.access.models());
         let only_choice = granted.iter().map(String::as_str).find(|name| !name.contains(['*', '?']));
         let choices = || if granted.is_empty() { "none".to_owned() } else { granted.join(", ") };
         let model = generation.model().or(only_choice).ok_or_else(|| {
             let status = if granted.is_empty() { StatusCode::FORBIDDEN } else { StatusCode::BAD_REQUEST };
             (status, format!("Name a model. Those granted are: {}.", choices()))
         })?;
-        let (upstream, api) =
-            access.check_model(&self.scope.upstreams, model, generation.apis()).map_err(|refusal| {
-                let message = format!(
-                    "`{model:.128}` cannot be used: {}. Those granted are: {}.",
-                    refusal.reason,
-                    choices()
-                );
-                self.trail.refuse(refusal);
-                (StatusCode::FORBIDDEN, message)
-            })?;
+        let (upstream, api) = access.check_model(upstreams, model, generation.apis()).map_err(|refusal| {
+            let message = format!(
+                "`{model:.128}` cannot be used: {}. Those granted are: {}.",
+                refusal.reason,
+                choices()
+            );
+            self.call.effects.refuse(refusal);
+            (StatusCode::FORBIDDEN, message)
+        })?;
         let (path, body) = generation.write(api, model);
-        let mut outcome =
-            generation.outcome(api, &self.send(upstream, api, path, &body).await?).ok_or_else(|| {
+        let mut outcome = generation
+            .outcome(api, &self.post(client, upstream, api, path, &body).await?)
+            .ok_or_else(|| {
                 (
                     StatusCode::BAD_GATEWAY,
                     "The model's provider sent a reply with nothing in it. Try again.".to_owned(),
                 )
             })?;
         outcome["model"] = model.into();
-        Ok(outcome)
+        Ok(json_response(StatusCode::OK, outcome))
     }
 
-    async fn send(
+    async fn post(
         &self,
+        client: &UpstreamClient,
         upstream: &Upstream,
         api: Format,
         path: &str,
         body: &Value,
-    ) -> Result<Value, Failure> {
+    ) -> Result<Value, ModelFailure> {
         let unreachable = |error: &dyn std::error::Error| {
             tracing::warn!(
                 upstream = upstream.name,
-                plugin = &*self.scope.name,
+                plugin = &*self.plugin.name,
                 "a plugin's request to the upstream failed: {error}"
             );
-            (StatusCode::BAD_GATEWAY, UNREACHABLE.to_owned())
+            Self::unreachable()
         };
-        let index = self.trail.record_request(&self.target);
-        let client = &self.scope.host.upstream_client;
+        let index = self.call.effects.record_request(&self.target);
         let sent = client.send(upstream, api, Method::POST, path, HeaderMap::new(), body.to_string().into());
         let response = tokio::time::timeout(upstream.timeout, sent).await;
         let response = response.map_err(|error| unreachable(&error))?.map_err(|error| unreachable(&error))?;
         let (head, body) = response.into_parts();
-        self.trail.record_status(index, head.status.as_u16());
+        self.call.effects.record_status(index, head.status.as_u16());
         let body = self.read(body).await?;
         let body = String::from_utf8_lossy(&body);
         let reply =
@@ -151,7 +161,7 @@ impl ModelRequest {
     }
 
     /// Reads a whole body. Bodies in both directions count against the call's `http_bytes`.
-    async fn read<B>(&self, body: B) -> Result<Bytes, Failure>
+    async fn read<B>(&self, body: B) -> Result<Bytes, ModelFailure>
     where
         B: http_body::Body<Data = Bytes, Error: Into<Box<dyn std::error::Error + Send + Sync>>>,
     {
@@ -164,9 +174,9 @@ impl ModelRequest {
                 )
             };
             let data = frame.map_err(broken)?.into_data().unwrap_or_default();
-            if self.trail.count_http_bytes(data.len()) > self.scope.limits.http_bytes {
-                let refusal = Access::refuse_over_limit(&self.target, &self.scope.limits, Limit::HttpBytes);
-                self.trail.refuse(refusal);
+            if self.call.effects.count_http_bytes(data.len()) > self.plugin.limits.http_bytes {
+                let refusal = Access::refuse_over_limit(&self.target, &self.plugin.limits, Limit::HttpBytes);
+                self.call.effects.refuse(refusal);
                 return Err((
                     StatusCode::FORBIDDEN,
                     "The request and its reply are too large. Ask for less.".to_owned(),
@@ -176,17 +186,4 @@ impl ModelRequest {
         }
         Ok(whole.into())
     }
-}
-
-fn read_generation(head: &http::request::Parts, body: &[u8]) -> Result<Generation, Failure> {
-    let generation = match (head.method.as_str(), head.uri.path()) {
-        ("POST", "/v1/text") => Generation::text(body),
-        ("POST", "/v1/image") => Generation::image(body),
-        _ => {
-            return Err((StatusCode::BAD_REQUEST, "The routes are POST /v1/text and POST /v1/image.".into()));
-        }
-    };
-    generation.map_err(|error| {
-        (StatusCode::BAD_REQUEST, format!("The request is wrong: {:.300}.", error.to_string()))
-    })
 }

@@ -5,14 +5,19 @@
 use toolcell_policy::{AccessKind, Refusal};
 use wasmtime::StoreContextMut;
 use wasmtime::component::{Linker, Resource};
+use wasmtime_wasi::WasiCtxBuilder;
 use wasmtime_wasi::p2::bindings::sockets::ip_name_lookup::ResolveAddressStream;
 use wasmtime_wasi::p2::bindings::sockets::network::{ErrorCode, IpAddressFamily};
 use wasmtime_wasi::p2::{Network, TcpSocket, UdpSocket};
 
 use super::WASI;
-use crate::state::State;
+use crate::capability::InstanceState;
 
-pub(super) fn link(linker: &mut Linker<State>) -> wasmtime::Result<()> {
+pub(super) fn prepare(wasi: &mut WasiCtxBuilder) {
+    wasi.allow_tcp(false).allow_udp(false).allow_ip_name_lookup(false);
+}
+
+pub(super) fn link(linker: &mut Linker<InstanceState>) -> wasmtime::Result<()> {
     linker
         .instance(&format!("wasi:sockets/tcp-create-socket@{WASI}"))?
         .func_wrap("create-tcp-socket", |store, (_,): (IpAddressFamily,)| {
@@ -31,10 +36,10 @@ pub(super) fn link(linker: &mut Linker<State>) -> wasmtime::Result<()> {
 }
 
 fn refuse<T: 'static>(
-    store: &StoreContextMut<'_, State>,
+    store: &StoreContextMut<'_, InstanceState>,
     what: &str,
 ) -> wasmtime::Result<(Result<Resource<T>, ErrorCode>,)> {
     let reason = "plugins never get sockets; they can use wasi:http";
-    store.data().trail.refuse(Refusal::new(AccessKind::Sockets, what, reason));
+    store.data().call.effects.refuse(Refusal::new(AccessKind::Sockets, what, reason));
     Ok((Err(ErrorCode::AccessDenied),))
 }

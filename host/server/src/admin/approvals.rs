@@ -31,7 +31,7 @@ struct ApprovalsQuery {
 
 /// Lists only the ids. An input can be large and never changes, so the console fetches each once.
 pub(super) async fn list(State(app): State<Arc<App>>, uri: Uri) -> Result<Json<Value>, Rejection> {
-    let (runtime, ApprovalsQuery { approved }) = (app.runtime.now(), read_query(&uri)?);
+    let (runtime, ApprovalsQuery { approved }) = (&app.runtime, read_query(&uri)?);
     Ok(Json(if approved {
         json!({"approved": runtime.store().approved().await.map_err(unavailable)?})
     } else {
@@ -40,7 +40,7 @@ pub(super) async fn list(State(app): State<Arc<App>>, uri: Uri) -> Result<Json<V
 }
 
 pub(super) async fn show(State(app): State<Arc<App>>, id: Segment) -> Result<Json<Value>, Rejection> {
-    let found = app.runtime.now().store().approval(&read_segment(id)?).await.map_err(unavailable)?;
+    let found = app.runtime.store().approval(&read_segment(id)?).await.map_err(unavailable)?;
     let mut approval = approval_json(&found.ok_or(GONE)?);
     as_exact_text(&mut approval["input"]);
     as_exact_text(&mut approval["parameters"]);
@@ -69,7 +69,7 @@ pub(super) async fn refuse(
 
 pub(super) async fn withdraw(State(app): State<Arc<App>>, id: Segment) -> Result<Json<Value>, Rejection> {
     let id = read_segment(id)?;
-    if !app.runtime.now().store().remove_approved(&id).await.map_err(unavailable)? {
+    if !app.runtime.store().remove_approved(&id).await.map_err(unavailable)? {
         return Err(Rejection::Absent(
             "No unspent approval has this id. Its call may have run, or may still wait.",
         ));
@@ -79,7 +79,7 @@ pub(super) async fn withdraw(State(app): State<Arc<App>>, id: Segment) -> Result
 }
 
 async fn decide(app: &App, id: &str, is_approved: bool, reason: &str) -> Result<Json<Value>, Rejection> {
-    if !app.runtime.now().store().decide(id, is_approved, reason).await.map_err(unavailable)? {
+    if !app.runtime.store().decide(id, is_approved, reason).await.map_err(unavailable)? {
         return Err(GONE);
     }
     let decision = if is_approved { "approved" } else { "refused" };

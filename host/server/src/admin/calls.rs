@@ -32,8 +32,7 @@ struct CallsQuery {
 
 pub(super) async fn list(State(app): State<Arc<App>>, uri: Uri) -> Result<Json<Value>, Rejection> {
     let CallsQuery { caller, plugin, tool, outcome, refusals, before } = read_query(&uri)?;
-    let (runtime, filter) =
-        (app.runtime.now(), Filter { caller, plugin, tool, outcome, ..Filter::default() });
+    let (runtime, filter) = (&app.runtime, Filter { caller, plugin, tool, outcome, ..Filter::default() });
     let (mut calls, mut next) = (Vec::new(), Some(before.unwrap_or(i64::MAX)));
     for _ in 0..MAX_PAGES {
         let Some(before) = next.filter(|_| calls.len() < PAGE) else { break };
@@ -63,7 +62,7 @@ fn summary(record: Record) -> Value {
 }
 
 pub(super) async fn show(State(app): State<Arc<App>>, id: Segment<i64>) -> Result<Json<Value>, Rejection> {
-    let (runtime, id, any) = (app.runtime.now(), read_segment(id)?, Filter::default());
+    let (runtime, id, any) = (&app.runtime, read_segment(id)?, Filter::default());
     let found =
         runtime.store().records(&any, Cursor::After(id.saturating_sub(1)), 1).await.map_err(unavailable)?;
     let record = found.iter().find(|record| record.id == Some(id));

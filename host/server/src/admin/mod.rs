@@ -25,7 +25,7 @@ use crate::http::rejection::Rejection;
 use crate::http::{App, operator};
 
 pub(crate) fn router(app: &Arc<App>) -> Router<Arc<App>> {
-    let series = Series::observing(&app.runtime.now());
+    let series = Series::observing(&app.runtime);
     Router::new()
         .route("/admin/plugins", get(plugins::list))
         .route("/admin/tools/{name}", get(tools::describe).post(tools::call))

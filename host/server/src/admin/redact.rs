@@ -1,7 +1,7 @@
 //! What is changed in the host's own JSON before the operator's browser gets it.
 
 use serde_json::Value;
-use toolcell_runtime::visible_json;
+use toolcell_engine::escape_json;
 
 /// Indenting can multiply the size of a deeply nested value.
 const MAX_INDENTED_BYTES: usize = 64 << 10;
@@ -20,6 +20,6 @@ pub(super) fn drop_fixes_with_values(entries: Option<&mut Value>) {
 /// Turns JSON into its exact text, since JavaScript would round large numbers and reorder keys.
 pub(super) fn as_exact_text(value: &mut Value) {
     if !value.is_null() {
-        *value = visible_json(value, value.to_string().len() <= MAX_INDENTED_BYTES).into();
+        *value = escape_json(value, value.to_string().len() <= MAX_INDENTED_BYTES).into();
     }
 }

@@ -16,14 +16,14 @@ use crate::http::body::JsonBody;
 use crate::http::rejection::Rejection;
 
 pub(super) async fn describe(State(app): State<Arc<App>>, name: Segment) -> Result<Json<Value>, Rejection> {
-    let (runtime, name) = (app.runtime.now(), read_segment(name)?);
-    let tool = runtime.tool(&Caller::LOCAL, &name).ok_or(Rejection::Absent("No tool has this name."))?;
+    let (catalog, name) = (app.runtime.catalog(), read_segment(name)?);
+    let tool = catalog.tool(&Caller::LOCAL, &name).ok_or(Rejection::Absent("No tool has this name."))?;
     Ok(Json(json!({
         "name": tool.name(),
-        "description": tool.description(),
-        "needs_approval": tool.needs_approval(),
-        "input_schema": tool.for_model().input_schema,
-        "input_examples": tool.for_model().input_examples,
+        "description": tool.definition.description,
+        "needs_approval": tool.definition.needs_approval,
+        "input_schema": tool.definition.for_model().input_schema,
+        "input_examples": tool.definition.for_model().input_examples,
     })))
 }
 

@@ -19,7 +19,7 @@ use crate::http::rejection::Rejection;
 ///
 /// Every request passes here before its handler, so this is also where the host notices that it has callers.
 pub(crate) fn refuse_foreign(app: &App, headers: &HeaderMap) -> Result<(), Rejection> {
-    if !needs_key(app) && !app.runtime.now().config().callers.is_empty() {
+    if !needs_key(app) && !app.runtime.config().callers.is_empty() {
         app.has_had_callers.store(true, Relaxed);
     }
     if needs_key(app) { Ok(()) } else { check_local(headers) }
@@ -54,9 +54,9 @@ pub(crate) fn caller(app: &App, headers: &HeaderMap) -> Result<Caller, Rejection
     if !needs_key(app) {
         return Ok(Caller::LOCAL);
     }
-    let runtime = app.runtime.now();
+    let config = app.runtime.config();
     let mut keys = bearer(headers).into_iter().chain(headers.get("x-api-key").map(HeaderValue::as_bytes));
-    let caller = keys.find_map(|key| Caller::with_key(&runtime.config().callers, key.trim_ascii()));
+    let caller = keys.find_map(|key| Caller::with_key(&config.callers, key.trim_ascii()));
     caller.cloned().ok_or(Rejection::Unauthenticated)
 }
 

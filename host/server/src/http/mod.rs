@@ -15,11 +15,11 @@ use std::sync::{Arc, OnceLock};
 use axum::body::Bytes;
 use tokio_util::task::TaskTracker;
 use toolcell_gateway::Gateway;
-use toolcell_runtime::Live;
+use toolcell_runtime::Runtime;
 
 /// The state that every request shares.
 pub(crate) struct App {
-    pub(crate) runtime: Live,
+    pub(crate) runtime: Runtime,
     pub(crate) gateway: Arc<Gateway>,
     /// Tasks that go on after their client has left. The host waits for them before it exits.
     pub(crate) detached: TaskTracker,
@@ -31,11 +31,11 @@ pub(crate) struct App {
 }
 
 impl App {
-    pub(crate) fn new(runtime: Live) -> Arc<Self> {
+    pub(crate) fn new(runtime: Runtime) -> Arc<Self> {
         Arc::new(Self {
             gateway: Gateway::new(runtime.clone()),
             detached: TaskTracker::new(),
-            has_had_callers: AtomicBool::new(!runtime.now().config().callers.is_empty()),
+            has_had_callers: AtomicBool::new(!runtime.config().callers.is_empty()),
             bodies: body::Allowance::default(),
             openapi: OnceLock::new(),
             runtime,

@@ -28,7 +28,7 @@ pub struct TokenError {
 pub(crate) async fn require(app: &App, headers: &HeaderMap) -> Result<(), Rejection> {
     // Only a header counts: a browser would add a cookie to another site's request, and URLs get logged.
     let offered = auth::bearer(headers).ok_or(Rejection::NotOperator)?;
-    let token = in_force(Arc::clone(app.runtime.now().config())).await;
+    let token = in_force(app.runtime.config()).await;
     if token.is_some_and(|token| token.matches(offered)) { Ok(()) } else { Err(Rejection::NotOperator) }
 }
 

@@ -5,8 +5,9 @@ use axum::http::header::{RETRY_AFTER, WWW_AUTHENTICATE};
 use axum::http::{HeaderName, HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
 use serde_json::json;
+use toolcell_engine::escape_hidden;
 use toolcell_gateway::Failure;
-use toolcell_runtime::{UnknownTool, visible};
+use toolcell_runtime::UnknownTool;
 use toolcell_wire::{JsonError, TurnError};
 
 #[derive(Debug, thiserror::Error)]
@@ -113,7 +114,7 @@ impl Rejection {
 impl IntoResponse for Rejection {
     fn into_response(self) -> Response {
         let (status, code) = self.status_and_code();
-        let body = Json(json!({"error": {"code": code, "message": visible(&self.to_string())}}));
+        let body = Json(json!({"error": {"code": code, "message": escape_hidden(&self.to_string())}}));
         (status, self.header(), body).into_response()
     }
 }

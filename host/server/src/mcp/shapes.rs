@@ -7,11 +7,11 @@ use rmcp::model::{
     CallToolResult, ContentBlock, JsonObject, MetaObject, ResourceContents, Tool, ToolAnnotations,
 };
 use serde_json::{Value, json};
-use toolcell_runtime::{ErrorCode, Listing, ToolResult};
+use toolcell_engine::{ErrorCode, Listing, ToolResult};
 use toolcell_wire::{Block, Format, search_result_text, tool_entry};
 
 pub(super) fn tool(listing: Listing<'_>) -> Tool {
-    let Listing { definition, output_schema, hints, .. } = listing;
+    let Listing { definition, output_schema, hints, is_open_world } = listing;
     // OpenAI's form fits: MCP has no field for examples either, and its clients pass schemas on to OpenAI's models.
     let mut entry = tool_entry(Format::OpenAiResponses, &definition, None);
     let mut input = for_clients(entry["parameters"].take()).unwrap_or_default();
@@ -25,7 +25,7 @@ pub(super) fn tool(listing: Listing<'_>) -> Tool {
         Some(hints.is_read_only),
         hints.is_destructive,
         Some(hints.is_idempotent),
-        Some(hints.is_open_world),
+        Some(is_open_world),
     );
     tool.with_annotations(annotations)
 }

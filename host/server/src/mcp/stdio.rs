@@ -14,7 +14,7 @@ use tokio::sync::{mpsc, watch};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 use toolcell_policy::Caller;
-use toolcell_runtime::Live;
+use toolcell_runtime::Runtime;
 
 use super::handler::Handler;
 use super::lines::{Received, read_messages};
@@ -23,7 +23,7 @@ use super::tools::CallerTools;
 const MAX_UNSENT: usize = 256;
 
 /// Serves the tools of `caller` as an MCP server on standard input and output, until the input ends.
-pub async fn serve_mcp_on_stdio(runtime: Live, caller: Caller) -> io::Result<()> {
+pub async fn serve_mcp_on_stdio(runtime: Runtime, caller: Caller) -> io::Result<()> {
     let (tools, (sender, input)) = (CallerTools::new(runtime, caller, false), mpsc::channel(1));
     let _reading = AbortOnDropHandle::new(tokio::spawn(read_messages(Arc::clone(&tools), sender)));
     let output = AsyncRwTransport::new(tokio::io::empty(), tokio::io::stdout());

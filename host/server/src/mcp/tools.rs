@@ -8,8 +8,9 @@ use rmcp::ErrorData;
 use rmcp::model::{CacheScope, CallToolResult, JsonObject, ListToolsResult, Tool};
 use serde_json::{Value, json};
 use tokio::sync::Semaphore;
+use toolcell_engine::Catalog;
 use toolcell_policy::Caller;
-use toolcell_runtime::{CallOptions, Live, Runtime};
+use toolcell_runtime::Runtime;
 
 use super::shapes;
 
@@ -26,39 +27,40 @@ pub(super) struct ToolList {
 
 /// All of a caller's sessions and requests share this, while the caller's key stays the same.
 pub(super) struct CallerTools {
-    runtime: Live,
+    runtime: Runtime,
     caller: Caller,
     /// Over HTTP, requests are denied once the config gives the caller another key. On stdio only the name counts.
     is_keyed: bool,
     pub(super) subscriptions: Semaphore,
-    /// The tool list, and the runtime that it was made from.
-    cached: Mutex<(Weak<Runtime>, Arc<ToolList>)>,
+    /// The tool list, and the catalog that it was made from.
+    cached: Mutex<(Weak<Catalog>, Arc<ToolList>)>,
 }
 
 impl CallerTools {
-    pub(super) fn new(runtime: Live, caller: Caller, is_keyed: bool) -> Arc<Self> {
+    pub(super) fn new(runtime: Runtime, caller: Caller, is_keyed: bool) -> Arc<Self> {
         let subscriptions = Semaphore::new(MAX_SUBSCRIPTIONS);
         Arc::new(Self { runtime, caller, is_keyed, subscriptions, cached: Mutex::default() })
     }
 
     /// Runs a `tools/call`. The call is recorded whatever becomes of it, and dropping the future cancels it.
     pub(super) async fn call(&self, name: &str, arguments: JsonObject) -> Result<CallToolResult, ErrorData> {
-        let arguments = Value::Object(arguments);
-        let runtime = self.runtime.ready_for(&self.caller, name, &arguments).await;
+        let catalog = self.runtime.catalog();
         // The pipeline denies a caller or a key that is no longer in the config.
-        let caller = self.current_caller(&runtime).unwrap_or(&self.caller);
+        let caller = self.current_caller(&catalog).unwrap_or(&self.caller);
         let result =
-            runtime.call(caller, name, toolcell_wire::mcp_input(arguments), CallOptions::default()).await;
+            self.runtime.call(caller, name, toolcell_wire::mcp_input(Value::Object(arguments)), None).await;
         let result = result.map_err(|unknown| ErrorData::invalid_params(unknown.to_string(), None))?;
-        let output_schema = runtime.tool(caller, name).and_then(|tool| tool.listing().output_schema);
+        // The tool may have loaded only while the call waited for it.
+        let latest = self.runtime.catalog();
+        let output_schema = latest.tool(caller, name).and_then(|tool| tool.listing().output_schema);
         Ok(shapes::result(&result, output_schema.is_some()))
     }
 
     /// Records a `tools/call` that `rmcp` has refused.
     pub(super) fn record_malformed(&self, name: &str) {
         let why = "The MCP request was refused for its `params`, protocol version, headers or session. `arguments` must be an object.";
-        let runtime = self.runtime.now();
-        runtime.record_unreadable(self.current_caller(&runtime).unwrap_or(&self.caller), name, why);
+        let catalog = self.runtime.catalog();
+        self.runtime.refuse_unreadable(self.current_caller(&catalog).unwrap_or(&self.caller), name, why);
     }
 
     /// Answers a `tools/list` in one page, since some clients never ask for a second.
@@ -66,21 +68,21 @@ impl CallerTools {
         if cursor.is_some_and(|cursor| !cursor.is_empty()) {
             return Err(ErrorData::invalid_params("The list has one page. Leave out `cursor`.", None));
         }
-        let runtime = self.runtime.when(Runtime::has_fixed_list).await;
-        if self.is_keyed && self.current_caller(&runtime).is_none() {
+        let catalog = self.runtime.catalog_with(Catalog::has_fixed_list).await;
+        if self.is_keyed && self.current_caller(&catalog).is_none() {
             return Err(ErrorData::invalid_request(
                 "The key of this request is no longer in the config.",
                 None,
             ));
         }
-        let list = ListToolsResult::with_all_items(self.list_in(&runtime).all.clone());
-        let ttl = if runtime.is_complete() { LIST_TTL_MS } else { 0 };
+        let list = ListToolsResult::with_all_items(self.list_in(&catalog).all.clone());
+        let ttl = if catalog.is_complete { LIST_TTL_MS } else { 0 };
         Ok(list.with_ttl_ms(ttl).with_cache_scope(CacheScope::Private))
     }
 
     /// The tools that have loaded by now.
     pub(super) fn current_list(&self) -> Arc<ToolList> {
-        self.list_in(&self.runtime.now())
+        self.list_in(&self.runtime.catalog())
     }
 
     /// Calls `notify` at each change to this caller's list since `seen`, until `notify` gives false.
@@ -90,7 +92,8 @@ impl CallerTools {
         notify: impl Fn() -> F,
     ) {
         loop {
-            let latest = self.list_in(&self.runtime.until(|runtime| self.list_in(runtime) != seen).await);
+            let latest =
+                self.list_in(&self.runtime.catalog_once(|catalog| self.list_in(catalog) != seen).await);
             seen = latest;
             if !notify().await {
                 return;
@@ -102,27 +105,27 @@ impl CallerTools {
         self.caller.key_digest() == caller.key_digest()
     }
 
-    /// Looks the caller up again in `runtime`, since a session outlives reloads.
-    fn caller_by_name<'a>(&'a self, runtime: &'a Runtime) -> Option<&'a Caller> {
-        let named = runtime.config().callers.iter().find(|caller| caller.name() == self.caller.name());
+    /// Looks the caller up again in `catalog`, since a session outlives reloads.
+    fn caller_by_name<'a>(&'a self, catalog: &'a Catalog) -> Option<&'a Caller> {
+        let named = catalog.config.callers.iter().find(|caller| caller.name() == self.caller.name());
         named.or(Some(&self.caller).filter(|caller| caller.is_local()))
     }
 
     /// Gives None if the caller has been removed, or has another key by now.
-    fn current_caller<'a>(&'a self, runtime: &'a Runtime) -> Option<&'a Caller> {
-        self.caller_by_name(runtime).filter(|caller| !self.is_keyed || self.has_key_of(caller))
+    fn current_caller<'a>(&'a self, catalog: &'a Catalog) -> Option<&'a Caller> {
+        self.caller_by_name(catalog).filter(|caller| !self.is_keyed || self.has_key_of(caller))
     }
 
-    fn list_in(&self, runtime: &Arc<Runtime>) -> Arc<ToolList> {
+    fn list_in(&self, catalog: &Arc<Catalog>) -> Arc<ToolList> {
         let mut cached = self.cached.lock();
-        if cached.0.as_ptr() != Arc::as_ptr(runtime) {
+        if cached.0.as_ptr() != Arc::as_ptr(catalog) {
             let listings =
-                self.caller_by_name(runtime).into_iter().flat_map(|caller| runtime.listings(caller));
+                self.caller_by_name(catalog).into_iter().flat_map(|caller| catalog.listings(caller));
             let all: Vec<_> = listings.map(shapes::tool).collect();
             let marked =
                 all.iter().filter(|tool| json!(tool.input_schema).to_string().contains("x-mcp-header"));
             let with_headers = marked.map(|tool| (tool.name.to_string(), tool.clone())).collect();
-            *cached = (Arc::downgrade(runtime), Arc::new(ToolList { all, with_headers }));
+            *cached = (Arc::downgrade(catalog), Arc::new(ToolList { all, with_headers }));
         }
         Arc::clone(&cached.1)
     }

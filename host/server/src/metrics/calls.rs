@@ -7,8 +7,8 @@ use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::histogram::Histogram;
 use prometheus_client::registry::Registry;
+use toolcell_engine::{CallRecord, Catalog};
 use toolcell_policy::{AccessKind, Caller, ToolSearch};
-use toolcell_runtime::{CallRecord, Runtime};
 
 use super::{OTHER, seconds};
 
@@ -77,14 +77,14 @@ impl Calls {
     }
 
     /// At the cap, forgets the tools that are no longer served. Call it after a scrape, which has their last counts.
-    pub(super) fn make_room(&mut self, runtime: &Runtime) {
-        if self.tools < MAX_TOOLS || !runtime.is_complete() {
+    pub(super) fn make_room(&mut self, catalog: &Catalog) {
+        if self.tools < MAX_TOOLS || !catalog.is_complete {
             return;
         }
         for (plugin, tools) in self.series.iter_mut().filter(|(plugin, _)| &***plugin != OTHER) {
             let is_served = |name: &str| {
                 [ToolSearch::SEARCH, ToolSearch::CALL].contains(&name)
-                    || runtime.tool(&Caller::LOCAL, name).is_some_and(|it| it.plugin().name() == &**plugin)
+                    || catalog.tool(&Caller::LOCAL, name).is_some_and(|it| it.plugin.name == *plugin)
             };
             for (_, series) in tools.extract_if(|name, _| !is_served(name)) {
                 series.remove(&self.families);

@@ -40,7 +40,7 @@ impl Metrics {
         let mut registry = Registry::with_prefix(PREFIX);
         let calls = Arc::new(Mutex::new(Calls::new(&mut registry)));
         let (counted, rounds) = (Arc::clone(&calls), Rounds::new(&mut registry));
-        app.runtime.now().observe(move |batch| counted.lock().count(batch));
+        app.runtime.observe(move |batch| counted.lock().count(batch));
         app.gateway.observe(move |round| rounds.count(round));
         Arc::new(Self { app: Arc::clone(app), requests: Requests::new(&mut registry), registry, calls })
     }
@@ -69,11 +69,11 @@ pub(crate) async fn scrape(
     if auth::needs_key(&metrics.app) {
         operator::require(&metrics.app, &headers).await?;
     }
-    let runtime = metrics.app.runtime.now();
-    let (state, mut text) = (state::read(&runtime).await, String::new());
+    let runtime = &metrics.app.runtime;
+    let (state, mut text) = (state::read(runtime).await, String::new());
     for registry in [&state, &metrics.registry] {
         prometheus_text::encode(&mut text, registry).expect("a string takes any text");
     }
-    metrics.calls.lock().make_room(&runtime);
+    metrics.calls.lock().make_room(&runtime.catalog());
     Ok(([(CONTENT_TYPE, prometheus_text::CONTENT_TYPE)], text))
 }

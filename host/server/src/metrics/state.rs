@@ -15,16 +15,13 @@ const MAX_STORE_WAIT: Duration = Duration::from_secs(1);
 
 pub(super) async fn read(runtime: &Runtime) -> Registry {
     let pending = tokio::time::timeout(MAX_STORE_WAIT, runtime.store().pending()).await;
+    let catalog = runtime.catalog();
     let pending = pending.ok().and_then(Result::ok).map(|ids| ids.len());
     let mut registry = Registry::with_prefix(PREFIX);
     let mut gauge = |name, help, value: usize| registry.register(name, help, ConstGauge::new(value as i64));
-    gauge("ready", "Whether every plugin has loaded or failed", runtime.is_complete().into());
-    gauge("tools", "Tools that are served", runtime.tools(&Caller::LOCAL).count());
-    gauge(
-        "config_bad_edit",
-        "Whether the config's last edit was refused",
-        runtime.bad_edit().is_some().into(),
-    );
+    gauge("ready", "Whether every plugin has loaded or failed", catalog.is_complete.into());
+    gauge("tools", "Tools that are served", catalog.tools(&Caller::LOCAL).count());
+    gauge("config_bad_edit", "Whether the config's last edit was refused", catalog.bad_edit.is_some().into());
     gauge("store_up", "Whether the database answered this scrape", pending.is_some().into());
     if let Some(pending) = pending {
         gauge("approvals_pending", "Calls that nobody has approved or refused yet", pending);
@@ -33,10 +30,10 @@ pub(super) async fn read(runtime: &Runtime) -> Registry {
     let plugins = Family::<[(&str, &str); 1], Gauge>::default();
     let count = |state| plugins.get_or_create_owned(&[("state", state)]);
     let (loaded, failed, loading) = (count("loaded"), count("failed"), count("loading"));
-    for name in runtime.config().plugins.iter().map(|plugin| &*plugin.name) {
-        if runtime.problems().iter().any(|problem| problem.plugin == name) {
+    for name in catalog.config.plugins.iter().map(|plugin| &*plugin.name) {
+        if catalog.problems.iter().any(|problem| problem.plugin == name) {
             failed.inc();
-        } else if runtime.plugins().any(|plugin| plugin.name() == name) {
+        } else if catalog.plugins.iter().any(|plugin| *plugin.name == *name) {
             loaded.inc();
         } else {
             loading.inc();

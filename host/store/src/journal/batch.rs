@@ -17,7 +17,7 @@ pub type Guard = (String, Option<Vec<u8>>);
 
 /// Changes to one namespace that are made together or not at all.
 #[derive(Clone, Debug, Default)]
-pub struct Batch {
+pub struct WriteBatch {
     /// Keys and their new values. Of two with one key, the later counts.
     pub entries: Vec<(String, Vec<u8>)>,
     /// Makes the batch a compare-and-swap.
@@ -30,7 +30,7 @@ pub struct Batch {
     pub is_durable: bool,
 }
 
-/// What became of a [`Batch`]. Unless it is `Done`, nothing has changed.
+/// What became of a [`WriteBatch`]. Unless it is `Done`, nothing has changed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[must_use]
 pub enum Written {
@@ -51,7 +51,7 @@ pub(crate) struct Counted<'a> {
     pub(crate) size: u64,
 }
 
-impl Batch {
+impl WriteBatch {
     /// Adds an entry whose value is JSON.
     pub fn put(&mut self, key: impl Into<String>, value: &impl Serialize) {
         let value = serde_json::to_vec(value).expect("every map in a record has strings for keys");

@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 
-pub use self::batch::{Batch, Guard, HOLD, Written};
+pub use self::batch::{Guard, HOLD, WriteBatch, Written};
 pub use self::scoped::ScopedJournal;
 use crate::{Result, ago};
 
@@ -78,7 +78,7 @@ pub trait Journal: Send + Sync {
     async fn read(&self, namespace: &Namespace, keys: Vec<String>) -> Result<Vec<Option<Vec<u8>>>>;
 
     /// Applies all of `batch`, or none of it.
-    async fn write(&self, namespace: &Namespace, batch: Arc<Batch>) -> Result<Written>;
+    async fn write(&self, namespace: &Namespace, batch: Arc<WriteBatch>) -> Result<Written>;
 
     /// Removes the entries of every namespace that have gone unused for `keep`.
     async fn expire(&self, keep: Duration) -> Result<()>;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
 
-use crate::{Batch, Guard, Journal, Namespace, NamespaceKind, Result, Written};
+use crate::{Guard, Journal, Namespace, NamespaceKind, Result, WriteBatch, Written};
 
 /// One namespace of a journal. A value that does not parse as the type asked for reads as absent.
 #[derive(Clone)]
@@ -44,7 +44,7 @@ impl ScopedJournal {
     }
 
     /// Applies all of `batch`, or none of it.
-    pub async fn write(&self, batch: impl Into<Arc<Batch>>) -> Result<Written> {
+    pub async fn write(&self, batch: impl Into<Arc<WriteBatch>>) -> Result<Written> {
         self.store.write(&self.namespace, batch.into()).await
     }
 }

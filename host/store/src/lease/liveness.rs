@@ -13,7 +13,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tokio::sync::Notify;
 
-use crate::{Batch, Guard, Journal, Namespace, NamespaceKind, Result, ScopedJournal, Session, Written};
+use crate::{Guard, Journal, Namespace, NamespaceKind, Result, ScopedJournal, Session, WriteBatch, Written};
 
 const BEAT_INTERVAL: Duration = Duration::from_millis(250);
 /// This is shorter than a hold, so that a live process always has a beat in the database.
@@ -98,7 +98,7 @@ impl Heartbeat {
             // If this fails, the session keeps its earlier name, and the next beat tries again.
             _ = self.journal.store.renew_session(&mut session).await;
             let beat = Beat { count, session: session.name.clone(), ..self.beat.lock().clone() };
-            let mut batch = Batch::default();
+            let mut batch = WriteBatch::default();
             batch.put_held_if(true, &self.process.to_string(), &beat);
             // The process goes idle only once it has stored a beat that shows no leases.
             if matches!(self.journal.write(batch).await, Ok(Written::Done)) && beat.running.is_empty() {

@@ -19,7 +19,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use self::liveness::Heartbeat;
 pub use self::liveness::{Claim, Token, Until, Watch};
-use crate::{Batch, Guard, HOLD, Journal, Result, ScopedJournal, StoreError, Written};
+use crate::{Guard, HOLD, Journal, Result, ScopedJournal, StoreError, WriteBatch, Written};
 
 const WRITE_RETRY_INTERVAL: Duration = Duration::from_secs(1);
 
@@ -77,20 +77,20 @@ impl Lease {
     }
 
     /// A batch that stores a claim or a result under the lease's key.
-    pub fn batch(&self, value: &impl Serialize, is_held: bool, is_durable: bool) -> Batch {
-        let mut batch = Batch { is_durable, ..Batch::default() };
+    pub fn batch(&self, value: &impl Serialize, is_held: bool, is_durable: bool) -> WriteBatch {
+        let mut batch = WriteBatch { is_durable, ..WriteBatch::default() };
         batch.put_held_if(is_held, &self.key, value);
         batch
     }
 
     /// Writes `batch`, whose entry under the lease's key becomes the claim. Gives `Changed` if a rival was first,
     /// which `unchanged` detects.
-    pub async fn acquire(&mut self, unchanged: Guard, batch: Batch) -> Result<Written> {
+    pub async fn acquire(&mut self, unchanged: Guard, batch: WriteBatch) -> Result<Written> {
         self.write(unchanged, &mut Arc::new(batch)).await
     }
 
     /// Writes `batch`, which may replace the claim. Gives `Changed` if a rival has taken the work over.
-    pub async fn write_fenced(&mut self, batch: Batch) -> Result<Written> {
+    pub async fn write_fenced(&mut self, batch: WriteBatch) -> Result<Written> {
         let mut batch = Arc::new(batch);
         match self.write((self.key.clone(), self.claim.clone()), &mut batch).await? {
             // A claim that is not held may have been evicted, with no rival at all.
@@ -101,7 +101,7 @@ impl Lease {
         }
     }
 
-    async fn write(&mut self, guard: Guard, batch: &mut Arc<Batch>) -> Result<Written> {
+    async fn write(&mut self, guard: Guard, batch: &mut Arc<WriteBatch>) -> Result<Written> {
         Arc::make_mut(batch).guard = Some(guard);
         let written = self.journal.write(Arc::clone(batch)).await?;
         if let (Written::Done, Some((_, claim))) =
@@ -117,7 +117,7 @@ impl Lease {
     ///
     /// This write is not fenced: the work has run, and a rival may be waiting for its result. If the database is
     /// down, this returns the error and keeps trying in the background, and the lease stays live meanwhile.
-    pub async fn complete(self, journal: &ScopedJournal, result: Batch) -> Result<Written> {
+    pub async fn complete(self, journal: &ScopedJournal, result: WriteBatch) -> Result<Written> {
         let ((sender, first_try), journal, result) = (oneshot::channel(), journal.clone(), Arc::new(result));
         tokio::spawn(async move {
             let written = journal.write(Arc::clone(&result)).await;

@@ -10,7 +10,7 @@ use super::text::escape;
 use super::{Postgres, bigint};
 use crate::journal::MAX_READ_BYTES;
 use crate::journal::batch::Times;
-use crate::{Batch, Journal, Namespace, Result, Session, Written, ago, now};
+use crate::{Journal, Namespace, Result, Session, WriteBatch, Written, ago, now};
 
 /// The renewal skips a row that a writer has locked, since waiting for one could end in a deadlock.
 const READ: &str = "
@@ -37,7 +37,7 @@ impl Journal for Postgres {
         Ok(rows.into_iter().map(|row| row.get(0)).collect())
     }
 
-    async fn write(&self, namespace: &Namespace, batch: Arc<Batch>) -> Result<Written> {
+    async fn write(&self, namespace: &Namespace, batch: Arc<WriteBatch>) -> Result<Written> {
         let Some(entries) = batch.entries_within(namespace.quota) else { return Ok(Written::TooLarge) };
         let keys: Vec<_> = entries.iter().map(|entry| escape(entry.key)).collect();
         let (sizes, values): (Vec<_>, Vec<_>) =

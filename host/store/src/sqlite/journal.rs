@@ -11,7 +11,7 @@ use rusqlite::{Connection, OptionalExtension, params};
 use super::{Sqlite, transact};
 use crate::journal::MAX_READ_BYTES;
 use crate::journal::batch::{Counted, Times};
-use crate::{Batch, Journal, Namespace, Result, Session, StoreError, Written, ago, now};
+use crate::{Journal, Namespace, Result, Session, StoreError, WriteBatch, Written, ago, now};
 
 const MAX_QUICK_KEYS: usize = 128;
 const MAX_QUICK_BYTES: usize = 256 << 10;
@@ -49,7 +49,7 @@ impl Journal for Sqlite {
         .await
     }
 
-    async fn write(&self, namespace: &Namespace, batch: Arc<Batch>) -> Result<Written> {
+    async fn write(&self, namespace: &Namespace, batch: Arc<WriteBatch>) -> Result<Written> {
         let namespace = namespace.clone();
         self.run(move |connection| {
             let Some(entries) = batch.entries_within(namespace.quota) else { return Ok(Written::TooLarge) };
@@ -164,7 +164,7 @@ fn find(
 fn apply(
     connection: &Connection,
     namespace: &Namespace,
-    batch: &Batch,
+    batch: &WriteBatch,
     entries: &[Counted<'_>],
 ) -> rusqlite::Result<Written> {
     if let Some((key, expected)) = &batch.guard

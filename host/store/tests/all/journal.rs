@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use toolcell_store::{Batch, Journal, Namespace, NamespaceKind, Postgres, Session, Written};
+use toolcell_store::{Journal, Namespace, NamespaceKind, Postgres, Session, WriteBatch, Written};
 
 use crate::cluster::Cluster;
 use crate::support::Database;
@@ -45,10 +45,10 @@ pub(crate) fn namespace(caller: &str, entries: u64) -> Namespace {
     }
 }
 
-fn batch(keys: &str) -> Batch {
-    Batch {
+fn batch(keys: &str) -> WriteBatch {
+    WriteBatch {
         entries: keys.chars().map(|key| (key.into(), vec![key as u8; 744])).collect(),
-        ..Batch::default()
+        ..WriteBatch::default()
     }
 }
 
@@ -56,7 +56,7 @@ fn names(keys: &str) -> Vec<String> {
     keys.chars().map(String::from).collect()
 }
 
-async fn write(journal: &Arc<dyn Journal>, namespace: &Namespace, batch: Batch) -> Written {
+async fn write(journal: &Arc<dyn Journal>, namespace: &Namespace, batch: WriteBatch) -> Written {
     journal.write(namespace, batch.into()).await.unwrap()
 }
 
@@ -74,7 +74,7 @@ pub(crate) async fn records_are_replaced_kept_apart_and_survive_reopening(databa
     put(&journal, &namespace("one", 2), "abbbb").await;
     let entries = vec![("a".into(), b"x".into()), ("a".into(), b"y".into())];
     assert_eq!(
-        write(&journal, &namespace("two", 2), Batch { entries, ..Batch::default() }).await,
+        write(&journal, &namespace("two", 2), WriteBatch { entries, ..WriteBatch::default() }).await,
         Written::Done
     );
     let reopened = database.connect_journal().await;
@@ -111,7 +111,7 @@ pub(crate) async fn kinds_of_namespace_do_not_evict_each_other(database: &impl D
 pub(crate) async fn a_batch_larger_than_the_quota_is_refused_whole(database: &impl Database) {
     let (journal, namespace) = (database.connect_journal().await, namespace("c", 2));
     put(&journal, &namespace, "ab").await;
-    let one = Batch { entries: vec![("b".into(), vec![b'x'; 2000])], ..Batch::default() };
+    let one = WriteBatch { entries: vec![("b".into(), vec![b'x'; 2000])], ..WriteBatch::default() };
     for batch in [one, batch("cde")] {
         assert_eq!(write(&journal, &namespace, batch).await, Written::TooLarge);
         assert_eq!(stored(&journal, &namespace).await, "ab");
@@ -121,20 +121,23 @@ pub(crate) async fn a_batch_larger_than_the_quota_is_refused_whole(database: &im
 pub(crate) async fn held_records_are_not_pushed_out_until_they_are_released(database: &impl Database) {
     let (journal, namespace) = (database.connect_journal().await, namespace("c", 4));
     put(&journal, &namespace, "a").await;
-    assert_eq!(write(&journal, &namespace, Batch { hold: names("ab"), ..batch("bc") }).await, Written::Done);
+    assert_eq!(
+        write(&journal, &namespace, WriteBatch { hold: names("ab"), ..batch("bc") }).await,
+        Written::Done
+    );
     put(&journal, &namespace, "de").await;
     assert_eq!(stored(&journal, &namespace).await, "abde");
 
     // This one removes `a`, `d` and `e` before it finds that it does not fit.
     assert_eq!(
-        write(&journal, &namespace, Batch { release: names("a"), ..batch("fghi") }).await,
+        write(&journal, &namespace, WriteBatch { release: names("a"), ..batch("fghi") }).await,
         Written::Full
     );
     assert_eq!(write(&journal, &namespace, batch("fgh")).await, Written::Full);
     assert_eq!(stored(&journal, &namespace).await, "abde");
 
     assert_eq!(
-        write(&journal, &namespace, Batch { release: names("a"), ..batch("fgh") }).await,
+        write(&journal, &namespace, WriteBatch { release: names("a"), ..batch("fgh") }).await,
         Written::Done
     );
     assert_eq!(stored(&journal, &namespace).await, "bfgh");
@@ -143,7 +146,7 @@ pub(crate) async fn held_records_are_not_pushed_out_until_they_are_released(data
 pub(crate) async fn held_records_do_not_expire(database: &impl Database) {
     let (journal, namespace) = (database.connect_journal().await, namespace("c", 2));
     let brief = Namespace { keep: Duration::from_millis(1), ..namespace.clone() };
-    assert_eq!(write(&journal, &brief, Batch { hold: names("a"), ..batch("ab") }).await, Written::Done);
+    assert_eq!(write(&journal, &brief, WriteBatch { hold: names("a"), ..batch("ab") }).await, Written::Done);
     tokio::time::sleep(Duration::from_millis(5)).await;
     journal.expire(brief.keep).await.unwrap();
     assert_eq!([stored(&journal, &brief).await, stored(&journal, &namespace).await], ["a", "a"]);
@@ -151,7 +154,7 @@ pub(crate) async fn held_records_do_not_expire(database: &impl Database) {
 
 pub(crate) async fn a_guard_on_a_value_fails_once_the_value_is_gone(database: &impl Database) {
     let (journal, namespace) = (database.connect_journal().await, namespace("c", 2));
-    let guarded = |keys| Batch { guard: Some(("a".into(), Some(vec![b'a'; 744]))), ..batch(keys) };
+    let guarded = |keys| WriteBatch { guard: Some(("a".into(), Some(vec![b'a'; 744]))), ..batch(keys) };
     put(&journal, &namespace, "a").await;
     assert_eq!(write(&journal, &namespace, guarded("bc")).await, Written::Done);
     assert_eq!(write(&journal, &namespace, guarded("d")).await, Written::Changed);
@@ -176,7 +179,7 @@ pub(crate) async fn only_one_of_many_claims_succeeds(database: &impl Database) {
         let journal = database.connect_journal().await;
         claims.spawn(async move {
             let (entries, guard) = (vec![("a".into(), vec![value])], Some(("a".into(), None)));
-            let claim = Batch { entries, guard, is_durable: true, ..Batch::default() };
+            let claim = WriteBatch { entries, guard, is_durable: true, ..WriteBatch::default() };
             (write(&journal, &namespace("c", 9), claim).await == Written::Done).then_some(value)
         });
     }
@@ -186,7 +189,7 @@ pub(crate) async fn only_one_of_many_claims_succeeds(database: &impl Database) {
 
 pub(crate) async fn one_read_is_bounded(database: &impl Database) {
     let (journal, namespace) = (database.connect_journal().await, namespace("c", 2000));
-    let large = Batch { entries: vec![("a".into(), vec![0; 1 << 20])], ..Batch::default() };
+    let large = WriteBatch { entries: vec![("a".into(), vec![0; 1 << 20])], ..WriteBatch::default() };
     assert_eq!(write(&journal, &namespace, large).await, Written::Done);
     let values = journal.read(&namespace, vec!["a".into(); 100]).await.unwrap();
     assert_eq!((values.len(), values.iter().flatten().count()), (100, 64));
@@ -201,7 +204,7 @@ pub(crate) async fn of_many_who_saw_the_same_value_only_one_changes_it(database:
             let guard = Some(("a".into(), Some(seen.clone()).filter(|seen| !seen.is_empty())));
             let entries = ["a", "b"].map(|key| (key.into(), vec![value])).into();
             writers.spawn(async move {
-                let change = Batch { entries, guard, ..Batch::default() };
+                let change = WriteBatch { entries, guard, ..WriteBatch::default() };
                 (write(&journal, &namespace("c", 9), change).await == Written::Done).then_some(value)
             });
         }
@@ -234,7 +237,7 @@ async fn a_durable_batch_outlives_a_crash_of_postgresql() {
     server.sql(&url, "ALTER SYSTEM SET wal_writer_delay = '10s'");
     server.sql(&url, "SELECT pg_reload_conf()");
     let connect = async || Arc::new(Postgres::open(&url, None).await.unwrap()) as Arc<dyn Journal>;
-    let durable = Batch { is_durable: true, ..batch("a") };
+    let durable = WriteBatch { is_durable: true, ..batch("a") };
     assert_eq!(write(&connect().await, &namespace("c", 2), durable).await, Written::Done);
     server.stop();
     server.start();

@@ -4,7 +4,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use toolcell_store::{Batch, Claim, Journal, Lease, Leases, ScopedJournal, Sqlite, Token, Until, Written};
+use toolcell_store::{
+    Claim, Journal, Lease, Leases, ScopedJournal, Sqlite, Token, Until, WriteBatch, Written,
+};
 
 use crate::journal::namespace;
 use crate::support::Database;
@@ -79,12 +81,15 @@ impl Process {
     /// Writes enough to evict every entry that is not held.
     async fn flood(&self) {
         let entries = ["x", "y"].map(|key| (key.into(), vec![0; 744])).into();
-        assert_eq!(self.journal.write(Batch { entries, ..Batch::default() }).await.unwrap(), Written::Done);
+        assert_eq!(
+            self.journal.write(WriteBatch { entries, ..WriteBatch::default() }).await.unwrap(),
+            Written::Done
+        );
     }
 }
 
 async fn write_step(lease: &mut Lease, step: u8) -> Written {
-    let mut batch = Batch::default();
+    let mut batch = WriteBatch::default();
     batch.put("step", &step);
     lease.write_fenced(batch).await.unwrap()
 }

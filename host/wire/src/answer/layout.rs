@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use super::budget::{Omission, OutputBudget};
 use super::gif;
-use super::room::{Omission, Room};
 use crate::text::{is_blank, non_blank, prefix};
 use crate::{Block, Fence, Format, ImageType};
 
@@ -33,7 +33,12 @@ pub(crate) struct Layout<'f> {
 
 impl Layout<'_> {
     /// Arranges one result. It has no parts if there is neither output nor a note.
-    pub(crate) fn arrange<'a>(self, blocks: &'a [Block], notes: &[String], room: &mut Room) -> Vec<Part<'a>> {
+    pub(crate) fn arrange<'a>(
+        self,
+        blocks: &'a [Block],
+        notes: &[String],
+        room: &mut OutputBudget,
+    ) -> Vec<Part<'a>> {
         let notes = notes.iter().map(String::as_str).filter(|note| !is_blank(note));
         if let Some(mut results) = self.as_search_results(blocks, room) {
             if let Some(Part::SearchResult { passages, .. }) = results.last_mut() {
@@ -66,7 +71,7 @@ impl Layout<'_> {
     }
 
     /// Anthropic's own search results, which cannot share a result with anything else, even a fence.
-    fn as_search_results<'a>(self, blocks: &'a [Block], room: &mut Room) -> Option<Vec<Part<'a>>> {
+    fn as_search_results<'a>(self, blocks: &'a [Block], room: &mut OutputBudget) -> Option<Vec<Part<'a>>> {
         if self.format != Format::Anthropic || self.text_only {
             return None;
         }
@@ -101,7 +106,12 @@ impl Layout<'_> {
         (!results.is_empty() && room.take_whole_text(bytes)).then_some(results)
     }
 
-    fn append_blocks<'a>(self, parts: &mut Vec<Part<'a>>, blocks: &'a [Block], room: &mut Room) -> LeftOut {
+    fn append_blocks<'a>(
+        self,
+        parts: &mut Vec<Part<'a>>,
+        blocks: &'a [Block],
+        room: &mut OutputBudget,
+    ) -> LeftOut {
         let mut left_out = LeftOut::default();
         for block in blocks {
             match block {
@@ -157,7 +167,7 @@ struct LeftOut {
 }
 
 impl LeftOut {
-    fn cut<'a>(&mut self, text: &'a str, room: &mut Room) -> &'a str {
+    fn cut<'a>(&mut self, text: &'a str, room: &mut OutputBudget) -> &'a str {
         let kept = room.take_text(text);
         self.text_bytes += text.len() - kept.len();
         kept

@@ -1,12 +1,12 @@
 //! Decides what of a tool's output goes into its result, within what the model's API accepts.
 
+mod budget;
 mod gif;
 mod layout;
-mod room;
 
+pub use self::budget::OutputBudget;
 pub use self::layout::search_result_text;
 pub(crate) use self::layout::{Layout, Part};
-pub use self::room::Room;
 use crate::{Block, Call, Fence, Format};
 
 const NO_OUTPUT: &str = "The tool finished and returned no output.";
@@ -29,7 +29,7 @@ pub struct Answer<'a> {
 
 impl<'a> Answer<'a> {
     /// The parts of its result, of which there is at least one.
-    pub(crate) fn parts(&self, format: Format, text_only: bool, room: &mut Room) -> Vec<Part<'a>> {
+    pub(crate) fn parts(&self, format: Format, text_only: bool, room: &mut OutputBudget) -> Vec<Part<'a>> {
         // Only Anthropic's results have an error flag.
         let heading = (self.is_error && format != Format::Anthropic).then_some("Error:");
         let layout = Layout { format, text_only, heading, fence: self.fence };

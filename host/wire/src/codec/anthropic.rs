@@ -8,7 +8,7 @@ use super::{Calls, Located, PDF, arguments, object};
 use crate::answer::Part;
 use crate::text::non_blank;
 use crate::turn::CallKind;
-use crate::{Answer, Call, Definition, Format, Halt, Room, TurnError};
+use crate::{Answer, Call, Definition, Format, Halt, OutputBudget, TurnError};
 
 /// Reads a message. A whole response is a message with more fields.
 pub(super) fn read(body: Located<'_>, calls: &mut Calls) -> Result<Option<Halt>, TurnError> {
@@ -36,7 +36,7 @@ pub(super) fn read(body: Located<'_>, calls: &mut Calls) -> Result<Option<Halt>,
     })
 }
 
-pub(super) fn answer(answer: &Answer<'_>, room: &mut Room) -> Value {
+pub(super) fn answer(answer: &Answer<'_>, room: &mut OutputBudget) -> Value {
     let parts = answer.parts(Format::Anthropic, answer.is_error, room);
     object([
         ("type", "tool_result".into()),

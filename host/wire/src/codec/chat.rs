@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::{Calls, Located, anthropic, arguments, object, recognise, string_or_parts};
 use crate::turn::CallKind;
-use crate::{Answer, Call, Format, Halt, Room, TurnError};
+use crate::{Answer, Call, Format, Halt, OutputBudget, TurnError};
 
 /// Reads a completion, one of its choices, or a message.
 pub(super) fn read(body: Located<'_>, calls: &mut Calls) -> Result<Option<Halt>, TurnError> {
@@ -60,7 +60,7 @@ fn read_call(mut entry: Located<'_>, calls: &mut Calls) -> Result<Call, TurnErro
     Ok(Call { id, name: called.take_text("name")?, toolset, input, kind, caller: None })
 }
 
-pub(super) fn answer(answer: &Answer<'_>, room: &mut Room) -> Value {
+pub(super) fn answer(answer: &Answer<'_>, room: &mut OutputBudget) -> Value {
     let content = string_or_parts(answer.parts(Format::OpenAiChat, true, room), anthropic::part);
     object([("role", "tool".into()), ("tool_call_id", answer.call.id.as_str().into()), ("content", content)])
 }

@@ -20,7 +20,7 @@ pub use self::recognise::count_calls;
 pub use self::tool_list::{make_strict, strict_names, tool_entry, tool_list};
 use crate::answer::{Layout, Part};
 use crate::text::excerpt;
-use crate::{Answer, Block, Call, Format, Room, Turn, TurnError};
+use crate::{Answer, Block, Call, Format, OutputBudget, Turn, TurnError};
 
 const PDF: &str = "application/pdf";
 
@@ -47,7 +47,7 @@ pub fn read_turn(format: Format, mut body: Value) -> Result<Turn, TurnError> {
 /// messages, or an array of `function_call_output` items.
 ///
 /// The answers take their text, images and pages from `room`, in order. What does not fit becomes a note.
-pub fn write_answers_within(format: Format, answers: &[Answer<'_>], room: &mut Room) -> Value {
+pub fn write_answers(format: Format, answers: &[Answer<'_>], room: &mut OutputBudget) -> Value {
     let answers = answers.iter();
     match format {
         Format::Anthropic => {
@@ -64,7 +64,7 @@ pub fn write_content(format: Format, blocks: &[Block], notes: &[String]) -> Vec<
     let layout = Layout { format, text_only: format == Format::OpenAiChat, heading: None, fence: None };
     // Chat takes only text, and writes it as Anthropic does.
     let write = if format == Format::OpenAiResponses { responses::part } else { anthropic::part };
-    layout.arrange(blocks, notes, &mut Room::default()).into_iter().map(write).collect()
+    layout.arrange(blocks, notes, &mut OutputBudget::default()).into_iter().map(write).collect()
 }
 
 /// Writes a lone text as a string, which every compatible server understands, and anything else with `write`.

@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::{Calls, Located, PDF, anthropic, arguments, object, recognise, string_or_parts};
 use crate::answer::Part;
 use crate::turn::CallKind;
-use crate::{Answer, Call, Format, Halt, Room, TurnError};
+use crate::{Answer, Call, Format, Halt, OutputBudget, TurnError};
 
 /// Reads a response, its `output` array, or one item of that.
 pub(super) fn read(body: Located<'_>, calls: &mut Calls) -> Result<Option<Halt>, TurnError> {
@@ -89,7 +89,7 @@ fn read_call(mut item: Located<'_>, kind: CallKind, calls: &mut Calls) -> Result
     Ok(Call { id, name, toolset, input, kind, caller: Some(item.take("caller")).filter(Value::is_object) })
 }
 
-pub(super) fn answer(answer: &Answer<'_>, room: &mut Room) -> Value {
+pub(super) fn answer(answer: &Answer<'_>, room: &mut OutputBudget) -> Value {
     let Call { id, kind, caller, .. } = answer.call;
     let parts = answer.parts(Format::OpenAiResponses, *kind == CallKind::ApplyPatch, room);
     let (item_type, status) = match kind {

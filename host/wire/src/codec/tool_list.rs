@@ -18,6 +18,13 @@ pub fn tool_list(format: Format, tools: &[Definition<'_>], strict: bool) -> Vec<
     tools.iter().map(|tool| tool_entry(format, tool, strict.then_some(&mut budget))).collect()
 }
 
+impl Definition<'_> {
+    /// `{name, description, input_schema, input_examples}`, as tool search shows it to a model of any API.
+    pub fn to_json(&self) -> Value {
+        tool_entry(Format::Anthropic, self, None)
+    }
+}
+
 /// One member of a [`tool_list`], which is strict if there is a budget and it fits.
 pub fn tool_entry(format: Format, tool: &Definition<'_>, budget: Option<&mut Budget>) -> Value {
     let (schema, examples, is_strict) = match budget.map(|budget| fit(format, tool, budget)) {

@@ -1,7 +1,7 @@
 use serde_json::{Value, json};
 use toolcell_wire::Format::{Anthropic, OpenAiChat, OpenAiResponses};
 use toolcell_wire::{
-    Answer, Block, Fence, Format, ImageType, Room, read_turn, write_answers_within, write_content,
+    Answer, Block, Fence, Format, ImageType, OutputBudget, read_turn, write_answers, write_content,
 };
 
 use crate::turns::response;
@@ -16,7 +16,7 @@ fn answer_all(format: Format, body: Value, blocks: &[Block], is_error: bool, not
     let notes: Vec<_> = notes.iter().map(ToString::to_string).collect();
     let calls = read_turn(format, body).unwrap().calls;
     let answer = |call| Answer { call, blocks, is_error, fence: Some(&fence), notes: &notes };
-    write_answers_within(format, &calls.iter().map(answer).collect::<Vec<_>>(), &mut Room::default())
+    write_answers(format, &calls.iter().map(answer).collect::<Vec<_>>(), &mut OutputBudget::default())
 }
 
 fn content(format: Format, blocks: &[Block], is_error: bool, notes: &[&str]) -> Value {

@@ -9,9 +9,10 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, BufReader};
+use toolcell_engine::escape_line;
 use toolcell_gateway::{Body, Gateway, Output, Request};
 use toolcell_policy::{Caller, Config};
-use toolcell_runtime::{Runtime, visible_line};
+use toolcell_runtime::Runtime;
 use toolcell_wire::Format;
 
 use self::screen::Screen;
@@ -52,9 +53,9 @@ impl Chat {
             config.file = None;
         }
         let (upstream, format) = model::choose_upstream(&config, self.model.as_deref(), self.format)?;
-        let runtime = host::start_live(&config).await?;
-        let (gateway, runtime) = (Gateway::new(runtime.clone()), runtime.complete().await);
-        host::log_problems(&runtime, &config);
+        let runtime = host::follow(&config).await?;
+        let (gateway, catalog) = (Gateway::new(runtime.clone()), runtime.loaded().await);
+        host::log_problems(&catalog, &config);
         let model = match self.model.or_else(|| upstream.named_model()) {
             Some(model) => model,
             None => model::choose_listed(&gateway, upstream, format).await?,
@@ -69,8 +70,8 @@ impl Conversation {
         if let Some(message) = message {
             return Ok(if self.say(&message).await { ExitCode::SUCCESS } else { ExitCode::FAILURE });
         }
-        let tools = runtime.tools(&Caller::LOCAL).count();
-        _ = writeln!(std::io::stderr(), "{}; tools: {tools}. Ctrl-D ends the chat.", visible_line(model));
+        let tools = runtime.catalog().tools(&Caller::LOCAL).count();
+        _ = writeln!(std::io::stderr(), "{}; tools: {tools}. Ctrl-D ends the chat.", escape_line(model));
         let (mut lines, mut code) = (BufReader::new(tokio::io::stdin()).split(b'\n'), ExitCode::SUCCESS);
         loop {
             if std::io::stdin().is_terminal() {

@@ -3,7 +3,8 @@
 use std::io::Write;
 
 use serde_json::Value;
-use toolcell_runtime::{Receipt, Report, visible, visible_line};
+use toolcell_engine::{Receipt, escape_hidden, escape_line};
+use toolcell_gateway::Report;
 
 #[derive(Default)]
 pub(super) struct Screen {
@@ -28,7 +29,7 @@ impl Screen {
         if let Some(text) = text.as_str().filter(|text| !text.is_empty()) {
             self.text.push_str(text);
             self.is_mid_line = !text.ends_with('\n');
-            _ = write!(std::io::stdout(), "{}", visible(text)).and_then(|()| std::io::stdout().flush());
+            _ = write!(std::io::stdout(), "{}", escape_hidden(text)).and_then(|()| std::io::stdout().flush());
         }
         let reasons = [&event["delta"]["stop_reason"], &choice["finish_reason"], &event["type"]];
         if reasons
@@ -63,7 +64,7 @@ impl Screen {
     fn note(&mut self, line: &str) {
         self.end_line();
         let words = line.trim_start();
-        _ = writeln!(std::io::stderr(), "{}{}", &line[..line.len() - words.len()], visible_line(words));
+        _ = writeln!(std::io::stderr(), "{}{}", &line[..line.len() - words.len()], escape_line(words));
     }
 
     fn end_line(&mut self) {

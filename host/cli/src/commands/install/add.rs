@@ -3,11 +3,13 @@
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
+use toolcell_engine::escape_line;
 use toolcell_policy::{
     Access, Capability, Config, Digest, Grants, Pin, PluginConfig, Source, Standing, TrustedKey,
 };
-use toolcell_runtime::{Inspection, default_config, store_location, visible_line};
+use toolcell_runtime::{default_config, store_location};
 use toolcell_sources::{Cache, read_public_key};
+use toolcell_testkit::Inspection;
 
 use super::candidate::{Candidate, Wanted, asks, review};
 use super::edit::{self, quoted};
@@ -129,7 +131,7 @@ impl Add {
             // Origins that the operator named stand in for those asked for.
             let flag =
                 flag_for(need).filter(|_| is_promised && !matches!(need.capability, Capability::Http(_)));
-            wanting.extend(flag.map(|flag| format!("{} needs {}", asks(need), visible_line(&flag))));
+            wanting.extend(flag.map(|flag| format!("{} needs {}", asks(need), escape_line(&flag))));
             notes.push(format!(
                 "Not granted: {}{}",
                 asks(need),

@@ -2,13 +2,15 @@
 
 use std::sync::Arc;
 
+use toolcell_engine::escape_line;
 use toolcell_policy::{Access, CompileLimits, Config, Digest, Grants, Need, NeedReview, Source, TrustedKey};
-use toolcell_runtime::{InspectedTool, Inspection, Runtime, visible_line};
+use toolcell_runtime::Runtime;
 use toolcell_sources::{fetch, is_signed, verify};
+use toolcell_testkit::{InspectedTool, Inspection};
 
 use super::{Failed, shown};
 use crate::Result;
-use crate::inspect::field;
+use crate::commands::inspect::field;
 
 pub(super) struct Candidate {
     pub(super) wasm: Arc<[u8]>,
@@ -29,7 +31,7 @@ impl Candidate {
     /// Fetches, verifies and inspects a component. `name` is used if the component has no name of its own.
     pub(super) async fn get(runtime: &Runtime, name: &str, wanted: &Wanted<'_>) -> Result<Self> {
         let fail = |reason: String| Failed(format!("{}: {reason}", shown(wanted.written)));
-        let config: &Config = runtime.config();
+        let config: &Config = &runtime.config();
         let wasm: Arc<[u8]> = fetch(config, wanted.source).await.map_err(|it| fail(it.to_string()))?.into();
         let digest = Digest::of(&wasm);
         if let Some(expected) = wanted.digest.filter(|expected| *expected != digest) {
@@ -39,7 +41,13 @@ impl Candidate {
         }
         // The signature is checked before any of the component is compiled or run.
         let signer = verify(&wasm, wanted.keys).map_err(|error| fail(error.to_string()))?;
-        let found = runtime.inspect(name, Arc::clone(&wasm), compile_limits(config, wanted.source)).await;
+        let found = toolcell_testkit::inspect(
+            runtime,
+            name,
+            Arc::clone(&wasm),
+            compile_limits(config, wanted.source),
+        )
+        .await;
         if !found.errors.is_empty() {
             return Err(fail(format!("it would not load: {}", found.errors.join("; "))).into());
         }
@@ -94,12 +102,12 @@ pub(super) fn describe_tool(tool: &InspectedTool) -> String {
 
 pub(super) fn describe_need(need: &Need) -> String {
     let optional = if need.optional { " (optional)" } else { "" };
-    format!("{}{optional}\nit says: {:.500}", asks(need), visible_line(&need.reason))
+    format!("{}{optional}\nit says: {:.500}", asks(need), escape_line(&need.reason))
 }
 
 /// Describes a need in full, since a rule that was cut short could hide its widest part.
 pub(super) fn asks(need: &Need) -> String {
-    visible_line(&review(need, &Grants::default()).asks)
+    escape_line(&review(need, &Grants::default()).asks)
 }
 
 pub(super) fn review(need: &Need, grants: &Grants) -> NeedReview {

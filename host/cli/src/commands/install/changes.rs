@@ -2,11 +2,12 @@
 
 use serde_json::{Value, json};
 use similar::{ChangeTag, TextDiff};
+use toolcell_engine::escape_line;
 use toolcell_policy::{Need, PluginConfig, Standing};
-use toolcell_runtime::{InspectedTool, Inspection, visible_line};
+use toolcell_testkit::{InspectedTool, Inspection};
 
 use super::candidate::{asks, describe_need, describe_tool, review};
-use crate::inspect::field;
+use crate::commands::inspect::field;
 
 #[derive(Default)]
 pub(super) struct Changes {
@@ -87,7 +88,7 @@ impl Changes {
                 (Standing::Narrowed, _) => {
                     "the config grants part of this, which it would have at once".to_owned()
                 }
-                (Standing::Missing, Some(fix)) => format!("not granted; to grant it: {}", visible_line(&fix)),
+                (Standing::Missing, Some(fix)) => format!("not granted; to grant it: {}", escape_line(&fix)),
                 (Standing::Missing, None) => "not granted".to_owned(),
             };
             self.more(&format!("{}\n{effect}", describe_need(need)));

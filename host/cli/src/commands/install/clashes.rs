@@ -1,8 +1,9 @@
 //! Finds tool names that another plugin has. The host serves neither of two tools with one name.
 
 use toolcell_policy::{PluginConfig, Source};
-use toolcell_runtime::{Inspection, Runtime};
+use toolcell_runtime::Runtime;
 use toolcell_sources::{fetch, fetch_pinned, verify};
+use toolcell_testkit::Inspection;
 
 use super::candidate::compile_limits;
 use super::{Failed, say};
@@ -42,7 +43,7 @@ pub(super) async fn check(
 
 /// For a pinned plugin, inspects the pinned version, which a running host serves even after its file has changed.
 async fn inspect(runtime: &Runtime, plugin: &PluginConfig) -> Option<Inspection> {
-    let config = runtime.config();
+    let config = &runtime.config();
     let wasm = match (&plugin.source, plugin.provenance.pinned_digest()) {
         (source, Some(digest)) => fetch_pinned(config, source, digest).await.ok()?,
         (Source::Oci(_) | Source::Web(_), None) => return None,
@@ -50,5 +51,6 @@ async fn inspect(runtime: &Runtime, plugin: &PluginConfig) -> Option<Inspection>
     };
     verify(&wasm, &plugin.provenance.trusted_keys).ok()?;
     let limits = compile_limits(config, &plugin.source);
-    Some(runtime.inspect(&plugin.name, wasm.into(), limits).await).filter(|found| !found.tools.is_empty())
+    Some(toolcell_testkit::inspect(runtime, &plugin.name, wasm.into(), limits).await)
+        .filter(|found| !found.tools.is_empty())
 }

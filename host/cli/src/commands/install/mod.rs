@@ -16,7 +16,7 @@ use std::io::Write;
 use std::path::Path;
 use std::process::ExitCode;
 
-use toolcell_runtime::visible;
+use toolcell_engine::escape_hidden;
 
 use crate::Result;
 
@@ -61,13 +61,13 @@ impl Install {
 
 fn report_failure(error: Box<dyn std::error::Error>) -> Result {
     let Failed(message) = *error.downcast()?;
-    _ = writeln!(std::io::stderr(), "error: {}", visible(&message));
+    _ = writeln!(std::io::stderr(), "error: {}", escape_hidden(&message));
     Ok(ExitCode::FAILURE)
 }
 
 /// Prints text that may hold a plugin's words.
 fn say(text: impl AsRef<str>) -> Result<()> {
-    crate::print(visible(text.as_ref()))
+    crate::print(escape_hidden(text.as_ref()))
 }
 
 /// A source without its query, which may hold a token.

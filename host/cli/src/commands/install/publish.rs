@@ -11,7 +11,7 @@ use toolcell_sources::{SigningKey, SourceError, is_signed, push};
 
 use super::files::Staged;
 use super::{Failed, say};
-use crate::inspect::ComponentFile;
+use crate::commands::inspect::ComponentFile;
 use crate::{Result, host};
 
 const MAX_KEY_BYTES: u64 = 64 << 10;
@@ -125,7 +125,9 @@ impl Push {
         }
         let config = host::config_with_only(named, &["ca_file", "state", "compile"])?;
         let ComponentFile { name, wasm } = ComponentFile::read(&self.file, config.compile)?;
-        let found = host::without_plugins(&config)?.inspect(&name, wasm.clone(), config.compile).await;
+        let found =
+            toolcell_testkit::inspect(&host::without_plugins(&config)?, &name, wasm.clone(), config.compile)
+                .await;
         if !found.errors.is_empty() {
             let errors = found.errors.join("; ");
             return Err(Failed(format!("{} would not load: {errors}", self.file.display())).into());

@@ -2,7 +2,7 @@
 
 use std::io::{IsTerminal, Write};
 
-use toolcell_runtime::visible;
+use toolcell_engine::escape_hidden;
 
 use crate::Result;
 
@@ -13,7 +13,7 @@ pub(super) fn is_present() -> bool {
 
 /// Gives None if the answer is blank.
 pub(super) fn ask(question: &str) -> Result<Option<String>> {
-    write!(std::io::stdout(), "{} ", visible(question))?;
+    write!(std::io::stdout(), "{} ", escape_hidden(question))?;
     std::io::stdout().flush()?;
     let mut answer = String::new();
     std::io::stdin().read_line(&mut answer)?;

@@ -5,14 +5,15 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use toolcell_policy::{Digest, Pin, PluginConfig, Source};
-use toolcell_runtime::{Inspection, Runtime};
+use toolcell_runtime::Runtime;
 use toolcell_sources::{Cache, fetch_pinned};
+use toolcell_testkit::Inspection;
 
 use super::candidate::{Candidate, Wanted};
 use super::changes::Changes;
 use super::files::Files;
 use super::{Failed, check_query, clashes, edit, report_failure, say, terminal};
-use crate::inspect::field;
+use crate::commands::inspect::field;
 use crate::{Result, host};
 
 #[derive(clap::Args)]
@@ -82,7 +83,7 @@ impl Update {
             digest: self.digest,
         };
         let new = Candidate::get(runtime, name, &wanted).await?;
-        let cache = Cache::of(runtime.config());
+        let cache = Cache::of(&runtime.config());
         let pin = Pin { source: written.clone(), digest: new.digest };
         let is_moved = written != provenance.written_source;
         if provenance.pin.as_ref() == Some(&pin) && !is_moved {
@@ -161,7 +162,7 @@ async fn check_it_would_be_served(
     new: &Candidate,
 ) -> Result<()> {
     let name = &plugin.name;
-    runtime.check_under(plugin, Arc::clone(&new.wasm)).await.map_err(|reason| {
+    toolcell_testkit::check_under(runtime, plugin, Arc::clone(&new.wasm)).await.map_err(|reason| {
         Failed(format!(
             "`{name}` was not updated, since the new version would not load: {reason}\n\
              Make [plugins.{name}] fit the new version's tools, and update again."
@@ -174,8 +175,9 @@ async fn check_it_would_be_served(
 
 /// The version that the lock file pins, if its bytes can still be had.
 async fn pinned(runtime: &Runtime, files: &Files, plugin: &PluginConfig) -> Option<Inspection> {
-    let (config, pin) = (runtime.config(), plugin.provenance.pin.as_ref()?);
+    let (config, pin) = (&runtime.config(), plugin.provenance.pin.as_ref()?);
     let source = Source::parse(&pin.source, &files.path).unwrap_or_else(|_| plugin.source.clone());
     let wasm = fetch_pinned(config, &source, pin.digest).await.ok()?;
-    Some(runtime.inspect(&plugin.name, wasm.into(), config.compile).await).filter(|old| old.errors.is_empty())
+    Some(toolcell_testkit::inspect(runtime, &plugin.name, wasm.into(), config.compile).await)
+        .filter(|old| old.errors.is_empty())
 }

@@ -5,7 +5,7 @@ mod chat;
 mod responses;
 
 use serde_json::Value;
-use toolcell_runtime::Offer;
+use toolcell_engine::Offer;
 use toolcell_wire::Format;
 
 use crate::api::entry::{CallRef, as_call};

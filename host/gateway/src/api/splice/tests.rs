@@ -1,7 +1,7 @@
 //! Streams that no vendor sends.
 
 use serde_json::{Value, json};
-use toolcell_runtime::Offer;
+use toolcell_engine::Offer;
 use toolcell_wire::Format;
 
 use super::Splice;

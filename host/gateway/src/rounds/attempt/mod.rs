@@ -17,9 +17,9 @@ use http::StatusCode;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tokio::sync::Mutex;
-use toolcell_runtime::Counters;
-use toolcell_store::{Batch, Claim, Lease, Leases, NamespaceKind, ScopedJournal, Token, Watch, Written};
-use toolcell_wire::Room;
+use toolcell_engine::Counters;
+use toolcell_store::{Claim, Lease, Leases, NamespaceKind, ScopedJournal, Token, Watch, WriteBatch, Written};
+use toolcell_wire::OutputBudget;
 
 pub(super) use self::resume::Retry;
 use super::journal::require_room;
@@ -45,7 +45,7 @@ pub(super) struct Checkpoint {
     #[serde(rename = "turns")]
     pub(super) entries: Vec<Value>,
     pub(super) tally: Tally,
-    pub(super) room: Room,
+    pub(super) room: OutputBudget,
     /// Set while the round's calls run. Their answers then say that they were interrupted.
     pub(super) runner: Option<Token>,
 }
@@ -124,7 +124,7 @@ impl AttemptList<'_> {
         Ok(self.journal.with_kind(NamespaceKind::Claims).read_one(key).await?)
     }
 
-    fn put(&self, listed: &[Listed], batch: &mut Batch) {
+    fn put(&self, listed: &[Listed], batch: &mut WriteBatch) {
         batch.put_held_if(listed.iter().any(|attempt| attempt.is_held), &self.key, &listed);
     }
 
@@ -138,7 +138,7 @@ impl AttemptList<'_> {
                 Some(attempt) => attempt.is_held = is_held,
                 None => listed.push(Listed { is_held, began: SystemTime::now(), ..ours.clone() }),
             }
-            let mut batch = Batch { guard: Some(unchanged), ..Batch::default() };
+            let mut batch = WriteBatch { guard: Some(unchanged), ..WriteBatch::default() };
             self.put(&listed, &mut batch);
             if require_room(self.journal.write(batch).await?)? {
                 return Ok(());
@@ -172,7 +172,7 @@ impl Attempt<'_> {
         let is_held = has_effects || self.progress.has_effects;
         let progress =
             Progress { rounds: round + 1, at: SystemTime::now(), has_effects: is_held, ..self.progress };
-        let mut batch = Batch { is_durable: has_effects, ..Batch::default() };
+        let mut batch = WriteBatch { is_durable: has_effects, ..WriteBatch::default() };
         batch.put_held_if(is_held, &self.round_key(round), checkpoint);
         if is_held || self.lease.has_claim() {
             batch.put_held_if(is_held, &progress_key(id), &progress);
@@ -195,7 +195,7 @@ impl Attempt<'_> {
         }
         if has_effects {
             // An idempotency key counts for longer than the checkpoint is held, so its notes wait for the disk.
-            let mut notes = Batch { is_durable: self.list.has_key, ..Batch::default() };
+            let mut notes = WriteBatch { is_durable: self.list.has_key, ..WriteBatch::default() };
             notes.put(self.list.note_key(), &progress.at);
             notes.put(note_key(id), &progress.at);
             require_room(self.list.journal.with_kind(NamespaceKind::Claims).write(notes).await?)?;
@@ -209,7 +209,7 @@ impl Attempt<'_> {
     }
 
     /// Marks the attempt as answered and releases its holds, together with `batch`.
-    pub(super) async fn finish(&self, mut batch: Batch) -> Result<Written> {
+    pub(super) async fn finish(&self, mut batch: WriteBatch) -> Result<Written> {
         batch.put(answered_key(&self.listed.id), &true);
         if self.lease.is_held() {
             batch.release.push(progress_key(&self.listed.id));

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::time::SystemTime;
 
 use http::{HeaderMap, HeaderValue, StatusCode};
-use toolcell_store::{Batch, Guard, Lease, ScopedJournal, Token, Until, Watch};
+use toolcell_store::{Guard, Lease, ScopedJournal, Token, Until, Watch, WriteBatch};
 
 use super::choose::{Earlier, Judgement, Pick, Remains, is_old, judge, pick};
 use super::{
@@ -168,7 +168,7 @@ impl AttemptList<'_> {
         let (owner, began) = (lease.token(), SystemTime::now());
         let ours = Listed { id, began, owner, digits: Some(self.digits.clone()), is_held: false };
         let (mut progress, mut batch) =
-            (Progress { owner, rounds: 0, at: began, has_effects: false }, Batch::default());
+            (Progress { owner, rounds: 0, at: began, has_effects: false }, WriteBatch::default());
         if let Some((Earlier { at, is_answered, .. }, stored)) = resumed {
             let is_held = listed[at].is_held && !is_answered;
             (listed[at].owner, listed[at].is_held, is_over[at]) = (owner, is_held, false);

@@ -27,7 +27,7 @@ impl Protected {
 
     fn is_exposed_by(&self, grant: &DirGrant) -> bool {
         (grant.write || !self.may_be_read)
-            && (self.walk.leads_through(&grant.route) || grant.route.ends_within(&self.walk))
+            && (self.walk.leads_through(&grant.walk) || grant.walk.ends_within(&self.walk))
     }
 }
 
@@ -60,7 +60,7 @@ fn exposure(grant: &DirGrant, protected: &[Protected]) -> Option<String> {
         Some(format!("would expose {what} ({path}); grant a directory that does not hold it, or move it"))
     } else if shows_the_host(&grant.host, cfg!(target_os = "macos")) {
         Some("would expose the kernel's view of the host; grant an ordinary directory".into())
-    } else if grant.write && grant.route.leads_through(&grant.route) {
+    } else if grant.write && grant.walk.leads_through(&grant.walk) {
         Some("is reached through itself, so the plugin could divert it; give its direct path".into())
     } else {
         None
@@ -82,9 +82,9 @@ fn conflict((plugin, grant): (&str, &DirGrant), (other_plugin, other): (&str, &D
     let named = || format!("{} of plugin `{other_plugin}`", other.written);
     if plugin == other_plugin && grant.guest == other.guest {
         Some(format!("has the same `guest` path as {}; give each its own", named()))
-    } else if plugin == other_plugin && grant.route.ends_within(&other.route) && grant.write != other.write {
+    } else if plugin == other_plugin && grant.walk.ends_within(&other.walk) && grant.write != other.write {
         Some(format!("overlaps {} with different access; grant directories that lie side by side", named()))
-    } else if other.write && grant.route.leads_through(&other.route) {
+    } else if other.write && grant.walk.leads_through(&other.walk) {
         Some(format!(
             "lies inside the writable {}, which could replace it; grant that same directory, or one beside it",
             named()
@@ -111,7 +111,7 @@ mod tests {
 
     fn grant(path: &str, write: bool) -> DirGrant {
         let (host, guest, written, quota) = (path.into(), path.into(), path.into(), Default::default());
-        DirGrant { host, guest, write, quota, may_be_writable: write, route: walk(path), written }
+        DirGrant { host, guest, write, quota, may_be_writable: write, walk: walk(path), written }
     }
 
     #[test]

@@ -26,7 +26,7 @@ pub struct DirGrant {
     /// Whether the config would still load with `access = "write"` here.
     pub(crate) may_be_writable: bool,
     /// How the path that the operator wrote leads to `host`.
-    pub(crate) route: SymlinkWalk,
+    pub(crate) walk: SymlinkWalk,
     /// `host` as TOML, as the operator wrote it.
     pub(crate) written: String,
 }
@@ -76,7 +76,7 @@ impl DirGrant {
                 files: table.optional("max_files", |node| node.integer(0, MAX_FILES))?,
             },
             may_be_writable: write,
-            route: SymlinkWalk::to(&path),
+            walk: SymlinkWalk::to(&path),
             written: host.requoted()?,
         })
     }
@@ -99,7 +99,8 @@ fn parse_access(text: &str) -> Result<bool, String> {
     }
 }
 
-pub(crate) fn parse_guest_path(text: &str) -> Result<String, String> {
+/// `text` as an absolute path of the guest's, with no `.`, `..` or trailing slash.
+pub fn parse_guest_path(text: &str) -> Result<String, String> {
     let parts: Vec<_> = text.split('/').filter(|part| !part.is_empty()).collect();
     let is_plain = |part: &&str| !matches!(*part, "." | "..") && !part.contains(char::is_control);
     if !text.starts_with('/') || !parts.iter().all(is_plain) {

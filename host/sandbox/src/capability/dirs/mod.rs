@@ -12,7 +12,7 @@ mod writer;
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use toolcell_policy::trial::Use;
+use crate::capability::Use;
 use toolcell_policy::{AccessKind, DirGrant, Refusal};
 use wasmtime::component::{HasData, Linker, Resource};
 use wasmtime_wasi::filesystem::{Descriptor, WasiFilesystemCtxView};
@@ -22,9 +22,9 @@ use wasmtime_wasi::p2::{FsError, FsResult};
 
 pub(crate) use self::ledger::{Ledger, Ledgers};
 use self::ledger::{Size, Usage};
-use crate::plugin::Scope;
-use crate::state::State;
-use crate::trail::Trail;
+use crate::capability::InstanceState;
+use crate::capability::PluginState;
+use toolcell_engine::CallContext;
 
 const MAX_PATH_BYTES: usize = 4096;
 
@@ -33,10 +33,10 @@ const LEADS_OUTSIDE: &str = "the path leads outside the granted directory";
 const RESERVED_NAME: &str = "names that start with .toolcell-commit are the host's own";
 const SPECIAL_FILE: &str = "it is a FIFO, socket or device";
 
-pub(super) fn link(linker: &mut Linker<State>) -> wasmtime::Result<()> {
-    fn view(state: &mut State) -> Dirs<'_> {
+pub(super) fn link(linker: &mut Linker<InstanceState>) -> wasmtime::Result<()> {
+    fn view(state: &mut InstanceState) -> Dirs<'_> {
         let wasi = WasiFilesystemCtxView { ctx: state.wasi.filesystem(), table: &mut state.table };
-        Dirs { wasi, handles: &mut state.handles, scope: &state.scope, trail: &state.trail }
+        Dirs { wasi, handles: &mut state.handles, plugin: &state.plugin, call: &state.call }
     }
     // Every use of a directory starts here, so this is where a call waits for unfinished commits.
     linker
@@ -57,8 +57,8 @@ impl HasData for Guarded {
 struct Dirs<'a> {
     wasi: WasiFilesystemCtxView<'a>,
     handles: &'a mut Handles,
-    scope: &'a Arc<Scope>,
-    trail: &'a Arc<Trail>,
+    plugin: &'a Arc<PluginState>,
+    call: &'a Arc<CallContext>,
 }
 
 /// What one call has open.
@@ -74,41 +74,41 @@ pub(crate) struct Handles {
 /// A path under one grant, with what is needed to charge or refuse a change to it.
 #[derive(Clone)]
 struct Place {
-    scope: Arc<Scope>,
-    trail: Arc<Trail>,
+    plugin: Arc<PluginState>,
+    call: Arc<CallContext>,
     grant: usize,
     /// The path as the guest sees it, which is used only in the text of a refusal.
     path: String,
 }
 
 impl Place {
-    fn root(scope: &Arc<Scope>, trail: &Arc<Trail>, grant: usize) -> Self {
-        let path = scope.access.dirs()[grant].guest.clone();
-        Self { scope: Arc::clone(scope), trail: Arc::clone(trail), grant, path }
+    fn root(plugin: &Arc<PluginState>, call: &Arc<CallContext>, grant: usize) -> Self {
+        let path = plugin.access.dirs()[grant].guest.clone();
+        Self { plugin: Arc::clone(plugin), call: Arc::clone(call), grant, path }
     }
 
     fn join(&self, path: &str) -> Self {
         let mut path =
             format!("{}/{}", self.path.trim_end_matches('/'), &path[..path.floor_char_boundary(300)]);
         path.truncate(path.floor_char_boundary(300));
-        Self { scope: Arc::clone(&self.scope), trail: Arc::clone(&self.trail), grant: self.grant, path }
+        Self { plugin: Arc::clone(&self.plugin), call: Arc::clone(&self.call), grant: self.grant, path }
     }
 
     fn grant(&self) -> &DirGrant {
-        &self.scope.access.dirs()[self.grant]
+        &self.plugin.access.dirs()[self.grant]
     }
 
     fn ledger(&self) -> &Ledger {
-        &self.scope.ledgers[self.grant]
+        &self.plugin.ledgers[self.grant]
     }
 
     fn refuse(&self, reason: &str) -> FsError {
-        self.trail.refuse(Refusal::new(AccessKind::Dirs, &self.path, reason));
+        self.call.effects.refuse(Refusal::new(AccessKind::Dirs, &self.path, reason));
         ErrorCode::NotPermitted.into()
     }
 
     fn note(&self, write: bool) {
-        self.scope.note(|| Use::Dir { guest: self.grant().guest.clone(), write });
+        self.plugin.observe(|| Use::Dir { guest: self.grant().guest.clone(), write });
     }
 
     fn check_writable(&self) -> FsResult<()> {
@@ -116,15 +116,15 @@ impl Place {
             self.note(true);
             return Ok(());
         }
-        self.trail.refuse(self.scope.access.refuse_write(self.grant(), &self.path));
+        self.call.effects.refuse(self.plugin.access.refuse_write(self.grant(), &self.path));
         Err(ErrorCode::NotPermitted.into())
     }
 
     /// Charges `growth` to the quota, or records a refusal. This blocks if the directory must be measured.
     fn charge(&self, usage: &mut Usage, growth: Size) -> std::io::Result<()> {
         usage.charge(growth, self.grant().quota).map_err(|enough| {
-            self.trail.refuse(match enough {
-                Some(enough) => self.scope.access.refuse_growth(self.grant(), &self.path, enough),
+            self.call.effects.refuse(match enough {
+                Some(enough) => self.plugin.access.refuse_growth(self.grant(), &self.path, enough),
                 None => Refusal::new(AccessKind::Dirs, &self.path, "the directory is too deep to measure"),
             });
             rustix::io::Errno::NOSPC.into()
@@ -165,14 +165,14 @@ impl Dirs<'_> {
 
     async fn directories(&mut self) -> wasmtime::Result<Vec<(Resource<Descriptor>, String)>> {
         if !std::mem::replace(&mut self.handles.has_waited, true) {
-            for (dir, ledger) in self.scope.access.dirs().iter().zip(&self.scope.ledgers) {
+            for (dir, ledger) in self.plugin.access.dirs().iter().zip(&self.plugin.ledgers) {
                 commit::wait_for_unfinished(&dir.host, ledger).await;
             }
         }
         let directories = preopens::Host::get_directories(&mut self.wasi)?;
         // wasmtime lists the directories in the order of the grants.
         for (grant, (descriptor, _)) in directories.iter().enumerate() {
-            self.handles.places.insert(descriptor.rep(), Place::root(self.scope, self.trail, grant));
+            self.handles.places.insert(descriptor.rep(), Place::root(self.plugin, self.call, grant));
         }
         Ok(directories)
     }

@@ -3,7 +3,6 @@
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
-use std::time::Duration;
 
 use bytes::Bytes;
 use http_body::{Body, Frame, SizeHint};
@@ -14,13 +13,14 @@ use wasmtime_wasi_http::{Error, WasiBody};
 use super::exchange::Exchange;
 
 /// A request's body. It keeps the size hint, so that an empty body is not sent chunked.
-pub(super) struct Metered {
+pub struct Metered {
     body: WasiBody,
     exchange: Arc<Exchange>,
 }
 
 impl Metered {
-    pub(super) fn new(body: WasiBody, exchange: Arc<Exchange>) -> Self {
+    /// Counts `body` against the limit of the call that `exchange` is for.
+    pub fn new(body: WasiBody, exchange: Arc<Exchange>) -> Self {
         Self { body, exchange }
     }
 }
@@ -38,7 +38,7 @@ impl Body for Metered {
             Some(Ok(data)) if self.exchange.count(data.len()) => Some(Ok(Frame::data(data))),
             Some(Ok(_)) => Some(Err(Error::HttpRequestBodySize(None))),
             Some(Err(_trailers)) => None,
-            // A finished body ends in trailers. The origin must not take this one for whole.
+            // A finished body ends in trailers. This body did not, so the origin must not take it for complete.
             None => Some(Err(Error::ConnectionTerminated)),
         })
     }
@@ -52,9 +52,9 @@ impl Body for Metered {
     }
 }
 
-/// A response's body, with secrets masked. `patience` is the guest's limit on each silence.
-pub(super) fn incoming(body: Incoming, exchange: Arc<Exchange>, patience: Option<Duration>) -> WasiBody {
-    let reader = Reader { body: Some(body), held: Default::default(), exchange, patience };
+/// A response's body, with secrets masked.
+pub(super) fn incoming(body: Incoming, exchange: Arc<Exchange>) -> WasiBody {
+    let reader = Reader { body: Some(body), held: Default::default(), exchange };
     let frames = futures::stream::try_unfold(reader, |mut reader| async {
         Ok(reader.next().await?.map(|data| (Frame::data(data), reader)))
     });
@@ -66,21 +66,21 @@ struct Reader {
     body: Option<Incoming>,
     held: super::mask::Held,
     exchange: Arc<Exchange>,
-    patience: Option<Duration>,
 }
 
 impl Reader {
     async fn next(&mut self) -> Result<Option<Bytes>, Error> {
-        let scope = &self.exchange.scope;
+        let plugin = &self.exchange.plugin;
         while let Some(body) = &mut self.body {
-            let frame =
-                tokio::time::timeout(self.patience.unwrap_or(scope.limits.timeout * 2), body.frame()).await;
+            let max_silence =
+                self.exchange.options.between_bytes_timeout.unwrap_or(plugin.limits.timeout * 2);
+            let frame = tokio::time::timeout(max_silence, body.frame()).await;
             let frame = frame.map_err(|_| Error::ConnectionReadTimeout)?.transpose();
             let data = match frame.map_err(|_| Error::HttpResponseIncomplete)?.map(Frame::into_data) {
                 Some(Ok(data)) if !self.exchange.count(data.len()) => {
                     return Err(Error::HttpResponseBodySize(None));
                 }
-                Some(Ok(data)) => match &scope.network.mask {
+                Some(Ok(data)) => match &plugin.network.mask {
                     Some(mask) => mask.pass(&mut self.held, &data),
                     None => data,
                 },

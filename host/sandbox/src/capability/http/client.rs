@@ -1,9 +1,10 @@
 //! A plugin's pooled connections.
 
+use parking_lot::Mutex;
 use std::collections::{HashMap, HashSet};
 use std::error::Error as StdError;
 use std::io;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
@@ -20,7 +21,6 @@ use wasmtime_wasi_http::{Error, WasiBody};
 use super::connection::Connection;
 use super::mask::Mask;
 use super::resolver::Resolver;
-use crate::lock;
 
 /// For the lookup, the connection and the TLS handshake together.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -59,7 +59,7 @@ impl Network {
 
     pub(super) async fn client(&self, trust: &Trust, target: &Target, reach: Reach) -> Result<Client, Error> {
         let tls = trust.https().await.map_err(|_| Error::ConfigurationError)?;
-        let mut pools = lock(&self.pools);
+        let mut pools = self.pools.lock();
         if pools.origins.insert(target.origin()) && pools.origins.len() > MAX_POOLED_ORIGINS {
             *pools = Pools { clients: HashMap::new(), origins: [target.origin()].into() };
         }

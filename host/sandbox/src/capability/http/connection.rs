@@ -2,9 +2,10 @@
 //!
 //! hyper writes all that it has buffered before it closes, however long the other end takes to read.
 
+use parking_lot::Mutex;
 use std::io::{self, IoSlice};
 use std::pin::Pin;
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Weak};
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
@@ -13,28 +14,26 @@ use hyper::rt::{Read, ReadBufCursor, Write};
 use hyper_util::client::legacy::connect::{self, Connected};
 use tokio::time::{Sleep, sleep};
 
-use crate::lock;
-
 /// How often a connection that cannot write checks that it still has a call.
 const CHECK_INTERVAL: Duration = Duration::from_millis(500);
 
-/// Lives exactly as long as one call.
-pub(super) struct Presence;
+/// Lives exactly as long as one instance, which the call context may outlive.
+pub(super) struct InstanceAlive;
 
 /// The call that last sent a request on a connection.
 #[derive(Clone, Default)]
-struct User(Arc<Mutex<Option<Weak<Presence>>>>);
+struct LastInstance(Arc<Mutex<Option<Weak<InstanceAlive>>>>);
 
 /// Notes that `call` is now the one using a connection. True if it has been claimed before.
-pub(super) fn claim(connected: &Connected, call: &Weak<Presence>) -> bool {
+pub(super) fn claim(connected: &Connected, call: &Weak<InstanceAlive>) -> bool {
     let mut extras = Extensions::new();
     connected.get_extras(&mut extras);
-    extras.get().is_some_and(|User(user)| lock(user).replace(Weak::clone(call)).is_some())
+    extras.get().is_some_and(|LastInstance(last)| last.lock().replace(Weak::clone(call)).is_some())
 }
 
 pub(super) struct Connection<T> {
     io: T,
-    user: User,
+    last: LastInstance,
     /// Runs from the first write that had to wait until all is flushed.
     next_check: Option<Pin<Box<Sleep>>>,
     is_closing: bool,
@@ -42,7 +41,7 @@ pub(super) struct Connection<T> {
 
 impl<T> Connection<T> {
     pub(super) fn new(io: T) -> Self {
-        Self { io, user: User::default(), next_check: None, is_closing: false }
+        Self { io, last: LastInstance::default(), next_check: None, is_closing: false }
     }
 
     fn unless_abandoned<R>(
@@ -54,7 +53,7 @@ impl<T> Connection<T> {
             ready!(
                 self.next_check.get_or_insert_with(|| Box::pin(sleep(CHECK_INTERVAL))).as_mut().poll(context)
             );
-            if lock(&self.user.0).as_ref().and_then(Weak::upgrade).is_none() {
+            if self.last.0.lock().as_ref().and_then(Weak::upgrade).is_none() {
                 return Poll::Ready(Err(io::ErrorKind::ConnectionAborted.into()));
             }
             self.next_check = None;
@@ -65,7 +64,7 @@ impl<T> Connection<T> {
 
 impl<T: connect::Connection> connect::Connection for Connection<T> {
     fn connected(&self) -> Connected {
-        self.io.connected().extra(self.user.clone())
+        self.io.connected().extra(self.last.clone())
     }
 }
 

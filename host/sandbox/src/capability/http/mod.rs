@@ -12,7 +12,6 @@ mod mask;
 mod repairs;
 mod resolver;
 mod setters;
-mod staged;
 
 use std::sync::{Arc, LazyLock};
 
@@ -24,13 +23,14 @@ use wasmtime_wasi_http::{
     WasiHttpCtxView, WasiHttpHooks, WasiHttpView,
 };
 
-pub(crate) use self::client::Network;
-use self::connection::Presence;
-use self::exchange::Exchange;
+pub use self::body::Metered;
+pub(super) use self::client::Network;
+use self::connection::InstanceAlive;
+pub use self::exchange::Exchange;
 use super::models;
-use crate::plugin::Scope;
-use crate::state::State;
-use crate::trail::Trail;
+use crate::capability::InstanceState;
+use crate::capability::PluginState;
+use toolcell_engine::CallContext;
 
 // Each of a guest's resources may hold this much of the host's memory.
 const MAX_HEADER_BYTES: usize = 64 << 10;
@@ -49,48 +49,48 @@ const OVERRIDING_HEADERS: [&str; 7] = [
 
 type Io = Box<dyn Future<Output = Result<(), Error>> + Send>;
 
-pub(super) fn link(linker: &mut Linker<State>) -> wasmtime::Result<()> {
+pub(super) fn link(linker: &mut Linker<InstanceState>) -> wasmtime::Result<()> {
     wasmtime_wasi_http::p2::add_only_http_to_linker_async(linker)?;
     repairs::link(linker)?;
     setters::link(linker)
 }
 
-/// Whether a server could take the header `name` for `other`. CGI and its heirs read `_` as `-`.
+/// Whether a server could take the header `name` for `other`. Servers that follow CGI read `_` as `-`.
 fn reads_as(name: &HeaderName, other: &str) -> bool {
     let fold = |byte| if byte == b'_' { b'-' } else { byte };
     name.as_str().bytes().map(fold).eq(other.bytes().map(fold))
 }
 
 /// One call's outbound requests.
-pub(crate) struct Outbound {
+pub(super) struct Outbound {
     context: WasiHttpCtx,
-    gate: Gate,
+    check: RequestCheck,
 }
 
-struct Gate {
-    scope: Arc<Scope>,
-    trail: Arc<Trail>,
-    presence: Arc<Presence>,
+struct RequestCheck {
+    plugin: Arc<PluginState>,
+    call: Arc<CallContext>,
+    alive: Arc<InstanceAlive>,
     requests: u64,
 }
 
 impl Outbound {
-    pub(crate) fn new(scope: &Arc<Scope>, trail: &Arc<Trail>) -> Self {
+    pub(super) fn new(plugin: &Arc<PluginState>, call: &Arc<CallContext>) -> Self {
         let mut context = WasiHttpCtx::new();
         context.set_field_size_limit(MAX_HEADER_BYTES);
-        let (scope, trail) = (Arc::clone(scope), Arc::clone(trail));
-        Self { context, gate: Gate { scope, trail, presence: Arc::new(Presence), requests: 0 } }
+        let (plugin, call) = (Arc::clone(plugin), Arc::clone(call));
+        Self { context, check: RequestCheck { plugin, call, alive: Arc::new(InstanceAlive), requests: 0 } }
     }
 }
 
-impl WasiHttpView for State {
+impl WasiHttpView for InstanceState {
     fn http(&mut self) -> WasiHttpCtxView<'_> {
-        let Outbound { context, gate } = &mut self.outbound;
-        WasiHttpCtxView { hooks: gate, table: &mut self.table, ctx: context }
+        let Outbound { context, check } = &mut self.outbound;
+        WasiHttpCtxView { hooks: check, table: &mut self.table, ctx: context }
     }
 }
 
-impl Gate {
+impl RequestCheck {
     fn decide(&mut self, request: &Request<WasiBody>) -> Result<(Target, Option<Reach>), Refusal> {
         let uri = request.uri();
         let target = Target::new(
@@ -103,18 +103,18 @@ impl Gate {
             let shown = format!("{} {}", request.method(), uri.host().unwrap_or_default());
             Refusal::new(AccessKind::Http, shown, error)
         })?;
-        // Nothing connects to this host. Its requests are decided by the model that they name.
+        // No connection is made to this host. A request to it is decided later, by the model that it names.
         let is_for_models = uri.host() == Some(models::HOST);
-        let reach = (!is_for_models).then(|| self.scope.access.check_http(&target)).transpose()?;
+        let reach = (!is_for_models).then(|| self.plugin.access.check_http(&target)).transpose()?;
         self.requests += 1;
-        if self.requests > self.scope.limits.http_requests {
-            return Err(Access::refuse_over_limit(&target, &self.scope.limits, Limit::HttpRequests));
+        if self.requests > self.plugin.limits.http_requests {
+            return Err(Access::refuse_over_limit(&target, &self.plugin.limits, Limit::HttpRequests));
         }
         Ok((target, reach))
     }
 }
 
-impl WasiHttpHooks for Gate {
+impl WasiHttpHooks for RequestCheck {
     fn send_request(
         &mut self,
         request: Request<WasiBody>,
@@ -124,40 +124,21 @@ impl WasiHttpHooks for Gate {
         let (target, reach) = match self.decide(&request) {
             Ok(allowed) => allowed,
             Err(refusal) => {
-                self.trail.refuse(refusal);
+                self.call.effects.refuse(refusal);
                 return Box::new(async { Err(Error::HttpRequestDenied) });
             }
         };
+        let (plugin, call) = (Arc::clone(&self.plugin), Arc::clone(&self.call));
+        // The pool drives the connection, so the guest has nothing to keep running.
+        let no_io = || Box::new(async { Ok(()) }) as Io;
         let Some(reach) = reach else {
-            let asked = models::ModelRequest {
-                scope: Arc::clone(&self.scope),
-                trail: Arc::clone(&self.trail),
-                target,
-            };
-            let reply = tracing::Instrument::in_current_span(asked.run(request));
-            return Box::new(async move { Ok((reply.await, Box::new(async { Ok(()) }) as Io)) });
+            let reply = tracing::Instrument::in_current_span(models::answer(plugin, call, target, request));
+            return Box::new(async move { Ok((reply.await, no_io())) });
         };
-        let index = self.trail.record_request(&target);
-        let exchange = Exchange {
-            scope: Arc::clone(&self.scope),
-            trail: Arc::clone(&self.trail),
-            call: Arc::downgrade(&self.presence),
-            target,
-            index,
-        };
-        if let Some(stage) = self.scope.stage.clone() {
-            return Box::new(async move {
-                Ok((
-                    Arc::new(exchange).rehearse(stage, request, reach).await?,
-                    Box::new(async { Ok(()) }) as Io,
-                ))
-            });
-        }
-        Box::new(async move {
-            let response = Arc::new(exchange).send(request, reach, options.unwrap_or_default()).await?;
-            // The pool drives the connection, so the guest has nothing to keep running.
-            Ok((response, Box::new(async { Ok(()) }) as Io))
-        })
+        let (index, instance) = (call.effects.record_request(&target), Arc::downgrade(&self.alive));
+        let (environment, options) = (Arc::clone(&plugin.environment), options.unwrap_or_default());
+        let exchange = Arc::new(Exchange { plugin, call, target, reach, index, options, instance });
+        Box::new(async move { Ok((environment.send(exchange, request).await?, no_io())) })
     }
 
     fn forbidden_header_filter(&mut self) -> ForbiddenHeaderFilter {
@@ -170,7 +151,7 @@ impl WasiHttpHooks for Gate {
         Arc::clone(&FILTER)
     }
 
-    // The client derives it from the normalised URL.
+    // The client derives `Host` from the normalised URL.
     fn set_host_header(&mut self) -> bool {
         false
     }

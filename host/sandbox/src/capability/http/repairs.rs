@@ -9,10 +9,10 @@ use wasmtime_wasi_http::p2::bindings::http::types::{
 };
 use wasmtime_wasi_http::{Error, WasiHttpView};
 
+use crate::capability::InstanceState;
 use crate::capability::WASI;
-use crate::state::State;
 
-pub(super) fn link(linker: &mut Linker<State>) -> wasmtime::Result<()> {
+pub(super) fn link(linker: &mut Linker<InstanceState>) -> wasmtime::Result<()> {
     linker.instance(&format!("wasi:http/outgoing-handler@{WASI}"))?.func_wrap(
         "handle",
         |mut store, (request, options)| {
@@ -31,7 +31,7 @@ pub(super) fn link(linker: &mut Linker<State>) -> wasmtime::Result<()> {
 
 /// The stock one fails on a request with no path, and never frees the options.
 fn handle(
-    state: &mut State,
+    state: &mut InstanceState,
     request: Resource<OutgoingRequest>,
     options: Option<Resource<RequestOptions>>,
 ) -> HttpResult<Resource<FutureIncomingResponse>> {
@@ -45,7 +45,7 @@ fn handle(
 /// A body whose call was stopped ends just as a finished one does. So a finished one always
 /// ends in trailers here, which `Metered` looks for.
 fn finish(
-    state: &mut State,
+    state: &mut InstanceState,
     body: Resource<OutgoingBody>,
     trailers: Option<Resource<Trailers>>,
 ) -> HttpResult<()> {

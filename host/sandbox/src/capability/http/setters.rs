@@ -6,14 +6,14 @@ use wasmtime::component::{Linker, Resource};
 use wasmtime_wasi_http::WasiHttpView;
 use wasmtime_wasi_http::p2::bindings::http::types::{HostOutgoingRequest, Method, OutgoingRequest};
 
+use crate::capability::InstanceState;
 use crate::capability::WASI;
-use crate::state::State;
 
 const MAX_PART_BYTES: usize = 16 << 10;
 
 type Request = Resource<OutgoingRequest>;
 
-pub(super) fn link(linker: &mut Linker<State>) -> wasmtime::Result<()> {
+pub(super) fn link(linker: &mut Linker<InstanceState>) -> wasmtime::Result<()> {
     let is_too_long = |part: &Option<String>| part.as_ref().is_some_and(|part| part.len() > MAX_PART_BYTES);
     let mut types = linker.instance(&format!("wasi:http/types@{WASI}"))?;
     types.func_wrap(

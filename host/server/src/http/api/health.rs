@@ -35,7 +35,7 @@ pub(crate) async fn liveness() -> Json<Health> {
     ),
 )]
 pub(crate) async fn readiness(State(app): State<Arc<App>>) -> (StatusCode, Json<Health>) {
-    if app.runtime.now().is_complete() {
+    if app.runtime.catalog().is_complete {
         (StatusCode::OK, Json(Health::Ok))
     } else {
         (StatusCode::SERVICE_UNAVAILABLE, Json(Health::Loading))

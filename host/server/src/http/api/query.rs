@@ -2,7 +2,6 @@
 
 use axum::extract::Query;
 use axum::http::Uri;
-use toolcell_runtime::CallOptions;
 use toolcell_wire::Format;
 
 use crate::http::rejection::Rejection;
@@ -15,8 +14,9 @@ pub(crate) struct Options {
 }
 
 impl Options {
-    pub(crate) fn for_calls(&self) -> CallOptions {
-        CallOptions::strict(self.strict.then_some(self.format))
+    /// The format in which the model was given the strict tool list, if it was.
+    pub(crate) fn strict_format(&self) -> Option<Format> {
+        self.strict.then_some(self.format)
     }
 
     /// Refuses a parameter outside `accepted`. If a misspelt `format` were ignored, the answer would have the wrong format.

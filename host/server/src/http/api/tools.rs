@@ -7,8 +7,9 @@ use axum::extract::rejection::PathRejection;
 use axum::extract::{Path, State};
 use axum::http::Uri;
 use serde_json::Value;
+use toolcell_engine::{Batch, Catalog, ErrorCode};
 use toolcell_policy::Caller;
-use toolcell_runtime::{ErrorCode, Runtime};
+use toolcell_runtime::{result_json, tool_list};
 use toolcell_wire::{Turn, count_calls, parse_turn};
 
 use super::query::Options;
@@ -34,8 +35,8 @@ pub(crate) async fn list(
     uri: Uri,
 ) -> Result<Json<Vec<Value>>, Rejection> {
     let options = Options::read(&uri, &["format", "strict"])?;
-    let runtime = app.runtime.when(Runtime::has_fixed_list).await;
-    Ok(Json(runtime.tool_list(&caller, options.format, options.strict)))
+    let catalog = app.runtime.catalog_with(Catalog::has_fixed_list).await;
+    Ok(Json(tool_list(&catalog, &caller, options.format, options.strict)))
 }
 
 /// Call one tool
@@ -66,10 +67,10 @@ pub(crate) async fn call_with_body(
 ) -> Result<Value, Rejection> {
     let read = request.and_then(|(options, mut body)| Ok((options, body.parse_input()?, body)));
     // The body holds its share of the allowance until the call is answered.
-    let (options, input, _body) = read
-        .inspect_err(|rejection| app.runtime.now().record_unreadable(caller, name, &rejection.to_string()))?;
-    let runtime = app.runtime.ready_for(caller, name, &input).await;
-    Ok(runtime.call(caller, name, input, options.for_calls()).await?.to_json(options.format))
+    let (options, input, _body) =
+        read.inspect_err(|rejection| app.runtime.refuse_unreadable(caller, name, &rejection.to_string()))?;
+    let result = app.runtime.call(caller, name, input, options.strict_format()).await?;
+    Ok(result_json(&result, options.format))
 }
 
 /// Answer the tool calls of a model's turn
@@ -85,21 +86,21 @@ pub(crate) async fn execute(
     mut body: JsonBody,
 ) -> Result<Json<Value>, Rejection> {
     let text = body.take_bytes();
-    let (options, mut turn) = read_turn(&uri, parse_turn(&text)?).inspect_err(|rejection| {
+    let (options, turn) = read_turn(&uri, parse_turn(&text)?).inspect_err(|rejection| {
         // Only a refused turn needs its calls counted, so it is parsed again for that.
         let count = parse_turn(&text).map_or(0, |message| count_calls(&message));
         let code = match rejection {
             Rejection::TooManyCalls(_) => ErrorCode::Overloaded,
             _ => ErrorCode::InvalidInput,
         };
-        app.runtime.now().record_refused(&caller, count, code, &rejection.to_string());
+        Batch::refuse_unread(&app.runtime, &caller, count, &code.with(rejection.to_string()));
     })?;
     drop(text);
-    let runtime = app.runtime.ready_for_turn(&caller, &turn.calls).await;
-    if options.skip_unknown {
-        turn.calls.retain(|call| runtime.has_tool_for(&caller, call));
-    }
-    Ok(Json(runtime.execute(&caller, options.format, turn, options.for_calls()).await))
+    Ok(Json(
+        app.runtime
+            .execute(&caller, options.format, turn, options.strict_format(), options.skip_unknown)
+            .await,
+    ))
 }
 
 fn read_turn(uri: &Uri, message: Value) -> Result<(Options, Turn), Rejection> {

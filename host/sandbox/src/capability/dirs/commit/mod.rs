@@ -25,14 +25,14 @@ use self::undo_log::UndoLog;
 pub(super) use self::undo_log::is_reserved;
 use super::ledger::{Ledger, UsageGuard};
 use super::{MAX_PATH_BYTES, Place};
+use crate::capability::InstanceState;
 use crate::capability::host_interfaces::files::{self, Change, Failure, FailureKind};
-use crate::state::State;
 
 const MAX_CHANGES: usize = 1000;
 /// How often a call checks whether another process has finished its commit. A lock is never taken by force.
 const POLL_INTERVAL: Duration = Duration::from_millis(10);
 
-pub(super) fn link(linker: &mut Linker<State>) -> wasmtime::Result<()> {
+pub(super) fn link(linker: &mut Linker<InstanceState>) -> wasmtime::Result<()> {
     files::add_to_linker::<_, HasSelf<_>>(linker, |state| state)
 }
 
@@ -73,7 +73,7 @@ struct Commit {
     places: Vec<Place>,
 }
 
-impl files::Host for State {
+impl files::Host for InstanceState {
     async fn commit(&mut self, changes: Vec<Change>) -> wasmtime::Result<Result<(), Failure>> {
         Ok(match self.prepare_commit(changes) {
             Ok(commit) => Arc::new(commit).run().await,
@@ -82,7 +82,7 @@ impl files::Host for State {
     }
 }
 
-impl State {
+impl InstanceState {
     fn prepare_commit(&self, changes: Vec<Change>) -> Result<Commit, Failure> {
         if let Some(extra) = changes.get(MAX_CHANGES) {
             let cause = Cause::Invalid("a commit holds at most 1,000 changes. Change fewer files at once");
@@ -111,10 +111,10 @@ impl State {
             return Err(Cause::Invalid(plan::NOT_A_FILE_NAME));
         }
         let path = Path::new("/").join(path);
-        let grants = self.scope.access.dirs().iter().enumerate();
+        let grants = self.plugin.access.dirs().iter().enumerate();
         let holders = grants.filter_map(|(at, dir)| Some((at, dir, path.strip_prefix(&dir.guest).ok()?)));
         let (grant, _, rest) = holders.max_by_key(|(_, dir, _)| dir.guest.len()).ok_or(Cause::NotGranted)?;
-        let place = Place::root(&self.scope, &self.trail, grant).join(&rest.to_string_lossy());
+        let place = Place::root(&self.plugin, &self.call, grant).join(&rest.to_string_lossy());
         place.check_writable().map_err(|_| Cause::NotGranted)?;
         Ok((place, rest.to_owned()))
     }

@@ -1,0 +1,93 @@
+//! `toolcell test`.
+
+mod report;
+
+use std::io::{IsTerminal, Write};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use serde_json::json;
+use toolcell_engine::escape_hidden;
+use toolcell_policy::Config;
+use toolcell_testkit::{Case, HostLog, PluginUnderTest, find_cases};
+
+use self::report::Report;
+use super::inspect::ComponentFile;
+use crate::{Result, host, print};
+
+#[derive(clap::Args)]
+pub(crate) struct Test {
+    /// Files of cases, or folders of them [default: tests]
+    cases: Vec<PathBuf>,
+    /// Test this component, and do not build
+    #[arg(long, value_name = "FILE")]
+    plugin: Option<PathBuf>,
+    /// Run only the cases whose name contains this, in either case
+    #[arg(long, value_name = "TEXT")]
+    filter: Option<String>,
+    /// Print the results as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+impl Test {
+    pub(crate) async fn run(self) -> Result {
+        // Before the build, which can be slow.
+        let cases = find_cases(&self.cases)?;
+        if !cases.iter().any(|case| self.selects(case)) {
+            let filter = self.filter.unwrap_or_default();
+            return Err(
+                format!("no case has `{filter}` in its name; change --filter, or leave it out").into()
+            );
+        }
+        let built = match &self.plugin {
+            Some(plugin) => Some(plugin.clone()),
+            None => crate::build::build(Path::new("."))?,
+        };
+        let Some(plugin) = built else { return self.cannot_run("the build failed") };
+        self.run_cases(&plugin, cases).await
+    }
+
+    async fn run_cases(&self, plugin: &Path, mut cases: Vec<Case>) -> Result {
+        let mut config = Config::without_file(&[]);
+        // Where `call` and `serve` look in a plugin's folder, so that a build is compiled once.
+        if self.plugin.is_none() {
+            config.state = std::path::absolute(".toolcell")?;
+        }
+        let ComponentFile { name, wasm } = ComponentFile::read(plugin, config.compile)?;
+        if std::io::stderr().is_terminal() {
+            _ = writeln!(std::io::stderr(), "Loading the plugin; a new build is compiled first");
+        }
+        let host_log = HostLog::capture()?;
+        let runtime = host::without_plugins(&config)?;
+        let subject = match PluginUnderTest::load(&runtime, &name, wasm).await {
+            Ok(subject) => subject,
+            Err(reason) => {
+                let log: String = host_log.take_all().iter().map(|line| format!("\n  {line}")).collect();
+                return self.cannot_run(&format!("{} does not load: {reason}{log}", plugin.display()));
+            }
+        };
+        let tools: Vec<_> = subject.tools().collect();
+        cases.iter_mut().try_for_each(|case| case.resolve_tool(&tools))?;
+
+        let mut report = Report::new(self.json, cases.iter().filter(|case| !self.selects(case)).count());
+        host_log.take_all();
+        for case in cases.iter().filter(|case| self.selects(case)) {
+            report.add(case, case.run(&subject, &host_log).await?)?;
+        }
+        report.finish(&subject)
+    }
+
+    fn selects(&self, case: &Case) -> bool {
+        self.filter.as_ref().is_none_or(|text| case.name.to_lowercase().contains(&text.to_lowercase()))
+    }
+
+    fn cannot_run(&self, reason: &str) -> Result {
+        let reason = escape_hidden(reason);
+        _ = writeln!(std::io::stderr(), "error: {reason}");
+        if self.json {
+            print(format_args!("{:#}", json!({"ok": false, "error": reason})))?;
+        }
+        Ok(ExitCode::FAILURE)
+    }
+}

@@ -1,0 +1,99 @@
+//! What is known of one call, in memory and as the store takes it.
+
+use std::time::SystemTime;
+
+use tokio::sync::oneshot;
+use toolcell_store::Record;
+
+use crate::call::Receipt;
+
+/// Roughly what a record, and each request or refusal in it, holds of the host's memory.
+const ITEM_BYTES: usize = 640;
+
+/// A call that has ended.
+#[derive(Debug)]
+pub struct CallRecord {
+    /// When it began.
+    pub time: SystemTime,
+    /// Empty for the local caller.
+    pub caller: String,
+    /// The tool's exposed name. This is the client's own text unless [`CallRecord::is_of_known_tool`].
+    pub tool: String,
+    /// `ok`, an error code, or `cancelled` if its client went away.
+    pub outcome: &'static str,
+    /// What it used, did and was refused.
+    pub receipt: Receipt,
+    pub(super) input_digest: Option<[u8; 32]>,
+    pub(super) input: Option<String>,
+    pub(super) approval: Option<String>,
+    pub(super) error: Option<String>,
+    /// Its place in the store, if it was recorded before it ran.
+    pub(super) id: Option<i64>,
+    /// Receives `id` when the write of the call's start has finished.
+    pub(super) awaited_id: Option<oneshot::Receiver<i64>>,
+}
+
+impl CallRecord {
+    /// It counts as `cancelled` until it is given an outcome.
+    pub(super) fn new(caller: &str, tool: &str, receipt: Receipt) -> Self {
+        Self {
+            time: SystemTime::now(),
+            caller: caller.to_owned(),
+            tool: tool.to_owned(),
+            outcome: "cancelled",
+            receipt,
+            input_digest: None,
+            input: None,
+            approval: None,
+            error: None,
+            id: None,
+            awaited_id: None,
+        }
+    }
+
+    /// Whether the host has a tool of its name.
+    pub fn is_of_known_tool(&self) -> bool {
+        !self.receipt.plugin.is_empty()
+    }
+
+    /// Waits for the write of the call's start, if there is one, so that the call's end updates that row.
+    pub(super) async fn settle_id(&mut self) {
+        if let Some(id) = &mut self.awaited_id {
+            (self.id, self.awaited_id) = (id.await.ok(), None);
+        }
+    }
+
+    pub(super) fn weight(&self) -> usize {
+        let items = 1 + self.receipt.requests.len() + self.receipt.refusals.len();
+        let texts = [&self.input, &self.error].into_iter().flatten().chain([&self.tool]);
+        items * ITEM_BYTES + texts.map(String::len).sum::<usize>()
+    }
+
+    pub(super) fn for_store(&self) -> Record {
+        let since_1970 = self.time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
+        Record {
+            id: self.id,
+            time: since_1970.as_millis() as i64,
+            call_id: self.receipt.call_id.to_string(),
+            caller: self.caller.clone(),
+            plugin: self.receipt.plugin.to_string(),
+            digest: self.receipt.digest.to_string(),
+            tool: self.tool.clone(),
+            outcome: self.outcome.to_owned(),
+            input_digest: self.input_digest.map_or_else(String::new, |digest| {
+                let mut digits = [0; 64];
+                _ = hex::encode_to_slice(digest, &mut digits);
+                ["sha256:", str::from_utf8(&digits).unwrap_or_default()].concat()
+            }),
+            approval: self.approval.clone(),
+            receipt: {
+                let mut json = Vec::with_capacity(512);
+                serde_json::to_writer(&mut json, &self.receipt)
+                    .ok()
+                    .and_then(|()| String::from_utf8(json).ok())
+            },
+            input: self.input.clone(),
+            error: self.error.clone(),
+        }
+    }
+}

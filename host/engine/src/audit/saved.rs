@@ -1,0 +1,75 @@
+//! Records that the database could not take before the host stopped. They wait in files for the next start.
+
+use std::fs::{self, File};
+use std::io::{BufReader, BufWriter};
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+use toolcell_store::{Record, Store};
+
+use super::BATCH_RECORDS;
+
+const DIRECTORY: &str = "unwritten-audit";
+
+type Written = Result<(), Box<dyn std::error::Error + Send + Sync>>;
+
+#[derive(Serialize, Deserialize)]
+struct Saved(#[serde(with = "Fields")] Record);
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Record")]
+struct Fields {
+    id: Option<i64>,
+    time: i64,
+    call_id: String,
+    caller: String,
+    plugin: String,
+    digest: String,
+    tool: String,
+    outcome: String,
+    input_digest: String,
+    approval: Option<String>,
+    receipt: Option<String>,
+    input: Option<String>,
+    error: Option<String>,
+}
+
+/// Writes a file for each batch, since the store takes a batch whole or not at all.
+pub(super) fn save<'a>(state: &Path, records: impl Iterator<Item = &'a Record>) -> Written {
+    let directory = state.join(DIRECTORY);
+    fs::create_dir_all(&directory)?;
+    for batch in records.cloned().map(Saved).collect::<Vec<_>>().chunks(BATCH_RECORDS) {
+        let draft = directory.join(format!("{}-{}.draft", batch[0].0.time, batch[0].0.call_id));
+        let mut file = BufWriter::new(File::create(&draft)?);
+        serde_json::to_writer(&mut file, batch)?;
+        file.into_inner()?.sync_all()?;
+        fs::rename(&draft, draft.with_extension("json"))?;
+    }
+    Ok(())
+}
+
+/// Moves the records that wait in `state` into `store`. Any that it cannot take yet stay for the next start.
+pub async fn restore_audit(state: &Path, store: &dyn Store) {
+    let files = fs::read_dir(state.join(DIRECTORY)).into_iter().flatten().flatten().map(|file| file.path());
+    let mut files: Vec<_> = files.filter(|path| path.extension().is_some_and(|it| it == "json")).collect();
+    files.sort();
+    for path in files {
+        if let Err(error) = restore_file(&path, store).await {
+            return tracing::error!("cannot move the records in {} to the audit: {error}", path.display());
+        }
+    }
+}
+
+async fn restore_file(path: &Path, store: &dyn Store) -> Written {
+    // Another process that starts now may have the file, or have finished with it.
+    let file = match File::open(path) {
+        Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Ok(()),
+        file => file?,
+    };
+    if matches!(file.try_lock(), Err(fs::TryLockError::WouldBlock)) || !path.exists() {
+        return Ok(());
+    }
+    let records: Vec<Saved> = serde_json::from_reader(BufReader::new(&file))?;
+    store.append(records.into_iter().map(|Saved(record)| record).collect(), true).await?;
+    Ok(fs::remove_file(path)?)
+}

@@ -1,0 +1,59 @@
+//! A time limit that counts only while it is not paused.
+
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::time::{Instant, timeout};
+
+/// A call's `timeout`. It is paused while the call waits for a person or a slot, and runs while the tool does.
+pub struct Deadline(Mutex<Countdown>);
+
+#[derive(Clone, Copy)]
+enum Countdown {
+    Paused { left: Duration },
+    Running { ends: Instant },
+}
+
+impl Countdown {
+    fn left(self) -> Duration {
+        match self {
+            Self::Paused { left } => left,
+            Self::Running { ends } => ends - Instant::now(),
+        }
+    }
+}
+
+impl Deadline {
+    pub(super) fn paused(left: Duration) -> Self {
+        Self(Mutex::new(Countdown::Paused { left }))
+    }
+
+    /// Stops the countdown.
+    pub fn pause(&self) {
+        let mut countdown = self.0.lock();
+        *countdown = Countdown::Paused { left: countdown.left() };
+    }
+
+    /// Starts the countdown, or goes on with it.
+    pub fn resume(&self) {
+        let mut countdown = self.0.lock();
+        *countdown = Countdown::Running { ends: Instant::now() + countdown.left() };
+    }
+
+    /// Zero once the deadline has passed.
+    pub fn time_left(&self) -> Duration {
+        self.0.lock().left()
+    }
+
+    /// Runs `work` until it ends, or else returns None once the deadline has passed.
+    pub async fn limit<T>(&self, mut work: impl Future<Output = T> + Unpin) -> Option<T> {
+        loop {
+            match timeout(self.time_left(), &mut work).await {
+                Ok(output) => return Some(output),
+                Err(_) if self.time_left().is_zero() => return None,
+                // There was a pause, so the deadline is later than it was.
+                Err(_) => {}
+            }
+        }
+    }
+}

@@ -1,0 +1,98 @@
+//! What a call has used and done, kept for its receipt.
+
+use parking_lot::Mutex;
+use toolcell_policy::{Refusal, Target};
+
+use super::Receipt;
+use crate::text::escape_line;
+
+const MAX_REFUSALS: usize = 32;
+const MAX_REQUESTS: usize = 1000;
+const MAX_URL_BYTES: usize = 300;
+
+/// One outbound request that was allowed.
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
+pub struct HttpRequest {
+    /// In upper case.
+    pub method: String,
+    /// Without its query.
+    pub url: String,
+    /// None if no response came.
+    pub status: Option<u16>,
+}
+
+/// A bounded log, which the runner and every stream or task that works for the call write to.
+#[derive(Default)]
+pub struct EffectLog(Mutex<Effects>);
+
+#[derive(Default)]
+struct Effects {
+    refusals: Vec<Refusal>,
+    requests: Vec<HttpRequest>,
+    http_bytes: u64,
+    fuel: u64,
+    peak_memory: u64,
+    hit_memory_limit: bool,
+}
+
+impl EffectLog {
+    /// Logs an access that was refused, unless it repeats an earlier one.
+    pub fn refuse(&self, refusal: Refusal) {
+        let refusals = &mut self.0.lock().refusals;
+        let is_repeat =
+            |earlier: &Refusal| earlier.target == refusal.target && earlier.reason == refusal.reason;
+        if refusals.len() < MAX_REFUSALS && !refusals.iter().any(is_repeat) {
+            refusals.push(refusal);
+        }
+    }
+
+    /// The refusals so far. Their targets are the guest's text, unescaped.
+    pub fn refusals(&self) -> Vec<Refusal> {
+        self.0.lock().refusals.clone()
+    }
+
+    /// Logs an outbound request, and returns the index for [`EffectLog::record_status`].
+    pub fn record_request(&self, target: &Target) -> usize {
+        let requests = &mut self.0.lock().requests;
+        let index = requests.len();
+        if index < MAX_REQUESTS {
+            let mut url = target.url();
+            url.truncate(url.floor_char_boundary(MAX_URL_BYTES));
+            requests.push(HttpRequest { method: target.method().to_owned(), url, status: None });
+        }
+        index
+    }
+
+    /// Adds the response's status to a request that was logged.
+    pub fn record_status(&self, index: usize, status: u16) {
+        if let Some(request) = self.0.lock().requests.get_mut(index) {
+            request.status = Some(status);
+        }
+    }
+
+    /// Counts HTTP body bytes, and returns the call's total.
+    pub fn count_http_bytes(&self, bytes: usize) -> u64 {
+        let total = &mut self.0.lock().http_bytes;
+        *total += bytes as u64;
+        *total
+    }
+
+    /// Logs what the instance used, as it ends.
+    pub fn record_usage(&self, fuel: u64, peak_memory: u64, hit_memory_limit: bool) {
+        let mut effects = self.0.lock();
+        (effects.fuel, effects.peak_memory, effects.hit_memory_limit) = (fuel, peak_memory, hit_memory_limit);
+    }
+
+    pub(crate) fn hit_memory_limit(&self) -> bool {
+        self.0.lock().hit_memory_limit
+    }
+
+    pub(crate) fn copy_to(&self, receipt: &mut Receipt) {
+        let effects = self.0.lock();
+        (receipt.fuel_used, receipt.peak_memory) = (effects.fuel, effects.peak_memory);
+        (receipt.requests, receipt.refusals) = (effects.requests.clone(), effects.refusals.clone());
+        for refusal in &mut receipt.refusals {
+            refusal.target = escape_line(&refusal.target);
+        }
+    }
+}

@@ -1,0 +1,95 @@
+//! Which tools there are, and which of them a caller sees.
+
+mod parameters;
+pub(crate) mod search;
+mod tool;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use toolcell_policy::{Caller, Config, ToolSearch, nearest};
+
+use self::search::Searcher;
+pub use self::tool::{Definition, Hints, Listing, Plugin, Tool, escaped_review};
+use crate::call::{ErrorCode, ToolError};
+use crate::text::escape_line;
+
+/// An immutable snapshot of a config and the tools that have loaded under it. A reload makes a new one.
+pub struct Catalog {
+    /// The config that is served.
+    pub config: Arc<Config>,
+    /// The plugins that loaded, in the order of the config.
+    pub plugins: Vec<Arc<Plugin>>,
+    /// Why some plugins or tools of the config are not served.
+    pub problems: Vec<Problem>,
+    /// Whether every plugin has loaded or failed. Once true, it stays true through reloads.
+    pub is_complete: bool,
+    /// Why the config's file, as it is now, is not the one in use.
+    pub bad_edit: Option<String>,
+    pub(crate) tools: BTreeMap<String, Tool>,
+    searcher: Searcher,
+}
+
+/// Why a plugin, or one of its tools, is not served.
+#[derive(Clone, Debug, serde::Serialize, thiserror::Error)]
+#[error("plugin `{plugin}`: {message}")]
+pub struct Problem {
+    /// The plugin's key in the config.
+    pub plugin: String,
+    /// The cause and the fix, on one line that is safe to print.
+    pub message: String,
+}
+
+impl Catalog {
+    /// A catalog in which nothing has loaded yet.
+    pub fn empty(config: &Arc<Config>) -> Self {
+        let (plugins, problems, is_complete, bad_edit, tools, searcher) = Default::default();
+        Self { config: Arc::clone(config), plugins, problems, is_complete, bad_edit, tools, searcher }
+    }
+
+    /// Serves `tool` under its name.
+    pub fn insert(&mut self, tool: Tool) {
+        self.tools.insert(tool.name().to_owned(), tool);
+    }
+
+    /// The tool of that name, if `caller` may use it.
+    pub fn tool(&self, caller: &Caller, name: &str) -> Option<&Tool> {
+        self.tools.get(name).filter(|_| caller.may_use(name))
+    }
+
+    /// The tools that `caller` may use, by name.
+    pub fn tools<'a>(&'a self, caller: &'a Caller) -> impl Iterator<Item = &'a Tool> {
+        self.tools.values().filter(|tool| caller.may_use(tool.name()))
+    }
+
+    /// The tool list of `caller`: all its tools, or with `tool_search` those that are always listed.
+    pub fn listings<'a>(&'a self, caller: &'a Caller) -> impl Iterator<Item = Listing<'a>> {
+        let search = self.config.tool_search.as_ref();
+        let is_listed = move |tool: &&Tool| search.is_none_or(|search| search.is_always_listed(tool.name()));
+        let own = search.map(|_| [search::SEARCH.listing(false), search::CALL.listing(true)]);
+        own.into_iter().flatten().chain(self.tools(caller).filter(is_listed).map(Tool::listing))
+    }
+
+    /// Whether the tool list is the same whatever plugins load.
+    pub fn has_fixed_list(&self) -> bool {
+        self.config.tool_search.as_ref().is_some_and(ToolSearch::lists_no_other)
+    }
+
+    /// Whether `name` is one of the host's two tools for tool search, and they are turned on.
+    pub fn is_for_search(&self, name: &str) -> bool {
+        self.config.tool_search.is_some() && [ToolSearch::SEARCH, ToolSearch::CALL].contains(&name)
+    }
+
+    /// The same error whether no tool has `name` or the caller may not use it.
+    pub(crate) fn unknown_tool(&self, caller: &Caller, name: &str) -> ToolError {
+        let name = escape_line(&name[..name.floor_char_boundary(128)]);
+        let by_own_name = self.tools(caller).find(|tool| tool.definition.own_name == name).map(Tool::name);
+        let guess = by_own_name.or_else(|| nearest(&name, self.tools(caller).map(Tool::name)));
+        let advice = match guess.filter(|guess| *guess != name) {
+            Some(guess) => format!("Did you mean `{guess}`?"),
+            None if self.config.tool_search.is_some() => format!("Find one with `{}`.", ToolSearch::SEARCH),
+            None => "Use one of the tools that are listed.".to_owned(),
+        };
+        ErrorCode::InvalidInput.with(format!("There is no tool named `{name}`. {advice}"))
+    }
+}

@@ -1,0 +1,94 @@
+//! The settings that a caller gives a tool, and what they mean to the host.
+
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+
+use super::Tool;
+use crate::call::CallContext;
+use crate::schema::Reading;
+use crate::text::escape_line;
+
+impl Tool {
+    /// A caller's `parameters` as the tool will get them. The error names each bad field.
+    pub async fn check_parameters(&self, parameters: &Value) -> Result<Option<Value>, String> {
+        let Some(parameters) = self.fit_parameters(parameters).await? else { return Ok(None) };
+        let unusable = |reason: &str| {
+            let reason = escape_line(&reason[..reason.floor_char_boundary(500)]);
+            format!("`{}` cannot use these `parameters`: {reason}", self.name())
+        };
+        if let Err(error) = toolcell_wire::parse_exact(parameters.to_string().as_bytes()) {
+            return Err(unusable(&error.to_string()));
+        }
+        if let Some((field, Value::String(model))) = self.marked(&parameters, "x-names-model")
+            && let Err(refusal) = self.plugin.runner.check_model(model)
+        {
+            let reason = refusal.reason;
+            return Err(unusable(&format!("`{field}` is {model:.128}, and {reason}. Choose another.")));
+        }
+        match self.objection(&parameters).await {
+            Some(objection) => Err(unusable(&objection)),
+            None => Ok(Some(parameters)),
+        }
+    }
+
+    /// Asks the tool itself. If the plugin is busy or crashes, the check is skipped and the parameters are accepted.
+    async fn objection(&self, parameters: &Value) -> Option<String> {
+        if !self.definition.checks_parameters {
+            return None;
+        }
+        let (runner, slot) = (&self.plugin.runner, self.plugin.admission.take_slot().await.ok()?);
+        let context = Arc::new(CallContext {
+            parameters: Some(parameters.clone()),
+            transcript: runner.access().has_transcript().then(|| "[]".to_owned()),
+            ..CallContext::internal("check", runner.limits().timeout)
+        });
+        let outcome = runner.check_parameters(&self.definition.own_name, &context, &slot).await;
+        outcome.ok()?.err().map(|failure| failure.message)
+    }
+
+    /// Checks `parameters` against the schema alone.
+    pub(crate) async fn fit_parameters(&self, parameters: &Value) -> Result<Option<Value>, String> {
+        let (name, is_given) = (self.name(), !parameters.is_null() && *parameters != json!({}));
+        let Some(schema) = &self.definition.parameters else {
+            return if is_given {
+                Err(format!("`{name}` takes no `parameters`. Leave them out."))
+            } else {
+                Ok(None)
+            };
+        };
+        let parameters = if is_given { parameters.clone() } else { json!({}) };
+        match schema.check(parameters, Reading::Strict, &self.plugin.heavy_work).await {
+            Ok(parameters) => Ok(is_given.then_some(parameters)),
+            Err(faults) => Err(format!("the `parameters` do not fit `{name}`: {}.", faults.join("; "))),
+        }
+    }
+
+    /// Whether its parameters schema has this property.
+    pub fn has_parameter(&self, name: &str) -> bool {
+        !self.parameter_schema(name).is_null()
+    }
+
+    /// The name that `parameters` give this offer of the tool, if the tool can be offered several times.
+    pub fn label<'a>(&self, parameters: &'a Value) -> Option<&'a str> {
+        self.marked(parameters, "x-names-tool")?.1.as_str()
+    }
+
+    /// Whether these `parameters` set a limit that each call must check against all before it.
+    pub(crate) fn spans_request(&self, parameters: &Value) -> bool {
+        self.marked(parameters, "x-spans-request").is_some()
+    }
+
+    /// The given parameter whose schema has the keyword `mark`, such as `x-names-model`.
+    fn marked<'a>(&self, parameters: &'a Value, mark: &str) -> Option<(&'a String, &'a Value)> {
+        let mut given = parameters.as_object()?.iter().filter(|(_, value)| !value.is_null());
+        given.find(|(name, _)| self.parameter_schema(name)[mark] == true)
+    }
+
+    fn parameter_schema(&self, name: &str) -> &Value {
+        self.definition
+            .parameters
+            .as_ref()
+            .map_or(&Value::Null, |schema| &schema.document()["properties"][name])
+    }
+}

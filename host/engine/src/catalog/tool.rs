@@ -1,0 +1,158 @@
+//! A loaded plugin, and each of its tools.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+use tokio::sync::Semaphore;
+use toolcell_policy::{Access, Review};
+
+use crate::runner::Runner;
+use crate::scheduling::Admission;
+use crate::schema::Schema;
+use crate::text::{escape_hidden, escape_line};
+
+/// A loaded plugin. [`Engine::new_plugin`](crate::Engine::new_plugin) makes one.
+pub struct Plugin {
+    /// Its key in the config.
+    pub name: Arc<str>,
+    /// `sha256:` and the hash of its component.
+    pub digest: Arc<str>,
+    /// The version that it claims, safe to print. A plain component may have none.
+    pub version: String,
+    /// Each function of a plain component that is not a tool, and why, on a line that is safe to print.
+    pub skipped: Vec<String>,
+    /// Whether its output goes to the model without a fence.
+    pub trust_output: bool,
+    /// What runs its tools.
+    pub runner: Arc<dyn Runner>,
+    /// Its rate and slots.
+    pub admission: Arc<Admission>,
+    /// Bounds the costly checks that the host runs on this plugin's behalf.
+    pub heavy_work: Arc<Semaphore>,
+}
+
+/// What a plugin with `access` asks for, why, and what it lacks, with the plugin's own words safe to print.
+pub fn escaped_review(access: &Access) -> Review {
+    let mut review = access.review();
+    for need in &mut review.needs {
+        for text in [&mut need.asks, &mut need.reason] {
+            *text = escape_line(text).chars().take(500).collect();
+        }
+        need.fix = need.fix.as_deref().map(|line| escape_hidden(line).into_owned());
+    }
+    review
+}
+
+/// One tool, checked and ready to call.
+#[derive(Clone)]
+pub struct Tool {
+    /// The plugin that it belongs to.
+    pub plugin: Arc<Plugin>,
+    /// What it is called, takes and does.
+    pub definition: Arc<Definition>,
+}
+
+impl Tool {
+    /// The name under which it is exposed.
+    pub fn name(&self) -> &str {
+        &self.definition.name
+    }
+
+    /// As a tool list has it.
+    pub fn listing(&self) -> Listing<'_> {
+        self.definition.listing(self.plugin.runner.access().has_network())
+    }
+
+    /// Whether a call may change anything. Read-only is only the plugin's claim, so its grants count too.
+    pub(crate) fn has_effects(&self) -> bool {
+        !self.definition.hints.is_read_only || self.plugin.runner.access().can_change_things()
+    }
+}
+
+/// What a plugin says of one tool, once that has been checked.
+pub struct Definition {
+    /// The name that callers use.
+    pub name: String,
+    /// The name that the plugin uses.
+    pub own_name: String,
+    /// What the model is told, with hidden characters escaped.
+    pub description: String,
+    /// The schema of what it takes from a model.
+    pub input: Arc<Schema>,
+    /// Inputs that satisfy `input`.
+    pub examples: Vec<Value>,
+    /// The schema of its structured output.
+    pub output: Option<Arc<Schema>>,
+    /// The schema of what it takes from a caller.
+    pub parameters: Option<Arc<Schema>>,
+    /// Whether it can be asked about `parameters` before any call.
+    pub checks_parameters: bool,
+    /// The vendors' tools that it answers in their place, such as `memory` or `text_editor.view`.
+    pub answers: Vec<String>,
+    /// What it claims to do to the world.
+    pub hints: Hints,
+    /// Whether a call needs the plugin's writable directories to itself.
+    pub is_exclusive: bool,
+    /// Whether its calls wait for a person.
+    pub needs_approval: bool,
+}
+
+impl Definition {
+    /// A tool that claims nothing but its input.
+    pub fn new(name: &str, description: &str, input: Schema) -> Self {
+        Self {
+            name: name.to_owned(),
+            own_name: name.to_owned(),
+            description: description.to_owned(),
+            input: Arc::new(input),
+            examples: Vec::new(),
+            output: None,
+            parameters: None,
+            checks_parameters: false,
+            answers: Vec::new(),
+            hints: Hints::default(),
+            is_exclusive: false,
+            needs_approval: false,
+        }
+    }
+
+    /// As a model is told of it.
+    pub fn for_model(&self) -> toolcell_wire::Definition<'_> {
+        let Self { name, description, input, examples, .. } = self;
+        toolcell_wire::Definition {
+            name,
+            description,
+            input_schema: input.document(),
+            input_examples: examples,
+        }
+    }
+
+    pub(super) fn listing(&self, is_open_world: bool) -> Listing<'_> {
+        let output_schema = self.output.as_ref().map(|schema| schema.document());
+        Listing { definition: self.for_model(), output_schema, hints: self.hints, is_open_world }
+    }
+}
+
+/// A plugin's own claims about what a tool does to the world.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Hints {
+    /// It changes nothing.
+    pub is_read_only: bool,
+    /// A repeated call changes nothing more.
+    pub is_idempotent: bool,
+    /// It can do what cannot be undone. None if the plugin has no way to say.
+    pub is_destructive: Option<bool>,
+}
+
+/// One entry of a tool list: a plugin's tool, or one of the host's two for tool search.
+#[derive(Clone, Copy, Debug)]
+pub struct Listing<'a> {
+    /// Its name, description, input schema and examples.
+    pub definition: toolcell_wire::Definition<'a>,
+    /// What its structured output satisfies.
+    pub output_schema: Option<&'a Value>,
+    /// What it claims to do to the world.
+    pub hints: Hints,
+    /// Whether it can reach the network.
+    pub is_open_world: bool,
+}

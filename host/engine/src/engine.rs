@@ -1,0 +1,135 @@
+//! The state that lasts while plugins load and reload, and the catalog that is served now.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::{Semaphore, watch};
+use tokio::time::{Instant, timeout_at};
+use toolcell_policy::{Caller, Config};
+use toolcell_store::Store;
+
+use crate::approvals::Approvals;
+use crate::audit::{CallRecord, Recorder};
+use crate::catalog::{Catalog, Plugin};
+use crate::runner::Runner;
+use crate::scheduling::{CallerDenied, Callers, Scheduler};
+use crate::seal::{DecoderLoader, MediaCheck};
+
+/// For how long after the start a request waits for plugins that are still loading.
+const MAX_WAIT_FOR_PLUGINS: Duration = Duration::from_secs(20);
+
+/// What the pipeline's steps work with. A loader gives it each new [`Catalog`].
+pub struct Engine {
+    pub(crate) callers: Callers,
+    pub(crate) approvals: Approvals,
+    pub(crate) scheduler: Scheduler,
+    pub(crate) media_check: MediaCheck,
+    pub(crate) recorder: Recorder,
+    store: Arc<dyn Store>,
+    catalog: watch::Sender<Arc<Catalog>>,
+    started: Instant,
+}
+
+impl Engine {
+    /// It serves no tool until [`Engine::publish`] gives it some.
+    pub fn new(config: &Arc<Config>, store: Arc<dyn Store>, load_decoder: DecoderLoader) -> Self {
+        let engine = Self {
+            callers: Callers::default(),
+            approvals: Approvals::new(Arc::clone(&store)),
+            scheduler: Scheduler::new(config),
+            media_check: MediaCheck::new(load_decoder),
+            recorder: Recorder::start(&store, config.audit),
+            store,
+            catalog: watch::Sender::new(Arc::new(Catalog::empty(config))),
+            started: Instant::now(),
+        };
+        engine.reconfigure(config);
+        engine
+    }
+
+    /// Applies the callers, rates, concurrency and audit settings of `config`, to calls under way too.
+    pub fn reconfigure(&self, config: &Config) {
+        self.callers.set(&config.callers);
+        config.plugins.iter().for_each(|table| self.scheduler.set_limits(&table.name, &table.limits));
+        self.recorder.reconfigure(config);
+    }
+
+    /// A plugin whose tools `runner` runs, with the defaults of a plugin's table.
+    pub fn new_plugin(&self, name: &str, digest: Arc<str>, runner: Arc<dyn Runner>) -> Plugin {
+        let admission = self.scheduler.admission(name);
+        // A plugin that no config has named has no limits yet.
+        if admission.concurrency() == 0 {
+            self.scheduler.set_limits(name, runner.limits());
+        }
+        let (version, skipped, trust_output) = Default::default();
+        let heavy_work = Arc::new(Semaphore::new(2));
+        Plugin { name: name.into(), digest, version, skipped, trust_output, runner, admission, heavy_work }
+    }
+
+    /// Serves `catalog` from now on. A call that has found its tool keeps that tool.
+    pub fn publish(&self, catalog: Catalog) {
+        self.catalog.send_replace(Arc::new(catalog));
+    }
+
+    /// What has loaded by now.
+    pub fn catalog(&self) -> Arc<Catalog> {
+        Arc::clone(&self.catalog.borrow())
+    }
+
+    /// The config that is served now.
+    pub fn config(&self) -> Arc<Config> {
+        Arc::clone(&self.catalog.borrow().config)
+    }
+
+    /// Waits until every plugin has loaded or failed, however long that takes.
+    pub async fn loaded(&self) -> Arc<Catalog> {
+        self.catalog_once(|catalog| catalog.is_complete).await
+    }
+
+    /// Waits for a catalog that satisfies `condition`, which may never come.
+    pub async fn catalog_once(&self, condition: impl Fn(&Arc<Catalog>) -> bool) -> Arc<Catalog> {
+        let mut published = self.catalog.subscribe();
+        Arc::clone(&*published.wait_for(condition).await.expect("the sender is part of `self`"))
+    }
+
+    /// Waits until every plugin has loaded or failed, or `is_enough`, but no longer than 20 seconds from the start.
+    pub async fn catalog_with(&self, is_enough: impl Fn(&Catalog) -> bool) -> Arc<Catalog> {
+        let catalog = self.catalog();
+        if catalog.is_complete {
+            return catalog;
+        }
+        let enough = self.catalog_once(|catalog| catalog.is_complete || is_enough(catalog));
+        let waited = Box::pin(timeout_at(self.started + MAX_WAIT_FOR_PLUGINS, enough)).await;
+        waited.unwrap_or_else(|_| self.catalog())
+    }
+
+    /// Like [`Engine::catalog_with`], for a request that needs the whole list of tools.
+    pub async fn whole_catalog(&self) -> Arc<Catalog> {
+        self.catalog_with(|_| false).await
+    }
+
+    /// The database.
+    pub fn store(&self) -> &Arc<dyn Store> {
+        &self.store
+    }
+
+    /// Shows `observer` every call from now on. It gets them in batches, a moment after they end.
+    pub fn observe(&self, observer: impl Fn(&[CallRecord]) + Send + Sync + 'static) {
+        self.recorder.observe(Box::new(observer));
+    }
+
+    /// Whether `caller` may ask `model` by the latest config. With `is_counted`, this counts against its `model_rate`.
+    pub fn check_model(&self, caller: &Caller, model: &str, is_counted: bool) -> Result<(), CallerDenied> {
+        self.callers.check_model(caller, model, is_counted)
+    }
+
+    /// From now on no call waits for a person. The requests for approval stay open.
+    pub fn stop_waiting_for_approvals(&self) {
+        self.approvals.stopping.cancel();
+    }
+
+    /// Writes the records of the calls that have ended. Call it before the process exits.
+    pub async fn flush(&self) {
+        self.recorder.flush(&self.config().state).await;
+    }
+}

@@ -1,0 +1,26 @@
+//! The tool catalog and the call pipeline. This crate knows neither wasmtime nor any vendor's format.
+//!
+//! Every door hands its calls to a [`Batch`], which is the one entrance to the pipeline. What runs a tool is
+//! behind the [`Runner`] trait.
+
+mod approvals;
+mod audit;
+mod call;
+mod catalog;
+mod engine;
+mod pipeline;
+mod runner;
+mod scheduling;
+pub mod schema;
+mod seal;
+mod text;
+
+pub use audit::{CallRecord, restore_audit};
+pub use call::{CallContext, Deadline, EffectLog, ErrorCode, HttpRequest, Receipt, ToolError};
+pub use catalog::{Catalog, Definition, Hints, Listing, Plugin, Problem, Tool, escaped_review};
+pub use engine::Engine;
+pub use pipeline::{Batch, Conversation, Counters, Offer, RunOptions};
+pub use runner::{Outcome, Runner, Stop, output};
+pub use scheduling::{Admission, CallerDenied, Slot};
+pub use seal::{DecoderLoader, ToolResult};
+pub use text::{escape_hidden, escape_hidden_in, escape_json, escape_line};

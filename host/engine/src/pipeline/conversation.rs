@@ -1,0 +1,95 @@
+//! What the gateway adds to a batch: the tools that its request offered, and the limits that span its rounds.
+
+use std::collections::BTreeMap;
+use std::time::Instant;
+
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use toolcell_wire::Call;
+
+use crate::call::{CallContext, ErrorCode, ToolError};
+use crate::catalog::Tool;
+use crate::seal::ToolResult;
+
+/// A tool as one request offers it to the model.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Offer {
+    /// The name that the model calls.
+    pub name: String,
+    /// The tool's name in the catalog.
+    pub tool: String,
+    /// If set, the offer matches only calls with this `command`, and the tool is not given that field.
+    pub command: Option<String>,
+    /// The caller's settings for the tool.
+    pub parameters: Option<Value>,
+    /// Whether the model was given the tool's strict schema.
+    pub is_strict: bool,
+}
+
+impl Offer {
+    /// A call whose input cannot be read matches by name alone, so that the model is told what is wrong with it.
+    pub(super) fn matches(&self, call: &Call) -> bool {
+        let input = call.input.as_ref().ok().filter(|input| input.is_object());
+        let has = |command: &String| input.is_none_or(|input| input["command"] == *command);
+        self.name == call.name && self.command.as_ref().is_none_or(has)
+    }
+
+    /// Whether its calls must run one at a time, since each checks a limit against the calls before it.
+    pub(super) fn is_serial(&self, tool: &Tool) -> bool {
+        self.parameters.as_ref().is_some_and(|parameters| tool.spans_request(parameters))
+    }
+}
+
+/// Refuses a call of an offered name with a `command` that no offer matches.
+pub(super) fn check_command(offers: &[Offer], call: &Call) -> Result<(), ToolError> {
+    let namesakes = offers.iter().filter(|offer| offer.name == call.name);
+    let commands: Vec<_> = namesakes.filter_map(|offer| offer.command.as_deref()).collect();
+    if commands.is_empty() || offers.iter().any(|offer| offer.matches(call)) {
+        return Ok(());
+    }
+    let advice = format!("`command` must be one of: {}. Call again with one of those.", commands.join(", "));
+    Err(ErrorCode::InvalidInput.with(advice))
+}
+
+/// Each offered tool's counters, summed over a request.
+pub type Counters = BTreeMap<String, BTreeMap<String, u64>>;
+
+/// The conversation with a model that a batch is one turn of.
+pub struct Conversation<'a> {
+    /// The model that made the calls.
+    pub model: &'a str,
+    /// Calls past this many are not run.
+    pub max_calls: usize,
+    /// No call starts after this.
+    pub deadline: Instant,
+    /// The calls read these, and add to them.
+    pub counters: Mutex<&'a mut Counters>,
+}
+
+impl Conversation<'_> {
+    pub(super) const LIMIT_REACHED: &'static str =
+        "This call was not run: the request has reached its limit on tool use. Answer with what you have.";
+
+    pub(super) fn fill(&self, context: &mut CallContext, offer: &Offer) {
+        context.model = Some(self.model.to_owned());
+        context.prior_usage = self.counters.lock().get(&offer.name).cloned().unwrap_or_default();
+    }
+
+    pub(super) fn count(&self, tool: &Tool, offer: &Offer, result: &ToolResult) {
+        use ErrorCode::{Crashed, OutOfFuel, OutOfMemory, Timeout};
+        let mut counters = self.counters.lock();
+        let mut add = |name: &str, amount| {
+            *counters.entry(offer.name.clone()).or_default().entry(name.to_owned()).or_default() += amount;
+        };
+        let usage = &result.receipt().usage;
+        usage.iter().for_each(|(name, amount)| add(name, *amount));
+        // A tool that was stopped may have spent what the limit counts, with no chance to report it.
+        let was_stopped = result
+            .error()
+            .is_some_and(|error| matches!(error.code, Timeout | OutOfFuel | OutOfMemory | Crashed));
+        if was_stopped && usage.is_empty() && offer.is_serial(tool) {
+            add("stopped_calls", 1);
+        }
+    }
+}

@@ -1,0 +1,108 @@
+//! The record step: every call ends in the audit, whether it ran, was refused or lost its client.
+
+use std::sync::Arc;
+
+use toolcell_policy::Caller;
+use toolcell_wire::Call;
+
+use super::resolve::{Target, exposed_name};
+use super::{InFlight, Offer};
+use crate::call::{ErrorCode, Receipt, ToolError, new_call_id};
+use crate::engine::Engine;
+use crate::seal::ToolResult;
+use crate::text::cut_line;
+
+/// A batch runs no more than this many calls. The rest are answered with `overloaded`, and share one record.
+pub(super) const MAX_CALLS: usize = 128;
+const MAX_NAME_BYTES: usize = 128;
+
+pub(super) fn audit_unavailable() -> ToolError {
+    ErrorCode::Overloaded
+        .with("The host cannot keep its record of this call, so it did not run. Try again later.")
+}
+
+/// Logs and records a call that found its tool, and gives `result` its receipt.
+pub(super) fn close(call: InFlight<'_>, mut result: ToolResult) -> ToolResult {
+    let _span = call.record.span.clone().entered();
+    result.receipt = call.record.close(result.error());
+    let (tool, caller) = (&*call.target.definition().name, call.context.caller.name());
+    let Receipt { call_id, fuel_used: fuel, peak_memory: memory, duration, .. } = &result.receipt;
+    let call = &**call_id;
+    match result.error() {
+        None => tracing::debug!(tool, call, caller, fuel, memory, ?duration, "call succeeded"),
+        Some(error) => {
+            tracing::info!(tool, call, caller, fuel, memory, ?duration, "call failed: {}", error.code)
+        }
+    }
+    result
+}
+
+/// Where a batch's calls come from, which is all that it takes to record one that does not run.
+///
+/// In its methods, `error` is what the calls were answered with, or None if their client left.
+#[derive(Clone, Copy)]
+pub(super) struct Origin<'a> {
+    pub(super) engine: &'a Engine,
+    pub(super) caller: &'a Caller,
+    pub(super) offers: Option<&'a [Offer]>,
+}
+
+impl Origin<'_> {
+    pub(super) fn record_all(self, calls: &[Call], error: Option<&ToolError>) {
+        calls.iter().take(MAX_CALLS).for_each(|call| _ = self.record(call, error));
+        self.record_count(calls.len().saturating_sub(MAX_CALLS), error);
+    }
+
+    /// Returns the call's id.
+    pub(super) fn record(self, call: &Call, error: Option<&ToolError>) -> Arc<str> {
+        let (catalog, (name, _), id) =
+            (self.engine.catalog(), exposed_name(self.offers, call), new_call_id());
+        let forbidden = ErrorCode::Denied.with("The caller may not use this tool.");
+        // The audit names a forbidden tool for the operator, although the caller is told that there is none.
+        let (receipt, error) = match catalog.tools.get(&*name).map(Target::Tool) {
+            Some(tool) if self.caller.may_use(&name) => (tool.blank_receipt(id.clone()), error),
+            Some(tool) => (tool.blank_receipt(id.clone()), Some(&forbidden)),
+            None if catalog.is_for_search(&name) => (Receipt::of_host(id.clone()), error),
+            None => (Receipt { call_id: id.clone(), ..Receipt::default() }, error),
+        };
+        let name = cut_line(&name, MAX_NAME_BYTES);
+        if let Some(mut record) = self.engine.recorder.open(catalog.config.audit, self.caller, &name, receipt)
+        {
+            if let Some(input) = call.input.as_ref().ok().filter(|input| !input.is_null()) {
+                record.set_input(&input.to_string());
+            }
+            if error.is_some() {
+                record.close(error);
+            }
+        }
+        id
+    }
+
+    /// Writes one record for `count` calls.
+    pub(super) fn record_count(self, count: usize, error: Option<&ToolError>) {
+        if count == 0 {
+            return;
+        }
+        let (settings, call_id) = (self.engine.config().audit, new_call_id());
+        let receipt = Receipt { call_id, ..Receipt::default() };
+        if let Some(record) = self.engine.recorder.open(settings, self.caller, "", receipt) {
+            record.close_as_count(count, error);
+        }
+    }
+}
+
+/// A resolved call that waits for others of its batch. Dropping it records the call as cancelled.
+pub(super) struct Waiting<'a>(pub(super) Origin<'a>, pub(super) Option<&'a mut Call>);
+
+impl<'a> Waiting<'a> {
+    /// Ends the wait. From here on, recording the call is the taker's job.
+    pub(super) fn take(mut self) -> &'a mut Call {
+        self.1.take().expect("it is taken only once, with the value")
+    }
+}
+
+impl Drop for Waiting<'_> {
+    fn drop(&mut self) {
+        self.1.iter().for_each(|call| _ = self.0.record(call, None));
+    }
+}

@@ -1,0 +1,184 @@
+//! A plugin's JSON Schemas: vetted once, then used to check values at a bounded cost.
+
+mod anchors;
+mod comparing;
+mod correct;
+mod cost;
+mod explain;
+mod fault;
+mod shape;
+mod shown;
+#[cfg(test)]
+mod tests;
+mod unknown;
+mod vet;
+
+use std::sync::Arc;
+
+use jsonschema::{Draft, PatternOptions, Validator};
+use serde_json::Value;
+use tokio::sync::Semaphore;
+
+use self::cost::{Budget, TooCostly};
+use self::explain::MAX_FAULTS;
+pub use self::fault::{Fault, Faults};
+use self::shown::Escapes;
+use self::unknown::KeyPatterns;
+pub use self::vet::{Allowance, subschemas};
+
+const MAX_SCHEMA_BYTES: usize = 64 << 10;
+
+/// Steps that may be taken on the caller's own task: well under a millisecond.
+const QUICK_STEPS: u64 = 20_000;
+/// Steps that may be taken at all, on a thread apart.
+const MAX_STEPS: u64 = 20_000_000;
+
+/// How much a value may be changed to fit.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Reading {
+    /// Not at all, and any field may come that the schema does not forbid.
+    Exact,
+    /// `null` for an optional field is its absence, as strict schemas have no other way to say so.
+    Strict,
+    /// That, and slips with one possible meaning, such as `"5"` for 5.
+    Forgiving,
+}
+
+/// A JSON Schema that has been vetted and compiled.
+pub struct Schema {
+    document: Value,
+    validator: Validator,
+    key_patterns: KeyPatterns,
+    /// The document with its hidden characters as escapes, if it has any.
+    shown: Option<Value>,
+    escapes: Escapes,
+}
+
+impl Schema {
+    /// Vets and compiles `text`. The error completes the sentence "its input schema …".
+    pub fn compile(text: &str, allowance: &mut Allowance) -> Result<Self, String> {
+        Self::compile_unescaped(text, allowance)
+            .map_err(|reason| crate::text::escape_hidden(&reason).into_owned())
+    }
+
+    fn compile_unescaped(text: &str, allowance: &mut Allowance) -> Result<Self, String> {
+        if text.len() > MAX_SCHEMA_BYTES {
+            return Err("is over 64 KiB".into());
+        }
+        let mut document =
+            toolcell_wire::parse_json(text.as_bytes()).map_err(|error| format!("is not JSON: {error}"))?;
+        if let Some(root) = document.as_object_mut() {
+            root.retain(|keyword, _| keyword != "$schema" && keyword != "$id");
+        }
+        vet::vet_size(&document)?;
+        anchors::replace_with_pointers(&mut document)?;
+        vet::vet(&document, allowance)?;
+        let (validator, mut escapes) = (build_validator(&document)?, Escapes::default());
+        let key_patterns = KeyPatterns::of(&document)?;
+        Ok(Self { shown: escapes.show_schema(&document), document, validator, key_patterns, escapes })
+    }
+
+    /// As models and people are shown it.
+    pub fn document(&self) -> &Value {
+        self.shown.as_ref().unwrap_or(&self.document)
+    }
+
+    /// Whether every model API takes it as a tool's input. The error is as for [`Schema::compile`].
+    pub fn check_fit_for_input(&self) -> Result<(), String> {
+        vet::vet_input_root(self.document())
+    }
+
+    /// Gives the example as it is shown, if it fits.
+    pub fn add_example(&mut self, mut example: Value, allowance: &mut Allowance) -> Result<Value, Faults> {
+        let faults = self.faults_within(&mut example, Reading::Exact, &mut allowance.steps);
+        let faults = faults.unwrap_or_else(too_costly);
+        if faults.is_empty() { Ok(self.escapes.show_example(example)) } else { Err(faults) }
+    }
+
+    /// Gives `value` as read, if it fits.
+    pub(crate) async fn check(
+        self: &Arc<Self>,
+        value: Value,
+        reading: Reading,
+        heavy_work: &Arc<Semaphore>,
+    ) -> Result<Value, Faults> {
+        let (value, faults) = self.read(value, reading, heavy_work).await;
+        if faults.is_empty() { Ok(value) } else { Err(faults) }
+    }
+
+    /// Gives `value` as read, and its faults. A costly check takes a permit of `heavy_work`, and a thread apart.
+    pub(crate) async fn read(
+        self: &Arc<Self>,
+        mut value: Value,
+        reading: Reading,
+        heavy_work: &Arc<Semaphore>,
+    ) -> (Value, Faults) {
+        if let Ok(faults) = self.faults(&mut value, reading, QUICK_STEPS) {
+            return (value, faults);
+        }
+        let (schema, permit) = (Arc::clone(self), Arc::clone(heavy_work).acquire_owned().await);
+        let check = tokio::task::spawn_blocking(move || {
+            let _permit = permit;
+            let faults = schema.faults(&mut value, reading, MAX_STEPS).unwrap_or_else(too_costly);
+            (value, faults)
+        });
+        check.await.unwrap_or_else(|_| (Value::Null, too_costly(TooCostly)))
+    }
+
+    fn faults(&self, value: &mut Value, reading: Reading, steps: u64) -> Result<Faults, TooCostly> {
+        self.faults_within(value, reading, &mut Budget::new(steps))
+    }
+
+    fn faults_within(
+        &self,
+        value: &mut Value,
+        reading: Reading,
+        budget: &mut Budget,
+    ) -> Result<Faults, TooCostly> {
+        let mut faults = Faults::new();
+        if reading != Reading::Exact {
+            if !self.escapes.is_empty() {
+                self.escapes.restore(&self.document, value, budget)?;
+            }
+            let noticed = correct::correct(&self.document, value, reading, budget)?;
+            if !noticed.faults.is_empty() {
+                return Ok(noticed.faults);
+            }
+            if !self.escapes.is_empty() {
+                // Again, for what came as JSON in a string.
+                self.escapes.restore(&self.document, value, budget)?;
+            }
+            if noticed.may_have_unknown_fields {
+                faults = unknown::fields(&self.document, &self.key_patterns, value, budget)?;
+            }
+        }
+        cost::of_validating(&self.document, value, budget)?;
+        if !self.validator.is_valid(value) {
+            cost::of_explaining(&self.document, value, budget)?;
+            explain::explain(&self.document, self.validator.iter_errors(value), &mut faults);
+        }
+        if faults.len() > MAX_FAULTS {
+            faults.truncate(MAX_FAULTS);
+            faults.push("and more".to_owned().into());
+        }
+        Ok(faults)
+    }
+}
+
+fn build_validator(document: &Value) -> Result<Validator, String> {
+    let patterns =
+        PatternOptions::fancy_regex().backtrack_limit(20_000).size_limit(1 << 20).dfa_size_limit(256 << 10);
+    jsonschema::options()
+        .with_draft(Draft::Draft202012)
+        .offline()
+        .with_pattern_options(patterns)
+        .should_validate_formats(true)
+        // Checking this format would compile whatever pattern came.
+        .with_format("regex", |_: &str| true)
+        .build(document)
+        .map_err(|error| format!("is not valid JSON Schema 2020-12 at `#{}`: {error}", error.instance_path()))
+}
+
+fn too_costly(_: TooCostly) -> Faults {
+    vec!["it is too large or too intricate to check against the schema; send less at once".to_owned().into()]
+}

@@ -1,0 +1,45 @@
+//! Grants that a program puts together, as `toolcell test` does. The checks on a config's grants do not apply.
+
+use std::path::PathBuf;
+
+use super::dirs::SymlinkWalk;
+use super::{DEFAULT_KV_QUOTA, DirGrant, Grants, HttpGrant, HttpRule, ModelGrant, Quota, Setting};
+use crate::reader::quote;
+
+impl Grants {
+    /// Grants `host` as `guest`, with the default quota.
+    pub fn allow_dir(&mut self, host: PathBuf, guest: String, write: bool) {
+        let (walk, written, quota) = (SymlinkWalk::to(&host), quote("DIRECTORY"), Quota::default());
+        self.dirs.push(DirGrant { host, guest, write, quota, may_be_writable: write, walk, written });
+    }
+
+    /// Grants requests under `rule`, to public addresses.
+    pub fn allow_http(&mut self, rule: HttpRule) {
+        self.http.push(HttpGrant { written: rule.to_toml(false), rule, private: false });
+    }
+
+    /// Grants storage, with the default quota.
+    pub fn allow_storage(&mut self) {
+        self.kv_quota = Some(DEFAULT_KV_QUOTA);
+    }
+
+    /// Grants every model.
+    pub fn allow_models(&mut self) {
+        self.models = vec![ModelGrant::any()];
+    }
+
+    /// Grants the transcript.
+    pub fn allow_transcript(&mut self) {
+        self.transcript = true;
+    }
+
+    /// Grants these variables and settings, each a name and a value.
+    pub fn set_settings(&mut self, env: &[(String, String)], config: &[(String, String)]) {
+        let setting = |(name, value): &(String, String)| Setting {
+            name: name.clone(),
+            value: value.clone(),
+            written: quote(value),
+        };
+        (self.env, self.config) = (env.iter().map(setting).collect(), config.iter().map(setting).collect());
+    }
+}

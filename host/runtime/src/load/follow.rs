@@ -1,0 +1,74 @@
+//! Loads the plugins in the background, and again whenever the config or a plugin changes.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use toolcell_engine::{Catalog, escape_line};
+use toolcell_policy::{Caller, Config};
+
+use super::{Loader, Stamps};
+
+/// `stamps` are those of the files of the engine's first config.
+pub(crate) async fn follow(mut loader: Loader, mut stamps: Stamps) {
+    let engine = Arc::clone(&loader.engine);
+    let first = engine.config();
+    let (mut config, mut bad_edit) = (Arc::clone(&first), None);
+    loop {
+        let is_reload = engine.catalog().is_complete;
+        let publish = |mut catalog: Catalog| {
+            catalog.bad_edit.clone_from(&bad_edit);
+            engine.publish(catalog);
+        };
+        engine.reconfigure(&config);
+        loader.regrant(&config).await;
+        publish(loader.catalog(&config));
+        // Revoking comes after publishing, so that a new call finds the new version and is not stopped with the old.
+        loader.revoke(&config);
+        let loading = async {
+            let catalog = loader.load(&config, publish).await;
+            let (problems, tools) = (catalog.problems.clone(), catalog.tools(&Caller::LOCAL).count());
+            publish(catalog);
+            if is_reload {
+                problems.iter().for_each(|problem| tracing::error!("{problem}"));
+                config.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+                tracing::info!(
+                    tools,
+                    problems = problems.len() + usize::from(bad_edit.is_some()),
+                    "reloaded"
+                );
+            }
+            std::future::pending().await
+        };
+        // A change starts over, so that a slow compile holds up no later edit.
+        stamps = tokio::select! {
+            stamps = stamps.changed() => stamps,
+            () = until_it_parses(&first), if bad_edit.is_some() => stamps,
+            never = loading => never,
+        };
+        match config.file.as_deref().map(|file| Config::reload(file, &first)) {
+            Some(Ok(mut edited)) => {
+                for key in edited.keep_what_needs_a_restart(&first) {
+                    tracing::warn!("`{key}` has changed, and takes effect at the next start");
+                }
+                (config, bad_edit) = (Arc::new(edited), None);
+            }
+            Some(Err(error)) => {
+                let error = escape_line(&error.to_string());
+                tracing::error!("the edit has no effect, and the last good config stays: {error}");
+                bad_edit = Some(error);
+            }
+            None => {}
+        }
+        stamps = Stamps::of(&config, Some(&stamps));
+    }
+}
+
+/// A config can be mended with no edit, as when a directory that it names is made.
+async fn until_it_parses(running: &Config) {
+    loop {
+        tokio::time::sleep(Duration::from_secs(1)).await;
+        if running.file.as_deref().is_some_and(|file| Config::reload(file, running).is_ok()) {
+            return;
+        }
+    }
+}

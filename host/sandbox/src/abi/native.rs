@@ -1,0 +1,98 @@
+//! The two exports of `toolcell:plugin`.
+
+use serde_json::Value;
+use toolcell_engine::CallContext;
+use toolcell_engine::output::{Content, Failure, FailureKind, Output};
+use toolcell_policy::Limits;
+use wasmtime::Store;
+
+use super::MAX_MANIFEST_BYTES;
+use crate::capability::InstanceState;
+use crate::contract::{self, Counter, Extension, Guest, GuestPre, Manifest, Media, SearchResult};
+use crate::instance::Job;
+
+pub(crate) struct Describe;
+
+impl Job for Describe {
+    type Code = GuestPre<InstanceState>;
+    type Output = Manifest;
+
+    fn max_copy(&self, _: &Limits) -> u64 {
+        MAX_MANIFEST_BYTES
+    }
+
+    async fn run(self, guest: &Guest, store: &mut Store<InstanceState>) -> wasmtime::Result<Manifest> {
+        guest.toolcell_plugin_provider().call_describe(store).await
+    }
+}
+
+pub(crate) struct Call {
+    pub(crate) tool: String,
+    pub(crate) input: String,
+    /// Whether the tool is only asked about its parameters.
+    pub(crate) is_check: bool,
+}
+
+impl Job for Call {
+    type Code = GuestPre<InstanceState>;
+    type Output = Result<Output, Failure>;
+
+    // Whatever fits in the guest can come out, to be cut with a note. Lists whose items share
+    // their bytes could otherwise grow without bound when copied.
+    fn max_copy(&self, limits: &Limits) -> u64 {
+        limits.memory
+    }
+
+    async fn run(self, guest: &Guest, store: &mut Store<InstanceState>) -> wasmtime::Result<Self::Output> {
+        let context = context(&store.data().call, self.is_check);
+        let returned =
+            guest.toolcell_plugin_provider().call_call(store, &self.tool, &self.input, &context).await?;
+        Ok(returned.map(output).map_err(failure))
+    }
+}
+
+fn context(call: &CallContext, is_check: bool) -> contract::Context {
+    let counter = |(name, amount): (&String, &u64)| Counter {
+        name: name.clone(),
+        amount: u32::try_from(*amount).unwrap_or(u32::MAX),
+    };
+    contract::Context {
+        call_id: call.id.to_string(),
+        parameters: call.parameters.as_ref().map(Value::to_string),
+        transcript: call.transcript.clone(),
+        model: call.model.clone(),
+        prior_usage: call.prior_usage.iter().map(counter).collect(),
+        extensions: Vec::from_iter(
+            is_check.then(|| Extension { name: "check".into(), value: "true".into() }),
+        ),
+    }
+}
+
+fn output(output: contract::Output) -> Output {
+    use contract::Content as Guest;
+    let content = output.content.into_iter().map(|part| match part {
+        Guest::Text(text) => Content::Text(text),
+        Guest::Image(Media { media_type, title, data, .. })
+        | Guest::Document(Media { media_type, title, data, .. }) => {
+            Content::Media { media_type, title, data }
+        }
+        Guest::SearchResult(SearchResult { source, title, passages, .. }) => {
+            Content::SearchResult { source, title, passages }
+        }
+        Guest::Other(_) => Content::Unknown,
+    });
+    Output { content: content.collect(), structured: output.structured, usage: usage(output.usage) }
+}
+
+fn failure(failure: contract::Failure) -> Failure {
+    let kind = match failure.kind {
+        contract::FailureKind::Failed => FailureKind::Failed,
+        contract::FailureKind::InvalidInput => FailureKind::InvalidInput,
+        contract::FailureKind::Denied => FailureKind::Denied,
+    };
+    Failure { kind, message: failure.message, usage: usage(failure.usage) }
+}
+
+fn usage(counters: Vec<Counter>) -> Vec<(String, u32)> {
+    counters.into_iter().map(|counter| (counter.name, counter.amount)).collect()
+}

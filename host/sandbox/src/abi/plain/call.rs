@@ -1,0 +1,125 @@
+//! One call of an exported function, ending as a native plugin's would.
+
+use std::sync::Arc;
+
+use toolcell_engine::output::{Content, Failure, FailureKind, Output};
+use toolcell_policy::Limits;
+use wasmtime::Store;
+use wasmtime::component::{Instance, InstancePre, Val};
+
+use super::schema::RESULT;
+use super::shape::{Kind, Returns, Shape};
+use super::{Function, Plain, from_json, to_json};
+use crate::capability::InstanceState;
+use crate::instance::Job;
+
+/// What a `String` in a list of names takes, with its allocation.
+const NAME_BYTES: usize = 56;
+
+impl Plain {
+    /// Turns `input` into the arguments of the function that `tool` stands for.
+    pub(crate) fn prepare(&self, tool: &str, input: &str, limits: &Limits) -> Result<Invocation, Failure> {
+        let invalid = |message| failure(FailureKind::InvalidInput, message);
+        let function =
+            self.functions.get(tool).ok_or_else(|| invalid(format!("there is no function `{tool}`")))?;
+        let arguments = from_json::arguments(&function.signature.parameters, input, limits.memory);
+        Ok(Invocation {
+            arguments: arguments.map_err(|fault| invalid(fault.to_string()))?,
+            function: Arc::clone(function),
+        })
+    }
+}
+
+pub(crate) struct Invocation {
+    function: Arc<Function>,
+    arguments: Vec<Val>,
+}
+
+impl Job for Invocation {
+    type Code = InstancePre<InstanceState>;
+    type Output = Result<Output, Failure>;
+
+    // The result must take no more of the host's memory than the guest may have of its own.
+    fn max_copy(&self, limits: &Limits) -> u64 {
+        let signature = &self.function.signature;
+        let sides = signature.err.iter().chain([&signature.ok]);
+        let factors =
+            sides.map(|side| if let Returns::Json(shape) = side { undercount(shape, false) } else { 1 });
+        limits.memory / factors.max().unwrap_or(1) as u64
+    }
+
+    async fn run(
+        self,
+        instance: &Instance,
+        store: &mut Store<InstanceState>,
+    ) -> wasmtime::Result<Self::Output> {
+        let Self { function, arguments } = self;
+        let (signature, limit) = (&function.signature, store.data().plugin.limits.memory);
+        let callee = instance.get_func(&mut *store, function.index);
+        let callee = callee.ok_or_else(|| wasmtime::format_err!("the export is not a function"))?;
+        let has_result = signature.err.is_some() || !matches!(signature.ok, Returns::Nothing);
+        let mut results = vec![Val::Bool(false); usize::from(has_result)];
+        callee.call_async(store, &arguments, &mut results).await?;
+        drop(arguments);
+        Ok(match (results.pop(), &signature.err) {
+            (Some(Val::Result(Err(error))), Some(err)) => {
+                Err(failure(FailureKind::Failed, message(err, error.map(|it| *it), limit)?))
+            }
+            (Some(Val::Result(Ok(value))), Some(_)) => Ok(output(&signature.ok, value.map(|it| *it), limit)?),
+            (value, _) => Ok(output(&signature.ok, value, limit)?),
+        })
+    }
+}
+
+fn output(returns: &Returns, value: Option<Val>, limit: u64) -> wasmtime::Result<Output> {
+    let (content, structured) = match (returns, value) {
+        (Returns::Json(shape), Some(value)) => {
+            let key = (!shape.is_record()).then_some(RESULT);
+            (Vec::new(), Some(to_json::text(key, shape, &value, limit)?))
+        }
+        (_, Some(Val::String(text))) => (vec![Content::Text(text)], None),
+        _ => (Vec::new(), None),
+    };
+    Ok(Output { content, structured, usage: Vec::new() })
+}
+
+fn message(returns: &Returns, value: Option<Val>, limit: u64) -> wasmtime::Result<String> {
+    match (returns, value) {
+        (Returns::Json(shape), Some(value)) => to_json::text(None, shape, &value, limit),
+        (_, Some(Val::String(text))) => Ok(text),
+        _ => Ok(String::new()),
+    }
+}
+
+fn failure(kind: FailureKind, message: String) -> Failure {
+    Failure { kind, message, usage: Vec::new() }
+}
+
+/// At most how many bytes a value takes in the host for each one that wasmtime counts.
+///
+/// It counts a name's letters and not the `String` that holds them, nor spare room, which matters only in a list.
+fn undercount(shape: &Shape, is_in_list: bool) -> usize {
+    let with_names =
+        |count: usize| 1 + usize::from(is_in_list) * (count * NAME_BYTES).div_ceil(size_of::<Val>());
+    // A vector that is collected into has room for four, and then doubles.
+    let with_room = |count: usize, each: usize| {
+        let taken = (count.next_power_of_two().max(4) + 1) * each;
+        if is_in_list { taken.div_ceil(count.max(1) * size_of::<Val>()) } else { 1 }
+    };
+    let of = |shape| undercount(shape, is_in_list);
+    match &shape.kind {
+        Kind::List(item) => undercount(item, true),
+        Kind::Option(inner) => of(inner),
+        Kind::Tuple(items) => items.iter().map(of).fold(with_room(items.len(), size_of::<Val>()), usize::max),
+        Kind::Record(fields) => {
+            let own = with_room(fields.len(), size_of::<Val>() + NAME_BYTES);
+            fields.iter().map(|field| of(&field.holds)).fold(own, usize::max)
+        }
+        Kind::Choice(_, cases) => {
+            cases.iter().flat_map(|case| &case.holds).map(of).fold(with_names(1), usize::max)
+        }
+        Kind::Flags(flags) => with_names(flags.len()),
+        Kind::String => 1 + usize::from(is_in_list),
+        Kind::Bool | Kind::Integer(_) | Kind::Float32 | Kind::Float64 | Kind::Char | Kind::Bytes => 1,
+    }
+}

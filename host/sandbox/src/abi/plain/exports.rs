@@ -1,0 +1,73 @@
+//! Finds the exported functions that are meant to be called as tools.
+
+use std::sync::Arc;
+
+use wasmtime::component::types::{ComponentFunc, ComponentItem};
+use wasmtime::component::{Component, ComponentExportIndex};
+
+use crate::error::LoadError;
+
+/// Twice the tools that a plugin may have, since some functions are skipped.
+const MAX_FUNCTIONS: usize = 2000;
+/// Far more than a tool's name can hold, so cutting one here changes no tool.
+const MAX_NAME_BYTES: usize = 256;
+
+pub(super) struct Export {
+    /// Such as `acme:shop/cart@1.0.0`, or `cart` if the world defines it in place.
+    pub(super) interface: Option<Arc<str>>,
+    /// As in WIT, such as `add-item` or `[static]cart.limit`.
+    pub(super) name: String,
+    pub(super) ty: ComponentFunc,
+    pub(super) index: ComponentExportIndex,
+}
+
+impl Export {
+    pub(super) fn version(&self) -> Option<&str> {
+        Some(self.interface.as_ref()?.split_once('@')?.1)
+    }
+}
+
+/// `cart`, for `acme:shop/cart@1.0.0`.
+pub(super) fn short_name(interface: &str) -> &str {
+    interface.split('@').next().and_then(|path| path.rsplit('/').next()).unwrap_or(interface)
+}
+
+pub(super) fn functions(component: &Component) -> Result<Vec<Export>, LoadError> {
+    let (engine, shape) = (component.engine(), component.component_type());
+    let cut = |name: &str| name[..name.floor_char_boundary(MAX_NAME_BYTES)].to_owned();
+    let mut found = Vec::new();
+    let mut add = |interface: Option<&Arc<str>>, parent: Option<&ComponentExportIndex>, name: &str, ty| {
+        if is_for_a_runtime(interface.map(|interface| &**interface), name) {
+            return Ok(());
+        }
+        if found.len() == MAX_FUNCTIONS {
+            return Err(LoadError::TooManyFunctions(MAX_FUNCTIONS));
+        }
+        let index = component.get_export_index(parent, name);
+        found.extend(index.map(|index| Export { interface: interface.cloned(), name: cut(name), ty, index }));
+        Ok(())
+    };
+    for (name, export) in shape.exports(engine) {
+        match export.ty {
+            ComponentItem::ComponentFunc(ty) => add(None, None, name, ty)?,
+            ComponentItem::ComponentInstance(instance) => {
+                let (interface, parent) = (cut(name).into(), component.get_export_index(None, name));
+                for (name, export) in instance.exports(engine) {
+                    if let ComponentItem::ComponentFunc(ty) = export.ty {
+                        add(Some(&interface), parent.as_ref(), name, ty)?;
+                    }
+                }
+            }
+            _ => {}
+        }
+    }
+    Ok(found)
+}
+
+/// Entry points such as `wasi:cli/run`, and what toolchains call to take a snapshot at build time.
+fn is_for_a_runtime(interface: Option<&str>, function: &str) -> bool {
+    match (interface, function) {
+        (None, "wizer-initialize" | "wizer-resume" | "component-init") | (Some("exports"), "init") => true,
+        _ => interface.is_some_and(|interface| interface.starts_with("wasi:")),
+    }
+}

@@ -1,0 +1,111 @@
+//! Components that know nothing of this host: each exported function is a tool.
+//!
+//! Such a component gets the manifest and the outcomes that a native plugin would give, so
+//! everything after the sandbox treats the two alike.
+
+mod call;
+mod docs;
+mod exports;
+mod from_json;
+#[cfg(test)]
+mod fuzz;
+mod names;
+mod schema;
+mod shape;
+mod to_json;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use wasmtime::component::{ComponentExportIndex, InstancePre};
+
+use self::docs::Docs;
+use self::exports::Export;
+use self::shape::{Returns, Signature};
+use super::MAX_MANIFEST_BYTES;
+use crate::capability::InstanceState;
+use crate::contract::{Hints, Manifest, Tool};
+use crate::error::{LoadError, Skipped};
+
+/// The linked code of a plain component, and how to call each of its tools.
+pub(crate) struct Plain {
+    pub(crate) code: InstancePre<InstanceState>,
+    functions: HashMap<String, Arc<Function>>,
+    pub(crate) skipped: Vec<Skipped>,
+}
+
+struct Function {
+    index: ComponentExportIndex,
+    signature: Signature,
+}
+
+impl Plain {
+    /// Runs nothing of the component. `wasm` is what `code` was compiled from.
+    pub(crate) fn read(
+        plugin: &str,
+        code: InstancePre<InstanceState>,
+        wasm: &[u8],
+    ) -> Result<(Self, Manifest), LoadError> {
+        let exports = exports::functions(code.component())?;
+        let docs = Docs::read(plugin, wasm, code.component(), &exports);
+        let (mut usable, mut skipped) = (Vec::new(), Vec::new());
+        let mut room = MAX_MANIFEST_BYTES as usize;
+        for export in &exports {
+            match describe(export, &docs, &mut room) {
+                Ok(described) => usable.push((export, described)),
+                Err(reason) => skipped.push(Skipped { name: names::bare(export), reason }),
+            }
+        }
+
+        let names = names::distinct(&usable.iter().map(|(export, _)| *export).collect::<Vec<_>>());
+        let (mut functions, mut tools) = (HashMap::new(), Vec::new());
+        for ((export, (signature, tool)), name) in usable.into_iter().zip(names) {
+            let Some(name) = name else {
+                let reason = "another function would have the same name; rename one of them".to_owned();
+                skipped.push(Skipped { name: names::bare(export), reason });
+                continue;
+            };
+            functions.insert(name.clone(), Arc::new(Function { index: export.index, signature }));
+            tools.push(Tool { name, ..tool });
+        }
+        if tools.is_empty() {
+            return Err(LoadError::NoTools(skipped));
+        }
+        let manifest = Manifest {
+            name: plugin.to_owned(),
+            version: exports.iter().find_map(Export::version).unwrap_or_default().to_owned(),
+            description: String::new(),
+            tools,
+            needs: Vec::new(),
+            extensions: Vec::new(),
+        };
+        Ok((Self { code, functions, skipped }, manifest))
+    }
+}
+
+/// The tool has no name yet. `room` is the bytes left for all of the component's definitions.
+fn describe(export: &Export, docs: &Docs, room: &mut usize) -> Result<(Signature, Tool), String> {
+    let signature = Signature::of(export, docs).map_err(|unfit| unfit.to_string())?;
+    let description = docs.of_function(export);
+    let input_schema = schema::of_input(&signature).to_string();
+    let output_schema = match &signature.ok {
+        Returns::Nothing | Returns::Text => None,
+        Returns::Json(shape) => Some(schema::of_output(shape, signature.has_docs).to_string()),
+    };
+    let size = description.len() + input_schema.len() + output_schema.as_ref().map_or(0, String::len);
+    // The signature is kept too, and its error type is in neither schema.
+    *room = room.checked_sub(size.max(signature.size)).ok_or(
+        "the functions before it fill the 4 MiB that a plugin's definitions may take; split the component",
+    )?;
+    let tool = Tool {
+        name: String::new(),
+        description,
+        input_schema,
+        input_examples: Vec::new(),
+        output_schema,
+        parameters_schema: None,
+        hints: Hints { read_only: false, idempotent: false, destructive: false },
+        extensions: Vec::new(),
+    };
+    Ok((signature, tool))
+}

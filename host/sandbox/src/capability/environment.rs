@@ -1,0 +1,105 @@
+//! What lies outside the sandbox, behind the checks on a guest's grants: storage, the network, models and the log.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::future::BoxFuture;
+use http::{Request, Response};
+use toolcell_engine::CallContext;
+use toolcell_net::UpstreamClient;
+use toolcell_policy::{Access, Refusal, Target, Upstream};
+use toolcell_store::KeyValue;
+use toolcell_wire::Format;
+pub use wasmtime_wasi_http::{Error as HttpError, WasiBody as HttpBody};
+
+pub use super::http::{Exchange, Metered};
+pub use super::log::{Channel, GuestLog};
+pub use super::models::{ModelFailure, ModelRequest};
+
+/// A host serves plugins in the [`RealEnvironment`]. `toolcell test` has another, with a case's mocks.
+pub trait Environment: Send + Sync {
+    /// Where key-value storage is kept.
+    fn storage(&self) -> Arc<dyn KeyValue>;
+
+    /// Sends a request that a grant allows.
+    fn send(
+        &self,
+        exchange: Arc<Exchange>,
+        request: Request<HttpBody>,
+    ) -> BoxFuture<'_, Result<Response<HttpBody>, HttpError>>;
+
+    /// Whether a plugin with `access` may ask `model`.
+    fn check_model(&self, access: &Access, model: &str) -> Result<(), Refusal>;
+
+    /// Asks a model for a guest, if its grants allow that one.
+    fn ask_model(&self, request: ModelRequest) -> BoxFuture<'_, Result<Response<Vec<u8>>, ModelFailure>>;
+
+    /// Takes what a guest printed, as its instance ends.
+    fn log(&self, plugin: &str, call: &CallContext, log: &GuestLog);
+
+    /// The time since 1970 at which a guest's wall clock stands still, if it does.
+    fn fixed_time(&self) -> Option<Duration> {
+        None
+    }
+
+    /// Is told of each access to a directory, a setting or storage that was allowed.
+    fn observe(&self, _: &dyn Fn() -> Use) {}
+}
+
+/// An access that a guest was allowed.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[expect(missing_docs, reason = "each is named after its grant")]
+pub enum Use {
+    Dir {
+        guest: String,
+        write: bool,
+    },
+    /// None is all the settings at once.
+    Config(Option<String>),
+    Http(Target),
+    Kv,
+    Models,
+}
+
+/// The host's database, network, upstreams and log.
+#[derive(Clone)]
+pub struct RealEnvironment {
+    /// For `kv` grants.
+    pub storage: Arc<dyn KeyValue>,
+    /// Sends to `upstreams`. A guest's own connections trust the same certificates.
+    pub client: Arc<UpstreamClient>,
+    /// For `models` grants.
+    pub upstreams: Vec<Upstream>,
+}
+
+impl Environment for RealEnvironment {
+    fn storage(&self) -> Arc<dyn KeyValue> {
+        Arc::clone(&self.storage)
+    }
+
+    fn send(
+        &self,
+        exchange: Arc<Exchange>,
+        request: Request<HttpBody>,
+    ) -> BoxFuture<'_, Result<Response<HttpBody>, HttpError>> {
+        Box::pin(exchange.send(request, self.client.trust()))
+    }
+
+    fn check_model(&self, access: &Access, model: &str) -> Result<(), Refusal> {
+        access.check_model(&self.upstreams, model, &Format::ALL).map(drop)
+    }
+
+    fn ask_model(&self, request: ModelRequest) -> BoxFuture<'_, Result<Response<Vec<u8>>, ModelFailure>> {
+        Box::pin(request.send(&self.client, &self.upstreams))
+    }
+
+    fn log(&self, plugin: &str, call: &CallContext, log: &GuestLog) {
+        let (refusals, call) = (call.effects.refusals(), &*call.id);
+        log.emit(plugin, call);
+        for Refusal { target, reason, fix, .. } in refusals {
+            let fix =
+                fix.map(|line| format!(". To allow it, in [plugins.{plugin}]: {line}")).unwrap_or_default();
+            tracing::warn!(plugin, call, "refused {}: {reason}{fix}", target.escape_debug());
+        }
+    }
+}

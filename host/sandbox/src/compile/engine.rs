@@ -1,0 +1,86 @@
+//! How wasmtime is configured.
+
+use std::num::NonZeroUsize;
+
+use wasmtime::{Config, Enabled, Engine, PoolingAllocationConfig, WasmFeatures};
+
+// The most that one component may hold. The pool reserves this much for each slot, so it is never exhausted.
+pub(crate) const MAX_MEMORIES: u32 = 4;
+pub(crate) const MAX_TABLES: u32 = 16;
+pub(crate) const MAX_INSTANCES: u32 = 256;
+const MAX_TABLE_ELEMENTS: usize = 200_000;
+
+/// How guest memory is laid out. Compiled code depends on it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Layout {
+    /// 4 GiB of address space for each memory, so that no access needs a bounds check.
+    Wide,
+    /// For a process whose address space is limited.
+    Narrow,
+}
+
+/// An engine with `slots` pooled instances, or else one that allocates on demand.
+pub(crate) fn for_running(slots: u32) -> wasmtime::Result<(Engine, Layout)> {
+    match Engine::new(config(Layout::Wide).allocation_strategy(pool(slots))) {
+        Ok(engine) => Ok((engine, Layout::Wide)),
+        Err(error) => {
+            tracing::warn!(
+                "cannot reserve the instance pool ({error:#}). Allocating each instance on demand instead: \
+                 calls are slower, and every limit still holds. To get the pool, lift the limit on address \
+                 space (ulimit -v) or lower `concurrency`"
+            );
+            Ok((for_compiling(Layout::Narrow)?, Layout::Narrow))
+        }
+    }
+}
+
+pub(crate) fn for_compiling(layout: Layout) -> wasmtime::Result<Engine> {
+    Engine::new(&config(layout))
+}
+
+fn config(layout: Layout) -> Config {
+    let unused = WasmFeatures::THREADS
+        | WasmFeatures::GC
+        | WasmFeatures::FUNCTION_REFERENCES
+        | WasmFeatures::EXCEPTIONS
+        | WasmFeatures::MEMORY64
+        | WasmFeatures::CM_ASYNC;
+    let mut config = Config::new();
+    config
+        .wasm_features(unused, false)
+        .concurrency_support(false)
+        .consume_fuel(true)
+        .epoch_interruption(true)
+        .native_unwind_info(false)
+        .wasm_backtrace_max_frames(NonZeroUsize::new(12));
+    if layout == Layout::Narrow {
+        config
+            .memory_reservation(16 << 20)
+            .memory_reservation_for_growth(32 << 20)
+            .memory_guard_size(64 << 10);
+    }
+    config
+}
+
+fn pool(slots: u32) -> PoolingAllocationConfig {
+    // With the pagemap scan, only pages that were written are reset between calls. Without it, all resident pages are.
+    let resident = if PoolingAllocationConfig::is_pagemap_scan_available() { 4 << 20 } else { 256 << 10 };
+    let mut pool = PoolingAllocationConfig::new();
+    pool.total_component_instances(slots)
+        .total_stacks(slots)
+        .total_memories(slots * MAX_MEMORIES)
+        .total_tables(slots * MAX_TABLES)
+        .total_core_instances(slots * MAX_INSTANCES)
+        .max_memories_per_component(MAX_MEMORIES)
+        .max_memories_per_module(MAX_MEMORIES)
+        .max_tables_per_component(MAX_TABLES)
+        .max_tables_per_module(MAX_TABLES)
+        .max_core_instances_per_component(MAX_INSTANCES)
+        .table_elements(MAX_TABLE_ELEMENTS)
+        .max_component_instance_size(4 << 20)
+        .max_core_instance_size(4 << 20)
+        .linear_memory_keep_resident(resident)
+        .table_keep_resident(64 << 10)
+        .pagemap_scan(Enabled::Auto);
+    pool
+}

@@ -1,0 +1,149 @@
+//! Turning a component into machine code, in a process that can be limited and killed.
+
+pub(crate) mod cache;
+pub(crate) mod engine;
+mod segments;
+
+use std::fs::File;
+use std::io::{Read, Write};
+use std::path::PathBuf;
+use std::process::{ExitCode, Stdio};
+use std::sync::Arc;
+
+use rustix::process::{Resource, Rlimit, setrlimit};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use toolcell_policy::CompileLimits;
+
+use self::engine::Layout;
+use crate::error::LoadError;
+
+/// The first argument with which a [`Compiler::Child`] is started.
+pub const COMPILE_COMMAND: &str = "internal-compile";
+
+const EXIT_INVALID: u8 = 3;
+const EXIT_IO: u8 = 4;
+const MAX_CODE_BYTES: u64 = 1 << 30;
+
+/// Where compiling happens.
+#[derive(Clone, Debug)]
+pub enum Compiler {
+    /// In this program, which passes the arguments after [`COMPILE_COMMAND`] to [`compile_main`].
+    Child(PathBuf),
+    /// On this process's threads, with no limit on memory or time. For trusted components only.
+    InProcess,
+}
+
+impl Compiler {
+    /// The running program. On Linux that holds even if its file has since been replaced.
+    pub fn this_program() -> std::io::Result<Self> {
+        let own = PathBuf::from("/proc/self/exe");
+        Ok(Self::Child(if own.exists() { own } else { std::env::current_exe()? }))
+    }
+
+    pub(crate) async fn compile(
+        &self,
+        wasm: Arc<[u8]>,
+        layout: Layout,
+        limits: CompileLimits,
+        output: File,
+    ) -> Result<(), LoadError> {
+        let Self::Child(program) = self else {
+            let compiled = tokio::task::spawn_blocking(move || compile_into(&wasm, layout, output)).await;
+            return compiled.unwrap_or(Err(LoadError::CompilerDied(limits.memory)));
+        };
+        let mut child = tokio::process::Command::new(program)
+            .args([COMPILE_COMMAND, &u8::from(layout == Layout::Wide).to_string()])
+            .args([limits.memory, limits.timeout.as_secs() + 1].map(|number| number.to_string()))
+            // A component that exploits the compiler must find no secret in its environment.
+            .env_clear()
+            .stdin(Stdio::piped())
+            .stdout(output)
+            .stderr(Stdio::piped())
+            .kill_on_drop(true)
+            .spawn()?;
+        let (stdin, stderr) = (child.stdin.take(), child.stderr.take());
+        let finish = async {
+            let mut message = Vec::new();
+            if let (Some(mut stdin), Some(stderr)) = (stdin, stderr) {
+                // If the child stops reading, its exit status says why.
+                _ = stdin.write_all(&wasm).await;
+                drop(stdin);
+                stderr.take(2000).read_to_end(&mut message).await?;
+            }
+            Ok::<_, std::io::Error>((child.wait().await?, String::from_utf8_lossy(&message).into_owned()))
+        };
+        let Ok(finished) = tokio::time::timeout(limits.timeout, finish).await else {
+            child.kill().await?;
+            return Err(LoadError::CompileTimeout(limits.timeout));
+        };
+        let (status, message) = finished?;
+        match status.code().and_then(|code| u8::try_from(code).ok()) {
+            Some(0) => Ok(()),
+            Some(EXIT_INVALID) => Err(LoadError::Invalid(message)),
+            Some(EXIT_IO) => Err(std::io::Error::other(message).into()),
+            _ => Err(LoadError::CompilerDied(limits.memory)),
+        }
+    }
+}
+
+/// The child's `main`: it reads a component from standard input, and writes machine code to standard output.
+pub fn compile_main(arguments: impl IntoIterator<Item = String>) -> ExitCode {
+    let numbers: Vec<u64> = arguments.into_iter().filter_map(|argument| argument.parse().ok()).collect();
+    let [is_wide, memory, seconds] = numbers[..] else { return ExitCode::from(2) };
+    let compile = || {
+        limit_self(memory, seconds)?;
+        let mut wasm = Vec::new();
+        std::io::stdin().read_to_end(&mut wasm)?;
+        compile_into(&wasm, if is_wide == 1 { Layout::Wide } else { Layout::Narrow }, std::io::stdout())
+    };
+    let (code, message) = match compile() {
+        Ok(()) => return ExitCode::SUCCESS,
+        Err(LoadError::Invalid(message)) => (EXIT_INVALID, message),
+        Err(LoadError::Io(error)) if error.kind() != std::io::ErrorKind::OutOfMemory => {
+            (EXIT_IO, error.to_string())
+        }
+        Err(_) => return ExitCode::FAILURE,
+    };
+    _ = std::io::stderr().write_all(message.as_bytes());
+    ExitCode::from(code)
+}
+
+fn limit_self(memory: u64, seconds: u64) -> std::io::Result<()> {
+    let cores = std::thread::available_parallelism().map_or(1, usize::from) as u64;
+    let limits = [
+        #[cfg(not(target_os = "macos"))]
+        (Resource::Data, memory),
+        (Resource::Fsize, MAX_CODE_BYTES),
+        (Resource::Core, 0),
+        // The CPU limit ends the child even if its parent, which keeps the timeout, has been killed.
+        (Resource::Cpu, seconds.saturating_mul(cores)),
+    ];
+    for (resource, limit) in limits {
+        let limit = rustix::process::getrlimit(resource).maximum.map_or(limit, |maximum| maximum.min(limit));
+        setrlimit(resource, Rlimit { current: Some(limit), maximum: Some(limit) })?;
+    }
+    #[cfg(target_os = "macos")]
+    std::thread::Builder::new().spawn(move || exit_above(memory))?;
+    Ok(())
+}
+
+/// Ends the process once its resident memory has grown by `limit`, or cannot be read.
+///
+/// macOS needs this because its limits on data and address space do not bound what `malloc` takes.
+#[cfg(target_os = "macos")]
+fn exit_above(limit: u64) {
+    let resident = || memory_stats::memory_stats().map(|memory| memory.physical_mem as u64);
+    let most = resident().unwrap_or(0).saturating_add(limit);
+    while resident().is_some_and(|now| now <= most) {
+        std::thread::sleep(std::time::Duration::from_millis(2));
+    }
+    std::process::exit(1);
+}
+
+fn compile_into(wasm: &[u8], layout: Layout, mut output: impl Write) -> Result<(), LoadError> {
+    let code = engine::for_compiling(layout).and_then(|engine| engine.precompile_component(wasm));
+    let code = code.map_err(LoadError::invalid)?;
+    segments::check(wasm).map_err(LoadError::invalid)?;
+    output.write_all(&code)?;
+    Ok(output.flush()?)
+}

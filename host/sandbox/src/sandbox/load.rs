@@ -1,0 +1,135 @@
+//! From a component's bytes to linked code and a manifest.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use sha2::{Digest, Sha256};
+use toolcell_engine::CallContext;
+use toolcell_policy::{Access, CompileLimits, Limits};
+use wasmtime::component::InstancePre;
+
+use super::Sandbox;
+use crate::abi::native::Describe;
+use crate::abi::plain::Plain;
+use crate::capability::{self, InstanceState, PluginState};
+use crate::component::{Component, Exports};
+use crate::contract::{GuestPre, Manifest, PROVIDER};
+use crate::error::LoadError;
+
+const DESCRIBE_TIMEOUT: Duration = Duration::from_secs(5);
+const MAX_NEEDS: usize = 64;
+
+impl Sandbox {
+    /// Compiles `wasm` unless it is cached, links it, and finds its manifest.
+    pub async fn load(
+        &self,
+        name: &str,
+        wasm: Arc<[u8]>,
+        limits: CompileLimits,
+    ) -> Result<Component, LoadError> {
+        match *wasm {
+            _ if wasm.len() as u64 > limits.size => return Err(LoadError::TooLarge(limits.size)),
+            [0, b'a', b's', b'm', 1, 0, 0, 0, ..] => return Err(LoadError::CoreModule),
+            [0, b'a', b's', b'm', ..] => {}
+            _ => return Err(LoadError::NotWasm),
+        }
+        let digest = hex::encode(Sha256::digest(&wasm));
+        let code = self.link(&self.compiled(name, &digest, Arc::clone(&wasm), limits).await?)?;
+        let (exports, manifest) = if self.is_native(code.component())? {
+            self.native(name, &digest, code).await?
+        } else {
+            let name = name.to_owned();
+            let read = tokio::task::spawn_blocking(move || Plain::read(&name, code, &wasm)).await;
+            let (plain, manifest) =
+                read.map_err(|_| LoadError::Invalid("its types are unreadable".into()))??;
+            (Exports::Plain(Arc::new(plain)), manifest)
+        };
+        Ok(Component { digest: format!("sha256:{digest}").into(), manifest: Arc::new(manifest), exports })
+    }
+
+    /// Asks the plugin for its manifest, unless that is cached.
+    async fn native(
+        &self,
+        name: &str,
+        digest: &str,
+        code: InstancePre<InstanceState>,
+    ) -> Result<(Exports, Manifest), LoadError> {
+        let code = GuestPre::new(code).map_err(LoadError::invalid)?;
+        let manifest = match self.cache.manifest(digest) {
+            Some(manifest) => manifest,
+            None => {
+                let manifest = self.describe(name, &code).await?;
+                self.cache.keep_manifest(digest, &manifest)?;
+                manifest
+            }
+        };
+        if manifest.needs.len() > MAX_NEEDS {
+            return Err(LoadError::BadNeed(format!("a plugin has at most {MAX_NEEDS} needs")));
+        }
+        let needs = manifest.needs.iter().map(|need| need.to_policy().map_err(LoadError::BadNeed));
+        let needs = needs.collect::<Result<_, _>>()?;
+        Ok((Exports::Native { code, needs }, manifest))
+    }
+
+    async fn compiled(
+        &self,
+        name: &str,
+        digest: &str,
+        wasm: Arc<[u8]>,
+        limits: CompileLimits,
+    ) -> Result<wasmtime::component::Component, LoadError> {
+        let cached = || {
+            let (cache, digest) = (Arc::clone(&self.cache), digest.to_owned());
+            async { tokio::task::spawn_blocking(move || cache.code(&digest)).await.ok().flatten() }
+        };
+        if let Some(Ok(component)) = cached().await {
+            return Ok(component);
+        }
+        let _permit = self.compiling.acquire().await;
+        // Another plugin with the same bytes may have been compiled during the wait.
+        if let Some(Ok(component)) = cached().await {
+            return Ok(component);
+        }
+        tracing::info!(plugin = name, "compiling; later starts reuse the result");
+        let draft = self.cache.draft()?;
+        self.compiler.compile(wasm, self.layout, limits, draft.file.try_clone()?).await?;
+        self.cache.keep_code(digest, &draft)?;
+        cached().await.ok_or_else(|| std::io::Error::other("it changed on disk"))?.map_err(LoadError::invalid)
+    }
+
+    fn link(
+        &self,
+        component: &wasmtime::component::Component,
+    ) -> Result<InstancePre<InstanceState>, LoadError> {
+        let shape = component.component_type();
+        self.linker.instantiate_pre(component).map_err(|error| {
+            let mut imports = shape.imports(&self.engine).map(|(name, _)| name);
+            match imports.find(|name| !capability::provides(name)) {
+                Some(name) => LoadError::UnknownImport { name: shown(name), provided: capability::PROVIDED },
+                None => LoadError::invalid(error),
+            }
+        })
+    }
+
+    /// A component built for another version of the contract must not pass as plain, with all its grants.
+    fn is_native(&self, component: &wasmtime::component::Component) -> Result<bool, LoadError> {
+        if component.get_export_index(None, PROVIDER).is_some() {
+            return Ok(true);
+        }
+        let shape = component.component_type();
+        let other = shape.exports(&self.engine).find(|(name, _)| name.starts_with("toolcell:plugin/"));
+        other.map_or(Ok(false), |(name, _)| Err(LoadError::OtherContract(shown(name))))
+    }
+
+    async fn describe(&self, name: &str, code: &GuestPre<InstanceState>) -> Result<Manifest, LoadError> {
+        let limits = Limits { timeout: DESCRIBE_TIMEOUT, memory: 512 << 20, ..Limits::default() };
+        let slot = Arc::clone(&self.loading_slots).acquire_owned().await;
+        let call = Arc::new(CallContext::internal("describe", limits.timeout));
+        let plugin = PluginState::new(&self.shared, name, Access::default(), limits, self.environment(&[]));
+        self.executor.run(code, Describe, plugin, call, slot).await.map_err(LoadError::Describe)
+    }
+}
+
+fn shown(name: &str) -> String {
+    name[..name.floor_char_boundary(200)].to_owned()
+}

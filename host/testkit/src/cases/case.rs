@@ -1,0 +1,131 @@
+//! One `[[case]]` table.
+
+use std::path::Path;
+use std::time::Duration;
+
+use serde_json::{Value, json};
+use toolcell_policy::{Node, parse_guest_path};
+
+use super::expect::Expect;
+use super::mock::Mock;
+use super::setup::{KINDS, Setup};
+use super::values::{self, Read, pairs, several, text};
+
+/// 2025-01-01T00:00:00Z.
+const DEFAULT_NOW: Duration = Duration::from_secs(1_735_689_600);
+
+const KEYS: [&str; 15] = [
+    "name",
+    "tool",
+    "input",
+    "parameters",
+    "transcript",
+    "now",
+    "env",
+    "config",
+    "files",
+    "dirs",
+    "kv",
+    "without",
+    "fuel",
+    "http",
+    "expect",
+];
+
+/// One call of a tool, with its surroundings and what is expected of it.
+pub struct Case {
+    /// What it shows.
+    pub name: String,
+    /// Its file and line.
+    pub place: String,
+    /// The tool that it calls.
+    pub tool: String,
+    tool_place: String,
+    pub(crate) input: Value,
+    pub(crate) parameters: Value,
+    pub(crate) transcript: Option<Value>,
+    pub(crate) now: Duration,
+    pub(crate) setup: Setup,
+    pub(crate) files: Vec<(String, Vec<u8>)>,
+    /// The directories that exist before the call, beside the ones that hold `files`.
+    pub(crate) dirs: Vec<String>,
+    pub(crate) kv: Vec<(String, Vec<u8>)>,
+    pub(crate) fuel: Option<u64>,
+    pub(crate) mocks: Vec<Mock>,
+    pub(crate) expect: Expect,
+}
+
+impl Case {
+    /// `folder` is where the case's file is.
+    pub(crate) fn read(node: &Node<'_>, folder: &Path) -> Read<Self> {
+        let table = node.table(&KEYS)?;
+        let (name, tool) = (table.required("name", "\"it greets\"")?, table.required("tool", "\"greet\"")?);
+        if name.written()?.trim().is_empty() {
+            return Err(name.error("is blank; say what the case shows, such as \"it greets\""));
+        }
+        let bytes = |node: &Node<'_>| values::bytes(node, folder);
+        let settings = |key| table.optional(key, |node| pairs(node, text)).map(Option::unwrap_or_default);
+        let dir = |node: &Node<'_>| parse_guest_path(node.written()?).map_err(|reason| node.error(reason));
+        let kind = |node: &Node<'_>| values::one_of(node, &KINDS);
+
+        let files = table.optional("files", |node| values::files(node, bytes))?.unwrap_or_default();
+        let dirs = table.optional("dirs", |node| several(node, dir))?.unwrap_or_default();
+        let kv = table.optional("kv", |node| pairs(node, bytes))?;
+        let mocks = table
+            .optional("http", |node| several(node, |node| Mock::read(node, folder)))?
+            .unwrap_or_default();
+        let expect = table.optional("expect", |node| Expect::read(node, folder))?.unwrap_or_default();
+
+        let paths = files.iter().map(|(path, _)| path).chain(expect.files.iter().map(|(path, _)| path));
+        let parents = paths.filter_map(|path| Some(Path::new(path).parent()?.to_str()?.to_owned()));
+        let mut all_dirs: Vec<_> = parents.chain(dirs.clone()).collect();
+        all_dirs.sort();
+        all_dirs.dedup();
+        let setup = Setup {
+            dirs: all_dirs,
+            env: settings("env")?,
+            config: settings("config")?,
+            mocked: mocks
+                .iter()
+                .filter(|mock| !mock.is_for_models())
+                .map(|mock| mock.target.clone())
+                .collect(),
+            has_models: mocks.iter().any(Mock::is_for_models),
+            has_kv: kv.is_some() || !expect.kv.is_empty(),
+            without: table.optional("without", |node| several(node, kind))?.unwrap_or_default(),
+        };
+        Ok(Self {
+            name: text(name)?,
+            place: name.place(),
+            tool: text(tool)?,
+            tool_place: tool.place(),
+            input: table.optional("input", values::json_object)?.unwrap_or_else(|| json!({})),
+            parameters: table.optional("parameters", values::json_object)?.unwrap_or_default(),
+            transcript: table.optional("transcript", |node| node.list(message))?.map(Value::from),
+            now: table.optional("now", values::instant)?.unwrap_or(DEFAULT_NOW),
+            fuel: table.optional("fuel", |node| node.integer(1, i64::MAX as u64))?,
+            kv: kv.unwrap_or_default(),
+            setup,
+            files,
+            dirs,
+            mocks,
+            expect,
+        })
+    }
+
+    /// Spells `tool` as the plugin does. A host reads its dashes as underscores.
+    pub fn resolve_tool(&mut self, tools: &[&str]) -> Result<(), String> {
+        let found = tools.iter().find(|tool| tool.replace('-', "_") == self.tool.replace('-', "_"));
+        let unknown = || format!("{}: {}", self.tool_place, values::unknown("tool", &self.tool, tools));
+        self.tool = found.ok_or_else(unknown)?.to_string();
+        Ok(())
+    }
+}
+
+fn message(node: &Node<'_>) -> Read<Value> {
+    let table = node.table(&["role", "text"])?;
+    Ok(json!({
+        "role": table.required("role", "\"user\"")?.written()?,
+        "text": table.required("text", "\"Hello\"")?.written()?,
+    }))
+}

@@ -1,0 +1,14 @@
+//! Test cases as authors write them: what each sets up, and what it expects.
+
+mod case;
+mod diff;
+mod expect;
+mod find;
+mod mock;
+mod setup;
+mod values;
+
+pub use self::case::Case;
+pub(crate) use self::expect::Observed;
+pub use self::find::find_cases;
+pub(crate) use self::mock::{Mock, shown};

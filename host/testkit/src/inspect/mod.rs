@@ -1,0 +1,129 @@
+//! Describes a component without granting it anything.
+
+mod headers;
+mod survey;
+mod table;
+mod warnings;
+
+use std::sync::Arc;
+
+use serde::Serialize;
+use serde_json::Value;
+use toolcell_engine::{escape_hidden, escape_hidden_in, escape_line, escaped_review};
+use toolcell_policy::{Access, CompileLimits, Grants, Need, NeedReview};
+use toolcell_runtime::Runtime;
+use toolcell_sandbox::{Component, contract};
+
+pub(crate) use self::survey::Survey;
+pub use self::table::check_under;
+pub use self::warnings::{Concern, Warning};
+
+/// What a component says of itself, and what is wrong with that. All its text but `declared` is safe to print.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Inspection {
+    /// Its own name, or else the one given.
+    pub name: String,
+    /// Empty if it has none.
+    pub version: String,
+    /// Empty if it has none.
+    pub description: String,
+    /// `sha256:` and the hash of its bytes. None if it is over the size limit, so that a caller need not read it all.
+    pub digest: Option<String>,
+    /// In bytes. None if it is over the size limit.
+    pub size: Option<usize>,
+    /// Whether it knows nothing of this host, and so cannot say what it needs.
+    pub is_plain: bool,
+    /// In its own order.
+    pub tools: Vec<InspectedTool>,
+    /// Each function of a plain component that is not a tool, and why.
+    pub skipped: Vec<String>,
+    /// What it asks for, each with the config line that would grant it.
+    pub needs: Vec<NeedReview>,
+    /// Its needs as the plugin wrote them.
+    #[serde(skip)]
+    pub declared: Vec<Need>,
+    /// Why a host would not serve it. Empty if one would.
+    pub errors: Vec<String>,
+    /// What would hurt in use.
+    pub warnings: Vec<Warning>,
+}
+
+/// One tool, as its plugin claims it. A schema or an example that is not JSON is a string.
+#[derive(Clone, Debug, Serialize)]
+pub struct InspectedTool {
+    /// The plugin's own name for it.
+    pub name: String,
+    /// What a model is told.
+    pub description: String,
+    /// Those of `read_only`, `idempotent` and `destructive` that it claims.
+    pub hints: Vec<&'static str>,
+    /// What it takes from a model.
+    pub input_schema: Value,
+    /// Inputs that show typical use.
+    pub input_examples: Vec<Value>,
+    /// What its structured output satisfies.
+    pub output_schema: Option<Value>,
+    /// What it takes from a caller.
+    pub parameters_schema: Option<Value>,
+}
+
+/// Describes `wasm`, which is granted nothing and is not added to the catalog.
+///
+/// `name` is for a component that has none of its own.
+pub async fn inspect(runtime: &Runtime, name: &str, wasm: Arc<[u8]>, limits: CompileLimits) -> Inspection {
+    let size = Some(wasm.len()).filter(|size| *size as u64 <= limits.size);
+    let survey = match Survey::of(runtime, name, Arc::clone(&wasm), limits).await {
+        Ok(survey) => survey,
+        Err(error) => {
+            let (name, digest) = (escape_line(name), size.map(|_| Component::digest_of(&wasm)));
+            return Inspection { name, digest, size, errors: vec![error], ..Inspection::default() };
+        }
+    };
+    let (component, errors) = (&survey.component, survey.faults());
+    let manifest = component.manifest();
+    let is_skipped = |at: usize| errors.is_empty() && survey.tools.get(at).is_some_and(Result::is_err);
+    let tools = manifest.tools.iter().enumerate().filter(|(at, _)| !is_skipped(*at));
+    let skipped = component.skipped().iter().map(|skipped| (&skipped.name, &skipped.reason));
+    let skipped = skipped.chain(survey.refused().filter(|_| errors.is_empty()));
+    Inspection {
+        name: escape_line(&manifest.name),
+        version: escape_line(&manifest.version),
+        description: escape_hidden(manifest.description.trim()).into_owned(),
+        digest: Some(component.digest().to_string()),
+        size,
+        is_plain: component.is_plain(),
+        tools: tools.map(|(_, tool)| InspectedTool::of(tool)).collect(),
+        skipped: skipped.map(|(name, why)| escape_line(&format!("`{name:.100}`: {why:.400}"))).collect(),
+        needs: declared(component),
+        declared: component.needs().unwrap_or_default().to_vec(),
+        warnings: warnings::about(&survey),
+        errors,
+    }
+}
+
+impl InspectedTool {
+    fn of(tool: &contract::Tool) -> Self {
+        let read = |text: &String| {
+            let mut value =
+                toolcell_wire::parse_json(text.as_bytes()).unwrap_or_else(|_| Value::from(text.as_str()));
+            escape_hidden_in(&mut value);
+            value
+        };
+        let contract::Hints { read_only, idempotent, destructive } = tool.hints;
+        let hints = [("read_only", read_only), ("idempotent", idempotent), ("destructive", destructive)];
+        Self {
+            name: escape_line(&tool.name),
+            description: escape_hidden(tool.description.trim()).into_owned(),
+            hints: hints.into_iter().filter_map(|(hint, is_set)| is_set.then_some(hint)).collect(),
+            input_schema: read(&tool.input_schema),
+            input_examples: tool.input_examples.iter().map(read).collect(),
+            output_schema: tool.output_schema.as_ref().map(read),
+            parameters_schema: tool.parameters_schema.as_ref().map(read),
+        }
+    }
+}
+
+/// What `component` asks for, set against no grants.
+pub(crate) fn declared(component: &Component) -> Vec<NeedReview> {
+    escaped_review(&Access::new(Grants::default(), component.needs().unwrap_or_default().to_vec())).needs
+}

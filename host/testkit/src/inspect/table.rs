@@ -1,0 +1,45 @@
+//! What a plugin's table would make of a component that is not served yet.
+
+use std::sync::Arc;
+
+use toolcell_engine::escape_line;
+use toolcell_policy::PluginConfig;
+use toolcell_runtime::{Runtime, manifest};
+
+use super::InspectedTool;
+
+/// Checks `wasm` against `table` as a load does, and grants it nothing. The error is safe to print.
+pub async fn check_under(runtime: &Runtime, table: &PluginConfig, wasm: Arc<[u8]>) -> Result<(), String> {
+    let check = async {
+        let loaded = runtime.sandbox.load(&table.name, wasm, runtime.config().compile).await;
+        manifest::check_under(table, &loaded.map_err(|error| error.to_string())?).await
+    };
+    check.await.map(drop).map_err(|reason| escape_line(&format!("{reason:.2000}")))
+}
+
+impl InspectedTool {
+    /// The name that callers would know it by, in a plugin named `plugin`.
+    pub fn exposed_name(&self, plugin: &str) -> String {
+        manifest::exposed_name(plugin, &self.name)
+    }
+
+    /// Whether `table` would expose it.
+    pub fn is_served_under(&self, table: &PluginConfig) -> bool {
+        manifest::is_served(table, &self.name)
+    }
+
+    /// Whether `table` would make its calls wait for a person.
+    pub fn waits_under(&self, table: &PluginConfig) -> bool {
+        manifest::needs_approval(table, &self.name, self.is_destructive())
+    }
+
+    /// Whether it says that it is destructive.
+    pub fn is_destructive(&self) -> bool {
+        self.hints.contains(&"destructive")
+    }
+
+    /// Whether it says that it changes nothing, and does not contradict that.
+    pub fn is_read_only(&self) -> bool {
+        self.hints.contains(&"read_only") && !self.is_destructive()
+    }
+}

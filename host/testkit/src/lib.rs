@@ -1,0 +1,14 @@
+//! For plugin authors: inspects a component, and runs test cases through the real pipeline against mocks.
+//!
+//! No crate that serves calls depends on this one, so no config can lead to a mock.
+
+mod cases;
+mod inspect;
+mod run;
+
+pub use cases::{Case, find_cases};
+pub use inspect::{Concern, InspectedTool, Inspection, Warning, check_under, inspect};
+pub use run::{HostLog, PluginUnderTest, Seen, Verdict, thousands};
+pub use toolcell_sandbox::environment::Use;
+
+type Result<T, E = Box<dyn std::error::Error>> = std::result::Result<T, E>;
