@@ -1,0 +1,5 @@
+//! The pipeline, on a fake tool.
+
+mod batches;
+mod fake;
+mod steps;
