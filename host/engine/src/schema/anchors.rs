@@ -5,12 +5,13 @@ use std::collections::HashMap;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 
+use super::shape::{entries, list};
 use super::vet::all_schemas;
 
 const ENCODED: &AsciiSet =
     &NON_ALPHANUMERIC.remove(b'$').remove(b'_').remove(b'-').remove(b'.').remove(b'~').remove(b'/');
 
-/// The error completes "its input schema …".
+/// Rewrites the references in `root`. The error completes the sentence "its input schema …".
 pub(super) fn replace_with_pointers(root: &mut Value) -> Result<(), String> {
     let schemas = all_schemas(root);
     if !schemas.iter().any(|schema| schema.get("$anchor").is_some()) {
@@ -55,9 +56,8 @@ fn locate(value: &Value, pointer: &mut String, pointers: &mut HashMap<*const Val
     {
         found.clone_from(pointer);
     }
-    let fields = value.as_object().into_iter().flatten();
-    let fields = fields.map(|(key, field)| (key.replace('~', "~0").replace('/', "~1"), field));
-    let items = value.as_array().into_iter().flatten().enumerate().map(|(at, item)| (at.to_string(), item));
+    let fields = entries(value).map(|(key, field)| (key.replace('~', "~0").replace('/', "~1"), field));
+    let items = list(value).iter().enumerate().map(|(at, item)| (at.to_string(), item));
     for (step, part) in fields.chain(items) {
         let length = pointer.len();
         pointer.extend(["/", &step]);

@@ -7,23 +7,23 @@ use std::hash::{BuildHasher, Hash, Hasher, RandomState};
 use serde_json::{Number, Value};
 use toolcell_wire::Decimal;
 
-use super::cost::{Budget, TooCostly};
+use super::cost::{Result, StepsLeft};
 
-/// JSON writers give any `f64` in this many characters, and with no larger exponent than that.
+/// JSON writers give any `f64` in at most `F64_CHARACTERS` characters, with an exponent up to `F64_EXPONENT`.
 const F64_CHARACTERS: usize = 25;
 const F64_EXPONENT: usize = 324;
-/// For making a fraction of even the shortest number.
+/// The steps that it takes to make an exact fraction of even the shortest number.
 const FRACTION_STEPS: usize = 32;
 /// For `uniqueItems`, the validator compares every pair of up to this many items, and hashes more.
 const MAX_UNHASHED: usize = 15;
 
-/// Exact arithmetic takes time by the square of a number's digits.
+/// The steps for exact arithmetic on `number`, which are quadratic in its digits.
 fn exact_steps(number: &Number) -> usize {
     let size = Decimal::of(number).size();
     FRACTION_STEPS + size.saturating_mul(size.saturating_add(128)) / 64
 }
 
-/// What any keyword may spend on a number with more digits than an `f64` has.
+/// The steps that any keyword may take on a number with more digits than an `f64` has.
 pub(super) fn long_number_steps(number: &Number) -> usize {
     let length = number.as_str().len();
     let is_short = length <= F64_CHARACTERS && Decimal::of(number).size() - length <= F64_EXPONENT;
@@ -44,7 +44,7 @@ pub(super) fn division_steps(number: &Number, divisor: &Number) -> usize {
 
 pub(super) fn limit_steps(number: &Number, limit: &Number) -> usize {
     let is_integer = |number: &Number| number.is_i64() || number.is_u64();
-    // Against an integer, a fraction's `f64` decides, unless it lands on the limit or beyond 64 bits.
+    // An integer limit is compared with the number's `f64`, unless that equals the limit or exceeds 64 bits.
     let rounds_clear =
         || number.as_f64().is_some_and(|it| it.abs() < i64::MAX as f64 && Some(it) != limit.as_f64());
     if is_integer(limit) && (is_integer(number) || rounds_clear()) {
@@ -53,8 +53,8 @@ pub(super) fn limit_steps(number: &Number, limit: &Number) -> usize {
     exact_steps(number) + exact_steps(limit)
 }
 
-/// For `enum` and `const`, beyond reading the options once.
-pub(super) fn of_choosing(options: &[Value], value: &Value, budget: &mut Budget) -> Result<(), TooCostly> {
+/// Spends what the comparisons of `enum` and `const` take. Reading the options is charged separately.
+pub(super) fn of_choosing(options: &[Value], value: &Value, budget: &mut StepsLeft) -> Result<()> {
     if !value.is_string() {
         for option in options {
             if may_be_equal(value, option, budget)? && value == option {
@@ -65,8 +65,8 @@ pub(super) fn of_choosing(options: &[Value], value: &Value, budget: &mut Budget)
     Ok(())
 }
 
-/// For `uniqueItems`, beyond reading the items once. Only those that hash alike cost by the square of their number.
-pub(super) fn of_finding_twins(items: &[Value], budget: &mut Budget) -> Result<(), TooCostly> {
+/// Spends what the comparisons of `uniqueItems` take. They are quadratic only among items with equal hashes.
+pub(super) fn of_finding_duplicates(items: &[Value], budget: &mut StepsLeft) -> Result<()> {
     if items.len() <= MAX_UNHASHED {
         for (index, item) in items.iter().enumerate() {
             items[..index].iter().try_for_each(|earlier| may_be_equal(earlier, item, budget).map(drop))?;
@@ -77,11 +77,11 @@ pub(super) fn of_finding_twins(items: &[Value], budget: &mut Budget) -> Result<(
     for item in items {
         let mut hasher = keys.build_hasher();
         hash(item, &keys, &mut hasher, budget)?;
-        let (alike, mut has_twin) = (by_hash.entry(hasher.finish()).or_default(), false);
+        let (alike, mut is_duplicate) = (by_hash.entry(hasher.finish()).or_default(), false);
         for earlier in &*alike {
-            has_twin |= may_be_equal(earlier, item, budget)? && *earlier == item;
+            is_duplicate |= may_be_equal(earlier, item, budget)? && *earlier == item;
         }
-        if has_twin {
+        if is_duplicate {
             break;
         }
         alike.push(item);
@@ -89,13 +89,8 @@ pub(super) fn of_finding_twins(items: &[Value], budget: &mut Budget) -> Result<(
     Ok(())
 }
 
-/// Collides wherever the validator's hash does: that rounds numbers, and marks neither types nor an array's ends.
-fn hash(
-    value: &Value,
-    keys: &RandomState,
-    hasher: &mut impl Hasher,
-    budget: &mut Budget,
-) -> Result<(), TooCostly> {
+/// A hash that collides wherever the validator's does: it rounds numbers, and marks neither types nor array ends.
+fn hash(value: &Value, keys: &RandomState, hasher: &mut impl Hasher, budget: &mut StepsLeft) -> Result<()> {
     match value {
         Value::Null => hasher.write_u64(0xC000_0001),
         Value::Bool(flag) => hasher.write_u64(u64::from(*flag)),
@@ -123,7 +118,7 @@ fn hash(
 }
 
 /// Spends what the validator takes to compare two values. Like it, this stops at the first difference.
-fn may_be_equal(left: &Value, right: &Value, budget: &mut Budget) -> Result<bool, TooCostly> {
+fn may_be_equal(left: &Value, right: &Value, budget: &mut StepsLeft) -> Result<bool> {
     budget.spend(1)?;
     match (left, right) {
         (Value::Number(left), Value::Number(right)) => {
@@ -140,7 +135,7 @@ fn may_be_equal(left: &Value, right: &Value, budget: &mut Budget) -> Result<bool
         (Value::Object(left), Value::Object(right)) if left.len() == right.len() => {
             budget.spend(left.keys().map(|key| 1 + key.len() / 16).sum())?;
             let in_step = left.keys().zip(right.keys()).take_while(|(left, right)| left == right).count();
-            // At the first key that is out of step, the validator starts again. Nested, that doubles.
+            // If the keys' order differs, the validator starts again, which doubles the work at each level.
             let again =
                 left.iter().filter(|_| in_step < left.len()).map(|(key, field)| (field, right.get(key)));
             all_may_be_equal(left.values().zip(right.values().map(Some)).take(in_step).chain(again), budget)
@@ -151,8 +146,8 @@ fn may_be_equal(left: &Value, right: &Value, budget: &mut Budget) -> Result<bool
 
 fn all_may_be_equal<'a>(
     pairs: impl Iterator<Item = (&'a Value, Option<&'a Value>)>,
-    budget: &mut Budget,
-) -> Result<bool, TooCostly> {
+    budget: &mut StepsLeft,
+) -> Result<bool> {
     for (left, right) in pairs {
         if !right.map_or(Ok(false), |right| may_be_equal(left, right, budget))? {
             return Ok(false);

@@ -3,33 +3,35 @@
 //! A number is never made a string, nor one value a list: a client may have written `1.10` as `1.1`, and
 //! `"a, b"` may be one item or two.
 
+use jsonschema::paths::LocationSegment;
 use serde_json::{Map, Value};
 use toolcell_wire::{Decimal, JsonError, parse_exact};
 
-use super::cost::{Budget, TooCostly};
-use super::explain::{MAX_FAULTS, Step, path_text};
-use super::shape::{Types, expand, item_schema};
+use super::cost::{self, Result, StepsLeft, TooCostly};
+use super::explain::{MAX_FAULTS, path_text};
+use super::shape::{Types, item_schema, list, requires};
 use super::{Faults, Reading};
+use crate::text::escape_line;
 
-/// Strings that hold JSON could otherwise nest a value without limit.
+/// The depth is limited because JSON inside strings could nest a value without end.
 const MAX_DEPTH: usize = 128;
 
-/// What was noticed on the way.
+/// What correcting a value found out about it.
 #[derive(Default)]
 pub(super) struct Noticed {
-    /// Strings whose JSON cannot be read as it was sent.
+    /// A fault for each string that holds JSON which cannot be read exactly.
     pub(super) faults: Faults,
-    /// False if each field is one that its object's only schema lists.
+    /// False if every object has one schema that lists all its fields, so the search for others can be skipped.
     pub(super) may_have_unknown_fields: bool,
 }
 
-/// Changes `value` in place.
+/// Corrects `value` in place.
 pub(super) fn correct(
     root: &Value,
     value: &mut Value,
     reading: Reading,
-    budget: &mut Budget,
-) -> Result<Noticed, TooCostly> {
+    budget: &mut StepsLeft,
+) -> Result<Noticed> {
     let mut corrector = Corrector { root, reading, budget, path: Vec::new(), noticed: Noticed::default() };
     corrector.visit(&[root], value)?;
     Ok(corrector.noticed)
@@ -38,24 +40,19 @@ pub(super) fn correct(
 struct Corrector<'a> {
     root: &'a Value,
     reading: Reading,
-    budget: &'a mut Budget,
-    path: Vec<Step<'a>>,
+    budget: &'a mut StepsLeft,
+    path: Vec<LocationSegment<'a>>,
     noticed: Noticed,
 }
 
 impl<'a> Corrector<'a> {
     /// `value` must fit one of `candidates`; a correction is made only if it suits them all.
-    fn visit(&mut self, candidates: &[&'a Value], value: &mut Value) -> Result<(), TooCostly> {
+    fn visit(&mut self, candidates: &[&'a Value], value: &mut Value) -> Result<()> {
         if self.path.len() > MAX_DEPTH {
             return Err(TooCostly);
         }
-        let mut shapes = Vec::new();
-        for candidate in candidates {
-            let before = shapes.len();
-            expand(self.root, candidate, &mut shapes);
-            let weight = |shape: &&Value| 2 + shape["enum"].as_array().map_or(0, Vec::len);
-            self.budget.spend(shapes[before..].iter().map(weight).sum())?;
-        }
+        let shapes =
+            cost::expanded(self.root, candidates.iter().copied(), cost::type_reading_steps, self.budget)?;
         let types = self.types(candidates);
         if !types.admits(value) || self.is_unlisted(&shapes, value) {
             self.budget.spend(value.as_str().map_or(0, str::len))?;
@@ -78,14 +75,14 @@ impl<'a> Corrector<'a> {
         Types::union(candidates.iter().map(|candidate| Types::allowed(self.root, candidate)))
     }
 
-    /// Whether `value` is a string where only certain others may stand, as `"1.5"` for a number or `"NaN"`.
+    /// Whether `value` is a string that no shape accepts, such as `"1.5"` where a number or `"NaN"` may stand.
     fn is_unlisted(&self, shapes: &[&Value], value: &Value) -> bool {
         let Value::String(text) = value else { return false };
         let is_it = |option: &Value| option.as_str().is_some_and(|option| option.eq_ignore_ascii_case(text));
         let may_take_it = |shape: &&Value| match (shape["enum"].as_array(), shape.get("const")) {
             (Some(options), _) => options.iter().any(is_it),
             (_, Some(only)) => is_it(only),
-            // Its members are among `shapes`, and answer for it.
+            // The members of a reference or a union are in `shapes` too, and are checked there.
             _ if ["$ref", "allOf", "anyOf", "oneOf"].iter().any(|key| shape.get(key).is_some()) => false,
             _ => Types::allowed(self.root, shape).admits(value),
         };
@@ -113,10 +110,9 @@ impl<'a> Corrector<'a> {
                 Err(JsonError::Unclear(unclear))
                     if text.starts_with(['{', '[']) && self.noticed.faults.len() < MAX_FAULTS =>
                 {
-                    let path = path_text(self.path.iter().copied());
-                    self.noticed
-                        .faults
-                        .push(format!("{path}: {}", crate::escape_line(&unclear.to_string())).into());
+                    let fault =
+                        format!("{}: {}", path_text(&self.path, None), escape_line(&unclear.to_string()));
+                    self.noticed.faults.push(fault.into());
                     None
                 }
                 parsed => parsed.ok().filter(|parsed| !parsed.is_null()),
@@ -124,23 +120,19 @@ impl<'a> Corrector<'a> {
         }
     }
 
-    fn visit_items(&mut self, shapes: &[&'a Value], items: &mut [Value]) -> Result<(), TooCostly> {
+    fn visit_items(&mut self, shapes: &[&'a Value], items: &mut [Value]) -> Result<()> {
         for (index, item) in items.iter_mut().enumerate() {
             self.budget.spend(shapes.len())?;
             let candidates: Vec<_> = shapes.iter().filter_map(|shape| item_schema(shape, index)).collect();
-            // `unevaluatedItems` may list its fields.
+            // An item with no schema of its own may still have its fields listed by `unevaluatedItems`.
             self.noticed.may_have_unknown_fields |=
                 candidates.is_empty() && (item.is_object() || item.is_array());
-            self.descend(Step::Index(index), &candidates, item)?;
+            self.descend(index.into(), &candidates, item)?;
         }
         Ok(())
     }
 
-    fn visit_fields(
-        &mut self,
-        shapes: &[&'a Value],
-        fields: &mut Map<String, Value>,
-    ) -> Result<(), TooCostly> {
+    fn visit_fields(&mut self, shapes: &[&'a Value], fields: &mut Map<String, Value>) -> Result<()> {
         self.budget.spend(fields.len() * shapes.len())?;
         self.noticed.may_have_unknown_fields |= shapes.len() > 1;
         let mut absent = Vec::new();
@@ -155,16 +147,14 @@ impl<'a> Corrector<'a> {
                         shape.get("additionalProperties").or(shape.get("unevaluatedProperties"))
                     };
                     candidates.extend(shapes.iter().filter_map(of_others));
-                    self.descend(Step::Key("*"), &candidates, field)?;
+                    self.descend("*".into(), &candidates, field)?;
                 }
                 continue;
             };
-            self.descend(Step::Key(name), &candidates, field)?;
-            let requires = |shape: &&Value| {
-                shape["required"].as_array().is_some_and(|keys| keys.iter().any(|k| k == key))
-            };
-            let is_optional = || shapes.iter().any(|shape| declared(shape).is_some() && !requires(shape));
-            // Where the schema allows null and the model could have left it out, null was meant.
+            self.descend(name.as_str().into(), &candidates, field)?;
+            let is_optional =
+                || shapes.iter().any(|shape| declared(shape).is_some() && !requires(shape, key));
+            // A null in an optional field means "absent", unless the schema allows null and the reading is not strict.
             if field.is_null()
                 && is_optional()
                 && (self.reading == Reading::Strict || !self.types(&candidates).admits(field))
@@ -180,10 +170,10 @@ impl<'a> Corrector<'a> {
 
     fn descend(
         &mut self,
-        step: Step<'a>,
+        step: LocationSegment<'a>,
         candidates: &[&'a Value],
         value: &mut Value,
-    ) -> Result<(), TooCostly> {
+    ) -> Result<()> {
         if candidates.is_empty() {
             return Ok(());
         }
@@ -194,20 +184,17 @@ impl<'a> Corrector<'a> {
     }
 }
 
-/// Gives a choice the letter case of the one option that it matches.
+/// Gives `text` the letter case of the only `enum` or `const` option that it matches.
 fn respell(shapes: &[&Value], text: &mut String) {
     let options_of = |shape: &Value| shape.get("enum").or(shape.get("const")).is_some();
     let takes_any_string = |shape: &&Value| {
-        let says_string = shape["type"] == "string"
-            || shape["type"].as_array().is_some_and(|names| names.contains(&"string".into()));
+        let says_string = shape["type"] == "string" || list(&shape["type"]).iter().any(|it| it == "string");
         says_string && !options_of(shape)
     };
     if shapes.iter().any(takes_any_string) {
         return;
     }
-    let options = shapes
-        .iter()
-        .flat_map(|shape| shape["enum"].as_array().into_iter().flatten().chain(shape.get("const")));
+    let options = shapes.iter().flat_map(|shape| list(&shape["enum"]).iter().chain(shape.get("const")));
     let mut matches = options.filter_map(Value::as_str).filter(|option| option.eq_ignore_ascii_case(text));
     if let Some(first) = matches.next()
         && matches.all(|other| other == first)

@@ -6,20 +6,23 @@
 use serde_json::Value;
 
 use super::comparing::{self, long_number_steps};
-use super::shape::{expand, list, resolve};
+use super::shape::{children, entries, expand, key_patterns, list, resolve};
 use super::vet::subschemas;
 
-/// The validator recurses as deep as this walk does.
+/// This bounds the validator's stack too, since it recurses as deep as this walk does.
 pub(super) const MAX_DEPTH: usize = 320;
-/// For each JSON value of a schema that is compiled a second time, and so held twice.
+/// The steps charged for each JSON value of a schema that is compiled again, and so held in memory twice.
 const RECOMPILING_STEPS: usize = 100;
 
 #[derive(Debug)]
 pub(super) struct TooCostly;
 
-pub(super) struct Budget(u64);
+pub(super) type Result<T, E = TooCostly> = std::result::Result<T, E>;
 
-impl Budget {
+/// The steps of work that a check may still take.
+pub(super) struct StepsLeft(u64);
+
+impl StepsLeft {
     pub(super) fn new(steps: u64) -> Self {
         Self(steps)
     }
@@ -28,13 +31,13 @@ impl Budget {
         self.0
     }
 
-    pub(super) fn spend(&mut self, steps: usize) -> Result<(), TooCostly> {
+    pub(super) fn spend(&mut self, steps: usize) -> Result<()> {
         self.0 = self.0.checked_sub(steps as u64).ok_or(TooCostly)?;
         Ok(())
     }
 
     /// Spends what it takes to compare, hash or copy `value`.
-    fn spend_on(&mut self, value: &Value) -> Result<(), TooCostly> {
+    fn spend_on(&mut self, value: &Value) -> Result<()> {
         self.spend(1)?;
         match value {
             Value::String(text) => self.spend(text.len() / 16),
@@ -48,46 +51,58 @@ impl Budget {
     }
 }
 
-pub(super) fn of_validating(root: &Value, value: &Value, budget: &mut Budget) -> Result<(), TooCostly> {
-    Walk { root, budget, purpose: Purpose::Validating }.visit(root, value, 0, 0)
+/// Spends the most that the validator could take to apply `schema` to `value`.
+pub(super) fn of(
+    purpose: Purpose,
+    root: &Value,
+    schema: &Value,
+    value: &Value,
+    budget: &mut StepsLeft,
+) -> Result<()> {
+    Walk { root, budget, purpose }.visit(schema, value, Nesting::default())
 }
 
-pub(super) fn of_explaining(root: &Value, value: &Value, budget: &mut Budget) -> Result<(), TooCostly> {
-    Walk { root, budget, purpose: Purpose::Explaining }.visit(root, value, 0, 0)
-}
-
-/// Counts the schemas that apply to one value in place.
-pub(super) fn of_fanning_out(root: &Value, schema: &Value, budget: &mut Budget) -> Result<(), TooCostly> {
-    Walk { root, budget, purpose: Purpose::FanningOut }.visit(schema, &Value::Null, 0, 0)
-}
-
-/// Spends what it takes to find the types and the options that `schema` allows.
-pub(super) fn of_reading_types(root: &Value, schema: &Value, budget: &mut Budget) -> Result<(), TooCostly> {
+/// Returns `schemas` and all that apply to the same value with them, and spends the `weight` of each.
+pub(super) fn expanded<'a>(
+    root: &'a Value,
+    schemas: impl IntoIterator<Item = &'a Value>,
+    weight: fn(&Value) -> usize,
+    budget: &mut StepsLeft,
+) -> Result<Vec<&'a Value>> {
     let mut shapes = Vec::new();
-    expand(root, schema, &mut shapes);
-    budget.spend(shapes.iter().map(|shape| 2 + list(&shape["enum"]).len()).sum())
+    for schema in schemas {
+        let before = shapes.len();
+        expand(root, schema, &mut shapes);
+        budget.spend(shapes[before..].iter().copied().map(weight).sum())?;
+    }
+    Ok(shapes)
 }
 
-/// For `unevaluatedProperties` and `unevaluatedItems`, the validator compiles what applies beside them again.
-/// Nested, that multiplies.
-pub(super) fn of_recompiling(root: &Value, schema: &Value, budget: &mut Budget) -> Result<(), TooCostly> {
+/// The steps that it takes to find the types and the options that `schema` allows.
+pub(super) fn type_reading_steps(schema: &Value) -> usize {
+    2 + list(&schema["enum"]).len()
+}
+
+/// Spends what compiling `unevaluatedProperties` and `unevaluatedItems` takes. For each, the validator
+/// compiles the schemas beside it again, and nesting multiplies that work.
+pub(super) fn of_recompiling(root: &Value, schema: &Value, budget: &mut StepsLeft) -> Result<()> {
     Recompiling { root, budget, followed: Vec::new() }.tracking(schema, 0)
 }
 
 struct Recompiling<'a> {
     root: &'a Value,
-    budget: &'a mut Budget,
+    budget: &'a mut StepsLeft,
     /// The targets of the references that led here. The validator shares those that it meets again.
     followed: Vec<&'a Value>,
 }
 
 impl<'a> Recompiling<'a> {
-    fn tracking(&mut self, schema: &'a Value, depth: usize) -> Result<(), TooCostly> {
+    fn tracking(&mut self, schema: &'a Value, depth: usize) -> Result<()> {
         let keywords = ["unevaluatedProperties", "unevaluatedItems"].into_iter();
         keywords.filter(|keyword| schema.get(keyword).is_some()).try_for_each(|_| self.beside(schema, depth))
     }
 
-    fn beside(&mut self, schema: &'a Value, depth: usize) -> Result<(), TooCostly> {
+    fn beside(&mut self, schema: &'a Value, depth: usize) -> Result<()> {
         if depth > MAX_DEPTH {
             return Err(TooCostly);
         }
@@ -109,7 +124,7 @@ impl<'a> Recompiling<'a> {
         Ok(())
     }
 
-    fn whole(&mut self, schema: &'a Value, depth: usize) -> Result<(), TooCostly> {
+    fn whole(&mut self, schema: &'a Value, depth: usize) -> Result<()> {
         self.budget.spend(RECOMPILING_STEPS)?;
         for keyword in ["enum", "const", "required", "dependentRequired"] {
             let before = self.budget.left();
@@ -125,27 +140,34 @@ impl<'a> Recompiling<'a> {
 fn in_place(schema: &Value) -> impl Iterator<Item = &Value> {
     let members = ["allOf", "anyOf", "oneOf"].into_iter().flat_map(|keyword| list(&schema[keyword]));
     let branches = ["if", "then", "else"].into_iter().filter_map(|keyword| schema.get(keyword));
-    let dependent =
-        ["dependentSchemas", "dependencies"].into_iter().filter_map(|keyword| schema[keyword].as_object());
-    members.chain(branches).chain(dependent.flat_map(|schemas| schemas.values()))
+    let dependent = ["dependentSchemas", "dependencies"].into_iter().flat_map(|it| entries(&schema[it]));
+    members.chain(branches).chain(dependent.map(|(_, schema)| schema))
 }
 
 #[derive(PartialEq)]
-enum Purpose {
+pub(super) enum Purpose {
     Validating,
     Explaining,
+    /// Only counts the schemas that apply to one value, without looking inside the value.
     FanningOut,
+}
+
+/// How many schemas, and how many unions, are around the one that is visited.
+#[derive(Clone, Copy, Default)]
+struct Nesting {
+    depth: usize,
+    unions: usize,
 }
 
 struct Walk<'a> {
     root: &'a Value,
-    budget: &'a mut Budget,
+    budget: &'a mut StepsLeft,
     purpose: Purpose,
 }
 
 impl Walk<'_> {
-    fn visit(&mut self, schema: &Value, value: &Value, depth: usize, unions: usize) -> Result<(), TooCostly> {
-        if depth > MAX_DEPTH {
+    fn visit(&mut self, schema: &Value, value: &Value, at: Nesting) -> Result<()> {
+        if at.depth > MAX_DEPTH {
             return Err(TooCostly);
         }
         let keywords = schema.as_object().map_or(0, |keywords| keywords.len());
@@ -155,15 +177,15 @@ impl Walk<'_> {
         }
         if self.purpose == Purpose::Explaining {
             // Each keyword may fail, and an error inside a union holds its own copy of the value.
-            let required = schema["required"].as_array().map_or(0, Vec::len);
+            let required = list(&schema["required"]).len();
             self.budget.spend(32 * (1 + keywords + required))?;
-            for _ in 0..usize::from(unions > 0) * (1 + keywords + required) {
+            for _ in 0..usize::from(at.unions > 0) * (1 + keywords + required) {
                 self.budget.spend_on(value)?;
             }
         }
-        for (keyword, argument) in schema.as_object().into_iter().flatten() {
-            let unions = unions + usize::from(matches!(keyword.as_str(), "anyOf" | "oneOf"));
-            self.visit_keyword(schema, keyword, argument, value, (depth + 1, unions))?;
+        for (keyword, argument) in entries(schema) {
+            let unions = at.unions + usize::from(matches!(keyword.as_str(), "anyOf" | "oneOf"));
+            self.visit_keyword(schema, keyword, argument, value, Nesting { depth: at.depth + 1, unions })?;
         }
         Ok(())
     }
@@ -174,10 +196,10 @@ impl Walk<'_> {
         keyword: &str,
         argument: &Value,
         value: &Value,
-        (depth, unions): (usize, usize),
-    ) -> Result<(), TooCostly> {
+        at: Nesting,
+    ) -> Result<()> {
         let root = self.root;
-        let mut visit = |schema: &Value, value: &Value| self.visit(schema, value, depth, unions);
+        let mut visit = |schema: &Value, value: &Value| self.visit(schema, value, at);
         match (keyword, argument, value) {
             ("$ref", ..) => visit(resolve(root, argument).ok_or(TooCostly)?, value),
             ("not" | "if" | "then" | "else", ..) => visit(argument, value),
@@ -201,17 +223,17 @@ impl Walk<'_> {
                 for (pattern, schema) in schemas {
                     for (key, field) in fields {
                         self.budget.spend(matching_steps(pattern, key))?;
-                        self.visit(schema, field, depth, unions)?;
+                        self.visit(schema, field, at)?;
                     }
                 }
                 Ok(())
             }
             ("unevaluatedProperties", _, Value::Object(_)) | ("unevaluatedItems", _, Value::Array(_)) => {
-                self.track_evaluated(schema, value, depth, unions)
+                self.track_evaluated(schema, value, at)
             }
             ("propertyNames", _, Value::Object(fields)) => fields.keys().try_for_each(|key| {
                 self.budget.spend(key.len() / 16)?;
-                self.visit(argument, &key.as_str().into(), depth, unions)
+                self.visit(argument, &key.as_str().into(), at)
             }),
             ("items" | "additionalItems" | "contains", _, Value::Array(items)) => {
                 items.iter().try_for_each(|item| visit(argument, item))
@@ -225,7 +247,7 @@ impl Walk<'_> {
             }
             ("uniqueItems", Value::Bool(true), Value::Array(items)) => {
                 self.budget.spend_on(value)?;
-                comparing::of_finding_twins(items, self.budget)
+                comparing::of_finding_duplicates(items, self.budget)
             }
             ("enum" | "const", ..) => {
                 let options = if keyword == "enum" { list(argument) } else { std::slice::from_ref(argument) };
@@ -252,29 +274,19 @@ impl Walk<'_> {
     }
 
     /// To learn what has been evaluated, the validator checks each schema that applies in place once more.
-    fn track_evaluated(
-        &mut self,
-        schema: &Value,
-        value: &Value,
-        depth: usize,
-        unions: usize,
-    ) -> Result<(), TooCostly> {
-        let parts = || value.as_object().into_iter().flat_map(|fields| fields.values()).chain(list(value));
-        self.budget.spend(1 + parts().count())?;
-        for pattern in
-            schema["patternProperties"].as_object().into_iter().flat_map(|patterns| patterns.keys())
-        {
-            let mut keys = value.as_object().into_iter().flat_map(|fields| fields.keys());
-            keys.try_for_each(|key| self.budget.spend(matching_steps(pattern, key)))?;
+    fn track_evaluated(&mut self, schema: &Value, value: &Value, at: Nesting) -> Result<()> {
+        let inside = Nesting { depth: at.depth + 1, ..at };
+        self.budget.spend(1 + children(value).count())?;
+        for pattern in key_patterns(schema) {
+            entries(value).try_for_each(|(key, _)| self.budget.spend(matching_steps(pattern, key)))?;
         }
-        for of_rest in
-            ["unevaluatedProperties", "unevaluatedItems", "contains"].iter().filter_map(|it| schema.get(it))
-        {
-            parts().try_for_each(|part| self.visit(of_rest, part, depth + 1, unions))?;
+        let keywords = ["unevaluatedProperties", "unevaluatedItems", "contains"];
+        for of_rest in keywords.iter().filter_map(|keyword| schema.get(keyword)) {
+            children(value).try_for_each(|part| self.visit(of_rest, part, inside))?;
         }
         for part in in_place(schema).chain(resolve(self.root, &schema["$ref"])) {
-            self.visit(part, value, depth + 1, unions)?;
-            self.track_evaluated(part, value, depth + 1, unions)?;
+            self.visit(part, value, inside)?;
+            self.track_evaluated(part, value, inside)?;
         }
         Ok(())
     }

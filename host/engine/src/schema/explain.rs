@@ -5,46 +5,26 @@ use jsonschema::error::{TypeKind, ValidationErrorKind as Kind};
 use jsonschema::paths::LocationSegment;
 use serde_json::Value;
 
-use super::shape::{Types, expand, field_names, list};
+use super::shape::{Types, expand, field_names, requires};
 use super::{Fault, Faults};
 use crate::text::escape_line;
 
 pub(super) const MAX_FAULTS: usize = 20;
 
-#[derive(Clone, Copy)]
-pub(super) enum Step<'a> {
-    Key(&'a str),
-    Index(usize),
-}
-
-/// Such as `` `edits[2].path` ``.
-pub(super) fn path_text<'a>(steps: impl IntoIterator<Item = Step<'a>>) -> String {
-    let mut path = String::new();
-    for step in steps {
-        match step {
-            Step::Key(key) => {
-                path += &format!("{}{}", if path.is_empty() { "" } else { "." }, excerpt(key, 64))
-            }
-            Step::Index(index) => path += &format!("[{index}]"),
-        }
+/// Writes the path of a value, or of its `field`, such as `` `edits[2].path` ``.
+pub(super) fn path_text(segments: &[LocationSegment<'_>], field: Option<&str>) -> String {
+    let (mut path, field) = (String::new(), field.map(LocationSegment::from));
+    for segment in segments.iter().chain(&field) {
+        path += &match segment {
+            LocationSegment::Property(key) if path.is_empty() => excerpt(key, 64),
+            LocationSegment::Property(key) => format!(".{}", excerpt(key, 64)),
+            LocationSegment::Index(index) => format!("[{index}]"),
+        };
     }
     if path.is_empty() { "the whole value".to_owned() } else { format!("`{}`", excerpt(&path, 200)) }
 }
 
-pub(super) fn explain<'a>(
-    root: &Value,
-    errors: impl Iterator<Item = ValidationError<'a>>,
-    faults: &mut Faults,
-) {
-    for error in errors {
-        if faults.len() > MAX_FAULTS {
-            return;
-        }
-        add(root, &error, faults);
-    }
-}
-
-/// What to say of the field `key`, which is none of `names`.
+/// The message for an unknown field `key`, with a suggestion if one of `names` is close to it.
 pub(super) fn no_such_field(key: &str, names: &[&str]) -> String {
     if names.is_empty() {
         return "there is no such field, nor any other; leave it out".to_owned();
@@ -61,13 +41,10 @@ pub(super) fn no_such_field(key: &str, names: &[&str]) -> String {
     }
 }
 
-fn add(root: &Value, error: &ValidationError<'_>, faults: &mut Faults) {
+/// Adds the faults that one of the validator's errors stands for.
+pub(super) fn add(root: &Value, error: &ValidationError<'_>, faults: &mut Faults) {
     let segments: Vec<_> = error.instance_path().iter().collect();
-    let steps = segments.iter().map(|segment| match segment {
-        LocationSegment::Property(key) => Step::Key(key),
-        LocationSegment::Index(index) => Step::Index(*index),
-    });
-    let field = |key| path_text(steps.clone().chain([Step::Key(key)]));
+    let field = |key| path_text(&segments, Some(key));
     // The schema that holds the keyword that failed.
     let holder = error.schema_path().as_str().rsplit_once('/').and_then(|(holder, _)| root.pointer(holder));
     let properties = holder.map_or(&Value::Null, |holder| &holder["properties"]);
@@ -81,26 +58,23 @@ fn add(root: &Value, error: &ValidationError<'_>, faults: &mut Faults) {
         }
         Kind::AdditionalProperties { unexpected } => {
             let names = field_names(holder.into_iter());
-            let unexpected = unexpected.iter().take(MAX_FAULTS + 1);
-            faults.extend(
-                unexpected.map(|key| format!("{}: {}", field(key), no_such_field(key, &names)).into()),
-            );
+            for key in unexpected.iter().take(MAX_FAULTS + 1) {
+                faults.push(format!("{}: {}", field(key), no_such_field(key, &names)).into());
+            }
         }
         Kind::UnevaluatedProperties { unexpected } => {
             let mut shapes = Vec::new();
             holder.into_iter().for_each(|holder| expand(root, holder, &mut shapes));
             let names = field_names(shapes.into_iter());
             let is_closed = holder.is_some_and(|holder| holder["unevaluatedProperties"] == false);
-            faults.extend(unexpected.iter().take(MAX_FAULTS + 1).map(|key| {
-                Fault::from(if is_closed && !names.contains(&key.as_str()) {
-                    format!("{}: {}", field(key), no_such_field(key, &names))
+            for key in unexpected.iter().take(MAX_FAULTS + 1) {
+                let problem = if is_closed && !names.contains(&key.as_str()) {
+                    no_such_field(key, &names)
                 } else {
-                    format!(
-                        "{}: no part of the schema that fits the other fields allows this value",
-                        field(key)
-                    )
-                })
-            }));
+                    "no part of the schema that fits the other fields allows this value".to_owned()
+                };
+                faults.push(format!("{}: {problem}", field(key)).into());
+            }
         }
         Kind::AnyOf { context } | Kind::OneOfNotValid { context }
             if let Some(meant) = meant_branch(error, context) =>
@@ -109,7 +83,7 @@ fn add(root: &Value, error: &ValidationError<'_>, faults: &mut Faults) {
         }
         _ => {
             let (path, expected, found) =
-                (path_text(steps.clone()), expectation(error), found(error.instance()));
+                (path_text(&segments, None), expectation(error), found(error.instance()));
             let advice =
                 if is_empty_optional(root, error) { "; leave it out if it has no value" } else { "" };
             let line = |found| format!("{path}: expected {}, got {found}{advice}", excerpt(&expected, 600));
@@ -127,9 +101,7 @@ fn is_empty_optional(root: &Value, error: &ValidationError<'_>) -> bool {
         other => other.as_array().is_some_and(Vec::is_empty),
     };
     let Some((parent, rest)) = error.schema_path().as_str().rsplit_once("/properties/") else { return false };
-    let is_required = |name: &str| {
-        root.pointer(parent).is_none_or(|it| list(&it["required"]).iter().any(|key| key == name))
-    };
+    let is_required = |name: &str| root.pointer(parent).is_none_or(|it| requires(it, name));
     is_empty
         && rest.split_once('/').is_some_and(|(name, keyword)| !keyword.contains('/') && !is_required(name))
 }
@@ -175,7 +147,7 @@ fn expectation(error: &ValidationError<'_>) -> String {
         Kind::FalseSchema => "nothing here".to_owned(),
         Kind::OneOfMultipleValid { .. } => "a value that fits exactly one of its alternatives".to_owned(),
         Kind::AnyOf { context } | Kind::OneOfNotValid { context } => {
-            // The last is the most particular: a constant, say, beside its type.
+            // A branch's last error is its most specific, such as a constant that follows a type.
             let mut options: Vec<_> =
                 context.iter().take(50).filter_map(|errors| errors.last()).map(expectation).collect();
             options.dedup();

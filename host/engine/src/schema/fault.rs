@@ -2,14 +2,14 @@
 
 use std::borrow::Borrow;
 
-/// One for each bad field.
+/// The faults of a value, one for each bad field.
 pub type Faults = Vec<Fault>;
 
-/// A line of text, which it lends as a `str`.
+/// One line of text that says what is wrong with a field. It can be borrowed as a `str`.
 #[derive(Clone, Debug)]
 pub struct Fault {
     text: String,
-    /// None if `text` quotes no value.
+    /// The same text without the value that it quotes, or None if it quotes none.
     without_value: Option<String>,
 }
 
@@ -18,7 +18,7 @@ impl Fault {
         Self { text, without_value: Some(without_value) }
     }
 
-    /// For where input must not be kept. It still names the field.
+    /// The text for records that must not keep input. It names the field, but not its value.
     pub(crate) fn without_value(&self) -> &str {
         self.without_value.as_ref().unwrap_or(&self.text)
     }

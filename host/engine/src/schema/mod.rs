@@ -13,34 +13,34 @@ mod tests;
 mod unknown;
 mod vet;
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use jsonschema::{Draft, PatternOptions, Validator};
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio::sync::Semaphore;
 
-use self::cost::{Budget, TooCostly};
+use self::cost::{Purpose, Result, StepsLeft, TooCostly};
 use self::explain::MAX_FAULTS;
 pub use self::fault::{Fault, Faults};
 use self::shown::Escapes;
-use self::unknown::KeyPatterns;
 pub use self::vet::{Allowance, subschemas};
 
 const MAX_SCHEMA_BYTES: usize = 64 << 10;
 
-/// Steps that may be taken on the caller's own task: well under a millisecond.
+/// The steps that a check may take on the caller's own task, which is well under a millisecond.
 const QUICK_STEPS: u64 = 20_000;
-/// Steps that may be taken at all, on a thread apart.
+/// The most steps that a check may take, on a blocking thread.
 const MAX_STEPS: u64 = 20_000_000;
 
 /// How much a value may be changed to fit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Reading {
-    /// Not at all, and any field may come that the schema does not forbid.
+    /// Nothing is changed, and any field is accepted that the schema does not forbid.
     Exact,
-    /// `null` for an optional field is its absence, as strict schemas have no other way to say so.
+    /// An optional field that is `null` is removed, since a strict schema has no other way to leave it out.
     Strict,
-    /// That, and slips with one possible meaning, such as `"5"` for 5.
+    /// Mistakes with one possible meaning are corrected, such as `"5"` for 5, or `null` for an absent field.
     Forgiving,
 }
 
@@ -48,7 +48,8 @@ pub(crate) enum Reading {
 pub struct Schema {
     document: Value,
     validator: Validator,
-    key_patterns: KeyPatterns,
+    /// Every pattern of a `patternProperties`.
+    patterns: Patterns,
     /// The document with its hidden characters as escapes, if it has any.
     shown: Option<Value>,
     escapes: Escapes,
@@ -74,11 +75,12 @@ impl Schema {
         anchors::replace_with_pointers(&mut document)?;
         vet::vet(&document, allowance)?;
         let (validator, mut escapes) = (build_validator(&document)?, Escapes::default());
-        let key_patterns = KeyPatterns::of(&document)?;
-        Ok(Self { shown: escapes.show_schema(&document), document, validator, key_patterns, escapes })
+        let patterns = vet::all_schemas(&document).into_iter().flat_map(shape::key_patterns);
+        let patterns = patterns.map(compile_pattern).collect::<Result<_, _>>()?;
+        Ok(Self { shown: escapes.show_schema(&document), document, validator, patterns, escapes })
     }
 
-    /// As models and people are shown it.
+    /// The schema as models and people see it, with hidden characters escaped.
     pub fn document(&self) -> &Value {
         self.shown.as_ref().unwrap_or(&self.document)
     }
@@ -88,14 +90,14 @@ impl Schema {
         vet::vet_input_root(self.document())
     }
 
-    /// Gives the example as it is shown, if it fits.
+    /// Checks an example against the schema, and returns it with its hidden characters escaped.
     pub fn add_example(&mut self, mut example: Value, allowance: &mut Allowance) -> Result<Value, Faults> {
-        let faults = self.faults_within(&mut example, Reading::Exact, &mut allowance.steps);
+        let faults = self.faults(&mut example, Reading::Exact, &mut allowance.steps);
         let faults = faults.unwrap_or_else(too_costly);
         if faults.is_empty() { Ok(self.escapes.show_example(example)) } else { Err(faults) }
     }
 
-    /// Gives `value` as read, if it fits.
+    /// Returns `value` with the changes that `reading` allows, or its faults if it does not fit.
     pub(crate) async fn check(
         self: &Arc<Self>,
         value: Value,
@@ -106,56 +108,48 @@ impl Schema {
         if faults.is_empty() { Ok(value) } else { Err(faults) }
     }
 
-    /// Gives `value` as read, and its faults. A costly check takes a permit of `heavy_work`, and a thread apart.
+    /// Returns the changed `value` and its faults. A costly check takes a `heavy_work` permit and a blocking thread.
     pub(crate) async fn read(
         self: &Arc<Self>,
         mut value: Value,
         reading: Reading,
         heavy_work: &Arc<Semaphore>,
     ) -> (Value, Faults) {
-        if let Ok(faults) = self.faults(&mut value, reading, QUICK_STEPS) {
+        if let Ok(faults) = self.faults(&mut value, reading, &mut StepsLeft::new(QUICK_STEPS)) {
             return (value, faults);
         }
         let (schema, permit) = (Arc::clone(self), Arc::clone(heavy_work).acquire_owned().await);
         let check = tokio::task::spawn_blocking(move || {
             let _permit = permit;
-            let faults = schema.faults(&mut value, reading, MAX_STEPS).unwrap_or_else(too_costly);
-            (value, faults)
+            let faults = schema.faults(&mut value, reading, &mut StepsLeft::new(MAX_STEPS));
+            (value, faults.unwrap_or_else(too_costly))
         });
         check.await.unwrap_or_else(|_| (Value::Null, too_costly(TooCostly)))
     }
 
-    fn faults(&self, value: &mut Value, reading: Reading, steps: u64) -> Result<Faults, TooCostly> {
-        self.faults_within(value, reading, &mut Budget::new(steps))
-    }
-
-    fn faults_within(
-        &self,
-        value: &mut Value,
-        reading: Reading,
-        budget: &mut Budget,
-    ) -> Result<Faults, TooCostly> {
-        let mut faults = Faults::new();
+    fn faults(&self, value: &mut Value, reading: Reading, budget: &mut StepsLeft) -> Result<Faults> {
+        let (root, mut faults) = (&self.document, Faults::new());
         if reading != Reading::Exact {
-            if !self.escapes.is_empty() {
-                self.escapes.restore(&self.document, value, budget)?;
-            }
-            let noticed = correct::correct(&self.document, value, reading, budget)?;
+            self.escapes.restore(root, value, budget)?;
+            let noticed = correct::correct(root, value, reading, budget)?;
             if !noticed.faults.is_empty() {
                 return Ok(noticed.faults);
             }
-            if !self.escapes.is_empty() {
-                // Again, for what came as JSON in a string.
-                self.escapes.restore(&self.document, value, budget)?;
-            }
+            // Correcting may have parsed JSON out of a string, and that JSON can hold escapes too.
+            self.escapes.restore(root, value, budget)?;
             if noticed.may_have_unknown_fields {
-                faults = unknown::fields(&self.document, &self.key_patterns, value, budget)?;
+                faults = unknown::fields(root, &self.patterns, value, budget)?;
             }
         }
-        cost::of_validating(&self.document, value, budget)?;
+        cost::of(Purpose::Validating, root, root, value, budget)?;
         if !self.validator.is_valid(value) {
-            cost::of_explaining(&self.document, value, budget)?;
-            explain::explain(&self.document, self.validator.iter_errors(value), &mut faults);
+            cost::of(Purpose::Explaining, root, root, value, budget)?;
+            for error in self.validator.iter_errors(value) {
+                explain::add(root, &error, &mut faults);
+                if faults.len() > MAX_FAULTS {
+                    break;
+                }
+            }
         }
         if faults.len() > MAX_FAULTS {
             faults.truncate(MAX_FAULTS);
@@ -163,6 +157,13 @@ impl Schema {
         }
         Ok(faults)
     }
+}
+
+/// Compiled patterns, by their text.
+type Patterns = HashMap<String, Validator>;
+
+fn compile_pattern(pattern: &str) -> Result<(String, Validator), String> {
+    Ok((pattern.to_owned(), build_validator(&json!({"pattern": pattern}))?))
 }
 
 fn build_validator(document: &Value) -> Result<Validator, String> {

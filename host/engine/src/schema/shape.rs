@@ -1,7 +1,7 @@
 //! What a schema says about one value, seen through its references and unions.
 
 use percent_encoding::percent_decode_str;
-use serde_json::{Map, Value};
+use serde_json::Value;
 use toolcell_wire::Decimal;
 
 /// The target of a `$ref` that is a JSON pointer into `root`.
@@ -14,28 +14,47 @@ pub(super) fn list(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
 
-/// What `schema` itself asks of the field `key`. None too where that depends on a pattern.
+/// The fields of an object, and none of any other value.
+pub(super) fn entries(value: &Value) -> impl Iterator<Item = (&String, &Value)> {
+    value.as_object().into_iter().flatten()
+}
+
+/// The values directly inside an object or an array.
+pub(super) fn children(value: &Value) -> impl Iterator<Item = &Value> {
+    entries(value).map(|(_, field)| field).chain(list(value))
+}
+
+/// The patterns in the `patternProperties` of `schema`.
+pub(super) fn key_patterns(schema: &Value) -> impl Iterator<Item = &str> {
+    entries(&schema["patternProperties"]).map(|(pattern, _)| pattern.as_str())
+}
+
+pub(super) fn requires(schema: &Value, key: &str) -> bool {
+    list(&schema["required"]).iter().any(|name| name == key)
+}
+
+/// The subschema of `schema` for the field `key`. None if there is none, or if that depends on a pattern.
 pub(super) fn field_schema<'a>(schema: &'a Value, key: &str) -> Option<&'a Value> {
     let other = || schema.get("additionalProperties").filter(|_| schema.get("patternProperties").is_none());
     schema["properties"].get(key).or_else(other)
 }
 
-/// What `schema` itself asks of the item at `index`.
+/// The subschema of `schema` for the item at `index`.
 pub(super) fn item_schema(schema: &Value, index: usize) -> Option<&Value> {
     schema["prefixItems"].get(index).or(schema.get("items"))
 }
 
 /// The names in the `properties` of `schemas`, each once.
 pub(super) fn field_names<'a>(schemas: impl Iterator<Item = &'a Value>) -> Vec<&'a str> {
-    let names = schemas.filter_map(|schema| schema["properties"].as_object()).flat_map(Map::keys);
+    let names = schemas.flat_map(|schema| entries(&schema["properties"]));
     let mut seen = std::collections::HashSet::new();
-    names.map(String::as_str).filter(|name| seen.insert(*name)).collect()
+    names.map(|(name, _)| name.as_str()).filter(|name| seen.insert(*name)).collect()
 }
 
-/// Adds `schema` and every schema that may apply to the same value. Vetting has bounded how many.
+/// Adds `schema` and every schema that may apply to the same value. Vetting has bounded their number.
 pub(super) fn expand<'a>(root: &'a Value, schema: &'a Value, found: &mut Vec<&'a Value>) {
     found.push(schema);
-    for (keyword, argument) in schema.as_object().into_iter().flatten() {
+    for (keyword, argument) in entries(schema) {
         match (keyword.as_str(), argument) {
             ("$ref", _) => resolve(root, argument).into_iter().for_each(|target| expand(root, target, found)),
             ("allOf" | "anyOf" | "oneOf", Value::Array(members)) => {
@@ -70,7 +89,7 @@ impl Types {
         TYPES.iter().find(|(known, ..)| *known == name).map_or(Self::NONE, |(.., bits)| Self(*bits))
     }
 
-    /// `5.0` counts as a fraction here, as it does for a guest that reads an integer.
+    /// The type of `value`. `5.0` counts as a fraction here, as it does for a guest that reads an integer.
     pub(super) fn of(value: &Value) -> Self {
         Self::named(match value {
             Value::Number(number) if !Decimal::of(number).is_written_as_integer() => return Self::FRACTION,
@@ -86,7 +105,7 @@ impl Types {
     /// The types that a value may have under `schema`.
     pub(super) fn allowed(root: &Value, schema: &Value) -> Self {
         let mut allowed = if *schema == false { Self::NONE } else { Self::ANY };
-        for (keyword, argument) in schema.as_object().into_iter().flatten() {
+        for (keyword, argument) in entries(schema) {
             allowed.0 &= match (keyword.as_str(), argument) {
                 ("type", Value::String(name)) => Self::named(name),
                 ("type", Value::Array(names)) => {
@@ -118,7 +137,7 @@ impl Types {
         self.0 & Self::of(value).0 != 0
     }
 
-    /// Such as "a string or an array".
+    /// Names the types in words, such as "a string or an array".
     pub(super) fn describe(self) -> String {
         if self == Self::ANY || self == Self::NONE {
             return "a value".to_owned();

@@ -1,46 +1,36 @@
 //! Hidden characters in a schema and its examples are shown as escapes, such as `\u{D}`. A model that sends
 //! back what it was shown means the real text, so the tool gets that.
 //!
-//! Only a value that the schema has at that very place is changed. Elsewhere an escape is ordinary text.
+//! A string is restored only where the schema has that string for the same field. Other escapes are left as text.
 
 use std::collections::{HashMap, HashSet};
 
-use jsonschema::Validator;
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 
-use super::cost::{Budget, TooCostly, matching_steps};
-use super::shape::{expand, field_schema, item_schema, list};
+use super::cost::{self, Result, StepsLeft, matching_steps};
+use super::shape::{entries, field_schema, item_schema, key_patterns, list};
 use super::vet::all_schemas;
+use super::{Patterns, compile_pattern};
 use crate::text::escape_hidden;
 
-/// What differs between a schema as it is and as it is shown.
+/// The strings of a schema that hold hidden characters, and the escaped form in which each is shown.
 #[derive(Default)]
 pub(super) struct Escapes {
     shown_of: HashMap<String, String>,
     real_of: HashMap<String, String>,
     /// The patterns that hold hidden characters.
-    patterns: HashMap<String, Validator>,
-    /// The tool's examples that hold any.
+    patterns: Patterns,
+    /// The tool's examples that hold hidden characters.
     examples: Vec<Value>,
 }
 
 impl Escapes {
-    pub(super) fn is_empty(&self) -> bool {
-        self.real_of.is_empty()
-    }
-
-    /// `schema` as it is shown, if that differs.
+    /// Returns `schema` with its hidden characters escaped, or None if it has none.
     pub(super) fn show_schema(&mut self, schema: &Value) -> Option<Value> {
         let shown = self.show(schema)?;
-        for pattern in
-            all_schemas(schema).into_iter().flat_map(|it| patterns_of(it).chain(key_patterns_of(it)))
-        {
-            if self.shown_of.contains_key(pattern)
-                && let Ok(validator) = super::build_validator(&json!({"pattern": pattern}))
-            {
-                self.patterns.insert(pattern.to_owned(), validator);
-            }
-        }
+        let all = all_schemas(schema).into_iter().flat_map(|it| patterns_of(it).chain(key_patterns(it)));
+        let with_hidden = all.filter(|pattern| self.shown_of.contains_key(*pattern));
+        self.patterns.extend(with_hidden.flat_map(compile_pattern));
         Some(shown)
     }
 
@@ -82,13 +72,11 @@ impl Escapes {
         }
     }
 
-    /// Puts the real text in place of each that was shown.
-    pub(super) fn restore(
-        &self,
-        root: &Value,
-        value: &mut Value,
-        budget: &mut Budget,
-    ) -> Result<(), TooCostly> {
+    /// Replaces each escaped string in `value` with the real string that it stands for.
+    pub(super) fn restore(&self, root: &Value, value: &mut Value, budget: &mut StepsLeft) -> Result<()> {
+        if self.real_of.is_empty() {
+            return Ok(());
+        }
         Restorer { escapes: self, root, budget }.visit(&[root], self.examples.iter().collect(), value)
     }
 }
@@ -96,17 +84,12 @@ impl Escapes {
 struct Restorer<'a> {
     escapes: &'a Escapes,
     root: &'a Value,
-    budget: &'a mut Budget,
+    budget: &'a mut StepsLeft,
 }
 
 impl<'a> Restorer<'a> {
-    /// `samples` are the values that the examples, defaults and constants further out have at this place.
-    fn visit(
-        &mut self,
-        schemas: &[&'a Value],
-        mut samples: Vec<&'a Value>,
-        value: &mut Value,
-    ) -> Result<(), TooCostly> {
+    /// `samples` are what the examples, defaults and constants of the enclosing schemas hold at this path.
+    fn visit(&mut self, schemas: &[&'a Value], mut samples: Vec<&'a Value>, value: &mut Value) -> Result<()> {
         let shapes = self.expanded(schemas.iter().copied())?;
         samples.extend(shapes.iter().copied().flat_map(samples_of));
         let weight = 1 + shapes.len() + samples.len();
@@ -133,11 +116,8 @@ impl<'a> Restorer<'a> {
                     self.budget.spend(weight)?;
                     let schemas: Vec<_> =
                         shapes.iter().filter_map(|shape| field_schema(shape, key)).collect();
-                    self.visit(
-                        &schemas,
-                        samples.iter().filter_map(|sample| sample.get(key)).collect(),
-                        field,
-                    )?;
+                    let samples = samples.iter().filter_map(|sample| sample.get(key)).collect();
+                    self.visit(&schemas, samples, field)?;
                 }
             }
             _ => {}
@@ -150,7 +130,7 @@ impl<'a> Restorer<'a> {
         shapes: &[&'a Value],
         samples: &[&'a Value],
         fields: &mut Map<String, Value>,
-    ) -> Result<(), TooCostly> {
+    ) -> Result<()> {
         if !fields.keys().any(|key| key.contains("\\u{")) {
             return Ok(());
         }
@@ -158,19 +138,14 @@ impl<'a> Restorer<'a> {
         let objects = shapes.iter().map(|shape| &shape["properties"]).chain(samples.iter().copied());
         let listed = shapes.iter().flat_map(|shape| list(&shape["required"]));
         let listed = listed.chain(of_names.iter().copied().flat_map(samples_of)).filter_map(Value::as_str);
-        let known: Vec<_> = objects
-            .filter_map(Value::as_object)
-            .flat_map(Map::keys)
-            .map(String::as_str)
-            .chain(listed)
-            .collect();
+        let known: Vec<_> = objects.flat_map(entries).map(|(key, _)| key.as_str()).chain(listed).collect();
         let mut renamed = HashMap::new();
         for key in fields.keys() {
             self.budget.spend(known.len() + of_names.len())?;
-            let patterns = shapes.iter().copied().flat_map(key_patterns_of);
+            let patterns = shapes.iter().copied().flat_map(key_patterns);
             let real =
                 self.real(key, &known, patterns.chain(of_names.iter().copied().flat_map(patterns_of)))?;
-            // Given in both forms, a field keeps both, so that neither value is lost.
+            // A key that was sent both escaped and real is not renamed, so that neither value is lost.
             if let Some(real) = real.filter(|real| !fields.contains_key(real)) {
                 renamed.entry(real).or_insert_with(|| key.clone());
             }
@@ -181,13 +156,13 @@ impl<'a> Restorer<'a> {
         Ok(())
     }
 
-    /// What `text` stands for, if it is one of `known` as that was shown, or fits a pattern only once it is decoded.
+    /// The real form of `text`, if `text` is the escaped form of one of `known`, or fits a pattern only when decoded.
     fn real(
         &mut self,
         text: &str,
         known: &[&str],
         patterns: impl Iterator<Item = &'a str>,
-    ) -> Result<Option<String>, TooCostly> {
+    ) -> Result<Option<String>> {
         self.budget.spend(text.len() / 16)?;
         if !text.contains("\\u{") || known.contains(&text) {
             return Ok(None);
@@ -206,44 +181,31 @@ impl<'a> Restorer<'a> {
         Ok(None)
     }
 
-    fn expanded(&mut self, schemas: impl Iterator<Item = &'a Value>) -> Result<Vec<&'a Value>, TooCostly> {
-        let mut shapes = Vec::new();
-        for schema in schemas {
-            let before = shapes.len();
-            expand(self.root, schema, &mut shapes);
-            let weight = |shape: &&Value| 1 + list(&shape["enum"]).len() + list(&shape["examples"]).len();
-            self.budget.spend(shapes[before..].iter().map(weight).sum())?;
-        }
-        Ok(shapes)
+    fn expanded(&mut self, schemas: impl Iterator<Item = &'a Value>) -> Result<Vec<&'a Value>> {
+        let weight = |shape: &Value| 1 + list(&shape["enum"]).len() + list(&shape["examples"]).len();
+        cost::expanded(self.root, schemas, weight, self.budget)
     }
 }
 
 fn samples_of(schema: &Value) -> impl Iterator<Item = &Value> {
-    list(&schema["enum"])
-        .iter()
-        .chain(list(&schema["examples"]))
-        .chain(schema.get("const"))
-        .chain(schema.get("default"))
+    let listed = list(&schema["enum"]).iter().chain(list(&schema["examples"]));
+    listed.chain(schema.get("const")).chain(schema.get("default"))
 }
 
 fn patterns_of(schema: &Value) -> impl Iterator<Item = &str> {
     schema["pattern"].as_str().into_iter()
 }
 
-fn key_patterns_of(schema: &Value) -> impl Iterator<Item = &str> {
-    schema["patternProperties"].as_object().into_iter().flat_map(Map::keys).map(String::as_str)
-}
-
 fn collect_texts<'a>(value: &'a Value, texts: &mut Vec<&'a str>) {
     texts.extend(value.as_str());
     list(value).iter().for_each(|item| collect_texts(item, texts));
-    for (key, field) in value.as_object().into_iter().flatten() {
+    for (key, field) in entries(value) {
         texts.push(key);
         collect_texts(field, texts);
     }
 }
 
-/// `text` with each `\u{…}` as its character.
+/// Replaces each `\u{…}` in `text` with its character.
 fn decoded(text: &str) -> String {
     let mut parts = text.split("\\u{");
     let mut real = parts.next().unwrap_or_default().to_owned();

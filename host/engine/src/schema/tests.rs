@@ -1,6 +1,6 @@
 use serde_json::{Value, json};
 
-use super::{Allowance, Budget, MAX_STEPS, QUICK_STEPS, Reading, Schema};
+use super::{Allowance, MAX_STEPS, QUICK_STEPS, Reading, Schema, StepsLeft};
 
 fn compile(schema: &Value) -> Result<Schema, String> {
     Schema::compile(&schema.to_string(), &mut Allowance::default())
@@ -10,7 +10,7 @@ fn read(properties: Value, mut input: Value, reading: Reading) -> Result<Value, 
     let item = json!({"type": "object", "properties": {"n": {"type": "integer"}, "note": {"type": "string"}}, "required": ["n"]});
     let schema =
         compile(&json!({"type": "object", "properties": properties, "$defs": {"item": item}})).unwrap();
-    let faults = schema.faults(&mut input, reading, MAX_STEPS).unwrap();
+    let faults = schema.faults(&mut input, reading, &mut StepsLeft::new(MAX_STEPS)).unwrap();
     if faults.is_empty() { Ok(input) } else { Err(faults.join("\n")) }
 }
 
@@ -140,11 +140,8 @@ fn a_schema_that_takes_free_keys_keeps_them() {
 #[test]
 fn numbers_are_compared_by_their_digits_at_a_bounded_cost() {
     let fits = |schema: &str, value: &str| {
-        let schema = compile(&serde_json::from_str(schema).unwrap()).unwrap();
-        schema
-            .faults(&mut serde_json::from_str(value).unwrap(), Reading::Exact, MAX_STEPS)
-            .map(|it| it.is_empty())
-            .ok()
+        let [schema, value] = [schema, value].map(|text| serde_json::from_str(text).unwrap());
+        fits_as(Reading::Exact, MAX_STEPS, &schema, value)
     };
     assert_eq!(fits(r#"{"maximum": 25000000000000000000}"#, "25000000000000000001"), Some(false));
     assert_eq!(fits(r#"{"const": 25000000000000000000}"#, "25000000000000000001"), Some(false));
@@ -156,9 +153,17 @@ fn numbers_are_compared_by_their_digits_at_a_bounded_cost() {
     assert_eq!(fits(r#"{"uniqueItems": true}"#, &format!("[{}]", alike.join(","))), None);
 }
 
-/// None if that takes more than `steps`.
-fn fits_within(steps: u64, schema: Value, mut value: Value) -> Option<bool> {
-    compile(&schema).unwrap().faults(&mut value, Reading::Forgiving, steps).ok().map(|it| it.is_empty())
+/// Whether `value` fits `schema`, or None if finding out takes more than `steps`.
+fn fits_as(reading: Reading, steps: u64, schema: &Value, mut value: Value) -> Option<bool> {
+    compile(schema)
+        .unwrap()
+        .faults(&mut value, reading, &mut StepsLeft::new(steps))
+        .ok()
+        .map(|it| it.is_empty())
+}
+
+fn fits_within(steps: u64, schema: Value, value: Value) -> Option<bool> {
+    fits_as(Reading::Forgiving, steps, &schema, value)
 }
 
 #[test]
@@ -262,7 +267,7 @@ fn a_union_of_references_that_each_pass_is_refused() {
 #[test]
 fn the_work_of_vetting_is_bounded_over_a_whole_plugin() {
     let mut allowance = Allowance::default();
-    allowance.steps = Budget::new(150);
+    allowance.steps = StepsLeft::new(150);
     let schema = json!({"anyOf": vec![json!({}); 50]}).to_string();
     assert_eq!([(); 2].map(|()| Schema::compile(&schema, &mut allowance).is_ok()), [true, false]);
 }
@@ -270,13 +275,13 @@ fn the_work_of_vetting_is_bounded_over_a_whole_plugin() {
 #[test]
 fn a_value_that_would_take_exponential_time_is_refused_unchecked() {
     let branch = |least| json!({"items": {"$ref": "#"}, "minItems": least});
-    let schema = compile(&json!({"anyOf": [branch(2), branch(3)]})).unwrap();
-    let mut nested = (0..60).fold(json!([]), |inner, _| json!([inner]));
-    assert!(schema.faults(&mut nested, Reading::Exact, 100_000).is_err());
-    assert!(schema.faults(&mut nested, Reading::Forgiving, 100_000).is_err());
+    let schema = json!({"anyOf": [branch(2), branch(3)]});
+    let nested = (0..60).fold(json!([]), |inner, _| json!([inner]));
+    assert_eq!(fits_as(Reading::Exact, 100_000, &schema, nested.clone()), None);
+    assert_eq!(fits_as(Reading::Forgiving, 100_000, &schema, nested.clone()), None);
 
-    let tracked = compile(&json!({"anyOf": [{"items": {"$ref": "#"}}], "unevaluatedItems": false})).unwrap();
-    assert!(tracked.faults(&mut nested, Reading::Exact, 100_000).is_err());
+    let tracked = json!({"anyOf": [{"items": {"$ref": "#"}}], "unevaluatedItems": false});
+    assert_eq!(fits_as(Reading::Exact, 100_000, &tracked, nested), None);
 }
 
 #[test]

@@ -4,90 +4,65 @@
 //! would run as if no new text had been given. Here an object that lists its `properties` takes no others,
 //! unless its schema says something about them.
 
-use std::collections::HashMap;
+use jsonschema::paths::LocationSegment::{self, Index, Property};
+use serde_json::{Map, Value};
 
-use jsonschema::Validator;
-use serde_json::{Map, Value, json};
+use super::cost::{self, MAX_DEPTH, Result, StepsLeft, TooCostly, matching_steps};
+use super::explain::{MAX_FAULTS, no_such_field, path_text};
+use super::shape::{Types, entries, field_schema, item_schema, list, resolve};
+use super::{Faults, Patterns};
 
-use super::Faults;
-use super::cost::{Budget, MAX_DEPTH, TooCostly, matching_steps};
-use super::explain::{MAX_FAULTS, Step, no_such_field, path_text};
-use super::shape::{Types, field_schema, item_schema, list, resolve};
-use super::vet::all_schemas;
-
-/// With any of these, the validator alone decides which fields may come.
+/// If a schema has one of these keywords, the validator alone decides which fields are allowed.
 const ABOUT_OTHER_FIELDS: [&str; 4] =
     ["additionalProperties", "unevaluatedProperties", "patternProperties", "propertyNames"];
 
-/// The patterns of a schema's `patternProperties`, compiled.
-pub(super) struct KeyPatterns(HashMap<String, Validator>);
-
-impl KeyPatterns {
-    pub(super) fn of(root: &Value) -> Result<Self, String> {
-        let keyed =
-            all_schemas(root).into_iter().filter_map(|schema| schema["patternProperties"].as_object());
-        let compile =
-            |pattern: &String| Ok((pattern.clone(), super::build_validator(&json!({"pattern": pattern}))?));
-        keyed.flat_map(Map::keys).map(compile).collect::<Result<_, _>>().map(Self)
-    }
-
-    fn matches(&self, pattern: &str, key: &str) -> bool {
-        self.0.get(pattern).is_some_and(|validator| validator.is_valid(&key.into()))
-    }
-}
-
-/// One fault for each unknown field. One that is `null` says nothing, and passes.
+/// Returns a fault for each unknown field. A field that is `null` carries no information, and is allowed.
 pub(super) fn fields(
     root: &Value,
-    patterns: &KeyPatterns,
+    patterns: &Patterns,
     value: &Value,
-    budget: &mut Budget,
-) -> Result<Faults, TooCostly> {
+    budget: &mut StepsLeft,
+) -> Result<Faults> {
     let mut search = Search { root, patterns, budget, path: Vec::new() };
-    search.visit([Shape { schema: root, is_certain: true }], value, 0)
+    search.visit(&[Rule { schema: root, is_certain: true }], value, 0)
 }
 
 #[derive(Clone, Copy)]
-struct Shape<'a> {
+struct Rule<'a> {
     schema: &'a Value,
-    /// False under `if` and its like. Such a schema can add fields, but its own are not the whole list.
+    /// False under a conditional such as `if`. Such a schema can allow more fields, but cannot make any unknown.
     is_certain: bool,
 }
 
 /// The schemas that apply to one value, and the unions whose member is yet to be chosen.
 #[derive(Clone, Default)]
 struct Applied<'a> {
-    shapes: Vec<Shape<'a>>,
+    shapes: Vec<Rule<'a>>,
     unions: Vec<&'a [Value]>,
 }
 
 struct Search<'a> {
     root: &'a Value,
-    patterns: &'a KeyPatterns,
-    budget: &'a mut Budget,
-    path: Vec<Step<'a>>,
+    patterns: &'a Patterns,
+    budget: &'a mut StepsLeft,
+    path: Vec<LocationSegment<'a>>,
 }
 
 impl<'a> Search<'a> {
-    fn visit(
-        &mut self,
-        shapes: impl IntoIterator<Item = Shape<'a>>,
-        value: &'a Value,
-        depth: usize,
-    ) -> Result<Faults, TooCostly> {
+    fn visit(&mut self, shapes: &[Rule<'a>], value: &'a Value, depth: usize) -> Result<Faults> {
         let mut applied = Applied::default();
         if value.is_object() || value.is_array() {
-            shapes.into_iter().try_for_each(|shape| self.apply(shape, &mut applied))?;
+            shapes.iter().try_for_each(|shape| self.apply(*shape, &mut applied))?;
         }
         if applied.shapes.is_empty() { Ok(Faults::new()) } else { self.choose(applied, value, depth) }
     }
 
-    fn apply(&mut self, shape: Shape<'a>, applied: &mut Applied<'a>) -> Result<(), TooCostly> {
+    fn apply(&mut self, shape: Rule<'a>, applied: &mut Applied<'a>) -> Result<()> {
         applied.shapes.push(shape);
-        for (keyword, argument) in shape.schema.as_object().into_iter().flatten() {
+        for (keyword, argument) in entries(shape.schema) {
             self.budget.spend(1)?;
             let root = self.root;
-            let mut apply = |schema, is_certain| self.apply(Shape { schema, is_certain }, applied);
+            let mut apply = |schema, is_certain| self.apply(Rule { schema, is_certain }, applied);
             match (keyword.as_str(), argument) {
                 ("$ref", _) => apply(resolve(root, argument).ok_or(TooCostly)?, shape.is_certain)?,
                 ("anyOf" | "oneOf", Value::Array(members)) if shape.is_certain => {
@@ -106,13 +81,8 @@ impl<'a> Search<'a> {
         Ok(())
     }
 
-    /// A tool reads one member of a union, so one member must know all the fields.
-    fn choose(
-        &mut self,
-        mut applied: Applied<'a>,
-        value: &'a Value,
-        depth: usize,
-    ) -> Result<Faults, TooCostly> {
+    /// Tries each member of each union. A tool reads only one member, so that one must list all the fields.
+    fn choose(&mut self, mut applied: Applied<'a>, value: &'a Value, depth: usize) -> Result<Faults> {
         if depth > MAX_DEPTH {
             return Err(TooCostly);
         }
@@ -123,7 +93,7 @@ impl<'a> Search<'a> {
         for schema in members {
             self.budget.spend(1 + applied.shapes.len() + applied.unions.len())?;
             let mut chosen = applied.clone();
-            self.apply(Shape { schema, is_certain: true }, &mut chosen)?;
+            self.apply(Rule { schema, is_certain: true }, &mut chosen)?;
             if !self.may_fit(&chosen.shapes[applied.shapes.len()..], value)? {
                 continue;
             }
@@ -138,15 +108,15 @@ impl<'a> Search<'a> {
     }
 
     /// Whether `value` has the type, the tags and the required fields that `shapes` ask for.
-    fn may_fit(&mut self, shapes: &[Shape<'a>], value: &Value) -> Result<bool, TooCostly> {
-        for Shape { schema, .. } in shapes.iter().filter(|shape| shape.is_certain) {
+    fn may_fit(&mut self, shapes: &[Rule<'a>], value: &Value) -> Result<bool> {
+        for Rule { schema, .. } in shapes.iter().filter(|shape| shape.is_certain) {
             let required = list(&schema["required"]);
             self.budget.spend(required.len())?;
             let lacks = |name: &str| value.is_object() && value.get(name).is_none();
             if !self.admits(schema, value)? || required.iter().filter_map(Value::as_str).any(lacks) {
                 return Ok(false);
             }
-            for (key, field) in value.as_object().into_iter().flatten() {
+            for (key, field) in entries(value) {
                 if !self.admits(field_schema(schema, key).unwrap_or(&Value::Null), field)? {
                     return Ok(false);
                 }
@@ -155,25 +125,20 @@ impl<'a> Search<'a> {
         Ok(true)
     }
 
-    fn admits(&mut self, schema: &Value, value: &Value) -> Result<bool, TooCostly> {
-        super::cost::of_reading_types(self.root, schema, self.budget)?;
+    fn admits(&mut self, schema: &Value, value: &Value) -> Result<bool> {
+        cost::expanded(self.root, [schema], cost::type_reading_steps, self.budget)?;
         let options = schema.get("const").map_or(list(&schema["enum"]), std::slice::from_ref);
         let is_other_tag = value.is_string() && !options.is_empty() && !options.contains(value);
         Ok(!is_other_tag && (value.is_number() || Types::allowed(self.root, schema).admits(value)))
     }
 
-    fn look_inside(
-        &mut self,
-        shapes: &[Shape<'a>],
-        value: &'a Value,
-        depth: usize,
-    ) -> Result<Faults, TooCostly> {
+    fn look_inside(&mut self, shapes: &[Rule<'a>], value: &'a Value, depth: usize) -> Result<Faults> {
         let mut faults = match value {
             Value::Object(fields) => self.unknown_among(shapes, fields)?,
             _ => Faults::new(),
         };
-        let fields = value.as_object().into_iter().flatten().map(|(key, field)| (Step::Key(key), field));
-        let items = list(value).iter().enumerate().map(|(index, item)| (Step::Index(index), item));
+        let fields = entries(value).map(|(key, field)| (Property(key.into()), field));
+        let items = list(value).iter().enumerate().map(|(index, item)| (Index(index), item));
         for (step, part) in fields.chain(items) {
             if faults.len() > MAX_FAULTS {
                 break;
@@ -182,26 +147,28 @@ impl<'a> Search<'a> {
             if !part.is_object() && !part.is_array() {
                 continue;
             }
-            let inside = self.shapes_at(shapes, step)?;
+            let inside = self.shapes_at(shapes, &step)?;
             self.path.push(step);
-            faults.extend(self.visit(inside, part, depth + 1)?);
+            faults.extend(self.visit(&inside, part, depth + 1)?);
             self.path.pop();
         }
         Ok(faults)
     }
 
-    /// What `shapes` ask of one field or item of their value.
-    fn shapes_at(&mut self, shapes: &[Shape<'a>], step: Step<'_>) -> Result<Vec<Shape<'a>>, TooCostly> {
+    /// The subschemas of `shapes` for one field or item of their value.
+    fn shapes_at(&mut self, shapes: &[Rule<'a>], step: &LocationSegment<'_>) -> Result<Vec<Rule<'a>>> {
         let mut inside = Vec::new();
-        for &Shape { schema, is_certain } in shapes {
-            let (before, shape) = (inside.len(), |schema| Shape { schema, is_certain });
+        for &Rule { schema, is_certain } in shapes {
+            let (before, shape) = (inside.len(), |schema| Rule { schema, is_certain });
             match step {
-                Step::Index(index) => inside.extend(item_schema(schema, index).map(shape)),
-                Step::Key(key) => {
-                    inside.extend(schema["properties"].get(key).map(shape));
-                    for (pattern, schema) in schema["patternProperties"].as_object().into_iter().flatten() {
+                Index(index) => inside.extend(item_schema(schema, *index).map(shape)),
+                Property(key) => {
+                    inside.extend(schema["properties"].get(&**key).map(shape));
+                    for (pattern, schema) in entries(&schema["patternProperties"]) {
                         self.budget.spend(matching_steps(pattern, key))?;
-                        inside.extend(self.patterns.matches(pattern, key).then_some(shape(schema)));
+                        let matches =
+                            self.patterns.get(pattern).is_some_and(|it| it.is_valid(&Value::from(&**key)));
+                        inside.extend(matches.then_some(shape(schema)));
                     }
                     if inside.len() == before {
                         inside.extend(schema.get("additionalProperties").map(shape));
@@ -210,29 +177,20 @@ impl<'a> Search<'a> {
             }
         }
         if !inside.iter().any(|shape| shape.is_certain) {
-            let (keyword, may_be_contained) = match step {
-                Step::Key(_) => ("unevaluatedProperties", false),
-                Step::Index(_) => {
-                    ("unevaluatedItems", shapes.iter().any(|shape| shape.schema.get("contains").is_some()))
-                }
-            };
+            let is_item = matches!(step, Index(_));
+            let keyword = if is_item { "unevaluatedItems" } else { "unevaluatedProperties" };
+            let may_be_contained = is_item && shapes.iter().any(|it| it.schema.get("contains").is_some());
             let is_unevaluated = inside.is_empty() && !may_be_contained;
-            inside.extend(shapes.iter().filter_map(|shape| {
-                Some(Shape {
-                    schema: shape.schema.get(keyword)?,
-                    is_certain: shape.is_certain && is_unevaluated,
-                })
-            }));
+            for shape in shapes {
+                let is_certain = shape.is_certain && is_unevaluated;
+                inside.extend(shape.schema.get(keyword).map(|schema| Rule { schema, is_certain }));
+            }
         }
         Ok(inside)
     }
 
-    fn unknown_among(
-        &mut self,
-        shapes: &[Shape<'a>],
-        fields: &Map<String, Value>,
-    ) -> Result<Faults, TooCostly> {
-        let has = |shape: &Shape<'_>, keyword: &str| shape.schema.get(keyword).is_some();
+    fn unknown_among(&mut self, shapes: &[Rule<'a>], fields: &Map<String, Value>) -> Result<Faults> {
+        let has = |shape: &Rule<'_>, keyword: &str| shape.schema.get(keyword).is_some();
         if !shapes.iter().any(|shape| shape.is_certain && has(shape, "properties"))
             || shapes.iter().any(|shape| ABOUT_OTHER_FIELDS.iter().any(|keyword| has(shape, keyword)))
         {
@@ -252,7 +210,7 @@ impl<'a> Search<'a> {
             }
             let names = super::shape::field_names(schemas());
             self.budget.spend(64 + names.iter().map(|name| 32 + name.len()).sum::<usize>())?;
-            let path = path_text(self.path.iter().copied().chain([Step::Key(key)]));
+            let path = path_text(&self.path, Some(key));
             faults.push(format!("{path}: {}", no_such_field(key, &names)).into());
             if faults.len() > MAX_FAULTS {
                 break;

@@ -5,31 +5,31 @@ use std::collections::HashSet;
 use serde_json::Value;
 use toolcell_wire::Decimal;
 
-use super::cost::{self, Budget};
-use super::shape::resolve;
+use super::cost::{self, Purpose, StepsLeft};
+use super::shape::{children, entries, key_patterns, resolve};
 
 const MAX_DEPTH: usize = 32;
 const MAX_SUBSCHEMAS: usize = 2000;
-/// Steps for all that applies to one value, without looking inside it.
+/// The most steps for visiting all the schemas that apply to one value, without looking inside the value.
 const MAX_FAN_OUT: u64 = 10_000;
 
 const UNSUPPORTED: [&str; 6] =
     ["$id", "$schema", "$dynamicAnchor", "$dynamicRef", "$recursiveRef", "$vocabulary"];
 
-/// What all of one plugin's schemas share. Each compiled pattern may hold a megabyte.
+/// The limits that one plugin's schemas share. Patterns are counted because each may compile to a megabyte.
 pub struct Allowance {
     patterns: usize,
-    /// For vetting, and for checking examples.
-    pub(super) steps: Budget,
+    /// The steps left for vetting schemas and checking examples.
+    pub(super) steps: StepsLeft,
 }
 
 impl Default for Allowance {
     fn default() -> Self {
-        Self { patterns: 256, steps: Budget::new(super::MAX_STEPS) }
+        Self { patterns: 256, steps: StepsLeft::new(super::MAX_STEPS) }
     }
 }
 
-/// Comes first, since it bounds the cost of every other walk.
+/// Checks the schema's depth and size. This must run first, since it bounds the cost of every other walk.
 pub(super) fn vet_size(root: &Value) -> Result<(), String> {
     if depth(root) > MAX_DEPTH {
         return Err(format!("is nested deeper than {MAX_DEPTH} levels"));
@@ -61,16 +61,14 @@ pub(super) fn vet(root: &Value, allowance: &mut Allowance) -> Result<(), String>
                 "has the `$ref` {reference}; each must point inside the schema, at a subschema, like \"#/$defs/item\" or \"#anchor\""
             ));
         }
-        let keyed =
-            schema.get("patternProperties").and_then(Value::as_object).map_or(0, |patterns| patterns.len());
-        let patterns = keyed + usize::from(schema.get("pattern").is_some());
+        let patterns = key_patterns(schema).count() + usize::from(schema.get("pattern").is_some());
         allowance.patterns =
             allowance.patterns.checked_sub(patterns).ok_or("takes the plugin over 256 patterns")?;
     }
-    // Not only those with a `$ref`: a union of modest references multiplies too.
+    // Every subschema is checked, with a `$ref` or not, since a union of cheap references multiplies too.
     for schema in &all {
-        let mut budget = Budget::new(MAX_FAN_OUT);
-        cost::of_fanning_out(root, schema, &mut budget)
+        let mut budget = StepsLeft::new(MAX_FAN_OUT);
+        cost::of(Purpose::FanningOut, root, schema, &Value::Null, &mut budget)
             .map_err(|_| "has `$ref`s that loop, or that multiply beyond what can be checked")?;
         let spent = allowance.steps.spend((MAX_FAN_OUT - budget.left()) as usize);
         spent.map_err(|_| "takes the plugin's schemas beyond what can be checked")?;
@@ -85,12 +83,8 @@ pub(super) fn vet(root: &Value, allowance: &mut Allowance) -> Result<(), String>
 }
 
 fn has_numbers_in_range(value: &Value) -> bool {
-    match value {
-        Value::Number(number) => Decimal::of(number).is_in_range(),
-        Value::Array(items) => items.iter().all(has_numbers_in_range),
-        Value::Object(fields) => fields.values().all(has_numbers_in_range),
-        _ => true,
-    }
+    value.as_number().is_none_or(|it| Decimal::of(it).is_in_range())
+        && children(value).all(has_numbers_in_range)
 }
 
 /// `root` and every schema inside it.
@@ -114,7 +108,7 @@ pub(super) fn vet_input_root(root: &Value) -> Result<(), String> {
     let is_key = |key: &str| {
         (1..=64).contains(&key.len()) && key.bytes().all(|b| b.is_ascii_alphanumeric() || b"_.-".contains(&b))
     };
-    match root["properties"].as_object().into_iter().flatten().find(|(key, _)| !is_key(key)) {
+    match entries(&root["properties"]).find(|(key, _)| !is_key(key)) {
         Some((key, _)) => {
             Err(format!("has the property `{key:.80}`; a name is 1 to 64 letters, digits, `_`, `.` and `-`"))
         }
@@ -123,17 +117,13 @@ pub(super) fn vet_input_root(root: &Value) -> Result<(), String> {
 }
 
 fn depth(value: &Value) -> usize {
-    match value {
-        Value::Array(items) => 1 + items.iter().map(depth).max().unwrap_or(0),
-        Value::Object(fields) => 1 + fields.values().map(depth).max().unwrap_or(0),
-        _ => 0,
-    }
+    usize::from(value.is_array() || value.is_object()) + children(value).map(depth).max().unwrap_or(0)
 }
 
 /// The schemas directly inside `schema`.
 pub fn subschemas(schema: &Value) -> Vec<&Value> {
     let mut found = Vec::new();
-    for (keyword, argument) in schema.as_object().into_iter().flatten() {
+    for (keyword, argument) in entries(schema) {
         match (keyword.as_str(), argument) {
             ("allOf" | "anyOf" | "oneOf" | "prefixItems", Value::Array(schemas)) => found.extend(schemas),
             (
