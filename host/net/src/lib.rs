@@ -1,6 +1,5 @@
 //! The host's own connections: whose certificates it accepts, and the one client that sends to model upstreams.
 
-mod trace_context;
 mod trust;
 mod upstream;
 mod verifier;

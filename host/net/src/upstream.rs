@@ -3,12 +3,13 @@
 //! The operator chose these addresses, so the rules for a guest's addresses do not apply to them.
 
 use std::borrow::Cow;
+use std::collections::HashMap;
 use std::error::Error;
 use std::time::Duration;
 
 use bytes::Bytes;
 use http::header::{CONTENT_TYPE, USER_AGENT, VIA};
-use http::{HeaderMap, HeaderValue, Method, Request, Response};
+use http::{HeaderMap, HeaderName, HeaderValue, Method, Request, Response};
 use http_body_util::Full;
 use hyper::body::Incoming;
 use hyper_rustls::HttpsConnector;
@@ -19,7 +20,7 @@ use tokio::sync::OnceCell;
 use toolcell_policy::Upstream;
 use toolcell_wire::Format;
 
-use crate::{Trust, trace_context};
+use crate::Trust;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// Some servers close an idle connection after five seconds, so the pool drops it before that.
@@ -89,7 +90,7 @@ impl UpstreamClient {
         headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
         headers.insert(USER_AGENT, HeaderValue::from_static(crate::USER_AGENT));
         authenticate(upstream, api, &mut headers);
-        trace_context::propagate(&mut headers);
+        propagate_trace(&mut headers);
         (*request.method_mut(), *request.headers_mut()) = (method, headers);
         let pool = self.pool.get_or_try_init(|| self.new_pool()).await;
         let pool = pool.map_err(|error| SendError::Connection(error.into()))?;
@@ -118,6 +119,17 @@ fn authenticate(upstream: &Upstream, api: Format, headers: &mut HeaderMap) {
     }
     if api == Format::Anthropic {
         headers.entry("anthropic-version").or_insert(HeaderValue::from_static("2023-06-01"));
+    }
+}
+
+/// Names the current span in `headers`, if there is a tracer, so that the upstream can continue the trace.
+fn propagate_trace(headers: &mut HeaderMap) {
+    let mut fields = HashMap::<String, String>::new();
+    opentelemetry::global::get_text_map_propagator(|propagator| propagator.inject(&mut fields));
+    for (name, value) in fields.into_iter().filter(|(_, value)| !value.is_empty()) {
+        if let (Ok(name), Ok(value)) = (HeaderName::try_from(name), HeaderValue::try_from(value)) {
+            headers.insert(name, value);
+        }
     }
 }
 
