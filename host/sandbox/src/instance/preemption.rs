@@ -1,7 +1,10 @@
 //! Makes a running guest give up its thread about once a tick, whatever it does.
 
+use std::future::poll_fn;
+use std::task::Poll;
 use std::time::Instant;
 
+use futures::future::BoxFuture;
 use parking_lot::Mutex;
 use wasmtime::{CallHook, CallHookHandler, Store, StoreContextMut, UpdateDeadline};
 
@@ -26,17 +29,21 @@ struct BetweenHostCalls {
     slice_began: Mutex<Instant>,
 }
 
-#[async_trait::async_trait]
+// This is written without `async_trait`, which would allocate at every entry to and exit from the guest.
 impl CallHookHandler<InstanceState> for BetweenHostCalls {
-    async fn handle_call_event(
-        &self,
-        _: StoreContextMut<'_, InstanceState>,
+    fn handle_call_event<'hook: 'future, 'store: 'future, 'future>(
+        &'hook self,
+        _: StoreContextMut<'store, InstanceState>,
         event: CallHook,
-    ) -> wasmtime::Result<()> {
-        if matches!(event, CallHook::CallingHost) && self.slice_began.lock().elapsed() >= TICK {
+    ) -> BoxFuture<'future, wasmtime::Result<()>> {
+        if !matches!(event, CallHook::CallingHost) || self.slice_began.lock().elapsed() < TICK {
+            // Unlike an `async` block or `ready`, this future is zero-sized, so boxing it allocates nothing.
+            return Box::pin(poll_fn(|_| Poll::Ready(Ok(()))));
+        }
+        Box::pin(async {
             tokio::task::yield_now().await;
             *self.slice_began.lock() = Instant::now();
-        }
-        Ok(())
+            Ok(())
+        })
     }
 }
