@@ -35,7 +35,7 @@ impl Component {
         format!("sha256:{}", hex::encode(Sha256::digest(wasm)))
     }
 
-    /// The needs that it declares. None if it is plain.
+    /// The needs that it declares, or None for a plain component, which cannot declare any.
     pub fn needs(&self) -> Option<&[Need]> {
         match &self.exports {
             Exports::Native { needs, .. } => Some(needs),

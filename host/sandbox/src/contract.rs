@@ -12,8 +12,8 @@ mod generated {
     });
 }
 
+pub(crate) use generated::PluginPre as GuestPre;
 pub use generated::toolcell::plugin::types::*;
-pub(crate) use generated::{Plugin as Guest, PluginPre as GuestPre};
 
 /// The export that makes a component a native plugin.
 pub(crate) const PROVIDER: &str = "toolcell:plugin/provider@1.0.0";

@@ -10,15 +10,10 @@ use crate::contract::PROVIDER;
 
 /// Why the sandbox cannot start.
 #[derive(Debug, thiserror::Error)]
+#[expect(missing_docs, reason = "the messages say it")]
 pub enum SandboxError {
-    /// The cache of compiled code cannot be used.
     #[error("cannot use {} for compiled code: {source}; set `state` to a directory of your own", path.display())]
-    Cache {
-        /// The directory.
-        path: PathBuf,
-        /// What went wrong.
-        source: std::io::Error,
-    },
+    Cache { path: PathBuf, source: std::io::Error },
     /// The system refused threads or memory.
     #[error("cannot start the sandbox: {0}")]
     System(String),

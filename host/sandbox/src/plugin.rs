@@ -6,7 +6,7 @@ use futures::future::{BoxFuture, ready};
 use toolcell_engine::{CallContext, Outcome, Runner, Slot};
 use toolcell_policy::{Access, Limits, Refusal};
 
-use crate::abi::native::Call;
+use crate::abi::native::NativeCall;
 use crate::capability::PluginState;
 use crate::component::{Component, Exports};
 use crate::instance::Executor;
@@ -31,16 +31,21 @@ impl Plugin {
 
     fn call(
         &self,
-        state: Arc<PluginState>,
-        call: Call,
+        tool: &str,
+        input: String,
+        is_check: bool,
         context: &Arc<CallContext>,
         slot: &Slot,
     ) -> BoxFuture<'_, Outcome> {
+        let state = if is_check { self.state.with_config_only() } else { Arc::clone(&self.state) };
         let (context, slot) = (Arc::clone(context), slot.clone());
         match &self.component.exports {
-            Exports::Native { code, .. } => self.executor.run(code, call, state, context, slot),
-            Exports::Plain(plain) => match plain.prepare(&call.tool, &call.input, &state.limits) {
-                Ok(invocation) => self.executor.run(&plain.code, invocation, state, context, slot),
+            Exports::Native { code, .. } => {
+                let call = NativeCall { code: code.clone(), tool: tool.to_owned(), input, is_check };
+                self.executor.run(call, state, context, slot)
+            }
+            Exports::Plain(plain) => match plain.prepare(tool, &input, &state.limits) {
+                Ok(invocation) => self.executor.run(invocation, state, context, slot),
                 Err(failure) => Box::pin(ready(Ok(Err(failure)))),
             },
         }
@@ -63,12 +68,7 @@ impl Runner for Plugin {
         context: &Arc<CallContext>,
         slot: &Slot,
     ) -> BoxFuture<'_, Outcome> {
-        self.call(
-            Arc::clone(&self.state),
-            Call { tool: tool.to_owned(), input, is_check: false },
-            context,
-            slot,
-        )
+        self.call(tool, input, false, context, slot)
     }
 
     fn check_parameters(
@@ -77,15 +77,7 @@ impl Runner for Plugin {
         context: &Arc<CallContext>,
         slot: &Slot,
     ) -> BoxFuture<'_, Outcome> {
-        let PluginState { shared, name, access, limits, environment, .. } = &*self.state;
-        let state =
-            PluginState::new(shared, name, access.config_only(), limits.clone(), Arc::clone(environment));
-        self.call(
-            state,
-            Call { tool: tool.to_owned(), input: "{}".to_owned(), is_check: true },
-            context,
-            slot,
-        )
+        self.call(tool, "{}".to_owned(), true, context, slot)
     }
 
     fn check_model(&self, model: &str) -> Result<(), Refusal> {

@@ -8,42 +8,45 @@ use wasmtime::Store;
 
 use super::MAX_MANIFEST_BYTES;
 use crate::capability::InstanceState;
-use crate::contract::{self, Counter, Extension, Guest, GuestPre, Manifest, Media, SearchResult};
+use crate::contract::{self, Counter, Extension, GuestPre, Manifest, Media, SearchResult};
 use crate::instance::Job;
 
-pub(crate) struct Describe;
+pub(crate) struct Describe(pub(crate) GuestPre<InstanceState>);
 
 impl Job for Describe {
-    type Code = GuestPre<InstanceState>;
     type Output = Manifest;
 
     fn max_copy(&self, _: &Limits) -> u64 {
         MAX_MANIFEST_BYTES
     }
 
-    async fn run(self, guest: &Guest, store: &mut Store<InstanceState>) -> wasmtime::Result<Manifest> {
+    async fn run(self, store: &mut Store<InstanceState>) -> wasmtime::Result<Manifest> {
+        let guest = self.0.instantiate_async(&mut *store).await?;
+        store.data_mut().has_started = true;
         guest.toolcell_plugin_provider().call_describe(store).await
     }
 }
 
-pub(crate) struct Call {
+pub(crate) struct NativeCall {
+    pub(crate) code: GuestPre<InstanceState>,
     pub(crate) tool: String,
     pub(crate) input: String,
-    /// Whether the tool is only asked about its parameters.
+    /// Whether the tool is only asked to check its parameters, and not to run.
     pub(crate) is_check: bool,
 }
 
-impl Job for Call {
-    type Code = GuestPre<InstanceState>;
+impl Job for NativeCall {
     type Output = Result<Output, Failure>;
 
-    // Whatever fits in the guest can come out, to be cut with a note. Lists whose items share
-    // their bytes could otherwise grow without bound when copied.
+    // The output may be as large as the guest's memory, since the engine truncates it later. Without a
+    // limit, a list whose items share their bytes could grow without bound when it is copied.
     fn max_copy(&self, limits: &Limits) -> u64 {
         limits.memory
     }
 
-    async fn run(self, guest: &Guest, store: &mut Store<InstanceState>) -> wasmtime::Result<Self::Output> {
+    async fn run(self, store: &mut Store<InstanceState>) -> wasmtime::Result<Self::Output> {
+        let guest = self.code.instantiate_async(&mut *store).await?;
+        store.data_mut().has_started = true;
         let context = context(&store.data().call, self.is_check);
         let returned =
             guest.toolcell_plugin_provider().call_call(store, &self.tool, &self.input, &context).await?;

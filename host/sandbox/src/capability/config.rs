@@ -1,11 +1,9 @@
 //! `wasi:config`: the settings under a plugin's `config`.
 
-use crate::capability::Use;
-use wasmtime::StoreContextMut;
 use wasmtime::component::{HasSelf, Linker};
 
 use self::wasi::config::store::{self, Error, Host};
-use crate::capability::InstanceState;
+use super::{InstanceState, Use};
 
 wasmtime::component::bindgen!({ path: "../../wit", world: "wasi:config/imports" });
 
@@ -14,13 +12,7 @@ const DRAFTS: [&str; 2] = ["wasi:config/store@0.2.0-draft", "wasi:config/runtime
 
 pub(super) fn link(linker: &mut Linker<InstanceState>) -> wasmtime::Result<()> {
     for name in DRAFTS {
-        let mut draft = linker.instance(name)?;
-        draft.func_wrap("get", |mut store: StoreContextMut<'_, InstanceState>, (key,): (String,)| {
-            Ok((store.data_mut().get(key),))
-        })?;
-        draft.func_wrap("get-all", |mut store: StoreContextMut<'_, InstanceState>, (): ()| {
-            Ok((store.data_mut().get_all(),))
-        })?;
+        store::add_to_linker_instance::<_, HasSelf<_>>(&mut linker.instance(name)?, |state| state)?;
     }
     store::add_to_linker::<_, HasSelf<_>>(linker, |state| state)
 }

@@ -46,15 +46,11 @@ pub trait Environment: Send + Sync {
     fn observe(&self, _: &dyn Fn() -> Use) {}
 }
 
-/// An access that a guest was allowed.
+/// An access that a guest was allowed. `Config(None)` is a read of all the settings at once.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[expect(missing_docs, reason = "each is named after its grant")]
 pub enum Use {
-    Dir {
-        guest: String,
-        write: bool,
-    },
-    /// None is all the settings at once.
+    Dir { guest: String, write: bool },
     Config(Option<String>),
     Http(Target),
     Kv,

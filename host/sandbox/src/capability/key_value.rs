@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use crate::capability::Use;
 use toolcell_store::{Bucket, Change, KeyValue, KvError};
 use wasmtime::Result;
 use wasmtime::component::{HasSelf, Linker, Resource};
@@ -10,7 +9,7 @@ use wasmtime::component::{HasSelf, Linker, Resource};
 use self::wasi::keyvalue::store::{Error, KeyResponse};
 use self::wasi::keyvalue::{atomics, batch, store};
 use super::host_interfaces::storage::{self, Entry, Failure, FailureKind};
-use crate::capability::InstanceState;
+use super::{InstanceState, Use};
 
 wasmtime::component::bindgen!({
     path: "../../wit",
@@ -20,7 +19,7 @@ wasmtime::component::bindgen!({
 });
 
 /// The outer error traps; the guest sees the inner one.
-type Answer<T> = Result<std::result::Result<T, Error>>;
+type Trappable<T> = Result<Result<T, Error>>;
 
 pub(super) fn link(linker: &mut Linker<InstanceState>) -> Result<()> {
     storage::add_to_linker::<_, HasSelf<_>>(linker, |state| state)?;
@@ -33,7 +32,7 @@ impl InstanceState {
     }
 
     /// None if storage is not granted.
-    fn open_bucket(&self, name: &str) -> Option<std::result::Result<Bucket, KvError>> {
+    fn open_bucket(&self, name: &str) -> Option<Result<Bucket, KvError>> {
         let quota =
             self.plugin.access.kv_quota().map_err(|refusal| self.call.effects.refuse(refusal)).ok()?;
         self.plugin.observe(|| Use::Kv);
@@ -61,19 +60,19 @@ impl InstanceState {
         Error::Other(self.explain(error).1)
     }
 
-    async fn read(&mut self, bucket: Resource<Bucket>, keys: Vec<String>) -> Answer<Vec<Option<Vec<u8>>>> {
+    async fn read(&mut self, bucket: Resource<Bucket>, keys: Vec<String>) -> Trappable<Vec<Option<Vec<u8>>>> {
         let (storage, bucket) = self.bucket(&bucket)?;
         Ok(storage.get(&bucket, keys).await.map_err(|error| self.for_guest(error)))
     }
 
-    async fn write(&mut self, bucket: Resource<Bucket>, changes: Vec<Change>) -> Answer<()> {
+    async fn write(&mut self, bucket: Resource<Bucket>, changes: Vec<Change>) -> Trappable<()> {
         let (storage, bucket) = self.bucket(&bucket)?;
         Ok(storage.write(&bucket, changes).await.map_err(|error| self.for_guest(error)))
     }
 }
 
 impl store::Host for InstanceState {
-    async fn open(&mut self, name: String) -> Answer<Resource<Bucket>> {
+    async fn open(&mut self, name: String) -> Trappable<Resource<Bucket>> {
         match self.open_bucket(&name) {
             Some(Ok(bucket)) => Ok(Ok(self.table.push(bucket)?)),
             Some(Err(error)) => Ok(Err(self.for_guest(error))),
@@ -88,7 +87,7 @@ impl storage::Host for InstanceState {
         bucket: String,
         expected: Vec<Entry>,
         changes: Vec<Entry>,
-    ) -> Result<std::result::Result<bool, Failure>> {
+    ) -> Result<Result<bool, Failure>> {
         let pairs = |entries: Vec<Entry>| entries.into_iter().map(|entry| (entry.key, entry.value)).collect();
         let committed = match self.open_bucket(&bucket) {
             Some(Ok(bucket)) => {
@@ -108,23 +107,23 @@ impl storage::Host for InstanceState {
 }
 
 impl store::HostBucket for InstanceState {
-    async fn get(&mut self, bucket: Resource<Bucket>, key: String) -> Answer<Option<Vec<u8>>> {
+    async fn get(&mut self, bucket: Resource<Bucket>, key: String) -> Trappable<Option<Vec<u8>>> {
         Ok(self.read(bucket, vec![key]).await?.map(|mut values| values.pop().flatten()))
     }
 
-    async fn set(&mut self, bucket: Resource<Bucket>, key: String, value: Vec<u8>) -> Answer<()> {
+    async fn set(&mut self, bucket: Resource<Bucket>, key: String, value: Vec<u8>) -> Trappable<()> {
         self.write(bucket, vec![(key, Some(value))]).await
     }
 
-    async fn delete(&mut self, bucket: Resource<Bucket>, key: String) -> Answer<()> {
+    async fn delete(&mut self, bucket: Resource<Bucket>, key: String) -> Trappable<()> {
         self.write(bucket, vec![(key, None)]).await
     }
 
-    async fn exists(&mut self, bucket: Resource<Bucket>, key: String) -> Answer<bool> {
+    async fn exists(&mut self, bucket: Resource<Bucket>, key: String) -> Trappable<bool> {
         Ok(self.read(bucket, vec![key]).await?.map(|values| values.iter().any(Option::is_some)))
     }
 
-    async fn list_keys(&mut self, bucket: Resource<Bucket>, cursor: Option<u64>) -> Answer<KeyResponse> {
+    async fn list_keys(&mut self, bucket: Resource<Bucket>, cursor: Option<u64>) -> Trappable<KeyResponse> {
         let (storage, bucket) = self.bucket(&bucket)?;
         let page = storage.list(&bucket, cursor).await.map_err(|error| self.for_guest(error));
         Ok(page.map(|page| KeyResponse { keys: page.keys, cursor: page.cursor }))
@@ -137,7 +136,7 @@ impl store::HostBucket for InstanceState {
 }
 
 impl atomics::Host for InstanceState {
-    async fn increment(&mut self, bucket: Resource<Bucket>, key: String, delta: u64) -> Answer<u64> {
+    async fn increment(&mut self, bucket: Resource<Bucket>, key: String, delta: u64) -> Trappable<u64> {
         let (storage, bucket) = self.bucket(&bucket)?;
         Ok(storage.increment(&bucket, key, delta).await.map_err(|error| self.for_guest(error)))
     }
@@ -148,17 +147,17 @@ impl batch::Host for InstanceState {
         &mut self,
         bucket: Resource<Bucket>,
         keys: Vec<String>,
-    ) -> Answer<Vec<Option<(String, Vec<u8>)>>> {
+    ) -> Trappable<Vec<Option<(String, Vec<u8>)>>> {
         let values = self.read(bucket, keys.clone()).await?;
         Ok(values
             .map(|values| keys.into_iter().zip(values).map(|(key, value)| Some((key, value?))).collect()))
     }
 
-    async fn set_many(&mut self, bucket: Resource<Bucket>, entries: Vec<(String, Vec<u8>)>) -> Answer<()> {
+    async fn set_many(&mut self, bucket: Resource<Bucket>, entries: Vec<(String, Vec<u8>)>) -> Trappable<()> {
         self.write(bucket, entries.into_iter().map(|(key, value)| (key, Some(value))).collect()).await
     }
 
-    async fn delete_many(&mut self, bucket: Resource<Bucket>, keys: Vec<String>) -> Answer<()> {
+    async fn delete_many(&mut self, bucket: Resource<Bucket>, keys: Vec<String>) -> Trappable<()> {
         self.write(bucket, keys.into_iter().map(|key| (key, None)).collect()).await
     }
 }

@@ -6,7 +6,7 @@ use crate::compile::engine::{MAX_INSTANCES, MAX_MEMORIES, MAX_TABLES};
 
 pub(crate) struct Limiter {
     limit: u64,
-    /// Bytes. Memory never shrinks, so this is also the peak.
+    /// The bytes in use. Memory never shrinks, so this is also the peak.
     pub(crate) used: u64,
     /// Whether growth was ever refused. The guest sees only -1, and usually traps soon after.
     pub(crate) has_refused: bool,
@@ -17,7 +17,7 @@ impl Limiter {
         Self { limit, used: 0, has_refused: false }
     }
 
-    // Nothing is refunded when growth then fails: wasmtime can report that without having asked.
+    // Nothing is refunded when growth then fails: wasmtime also reports failures of growth that it never asked for.
     fn grow(&mut self, bytes: usize, is_within_own_maximum: bool) -> bool {
         let total = self.used.saturating_add(bytes as u64);
         let is_allowed = total <= self.limit && is_within_own_maximum;

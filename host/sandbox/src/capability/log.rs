@@ -18,7 +18,7 @@ wasmtime::component::bindgen!({ path: "../../wit", world: "wasi:logging/imports"
 const MAX_BYTES: usize = 16 << 10;
 const MAX_LINES: usize = 100;
 
-/// `write-zeroes` allocates as much as this allows.
+/// The most bytes in one write. It is bounded because `write-zeroes` allocates that much.
 const WRITE_PERMIT: usize = 64 << 10;
 
 pub(super) fn link(linker: &mut Linker<InstanceState>) -> wasmtime::Result<()> {

@@ -53,7 +53,7 @@ pub(crate) fn linker(engine: &Engine) -> wasmtime::Result<Linker<InstanceState>>
     Ok(linker)
 }
 
-/// Whether an import is of a package and version that is linked. It only words an error.
+/// Whether an import is of a package and version that is linked. This only chooses the wording of an error.
 pub(crate) fn provides(import: &str) -> bool {
     let (package, version) = (import.split('/').next(), import.rsplit('@').next().unwrap_or_default());
     match package.unwrap_or_default() {

@@ -9,13 +9,13 @@ use bytes::Bytes;
 use http::{HeaderMap, Method, Request, Response, StatusCode};
 use http_body_util::{BodyExt, Full, Limited};
 use serde_json::{Value, json};
+use toolcell_engine::CallContext;
 use toolcell_net::{UpstreamClient, mask_key};
-use toolcell_policy::{Access, Limit, Target, Upstream};
+use toolcell_policy::{Target, Upstream};
 use toolcell_wire::{Format, Generation, parse_json};
 use wasmtime_wasi_http::WasiBody;
 
 use crate::capability::PluginState;
-use toolcell_engine::CallContext;
 
 pub(crate) const HOST: &str = "models.toolcell.invalid";
 
@@ -51,6 +51,10 @@ pub(super) async fn answer(
     response.map(|body| Full::from(body).map_err(|never| match never {}).boxed_unsync())
 }
 
+fn bad_gateway(message: impl Into<String>) -> ModelFailure {
+    (StatusCode::BAD_GATEWAY, message.into())
+}
+
 fn json_response(status: StatusCode, body: Value) -> Response<Vec<u8>> {
     let mut response = Response::new(body.to_string().into_bytes());
     *response.status_mut() = status;
@@ -60,24 +64,18 @@ fn json_response(status: StatusCode, body: Value) -> Response<Vec<u8>> {
 impl ModelRequest {
     /// The failure when no upstream answers.
     pub fn unreachable() -> ModelFailure {
-        (StatusCode::BAD_GATEWAY, "The model's provider cannot be reached. Try again later.".to_owned())
+        bad_gateway("The model's provider cannot be reached. Try again later.")
     }
 
     /// What the guest asks for.
     pub fn generation(&self) -> Result<Generation, ModelFailure> {
+        let bad_request = |message: String| (StatusCode::BAD_REQUEST, message);
         let generation = match (self.head.method.as_str(), self.head.uri.path()) {
             ("POST", "/v1/text") => Generation::text(&self.body),
             ("POST", "/v1/image") => Generation::image(&self.body),
-            _ => {
-                return Err((
-                    StatusCode::BAD_REQUEST,
-                    "The routes are POST /v1/text and POST /v1/image.".into(),
-                ));
-            }
+            _ => return Err(bad_request("The routes are POST /v1/text and POST /v1/image.".into())),
         };
-        generation.map_err(|error| {
-            (StatusCode::BAD_REQUEST, format!("The request is wrong: {:.300}.", error.to_string()))
-        })
+        generation.map_err(|error| bad_request(format!("The request is wrong: {:.300}.", error.to_string())))
     }
 
     pub(super) async fn send(
@@ -105,14 +103,9 @@ impl ModelRequest {
             (StatusCode::FORBIDDEN, message)
         })?;
         let (path, body) = generation.write(api, model);
-        let mut outcome = generation
-            .outcome(api, &self.post(client, upstream, api, path, &body).await?)
-            .ok_or_else(|| {
-                (
-                    StatusCode::BAD_GATEWAY,
-                    "The model's provider sent a reply with nothing in it. Try again.".to_owned(),
-                )
-            })?;
+        let reply = self.post(client, upstream, api, path, &body).await?;
+        let empty = || bad_gateway("The model's provider sent a reply with nothing in it. Try again.");
+        let mut outcome = generation.outcome(api, &reply).ok_or_else(empty)?;
         outcome["model"] = model.into();
         Ok(json_response(StatusCode::OK, outcome))
     }
@@ -138,7 +131,8 @@ impl ModelRequest {
         let response = tokio::time::timeout(upstream.timeout, sent).await;
         let response = response.map_err(|error| unreachable(&error))?.map_err(|error| unreachable(&error))?;
         let (head, body) = response.into_parts();
-        self.call.effects.record_status(index, head.status.as_u16());
+        let status = head.status.as_u16();
+        self.call.effects.record_status(index, status);
         let body = self.read(body).await?;
         let body = String::from_utf8_lossy(&body);
         let reply =
@@ -147,17 +141,14 @@ impl ModelRequest {
             return Ok(reply);
         }
         let wait = head.headers.get("retry-after").and_then(|wait| wait.to_str().ok()?.parse::<u32>().ok());
-        let advice = match (head.status.as_u16(), wait) {
+        let advice = match (status, wait) {
             (401 | 403, _) => "The operator's key was refused. Tell the user.".to_owned(),
             (429 | 500.., Some(seconds)) => format!("Try again in {seconds} s."),
             (429 | 500.., None) => "Try again in a moment.".to_owned(),
             _ => "Change the request, or go on without it.".to_owned(),
         };
         let said = reply["error"]["message"].as_str().unwrap_or_default();
-        Err((
-            StatusCode::BAD_GATEWAY,
-            format!("The model's provider answered {}: {said:.1000}\n{advice}", head.status.as_u16()),
-        ))
+        Err(bad_gateway(format!("The model's provider answered {status}: {said:.1000}\n{advice}")))
     }
 
     /// Reads a whole body. Bodies in both directions count against the call's `http_bytes`.
@@ -167,20 +158,11 @@ impl ModelRequest {
     {
         let (mut body, mut whole) = (std::pin::pin!(Limited::new(body, MAX_BYTES as usize)), Vec::new());
         while let Some(frame) = body.frame().await {
-            let broken = |_| {
-                (
-                    StatusCode::BAD_GATEWAY,
-                    "The request or its reply was cut short, or is over 32 MiB.".to_owned(),
-                )
-            };
+            let broken = |_| bad_gateway("The request or its reply was cut short, or is over 32 MiB.");
             let data = frame.map_err(broken)?.into_data().unwrap_or_default();
-            if self.call.effects.count_http_bytes(data.len()) > self.plugin.limits.http_bytes {
-                let refusal = Access::refuse_over_limit(&self.target, &self.plugin.limits, Limit::HttpBytes);
-                self.call.effects.refuse(refusal);
-                return Err((
-                    StatusCode::FORBIDDEN,
-                    "The request and its reply are too large. Ask for less.".to_owned(),
-                ));
+            if !self.plugin.count_http_bytes(&self.call, &self.target, data.len()) {
+                let message = "The request and its reply are too large. Ask for less.";
+                return Err((StatusCode::FORBIDDEN, message.to_owned()));
             }
             whole.extend_from_slice(&data);
         }

@@ -10,8 +10,7 @@ use wasmtime_wasi::p2::bindings::sockets::ip_name_lookup::ResolveAddressStream;
 use wasmtime_wasi::p2::bindings::sockets::network::{ErrorCode, IpAddressFamily};
 use wasmtime_wasi::p2::{Network, TcpSocket, UdpSocket};
 
-use super::WASI;
-use crate::capability::InstanceState;
+use super::{InstanceState, WASI};
 
 pub(super) fn prepare(wasi: &mut WasiCtxBuilder) {
     wasi.allow_tcp(false).allow_udp(false).allow_ip_name_lookup(false);

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 use toolcell_engine::CallContext;
-use toolcell_policy::{Access, Limits};
+use toolcell_policy::{Access, Limit, Limits, Target};
 use wasmtime::component::ResourceTable;
 use wasmtime_wasi::{FsPerms, WasiCtx, WasiCtxView, WasiView};
 
@@ -30,7 +30,7 @@ pub(crate) struct SharedState {
 pub struct PluginState {
     /// What it may reach.
     pub access: Access,
-    pub(crate) shared: Arc<SharedState>,
+    shared: Arc<SharedState>,
     pub(crate) name: Arc<str>,
     pub(crate) limits: Limits,
     pub(crate) environment: Arc<dyn Environment>,
@@ -60,6 +60,21 @@ impl PluginState {
         })
     }
 
+    /// The state for a call that only checks parameters, and so may read nothing but the plugin's config.
+    pub(crate) fn with_config_only(&self) -> Arc<Self> {
+        let environment = Arc::clone(&self.environment);
+        Self::new(&self.shared, &self.name, self.access.config_only(), self.limits.clone(), environment)
+    }
+
+    /// Counts HTTP body bytes against the call's limit. Past the limit, it records a refusal and returns false.
+    pub(super) fn count_http_bytes(&self, call: &CallContext, target: &Target, bytes: usize) -> bool {
+        let is_within = call.effects.count_http_bytes(bytes) <= self.limits.http_bytes;
+        if !is_within {
+            call.effects.refuse(Access::refuse_over_limit(target, &self.limits, Limit::HttpBytes));
+        }
+        is_within
+    }
+
     /// Tells the environment of an access that was allowed.
     pub(super) fn observe(&self, used: impl Fn() -> Use) {
         self.environment.observe(&used);
@@ -71,6 +86,8 @@ pub(crate) struct InstanceState {
     pub(crate) plugin: Arc<PluginState>,
     pub(crate) call: Arc<CallContext>,
     pub(crate) limiter: Limiter,
+    /// Whether instantiation has ended, so that a later error comes from the export or from its result.
+    pub(crate) has_started: bool,
     pub(super) table: ResourceTable,
     pub(super) wasi: WasiCtx,
     pub(super) handles: Handles,
@@ -100,6 +117,7 @@ impl InstanceState {
             limiter: Limiter::new(plugin.limits.memory),
             outbound: Outbound::new(&plugin, &call),
             handles: Handles::default(),
+            has_started: false,
             wasi: wasi.build(),
             plugin,
             call,

@@ -7,7 +7,6 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, Write};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, SystemTime};
 
 use cap_std::fs::{Dir, MetadataExt, Permissions, PermissionsExt};
@@ -17,26 +16,26 @@ use wasmtime::component::Component;
 
 use crate::contract::Manifest;
 
-/// Beyond this, what has gone longest unused is removed.
+/// When the cached code is larger than this, the least recently used is removed.
 const MAX_BYTES: u64 = 2 << 30;
 const ABANDONED_AFTER: Duration = Duration::from_hours(25);
 
-pub(crate) struct Cache {
+pub(crate) struct CodeCache {
     dir: Dir,
     path: PathBuf,
     engine: Engine,
-    /// Differs between engines whose code is not interchangeable.
+    /// A hash of the engine's settings, which differs between engines that cannot run each other's code.
     engine_key: u64,
 }
 
-/// A file that is not in the cache until it is whole.
-pub(crate) struct Draft<'a> {
+/// A temporary file, which is renamed into the cache once it is complete.
+pub(crate) struct PendingFile<'a> {
     dir: &'a Dir,
     name: String,
     pub(crate) file: File,
 }
 
-impl Cache {
+impl CodeCache {
     pub(crate) fn open(path: &Path, engine: &Engine) -> io::Result<Self> {
         DirBuilder::new().recursive(true).mode(0o700).create(path)?;
         if path.is_symlink() {
@@ -47,7 +46,7 @@ impl Cache {
         if metadata.uid() != rustix::process::geteuid().as_raw() {
             return Err(io::Error::other("it belongs to another user"));
         }
-        // Such as one that came with a cloned repository.
+        // A directory that is open to others may hold planted code, for example from a cloned repository.
         if metadata.mode() & 0o077 != 0 {
             tracing::warn!("{} was not private, so its compiled code is discarded", path.display());
             for (name, ..) in entries(&dir)? {
@@ -64,7 +63,7 @@ impl Cache {
         format!("{digest}-{:016x}.{extension}", self.engine_key)
     }
 
-    /// The code for `digest`, if it is there and undamaged. The error is wasmtime's refusal of it.
+    /// Loads the code for `digest`. None if it is missing or damaged, and an error if wasmtime refuses it.
     #[expect(unsafe_code, reason = "wasmtime cannot check machine code")]
     pub(crate) fn code(&self, digest: &str) -> Option<wasmtime::Result<Component>> {
         let name = self.code_name(digest, "cwasm");
@@ -78,14 +77,12 @@ impl Cache {
         Some(unsafe { Component::deserialize_file(&self.engine, self.path.join(name)) })
     }
 
-    pub(crate) fn draft(&self) -> io::Result<Draft<'_>> {
-        static COUNT: AtomicU64 = AtomicU64::new(0);
-        let time = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos();
-        let name = format!("{}-{time}-{}.draft", std::process::id(), COUNT.fetch_add(1, Relaxed));
-        Ok(Draft { file: self.dir.create(&name)?.into_std(), dir: &self.dir, name })
+    pub(crate) fn draft(&self) -> io::Result<PendingFile<'_>> {
+        let name = format!("{:032x}.draft", rand::random::<u128>());
+        Ok(PendingFile { file: self.dir.create(&name)?.into_std(), dir: &self.dir, name })
     }
 
-    pub(crate) fn keep_code(&self, digest: &str, code: &Draft<'_>) -> io::Result<()> {
+    pub(crate) fn keep_code(&self, digest: &str, code: &PendingFile<'_>) -> io::Result<()> {
         self.prune()?;
         let sum = checksum(&mut self.dir.open(&code.name)?.into_std())?;
         self.dir.rename(&code.name, &self.dir, self.code_name(digest, "cwasm"))?;
@@ -111,14 +108,14 @@ impl Cache {
         entries.sort_by_key(|(_, _, age)| *age);
         let mut kept = 0;
         for (name, bytes, age) in entries {
-            if name.extension().is_some_and(|extension| extension == "cwasm") {
+            let kind = name.extension().unwrap_or_default();
+            if kind == "cwasm" {
                 kept += bytes;
                 if kept > MAX_BYTES {
                     _ = self.dir.remove_file(name.with_extension("sha256"));
                     _ = self.dir.remove_file(name);
                 }
-            } else if name.extension().is_some_and(|extension| extension == "draft") && age > ABANDONED_AFTER
-            {
+            } else if kind == "draft" && age > ABANDONED_AFTER {
                 _ = self.dir.remove_file(name);
             }
         }
@@ -126,7 +123,7 @@ impl Cache {
     }
 }
 
-impl Drop for Draft<'_> {
+impl Drop for PendingFile<'_> {
     fn drop(&mut self) {
         _ = self.dir.remove_file(&self.name);
     }

@@ -12,33 +12,33 @@ const MAX_TABLE_ELEMENTS: usize = 200_000;
 
 /// How guest memory is laid out. Compiled code depends on it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Layout {
+pub(crate) enum MemoryLayout {
     /// 4 GiB of address space for each memory, so that no access needs a bounds check.
     Wide,
-    /// For a process whose address space is limited.
+    /// Small reservations and bounds checks, for a process whose address space is limited.
     Narrow,
 }
 
-/// An engine with `slots` pooled instances, or else one that allocates on demand.
-pub(crate) fn for_running(slots: u32) -> wasmtime::Result<(Engine, Layout)> {
-    match Engine::new(config(Layout::Wide).allocation_strategy(pool(slots))) {
-        Ok(engine) => Ok((engine, Layout::Wide)),
+/// Makes an engine with `slots` pooled instances. If the pool cannot be reserved, it allocates on demand.
+pub(crate) fn for_running(slots: u32) -> wasmtime::Result<(Engine, MemoryLayout)> {
+    match Engine::new(config(MemoryLayout::Wide).allocation_strategy(pool(slots))) {
+        Ok(engine) => Ok((engine, MemoryLayout::Wide)),
         Err(error) => {
             tracing::warn!(
                 "cannot reserve the instance pool ({error:#}). Allocating each instance on demand instead: \
                  calls are slower, and every limit still holds. To get the pool, lift the limit on address \
                  space (ulimit -v) or lower `concurrency`"
             );
-            Ok((for_compiling(Layout::Narrow)?, Layout::Narrow))
+            Ok((for_compiling(MemoryLayout::Narrow)?, MemoryLayout::Narrow))
         }
     }
 }
 
-pub(crate) fn for_compiling(layout: Layout) -> wasmtime::Result<Engine> {
+pub(crate) fn for_compiling(layout: MemoryLayout) -> wasmtime::Result<Engine> {
     Engine::new(&config(layout))
 }
 
-fn config(layout: Layout) -> Config {
+fn config(layout: MemoryLayout) -> Config {
     let unused = WasmFeatures::THREADS
         | WasmFeatures::GC
         | WasmFeatures::FUNCTION_REFERENCES
@@ -53,7 +53,7 @@ fn config(layout: Layout) -> Config {
         .epoch_interruption(true)
         .native_unwind_info(false)
         .wasm_backtrace_max_frames(NonZeroUsize::new(12));
-    if layout == Layout::Narrow {
+    if layout == MemoryLayout::Narrow {
         config
             .memory_reservation(16 << 20)
             .memory_reservation_for_growth(32 << 20)

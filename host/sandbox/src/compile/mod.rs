@@ -1,4 +1,4 @@
-//! Turning a component into machine code, in a process that can be limited and killed.
+//! Turns a component into machine code, in a process that can be limited and killed.
 
 pub(crate) mod cache;
 pub(crate) mod engine;
@@ -8,16 +8,15 @@ use std::fs::File;
 use std::io::{Read, Write};
 use std::path::PathBuf;
 use std::process::{ExitCode, Stdio};
-use std::sync::Arc;
 
 use rustix::process::{Resource, Rlimit, setrlimit};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use toolcell_policy::CompileLimits;
 
-use self::engine::Layout;
+use self::engine::MemoryLayout;
 use crate::error::LoadError;
 
-/// The first argument with which a [`Compiler::Child`] is started.
+/// The first argument with which a [`Compiler`] is started.
 pub const COMPILE_COMMAND: &str = "internal-compile";
 
 const EXIT_INVALID: u8 = 3;
@@ -27,14 +26,12 @@ const MAX_CODE_BYTES: u64 = 1 << 30;
 /// Where compiling happens.
 #[derive(Clone, Debug)]
 pub enum Compiler {
-    /// In this program, which passes the arguments after [`COMPILE_COMMAND`] to [`compile_main`].
+    /// In a child process of this program, which passes the arguments after [`COMPILE_COMMAND`] to [`compile_main`].
     Child(PathBuf),
-    /// On this process's threads, with no limit on memory or time. For trusted components only.
-    InProcess,
 }
 
 impl Compiler {
-    /// The running program. On Linux that holds even if its file has since been replaced.
+    /// Uses the running program. On Linux this works even if the program's file has since been replaced.
     pub fn this_program() -> std::io::Result<Self> {
         let own = PathBuf::from("/proc/self/exe");
         Ok(Self::Child(if own.exists() { own } else { std::env::current_exe()? }))
@@ -42,17 +39,14 @@ impl Compiler {
 
     pub(crate) async fn compile(
         &self,
-        wasm: Arc<[u8]>,
-        layout: Layout,
+        wasm: &[u8],
+        layout: MemoryLayout,
         limits: CompileLimits,
         output: File,
     ) -> Result<(), LoadError> {
-        let Self::Child(program) = self else {
-            let compiled = tokio::task::spawn_blocking(move || compile_into(&wasm, layout, output)).await;
-            return compiled.unwrap_or(Err(LoadError::CompilerDied(limits.memory)));
-        };
+        let Self::Child(program) = self;
         let mut child = tokio::process::Command::new(program)
-            .args([COMPILE_COMMAND, &u8::from(layout == Layout::Wide).to_string()])
+            .args([COMPILE_COMMAND, &u8::from(layout == MemoryLayout::Wide).to_string()])
             .args([limits.memory, limits.timeout.as_secs() + 1].map(|number| number.to_string()))
             // A component that exploits the compiler must find no secret in its environment.
             .env_clear()
@@ -66,7 +60,7 @@ impl Compiler {
             let mut message = Vec::new();
             if let (Some(mut stdin), Some(stderr)) = (stdin, stderr) {
                 // If the child stops reading, its exit status says why.
-                _ = stdin.write_all(&wasm).await;
+                _ = stdin.write_all(wasm).await;
                 drop(stdin);
                 stderr.take(2000).read_to_end(&mut message).await?;
             }
@@ -90,13 +84,8 @@ impl Compiler {
 pub fn compile_main(arguments: impl IntoIterator<Item = String>) -> ExitCode {
     let numbers: Vec<u64> = arguments.into_iter().filter_map(|argument| argument.parse().ok()).collect();
     let [is_wide, memory, seconds] = numbers[..] else { return ExitCode::from(2) };
-    let compile = || {
-        limit_self(memory, seconds)?;
-        let mut wasm = Vec::new();
-        std::io::stdin().read_to_end(&mut wasm)?;
-        compile_into(&wasm, if is_wide == 1 { Layout::Wide } else { Layout::Narrow }, std::io::stdout())
-    };
-    let (code, message) = match compile() {
+    let layout = if is_wide == 1 { MemoryLayout::Wide } else { MemoryLayout::Narrow };
+    let (code, message) = match compile_standard_input(layout, memory, seconds) {
         Ok(()) => return ExitCode::SUCCESS,
         Err(LoadError::Invalid(message)) => (EXIT_INVALID, message),
         Err(LoadError::Io(error)) if error.kind() != std::io::ErrorKind::OutOfMemory => {
@@ -140,10 +129,13 @@ fn exit_above(limit: u64) {
     std::process::exit(1);
 }
 
-fn compile_into(wasm: &[u8], layout: Layout, mut output: impl Write) -> Result<(), LoadError> {
-    let code = engine::for_compiling(layout).and_then(|engine| engine.precompile_component(wasm));
+fn compile_standard_input(layout: MemoryLayout, memory: u64, seconds: u64) -> Result<(), LoadError> {
+    limit_self(memory, seconds)?;
+    let (mut wasm, mut output) = (Vec::new(), std::io::stdout());
+    std::io::stdin().read_to_end(&mut wasm)?;
+    let code = engine::for_compiling(layout).and_then(|engine| engine.precompile_component(&wasm));
     let code = code.map_err(LoadError::invalid)?;
-    segments::check(wasm).map_err(LoadError::invalid)?;
+    segments::check(&wasm).map_err(LoadError::invalid)?;
     output.write_all(&code)?;
     Ok(output.flush()?)
 }

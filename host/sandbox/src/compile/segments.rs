@@ -5,10 +5,10 @@
 
 use wasmparser::{ElementItems, ElementKind, Parser, Payload};
 
-/// At 16 bytes each, in the most instances that a component may have, these take 4 MiB.
+/// This many elements of 16 bytes take 4 MiB in a component that has the most instances allowed.
 const MAX_ELEMENTS: u64 = 1024;
 
-/// What a segment takes by itself, in elements.
+/// The memory that an empty segment takes, counted in elements.
 const SEGMENT_OVERHEAD: u64 = 2;
 
 pub(crate) fn check(component: &[u8]) -> wasmtime::Result<()> {

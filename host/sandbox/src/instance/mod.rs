@@ -10,13 +10,11 @@ use std::sync::Arc;
 use futures::future::{BoxFuture, ready};
 use toolcell_engine::{CallContext, Stop};
 use toolcell_policy::Limits;
-use wasmtime::component::{Instance, InstancePre};
 use wasmtime::{Engine, Store, Trap, WasmBacktrace};
 
 use self::clock::Clock;
 use self::demote::LowPriority;
 use crate::capability::{InstanceState, PluginState};
-use crate::contract::{Guest, GuestPre};
 
 /// This is bounded because handles to a guest's own resources live in the host's memory.
 const MAX_GUEST_HANDLES: usize = 10_000;
@@ -25,80 +23,42 @@ const MAX_GUEST_HANDLES: usize = 10_000;
 /// after this much writes the count back.
 const FUEL_BETWEEN_YIELDS: u64 = 10_000_000;
 
-/// Linked code, from which instances are made.
-pub(crate) trait Code: Clone + Send + Sync + 'static {
-    type Instance: Send + Sync;
-
-    fn engine(&self) -> &Engine;
-
-    fn start(
-        &self,
-        store: &mut Store<InstanceState>,
-    ) -> impl Future<Output = wasmtime::Result<Self::Instance>> + Send;
-}
-
-impl Code for GuestPre<InstanceState> {
-    type Instance = Guest;
-
-    fn engine(&self) -> &Engine {
-        self.engine()
-    }
-
-    async fn start(&self, store: &mut Store<InstanceState>) -> wasmtime::Result<Guest> {
-        self.instantiate_async(store).await
-    }
-}
-
-impl Code for InstancePre<InstanceState> {
-    type Instance = Instance;
-
-    fn engine(&self) -> &Engine {
-        self.engine()
-    }
-
-    async fn start(&self, store: &mut Store<InstanceState>) -> wasmtime::Result<Instance> {
-        self.instantiate_async(store).await
-    }
-}
-
-/// One call into a plugin's exports.
+/// One call into a plugin's exports, with the linked code to make it on.
 pub(crate) trait Job: Send + 'static {
-    type Code: Code;
     type Output: Send + 'static;
 
     /// The most bytes that the host copies out of the guest at once.
     fn max_copy(&self, limits: &Limits) -> u64;
 
+    /// Instantiates the code, sets the store's `has_started`, and calls the export.
     fn run(
         self,
-        guest: &<Self::Code as Code>::Instance,
         store: &mut Store<InstanceState>,
     ) -> impl Future<Output = wasmtime::Result<Self::Output>> + Send;
 }
 
 /// The threads that running instances need beside their callers' own.
 pub(crate) struct Executor {
+    engine: Engine,
     clock: Clock,
     low_priority: LowPriority,
 }
 
 impl Executor {
     pub(crate) fn start(engine: &Engine) -> std::io::Result<Self> {
-        Ok(Self { clock: Clock::start(engine.clone())?, low_priority: LowPriority::new()? })
+        let clock = Clock::start(engine.clone())?;
+        Ok(Self { engine: engine.clone(), clock, low_priority: LowPriority::new()? })
     }
 
-    /// Runs `job` in a fresh instance of `code`, and keeps `slot` until that is gone. Dropping the future ends it.
+    /// Runs `job` in a fresh instance, and keeps `slot` until the instance is gone. Dropping the future ends it.
     pub(crate) fn run<J: Job>(
         &self,
-        code: &J::Code,
         job: J,
         plugin: Arc<PluginState>,
         call: Arc<CallContext>,
         slot: impl Send + 'static,
     ) -> BoxFuture<'_, Result<J::Output, Stop>> {
-        let store = match InstanceState::new(plugin, call)
-            .and_then(|state| MeteredStore::new(code.engine(), state))
-        {
+        let store = match MeteredStore::new(&self.engine, plugin, call) {
             Ok(store) => store,
             Err(error) => {
                 tracing::error!("a grant is unavailable: {error:#}");
@@ -107,10 +67,10 @@ impl Executor {
         };
         // The tuple drops in order, so the pool has the instance back before the slot is free.
         // The clock ticks until then, because a cancelled instance only ends at a tick.
-        let (held, code) = ((store, slot, self.clock.keep_ticking()), code.clone());
+        let held = (store, slot, self.clock.keep_ticking());
         let instance = Box::pin(async move {
             let mut held = held;
-            run_in(&mut held.0.store, &code, job).await
+            run_in(&mut held.0.store, job).await
         });
         Box::pin(async { self.low_priority.run_or_demote(instance).await.unwrap_or(Err(Stop::Crashed)) })
     }
@@ -122,8 +82,8 @@ struct MeteredStore {
 }
 
 impl MeteredStore {
-    fn new(engine: &Engine, state: InstanceState) -> wasmtime::Result<Self> {
-        let (fuel, mut store) = (state.plugin.limits.fuel, Store::new(engine, state));
+    fn new(engine: &Engine, plugin: Arc<PluginState>, call: Arc<CallContext>) -> wasmtime::Result<Self> {
+        let (fuel, mut store) = (plugin.limits.fuel, Store::new(engine, InstanceState::new(plugin, call)?));
         store.fuel_async_yield_interval(Some(FUEL_BETWEEN_YIELDS))?;
         store.set_fuel(fuel)?;
         Ok(Self { store })
@@ -138,34 +98,26 @@ impl Drop for MeteredStore {
     }
 }
 
-async fn run_in<J: Job>(store: &mut Store<InstanceState>, code: &J::Code, job: J) -> Result<J::Output, Stop> {
+async fn run_in<J: Job>(store: &mut Store<InstanceState>, job: J) -> Result<J::Output, Stop> {
     let (plugin, call) = (Arc::clone(&store.data().plugin), Arc::clone(&store.data().call));
     store.limiter(|state| &mut state.limiter);
     store.set_hostcall_fuel(usize::try_from(job.max_copy(&plugin.limits)).unwrap_or(usize::MAX));
     store.set_max_component_handles(MAX_GUEST_HANDLES);
     preemption::enforce(store);
 
-    let mut has_started = false;
-    let ended = {
-        let work = pin!(async {
-            let guest = code.start(store).await?;
-            has_started = true;
-            job.run(&guest, store).await
-        });
-        // Epochs stop a guest that computes; only a timer stops one that waits.
-        call.deadline.limit(pin!(plugin.revoked.run_until_cancelled(work))).await
-    };
+    // Epochs stop a guest that computes; only a timer stops one that waits.
+    let ended = call.deadline.limit(pin!(plugin.revoked.run_until_cancelled(pin!(job.run(store))))).await;
     let returned = ended.ok_or(Stop::Timeout)?.ok_or(Stop::Revoked)?;
-    returned.map_err(|error| classify(&error, store.data(), has_started))
+    returned.map_err(|error| classify(&error, store.data()))
 }
 
-fn classify(error: &wasmtime::Error, state: &InstanceState, has_started: bool) -> Stop {
+fn classify(error: &wasmtime::Error, state: &InstanceState) -> Stop {
     let stop = match error.downcast_ref::<Trap>() {
         Some(Trap::OutOfFuel) => return Stop::OutOfFuel,
         Some(Trap::Interrupt) => return Stop::Timeout,
         _ if state.limiter.has_refused => return Stop::OutOfMemory,
         // An error with no guest frames came after the guest returned, while reading its result.
-        _ if has_started && !error.is::<WasmBacktrace>() => Stop::InvalidOutput,
+        _ if state.has_started && !error.is::<WasmBacktrace>() => Stop::InvalidOutput,
         _ => Stop::Crashed,
     };
     // Function names in the backtrace are the guest's own text.

@@ -6,7 +6,7 @@ use std::time::Duration;
 use sha2::{Digest, Sha256};
 use toolcell_engine::CallContext;
 use toolcell_policy::{Access, CompileLimits, Limits};
-use wasmtime::component::InstancePre;
+use wasmtime::component::{Component as Compiled, InstancePre};
 
 use super::Sandbox;
 use crate::abi::native::Describe;
@@ -34,7 +34,7 @@ impl Sandbox {
             _ => return Err(LoadError::NotWasm),
         }
         let digest = hex::encode(Sha256::digest(&wasm));
-        let code = self.link(&self.compiled(name, &digest, Arc::clone(&wasm), limits).await?)?;
+        let code = self.link(&self.compiled(name, &digest, &wasm, limits).await?)?;
         let (exports, manifest) = if self.is_native(code.component())? {
             self.native(name, &digest, code).await?
         } else {
@@ -75,9 +75,9 @@ impl Sandbox {
         &self,
         name: &str,
         digest: &str,
-        wasm: Arc<[u8]>,
+        wasm: &[u8],
         limits: CompileLimits,
-    ) -> Result<wasmtime::component::Component, LoadError> {
+    ) -> Result<Compiled, LoadError> {
         let cached = || {
             let (cache, digest) = (Arc::clone(&self.cache), digest.to_owned());
             async { tokio::task::spawn_blocking(move || cache.code(&digest)).await.ok().flatten() }
@@ -97,10 +97,7 @@ impl Sandbox {
         cached().await.ok_or_else(|| std::io::Error::other("it changed on disk"))?.map_err(LoadError::invalid)
     }
 
-    fn link(
-        &self,
-        component: &wasmtime::component::Component,
-    ) -> Result<InstancePre<InstanceState>, LoadError> {
+    fn link(&self, component: &Compiled) -> Result<InstancePre<InstanceState>, LoadError> {
         let shape = component.component_type();
         self.linker.instantiate_pre(component).map_err(|error| {
             let mut imports = shape.imports(&self.engine).map(|(name, _)| name);
@@ -112,7 +109,7 @@ impl Sandbox {
     }
 
     /// A component built for another version of the contract must not pass as plain, with all its grants.
-    fn is_native(&self, component: &wasmtime::component::Component) -> Result<bool, LoadError> {
+    fn is_native(&self, component: &Compiled) -> Result<bool, LoadError> {
         if component.get_export_index(None, PROVIDER).is_some() {
             return Ok(true);
         }
@@ -126,7 +123,7 @@ impl Sandbox {
         let slot = Arc::clone(&self.loading_slots).acquire_owned().await;
         let call = Arc::new(CallContext::internal("describe", limits.timeout));
         let plugin = PluginState::new(&self.shared, name, Access::default(), limits, self.environment(&[]));
-        self.executor.run(code, Describe, plugin, call, slot).await.map_err(LoadError::Describe)
+        self.executor.run(Describe(code.clone()), plugin, call, slot).await.map_err(LoadError::Describe)
     }
 }
 

@@ -13,8 +13,8 @@ use wasmtime::component::Linker;
 use crate::capability::environment::{Environment, RealEnvironment};
 use crate::capability::{InstanceState, PluginState, SharedState};
 use crate::compile::Compiler;
-use crate::compile::cache::Cache;
-use crate::compile::engine::{self, Layout};
+use crate::compile::cache::CodeCache;
+use crate::compile::engine::{self, MemoryLayout};
 use crate::component::Component;
 use crate::error::SandboxError;
 use crate::instance::Executor;
@@ -30,9 +30,9 @@ const MAX_RESOURCES: u64 = 512;
 /// Loads components, and gives them grants and limits.
 pub struct Sandbox {
     engine: Engine,
-    layout: Layout,
+    layout: MemoryLayout,
     linker: Linker<InstanceState>,
-    cache: Arc<Cache>,
+    cache: Arc<CodeCache>,
     compiler: Compiler,
     /// Compiling uses every core and much memory. Two may run, so that one that hangs holds up no other.
     compiling: Semaphore,
@@ -51,7 +51,7 @@ impl Sandbox {
         let (engine, layout) =
             engine::for_running((config.concurrency + LOADING_SLOTS) as u32).map_err(system)?;
         let path = config.state.join("compiled");
-        let cache = Cache::open(&path, &engine).map_err(|source| SandboxError::Cache { path, source })?;
+        let cache = CodeCache::open(&path, &engine).map_err(|source| SandboxError::Cache { path, source })?;
         let max_resources = resources_per_call(config.concurrency);
         Ok(Self {
             linker: crate::capability::linker(&engine).map_err(system)?,

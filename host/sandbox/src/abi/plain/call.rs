@@ -1,19 +1,19 @@
-//! One call of an exported function, ending as a native plugin's would.
+//! Calls an exported function, and turns its result into the outcome that a native plugin would give.
 
 use std::sync::Arc;
 
 use toolcell_engine::output::{Content, Failure, FailureKind, Output};
 use toolcell_policy::Limits;
 use wasmtime::Store;
-use wasmtime::component::{Instance, InstancePre, Val};
+use wasmtime::component::Val;
 
 use super::schema::RESULT;
-use super::shape::{Kind, Returns, Shape};
+use super::shape::{Form, Returns, WitType};
 use super::{Function, Plain, from_json, to_json};
 use crate::capability::InstanceState;
 use crate::instance::Job;
 
-/// What a `String` in a list of names takes, with its allocation.
+/// The bytes that the `String` of one name takes in the host, with its allocation.
 const NAME_BYTES: usize = 56;
 
 impl Plain {
@@ -23,10 +23,8 @@ impl Plain {
         let function =
             self.functions.get(tool).ok_or_else(|| invalid(format!("there is no function `{tool}`")))?;
         let arguments = from_json::arguments(&function.signature.parameters, input, limits.memory);
-        Ok(Invocation {
-            arguments: arguments.map_err(|fault| invalid(fault.to_string()))?,
-            function: Arc::clone(function),
-        })
+        let arguments = arguments.map_err(|error| invalid(error.to_string()))?;
+        Ok(Invocation { function: Arc::clone(function), arguments })
     }
 }
 
@@ -36,7 +34,6 @@ pub(crate) struct Invocation {
 }
 
 impl Job for Invocation {
-    type Code = InstancePre<InstanceState>;
     type Output = Result<Output, Failure>;
 
     // The result must take no more of the host's memory than the guest may have of its own.
@@ -48,12 +45,10 @@ impl Job for Invocation {
         limits.memory / factors.max().unwrap_or(1) as u64
     }
 
-    async fn run(
-        self,
-        instance: &Instance,
-        store: &mut Store<InstanceState>,
-    ) -> wasmtime::Result<Self::Output> {
+    async fn run(self, store: &mut Store<InstanceState>) -> wasmtime::Result<Self::Output> {
         let Self { function, arguments } = self;
+        let instance = function.code.instantiate_async(&mut *store).await?;
+        store.data_mut().has_started = true;
         let (signature, limit) = (&function.signature, store.data().plugin.limits.memory);
         let callee = instance.get_func(&mut *store, function.index);
         let callee = callee.ok_or_else(|| wasmtime::format_err!("the export is not a function"))?;
@@ -95,31 +90,31 @@ fn failure(kind: FailureKind, message: String) -> Failure {
     Failure { kind, message, usage: Vec::new() }
 }
 
-/// At most how many bytes a value takes in the host for each one that wasmtime counts.
+/// The most bytes that a value can take in the host for each byte that wasmtime counts against `max_copy`.
 ///
-/// It counts a name's letters and not the `String` that holds them, nor spare room, which matters only in a list.
-fn undercount(shape: &Shape, is_in_list: bool) -> usize {
+/// wasmtime counts a name's letters, but not its `String` or any spare capacity. That matters only in a list.
+fn undercount(shape: &WitType, is_in_list: bool) -> usize {
     let with_names =
         |count: usize| 1 + usize::from(is_in_list) * (count * NAME_BYTES).div_ceil(size_of::<Val>());
-    // A vector that is collected into has room for four, and then doubles.
+    // `collect` starts a vector with a capacity of four, and then doubles it.
     let with_room = |count: usize, each: usize| {
         let taken = (count.next_power_of_two().max(4) + 1) * each;
         if is_in_list { taken.div_ceil(count.max(1) * size_of::<Val>()) } else { 1 }
     };
     let of = |shape| undercount(shape, is_in_list);
     match &shape.kind {
-        Kind::List(item) => undercount(item, true),
-        Kind::Option(inner) => of(inner),
-        Kind::Tuple(items) => items.iter().map(of).fold(with_room(items.len(), size_of::<Val>()), usize::max),
-        Kind::Record(fields) => {
+        Form::List(item) => undercount(item, true),
+        Form::Option(inner) => of(inner),
+        Form::Tuple(items) => items.iter().map(of).fold(with_room(items.len(), size_of::<Val>()), usize::max),
+        Form::Record(fields) => {
             let own = with_room(fields.len(), size_of::<Val>() + NAME_BYTES);
             fields.iter().map(|field| of(&field.holds)).fold(own, usize::max)
         }
-        Kind::Choice(_, cases) => {
+        Form::Choice(_, cases) => {
             cases.iter().flat_map(|case| &case.holds).map(of).fold(with_names(1), usize::max)
         }
-        Kind::Flags(flags) => with_names(flags.len()),
-        Kind::String => 1 + usize::from(is_in_list),
-        Kind::Bool | Kind::Integer(_) | Kind::Float32 | Kind::Float64 | Kind::Char | Kind::Bytes => 1,
+        Form::Flags(flags) => with_names(flags.len()),
+        Form::String => 1 + usize::from(is_in_list),
+        Form::Bool | Form::Integer(_) | Form::Float32 | Form::Float64 | Form::Char | Form::Bytes => 1,
     }
 }

@@ -1,7 +1,7 @@
 //! A component's WIT docs, from its `package-docs` sections.
 //!
 //! A section is a version byte and JSON. It is read here as plain data, because wit-parser's
-//! decoder trusts it to match the component. Docs that cannot be read cost only the descriptions.
+//! decoder trusts it to match the component. If the docs are unreadable, the tools only lose their descriptions.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -17,25 +17,25 @@ use super::names;
 
 const MAX_SECTION_BYTES: usize = 1 << 20;
 const MAX_DESCRIPTION_BYTES: usize = 8 << 10;
-/// Types with the same member names have to be compared in full.
+/// The most types that are kept for one fingerprint, since a lookup compares each of them in full.
 const MAX_LOOKALIKES: usize = 8;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Package {
-    worlds: BTreeMap<String, PluginState>,
-    interfaces: BTreeMap<String, PluginState>,
+    worlds: BTreeMap<String, Scope>,
+    interfaces: BTreeMap<String, Scope>,
 }
 
-/// A world or an interface. An export is under `*_exports` only if an import has its name.
+/// The docs of a world or an interface. An export is under `*_exports` only if an import has the same name.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct PluginState {
+struct Scope {
     docs: Option<String>,
     funcs: BTreeMap<String, FunctionDocs>,
     func_exports: BTreeMap<String, FunctionDocs>,
-    interfaces: BTreeMap<String, PluginState>,
-    interface_exports: BTreeMap<String, PluginState>,
+    interfaces: BTreeMap<String, Scope>,
+    interface_exports: BTreeMap<String, Scope>,
     types: BTreeMap<String, Arc<TypeDocs>>,
 }
 
@@ -50,7 +50,7 @@ enum FunctionDocs {
 #[serde(default)]
 pub(super) struct TypeDocs {
     pub(super) docs: Option<Arc<str>>,
-    /// Of its fields, cases or flags.
+    /// The docs of the type's fields, cases or flags.
     pub(super) items: BTreeMap<String, Arc<str>>,
 }
 
@@ -62,9 +62,9 @@ struct NamedType {
 
 #[derive(Default)]
 pub(super) struct Docs {
-    world: PluginState,
-    interfaces: BTreeMap<String, PluginState>,
-    /// By [`fingerprint`]: a function's type does not name the types in it.
+    world: Scope,
+    interfaces: BTreeMap<String, Scope>,
+    /// The documented types, keyed by [`fingerprint`] because a function's type does not name the types in it.
     types: HashMap<u64, Vec<NamedType>>,
 }
 
@@ -94,7 +94,7 @@ impl Docs {
         docs
     }
 
-    /// A section does not name its package, so it cannot say which of two namesakes it documents.
+    /// Drops the docs of interfaces that share a short name, since a section does not say which package it is for.
     fn forget_ambiguous(&mut self, exports: &[Export]) {
         let mut seen = HashMap::new();
         let interfaces = exports.iter().filter_map(|export| export.interface.as_deref());
@@ -125,14 +125,14 @@ impl Docs {
 
     fn add_type(&mut self, interface: Option<&Arc<str>>, name: &str, ty: Type) {
         let Some(key) = fingerprint(&ty) else { return };
-        let docs = self.plugin(interface).and_then(|plugin| plugin.types.get(name)).cloned();
+        let docs = self.scope(interface).and_then(|scope| scope.types.get(name)).cloned();
         let alike = self.types.entry(key).or_default();
         if let Some(docs) = docs.filter(|_| alike.len() < MAX_LOOKALIKES) {
             alike.push(NamedType { interface: interface.cloned(), ty, docs });
         }
     }
 
-    fn plugin(&self, interface: Option<&Arc<str>>) -> Option<&PluginState> {
+    fn scope(&self, interface: Option<&Arc<str>>) -> Option<&Scope> {
         match interface.map(|interface| &**interface) {
             None => Some(&self.world),
             Some(name) if name.contains('/') => self.interfaces.get(short_name(name)),
@@ -140,23 +140,23 @@ impl Docs {
         }
     }
 
-    /// Never blank.
+    /// The function's description. If it has no docs, one is made from its name.
     pub(super) fn of_function(&self, export: &Export) -> String {
-        let plugin = self.plugin(export.interface.as_ref());
-        let own = plugin
-            .and_then(|plugin| plugin.func_exports.get(&export.name).or(plugin.funcs.get(&export.name)));
+        let scope = self.scope(export.interface.as_ref());
+        let own =
+            scope.and_then(|scope| scope.func_exports.get(&export.name).or(scope.funcs.get(&export.name)));
         if let Some(FunctionDocs::Version0(Some(text)) | FunctionDocs::Version1 { docs: Some(text) }) = own
             && !text.trim().is_empty()
         {
             return cut(text).to_owned();
         }
         let of = export.interface.as_ref().map(|name| format!(" of the interface `{name}`"));
-        let around = plugin.and_then(|plugin| plugin.docs.as_deref()).map(cut);
+        let around = scope.and_then(|scope| scope.docs.as_deref()).map(cut);
         let (name, of, around) = (names::bare(export), of.unwrap_or_default(), around.unwrap_or_default());
         format!("Calls the function `{name}`{of}. {around}").trim_end().to_owned()
     }
 
-    /// None if equal types are documented differently, and `user`'s own interface does not settle it.
+    /// The docs of `ty`. Among equal types, that of `user`'s interface wins; if several still differ, none does.
     pub(super) fn of_type(&self, ty: &Type, user: &Export) -> Option<&TypeDocs> {
         let mut equal: Vec<_> = self.types.get(&fingerprint(ty)?)?.iter().filter(|it| it.ty == *ty).collect();
         if equal.iter().any(|it| it.interface == user.interface) {
@@ -175,11 +175,11 @@ fn parse(section: &[u8], room: &mut usize) -> Result<Package, &'static str> {
     }
 }
 
-/// A package may have several worlds, and a component does not say which one it is.
-fn likeliest(worlds: Vec<PluginState>, exports: &[Export]) -> PluginState {
+/// Picks the world that best matches `exports`, since a component does not say which world it implements.
+fn likeliest(worlds: Vec<Scope>, exports: &[Export]) -> Scope {
     let exported: HashSet<_> =
         exports.iter().map(|export| export.interface.as_deref().unwrap_or(&export.name)).collect();
-    let fit = |world: &PluginState| {
+    let fit = |world: &Scope| {
         let functions = world.funcs.keys().chain(world.func_exports.keys());
         let names = functions.chain(world.interfaces.keys()).chain(world.interface_exports.keys());
         let (ours, others): (Vec<_>, Vec<_>) = names.partition(|name| exported.contains(name.as_str()));

@@ -7,15 +7,15 @@ use wasmtime::component::{Component, ComponentExportIndex};
 
 use crate::error::LoadError;
 
-/// Twice the tools that a plugin may have, since some functions are skipped.
+/// This is twice the number of tools that a plugin may have, since some functions are skipped.
 const MAX_FUNCTIONS: usize = 2000;
-/// Far more than a tool's name can hold, so cutting one here changes no tool.
+/// Export names are truncated to this. A tool's name must be far shorter, so no usable tool is affected.
 const MAX_NAME_BYTES: usize = 256;
 
 pub(super) struct Export {
-    /// Such as `acme:shop/cart@1.0.0`, or `cart` if the world defines it in place.
+    /// The interface's name, such as `acme:shop/cart@1.0.0`, or `cart` if the world defines it in place.
     pub(super) interface: Option<Arc<str>>,
-    /// As in WIT, such as `add-item` or `[static]cart.limit`.
+    /// The function's name in WIT, such as `add-item` or `[static]cart.limit`.
     pub(super) name: String,
     pub(super) ty: ComponentFunc,
     pub(super) index: ComponentExportIndex,
@@ -27,7 +27,7 @@ impl Export {
     }
 }
 
-/// `cart`, for `acme:shop/cart@1.0.0`.
+/// An interface's name without its package and version: `cart` for `acme:shop/cart@1.0.0`.
 pub(super) fn short_name(interface: &str) -> &str {
     interface.split('@').next().and_then(|path| path.rsplit('/').next()).unwrap_or(interface)
 }
@@ -64,7 +64,7 @@ pub(super) fn functions(component: &Component) -> Result<Vec<Export>, LoadError>
     Ok(found)
 }
 
-/// Entry points such as `wasi:cli/run`, and what toolchains call to take a snapshot at build time.
+/// Whether a function is an entry point such as `wasi:cli/run`, or a toolchain's hook for a build-time snapshot.
 fn is_for_a_runtime(interface: Option<&str>, function: &str) -> bool {
     match (interface, function) {
         (None, "wizer-initialize" | "wizer-resume" | "component-init") | (Some("exports"), "init") => true,

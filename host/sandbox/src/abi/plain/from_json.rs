@@ -1,4 +1,4 @@
-//! From a tool's input to a function's arguments.
+//! Converts a tool's input to a function's arguments.
 //!
 //! The input has passed its schema. What a schema cannot say, such as the range of a number in a
 //! string, is checked here.
@@ -11,22 +11,24 @@ use toolcell_wire::Decimal;
 use wasmtime::component::Val;
 
 use super::schema::{INFINITY, NAN, NEGATIVE_INFINITY, SOME};
-use super::shape::{Choice, Integer, Kind, Member, Shape};
+use super::shape::{Choice, Form, Integer, Member, WitType};
 
 const BASE64: GeneralPurpose = GeneralPurpose::new(
     &STANDARD,
     GeneralPurposeConfig::new().with_decode_padding_mode(DecodePaddingMode::Indifferent),
 );
 
-/// What is wrong, and where.
-pub(super) struct Fault {
+/// What is wrong with the input, and the path of the value at fault.
+#[derive(Debug, thiserror::Error)]
+#[error("{}: {problem}", path.strip_prefix('.').unwrap_or("the input"))]
+pub(super) struct BadInput {
     path: String,
     problem: String,
 }
 
-type Result<T> = std::result::Result<T, Fault>;
+type Result<T> = std::result::Result<T, BadInput>;
 
-impl Fault {
+impl BadInput {
     fn new(problem: impl Into<String>) -> Self {
         Self { path: String::new(), problem: problem.into() }
     }
@@ -41,26 +43,20 @@ impl Fault {
     }
 }
 
-impl std::fmt::Display for Fault {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{}: {}", self.path.strip_prefix('.').unwrap_or("the input"), self.problem)
-    }
-}
-
-/// They may take `room` bytes of the host's memory, where each byte of a list takes a whole [`Val`].
-pub(super) fn arguments(parameters: &[Member<Shape>], input: &str, room: u64) -> Result<Vec<Val>> {
-    let input = serde_json::from_str(input).map_err(|_| Fault::expected("JSON"))?;
-    let fields = Reader { room }.fields(parameters, &input)?;
+/// Reads the arguments into at most `room` bytes of host memory. Each byte of a `list<u8>` takes a whole [`Val`].
+pub(super) fn arguments(parameters: &[Member<WitType>], input: &str, room: u64) -> Result<Vec<Val>> {
+    let input = serde_json::from_str(input).map_err(|_| BadInput::expected("JSON"))?;
+    let fields = InputReader { room }.fields(parameters, &input)?;
     Ok(fields.into_iter().map(|(_, value)| value).collect())
 }
 
-struct Reader {
+struct InputReader {
     room: u64,
 }
 
-impl Reader {
+impl InputReader {
     fn take(&mut self, bytes: usize) -> Result<()> {
-        let too_large = || Fault::new("it is too large for the tool's memory limit; send less at once");
+        let too_large = || BadInput::new("it is too large for the tool's memory limit; send less at once");
         self.room = self.room.checked_sub(bytes as u64).ok_or_else(too_large)?;
         Ok(())
     }
@@ -70,68 +66,69 @@ impl Reader {
         Ok(member.wit_name.clone())
     }
 
-    fn value(&mut self, shape: &Shape, json: &Value) -> Result<Val> {
+    fn value(&mut self, shape: &WitType, json: &Value) -> Result<Val> {
         self.take(size_of::<Val>())?;
-        let text = || json.as_str().ok_or_else(|| Fault::expected("a string"));
-        let items = || json.as_array().ok_or_else(|| Fault::expected("an array"));
+        let text = || json.as_str().ok_or_else(|| BadInput::expected("a string"));
+        let items = || json.as_array().ok_or_else(|| BadInput::expected("an array"));
         Ok(match &shape.kind {
-            Kind::Bool => Val::Bool(json.as_bool().ok_or_else(|| Fault::expected("true or false"))?),
-            Kind::Integer(integer) => integer_of(*integer, json)?,
-            Kind::Float32 => Val::Float32(float_of(json)?),
-            Kind::Float64 => Val::Float64(float_of(json)?),
-            Kind::Char => Val::Char(text()?.parse().map_err(|_| Fault::expected("one character"))?),
-            Kind::String => {
+            Form::Bool => Val::Bool(json.as_bool().ok_or_else(|| BadInput::expected("true or false"))?),
+            Form::Integer(integer) => integer_of(*integer, json)?,
+            Form::Float32 => Val::Float32(float_of(json)?),
+            Form::Float64 => Val::Float64(float_of(json)?),
+            Form::Char => Val::Char(text()?.parse().map_err(|_| BadInput::expected("one character"))?),
+            Form::String => {
                 self.take(text()?.len())?;
                 Val::String(text()?.to_owned())
             }
-            Kind::Bytes => {
-                let bytes = BASE64.decode(text()?).map_err(|_| Fault::expected("bytes in base64"))?;
+            Form::Bytes => {
+                let bytes = BASE64.decode(text()?).map_err(|_| BadInput::expected("bytes in base64"))?;
                 self.take(bytes.len().saturating_mul(size_of::<Val>()))?;
                 Val::List(bytes.into_iter().map(Val::U8).collect())
             }
-            Kind::List(item) => Val::List(self.items(std::iter::repeat(&**item), items()?)?),
-            Kind::Tuple(shapes) if items()?.len() != shapes.len() => {
-                return Err(Fault::expected(&format!("{} items", shapes.len())));
+            Form::List(item) => Val::List(self.items(std::iter::repeat(&**item), items()?)?),
+            Form::Tuple(shapes) if items()?.len() != shapes.len() => {
+                return Err(BadInput::expected(&format!("{} items", shapes.len())));
             }
-            Kind::Tuple(shapes) => Val::Tuple(self.items(shapes.iter(), items()?)?),
-            Kind::Record(fields) => Val::Record(self.fields(fields, json)?),
-            Kind::Flags(flags) => {
+            Form::Tuple(shapes) => Val::Tuple(self.items(shapes.iter(), items()?)?),
+            Form::Record(fields) => Val::Record(self.fields(fields, json)?),
+            Form::Flags(flags) => {
                 let set = items()?.iter().map(|name| self.name(named(flags, name.as_str())?));
                 Val::Flags(set.collect::<Result<_>>()?)
             }
-            Kind::Option(_) if json.is_null() => Val::Option(None),
-            Kind::Option(inner) if inner.is_option() => {
-                let some = json.get(SOME).ok_or_else(|| Fault::expected("null, or an object with `some`"))?;
+            Form::Option(_) if json.is_null() => Val::Option(None),
+            Form::Option(inner) if inner.is_option() => {
+                let some =
+                    json.get(SOME).ok_or_else(|| BadInput::expected("null, or an object with `some`"))?;
                 Val::Option(Some(self.field(SOME, inner, some)?.into()))
             }
-            Kind::Option(inner) => Val::Option(Some(self.value(inner, json)?.into())),
-            Kind::Choice(choice, cases) => self.choice(*choice, cases, json)?,
+            Form::Option(inner) => Val::Option(Some(self.value(inner, json)?.into())),
+            Form::Choice(choice, cases) => self.choice(*choice, cases, json)?,
         })
     }
 
-    fn items<'a>(&mut self, shapes: impl Iterator<Item = &'a Shape>, items: &[Value]) -> Result<Vec<Val>> {
+    fn items<'a>(&mut self, shapes: impl Iterator<Item = &'a WitType>, items: &[Value]) -> Result<Vec<Val>> {
         let item = |(index, (shape, item))| {
-            self.value(shape, item).map_err(|fault: Fault| fault.inside(&format!("[{index}]")))
+            self.value(shape, item).map_err(|fault: BadInput| fault.inside(&format!("[{index}]")))
         };
         shapes.zip(items).enumerate().map(item).collect()
     }
 
-    fn field(&mut self, name: &str, shape: &Shape, json: &Value) -> Result<Val> {
+    fn field(&mut self, name: &str, shape: &WitType, json: &Value) -> Result<Val> {
         self.value(shape, json).map_err(|fault| fault.inside(&format!(".{name}")))
     }
 
-    fn fields(&mut self, fields: &[Member<Shape>], json: &Value) -> Result<Vec<(String, Val)>> {
+    fn fields(&mut self, fields: &[Member<WitType>], json: &Value) -> Result<Vec<(String, Val)>> {
         if !json.is_object() {
-            return Err(Fault::expected("an object"));
+            return Err(BadInput::expected("an object"));
         }
-        // One that is left out reads as `null`.
-        let field = |field: &Member<Shape>| {
+        // A field that is left out reads as `null`.
+        let field = |field: &Member<WitType>| {
             Ok((self.name(field)?, self.field(&field.name, &field.holds, &json[&field.name])?))
         };
         fields.iter().map(field).collect()
     }
 
-    fn choice(&mut self, choice: Choice, cases: &[Member<Option<Shape>>], json: &Value) -> Result<Val> {
+    fn choice(&mut self, choice: Choice, cases: &[Member<Option<WitType>>], json: &Value) -> Result<Val> {
         let only_key = json.as_object().filter(|object| object.len() == 1).and_then(|it| it.keys().next());
         let case = named(cases, json.as_str().or(only_key.map(String::as_str)))?;
         let payload = case.holds.as_ref().map(|shape| self.field(&case.name, shape, &json[&case.name]));
@@ -147,32 +144,20 @@ impl Reader {
 
 fn named<'a, T>(members: &'a [Member<T>], name: Option<&str>) -> Result<&'a Member<T>> {
     let found = members.iter().find(|member| Some(member.name.as_str()) == name);
-    found.ok_or_else(|| Fault::expected("one of the names that the schema lists"))
+    found.ok_or_else(|| BadInput::expected("one of the names that the schema lists"))
 }
 
-fn integer_of(integer: Integer, json: &Value) -> Result<Val> {
+fn integer_of(Integer { least, most, to_val }: Integer, json: &Value) -> Result<Val> {
     let number = match json {
         Value::String(digits) => digits.trim().parse().ok(),
         Value::Number(number) => number.as_i128().or_else(|| Decimal::of(number).to_integer()?.as_i128()),
         _ => None,
     };
-    let (least, most) = integer.bounds();
-    let number = number.filter(|number| (least..=most).contains(number));
-    let number = number
-        .ok_or_else(|| Fault::expected(&format!("an integer from {least} to {most}, in plain digits")))?;
-    Ok(match (integer.is_signed, integer.bits) {
-        (true, 8) => Val::S8(number as i8),
-        (true, 16) => Val::S16(number as i16),
-        (true, 32) => Val::S32(number as i32),
-        (true, _) => Val::S64(number as i64),
-        (false, 8) => Val::U8(number as u8),
-        (false, 16) => Val::U16(number as u16),
-        (false, 32) => Val::U32(number as u32),
-        (false, _) => Val::U64(number as u64),
-    })
+    let expected = || BadInput::expected(&format!("an integer from {least} to {most}, in plain digits"));
+    number.filter(|number| (least..=most).contains(number)).map(to_val).ok_or_else(expected)
 }
 
-/// Through its digits, because going through an `f64` would round an `f32` twice.
+/// Parses a float from its digits, because converting through an `f64` would round an `f32` twice.
 fn float_of<F: std::str::FromStr + Into<f64> + Copy>(json: &Value) -> Result<F> {
     let float = match json {
         Value::Number(number) => number.to_string().parse().ok().filter(|it: &F| (*it).into().is_finite()),
@@ -188,7 +173,7 @@ fn float_of<F: std::str::FromStr + Into<f64> + Copy>(json: &Value) -> Result<F> 
     {
         let advice =
             format!("an integer that a {bits}-bit float holds exactly, or one with `.0` to have it rounded");
-        return Err(Fault::expected(&advice));
+        return Err(BadInput::expected(&advice));
     }
-    float.ok_or_else(|| Fault::expected(&format!("a number within the range of a {bits}-bit float")))
+    float.ok_or_else(|| BadInput::expected(&format!("a number within the range of a {bits}-bit float")))
 }

@@ -13,11 +13,11 @@ use wasmtime::component::{Component, Val};
 
 use super::docs::Docs;
 use super::exports::Export;
-use super::shape::{Kind, Member, Returns, Shape, Signature};
+use super::shape::{Form, Integer, Member, Returns, Signature, WitType};
 use super::{describe, from_json, to_json};
-use crate::compile::engine::{Layout, for_compiling};
+use crate::compile::engine::{MemoryLayout, for_compiling};
 
-/// With those that the mapping to JSON uses itself.
+/// Names for members. They include the keys that the mapping to JSON uses itself, to provoke collisions.
 const NAMES: [&str; 8] = ["a", "a-b", "URL", "some", "ok", "err", "result", "null"];
 const PRIMITIVES: [&str; 14] = [
     "bool",
@@ -115,34 +115,33 @@ fn random_function(rng: &mut Rng, engine: &Engine) -> (Export, Docs) {
     (export, docs)
 }
 
-/// A value as the host itself would write it, but for floats, which have many spellings.
-fn random_json(rng: &mut Rng, shape: &Shape) -> Value {
+/// A random value, written as the host would write it. Only floats may be written differently.
+fn random_json(rng: &mut Rng, shape: &WitType) -> Value {
     match &shape.kind {
-        Kind::Bool => rng.bool().into(),
-        Kind::Integer(integer) => {
-            let (least, most) = integer.bounds();
+        Form::Bool => rng.bool().into(),
+        &Form::Integer(Integer { least, most, .. }) => {
             let near = rng.choice([least, most, 0, 1 << 53, -1 << 53]).unwrap() + rng.i128(-1..2);
             match near.clamp(least, most) {
                 number if number.abs() < 1 << 53 => json!(number as i64),
                 number => number.to_string().into(),
             }
         }
-        Kind::Float32 | Kind::Float64 if rng.u8(..4) == 0 => {
+        Form::Float32 | Form::Float64 if rng.u8(..4) == 0 => {
             rng.choice([json!("NaN"), json!("-Infinity"), json!(-0.0), json!(1), json!(f32::MAX)]).unwrap()
         }
-        Kind::Float32 => json!(f32::from_bits(rng.u32(..) & !(1 << 23))),
-        Kind::Float64 => json!(f64::from_bits(rng.u64(..) & !(1 << 52))),
-        Kind::Char => rng.char(..).to_string().into(),
-        Kind::String => rng.choice(["", "null", "NaN", "\0\"語", "some"]).unwrap().into(),
-        Kind::Bytes => BASE64_STANDARD.encode(&rng.u64(..).to_le_bytes()[..rng.usize(..8)]).into(),
-        Kind::List(item) => (0..rng.usize(..3)).map(|_| random_json(rng, item)).collect(),
-        Kind::Tuple(items) => items.iter().map(|item| random_json(rng, item)).collect(),
-        Kind::Record(fields) => fields.iter().map(|it| (&it.name, random_json(rng, &it.holds))).collect(),
-        Kind::Flags(flags) => flags.iter().filter(|_| rng.bool()).map(|flag| &*flag.name).collect(),
-        Kind::Option(_) if rng.u8(..3) == 0 => Value::Null,
-        Kind::Option(inner) if inner.is_option() => json!({"some": random_json(rng, inner)}),
-        Kind::Option(inner) => random_json(rng, inner),
-        Kind::Choice(_, cases) => match rng.choice(cases).unwrap() {
+        Form::Float32 => json!(f32::from_bits(rng.u32(..) & !(1 << 23))),
+        Form::Float64 => json!(f64::from_bits(rng.u64(..) & !(1 << 52))),
+        Form::Char => rng.char(..).to_string().into(),
+        Form::String => rng.choice(["", "null", "NaN", "\0\"語", "some"]).unwrap().into(),
+        Form::Bytes => BASE64_STANDARD.encode(&rng.u64(..).to_le_bytes()[..rng.usize(..8)]).into(),
+        Form::List(item) => (0..rng.usize(..3)).map(|_| random_json(rng, item)).collect(),
+        Form::Tuple(items) => items.iter().map(|item| random_json(rng, item)).collect(),
+        Form::Record(fields) => fields.iter().map(|it| (&it.name, random_json(rng, &it.holds))).collect(),
+        Form::Flags(flags) => flags.iter().filter(|_| rng.bool()).map(|flag| &*flag.name).collect(),
+        Form::Option(_) if rng.u8(..3) == 0 => Value::Null,
+        Form::Option(inner) if inner.is_option() => json!({"some": random_json(rng, inner)}),
+        Form::Option(inner) => random_json(rng, inner),
+        Form::Choice(_, cases) => match rng.choice(cases).unwrap() {
             Member { name, holds: Some(shape), .. } => json!({name: random_json(rng, shape)}),
             Member { name, .. } => json!(name),
         },
@@ -173,7 +172,7 @@ fn damage(rng: &mut Rng, value: &mut Value) {
     }
 }
 
-/// With every number as an `f32`, so that `1` and `1.0` are equal.
+/// Rounds every number to an `f32`, so that `1` and `1.0` are equal.
 fn rounded(json: &Value) -> Value {
     match json {
         Value::Number(number) => json!(number.as_f64().map(|float| float as f32).filter(|it| it.is_finite())),
@@ -223,8 +222,7 @@ fn check(rng: &mut Rng, engine: &Engine) {
         assert!(takes.is_valid(&output), "{text} does not fit {}", tool.input_schema);
         assert!(!is_whole || rounded(&output) == rounded(&input), "{input} became {text}");
         // Unlike `==`, `Debug` tells the two zeros apart.
-        let again = read(&text).map_err(|fault| fault.to_string());
-        assert_eq!(format!("{again:?}"), format!("Ok({value:?})"), "{input} became {text}");
+        assert_eq!(format!("{:?}", read(&text)), format!("Ok({value:?})"), "{input} became {text}");
         assert!(write(&value, text.len() as u64).is_ok() && write(&value, text.len() as u64 - 1).is_err());
         let result = to_json::text(Some("result"), returned, &Val::Tuple(vec![value]), u64::MAX).unwrap();
         assert!(gives.is_valid(&serde_json::from_str(&result).unwrap()), "{result}");
@@ -233,7 +231,7 @@ fn check(rng: &mut Rng, engine: &Engine) {
 
 #[test]
 fn fuzz_json_that_fits_a_schema_survives_a_round_trip() {
-    let engine = for_compiling(Layout::Narrow).unwrap();
+    let engine = for_compiling(MemoryLayout::Narrow).unwrap();
     let seconds = std::env::var("FUZZ_SECONDS").map_or(0, |seconds| seconds.parse().unwrap());
     let (end, mut seed) = (Instant::now() + Duration::from_secs(seconds), 0);
     while seed < 200 || Instant::now() < end {

@@ -27,20 +27,20 @@ use crate::capability::InstanceState;
 use crate::contract::{Hints, Manifest, Tool};
 use crate::error::{LoadError, Skipped};
 
-/// The linked code of a plain component, and how to call each of its tools.
+/// The tools of a plain component, and how to call each.
 pub(crate) struct Plain {
-    pub(crate) code: InstancePre<InstanceState>,
     functions: HashMap<String, Arc<Function>>,
     pub(crate) skipped: Vec<Skipped>,
 }
 
 struct Function {
+    code: InstancePre<InstanceState>,
     index: ComponentExportIndex,
     signature: Signature,
 }
 
 impl Plain {
-    /// Runs nothing of the component. `wasm` is what `code` was compiled from.
+    /// Makes a manifest from the component's types, without running it. `code` was compiled from `wasm`.
     pub(crate) fn read(
         plugin: &str,
         code: InstancePre<InstanceState>,
@@ -65,7 +65,8 @@ impl Plain {
                 skipped.push(Skipped { name: names::bare(export), reason });
                 continue;
             };
-            functions.insert(name.clone(), Arc::new(Function { index: export.index, signature }));
+            let function = Function { code: code.clone(), index: export.index, signature };
+            functions.insert(name.clone(), Arc::new(function));
             tools.push(Tool { name, ..tool });
         }
         if tools.is_empty() {
@@ -79,11 +80,11 @@ impl Plain {
             needs: Vec::new(),
             extensions: Vec::new(),
         };
-        Ok((Self { code, functions, skipped }, manifest))
+        Ok((Self { functions, skipped }, manifest))
     }
 }
 
-/// The tool has no name yet. `room` is the bytes left for all of the component's definitions.
+/// Describes `export` as a tool with no name yet. `room` is the bytes left for the component's definitions.
 fn describe(export: &Export, docs: &Docs, room: &mut usize) -> Result<(Signature, Tool), String> {
     let signature = Signature::of(export, docs).map_err(|unfit| unfit.to_string())?;
     let description = docs.of_function(export);
@@ -93,7 +94,7 @@ fn describe(export: &Export, docs: &Docs, room: &mut usize) -> Result<(Signature
         Returns::Json(shape) => Some(schema::of_output(shape, signature.has_docs).to_string()),
     };
     let size = description.len() + input_schema.len() + output_schema.as_ref().map_or(0, String::len);
-    // The signature is kept too, and its error type is in neither schema.
+    // The signature counts too, since it stays in memory and its error type is in neither schema.
     *room = room.checked_sub(size.max(signature.size)).ok_or(
         "the functions before it fill the 4 MiB that a plugin's definitions may take; split the component",
     )?;

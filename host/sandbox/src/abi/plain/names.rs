@@ -4,19 +4,19 @@ use std::collections::HashMap;
 
 use super::exports::Export;
 
-/// WIT names hold no `_`, so two of them never become one.
+/// Replaces `-` with `_`. WIT names hold no `_`, so different names stay different.
 pub(super) fn json_name(wit: &str) -> String {
     wit.replace('-', "_")
 }
 
-/// Without its interface's name.
+/// The tool name of `export`, without its interface as a prefix.
 pub(super) fn bare(export: &Export) -> String {
     let (kind, name) = export.name.split_once(']').unwrap_or(("", &export.name));
     let name = name.replace(['-', '.'], "_");
     if kind == "[constructor" { name + "_new" } else { name }
 }
 
-/// A name for each of `exports`, or none where even the longest is another's too.
+/// A unique name for each of `exports`, or None where even its longest name collides with another's.
 pub(super) fn distinct(exports: &[&Export]) -> Vec<Option<String>> {
     let mut choices: Vec<_> = exports.iter().map(|export| longest_first(export)).collect();
     loop {
@@ -35,7 +35,7 @@ pub(super) fn distinct(exports: &[&Export]) -> Vec<Option<String>> {
     }
 }
 
-/// From `acme_shop_cart_1_0_0_add`, through `shop_cart_add`, to `add`.
+/// The names that `export` could have: from `acme_shop_cart_1_0_0_add`, through `shop_cart_add`, to `add`.
 fn longest_first(export: &Export) -> Vec<String> {
     let function = bare(export);
     let Some(interface) = &export.interface else { return vec![function] };

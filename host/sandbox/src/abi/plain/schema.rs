@@ -1,85 +1,85 @@
 //! The JSON Schema of a WIT type.
 //!
-//! It has no `$ref`, `oneOf` or `pattern`, and means the same to a validator of draft 7 as far as
-//! that goes, so model APIs and MCP clients all take it.
+//! It has no `$ref`, `oneOf` or `pattern`, and a validator for draft 7 accepts all that it allows,
+//! so model APIs and MCP clients all take it.
 
 use serde_json::{Map, Value, json};
 
-use super::shape::{Integer, Kind, Member, Shape, Signature};
+use super::shape::{Form, Integer, Member, Signature, WitType};
 
-/// What JSON has no number for.
+/// The strings that stand for the floats that JSON has no number for.
 pub(super) const NAN: &str = "NaN";
 pub(super) const INFINITY: &str = "Infinity";
 pub(super) const NEGATIVE_INFINITY: &str = "-Infinity";
 
-/// Holds a result that is not a record: older MCP clients take only an object.
+/// The key that wraps a result which is not a record, because older MCP clients take only an object.
 pub(super) const RESULT: &str = "result";
-/// Holds the inner one of two options, whose `null` would otherwise read as the outer one's.
+/// The key that wraps an option inside an option, whose `null` would otherwise read as the outer one's.
 pub(super) const SOME: &str = "some";
 
 pub(super) fn of_input(signature: &Signature) -> Value {
-    Writer { is_input: true, has_docs: signature.has_docs }.record(&signature.parameters)
+    SchemaWriter { is_input: true, has_docs: signature.has_docs }.record(&signature.parameters)
 }
 
-pub(super) fn of_output(shape: &Shape, has_docs: bool) -> Value {
-    let schema = Writer { is_input: false, has_docs }.shape(shape);
+pub(super) fn of_output(shape: &WitType, has_docs: bool) -> Value {
+    let schema = SchemaWriter { is_input: false, has_docs }.shape(shape);
     if shape.is_record() { schema } else { wrapped(RESULT, schema) }
 }
 
-struct Writer {
+struct SchemaWriter {
     is_input: bool,
     has_docs: bool,
 }
 
-impl Writer {
-    fn shape(&self, shape: &Shape) -> Value {
+impl SchemaWriter {
+    fn shape(&self, shape: &WitType) -> Value {
         self.documented(self.kind(&shape.kind), shape.docs.as_deref())
     }
 
-    fn kind(&self, kind: &Kind) -> Value {
+    fn kind(&self, kind: &Form) -> Value {
         match kind {
-            Kind::Bool => json!({"type": "boolean"}),
-            Kind::Integer(integer) => of_integer(*integer),
-            Kind::Float32 | Kind::Float64 => json!({"anyOf": [
+            Form::Bool => json!({"type": "boolean"}),
+            Form::Integer(integer) => of_integer(*integer),
+            Form::Float32 | Form::Float64 => json!({"anyOf": [
                 {"type": "number"},
                 {"type": "string", "enum": [NAN, INFINITY, NEGATIVE_INFINITY]},
             ]}),
-            Kind::Char if self.is_input => json!({"type": "string", "minLength": 1, "maxLength": 1}),
+            Form::Char if self.is_input => json!({"type": "string", "minLength": 1, "maxLength": 1}),
             // A hidden character comes out as an escape, which is longer.
-            Kind::Char => json!({"type": "string", "minLength": 1}),
-            Kind::String => json!({"type": "string"}),
-            Kind::Bytes => {
+            Form::Char => json!({"type": "string", "minLength": 1}),
+            Form::String => json!({"type": "string"}),
+            Form::Bytes => {
                 json!({"type": "string", "contentEncoding": "base64", "description": "Bytes, in base64."})
             }
-            Kind::List(item) => json!({"type": "array", "items": self.shape(item)}),
+            Form::List(item) => json!({"type": "array", "items": self.shape(item)}),
             // OpenAI refuses an array without `items`, and draft 7 would apply `false` to every item.
-            Kind::Tuple(items) => json!({
+            Form::Tuple(items) => json!({
                 "type": "array",
                 "prefixItems": items.iter().map(|item| self.shape(item)).collect::<Value>(),
                 "items": {},
                 "minItems": items.len(),
                 "maxItems": items.len(),
             }),
-            Kind::Record(fields) => self.record(fields),
-            Kind::Flags(flags) => json!({"type": "array", "items": self.names(flags), "uniqueItems": true}),
-            Kind::Option(inner) => {
+            Form::Record(fields) => self.record(fields),
+            Form::Flags(flags) => json!({"type": "array", "items": self.names(flags), "uniqueItems": true}),
+            Form::Option(inner) => {
                 let some =
                     if inner.is_option() { wrapped(SOME, self.shape(inner)) } else { self.shape(inner) };
                 json!({"anyOf": [some, {"type": "null"}]})
             }
-            Kind::Choice(_, cases) => self.choice(cases),
+            Form::Choice(_, cases) => self.choice(cases),
         }
     }
 
-    fn record(&self, fields: &[Member<Shape>]) -> Value {
-        let property = |field: &Member<Shape>| {
+    fn record(&self, fields: &[Member<WitType>]) -> Value {
+        let property = |field: &Member<WitType>| {
             (field.name.clone(), self.documented(self.shape(&field.holds), field.docs.as_deref()))
         };
         let required = fields.iter().filter(|field| !(self.is_input && field.holds.is_option()));
         object(fields.iter().map(property).collect(), required.map(|field| field.name.as_str()).collect())
     }
 
-    fn choice(&self, cases: &[Member<Option<Shape>>]) -> Value {
+    fn choice(&self, cases: &[Member<Option<WitType>>]) -> Value {
         let bare: Vec<_> = cases.iter().filter(|case| case.holds.is_none()).collect();
         let mut choices = Vec::from_iter((!bare.is_empty()).then(|| self.names(bare)));
         choices.extend(cases.iter().filter_map(|case| {
@@ -99,7 +99,7 @@ impl Writer {
         self.documented(json!({"type": "string", "enum": names}), Some(&lines.join("\n")))
     }
 
-    /// Puts `docs` before whatever `schema` already says.
+    /// Puts `docs` at the start of the `description` of `schema`.
     fn documented(&self, mut schema: Value, docs: Option<&str>) -> Value {
         if let Some(docs) = docs.map(str::trim).filter(|docs| self.has_docs && !docs.is_empty()) {
             let rest = schema["description"].as_str().map(|rest| format!("\n{rest}"));
@@ -109,8 +109,7 @@ impl Writer {
     }
 }
 
-fn of_integer(integer: Integer) -> Value {
-    let (least, most) = integer.bounds();
+fn of_integer(Integer { least, most, .. }: Integer) -> Value {
     // A larger number may have been rounded on its way here, by a client in JavaScript.
     let safe = |bound: i128| bound.clamp(-Integer::MAX_SAFE, Integer::MAX_SAFE) as i64;
     let mut schema = json!({"type": "integer", "minimum": safe(least), "maximum": safe(most)});

@@ -4,23 +4,23 @@
 
 use std::sync::Arc;
 
-use wasmtime::component::Type;
+use wasmtime::component::{Type, Val};
 
 use super::docs::{Docs, TypeDocs};
 use super::exports::Export;
 use super::names::json_name;
 
 const MAX_DEPTH: usize = 24;
-/// For one function, in about the bytes that its two schemas take.
+/// The limit on one function's types, in roughly the bytes that its two schemas take.
 const MAX_SIZE: usize = 128 << 10;
 const TYPE_SIZE: usize = 32;
 const MEMBER_SIZE: usize = 4;
-/// Past this, a function's schemas go without docs, so that docs never cost it its place.
+/// A function with more docs than this gets schemas without docs, so that long docs never get it skipped.
 const MAX_DOCS_BYTES: usize = 16 << 10;
 
 /// Why a function cannot be a tool.
 #[derive(Debug, thiserror::Error)]
-pub(super) enum Unfit {
+pub(super) enum SkipReason {
     #[error("it takes or returns a resource, which cannot outlive a call; export a function of plain values")]
     Resource,
     #[error("it is async, or uses a type that WASI 0.2 does not have; export a function of plain values")]
@@ -31,12 +31,12 @@ pub(super) enum Unfit {
     TooLarge,
 }
 
-pub(super) struct Shape {
-    pub(super) kind: Kind,
+pub(super) struct WitType {
+    pub(super) kind: Form,
     pub(super) docs: Option<Arc<str>>,
 }
 
-pub(super) enum Kind {
+pub(super) enum Form {
     Bool,
     Integer(Integer),
     Float32,
@@ -44,13 +44,13 @@ pub(super) enum Kind {
     Char,
     String,
     Bytes,
-    List(Box<Shape>),
-    Tuple(Vec<Shape>),
-    Record(Vec<Member<Shape>>),
+    List(Box<WitType>),
+    Tuple(Vec<WitType>),
+    Record(Vec<Member<WitType>>),
     Flags(Vec<Member<()>>),
-    Option(Box<Shape>),
-    /// Enums and results are variants too, except to wasmtime.
-    Choice(Choice, Vec<Member<Option<Shape>>>),
+    Option(Box<WitType>),
+    /// A variant, an enum or a result. They are alike in JSON, but wasmtime has a `Val` for each.
+    Choice(Choice, Vec<Member<Option<WitType>>>),
 }
 
 #[derive(Clone, Copy)]
@@ -62,8 +62,10 @@ pub(super) enum Choice {
 
 #[derive(Clone, Copy)]
 pub(super) struct Integer {
-    pub(super) is_signed: bool,
-    pub(super) bits: u32,
+    pub(super) least: i128,
+    pub(super) most: i128,
+    /// Converts a number that is within the bounds.
+    pub(super) to_val: fn(i128) -> Val,
 }
 
 /// A parameter, field, case or flag.
@@ -78,11 +80,11 @@ pub(super) struct Member<T> {
 pub(super) enum Returns {
     Nothing,
     Text,
-    Json(Shape),
+    Json(WitType),
 }
 
 pub(super) struct Signature {
-    pub(super) parameters: Vec<Member<Shape>>,
+    pub(super) parameters: Vec<Member<WitType>>,
     pub(super) ok: Returns,
     /// None unless the function returns a `result`.
     pub(super) err: Option<Returns>,
@@ -91,31 +93,26 @@ pub(super) struct Signature {
 }
 
 impl Integer {
-    /// The largest integer that JavaScript tells from the next one.
+    /// JavaScript's `Number.MAX_SAFE_INTEGER`.
     pub(super) const MAX_SAFE: i128 = (1 << 53) - 1;
-
-    pub(super) fn bounds(self) -> (i128, i128) {
-        let span = 1 << (self.bits - u32::from(self.is_signed));
-        (if self.is_signed { -span } else { 0 }, span - 1)
-    }
 }
 
-impl Shape {
+impl WitType {
     pub(super) fn is_option(&self) -> bool {
-        matches!(self.kind, Kind::Option(_))
+        matches!(self.kind, Form::Option(_))
     }
 
     pub(super) fn is_record(&self) -> bool {
-        matches!(self.kind, Kind::Record(_))
+        matches!(self.kind, Form::Record(_))
     }
 }
 
 impl Signature {
-    pub(super) fn of(export: &Export, docs: &Docs) -> Result<Self, Unfit> {
+    pub(super) fn of(export: &Export, docs: &Docs) -> Result<Self, SkipReason> {
         if export.ty.async_() {
-            return Err(Unfit::Unsupported);
+            return Err(SkipReason::Unsupported);
         }
-        let mut reader = Reader { export, docs, depth: 0, size: 0, docs_bytes: 0 };
+        let mut reader = TypeReader { export, docs, depth: 0, size: 0, docs_bytes: 0 };
         let parameters = reader.members(export.ty.params(), |reader, ty| reader.shape(&ty))?;
         let (ok, err) = match export.ty.results().next() {
             Some(Type::Result(result)) => (reader.returns(result.ok())?, Some(reader.returns(result.err())?)),
@@ -125,7 +122,7 @@ impl Signature {
     }
 }
 
-struct Reader<'a> {
+struct TypeReader<'a> {
     export: &'a Export,
     docs: &'a Docs,
     depth: usize,
@@ -133,8 +130,8 @@ struct Reader<'a> {
     docs_bytes: usize,
 }
 
-impl Reader<'_> {
-    fn returns(&mut self, ty: Option<Type>) -> Result<Returns, Unfit> {
+impl TypeReader<'_> {
+    fn returns(&mut self, ty: Option<Type>) -> Result<Returns, SkipReason> {
         Ok(match ty {
             None => Returns::Nothing,
             Some(Type::String) => Returns::Text,
@@ -142,54 +139,54 @@ impl Reader<'_> {
         })
     }
 
-    fn shape(&mut self, ty: &Type) -> Result<Shape, Unfit> {
+    fn shape(&mut self, ty: &Type) -> Result<WitType, SkipReason> {
         self.grow(TYPE_SIZE)?;
         if self.depth == MAX_DEPTH {
-            return Err(Unfit::TooDeep);
+            return Err(SkipReason::TooDeep);
         }
         self.depth += 1;
         let mut kind = self.kind(ty)?;
         self.depth -= 1;
-        // Only now, when `ty` is known to be small enough to compare.
-        let Some(docs) = self.docs.of_type(ty, self.export) else { return Ok(Shape { kind, docs: None }) };
+        // The docs are looked up last, because that compares types, and only now is `ty` known to be small.
+        let Some(docs) = self.docs.of_type(ty, self.export) else { return Ok(WitType { kind, docs: None }) };
         self.docs_bytes += docs.docs.as_deref().map_or(0, str::len);
         self.docs_bytes += match &mut kind {
-            Kind::Record(fields) => document(fields, docs),
-            Kind::Flags(flags) => document(flags, docs),
-            Kind::Choice(_, cases) => document(cases, docs),
+            Form::Record(fields) => document(fields, docs),
+            Form::Flags(flags) => document(flags, docs),
+            Form::Choice(_, cases) => document(cases, docs),
             _ => 0,
         };
-        Ok(Shape { kind, docs: docs.docs.clone() })
+        Ok(WitType { kind, docs: docs.docs.clone() })
     }
 
-    fn kind(&mut self, ty: &Type) -> Result<Kind, Unfit> {
-        let integer = |is_signed, bits| Kind::Integer(Integer { is_signed, bits });
+    fn kind(&mut self, ty: &Type) -> Result<Form, SkipReason> {
+        let integer = |least, most, to_val: fn(i128) -> Val| Form::Integer(Integer { least, most, to_val });
         Ok(match ty {
-            Type::Bool => Kind::Bool,
-            Type::S8 => integer(true, 8),
-            Type::U8 => integer(false, 8),
-            Type::S16 => integer(true, 16),
-            Type::U16 => integer(false, 16),
-            Type::S32 => integer(true, 32),
-            Type::U32 => integer(false, 32),
-            Type::S64 => integer(true, 64),
-            Type::U64 => integer(false, 64),
-            Type::Float32 => Kind::Float32,
-            Type::Float64 => Kind::Float64,
-            Type::Char => Kind::Char,
-            Type::String => Kind::String,
-            Type::List(list) if matches!(list.ty(), Type::U8) => Kind::Bytes,
-            Type::List(list) => Kind::List(self.shape(&list.ty())?.into()),
-            Type::Option(option) => Kind::Option(self.shape(&option.ty())?.into()),
+            Type::Bool => Form::Bool,
+            Type::S8 => integer(i8::MIN.into(), i8::MAX.into(), |it| Val::S8(it as i8)),
+            Type::U8 => integer(0, u8::MAX.into(), |it| Val::U8(it as u8)),
+            Type::S16 => integer(i16::MIN.into(), i16::MAX.into(), |it| Val::S16(it as i16)),
+            Type::U16 => integer(0, u16::MAX.into(), |it| Val::U16(it as u16)),
+            Type::S32 => integer(i32::MIN.into(), i32::MAX.into(), |it| Val::S32(it as i32)),
+            Type::U32 => integer(0, u32::MAX.into(), |it| Val::U32(it as u32)),
+            Type::S64 => integer(i64::MIN.into(), i64::MAX.into(), |it| Val::S64(it as i64)),
+            Type::U64 => integer(0, u64::MAX.into(), |it| Val::U64(it as u64)),
+            Type::Float32 => Form::Float32,
+            Type::Float64 => Form::Float64,
+            Type::Char => Form::Char,
+            Type::String => Form::String,
+            Type::List(list) if matches!(list.ty(), Type::U8) => Form::Bytes,
+            Type::List(list) => Form::List(self.shape(&list.ty())?.into()),
+            Type::Option(option) => Form::Option(self.shape(&option.ty())?.into()),
             Type::Tuple(tuple) => {
-                Kind::Tuple(tuple.types().map(|ty| self.shape(&ty)).collect::<Result<_, _>>()?)
+                Form::Tuple(tuple.types().map(|ty| self.shape(&ty)).collect::<Result<_, _>>()?)
             }
             Type::Record(record) => {
                 let fields = record.fields().map(|field| (field.name, field.ty));
-                Kind::Record(self.members(fields, |reader, ty| reader.shape(&ty))?)
+                Form::Record(self.members(fields, |reader, ty| reader.shape(&ty))?)
             }
             Type::Flags(flags) => {
-                Kind::Flags(self.members(flags.names().map(|name| (name, ())), |_, ()| Ok(()))?)
+                Form::Flags(self.members(flags.names().map(|name| (name, ())), |_, ()| Ok(()))?)
             }
             Type::Enum(cases) => self.choice(Choice::Enum, cases.names().map(|name| (name, None)))?,
             Type::Variant(variant) => {
@@ -198,13 +195,13 @@ impl Reader<'_> {
             Type::Result(result) => {
                 self.choice(Choice::Result, [("ok", result.ok()), ("err", result.err())].into_iter())?
             }
-            Type::Own(_) | Type::Borrow(_) => return Err(Unfit::Resource),
+            Type::Own(_) | Type::Borrow(_) => return Err(SkipReason::Resource),
             Type::Future(_)
             | Type::Stream(_)
             | Type::ErrorContext
             | Type::Map(_)
             | Type::FixedLengthList(_) => {
-                return Err(Unfit::Unsupported);
+                return Err(SkipReason::Unsupported);
             }
         })
     }
@@ -213,16 +210,16 @@ impl Reader<'_> {
         &mut self,
         choice: Choice,
         cases: impl Iterator<Item = (&'n str, Option<Type>)>,
-    ) -> Result<Kind, Unfit> {
+    ) -> Result<Form, SkipReason> {
         let cases = self.members(cases, |reader, ty| ty.map(|ty| reader.shape(&ty)).transpose())?;
-        Ok(Kind::Choice(choice, cases))
+        Ok(Form::Choice(choice, cases))
     }
 
     fn members<'n, From, To>(
         &mut self,
         members: impl Iterator<Item = (&'n str, From)>,
-        read: impl Fn(&mut Self, From) -> Result<To, Unfit>,
-    ) -> Result<Vec<Member<To>>, Unfit> {
+        read: impl Fn(&mut Self, From) -> Result<To, SkipReason>,
+    ) -> Result<Vec<Member<To>>, SkipReason> {
         let member = |(name, holds): (&str, From)| {
             self.grow(MEMBER_SIZE + name.len())?;
             let holds = read(self, holds)?;
@@ -231,13 +228,13 @@ impl Reader<'_> {
         members.map(member).collect()
     }
 
-    fn grow(&mut self, size: usize) -> Result<(), Unfit> {
+    fn grow(&mut self, size: usize) -> Result<(), SkipReason> {
         self.size += size;
-        if self.size > MAX_SIZE { Err(Unfit::TooLarge) } else { Ok(()) }
+        if self.size > MAX_SIZE { Err(SkipReason::TooLarge) } else { Ok(()) }
     }
 }
 
-/// Gives the bytes of docs that it added.
+/// Gives each member its docs, and returns their total length.
 fn document<T>(members: &mut [Member<T>], docs: &TypeDocs) -> usize {
     let add = |member: &mut Member<T>| {
         member.docs = docs.items.get(&member.wit_name).cloned();

@@ -1,4 +1,4 @@
-//! From what a function returned to JSON text, with no tree of values in between.
+//! Writes a function's result as JSON text, with no tree of values in between.
 
 use std::io;
 
@@ -8,10 +8,10 @@ use wasmtime::component::Val;
 
 use super::names::json_name;
 use super::schema::{INFINITY, NAN, NEGATIVE_INFINITY, SOME};
-use super::shape::{Integer, Kind, Member, Shape};
+use super::shape::{Form, Integer, Member, WitType};
 
-/// `value`, as the one field of an object if there is a `key`. Fails past `limit` bytes.
-pub(super) fn text(key: Option<&str>, shape: &Shape, value: &Val, limit: u64) -> wasmtime::Result<String> {
+/// Writes `value`, wrapped in an object under `key` if there is one. Fails past `limit` bytes.
+pub(super) fn text(key: Option<&str>, shape: &WitType, value: &Val, limit: u64) -> wasmtime::Result<String> {
     let mut text = Bounded { bytes: Vec::new(), limit };
     let mut serializer = serde_json::Serializer::new(&mut text);
     match key {
@@ -21,7 +21,7 @@ pub(super) fn text(key: Option<&str>, shape: &Shape, value: &Val, limit: u64) ->
     Ok(String::from_utf8(text.bytes)?)
 }
 
-/// Escapes make text up to six times as long as it was in the guest.
+/// A buffer with a limit, since JSON escapes make text up to six times as long as it was in the guest.
 struct Bounded {
     bytes: Vec<u8>,
     limit: u64,
@@ -40,7 +40,7 @@ impl io::Write for Bounded {
     }
 }
 
-struct Json<'a>(&'a Shape, &'a Val);
+struct Json<'a>(&'a WitType, &'a Val);
 
 impl Serialize for Json<'_> {
     fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
@@ -58,29 +58,29 @@ impl Serialize for Json<'_> {
             (_, Val::Float64(number)) => float(out, *number),
             (_, Val::Char(character)) => out.serialize_char(*character),
             (_, Val::String(text)) => out.serialize_str(text),
-            (Kind::Bytes, Val::List(items)) => {
+            (Form::Bytes, Val::List(items)) => {
                 let byte = |item: &Val| if let Val::U8(byte) = item { Some(*byte) } else { None };
                 out.serialize_str(&BASE64_STANDARD.encode(items.iter().filter_map(byte).collect::<Vec<_>>()))
             }
-            (Kind::List(shape), Val::List(items)) => out.collect_seq(items.iter().map(|it| Json(shape, it))),
-            (Kind::Tuple(shapes), Val::Tuple(items)) => {
+            (Form::List(shape), Val::List(items)) => out.collect_seq(items.iter().map(|it| Json(shape, it))),
+            (Form::Tuple(shapes), Val::Tuple(items)) => {
                 out.collect_seq(shapes.iter().zip(items).map(|(shape, item)| Json(shape, item)))
             }
-            (Kind::Record(fields), Val::Record(values)) => out.collect_map(
+            (Form::Record(fields), Val::Record(values)) => out.collect_map(
                 fields.iter().zip(values).map(|(field, (_, value))| (&field.name, Json(&field.holds, value))),
             ),
             (_, Val::Flags(names)) => out.collect_seq(names.iter().map(|name| json_name(name))),
             (_, Val::Option(None)) => out.serialize_none(),
-            (Kind::Option(inner), Val::Option(Some(value))) if inner.is_option() => {
+            (Form::Option(inner), Val::Option(Some(value))) if inner.is_option() => {
                 wrapped(out, SOME, Json(inner, value))
             }
-            (Kind::Option(inner), Val::Option(Some(value))) => Json(inner, value).serialize(out),
+            (Form::Option(inner), Val::Option(Some(value))) => Json(inner, value).serialize(out),
             (_, Val::Enum(name)) => out.serialize_str(&json_name(name)),
-            (Kind::Choice(_, cases), Val::Variant(name, payload)) => {
+            (Form::Choice(_, cases), Val::Variant(name, payload)) => {
                 case(out, cases, name, payload.as_deref())
             }
-            (Kind::Choice(_, cases), Val::Result(Ok(payload))) => case(out, cases, "ok", payload.as_deref()),
-            (Kind::Choice(_, cases), Val::Result(Err(payload))) => {
+            (Form::Choice(_, cases), Val::Result(Ok(payload))) => case(out, cases, "ok", payload.as_deref()),
+            (Form::Choice(_, cases), Val::Result(Err(payload))) => {
                 case(out, cases, "err", payload.as_deref())
             }
             _ => Err(mismatch()),
@@ -106,7 +106,7 @@ fn float<S: Serializer>(out: S, number: impl Into<f64> + Serialize + Copy) -> Re
 
 fn case<S: Serializer>(
     out: S,
-    cases: &[Member<Option<Shape>>],
+    cases: &[Member<Option<WitType>>],
     name: &str,
     payload: Option<&Val>,
 ) -> Result<S::Ok, S::Error> {

@@ -11,7 +11,7 @@ use wasmtime_wasi::p2::bindings::filesystem::types::{
 use wasmtime_wasi::p2::{DynInputStream, DynOutputStream, FsResult};
 
 use super::ledger::{Size, UsageGuard};
-use super::writer::{Sink, Writer};
+use super::writer::{OpenFile, WriteStream};
 use super::{Dirs, HARD_LINK, Place, SPECIAL_FILE};
 
 type Fd = Resource<Descriptor>;
@@ -20,17 +20,17 @@ type Fd = Resource<Descriptor>;
 const NO_LINKS: &str = "plugins may not create links";
 
 impl Dirs<'_> {
-    fn sink(&self, fd: &Fd) -> FsResult<Sink> {
+    fn writable_file(&self, fd: &Fd) -> FsResult<OpenFile> {
         let place = self.place(fd)?;
         place.check_writable()?;
         match self.wasi.table.get(fd)? {
-            Descriptor::File(file) => Ok(Sink { place: place.clone(), file: Arc::clone(&file.file) }),
+            Descriptor::File(file) => Ok(OpenFile { place: place.clone(), file: Arc::clone(&file.file) }),
             Descriptor::Dir(_) => Err(ErrorCode::BadDescriptor.into()),
         }
     }
 
     fn writer(&mut self, fd: &Fd, offset: Option<u64>) -> FsResult<Resource<DynOutputStream>> {
-        let writer: DynOutputStream = Box::new(Writer::new(self.sink(fd)?, offset));
+        let writer: DynOutputStream = Box::new(WriteStream::new(self.writable_file(fd)?, offset));
         Ok(self.wasi.table.push(writer)?)
     }
 
@@ -114,7 +114,7 @@ impl HostDescriptor for Dirs<'_> {
 
     async fn write(&mut self, fd: Fd, bytes: Vec<u8>, offset: u64) -> FsResult<u64> {
         let length = bytes.len() as u64;
-        self.sink(&fd)?.write(bytes.into(), Some(offset)).await?;
+        self.writable_file(&fd)?.write(bytes.into(), Some(offset)).await?;
         Ok(length)
     }
 
@@ -127,7 +127,7 @@ impl HostDescriptor for Dirs<'_> {
     }
 
     async fn set_size(&mut self, fd: Fd, size: u64) -> FsResult<()> {
-        Ok(self.sink(&fd)?.resize(size).await?)
+        Ok(self.writable_file(&fd)?.resize(size).await?)
     }
 
     async fn create_directory_at(&mut self, fd: Fd, path: String) -> FsResult<()> {

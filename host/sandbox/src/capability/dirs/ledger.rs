@@ -37,7 +37,8 @@ impl Size {
     }
 }
 
-/// One ledger for each directory, however many plugins are granted it.
+/// One ledger for each directory, however many plugins are granted it. The key is the path, not the inode, so
+/// that a directory which is removed and made again keeps its ledger, and a reused inode inherits none.
 #[derive(Default)]
 pub(crate) struct Ledgers(parking_lot::Mutex<HashMap<PathBuf, Ledger>>);
 

@@ -19,14 +19,14 @@ const BATCH: usize = 128;
 
 /// Kept in the table under a handle that the guest knows as a `directory-entry-stream`.
 #[derive(Default)]
-struct Listing {
+struct DirListing {
     batch: VecDeque<DirectoryEntry>,
     /// rustix's iterator, not cap-std's: that one holds two descriptors, and a call's limit on
     /// resources allows for one each.
     rest: Option<Dir>,
 }
 
-impl Listing {
+impl DirListing {
     fn read(mut rest: Dir) -> io::Result<Self> {
         let mut batch = VecDeque::new();
         while batch.len() < BATCH {
@@ -73,7 +73,7 @@ impl Dirs<'_> {
         let dir = Arc::clone(&dir.dir);
         // The directory is opened again, so that each listing has a position of its own.
         let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::CLOEXEC;
-        let open = move || Listing::read(Dir::new(openat(&*dir, ".", flags, Mode::empty())?)?);
+        let open = move || DirListing::read(Dir::new(openat(&*dir, ".", flags, Mode::empty())?)?);
         let listing = spawn_blocking(open).await?;
         Ok(Resource::new_own(self.wasi.table.push(listing)?.rep()))
     }
@@ -84,17 +84,17 @@ impl HostDirectoryEntryStream for Dirs<'_> {
         &mut self,
         stream: Resource<DirectoryEntryStream>,
     ) -> FsResult<Option<DirectoryEntry>> {
-        let listing = self.wasi.table.get_mut(&Resource::<Listing>::new_borrow(stream.rep()))?;
+        let listing = self.wasi.table.get_mut(&Resource::<DirListing>::new_borrow(stream.rep()))?;
         if listing.batch.is_empty()
             && let Some(rest) = listing.rest.take()
         {
-            *listing = spawn_blocking(move || Listing::read(rest)).await?;
+            *listing = spawn_blocking(move || DirListing::read(rest)).await?;
         }
         Ok(listing.batch.pop_front())
     }
 
     fn drop(&mut self, stream: Resource<DirectoryEntryStream>) -> wasmtime::Result<()> {
-        self.wasi.table.delete(Resource::<Listing>::new_own(stream.rep()))?;
+        self.wasi.table.delete(Resource::<DirListing>::new_own(stream.rep()))?;
         Ok(())
     }
 }

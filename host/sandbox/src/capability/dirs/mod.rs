@@ -12,7 +12,7 @@ mod writer;
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use crate::capability::Use;
+use toolcell_engine::CallContext;
 use toolcell_policy::{AccessKind, DirGrant, Refusal};
 use wasmtime::component::{HasData, Linker, Resource};
 use wasmtime_wasi::filesystem::{Descriptor, WasiFilesystemCtxView};
@@ -22,9 +22,7 @@ use wasmtime_wasi::p2::{FsError, FsResult};
 
 pub(crate) use self::ledger::{Ledger, Ledgers};
 use self::ledger::{Size, Usage};
-use crate::capability::InstanceState;
-use crate::capability::PluginState;
-use toolcell_engine::CallContext;
+use super::{InstanceState, PluginState, Use};
 
 const MAX_PATH_BYTES: usize = 4096;
 

@@ -16,12 +16,12 @@ const WRITE_PERMIT: usize = 64 << 10;
 
 /// An open file in a writable directory.
 #[derive(Clone)]
-pub(super) struct Sink {
+pub(super) struct OpenFile {
     pub(super) place: Place,
     pub(super) file: Arc<File>,
 }
 
-impl Sink {
+impl OpenFile {
     /// Writes all of `bytes` at `offset`, or else at the end.
     pub(super) async fn write(self, bytes: Bytes, offset: Option<u64>) -> io::Result<()> {
         if bytes.is_empty() {
@@ -54,34 +54,34 @@ impl Sink {
 }
 
 /// A stream of writes, one at a time.
-pub(super) struct Writer {
-    sink: Sink,
+pub(super) struct WriteStream {
+    target: OpenFile,
     /// Where the next write goes, or None to append.
     offset: Option<u64>,
-    progress: Progress,
+    progress: WriteState,
 }
 
-enum Progress {
+enum WriteState {
     Ready,
     Writing(AbortOnDropJoinHandle<io::Result<()>>),
     Failed(io::Error),
     Closed,
 }
 
-impl Writer {
-    pub(super) fn new(sink: Sink, offset: Option<u64>) -> Self {
-        Self { sink, offset, progress: Progress::Ready }
+impl WriteStream {
+    pub(super) fn new(target: OpenFile, offset: Option<u64>) -> Self {
+        Self { target, offset, progress: WriteState::Ready }
     }
 }
 
 #[async_trait::async_trait]
-impl OutputStream for Writer {
+impl OutputStream for WriteStream {
     fn check_write(&mut self) -> StreamResult<usize> {
         match self.progress {
-            Progress::Ready => Ok(WRITE_PERMIT),
-            Progress::Writing(_) => Ok(0),
-            _ => match std::mem::replace(&mut self.progress, Progress::Closed) {
-                Progress::Failed(error) => Err(StreamError::LastOperationFailed(error.into())),
+            WriteState::Ready => Ok(WRITE_PERMIT),
+            WriteState::Writing(_) => Ok(0),
+            _ => match std::mem::replace(&mut self.progress, WriteState::Closed) {
+                WriteState::Failed(error) => Err(StreamError::LastOperationFailed(error.into())),
                 _ => Err(StreamError::Closed),
             },
         }
@@ -94,7 +94,7 @@ impl OutputStream for Writer {
         if !bytes.is_empty() {
             let offset = self.offset;
             self.offset = offset.map(|offset| offset.saturating_add(bytes.len() as u64));
-            self.progress = Progress::Writing(spawn(self.sink.clone().write(bytes, offset)));
+            self.progress = WriteState::Writing(spawn(self.target.clone().write(bytes, offset)));
         }
         Ok(())
     }
@@ -110,10 +110,10 @@ impl OutputStream for Writer {
 }
 
 #[async_trait::async_trait]
-impl Pollable for Writer {
+impl Pollable for WriteStream {
     async fn ready(&mut self) {
-        if let Progress::Writing(task) = &mut self.progress {
-            self.progress = task.await.map_or_else(Progress::Failed, |()| Progress::Ready);
+        if let WriteState::Writing(task) = &mut self.progress {
+            self.progress = task.await.map_or_else(WriteState::Failed, |()| WriteState::Ready);
         }
     }
 }

@@ -38,7 +38,7 @@ impl Body for Metered {
             Some(Ok(data)) if self.exchange.count(data.len()) => Some(Ok(Frame::data(data))),
             Some(Ok(_)) => Some(Err(Error::HttpRequestBodySize(None))),
             Some(Err(_trailers)) => None,
-            // A finished body ends in trailers. This body did not, so the origin must not take it for complete.
+            // `repairs::finish` ends a complete body with trailers. This one has none, so it must fail at the origin.
             None => Some(Err(Error::ConnectionTerminated)),
         })
     }
@@ -54,21 +54,21 @@ impl Body for Metered {
 
 /// A response's body, with secrets masked.
 pub(super) fn incoming(body: Incoming, exchange: Arc<Exchange>) -> WasiBody {
-    let reader = Reader { body: Some(body), held: Default::default(), exchange };
+    let reader = ResponseReader { body: Some(body), held: Default::default(), exchange };
     let frames = futures::stream::try_unfold(reader, |mut reader| async {
         Ok(reader.next().await?.map(|data| (Frame::data(data), reader)))
     });
     StreamBody::new(frames).boxed_unsync()
 }
 
-struct Reader {
-    /// None once it has ended.
+struct ResponseReader {
+    /// None once the body has ended.
     body: Option<Incoming>,
     held: super::mask::Held,
     exchange: Arc<Exchange>,
 }
 
-impl Reader {
+impl ResponseReader {
     async fn next(&mut self) -> Result<Option<Bytes>, Error> {
         let plugin = &self.exchange.plugin;
         while let Some(body) = &mut self.body {

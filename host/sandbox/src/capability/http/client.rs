@@ -1,6 +1,5 @@
 //! A plugin's pooled connections.
 
-use parking_lot::Mutex;
 use std::collections::{HashMap, HashSet};
 use std::error::Error as StdError;
 use std::io;
@@ -12,6 +11,7 @@ use futures::future::BoxFuture;
 use hyper_rustls::HttpsConnector;
 use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::rt::{TokioExecutor, TokioTimer};
+use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 use toolcell_net::Trust;
 use toolcell_policy::{Reach, Secret, Target};
@@ -22,16 +22,16 @@ use super::connection::Connection;
 use super::mask::Mask;
 use super::resolver::Resolver;
 
-/// For the lookup, the connection and the TLS handshake together.
+/// The time allowed for the DNS lookup, the connection and the TLS handshake together.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const IDLE_TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_IDLE_PER_ORIGIN: usize = 8;
-/// With a wildcard grant, a guest could leave idle connections to any number of origins.
+/// The pools are dropped past this, since a wildcard grant lets a guest leave idle connections to any origin.
 const MAX_POOLED_ORIGINS: usize = 16;
 const MAX_LOOKUPS: usize = 8;
 const MAX_BUFFER_BYTES: usize = 64 << 10;
 
-pub(super) type Client = hyper_util::client::legacy::Client<Connector, WasiBody>;
+pub(super) type GuestClient = hyper_util::client::legacy::Client<Connector, WasiBody>;
 type Https = HttpsConnector<HttpConnector<Resolver>>;
 
 /// What one plugin's requests share.
@@ -43,8 +43,8 @@ pub(crate) struct Network {
 
 #[derive(Default)]
 struct Pools {
-    // A pool knows a connection only by its origin, so each address rule needs its own.
-    clients: HashMap<Reach, Client>,
+    // A pool finds a connection by its origin alone, so each `Reach` needs a pool of its own.
+    clients: HashMap<Reach, GuestClient>,
     origins: HashSet<String>,
 }
 
@@ -57,7 +57,12 @@ impl Network {
         }
     }
 
-    pub(super) async fn client(&self, trust: &Trust, target: &Target, reach: Reach) -> Result<Client, Error> {
+    pub(super) async fn client(
+        &self,
+        trust: &Trust,
+        target: &Target,
+        reach: Reach,
+    ) -> Result<GuestClient, Error> {
         let tls = trust.https().await.map_err(|_| Error::ConfigurationError)?;
         let mut pools = self.pools.lock();
         if pools.origins.insert(target.origin()) && pools.origins.len() > MAX_POOLED_ORIGINS {
@@ -79,7 +84,7 @@ impl Network {
     }
 }
 
-/// Puts a time limit on connecting, which the pool may carry on with after its request has ended.
+/// Puts a time limit on connecting, because the pool may go on connecting after the request has ended.
 #[derive(Clone)]
 pub(super) struct Connector(Https);
 

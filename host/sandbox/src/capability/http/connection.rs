@@ -2,7 +2,6 @@
 //!
 //! hyper writes all that it has buffered before it closes, however long the other end takes to read.
 
-use parking_lot::Mutex;
 use std::io::{self, IoSlice};
 use std::pin::Pin;
 use std::sync::{Arc, Weak};
@@ -12,19 +11,20 @@ use std::time::Duration;
 use http::Extensions;
 use hyper::rt::{Read, ReadBufCursor, Write};
 use hyper_util::client::legacy::connect::{self, Connected};
+use parking_lot::Mutex;
 use tokio::time::{Sleep, sleep};
 
-/// How often a connection that cannot write checks that it still has a call.
+/// How often a connection that cannot write checks that its call is still running.
 const CHECK_INTERVAL: Duration = Duration::from_millis(500);
 
-/// Lives exactly as long as one instance, which the call context may outlive.
+/// A token that is dropped with its instance. The call context cannot serve as one, since it may live longer.
 pub(super) struct InstanceAlive;
 
-/// The call that last sent a request on a connection.
+/// The instance that last sent a request on a connection.
 #[derive(Clone, Default)]
 struct LastInstance(Arc<Mutex<Option<Weak<InstanceAlive>>>>);
 
-/// Notes that `call` is now the one using a connection. True if it has been claimed before.
+/// Records that `call` now uses a connection. Returns whether the connection had been claimed before.
 pub(super) fn claim(connected: &Connected, call: &Weak<InstanceAlive>) -> bool {
     let mut extras = Extensions::new();
     connected.get_extras(&mut extras);
@@ -34,7 +34,7 @@ pub(super) fn claim(connected: &Connected, call: &Weak<InstanceAlive>) -> bool {
 pub(super) struct Connection<T> {
     io: T,
     last: LastInstance,
-    /// Runs from the first write that had to wait until all is flushed.
+    /// The timer for the next check. It starts when a write has to wait, and is cleared by a flush.
     next_check: Option<Pin<Box<Sleep>>>,
     is_closing: bool,
 }

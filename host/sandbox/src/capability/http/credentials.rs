@@ -7,11 +7,11 @@ use url::form_urlencoded;
 
 use super::reads_as;
 
-/// With these, a guest could ask for an echo in slices, compressed, or in UTF-16.
+/// Headers with which a guest could get a secret echoed past the mask: in ranges, compressed, or in UTF-16.
 const RESHAPING_HEADERS: [&str; 6] =
     ["accept-charset", "accept-encoding", "if-range", "range", "request-range", "te"];
 
-/// Puts `secret` in place of anything of the guest's that a server could take for it.
+/// Adds `secret`, and removes each of the guest's headers or parameters that a server could mistake for it.
 pub(super) fn add(secret: &Secret, headers: &mut HeaderMap, query: &mut Option<String>) {
     match secret.placement() {
         Placement::Header(name, value) => {

@@ -15,16 +15,16 @@ use hyper::body::Incoming;
 use hyper_util::client::legacy::Error as ClientError;
 use hyper_util::client::legacy::connect::capture_connection;
 use tokio::time::sleep;
+use toolcell_engine::CallContext;
 use toolcell_net::Trust;
-use toolcell_policy::{Access, AccessKind, Limit, Reach, Refusal, Target};
+use toolcell_policy::{AccessKind, Reach, Refusal, Target};
 use wasmtime_wasi_http::{Error, RequestOptions, WasiBody};
 
 use super::body::{Metered, incoming};
-use super::client::Client;
+use super::client::GuestClient;
 use super::connection::{InstanceAlive, claim};
 use super::{credentials, failure};
 use crate::capability::PluginState;
-use toolcell_engine::CallContext;
 
 /// A request that a grant allows, from the decision to the end of the response's body.
 pub struct Exchange {
@@ -42,7 +42,7 @@ pub struct Exchange {
     pub(super) instance: Weak<InstanceAlive>,
 }
 
-/// The connection that an attempt got.
+/// Whether a request has a connection yet, and whether that came from the pool.
 #[derive(Clone, Copy, PartialEq)]
 enum ConnectionUse {
     Connecting,
@@ -92,7 +92,7 @@ impl Exchange {
         Ok(carries_secret)
     }
 
-    /// An origin may close an idle connection just as it is reused. What is safe to repeat is repeated.
+    /// Sends the request. If the origin closes a pooled connection just then, a safe request is sent again.
     async fn transmit(
         &self,
         head: Parts,
@@ -103,21 +103,21 @@ impl Exchange {
         let is_repeatable = head.method.is_safe() && body.is_end_stream();
         loop {
             let request = Request::from_parts(head.clone(), std::mem::take(&mut body));
-            match self.attempt(&client, request).await {
+            match self.send_once(&client, request).await {
                 (Err(Error::ConnectionTerminated), ConnectionUse::Reused) if is_repeatable => {}
                 (outcome, _) => return outcome,
             }
         }
     }
 
-    async fn attempt(
+    async fn send_once(
         &self,
-        client: &Client,
+        client: &GuestClient,
         mut request: Request<WasiBody>,
     ) -> (Result<Response<Incoming>, Error>, ConnectionUse) {
         let connection = capture_connection(&mut request);
         let mut sending = client.request(request);
-        // A guest can only shorten the wait: the call's own timeout ends the rest.
+        // A guest's timeouts can only shorten the wait, since the call's own timeout still applies.
         let timer_for = |wanted: Option<Duration>| sleep(wanted.unwrap_or(self.plugin.limits.timeout * 2));
         let mut timer = pin!(timer_for(self.options.connect_timeout));
         let mut usage = ConnectionUse::Connecting;
@@ -145,16 +145,12 @@ impl Exchange {
     /// Logs what only the operator can fix, and returns the error that the guest sees.
     fn report(&self, error: &ClientError) -> Error {
         if let Some(fault) = failure::certificate_fault(error) {
-            let hint = matches!(fault, rustls::CertificateError::UnknownIssuer)
-                .then_some("; `ca_file` adds a private authority");
+            let is_unknown = matches!(fault, rustls::CertificateError::UnknownIssuer);
+            let hint = if is_unknown { "; `ca_file` adds a private authority" } else { "" };
             // The fault is quoted, because the names in it are the origin's own text.
             let fault = format!("{:.300}", fault.to_string());
             let (plugin, origin) = (&*self.plugin.name, self.target.origin());
-            tracing::warn!(
-                plugin,
-                "the certificate of {origin} is refused: {fault:?}{}",
-                hint.unwrap_or_default()
-            );
+            tracing::warn!(plugin, "the certificate of {origin} is refused: {fault:?}{hint}");
         }
         let seen = failure::for_guest(error);
         if matches!(seen, Error::DestinationIpProhibited) {
@@ -165,14 +161,6 @@ impl Exchange {
 
     /// Counts body bytes, in either direction, against the call's limit. Returns whether they are within it.
     pub fn count(&self, bytes: usize) -> bool {
-        let is_within = self.call.effects.count_http_bytes(bytes) <= self.plugin.limits.http_bytes;
-        if !is_within {
-            self.call.effects.refuse(Access::refuse_over_limit(
-                &self.target,
-                &self.plugin.limits,
-                Limit::HttpBytes,
-            ));
-        }
-        is_within
+        self.plugin.count_http_bytes(&self.call, &self.target, bytes)
     }
 }

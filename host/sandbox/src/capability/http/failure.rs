@@ -8,14 +8,14 @@ use wasmtime_wasi_http::Error;
 
 use super::resolver::ResolveError;
 
-/// None of the error's text, which could quote a secret.
+/// The error code for the guest. It carries none of the error's text, which could quote a secret.
 pub(super) fn for_guest(error: &ClientError) -> Error {
     let otherwise =
         if error.is_connect() { Error::DestinationUnavailable } else { Error::ConnectionTerminated };
     causes(error).find_map(code).unwrap_or(otherwise)
 }
 
-/// What is wrong with the origin's certificate, if that is why.
+/// What is wrong with the origin's certificate, if the request failed because of it.
 pub(super) fn certificate_fault(error: &ClientError) -> Option<&rustls::CertificateError> {
     causes(error).find_map(|cause| match cause.downcast_ref()? {
         rustls::Error::InvalidCertificate(fault) => Some(fault),

@@ -16,7 +16,7 @@ const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b
 
 pub(super) struct Mask(AhoCorasick);
 
-/// The end of a body so far, which may be the start of a secret.
+/// The last bytes received of a body, which are held back because a secret may start in them.
 #[derive(Default)]
 pub(super) struct Held {
     original: Vec<u8>,
@@ -30,7 +30,7 @@ impl Held {
 }
 
 impl Mask {
-    /// None if there are no secrets.
+    /// Makes a mask for `secrets`, or None if there are none.
     pub(super) fn new<'a>(secrets: impl Iterator<Item = &'a str>) -> Option<Self> {
         let secrets =
             secrets.flat_map(|secret| basic_credentials(secret).into_iter().chain([secret.to_owned()]));
@@ -70,7 +70,7 @@ impl Mask {
     }
 }
 
-/// The confidential half of `Basic` credentials, which a server echoes decoded.
+/// The confidential half of `Basic` credentials, decoded, since a server may echo it that way.
 fn basic_credentials(secret: &str) -> Option<String> {
     let (_, encoded) = secret.split_once(' ').filter(|(scheme, _)| scheme.eq_ignore_ascii_case("basic"))?;
     let pair = String::from_utf8(STANDARD_NO_PAD.decode(encoded.trim().trim_end_matches('=')).ok()?).ok()?;
@@ -79,7 +79,7 @@ fn basic_credentials(secret: &str) -> Option<String> {
     [password, user].into_iter().find(|half| half.len() >= Secret::MIN_BYTES).map(str::to_owned)
 }
 
-/// The ways in which servers commonly repeat a value.
+/// The encodings in which servers commonly echo a value.
 fn spellings(secret: &str) -> Vec<String> {
     let json = serde_json::Value::from(secret).to_string();
     let json = &json[1..json.len() - 1];
@@ -95,7 +95,7 @@ fn spellings(secret: &str) -> Vec<String> {
         in_url,
         hex::encode(secret),
     ];
-    // Inside longer base64, a value has three forms, by where it starts. Its edges depend on its neighbours.
+    // Inside longer base64, a value has one form for each offset modulo 3. Partial groups are left out.
     for skip in 0..3 {
         let whole = &secret.as_bytes()[skip..];
         let whole = &whole[..whole.len() / 3 * 3];

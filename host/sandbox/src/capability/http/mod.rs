@@ -16,6 +16,7 @@ mod setters;
 use std::sync::{Arc, LazyLock};
 
 use http::{HeaderName, Request, Response};
+use toolcell_engine::CallContext;
 use toolcell_policy::{Access, AccessKind, Limit, Reach, Refusal, Target};
 use wasmtime::component::Linker;
 use wasmtime_wasi_http::{
@@ -27,16 +28,13 @@ pub use self::body::Metered;
 pub(super) use self::client::Network;
 use self::connection::InstanceAlive;
 pub use self::exchange::Exchange;
-use super::models;
-use crate::capability::InstanceState;
-use crate::capability::PluginState;
-use toolcell_engine::CallContext;
+use super::{InstanceState, PluginState, models};
 
-// Each of a guest's resources may hold this much of the host's memory.
+// These bound the host memory that one of a guest's header sets or bodies can hold.
 const MAX_HEADER_BYTES: usize = 64 << 10;
 const BODY_CHUNK_BYTES: usize = 64 << 10;
 
-/// Headers with which a server would act on another method, path or host than the one decided on.
+/// Headers with which a server would act on another method, path or host than the one that the grant allowed.
 const OVERRIDING_HEADERS: [&str; 7] = [
     "x-http-method",
     "x-http-method-override",
@@ -103,7 +101,7 @@ impl RequestCheck {
             let shown = format!("{} {}", request.method(), uri.host().unwrap_or_default());
             Refusal::new(AccessKind::Http, shown, error)
         })?;
-        // No connection is made to this host. A request to it is decided later, by the model that it names.
+        // The models host is never connected to. Its requests are checked later, against the `models` grant.
         let is_for_models = uri.host() == Some(models::HOST);
         let reach = (!is_for_models).then(|| self.plugin.access.check_http(&target)).transpose()?;
         self.requests += 1;

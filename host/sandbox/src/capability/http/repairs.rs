@@ -1,4 +1,4 @@
-//! Replacements for the functions of wasmtime's `wasi:http` that lose something.
+//! Replacements for the functions of wasmtime's `wasi:http` that leak a resource or lose information.
 
 use wasmtime::component::{Linker, Resource};
 use wasmtime_wasi_http::p2::HttpResult;
@@ -9,17 +9,13 @@ use wasmtime_wasi_http::p2::bindings::http::types::{
 };
 use wasmtime_wasi_http::{Error, WasiHttpView};
 
-use crate::capability::InstanceState;
-use crate::capability::WASI;
+use crate::capability::{InstanceState, WASI};
 
 pub(super) fn link(linker: &mut Linker<InstanceState>) -> wasmtime::Result<()> {
-    linker.instance(&format!("wasi:http/outgoing-handler@{WASI}"))?.func_wrap(
-        "handle",
-        |mut store, (request, options)| {
-            let pending = handle(store.data_mut(), request, options);
-            Ok((for_guest(pending)?,))
-        },
-    )?;
+    let mut handler = linker.instance(&format!("wasi:http/outgoing-handler@{WASI}"))?;
+    handler.func_wrap("handle", |mut store, (request, options)| {
+        Ok((for_guest(handle(store.data_mut(), request, options))?,))
+    })?;
     let mut types = linker.instance(&format!("wasi:http/types@{WASI}"))?;
     types.func_wrap("[static]outgoing-body.finish", |mut store, (body, trailers)| {
         Ok((for_guest(finish(store.data_mut(), body, trailers))?,))
@@ -29,7 +25,7 @@ pub(super) fn link(linker: &mut Linker<InstanceState>) -> wasmtime::Result<()> {
     })
 }
 
-/// The stock one fails on a request with no path, and never frees the options.
+/// wasmtime's `handle` fails on a request with no path, and never frees the options.
 fn handle(
     state: &mut InstanceState,
     request: Resource<OutgoingRequest>,
@@ -42,8 +38,8 @@ fn handle(
     pending
 }
 
-/// A body whose call was stopped ends just as a finished one does. So a finished one always
-/// ends in trailers here, which `Metered` looks for.
+/// Ends every finished body with trailers, which `Metered` looks for. In wasmtime, the body of a
+/// call that was stopped would otherwise look the same as a finished one.
 fn finish(
     state: &mut InstanceState,
     body: Resource<OutgoingBody>,
@@ -53,7 +49,7 @@ fn finish(
     HostOutgoingBody::finish(&mut state.http(), body, Some(trailers))
 }
 
-/// The stock one finds no code in the error of a response's body.
+/// wasmtime's `http-error-code` finds no code in the error of a response's body.
 fn error_code(error: &IoError) -> Option<ErrorCode> {
     match error.downcast_ref::<Error>() {
         Some(Error::HttpResponseBodySize(size)) => Some(ErrorCode::HttpResponseBodySize(*size)),

@@ -20,12 +20,12 @@ pub(super) enum ResolveError {
     NotFound,
 }
 
-/// The connector skips this for a literal address, which `Access::check_http` has checked.
+/// The connector does not use the resolver for an IP literal, which `Access::check_http` has checked.
 #[derive(Clone)]
 pub(super) struct Resolver {
     reach: Reach,
     lookup: Arc<Lookup>,
-    /// A lookup blocks a thread and cannot be cancelled, so only so many may be under way.
+    /// A lookup blocks a thread and cannot be cancelled, so this limits how many run at once.
     threads: Arc<Semaphore>,
 }
 
@@ -42,7 +42,7 @@ impl Resolver {
         });
         let addresses = found.await.ok().and_then(Result::ok).filter(|addresses| !addresses.is_empty());
         let addresses = addresses.ok_or(ResolveError::NotFound)?;
-        // One bad address condemns the answer: no honest public name has a private address too.
+        // One forbidden address fails the whole lookup, since no honest public name also has a private address.
         if !addresses.iter().all(|address| self.reach.allows(address.ip())) {
             return Err(ResolveError::Prohibited);
         }
@@ -71,7 +71,7 @@ mod tests {
 
     use super::*;
 
-    /// Gives each answer once, in order.
+    /// A resolver whose lookups return `answers`, one after another.
     fn fake(reach: Reach, answers: &[&[&str]]) -> Resolver {
         let parse =
             |answer: &&[&str]| answer.iter().map(|ip| SocketAddr::new(ip.parse().unwrap(), 0)).collect();
@@ -102,11 +102,9 @@ mod tests {
 
     #[tokio::test]
     async fn localhost_must_be_loopback_and_an_exception_allows_the_rest() {
-        assert!(matches!(
-            plan(&fake(Reach::Loopback, &[&["10.0.0.1"]])).await,
-            Err(ResolveError::Prohibited)
-        ));
-        assert_eq!(plan(&fake(Reach::Any, &[&["10.0.0.1"]])).await.unwrap(), ["10.0.0.1"]);
+        let private = |reach| fake(reach, &[&["10.0.0.1"]]);
+        assert!(matches!(plan(&private(Reach::Loopback)).await, Err(ResolveError::Prohibited)));
+        assert_eq!(plan(&private(Reach::Any)).await.unwrap(), ["10.0.0.1"]);
         assert!(matches!(plan(&fake(Reach::Any, &[&[]])).await, Err(ResolveError::NotFound)));
     }
 }

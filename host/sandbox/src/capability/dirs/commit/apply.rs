@@ -6,16 +6,16 @@ use std::path::{Path, PathBuf};
 use cap_std::fs::{Dir, OpenOptions, OpenOptionsExt};
 
 use super::permissions;
-use super::plan::{Cause, Fault, SAME_FILE, Step, find};
-use super::undo_log::{Intent, Record, Target, UndoLog, Version, sync_parents};
+use super::plan::{Cause, CommitError, SAME_FILE, Step, find};
+use super::undo_log::{FileStamp, Intent, LogLine, LoggedFile, UndoLog, sync_parents};
 
 /// The part of a commit that lies in one directory.
-struct Part {
+struct DirCommit {
     intent: Intent,
     /// The index of each of its files among all the steps.
     steps: Vec<usize>,
     /// The versions of its staged files. Empty until they are in the log, since no target changes before that.
-    staged: Vec<Option<Version>>,
+    staged: Vec<Option<FileStamp>>,
 }
 
 /// Makes the changes. It calls `checkpoint` between any two states on disk, so that tests can stop it there.
@@ -23,9 +23,9 @@ pub(super) fn apply(
     logs: &mut [UndoLog],
     steps: &[Step<'_>],
     checkpoint: &mut dyn FnMut(),
-) -> Result<(), Fault> {
+) -> Result<(), CommitError> {
     let id = rand::random();
-    let mut parts: Vec<_> = (0..logs.len()).map(|root| Part::new(id, logs, root, steps)).collect();
+    let mut parts: Vec<_> = (0..logs.len()).map(|root| DirCommit::new(id, logs, root, steps)).collect();
     let changed = change(logs, &mut parts, steps, checkpoint);
     // The first log says whether the whole commit is done, so it is removed last.
     for (log, part) in logs.iter_mut().zip(&parts).rev() {
@@ -34,17 +34,17 @@ pub(super) fn apply(
             (Ok(()), _) => {}
             (Err(error), Ok(())) => tracing::warn!("cannot tidy up in {}: {error}", log.root.display()),
             (Err(error), Err(fault)) => {
-                return Err(Fault { index: fault.index, cause: Cause::NotUndone(error) });
+                return Err(CommitError { index: fault.index, cause: Cause::NotUndone(error) });
             }
         }
     }
     changed
 }
 
-impl Part {
+impl DirCommit {
     fn new(id: u64, logs: &[UndoLog], root: usize, all: &[Step<'_>]) -> Self {
         let steps: Vec<_> = (0..all.len()).filter(|index| all[*index].root == root).collect();
-        let target = |step: &Step<'_>| Target {
+        let target = |step: &Step<'_>| LoggedFile {
             path: step.path.clone(),
             new_dirs: step.new_dirs,
             existed: step.old.is_some(),
@@ -62,24 +62,24 @@ impl Part {
 
 fn change(
     logs: &mut [UndoLog],
-    parts: &mut [Part],
+    parts: &mut [DirCommit],
     steps: &[Step<'_>],
     checkpoint: &mut dyn FnMut(),
-) -> Result<(), Fault> {
+) -> Result<(), CommitError> {
     // One rename is atomic, so a change to a single file never needs undoing.
     let can_undo = steps.len() > 1;
     for (root, part) in parts.iter_mut().enumerate() {
-        let in_log = Fault::at(part.steps[0]);
-        logs[root].append(&Record::Intent(part.intent.clone())).map_err(&in_log)?;
+        let in_log = CommitError::at(part.steps[0]);
+        logs[root].append(&LogLine::Intent(part.intent.clone())).map_err(&in_log)?;
         let mut staged = Vec::new();
         for (at, &index) in part.steps.iter().enumerate() {
             checkpoint();
             let [new, _] = part.intent.spares(at);
-            staged.push(stage(logs, steps, &steps[index], &new).map_err(Fault::at(index))?);
+            staged.push(stage(logs, steps, &steps[index], &new).map_err(CommitError::at(index))?);
         }
         if can_undo {
             checkpoint();
-            logs[root].append(&Record::Staged(staged.clone())).map_err(&in_log)?;
+            logs[root].append(&LogLine::Staged(staged.clone())).map_err(&in_log)?;
             part.staged = staged;
             for (at, &index) in part.steps.iter().enumerate() {
                 checkpoint();
@@ -91,17 +91,18 @@ fn change(
     for (log, part) in logs.iter().zip(&*parts) {
         for (at, &index) in part.steps.iter().enumerate() {
             checkpoint();
-            check_unchanged(&log.dir, steps, index, &part.staged).map_err(Fault::at(index))?;
-            swap(&log.dir, &steps[index], &part.intent.spares(at), can_undo).map_err(Fault::at(index))?;
+            check_unchanged(&log.dir, steps, index, &part.staged).map_err(CommitError::at(index))?;
+            swap(&log.dir, &steps[index], &part.intent.spares(at), can_undo)
+                .map_err(CommitError::at(index))?;
         }
         sync_parents(&log.dir, &part.intent);
     }
     checkpoint();
-    if can_undo { logs[0].append(&Record::Done).map_err(Fault::at(0)) } else { Ok(()) }
+    if can_undo { logs[0].append(&LogLine::Done).map_err(CommitError::at(0)) } else { Ok(()) }
 }
 
 /// Writes the step's new file, if it has one, to `new`.
-fn stage(logs: &[UndoLog], steps: &[Step<'_>], step: &Step<'_>, new: &Path) -> io::Result<Option<Version>> {
+fn stage(logs: &[UndoLog], steps: &[Step<'_>], step: &Step<'_>, new: &Path) -> io::Result<Option<FileStamp>> {
     let (Some(contents), dir) = (step.contents, &logs[step.root].dir) else { return Ok(None) };
     if let Some(parent) = step.dirs_to_make().next() {
         dir.create_dir_all(parent)?;
@@ -117,7 +118,7 @@ fn stage(logs: &[UndoLog], steps: &[Step<'_>], step: &Step<'_>, new: &Path) -> i
         permissions::copy(old, readable.as_ref(), &file)?;
     }
     file.sync_all()?;
-    Ok(Some(Version::of(&cap_std::fs::Metadata::from_file(&file)?)))
+    Ok(Some(FileStamp::of(&cap_std::fs::Metadata::from_file(&file)?)))
 }
 
 /// Gives a file that will be replaced a hard link as a backup, so that its path never stands empty.
@@ -135,10 +136,10 @@ fn check_unchanged(
     dir: &Dir,
     steps: &[Step<'_>],
     index: usize,
-    staged: &[Option<Version>],
+    staged: &[Option<FileStamp>],
 ) -> Result<(), Cause> {
-    let old = |step: &Step<'_>| step.old.as_ref().map(Version::of);
-    let (planned, found) = (old(&steps[index]), find(dir, &steps[index].path)?.as_ref().map(Version::of));
+    let old = |step: &Step<'_>| step.old.as_ref().map(FileStamp::of);
+    let (planned, found) = (old(&steps[index]), find(dir, &steps[index].path)?.as_ref().map(FileStamp::of));
     match found {
         _ if found == planned => Ok(()),
         Some(_) if staged.contains(&found) => Err(Cause::Invalid(SAME_FILE)),

@@ -20,7 +20,7 @@ use std::time::Duration;
 use wasmtime::component::{HasSelf, Linker};
 use wasmtime_wasi::runtime::spawn_blocking;
 
-use self::plan::{Cause, Fault, Request};
+use self::plan::{Cause, CommitError, FileChange};
 use self::undo_log::UndoLog;
 pub(super) use self::undo_log::is_reserved;
 use super::ledger::{Ledger, UsageGuard};
@@ -68,7 +68,7 @@ pub(super) async fn wait_for_unfinished(root: &Path, ledger: &Ledger) {
 struct Commit {
     /// The host's directories, sorted, so that all commits take their locks in one order.
     roots: Vec<PathBuf>,
-    requests: Vec<Request>,
+    requests: Vec<FileChange>,
     /// The place of each request, in the same order.
     places: Vec<Place>,
 }
@@ -96,7 +96,7 @@ impl InstanceState {
         let mut roots: Vec<_> = places.iter().map(|place| place.grant().host.clone()).collect();
         roots.sort();
         roots.dedup();
-        let request = |((change, path), place): ((_, _), &Place)| Request {
+        let request = |((change, path), place): ((_, _), &Place)| FileChange {
             root: roots.partition_point(|root| *root < place.grant().host),
             path,
             change,
@@ -130,8 +130,8 @@ impl Commit {
             let commit = Arc::clone(&self);
             match spawn_blocking(move || commit.try_once(usage)).await {
                 Ok(()) => return Ok(()),
-                Err(Fault { cause: Cause::Io(error), .. }) if error.kind() == ErrorKind::WouldBlock => {}
-                Err(Fault { index, cause }) => {
+                Err(CommitError { cause: Cause::Io(io), .. }) if io.kind() == ErrorKind::WouldBlock => {}
+                Err(CommitError { index, cause }) => {
                     if let Cause::Refused(reason) = cause {
                         self.places[index].refuse(reason);
                     }
@@ -144,16 +144,17 @@ impl Commit {
 
     /// Tries the commit once. It owns the ledgers' locks, so that no other call can open a file until it
     /// ends, even if its own call is cancelled.
-    fn try_once(&self, mut usage: Vec<UsageGuard>) -> Result<(), Fault> {
+    fn try_once(&self, mut usage: Vec<UsageGuard>) -> Result<(), CommitError> {
         let lock = |(at, root): (usize, &PathBuf)| {
-            UndoLog::lock(root).map_err(|error| Fault { index: self.first_in(at), cause: unlockable(error) })
+            UndoLog::lock(root)
+                .map_err(|error| CommitError { index: self.first_in(at), cause: unlockable(error) })
         };
         let mut logs = self.roots.iter().enumerate().map(lock).collect::<Result<Vec<_>, _>>()?;
         let steps = plan::plan(&logs, &self.requests)?;
         for (root, usage) in usage.iter_mut().enumerate() {
             let index = self.first_in(root);
             let growth = plan::growth(steps.iter().filter(|step| step.root == root), usage);
-            self.places[index].charge(usage, growth).map_err(Fault::at(index))?;
+            self.places[index].charge(usage, growth).map_err(CommitError::at(index))?;
             usage.note_shrinking();
         }
         apply::apply(&mut logs, &steps, &mut || {})

@@ -16,7 +16,7 @@ const FILE_IN_THE_WAY: &str = "the path treats a file as a directory. Check the 
 pub(super) const SAME_FILE: &str = "another change names the same file, perhaps by a symlink. Change it once";
 
 /// One change, under one of the commit's directories.
-pub(super) struct Request {
+pub(super) struct FileChange {
     pub(super) root: usize,
     pub(super) path: PathBuf,
     pub(super) change: Change,
@@ -37,7 +37,7 @@ pub(super) struct Step<'a> {
 
 /// Why a commit failed, and at which change.
 #[derive(Debug)]
-pub(super) struct Fault {
+pub(super) struct CommitError {
     pub(super) index: usize,
     pub(super) cause: Cause,
 }
@@ -54,7 +54,7 @@ pub(super) enum Cause {
     NotUndone(io::Error),
 }
 
-impl Fault {
+impl CommitError {
     pub(super) fn at<E: Into<Cause>>(index: usize) -> impl Fn(E) -> Self {
         move |cause| Self { index, cause: cause.into() }
     }
@@ -75,23 +75,23 @@ impl From<io::Error> for Cause {
     }
 }
 
-pub(super) fn plan<'a>(logs: &[UndoLog], requests: &'a [Request]) -> Result<Vec<Step<'a>>, Fault> {
-    let check = |(index, request): (usize, &'a Request)| {
+pub(super) fn plan<'a>(logs: &[UndoLog], requests: &'a [FileChange]) -> Result<Vec<Step<'a>>, CommitError> {
+    let check = |(index, request): (usize, &'a FileChange)| {
         let permissions_from = request.change.moved_from.map_or(index, |source| source as usize);
         let step = match requests.get(permissions_from) {
             Some(_) => step(&logs[request.root].dir, request, permissions_from),
             None => Err(Cause::Invalid("its source is not among the changes. Tell the plugin's author")),
         };
-        step.map_err(Fault::at(index))
+        step.map_err(CommitError::at(index))
     };
     let steps = requests.iter().enumerate().map(check).collect::<Result<Vec<_>, _>>()?;
     let mut files = HashSet::new();
     if let Some(index) = steps.iter().position(|step| !files.insert((step.root, &*step.path))) {
-        return Err(Fault { index, cause: Cause::Invalid(SAME_FILE) });
+        return Err(CommitError { index, cause: Cause::Invalid(SAME_FILE) });
     }
     let is_below_a_file = |step: &Step<'_>| step.dirs_to_make().any(|dir| files.contains(&(step.root, dir)));
     match steps.iter().position(is_below_a_file) {
-        Some(index) => Err(Fault { index, cause: Cause::Invalid(FILE_IN_THE_WAY) }),
+        Some(index) => Err(CommitError { index, cause: Cause::Invalid(FILE_IN_THE_WAY) }),
         None => Ok(steps),
     }
 }
@@ -103,7 +103,7 @@ impl Step<'_> {
     }
 }
 
-fn step<'a>(dir: &Dir, request: &'a Request, permissions_from: usize) -> Result<Step<'a>, Cause> {
+fn step<'a>(dir: &Dir, request: &'a FileChange, permissions_from: usize) -> Result<Step<'a>, Cause> {
     let Change { follow_symlink, expected, contents, .. } = &request.change;
     let (path, missing_dirs) = resolve(dir, &request.path, *follow_symlink)?;
     if path.iter().any(|name| is_reserved(name.as_encoded_bytes())) {

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use tempfile::TempDir;
 
 use super::apply::apply;
-use super::plan::{Cause, Fault, Request, SAME_FILE, plan};
+use super::plan::{Cause, CommitError, FileChange, SAME_FILE, plan};
 use super::undo_log::UndoLog;
 use crate::capability::host_interfaces::files::{Change, Expected};
 
@@ -48,7 +48,7 @@ impl Roots {
         tree
     }
 
-    fn commit_with(&self, requests: &[Request], checkpoint: &mut dyn FnMut()) -> Result<(), Fault> {
+    fn commit_with(&self, requests: &[FileChange], checkpoint: &mut dyn FnMut()) -> Result<(), CommitError> {
         let roots = 0..=requests.iter().map(|request| request.root).max().unwrap();
         let mut logs: Vec<_> =
             roots.map(|root| UndoLog::lock(&self.path(&root.to_string())).unwrap()).collect();
@@ -56,12 +56,12 @@ impl Roots {
         apply(&mut logs, &steps, checkpoint)
     }
 
-    fn commit(&self, requests: &[Request]) -> Result<(), Fault> {
+    fn commit(&self, requests: &[FileChange]) -> Result<(), CommitError> {
         self.commit_with(requests, &mut || {})
     }
 
     /// Gives false if the commit ended before that point.
-    fn stop_at(&self, requests: &[Request], mut point: usize) -> bool {
+    fn stop_at(&self, requests: &[FileChange], mut point: usize) -> bool {
         let mut stop = || point = point.checked_sub(1).unwrap_or_else(|| resume_unwind(Box::new(())));
         catch_unwind(AssertUnwindSafe(|| self.commit_with(requests, &mut stop).unwrap())).is_err()
     }
@@ -76,7 +76,7 @@ impl Roots {
     }
 }
 
-fn request(path: &str, contents: Option<&str>) -> Request {
+fn request(path: &str, contents: Option<&str>) -> FileChange {
     let (root, rest) = path.split_once('/').unwrap();
     let change = Change {
         path: path.to_owned(),
@@ -85,14 +85,14 @@ fn request(path: &str, contents: Option<&str>) -> Request {
         contents: contents.map(Into::into),
         moved_from: None,
     };
-    Request { root: root.parse().unwrap(), path: rest.into(), change }
+    FileChange { root: root.parse().unwrap(), path: rest.into(), change }
 }
 
-fn write(path: &str) -> Request {
+fn write(path: &str) -> FileChange {
     request(path, Some("new"))
 }
 
-fn everything() -> Vec<Request> {
+fn everything() -> Vec<FileChange> {
     let writes = ["0/a", "0/dir/b", "0/x/y/made", "0/x/z/made", "1/c", "1/d"].map(write);
     writes.into_iter().chain([request("0/gone", None), request("0/never/there", None)]).collect()
 }
@@ -135,7 +135,7 @@ fn a_file_that_another_program_writes_meanwhile_fails_the_whole_commit() {
         }
     };
     let fault = roots.commit_with(&everything(), &mut interfere).unwrap_err();
-    assert!(matches!(fault, Fault { index: 4, cause: Cause::Changed }), "{fault:?}");
+    assert!(matches!(fault, CommitError { index: 4, cause: Cause::Changed }), "{fault:?}");
     expected.insert("1/c".into(), "theirs".into());
     assert_eq!(roots.tree(), expected);
 }
@@ -147,10 +147,10 @@ fn two_spellings_of_one_file_fail_the_whole_commit() {
     {
         let roots = Roots::new();
         let (before, mut logs) = (roots.tree(), vec![UndoLog::lock(&roots.path("0")).unwrap()]);
-        // Planned one by one, they get past the comparison of paths, as `a` and `A` do on macOS.
+        // Step one by one, they get past the comparison of paths, as `a` and `A` do on macOS.
         let steps: Vec<_> = pair.chunks(1).flat_map(|request| plan(&logs, request).unwrap()).collect();
         let fault = apply(&mut logs, &steps, &mut || {}).unwrap_err();
-        assert!(matches!(fault, Fault { index: 1, cause: Cause::Invalid(SAME_FILE) }), "{fault:?}");
+        assert!(matches!(fault, CommitError { index: 1, cause: Cause::Invalid(SAME_FILE) }), "{fault:?}");
         drop(logs);
         assert_eq!(roots.tree(), before);
     }

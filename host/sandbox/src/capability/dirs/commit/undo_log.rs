@@ -31,11 +31,11 @@ pub(in crate::capability::dirs) fn is_reserved(name: &[u8]) -> bool {
 
 /// One line of the log. They come in this order.
 #[derive(Serialize, Deserialize)]
-pub(super) enum Record {
+pub(super) enum LogLine {
     /// Written before any file is staged.
     Intent(Intent),
     /// Written before any target changes: the staged version of each file, or None where one is removed.
-    Staged(Vec<Option<Version>>),
+    Staged(Vec<Option<FileStamp>>),
     /// Every target has changed, in all the commit's directories.
     Done,
 }
@@ -50,11 +50,11 @@ pub(super) struct Intent {
     pub(super) leader: Option<PathBuf>,
     /// The commit's other directories, which only the first log lists.
     pub(super) followers: Vec<PathBuf>,
-    pub(super) files: Vec<Target>,
+    pub(super) files: Vec<LoggedFile>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Target {
+pub(super) struct LoggedFile {
     pub(super) path: PathBuf,
     /// How many of the path's last directories are new.
     pub(super) new_dirs: usize,
@@ -63,9 +63,9 @@ pub(super) struct Target {
 
 /// A file's inode, length and modification time, which change when it is replaced or edited.
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) struct Version(u64, u64, i64, i64);
+pub(super) struct FileStamp(u64, u64, i64, i64);
 
-impl Version {
+impl FileStamp {
     pub(super) fn of(file: &Metadata) -> Self {
         Self(file.ino(), file.len(), file.mtime(), file.mtime_nsec())
     }
@@ -80,9 +80,9 @@ impl Intent {
 }
 
 /// What a log says of its commit.
-struct Progress {
+struct LoggedCommit {
     intent: Intent,
-    staged: Vec<Option<Version>>,
+    staged: Vec<Option<FileStamp>>,
     is_done: bool,
 }
 
@@ -114,13 +114,13 @@ impl UndoLog {
         Ok(log)
     }
 
-    pub(super) fn append(&mut self, record: &Record) -> io::Result<()> {
+    pub(super) fn append(&mut self, record: &LogLine) -> io::Result<()> {
         let mut line = serde_json::to_vec(record)?;
         line.push(b'\n');
         let length = self.file.metadata()?.len();
         let written = self.file.write_all(&line).and_then(|()| match record {
             // A power cut that loses the intent can only leave a staged file behind.
-            Record::Intent(_) => Ok(()),
+            LogLine::Intent(_) => Ok(()),
             _ => self.file.sync_data(),
         });
         written.inspect_err(|_| _ = self.file.set_len(length))
@@ -153,9 +153,11 @@ impl UndoLog {
     /// Undoes the files of `to_undo`, removes what the commit left beside them, and empties the log.
     ///
     /// It can itself be interrupted and run again.
-    pub(super) fn conclude(&mut self, intent: &Intent, to_undo: &[Option<Version>]) -> io::Result<()> {
+    pub(super) fn conclude(&mut self, intent: &Intent, to_undo: &[Option<FileStamp>]) -> io::Result<()> {
         let dir = &self.dir;
-        for (index, (Target { path, existed, .. }, staged)) in intent.files.iter().zip(to_undo).enumerate() {
+        for (index, (LoggedFile { path, existed, .. }, staged)) in
+            intent.files.iter().zip(to_undo).enumerate()
+        {
             let ([_, old], now) = (intent.spares(index), version_at(dir, path)?);
             // Any other version is the old one, or somebody's later edit, which must stay.
             if now.is_some() && now != *staged {
@@ -178,7 +180,7 @@ impl UndoLog {
         for index in 0..intent.files.len() {
             intent.spares(index).iter().for_each(|spare| _ = dir.remove_file(spare));
         }
-        for Target { path, new_dirs, .. } in &intent.files {
+        for LoggedFile { path, new_dirs, .. } in &intent.files {
             // `remove_dir` leaves a directory that holds a file.
             path.ancestors().skip(1).take(*new_dirs).for_each(|made| _ = dir.remove_dir(made));
         }
@@ -206,13 +208,13 @@ pub(super) fn sync_parents(dir: &Dir, intent: &Intent) {
 }
 
 /// The version at `path`. A path that no file can have gives None, so that undoing does not fail on it.
-fn version_at(dir: &Dir, path: &Path) -> io::Result<Option<Version>> {
+fn version_at(dir: &Dir, path: &Path) -> io::Result<Option<FileStamp>> {
     use ErrorKind::{InvalidFilename, InvalidInput, NotADirectory};
     match find(dir, path) {
         Err(error) if matches!(error.kind(), InvalidFilename | InvalidInput | NotADirectory) => Ok(None),
         // APFS refuses a name with a code point that Unicode has not assigned.
         Err(error) if Errno::from_io_error(&error) == Some(Errno::ILSEQ) => Ok(None),
-        found => Ok(found?.as_ref().map(Version::of)),
+        found => Ok(found?.as_ref().map(FileStamp::of)),
     }
 }
 
@@ -260,7 +262,7 @@ fn foreign() -> io::Error {
 }
 
 /// What another directory's log says of the commit `id`, if it is about that one.
-fn peek(root: &Path, id: u64) -> io::Result<Option<Progress>> {
+fn peek(root: &Path, id: u64) -> io::Result<Option<LoggedCommit>> {
     let dir = Dir::open_ambient_dir(root, cap_std::ambient_authority()).map_err(|_| {
         io::Error::other(format!(
             "an interrupted change also spans a directory that is out of reach; the operator must restore \
@@ -274,16 +276,16 @@ fn peek(root: &Path, id: u64) -> io::Result<Option<Progress>> {
 }
 
 /// Reads a log. A line that was cut off counts as not written.
-fn read(mut file: &File) -> io::Result<Option<Progress>> {
+fn read(mut file: &File) -> io::Result<Option<LoggedCommit>> {
     file.rewind()?;
     let mut progress = None;
     for line in BufReader::new(file.take(MAX_BYTES)).split(b'\n') {
         match (serde_json::from_slice(&line?), &mut progress) {
-            (Ok(Record::Intent(intent)), None) => {
-                progress = Some(Progress { intent, staged: Vec::new(), is_done: false });
+            (Ok(LogLine::Intent(intent)), None) => {
+                progress = Some(LoggedCommit { intent, staged: Vec::new(), is_done: false });
             }
-            (Ok(Record::Staged(staged)), Some(progress)) => progress.staged = staged,
-            (Ok(Record::Done), Some(progress)) => progress.is_done = true,
+            (Ok(LogLine::Staged(staged)), Some(progress)) => progress.staged = staged,
+            (Ok(LogLine::Done), Some(progress)) => progress.is_done = true,
             _ => break,
         }
     }
