@@ -1,6 +1,6 @@
 //! The HTTP routes of toolcell, and its MCP server.
 //!
-//! A request goes from `listen` through the router of `routes` and the checks of `service` to a handler.
+//! A request goes from `listen` through the checks of `service` and the router of `routes` to a handler.
 //! To add a route, write its handler in `http::api` and list it in `routes`. A door with a protocol
 //! of its own gets a folder beside `mcp`, and is listed there too.
 

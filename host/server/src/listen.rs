@@ -1,11 +1,11 @@
 //! Accepting connections, and draining them at the end.
 
-use std::cell::RefCell;
 use std::net::SocketAddr;
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
+use axum::body::Body;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
@@ -17,9 +17,9 @@ use tokio_io_timeout::TimeoutWriter;
 use tokio_util::sync::CancellationToken;
 use toolcell_policy::Config;
 use toolcell_runtime::Runtime;
-use tower::Service;
 
-use crate::http::{App, drain_body};
+use crate::http::App;
+use crate::http::drain_body::DrainOnDrop;
 use crate::routes;
 
 const MAX_CONNECTIONS: usize = 8192;
@@ -55,7 +55,8 @@ pub fn check_address(config: &Config) -> Result<(), ListenError> {
 /// A bound address that does not serve yet.
 pub struct Listener {
     socket: TcpListener,
-    address: SocketAddr,
+    /// The bound address, with the port that the system chose if the config said 0.
+    pub address: SocketAddr,
 }
 
 impl Listener {
@@ -67,15 +68,10 @@ impl Listener {
         Ok(Self { address: socket.local_addr().map_err(failed)?, socket })
     }
 
-    /// The bound address, with the port that the system chose if the config said 0.
-    pub fn address(&self) -> SocketAddr {
-        self.address
-    }
-
     /// Serves until `stop`, then stops listening and lets running requests finish.
     pub async fn serve(self, runtime: Runtime, stop: impl Future<Output = ()>) {
         let (app, stopping) = (App::new(runtime.clone()), CancellationToken::new());
-        let router = routes::router(&app, stopping.clone());
+        let service = Arc::new(routes::service(&app, stopping.clone()));
         let mut http = http1::Builder::new();
         http.timer(TokioTimer::new()).header_read_timeout(MAX_SILENCE).max_buf_size(MAX_HEAD_BYTES);
         let (connections, permits) = (GracefulShutdown::new(), Arc::new(Semaphore::new(MAX_CONNECTIONS)));
@@ -89,10 +85,9 @@ impl Listener {
             };
             let mut stream = TimeoutWriter::new(stream);
             stream.set_timeout(Some(MAX_SILENCE));
-            // hyper calls through `&self` and the router needs `&mut self`. The cell saves a clone for each request.
-            let router = RefCell::new(router.clone());
+            let service = Arc::clone(&service);
             let service = service_fn(move |request: hyper::Request<_>| {
-                router.borrow_mut().call(request.map(drain_body::on_drop))
+                service.answer(request.map(|body| Body::new(DrainOnDrop(Some(body)))))
             });
             // When the client goes, this drops the request's future, which ends its calls.
             let connection =

@@ -2,22 +2,21 @@
 
 use std::sync::Arc;
 
-use axum::Router;
-use axum::routing::any;
 use tokio_util::sync::CancellationToken;
 use toolcell_wire::Format;
-use utoipa_axum::router::{OpenApiRouter, UtoipaMethodRouterExt};
+use utoipa_axum::router::UtoipaMethodRouterExt;
 use utoipa_axum::routes;
 
+use crate::http::api::idempotency::Idempotency;
 use crate::http::api::{health, models, tools};
 use crate::http::rejection::Rejection;
 use crate::http::{App, openapi};
 use crate::metrics::{self, Metrics};
-use crate::service::{Idempotency, RouteService};
+use crate::service::HostService;
 use crate::{admin, console, mcp};
 
 /// `stopping` ends the streams that only wait for notifications.
-pub(crate) fn router(app: &Arc<App>, stopping: CancellationToken) -> Router {
+pub(crate) fn service(app: &Arc<App>, stopping: CancellationToken) -> HostService {
     let metrics = Metrics::new(app);
     // A handler gets its path and methods from its OpenAPI annotation, so every route here is documented.
     let api = [
@@ -36,20 +35,24 @@ pub(crate) fn router(app: &Arc<App>, stopping: CancellationToken) -> Router {
         (routes!(metrics::scrape).with_state(Arc::clone(&metrics)), None),
         (routes!(openapi::document), None),
     ];
-    openapi::publish(app, api.iter().map(|(route, _)| route.clone()));
+    let router = openapi::documented(app, api.iter().map(|(route, _)| route.clone()))
+        .merge(admin::router(app))
+        .merge(console::router())
+        .fallback(async || Rejection::NoRoute)
+        .method_not_allowed_fallback(async || Rejection::WrongMethod)
+        .with_state(Arc::clone(app));
 
-    let serve = |template: &str, routes, idempotency| {
-        RouteService { app: Arc::clone(app), metrics: metrics.route(template), idempotency }.wrap(routes)
+    let mut routes = matchit::Router::new();
+    let mut add = |path: &str, label: &str, idempotency| {
+        routes.insert(path, (metrics.requests.route(label), idempotency)).expect("no two routes overlap");
     };
-    let no_route = || async { Rejection::NoRoute };
-    let mut router = serve(metrics::OTHER, Router::new().fallback(no_route), None);
-    for (route, idempotency) in api {
-        let template = route.1.paths.keys().next().expect("an annotation has a path").clone();
-        router = router.merge(serve(&template, OpenApiRouter::default().routes(route).into(), idempotency));
+    for ((_, annotation, _), idempotency) in &api {
+        annotation.paths.keys().for_each(|path| add(path, path, *idempotency));
     }
     // The console's routes are not in the OpenAPI document. Metrics and spans name each group by one template.
-    for (template, routes) in [("/admin/{*route}", admin::router(app)), ("/ui/{*file}", console::assets())] {
-        router = router.merge(serve(template, routes.route(template, any(no_route)), None));
+    for path in ["/admin/{*route}", "/ui", "/ui/{*file}"] {
+        add(path, path, None);
     }
-    router.merge(serve("/ui", console::page(), None)).with_state(Arc::clone(app))
+    add("/ui/", "/ui/{*file}", None);
+    HostService { app: Arc::clone(app), router, routes, unrouted: metrics.requests.route(metrics::OTHER) }
 }

@@ -1,18 +1,15 @@
 //! Lists and shows the audit's records, newest first.
 
-use std::sync::Arc;
-
 use axum::Json;
-use axum::extract::State;
 use axum::http::Uri;
 use serde_json::{Value, json};
 use toolcell_runtime::record_json;
 use toolcell_store::{Cursor, Filter, Record};
 
 use super::redact::{as_exact_text, drop_fixes_with_values};
-use super::{Segment, read_query, read_segment, unavailable};
-use crate::http::App;
+use super::{JsonReply, read_query, unavailable};
 use crate::http::rejection::Rejection;
+use crate::http::{AppState, PathParam};
 
 const PAGE: usize = 50;
 /// The store cannot filter on refusals, so one request looks through this many pages for them.
@@ -30,14 +27,14 @@ struct CallsQuery {
     before: Option<i64>,
 }
 
-pub(super) async fn list(State(app): State<Arc<App>>, uri: Uri) -> Result<Json<Value>, Rejection> {
+pub(super) async fn list(app: AppState, uri: Uri) -> JsonReply {
     let CallsQuery { caller, plugin, tool, outcome, refusals, before } = read_query(&uri)?;
-    let (runtime, filter) = (&app.runtime, Filter { caller, plugin, tool, outcome, ..Filter::default() });
+    let (store, filter) =
+        (app.runtime.store(), Filter { caller, plugin, tool, outcome, ..Filter::default() });
     let (mut calls, mut next) = (Vec::new(), Some(before.unwrap_or(i64::MAX)));
     for _ in 0..MAX_PAGES {
         let Some(before) = next.filter(|_| calls.len() < PAGE) else { break };
-        let page =
-            runtime.store().records(&filter, Cursor::Before(before), PAGE).await.map_err(unavailable)?;
+        let page = store.records(&filter, Cursor::Before(before), PAGE).await.map_err(unavailable)?;
         next = page.get(PAGE - 1).and_then(|record| record.id);
         calls.extend(page.into_iter().map(summary).filter(|call| !refusals || call["refusals"] != 0));
     }
@@ -61,10 +58,9 @@ fn summary(record: Record) -> Value {
     })
 }
 
-pub(super) async fn show(State(app): State<Arc<App>>, id: Segment<i64>) -> Result<Json<Value>, Rejection> {
-    let (runtime, id, any) = (&app.runtime, read_segment(id)?, Filter::default());
-    let found =
-        runtime.store().records(&any, Cursor::After(id.saturating_sub(1)), 1).await.map_err(unavailable)?;
+pub(super) async fn show(app: AppState, id: PathParam<i64>) -> JsonReply {
+    let (store, id, any) = (app.runtime.store(), id?.0, Filter::default());
+    let found = store.records(&any, Cursor::After(id.saturating_sub(1)), 1).await.map_err(unavailable)?;
     let record = found.iter().find(|record| record.id == Some(id));
     let mut call =
         record_json(record.ok_or(Rejection::Absent("The audit has no such call. It may be too old."))?);

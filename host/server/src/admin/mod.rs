@@ -9,29 +9,29 @@ mod tools;
 
 use std::sync::Arc;
 
-use axum::extract::rejection::PathRejection;
-use axum::extract::{Path, Query, Request, State};
+use axum::extract::{Query, Request};
 use axum::http::header::CACHE_CONTROL;
 use axum::http::{HeaderValue, Uri};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
-use axum::{Router, middleware};
+use axum::{Json, Router, middleware};
 use serde::de::DeserializeOwned;
 use toolcell_store::StoreError;
 
-use self::series::Series;
 use crate::http::rejection::Rejection;
-use crate::http::{App, operator};
+use crate::http::{App, AppState, operator};
+
+type JsonReply = Result<Json<serde_json::Value>, Rejection>;
 
 pub(crate) fn router(app: &Arc<App>) -> Router<Arc<App>> {
-    let series = Series::observing(&app.runtime);
+    let series = series::observe(&app.runtime);
     Router::new()
         .route("/admin/plugins", get(plugins::list))
         .route("/admin/tools/{name}", get(tools::describe).post(tools::call))
         .route("/admin/calls", get(calls::list))
         .route("/admin/calls/{id}", get(calls::show))
-        .route("/admin/series", get(move |uri| series.respond(uri)))
+        .route("/admin/series", get(series::read).with_state(series))
         .route("/admin/approvals", get(approvals::list))
         .route("/admin/approvals/{id}", get(approvals::show))
         .route("/admin/approvals/{id}/approve", post(approvals::approve))
@@ -42,20 +42,13 @@ pub(crate) fn router(app: &Arc<App>) -> Router<Arc<App>> {
 }
 
 /// Requires the operator's token, and keeps the response out of caches.
-async fn for_operator(State(app): State<Arc<App>>, request: Request, next: Next) -> Response {
+async fn for_operator(app: AppState, request: Request, next: Next) -> Response {
     let mut response = match operator::require(&app, request.headers()).await {
         Ok(()) => next.run(request).await,
         Err(rejection) => rejection.into_response(),
     };
     response.headers_mut().insert(CACHE_CONTROL, HeaderValue::from_static("no-store"));
     response
-}
-
-/// A path parameter whose failure [`read_segment`] turns into the host's own error shape.
-type Segment<T = String> = Result<Path<T>, PathRejection>;
-
-fn read_segment<T>(segment: Segment<T>) -> Result<T, Rejection> {
-    segment.map(|Path(value)| value).map_err(|_| Rejection::NoRoute)
 }
 
 fn read_query<T: DeserializeOwned>(uri: &Uri) -> Result<T, Rejection> {

@@ -1,18 +1,15 @@
 //! Lists the plugins, with what each asks for and what it is granted.
 
-use std::sync::Arc;
-
 use axum::Json;
-use axum::extract::State;
 use serde_json::{Value, json};
 use toolcell_engine::escaped_review;
 use toolcell_engine::{Catalog, Plugin, Tool};
 use toolcell_policy::{Access, Caller, format_duration, format_size};
 
 use super::redact::drop_fixes_with_values;
-use crate::http::App;
+use crate::http::AppState;
 
-pub(super) async fn list(State(app): State<Arc<App>>) -> Json<Value> {
+pub(super) async fn list(app: AppState) -> Json<Value> {
     let catalog = app.runtime.catalog();
     let is_loading = |name: &&str| {
         catalog.plugins.iter().all(|plugin| *plugin.name != **name)

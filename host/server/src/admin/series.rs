@@ -4,12 +4,13 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use axum::Json;
+use axum::extract::State;
 use axum::http::Uri;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use toolcell_runtime::Runtime;
 
-use super::read_query;
+use super::{JsonReply, read_query};
 use crate::http::rejection::Rejection;
 
 const POINTS: u64 = 60;
@@ -52,7 +53,7 @@ impl Point {
     }
 }
 
-struct Ring {
+pub(super) struct Ring {
     step: u64,
     points: Vec<Point>,
 }
@@ -91,8 +92,7 @@ impl Ring {
     }
 }
 
-#[derive(Clone)]
-pub(super) struct Series(Arc<Mutex<[Ring; RANGES.len()]>>);
+type Rings = Arc<Mutex<[Ring; RANGES.len()]>>;
 
 #[derive(serde::Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -100,26 +100,23 @@ struct SeriesQuery {
     range: Option<String>,
 }
 
-impl Series {
-    pub(super) fn observing(runtime: &Runtime) -> Self {
-        let rings = Arc::new(Mutex::new(RANGES.map(|(_, step)| Ring::new(step))));
-        let series = Self(Arc::clone(&rings));
-        runtime.observe(move |calls| {
-            let (mut rings, now) = (rings.lock(), now());
-            for ring in rings.iter_mut() {
-                calls.iter().for_each(|call| ring.add(now, call.receipt.duration, call.outcome != "ok"));
-            }
-        });
-        series
-    }
+pub(super) fn observe(runtime: &Runtime) -> Rings {
+    let rings = Arc::new(Mutex::new(RANGES.map(|(_, step)| Ring::new(step))));
+    let observed = Arc::clone(&rings);
+    runtime.observe(move |calls| {
+        let (mut rings, now) = (observed.lock(), now());
+        for ring in rings.iter_mut() {
+            calls.iter().for_each(|call| ring.add(now, call.receipt.duration, call.outcome != "ok"));
+        }
+    });
+    rings
+}
 
-    pub(super) async fn respond(self, uri: Uri) -> Result<Json<Value>, Rejection> {
-        let SeriesQuery { range } = read_query(&uri)?;
-        let index = RANGES.iter().position(|(name, _)| *name == range.as_deref().unwrap_or("10m"));
-        let index =
-            index.ok_or_else(|| Rejection::BadQuery("`range` must be 1m, 10m, 1h or 24h.".to_owned()))?;
-        Ok(Json(self.0.lock()[index].read(now())))
-    }
+pub(super) async fn read(rings: State<Rings>, uri: Uri) -> JsonReply {
+    let SeriesQuery { range } = read_query(&uri)?;
+    let index = RANGES.iter().position(|(name, _)| *name == range.as_deref().unwrap_or("10m"));
+    let index = index.ok_or_else(|| Rejection::BadQuery("`range` must be 1m, 10m, 1h or 24h.".to_owned()))?;
+    Ok(Json(rings.lock()[index].read(now())))
 }
 
 fn now() -> u64 {

@@ -18,20 +18,17 @@ macro_rules! assets {
     };
 }
 
-pub(crate) fn page<S: Clone + Send + Sync + 'static>() -> Router<S> {
-    Router::new()
-        .route("/ui", get(async || respond("text/html; charset=utf-8", include_str!("assets/index.html"))))
-}
-
-pub(crate) fn assets<S: Clone + Send + Sync + 'static>() -> Router<S> {
+pub(crate) fn router<S: Clone + Send + Sync + 'static>() -> Router<S> {
     let assets = assets! {
         "image/svg+xml": "icon.svg";
         "text/css; charset=utf-8": "base.css" "views.css";
         "text/javascript; charset=utf-8": "api.js" "app.js" "dom.js" "fields.js" "format.js" "receipt.js"
             "views/approvals.js" "views/calls.js" "views/charts.js" "views/plugins.js" "views/try-tool.js";
     };
+    let page = async || respond("text/html; charset=utf-8", include_str!("assets/index.html"));
     // The page's links are relative, so that it works under a proxy's prefix. They would not resolve from `/ui/`.
-    let router = Router::new().route("/ui/", get(|| async { Redirect::temporary("../ui") }));
+    let router =
+        Router::new().route("/ui", get(page)).route("/ui/", get(async || Redirect::temporary("../ui")));
     assets.into_iter().fold(router, |router, (path, media_type, text)| {
         router.route(path, get(move || async move { respond(media_type, text) }))
     })

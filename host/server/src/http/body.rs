@@ -16,34 +16,22 @@ use crate::http::App;
 use crate::http::rejection::Rejection;
 
 pub(crate) const MAX_BYTES: usize = 32 << 20;
-const MAX_BYTES_OF_ALL: usize = 256 << 20;
+/// The allowance: the bytes that all requests together may hold.
+pub(super) const MAX_BYTES_OF_ALL: usize = 256 << 20;
 /// A body up to this size does not count against the allowance, so that large ones cannot shut out ordinary calls.
 const SMALL_BYTES: usize = 64 << 10;
 const MAX_WAIT: Duration = Duration::from_secs(60);
 
-/// The bytes that all requests together may hold.
-pub(crate) struct Allowance(Arc<Semaphore>);
-
-impl Default for Allowance {
-    fn default() -> Self {
-        Self(Arc::new(Semaphore::new(MAX_BYTES_OF_ALL)))
-    }
-}
-
 /// A body, read as JSON whatever its `Content-Type` says, so that a bare `curl -d` works.
 pub(crate) struct JsonBody {
     bytes: Bytes,
-    /// The body's part of the [`Allowance`], which is held until the request is answered.
+    /// The body's part of the allowance, which is held until the request is answered.
     share: Option<OwnedSemaphorePermit>,
 }
 
 impl JsonBody {
     pub(crate) fn is_empty(&self) -> bool {
         self.bytes.trim_ascii().is_empty()
-    }
-
-    pub(crate) fn parse(&mut self) -> Result<Value, Rejection> {
-        Ok(toolcell_wire::parse_json(&self.take_bytes())?)
     }
 
     /// Parses the body as one tool's input. An empty body is `{}`.
@@ -71,11 +59,11 @@ impl JsonBody {
         if headers.get(CONTENT_ENCODING).is_some_and(|coding| coding != "identity") {
             return Err(Rejection::BodyEncoded);
         }
-        let read = tokio::time::timeout(MAX_WAIT, Self::collect(body, &app.bodies));
+        let read = tokio::time::timeout(MAX_WAIT, Self::collect(body, &app.body_allowance));
         read.await.map_err(|_| Rejection::BodyTooSlow)?
     }
 
-    async fn collect(mut body: Body, allowance: &Allowance) -> Result<Self, Rejection> {
+    async fn collect(mut body: Body, allowance: &Arc<Semaphore>) -> Result<Self, Rejection> {
         if body.size_hint().lower() > MAX_BYTES as u64 {
             return Err(Rejection::BodyTooLarge);
         }
@@ -87,7 +75,7 @@ impl JsonBody {
                 return Err(Rejection::BodyTooLarge);
             }
             if length > SMALL_BYTES {
-                let more = Arc::clone(&allowance.0).try_acquire_many_owned(data.len() as u32);
+                let more = Arc::clone(allowance).try_acquire_many_owned(data.len() as u32);
                 let more = more.map_err(|_| Rejection::Overloaded)?;
                 match &mut read.share {
                     Some(share) => share.merge(more),

@@ -7,18 +7,14 @@ use std::pin::Pin;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
-use axum::body::{Body, Bytes, HttpBody};
+use axum::body::{Bytes, HttpBody};
 use http_body_util::BodyExt;
 use hyper::body::{Frame, Incoming, SizeHint};
 
 const MAX_DISCARD_TIME: Duration = Duration::from_secs(5);
 
-pub(crate) fn on_drop(body: Incoming) -> Body {
-    Body::new(DrainOnDrop(Some(body)))
-}
-
 /// The body is None only while this is being dropped.
-struct DrainOnDrop(Option<Incoming>);
+pub(crate) struct DrainOnDrop(pub(crate) Option<Incoming>);
 
 impl HttpBody for DrainOnDrop {
     type Data = Bytes;

@@ -13,9 +13,16 @@ use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, OnceLock};
 
 use axum::body::Bytes;
+use axum::extract::rejection::PathRejection;
+use axum::extract::{Path, State};
+use tokio::sync::Semaphore;
 use tokio_util::task::TaskTracker;
 use toolcell_gateway::Gateway;
 use toolcell_runtime::Runtime;
+
+pub(crate) type AppState = State<Arc<App>>;
+/// A parameter in a route's path. `?` turns its failure into the host's own error shape.
+pub(crate) type PathParam<T = String> = Result<Path<T>, PathRejection>;
 
 /// The state that every request shares.
 pub(crate) struct App {
@@ -25,7 +32,7 @@ pub(crate) struct App {
     pub(crate) detached: TaskTracker,
     /// Stays true once the config has had callers, so that removing the last one does not open the host to all.
     has_had_callers: AtomicBool,
-    bodies: body::Allowance,
+    body_allowance: Arc<Semaphore>,
     /// The OpenAPI document, which is set when the router has been built.
     openapi: OnceLock<Bytes>,
 }
@@ -36,7 +43,7 @@ impl App {
             gateway: Gateway::new(runtime.clone()),
             detached: TaskTracker::new(),
             has_had_callers: AtomicBool::new(!runtime.config().callers.is_empty()),
-            bodies: body::Allowance::default(),
+            body_allowance: Arc::new(Semaphore::new(body::MAX_BYTES_OF_ALL)),
             openapi: OnceLock::new(),
             runtime,
         })

@@ -46,11 +46,8 @@ async fn in_force(config: Arc<Config>) -> Option<OperatorToken> {
 /// The token goes in the fragment, which a browser does not send. No log may hold such a link.
 pub fn console_link(mut address: SocketAddr, config: Option<&Config>) -> Result<String, TokenError> {
     if address.ip().is_unspecified() {
-        address.set_ip(if address.is_ipv4() {
-            Ipv4Addr::LOCALHOST.into()
-        } else {
-            Ipv6Addr::LOCALHOST.into()
-        });
+        let own = if address.is_ipv4() { Ipv4Addr::LOCALHOST.into() } else { Ipv6Addr::LOCALHOST.into() };
+        address.set_ip(own);
     }
     match config {
         Some(config) => Ok(format!("http://{address}/ui#token={}", generated(config)?)),

@@ -1,12 +1,12 @@
 //! Why a request failed. A tool call that fails is answered with a result instead.
 
 use axum::Json;
+use axum::extract::rejection::PathRejection;
 use axum::http::header::{RETRY_AFTER, WWW_AUTHENTICATE};
 use axum::http::{HeaderName, HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
 use serde_json::json;
 use toolcell_engine::escape_hidden;
-use toolcell_gateway::Failure;
 use toolcell_runtime::UnknownTool;
 use toolcell_wire::{JsonError, TurnError};
 
@@ -69,11 +69,6 @@ pub(crate) enum Rejection {
 }
 
 impl Rejection {
-    pub(crate) fn for_vendor(&self) -> Failure {
-        let (status, code) = self.status_and_code();
-        Failure::new(status, code, self.to_string())
-    }
-
     pub(crate) fn header(&self) -> Option<[(HeaderName, HeaderValue); 1]> {
         match self {
             Self::Unauthenticated | Self::NotOperator => {
@@ -84,7 +79,7 @@ impl Rejection {
         }
     }
 
-    fn status_and_code(&self) -> (StatusCode, &'static str) {
+    pub(crate) fn status_and_code(&self) -> (StatusCode, &'static str) {
         match self {
             Self::NoRoute | Self::Absent(_) => (StatusCode::NOT_FOUND, "not_found"),
             Self::UnknownTool(_) => (StatusCode::NOT_FOUND, "unknown_tool"),
@@ -108,6 +103,12 @@ impl Rejection {
             Self::KeyReused => (StatusCode::UNPROCESSABLE_ENTITY, "idempotency_key_reused"),
             Self::Interrupted => (StatusCode::CONFLICT, "interrupted"),
         }
+    }
+}
+
+impl From<PathRejection> for Rejection {
+    fn from(_: PathRejection) -> Self {
+        Self::NoRoute
     }
 }
 

@@ -19,8 +19,8 @@ pub(super) struct Attachment {
     /// The tools of the key that this message came with. Its session may have begun under an earlier key.
     pub(super) tools: Arc<CallerTools>,
     pub(super) http_span: Option<SpanContext>,
-    /// The message's text, until the handler takes it as a call.
-    unhandled: Mutex<Option<Bytes>>,
+    /// The message's text, until the handler takes it as a call, which the runtime records.
+    pub(super) unhandled: Mutex<Option<Bytes>>,
     /// A session's call outlives its HTTP request, and so must its share of the allowance for bodies.
     _body: Option<JsonBody>,
 }
@@ -37,15 +37,8 @@ impl Attachment {
 
     /// Over HTTP the attachment is in the HTTP request's extensions, and on stdio in the message's own.
     pub(super) fn of(request: &RequestContext<RoleServer>) -> Option<&Arc<Self>> {
-        request
-            .extensions
-            .get::<Parts>()
-            .map_or_else(|| request.extensions.get(), |http| http.extensions.get())
-    }
-
-    /// Leaves the recording of the call to the runtime.
-    pub(super) fn mark_as_handled(&self) {
-        self.unhandled.lock().take();
+        let http = request.extensions.get::<Parts>();
+        http.map_or_else(|| request.extensions.get(), |http| http.extensions.get())
     }
 }
 

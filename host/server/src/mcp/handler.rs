@@ -126,7 +126,7 @@ impl ServerHandler for Handler {
         request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        Attachment::of(&context).inspect(|attachment| attachment.mark_as_handled());
+        Attachment::of(&context).inspect(|attachment| *attachment.unhandled.lock() = None);
         let (name, arguments) = (request.name, request.arguments.unwrap_or_default());
         self.run("tools/call", &context, |tools| tools.call(&name, arguments)).await.map(Into::into)
     }

@@ -13,11 +13,8 @@ use super::attachment::Attachment;
 use super::tools::CallerTools;
 use crate::http::body::MAX_BYTES;
 
-pub(super) enum Received {
-    Message(Box<ClientJsonRpcMessage>),
-    /// The error to reply with.
-    Unreadable(Box<ServerJsonRpcMessage>),
-}
+/// A message, or the error to reply with.
+pub(super) type Received = Result<Box<ClientJsonRpcMessage>, Box<ServerJsonRpcMessage>>;
 
 /// Finds the id of a message that cannot be read whole, since serde skips other fields however deep they are.
 #[derive(serde::Deserialize)]
@@ -54,7 +51,7 @@ fn read(tools: &Arc<CallerTools>, line: &[u8]) -> Option<Received> {
         Ok(message)
     });
     let error = match parsed {
-        Ok(message) => return Some(Received::Message(Box::new(message))),
+        Ok(message) => return Some(Ok(Box::new(message))),
         Err(_) if line.is_empty() => return None,
         Err(error) => error,
     };
@@ -66,5 +63,5 @@ fn read(tools: &Arc<CallerTools>, line: &[u8]) -> Option<Received> {
 
 fn unreadable(id: Option<RequestId>, cause: impl std::fmt::Display) -> Received {
     let advice = format!("The line is not one JSON-RPC message that can be read: {cause}.");
-    Received::Unreadable(ServerJsonRpcMessage::error(ErrorData::parse_error(advice, None), id).into())
+    Err(ServerJsonRpcMessage::error(ErrorData::parse_error(advice, None), id).into())
 }

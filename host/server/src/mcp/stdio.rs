@@ -61,9 +61,9 @@ impl Transport<RoleServer> for StdioTransport {
         loop {
             self.unsent.subscribe().wait_for(|count| *count < MAX_UNSENT).await.map(drop).ok()?;
             match self.input.recv().await? {
-                Received::Message(message) => return Some(*message),
+                Ok(message) => return Some(*message),
                 // The error is sent from a task, since `rmcp` drops this future whenever it has something to send.
-                Received::Unreadable(error) => _ = tokio::spawn(self.send(*error)),
+                Err(error) => _ = tokio::spawn(self.send(*error)),
             }
         }
     }
@@ -84,7 +84,7 @@ mod tests {
         let mut transport = StdioTransport { input, output, unsent: Arc::default() };
         for replies in 1..=MAX_UNSENT {
             let ping = serde_json::from_str(r#"{"jsonrpc": "2.0", "id": 1, "method": "ping"}"#).unwrap();
-            assert!(lines.try_send(Received::Message(ping)).is_ok());
+            assert!(lines.try_send(Ok(ping)).is_ok());
             // The future is never polled, so the reply stays unsent.
             drop(transport.send(ServerJsonRpcMessage::error(rmcp::ErrorData::parse_error("", None), None)));
             assert_eq!(transport.receive().now_or_never().is_some(), replies < MAX_UNSENT);

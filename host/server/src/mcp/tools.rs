@@ -70,10 +70,8 @@ impl CallerTools {
         }
         let catalog = self.runtime.catalog_with(Catalog::has_fixed_list).await;
         if self.is_keyed && self.current_caller(&catalog).is_none() {
-            return Err(ErrorData::invalid_request(
-                "The key of this request is no longer in the config.",
-                None,
-            ));
+            let why = "The key of this request is no longer in the config.";
+            return Err(ErrorData::invalid_request(why, None));
         }
         let list = ListToolsResult::with_all_items(self.list_in(&catalog).all.clone());
         let ttl = if catalog.is_complete { LIST_TTL_MS } else { 0 };
@@ -92,9 +90,8 @@ impl CallerTools {
         notify: impl Fn() -> F,
     ) {
         loop {
-            let latest =
-                self.list_in(&self.runtime.catalog_once(|catalog| self.list_in(catalog) != seen).await);
-            seen = latest;
+            let changed = self.runtime.catalog_once(|catalog| self.list_in(catalog) != seen).await;
+            seen = self.list_in(&changed);
             if !notify().await {
                 return;
             }

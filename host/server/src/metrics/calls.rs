@@ -1,6 +1,6 @@
 //! Tool calls, counted in batches after they have ended.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use prometheus_client::metrics::counter::Counter;
@@ -16,36 +16,32 @@ use super::{OTHER, seconds};
 const MAX_TOOLS: usize = 500;
 
 type ToolLabels = [(&'static str, Arc<str>); 2];
-/// A tool's labels, and one more.
-type Split = (ToolLabels, [(&'static str, &'static str); 1]);
+type ToolLabelsAndOne = (ToolLabels, [(&'static str, &'static str); 1]);
 
-pub(super) struct Calls {
+pub(super) struct CallMetrics {
     families: Families,
     /// The series of each tool, by plugin and then by tool.
-    series: HashMap<Arc<str>, HashMap<Arc<str>, Series>>,
+    series: HashMap<Arc<str>, HashMap<Arc<str>, ToolSeries>>,
     tools: usize,
 }
 
 struct Families {
-    calls: Family<Split, Counter>,
-    refusals: Family<Split, Counter>,
+    calls: Family<ToolLabelsAndOne, Counter>,
+    refusals: Family<ToolLabelsAndOne, Counter>,
     durations: Family<ToolLabels, Histogram>,
     fuel: Family<ToolLabels, Counter>,
 }
 
 /// One tool's handles, kept so that counting a call builds no labels.
-struct Series {
+struct ToolSeries {
     labels: ToolLabels,
-    outcomes: Counters,
-    refusals: Counters,
+    outcomes: BTreeMap<&'static str, Counter>,
+    refusals: BTreeMap<&'static str, Counter>,
     duration: Histogram,
     fuel: Counter,
 }
 
-/// The name of one label, and a counter for each of its values.
-struct Counters(&'static str, Vec<(&'static str, Counter)>);
-
-impl Calls {
+impl CallMetrics {
     pub(super) fn new(registry: &mut Registry) -> Self {
         let families = Families {
             calls: Family::default(),
@@ -72,7 +68,9 @@ impl Calls {
             self.tools += usize::from(has_room);
             let (plugin, tool) = if has_room { (&*receipt.plugin, &*call.tool) } else { (OTHER, OTHER) };
             let series = self.series.entry(plugin.into()).or_default().entry(tool.into());
-            series.or_insert_with(|| Series::new(&self.families, plugin, tool)).count(&self.families, call);
+            series
+                .or_insert_with(|| ToolSeries::new(&self.families, plugin, tool))
+                .count(&self.families, call);
         }
     }
 
@@ -95,12 +93,12 @@ impl Calls {
     }
 }
 
-impl Series {
+impl ToolSeries {
     fn new(families: &Families, plugin: &str, tool: &str) -> Self {
         let labels = [("plugin", plugin.into()), ("tool", tool.into())];
         Self {
-            outcomes: Counters("outcome", Vec::new()),
-            refusals: Counters("kind", Vec::new()),
+            outcomes: BTreeMap::new(),
+            refusals: BTreeMap::new(),
             duration: families.durations.get_or_create_owned(&labels),
             fuel: families.fuel.get_or_create_owned(&labels),
             labels,
@@ -110,33 +108,24 @@ impl Series {
     fn count(&mut self, families: &Families, call: &CallRecord) {
         self.duration.observe(call.receipt.duration.as_secs_f64());
         self.fuel.inc_by(call.receipt.fuel_used);
-        for refusal in &call.receipt.refusals {
-            self.refusals.count(&families.refusals, &self.labels, kind(refusal.access));
+        for kind in call.receipt.refusals.iter().map(|refusal| kind(refusal.access)) {
+            let create = || families.refusals.get_or_create_owned(&(self.labels.clone(), [("kind", kind)]));
+            self.refusals.entry(kind).or_insert_with(create).inc();
         }
-        self.outcomes.count(&families.calls, &self.labels, call.outcome);
+        let outcome = [("outcome", call.outcome)];
+        let create = || families.calls.get_or_create_owned(&(self.labels.clone(), outcome));
+        self.outcomes.entry(call.outcome).or_insert_with(create).inc();
     }
 
     fn remove(self, families: &Families) {
         families.durations.remove(&self.labels);
         families.fuel.remove(&self.labels);
-        for (Counters(label, counters), family) in
-            [(self.outcomes, &families.calls), (self.refusals, &families.refusals)]
-        {
-            for (value, _) in counters {
-                family.remove(&(self.labels.clone(), [(label, value)]));
-            }
+        for outcome in self.outcomes.into_keys() {
+            families.calls.remove(&(self.labels.clone(), [("outcome", outcome)]));
         }
-    }
-}
-
-impl Counters {
-    fn count(&mut self, family: &Family<Split, Counter>, tool: &ToolLabels, value: &'static str) {
-        let Self(label, counters) = self;
-        let at = counters.iter().position(|(known, _)| *known == value).unwrap_or_else(|| {
-            counters.push((value, family.get_or_create_owned(&(tool.clone(), [(*label, value)]))));
-            counters.len() - 1
-        });
-        counters[at].1.inc();
+        for kind in self.refusals.into_keys() {
+            families.refusals.remove(&(self.labels.clone(), [("kind", kind)]));
+        }
     }
 }
 

@@ -16,10 +16,10 @@ use prometheus_client::encoding::prometheus_text;
 use prometheus_client::metrics::histogram::Histogram;
 use prometheus_client::registry::Registry;
 
-use self::calls::Calls;
+use self::calls::CallMetrics;
 use self::requests::Requests;
 pub(crate) use self::requests::RouteMetrics;
-use self::rounds::Rounds;
+use self::rounds::RoundMetrics;
 use crate::http::openapi::Rejections;
 use crate::http::rejection::Rejection;
 use crate::http::{App, auth, operator};
@@ -31,22 +31,18 @@ const PREFIX: &str = "toolcell";
 pub(crate) struct Metrics {
     app: Arc<App>,
     registry: Registry,
-    calls: Arc<Mutex<Calls>>,
-    requests: Requests,
+    calls: Arc<Mutex<CallMetrics>>,
+    pub(crate) requests: Requests,
 }
 
 impl Metrics {
     pub(crate) fn new(app: &Arc<App>) -> Arc<Self> {
         let mut registry = Registry::with_prefix(PREFIX);
-        let calls = Arc::new(Mutex::new(Calls::new(&mut registry)));
-        let (counted, rounds) = (Arc::clone(&calls), Rounds::new(&mut registry));
+        let calls = Arc::new(Mutex::new(CallMetrics::new(&mut registry)));
+        let (counted, rounds) = (Arc::clone(&calls), RoundMetrics::new(&mut registry));
         app.runtime.observe(move |batch| counted.lock().count(batch));
         app.gateway.observe(move |round| rounds.count(round));
         Arc::new(Self { app: Arc::clone(app), requests: Requests::new(&mut registry), registry, calls })
-    }
-
-    pub(crate) fn route(&self, template: &str) -> RouteMetrics {
-        RouteMetrics::new(self.requests.clone(), template)
     }
 }
 
@@ -69,11 +65,10 @@ pub(crate) async fn scrape(
     if auth::needs_key(&metrics.app) {
         operator::require(&metrics.app, &headers).await?;
     }
-    let runtime = &metrics.app.runtime;
-    let (state, mut text) = (state::read(runtime).await, String::new());
+    let (state, mut text) = (state::read(&metrics.app.runtime).await, String::new());
     for registry in [&state, &metrics.registry] {
         prometheus_text::encode(&mut text, registry).expect("a string takes any text");
     }
-    metrics.calls.lock().make_room(&runtime.catalog());
+    metrics.calls.lock().make_room(&metrics.app.runtime.catalog());
     Ok(([(CONTENT_TYPE, prometheus_text::CONTENT_TYPE)], text))
 }

@@ -18,7 +18,7 @@ type RouteLabel = [(&'static str, Arc<str>); 1];
 type StatusLabel = [(&'static str, u16); 1];
 
 #[derive(Clone)]
-pub(super) struct Requests {
+pub(crate) struct Requests {
     counts: Family<(RouteLabel, StatusLabel), Counter>,
     durations: Family<RouteLabel, Histogram>,
 }
@@ -38,14 +38,14 @@ impl Requests {
         registry.register("http_request_duration_seconds", "Until the reply began", it.durations.clone());
         it
     }
+
+    pub(crate) fn route(&self, template: &str) -> Arc<RouteMetrics> {
+        let (label, by_status) = ([("route", template.into())], STATUSES.map(|_| OnceLock::new()).collect());
+        Arc::new(RouteMetrics { families: self.clone(), label, by_status, duration: OnceLock::new() })
+    }
 }
 
 impl RouteMetrics {
-    pub(super) fn new(families: Requests, template: &str) -> Self {
-        let by_status = STATUSES.map(|_| OnceLock::new()).collect();
-        Self { families, label: [("route", template.into())], by_status, duration: OnceLock::new() }
-    }
-
     pub(crate) fn template(&self) -> &str {
         &self.label[0].1
     }

@@ -16,17 +16,17 @@ use super::{OTHER, seconds};
 const MAX_UPSTREAMS: usize = 100;
 
 type UpstreamLabel = [(&'static str, Arc<str>); 1];
-type Split = (UpstreamLabel, [(&'static str, &'static str); 1]);
+type UpstreamLabelAndOne = (UpstreamLabel, [(&'static str, &'static str); 1]);
 
-pub(super) struct Rounds {
+pub(super) struct RoundMetrics {
     upstreams: Mutex<HashSet<Arc<str>>>,
     requests: Family<UpstreamLabel, Counter>,
-    rounds: Family<Split, Counter>,
-    tokens: Family<Split, Counter>,
+    rounds: Family<UpstreamLabelAndOne, Counter>,
+    tokens: Family<UpstreamLabelAndOne, Counter>,
     durations: Family<UpstreamLabel, Histogram>,
 }
 
-impl Rounds {
+impl RoundMetrics {
     pub(super) fn new(registry: &mut Registry) -> Self {
         let it = Self {
             upstreams: Mutex::default(),

@@ -1,12 +1,9 @@
 //! The probes, which need no key.
 
-use std::sync::Arc;
-
 use axum::Json;
-use axum::extract::State;
 use axum::http::StatusCode;
 
-use crate::http::App;
+use crate::http::AppState;
 use crate::http::openapi::Rejections;
 
 #[derive(serde::Serialize, utoipa::ToSchema)]
@@ -34,7 +31,7 @@ pub(crate) async fn liveness() -> Json<Health> {
         Rejections,
     ),
 )]
-pub(crate) async fn readiness(State(app): State<Arc<App>>) -> (StatusCode, Json<Health>) {
+pub(crate) async fn readiness(app: AppState) -> (StatusCode, Json<Health>) {
     if app.runtime.catalog().is_complete {
         (StatusCode::OK, Json(Health::Ok))
     } else {

@@ -7,12 +7,12 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
+use axum::Router;
 use axum::body::{Body, Bytes};
-use axum::extract::{FromRequest, FromRequestParts, Request, State};
-use axum::http::header::CONTENT_TYPE;
+use axum::extract::Request;
+use axum::http::header::{CONTENT_LENGTH, CONTENT_TYPE};
 use axum::http::request::Parts;
 use axum::http::{HeaderValue, StatusCode};
-use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use futures::StreamExt;
 use serde::{Deserialize, Serialize};
@@ -22,12 +22,13 @@ use toolcell_store::{
     Namespace, NamespaceKind, ScopedJournal, StoreError, Token, Until, WriteBatch, Written,
 };
 use toolcell_wire::Format;
+use tower::ServiceExt;
 use tracing::Instrument;
 
-use crate::http::App;
-use crate::http::auth::Authenticated;
+use super::models::refuse;
 use crate::http::body::{JsonBody, MAX_BYTES};
 use crate::http::rejection::Rejection;
+use crate::http::{App, auth};
 
 pub(crate) const HEADER: &str = "idempotency-key";
 const MAX_KEY_BYTES: usize = 255;
@@ -58,13 +59,27 @@ struct Keyed {
     fingerprint: String,
 }
 
+/// What happens only once on a route, however often a `POST` with one `Idempotency-Key` is repeated.
+#[derive(Clone, Copy)]
+pub(crate) enum Idempotency {
+    Calls,
+    ModelReply(Format),
+}
+
+impl Idempotency {
+    pub(crate) async fn run_once(self, app: Arc<App>, request: Request, router: Router) -> Response {
+        match self {
+            Self::Calls => call_once(&app, request, router).await.into_response(),
+            Self::ModelReply(format) => {
+                answer_once(&app, request, router).await.unwrap_or_else(|why| refuse(format, &why))
+            }
+        }
+    }
+}
+
 /// Guards the routes that call tools. The first request runs to its end even if its client goes away.
-pub(crate) async fn call_once(
-    State(app): State<Arc<App>>,
-    request: Request,
-    next: Next,
-) -> Result<Response, Rejection> {
-    let (keyed, request, share) = Keyed::read(&app, request).await?;
+async fn call_once(app: &App, request: Request, router: Router) -> Result<Response, Rejection> {
+    let (keyed, request, share) = Keyed::read(app, request).await?;
     if let Some(replayed) = keyed.replay().await? {
         return Ok(replayed);
     }
@@ -78,7 +93,7 @@ pub(crate) async fn call_once(
             Written::Changed => return Ok(Err((keyed, claims, share))),
             Written::Full | Written::TooLarge => return Err(Rejection::TooManyKeys),
         }
-        let (head, body) = next.run(request).await.into_parts();
+        let (head, body) = router.oneshot(request).await.into_response().into_parts();
         let body = axum::body::to_bytes(body, usize::MAX).await.unwrap_or_default();
         report(lease.complete(&keyed.replies, keyed.batch(keyed.encode(&head, &body))).await);
         // Only running requests hold their keys, or steady traffic would leave no room for a new one.
@@ -99,33 +114,29 @@ pub(crate) async fn call_once(
 }
 
 /// Guards the gateway's routes. The gateway itself resumes a request that failed, so only a success is kept.
-pub(crate) async fn answer_once(format: Format, app: Arc<App>, request: Request, next: Next) -> Response {
-    let answer = async {
-        let (keyed, request, _share) = Keyed::read(&app, request).await?;
-        if let Some(replayed) = keyed.replay().await? {
-            return Ok(replayed);
-        }
-        let response = next.run(request).await;
-        Ok(match response.extensions().get::<Success>().cloned() {
-            Some(success) if response.status().is_success() => keyed.keep_if(success, response),
-            _ => response,
-        })
-    };
-    answer.await.unwrap_or_else(|rejection| crate::http::api::models::refuse(format, &rejection))
+async fn answer_once(app: &App, request: Request, router: Router) -> Result<Response, Rejection> {
+    let (keyed, request, _share) = Keyed::read(app, request).await?;
+    if let Some(replayed) = keyed.replay().await? {
+        return Ok(replayed);
+    }
+    let Ok(response) = router.oneshot(request).await;
+    Ok(match response.extensions().get::<Success>().cloned() {
+        Some(success) if response.status().is_success() => keyed.keep_if(success, response),
+        _ => response,
+    })
 }
 
 impl Keyed {
-    async fn read(app: &Arc<App>, request: Request) -> Result<(Self, Request, JsonBody), Rejection> {
-        let (mut parts, body) = request.into_parts();
-        let Authenticated(caller) = Authenticated::from_request_parts(&mut parts, app).await?;
+    async fn read(app: &App, request: Request) -> Result<(Self, Request, JsonBody), Rejection> {
+        let (parts, body) = request.into_parts();
+        let caller = auth::caller(app, &parts.headers)?;
         let key = parts.headers.get(HEADER).filter(|key| (1..=MAX_KEY_BYTES).contains(&key.len()));
         let key = hex::encode(Sha256::digest(key.ok_or(Rejection::BadIdempotencyKey)?));
-        let mut share = JsonBody::from_request(Request::from_parts(parts.clone(), body), app).await?;
-        let (body, runtime) = (share.take_bytes(), &app.runtime);
-        let limits = runtime.config().gateway;
+        let mut share = JsonBody::read(app, &parts.headers, body).await?;
+        let (body, limits) = (share.take_bytes(), app.runtime.config().gateway);
         let (quota, keep) = (limits.journal_size, limits.journal_keep.max(MIN_KEEP));
         let namespace = Namespace { kind: NamespaceKind::Replies, caller: caller.name().into(), quota, keep };
-        let replies = ScopedJournal { store: runtime.store().clone(), namespace };
+        let replies = ScopedJournal { store: app.runtime.store().clone(), namespace };
         let keyed = Self { replies, key, fingerprint: fingerprint(&parts, &body) };
         Ok((keyed, Request::from_parts(parts, Body::from(body)), share))
     }
@@ -159,7 +170,9 @@ impl Keyed {
 
     /// Passes the body on, and keeps a copy before the client learns that it has ended.
     fn keep_if(self, success: Success, response: Response) -> Response {
-        let (head, body) = response.into_parts();
+        let (mut head, body) = response.into_parts();
+        // With a length, the reply would end at its last byte, before the copy is kept.
+        head.headers.remove(CONTENT_LENGTH);
         let copy = self.encode(&head, &[]);
         let chunks =
             futures::stream::unfold((self, success, body.into_data_stream(), Some(copy)), |state| async {

@@ -1,16 +1,14 @@
 //! The vendors' own routes, which go through the gateway. Their errors have the vendors' shapes.
 
 use std::convert::Infallible;
-use std::sync::Arc;
 
 use axum::Extension;
 use axum::body::Body;
-use axum::extract::rejection::PathRejection;
-use axum::extract::{Path, Request as Incoming, State};
+use axum::extract::Request as Incoming;
 use axum::http::request::Parts;
 use axum::response::{IntoResponse, Response};
 use serde_json::Value;
-use toolcell_gateway::{Reply, Request, parse_request};
+use toolcell_gateway::{Failure, Reply, Request, parse_request};
 use toolcell_wire::Format;
 
 use crate::http::body::JsonBody;
@@ -18,7 +16,7 @@ use crate::http::openapi::VendorErrors;
 use crate::http::openapi::parameters::Idempotent;
 use crate::http::openapi::shapes::Foreign;
 use crate::http::rejection::Rejection;
-use crate::http::{App, auth};
+use crate::http::{App, AppState, PathParam, auth};
 
 /// Declares the route on which one API's clients ask a model.
 macro_rules! model_route {
@@ -32,8 +30,8 @@ macro_rules! model_route {
                 VendorErrors,
             ),
         )]
-        pub(crate) async fn $name(State(app): State<Arc<App>>, incoming: Incoming) -> Response {
-            respond($format, app, incoming).await
+        pub(crate) async fn $name(app: AppState, incoming: Incoming) -> Response {
+            respond($format, &app, incoming).await
         }
     };
 }
@@ -51,8 +49,8 @@ model_route! {
     responses, "/v1/responses", Format::OpenAiResponses
 }
 
-async fn respond(format: Format, app: Arc<App>, incoming: Incoming) -> Response {
-    match read(&app, format, incoming).await {
+async fn respond(format: Format, app: &App, incoming: Incoming) -> Response {
+    match read(app, format, incoming).await {
         Ok((request, share)) => into_response(app.gateway.respond(request).await, share),
         Err(rejection) => refuse(format, &rejection),
     }
@@ -63,7 +61,7 @@ async fn respond(format: Format, app: Arc<App>, incoming: Incoming) -> Response 
     post, path = "/v1/messages/count_tokens", tag = "gateway", request_body = Foreign,
     responses((status = 200, description = "The vendor's reply", body = Foreign), VendorErrors),
 )]
-pub(crate) async fn count_tokens(State(app): State<Arc<App>>, incoming: Incoming) -> Response {
+pub(crate) async fn count_tokens(app: AppState, incoming: Incoming) -> Response {
     match read(&app, Format::Anthropic, incoming).await {
         Ok((request, share)) => into_response(app.gateway.count_tokens(request).await, share),
         Err(rejection) => refuse(Format::Anthropic, &rejection),
@@ -78,7 +76,7 @@ pub(crate) async fn count_tokens(State(app): State<Arc<App>>, incoming: Incoming
         VendorErrors,
     ),
 )]
-pub(crate) async fn list(State(app): State<Arc<App>>, parts: Parts) -> Response {
+pub(crate) async fn list(app: AppState, parts: Parts) -> Response {
     find(&app, parts, None).await
 }
 
@@ -88,15 +86,8 @@ pub(crate) async fn list(State(app): State<Arc<App>>, parts: Parts) -> Response 
     params(("model" = String, Path, description = "It may hold slashes")),
     responses((status = 200, description = "The vendor's reply", body = Foreign), VendorErrors),
 )]
-pub(crate) async fn describe(
-    State(app): State<Arc<App>>,
-    model: Result<Path<String>, PathRejection>,
-    parts: Parts,
-) -> Response {
-    match model {
-        Ok(Path(model)) => find(&app, parts, Some(&model)).await,
-        Err(_) => Rejection::NoRoute.into_response(),
-    }
+pub(crate) async fn describe(app: AppState, model: PathParam, parts: Parts) -> Result<Response, Rejection> {
+    Ok(find(&app, parts, Some(&model?.0)).await)
 }
 
 async fn find(app: &App, parts: Parts, model: Option<&str>) -> Response {
@@ -123,7 +114,9 @@ async fn read(app: &App, format: Format, incoming: Incoming) -> Result<(Request,
 }
 
 pub(crate) fn refuse(format: Format, rejection: &Rejection) -> Response {
-    (rejection.header(), into_response(Reply::failed(format, rejection.for_vendor()), ())).into_response()
+    let (status, code) = rejection.status_and_code();
+    let reply = Reply::failed(format, Failure::new(status, code, rejection.to_string()));
+    (rejection.header(), into_response(reply, ())).into_response()
 }
 
 fn into_response(reply: Reply, share: impl Send + 'static) -> Response {

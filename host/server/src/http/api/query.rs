@@ -30,24 +30,22 @@ impl Options {
         for (name, value) in pairs {
             let bad =
                 |expected| Rejection::BadQuery(format!("`{name}` must be {expected}, not `{value:.64}`."));
-            match (accepted.contains(&name.as_str()).then_some(name.as_str()), value.to_lowercase().as_str())
-            {
+            let is_accepted = accepted.contains(&name.as_str());
+            match (is_accepted.then_some(name.as_str()), value.to_lowercase().as_str()) {
                 (Some(_), "") => {}
                 (Some("format"), format) => {
                     options.format =
                         format.parse().map_err(|_| bad("anthropic, openai-chat or openai-responses"))?;
                 }
-                (Some("strict"), value @ ("true" | "1" | "false" | "0")) => {
-                    options.strict = matches!(value, "true" | "1")
-                }
+                (Some("strict"), "true" | "1") => options.strict = true,
+                (Some("strict"), "false" | "0") => options.strict = false,
                 (Some("strict"), _) => return Err(bad("true or false")),
                 (Some("unknown"), value @ ("skip" | "error")) => options.skip_unknown = value == "skip",
                 (Some("unknown"), _) => return Err(bad("skip or error")),
                 _ => {
                     let accepted = accepted.join(", ");
-                    return Err(Rejection::BadQuery(format!(
-                        "This route has no `{name:.64}` parameter. It takes: {accepted}."
-                    )));
+                    let advice = format!("This route has no `{name:.64}` parameter. It takes: {accepted}.");
+                    return Err(Rejection::BadQuery(advice));
                 }
             }
         }

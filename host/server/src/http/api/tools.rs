@@ -1,10 +1,6 @@
 //! Listing tools, calling one, and answering a model's turn.
 
-use std::sync::Arc;
-
 use axum::Json;
-use axum::extract::rejection::PathRejection;
-use axum::extract::{Path, State};
 use axum::http::Uri;
 use serde_json::Value;
 use toolcell_engine::{Batch, Catalog, ErrorCode};
@@ -13,13 +9,13 @@ use toolcell_runtime::{result_json, tool_list};
 use toolcell_wire::{Turn, count_calls, parse_turn};
 
 use super::query::Options;
-use crate::http::App;
 use crate::http::auth::Authenticated;
 use crate::http::body::JsonBody;
 use crate::http::openapi::Rejections;
 use crate::http::openapi::parameters::{Formatted, Idempotent, Skipping};
 use crate::http::openapi::shapes::{Answers, CallResult, Foreign};
 use crate::http::rejection::Rejection;
+use crate::http::{App, AppState, PathParam};
 
 /// The calls in one turn. No model makes nearly as many, but each call is answered, so this bounds the reply.
 const MAX_CALLS: usize = 1000;
@@ -30,7 +26,7 @@ const MAX_CALLS: usize = 1000;
     responses((status = 200, description = "To pass unchanged as `tools`", body = Vec<Foreign>), Rejections),
 )]
 pub(crate) async fn list(
-    State(app): State<Arc<App>>,
+    app: AppState,
     Authenticated(caller): Authenticated,
     uri: Uri,
 ) -> Result<Json<Vec<Value>>, Rejection> {
@@ -47,13 +43,13 @@ pub(crate) async fn list(
     responses((status = 200, description = "Also for a call that failed", body = CallResult), Rejections),
 )]
 pub(crate) async fn call(
-    State(app): State<Arc<App>>,
+    app: AppState,
     Authenticated(caller): Authenticated,
-    name: Result<Path<String>, PathRejection>,
+    name: PathParam,
     uri: Uri,
     body: Result<JsonBody, Rejection>,
 ) -> Result<Json<Value>, Rejection> {
-    let Path(name) = name.map_err(|_| Rejection::NoRoute)?;
+    let name = name?.0;
     let request = Options::read(&uri, &["format", "strict"]).and_then(|options| Ok((options, body?)));
     call_with_body(&app, &caller, &name, request).await.map(Json)
 }
@@ -80,7 +76,7 @@ pub(crate) async fn call_with_body(
     responses((status = 200, description = "An answer to each call, in order", body = Answers), Rejections),
 )]
 pub(crate) async fn execute(
-    State(app): State<Arc<App>>,
+    app: AppState,
     Authenticated(caller): Authenticated,
     uri: Uri,
     mut body: JsonBody,
@@ -96,11 +92,8 @@ pub(crate) async fn execute(
         Batch::refuse_unread(&app.runtime, &caller, count, &code.with(rejection.to_string()));
     })?;
     drop(text);
-    Ok(Json(
-        app.runtime
-            .execute(&caller, options.format, turn, options.strict_format(), options.skip_unknown)
-            .await,
-    ))
+    let strict = options.strict_format();
+    Ok(Json(app.runtime.execute(&caller, options.format, turn, strict, options.skip_unknown).await))
 }
 
 fn read_turn(uri: &Uri, message: Value) -> Result<(Options, Turn), Rejection> {

@@ -6,7 +6,7 @@ pub(crate) mod shapes;
 
 use std::sync::Arc;
 
-use axum::extract::State;
+use axum::Router;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::IntoResponse;
 use utoipa::OpenApi;
@@ -14,7 +14,7 @@ use utoipa::openapi::security::{ApiKey, ApiKeyValue, Http, HttpAuthScheme, Secur
 use utoipa_axum::router::{OpenApiRouter, UtoipaMethodRouter};
 
 pub(crate) use self::errors::{Rejected, Rejections, VendorErrors};
-use crate::http::App;
+use crate::http::{App, AppState};
 
 #[derive(OpenApi)]
 #[openapi(
@@ -29,14 +29,16 @@ use crate::http::App;
 )]
 struct Head;
 
-/// Makes the document from the annotations of `routes`, for [`document`] to serve.
-pub(crate) fn publish(app: &App, routes: impl Iterator<Item = UtoipaMethodRouter<Arc<App>>>) {
-    let mut api =
-        routes.fold(OpenApiRouter::with_openapi(Head::openapi()), OpenApiRouter::routes).into_openapi();
+/// Routes `routes`, and makes the document from their annotations, for [`document`] to serve.
+pub(crate) fn documented(
+    app: &App,
+    routes: impl Iterator<Item = UtoipaMethodRouter<Arc<App>>>,
+) -> Router<Arc<App>> {
+    let head = OpenApiRouter::with_openapi(Head::openapi());
+    let (router, mut api) = routes.fold(head, OpenApiRouter::routes).split_for_parts();
     let bearer = |description: &str| {
-        SecurityScheme::Http(
-            Http::builder().scheme(HttpAuthScheme::Bearer).description(Some(description)).build(),
-        )
+        let scheme = Http::builder().scheme(HttpAuthScheme::Bearer);
+        SecurityScheme::Http(scheme.description(Some(description)).build())
     };
     let api_key = ApiKey::Header(ApiKeyValue::with_description("x-api-key", "A caller's key"));
     let components = api.components.get_or_insert_default();
@@ -57,6 +59,7 @@ pub(crate) fn publish(app: &App, routes: impl Iterator<Item = UtoipaMethodRouter
         api.paths.paths.insert(template.replace("{*", "{"), item);
     }
     app.openapi.get_or_init(|| api.to_json().expect("the document is plain data").into());
+    router
 }
 
 /// This document
@@ -64,6 +67,6 @@ pub(crate) fn publish(app: &App, routes: impl Iterator<Item = UtoipaMethodRouter
     get, path = "/openapi.json", operation_id = "openapi", tag = "host", security(()),
     responses((status = 200, description = "OpenAPI 3.1", body = Object), Rejections),
 )]
-pub(crate) async fn document(State(app): State<Arc<App>>) -> impl IntoResponse {
+pub(crate) async fn document(app: AppState) -> impl IntoResponse {
     ([(CONTENT_TYPE, "application/json")], app.openapi.get().cloned().unwrap_or_default())
 }
