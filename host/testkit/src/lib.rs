@@ -8,7 +8,5 @@ mod run;
 
 pub use cases::{Case, find_cases};
 pub use inspect::{Concern, InspectedTool, Inspection, Warning, check_under, inspect};
-pub use run::{HostLog, PluginUnderTest, Seen, Verdict, thousands};
+pub use run::{HostLog, NeedUse, PluginUnderTest, Verdict, thousands};
 pub use toolcell_sandbox::environment::Use;
-
-type Result<T, E = Box<dyn std::error::Error>> = std::result::Result<T, E>;

@@ -1,5 +1,6 @@
 //! One `[[case]]` table.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::time::Duration;
 
@@ -8,7 +9,6 @@ use toolcell_policy::{Node, parse_guest_path};
 
 use super::expect::Expect;
 use super::mock::Mock;
-use super::setup::{KINDS, Setup};
 use super::values::{self, Read, pairs, several, text};
 
 /// 2025-01-01T00:00:00Z.
@@ -32,20 +32,28 @@ const KEYS: [&str; 15] = [
     "expect",
 ];
 
-/// One call of a tool, with its surroundings and what is expected of it.
+/// The grants that `without` can name.
+const KINDS: [&str; 7] = ["dirs", "env", "config", "http", "kv", "models", "transcript"];
+
+/// One call of a tool, with the files, settings and mocks that it finds, and its expected outcome.
 pub struct Case {
-    /// What it shows.
+    /// The case's name, which says what it shows.
     pub name: String,
-    /// Its file and line.
+    /// The file and line where the case is written.
     pub place: String,
-    /// The tool that it calls.
+    /// The tool that the case calls.
     pub tool: String,
     tool_place: String,
     pub(crate) input: Value,
     pub(crate) parameters: Value,
     pub(crate) transcript: Option<Value>,
     pub(crate) now: Duration,
-    pub(crate) setup: Setup,
+    pub(super) env: Vec<(String, String)>,
+    pub(super) config: Vec<(String, String)>,
+    pub(super) without: Vec<&'static str>,
+    /// `dirs`, and the directories of the files that the case writes or expects.
+    pub(super) all_dirs: BTreeSet<String>,
+    pub(super) has_kv: bool,
     pub(crate) files: Vec<(String, Vec<u8>)>,
     /// The directories that exist before the call, beside the ones that hold `files`.
     pub(crate) dirs: Vec<String>,
@@ -56,7 +64,7 @@ pub struct Case {
 }
 
 impl Case {
-    /// `folder` is where the case's file is.
+    /// Reads a case. Its relative paths start at `folder`, which holds the case's file.
     pub(crate) fn read(node: &Node<'_>, folder: &Path) -> Read<Self> {
         let table = node.table(&KEYS)?;
         let (name, tool) = (table.required("name", "\"it greets\"")?, table.required("tool", "\"greet\"")?);
@@ -71,30 +79,18 @@ impl Case {
         let files = table.optional("files", |node| values::files(node, bytes))?.unwrap_or_default();
         let dirs = table.optional("dirs", |node| several(node, dir))?.unwrap_or_default();
         let kv = table.optional("kv", |node| pairs(node, bytes))?;
-        let mocks = table
-            .optional("http", |node| several(node, |node| Mock::read(node, folder)))?
-            .unwrap_or_default();
+        let mock = |node: &Node<'_>| Mock::read(node, folder);
+        let mocks = table.optional("http", |node| several(node, mock))?.unwrap_or_default();
         let expect = table.optional("expect", |node| Expect::read(node, folder))?.unwrap_or_default();
 
         let paths = files.iter().map(|(path, _)| path).chain(expect.files.iter().map(|(path, _)| path));
         let parents = paths.filter_map(|path| Some(Path::new(path).parent()?.to_str()?.to_owned()));
-        let mut all_dirs: Vec<_> = parents.chain(dirs.clone()).collect();
-        all_dirs.sort();
-        all_dirs.dedup();
-        let setup = Setup {
-            dirs: all_dirs,
+        Ok(Self {
+            all_dirs: parents.chain(dirs.clone()).collect(),
             env: settings("env")?,
             config: settings("config")?,
-            mocked: mocks
-                .iter()
-                .filter(|mock| !mock.is_for_models())
-                .map(|mock| mock.target.clone())
-                .collect(),
-            has_models: mocks.iter().any(Mock::is_for_models),
             has_kv: kv.is_some() || !expect.kv.is_empty(),
             without: table.optional("without", |node| several(node, kind))?.unwrap_or_default(),
-        };
-        Ok(Self {
             name: text(name)?,
             place: name.place(),
             tool: text(tool)?,
@@ -105,7 +101,6 @@ impl Case {
             now: table.optional("now", values::instant)?.unwrap_or(DEFAULT_NOW),
             fuel: table.optional("fuel", |node| node.integer(1, i64::MAX as u64))?,
             kv: kv.unwrap_or_default(),
-            setup,
             files,
             dirs,
             mocks,
@@ -113,7 +108,7 @@ impl Case {
         })
     }
 
-    /// Spells `tool` as the plugin does. A host reads its dashes as underscores.
+    /// Replaces `tool` with the plugin's spelling of the name. As in the host, `-` and `_` are the same.
     pub fn resolve_tool(&mut self, tools: &[&str]) -> Result<(), String> {
         let found = tools.iter().find(|tool| tool.replace('-', "_") == self.tool.replace('-', "_"));
         let unknown = || format!("{}: {}", self.tool_place, values::unknown("tool", &self.tool, tools));

@@ -1,4 +1,4 @@
-//! How what happened differs from what a case expects. Each `of_` gives None if it does not.
+//! Diffs between expected and actual values. Each `of_` function gives None if the two are equal.
 
 use serde_json::{Number, Value};
 use similar::{ChangeTag, TextDiff};
@@ -6,11 +6,11 @@ use toolcell_engine::escape_hidden;
 use toolcell_wire::Decimal;
 
 const CONTEXT_LINES: usize = 3;
-/// Of one line, around its first difference.
+/// A longer line is cut to this many bytes around the first difference.
 const LINE_BYTES: usize = 400;
 const MAX_LINES: usize = 100;
 
-/// `-` for what was expected, and `+` for what came.
+/// A diff by lines, with `-` before expected lines and `+` before actual ones.
 pub(super) fn lines(expected: &str, actual: &str) -> String {
     let diff = TextDiff::configure().timeout(std::time::Duration::from_secs(2)).diff_lines(expected, actual);
     let differs_at_end =
@@ -69,7 +69,8 @@ pub(super) fn of_json(expected: &Value, actual: &Value) -> Option<String> {
     of_text(&format!("{:#}", canonical(expected)), &format!("{:#}", canonical(actual)))
 }
 
-/// Languages differ on the order of keys, and on `2` or `2.0`. Sealed output has its hidden characters escaped.
+/// Sorts keys and normalises numbers, since languages differ in both (`2` or `2.0`). It also escapes hidden
+/// characters, as sealing does.
 fn canonical(value: &Value) -> Value {
     match value {
         Value::Number(number) => plainly(Decimal::of(number)).map_or_else(|| value.clone(), Value::Number),
@@ -85,7 +86,7 @@ fn canonical(value: &Value) -> Value {
     }
 }
 
-/// Without an exponent or needless zeros.
+/// Writes a number without an exponent or needless zeros.
 fn plainly(number: Decimal<'_>) -> Option<Number> {
     let (digits, power) = Some(number).filter(|number| number.is_in_range())?.normal_form();
     let Ok(places @ 1..) = usize::try_from(-power) else { return number.to_integer() };

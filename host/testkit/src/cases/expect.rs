@@ -1,4 +1,4 @@
-//! A case's `expect`, and how an outcome falls short of it.
+//! A case's `expect`, and its comparison with the call's outcome.
 
 use std::collections::BTreeMap;
 use std::io::ErrorKind;
@@ -17,7 +17,7 @@ const KEYS: [&str; 10] =
     ["text", "contains", "structured", "content", "error", "usage", "files", "kv", "refused", "log"];
 const CONTENT: [&str; 4] = ["text", "image", "pdf", "search_result"];
 const REFUSED: [&str; 6] = ["dirs", "http", "kv", "config", "models", "sockets"];
-/// The error codes that one call on its own can end in.
+/// The error codes that a case's single call can end in.
 const ERRORS: [&str; 8] = [
     "invalid_input",
     "tool_error",
@@ -32,8 +32,8 @@ const ERRORS: [&str; 8] = [
 /// A value of None, written `false`, means that there must be no such file or key.
 type Entries = Vec<(String, Option<Vec<u8>>)>;
 
-/// What came of a case's call.
-pub(crate) struct Observed {
+/// The result of a case's call, its log, and the stored value of each key that the case expects.
+pub(crate) struct CallOutcome {
     pub(crate) result: ToolResult,
     pub(crate) log: Vec<String>,
     pub(crate) kv: BTreeMap<String, Vec<u8>>,
@@ -48,7 +48,7 @@ pub(crate) struct Expect {
     error: Option<&'static str>,
     usage: Option<BTreeMap<String, u64>>,
     pub(super) files: Entries,
-    pub(super) kv: Entries,
+    pub(crate) kv: Entries,
     refused: Vec<&'static str>,
     log: Vec<String>,
 }
@@ -85,8 +85,8 @@ impl Expect {
         })
     }
 
-    /// Each failure starts with its key in `expect`. `root` is the guest's `/`.
-    pub(crate) fn failures(&self, outcome: &Observed, root: &Dir) -> Vec<String> {
+    /// Lists the expectations that were not met, each starting with its key in `expect`. `root` is the guest's `/`.
+    pub(crate) fn failures(&self, outcome: &CallOutcome, root: &Dir) -> Vec<String> {
         let (result, receipt) = (&outcome.result, outcome.result.receipt());
         let mut failures = Vec::from_iter(self.wrong_ending(result));
         // A call that ended in the wrong way has no output worth comparing.
@@ -129,19 +129,16 @@ impl Expect {
             Some(actual) => diff::of_json(expected, actual),
             None => Some(format!("{}\n+ (there is none)", diff::lines(&format!("{expected:#}"), ""))),
         };
-        let differences = [
+        let usage = |expected| diff::of_json(&json!(expected), &json!(result.receipt().usage));
+        let mut failures = Vec::new();
+        for (key, diff) in [
             ("text", self.text.as_ref().and_then(|expected| diff::of_text(&escape_hidden(expected), &text))),
             ("structured", self.structured.as_ref().and_then(structured)),
             ("content", self.content.as_ref().and_then(|it| diff::of_text(&outline(it), &outline(&kinds)))),
-            (
-                "usage",
-                self.usage.as_ref().and_then(|it| diff::of_json(&json!(it), &json!(result.receipt().usage))),
-            ),
-        ];
-        let differences = differences
-            .into_iter()
-            .filter_map(|(key, diff)| Some(format!("{key}: differs (- expected, + actual)\n{}", diff?)));
-        let mut failures: Vec<_> = differences.collect();
+            ("usage", self.usage.as_ref().and_then(usage)),
+        ] {
+            failures.extend(diff.map(|diff| format!("{key}: differs (- expected, + actual)\n{diff}")));
+        }
         let absent: Vec<_> =
             missing(&self.contains, &all_text(result)).map(|text| format!("{text:?}")).collect();
         if !absent.is_empty() {
@@ -199,14 +196,14 @@ fn kind(block: &Block) -> &'static str {
     }
 }
 
-/// Neighbouring texts count as one, since the host makes two of a document and its title.
+/// Lists the kinds of block. Adjacent text blocks count as one, since the host splits a document from its title.
 fn outline(kinds: &[&str]) -> String {
     let mut kinds = kinds.to_vec();
     kinds.dedup_by(|a, b| (*a, *b) == ("text", "text"));
     kinds.join(", ")
 }
 
-/// All that a model would read.
+/// All the text of a result that a model would read.
 fn all_text(result: &ToolResult) -> String {
     let texts = result.content().iter().filter_map(|block| match block {
         Block::Text(text) => Some(text.clone()),

@@ -11,23 +11,21 @@ use url::{Position, Url};
 use super::diff;
 use super::values::{self, Read, several};
 
-const MODELS_ORIGIN: &str = "http://models.toolcell.invalid";
-
 const KEYS: [&str; 9] =
     ["method", "url", "request_headers", "request_json", "request_body", "status", "headers", "body", "json"];
 
 #[derive(Clone)]
 pub(crate) struct Mock {
-    /// Its file and line.
+    /// The file and line where the mock is written.
     pub(crate) place: String,
     pub(crate) target: Target,
     request_headers: HeaderMap,
-    request_body: Option<Body>,
+    request_body: Option<MockBody>,
     pub(crate) response: Response<Vec<u8>>,
 }
 
 #[derive(Clone)]
-enum Body {
+enum MockBody {
     Bytes(Vec<u8>),
     Json(Value),
 }
@@ -36,25 +34,20 @@ impl Mock {
     pub(crate) fn read(node: &Node<'_>, folder: &Path) -> Read<Self> {
         let table = node.table(&KEYS)?;
         let written = table.required("url", "\"https://api.example.com/v1/items\"")?;
-        let url = Url::parse(written.written()?).map_err(|error| {
-            written
-                .error(format!("expected a whole URL, such as \"https://api.example.com/v1/items\": {error}"))
-        })?;
+        let expected = "expected a whole URL, such as \"https://api.example.com/v1/items\"";
+        let url =
+            Url::parse(written.written()?).map_err(|error| written.error(format!("{expected}: {error}")))?;
         let method = table.optional("method", values::text)?.unwrap_or_else(|| "GET".to_owned());
-        let target = Target::new(
-            &method,
-            url.scheme(),
-            url.authority(),
-            &url[Position::BeforePath..Position::AfterQuery],
-        );
+        let path = &url[Position::BeforePath..Position::AfterQuery];
+        let target = Target::new(&method, url.scheme(), url.authority(), path);
 
         let mut headers = table.optional("headers", read_headers)?.unwrap_or_default();
-        let body = match Body::read(&table, "body", "json", folder)? {
-            Some(Body::Json(value)) => {
+        let body = match MockBody::read(&table, "body", "json", folder)? {
+            Some(MockBody::Json(value)) => {
                 headers.entry(CONTENT_TYPE).or_insert(HeaderValue::from_static("application/json"));
                 value.to_string().into_bytes()
             }
-            Some(Body::Bytes(bytes)) => bytes,
+            Some(MockBody::Bytes(bytes)) => bytes,
             None => Vec::new(),
         };
         headers.entry(CONTENT_LENGTH).or_insert(body.len().into());
@@ -68,23 +61,17 @@ impl Mock {
             place: written.place(),
             target: target.map_err(|error| node.error(error))?,
             request_headers: table.optional("request_headers", read_headers)?.unwrap_or_default(),
-            request_body: Body::read(&table, "request_body", "request_json", folder)?,
+            request_body: MockBody::read(&table, "request_body", "request_json", folder)?,
             response,
         })
     }
 
-    pub(crate) fn is_for_models(&self) -> bool {
-        self.target.origin() == MODELS_ORIGIN
-    }
-
-    /// How a request differs from the one expected, if it does.
-    pub(crate) fn objection(&self, target: &Target, headers: &HeaderMap, body: &[u8]) -> Option<String> {
+    /// Says how a request differs from the expected one. Gives None if it matches.
+    pub(crate) fn mismatch(&self, target: &Target, headers: &HeaderMap, body: &[u8]) -> Option<String> {
         let has_query = self.target.query().is_none() || query(&self.target) == query(target);
         if self.target.method() != target.method() || self.target.url() != target.url() || !has_query {
-            return Some(format!(
-                "it is for another request\n{}",
-                diff::lines(&shown(&self.target), &shown(target))
-            ));
+            let difference = diff::lines(&shown(&self.target), &shown(target));
+            return Some(format!("it is for another request\n{difference}"));
         }
         for name in self.request_headers.keys() {
             let (expected, sent) = (header(&self.request_headers, name), header(headers, name));
@@ -93,8 +80,8 @@ impl Mock {
             }
         }
         let difference = match self.request_body.as_ref()? {
-            Body::Bytes(expected) => diff::of_bytes(expected, body),
-            Body::Json(expected) => match toolcell_wire::parse_json(body) {
+            MockBody::Bytes(expected) => diff::of_bytes(expected, body),
+            MockBody::Json(expected) => match toolcell_wire::parse_json(body) {
                 Ok(sent) => diff::of_json(expected, &sent),
                 Err(_) => diff::of_bytes(expected.to_string().as_bytes(), body),
             },
@@ -103,7 +90,7 @@ impl Mock {
     }
 }
 
-impl Body {
+impl MockBody {
     fn read(table: &Table<'_>, bytes: &str, json: &str, folder: &Path) -> Read<Option<Self>> {
         match (table.get(bytes), table.get(json)) {
             (Some(_), Some(node)) => Err(node.error(format!("give `{bytes}` or `{json}`, not both"))),
@@ -113,7 +100,7 @@ impl Body {
     }
 }
 
-/// A target with its query. A receipt leaves that out, but a case holds no secret.
+/// Formats a target with its query. A receipt leaves the query out, but a test case holds no secret.
 pub(crate) fn shown(target: &Target) -> String {
     format!("{target}{}", target.query().map(|query| format!("?{query}")).unwrap_or_default())
 }

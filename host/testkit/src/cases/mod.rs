@@ -4,11 +4,11 @@ mod case;
 mod diff;
 mod expect;
 mod find;
+mod grants;
 mod mock;
-mod setup;
 mod values;
 
 pub use self::case::Case;
-pub(crate) use self::expect::Observed;
+pub(crate) use self::expect::CallOutcome;
 pub use self::find::find_cases;
 pub(crate) use self::mock::{Mock, shown};

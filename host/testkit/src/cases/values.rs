@@ -14,12 +14,12 @@ pub(super) fn text(node: &Node<'_>) -> Read<String> {
     node.written().map(str::to_owned)
 }
 
-/// A list, or one item without its brackets.
+/// Reads a list, or a single item that is written without brackets.
 pub(super) fn several<'a, T>(node: &Node<'a>, mut read: impl FnMut(&Node<'a>) -> Read<T>) -> Read<Vec<T>> {
     if node.value().is_array() { node.list(read) } else { Ok(vec![read(node)?]) }
 }
 
-/// A table whose keys are the author's own.
+/// Reads a table whose keys the author chooses.
 pub(super) fn pairs<T>(node: &Node<'_>, read: impl Fn(&Node<'_>) -> Read<T>) -> Read<Vec<(String, T)>> {
     node.entries()?.into_iter().map(|(key, node)| Ok((key.to_owned(), read(&node)?))).collect()
 }
@@ -35,7 +35,7 @@ pub(super) fn unknown(what: &str, word: &str, choices: &[&str]) -> String {
     format!("unknown {what} `{word}`{} (valid here: {})", guess.unwrap_or_default(), choices.join(", "))
 }
 
-/// A TOML value, or JSON in a string for what TOML cannot say.
+/// Reads a TOML value as JSON. A string is parsed as JSON text, for values such as `null` that TOML lacks.
 pub(super) fn json(node: &Node<'_>) -> Read<Value> {
     let Some(text) = node.value().as_str() else { return convert(node) };
     toolcell_wire::parse_exact(text.as_bytes())
@@ -44,11 +44,10 @@ pub(super) fn json(node: &Node<'_>) -> Read<Value> {
 
 pub(super) fn json_object(node: &Node<'_>) -> Read<Value> {
     let value = json(node)?;
-    if value.is_object() {
-        Ok(value)
-    } else {
-        Err(node.error("expected a table, or a JSON object in a string"))
-    }
+    value
+        .is_object()
+        .then_some(value)
+        .ok_or_else(|| node.error("expected a table, or a JSON object in a string"))
 }
 
 fn convert(node: &Node<'_>) -> Read<Value> {
@@ -68,7 +67,7 @@ fn convert(node: &Node<'_>) -> Read<Value> {
     }
 }
 
-/// Text, `{ base64 = "…" }`, or `{ file = "…" }` relative to `folder`.
+/// Reads bytes that are written as text, `{ base64 = "…" }`, or `{ file = "…" }` relative to `folder`.
 pub(super) fn bytes(node: &Node<'_>, folder: &Path) -> Read<Vec<u8>> {
     const FORMS: &str = r#"text in quotes, { file = "data/a.png" } or { base64 = "AAE=" }"#;
     if !node.value().is_table() {
@@ -78,12 +77,8 @@ pub(super) fn bytes(node: &Node<'_>, folder: &Path) -> Read<Vec<u8>> {
     match (table.get("file"), table.get("base64")) {
         (Some(file), None) => {
             let path = folder.join(file.written()?);
-            std::fs::read(&path).map_err(|error| {
-                file.error(format!(
-                    "cannot read {}: {error}; the path is relative to this file",
-                    path.display()
-                ))
-            })
+            let (shown, hint) = (path.display(), "the path is relative to this file");
+            std::fs::read(&path).map_err(|error| file.error(format!("cannot read {shown}: {error}; {hint}")))
         }
         (None, Some(encoded)) => BASE64_STANDARD
             .decode(encoded.written()?.split_whitespace().collect::<String>())
@@ -92,20 +87,17 @@ pub(super) fn bytes(node: &Node<'_>, folder: &Path) -> Read<Vec<u8>> {
     }
 }
 
-/// A table of the guest's paths.
+/// Reads a table whose keys are paths of files in the guest.
 pub(super) fn files<T>(node: &Node<'_>, read: impl Fn(&Node<'_>) -> Read<T>) -> Read<Vec<(String, T)>> {
-    let file = |(path, node): (&str, Node<'_>)| {
-        match toolcell_policy::parse_guest_path(path) {
+    let expected = r#"a key here is a file's absolute path in the guest, in quotes and without `..`, such as "/data/a.txt""#;
+    let file = |(path, node): (&str, Node<'_>)| match toolcell_policy::parse_guest_path(path) {
         Ok(normal) if !path.ends_with('/') => Ok((normal, read(&node)?)),
-        _ => Err(node.error(
-            r#"a key here is a file's absolute path in the guest, in quotes and without `..`, such as "/data/a.txt""#,
-        )),
-    }
+        _ => Err(node.error(expected)),
     };
     node.entries()?.into_iter().map(file).collect()
 }
 
-/// The time since 1970.
+/// Reads a date and time, as the duration since 1970.
 pub(super) fn instant(node: &Node<'_>) -> Read<Duration> {
     let written = match node.value() {
         DeValue::Datetime(time) => time.to_string(),

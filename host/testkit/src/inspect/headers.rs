@@ -6,14 +6,14 @@ use serde_json::Value;
 
 const KEYWORD: &str = "x-mcp-header";
 
-/// Each fault completes "`x-mcp-header` …".
+/// Lists the broken rules, each in words that follow "`x-mcp-header`".
 pub(super) fn faults(schema: &Value) -> Vec<String> {
     let mut faults = Vec::new();
     visit(schema, Some(""), &mut HashSet::new(), &mut faults);
     faults
 }
 
-/// `path` is None once anything but `properties` has led here.
+/// `path` names the property that `schema` describes. It is None below any keyword other than `properties`.
 fn visit(schema: &Value, path: Option<&str>, names: &mut HashSet<String>, faults: &mut Vec<String>) {
     for item in schema.as_array().into_iter().flatten() {
         visit(item, None, names, faults);

@@ -18,58 +18,53 @@ pub(crate) use self::survey::Survey;
 pub use self::table::check_under;
 pub use self::warnings::{Concern, Warning};
 
-/// What a component says of itself, and what is wrong with that. All its text but `declared` is safe to print.
+/// A component's manifest, with the errors and warnings about it. All text but `declared` is escaped for printing.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Inspection {
-    /// Its own name, or else the one given.
+    /// The component's own name, or else the one that was passed to [`inspect`].
     pub name: String,
-    /// Empty if it has none.
+    /// The component's version, which may be empty.
     pub version: String,
-    /// Empty if it has none.
+    /// The component's description, which may be empty.
     pub description: String,
-    /// `sha256:` and the hash of its bytes. None if it is over the size limit, so that a caller need not read it all.
+    /// `sha256:` and the component's hash. None if it is over the size limit, since it was then not read whole.
     pub digest: Option<String>,
-    /// In bytes. None if it is over the size limit.
+    /// The component's size in bytes. None if it is over the size limit.
     pub size: Option<usize>,
-    /// Whether it knows nothing of this host, and so cannot say what it needs.
+    /// Whether it is a plain component, which has no manifest and so declares no needs.
     pub is_plain: bool,
-    /// In its own order.
+    /// The tools, in the manifest's order.
     pub tools: Vec<InspectedTool>,
     /// Each function of a plain component that is not a tool, and why.
     pub skipped: Vec<String>,
-    /// What it asks for, each with the config line that would grant it.
+    /// The declared needs, each with the config line that would grant it.
     pub needs: Vec<NeedReview>,
-    /// Its needs as the plugin wrote them.
+    /// The declared needs, unescaped.
     #[serde(skip)]
     pub declared: Vec<Need>,
-    /// Why a host would not serve it. Empty if one would.
+    /// The reasons why a host would not serve the component.
     pub errors: Vec<String>,
-    /// What would hurt in use.
+    /// The problems that do not keep it from loading.
     pub warnings: Vec<Warning>,
 }
 
 /// One tool, as its plugin claims it. A schema or an example that is not JSON is a string.
 #[derive(Clone, Debug, Serialize)]
+#[expect(missing_docs, reason = "the fields are those of the contract's `tool` record")]
 pub struct InspectedTool {
-    /// The plugin's own name for it.
     pub name: String,
-    /// What a model is told.
     pub description: String,
-    /// Those of `read_only`, `idempotent` and `destructive` that it claims.
+    /// The hints that the tool sets, out of `read_only`, `idempotent` and `destructive`.
     pub hints: Vec<&'static str>,
-    /// What it takes from a model.
     pub input_schema: Value,
-    /// Inputs that show typical use.
     pub input_examples: Vec<Value>,
-    /// What its structured output satisfies.
     pub output_schema: Option<Value>,
-    /// What it takes from a caller.
     pub parameters_schema: Option<Value>,
 }
 
 /// Describes `wasm`, which is granted nothing and is not added to the catalog.
 ///
-/// `name` is for a component that has none of its own.
+/// `name` is used if the component has no name of its own.
 pub async fn inspect(runtime: &Runtime, name: &str, wasm: Arc<[u8]>, limits: CompileLimits) -> Inspection {
     let size = Some(wasm.len()).filter(|size| *size as u64 <= limits.size);
     let survey = match Survey::of(runtime, name, Arc::clone(&wasm), limits).await {
@@ -104,8 +99,7 @@ pub async fn inspect(runtime: &Runtime, name: &str, wasm: Arc<[u8]>, limits: Com
 impl InspectedTool {
     fn of(tool: &contract::Tool) -> Self {
         let read = |text: &String| {
-            let mut value =
-                toolcell_wire::parse_json(text.as_bytes()).unwrap_or_else(|_| Value::from(text.as_str()));
+            let mut value = warnings::read(text);
             escape_hidden_in(&mut value);
             value
         };
@@ -123,7 +117,7 @@ impl InspectedTool {
     }
 }
 
-/// What `component` asks for, set against no grants.
+/// Reviews the needs of `component` as if nothing were granted.
 pub(crate) fn declared(component: &Component) -> Vec<NeedReview> {
     escaped_review(&Access::new(Grants::default(), component.needs().unwrap_or_default().to_vec())).needs
 }

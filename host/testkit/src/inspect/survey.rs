@@ -9,15 +9,15 @@ use toolcell_runtime::{Runtime, manifest};
 use toolcell_sandbox::Component;
 
 pub(crate) struct Survey {
-    /// The key that an operator would most likely give it.
+    /// The name that an operator would most likely give the plugin in the config.
     pub(crate) name: String,
     pub(crate) component: Component,
-    /// One for each tool of the manifest. Empty if there are too many to check.
+    /// The outcome of checking each tool of the manifest. Empty if there are too many tools to check.
     pub(crate) tools: Vec<Result<Definition, String>>,
 }
 
 impl Survey {
-    /// `name` is for a component that has none of its own. The error is safe to print.
+    /// `name` is used if the component has no name of its own. The error is safe to print.
     pub(crate) async fn of(
         runtime: &Runtime,
         name: &str,
@@ -38,7 +38,7 @@ impl Survey {
         Ok(Self { name, component, tools })
     }
 
-    /// Why a host would not serve it, on lines that are safe to print. A plain component only loses the tool.
+    /// Why a host would not serve the component, escaped for printing. A plain component is served without its bad tools.
     pub(crate) fn faults(&self) -> Vec<String> {
         let claimed = &self.component.manifest().tools;
         if let Err(fault) = manifest::check_count(claimed.len()) {
@@ -52,7 +52,7 @@ impl Survey {
             .collect()
     }
 
-    /// Each tool that does not pass, and why.
+    /// Each tool that fails its checks, and why.
     pub(crate) fn refused(&self) -> impl Iterator<Item = (&String, &String)> {
         let tools = self.component.manifest().tools.iter().zip(&self.tools);
         tools.filter_map(|(tool, checked)| Some((&tool.name, checked.as_ref().err()?)))

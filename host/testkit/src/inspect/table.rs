@@ -1,4 +1,4 @@
-//! What a plugin's table would make of a component that is not served yet.
+//! Applies a plugin's table in the config to a component that is not served yet.
 
 use std::sync::Arc;
 
@@ -18,27 +18,27 @@ pub async fn check_under(runtime: &Runtime, table: &PluginConfig, wasm: Arc<[u8]
 }
 
 impl InspectedTool {
-    /// The name that callers would know it by, in a plugin named `plugin`.
+    /// The name that callers would know the tool by, in a plugin named `plugin`.
     pub fn exposed_name(&self, plugin: &str) -> String {
         manifest::exposed_name(plugin, &self.name)
     }
 
-    /// Whether `table` would expose it.
+    /// Whether `table` would expose the tool.
     pub fn is_served_under(&self, table: &PluginConfig) -> bool {
         manifest::is_served(table, &self.name)
     }
 
-    /// Whether `table` would make its calls wait for a person.
+    /// Whether `table` would make the tool's calls wait for a person.
     pub fn waits_under(&self, table: &PluginConfig) -> bool {
         manifest::needs_approval(table, &self.name, self.is_destructive())
     }
 
-    /// Whether it says that it is destructive.
+    /// Whether the tool has the `destructive` hint.
     pub fn is_destructive(&self) -> bool {
         self.hints.contains(&"destructive")
     }
 
-    /// Whether it says that it changes nothing, and does not contradict that.
+    /// Whether the tool has the `read_only` hint, and not `destructive` too.
     pub fn is_read_only(&self) -> bool {
         self.hints.contains(&"read_only") && !self.is_destructive()
     }

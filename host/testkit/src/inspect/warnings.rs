@@ -1,7 +1,7 @@
-//! What a host accepts, and a model, a vendor or a reviewer would stumble over.
+//! Finds problems that do not stop a plugin from loading, but that hinder a model, a vendor or a reviewer.
 
 use serde::Serialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 use toolcell_engine::schema::subschemas;
 use toolcell_engine::{escape_hidden, escape_line};
 use toolcell_sandbox::contract;
@@ -14,12 +14,12 @@ const THIN_WORDS: usize = 8;
 /// A description this long is not thin, since some scripts have no spaces between words.
 const THIN_BYTES: usize = 60;
 
-/// Something that would hurt in use.
+/// One such problem.
 #[derive(Clone, Debug, Serialize)]
 pub struct Warning {
-    /// None if it is about the plugin as a whole.
+    /// The tool that has the problem. None if it is about the plugin as a whole.
     pub tool: Option<String>,
-    /// For programs.
+    /// The kind of problem, for programs to match on.
     pub kind: Concern,
     /// The cause and the fix, on one line.
     pub message: String,
@@ -35,9 +35,9 @@ pub enum Concern {
     UndocumentedParameter,
     /// A vendor's strict mode cannot take the schema.
     NotStrict,
-    /// Some text holds what a model reads and a person does not see.
+    /// Some text has characters that a model reads and a person does not see.
     HiddenCharacters,
-    /// MCP clients drop the tool.
+    /// An `x-mcp-header` is invalid, so MCP clients drop the tool.
     InvalidMcpHeader,
 }
 
@@ -50,25 +50,18 @@ pub(super) fn about(survey: &Survey) -> Vec<Warning> {
     };
     let own =
         [("name", &manifest.name), ("version", &manifest.version), ("description", &manifest.description)];
-    let needs = manifest
-        .needs
-        .iter()
-        .zip(1..)
-        .map(|(need, number)| (format!("need {number}"), serde_json::to_value(need).unwrap_or_default()));
-    let own = own.map(|(what, text)| (what.to_owned(), Value::from(text.as_str())));
-    for message in own.into_iter().chain(needs).filter_map(hidden) {
-        warn(None, Concern::HiddenCharacters, message);
-    }
+    let own = own.into_iter().filter_map(|(what, text)| hidden(what, &json!(text)));
+    let needs = manifest.needs.iter().zip(1..);
+    let needs = needs.filter_map(|(need, number)| hidden(&format!("need {number}"), &json!(need)));
+    own.chain(needs).for_each(|message| warn(None, Concern::HiddenCharacters, message));
     let mut not_strict = not_strict(survey).into_iter();
     for (tool, checked) in manifest.tools.iter().zip(&survey.tools) {
         let mut warn = |kind, message| warn(Some(&tool.name), kind, message);
         let description = tool.description.trim();
         if description.split_whitespace().count() < THIN_WORDS && description.len() < THIN_BYTES {
             let how = if description.is_empty() { "missing" } else { "thin" };
-            warn(
-                Concern::ThinDescription,
-                format!("its description is {how}; say what it does and when to use it"),
-            );
+            let message = format!("its description is {how}; say what it does and when to use it");
+            warn(Concern::ThinDescription, message);
         }
         let schema = read(&tool.input_schema);
         let names = undocumented(&schema);
@@ -80,7 +73,7 @@ pub(super) fn about(survey: &Survey) -> Vec<Warning> {
         for message in checked.as_ref().ok().and_then(|_| not_strict.next()).into_iter().flatten() {
             warn(Concern::NotStrict, message);
         }
-        texts(tool).filter_map(hidden).for_each(|message| warn(Concern::HiddenCharacters, message));
+        hidden_in_tool(tool).for_each(|message| warn(Concern::HiddenCharacters, message));
         for fault in headers::faults(&schema) {
             warn(Concern::InvalidMcpHeader, format!("`x-mcp-header` {fault}, or MCP clients drop the tool"));
         }
@@ -88,7 +81,8 @@ pub(super) fn about(survey: &Survey) -> Vec<Warning> {
     warnings
 }
 
-fn read(text: &str) -> Value {
+/// Parses JSON. Text that is not JSON becomes a string.
+pub(super) fn read(text: &str) -> Value {
     toolcell_wire::parse_json(text.as_bytes()).unwrap_or_else(|_| text.into())
 }
 
@@ -113,7 +107,7 @@ fn not_strict(survey: &Survey) -> Vec<Vec<String>> {
     messages.collect()
 }
 
-/// The properties, at any depth, that say nothing of themselves.
+/// The properties, at any depth, that have no description.
 fn undocumented(root: &Value) -> Vec<&str> {
     let has_words =
         |schema: &Value| schema["description"].as_str().is_some_and(|text| !text.trim().is_empty());
@@ -137,7 +131,7 @@ fn undocumented(root: &Value) -> Vec<&str> {
     names
 }
 
-fn texts(tool: &contract::Tool) -> impl Iterator<Item = (String, Value)> {
+fn hidden_in_tool(tool: &contract::Tool) -> impl Iterator<Item = String> {
     let parts = [
         ("name", Some(tool.name.as_str().into())),
         ("description", Some(tool.description.as_str().into())),
@@ -146,11 +140,11 @@ fn texts(tool: &contract::Tool) -> impl Iterator<Item = (String, Value)> {
         ("output schema", tool.output_schema.as_deref().map(read)),
         ("parameters schema", tool.parameters_schema.as_deref().map(read)),
     ];
-    parts.into_iter().filter_map(|(what, value)| Some((what.to_owned(), value?)))
+    parts.into_iter().filter_map(|(what, value)| hidden(what, &value?))
 }
 
-fn hidden((what, value): (String, Value)) -> Option<String> {
-    let excerpt = first_hidden(&value)?;
+fn hidden(what: &str, value: &Value) -> Option<String> {
+    let excerpt = first_hidden(value)?;
     Some(format!(
         "hidden characters in its {what}, at \"{excerpt}\"; a model is shown the escapes, so remove them"
     ))
@@ -160,10 +154,8 @@ fn first_hidden(value: &Value) -> Option<String> {
     let excerpt = |text: &str| {
         let shown = escape_hidden(text);
         let at = shown.bytes().zip(text.bytes()).position(|(shown, written)| shown != written)?;
-        Some(
-            shown[shown.floor_char_boundary(at.saturating_sub(20))..shown.floor_char_boundary(at + 40)]
-                .to_owned(),
-        )
+        let [start, end] = [at.saturating_sub(20), at + 40].map(|at| shown.floor_char_boundary(at));
+        Some(shown[start..end].to_owned())
     };
     match value {
         Value::String(text) => excerpt(text),

@@ -1,36 +1,73 @@
-//! What stands in for the outside world while a case runs. Nothing here connects to anything.
+//! The guest's environment while a case runs: mocks in place of the network and models. It opens no connection.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use futures::future::{BoxFuture, ready};
-use http::{Request, Response, StatusCode};
+use http::{HeaderMap, Request, Response, StatusCode};
 use http_body::Body;
 use http_body_util::{BodyExt, Full};
 use parking_lot::Mutex;
 use toolcell_engine::{CallContext, escape_hidden};
-use toolcell_policy::{Access, Reach, Refusal};
+use toolcell_policy::{Access, Reach, Refusal, Target};
 use toolcell_sandbox::environment::{
     Environment, Exchange, GuestLog, HttpBody, HttpError, Metered, ModelFailure, ModelRequest, Use,
 };
 use toolcell_store::KeyValue;
 use toolcell_wire::Format;
 
-use super::script::Script;
+use crate::cases::{Mock, shown};
 
 const MAX_USES: usize = 1000;
 
 /// One case's clock, mocks and storage, and what the guest did with them.
 pub(super) struct TestEnv {
     pub(super) now: Duration,
-    pub(super) script: Script,
+    pub(super) mocks: Vec<Mock>,
     pub(super) storage: Arc<dyn KeyValue>,
-    /// Safe to print.
-    pub(super) log: Mutex<Vec<String>>,
-    pub(super) uses: Mutex<Vec<Use>>,
+    pub(super) activity: Mutex<Activity>,
+}
+
+#[derive(Default)]
+pub(super) struct Activity {
+    /// The guest's log, escaped for printing.
+    pub(super) log: Vec<String>,
+    pub(super) uses: Vec<Use>,
+    /// How many mocks have answered. They are used in order.
+    mocks_used: usize,
+    /// The first request that no mock answered. Later ones are not kept, since they follow from its failure.
+    unmatched: Option<String>,
 }
 
 impl TestEnv {
+    /// Describes the request that no mock answered, or else the mocks that no request used.
+    pub(super) fn mock_failures(&self) -> Vec<String> {
+        let activity = self.activity.lock();
+        let unused =
+            |mock: &Mock| format!("http: the mock at {} was never used: {}", mock.place, shown(&mock.target));
+        match &activity.unmatched {
+            Some(failure) => vec![failure.clone()],
+            None => self.mocks[activity.mocks_used..].iter().map(unused).collect(),
+        }
+    }
+
+    /// Gives the next mock's response, if the request matches that mock.
+    fn next_mock(&self, target: &Target, headers: &HeaderMap, body: &[u8]) -> Option<Response<Vec<u8>>> {
+        let (mut activity, request) = (self.activity.lock(), shown(target));
+        let failure = match self.mocks.get(activity.mocks_used) {
+            Some(mock) => {
+                let Some(mismatch) = mock.mismatch(target, headers, body) else {
+                    activity.mocks_used += 1;
+                    return Some(mock.response.clone());
+                };
+                format!("http: {request} does not match the next mock, at {}: {mismatch}", mock.place)
+            }
+            None => format!("http: no mock is left for {request}; add a [[case.http]] for it"),
+        };
+        activity.unmatched.get_or_insert(failure);
+        None
+    }
+
     /// A request that no mock answers looks like a refused connection to the guest.
     async fn answer(
         &self,
@@ -51,8 +88,7 @@ impl TestEnv {
         {
             sent.extend(frame?.into_data().unwrap_or_default());
         }
-        let response =
-            self.script.answer(target, &head.headers, &sent).ok_or(HttpError::ConnectionRefused)?;
+        let response = self.next_mock(target, &head.headers, &sent).ok_or(HttpError::ConnectionRefused)?;
         call.effects.record_status(*index, response.status().as_u16());
         if !exchange.count(response.body().len()) {
             return Err(HttpError::HttpResponseBodySize(None));
@@ -62,16 +98,15 @@ impl TestEnv {
 
     fn answer_for_model(&self, request: &ModelRequest) -> Result<Response<Vec<u8>>, ModelFailure> {
         let (generation, effects) = (request.generation()?, &request.call.effects);
-        if let Err(refusal) =
-            check_model(&request.plugin.access, generation.model().unwrap_or("a model"), generation.apis())
-        {
+        let model = generation.model().unwrap_or("a model");
+        if let Err(refusal) = check_model(&request.plugin.access, model, generation.apis()) {
             let message = format!("No model can be used: {}.", refusal.reason);
             effects.refuse(refusal);
             return Err((StatusCode::FORBIDDEN, message));
         }
         self.observe(&|| Use::Models);
         let index = effects.record_request(&request.target);
-        let response = self.script.answer(&request.target, &request.head.headers, &request.body);
+        let response = self.next_mock(&request.target, &request.head.headers, &request.body);
         let response = response.ok_or_else(ModelRequest::unreachable)?;
         effects.record_status(index, response.status().as_u16());
         Ok(response)
@@ -110,7 +145,7 @@ impl Environment for TestEnv {
             format!("{channel}: {}", escape_hidden(&String::from_utf8_lossy(line)))
         });
         let dropped = (log.dropped > 0).then(|| format!("host: {} more bytes were dropped", log.dropped));
-        self.log.lock().extend(lines.chain(dropped));
+        self.activity.lock().log.extend(lines.chain(dropped));
     }
 
     fn fixed_time(&self) -> Option<Duration> {
@@ -118,7 +153,7 @@ impl Environment for TestEnv {
     }
 
     fn observe(&self, used: &dyn Fn() -> Use) {
-        let (mut uses, used) = (self.uses.lock(), used());
+        let (uses, used) = (&mut self.activity.lock().uses, used());
         if uses.len() < MAX_USES && !uses.contains(&used) {
             uses.push(used);
         }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use anyhow::Result;
 use parking_lot::Mutex;
 use toolcell_engine::escape_line;
 use tracing::field::Field;
@@ -9,27 +10,20 @@ use tracing::{Event, Level, Subscriber};
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
 
-use crate::Result;
-
 /// The lines that the host has logged, each with its level.
 #[derive(Clone, Default)]
 pub struct HostLog(Arc<Mutex<Vec<(Level, String)>>>);
 
 impl HostLog {
-    /// Becomes this process's log.
+    /// Makes a log, and installs it as the process's global subscriber.
     pub fn capture() -> Result<Self> {
         let (log, ours) = (Self::default(), Targets::new().with_target("toolcell", Level::INFO));
         tracing::subscriber::set_global_default(tracing_subscriber::registry().with(log.clone()).with(ours))?;
         Ok(log)
     }
 
-    /// Empties the log, and returns all its lines.
-    pub fn take_all(&self) -> Vec<String> {
-        self.take(Level::INFO)
-    }
-
     /// Empties the log, and returns the lines that are at least as severe as `level`.
-    pub(super) fn take(&self, level: Level) -> Vec<String> {
+    pub fn take(&self, level: Level) -> Vec<String> {
         let lines = std::mem::take(&mut *self.0.lock());
         lines.into_iter().filter(|line| line.0 <= level).map(|(_, line)| format!("host: {line}")).collect()
     }

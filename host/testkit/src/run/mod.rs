@@ -3,27 +3,26 @@
 mod environment;
 mod host_log;
 mod needs;
-mod script;
 mod subject;
 
 use std::path::Path;
 
+use anyhow::{Result, anyhow};
 use cap_std::fs::Dir;
 use toolcell_policy::Refusal;
 use toolcell_sandbox::environment::Use;
 
 pub use self::host_log::HostLog;
-pub use self::needs::Seen;
+pub use self::needs::NeedUse;
 pub use self::subject::PluginUnderTest;
-use crate::Result;
 use crate::cases::Case;
 
-/// What came of a case.
+/// The outcome of a case.
 #[derive(Default)]
 pub struct Verdict {
-    /// Empty if it passed. They may hold the guest's text as it came.
+    /// Why the case failed. Empty if it passed. A failure may hold the guest's text, unescaped.
     pub failures: Vec<String>,
-    /// The fuel that its call used.
+    /// The fuel that the case's call used.
     pub fuel: u64,
     /// What the guest printed and the host warned of, safe to print.
     pub log: Vec<String>,
@@ -34,11 +33,11 @@ pub struct Verdict {
 }
 
 impl Case {
-    /// Runs the case on `plugin`. A case that cannot be set up fails, and is no error.
+    /// Runs the case on `plugin`. A case that cannot be set up gets a failing verdict, not an error.
     pub async fn run(&self, plugin: &PluginUnderTest<'_>, host_log: &HostLog) -> Result<Verdict> {
         let temporary = tempfile::Builder::new().prefix("toolcell-test-").tempdir();
         let temporary = temporary.map_err(|error| {
-            format!("cannot make a temporary directory: {error}; set TMPDIR to a writable one")
+            anyhow!("cannot make a temporary directory: {error}; set TMPDIR to a writable one")
         })?;
         let path = temporary.path().canonicalize()?;
         let root = Dir::open_ambient_dir(&path, cap_std::ambient_authority())?;
@@ -46,20 +45,20 @@ impl Case {
             lay_out(self, &root)?;
             plugin.call(self, &path).await
         };
-        let (observed, environment) = match called.await {
+        let (outcome, environment) = match called.await {
             Ok(called) => called,
             Err(reason) => {
                 return Ok(Verdict { failures: vec![format!("setup: {reason}")], ..Verdict::default() });
             }
         };
-        let receipt = observed.result.receipt();
+        let receipt = outcome.result.receipt();
         let (fuel, refusals) = (receipt.fuel_used, receipt.refusals.clone());
-        // These come first, since a request that went unanswered explains the other failures.
-        let mut failures = environment.script.failures();
-        failures.extend(self.expect.failures(&observed, &root));
+        // The mocks' failures come first, since a request that went unanswered explains the other failures.
+        let mut failures = environment.mock_failures();
+        failures.extend(self.expect.failures(&outcome, &root));
         failures.extend(self.fuel.filter(|budget| fuel > *budget).map(|budget| over_budget(fuel, budget)));
-        let (log, uses) =
-            ([observed.log, host_log.take(tracing::Level::WARN)].concat(), environment.uses.lock().clone());
+        let log = [outcome.log, host_log.take(tracing::Level::WARN)].concat();
+        let uses = environment.activity.lock().uses.clone();
         Ok(Verdict { failures, fuel, log, uses, refusals })
     }
 }
@@ -84,7 +83,7 @@ fn over_budget(used: u64, budget: u64) -> String {
     format!("fuel: used {used}, which is {excess} ({percent:.1}%) over the budget of {budget}")
 }
 
-/// A number as TOML writes it, so that it can be pasted as a budget.
+/// Formats a number with `_` between thousands, as in TOML, so that it can be pasted as a budget.
 pub fn thousands(number: u64) -> String {
     if number < 1000 {
         number.to_string()

@@ -1,22 +1,22 @@
-//! How far the cases show that a plugin uses what it declares.
+//! Compares a plugin's declared needs with the accesses that its cases made.
 
 use toolcell_policy::{Capability, Need, parse_guest_path};
 use toolcell_sandbox::environment::Use;
 
-/// How far a need was seen in use.
+/// Whether the cases used a need.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Seen {
-    /// Some case used it.
+pub enum NeedUse {
+    /// Some case used the need.
     Used,
-    /// It asks to write, and the cases only read.
+    /// The need is for writing, and the cases only read.
     OnlyRead,
-    /// No case used it.
+    /// No case used the need.
     Unused,
-    /// The guest is handed it whole, so the host cannot tell.
+    /// The guest gets the value at its start, so the host cannot tell whether it reads it.
     Unknowable,
 }
 
-pub(super) fn seen(need: &Need, uses: &[Use]) -> Seen {
+pub(super) fn use_of(need: &Need, uses: &[Use]) -> NeedUse {
     let is_use = |used: &Use, must_write: bool| match (&need.capability, used) {
         (Capability::Directory { path, .. }, Use::Dir { guest, write }) => {
             (*write || !must_write)
@@ -29,9 +29,9 @@ pub(super) fn seen(need: &Need, uses: &[Use]) -> Seen {
     };
     let any = |must_write| uses.iter().any(|used| is_use(used, must_write));
     match need.capability {
-        Capability::Env(_) | Capability::Transcript | Capability::Unknown(_) => Seen::Unknowable,
-        _ if !any(false) => Seen::Unused,
-        Capability::Directory { write: true, .. } if !any(true) => Seen::OnlyRead,
-        _ => Seen::Used,
+        Capability::Env(_) | Capability::Transcript | Capability::Unknown(_) => NeedUse::Unknowable,
+        _ if !any(false) => NeedUse::Unused,
+        Capability::Directory { write: true, .. } if !any(true) => NeedUse::OnlyRead,
+        _ => NeedUse::Used,
     }
 }
