@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use anyhow::Error;
 use toolcell_engine::Catalog;
 use toolcell_policy::{CONFIG_FILE, Config, Upstream};
 use toolcell_runtime::{Compiler, Runtime, default_config};
@@ -15,11 +16,6 @@ pub(crate) fn config(named: Option<&Path>) -> Result<Config> {
     Ok(config_file(named).map_or_else(|| Ok(default_config()), Config::load)?)
 }
 
-/// Loads only the keys that locate the database, so that the config's other secrets and directories need not exist.
-pub(crate) fn database_config(named: Option<&Path>) -> Result<Config> {
-    config_with_only(named, &["state", "database", "ca_file"])
-}
-
 pub(crate) fn config_with_only(named: Option<&Path>, keys: &[&str]) -> Result<Config> {
     Ok(config_file(named).map_or_else(|| Ok(default_config()), |file| Config::load_only(file, keys))?)
 }
@@ -30,7 +26,7 @@ fn config_file(named: Option<&Path>) -> Option<&Path> {
 }
 
 pub(crate) fn upstreams_from_environment() -> Result<Vec<Upstream>> {
-    Ok(Upstream::from_environment(&|name| std::env::var(name).ok())?)
+    Upstream::from_environment(&|name| std::env::var(name).ok()).map_err(Error::msg)
 }
 
 pub(crate) async fn start_quietly(config: &Config) -> Result<Runtime> {
@@ -62,9 +58,8 @@ pub(crate) fn log_problems(catalog: &Catalog, config: &Config) {
         }
     }
     if config.plugins.is_empty() {
-        tracing::warn!(
-            "the config lists no plugin; add one, such as [plugins.datetime] with source = \"builtin:datetime\""
-        );
+        let example = "[plugins.datetime] with source = \"builtin:datetime\"";
+        tracing::warn!("the config lists no plugin; add one, such as {example}");
     }
 }
 

@@ -13,7 +13,7 @@ use clap::Parser;
 use toolcell_runtime::{COMPILE_COMMAND, compile_main};
 
 /// The error is for bad usage or a bad config, and exits with 2. A tool's error or a failed check is `Ok(FAILURE)`.
-type Result<T = ExitCode> = std::result::Result<T, Box<dyn std::error::Error>>;
+type Result<T = ExitCode> = anyhow::Result<T>;
 
 fn main() -> ExitCode {
     let mut words = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned());

@@ -8,9 +8,9 @@ use toolcell_runtime::Runtime;
 use crate::Result;
 
 /// Listens for SIGTERM and Ctrl-C.
-pub(crate) struct Stop(Signal, Signal);
+pub(crate) struct StopSignals(Signal, Signal);
 
-impl Stop {
+impl StopSignals {
     pub(crate) fn new() -> std::io::Result<Self> {
         Ok(Self(signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?))
     }
@@ -25,7 +25,7 @@ impl Stop {
 
 /// Runs `work` until it ends or a signal comes, and then writes the audit.
 pub(crate) async fn recorded(runtime: &Runtime, work: impl Future<Output = Result>) -> Result {
-    let mut stop = Stop::new()?;
+    let mut stop = StopSignals::new()?;
     let outcome = tokio::select! {
         outcome = work => outcome,
         () = stop.next() => Ok(ExitCode::from(130)),

@@ -2,42 +2,28 @@
 
 use std::io::Write;
 use std::os::unix::fs::DirBuilderExt;
-use std::path::PathBuf;
 
 use toolcell_policy::{Config, Digest};
 
 use crate::{Result, SourceError, read_file};
 
-/// The components that have been pinned.
-pub struct Cache {
-    directory: PathBuf,
-    limit: u64,
+const FOLDER: &str = "components";
+
+/// The component with that digest, or `None` if it is missing or damaged.
+pub(crate) fn read_cached(config: &Config, digest: Digest) -> Option<Vec<u8>> {
+    let path = config.state.join(FOLDER).join(digest.hex() + ".wasm");
+    read_file(&path, config.compile.size).ok().filter(|wasm| Digest::of(wasm) == digest)
 }
 
-impl Cache {
-    /// The cache in the `state` of `config`.
-    pub fn of(config: &Config) -> Self {
-        Self { directory: config.state.join("components"), limit: config.compile.size }
-    }
-
-    /// The component with that digest, or `None` if it is missing or damaged.
-    pub fn get(&self, digest: Digest) -> Option<Vec<u8>> {
-        read_file(&self.path(digest), self.limit).ok().filter(|wasm| Digest::of(wasm) == digest)
-    }
-
-    /// Keeps `wasm`. Other processes see all of it or none.
-    pub fn put(&self, wasm: &[u8]) -> Result<()> {
-        let write = || {
-            std::fs::DirBuilder::new().recursive(true).mode(0o700).create(&self.directory)?;
-            let mut file = tempfile::NamedTempFile::new_in(&self.directory)?;
-            file.write_all(wasm)?;
-            file.persist(self.path(Digest::of(wasm)))?;
-            Ok(())
-        };
-        write().map_err(|source| SourceError::Cache { path: self.directory.clone(), source })
-    }
-
-    fn path(&self, digest: Digest) -> PathBuf {
-        self.directory.join(digest.hex() + ".wasm")
-    }
+/// Keeps `wasm` in the `state` of `config`. Other processes see all of it or none.
+pub fn keep_in_cache(config: &Config, wasm: &[u8]) -> Result<()> {
+    let folder = config.state.join(FOLDER);
+    let write = || {
+        std::fs::DirBuilder::new().recursive(true).mode(0o700).create(&folder)?;
+        let mut file = tempfile::NamedTempFile::new_in(&folder)?;
+        file.write_all(wasm)?;
+        file.persist(folder.join(Digest::of(wasm).hex() + ".wasm"))?;
+        Ok(())
+    };
+    write().map_err(|source| SourceError::Cache { path: folder, source })
 }

@@ -30,11 +30,11 @@ pub enum SourceError {
     )]
     Misled { server: String },
     #[error("{server} answered {status}{code}; check the source's name, and that it is still published")]
-    Status { server: String, status: reqwest::StatusCode, code: RegistryCode },
+    Status { server: String, status: reqwest::StatusCode, code: String },
     #[error(
         "{registry} refused access{code}, {credentials}; run `docker login {registry}` as a user who has it"
     )]
-    Denied { registry: String, credentials: &'static str, code: RegistryCode },
+    Denied { registry: String, credentials: &'static str, code: String },
     #[error("{server} does not answer as a registry does: {what}; check the address")]
     Protocol { server: String, what: &'static str },
     #[error("the component is larger than {}; raise `size` under [compile] to allow it", format_size(*.0))]
@@ -57,25 +57,4 @@ pub enum SourceError {
     PrivateKey,
     #[error("it is not one Ed25519 public key; give the author's .pub file, in UTF-8")]
     PublicKey,
-}
-
-/// The code of a registry's error, such as `MANIFEST_UNKNOWN`, if it gave one.
-#[derive(Debug, Default)]
-pub struct RegistryCode(Option<String>);
-
-impl RegistryCode {
-    /// Finds the code in an error's body. It may have only capitals and `_`, so it holds no escape and no token.
-    pub(crate) fn in_reply(body: &[u8]) -> Self {
-        let reply: serde_json::Value = serde_json::from_slice(body).unwrap_or_default();
-        let is_plain = |code: &&str| {
-            (1..=40).contains(&code.len()) && code.bytes().all(|b| b.is_ascii_uppercase() || b == b'_')
-        };
-        Self(reply["errors"][0]["code"].as_str().filter(is_plain).map(str::to_owned))
-    }
-}
-
-impl std::fmt::Display for RegistryCode {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.0.iter().try_for_each(|code| write!(f, " ({code})"))
-    }
 }

@@ -7,7 +7,7 @@ use toolcell_policy::{Config, Digest, Source, nearest};
 
 use crate::registry::Registry;
 use crate::web::Web;
-use crate::{Cache, Result, SourceError, artifact};
+use crate::{Result, SourceError, artifact, cache};
 
 /// What `source` holds now.
 pub async fn fetch(config: &Config, source: &Source) -> Result<Vec<u8>> {
@@ -26,8 +26,7 @@ pub async fn fetch(config: &Config, source: &Source) -> Result<Vec<u8>> {
 
 /// The bytes that have `digest`: from the cache, or else from `source` and into the cache.
 pub async fn fetch_pinned(config: &Config, source: &Source, digest: Digest) -> Result<Vec<u8>> {
-    let cache = Cache::of(config);
-    if let Some(wasm) = cache.get(digest) {
+    if let Some(wasm) = cache::read_cached(config, digest) {
         return Ok(wasm);
     }
     let wasm = match source {
@@ -38,7 +37,7 @@ pub async fn fetch_pinned(config: &Config, source: &Source, digest: Digest) -> R
         _ => fetch(config, source).await?,
     };
     let wasm = expect(digest, wasm)?;
-    cache.put(&wasm)?;
+    cache::keep_in_cache(config, &wasm)?;
     Ok(wasm)
 }
 

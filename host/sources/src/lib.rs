@@ -9,8 +9,8 @@ mod registry;
 mod signature;
 mod web;
 
-pub use cache::Cache;
-pub use error::{RegistryCode, SourceError};
+pub use cache::keep_in_cache;
+pub use error::SourceError;
 pub use fetch::{fetch, fetch_pinned, push, read_file};
 pub use signature::{SigningKey, is_signed, read_public_key, verify};
 

@@ -12,7 +12,7 @@ use serde_json::Value;
 use toolcell_policy::{Config, Digest, is_loopback, may_follow};
 
 use crate::web::Web;
-use crate::{RegistryCode, Result, SourceError, credentials, fetch};
+use crate::{Result, SourceError, credentials, fetch};
 
 const MAX_DOCUMENT_BYTES: u64 = 1 << 20;
 const MAX_ERROR_BYTES: u64 = 64 << 10;
@@ -45,7 +45,7 @@ impl Registry {
         let (secure, plain) =
             (at("https").map_err(|it| invalid(&it))?, at("http").map_err(|it| invalid(&it))?);
         let web = Web::new(config, &secure).await?;
-        let greet = |url: &Url| web.send(web.request(Method::GET, url.clone()));
+        let greet = |url: &Url| web.send(web.client.get(url.clone()));
         let greeting = if is_loopback(&plain) { greet(&plain).await.ok() } else { None };
         let (base, greeting) = match greeting.filter(|it| matches!(it.status().as_u16(), 200 | 401)) {
             Some(greeting) => (plain, greeting),
@@ -100,22 +100,21 @@ impl Registry {
         service: Option<String>,
         credential: Option<&DockerCredential>,
     ) -> Result<String> {
+        let service = service.map(|service| ("service", service));
         let request = if let Some(DockerCredential::IdentityToken(token)) = credential {
             let grant =
                 [("grant_type", "refresh_token"), ("client_id", "toolcell"), ("refresh_token", token)];
             let form = url::form_urlencoded::Serializer::new(String::new())
                 .append_pair("scope", &scopes.join(" "))
-                .extend_pairs(service.map(|service| ("service", service)))
+                .extend_pairs(service)
                 .extend_pairs(grant)
                 .finish();
-            let request = self.web.request(Method::POST, realm);
+            let request = self.web.client.post(realm);
             request.header(CONTENT_TYPE, "application/x-www-form-urlencoded").body(form)
         } else {
-            realm
-                .query_pairs_mut()
-                .extend_pairs(scopes.iter().map(|scope| ("scope", scope)))
-                .extend_pairs(service.map(|service| ("service", service)));
-            let request = self.web.request(Method::GET, realm);
+            let scopes = scopes.iter().map(|scope| ("scope", scope));
+            realm.query_pairs_mut().extend_pairs(scopes).extend_pairs(service);
+            let request = self.web.client.get(realm);
             match credential {
                 Some(DockerCredential::UsernamePassword(user, password)) => {
                     request.basic_auth(user, Some(password))
@@ -170,10 +169,8 @@ impl Registry {
     }
 
     fn manifest_url(&self) -> Url {
-        self.url(&format!(
-            "manifests/{}",
-            self.reference.digest().or(self.reference.tag()).unwrap_or("latest")
-        ))
+        let version = self.reference.digest().or(self.reference.tag()).unwrap_or("latest");
+        self.url(&format!("manifests/{version}"))
     }
 
     fn url(&self, rest: &str) -> Url {
@@ -186,16 +183,13 @@ impl Registry {
     fn follow(&self, address: Option<&str>, if_missing: &'static str) -> Result<Url> {
         let url =
             address.and_then(|address| self.base.join(address).ok()).ok_or_else(|| self.fault(if_missing))?;
-        if may_follow(&self.base, &url) {
-            Ok(url)
-        } else {
-            Err(SourceError::Misled { server: self.web.server.clone() })
-        }
+        let misled = || SourceError::Misled { server: self.web.server.clone() };
+        may_follow(&self.base, &url).then_some(url).ok_or_else(misled)
     }
 
     fn request(&self, method: Method, url: Url) -> RequestBuilder {
         let is_own = url.origin() == self.base.origin();
-        let request = self.web.request(method, url);
+        let request = self.web.client.request(method, url);
         match &self.auth {
             Auth::Basic(user, password) if is_own => request.basic_auth(user, Some(password)),
             Auth::Bearer(token) if is_own => request.bearer_auth(token),
@@ -228,7 +222,7 @@ impl Registry {
             return Ok(response);
         }
         let body = self.web.body(response, MAX_ERROR_BYTES).await.ok().flatten();
-        let code = RegistryCode::in_reply(&body.unwrap_or_default());
+        let code = error_code(&body.unwrap_or_default());
         if !matches!(status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) {
             return Err(SourceError::Status { server: self.web.server.clone(), status, code });
         }
@@ -248,4 +242,14 @@ impl Registry {
     fn fault(&self, what: &'static str) -> SourceError {
         SourceError::Protocol { server: self.web.server.clone(), what }
     }
+}
+
+/// The code in an error's body, as ` (MANIFEST_UNKNOWN)`, or else nothing. A code may have only capitals and `_`, so it
+/// holds no escape and no token.
+fn error_code(body: &[u8]) -> String {
+    let reply: Value = serde_json::from_slice(body).unwrap_or_default();
+    let code = reply["errors"][0]["code"].as_str().unwrap_or_default();
+    let is_plain =
+        (1..=40).contains(&code.len()) && code.bytes().all(|b| b.is_ascii_uppercase() || b == b'_');
+    if is_plain { format!(" ({code})") } else { String::new() }
 }

@@ -22,12 +22,12 @@ impl SigningKey {
         key.map(Self).map_err(|_| SourceError::PrivateKey)
     }
 
-    /// The private key itself.
+    /// The private key, as PEM.
     pub fn to_secret_pem(&self) -> String {
         self.0.to_pem()
     }
 
-    /// What an operator lists to trust it.
+    /// The public key, which an operator lists in `trusted_keys`.
     pub fn public_key(&self) -> TrustedKey {
         TrustedKey(*self.0.sk.public_key())
     }
@@ -47,9 +47,8 @@ impl SigningKey {
 pub fn read_public_key(bytes: &[u8]) -> Result<TrustedKey> {
     let text = tidy_pem(bytes);
     // The library would take the first of several, and say nothing.
-    if text.lines().filter(|line| line.starts_with("ssh-ed25519") || line.starts_with("-----BEGIN")).count()
-        > 1
-    {
+    let keys = text.lines().filter(|line| line.starts_with("ssh-ed25519") || line.starts_with("-----BEGIN"));
+    if keys.count() > 1 {
         return Err(SourceError::PublicKey);
     }
     let key = PublicKey::from_any(bytes).or_else(|_| PublicKey::from_any(text.as_bytes()));

@@ -3,18 +3,18 @@
 use std::error::Error;
 use std::time::Duration;
 
-use reqwest::{Client, Method, RequestBuilder, Response, Url, redirect};
+use reqwest::{Client, RequestBuilder, Response, Url, redirect};
 use toolcell_net::{Trust, USER_AGENT};
 use toolcell_policy::{Config, is_loopback, may_follow};
 
-use crate::{RegistryCode, Result, SourceError};
+use crate::{Result, SourceError};
 
 const SILENCE: Duration = Duration::from_secs(30);
 const WHOLE_REQUEST: Duration = Duration::from_mins(5);
 const MAX_REDIRECTS: usize = 5;
 
 pub(crate) struct Web {
-    client: Client,
+    pub(crate) client: Client,
     /// The host and port, which is all of a URL that is safe to show.
     pub(crate) server: String,
 }
@@ -46,10 +46,6 @@ impl Web {
         Ok(Self { client: builder.build().map_err(|error| failure(&server, error))?, server })
     }
 
-    pub(crate) fn request(&self, method: Method, url: Url) -> RequestBuilder {
-        self.client.request(method, url)
-    }
-
     pub(crate) async fn send(&self, request: RequestBuilder) -> Result<Response> {
         request.send().await.map_err(|error| failure(&self.server, error))
     }
@@ -70,10 +66,10 @@ impl Web {
     }
 
     pub(crate) async fn download(&self, url: &Url, limit: u64) -> Result<Vec<u8>> {
-        let response = self.send(self.request(Method::GET, url.clone())).await?;
+        let response = self.send(self.client.get(url.clone())).await?;
         if !response.status().is_success() {
             let (server, status) = (self.server.clone(), response.status());
-            return Err(SourceError::Status { server, status, code: RegistryCode::default() });
+            return Err(SourceError::Status { server, status, code: String::new() });
         }
         self.body(response, limit).await?.ok_or(SourceError::TooLarge(limit))
     }

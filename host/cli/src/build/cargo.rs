@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::process::{Command, Stdio};
 
+use anyhow::{Context, ensure};
 use serde_json::Value;
 
 use super::{missing, progress};
@@ -15,14 +16,8 @@ const GET_RUST: &str = "Rust 1.95 or later, from https://rustup.rs";
 pub(super) fn build(folder: &Path, output: &Path) -> Result<bool> {
     ensure_target(folder)?;
     let mut cargo = Command::new("cargo");
-    cargo.args([
-        "build",
-        "--lib",
-        "--release",
-        "--target",
-        TARGET,
-        "--message-format=json-render-diagnostics",
-    ]);
+    cargo.args(["build", "--lib", "--release", "--target", TARGET]);
+    cargo.arg("--message-format=json-render-diagnostics");
     let built =
         cargo.current_dir(folder).stderr(Stdio::inherit()).output().map_err(missing("cargo", GET_RUST))?;
     if !built.status.success() {
@@ -34,7 +29,7 @@ pub(super) fn build(folder: &Path, output: &Path) -> Result<bool> {
     let component = files.filter(|file| file.as_str().is_some_and(|file| file.ends_with(".wasm"))).last();
     let component = component.as_ref().and_then(Value::as_str);
     let component = component
-        .ok_or("cargo made no component; put `crate-type = [\"cdylib\"]` under [lib] in Cargo.toml")?;
+        .context("cargo made no component; put `crate-type = [\"cdylib\"]` under [lib] in Cargo.toml")?;
     // The copy is renamed into place, so that a running host never sees half of the component.
     let draft = output.with_added_extension("draft");
     std::fs::copy(component, &draft)?;
@@ -49,15 +44,12 @@ fn ensure_target(folder: &Path) -> Result<()> {
     let is_installed = || Path::new(String::from_utf8_lossy(&libraries).trim()).is_dir();
     if !is_installed() {
         progress(&format!("Installing Rust's {TARGET} target"));
-        _ = Command::new("rustup")
-            .current_dir(folder)
-            .args(["target", "add", TARGET])
-            .stdout(std::io::stderr())
-            .status();
+        let mut rustup = Command::new("rustup");
+        _ = rustup.current_dir(folder).args(["target", "add", TARGET]).stdout(std::io::stderr()).status();
     }
-    if is_installed() {
-        return Ok(());
-    }
-    Err(format!("Rust's {TARGET} target is missing; run `rustup target add {TARGET}`, with {GET_RUST}")
-        .into())
+    ensure!(
+        is_installed(),
+        "Rust's {TARGET} target is missing; run `rustup target add {TARGET}`, with {GET_RUST}"
+    );
+    Ok(())
 }

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use anyhow::{Context, anyhow, bail};
 use serde_json::Value;
 
 use crate::Result;
@@ -19,17 +20,16 @@ impl Language {
     pub(super) fn of(folder: &Path) -> Result<Self> {
         let all = [Self::Rust, Self::Python, Self::Ts];
         let has = |file| folder.join(file).is_file();
-        if let Some(language) =
-            all.into_iter().find(|language| has(language.manifest()) && has(language.code()))
-        {
+        let is_whole = |language: &Self| has(language.manifest()) && has(language.code());
+        if let Some(language) = all.into_iter().find(is_whole) {
             return Ok(language);
         }
-        Err(match all.into_iter().find(|language| has(language.manifest()) || has(language.code())) {
-            Some(half) => format!("a plugin's folder needs both {} and {}", half.manifest(), half.code()),
-            None => "this folder holds no plugin; go to one, or make one with `toolcell new NAME --lang rust|python|ts`"
-                .to_owned(),
+        match all.into_iter().find(|language| has(language.manifest()) || has(language.code())) {
+            Some(half) => bail!("a plugin's folder needs both {} and {}", half.manifest(), half.code()),
+            None => bail!(
+                "this folder holds no plugin; go to one, or make one with `toolcell new NAME --lang rust|python|ts`"
+            ),
         }
-        .into())
     }
 
     pub(super) fn sdk(self) -> &'static str {
@@ -64,7 +64,7 @@ impl Language {
     /// The package's name, which also names the component's file.
     pub(super) fn package_name(self, folder: &Path) -> Result<String> {
         let file = self.manifest();
-        let unreadable = |error: &dyn std::error::Error| format!("cannot read {file}: {error}");
+        let unreadable = |error: &dyn std::error::Error| anyhow!("cannot read {file}: {error}");
         let text = std::fs::read_to_string(folder.join(file)).map_err(|error| unreadable(&error))?;
         let manifest: Value = match self {
             Self::Ts => toolcell_wire::parse_json(text.as_bytes()).map_err(|error| unreadable(&error))?,
@@ -77,6 +77,6 @@ impl Language {
         };
         // An npm package may have a scope.
         let name = name.as_str().and_then(|name| name.rsplit('/').next()).filter(|name| !name.is_empty());
-        Ok(name.ok_or_else(|| format!("{file} needs a `name` for the package"))?.to_owned())
+        Ok(name.with_context(|| format!("{file} needs a `name` for the package"))?.to_owned())
     }
 }

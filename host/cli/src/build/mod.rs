@@ -8,6 +8,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 
+use anyhow::{Error, anyhow};
 use toolcell_engine::escape_line;
 
 pub(crate) use self::language::Language;
@@ -25,15 +26,12 @@ pub(crate) fn build(folder: &Path) -> Result<Option<PathBuf>> {
     let name = language.package_name(folder)?;
     let output = output_of(&name);
     let prepared = sdk::install(folder, language).and_then(|()| std::fs::create_dir_all(folder.join("dist")));
-    prepared.map_err(|error| format!("cannot write in {}: {error}", folder.display()))?;
+    prepared.map_err(|error| anyhow!("cannot write in {}: {error}", folder.display()))?;
     progress(&format!("Building {name}"));
     let script = |program, file: &str, source| -> Result<bool> {
-        let mut script_run = Command::new(program);
-        script_run
-            .current_dir(folder)
-            .arg(Path::new(sdk::FOLDER).join(language.sdk()).join(file))
-            .arg(&output);
-        Ok(script_run.stdout(io::stderr()).status().map_err(missing(program, source))?.success())
+        let mut run = Command::new(program);
+        run.current_dir(folder).arg(Path::new(sdk::FOLDER).join(language.sdk()).join(file)).arg(&output);
+        Ok(run.stdout(io::stderr()).status().map_err(missing(program, source))?.success())
     };
     let has_built = match language {
         Language::Rust => cargo::build(folder, &folder.join(&output))?,
@@ -64,9 +62,9 @@ fn progress(step: &str) {
     _ = writeln!(io::stderr(), "{}", escape_line(step));
 }
 
-fn missing(program: &str, source: &str) -> impl FnOnce(io::Error) -> String {
+fn missing(program: &str, source: &str) -> impl FnOnce(io::Error) -> Error {
     move |error| match error.kind() {
-        io::ErrorKind::NotFound => format!("`{program}` is not on the PATH; install {source}"),
-        _ => format!("cannot run `{program}`: {error}"),
+        io::ErrorKind::NotFound => anyhow!("`{program}` is not on the PATH; install {source}"),
+        _ => anyhow!("cannot run `{program}`: {error}"),
     }
 }

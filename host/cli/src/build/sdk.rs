@@ -16,10 +16,8 @@ pub(crate) fn template(language: Language) -> impl Iterator<Item = (&'static str
     let own = format!("{}template/", language.sdk());
     FILES.iter().filter_map(move |(path, text)| {
         let path = path.strip_prefix("sdk/template/").or_else(|| path.strip_prefix(&own))?;
-        Some((
-            if path == "gitignore" { ".gitignore" } else { path.strip_suffix(".in").unwrap_or(path) },
-            *text,
-        ))
+        let path = if path == "gitignore" { ".gitignore" } else { path.strip_suffix(".in").unwrap_or(path) };
+        Some((path, *text))
     })
 }
 

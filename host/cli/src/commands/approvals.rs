@@ -1,5 +1,6 @@
 //! `toolcell approvals`.
 
+use anyhow::{anyhow, bail};
 use serde_json::Value;
 use toolcell_engine::escape_json;
 use toolcell_policy::Config;
@@ -9,7 +10,7 @@ use toolcell_store::Approval;
 use crate::{Result, print_and_succeed};
 
 #[derive(clap::Args)]
-pub(crate) struct Approvals {
+pub(crate) struct ApprovalsArgs {
     #[command(subcommand)]
     action: Option<Action>,
     /// Print JSON
@@ -40,22 +41,20 @@ enum Action {
     Withdraw { id: String },
 }
 
-impl Approvals {
+impl ApprovalsArgs {
     pub(crate) async fn run(self, config: &Config) -> Result {
         let store = open_store(config).await?;
         let absent = |id: &str| {
-            format!(
+            anyhow!(
                 "no call waits as `{id}`: it may be decided or expired. `toolcell approvals` lists those that do"
             )
         };
-        let decide = async |id: &str, is_approved, reason: &str| -> Result<()> {
-            if store.decide(id, is_approved, reason).await? { Ok(()) } else { Err(absent(id).into()) }
-        };
         print_and_succeed(match self.action.unwrap_or(Action::List { approved: false }) {
-            Action::Approve { id } => decide(&id, true, "").await.map(|()| format!("Approved {id}"))?,
-            Action::Refuse { id, reason } => {
-                decide(&id, false, &reason).await.map(|()| format!("Refused {id}"))?
+            Action::Approve { id } if store.decide(&id, true, "").await? => format!("Approved {id}"),
+            Action::Refuse { id, reason } if store.decide(&id, false, &reason).await? => {
+                format!("Refused {id}")
             }
+            Action::Approve { id } | Action::Refuse { id, .. } => return Err(absent(&id)),
             Action::Show { id } => {
                 let approval = store.approval(&id).await?.ok_or_else(|| absent(&id))?;
                 if self.json { escape_json(&approval_json(&approval), true) } else { describe(&approval) }
@@ -63,7 +62,7 @@ impl Approvals {
             Action::Withdraw { id } if store.remove_approved(&id).await? => format!("Withdrew {id}"),
             Action::Withdraw { id } => {
                 let advice = "`toolcell approvals list --approved` lists those that can be withdrawn";
-                return Err(format!("`{id}` is no unspent approval: its call may have run. {advice}").into());
+                bail!("`{id}` is no unspent approval: its call may have run. {advice}");
             }
             Action::List { approved } => {
                 let mut found = Vec::new();

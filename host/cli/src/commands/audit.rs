@@ -15,7 +15,7 @@ const PAGE: usize = 200;
 const DEFAULT_LIMIT: usize = 50;
 
 #[derive(clap::Args)]
-pub(crate) struct Audit {
+pub(crate) struct AuditArgs {
     /// Only this caller's calls. "" is the local caller
     #[arg(long, value_name = "NAME")]
     caller: Option<String>,
@@ -45,7 +45,7 @@ pub(crate) struct Audit {
     json: bool,
 }
 
-impl Audit {
+impl AuditArgs {
     pub(crate) async fn run(self, config: &Config) -> Result {
         let Self { caller, plugin, tool, outcome, call: call_id, since, until, limit, json } = self;
         let (store, filter) =
@@ -93,17 +93,13 @@ fn line(record: &Record, as_json: bool) -> String {
     let duration =
         shown["receipt"]["duration_ms"].as_f64().map(|ms| format!("{ms:.1} ms")).unwrap_or_default();
     let error = record.error.as_ref().map(|error| format!("  {error}")).unwrap_or_default();
-    format!(
-        "{}  {call_id}  {caller:12}  {tool:24}  {outcome:17}  {duration:>10}{error}",
-        shown["time"].as_str().unwrap_or_default()
-    )
+    let time = shown["time"].as_str().unwrap_or_default();
+    format!("{time}  {call_id}  {caller:12}  {tool:24}  {outcome:17}  {duration:>10}{error}")
 }
 
 fn parse_outcome(text: &str) -> std::result::Result<String, String> {
-    let all: Vec<_> = ["ok", "started", "cancelled"]
-        .into_iter()
-        .chain(ErrorCode::ALL.iter().map(|code| code.as_str()))
-        .collect();
+    let mut all = vec!["ok", "started", "cancelled"];
+    all.extend(ErrorCode::ALL.iter().map(|code| code.as_str()));
     let found = all.iter().find(|outcome| outcome.eq_ignore_ascii_case(text));
     found.map(|outcome| (*outcome).to_owned()).ok_or_else(|| format!("expected one of {}", all.join(", ")))
 }

@@ -3,6 +3,7 @@
 use std::io::{Read, Write};
 use std::process::ExitCode;
 
+use anyhow::{anyhow, bail, ensure};
 use serde_json::Value;
 use toolcell_engine::ToolResult;
 use toolcell_policy::{Caller, Config};
@@ -14,7 +15,7 @@ use crate::{Result, host, print, stop};
 const MAX_INPUT_BYTES: u64 = 32 << 20;
 
 #[derive(clap::Args)]
-pub(crate) struct Call {
+pub(crate) struct CallArgs {
     /// The tool, as `toolcell tools` names it
     tool: String,
     /// Its input: a JSON object, or `-` to read one from standard input
@@ -25,7 +26,7 @@ pub(crate) struct Call {
     json: bool,
 }
 
-impl Call {
+impl CallArgs {
     pub(crate) async fn run(self, config: &Config) -> Result {
         let input = self.read_input();
         let runtime = host::start(config).await?;
@@ -36,7 +37,7 @@ impl Call {
         let input = input
             .inspect_err(|error| runtime.refuse_unreadable(&Caller::LOCAL, &self.tool, &error.to_string()))?;
         let result = runtime.call(&Caller::LOCAL, &self.tool, input, None).await;
-        let result = result.map_err(|unknown| format!("{unknown} `toolcell tools` lists them."))?;
+        let result = result.map_err(|unknown| anyhow!("{unknown} `toolcell tools` lists them."))?;
         if self.json {
             print(format_args!("{:#}", toolcell_runtime::result_json(&result, Format::default())))?;
         } else if result.error().is_some() {
@@ -49,17 +50,17 @@ impl Call {
 
     fn read_input(&self) -> Result<Value> {
         let mut text = Vec::new();
-        if self.input != "-" {
+        if self.input == "-" {
+            let size = std::io::stdin().take(MAX_INPUT_BYTES + 1).read_to_end(&mut text)?;
+            ensure!(size as u64 <= MAX_INPUT_BYTES, "the input is larger than 32 MiB");
+        } else {
             text.extend(self.input.bytes());
-        } else if std::io::stdin().take(MAX_INPUT_BYTES + 1).read_to_end(&mut text)? as u64 > MAX_INPUT_BYTES
-        {
-            return Err("the input is larger than 32 MiB".into());
         }
         let expected = r#"give one object in single quotes, such as '{"name": "value"}'"#;
         match toolcell_wire::parse_input(&text) {
             Ok(Some(input)) => Ok(input),
-            Ok(None) => Err(format!("the input is not a JSON object; {expected}").into()),
-            Err(error) => Err(format!("the input cannot be read as UTF-8 JSON: {error}; {expected}").into()),
+            Ok(None) => bail!("the input is not a JSON object; {expected}"),
+            Err(error) => bail!("the input cannot be read as UTF-8 JSON: {error}; {expected}"),
         }
     }
 }

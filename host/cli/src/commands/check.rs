@@ -3,8 +3,7 @@
 use std::process::ExitCode;
 
 use serde_json::json;
-use toolcell_engine::escaped_review;
-use toolcell_engine::{Catalog, Plugin, Tool, escape_hidden};
+use toolcell_engine::{Catalog, Plugin, Tool, escape_hidden, escaped_review};
 use toolcell_policy::{Caller, Config, NeedReview, Review, Standing};
 
 use crate::{Result, host, print};
@@ -42,10 +41,9 @@ impl Check {
                     "unused": review.unused,
                 })
             });
-            let plugins: Vec<_> = plugins.collect();
             let report = json!({
                 "ok": failures == 0,
-                "plugins": plugins,
+                "plugins": plugins.collect::<Vec<_>>(),
                 "problems": catalog.problems,
                 "warnings": config.warnings,
             });
@@ -57,21 +55,16 @@ impl Check {
             catalog.problems.iter().try_for_each(print)?;
             config.warnings.iter().try_for_each(|warning| print(format_args!("warning: {warning}")))?;
             let source = config.file.as_ref().map_or("no config file".into(), |file| file.to_string_lossy());
-            match failures {
-                0 => print(format_args!("{source}: ok"))?,
-                _ => print(format_args!("{source}: {failures} to fix"))?,
-            }
+            let verdict = if failures == 0 { "ok".to_owned() } else { format!("{failures} to fix") };
+            print(format_args!("{source}: {verdict}"))?;
         }
         Ok(if failures == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
     }
 }
 
 fn tool_names<'a>(catalog: &'a Catalog, plugin: &Plugin) -> Vec<&'a str> {
-    catalog
-        .tools(const { &Caller::LOCAL })
-        .filter(|tool| tool.plugin.name == plugin.name)
-        .map(Tool::name)
-        .collect()
+    let tools = catalog.tools(const { &Caller::LOCAL });
+    tools.filter(|tool| tool.plugin.name == plugin.name).map(Tool::name).collect()
 }
 
 fn describe(catalog: &Catalog, plugin: &Plugin, review: &Review) -> String {
@@ -108,11 +101,6 @@ fn describe_need(need: &NeedReview) -> String {
         Standing::Missing => "LACKS",
     };
     let optional = if need.optional { " (optional)" } else { "" };
-    let fix = need.fix.as_ref().map(|line| format!("\n            to grant it: {line}"));
-    format!(
-        "  {standing:9} {}{optional}\n            it says: {}{}",
-        need.asks,
-        need.reason,
-        fix.unwrap_or_default()
-    )
+    let fix = need.fix.as_ref().map(|line| format!("\n            to grant it: {line}")).unwrap_or_default();
+    format!("  {standing:9} {}{optional}\n            it says: {}{fix}", need.asks, need.reason)
 }

@@ -4,6 +4,7 @@ use std::io::Write;
 use std::net::SocketAddr;
 use std::path::Path;
 
+use anyhow::bail;
 use toolcell_policy::Config;
 use toolcell_server::console_link;
 
@@ -22,15 +23,10 @@ impl Console {
         let is_generated = !config.file.as_deref().map_or(Ok(false), Config::sets_operator_token)?;
         if is_generated && !config.state.is_dir() {
             let state = config.state.display();
-            return Err(format!(
-                "no host has run with {state}; start `toolcell serve`, or give its --config"
-            )
-            .into());
+            bail!("no host has run with {state}; start `toolcell serve`, or give its --config");
         }
-        print_and_succeed(console_link(
-            self.listen.unwrap_or(config.listen),
-            is_generated.then_some(&config),
-        )?)
+        let address = self.listen.unwrap_or(config.listen);
+        print_and_succeed(console_link(address, is_generated.then_some(&config))?)
     }
 }
 

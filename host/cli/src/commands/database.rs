@@ -1,6 +1,6 @@
 //! `toolcell backup` and `toolcell import`.
 
-use std::path::PathBuf;
+use std::path::Path;
 
 use toolcell_engine::escape_hidden;
 use toolcell_policy::Config;
@@ -9,22 +9,11 @@ use toolcell_store::Imported;
 
 use crate::{Result, print_and_succeed};
 
-#[derive(clap::Args)]
-pub(crate) struct Backup {
-    /// Where to write the copy. It must not exist
-    file: PathBuf,
-}
-
-impl Backup {
-    pub(crate) fn run(self, config: &Config) -> Result {
-        let location = store_location(config);
-        location.back_up(&self.file)?;
-        print_and_succeed(escape_hidden(&format!(
-            "Copied {} to {}.",
-            location.file().display(),
-            self.file.display()
-        )))
-    }
+pub(crate) fn back_up(file: &Path, config: &Config) -> Result {
+    let location = store_location(config);
+    location.back_up(file)?;
+    let copied = format!("Copied {} to {}.", location.file().display(), file.display());
+    print_and_succeed(escape_hidden(&copied))
 }
 
 pub(crate) async fn import(config: &Config) -> Result {

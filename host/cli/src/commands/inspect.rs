@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::Arc;
 
+use anyhow::anyhow;
 use serde_json::{Value, json};
 use toolcell_policy::{CompileLimits, Config};
 use toolcell_testkit::{InspectedTool, Inspection};
@@ -22,7 +23,7 @@ pub(crate) struct Inspect {
 
 /// A `.wasm` file named on the command line.
 pub(crate) struct ComponentFile {
-    /// For a component that has none of its own.
+    /// The file's stem, which is used if the component has no name of its own.
     pub(crate) name: String,
     pub(crate) wasm: Arc<[u8]>,
 }
@@ -35,12 +36,15 @@ impl ComponentFile {
             std::fs::File::open(path).and_then(|file| file.take(limits.size + 1).read_to_end(&mut wasm));
         let shown = path.display();
         read.map_err(|error| {
-            format!("cannot read {shown}: {error}; give the .wasm file that `toolcell build` prints")
+            anyhow!("cannot read {shown}: {error}; give the .wasm file that `toolcell build` prints")
         })?;
-        Ok(Self {
-            name: path.file_stem().unwrap_or_default().to_string_lossy().into_owned(),
-            wasm: wasm.into(),
-        })
+        let name = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+        Ok(Self { name, wasm: wasm.into() })
+    }
+
+    pub(crate) async fn inspect(&self, config: &Config) -> Result<Inspection> {
+        let runtime = host::without_plugins(config)?;
+        Ok(toolcell_testkit::inspect(&runtime, &self.name, Arc::clone(&self.wasm), config.compile).await)
     }
 }
 
@@ -53,9 +57,7 @@ impl Inspect {
         } else if Path::new(".toolcell").is_dir() {
             config.state = std::path::absolute(".toolcell")?;
         }
-        let ComponentFile { name, wasm } = ComponentFile::read(&self.file, config.compile)?;
-        let found =
-            toolcell_testkit::inspect(&host::without_plugins(&config)?, &name, wasm, config.compile).await;
+        let found = ComponentFile::read(&self.file, config.compile)?.inspect(&config).await?;
         if self.json {
             let mut report = json!(found);
             report["ok"] = found.errors.is_empty().into();

@@ -3,6 +3,7 @@
 use std::io::IsTerminal;
 use std::process::ExitCode;
 
+use anyhow::Context;
 use toolcell_policy::{Caller, Config};
 
 use super::serve;
@@ -23,11 +24,8 @@ impl Mcp {
             tracing::info!("waiting for an MCP client on standard input; Ctrl-D ends");
         }
         tokio::spawn(serve::announce(runtime.clone(), config));
-        let first = runtime.clone();
-        let serving = async {
-            Ok(toolcell_server::serve_mcp_on_stdio(runtime, caller).await.map(|()| ExitCode::SUCCESS)?)
-        };
-        stop::recorded(&first, serving).await
+        let serving = toolcell_server::serve_mcp_on_stdio(runtime.clone(), caller);
+        stop::recorded(&runtime, async { Ok(serving.await.map(|()| ExitCode::SUCCESS)?) }).await
     }
 }
 
@@ -35,5 +33,5 @@ fn named(config: &Config, name: &str) -> Result<Caller> {
     let found = config.callers.iter().find(|caller| caller.name() == name);
     let names: Vec<_> = config.callers.iter().map(Caller::name).collect();
     let known = if names.is_empty() { "none".to_owned() } else { names.join(", ") };
-    Ok(found.cloned().ok_or_else(|| format!("the config has no caller `{name}`; it has {known}"))?)
+    found.cloned().with_context(|| format!("the config has no caller `{name}`; it has {known}"))
 }

@@ -42,13 +42,24 @@ enum Command {
     /// Talk to a model that has the tools, and see each call
     Chat(chat::Chat),
     /// Call one tool and print its result
-    Call(call::Call),
+    Call(call::CallArgs),
     /// List the tools
     Tools(tools::Tools),
     /// Check the config, and show what each plugin asks for and lacks
     Check(check::Check),
-    #[command(flatten)]
-    Install(install::Install),
+    /// Show what a plugin asks for, and with consent add it to the config and pin it
+    Add(Box<install::add::Add>),
+    /// Show what has changed in a plugin, and with consent pin the new version
+    Update(install::update::Update),
+    /// Take a plugin out of the config and the lock file
+    Remove {
+        /// The plugin's name in the config
+        name: String,
+    },
+    /// Sign a component, or make a key to sign with
+    Sign(install::publish::Sign),
+    /// Publish a component to an OCI registry
+    Push(install::publish::Push),
     /// Make a folder with a new plugin: a tool, test cases and a README
     New(new::New),
     /// Build the plugin in this folder, and print the path of its component
@@ -58,13 +69,16 @@ enum Command {
     /// Show a component's tools and needs, and what would hurt in use
     Inspect(inspect::Inspect),
     /// See the calls that wait for a person, and decide
-    Approvals(approvals::Approvals),
+    Approvals(approvals::ApprovalsArgs),
     /// Show or export the record of calls
-    Audit(audit::Audit),
+    Audit(audit::AuditArgs),
     /// Print the link to the console, with the operator's token
     Console(console::Console),
     /// Copy the SQLite database to a new file, also while a host runs
-    Backup(database::Backup),
+    Backup {
+        /// Where to write the copy. It must not exist
+        file: PathBuf,
+    },
     /// Copy the SQLite database in `state` into the config's PostgreSQL `database`
     Import,
     /// Print a shell's completion script
@@ -81,7 +95,9 @@ pub(crate) fn run(Arguments { config: named, command }: Arguments) -> Result {
         _ => Some(Telemetry::start(false)?),
     };
     let named = named.as_deref();
-    let (config, database_config) = (|| host::config(named), || host::database_config(named));
+    let config = || host::config(named);
+    // Only the keys that locate the database are loaded, so that the config's other secrets and directories need not exist.
+    let database_config = || host::config_with_only(named, &["state", "database", "ca_file"]);
     let runtime = tokio::runtime::Runtime::new()?;
     let outcome = runtime.block_on(async {
         match command {
@@ -93,14 +109,18 @@ pub(crate) fn run(Arguments { config: named, command }: Arguments) -> Result {
             Command::Approvals(approvals) => approvals.run(&database_config()?).await,
             Command::Audit(audit) => audit.run(&database_config()?).await,
             Command::Console(console) => console.run(named),
-            Command::Backup(backup) => backup.run(&database_config()?),
+            Command::Backup { file } => database::back_up(&file, &database_config()?),
             Command::Import => database::import(&database_config()?).await,
             Command::Completions { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Arguments::command(), "toolcell", &mut script);
                 print_and_succeed(String::from_utf8_lossy(&script))
             }
-            Command::Install(install) => install.run(named).await,
+            Command::Add(add) => add.run(named).await,
+            Command::Update(update) => update.run(named).await,
+            Command::Remove { name } => install::remove::run(&name, named),
+            Command::Sign(sign) => sign.run(),
+            Command::Push(push) => push.run(named).await,
             Command::New(new) => new.run(),
             Command::Build => build::run(),
             Command::Test(test) => test.run().await,
@@ -110,5 +130,5 @@ pub(crate) fn run(Arguments { config: named, command }: Arguments) -> Result {
     });
     // A name lookup that a guest abandoned must not hold up the exit.
     runtime.shutdown_background();
-    outcome
+    outcome.or_else(install::report_failure)
 }

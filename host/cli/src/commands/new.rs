@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use anyhow::{anyhow, ensure};
 use toolcell_engine::escape_line;
 
 use crate::build::{Language, sdk};
@@ -25,21 +26,18 @@ impl New {
         let Self { folder, lang } = &self;
         let (name, shown) = (self.name()?, escape_line(&folder.display().to_string()));
         let is_empty = folder.read_dir().is_ok_and(|mut entries| entries.next().is_none());
-        if folder.symlink_metadata().is_ok() && !is_empty {
-            return Err(format!("{shown} exists already; choose another name, or remove it").into());
-        }
+        let is_free = is_empty || folder.symlink_metadata().is_err();
+        ensure!(is_free, "{shown} exists already; choose another name, or remove it");
         // A tool that is named like its plugin is exposed without a prefix.
         let tool = if name == "count" { name.to_owned() } else { format!("{name}_count") };
         let written = sdk::template(*lang).try_for_each(|(path, text)| {
             let text = text.replace("PLUGIN_NAME", name).replace("TOOL_NAME", &tool);
-            sdk::write(
-                &folder.join(path),
-                &text.replace("CODE_FILE", lang.code()).replace("SDK_REFERENCE", &lang.reference()),
-            )
+            let text = text.replace("CODE_FILE", lang.code()).replace("SDK_REFERENCE", &lang.reference());
+            sdk::write(&folder.join(path), &text)
         });
         written
             .and_then(|()| sdk::install(folder, *lang))
-            .map_err(|error| format!("cannot write {shown}: {error}"))?;
+            .map_err(|error| anyhow!("cannot write {shown}: {error}"))?;
         print_and_succeed(format_args!(
             "Made {shown}, with its tool in {}. Next:\n\n  cd {shown}\n  toolcell test",
             lang.code()
@@ -54,13 +52,11 @@ impl New {
             && name.starts_with(|c: char| c.is_ascii_lowercase())
             && name.ends_with(is_plain)
             && name.chars().all(|c| is_plain(c) || c == '_' || c == '-');
-        if is_valid {
-            return Ok(name);
-        }
-        Err(format!(
+        ensure!(
+            is_valid,
             "a plugin's name is up to {MAX_NAME_LENGTH} lower-case letters and digits, with `_` or `-` between them, and \
              starts with a letter, such as `word_count`"
-        )
-        .into())
+        );
+        Ok(name)
     }
 }

@@ -2,14 +2,15 @@
 
 use std::net::SocketAddr;
 use std::process::ExitCode;
+use std::sync::Arc;
 
-use toolcell_engine::escaped_review;
+use toolcell_engine::Plugin;
 use toolcell_policy::{Caller, Config};
 use toolcell_runtime::Runtime;
 use toolcell_server::Listener;
 
 use super::{check, console};
-use crate::stop::Stop;
+use crate::stop::StopSignals;
 use crate::{Result, host};
 
 #[derive(clap::Args)]
@@ -26,10 +27,10 @@ impl Serve {
             config.upstreams = host::upstreams_from_environment()?;
         }
         let listener = Listener::bind(&config).await?;
-        let (mut first, mut again) = (Stop::new()?, Stop::new()?);
+        let (mut first, mut again) = (StopSignals::new()?, StopSignals::new()?);
         let runtime = host::follow(&config).await?;
-        console::announce(&config, listener.address(), self.listen.is_some())?;
-        tracing::info!("listening on http://{}", listener.address());
+        console::announce(&config, listener.address, self.listen.is_some())?;
+        tracing::info!("listening on http://{}", listener.address);
         tokio::spawn(announce(runtime.clone(), config));
         let second = async {
             again.next().await;
@@ -48,11 +49,8 @@ impl Serve {
 pub(crate) async fn announce(runtime: Runtime, config: Config) {
     let catalog = runtime.loaded().await;
     host::log_problems(&catalog, &config);
-    for plugin in catalog
-        .plugins
-        .iter()
-        .filter(|plugin| check::lacks_something(&escaped_review(plugin.runner.access())))
-    {
+    let lacks = |plugin: &&Arc<Plugin>| check::lacks_something(&plugin.runner.access().review());
+    for plugin in catalog.plugins.iter().filter(lacks) {
         tracing::warn!("plugin `{}` lacks access that it needs; `toolcell check` shows what", plugin.name);
     }
     for upstream in &config.upstreams {

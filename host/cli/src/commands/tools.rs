@@ -28,12 +28,8 @@ impl Tools {
         // A script must not take part of the list for all of it.
         let code = if catalog.problems.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE };
         if self.json {
-            let tools = toolcell_runtime::tool_list(
-                &catalog,
-                &Caller::LOCAL,
-                self.format.unwrap_or_default(),
-                self.strict,
-            );
+            let format = self.format.unwrap_or_default();
+            let tools = toolcell_runtime::tool_list(&catalog, &Caller::LOCAL, format, self.strict);
             print(format_args!("{:#}", Value::from(tools)))?;
             return Ok(code);
         }

@@ -4,7 +4,9 @@ mod json;
 mod traces;
 
 use std::io::{IsTerminal, Write};
+use std::time::Duration;
 
+use anyhow::{Context, bail};
 use opentelemetry_sdk::trace::SdkTracerProvider;
 use toolcell_engine::escape_hidden;
 use tracing::level_filters::LevelFilter;
@@ -16,6 +18,8 @@ use tracing_subscriber::registry::LookupSpan;
 use crate::Result;
 
 const FORMAT: &str = "TOOLCELL_LOG_FORMAT";
+/// For how long a collector may hold up the exit.
+const MAX_FLUSH: Duration = Duration::from_secs(3);
 
 /// Dropping this exports the spans that are left.
 pub(crate) struct Telemetry(Option<SdkTracerProvider>);
@@ -38,8 +42,8 @@ impl Telemetry {
 
 impl Drop for Telemetry {
     fn drop(&mut self) {
-        if let Some(provider) = &self.0 {
-            traces::flush(provider);
+        if self.0.as_ref().is_some_and(|provider| provider.shutdown_with_timeout(MAX_FLUSH).is_err()) {
+            tracing::warn!("the last spans did not reach the collector");
         }
     }
 }
@@ -62,7 +66,7 @@ fn is_json() -> bool {
 
 fn log<S: Subscriber + for<'a> LookupSpan<'a>>() -> Result<impl Layer<S>> {
     let level = variable("TOOLCELL_LOG").map_or(Ok(LevelFilter::INFO), |level| level.parse());
-    let level = level.map_err(|_| "TOOLCELL_LOG must be off, error, warn, info or debug")?;
+    let level = level.context("TOOLCELL_LOG must be off, error, warn, info or debug")?;
     let lines = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).log_internal_errors(false);
     let lines = match variable(FORMAT).as_deref() {
         None | Some("text") => {
@@ -73,7 +77,7 @@ fn log<S: Subscriber + for<'a> LookupSpan<'a>>() -> Result<impl Layer<S>> {
             std::panic::set_hook(Box::new(|panic| report(&panic.to_string())));
             lines.event_format(json::Lines::new()).boxed()
         }
-        Some(_) => return Err(format!("{FORMAT} must be text or json").into()),
+        Some(_) => bail!("{FORMAT} must be text or json"),
     };
     // The log is given no spans. So its lines are the same with a tracer, and without a tracer no span is made.
     let events = filter_fn(move |it| it.is_event() && is_ours(it) && *it.level() <= level);

@@ -3,6 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
+use anyhow::{anyhow, bail, ensure};
 use opentelemetry::trace::TracerProvider;
 use opentelemetry::{Key, KeyValue};
 use opentelemetry_sdk::Resource;
@@ -18,8 +19,6 @@ use tracing_subscriber::registry::LookupSpan;
 use super::{is_ours, variable};
 use crate::Result;
 
-/// For how long a collector may hold up the exit.
-const MAX_FLUSH: Duration = Duration::from_secs(3);
 const QUEUE_SIZE: &str = "OTEL_BSP_MAX_QUEUE_SIZE";
 /// The whole queue is allocated at the start, and an allocation that fails aborts.
 const MAX_QUEUED_SPANS: usize = 1 << 18;
@@ -29,21 +28,21 @@ pub(super) fn provider() -> Result<Option<SdkTracerProvider>> {
     let is = |name, value| variable(name).is_some_and(|it| it.eq_ignore_ascii_case(value));
     let is_off = is("OTEL_SDK_DISABLED", "true") || is("OTEL_TRACES_EXPORTER", "none");
     let Some((name, endpoint)) = setting("ENDPOINT").filter(|_| !is_off) else { return Ok(None) };
-    if !url::Url::parse(&endpoint).is_ok_and(|url| matches!(url.scheme(), "http" | "https")) {
-        return Err(format!("{name} must be an http:// or https:// URL").into());
-    }
+    let is_http = url::Url::parse(&endpoint).is_ok_and(|url| matches!(url.scheme(), "http" | "https"));
+    ensure!(is_http, "{name} must be an http:// or https:// URL");
     if let Some((name, _)) = setting("PROTOCOL").filter(|(_, protocol)| protocol != "http/protobuf") {
-        return Err(format!("{name} must be http/protobuf, which collectors take on port 4318").into());
+        bail!("{name} must be http/protobuf, which collectors take on port 4318");
     }
     if let Some((name, _)) = setting("COMPRESSION").filter(|(_, compression)| compression != "none") {
-        return Err(format!("traces are sent uncompressed; unset {name}").into());
+        bail!("traces are sent uncompressed; unset {name}");
     }
     let fits = |size: String| size.parse::<usize>().is_ok_and(|size| (1..=MAX_QUEUED_SPANS).contains(&size));
-    if !variable(QUEUE_SIZE).is_none_or(fits) {
-        return Err(format!("{QUEUE_SIZE} must be a number from 1 to {MAX_QUEUED_SPANS}").into());
-    }
+    ensure!(
+        variable(QUEUE_SIZE).is_none_or(fits),
+        "{QUEUE_SIZE} must be a number from 1 to {MAX_QUEUED_SPANS}"
+    );
     let otlp = opentelemetry_otlp::SpanExporter::builder().with_http().build();
-    let otlp = otlp.map_err(|error| format!("cannot export traces: {error}"))?;
+    let otlp = otlp.map_err(|error| anyhow!("cannot export traces: {error}"))?;
     opentelemetry::global::set_text_map_propagator(TraceContextPropagator::new());
     let exporter = LoggingExporter { otlp, is_failing: AtomicBool::new(false) };
     Ok(Some(SdkTracerProvider::builder().with_resource(resource()).with_batch_exporter(exporter).build()))
@@ -74,12 +73,6 @@ pub(super) fn layer<S: Subscriber + for<'a> LookupSpan<'a>>(provider: &SdkTracer
         .with_target(false)
         .with_tracked_inactivity(false)
         .with_filter(spans)
-}
-
-pub(super) fn flush(provider: &SdkTracerProvider) {
-    if provider.shutdown_with_timeout(MAX_FLUSH).is_err() {
-        tracing::warn!("the last spans did not reach the collector");
-    }
 }
 
 /// Logs once when exports begin to fail, and once when they work again.

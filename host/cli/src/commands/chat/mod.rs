@@ -36,7 +36,7 @@ pub(crate) struct Chat {
     system: Option<String>,
 }
 
-struct Conversation {
+struct ChatSession {
     gateway: Arc<Gateway>,
     format: Format,
     /// The request without its history.
@@ -60,12 +60,12 @@ impl Chat {
             Some(model) => model,
             None => model::choose_listed(&gateway, upstream, format).await?,
         };
-        let conversation = Conversation::new(gateway, format, &model, self.system);
-        stop::recorded(&runtime, conversation.run(&runtime, &model, self.message)).await
+        let session = ChatSession::new(gateway, format, &model, self.system);
+        stop::recorded(&runtime, session.run(&runtime, &model, self.message)).await
     }
 }
 
-impl Conversation {
+impl ChatSession {
     async fn run(mut self, runtime: &Runtime, model: &str, message: Option<String>) -> Result {
         if let Some(message) = message {
             return Ok(if self.say(&message).await { ExitCode::SUCCESS } else { ExitCode::FAILURE });
@@ -119,13 +119,12 @@ impl Conversation {
             }
         }
         // Only the text is kept. The gateway's journal finds the reply by its text, and restores the hidden rounds.
-        let answer = screen.finish().map(|text| json!({"role": "assistant", "content": text}));
-        let is_whole = answer.is_some();
-        match answer {
-            Some(answer) => self.history.push(answer),
-            None => _ = self.history.pop(),
-        }
-        is_whole
+        let Some(text) = screen.finish() else {
+            self.history.pop();
+            return false;
+        };
+        self.history.push(json!({"role": "assistant", "content": text}));
+        true
     }
 }
 

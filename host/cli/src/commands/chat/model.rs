@@ -1,5 +1,6 @@
 //! Which model to chat with, when the command does not say.
 
+use anyhow::{Context, bail};
 use serde_json::Value;
 use toolcell_gateway::{Body, Gateway};
 use toolcell_policy::{Config, Upstream};
@@ -24,20 +25,21 @@ pub(super) fn choose_upstream<'a>(
     match fitting.clone().find(is_likely).or_else(|| fitting.next()) {
         Some(upstream) => Ok((upstream, format.or(upstream.apis.first().copied()).unwrap_or_default())),
         None if config.upstreams.is_empty() => {
-            Err("there is no model to chat with; set ANTHROPIC_API_KEY or OPENAI_API_KEY, or add an [upstreams.NAME] \
+            bail!(
+                "there is no model to chat with; set ANTHROPIC_API_KEY or OPENAI_API_KEY, or add an [upstreams.NAME] \
                  table to the config"
-                .into())
+            )
         }
-        None => Err("no upstream serves that model in that format; see `models` and `apis` in the config".into()),
+        None => bail!("no upstream serves that model in that format; see `models` and `apis` in the config"),
     }
 }
 
 /// Chooses the newest general model that the upstream lists, since a fixed default would go out of date.
 pub(super) async fn choose_listed(gateway: &Gateway, upstream: &Upstream, format: Format) -> Result<String> {
     let reply = gateway.models(super::request(format, Value::Null), None).await;
-    let Body::Whole(body) = reply.body else { return Err("the list of models is not JSON".into()) };
+    let Body::Whole(body) = reply.body else { bail!("the list of models is not JSON") };
     if !reply.status.is_success() {
-        return Err(format!("cannot list the models: {} Name one with --model.", error_message(&body)).into());
+        bail!("cannot list the models: {} Name one with --model.", error_message(&body));
     }
     let list = parse_json(&body)?;
     let models = list["data"].as_array().into_iter().flatten();
@@ -49,9 +51,8 @@ pub(super) async fn choose_listed(gateway: &Gateway, upstream: &Upstream, format
         |name: &str| name.strip_prefix("gpt-").is_some_and(|version| version.parse::<f32>().is_ok());
     let sonnet = models.iter().find(|(name, _)| name.contains("sonnet"));
     let gpt = || models.iter().filter(|(name, _)| is_plain_gpt(name)).max_by_key(|(_, created)| *created);
-    let (name, _) =
-        sonnet.or_else(gpt).or(models.first()).ok_or("the upstream lists no model; name one with --model")?;
-    Ok((*name).to_owned())
+    let chosen = sonnet.or_else(gpt).or(models.first()).map(|(name, _)| (*name).to_owned());
+    chosen.context("the upstream lists no model; name one with --model")
 }
 
 pub(super) fn error_message(body: &[u8]) -> String {

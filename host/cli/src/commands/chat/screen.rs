@@ -32,21 +32,18 @@ impl Screen {
             _ = write!(std::io::stdout(), "{}", escape_hidden(text)).and_then(|()| std::io::stdout().flush());
         }
         let reasons = [&event["delta"]["stop_reason"], &choice["finish_reason"], &event["type"]];
-        if reasons
-            .iter()
-            .any(|reason| matches!(reason.as_str(), Some("max_tokens" | "length" | "response.incomplete")))
-        {
+        let is_cut = |reason: &str| matches!(reason, "max_tokens" | "length" | "response.incomplete");
+        if reasons.into_iter().filter_map(Value::as_str).any(is_cut) {
             self.note("  The answer was cut off.");
         }
     }
 
     pub(super) fn call(&mut self, report: &Report) {
         self.note(&format!("  → {} {}", report.name, shortened(&report.input.to_string())));
-        let outcome = report
-            .error
-            .as_ref()
-            .map_or("ok".to_owned(), |error| format!("{}: {}", error.code, shortened(&error.message)));
-        self.note(&format!("    {outcome}"));
+        match &report.error {
+            Some(error) => self.note(&format!("    {}: {}", error.code, shortened(&error.message))),
+            None => self.note("    ok"),
+        }
         report.receipt.iter().flat_map(describe).for_each(|line| self.note(&format!("    {line}")));
     }
 

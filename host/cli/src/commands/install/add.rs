@@ -3,15 +3,16 @@
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
+use anyhow::{Context, Error, bail, ensure};
 use toolcell_engine::escape_line;
 use toolcell_policy::{
     Access, Capability, Config, Digest, Grants, Pin, PluginConfig, Source, Standing, TrustedKey,
 };
 use toolcell_runtime::{default_config, store_location};
-use toolcell_sources::{Cache, read_public_key};
+use toolcell_sources::{keep_in_cache, read_public_key};
 use toolcell_testkit::Inspection;
 
-use super::candidate::{Candidate, Wanted, asks, review};
+use super::candidate::{Candidate, asks, review};
 use super::edit::{self, quoted};
 use super::files::Files;
 use super::grants::{GrantFlags, flag_for, interview};
@@ -45,7 +46,7 @@ pub(crate) struct Add {
 }
 
 impl Add {
-    pub(super) async fn run(self, named: Option<&Path>) -> Result {
+    pub(crate) async fn run(self, named: Option<&Path>) -> Result {
         let mut files = Files::read(named)?;
         let (written, source) = files.source(&self.source)?;
         let mut supplied = self.grants.supplied(&files)?;
@@ -54,25 +55,26 @@ impl Add {
         let config = files.text.as_deref().map_or_else(|| Ok(default_config()), |text| files.parse(text))?;
         let is_builtin = matches!(source, Source::Builtin(_));
         let keys = if own_keys.is_empty() && !is_builtin { &config.trusted_keys } else { &own_keys };
-        let wanted = Wanted { written: &written, source: &source, keys, digest: self.digest };
         let runtime = host::without_plugins(&config)?;
-        let candidate = Candidate::get(&runtime, &stem(&written), &wanted).await?;
+        let candidate =
+            Candidate::get(&runtime, &stem(&written), &written, &source, keys, self.digest).await?;
         let (found, needs) = (&candidate.found, &candidate.found.declared);
         let name = self.name.clone().unwrap_or_else(|| found.name.replace(|c| !is_for_names(c), "_"));
         let before = files.text.clone().unwrap_or_else(|| served_without_a_file(&config, &name, &source));
         check_name(&name, found, &edit::names(&before)?)?;
         let tools: Vec<_> = found.tools.iter().map(|tool| tool.exposed_name(&name)).collect();
         clashes::check(&runtime, &config.plugins, &name, &tools, "give another --name").await?;
-        say(candidate.describe(&wanted))?;
+        say(candidate.describe())?;
         check_query(&written, self.public_query)?;
 
         let accepted = match self.grants.grant {
             Some(extent) => needs.iter().filter(|need| extent.includes(need)).collect(),
             None if terminal::is_present() => interview(needs, &mut supplied, &files)?,
             None => {
-                return Err("nothing was changed, since there is no terminal to ask at; \
+                bail!(
+                    "nothing was changed, since there is no terminal to ask at; \
                             consent with --grant all, --grant required or --grant none"
-                    .into());
+                );
             }
         };
         let mut lines = vec![format!("source = {}", quoted(&written))];
@@ -80,11 +82,11 @@ impl Add {
             let keys: Vec<_> = own_keys.iter().map(|key| format!("\"{key}\"")).collect();
             lines.push(format!("trusted_keys = [{}]", keys.join(", ")));
         }
-        lines.extend(supplied.grant_lines(needs, &accepted)?);
+        lines.extend(supplied.grant_lines(needs, &accepted).map_err(Error::msg)?);
         let text = edit::add(&before, &name, &lines)?;
         let draft = files.parse_draft(&text)?;
         let table =
-            draft.plugins.iter().find(|plugin| plugin.name == name).ok_or("the table was not added")?;
+            draft.plugins.iter().find(|plugin| plugin.name == name).context("the table was not added")?;
         let lacks = self.lacks(found, &table.grants)?;
         if !self.keep_storage {
             check_storage_is_new(&draft, table).await?;
@@ -103,7 +105,7 @@ impl Add {
         let mut lock = files.lock.clone();
         lock.pins.remove(&name);
         if !is_builtin {
-            Cache::of(&draft).put(&candidate.wasm)?;
+            keep_in_cache(&draft, &candidate.wasm)?;
             lock.pins.insert(name.clone(), Pin { source: written, digest: candidate.digest });
         }
         files.commit(text, lock)?;
@@ -111,9 +113,8 @@ impl Add {
     }
 
     fn keys(&self, source: &Source) -> Result<Vec<TrustedKey>> {
-        if matches!(source, Source::Builtin(_)) && !self.key.is_empty() {
-            return Err("a built-in is not signed; leave out --key".into());
-        }
+        let is_builtin = matches!(source, Source::Builtin(_));
+        ensure!(!is_builtin || self.key.is_empty(), "a built-in is not signed; leave out --key");
         self.key.iter().map(|path| read_key_file(path, read_public_key)).collect()
     }
 
@@ -121,9 +122,7 @@ impl Add {
     fn lacks(&self, found: &Inspection, grants: &Grants) -> Result<Vec<String>> {
         let unused = Access::new(grants.clone(), found.declared.clone()).review().unused;
         if let Some(unused) = unused.first().filter(|_| !found.is_plain) {
-            return Err(
-                format!("nothing was changed: the plugin does not ask for {unused}; leave it out").into()
-            );
+            bail!("nothing was changed: the plugin does not ask for {unused}; leave it out");
         }
         let (mut notes, mut wanting) = (Vec::new(), Vec::new());
         for need in found.declared.iter().filter(|need| review(need, grants).standing == Standing::Missing) {
@@ -132,17 +131,11 @@ impl Add {
             let flag =
                 flag_for(need).filter(|_| is_promised && !matches!(need.capability, Capability::Http(_)));
             wanting.extend(flag.map(|flag| format!("{} needs {}", asks(need), escape_line(&flag))));
-            notes.push(format!(
-                "Not granted: {}{}",
-                asks(need),
-                if need.optional { "" } else { ", which it needs" }
-            ));
+            let is_needed = if need.optional { "" } else { ", which it needs" };
+            notes.push(format!("Not granted: {}{is_needed}", asks(need)));
         }
-        if wanting.is_empty() {
-            Ok(notes)
-        } else {
-            Err(format!("nothing was changed: {}", wanting.join("; ")).into())
-        }
+        ensure!(wanting.is_empty(), "nothing was changed: {}", wanting.join("; "));
+        Ok(notes)
     }
 }
 
@@ -167,7 +160,7 @@ async fn check_storage_is_new(config: &Config, plugin: &PluginConfig) -> Result<
         }
         Ok(false) | Err(_) => return Ok(()),
     };
-    Err(format!("nothing was changed: {problem}, or give --keep-storage to let it have that data").into())
+    bail!("nothing was changed: {problem}, or give --keep-storage to let it have that data")
 }
 
 fn note_on_a_new_file(draft: &Config, before: &Config, name: &str) -> String {
@@ -188,16 +181,14 @@ fn note_on_a_new_file(draft: &Config, before: &Config, name: &str) -> String {
 
 fn check_name(name: &str, found: &Inspection, taken: &[String]) -> Result<()> {
     let is_too_long = |tool: &str| tool.replace('-', "_") != name && name.len() + 1 + tool.len() > MAX_NAME;
-    if name.is_empty() || name.len() > MAX_NAME || !name.chars().all(is_for_names) {
-        Err("a name is 1 to 64 letters, digits, `_` and `-`; give one with --name".into())
-    } else if taken.iter().any(|other| other == name) {
-        Err(format!("there is a plugin `{name}` already; use `toolcell update {name}`, or another --name")
-            .into())
-    } else if let Some(tool) = found.tools.iter().find(|tool| is_too_long(&tool.name)) {
-        Err(format!("`{name}_{}` is over 64 characters; give a shorter --name", tool.name).into())
-    } else {
-        Ok(())
+    let is_valid = (1..=MAX_NAME).contains(&name.len()) && name.chars().all(is_for_names);
+    ensure!(is_valid, "a name is 1 to 64 letters, digits, `_` and `-`; give one with --name");
+    let is_new = taken.iter().all(|other| other != name);
+    ensure!(is_new, "there is a plugin `{name}` already; use `toolcell update {name}`, or another --name");
+    if let Some(tool) = found.tools.iter().find(|tool| is_too_long(&tool.name)) {
+        bail!("`{name}_{}` is over 64 characters; give a shorter --name", tool.name);
     }
+    Ok(())
 }
 
 fn is_for_names(c: char) -> bool {

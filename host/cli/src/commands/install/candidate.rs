@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
+use anyhow::{bail, ensure};
 use toolcell_engine::escape_line;
 use toolcell_policy::{Access, CompileLimits, Config, Digest, Grants, Need, NeedReview, Source, TrustedKey};
 use toolcell_runtime::Runtime;
 use toolcell_sources::{fetch, is_signed, verify};
-use toolcell_testkit::{InspectedTool, Inspection};
+use toolcell_testkit::{InspectedTool, Inspection, inspect};
 
 use super::{Failed, shown};
 use crate::Result;
@@ -16,63 +17,49 @@ pub(super) struct Candidate {
     pub(super) wasm: Arc<[u8]>,
     pub(super) digest: Digest,
     pub(super) found: Inspection,
-    signer: Option<TrustedKey>,
-}
-
-/// Where a component is, and what it must satisfy.
-pub(super) struct Wanted<'a> {
-    pub(super) written: &'a str,
-    pub(super) source: &'a Source,
-    pub(super) keys: &'a [TrustedKey],
-    pub(super) digest: Option<Digest>,
+    /// The lines that show the component's source, digest and signer.
+    pub(super) heading: Vec<String>,
 }
 
 impl Candidate {
     /// Fetches, verifies and inspects a component. `name` is used if the component has no name of its own.
-    pub(super) async fn get(runtime: &Runtime, name: &str, wanted: &Wanted<'_>) -> Result<Self> {
-        let fail = |reason: String| Failed(format!("{}: {reason}", shown(wanted.written)));
+    pub(super) async fn get(
+        runtime: &Runtime,
+        name: &str,
+        written: &str,
+        source: &Source,
+        keys: &[TrustedKey],
+        expected: Option<Digest>,
+    ) -> Result<Self> {
+        let fail = |reason: String| Failed(format!("{}: {reason}", shown(written)));
         let config: &Config = &runtime.config();
-        let wasm: Arc<[u8]> = fetch(config, wanted.source).await.map_err(|it| fail(it.to_string()))?.into();
+        let wasm: Arc<[u8]> = fetch(config, source).await.map_err(|it| fail(it.to_string()))?.into();
         let digest = Digest::of(&wasm);
-        if let Some(expected) = wanted.digest.filter(|expected| *expected != digest) {
-            return Err(
-                fail(format!("it is {digest}, and --digest asks for {expected}; review it again")).into()
-            );
+        if let Some(expected) = expected.filter(|expected| *expected != digest) {
+            bail!(fail(format!("it is {digest}, and --digest asks for {expected}; review it again")));
         }
         // The signature is checked before any of the component is compiled or run.
-        let signer = verify(&wasm, wanted.keys).map_err(|error| fail(error.to_string()))?;
-        let found = toolcell_testkit::inspect(
-            runtime,
-            name,
-            Arc::clone(&wasm),
-            compile_limits(config, wanted.source),
-        )
-        .await;
-        if !found.errors.is_empty() {
-            return Err(fail(format!("it would not load: {}", found.errors.join("; "))).into());
-        }
-        Ok(Self { wasm, digest, found, signer })
-    }
-
-    /// The lines that show the component's source, digest and signer.
-    pub(super) fn heading(&self, wanted: &Wanted<'_>) -> Vec<String> {
-        let signed = match self.signer {
+        let signer = verify(&wasm, keys).map_err(|error| fail(error.to_string()))?;
+        let signed = match signer {
             Some(key) => format!("by the trusted key {key}"),
-            None if matches!(wanted.source, Source::Builtin(_)) => "it is part of toolcell".to_owned(),
-            None if is_signed(&self.wasm) => "not checked: no key is trusted for it".to_owned(),
+            None if matches!(source, Source::Builtin(_)) => "it is part of toolcell".to_owned(),
+            None if is_signed(&wasm) => "not checked: no key is trusted for it".to_owned(),
             None => "no".to_owned(),
         };
-        vec![
-            field("source", &shown(wanted.written)),
-            field("digest", &self.digest.to_string()),
+        let found = inspect(runtime, name, Arc::clone(&wasm), compile_limits(config, source)).await;
+        ensure!(found.errors.is_empty(), fail(format!("it would not load: {}", found.errors.join("; "))));
+        let heading = vec![
+            field("source", &shown(written)),
+            field("digest", &digest.to_string()),
             field("signed", &signed),
-        ]
+        ];
+        Ok(Self { wasm, digest, found, heading })
     }
 
-    pub(super) fn describe(&self, wanted: &Wanted<'_>) -> String {
+    pub(super) fn describe(&self) -> String {
         let found = &self.found;
         let mut lines = vec![format!("plugin {} {}", found.name, found.version).trim_end().to_owned()];
-        lines.extend(self.heading(wanted));
+        lines.extend(self.heading.clone());
         lines.extend((!found.description.is_empty()).then(|| field("about", &found.description)));
         lines.extend(found.tools.iter().map(|tool| field("tool", &describe_tool(tool))));
         for warning in &found.warnings {

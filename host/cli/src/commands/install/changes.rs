@@ -1,7 +1,7 @@
 //! What differs between two versions of a plugin.
 
 use serde_json::{Value, json};
-use similar::{ChangeTag, TextDiff};
+use similar::TextDiff;
 use toolcell_engine::escape_line;
 use toolcell_policy::{Need, PluginConfig, Standing};
 use toolcell_testkit::{InspectedTool, Inspection};
@@ -35,10 +35,8 @@ impl Changes {
         }
         for tool in &new.tools {
             let Some(was) = same_tool(old, tool) else {
-                self.lines.push(field(
-                    "new tool",
-                    &format!("{}\ninput: {}", describe_tool(tool), tool.input_schema),
-                ));
+                let described = format!("{}\ninput: {}", describe_tool(tool), tool.input_schema);
+                self.lines.push(field("new tool", &described));
                 continue;
             };
             for ((what, was), (_, is)) in parts(was).iter().zip(&parts(tool)) {
@@ -110,12 +108,7 @@ impl Changes {
         let (old, new, mut text) = (format!("{old}\n"), format!("{new}\n"), what.to_owned());
         let diff = TextDiff::configure().timeout(std::time::Duration::from_secs(1)).diff_lines(&old, &new);
         for change in diff.grouped_ops(2).iter().flatten().flat_map(|op| diff.iter_changes(op)) {
-            let sign = match change.tag() {
-                ChangeTag::Delete => '-',
-                ChangeTag::Insert => '+',
-                ChangeTag::Equal => ' ',
-            };
-            text += &format!("\n{sign} {}", change.value().trim_end());
+            text += &format!("\n{} {}", change.tag(), change.value().trim_end());
         }
         self.lines.push(field("changed", &text));
     }

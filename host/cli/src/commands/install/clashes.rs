@@ -1,5 +1,6 @@
 //! Finds tool names that another plugin has. The host serves neither of two tools with one name.
 
+use anyhow::bail;
 use toolcell_policy::{PluginConfig, Source};
 use toolcell_runtime::Runtime;
 use toolcell_sources::{fetch, fetch_pinned, verify};
@@ -31,11 +32,10 @@ pub(super) async fn check(
         };
         let served = found.tools.iter().filter(|tool| tool.is_served_under(other));
         if let Some(name) = served.map(|tool| tool.exposed_name(&other.name)).find(|it| names.contains(it)) {
-            return Err(Failed(format!(
+            bail!(Failed(format!(
                 "`{plugin}` would have a tool `{name}`, as plugin `{}` does, and neither would be served; {fix}",
                 other.name
-            ))
-            .into());
+            )));
         }
     }
     Ok(())

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use anyhow::{Context, anyhow, ensure};
 use toml_edit::{Document, InlineTable, Item, Table, Value};
 
 use crate::Result;
@@ -23,7 +24,7 @@ pub(super) fn add(text: &str, name: &str, lines: &[String]) -> Result<String> {
     if let Some(plugins) = parse(text)?.get("plugins").and_then(Item::as_inline_table) {
         let last =
             plugins.get_values().into_iter().filter_map(|(_, value)| value.span()).map(|it| it.end).max();
-        let (at, comma) = last.map_or((span(plugins.span())?.start + 1, ""), |end| (end, ","));
+        let (at, comma) = last.map_or((plugins.span().context(BY_HAND)?.start + 1, ""), |end| (end, ","));
         return Ok(splice(text, at..at, &format!("{comma} {name} = {{ {} }}", lines.join(", "))));
     }
     let gap = match text.replace('\r', "").trim_start_matches('\u{feff}') {
@@ -38,17 +39,15 @@ pub(super) fn add(text: &str, name: &str, lines: &[String]) -> Result<String> {
 pub(super) fn set_source(text: &str, name: &str, source: &str) -> Result<String> {
     let document = parse(text)?;
     let old = document.get("plugins").and_then(|plugins| plugins.get(name)?.get("source")?.span());
-    Ok(splice(text, span(old)?, &quoted(source)))
+    Ok(splice(text, old.context(BY_HAND)?, &quoted(source)))
 }
 
 pub(super) fn remove(text: &str, name: &str) -> Result<String> {
     let (document, mut cuts) = (parse(text)?, Vec::new());
     match document.get("plugins") {
         Some(Item::Value(Value::InlineTable(plugins))) => cuts.push(inline_entry(text, plugins, name)?),
-        plugins => plugins
-            .and_then(|plugins| plugins.get(name))
-            .iter()
-            .for_each(|item| lines_of(text, item, &mut cuts)),
+        Some(plugins) => plugins.get(name).iter().for_each(|item| lines_of(text, item, &mut cuts)),
+        None => {}
     }
     cuts.sort_by_key(|cut| cut.start);
     let (mut kept, mut at) = (String::new(), 0);
@@ -57,9 +56,7 @@ pub(super) fn remove(text: &str, name: &str) -> Result<String> {
         at = cut.end.max(at);
     }
     let kept = kept + &text[at..];
-    if names(&kept)?.iter().any(|other| other == name) {
-        return Err(BY_HAND.into());
-    }
+    ensure!(names(&kept)?.iter().all(|other| other != name), BY_HAND);
     Ok(kept)
 }
 
@@ -95,23 +92,19 @@ fn whole_lines(text: &str, span: Range<usize>) -> Range<usize> {
 }
 
 fn inline_entry(text: &str, plugins: &InlineTable, name: &str) -> Result<Range<usize>> {
-    let (key, item) = plugins.get_key_value(name).ok_or(BY_HAND)?;
-    let end = span(item.span())?.end;
+    let (key, item) = plugins.get_key_value(name).context(BY_HAND)?;
+    let end = item.span().context(BY_HAND)?.end;
     let after = text[end..].trim_start().strip_prefix(',');
-    Ok(span(key.span())?.start..after.map_or(end, |after| text.len() - after.len()))
+    Ok(key.span().context(BY_HAND)?.start..after.map_or(end, |after| text.len() - after.len()))
 }
 
 fn parse(text: &str) -> Result<Document<&str>> {
     // `toml_edit`'s own message quotes the line, which may hold a secret.
-    Ok(Document::parse(text).map_err(|error| {
+    Document::parse(text).map_err(|error| {
         let line =
             text.bytes().take(error.span().unwrap_or_default().start).filter(|byte| *byte == b'\n').count();
-        format!("line {} of the config is not valid TOML: {}", line + 1, error.message())
-    })?)
-}
-
-fn span(span: Option<Range<usize>>) -> Result<Range<usize>> {
-    Ok(span.ok_or(BY_HAND)?)
+        anyhow!("line {} of the config is not valid TOML: {}", line + 1, error.message())
+    })
 }
 
 fn splice(text: &str, range: Range<usize>, new: &str) -> String {

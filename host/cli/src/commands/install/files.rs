@@ -5,6 +5,7 @@ use std::io::Write;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
+use anyhow::{Context, Error, anyhow, ensure};
 use toolcell_policy::{CONFIG_FILE, Config, Lock, Source, nearest};
 
 use crate::Result;
@@ -26,7 +27,7 @@ impl Files {
     pub(super) fn existing_text(&self) -> Result<&str> {
         let missing =
             || format!("there is no {}; make one with `toolcell add`, or give --config", self.path.display());
-        Ok(self.text.as_deref().ok_or_else(missing)?)
+        self.text.as_deref().with_context(missing)
     }
 
     pub(super) fn parse(&self, text: &str) -> Result<Config> {
@@ -35,16 +36,15 @@ impl Files {
 
     /// Like [`Files::parse`], for text that is not in the file yet.
     pub(super) fn parse_draft(&self, text: &str) -> Result<Config> {
-        Ok(self
-            .parse(text)
-            .map_err(|error| format!("nothing was changed, since the config would not load: {error}"))?)
+        self.parse(text)
+            .map_err(|error| anyhow!("nothing was changed, since the config would not load: {error}"))
     }
 
     /// Reads a source from the command line. Gives the text to write in the config, and the parsed source.
     pub(super) fn source(&self, typed: &str) -> Result<(String, Source)> {
         let is_file = !typed.contains("://") && !typed.to_lowercase().starts_with("builtin:");
         let written = if is_file { self.relative(typed)? } else { typed.to_owned() };
-        let source = Source::parse(&written, &self.path)?;
+        let source = Source::parse(&written, &self.path).map_err(Error::msg)?;
         Ok((written, source))
     }
 
@@ -56,14 +56,14 @@ impl Files {
         let config = std::path::absolute(&self.path)?;
         let path = std::path::absolute(typed)?;
         let path = path.strip_prefix(directory_of(&config)).unwrap_or(&path);
-        let text = path.to_str().ok_or("the path is not UTF-8; move to a directory whose name is")?;
+        let text = path.to_str().context("the path is not UTF-8; move to a directory whose name is")?;
         Ok(if text.is_empty() { "." } else { text }.to_owned())
     }
 
-    pub(super) fn no_such_plugin<'a>(&self, name: &str, names: impl IntoIterator<Item = &'a str>) -> String {
+    pub(super) fn no_such_plugin<'a>(&self, name: &str, names: impl IntoIterator<Item = &'a str>) -> Error {
         let hint = nearest(name, names)
             .map_or("`toolcell check` lists them".into(), |it| format!("did you mean `{it}`?"));
-        format!("{} has no plugin `{name}`; {hint}", self.path.display())
+        anyhow!("{} has no plugin `{name}`; {hint}", self.path.display())
     }
 
     pub(super) fn commit(&mut self, text: String, mut lock: Lock) -> Result<()> {
@@ -77,9 +77,8 @@ impl Files {
         let directory = File::open(directory_of(&self.path))?;
         _ = directory.lock();
         let now = Self::read(Some(&self.path))?;
-        if now.text != self.text || now.lock != self.lock {
-            return Err("the config or its lock file changed meanwhile; run the command again".into());
-        }
+        let is_unchanged = now.text == self.text && now.lock == self.lock;
+        ensure!(is_unchanged, "the config or its lock file changed meanwhile; run the command again");
         let lock_path = Lock::beside(&self.path);
         let has_crlf = fs::read_to_string(&lock_path).is_ok_and(|old| old.contains("\r\n"));
         let lock_text = lock.to_string().replace('\n', if has_crlf { "\r\n" } else { "\n" });
@@ -130,8 +129,8 @@ impl Staged {
     }
 }
 
-fn unwritable(path: &Path, error: &std::io::Error) -> String {
-    format!("cannot write {}: {}; its directory must exist and be writable", path.display(), error.kind())
+fn unwritable(path: &Path, error: &std::io::Error) -> Error {
+    anyhow!("cannot write {}: {}; its directory must exist and be writable", path.display(), error.kind())
 }
 
 fn directory_of(file: &Path) -> &Path {

@@ -1,5 +1,6 @@
 //! What the operator grants, by flags or by answers.
 
+use anyhow::{Context, bail};
 use toolcell_policy::{Capability, Need, Supplied};
 
 use super::candidate::asks;
@@ -71,11 +72,10 @@ impl GrantFlags {
 
 fn secret(text: &str) -> Result<(String, Option<String>, String)> {
     // No error quotes the text, in case the secret itself was typed.
-    let (place, variable) = text.split_once('=').ok_or("a secret is given as ORIGIN[,HEADER]=VARIABLE")?;
+    let (place, variable) = text.split_once('=').context("a secret is given as ORIGIN[,HEADER]=VARIABLE")?;
     if variable.is_empty() || variable.contains(['=', '\0']) || std::env::var_os(variable).is_none() {
-        return Err(
+        bail!(
             "the secret's variable is not set; export it first, and give it as its name, never as its value"
-                .into(),
         );
     }
     let (origin, header) =
@@ -124,9 +124,8 @@ pub(super) fn interview<'a>(
                 supplied.config.extend(value("a value or ${VARIABLE}")?.map(|value| (name.clone(), value)));
             }
             Capability::Secret(_) if !has_secrets => {
-                supplied
-                    .secrets
-                    .extend(value("ORIGIN[,HEADER]=VARIABLE")?.as_deref().map(secret).transpose()?);
+                let answer = value("ORIGIN[,HEADER]=VARIABLE")?;
+                supplied.secrets.extend(answer.as_deref().map(secret).transpose()?);
             }
             Capability::Models if supplied.models.is_empty() => supplied.models.extend(value("a model")?),
             Capability::Http(_) => is_a_yes_or_no = supplied.origins.is_empty(),

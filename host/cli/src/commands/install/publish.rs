@@ -6,6 +6,7 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
+use anyhow::{Context, Error, anyhow, bail, ensure};
 use toolcell_policy::{CONFIG_FILE, Digest, Source};
 use toolcell_sources::{SigningKey, SourceError, is_signed, push};
 
@@ -43,12 +44,12 @@ pub(crate) struct Push {
 }
 
 impl Sign {
-    pub(super) fn run(self) -> Result {
+    pub(crate) fn run(self) -> Result {
         let wasm = self.file.as_deref().map(|file| read_up_to(file, MAX_COMPONENT_BYTES)).transpose()?;
         self.output.as_deref().map(check_replaceable).transpose()?;
         let key = match (&self.key, &self.new_key) {
             (Some(path), _) => read_key_file(path, SigningKey::read)?,
-            (None, path) => make_key(path.as_deref().ok_or("give --key or --new-key")?)?,
+            (None, path) => make_key(path.as_deref().context("give --key or --new-key")?)?,
         };
         if let Some((file, wasm)) = self.file.as_ref().zip(wasm) {
             let signed = key.sign(&wasm).map_err(|error| Failed(format!("{}: {error}", file.display())))?;
@@ -69,30 +70,22 @@ fn check_replaceable(output: &Path) -> Result<()> {
     let mut magic = [0; 4];
     let is_read =
         existing.is_file() && File::open(output).and_then(|mut file| file.read_exact(&mut magic)).is_ok();
-    if is_read && magic == *b"\0asm" {
-        return Ok(());
-    }
-    Err(format!(
-        "{} exists and is not WebAssembly, so it is not replaced; give another --output",
-        output.display()
-    )
-    .into())
+    let (is_wasm, shown) = (is_read && magic == *b"\0asm", output.display());
+    ensure!(is_wasm, "{shown} exists and is not WebAssembly, so it is not replaced; give another --output");
+    Ok(())
 }
 
 fn make_key(path: &Path) -> Result<SigningKey> {
     let (key, public) = (SigningKey::generate(), path.with_added_extension("pub"));
     if let Some(taken) = [path, &public].iter().find(|path| path.symlink_metadata().is_ok()) {
-        return Err(
-            format!("{} exists, and a key is never replaced; give another name", taken.display()).into()
-        );
+        bail!("{} exists, and a key is never replaced; give another name", taken.display());
     }
-    for (path, mode, text) in
-        [(path, 0o600, key.to_secret_pem()), (&public, 0o644, format!("{}\n", key.public_key()))]
-    {
+    let files = [(path, 0o600, key.to_secret_pem()), (&public, 0o644, format!("{}\n", key.public_key()))];
+    for (path, mode, text) in files {
         let created = File::options().write(true).create_new(true).mode(mode).open(path);
         created
             .and_then(|mut file| file.write_all(text.as_bytes()))
-            .map_err(|error| format!("cannot write {}: {error}; give a writable place", path.display()))?;
+            .map_err(|error| anyhow!("cannot write {}: {error}; give a writable place", path.display()))?;
     }
     say(format!("Made the private key {}; keep it secret. Publish {}.", path.display(), public.display()))?;
     Ok(key)
@@ -102,43 +95,39 @@ pub(super) fn read_key_file<T>(
     path: &Path,
     read: fn(&[u8]) -> std::result::Result<T, SourceError>,
 ) -> Result<T> {
-    Ok(read(&read_up_to(path, MAX_KEY_BYTES)?).map_err(|error| format!("{}: {error}", path.display()))?)
+    read(&read_up_to(path, MAX_KEY_BYTES)?).map_err(|error| anyhow!("{}: {error}", path.display()))
 }
 
 fn read_up_to(path: &Path, limit: u64) -> Result<Vec<u8>> {
     let (mut bytes, shown) = (Vec::new(), path.display());
     let read = File::open(path).and_then(|file| file.take(limit + 1).read_to_end(&mut bytes));
-    if read.map_err(|error| format!("cannot read {shown}: {error}; correct the path"))? as u64 > limit {
-        return Err(format!("{shown} is too large; check that this is the right file").into());
-    }
+    let size = read.map_err(|error| anyhow!("cannot read {shown}: {error}; correct the path"))?;
+    ensure!(size as u64 <= limit, "{shown} is too large; check that this is the right file");
     Ok(bytes)
 }
 
 impl Push {
     /// The config counts only for its `ca_file`, `state` and `[compile]`.
-    pub(super) async fn run(self, named: Option<&Path>) -> Result {
-        let Source::Oci(reference) = Source::parse(&self.reference, Path::new(CONFIG_FILE))? else {
-            return Err("push to a reference such as oci://registry.example.com/notes:1".into());
+    pub(crate) async fn run(self, named: Option<&Path>) -> Result {
+        let source = Source::parse(&self.reference, Path::new(CONFIG_FILE)).map_err(Error::msg)?;
+        let Source::Oci(reference) = source else {
+            bail!("push to a reference such as oci://registry.example.com/notes:1");
         };
         if named.is_none() {
             crate::build::warn_if_stale();
         }
         let config = host::config_with_only(named, &["ca_file", "state", "compile"])?;
-        let ComponentFile { name, wasm } = ComponentFile::read(&self.file, config.compile)?;
-        let found =
-            toolcell_testkit::inspect(&host::without_plugins(&config)?, &name, wasm.clone(), config.compile)
-                .await;
+        let file = ComponentFile::read(&self.file, config.compile)?;
+        let (found, wasm) = (file.inspect(&config).await?, file.wasm);
         if !found.errors.is_empty() {
             let errors = found.errors.join("; ");
-            return Err(Failed(format!("{} would not load: {errors}", self.file.display())).into());
+            bail!(Failed(format!("{} would not load: {errors}", self.file.display())));
         }
         let pushed = push(&config, &reference, wasm.to_vec()).await;
         let manifest = pushed.map_err(|error| Failed(format!("{}: {error}", self.reference)))?;
         let (signed, digest) = (if is_signed(&wasm) { "signed" } else { "unsigned" }, Digest::of(&wasm));
-        say(format!(
-            "Pushed {}.\nThe {signed} component is {digest}.\nIts manifest is {manifest}.",
-            self.reference
-        ))?;
+        say(format!("Pushed {}.\nThe {signed} component is {digest}.", self.reference))?;
+        say(format!("Its manifest is {manifest}."))?;
         Ok(ExitCode::SUCCESS)
     }
 }

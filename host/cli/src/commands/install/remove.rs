@@ -7,31 +7,23 @@ use super::files::Files;
 use super::{edit, say};
 use crate::Result;
 
-#[derive(clap::Args)]
-pub(crate) struct Remove {
-    /// The plugin's name in the config
-    name: String,
-}
-
-impl Remove {
-    /// Only the edited config has to load, so a plugin whose directory or variable is gone can be removed.
-    pub(super) fn run(self, named: Option<&Path>) -> Result {
-        let (name, mut files) = (&self.name, Files::read(named)?);
-        let (text, mut lock) = (files.existing_text()?, files.lock.clone());
-        let names = edit::names(text)?;
-        let text = match (names.contains(name), lock.pins.remove(name)) {
-            (true, _) => edit::remove(text, name)?,
-            (false, Some(_)) => text.to_owned(),
-            (false, None) => return Err(files.no_such_plugin(name, names.iter().map(String::as_str)).into()),
-        };
-        let state = files.parse_draft(&text)?.state;
-        files.commit(text, lock)?;
-        say(format!(
-            "Removed `{name}` from {}.\nIts key-value storage and audit records stay in the database, its cached \
+/// Only the edited config has to load, so a plugin whose directory or variable is gone can be removed.
+pub(crate) fn run(name: &str, named: Option<&Path>) -> Result {
+    let mut files = Files::read(named)?;
+    let (text, mut lock) = (files.existing_text()?, files.lock.clone());
+    let names = edit::names(text)?;
+    let text = match (names.iter().any(|other| other == name), lock.pins.remove(name)) {
+        (true, _) => edit::remove(text, name)?,
+        (false, Some(_)) => text.to_owned(),
+        (false, None) => return Err(files.no_such_plugin(name, names.iter().map(String::as_str))),
+    };
+    let state = files.parse_draft(&text)?.state;
+    files.commit(text, lock)?;
+    say(format!(
+        "Removed `{name}` from {}.\nIts key-value storage and audit records stay in the database, its cached \
              code in {}, and its files where they are.\n`toolcell add` hands that storage to a later `{name}` only with --keep-storage.",
-            files.path.display(),
-            state.display()
-        ))?;
-        Ok(ExitCode::SUCCESS)
-    }
+        files.path.display(),
+        state.display()
+    ))?;
+    Ok(ExitCode::SUCCESS)
 }

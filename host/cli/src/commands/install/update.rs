@@ -4,12 +4,13 @@ use std::path::Path;
 use std::process::ExitCode;
 use std::sync::Arc;
 
+use anyhow::bail;
 use toolcell_policy::{Digest, Pin, PluginConfig, Source};
 use toolcell_runtime::Runtime;
-use toolcell_sources::{Cache, fetch_pinned};
+use toolcell_sources::{fetch_pinned, keep_in_cache};
 use toolcell_testkit::Inspection;
 
-use super::candidate::{Candidate, Wanted};
+use super::candidate::Candidate;
 use super::changes::Changes;
 use super::files::Files;
 use super::{Failed, check_query, clashes, edit, report_failure, say, terminal};
@@ -38,7 +39,7 @@ pub(crate) struct Update {
 }
 
 impl Update {
-    pub(super) async fn run(self, named: Option<&Path>) -> Result {
+    pub(crate) async fn run(self, named: Option<&Path>) -> Result {
         let mut files = Files::read(named)?;
         let config = files.parse(files.existing_text()?)?;
         let is_chosen = |plugin: &&PluginConfig| match &self.name {
@@ -50,9 +51,7 @@ impl Update {
         let chosen: Vec<_> = config.plugins.iter().filter(is_chosen).collect();
         match &self.name {
             _ if !chosen.is_empty() => {}
-            Some(name) => {
-                return Err(files.no_such_plugin(name, config.plugins.iter().map(|it| &*it.name)).into());
-            }
+            Some(name) => return Err(files.no_such_plugin(name, config.plugins.iter().map(|it| &*it.name))),
             None => say("No plugin is pinned or remote, so there is nothing to update.")?,
         }
         let (runtime, mut code) = (host::without_plugins(&config)?, ExitCode::SUCCESS);
@@ -72,22 +71,14 @@ impl Update {
             None => (provenance.written_source.clone(), plugin.source.clone()),
         };
         if [&source, &plugin.source].iter().any(|source| matches!(source, Source::Builtin(_))) {
-            return Err(
-                "a built-in changes only with toolcell itself; to replace one, use `remove` and `add`".into(),
-            );
+            bail!("a built-in changes only with toolcell itself; to replace one, use `remove` and `add`");
         }
-        let wanted = Wanted {
-            written: &written,
-            source: &source,
-            keys: &provenance.trusted_keys,
-            digest: self.digest,
-        };
-        let new = Candidate::get(runtime, name, &wanted).await?;
-        let cache = Cache::of(&runtime.config());
+        let new =
+            Candidate::get(runtime, name, &written, &source, &provenance.trusted_keys, self.digest).await?;
         let pin = Pin { source: written.clone(), digest: new.digest };
         let is_moved = written != provenance.written_source;
         if provenance.pin.as_ref() == Some(&pin) && !is_moved {
-            cache.put(&new.wasm)?;
+            keep_in_cache(&runtime.config(), &new.wasm)?;
             if !files.lock.pins.contains_key(name) {
                 files.commit(files.existing_text()?.to_owned(), files.lock.clone())?;
             }
@@ -96,16 +87,14 @@ impl Update {
         let is_same_code = provenance.pin.as_ref().is_some_and(|old| old.digest == new.digest);
         let old = if is_same_code { Some(new.found.clone()) } else { pinned(runtime, files, plugin).await };
         let mut lines = vec![format!("plugin {name}")];
-        lines.extend(new.heading(&wanted));
+        lines.extend(new.heading.clone());
         lines.extend(provenance.pin.as_ref().map(|old| field("was", &old.digest.to_string())));
         let mut changes =
             Changes::between(old.as_ref().unwrap_or(&Inspection::default()), &new.found, plugin);
         if old.is_none() && provenance.pin.is_some() {
             changes.asks_for_more = true;
-            changes.lines.push(field(
-                "UNKNOWN",
-                "the pinned version cannot be had to compare with, so all of this is new",
-            ));
+            let why = "the pinned version cannot be had to compare with, so all of this is new";
+            changes.lines.push(field("UNKNOWN", why));
         } else if changes.lines.is_empty() && !is_same_code {
             changes.lines.push(field("changed", "its code, but not its tools or what it asks for"));
         }
@@ -124,7 +113,7 @@ impl Update {
         }
         let mut lock = files.lock.clone();
         lock.pins.insert(name.clone(), pin);
-        cache.put(&new.wasm)?;
+        keep_in_cache(&runtime.config(), &new.wasm)?;
         files.commit(text, lock)?;
         say(format!("Updated `{name}`.")).map(|()| ExitCode::SUCCESS)
     }

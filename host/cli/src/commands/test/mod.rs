@@ -6,12 +6,14 @@ use std::io::{IsTerminal, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
+use anyhow::{Error, bail};
 use serde_json::json;
 use toolcell_engine::escape_hidden;
 use toolcell_policy::Config;
 use toolcell_testkit::{Case, HostLog, PluginUnderTest, find_cases};
+use tracing::Level;
 
-use self::report::Report;
+use self::report::TestReport;
 use super::inspect::ComponentFile;
 use crate::{Result, host, print};
 
@@ -32,13 +34,11 @@ pub(crate) struct Test {
 
 impl Test {
     pub(crate) async fn run(self) -> Result {
-        // Before the build, which can be slow.
+        // The cases are read before the build, which can be slow.
         let cases = find_cases(&self.cases)?;
         if !cases.iter().any(|case| self.selects(case)) {
             let filter = self.filter.unwrap_or_default();
-            return Err(
-                format!("no case has `{filter}` in its name; change --filter, or leave it out").into()
-            );
+            bail!("no case has `{filter}` in its name; change --filter, or leave it out");
         }
         let built = match &self.plugin {
             Some(plugin) => Some(plugin.clone()),
@@ -50,7 +50,7 @@ impl Test {
 
     async fn run_cases(&self, plugin: &Path, mut cases: Vec<Case>) -> Result {
         let mut config = Config::without_file(&[]);
-        // Where `call` and `serve` look in a plugin's folder, so that a build is compiled once.
+        // `call` and `serve` use this `state` in a plugin's folder, so each build is compiled only once.
         if self.plugin.is_none() {
             config.state = std::path::absolute(".toolcell")?;
         }
@@ -63,15 +63,16 @@ impl Test {
         let subject = match PluginUnderTest::load(&runtime, &name, wasm).await {
             Ok(subject) => subject,
             Err(reason) => {
-                let log: String = host_log.take_all().iter().map(|line| format!("\n  {line}")).collect();
+                let log: String =
+                    host_log.take(Level::INFO).iter().map(|line| format!("\n  {line}")).collect();
                 return self.cannot_run(&format!("{} does not load: {reason}{log}", plugin.display()));
             }
         };
         let tools: Vec<_> = subject.tools().collect();
-        cases.iter_mut().try_for_each(|case| case.resolve_tool(&tools))?;
+        cases.iter_mut().try_for_each(|case| case.resolve_tool(&tools)).map_err(Error::msg)?;
 
-        let mut report = Report::new(self.json, cases.iter().filter(|case| !self.selects(case)).count());
-        host_log.take_all();
+        let mut report = TestReport::new(self.json, cases.iter().filter(|case| !self.selects(case)).count());
+        host_log.take(Level::INFO);
         for case in cases.iter().filter(|case| self.selects(case)) {
             report.add(case, case.run(&subject, &host_log).await?)?;
         }

@@ -5,12 +5,12 @@ use std::process::ExitCode;
 use serde_json::{Value, json};
 use toolcell_engine::{escape_hidden, escape_line};
 use toolcell_policy::Refusal;
-use toolcell_testkit::{Case, PluginUnderTest, Seen, Use, Verdict, thousands};
+use toolcell_testkit::{Case, NeedUse, PluginUnderTest, Use, Verdict, thousands};
 
 use crate::{Result, print};
 
 #[derive(Default)]
-pub(super) struct Report {
+pub(super) struct TestReport {
     is_json: bool,
     filtered_out: usize,
     cases: Vec<Value>,
@@ -20,7 +20,7 @@ pub(super) struct Report {
     undeclared: Vec<(Refusal, String)>,
 }
 
-impl Report {
+impl TestReport {
     pub(super) fn new(is_json: bool, filtered_out: usize) -> Self {
         Self { is_json, filtered_out, ..Self::default() }
     }
@@ -65,7 +65,8 @@ impl Report {
         let those = |wanted| -> Vec<_> {
             needs.iter().filter(|(_, seen)| *seen == wanted).map(|(need, _)| need.asks.clone()).collect()
         };
-        let [unused, only_read, unknowable] = [Seen::Unused, Seen::OnlyRead, Seen::Unknowable].map(those);
+        let [unused, only_read, unknowable] =
+            [NeedUse::Unused, NeedUse::OnlyRead, NeedUse::Unknowable].map(those);
         let (failed, passed) = (self.failed, self.cases.len() - self.failed);
         if self.is_json {
             let undeclared = self.undeclared.iter();
