@@ -57,11 +57,18 @@ pub trait Approvals: Send + Sync {
     /// Spends an approval, or withdraws it. Only the first to try gets true.
     async fn remove_approved(&self, id: &str) -> Result<bool>;
 
+    /// The ids of the approvals with this decision, oldest first. None means that nobody has decided.
+    async fn approval_ids(&self, is_approved: Option<bool>) -> Result<Vec<String>>;
+
     /// The ids of the approvals that nobody has decided, oldest first.
-    async fn pending(&self) -> Result<Vec<String>>;
+    async fn pending(&self) -> Result<Vec<String>> {
+        self.approval_ids(None).await
+    }
 
     /// The ids of the approvals that are granted and not yet spent, oldest first.
-    async fn approved(&self) -> Result<Vec<String>>;
+    async fn approved(&self) -> Result<Vec<String>> {
+        self.approval_ids(Some(true)).await
+    }
 
     /// The pending or approved request with this id, and whether it is approved.
     async fn approval(&self, id: &str) -> Result<Option<(Approval, bool)>>;

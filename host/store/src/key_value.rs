@@ -43,10 +43,8 @@ pub struct KeyPage {
 pub enum KvError {
     /// The write would bring the plugin's and caller's storage to `needed` bytes.
     #[error("the storage quota is used up; delete some entries first")]
-    OverQuota {
-        /// The size that the storage would have, in bytes.
-        needed: u64,
-    },
+    #[expect(missing_docs, reason = "the variant's comment explains its field")]
+    OverQuota { needed: u64 },
     /// The request breaks a documented limit, which the text names.
     #[error("{0}")]
     Invalid(&'static str),
@@ -92,12 +90,6 @@ impl Bucket {
 
     pub(crate) fn entry_size(&self, key: &str, value: &[u8]) -> i64 {
         (ENTRY_OVERHEAD + self.name.len() + key.len() + value.len()) as i64
-    }
-
-    /// A write that does not grow the storage passes even over quota, so that it can be emptied.
-    pub(crate) fn check_quota(&self, used: i64, growth: i64) -> Result<(), KvError> {
-        let needed = used.unsigned_abs();
-        if growth > 0 && needed > self.quota { Err(KvError::OverQuota { needed }) } else { Ok(()) }
     }
 }
 

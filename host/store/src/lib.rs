@@ -35,15 +35,11 @@ type Result<T, E = StoreError> = std::result::Result<T, E>;
 
 /// The database failed. The text is for the operator, never for a guest or a model.
 #[derive(Debug, thiserror::Error)]
+#[expect(missing_docs, reason = "each message shows its fields")]
 pub enum StoreError {
     /// SQLite's file could not be opened or brought to the current schema.
     #[error("cannot open the database {}: {reason}; restore it, or point `state` elsewhere", path.display())]
-    Open {
-        /// The database file.
-        path: PathBuf,
-        /// What went wrong.
-        reason: String,
-    },
+    Open { path: PathBuf, reason: String },
     /// A later toolcell wrote SQLite's file.
     #[error("the database {} is from a newer toolcell; upgrade, or point `state` elsewhere", .0.display())]
     TooNew(PathBuf),
@@ -64,15 +60,15 @@ pub enum StoreError {
     Import(&'static str),
     /// No backup was made.
     #[error("cannot back up to {}: {reason}", path.display())]
-    Backup {
-        /// Where the backup was to go.
-        path: PathBuf,
-        /// What went wrong.
-        reason: String,
-    },
+    Backup { path: PathBuf, reason: String },
     /// A statement failed.
     #[error("the database failed: {0}")]
     Query(#[source] Box<dyn std::error::Error + Send + Sync>),
+}
+
+/// A count or a size as both databases take it.
+fn bigint(number: impl TryInto<i64>) -> i64 {
+    number.try_into().unwrap_or(i64::MAX)
 }
 
 /// The time, in milliseconds since 1970.
@@ -83,5 +79,5 @@ fn now() -> i64 {
 /// The time `age` ago, in milliseconds since 1970.
 fn ago(age: Duration) -> i64 {
     let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
-    i64::try_from(now.saturating_sub(age).as_millis()).unwrap_or(i64::MAX)
+    bigint(now.saturating_sub(age).as_millis())
 }

@@ -47,11 +47,12 @@ impl Location<'_> {
 
     /// Writes a consistent copy of SQLite's file to `target`, which must not exist.
     pub fn back_up(&self, target: &Path) -> Result<()> {
+        let fail = |reason| StoreError::Backup { path: target.to_owned(), reason };
         if self.url.is_some() {
             let reason = "the data is in the PostgreSQL `database`; back that up with `pg_dump`, or your provider's snapshots";
-            return Err(StoreError::Backup { path: target.to_owned(), reason: reason.into() });
+            return Err(fail(reason.into()));
         }
-        file::back_up(&self.file(), target)
+        file::back_up(&self.file(), target).map_err(|error| fail(error.to_string()))
     }
 
     /// Copies storage, the journal and the audit from SQLite's file into PostgreSQL, where no plugin has stored anything.

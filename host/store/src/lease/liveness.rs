@@ -16,7 +16,7 @@ use tokio::sync::Notify;
 use crate::{Guard, Journal, Namespace, NamespaceKind, Result, ScopedJournal, Session, WriteBatch, Written};
 
 const BEAT_INTERVAL: Duration = Duration::from_millis(250);
-/// This is shorter than a hold, so that a live process always has a beat in the database.
+/// An idle process still beats more often than a hold lasts, so that a live process always has a beat in the database.
 const IDLE_BEAT_INTERVAL: Duration = Duration::from_mins(20);
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
 /// A process is silent after this many reads without a new beat. Reads are counted instead of seconds, so that a
@@ -112,7 +112,7 @@ impl Heartbeat {
 /// One request's view of other leases. It remembers each process's silence, so the request waits that out only once.
 pub struct Watch<'a> {
     heartbeat: &'a Heartbeat,
-    processes: HashMap<u64, Observed>,
+    processes: HashMap<u64, WatchedProcess>,
 }
 
 impl<'a> Watch<'a> {
@@ -176,7 +176,7 @@ impl<'a> Watch<'a> {
 
 /// What a watcher has seen of one process.
 #[derive(Default)]
-struct Observed {
+struct WatchedProcess {
     beat: Beat,
     beats: u32,
     silent_reads: u32,
@@ -184,7 +184,7 @@ struct Observed {
     is_paused: bool,
 }
 
-impl Observed {
+impl WatchedProcess {
     /// The liveness rule. None while the process has neither shown life nor been silent for long enough.
     fn is_live(&self, number: u64) -> Option<bool> {
         let is_left_out = number < self.beat.next && !self.beat.running.contains(&number);

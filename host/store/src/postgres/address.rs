@@ -11,7 +11,7 @@ use super::tls::Tls;
 
 /// The time allowed for each address, so that a URL with several gets past one that is down.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(4);
-/// This is shorter than the time after which a NAT forgets a connection.
+/// The idle time before a TCP keepalive. It is shorter than the time after which a NAT forgets a connection.
 const KEEPALIVE: Duration = Duration::from_secs(60);
 
 /// The parameters that the client library reads as libpq does.
@@ -36,7 +36,7 @@ const PASSED_ON: &[&str] = &[
     "sslnegotiation",
 ];
 
-/// These tune features that are never used, or are hints that hosted providers add for other clients.
+/// Parameters that tune features which are never used, or are hints that hosted providers add for other clients.
 const WITHOUT_EFFECT: &[&str] =
     &["sslcompression", "krbsrvname", "gsslib", "gssdelegation", "pgbouncer", "supa"];
 

@@ -2,9 +2,10 @@
 
 use async_trait::async_trait;
 
+use super::Postgres;
+use super::statement::Parameter;
 use super::text::{escape, escape_optional, optional_text, text};
-use super::{Postgres, bigint};
-use crate::{Approval, Approvals, Decision, Result, now};
+use crate::{Approval, Approvals, Decision, Result, bigint, now};
 
 #[async_trait]
 impl Approvals for Postgres {
@@ -14,25 +15,25 @@ impl Approvals for Postgres {
         approval: Approval,
         max_pending: usize,
     ) -> Result<Option<String>> {
-        let row = self
-            .query_one(
-                "SELECT approvals_ask($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11) AS id",
-                &[
-                    &now(),
-                    &bigint(max_pending),
-                    &escape(&approval.id),
-                    &escape(&fingerprint),
-                    &escape(&approval.caller),
-                    &escape(&approval.tool),
-                    &escape(&approval.digest),
-                    &approval.asked_at,
-                    &approval.expires_at,
-                    &escape_optional(&approval.parameters),
-                    &escape(&approval.input),
-                ],
-            )
-            .await?;
-        Ok(optional_text(&row, "id"))
+        let Approval { id, caller, tool, digest, asked_at, expires_at, parameters, input } = &approval;
+        let [id, fingerprint, caller, tool, digest, input] =
+            [id, &fingerprint, caller, tool, digest, input].map(|text| escape(text));
+        let (now, limit, parameters) = (now(), bigint(max_pending), escape_optional(parameters));
+        let ask = "SELECT approvals_ask($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11) AS id";
+        let values: [&dyn Parameter; _] = [
+            &now,
+            &limit,
+            &id,
+            &fingerprint,
+            &caller,
+            &tool,
+            &digest,
+            asked_at,
+            expires_at,
+            &parameters,
+            &input,
+        ];
+        Ok(optional_text(&self.query_one(ask, &values).await?, "id"))
     }
 
     async fn decision(&self, id: &str) -> Result<Decision> {
@@ -56,12 +57,10 @@ impl Approvals for Postgres {
         Ok(!self.query(remove, &[&escape(id), &now()]).await?.is_empty())
     }
 
-    async fn pending(&self) -> Result<Vec<String>> {
-        self.approval_ids(None).await
-    }
-
-    async fn approved(&self) -> Result<Vec<String>> {
-        self.approval_ids(Some(true)).await
+    async fn approval_ids(&self, is_approved: Option<bool>) -> Result<Vec<String>> {
+        let ids = "SELECT id FROM approvals WHERE is_approved IS NOT DISTINCT FROM $1 AND expires_at > $2
+                   ORDER BY asked_at, id";
+        Ok(self.query(ids, &[&is_approved, &now()]).await?.iter().map(|row| text(row, "id")).collect())
     }
 
     async fn approval(&self, id: &str) -> Result<Option<(Approval, bool)>> {
@@ -84,13 +83,5 @@ impl Approvals for Postgres {
         let decide = "UPDATE approvals SET is_approved = $1, note = $2
                       WHERE id = $3 AND is_approved IS NULL AND expires_at > $4 RETURNING id";
         Ok(!self.query(decide, &[&is_approved, &escape(note), &escape(id), &now()]).await?.is_empty())
-    }
-}
-
-impl Postgres {
-    async fn approval_ids(&self, is_approved: Option<bool>) -> Result<Vec<String>> {
-        let ids = "SELECT id FROM approvals WHERE is_approved IS NOT DISTINCT FROM $1 AND expires_at > $2
-                   ORDER BY asked_at, id";
-        Ok(self.query(ids, &[&is_approved, &now()]).await?.iter().map(|row| text(row, "id")).collect())
     }
 }

@@ -6,12 +6,17 @@ use std::time::Duration;
 use async_trait::async_trait;
 use tokio_postgres::Row;
 
+use super::Postgres;
+use super::statement::Parameter;
 use super::text::{escape, escape_optional, optional_text, text};
-use super::{Postgres, bigint};
-use crate::{Audit, Cursor, Filter, Record, Result, ago};
+use crate::{Audit, Cursor, Filter, Record, Result, ago, bigint};
 
 /// How many ids one statement looks at, so that a filter that matches little stays within the time limit.
 const STEP: i64 = 50_000;
+
+const FIND: &str = "SELECT * FROM audit WHERE id BETWEEN $1 AND $2 AND call_id = coalesce($3, call_id)
+    AND caller = coalesce($4, caller) AND plugin = coalesce($5, plugin) AND tool = coalesce($6, tool)
+    AND outcome = coalesce($7, outcome) AND time >= coalesce($8, time) AND time < coalesce($9, time + 1)";
 
 #[async_trait]
 impl Audit for Postgres {
@@ -45,14 +50,20 @@ impl Audit for Postgres {
     }
 
     async fn records(&self, filter: &Filter, from: Cursor, limit: usize) -> Result<Vec<Record>> {
+        let Filter { call_id, caller, plugin, tool, outcome, since, until } = filter;
+        let [call_id, caller, plugin, tool, outcome] =
+            [call_id, caller, plugin, tool, outcome].map(escape_optional);
         let ([mut first, mut last], mut found) = (from.range(), Vec::new());
         while first <= last && found.len() < limit {
             // The ends are looked up in each step, since pruning leaves gaps of any length.
             let ends = "SELECT min(id), max(id) FROM audit WHERE id BETWEEN $1 AND $2";
             let ends = self.query_one(ends, &[&first, &last]).await?;
             let (Some(lowest), Some(highest)) = (ends.get(0), ends.get(1)) else { break };
-            let (order, ids, rest) = from.split([lowest, highest], STEP);
-            found.extend(self.find(filter, order, ids, limit - found.len()).await?);
+            let (order, [low, high], rest) = from.split([lowest, highest], STEP);
+            let (find, left) = (format!("{FIND} ORDER BY id {order} LIMIT $10"), bigint(limit - found.len()));
+            let values: [&dyn Parameter; _] =
+                [&low, &high, &call_id, &caller, &plugin, &tool, &outcome, since, until, &left];
+            found.extend(self.query(&find, &values).await?.iter().map(read));
             [first, last] = rest;
         }
         Ok(found)
@@ -62,31 +73,6 @@ impl Audit for Postgres {
         let (since, size) = (ago(keep), bigint(size));
         while self.query_one("SELECT audit_prune($1, $2)", &[&since, &size]).await?.get::<_, bool>(0) {}
         Ok(())
-    }
-}
-
-impl Postgres {
-    async fn find(
-        &self,
-        filter: &Filter,
-        order: &str,
-        [first, last]: [i64; 2],
-        limit: usize,
-    ) -> Result<Vec<Record>> {
-        let Filter { call_id, caller, plugin, tool, outcome, since, until } = filter;
-        let [call_id, caller, plugin, tool, outcome] =
-            [call_id, caller, plugin, tool, outcome].map(escape_optional);
-        let find = format!(
-            "SELECT * FROM audit WHERE id BETWEEN $1 AND $2 AND call_id = coalesce($3, call_id)
-             AND caller = coalesce($4, caller) AND plugin = coalesce($5, plugin) AND tool = coalesce($6, tool)
-             AND outcome = coalesce($7, outcome) AND time >= coalesce($8, time) AND time < coalesce($9, time + 1)
-             ORDER BY id {order} LIMIT $10"
-        );
-        let limit = bigint(limit);
-        let rows = self
-            .query(&find, &[&first, &last, &call_id, &caller, &plugin, &tool, &outcome, since, until, &limit])
-            .await?;
-        Ok(rows.iter().map(read).collect())
     }
 }
 

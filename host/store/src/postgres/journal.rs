@@ -5,12 +5,12 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 
+use super::Postgres;
 use super::statement::Parameter;
 use super::text::escape;
-use super::{Postgres, bigint};
 use crate::journal::MAX_READ_BYTES;
 use crate::journal::batch::Times;
-use crate::{Journal, Namespace, Result, Session, WriteBatch, Written, ago, now};
+use crate::{Journal, Namespace, Result, Session, WriteBatch, Written, ago, bigint, now};
 
 /// The renewal skips a row that a writer has locked, since waiting for one could end in a deadlock.
 const READ: &str = "

@@ -4,11 +4,11 @@ use std::collections::HashMap;
 
 use async_trait::async_trait;
 
-use super::{Postgres, bigint};
+use super::Postgres;
 use crate::key_value::{
     MAX_BATCH_BYTES, PAGE_KEYS, check_batch_bytes, check_changes, check_keys, incremented,
 };
-use crate::{Bucket, Change, KeyPage, KeyValue, KvError};
+use crate::{Bucket, Change, KeyPage, KeyValue, KvError, bigint};
 
 #[async_trait]
 impl KeyValue for Postgres {

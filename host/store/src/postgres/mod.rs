@@ -56,18 +56,14 @@ impl Postgres {
     pub(crate) fn new(url: &str, ca_file: Option<&Path>) -> Result<Self> {
         let (config, tls) =
             address::parse(url, &|name| std::env::var(name).ok()).map_err(StoreError::Connect)?;
-        let manager = match config.get_ssl_mode() {
-            SslMode::Disable => Manager::new(config, NoTls),
-            _ => Manager::new(
-                config,
-                MakeRustlsConnect::new(tls.client(ca_file).map_err(StoreError::Connect)?),
-            ),
+        let manager = if config.get_ssl_mode() == SslMode::Disable {
+            Manager::new(config, NoTls)
+        } else {
+            Manager::new(config, MakeRustlsConnect::new(tls.client(ca_file).map_err(StoreError::Connect)?))
         };
         let pool = Pool::builder(manager).max_size(CONNECTIONS).build();
-        Ok(Self {
-            pool: pool.map_err(|error| StoreError::Connect(error.to_string()))?,
-            is_silent: Arc::default(),
-        })
+        let pool = pool.map_err(|error| StoreError::Connect(error.to_string()))?;
+        Ok(Self { pool, is_silent: Arc::default() })
     }
 
     /// Whether any plugin has ever written to its storage.
@@ -152,8 +148,4 @@ fn describe(error: &tokio_postgres::Error) -> String {
         (None, Some(cause)) => format!("{error}: {cause}{}", tls::advice(cause).unwrap_or_default()),
         (None, None) => error.to_string(),
     }
-}
-
-fn bigint(number: impl TryInto<i64>) -> i64 {
-    number.try_into().unwrap_or(i64::MAX)
 }

@@ -1,7 +1,7 @@
 //! Approvals on SQLite.
 
 use async_trait::async_trait;
-use rusqlite::{Connection, OptionalExtension, TransactionBehavior, params};
+use rusqlite::{OptionalExtension, TransactionBehavior, params};
 
 use super::Sqlite;
 use crate::{Approval, Approvals, Decision, Result, now};
@@ -61,12 +61,13 @@ impl Approvals for Sqlite {
         self.run(move |connection| Ok(connection.execute(remove, params![id, now()])? == 1)).await
     }
 
-    async fn pending(&self) -> Result<Vec<String>> {
-        self.run(|connection| Ok(ids(connection, None)?)).await
-    }
-
-    async fn approved(&self) -> Result<Vec<String>> {
-        self.run(|connection| Ok(ids(connection, Some(true))?)).await
+    async fn approval_ids(&self, is_approved: Option<bool>) -> Result<Vec<String>> {
+        let ids = "SELECT id FROM approvals WHERE is_approved IS ? AND expires_at > ? ORDER BY asked_at, id";
+        self.run(move |connection| {
+            let mut ids = connection.prepare_cached(ids)?;
+            ids.query_and_then(params![is_approved, now()], |row| Ok(row.get(0)?))?.collect()
+        })
+        .await
     }
 
     async fn approval(&self, id: &str) -> Result<Option<(Approval, bool)>> {
@@ -90,13 +91,4 @@ impl Approvals for Sqlite {
         })
         .await
     }
-}
-
-fn ids(connection: &Connection, is_approved: Option<bool>) -> rusqlite::Result<Vec<String>> {
-    connection
-        .prepare_cached(
-            "SELECT id FROM approvals WHERE is_approved IS ? AND expires_at > ? ORDER BY asked_at, id",
-        )?
-        .query_map(params![is_approved, now()], |row| row.get(0))?
-        .collect()
 }

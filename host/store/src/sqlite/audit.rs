@@ -8,7 +8,7 @@ use async_trait::async_trait;
 use rusqlite::{Connection, OptionalExtension, Row, params, params_from_iter};
 
 use super::{Sqlite, transact};
-use crate::{Audit, Cursor, Filter, Record, Result, StoreError, ago};
+use crate::{Audit, Cursor, Filter, Record, Result, StoreError, ago, bigint};
 
 /// How many rows one step looks at. The connection is given up between steps, so that calls can use it.
 const STEP: i64 = 2000;
@@ -42,7 +42,7 @@ impl Audit for Sqlite {
     }
 
     async fn prune(&self, keep: Duration, size: u64) -> Result<()> {
-        let (since, size) = (ago(keep), i64::try_from(size).unwrap_or(i64::MAX));
+        let (since, size) = (ago(keep), bigint(size));
         let step = move |connection: &mut Connection| {
             transact(connection, false, |it| Ok(remove_expired(it, since)? || remove_excess(it, size)?))
         };
@@ -96,19 +96,14 @@ fn find(
     limit: usize,
 ) -> rusqlite::Result<Vec<Record>> {
     let Filter { call_id, caller, plugin, tool, outcome, since, until } = filter;
-    let limit = i64::try_from(limit).unwrap_or(i64::MAX);
-    connection
-        .prepare_cached(&format!(
-            "SELECT * FROM audit WHERE id BETWEEN ? AND ? AND call_id = coalesce(?, call_id)
-             AND caller = coalesce(?, caller) AND plugin = coalesce(?, plugin) AND tool = coalesce(?, tool)
-             AND outcome = coalesce(?, outcome) AND time >= coalesce(?, time) AND time < coalesce(?, time + 1)
-             ORDER BY id {order} LIMIT ?"
-        ))?
-        .query_map(
-            params![ids[0], ids[1], call_id, caller, plugin, tool, outcome, since, until, limit],
-            read,
-        )?
-        .collect()
+    let mut find = connection.prepare_cached(&format!(
+        "SELECT * FROM audit WHERE id BETWEEN ? AND ? AND call_id = coalesce(?, call_id)
+         AND caller = coalesce(?, caller) AND plugin = coalesce(?, plugin) AND tool = coalesce(?, tool)
+         AND outcome = coalesce(?, outcome) AND time >= coalesce(?, time) AND time < coalesce(?, time + 1)
+         ORDER BY id {order} LIMIT ?"
+    ))?;
+    let values = params![ids[0], ids[1], call_id, caller, plugin, tool, outcome, since, until, bigint(limit)];
+    find.query_map(values, read)?.collect()
 }
 
 fn read(row: &Row<'_>) -> rusqlite::Result<Record> {

@@ -1,5 +1,6 @@
 //! The database's file, read as it is: never created or migrated, since an older host may be using it.
 
+use std::error::Error;
 use std::fs::File;
 use std::io::ErrorKind;
 use std::path::Path;
@@ -29,36 +30,29 @@ pub(crate) fn holds_storage(path: &Path, plugin: Option<&str>) -> Result<bool> {
 }
 
 /// Copies the database as of one moment, while others go on writing. `target` appears whole, with mode 0600, or not at all.
-pub(crate) fn back_up(path: &Path, target: &Path) -> Result<()> {
-    let fail = |reason: &dyn std::fmt::Display| StoreError::Backup {
-        path: target.to_owned(),
-        reason: reason.to_string(),
-    };
+pub(crate) fn back_up(path: &Path, target: &Path) -> Result<(), Box<dyn Error>> {
     const TAKEN: &str = "it exists, and a backup replaces nothing; give another name";
     if target.symlink_metadata().is_ok() {
-        return Err(fail(&TAKEN));
+        return Err(TAKEN.into());
     }
     if !path.is_file() {
-        return Err(fail(&format_args!("there is no database at {}; check --config", path.display())));
+        return Err(format!("there is no database at {}; check --config", path.display()).into());
     }
     let mut log = target.as_os_str().to_owned();
     log.push("-wal");
     if Path::new(&log).exists() {
-        return Err(fail(&"a -wal file of that name is beside it, and would damage it; give another name"));
+        return Err("a -wal file of that name is beside it, and would damage it; give another name".into());
     }
-    let absolute = std::path::absolute(target).map_err(|error| fail(&error))?;
+    let absolute = std::path::absolute(target)?;
     let directory = absolute.parent().unwrap_or(&absolute);
     let copy = tempfile::Builder::new().prefix(".toolcell-backup-").tempfile_in(directory);
-    let copy = copy
-        .map_err(|error| fail(&format_args!("{}; its directory must exist and be writable", error.kind())))?;
-    let name = copy.path().to_str().ok_or_else(|| fail(&"its directory's name is not UTF-8"))?;
-    open(path)
-        .and_then(|connection| connection.execute("VACUUM INTO ?", [name]))
-        .map_err(|error| fail(&error))?;
-    copy.as_file().sync_all().map_err(|error| fail(&error))?;
+    let copy = copy.map_err(|error| format!("{}; its directory must exist and be writable", error.kind()))?;
+    let name = copy.path().to_str().ok_or("its directory's name is not UTF-8")?;
+    open(path)?.execute("VACUUM INTO ?", [name])?;
+    copy.as_file().sync_all()?;
     copy.persist_noclobber(&absolute).map_err(|failure| match failure.error.kind() {
-        ErrorKind::AlreadyExists => fail(&TAKEN),
-        _ => fail(&failure.error),
+        ErrorKind::AlreadyExists => TAKEN.to_owned(),
+        _ => failure.error.to_string(),
     })?;
-    File::open(directory).and_then(|directory| directory.sync_all()).map_err(|error| fail(&error))
+    Ok(File::open(directory)?.sync_all()?)
 }

@@ -11,7 +11,7 @@ use rusqlite::{Connection, OptionalExtension, params};
 use super::{Sqlite, transact};
 use crate::journal::MAX_READ_BYTES;
 use crate::journal::batch::{Counted, Times};
-use crate::{Journal, Namespace, Result, Session, StoreError, WriteBatch, Written, ago, now};
+use crate::{Journal, Namespace, Result, Session, StoreError, WriteBatch, Written, ago, bigint, now};
 
 const MAX_QUICK_KEYS: usize = 128;
 const MAX_QUICK_BYTES: usize = 256 << 10;
@@ -186,8 +186,7 @@ fn apply(
         keys.iter().try_for_each(|key| stamp.execute(params![used_at, caller, key, since]).map(drop))?;
     }
 
-    let room = namespace.quota - entries.iter().map(|entry| entry.size).sum::<u64>();
-    let room = i64::try_from(room).unwrap_or(i64::MAX);
+    let room = bigint(namespace.quota - entries.iter().map(|entry| entry.size).sum::<u64>());
     let mut is_over =
         connection.prepare_cached("SELECT 1 FROM journal_usage WHERE caller = ? AND size > ?")?;
     while is_over.exists(params![caller, room])? {

@@ -5,7 +5,7 @@ use rusqlite::{Connection, OptionalExtension, TransactionBehavior, params};
 
 use super::Sqlite;
 use crate::key_value::{PAGE_KEYS, check_batch_bytes, check_changes, check_keys, incremented};
-use crate::{Bucket, Change, KeyPage, KeyValue, KvError};
+use crate::{Bucket, Change, KeyPage, KeyValue, KvError, bigint};
 
 #[async_trait]
 impl KeyValue for Sqlite {
@@ -66,7 +66,7 @@ impl KeyValue for Sqlite {
 
     async fn list(&self, bucket: &Bucket, cursor: Option<u64>) -> Result<KeyPage, KvError> {
         let Bucket { plugin, caller, name, .. } = bucket.clone();
-        let from = i64::try_from(cursor.unwrap_or(0)).unwrap_or(i64::MAX);
+        let from = bigint(cursor.unwrap_or(0));
         self.run(move |connection| {
             let mut rows: Vec<(i64, String)> = connection
                 .prepare_cached(
@@ -90,7 +90,7 @@ fn read(connection: &Connection, bucket: &Bucket, key: &str) -> rusqlite::Result
         .optional()
 }
 
-/// Must run in a transaction, which an error leaves to be rolled back.
+/// Makes the changes inside the caller's transaction, which the caller must roll back after an error.
 fn apply(connection: &Connection, bucket: &Bucket, changes: &[Change]) -> Result<(), KvError> {
     let Bucket { plugin, caller, name, .. } = bucket;
     let mut growth = 0;
@@ -113,13 +113,15 @@ fn apply(connection: &Connection, bucket: &Bucket, changes: &[Change]) -> Result
                 .execute(params![plugin, caller, name, key])?,
         };
     }
-    let used = connection
+    let used: i64 = connection
         .prepare_cached(
             "INSERT INTO kv_usage (plugin, caller, size) VALUES (?, ?, ?)
              ON CONFLICT DO UPDATE SET size = size + excluded.size RETURNING size",
         )?
         .query_row(params![plugin, caller, growth], |row| row.get(0))?;
-    bucket.check_quota(used, growth)
+    // A write that does not grow the storage passes even over quota, so that it can be emptied.
+    let needed = used.unsigned_abs();
+    if growth > 0 && needed > bucket.quota { Err(KvError::OverQuota { needed }) } else { Ok(()) }
 }
 
 impl From<rusqlite::Error> for KvError {

@@ -4,22 +4,16 @@ use std::time::Duration;
 
 use toolcell_store::{Audit, Cursor, Filter, Record, Sqlite};
 
-use crate::support::{Database, now};
+use crate::support::{Database, now, on_every_database};
 
-/// Makes a test of each function here, on the [`Database`] that `$database` creates.
-macro_rules! suite {
-    ($database:expr) => {
-        crate::support::tests!(audit, $database;
-            a_started_record_is_finished_in_its_place,
-            records_are_filtered_and_paged_in_both_directions,
-            any_text_is_recorded_and_found,
-            a_reader_that_follows_concurrent_writers_misses_nothing,
-            the_oldest_records_go_by_age_and_by_size,
-            a_caller_makes_room_only_among_its_own_records
-        );
-    };
-}
-pub(crate) use suite;
+on_every_database!(
+    a_started_record_is_finished_in_its_place,
+    records_are_filtered_and_paged_in_both_directions,
+    any_text_is_recorded_and_found,
+    a_reader_that_follows_concurrent_writers_misses_nothing,
+    the_oldest_records_go_by_age_and_by_size,
+    a_caller_makes_room_only_among_its_own_records
+);
 
 fn record(n: i64) -> Record {
     let (call_id, caller) = (format!("{n:05}"), ["a", "b"][n as usize % 2].to_owned());
@@ -27,16 +21,11 @@ fn record(n: i64) -> Record {
 }
 
 async fn numbers(audit: &dyn Audit, filter: Filter, from: Cursor, limit: usize) -> Vec<i64> {
-    audit
-        .records(&filter, from, limit)
-        .await
-        .unwrap()
-        .iter()
-        .map(|record| record.call_id.parse().unwrap())
-        .collect()
+    let records = audit.records(&filter, from, limit).await.unwrap();
+    records.iter().map(|record| record.call_id.parse().unwrap()).collect()
 }
 
-pub(crate) async fn a_started_record_is_finished_in_its_place(database: &impl Database) {
+async fn a_started_record_is_finished_in_its_place(database: &impl Database) {
     let audit = database.connect_all().await;
     let started =
         Record { outcome: "started".into(), input: Some(r#"{"a":"é\u0000"}"#.into()), ..record(0) };
@@ -49,7 +38,7 @@ pub(crate) async fn a_started_record_is_finished_in_its_place(database: &impl Da
     assert_eq!((found.len(), &found[0]), (2, &ended));
 }
 
-pub(crate) async fn records_are_filtered_and_paged_in_both_directions(database: &impl Database) {
+async fn records_are_filtered_and_paged_in_both_directions(database: &impl Database) {
     let (audit, records): (_, Vec<_>) = (database.connect_all().await, (0..4500).map(record).collect());
     assert!(numbers(&*audit, Filter::default(), Cursor::Before(i64::MAX), 9).await.is_empty());
     let ids = audit.append(records.clone().into(), false).await.unwrap();
@@ -75,7 +64,7 @@ pub(crate) async fn records_are_filtered_and_paged_in_both_directions(database: 
     }
 }
 
-pub(crate) async fn the_oldest_records_go_by_age_and_by_size(database: &impl Database) {
+async fn the_oldest_records_go_by_age_and_by_size(database: &impl Database) {
     let (audit, day) = (database.connect_all().await, Duration::from_hours(24));
     let record = |n| Record { caller: "a".into(), ..record(n) };
     let old = Record { time: 1, ..record(0) };
@@ -90,7 +79,7 @@ pub(crate) async fn the_oldest_records_go_by_age_and_by_size(database: &impl Dat
     assert_eq!(numbers(&*audit, Filter::default(), Cursor::After(0), 9).await, [4498, 4499]);
 }
 
-pub(crate) async fn a_caller_makes_room_only_among_its_own_records(database: &impl Database) {
+async fn a_caller_makes_room_only_among_its_own_records(database: &impl Database) {
     let (audit, size) = (database.connect_all().await, record(0).size() as u64);
     for (caller, numbers) in [("a", 0..2), ("b", 2..30), ("c", 30..4600), ("d", 4600..4620)] {
         let records = numbers.map(|n| Record { caller: caller.into(), ..record(n) });
@@ -107,7 +96,7 @@ pub(crate) async fn a_caller_makes_room_only_among_its_own_records(database: &im
     }
 }
 
-pub(crate) async fn any_text_is_recorded_and_found(database: &impl Database) {
+async fn any_text_is_recorded_and_found(database: &impl Database) {
     let (audit, odd) = (database.connect_all().await, "é\0\u{1}0\u{1}1'\\".to_owned());
     let record = Record { tool: odd.clone(), input: Some(odd.clone()), ..record(0) };
     let id = audit.append([record.clone()].into(), false).await.unwrap().pop();
@@ -115,7 +104,7 @@ pub(crate) async fn any_text_is_recorded_and_found(database: &impl Database) {
     assert_eq!(audit.records(&filter, Cursor::After(0), 9).await.unwrap(), [Record { id, ..record }]);
 }
 
-pub(crate) async fn a_reader_that_follows_concurrent_writers_misses_nothing(database: &impl Database) {
+async fn a_reader_that_follows_concurrent_writers_misses_nothing(database: &impl Database) {
     let (reader, mut writers) = (database.connect_all().await, Vec::new());
     for first in [0, 1000] {
         let audit = database.connect_all().await;

@@ -3,245 +3,216 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use toolcell_store::{Journal, Namespace, NamespaceKind, Postgres, Session, WriteBatch, Written};
+use toolcell_store::{
+    Journal, Namespace, NamespaceKind, Postgres, ScopedJournal, Session, WriteBatch, Written,
+};
 
 use crate::cluster::Cluster;
-use crate::support::Database;
+use crate::support::{Database, on_every_database, race};
 
-/// Makes a test of each function here, on the [`Database`] that `$database` creates.
-macro_rules! suite {
-    ($database:expr) => {
-        crate::journal::suite!($database;
-            records_are_replaced_kept_apart_and_survive_reopening,
-            the_longest_unused_records_make_room,
-            a_batch_larger_than_the_quota_is_refused_whole,
-            held_records_are_not_pushed_out_until_they_are_released,
-            held_records_do_not_expire,
-            a_guard_on_a_value_fails_once_the_value_is_gone,
-            old_records_are_absent_and_then_removed,
-            only_one_of_many_claims_succeeds,
-            of_many_who_saw_the_same_value_only_one_changes_it,
-            concurrent_writes_and_reads_keep_to_the_quota,
-            one_read_is_bounded,
-            kinds_of_namespace_do_not_evict_each_other
-        );
-    };
-    ($database:expr; $($name:ident),*) => {$(
-        #[tokio::test]
-        async fn $name() {
-            crate::journal::$name(&$database).await;
-        }
-    )*};
-}
-pub(crate) use suite;
+on_every_database!(
+    records_are_replaced_kept_apart_and_survive_reopening,
+    the_longest_unused_records_make_room,
+    a_batch_larger_than_the_quota_is_refused_whole,
+    held_records_are_not_pushed_out_until_they_are_released,
+    held_records_do_not_expire,
+    a_guard_on_a_value_fails_once_the_value_is_gone,
+    old_records_are_absent_and_then_removed,
+    only_one_of_many_claims_succeeds,
+    of_many_who_saw_the_same_value_only_one_changes_it,
+    concurrent_writes_and_reads_keep_to_the_quota,
+    one_read_is_bounded,
+    kinds_of_namespace_do_not_evict_each_other
+);
 
-/// Room for `entries` values of 744 bytes.
-pub(crate) fn namespace(caller: &str, entries: u64) -> Namespace {
-    Namespace {
-        kind: NamespaceKind::Conversations,
-        caller: caller.into(),
-        quota: entries * 1000,
-        keep: Duration::from_secs(3600),
-    }
+/// A namespace with room for `entries` values of 744 bytes.
+pub(crate) fn scoped(store: Arc<dyn Journal>, caller: &str, entries: u64) -> ScopedJournal {
+    let (kind, quota, keep) = (NamespaceKind::Conversations, entries * 1000, Duration::from_hours(1));
+    ScopedJournal { store, namespace: Namespace { kind, caller: caller.into(), quota, keep } }
 }
 
-fn batch(keys: &str) -> WriteBatch {
-    WriteBatch {
-        entries: keys.chars().map(|key| (key.into(), vec![key as u8; 744])).collect(),
-        ..WriteBatch::default()
-    }
+async fn connect(database: &impl Database, entries: u64) -> ScopedJournal {
+    scoped(database.connect_all().await, "c", entries)
+}
+
+/// The same entries, read and written with another expiry.
+pub(crate) fn keeping(journal: &ScopedJournal, keep: Duration) -> ScopedJournal {
+    ScopedJournal { namespace: Namespace { keep, ..journal.namespace.clone() }, ..journal.clone() }
+}
+
+fn batch_of(entries: impl IntoIterator<Item = (char, Vec<u8>)>) -> WriteBatch {
+    let entries = entries.into_iter().map(|(key, value)| (key.into(), value)).collect();
+    WriteBatch { entries, ..WriteBatch::default() }
+}
+
+/// An entry for each letter, whose value repeats that letter.
+pub(crate) fn batch(keys: &str) -> WriteBatch {
+    batch_of(keys.chars().map(|key| (key, vec![key as u8; 744])))
 }
 
 fn names(keys: &str) -> Vec<String> {
     keys.chars().map(String::from).collect()
 }
 
-async fn write(journal: &Arc<dyn Journal>, namespace: &Namespace, batch: WriteBatch) -> Written {
-    journal.write(namespace, batch.into()).await.unwrap()
+pub(crate) async fn put(journal: &ScopedJournal, batch: WriteBatch) {
+    assert_eq!(journal.write(batch).await.unwrap(), Written::Done);
 }
 
-async fn put(journal: &Arc<dyn Journal>, namespace: &Namespace, keys: &str) {
-    assert_eq!(write(journal, namespace, batch(keys)).await, Written::Done);
+/// The first byte of each value, in the order of the keys.
+async fn stored(journal: &ScopedJournal) -> String {
+    let values = journal.store.read(&journal.namespace, ('a'..='z').map(String::from).collect()).await;
+    values.unwrap().into_iter().flatten().map(|value| char::from(value[0])).collect()
 }
 
-async fn stored(journal: &Arc<dyn Journal>, namespace: &Namespace) -> String {
-    let values = journal.read(namespace, ('a'..='z').map(String::from).collect()).await.unwrap();
-    values.into_iter().flatten().map(|value| char::from(value[0])).collect()
+async fn wait_until_expired(journal: &ScopedJournal, key: &str) {
+    let expired = async { while journal.read_bytes(key).await.unwrap().is_some() {} };
+    tokio::time::timeout(Duration::from_secs(120), expired).await.expect("the entry expires");
 }
 
-pub(crate) async fn records_are_replaced_kept_apart_and_survive_reopening(database: &impl Database) {
-    let journal = database.connect_journal().await;
-    put(&journal, &namespace("one", 2), "abbbb").await;
-    let entries = vec![("a".into(), b"x".into()), ("a".into(), b"y".into())];
-    assert_eq!(
-        write(&journal, &namespace("two", 2), WriteBatch { entries, ..WriteBatch::default() }).await,
-        Written::Done
-    );
-    let reopened = database.connect_journal().await;
-    assert_eq!(
-        [stored(&reopened, &namespace("one", 2)).await, stored(&reopened, &namespace("two", 2)).await],
-        ["ab", "y"]
-    );
+async fn records_are_replaced_kept_apart_and_survive_reopening(database: &impl Database) {
+    let both = |store: Arc<dyn Journal>| [scoped(store.clone(), "one", 2), scoped(store, "two", 2)];
+    let [one, two] = both(database.connect_all().await);
+    put(&one, batch("abbbb")).await;
+    put(&two, batch_of([('a', b"x".into()), ('a', b"y".into())])).await;
+    let [one, two] = both(database.connect_all().await);
+    assert_eq!([stored(&one).await, stored(&two).await], ["ab", "y"]);
 }
 
-pub(crate) async fn the_longest_unused_records_make_room(database: &impl Database) {
-    let (journal, other) = (database.connect_journal().await, namespace("other", 1));
-    // A read renews a record after a hundredth of `keep`.
-    let small = Namespace { keep: Duration::from_secs(30), ..namespace("c", 3) };
-    put(&journal, &other, "z").await;
-    put(&journal, &small, "abc").await;
+async fn the_longest_unused_records_make_room(database: &impl Database) {
+    let small = keeping(&connect(database, 3).await, Duration::from_secs(30));
+    let other = scoped(small.store.clone(), "other", 1);
+    put(&other, batch("z")).await;
+    put(&small, batch("abc")).await;
+    // A read renews a record only once it is older than a hundredth of `keep`.
     tokio::time::sleep(Duration::from_millis(350)).await;
-    journal.read(&small, vec!["a".into()]).await.unwrap();
-    put(&journal, &small, "de").await;
-    assert_eq!([stored(&journal, &small).await, stored(&journal, &other).await], ["ade", "z"]);
+    small.read_bytes("a").await.unwrap();
+    put(&small, batch("de")).await;
+    assert_eq!([stored(&small).await, stored(&other).await], ["ade", "z"]);
 }
 
-pub(crate) async fn kinds_of_namespace_do_not_evict_each_other(database: &impl Database) {
+async fn kinds_of_namespace_do_not_evict_each_other(database: &impl Database) {
     use NamespaceKind::*;
-    let journal = database.connect_journal().await;
+    let journal = scoped(database.connect_all().await, "", 1);
     let kinds = [(Conversations, "a"), (Claims, "b"), (Replies, "c"), (Heartbeats, "d")];
     for (kind, key) in kinds {
-        put(&journal, &Namespace { kind, ..namespace("", 1) }, key).await;
+        put(&journal.with_kind(kind), batch(key)).await;
     }
     for (kind, key) in kinds {
-        assert_eq!(stored(&journal, &Namespace { kind, ..namespace("", 1) }).await, key);
+        assert_eq!(stored(&journal.with_kind(kind)).await, key);
     }
 }
 
-pub(crate) async fn a_batch_larger_than_the_quota_is_refused_whole(database: &impl Database) {
-    let (journal, namespace) = (database.connect_journal().await, namespace("c", 2));
-    put(&journal, &namespace, "ab").await;
-    let one = WriteBatch { entries: vec![("b".into(), vec![b'x'; 2000])], ..WriteBatch::default() };
-    for batch in [one, batch("cde")] {
-        assert_eq!(write(&journal, &namespace, batch).await, Written::TooLarge);
-        assert_eq!(stored(&journal, &namespace).await, "ab");
+async fn a_batch_larger_than_the_quota_is_refused_whole(database: &impl Database) {
+    let journal = connect(database, 2).await;
+    put(&journal, batch("ab")).await;
+    for batch in [batch_of([('b', vec![b'x'; 2000])]), batch("cde")] {
+        assert_eq!(journal.write(batch).await.unwrap(), Written::TooLarge);
+        assert_eq!(stored(&journal).await, "ab");
     }
 }
 
-pub(crate) async fn held_records_are_not_pushed_out_until_they_are_released(database: &impl Database) {
-    let (journal, namespace) = (database.connect_journal().await, namespace("c", 4));
-    put(&journal, &namespace, "a").await;
-    assert_eq!(
-        write(&journal, &namespace, WriteBatch { hold: names("ab"), ..batch("bc") }).await,
-        Written::Done
-    );
-    put(&journal, &namespace, "de").await;
-    assert_eq!(stored(&journal, &namespace).await, "abde");
+async fn held_records_are_not_pushed_out_until_they_are_released(database: &impl Database) {
+    let journal = connect(database, 4).await;
+    let releasing_a = |keys| WriteBatch { release: names("a"), ..batch(keys) };
+    put(&journal, batch("a")).await;
+    put(&journal, WriteBatch { hold: names("ab"), ..batch("bc") }).await;
+    put(&journal, batch("de")).await;
+    assert_eq!(stored(&journal).await, "abde");
 
-    // This one removes `a`, `d` and `e` before it finds that it does not fit.
-    assert_eq!(
-        write(&journal, &namespace, WriteBatch { release: names("a"), ..batch("fghi") }).await,
-        Written::Full
-    );
-    assert_eq!(write(&journal, &namespace, batch("fgh")).await, Written::Full);
-    assert_eq!(stored(&journal, &namespace).await, "abde");
+    // This write removes `a`, `d` and `e` before it finds that it does not fit.
+    assert_eq!(journal.write(releasing_a("fghi")).await.unwrap(), Written::Full);
+    assert_eq!(journal.write(batch("fgh")).await.unwrap(), Written::Full);
+    assert_eq!(stored(&journal).await, "abde");
 
-    assert_eq!(
-        write(&journal, &namespace, WriteBatch { release: names("a"), ..batch("fgh") }).await,
-        Written::Done
-    );
-    assert_eq!(stored(&journal, &namespace).await, "bfgh");
+    put(&journal, releasing_a("fgh")).await;
+    assert_eq!(stored(&journal).await, "bfgh");
 }
 
-pub(crate) async fn held_records_do_not_expire(database: &impl Database) {
-    let (journal, namespace) = (database.connect_journal().await, namespace("c", 2));
-    let brief = Namespace { keep: Duration::from_millis(1), ..namespace.clone() };
-    assert_eq!(write(&journal, &brief, WriteBatch { hold: names("a"), ..batch("ab") }).await, Written::Done);
-    tokio::time::sleep(Duration::from_millis(5)).await;
-    journal.expire(brief.keep).await.unwrap();
-    assert_eq!([stored(&journal, &brief).await, stored(&journal, &namespace).await], ["a", "a"]);
+async fn held_records_do_not_expire(database: &impl Database) {
+    let lasting = connect(database, 2).await;
+    let brief = keeping(&lasting, Duration::ZERO);
+    put(&brief, WriteBatch { hold: names("a"), ..batch("ab") }).await;
+    wait_until_expired(&brief, "b").await;
+    brief.store.expire(brief.namespace.keep).await.unwrap();
+    assert_eq!([stored(&brief).await, stored(&lasting).await], ["a", "a"]);
 }
 
-pub(crate) async fn a_guard_on_a_value_fails_once_the_value_is_gone(database: &impl Database) {
-    let (journal, namespace) = (database.connect_journal().await, namespace("c", 2));
+async fn a_guard_on_a_value_fails_once_the_value_is_gone(database: &impl Database) {
+    let journal = connect(database, 2).await;
     let guarded = |keys| WriteBatch { guard: Some(("a".into(), Some(vec![b'a'; 744]))), ..batch(keys) };
-    put(&journal, &namespace, "a").await;
-    assert_eq!(write(&journal, &namespace, guarded("bc")).await, Written::Done);
-    assert_eq!(write(&journal, &namespace, guarded("d")).await, Written::Changed);
-    assert_eq!(stored(&journal, &namespace).await, "bc");
+    put(&journal, batch("a")).await;
+    put(&journal, guarded("bc")).await;
+    assert_eq!(journal.write(guarded("d")).await.unwrap(), Written::Changed);
+    assert_eq!(stored(&journal).await, "bc");
 }
 
-pub(crate) async fn old_records_are_absent_and_then_removed(database: &impl Database) {
-    let (journal, lasting) = (database.connect_journal().await, namespace("c", 2));
-    let brief = Namespace { keep: Duration::from_millis(1), ..lasting.clone() };
-    put(&journal, &lasting, "ab").await;
-    tokio::time::sleep(Duration::from_millis(5)).await;
-    journal.expire(lasting.keep).await.unwrap();
-    assert_eq!([stored(&journal, &brief).await, stored(&journal, &lasting).await], ["", "ab"]);
-    journal.expire(brief.keep).await.unwrap();
-    put(&journal, &lasting, "cd").await;
-    assert_eq!(stored(&journal, &lasting).await, "cd");
+async fn old_records_are_absent_and_then_removed(database: &impl Database) {
+    let lasting = connect(database, 2).await;
+    let brief = keeping(&lasting, Duration::ZERO);
+    put(&lasting, batch("ab")).await;
+    wait_until_expired(&brief, "a").await;
+    wait_until_expired(&brief, "b").await;
+    lasting.store.expire(lasting.namespace.keep).await.unwrap();
+    assert_eq!([stored(&brief).await, stored(&lasting).await], ["", "ab"]);
+    brief.store.expire(brief.namespace.keep).await.unwrap();
+    put(&lasting, batch("cd")).await;
+    assert_eq!(stored(&lasting).await, "cd");
 }
 
-pub(crate) async fn only_one_of_many_claims_succeeds(database: &impl Database) {
-    let mut claims = tokio::task::JoinSet::new();
-    for value in b'a'..b'i' {
-        let journal = database.connect_journal().await;
-        claims.spawn(async move {
-            let (entries, guard) = (vec![("a".into(), vec![value])], Some(("a".into(), None)));
-            let claim = WriteBatch { entries, guard, is_durable: true, ..WriteBatch::default() };
-            (write(&journal, &namespace("c", 9), claim).await == Written::Done).then_some(value)
-        });
-    }
-    let winners: Vec<_> = claims.join_all().await.into_iter().flatten().collect();
-    assert_eq!(stored(&database.connect_journal().await, &namespace("c", 9)).await.as_bytes(), winners);
+async fn only_one_of_many_claims_succeeds(database: &impl Database) {
+    let claims = race(database, 8, 8, |n, store| async move {
+        let (value, guard) = (b'a' + n, Some(("a".into(), None)));
+        let claim = WriteBatch { guard, is_durable: true, ..batch_of([('a', vec![value])]) };
+        (scoped(store, "c", 9).write(claim).await.unwrap() == Written::Done).then_some(value)
+    });
+    let winners: Vec<_> = claims.await.into_iter().flatten().collect();
+    assert_eq!(stored(&connect(database, 9).await).await.as_bytes(), winners);
 }
 
-pub(crate) async fn one_read_is_bounded(database: &impl Database) {
-    let (journal, namespace) = (database.connect_journal().await, namespace("c", 2000));
-    let large = WriteBatch { entries: vec![("a".into(), vec![0; 1 << 20])], ..WriteBatch::default() };
-    assert_eq!(write(&journal, &namespace, large).await, Written::Done);
-    let values = journal.read(&namespace, vec!["a".into(); 100]).await.unwrap();
+async fn one_read_is_bounded(database: &impl Database) {
+    let journal = connect(database, 2000).await;
+    put(&journal, batch_of([('a', vec![0; 1 << 20])])).await;
+    let values = journal.store.read(&journal.namespace, vec!["a".into(); 100]).await.unwrap();
     assert_eq!((values.len(), values.iter().flatten().count()), (100, 64));
 }
 
-pub(crate) async fn of_many_who_saw_the_same_value_only_one_changes_it(database: &impl Database) {
-    let journals = [database.connect_journal().await, database.connect_journal().await];
+async fn of_many_who_saw_the_same_value_only_one_changes_it(database: &impl Database) {
     let mut seen = Vec::<u8>::new();
-    for values in [b'a'..b'i', b'i'..b'q'] {
-        let mut writers = tokio::task::JoinSet::new();
-        for (value, journal) in values.zip(journals.iter().cycle().cloned()) {
+    for first in [b'a', b'i'] {
+        let writers = race(database, 8, 2, |n, store| {
             let guard = Some(("a".into(), Some(seen.clone()).filter(|seen| !seen.is_empty())));
-            let entries = ["a", "b"].map(|key| (key.into(), vec![value])).into();
-            writers.spawn(async move {
-                let change = WriteBatch { entries, guard, ..WriteBatch::default() };
-                (write(&journal, &namespace("c", 9), change).await == Written::Done).then_some(value)
-            });
-        }
-        seen = writers.join_all().await.into_iter().flatten().collect();
-        assert_eq!(stored(&journals[0], &namespace("c", 9)).await.as_bytes(), seen.repeat(2));
-    }
-}
-
-pub(crate) async fn concurrent_writes_and_reads_keep_to_the_quota(database: &impl Database) {
-    let journals = [database.connect_journal().await, database.connect_journal().await];
-    let mut tasks = tokio::task::JoinSet::new();
-    for (keys, journal) in
-        ["abc", "cba", "def", "fda"].repeat(10).into_iter().zip(journals.iter().cycle().cloned())
-    {
-        tasks.spawn(async move {
-            put(&journal, &namespace("c", 4), keys).await;
-            // So brief that it renews what it finds.
-            stored(&journal, &Namespace { keep: Duration::from_millis(99), ..namespace("c", 4) }).await.len()
+            let change = WriteBatch { guard, ..batch_of(['a', 'b'].map(|key| (key, vec![first + n]))) };
+            let journal = scoped(store, "c", 9);
+            async move { (journal.write(change).await.unwrap() == Written::Done).then_some(first + n) }
         });
+        seen = writers.await.into_iter().flatten().collect();
+        assert_eq!(stored(&connect(database, 9).await).await.as_bytes(), seen.repeat(2));
     }
-    assert!(tasks.join_all().await.into_iter().all(|count| count <= 4));
-    assert_eq!(stored(&journals[0], &namespace("c", 4)).await.len(), 4);
 }
 
-/// With a server of its own, whose background writer is too slow to save what did not wait for the disk.
+async fn concurrent_writes_and_reads_keep_to_the_quota(database: &impl Database) {
+    let counts = race(database, 40, 2, |n, store| async move {
+        let journal = scoped(store, "c", 4);
+        put(&journal, batch(["abc", "cba", "def", "fda"][usize::from(n % 4)])).await;
+        // With so brief an expiry, the read renews what it finds.
+        stored(&keeping(&journal, Duration::from_millis(99))).await.len()
+    });
+    assert!(counts.await.into_iter().all(|count| count <= 4));
+    assert_eq!(stored(&connect(database, 4).await).await.len(), 4);
+}
+
+/// This test has a server of its own, whose background writer is too slow to save what did not wait for the disk.
 #[tokio::test]
 async fn a_durable_batch_outlives_a_crash_of_postgresql() {
     let server = Cluster::new();
     let url = server.database();
     server.sql(&url, "ALTER SYSTEM SET wal_writer_delay = '10s'");
     server.sql(&url, "SELECT pg_reload_conf()");
-    let connect = async || Arc::new(Postgres::open(&url, None).await.unwrap()) as Arc<dyn Journal>;
-    let durable = WriteBatch { is_durable: true, ..batch("a") };
-    assert_eq!(write(&connect().await, &namespace("c", 2), durable).await, Written::Done);
+    let connect = async || scoped(Arc::new(Postgres::open(&url, None).await.unwrap()), "c", 2);
+    put(&connect().await, WriteBatch { is_durable: true, ..batch("a") }).await;
     server.stop();
     server.start();
-    assert_eq!(stored(&connect().await, &namespace("c", 2)).await, "a");
+    assert_eq!(stored(&connect().await).await, "a");
 }
 
 #[tokio::test]

@@ -1,41 +1,35 @@
 //! What every `KeyValue` must do.
 
-use toolcell_store::Bucket;
+use toolcell_store::{Bucket, KeyValue};
 
 use crate::support::*;
 
-/// Makes a test of each function here, on the [`Database`] that `$database` creates.
-macro_rules! suite {
-    ($database:expr) => {
-        crate::support::tests!(key_value, $database;
-            values_come_back_as_written,
-            the_last_change_in_a_batch_wins,
-            plugins_callers_and_buckets_are_separate,
-            a_quota_covers_all_buckets_of_one_plugin_and_caller,
-            an_overwrite_is_charged_the_difference,
-            storage_over_quota_can_shrink_but_not_grow,
-            a_refused_batch_changes_nothing,
-            keys_are_limited,
-            values_and_batches_are_limited,
-            pages_hold_every_key_once_oldest_first,
-            a_cursor_outlives_its_key,
-            counters_are_decimal_text,
-            a_counter_is_charged_to_the_quota,
-            concurrent_increments_are_all_counted,
-            a_conditional_write_needs_every_expected_value,
-            of_racing_conditional_writes_one_wins,
-            concurrent_writes_fill_a_quota_exactly,
-            a_batch_is_read_whole_or_not_at_all,
-            data_and_usage_survive_reopening
-        );
-    };
-}
-pub(crate) use suite;
+on_every_database!(
+    values_come_back_as_written,
+    the_last_change_in_a_batch_wins,
+    plugins_callers_and_buckets_are_separate,
+    a_quota_covers_all_buckets_of_one_plugin_and_caller,
+    an_overwrite_is_charged_the_difference,
+    storage_over_quota_can_shrink_but_not_grow,
+    a_refused_batch_changes_nothing,
+    keys_are_limited,
+    values_and_batches_are_limited,
+    pages_hold_every_key_once_oldest_first,
+    a_cursor_outlives_its_key,
+    counters_are_decimal_text,
+    a_counter_is_charged_to_the_quota,
+    concurrent_increments_are_all_counted,
+    a_conditional_write_needs_every_expected_value,
+    of_racing_conditional_writes_one_wins,
+    concurrent_writes_fill_a_quota_exactly,
+    a_batch_is_read_whole_or_not_at_all,
+    data_and_usage_survive_reopening
+);
 
 /// What an empty value is charged under a one-letter key in a one-letter bucket.
 const ENTRY: u64 = 130;
 
-pub(crate) async fn values_come_back_as_written(database: &impl Database) {
+async fn values_come_back_as_written(database: &impl Database) {
     let store = database.connect().await;
     let changes = vec![put("", ""), put("k", [0, 255]), put("K", "upper"), put("é'; --%", "odd")];
     store.write(&roomy(), changes.clone()).await.unwrap();
@@ -43,7 +37,7 @@ pub(crate) async fn values_come_back_as_written(database: &impl Database) {
     assert_eq!(store.get(&roomy(), keys).await.unwrap(), values);
 }
 
-pub(crate) async fn the_last_change_in_a_batch_wins(database: &impl Database) {
+async fn the_last_change_in_a_batch_wins(database: &impl Database) {
     let store = database.connect().await;
     let changes = vec![put("a", "1"), put("a", "2"), put("b", "1"), delete("b"), delete("absent")];
     store.write(&with_quota(ENTRY + 1), changes).await.unwrap();
@@ -51,7 +45,7 @@ pub(crate) async fn the_last_change_in_a_batch_wins(database: &impl Database) {
     assert_eq!(value(&store, &roomy(), "a").await.unwrap(), b"2");
 }
 
-pub(crate) async fn plugins_callers_and_buckets_are_separate(database: &impl Database) {
+async fn plugins_callers_and_buckets_are_separate(database: &impl Database) {
     let store = database.connect().await;
     store.write(&roomy(), vec![put("k", "7")]).await.unwrap();
     for (plugin, caller, name) in
@@ -68,7 +62,7 @@ pub(crate) async fn plugins_callers_and_buckets_are_separate(database: &impl Dat
     assert_needs(store.write(&with_quota(0), vec![put("l", "")]).await, 2 * ENTRY + 1);
 }
 
-pub(crate) async fn a_quota_covers_all_buckets_of_one_plugin_and_caller(database: &impl Database) {
+async fn a_quota_covers_all_buckets_of_one_plugin_and_caller(database: &impl Database) {
     let store = database.connect().await;
     let write = async |plugin, caller, name| {
         store.write(&bucket_of(plugin, caller, name, 2 * ENTRY), vec![put("k", "")]).await
@@ -80,7 +74,7 @@ pub(crate) async fn a_quota_covers_all_buckets_of_one_plugin_and_caller(database
     write("q", "c", "3").await.unwrap();
 }
 
-pub(crate) async fn an_overwrite_is_charged_the_difference(database: &impl Database) {
+async fn an_overwrite_is_charged_the_difference(database: &impl Database) {
     let (store, bucket) = (database.connect().await, with_quota(ENTRY + 10));
     for size in [10, 10, 0, 5, 10] {
         store.write(&bucket, vec![put("k", vec![0; size])]).await.unwrap();
@@ -88,7 +82,7 @@ pub(crate) async fn an_overwrite_is_charged_the_difference(database: &impl Datab
     assert_needs(store.write(&bucket, vec![put("k", [0; 11])]).await, ENTRY + 11);
 }
 
-pub(crate) async fn storage_over_quota_can_shrink_but_not_grow(database: &impl Database) {
+async fn storage_over_quota_can_shrink_but_not_grow(database: &impl Database) {
     let (store, lowered) = (database.connect().await, with_quota(ENTRY));
     store.write(&roomy(), vec![put("a", "12"), put("b", "12"), put("c", "12")]).await.unwrap();
     assert_needs(store.write(&lowered, vec![put("a", "123")]).await, 3 * ENTRY + 7);
@@ -97,7 +91,7 @@ pub(crate) async fn storage_over_quota_can_shrink_but_not_grow(database: &impl D
     }
 }
 
-pub(crate) async fn a_refused_batch_changes_nothing(database: &impl Database) {
+async fn a_refused_batch_changes_nothing(database: &impl Database) {
     let (store, bucket) = (database.connect().await, with_quota(2 * ENTRY));
     store.write(&bucket, vec![put("a", "")]).await.unwrap();
     assert_needs(store.write(&bucket, vec![delete("a"), put("b", ""), put("c", "1")]).await, 2 * ENTRY + 1);
@@ -106,7 +100,7 @@ pub(crate) async fn a_refused_batch_changes_nothing(database: &impl Database) {
     store.write(&bucket, vec![put("b", "")]).await.unwrap();
 }
 
-pub(crate) async fn keys_are_limited(database: &impl Database) {
+async fn keys_are_limited(database: &impl Database) {
     let store = database.connect().await;
     store
         .write(&bucket_of("p", "c", &"b".repeat(128), u64::MAX), vec![put("k".repeat(1024), "")])
@@ -122,7 +116,7 @@ pub(crate) async fn keys_are_limited(database: &impl Database) {
     }
 }
 
-pub(crate) async fn values_and_batches_are_limited(database: &impl Database) {
+async fn values_and_batches_are_limited(database: &impl Database) {
     let (store, bucket) = (database.connect().await, roomy());
     let largest = put("k", vec![1; 4 << 20]);
     assert_invalid(store.write(&bucket, vec![put("k", vec![1; (4 << 20) + 1])]).await, "4 MiB");
@@ -136,7 +130,7 @@ pub(crate) async fn values_and_batches_are_limited(database: &impl Database) {
     assert_invalid(store.get(&bucket, vec!["x".into(); 1001]).await, "1,000 keys");
 }
 
-pub(crate) async fn pages_hold_every_key_once_oldest_first(database: &impl Database) {
+async fn pages_hold_every_key_once_oldest_first(database: &impl Database) {
     let (store, bucket) = (database.connect().await, roomy());
     let all: Vec<_> = (0..2000).rev().map(|number| number.to_string()).collect();
     for chunk in all.chunks(1000) {
@@ -150,7 +144,7 @@ pub(crate) async fn pages_hold_every_key_once_oldest_first(database: &impl Datab
     assert!(store.list(&bucket, Some(u64::MAX)).await.unwrap().keys.is_empty());
 }
 
-pub(crate) async fn a_cursor_outlives_its_key(database: &impl Database) {
+async fn a_cursor_outlives_its_key(database: &impl Database) {
     let (store, bucket) = (database.connect().await, roomy());
     store.write(&bucket, (0..1000).map(|key| put(key, "")).collect()).await.unwrap();
     store.write(&bucket, vec![put("next", "")]).await.unwrap();
@@ -159,7 +153,7 @@ pub(crate) async fn a_cursor_outlives_its_key(database: &impl Database) {
     assert_eq!(store.list(&bucket, cursor).await.unwrap().keys, ["new"]);
 }
 
-pub(crate) async fn counters_are_decimal_text(database: &impl Database) {
+async fn counters_are_decimal_text(database: &impl Database) {
     let (store, bucket) = (database.connect().await, roomy());
     let add = async |key: &str, delta| store.increment(&bucket, key.into(), delta).await;
     assert_eq!(add("n", 5).await.unwrap(), 5);
@@ -172,22 +166,27 @@ pub(crate) async fn counters_are_decimal_text(database: &impl Database) {
     }
 }
 
-pub(crate) async fn a_counter_is_charged_to_the_quota(database: &impl Database) {
+async fn a_counter_is_charged_to_the_quota(database: &impl Database) {
     let (store, bucket) = (database.connect().await, with_quota(ENTRY + 1));
     store.increment(&bucket, "n".into(), 9).await.unwrap();
     assert_needs(store.increment(&bucket, "n".into(), 1).await, ENTRY + 2);
     assert_eq!(value(&store, &bucket, "n").await.unwrap(), b"9");
 }
 
-pub(crate) async fn concurrent_increments_are_all_counted(database: &impl Database) {
+async fn concurrent_increments_are_all_counted(database: &impl Database) {
     let mut counts =
-        race(database, 60, |_, store| async move { store.increment(&roomy(), "n".into(), 1).await.unwrap() })
-            .await;
+        race(
+            database,
+            60,
+            2,
+            |_, store| async move { store.increment(&roomy(), "n".into(), 1).await.unwrap() },
+        )
+        .await;
     counts.sort_unstable();
     assert_eq!(counts, (1..=60).collect::<Vec<_>>());
 }
 
-pub(crate) async fn a_conditional_write_needs_every_expected_value(database: &impl Database) {
+async fn a_conditional_write_needs_every_expected_value(database: &impl Database) {
     let store = database.connect().await;
     store.write(&roomy(), vec![put("a", "1"), put("e", "")]).await.unwrap();
     let changes = || vec![put("a", "2"), delete("e")];
@@ -202,15 +201,15 @@ pub(crate) async fn a_conditional_write_needs_every_expected_value(database: &im
     assert_eq!(store.get(&roomy(), vec!["a".into(), "e".into()]).await.unwrap(), [Some(b"2".to_vec()), None]);
 }
 
-pub(crate) async fn of_racing_conditional_writes_one_wins(database: &impl Database) {
-    let claims = race(database, 40, |n, store| async move {
+async fn of_racing_conditional_writes_one_wins(database: &impl Database) {
+    let claims = race(database, 40, 2, |n, store| async move {
         store.write_if(&roomy(), vec![delete("k")], vec![put("k", [n])]).await.unwrap().then_some(n)
     });
     let winners: Vec<_> = claims.await.into_iter().flatten().collect();
     assert_eq!(value(&database.connect().await, &roomy(), "k").await.unwrap(), winners);
 }
 
-pub(crate) async fn a_batch_is_read_whole_or_not_at_all(database: &impl Database) {
+async fn a_batch_is_read_whole_or_not_at_all(database: &impl Database) {
     let (writer, reader) = (database.connect().await, database.connect().await);
     let writing = tokio::spawn(async move {
         for round in 0..40 {
@@ -227,17 +226,16 @@ pub(crate) async fn a_batch_is_read_whole_or_not_at_all(database: &impl Database
     }
 }
 
-pub(crate) async fn data_and_usage_survive_reopening(database: &impl Database) {
+async fn data_and_usage_survive_reopening(database: &impl Database) {
     database.connect().await.write(&roomy(), vec![put("a", "1")]).await.unwrap();
     let store = database.connect().await;
     assert_eq!(value(&store, &roomy(), "a").await.unwrap(), b"1");
     assert_needs(store.write(&with_quota(0), vec![put("b", "")]).await, 2 * ENTRY + 1);
 }
 
-pub(crate) async fn concurrent_writes_fill_a_quota_exactly(database: &impl Database) {
-    let writes = race(database, 26, |n, store| async move {
-        let store: Store = store;
-        store.write(&with_quota(10 * ENTRY), vec![put(char::from(b'a' + n), "")]).await
+async fn concurrent_writes_fill_a_quota_exactly(database: &impl Database) {
+    let writes = race(database, 26, 2, |n, store| async move {
+        KeyValue::write(&*store, &with_quota(10 * ENTRY), vec![put(char::from(b'a' + n), "")]).await
     });
     let refused: Vec<_> = writes.await.into_iter().filter(Result::is_err).collect();
     assert_eq!((refused.len(), keys(&database.connect().await, &roomy()).await.len()), (16, 10));

@@ -8,23 +8,17 @@ use toolcell_store::{
     Claim, Journal, Lease, Leases, ScopedJournal, Sqlite, Token, Until, WriteBatch, Written,
 };
 
-use crate::journal::namespace;
-use crate::support::Database;
+use crate::journal::{batch, put, scoped};
+use crate::support::{Database, on_every_database};
 
-/// Makes a test of each function here, on the [`Database`] that `$database` creates.
-macro_rules! suite {
-    ($database:expr) => {
-        crate::support::tests!(lease, $database;
-            of_many_processes_only_one_acquires_a_lease,
-            a_holder_that_was_taken_over_can_write_nothing_but_its_result,
-            an_evicted_claim_fences_out_its_holder_only_if_it_was_held,
-            a_live_lease_is_waited_for_until_its_result_is_stored,
-            a_lease_that_is_dropped_ends_and_leaves_its_claim,
-            the_leases_of_a_silent_process_end
-        );
-    };
-}
-pub(crate) use suite;
+on_every_database!(
+    of_many_processes_only_one_acquires_a_lease,
+    a_holder_that_was_taken_over_can_write_nothing_but_its_result,
+    an_evicted_claim_fences_out_its_holder_only_if_it_was_held,
+    a_live_lease_is_waited_for_until_its_result_is_stored,
+    a_lease_that_is_dropped_ends_and_leaves_its_claim,
+    the_leases_of_a_silent_process_end
+);
 
 const KEY: &str = "work";
 
@@ -40,7 +34,7 @@ impl Claim for Work {
     }
 }
 
-/// Has its own connection and heartbeat, as another process would.
+/// Stands for a process: it has its own connection and heartbeat.
 struct Process {
     leases: Leases,
     journal: ScopedJournal,
@@ -48,12 +42,11 @@ struct Process {
 
 impl Process {
     fn on(store: Arc<dyn Journal>) -> Self {
-        let leases = Leases::start(Arc::clone(&store));
-        Self { leases, journal: ScopedJournal { store, namespace: namespace("c", 2) } }
+        Self { leases: Leases::start(Arc::clone(&store)), journal: scoped(store, "c", 2) }
     }
 
     async fn two(database: &impl Database) -> (Self, Self) {
-        (Self::on(database.connect_journal().await), Self::on(database.connect_journal().await))
+        (Self::on(database.connect_all().await), Self::on(database.connect_all().await))
     }
 
     /// Replaces whatever claim there is.
@@ -80,11 +73,7 @@ impl Process {
 
     /// Writes enough to evict every entry that is not held.
     async fn flood(&self) {
-        let entries = ["x", "y"].map(|key| (key.into(), vec![0; 744])).into();
-        assert_eq!(
-            self.journal.write(WriteBatch { entries, ..WriteBatch::default() }).await.unwrap(),
-            Written::Done
-        );
+        put(&self.journal, batch("xy")).await;
     }
 }
 
@@ -94,7 +83,7 @@ async fn write_step(lease: &mut Lease, step: u8) -> Written {
     lease.write_fenced(batch).await.unwrap()
 }
 
-pub(crate) async fn of_many_processes_only_one_acquires_a_lease(database: &impl Database) {
+async fn of_many_processes_only_one_acquires_a_lease(database: &impl Database) {
     let (one, two) = Process::two(database).await;
     let mut rivals = tokio::task::JoinSet::new();
     for process in [&one, &two].repeat(4) {
@@ -110,7 +99,7 @@ pub(crate) async fn of_many_processes_only_one_acquires_a_lease(database: &impl 
     assert_eq!(winners, [one.journal.read_one(KEY).await.unwrap().unwrap()]);
 }
 
-pub(crate) async fn a_holder_that_was_taken_over_can_write_nothing_but_its_result(database: &impl Database) {
+async fn a_holder_that_was_taken_over_can_write_nothing_but_its_result(database: &impl Database) {
     let (one, two) = Process::two(database).await;
     for is_held in [false, true] {
         let mut stalled = one.take(is_held).await;
@@ -126,7 +115,7 @@ pub(crate) async fn a_holder_that_was_taken_over_can_write_nothing_but_its_resul
     }
 }
 
-pub(crate) async fn an_evicted_claim_fences_out_its_holder_only_if_it_was_held(database: &impl Database) {
+async fn an_evicted_claim_fences_out_its_holder_only_if_it_was_held(database: &impl Database) {
     let (one, two) = Process::two(database).await;
     let mut unheld = one.take(false).await;
     two.flood().await;
@@ -140,7 +129,7 @@ pub(crate) async fn an_evicted_claim_fences_out_its_holder_only_if_it_was_held(d
     assert_eq!(write_step(&mut held, 2).await, Written::Changed);
 }
 
-pub(crate) async fn a_live_lease_is_waited_for_until_its_result_is_stored(database: &impl Database) {
+async fn a_live_lease_is_waited_for_until_its_result_is_stored(database: &impl Database) {
     let (one, two) = Process::two(database).await;
     let lease = one.take(true).await;
     let holder = async {
@@ -152,7 +141,7 @@ pub(crate) async fn a_live_lease_is_waited_for_until_its_result_is_stored(databa
     assert_eq!([here, elsewhere], [Some(Work::Done), Some(Work::Done)]);
 }
 
-pub(crate) async fn a_lease_that_is_dropped_ends_and_leaves_its_claim(database: &impl Database) {
+async fn a_lease_that_is_dropped_ends_and_leaves_its_claim(database: &impl Database) {
     let (one, two) = Process::two(database).await;
     let other = one.leases.issue(&one.journal, "other".into());
     let token = one.take(true).await.token();
@@ -162,7 +151,7 @@ pub(crate) async fn a_lease_that_is_dropped_ends_and_leaves_its_claim(database: 
     }
 }
 
-pub(crate) async fn the_leases_of_a_silent_process_end(database: &impl Database) {
+async fn the_leases_of_a_silent_process_end(database: &impl Database) {
     let (one, two) = Process::two(database).await;
     let lease = one.take(true).await;
     assert!(!two.has_ended(lease.token(), Until::Known).await);

@@ -1,6 +1,6 @@
 //! The store through its public interface.
 //!
-//! `key_value`, `journal`, `lease`, `audit` and `approvals` hold what must be true of every database, and each database's module runs them.
+//! `key_value`, `journal`, `lease`, `audit` and `approvals` hold what must be true of every database.
 
 mod approvals;
 mod audit;
@@ -8,7 +8,6 @@ mod cluster;
 mod journal;
 mod key_value;
 mod lease;
-mod pooled;
 mod pooler;
 mod postgres;
 mod relay;

@@ -1,24 +1,30 @@
-//! The shared suite on PostgreSQL, and what is particular to a server.
+//! What is particular to a PostgreSQL server, reached directly or through PgBouncer in transaction mode.
 
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
-use toolcell_store::{Approvals, Audit, Cursor, Filter, KeyValue, Postgres, Record, StoreError};
+use toolcell_store::{Approvals, Audit, Cursor, Filter, KeyValue, Postgres, Record, Store, StoreError};
 
 use crate::cluster::{Cluster, PASSWORD};
+use crate::pooler::Pooler;
 use crate::relay::Relay;
 use crate::support::*;
 
-pub(crate) static SERVER: LazyLock<Cluster> = LazyLock::new(Cluster::new);
+static SERVER: LazyLock<Cluster> = LazyLock::new(Cluster::new);
+static POOLER: LazyLock<Pooler> = LazyLock::new(|| Pooler::before(&SERVER));
 
-pub(crate) struct Url(pub(crate) String);
+pub(crate) struct Url(String);
 
 impl Url {
-    fn new() -> Self {
+    pub(crate) fn new() -> Self {
         Self(SERVER.database())
     }
 
-    pub(crate) async fn open(&self) -> Result<Postgres, StoreError> {
+    pub(crate) fn pooled() -> Self {
+        Self(POOLER.url(&SERVER.database()))
+    }
+
+    async fn open(&self) -> Result<Postgres, StoreError> {
         Postgres::open(&self.0, None).await
     }
 
@@ -33,12 +39,10 @@ impl Url {
 }
 
 impl Database for Url {
-    async fn connect_all(&self) -> Arc<dyn toolcell_store::Store> {
+    async fn connect_all(&self) -> Arc<dyn Store> {
         Arc::new(self.open().await.unwrap())
     }
 }
-
-shared_suite!(Url::new());
 
 async fn wait_until_it_answers(store: &Postgres) {
     let answered = async {
@@ -54,7 +58,12 @@ async fn replicas_that_start_together_all_open_a_new_database() {
     start_together(Url::new()).await;
 }
 
-pub(crate) async fn start_together(url: Url) {
+#[tokio::test]
+async fn more_replicas_than_the_pooler_has_connections_start_together() {
+    start_together(Url::pooled()).await;
+}
+
+async fn start_together(url: Url) {
     let (url, mut replicas) = (Arc::new(url), tokio::task::JoinSet::new());
     for url in std::iter::repeat_n(Arc::clone(&url), 8) {
         replicas.spawn(async move { url.connect().await.increment(&roomy(), "n".into(), 1).await.unwrap() });
@@ -102,7 +111,7 @@ async fn an_append_whose_answer_was_lost_fails_and_makes_no_duplicates_when_sent
         |id: &str| Record { time: now(), call_id: id.into(), outcome: "started".into(), ..Record::default() };
     let ended = |record| Record { outcome: "ok".into(), receipt: Some("{}".into()), ..record };
     let batch: Arc<[_]> = [started("a"), ended(started("b"))].into();
-    // So that there is a connection, and the next statement runs without an answer.
+    // This opens a connection, so that the next statement reaches the server and only its answer is lost.
     store.append([].into(), true).await.unwrap();
     relay.set_mute(true);
     let error = store.append(Arc::clone(&batch), true).await.unwrap_err().to_string();
@@ -146,4 +155,17 @@ async fn a_replica_that_freezes_before_its_commit_loses_its_lock_and_acknowledge
     relay.hold_commits();
     assert!(frozen.increment(&roomy(), "n".into(), 10).await.is_err());
     assert_eq!(other.increment(&roomy(), "n".into(), 1).await.unwrap(), 1);
+}
+
+#[tokio::test]
+async fn a_cancelled_operation_commits_and_leaves_its_connection_usable() {
+    let (store, bucket) = (Url::pooled().open().await.unwrap(), roomy());
+    for round in 1..=50 {
+        assert_eq!(store.increment(&bucket, "n".into(), 1).await.unwrap(), 2 * round - 1);
+        tokio::select! {
+            biased;
+            _ = store.increment(&bucket, "n".into(), 1) => panic!("it cannot have an answer yet"),
+            () = std::future::ready(()) => {}
+        }
+    }
 }

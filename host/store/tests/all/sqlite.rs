@@ -1,18 +1,19 @@
-//! The shared suite on SQLite, and what is particular to its file.
+//! What is particular to SQLite's file.
 
 use std::path::PathBuf;
 use std::sync::{Arc, Barrier};
 
 use rusqlite::Connection;
 use tempfile::TempDir;
-use toolcell_store::{Sqlite, StoreError};
+use toolcell_store::{Sqlite, Store, StoreError};
 
+use crate::journal::{keeping, scoped};
 use crate::support::*;
 
-struct File(TempDir);
+pub(crate) struct File(TempDir);
 
 impl File {
-    fn new() -> Self {
+    pub(crate) fn new() -> Self {
         Self(TempDir::new().unwrap())
     }
 
@@ -37,12 +38,10 @@ impl File {
 }
 
 impl Database for File {
-    async fn connect_all(&self) -> Arc<dyn toolcell_store::Store> {
+    async fn connect_all(&self) -> Arc<dyn Store> {
         Arc::new(Sqlite::open(&self.path()).unwrap())
     }
 }
-
-shared_suite!(File::new());
 
 #[test]
 fn hosts_that_start_together_all_open_a_new_file() {
@@ -102,9 +101,8 @@ async fn a_version_2_database_opens_whole() {
         "INSERT INTO journal VALUES (1, 'c', 'k', x'07'); INSERT INTO journal_use VALUES (1, 'c', 1, 257); PRAGMA user_version = 2;"
     ));
     let store = file.connect_all().await;
-    let namespace =
-        toolcell_store::Namespace { keep: std::time::Duration::MAX, ..crate::journal::namespace("c", 1) };
-    assert_eq!(store.read(&namespace, vec!["k".into()]).await.unwrap(), [Some(vec![7])]);
+    let journal = keeping(&scoped(store.clone(), "c", 1), std::time::Duration::MAX);
+    assert_eq!(journal.read_bytes("k").await.unwrap(), Some(vec![7]));
     assert_eq!(keys(&file.connect().await, &roomy()).await, ["text", "count"]);
     assert!(store.pending().await.unwrap().is_empty());
 }

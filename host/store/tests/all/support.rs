@@ -2,31 +2,31 @@
 
 use std::sync::Arc;
 
-use toolcell_store::{Bucket, Change, Journal, KeyValue, KvError};
+use toolcell_store::{Bucket, Change, KeyValue, KvError, Store};
 
-pub(crate) type Store = Arc<dyn KeyValue>;
+pub(crate) type Storage = Arc<dyn KeyValue>;
 
 /// A database that starts empty and lasts for one test.
 pub(crate) trait Database {
     /// A new connection, as another process would have.
-    async fn connect_all(&self) -> Arc<dyn toolcell_store::Store>;
+    async fn connect_all(&self) -> Arc<dyn Store>;
 
-    async fn connect(&self) -> Store {
-        self.connect_all().await
-    }
-
-    async fn connect_journal(&self) -> Arc<dyn Journal> {
+    async fn connect(&self) -> Storage {
         self.connect_all().await
     }
 }
 
-/// Runs `count` numbered tasks at once, over two connections, and gives their results in any order.
+/// Runs `count` numbered tasks at once, over that many `connections`, and gives their results in any order.
 pub(crate) async fn race<T: Send + 'static, F: Future<Output = T> + Send + 'static>(
     database: &impl Database,
     count: u8,
-    task: impl Fn(u8, Arc<dyn toolcell_store::Store>) -> F,
+    connections: usize,
+    task: impl Fn(u8, Arc<dyn Store>) -> F,
 ) -> Vec<T> {
-    let stores = [database.connect_all().await, database.connect_all().await];
+    let mut stores = Vec::new();
+    while stores.len() < connections {
+        stores.push(database.connect_all().await);
+    }
     let tasks = (0..count).zip(stores.into_iter().cycle()).map(|(n, store)| task(n, store));
     tasks.collect::<tokio::task::JoinSet<_>>().join_all().await
 }
@@ -51,11 +51,11 @@ pub(crate) fn delete(key: impl ToString) -> Change {
     (key.to_string(), None)
 }
 
-pub(crate) async fn value(store: &Store, bucket: &Bucket, key: &str) -> Option<Vec<u8>> {
+pub(crate) async fn value(store: &Storage, bucket: &Bucket, key: &str) -> Option<Vec<u8>> {
     store.get(bucket, vec![key.into()]).await.unwrap().remove(0)
 }
 
-pub(crate) async fn keys(store: &Store, bucket: &Bucket) -> Vec<String> {
+pub(crate) async fn keys(store: &Storage, bucket: &Bucket) -> Vec<String> {
     store.list(bucket, None).await.unwrap().keys
 }
 
@@ -71,28 +71,28 @@ pub(crate) fn assert_needs<T>(result: Result<T, KvError>, bytes: u64) {
     assert!(matches!(error, Some(KvError::OverQuota { needed }) if needed == bytes), "{bytes}: {error:?}");
 }
 
-/// Makes a test of each named function of a module.
-macro_rules! tests {
-    ($module:ident, $database:expr; $($name:ident),*) => {$(
-        #[tokio::test]
-        async fn $name() {
-            crate::$module::$name(&$database).await;
+/// Makes three tests of each named function, one for each kind of [`Database`].
+macro_rules! on_every_database {
+    ($($name:ident),*) => {$(
+        mod $name {
+            #[tokio::test]
+            async fn sqlite() {
+                super::$name(&crate::sqlite::File::new()).await;
+            }
+
+            #[tokio::test]
+            async fn postgres() {
+                super::$name(&crate::postgres::Url::new()).await;
+            }
+
+            #[tokio::test]
+            async fn pooled() {
+                super::$name(&crate::postgres::Url::pooled()).await;
+            }
         }
     )*};
 }
-pub(crate) use tests;
-
-/// Makes a test of everything that must be true of every database.
-macro_rules! shared_suite {
-    ($database:expr) => {
-        crate::key_value::suite!($database);
-        crate::journal::suite!($database);
-        crate::lease::suite!($database);
-        crate::audit::suite!($database);
-        crate::approvals::suite!($database);
-    };
-}
-pub(crate) use shared_suite;
+pub(crate) use on_every_database;
 
 /// The time in milliseconds since 1970.
 pub(crate) fn now() -> i64 {
