@@ -1,72 +1,45 @@
 //! A tool's output, before it takes any API's shape.
 
 use serde::{Deserialize, Serialize};
+use strum::{EnumString, IntoStaticStr};
 
 /// One piece of guest output that the runtime has already escaped, bounded and decoded.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[expect(missing_docs, reason = "each variant's comment covers its fields")]
 pub enum Block {
     /// Plain text.
     Text(String),
-    /// A picture.
-    Image {
-        /// The encoding of `data`.
-        media_type: ImageType,
-        /// The file's bytes.
-        data: Vec<u8>,
-        /// The width in pixels.
-        width: u32,
-        /// The height in pixels.
-        height: u32,
-    },
-    /// A PDF document.
-    Pdf {
-        /// What to call the document.
-        title: Option<String>,
-        /// The file's bytes.
-        data: Vec<u8>,
-        /// How many pages it has.
-        pages: u32,
-    },
-    /// Passages found in one source.
-    SearchResult {
-        /// A URL or other identifier.
-        source: String,
-        /// What to call the source.
-        title: String,
-        /// The text that was found.
-        passages: Vec<String>,
-    },
+    /// A picture: the file's bytes, and its size in pixels.
+    Image { media_type: ImageType, data: Vec<u8>, width: u32, height: u32 },
+    /// A PDF document: the file's bytes, and how many pages it has.
+    Pdf { title: Option<String>, data: Vec<u8>, pages: u32 },
+    /// Passages found in one source, which is a URL or other identifier.
+    SearchResult { source: String, title: String, passages: Vec<String> },
 }
 
 /// The image encodings that the model APIs accept.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, EnumString, IntoStaticStr)]
+#[strum(ascii_case_insensitive)]
+#[expect(missing_docs, reason = "each has its media type")]
 pub enum ImageType {
-    /// `image/png`
+    #[strum(serialize = "image/png")]
     Png,
-    /// `image/jpeg`
+    #[strum(serialize = "image/jpeg")]
     Jpeg,
-    /// `image/gif`
+    #[strum(serialize = "image/gif")]
     Gif,
-    /// `image/webp`
+    #[strum(serialize = "image/webp")]
     Webp,
 }
 
 impl ImageType {
     /// The media type, such as `image/png`.
     pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Png => "image/png",
-            Self::Jpeg => "image/jpeg",
-            Self::Gif => "image/gif",
-            Self::Webp => "image/webp",
-        }
+        self.into()
     }
 
     /// The encoding that `media_type` names, ignoring case and parameters.
     pub fn from_media_type(media_type: &str) -> Option<Self> {
-        let essence = media_type.split(';').next()?.trim();
-        [Self::Png, Self::Jpeg, Self::Gif, Self::Webp]
-            .into_iter()
-            .find(|known| known.as_str().eq_ignore_ascii_case(essence))
+        media_type.split(';').next()?.trim().parse().ok()
     }
 }

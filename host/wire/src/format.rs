@@ -1,24 +1,26 @@
 //! The model APIs that the host speaks.
 
-use std::fmt;
-use std::str::FromStr;
-
 use serde::{Deserialize, Serialize};
+use strum::{Display, EnumString};
 
 use crate::text::excerpt;
 
 /// A model API's way of writing tools, calls and results.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, Display, EnumString)]
+#[strum(parse_err_ty = UnknownFormat, parse_err_fn = unknown_format)]
 pub enum Format {
-    /// Anthropic Messages: `anthropic`.
+    /// Anthropic Messages.
     #[default]
     #[serde(rename = "anthropic")]
+    #[strum(serialize = "anthropic")]
     Anthropic,
-    /// OpenAI Chat Completions: `openai-chat`.
+    /// OpenAI Chat Completions.
     #[serde(rename = "openai-chat")]
+    #[strum(serialize = "openai-chat")]
     OpenAiChat,
-    /// OpenAI Responses: `openai-responses`.
+    /// OpenAI Responses.
     #[serde(rename = "openai-responses")]
+    #[strum(serialize = "openai-responses")]
     OpenAiResponses,
 }
 
@@ -34,31 +36,13 @@ impl Format {
             Self::OpenAiResponses => "/v1/responses",
         }
     }
-
-    fn name(self) -> &'static str {
-        match self {
-            Self::Anthropic => "anthropic",
-            Self::OpenAiChat => "openai-chat",
-            Self::OpenAiResponses => "openai-responses",
-        }
-    }
 }
 
-impl fmt::Display for Format {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.name())
-    }
-}
-
-impl FromStr for Format {
-    type Err = UnknownFormat;
-
-    fn from_str(name: &str) -> Result<Self, UnknownFormat> {
-        Self::ALL.into_iter().find(|format| format.name() == name).ok_or_else(|| UnknownFormat(excerpt(name)))
-    }
+fn unknown_format(name: &str) -> UnknownFormat {
+    UnknownFormat(excerpt(name))
 }
 
 /// A name that belongs to no [`Format`].
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("unknown format {:?}; use one of {}", .0, Format::ALL.map(Format::name).join(", "))]
+#[error("unknown format {:?}; use one of {}", .0, Format::ALL.map(|format| format.to_string()).join(", "))]
 pub struct UnknownFormat(String);

@@ -38,8 +38,8 @@ mod turn;
 pub use answer::{Answer, OutputBudget, search_result_text};
 pub use block::{Block, ImageType};
 pub use codec::{
-    Generation, count_calls, make_strict, read_turn, strict_names, tool_entry, tool_list, write_answers,
-    write_content,
+    Generation, count_calls, make_strict, read_turn, strict_names, token_counts, tool_entry, tool_list,
+    write_answers, write_content,
 };
 pub use decimal::Decimal;
 pub use definition::Definition;
@@ -49,5 +49,5 @@ pub use json::{
     EventParser, JsonError, Unclear, check_json_size, mcp_input, parse_exact, parse_input, parse_json,
     parse_turn, prepare_mcp,
 };
-pub use strict::{Budget as StrictBudget, strict_obstacles};
+pub use strict::{StrictBudget, strict_obstacles};
 pub use turn::{Call, Halt, Turn, TurnError};

@@ -15,7 +15,7 @@ const FENCE_BYTES: usize = 160;
 const FENCED_SOURCE: &str = "untrusted tool output";
 
 /// A piece of a result that the API will accept. No text is blank, and no two texts are adjacent.
-pub(crate) enum Part<'a> {
+pub(crate) enum ResultPart<'a> {
     Text(String),
     Image(ImageType, &'a [u8]),
     Pdf { title: Option<&'a str>, data: &'a [u8] },
@@ -23,7 +23,7 @@ pub(crate) enum Part<'a> {
 }
 
 #[derive(Clone, Copy)]
-pub(crate) struct Layout<'f> {
+pub(crate) struct ResultLayout<'f> {
     pub(crate) format: Format,
     pub(crate) text_only: bool,
     /// The host's words before the fence.
@@ -31,17 +31,17 @@ pub(crate) struct Layout<'f> {
     pub(crate) fence: Option<&'f Fence>,
 }
 
-impl Layout<'_> {
+impl ResultLayout<'_> {
     /// Arranges one result. It has no parts if there is neither output nor a note.
     pub(crate) fn arrange<'a>(
         self,
         blocks: &'a [Block],
         notes: &[String],
         room: &mut OutputBudget,
-    ) -> Vec<Part<'a>> {
+    ) -> Vec<ResultPart<'a>> {
         let notes = notes.iter().map(String::as_str).filter(|note| !is_blank(note));
         if let Some(mut results) = self.as_search_results(blocks, room) {
-            if let Some(Part::SearchResult { passages, .. }) = results.last_mut() {
+            if let Some(ResultPart::SearchResult { passages, .. }) = results.last_mut() {
                 passages.extend(notes.map(str::to_owned));
             }
             return results;
@@ -49,13 +49,13 @@ impl Layout<'_> {
 
         // The usual result is one fenced text, which is given its whole size at once and so is copied once.
         let size = if let [Block::Text(text)] = blocks { text.len() } else { 0 } + FENCE_BYTES;
-        let opening = |fence: &Fence| Part::Text(String::with_capacity(size) + fence.open());
+        let opening = |fence: &Fence| ResultPart::Text(String::with_capacity(size) + fence.open());
         let mut parts = Vec::from_iter(self.fence.map(opening));
         let left_out = self.append_blocks(&mut parts, blocks, room);
         let mut separator = ' ';
         match (self.fence, parts.as_slice()) {
             // A fence with nothing inside it is left out.
-            (Some(fence), [Part::Text(text)]) if text.len() == fence.open().len() => parts.clear(),
+            (Some(fence), [ResultPart::Text(text)]) if text.len() == fence.open().len() => parts.clear(),
             (Some(fence), _) => {
                 append_text(&mut parts, fence.close());
                 separator = '\n';
@@ -71,7 +71,11 @@ impl Layout<'_> {
     }
 
     /// Anthropic's own search results, which cannot share a result with anything else, even a fence.
-    fn as_search_results<'a>(self, blocks: &'a [Block], room: &mut OutputBudget) -> Option<Vec<Part<'a>>> {
+    fn as_search_results<'a>(
+        self,
+        blocks: &'a [Block],
+        room: &mut OutputBudget,
+    ) -> Option<Vec<ResultPart<'a>>> {
         if self.format != Format::Anthropic || self.text_only {
             return None;
         }
@@ -101,42 +105,46 @@ impl Layout<'_> {
             };
             bytes += WRAPPER_BYTES + source.len() + title.len();
             bytes += passages.iter().map(|passage| WRAPPER_BYTES + passage.len()).sum::<usize>();
-            results.push(Part::SearchResult { source, title, passages });
+            results.push(ResultPart::SearchResult { source, title, passages });
         }
         (!results.is_empty() && room.take_whole_text(bytes)).then_some(results)
     }
 
     fn append_blocks<'a>(
         self,
-        parts: &mut Vec<Part<'a>>,
+        parts: &mut Vec<ResultPart<'a>>,
         blocks: &'a [Block],
         room: &mut OutputBudget,
     ) -> LeftOut {
-        let mut left_out = LeftOut::default();
+        let (mut left_out, is_responses) = (LeftOut::default(), self.format == Format::OpenAiResponses);
         for block in blocks {
             match block {
                 Block::Text(text) => append_text(parts, left_out.cut(text, room)),
                 Block::SearchResult { source, title, passages } => {
                     append_text(parts, left_out.cut(&search_result_text(source, title, passages), room));
                 }
+                Block::Image { .. } if self.text_only => left_out.count("image", Omission::TextOnly),
+                Block::Image { media_type: ImageType::Gif, data, .. }
+                    if is_responses && !gif::is_still(data) =>
+                {
+                    left_out.count("image", Omission::AnimatedGif);
+                }
                 Block::Image { media_type, data, width, height } => {
-                    match self
-                        .accepts_image(*media_type, data)
-                        .and_then(|()| room.take_image(data, *width, *height))
-                    {
-                        Ok(()) => parts.push(Part::Image(*media_type, data)),
+                    match room.take_image(data, *width, *height) {
+                        Ok(()) => parts.push(ResultPart::Image(*media_type, data)),
                         Err(omission) => left_out.count("image", omission),
                     }
                 }
+                Block::Pdf { .. } if self.text_only => left_out.count("PDF", Omission::TextOnly),
                 Block::Pdf { title, data, pages } => {
                     let title = title.as_deref().and_then(|title| non_blank(prefix(title, PDF_TITLE_BYTES)));
-                    match self.accepts_media().and_then(|()| room.take_pdf(data, *pages)) {
+                    match room.take_pdf(data, *pages) {
                         Ok(()) => {
                             // A Responses file has no field for a title.
-                            if let Some(title) = title.filter(|_| self.format == Format::OpenAiResponses) {
+                            if let Some(title) = title.filter(|_| is_responses) {
                                 append_text(parts, &format!("Document: {title}"));
                             }
-                            parts.push(Part::Pdf { title, data });
+                            parts.push(ResultPart::Pdf { title, data });
                         }
                         Err(omission) => left_out.count("PDF", omission),
                     }
@@ -144,18 +152,6 @@ impl Layout<'_> {
             }
         }
         left_out
-    }
-
-    fn accepts_media(self) -> Result<(), Omission> {
-        if self.text_only { Err(Omission::TextOnly) } else { Ok(()) }
-    }
-
-    fn accepts_image(self, media_type: ImageType, data: &[u8]) -> Result<(), Omission> {
-        self.accepts_media()?;
-        if self.format == Format::OpenAiResponses && media_type == ImageType::Gif && !gif::is_still(data) {
-            return Err(Omission::AnimatedGif);
-        }
-        Ok(())
     }
 }
 
@@ -204,17 +200,17 @@ pub fn search_result_text(source: &str, title: &str, passages: &[String]) -> Str
     lines.filter(|(_, text)| !is_blank(text)).flat_map(|(label, text)| [label, text, "\n"]).collect()
 }
 
-fn append_text(parts: &mut Vec<Part<'_>>, text: &str) {
+fn append_text(parts: &mut Vec<ResultPart<'_>>, text: &str) {
     match parts.last_mut() {
         _ if is_blank(text) => {}
-        Some(Part::Text(last)) => last.extend(["\n", text]),
-        _ => parts.push(Part::Text(text.to_owned())),
+        Some(ResultPart::Text(last)) => last.extend(["\n", text]),
+        _ => parts.push(ResultPart::Text(text.to_owned())),
     }
 }
 
-fn prepend_text(parts: &mut Vec<Part<'_>>, text: &str, separator: char) {
+fn prepend_text(parts: &mut Vec<ResultPart<'_>>, text: &str, separator: char) {
     match parts.first_mut() {
-        Some(Part::Text(first)) => first.insert_str(0, &format!("{text}{separator}")),
-        _ => parts.insert(0, Part::Text(text.to_owned())),
+        Some(ResultPart::Text(first)) => first.insert_str(0, &format!("{text}{separator}")),
+        _ => parts.insert(0, ResultPart::Text(text.to_owned())),
     }
 }

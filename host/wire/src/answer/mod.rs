@@ -6,7 +6,7 @@ mod layout;
 
 pub use self::budget::OutputBudget;
 pub use self::layout::search_result_text;
-pub(crate) use self::layout::{Layout, Part};
+pub(crate) use self::layout::{ResultLayout, ResultPart};
 use crate::{Block, Call, Fence, Format};
 
 const NO_OUTPUT: &str = "The tool finished and returned no output.";
@@ -29,18 +29,17 @@ pub struct Answer<'a> {
 
 impl<'a> Answer<'a> {
     /// The parts of its result, of which there is at least one.
-    pub(crate) fn parts(&self, format: Format, text_only: bool, room: &mut OutputBudget) -> Vec<Part<'a>> {
+    pub(crate) fn parts(
+        &self,
+        format: Format,
+        text_only: bool,
+        room: &mut OutputBudget,
+    ) -> Vec<ResultPart<'a>> {
         // Only Anthropic's results have an error flag.
         let heading = (self.is_error && format != Format::Anthropic).then_some("Error:");
-        let layout = Layout { format, text_only, heading, fence: self.fence };
+        let layout = ResultLayout { format, text_only, heading, fence: self.fence };
         let parts = layout.arrange(self.blocks, self.notes, room);
-        if parts.is_empty() {
-            return layout.arrange(
-                &[],
-                &[if self.is_error { NO_REASON } else { NO_OUTPUT }.to_owned()],
-                room,
-            );
-        }
-        parts
+        let instead = if self.is_error { NO_REASON } else { NO_OUTPUT };
+        if parts.is_empty() { layout.arrange(&[], &[instead.to_owned()], room) } else { parts }
     }
 }

@@ -4,14 +4,14 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
 
 use super::located::field;
-use super::{Calls, Located, PDF, arguments, object};
-use crate::answer::Part;
+use super::{Located, PDF, TurnCalls, arguments, object};
+use crate::answer::ResultPart;
 use crate::text::non_blank;
 use crate::turn::CallKind;
 use crate::{Answer, Call, Definition, Format, Halt, OutputBudget, TurnError};
 
 /// Reads a message. A whole response is a message with more fields.
-pub(super) fn read(body: Located<'_>, calls: &mut Calls) -> Result<Option<Halt>, TurnError> {
+pub(super) fn read(body: Located<'_>, calls: &mut TurnCalls) -> Result<Option<Halt>, TurnError> {
     let mut message = body.into_object()?;
     message.require_assistant()?;
     if !field(message.value, "content").is_string() {
@@ -47,7 +47,7 @@ pub(super) fn answer(answer: &Answer<'_>, room: &mut OutputBudget) -> Value {
     ])
 }
 
-pub(super) fn part(part: Part<'_>) -> Value {
+pub(super) fn part(part: ResultPart<'_>) -> Value {
     let text_block = |text: String| object([("type", "text".into()), ("text", text.into())]);
     let file = |kind: &str, media_type: &str, data, title: Option<&str>| {
         let data = BASE64_STANDARD.encode::<&[u8]>(data).into();
@@ -55,10 +55,10 @@ pub(super) fn part(part: Part<'_>) -> Value {
         object([("type", kind.into()), ("source", source), ("title", title.into())])
     };
     match part {
-        Part::Text(text) => text_block(text),
-        Part::Image(media_type, data) => file("image", media_type.as_str(), data, None),
-        Part::Pdf { title, data } => file("document", PDF, data, title),
-        Part::SearchResult { source, title, passages } => object([
+        ResultPart::Text(text) => text_block(text),
+        ResultPart::Image(media_type, data) => file("image", media_type.as_str(), data, None),
+        ResultPart::Pdf { title, data } => file("document", PDF, data, title),
+        ResultPart::SearchResult { source, title, passages } => object([
             ("type", "search_result".into()),
             ("source", source.into()),
             ("title", title.into()),

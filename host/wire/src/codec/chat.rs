@@ -2,12 +2,12 @@
 
 use serde_json::Value;
 
-use super::{Calls, Located, anthropic, arguments, object, recognise, string_or_parts};
+use super::{Located, TurnCalls, anthropic, arguments, object, recognise, string_or_parts};
 use crate::turn::CallKind;
 use crate::{Answer, Call, Format, Halt, OutputBudget, TurnError};
 
 /// Reads a completion, one of its choices, or a message.
-pub(super) fn read(body: Located<'_>, calls: &mut Calls) -> Result<Option<Halt>, TurnError> {
+pub(super) fn read(body: Located<'_>, calls: &mut TurnCalls) -> Result<Option<Halt>, TurnError> {
     let mut body = body.into_object()?;
     if body.has("choices") {
         let mut choices = body.objects("choices")?;
@@ -23,7 +23,7 @@ pub(super) fn read(body: Located<'_>, calls: &mut Calls) -> Result<Option<Halt>,
     }
 }
 
-fn read_choice(choice: &mut Located<'_>, calls: &mut Calls) -> Result<Option<Halt>, TurnError> {
+fn read_choice(choice: &mut Located<'_>, calls: &mut TurnCalls) -> Result<Option<Halt>, TurnError> {
     let refusal = read_message(choice.object("message")?, calls)?;
     // Compatible servers mix up `stop` and `tool_calls`, so neither says whether there are calls.
     Ok(match choice.text("finish_reason") {
@@ -33,7 +33,7 @@ fn read_choice(choice: &mut Located<'_>, calls: &mut Calls) -> Result<Option<Hal
     })
 }
 
-fn read_message(mut message: Located<'_>, calls: &mut Calls) -> Result<Option<Halt>, TurnError> {
+fn read_message(mut message: Located<'_>, calls: &mut TurnCalls) -> Result<Option<Halt>, TurnError> {
     message.require_assistant()?;
     recognise::check_format(Format::OpenAiChat, message.value, message.path)?;
     if message.has("tool_calls") {
@@ -48,7 +48,7 @@ fn read_message(mut message: Located<'_>, calls: &mut Calls) -> Result<Option<Ha
     Ok(message.text("refusal").map(|_| Halt::Refused))
 }
 
-fn read_call(mut entry: Located<'_>, calls: &mut Calls) -> Result<Call, TurnError> {
+fn read_call(mut entry: Located<'_>, calls: &mut TurnCalls) -> Result<Call, TurnError> {
     let id = calls.claim_id(&mut entry, "id")?;
     let is_custom = entry.text("type") == Some("custom");
     let mut called = entry.object(if is_custom { "custom" } else { "function" })?;

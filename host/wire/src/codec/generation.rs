@@ -9,9 +9,9 @@ use crate::{Format, JsonError, parse_json};
 const DEFAULT_MAX_TOKENS: u32 = 4096;
 
 /// A plugin's request that a model generate text or an image.
-pub struct Generation(Kind);
+pub struct Generation(Asked);
 
-enum Kind {
+enum Asked {
     Text(Text),
     Image(Image),
 }
@@ -40,37 +40,37 @@ impl Generation {
     /// Reads a guest's request for text.
     pub fn text(body: &[u8]) -> Result<Self, JsonError> {
         // `parse_json` accepts half a surrogate pair, which JavaScript writes for a cut string and serde refuses.
-        Ok(Self(Kind::Text(serde_json::from_value(parse_json(body)?)?)))
+        Ok(Self(Asked::Text(serde_json::from_value(parse_json(body)?)?)))
     }
 
     /// Reads a guest's request for an image.
     pub fn image(body: &[u8]) -> Result<Self, JsonError> {
-        Ok(Self(Kind::Image(serde_json::from_value(parse_json(body)?)?)))
+        Ok(Self(Asked::Image(serde_json::from_value(parse_json(body)?)?)))
     }
 
     /// The model that the guest named, if any.
     pub fn model(&self) -> Option<&str> {
         match &self.0 {
-            Kind::Text(Text { model, .. }) | Kind::Image(Image { model, .. }) => model.as_deref(),
+            Asked::Text(Text { model, .. }) | Asked::Image(Image { model, .. }) => model.as_deref(),
         }
     }
 
     /// The APIs in which this can be asked.
     pub fn apis(&self) -> &'static [Format] {
         match &self.0 {
-            Kind::Text(_) => &Format::ALL,
-            Kind::Image(_) => &[Format::OpenAiChat, Format::OpenAiResponses],
+            Asked::Text(_) => &Format::ALL,
+            Asked::Image(_) => &[Format::OpenAiChat, Format::OpenAiResponses],
         }
     }
 
     /// The upstream's path, and the body for it.
     pub fn write(&self, api: Format, model: &str) -> (&'static str, Value) {
         let (path, mut body) = match &self.0 {
-            Kind::Image(Image { prompt, size, quality, output_format, .. }) => {
+            Asked::Image(Image { prompt, size, quality, output_format, .. }) => {
                 let body = json!({"prompt": prompt, "size": size, "quality": quality, "output_format": output_format});
                 ("/v1/images/generations", body)
             }
-            Kind::Text(text) => (api.path(), text.write(api)),
+            Asked::Text(text) => (api.path(), text.write(api)),
         };
         body["model"] = model.into();
         body.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, value| !value.is_null()));
@@ -79,22 +79,27 @@ impl Generation {
 
     /// What the guest gets of the upstream's reply, or `None` if the reply is not of the API's shape.
     pub fn outcome(&self, api: Format, reply: &Value) -> Option<Value> {
-        let sum = |names: &[&str]| {
-            names.iter().filter_map(|name| reply["usage"][name].as_u64()).fold(0, u64::saturating_add)
-        };
         let mut outcome = match &self.0 {
-            Kind::Text(_) => read_text(api, reply)?,
-            Kind::Image(_) => {
+            Asked::Text(_) => read_text(api, reply)?,
+            Asked::Image(_) => {
                 let (data, url) = (reply["data"][0]["b64_json"].as_str(), reply["data"][0]["url"].as_str());
                 data.or(url).map(|_| json!({"data": data, "url": url}))?
             }
         };
-        let input =
-            ["input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens", "prompt_tokens"];
-        outcome["input_tokens"] = sum(&input).into();
-        outcome["output_tokens"] = sum(&["output_tokens", "completion_tokens"]).into();
+        let (input, output) = token_counts(reply);
+        outcome["input_tokens"] = input.into();
+        outcome["output_tokens"] = output.into();
         Some(outcome)
     }
+}
+
+/// The input and output tokens of a reply in any format. Anthropic counts cached input apart, and OpenAI includes it.
+pub fn token_counts(reply: &Value) -> (u64, u64) {
+    let sum = |keys: &[&str]| {
+        keys.iter().filter_map(|key| reply["usage"][key].as_u64()).fold(0, u64::saturating_add)
+    };
+    let input = ["input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens", "prompt_tokens"];
+    (sum(&input), sum(&["output_tokens", "completion_tokens"]))
 }
 
 impl Text {
@@ -152,7 +157,7 @@ mod tests {
     fn a_prompt_may_hold_half_a_surrogate_pair() {
         let read = Generation::image(br#"{"prompt": "cut \ud83d"}"#);
         assert!(
-            matches!(read, Ok(Generation(Kind::Image(Image { prompt, .. }))) if prompt == "cut \u{fffd}")
+            matches!(read, Ok(Generation(Asked::Image(Image { prompt, .. }))) if prompt == "cut \u{fffd}")
         );
     }
 }

@@ -14,11 +14,11 @@ use std::collections::HashSet;
 
 use serde_json::{Map, Value};
 
-pub use self::generation::Generation;
+pub use self::generation::{Generation, token_counts};
 use self::located::{Located, Path};
 pub use self::recognise::count_calls;
 pub use self::tool_list::{make_strict, strict_names, tool_entry, tool_list};
-use crate::answer::{Layout, Part};
+use crate::answer::{ResultLayout, ResultPart};
 use crate::text::excerpt;
 use crate::{Answer, Block, Call, Format, OutputBudget, Turn, TurnError};
 
@@ -34,7 +34,7 @@ const PDF: &str = "application/pdf";
 pub fn read_turn(format: Format, mut body: Value) -> Result<Turn, TurnError> {
     recognise::check_body(format, &body)?;
     let body = Located { value: &mut body, path: Path::default() };
-    let mut calls = Calls::default();
+    let mut calls = TurnCalls::default();
     let halt = match format {
         Format::Anthropic => anthropic::read(body, &mut calls),
         Format::OpenAiChat => chat::read(body, &mut calls),
@@ -61,16 +61,16 @@ pub fn write_answers(format: Format, answers: &[Answer<'_>], room: &mut OutputBu
 
 /// One result's content as an array of that format's parts, unfenced; notes follow as text. May be empty.
 pub fn write_content(format: Format, blocks: &[Block], notes: &[String]) -> Vec<Value> {
-    let layout = Layout { format, text_only: format == Format::OpenAiChat, heading: None, fence: None };
+    let layout = ResultLayout { format, text_only: format == Format::OpenAiChat, heading: None, fence: None };
     // Chat takes only text, and writes it as Anthropic does.
     let write = if format == Format::OpenAiResponses { responses::part } else { anthropic::part };
     layout.arrange(blocks, notes, &mut OutputBudget::default()).into_iter().map(write).collect()
 }
 
 /// Writes a lone text as a string, which every compatible server understands, and anything else with `write`.
-fn string_or_parts(mut parts: Vec<Part<'_>>, write: fn(Part<'_>) -> Value) -> Value {
+fn string_or_parts(mut parts: Vec<ResultPart<'_>>, write: fn(ResultPart<'_>) -> Value) -> Value {
     match parts.as_mut_slice() {
-        [Part::Text(text)] => std::mem::take(text).into(),
+        [ResultPart::Text(text)] => std::mem::take(text).into(),
         _ => parts.into_iter().map(write).collect(),
     }
 }
@@ -86,12 +86,12 @@ fn object<const N: usize>(fields: [(&str, Value); N]) -> Value {
 
 /// The calls of the turn that is being read.
 #[derive(Default)]
-struct Calls {
+struct TurnCalls {
     in_order: Vec<Call>,
     earlier_ids: HashSet<String>,
 }
 
-impl Calls {
+impl TurnCalls {
     /// Takes the next call's id from `key`, making sure that an answer can name it without ambiguity.
     fn claim_id(&mut self, call: &mut Located<'_>, key: &str) -> Result<String, TurnError> {
         let id = call.take_text(key).map_err(|_| TurnError::MissingId { path: call.path_to(key) })?;

@@ -3,13 +3,13 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
 
-use super::{Calls, Located, PDF, anthropic, arguments, object, recognise, string_or_parts};
-use crate::answer::Part;
+use super::{Located, PDF, TurnCalls, anthropic, arguments, object, recognise, string_or_parts};
+use crate::answer::ResultPart;
 use crate::turn::CallKind;
 use crate::{Answer, Call, Format, Halt, OutputBudget, TurnError};
 
 /// Reads a response, its `output` array, or one item of that.
-pub(super) fn read(body: Located<'_>, calls: &mut Calls) -> Result<Option<Halt>, TurnError> {
+pub(super) fn read(body: Located<'_>, calls: &mut TurnCalls) -> Result<Option<Halt>, TurnError> {
     if body.value.is_array() {
         return read_bare_items(body.into_objects()?, calls);
     }
@@ -33,7 +33,7 @@ pub(super) fn read(body: Located<'_>, calls: &mut Calls) -> Result<Option<Halt>,
 }
 
 /// With no response around them, only the items can show whether they are the model's finished output.
-fn read_bare_items(items: Vec<Located<'_>>, calls: &mut Calls) -> Result<Option<Halt>, TurnError> {
+fn read_bare_items(items: Vec<Located<'_>>, calls: &mut TurnCalls) -> Result<Option<Halt>, TurnError> {
     let is_answer = |item: &&Located<'_>| {
         matches!(item.text("type"), Some("function_call_output" | "custom_tool_call_output"))
     };
@@ -46,7 +46,7 @@ fn read_bare_items(items: Vec<Located<'_>>, calls: &mut Calls) -> Result<Option<
     Ok(read_items(items, calls)?.or(is_unfinished.then_some(Halt::CutOff)))
 }
 
-fn read_items(items: Vec<Located<'_>>, calls: &mut Calls) -> Result<Option<Halt>, TurnError> {
+fn read_items(items: Vec<Located<'_>>, calls: &mut TurnCalls) -> Result<Option<Halt>, TurnError> {
     let mut halt = None;
     for item in items {
         recognise::check_format(Format::OpenAiResponses, item.value, item.path)?;
@@ -75,7 +75,7 @@ fn read_items(items: Vec<Located<'_>>, calls: &mut Calls) -> Result<Option<Halt>
     Ok(halt)
 }
 
-fn read_call(mut item: Located<'_>, kind: CallKind, calls: &mut Calls) -> Result<Call, TurnError> {
+fn read_call(mut item: Located<'_>, kind: CallKind, calls: &mut TurnCalls) -> Result<Call, TurnError> {
     let id = calls.claim_id(&mut item, "call_id")?;
     let namespace = item.optional_text("namespace")?;
     let (toolset, input) = match kind {
@@ -108,20 +108,20 @@ pub(super) fn answer(answer: &Answer<'_>, room: &mut OutputBudget) -> Value {
     ])
 }
 
-pub(super) fn part(part: Part<'_>) -> Value {
+pub(super) fn part(part: ResultPart<'_>) -> Value {
     match part {
-        Part::Text(text) => object([("type", "input_text".into()), ("text", text.into())]),
-        Part::Image(media_type, data) => {
+        ResultPart::Text(text) => object([("type", "input_text".into()), ("text", text.into())]),
+        ResultPart::Image(media_type, data) => {
             object([("type", "input_image".into()), ("image_url", data_url(media_type.as_str(), data))])
         }
         // The API picks its parser by the file name, so the guest does not choose it.
-        Part::Pdf { data, .. } => object([
+        ResultPart::Pdf { data, .. } => object([
             ("type", "input_file".into()),
             ("filename", "document.pdf".into()),
             ("file_data", data_url(PDF, data)),
         ]),
         // The layout makes these only for Anthropic.
-        Part::SearchResult { .. } => anthropic::part(part),
+        ResultPart::SearchResult { .. } => anthropic::part(part),
     }
 }
 

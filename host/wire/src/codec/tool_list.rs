@@ -3,7 +3,7 @@
 use serde_json::{Map, Value};
 
 use super::{anthropic, object};
-use crate::strict::{Budget, Fitted, fit};
+use crate::strict::{Fitted, StrictBudget, fit};
 use crate::text::non_blank;
 use crate::{Definition, Format};
 
@@ -14,7 +14,7 @@ use crate::{Definition, Format};
 /// for an optional field as absent. A tool that cannot be strict is listed as it would be without `strict`.
 /// Anthropic's per-request budget goes to earlier tools first, so appending a tool changes no other.
 pub fn tool_list(format: Format, tools: &[Definition<'_>], strict: bool) -> Vec<Value> {
-    let mut budget = Budget::PER_REQUEST;
+    let mut budget = StrictBudget::PER_REQUEST;
     tools.iter().map(|tool| tool_entry(format, tool, strict.then_some(&mut budget))).collect()
 }
 
@@ -26,21 +26,30 @@ impl Definition<'_> {
 }
 
 /// One member of a [`tool_list`], which is strict if there is a budget and it fits.
-pub fn tool_entry(format: Format, tool: &Definition<'_>, budget: Option<&mut Budget>) -> Value {
-    let (schema, examples, is_strict) = match budget.map(|budget| fit(format, tool, budget)) {
+pub fn tool_entry(format: Format, tool: &Definition<'_>, budget: Option<&mut StrictBudget>) -> Value {
+    let (mut schema, examples, is_strict) = match budget.map(|budget| fit(format, tool, budget)) {
         Some(Ok(Fitted { schema, examples, .. })) => (schema, examples, true),
         _ => (whole_schema(tool.input_schema), tool.input_examples.to_vec(), false),
     };
-    match format {
-        Format::Anthropic => anthropic::tool(tool, schema, examples, is_strict),
-        _ => {
-            openai_function(format, tool.name, &with_examples(tool.description, &examples), schema, is_strict)
-        }
+    if format == Format::Anthropic {
+        return anthropic::tool(tool, schema, examples, is_strict);
     }
+    // Both of OpenAI's APIs describe a function alike, and Chat wraps that in another object.
+    let is_responses = format == Format::OpenAiResponses;
+    give_arrays_items(&mut schema);
+    let function = object([
+        ("type", is_responses.then_some("function").into()),
+        ("name", tool.name.into()),
+        ("description", non_blank(&with_examples(tool.description, &examples)).into()),
+        ("parameters", schema),
+        // Responses reads a missing `strict` as "strict where possible".
+        ("strict", (is_strict || is_responses).then_some(is_strict).into()),
+    ]);
+    if is_responses { function } else { object([("type", "function".into()), ("function", function)]) }
 }
 
 /// Makes a client's own function tool strict, if that changes nothing in the input that the client gets.
-pub fn make_strict(format: Format, tool: &mut Value, budget: &mut Budget) {
+pub fn make_strict(format: Format, tool: &mut Value, budget: &mut StrictBudget) {
     let (holder, key) = match format {
         Format::Anthropic => (Some(tool), "input_schema"),
         Format::OpenAiChat => (tool.get_mut("function"), "parameters"),
@@ -57,29 +66,8 @@ pub fn make_strict(format: Format, tool: &mut Value, budget: &mut Budget) {
 
 /// The names of the tools that [`tool_list`] makes strict when asked to.
 pub fn strict_names<'a>(format: Format, tools: &[Definition<'a>]) -> Vec<&'a str> {
-    let mut budget = Budget::PER_REQUEST;
+    let mut budget = StrictBudget::PER_REQUEST;
     tools.iter().filter(|tool| fit(format, tool, &mut budget).is_ok()).map(|tool| tool.name).collect()
-}
-
-/// Describes a tool as both of OpenAI's APIs do. Chat wraps this in another object.
-fn openai_function(
-    format: Format,
-    name: &str,
-    description: &str,
-    mut schema: Value,
-    is_strict: bool,
-) -> Value {
-    let is_responses = format == Format::OpenAiResponses;
-    give_arrays_items(&mut schema);
-    let function = object([
-        ("type", is_responses.then_some("function").into()),
-        ("name", name.into()),
-        ("description", non_blank(description).into()),
-        ("parameters", schema),
-        // Responses reads a missing `strict` as "strict where possible".
-        ("strict", (is_strict || is_responses).then_some(is_strict).into()),
-    ]);
-    if is_responses { function } else { object([("type", "function".into()), ("function", function)]) }
 }
 
 fn whole_schema(schema: &Value) -> Value {

@@ -23,14 +23,13 @@ const UNCLEAR_KEY: &str = "toolcell/unclear";
 
 /// Why some text could not be read.
 #[derive(Debug, thiserror::Error)]
+#[expect(missing_docs, reason = "a variant without a comment has a message that says it")]
 pub enum JsonError {
     /// The text is not JSON. The parser's messages give a position and do not quote the input.
     #[error("{0}")]
     Malformed(#[from] serde_json::Error),
-    /// The text is nested more than 100 levels deep.
     #[error("it is nested deeper than {MAX_DEPTH} levels")]
     TooDeep,
-    /// The text holds more values than this limit, which is a million by default.
     #[error("it holds more than {0} values")]
     TooManyValues(usize),
     /// The text is well formed, but a parser would change its meaning.
@@ -40,11 +39,10 @@ pub enum JsonError {
 
 /// Why well-formed JSON cannot be given to a tool as it was sent.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[expect(missing_docs, reason = "a variant without a comment has a message that says it")]
 pub enum Unclear {
-    /// An object has this key more than once.
     #[error("the key {0:?} is given twice; give it once")]
     KeyTwice(String),
-    /// A string has this surrogate without its other half.
     #[error(
         "a string has \\u{0:04x}, which is half of a surrogate pair; send the whole character or none of it"
     )]

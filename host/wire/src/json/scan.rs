@@ -21,8 +21,9 @@ const ESCAPE_BYTES: usize = r"\ud83d".len();
 pub(super) type HighHalf = [u8; ESCAPE_BYTES];
 
 /// Where in the text the input of a call can be.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Default, PartialEq)]
 pub(super) enum Inputs {
+    #[default]
     Nowhere,
     /// The whole text is one input.
     Whole,
@@ -32,6 +33,7 @@ pub(super) enum Inputs {
     InMcp,
 }
 
+#[derive(Default)]
 pub(super) struct Scan<'a> {
     text: &'a [u8],
     inputs: Inputs,
@@ -54,18 +56,7 @@ pub(super) struct Scan<'a> {
 
 impl<'a> Scan<'a> {
     pub(super) fn new(text: &'a [u8], inputs: Inputs) -> Self {
-        Self {
-            text,
-            inputs,
-            held: None,
-            keys: Vec::new(),
-            key: Cow::default(),
-            is_escaped: false,
-            input: (inputs == Inputs::Whole).then_some((0, 0)),
-            unclear: None,
-            repaired: Vec::new(),
-            copied: 0,
-        }
+        Self { text, inputs, input: (inputs == Inputs::Whole).then_some((0, 0)), ..Self::default() }
     }
 
     pub(super) fn holding(self, held: &'a mut Option<HighHalf>) -> Self {

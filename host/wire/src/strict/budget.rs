@@ -2,18 +2,18 @@
 
 use serde_json::Value;
 
-use super::shape::{Requirement, Shape};
-use super::{Unfit, read};
+use super::shape::{InputShape, Requirement};
+use super::{Obstacle, Result, read};
 
 /// What is left of Anthropic's budget for a request's further strict tools.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Budget {
-    tools: usize,
-    optional_parameters: usize,
+pub struct StrictBudget {
+    pub(super) tools: usize,
+    pub(super) optional_parameters: usize,
     union_parameters: usize,
 }
 
-impl Budget {
+impl StrictBudget {
     pub(crate) const PER_REQUEST: Self = Self { tools: 20, optional_parameters: 24, union_parameters: 16 };
 
     /// What remains beside a client's own `tools` and its output format.
@@ -28,19 +28,11 @@ impl Budget {
         schemas.try_fold(Self::PER_REQUEST, spend).unwrap_or(Self { tools: 0, ..Self::PER_REQUEST })
     }
 
-    pub(super) fn is_spent(&self) -> bool {
-        self.tools == 0
-    }
-
-    pub(super) fn optional_parameters(&self) -> usize {
-        self.optional_parameters
-    }
-
     /// Pays for one tool in full, or not at all. A shape has its `$ref`s inlined, so each use counts.
-    pub(super) fn spend(&mut self, shape: &Shape) -> Result<(), Unfit> {
+    pub(super) fn spend(&mut self, shape: &InputShape) -> Result<()> {
         let optional = shape.fields().filter(|field| field.requirement == Requirement::Optional).count();
         let unions = shape.nodes().filter(|node| node.variants.len() > 1).count();
-        let pay = |left: usize, cost| left.checked_sub(cost).ok_or(Unfit::OverBudget);
+        let pay = |left: usize, cost| left.checked_sub(cost).ok_or(Obstacle::OverBudget);
         *self = Self {
             tools: pay(self.tools, 1)?,
             optional_parameters: pay(self.optional_parameters, optional)?,

@@ -6,8 +6,8 @@ use std::rc::Rc;
 use percent_encoding::percent_decode_str;
 use serde_json::{Map, Value};
 
-use super::shape::Node;
-use super::{Effort, Unfit, keywords};
+use super::shape::ShapeNode;
+use super::{Effort, Obstacle, Result, keywords};
 use crate::text::is_blank;
 
 const MAX_PARTS: usize = 32;
@@ -45,9 +45,9 @@ impl<'a> Subschema<'a> {
         self.schema.get(keyword)
     }
 
-    pub(super) fn list(&self, keyword: &str) -> Result<Option<&'a [Value]>, Unfit> {
+    pub(super) fn list(&self, keyword: &str) -> Result<Option<&'a [Value]>> {
         self.get(keyword)
-            .map(|value| value.as_array().map(Vec::as_slice).ok_or(Unfit::Inexpressible))
+            .map(|value| value.as_array().map(Vec::as_slice).ok_or(Obstacle::Inexpressible))
             .transpose()
     }
 
@@ -56,17 +56,13 @@ impl<'a> Subschema<'a> {
         hops.find(|hop| ptr::eq(hop.target, target)).map(|hop| hop.level)
     }
 
-    fn follow(&self, target: &'a Value, level: usize) -> Result<Self, Unfit> {
-        let hop = Hop {
-            target,
-            level,
-            length: self.last_hop.length + 1,
-            previous: Some(Rc::clone(&self.last_hop)),
-        };
-        if hop.length > MAX_REFERENCE_CHAIN {
-            return Err(Unfit::TooLarge);
+    fn follow(&self, target: &'a Value, level: usize) -> Result<Self> {
+        let length = self.last_hop.length + 1;
+        if length > MAX_REFERENCE_CHAIN {
+            return Err(Obstacle::TooLarge);
         }
-        Ok(Self { schema: target, last_hop: Rc::new(hop) })
+        let previous = Some(Rc::clone(&self.last_hop));
+        Ok(Self { schema: target, last_hop: Rc::new(Hop { target, level, length, previous }) })
     }
 }
 
@@ -90,8 +86,8 @@ impl<'a> Conjunction<'a> {
         document: &'a Value,
         level: usize,
         effort: &mut Effort,
-    ) -> Result<Node, Unfit> {
-        let mut node = Node::default();
+    ) -> Result<ShapeNode> {
+        let mut node = ShapeNode::default();
         subschemas.reverse();
         while let Some(subschema) = subschemas.pop() {
             effort.spend(EFFORT_PER_SCHEMA)?;
@@ -101,11 +97,11 @@ impl<'a> Conjunction<'a> {
                     self.is_impossible |= !allows;
                     continue;
                 }
-                _ => return Err(Unfit::Inexpressible),
+                _ => return Err(Obstacle::Inexpressible),
             };
             effort.spend(schema.len())?;
             if schema.contains_key("$dynamicRef") || schema.contains_key("$recursiveRef") {
-                return Err(Unfit::Recursive);
+                return Err(Obstacle::Recursive);
             }
             annotate(&mut node, schema, effort)?;
             for keyword in ["anyOf", "oneOf"] {
@@ -119,7 +115,7 @@ impl<'a> Conjunction<'a> {
                     None => subschemas.push(subschema.follow(target, level)?),
                     // A loop that goes no deeper into the input describes no value.
                     Some(earlier) if earlier == level || self.recursion.is_some() => {
-                        return Err(Unfit::Recursive);
+                        return Err(Obstacle::Recursive);
                     }
                     Some(_) => self.recursion = Some(target),
                 }
@@ -128,22 +124,22 @@ impl<'a> Conjunction<'a> {
                 self.parts.push(subschema);
             }
             if self.parts.len() + self.choices.len() > MAX_PARTS {
-                return Err(Unfit::TooLarge);
+                return Err(Obstacle::TooLarge);
             }
         }
         Ok(node)
     }
 }
 
-fn resolve<'a>(document: &'a Value, reference: &Value, effort: &mut Effort) -> Result<&'a Value, Unfit> {
-    let fragment = reference.as_str().and_then(|uri| uri.strip_prefix('#')).ok_or(Unfit::Inexpressible)?;
+fn resolve<'a>(document: &'a Value, reference: &Value, effort: &mut Effort) -> Result<&'a Value> {
+    let fragment = reference.as_str().and_then(|uri| uri.strip_prefix('#')).ok_or(Obstacle::Inexpressible)?;
     effort.spend(fragment.len())?;
-    document.pointer(&percent_decode_str(fragment).decode_utf8_lossy()).ok_or(Unfit::Inexpressible)
+    document.pointer(&percent_decode_str(fragment).decode_utf8_lossy()).ok_or(Obstacle::Inexpressible)
 }
 
 /// Adds the annotations of `schema` to `node`. A field's come before those of its type,
 /// so the field's title and default win.
-fn annotate(node: &mut Node, schema: &Map<String, Value>, effort: &mut Effort) -> Result<(), Unfit> {
+fn annotate(node: &mut ShapeNode, schema: &Map<String, Value>, effort: &mut Effort) -> Result<()> {
     for keyword in ["title", "description", "default", "examples", "deprecated"] {
         let Some(value) = schema.get(keyword) else { continue };
         let json = value.to_string();

@@ -1,6 +1,6 @@
 //! Fits a tool's schema to a vendor's strict subset.
 //!
-//! The schema is first read into a [`Shape`], which has no `allOf`, `oneOf` or type array, and no `$ref` other
+//! The schema is first read into an [`InputShape`], which has no `allOf`, `oneOf` or type array, and no `$ref` other
 //! than for recursion. Optional fields are then settled, the vendor's limits checked, and the shape written out.
 
 mod budget;
@@ -18,7 +18,7 @@ mod write;
 
 use serde_json::Value;
 
-pub use self::budget::Budget;
+pub use self::budget::StrictBudget;
 pub use self::explain::strict_obstacles;
 use self::shape::Requirement;
 use crate::{Definition, Format};
@@ -31,20 +31,26 @@ pub(crate) struct Fitted {
     pub(crate) adds_nulls: bool,
 }
 
-/// Why a tool cannot be strict.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Unfit {
-    /// It takes a value of any type, or an object with keys of the caller's choosing.
+/// Why a tool cannot be strict. Each message goes on from a subject, which is a property or the whole schema.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub(crate) enum Obstacle {
+    #[error(
+        "takes a value of any type, or keys of the caller's choosing; give each value a type, and each object its properties"
+    )]
     FreeForm,
-    /// It refers to itself in a way that the subset cannot say.
+    #[error("refers to itself; give it a fixed depth")]
     Recursive,
-    /// It uses a keyword or value that has no counterpart in the subset.
+    #[error("has a keyword, name or constant that the strict subset cannot say; simplify it")]
     Inexpressible,
-    /// It exceeds the vendor's limits, or the work allowed for one schema.
+    /// The schema exceeds the vendor's limits, or the work allowed for one schema.
+    #[error("is too deep, or has too many properties or enum values; split the tool")]
     TooLarge,
-    /// Earlier tools have left too little of the request's budget.
+    /// Too little is left of the request's budget.
+    #[error("has too many optional or union-typed parameters; require more, or split the tool")]
     OverBudget,
 }
+
+type Result<T, E = Obstacle> = std::result::Result<T, E>;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Vendor {
@@ -53,16 +59,16 @@ enum Vendor {
 }
 
 /// Makes the tool's schema strict for `format`. Only Anthropic has a `budget`, which is spent only on success.
-pub(crate) fn fit(format: Format, tool: &Definition<'_>, budget: &mut Budget) -> Result<Fitted, Unfit> {
+pub(crate) fn fit(format: Format, tool: &Definition<'_>, budget: &mut StrictBudget) -> Result<Fitted> {
     let vendor = if format == Format::Anthropic { Vendor::Anthropic } else { Vendor::OpenAi };
-    if vendor == Vendor::Anthropic && budget.is_spent() {
-        return Err(Unfit::OverBudget);
+    if vendor == Vendor::Anthropic && budget.tools == 0 {
+        return Err(Obstacle::OverBudget);
     }
     let mut shape = read::shape_of(tool.input_schema)?;
     match vendor {
-        Vendor::Anthropic if shape.is_recursive() => return Err(Unfit::Recursive),
+        Vendor::Anthropic if shape.is_recursive() => return Err(Obstacle::Recursive),
         Vendor::Anthropic => {
-            optional::settle(&mut shape, budget.optional_parameters());
+            optional::settle(&mut shape, budget.optional_parameters);
             budget.spend(&shape)?;
         }
         Vendor::OpenAi => {
@@ -70,15 +76,9 @@ pub(crate) fn fit(format: Format, tool: &Definition<'_>, budget: &mut Budget) ->
             limits::check_openai(&shape)?;
         }
     }
-    Ok(Fitted {
-        schema: write::schema(&shape, vendor),
-        adds_nulls: shape.fields().any(|field| field.requirement == Requirement::NullWhenAbsent),
-        examples: tool
-            .input_examples
-            .iter()
-            .filter_map(|example| examples::adjust(&shape, example))
-            .collect(),
-    })
+    let examples = tool.input_examples.iter().filter_map(|example| examples::adjust(&shape, example));
+    let adds_nulls = shape.fields().any(|field| field.requirement == Requirement::NullWhenAbsent);
+    Ok(Fitted { schema: write::schema(&shape, vendor), examples: examples.collect(), adds_nulls })
 }
 
 /// The work that one schema or example may still take, in units of about a byte of output.
@@ -91,8 +91,8 @@ impl Effort {
         Self(512 * 1024)
     }
 
-    fn spend(&mut self, units: usize) -> Result<(), Unfit> {
-        self.0 = self.0.checked_sub(units).ok_or(Unfit::TooLarge)?;
+    fn spend(&mut self, units: usize) -> Result<()> {
+        self.0 = self.0.checked_sub(units).ok_or(Obstacle::TooLarge)?;
         Ok(())
     }
 }

@@ -2,20 +2,20 @@
 //!
 //! The host reads both as absent, so a field never needs both, and never costs both kinds of budget.
 
-use super::shape::{Field, Kind, Node, Requirement, Shape, Variant};
+use super::shape::{Field, InputShape, Requirement, ShapeNode, Type, ValueKind, Variant};
 
 /// Leaves at most `slots` fields optional, and makes the rest required and nullable.
-pub(super) fn settle(shape: &mut Shape, mut slots: usize) {
-    for node in std::iter::once(&mut shape.root).chain(&mut shape.definitions) {
+pub(super) fn settle(shape: &mut InputShape, mut slots: usize) {
+    for node in &mut shape.roots {
         settle_node(node, &mut slots);
     }
 }
 
-fn settle_node(node: &mut Node, slots: &mut usize) {
+fn settle_node(node: &mut ShapeNode, slots: &mut usize) {
     for variant in &mut node.variants {
         match &mut variant.kind {
-            Kind::Array(items) => settle_node(items, slots),
-            Kind::Object(fields) => {
+            ValueKind::Array(items) => settle_node(items, slots),
+            ValueKind::Object(fields) => {
                 fields.iter_mut().for_each(|field| settle_field(field, slots));
                 fields.iter_mut().for_each(|field| settle_node(&mut field.node, slots));
             }
@@ -34,7 +34,7 @@ fn settle_field(field: &mut Field, slots: &mut usize) {
     if variants.len() == 1 && *slots > 0 {
         *slots -= 1;
     } else {
-        variants.push(Variant::new(Kind::Null));
+        variants.push(Variant::new(ValueKind::Scalar(Type::Null)));
         field.requirement = Requirement::NullWhenAbsent;
     }
 }

@@ -1,47 +1,46 @@
-//! Reads a JSON Schema into a [`Shape`] that admits every input the schema declares.
+//! Reads a JSON Schema into an [`InputShape`] that admits every input the schema declares.
 
 use std::collections::HashSet;
 use std::ptr;
 
 use serde_json::Value;
+use strum::VariantArray;
 
 use super::conjunction::{Conjunction, Subschema};
-use super::shape::{Field, Kind, Node, Referent, Requirement, Shape, Type, Variant};
-use super::{Effort, Unfit, keywords, values};
+use super::shape::{Field, InputShape, Requirement, ShapeNode, Type, ValueKind, Variant};
+use super::{Effort, Obstacle, Result, keywords, values};
 
 /// Keeps the written schema within the 128 levels of JSON that common parsers accept.
 const MAX_LEVELS: usize = 16;
 const MAX_NESTED_CHOICES: usize = 32;
 
-pub(super) fn shape_of(document: &Value) -> Result<Shape, Unfit> {
-    let mut reader = Reader { document, effort: Effort::new(), recursive: Vec::new(), nested_choices: 0 };
-    let root = reader.node(vec![Subschema::start(document)], 0)?;
-    if !matches!(root.variants.as_slice(), [Variant { kind: Kind::Object(_), .. }]) {
-        return Err(Unfit::Inexpressible);
-    }
-    // Reading one definition can turn up another.
-    let mut definitions = Vec::new();
-    while let Some(&schema) = reader.recursive.get(definitions.len()) {
-        let definition = reader.node(vec![Subschema::start(schema)], 0)?;
-        if definition.variants.is_empty() {
-            return Err(Unfit::Inexpressible);
+pub(super) fn shape_of(document: &Value) -> Result<InputShape> {
+    let mut reader =
+        ShapeReader { document, effort: Effort::new(), roots: vec![document], nested_choices: 0 };
+    let mut roots = Vec::new();
+    // Reading one root can turn up another.
+    while let Some(&schema) = reader.roots.get(roots.len()) {
+        let root = reader.node(vec![Subschema::start(schema)], 0)?;
+        let is_object = matches!(root.variants.as_slice(), [Variant { kind: ValueKind::Object(_), .. }]);
+        if root.variants.is_empty() || roots.is_empty() && !is_object {
+            return Err(Obstacle::Inexpressible);
         }
-        definitions.push(definition);
+        roots.push(root);
     }
-    Ok(Shape { root, definitions })
+    Ok(InputShape { roots })
 }
 
-struct Reader<'a> {
+struct ShapeReader<'a> {
     document: &'a Value,
     effort: Effort,
-    /// The schemas, other than the root, that contain themselves.
-    recursive: Vec<&'a Value>,
+    /// The document, and then the other schemas that contain themselves.
+    roots: Vec<&'a Value>,
     nested_choices: usize,
 }
 
-impl<'a> Reader<'a> {
+impl<'a> ShapeReader<'a> {
     /// The values that satisfy all of `subschemas`, `level` objects and arrays deep in the input.
-    fn node(&mut self, subschemas: Vec<Subschema<'a>>, level: usize) -> Result<Node, Unfit> {
+    fn node(&mut self, subschemas: Vec<Subschema<'a>>, level: usize) -> Result<ShapeNode> {
         self.narrow(Conjunction::default(), subschemas, level)
     }
 
@@ -50,9 +49,9 @@ impl<'a> Reader<'a> {
         mut all: Conjunction<'a>,
         more: Vec<Subschema<'a>>,
         level: usize,
-    ) -> Result<Node, Unfit> {
+    ) -> Result<ShapeNode> {
         if level > MAX_LEVELS || self.nested_choices > MAX_NESTED_CHOICES {
-            return Err(Unfit::TooLarge);
+            return Err(Obstacle::TooLarge);
         }
         let mut node = all.include(more, self.document, level, &mut self.effort)?;
         if all.is_impossible {
@@ -68,9 +67,9 @@ impl<'a> Reader<'a> {
             self.unite(&mut node, branches)?;
         } else if let Some(schema) = all.recursion {
             if !all.parts.is_empty() {
-                return Err(Unfit::Recursive);
+                return Err(Obstacle::Recursive);
             }
-            node.add(Variant::new(Kind::Recursion(self.target(schema))))?;
+            node.add(Variant::new(ValueKind::Recursion(self.root_index(schema))))?;
         } else {
             for (of, kind) in self.kinds(&all.parts, level)? {
                 node.add(Variant { constraints: self.constraints(&all.parts, of)?, ..Variant::new(kind) })?;
@@ -80,10 +79,10 @@ impl<'a> Reader<'a> {
     }
 
     /// Makes `branches` the alternatives of `node`, keeping each description beside what it describes.
-    fn unite(&mut self, node: &mut Node, branches: Vec<Node>) -> Result<(), Unfit> {
+    fn unite(&mut self, node: &mut ShapeNode, branches: Vec<ShapeNode>) -> Result<()> {
         let is_real_choice =
             branches.iter().filter(|branch| branch.non_null_variants().next().is_some()).count() > 1;
-        for Node { title, mut description, default, variants } in branches {
+        for ShapeNode { title, mut description, default, variants } in branches {
             if variants.iter().any(|variant| !variant.is_null()) {
                 if is_real_choice {
                     description.extend(title.filter(|_| description.is_empty()));
@@ -96,9 +95,8 @@ impl<'a> Reader<'a> {
             for mut variant in variants {
                 self.effort.spend(label.len())?;
                 match &variant.kind {
-                    _ if label.is_empty() => {}
-                    Kind::Null => {}
-                    Kind::Enum(_, values) if values.len() == 1 => {
+                    _ if label.is_empty() || variant.is_null() => {}
+                    ValueKind::Enum(_, values) if values.len() == 1 => {
                         variant.description.insert(0, format!("{}: {label}", values[0]));
                     }
                     _ => variant.description.insert(0, label.clone()),
@@ -109,40 +107,31 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
-    fn target(&mut self, schema: &'a Value) -> Referent {
-        if ptr::eq(schema, self.document) {
-            return Referent::Root;
-        }
-        let known = self.recursive.iter().position(|known| ptr::eq(*known, schema));
-        Referent::Definition(known.unwrap_or_else(|| {
-            self.recursive.push(schema);
-            self.recursive.len() - 1
-        }))
+    fn root_index(&mut self, schema: &'a Value) -> usize {
+        self.roots.iter().position(|known| ptr::eq(*known, schema)).unwrap_or_else(|| {
+            self.roots.push(schema);
+            self.roots.len() - 1
+        })
     }
 
-    fn kinds(&mut self, parts: &[Subschema<'a>], level: usize) -> Result<Vec<(Type, Kind)>, Unfit> {
+    fn kinds(&mut self, parts: &[Subschema<'a>], level: usize) -> Result<Vec<(Type, ValueKind)>> {
         let types = values::common_types(parts)?;
         if let Some(constants) = values::common_constants(parts, &mut self.effort)? {
-            return Ok(values::enums(constants, types.as_deref().unwrap_or(&Type::ALL)));
+            return Ok(values::enums(constants, types.as_deref().unwrap_or(Type::VARIANTS)));
         }
         let mut kinds = Vec::new();
-        for of in types.ok_or(Unfit::FreeForm)? {
+        for of in types.ok_or(Obstacle::FreeForm)? {
             let kind = match of {
-                Type::Object => self.fields(parts, level)?.map(Kind::Object),
-                Type::Array => Some(Kind::Array(self.items(parts, level)?)),
-                Type::Null => Some(Kind::Null),
-                scalar => Some(Kind::Scalar(scalar)),
+                Type::Object => self.fields(parts, level)?.map(ValueKind::Object),
+                Type::Array => Some(ValueKind::Array(self.items(parts, level)?)),
+                scalar => Some(ValueKind::Scalar(scalar)),
             };
             kinds.extend(kind.map(|kind| (of, kind)));
         }
         Ok(kinds)
     }
 
-    fn constraints(
-        &mut self,
-        parts: &[Subschema<'a>],
-        of: Type,
-    ) -> Result<Vec<(&'static str, Value)>, Unfit> {
+    fn constraints(&mut self, parts: &[Subschema<'a>], of: Type) -> Result<Vec<(&'static str, Value)>> {
         let mut constraints = Vec::new();
         for part in parts {
             for keyword in keywords::constraints_on(of) {
@@ -158,25 +147,25 @@ impl<'a> Reader<'a> {
     }
 
     /// The fields of an object, or `None` if no object can satisfy `parts`.
-    fn fields(&mut self, parts: &[Subschema<'a>], level: usize) -> Result<Option<Vec<Field>>, Unfit> {
+    fn fields(&mut self, parts: &[Subschema<'a>], level: usize) -> Result<Option<Vec<Field>>> {
         let mut names = Vec::new();
         let mut declared = HashSet::new();
         let mut required = HashSet::new();
         for part in parts {
             if let Some(properties) = part.get("properties") {
-                for name in properties.as_object().ok_or(Unfit::Inexpressible)?.keys() {
+                for name in properties.as_object().ok_or(Obstacle::Inexpressible)?.keys() {
                     self.effort.spend(2 * name.len() + 1)?;
                     names.extend(declared.insert(name.as_str()).then_some(name));
                 }
             }
             for name in part.list("required")?.unwrap_or_default() {
-                let name = name.as_str().ok_or(Unfit::Inexpressible)?;
+                let name = name.as_str().ok_or(Obstacle::Inexpressible)?;
                 self.effort.spend(name.len() + 1)?;
                 required.insert(name);
             }
         }
         if !required.is_subset(&declared) || takes_undeclared_keys(parts, &declared, level) {
-            return Err(Unfit::FreeForm);
+            return Err(Obstacle::FreeForm);
         }
 
         let mut fields = Vec::new();
@@ -197,7 +186,7 @@ impl<'a> Reader<'a> {
         Ok(Some(fields))
     }
 
-    fn items(&mut self, parts: &[Subschema<'a>], level: usize) -> Result<Node, Unfit> {
+    fn items(&mut self, parts: &[Subschema<'a>], level: usize) -> Result<ShapeNode> {
         let rest: Vec<_> = parts.iter().filter_map(|part| Some(part.nested(part.get("items")?))).collect();
         let items = match parts.iter().find(|part| part.get("prefixItems").is_some()) {
             None => self.node(rest, level + 1)?,
@@ -205,21 +194,18 @@ impl<'a> Reader<'a> {
             Some(tuple) => {
                 let members = tuple.list("prefixItems")?.unwrap_or_default();
                 let mut places: Vec<_> = members.iter().map(|member| vec![tuple.nested(member)]).collect();
-                if tuple
-                    .get("maxItems")
-                    .and_then(Value::as_u64)
-                    .is_none_or(|most| most > members.len() as u64)
-                {
+                let max_items = tuple.get("maxItems").and_then(Value::as_u64);
+                if max_items.is_none_or(|most| most > members.len() as u64) {
                     places.push(tuple.get("items").map(|items| tuple.nested(items)).into_iter().collect());
                 }
                 let places = places.into_iter().map(|subschemas| self.node(subschemas, level + 1));
                 let places = places.collect::<Result<_, _>>()?;
-                let mut items = Node::default();
+                let mut items = ShapeNode::default();
                 self.unite(&mut items, places)?;
                 items
             }
         };
-        if items.variants.is_empty() { Err(Unfit::Inexpressible) } else { Ok(items) }
+        if items.variants.is_empty() { Err(Obstacle::Inexpressible) } else { Ok(items) }
     }
 }
 

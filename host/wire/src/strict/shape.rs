@@ -2,22 +2,20 @@
 
 use serde_json::Value;
 
-use super::Unfit;
+use super::{Obstacle, Result};
 
 const MAX_VARIANTS: usize = 128;
 pub(super) const MAX_ENUM_VALUES: usize = 1000;
 
 /// A tool's whole input.
-pub(super) struct Shape {
-    /// The root has exactly one variant, an object.
-    pub(super) root: Node,
-    /// The schemas that contain themselves, which [`Referent::Definition`] refers to by index.
-    pub(super) definitions: Vec<Node>,
+pub(super) struct InputShape {
+    /// First the input itself, which has exactly one variant, an object. Then each other schema that contains itself.
+    pub(super) roots: Vec<ShapeNode>,
 }
 
 /// One place in the input, which holds any of `variants`. With none, nothing is allowed there.
 #[derive(Clone, Default, PartialEq)]
-pub(super) struct Node {
+pub(super) struct ShapeNode {
     pub(super) title: Option<String>,
     pub(super) description: Vec<String>,
     pub(super) default: Option<Value>,
@@ -26,32 +24,26 @@ pub(super) struct Node {
 
 #[derive(Clone, PartialEq)]
 pub(super) struct Variant {
-    pub(super) kind: Kind,
+    pub(super) kind: ValueKind,
     pub(super) description: Vec<String>,
     /// Keywords that narrow `kind`. Each is written as it is, or described in words.
     pub(super) constraints: Vec<(&'static str, Value)>,
 }
 
 #[derive(Clone, PartialEq)]
-pub(super) enum Kind {
-    Null,
+pub(super) enum ValueKind {
     Scalar(Type),
     Enum(Type, Vec<Value>),
-    Array(Node),
+    Array(ShapeNode),
     Object(Vec<Field>),
-    Recursion(Referent),
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Referent {
-    Root,
-    Definition(usize),
+    /// An index in [`InputShape::roots`].
+    Recursion(usize),
 }
 
 #[derive(Clone, PartialEq)]
 pub(super) struct Field {
     pub(super) name: String,
-    pub(super) node: Node,
+    pub(super) node: ShapeNode,
     pub(super) requirement: Requirement,
 }
 
@@ -63,7 +55,8 @@ pub(super) enum Requirement {
     NullWhenAbsent,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, strum::IntoStaticStr, strum::VariantArray)]
+#[strum(serialize_all = "lowercase")]
 pub(super) enum Type {
     Object,
     Array,
@@ -75,19 +68,8 @@ pub(super) enum Type {
 }
 
 impl Type {
-    pub(super) const ALL: [Self; 7] =
-        [Self::Object, Self::Array, Self::String, Self::Number, Self::Integer, Self::Boolean, Self::Null];
-
     pub(super) fn name(self) -> &'static str {
-        match self {
-            Self::Object => "object",
-            Self::Array => "array",
-            Self::String => "string",
-            Self::Number => "number",
-            Self::Integer => "integer",
-            Self::Boolean => "boolean",
-            Self::Null => "null",
-        }
+        self.into()
     }
 
     pub(super) fn admits(self, value: &Value) -> bool {
@@ -105,14 +87,10 @@ impl Type {
     }
 }
 
-impl Shape {
-    pub(super) fn roots(&self) -> impl Iterator<Item = &Node> {
-        std::iter::once(&self.root).chain(&self.definitions)
-    }
-
+impl InputShape {
     /// Every node, in no particular order.
-    pub(super) fn nodes(&self) -> impl Iterator<Item = &Node> {
-        let mut pending: Vec<_> = self.roots().collect();
+    pub(super) fn nodes(&self) -> impl Iterator<Item = &ShapeNode> {
+        let mut pending: Vec<_> = self.roots.iter().collect();
         std::iter::from_fn(move || {
             let node = pending.pop()?;
             pending.extend(node.children());
@@ -120,23 +98,23 @@ impl Shape {
         })
     }
 
-    pub(super) fn kinds(&self) -> impl Iterator<Item = &Kind> {
+    pub(super) fn kinds(&self) -> impl Iterator<Item = &ValueKind> {
         self.nodes().flat_map(|node| &node.variants).map(|variant| &variant.kind)
     }
 
     pub(super) fn fields(&self) -> impl Iterator<Item = &Field> {
-        self.kinds().flat_map(Kind::fields)
+        self.kinds().flat_map(ValueKind::fields)
     }
 
     pub(super) fn is_recursive(&self) -> bool {
-        self.kinds().any(|kind| matches!(kind, Kind::Recursion(_)))
+        self.kinds().any(|kind| matches!(kind, ValueKind::Recursion(_)))
     }
 }
 
-impl Node {
-    pub(super) fn children(&self) -> impl Iterator<Item = &Node> {
+impl ShapeNode {
+    pub(super) fn children(&self) -> impl Iterator<Item = &ShapeNode> {
         self.variants.iter().flat_map(|variant| {
-            let items = if let Kind::Array(items) = &variant.kind { Some(items) } else { None };
+            let items = if let ValueKind::Array(items) = &variant.kind { Some(items) } else { None };
             variant.kind.fields().iter().map(|field| &field.node).chain(items)
         })
     }
@@ -152,18 +130,20 @@ impl Node {
     }
 
     /// Adds an alternative. Constants of one type become one enum, which is not a union to a vendor's budget.
-    pub(super) fn add(&mut self, new: Variant) -> Result<(), Unfit> {
+    pub(super) fn add(&mut self, new: Variant) -> Result<()> {
         for old in &mut self.variants {
             if old.constraints != new.constraints {
                 continue;
             }
             match (&mut old.kind, &new.kind) {
-                (Kind::Enum(old_type, values), Kind::Enum(new_type, more)) if old_type == new_type => {
+                (ValueKind::Enum(old_type, values), ValueKind::Enum(new_type, more))
+                    if old_type == new_type =>
+                {
                     let unseen: Vec<_> =
                         more.iter().filter(|value| !values.contains(value)).cloned().collect();
                     values.extend(unseen);
                     if values.len() > MAX_ENUM_VALUES {
-                        return Err(Unfit::TooLarge);
+                        return Err(Obstacle::TooLarge);
                     }
                 }
                 (old, new) if old == new => {}
@@ -175,21 +155,21 @@ impl Node {
             return Ok(());
         }
         self.variants.push(new);
-        if self.variants.len() > MAX_VARIANTS { Err(Unfit::TooLarge) } else { Ok(()) }
+        if self.variants.len() > MAX_VARIANTS { Err(Obstacle::TooLarge) } else { Ok(()) }
     }
 }
 
 impl Variant {
-    pub(super) fn new(kind: Kind) -> Self {
+    pub(super) fn new(kind: ValueKind) -> Self {
         Self { kind, description: Vec::new(), constraints: Vec::new() }
     }
 
     pub(super) fn is_null(&self) -> bool {
-        matches!(self.kind, Kind::Null)
+        matches!(self.kind, ValueKind::Scalar(Type::Null))
     }
 }
 
-impl Kind {
+impl ValueKind {
     fn fields(&self) -> &[Field] {
         if let Self::Object(fields) = self { fields } else { &[] }
     }

@@ -1,13 +1,13 @@
-//! Writes a [`Shape`] as a schema in one vendor's strict subset.
+//! Writes an [`InputShape`] as a schema in one vendor's strict subset.
 
 use serde_json::{Map, Value, json};
 
-use super::shape::{Field, Kind, Node, Referent, Requirement, Shape, Type, Variant};
+use super::shape::{Field, InputShape, Requirement, ShapeNode, Type, ValueKind, Variant};
 use super::{Vendor, keywords};
 
-pub(super) fn schema(shape: &Shape, vendor: Vendor) -> Value {
-    let mut schema = node(&shape.root, vendor);
-    for (index, definition) in shape.definitions.iter().enumerate() {
+pub(super) fn schema(shape: &InputShape, vendor: Vendor) -> Value {
+    let mut schema = node(&shape.roots[0], vendor);
+    for (index, definition) in shape.roots.iter().enumerate().skip(1) {
         schema["$defs"][definition_name(index)] = node(definition, vendor);
     }
     schema
@@ -15,16 +15,16 @@ pub(super) fn schema(shape: &Shape, vendor: Vendor) -> Value {
 
 /// Names a definition by its index. The author's own names may clash, or need escaping in a `$ref`.
 pub(super) fn definition_name(index: usize) -> String {
-    format!("Recursive{}", index + 1)
+    format!("Recursive{index}")
 }
 
 /// A schema whose description is still being collected.
-struct Draft {
+struct OpenSchema {
     schema: Value,
     lines: Vec<String>,
 }
 
-impl Draft {
+impl OpenSchema {
     fn finish(mut self) -> Value {
         if !self.lines.is_empty() {
             self.annotate("description", self.lines.join("\n").into());
@@ -41,7 +41,7 @@ impl Draft {
     }
 }
 
-fn node(node: &Node, vendor: Vendor) -> Value {
+fn node(node: &ShapeNode, vendor: Vendor) -> Value {
     let mut draft = alternatives(node, vendor);
     draft.lines.splice(..0, node.description.iter().cloned());
     if let Some(title) = &node.title {
@@ -60,15 +60,15 @@ fn node(node: &Node, vendor: Vendor) -> Value {
 /// Whether `value` is a scalar that `node` allows, and so is safe to write as its `default`.
 ///
 /// Nothing else validates a default, and an object may no longer match once its fields are settled.
-fn is_plain_value_of(node: &Node, value: &Value) -> bool {
+fn is_plain_value_of(node: &ShapeNode, value: &Value) -> bool {
     node.variants.iter().any(|variant| match &variant.kind {
-        Kind::Scalar(of) => of.admits(value),
-        Kind::Enum(_, values) => values.contains(value),
+        ValueKind::Scalar(of) => of.admits(value),
+        ValueKind::Enum(_, values) => values.contains(value),
         _ => false,
     })
 }
 
-fn alternatives(node: &Node, vendor: Vendor) -> Draft {
+fn alternatives(node: &ShapeNode, vendor: Vendor) -> OpenSchema {
     let any_of =
         |branches: Vec<Value>| Value::Object(Map::from_iter([("anyOf".to_owned(), branches.into())]));
     match node.variants.as_slice() {
@@ -77,7 +77,7 @@ fn alternatives(node: &Node, vendor: Vendor) -> Draft {
             let mut draft = variant(only, vendor);
             match &only.kind {
                 // This is the form that OpenAI documents for an optional field.
-                Kind::Scalar(of) | Kind::Enum(of, _) if vendor == Vendor::OpenAi => {
+                ValueKind::Scalar(of) | ValueKind::Enum(of, _) if vendor == Vendor::OpenAi => {
                     draft.schema["type"] = json!([of.name(), "null"]);
                     if let Some(Value::Array(values)) = draft.schema.get_mut("enum") {
                         values.push(Value::Null);
@@ -89,25 +89,24 @@ fn alternatives(node: &Node, vendor: Vendor) -> Draft {
         }
         several => {
             let branches = several.iter().map(|one| variant(one, vendor).finish());
-            Draft { schema: any_of(branches.collect()), lines: Vec::new() }
+            OpenSchema { schema: any_of(branches.collect()), lines: Vec::new() }
         }
     }
 }
 
-fn variant(variant: &Variant, vendor: Vendor) -> Draft {
+fn variant(variant: &Variant, vendor: Vendor) -> OpenSchema {
     let typed = |of: Type| json!({"type": of.name()});
     let (of, mut schema) = match &variant.kind {
-        Kind::Null => (None, typed(Type::Null)),
-        Kind::Scalar(of) => (Some(*of), typed(*of)),
-        Kind::Enum(of, values) => (None, json!({"type": of.name(), "enum": values})),
-        Kind::Array(items) => {
+        ValueKind::Scalar(of) => (Some(*of), typed(*of)),
+        ValueKind::Enum(of, values) => (None, json!({"type": of.name(), "enum": values})),
+        ValueKind::Array(items) => {
             let mut schema = typed(Type::Array);
             schema["items"] = node(items, vendor);
             (Some(Type::Array), schema)
         }
-        Kind::Object(fields) => (Some(Type::Object), object(fields, vendor)),
-        Kind::Recursion(Referent::Root) => (None, json!({"$ref": "#"})),
-        Kind::Recursion(Referent::Definition(index)) => {
+        ValueKind::Object(fields) => (Some(Type::Object), object(fields, vendor)),
+        ValueKind::Recursion(0) => (None, json!({"$ref": "#"})),
+        ValueKind::Recursion(index) => {
             (None, json!({"$ref": format!("#/$defs/{}", definition_name(*index))}))
         }
     };
@@ -129,7 +128,7 @@ fn variant(variant: &Variant, vendor: Vendor) -> Draft {
     if !described.is_empty() {
         lines.push(format!("({})", described.join(", ")));
     }
-    Draft { schema, lines }
+    OpenSchema { schema, lines }
 }
 
 fn object(fields: &[Field], vendor: Vendor) -> Value {

@@ -20,7 +20,7 @@ pub(crate) fn assert_accepted(format: Format, tools: &[Value]) {
     for tool in tools {
         let Some(root) = strict_schema(tool) else { continue };
         assert_eq!(root["type"], "object");
-        let mut tally = Tally { is_openai: format != Format::Anthropic, ..Tally::default() };
+        let mut tally = SubsetCheck { is_openai: format != Format::Anthropic, ..SubsetCheck::default() };
         tally.visit(root, root, 0);
         if tally.is_openai {
             assert!(tally.optional == 0 && tally.properties <= 5000 && tally.enum_values <= 1000, "{root}");
@@ -39,7 +39,7 @@ pub(crate) fn assert_accepted(format: Format, tools: &[Value]) {
 }
 
 #[derive(Default)]
-struct Tally {
+struct SubsetCheck {
     is_openai: bool,
     properties: usize,
     optional: usize,
@@ -47,7 +47,7 @@ struct Tally {
     enum_values: usize,
 }
 
-impl Tally {
+impl SubsetCheck {
     fn visit(&mut self, root: &Value, schema: &Value, mut level: usize) {
         let keywords = schema.as_object().expect("a schema is an object");
         let own_keywords = if self.is_openai { OPENAI_KEYWORDS } else { "default" };
