@@ -6,11 +6,12 @@ use toolcell_wire::Format;
 use url::{Position, Url};
 use wildmatch::WildMatch;
 
-use crate::origins::{Origin, Scheme};
+use crate::origins::Origin;
 use crate::reader::{Node, Result, check_name, units};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_mins(10);
 const DEFAULT_RETRIES: u32 = 3;
+const IF_EMPTY: &str = "needs at least one entry";
 
 /// One `[upstreams.NAME]` table. Its `Debug` form leaves the key out.
 #[derive(Clone)]
@@ -88,25 +89,18 @@ impl Upstream {
             "retries",
         ])?;
         let api = |text: &str| text.to_lowercase().parse::<Format>().map_err(|error| error.to_string());
-        let forcing = |text: &str| match text.to_lowercase().as_str() {
-            "relay" => Ok(false),
-            "instruct" => Ok(true),
-            _ => Err("expected \"relay\" or \"instruct\"".to_owned()),
-        };
-        let api_key = table.optional("api_key", |node| node.parsed(parse_key))?;
+        let api_key = table.parsed("api_key", parse_key)?;
         let base_url = table.required("base_url", "\"https://api.anthropic.com\"")?;
         Ok(Self {
             name: name.to_owned(),
-            apis: not_empty(table.required("apis", "[\"anthropic\"]")?, |node| node.parsed(api))?,
+            apis: table
+                .required("apis", "[\"anthropic\"]")?
+                .filled_list(|node| node.parsed(api), IF_EMPTY)?,
             base_url: base_url.parsed(|text| parse_base_url(text, api_key.is_some()))?,
-            instructs_instead_of_forcing: table
-                .optional("forced_tool_choice", |node| node.parsed(forcing))?
-                == Some(true),
+            instructs_instead_of_forcing: table.switch("forced_tool_choice", "relay", "instruct")?,
             timeout: table.optional("timeout", units::duration)?.unwrap_or(DEFAULT_TIMEOUT),
-            retries: table
-                .optional("retries", |node| node.integer(0, 10))?
-                .map_or(DEFAULT_RETRIES, |count| count as u32),
-            models: table.optional("models", |node| not_empty(node, Node::pattern))?,
+            retries: table.count("retries", 0, 10)?.map_or(DEFAULT_RETRIES, |count| count as u32),
+            models: table.optional("models", |node| node.filled_list(Node::pattern, IF_EMPTY))?,
             api_key,
         })
     }
@@ -116,12 +110,6 @@ impl std::fmt::Debug for Upstream {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_tuple("Upstream").field(&self.name).field(&self.base_url).finish()
     }
-}
-
-fn not_empty<'a, T>(node: &Node<'a>, read: impl FnMut(&Node<'a>) -> Result<T>) -> Result<Vec<T>> {
-    Some(node.list(read)?)
-        .filter(|list| !list.is_empty())
-        .ok_or_else(|| node.error("needs at least one entry"))
 }
 
 fn parse_key(key: &str) -> Result<String, String> {
@@ -138,9 +126,7 @@ fn parse_base_url(text: &str, has_key: bool) -> Result<String, String> {
         .ok()
         .filter(|url| url.query().is_none() && url.fragment().is_none())
         .ok_or(EXPECTED)?;
-    let origin = Scheme::parse(url.scheme())
-        .and_then(|scheme| Origin::new(scheme, url.authority()))
-        .ok_or(EXPECTED)?;
+    let origin = Origin::new(url.scheme(), url.authority()).ok_or(EXPECTED)?;
     if has_key && !origin.may_carry_secrets() {
         return Err("a key travels only over https, or to loopback".into());
     }

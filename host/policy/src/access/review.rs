@@ -87,12 +87,14 @@ impl Access {
     fn review_need(&self, need: &Need) -> NeedReview {
         let grants = &self.grants;
         let has = |settings: &[Setting], name: &str| settings.iter().any(|setting| setting.name == name);
-        let (asks, in_full, in_part, fix) = match &need.capability {
+        // Only a directory or an origin can be granted in part.
+        let mut in_part = false;
+        let (asks, in_full, fix) = match &need.capability {
             Capability::Directory { path, write } => {
                 let verb = if *write { "write" } else { "read" };
                 let mut there = grants.dirs.iter().filter(|dir| is_at(dir, path.as_deref()));
-                let first = there.clone().next();
-                let fix = match first {
+                in_part = there.clone().next().is_some();
+                let fix = match there.clone().next() {
                     Some(_) => there.clone().find_map(|dir| self.line_making_writable(dir)),
                     None => parse_guest_path(path.as_deref().unwrap_or("/data")).ok().map(|guest| {
                         let guest = quote(&guest);
@@ -102,27 +104,22 @@ impl Access {
                     }),
                 };
                 let asks = format!("{verb} {}", path.as_deref().unwrap_or("any granted directory"));
-                (asks, there.any(|dir| dir.write || !write), first.is_some(), fix)
+                (asks, there.any(|dir| dir.write || !write), fix)
             }
             Capability::Env(name) => {
                 let fix = is_variable_name(name).then(|| settings_line("env", &grants.env, name));
-                (format!("the variable {name}"), has(&grants.env, name), false, fix)
+                (format!("the variable {name}"), has(&grants.env, name), fix)
             }
             Capability::Config(name) => {
                 let fix = settings_line("config", &grants.config, name);
-                (format!("the setting {name}"), has(&grants.config, name), false, Some(fix))
+                (format!("the setting {name}"), has(&grants.config, name), Some(fix))
             }
             Capability::Http(rule) => {
-                let in_part = grants.http.iter().any(|grant| grant.rule.origin.overlaps(&rule.origin));
+                in_part = grants.http.iter().any(|grant| grant.rule.origin.overlaps(&rule.origin));
                 // If the operator has narrowed a wildcard, no fix suggests granting all of it.
                 let fix =
                     (!in_part || rule.origin.names_one_host()).then(|| self.http_line(rule.clone(), false));
-                (
-                    format!("requests to {rule}"),
-                    grants.http.iter().any(|grant| grant.covers(rule)),
-                    in_part,
-                    fix,
-                )
+                (format!("requests to {rule}"), grants.http.iter().any(|grant| grant.covers(rule)), fix)
             }
             Capability::Secret(rule) => {
                 let origin =
@@ -134,26 +131,18 @@ impl Access {
                     format!("secrets = {}", array(grants.secrets.iter().map(Secret::to_toml).chain([added])));
                 let fix = rule.origin.exact().is_none_or(|origin| origin.may_carry_secrets()).then_some(fix);
                 let is_it = |secret: &Secret| rule.origin.matches(&secret.origin);
-                (format!("a secret for {rule}"), grants.secrets.iter().any(is_it), false, fix)
+                (format!("a secret for {rule}"), grants.secrets.iter().any(is_it), fix)
             }
             Capability::KeyValue => {
-                ("key-value storage".to_owned(), grants.has_storage(), false, Some("kv = true".to_owned()))
+                ("key-value storage".to_owned(), grants.has_storage(), Some("kv = true".to_owned()))
             }
-            Capability::Transcript => (
-                "the conversation".to_owned(),
-                grants.transcript,
-                false,
-                Some("transcript = true".to_owned()),
-            ),
-            Capability::Models => (
-                "requests to models".to_owned(),
-                !grants.models.is_empty(),
-                false,
-                Some(self.models_line("MODEL")),
-            ),
-            Capability::Unknown(name) => {
-                (format!("{name}, which this host cannot grant"), false, false, None)
+            Capability::Transcript => {
+                ("the conversation".to_owned(), grants.transcript, Some("transcript = true".to_owned()))
             }
+            Capability::Models => {
+                ("requests to models".to_owned(), !grants.models.is_empty(), Some(self.models_line("MODEL")))
+            }
+            Capability::Unknown(name) => (format!("{name}, which this host cannot grant"), false, None),
         };
         let standing = match (in_full, in_part) {
             (true, _) => Standing::Granted,

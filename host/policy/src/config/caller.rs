@@ -87,8 +87,8 @@ impl Caller {
             key_sha256: Some(key_sha256),
             tools: Some(patterns(tools)?),
             models: table.optional("models", patterns)?,
-            rate: table.optional("rate", |node| node.parsed(Rate::parse))?,
-            model_rate: table.optional("model_rate", |node| node.parsed(Rate::parse))?,
+            rate: table.parsed("rate", Rate::parse)?,
+            model_rate: table.parsed("model_rate", Rate::parse)?,
         })
     }
 }

@@ -153,15 +153,14 @@ impl Config {
         let plugins = table.optional("plugins", Node::entries)?.unwrap_or_default();
         let upstreams = table.optional("upstreams", Upstream::read_all)?.unwrap_or_default();
         let trusted_keys = table.optional("trusted_keys", TrustedKey::read_all)?.unwrap_or_default();
-        let listen =
-            table.optional("listen", |node| node.parsed(Self::parse_listen))?.unwrap_or(DEFAULT_LISTEN);
+        let listen = table.parsed("listen", Self::parse_listen)?.unwrap_or(DEFAULT_LISTEN);
         let callers = table.optional("callers", caller::read_all)?.unwrap_or_default();
         let mut config = Self {
             file: Some(file.to_owned()),
             listen,
             written_listen: listen,
             state: table.optional("state", Node::path)?.unwrap_or(default_state),
-            database: table.optional("database", |node| node.parsed(DatabaseUrl::parse))?,
+            database: table.parsed("database", DatabaseUrl::parse)?,
             concurrency: table.count("concurrency", 1, 4096)?.unwrap_or(64),
             queue: table.count("queue", 0, 65_536)?.unwrap_or(256),
             ca_file: table.optional("ca_file", Node::path)?,

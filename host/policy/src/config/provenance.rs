@@ -17,12 +17,9 @@ pub struct TrustedKey(pub [u8; 32]);
 
 impl TrustedKey {
     pub(crate) fn read_all(node: &Node<'_>) -> Result<Vec<Self>> {
-        let keys = node.list(|node| node.parsed(str::parse))?;
-        if keys.is_empty() {
-            // An empty list looks as if it trusted nobody, but would trust anybody.
-            return Err(node.error("is empty; list a key, or remove it to require no signature"));
-        }
-        Ok(keys)
+        // An empty list looks as if it trusted nobody, but would trust anybody.
+        let if_empty = "is empty; list a key, or remove it to require no signature";
+        node.filled_list(|node| node.parsed(str::parse), if_empty)
     }
 }
 

@@ -122,14 +122,9 @@ impl HttpGrant {
         }
         let table = node.table(&["origin", "methods", "paths", "private"])?;
         let list = |key, rule: fn(&str) -> Result<String, String>| {
-            let items = table.list(key, |node| node.parsed(rule))?;
-            match table.get(key) {
-                // An empty list looks as if it allowed nothing, but would allow anything.
-                Some(node) if items.is_empty() => {
-                    Err(node.error("is empty; list some, or remove it to allow any"))
-                }
-                _ => Ok(items),
-            }
+            // An empty list looks as if it allowed nothing, but would allow anything.
+            let if_empty = "is empty; list some, or remove it to allow any";
+            table.get(key).map_or(Ok(Vec::new()), |node| node.filled_list(|node| node.parsed(rule), if_empty))
         };
         let origin = table.required("origin", "\"https://api.example.com\"")?;
         let rule = HttpRule {

@@ -25,7 +25,7 @@ impl Grants {
 
     /// Grants every model.
     pub fn allow_models(&mut self) {
-        self.models = vec![ModelGrant::any()];
+        self.models = vec![ModelGrant { upstream: None, model: wildmatch::WildMatch::new("*") }];
     }
 
     /// Grants the transcript.

@@ -14,10 +14,6 @@ pub(crate) struct ModelGrant {
 }
 
 impl ModelGrant {
-    pub(crate) fn any() -> Self {
-        Self { upstream: None, model: WildMatch::new("*") }
-    }
-
     pub(crate) fn read(node: &Node<'_>, upstreams: &[Upstream]) -> Result<Self> {
         if !node.is_table() {
             return Ok(Self { upstream: None, model: node.pattern()? });

@@ -74,7 +74,7 @@ impl Limits {
             http_requests: integer("http_requests", 100_000)?.unwrap_or(default.http_requests),
             http_bytes: size("http_bytes", 1, 1024 * GIB)?.unwrap_or(default.http_bytes),
             concurrency: table.count("concurrency", 1, 4096)?,
-            rate: table.optional("rate", |node| node.parsed(Rate::parse))?,
+            rate: table.parsed("rate", Rate::parse)?,
         })
     }
 

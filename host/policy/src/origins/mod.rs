@@ -12,25 +12,15 @@ pub use self::address::{Reach, is_public};
 pub use self::target::{Target, TargetError};
 pub(crate) use self::target::{normalise_path, parse_method};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Scheme {
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString)]
+#[strum(serialize_all = "lowercase", ascii_case_insensitive)]
+enum Scheme {
     Http,
     Https,
 }
 
 impl Scheme {
-    pub(crate) fn parse(text: &str) -> Option<Self> {
-        [Self::Http, Self::Https].into_iter().find(|scheme| scheme.as_str().eq_ignore_ascii_case(text))
-    }
-
-    pub(crate) fn as_str(self) -> &'static str {
-        match self {
-            Self::Http => "http",
-            Self::Https => "https",
-        }
-    }
-
-    pub(crate) fn default_port(self) -> u16 {
+    fn default_port(self) -> u16 {
         match self {
             Self::Http => 80,
             Self::Https => 443,
@@ -41,14 +31,15 @@ impl Scheme {
 /// One origin, in the single form that all of its spellings share.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Origin {
-    pub(crate) scheme: Scheme,
-    pub(crate) host: Host,
-    pub(crate) port: u16,
+    scheme: Scheme,
+    host: Host,
+    port: u16,
 }
 
 impl Origin {
     /// `authority` is `host` or `host:port`. User names and bad ports are refused, not dropped.
-    pub(crate) fn new(scheme: Scheme, authority: &str) -> Option<Self> {
+    pub(crate) fn new(scheme: &str, authority: &str) -> Option<Self> {
+        let scheme: Scheme = scheme.parse().ok()?;
         let (host, port) = split_port(authority);
         let port = port.map_or(Some(scheme.default_port()), parse_port)?;
         Some(Self { scheme, host: parse_host(host)?, port })
@@ -107,9 +98,9 @@ impl OriginPattern {
         if text == "*" {
             return Ok(Self { scheme: None, host: HostPattern::Any, port: None });
         }
-        let (scheme, authority) = text
+        let (scheme, authority): (Scheme, _) = text
             .split_once("://")
-            .and_then(|(scheme, rest)| Some((Scheme::parse(scheme)?, rest.strip_suffix('/').unwrap_or(rest))))
+            .and_then(|(scheme, rest)| Some((scheme.parse().ok()?, rest.strip_suffix('/').unwrap_or(rest))))
             .ok_or("an origin starts with https:// or http://, such as \"https://api.example.com\"")?;
         if authority.contains(['/', '?', '#']) {
             return Err("an origin has no path; use { origin = \"https://…\", paths = [\"/v1/*\"] }".into());
@@ -191,7 +182,7 @@ impl OriginPattern {
 impl fmt::Display for OriginPattern {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Some(scheme) = self.scheme else { return f.write_str("*") };
-        write!(f, "{}://", scheme.as_str())?;
+        write!(f, "{scheme}://")?;
         match &self.host {
             HostPattern::Any => f.write_str("*")?,
             HostPattern::Below(suffix) => write!(f, "*{suffix}")?,

@@ -5,7 +5,7 @@ use std::fmt::{self, Write};
 use percent_encoding::percent_decode_str;
 use url::Url;
 
-use super::{Origin, Scheme};
+use super::Origin;
 
 const MAX_URL_BYTES: usize = 16 * 1024;
 const MAX_METHOD_BYTES: usize = 32;
@@ -45,9 +45,7 @@ impl Target {
             return Err(TargetError::TooLong);
         }
         let method = parse_method(method).ok_or(TargetError::Method)?;
-        let origin = Scheme::parse(scheme)
-            .and_then(|scheme| Origin::new(scheme, authority))
-            .ok_or(TargetError::Origin)?;
+        let origin = Origin::new(scheme, authority).ok_or(TargetError::Origin)?;
         let (path, query) = match path_and_query.split_once('?') {
             Some((path, query)) => (path, Some(query.to_owned())),
             None => (path_and_query, None),

@@ -173,10 +173,6 @@ impl<'a> Node<'a> {
         self.value().is_table()
     }
 
-    pub(crate) fn is_integer(&self) -> bool {
-        self.value().is_integer()
-    }
-
     pub(crate) fn bool(&self) -> Result<bool> {
         self.value().as_bool().ok_or_else(|| self.expected("true or false, without quotes"))
     }
@@ -263,6 +259,11 @@ impl<'a> Node<'a> {
         self.items()?.iter().map(read).collect()
     }
 
+    /// Reads a list, and fails with `if_empty` if it has no items.
+    pub(crate) fn filled_list<T>(&self, read: impl Fn(&Self) -> Result<T>, if_empty: &str) -> Result<Vec<T>> {
+        Some(self.list(read)?).filter(|list| !list.is_empty()).ok_or_else(|| self.error(if_empty))
+    }
+
     /// The entries of a table whose keys are the operator's own, in file order.
     pub fn entries(&self) -> Result<Vec<(&'a str, Node<'a>)>> {
         let table = self.value().as_table().ok_or_else(|| self.expected("a table"))?;
@@ -309,6 +310,19 @@ impl<'a> Table<'a> {
 
     pub fn optional<T>(&self, key: &str, read: impl FnOnce(&Node<'a>) -> Result<T>) -> Result<Option<T>> {
         self.get(key).map(read).transpose()
+    }
+
+    pub(crate) fn parsed<T>(&self, key: &str, parse: fn(&str) -> Result<T, String>) -> Result<Option<T>> {
+        self.optional(key, |node| node.parsed(parse))
+    }
+
+    /// Whether `key` has the word `other` in place of `default`. No third word is allowed.
+    pub(crate) fn switch(&self, key: &str, default: &str, other: &str) -> Result<bool> {
+        let Some(node) = self.get(key) else { return Ok(false) };
+        match node.string()?.to_lowercase() {
+            word if word == default || word == other => Ok(word == other),
+            _ => Err(node.error(format!("expected \"{default}\" or \"{other}\""))),
+        }
     }
 
     pub(crate) fn count(&self, key: &str, least: u64, most: u64) -> Result<Option<usize>> {

@@ -28,7 +28,7 @@ fn in_largest_unit(amount: u64, units: &[(&str, u64)], smallest: &str) -> String
 }
 
 pub(crate) fn size(node: &Node<'_>, least: u64, most: u64) -> Result<u64> {
-    if node.is_integer() {
+    if node.value().is_integer() {
         return node.integer(least, most);
     }
     let bytes = node.parsed(|text| {
@@ -52,7 +52,7 @@ pub(crate) fn period(node: &Node<'_>) -> Result<Duration> {
 }
 
 fn duration_up_to(node: &Node<'_>, longest: Duration, expected: &str) -> Result<Duration> {
-    if node.is_integer() {
+    if node.value().is_integer() {
         return Err(node.expected(expected));
     }
     node.parsed(|text| {

@@ -63,7 +63,7 @@ impl DirGrant {
         if !resolved.is_dir() {
             return Err(host.error("is not a directory; grant the directory that holds the file"));
         }
-        let write = table.optional("access", |node| node.parsed(parse_access))?.unwrap_or(false);
+        let write = table.switch("access", "read", "write")?;
         if let Some(node) = table.get("quota").or(table.get("max_files")).filter(|_| !write) {
             return Err(node.error("applies only with access = \"write\""));
         }
@@ -88,14 +88,6 @@ impl DirGrant {
         fields.extend(self.quota.bytes.map(|bytes| format!(", quota = \"{}\"", format_size(bytes))));
         fields.extend(self.quota.files.map(|files| format!(", max_files = {files}")));
         format!("{{ {fields} }}")
-    }
-}
-
-fn parse_access(text: &str) -> Result<bool, String> {
-    match text.to_lowercase().as_str() {
-        "read" => Ok(false),
-        "write" => Ok(true),
-        _ => Err("expected \"read\" or \"write\"".into()),
     }
 }
 

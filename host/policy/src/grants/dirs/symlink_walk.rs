@@ -10,14 +10,14 @@ const MAX_LINKS: usize = 40;
 type FileId = (u64, u64);
 
 /// A path with no link in it. Two such paths can still name one directory: on a file system that ignores case or
-/// Unicode forms, or through a bind mount. So a location is also known by its device and inode, if it exists.
+/// Unicode forms, or through a bind mount. So such a path is also known by its device and inode, if it exists.
 #[derive(Clone, Debug)]
-struct Location {
+struct RealPath {
     path: PathBuf,
     id: Option<FileId>,
 }
 
-impl PartialEq for Location {
+impl PartialEq for RealPath {
     fn eq(&self, other: &Self) -> bool {
         self.path == other.path || (self.id.is_some() && self.id == other.id)
     }
@@ -27,9 +27,9 @@ impl PartialEq for Location {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct SymlinkWalk {
     /// Each directory in which a name is looked up.
-    searched: Vec<Location>,
+    searched: Vec<RealPath>,
     /// The directories from the root down to where the path ends, and last that end itself.
-    resolved: Vec<Location>,
+    resolved: Vec<RealPath>,
 }
 
 impl SymlinkWalk {
@@ -61,7 +61,7 @@ impl SymlinkWalk {
                     *links += 1;
                     self.follow(&target, id_of, links);
                 }
-                _ => self.resolved.push(Location { id: id_of(&next), path: next }),
+                _ => self.resolved.push(RealPath { id: id_of(&next), path: next }),
             }
         }
     }

@@ -12,7 +12,7 @@ const METHODS: [&str; 3] = ["GET", "POST", "PUT"];
 const PATHS: [&str; 8] = ["/", "/a", "/a/", "/ab", "/A", "/a/b", "/a/b/c", "/b/c"];
 const PATTERNS: [&str; 7] = ["/", "/*", "/a", "/a*", "/a/*", "/*/c", "/a/*/*"];
 
-struct Request {
+struct Sample {
     scheme: &'static str,
     host: &'static str,
     port: u16,
@@ -20,7 +20,7 @@ struct Request {
     path: &'static str,
 }
 
-impl Request {
+impl Sample {
     fn random(rng: &mut Rng) -> Self {
         Self {
             scheme: rng.choice(["http", "https"]).unwrap(),
@@ -31,7 +31,7 @@ impl Request {
         }
     }
 
-    /// In one of the spellings that mean the same.
+    /// The request, in a random one of the spellings that mean the same.
     fn target(&self, rng: &mut Rng) -> Target {
         let host =
             rng.choice([self.host.to_owned(), self.host.to_uppercase(), format!("{}.", self.host)]).unwrap();
@@ -89,7 +89,7 @@ impl Rule {
         Capability::Http(HttpRule::new(&self.origin(), &self.methods, &self.paths).unwrap())
     }
 
-    fn allows(&self, request: &Request) -> bool {
+    fn allows(&self, request: &Sample) -> bool {
         let origin = self.scheme.is_none_or(|scheme| {
             let port = match self.port {
                 "" => default_port(scheme),
@@ -123,7 +123,7 @@ fn a_request_passes_exactly_when_it_is_both_granted_and_declared() {
         let entries: Vec<_> = granted.iter().map(Rule::granted).collect();
         let access = access(&format!("http = [{}]", entries.join(", ")), declared.iter().map(Rule::declared));
         for _ in 0..40 {
-            let request = Request::random(&mut rng);
+            let request = Sample::random(&mut rng);
             let [is_granted, is_declared] =
                 [&granted, &declared].map(|rules| rules.iter().any(|rule| rule.allows(&request)));
             let target = request.target(&mut rng);
@@ -147,7 +147,7 @@ fn a_need_reviewed_as_granted_has_no_request_refused() {
         let access = access(&format!("http = [{}]", granted.granted()), [declared.declared()]);
         if access.review().needs[0].standing == toolcell_policy::Standing::Granted {
             for request in
-                (0..200).map(|_| Request::random(&mut rng)).filter(|request| declared.allows(request))
+                (0..200).map(|_| Sample::random(&mut rng)).filter(|request| declared.allows(request))
             {
                 assert!(granted.allows(&request), "{granted:?} {declared:?}");
                 checked += 1;
