@@ -10,6 +10,10 @@ pub(crate) trait Loose {
     fn list_mut(&mut self, key: &str) -> Option<&mut Vec<Value>>;
     /// Does nothing unless this is an object.
     fn set(&mut self, key: &str, value: impl Into<Value>);
+    /// Sets a copy of each of `fields`.
+    fn set_all<'a>(&mut self, fields: impl Iterator<Item = (&'a String, &'a Value)>) {
+        fields.for_each(|(key, value)| self.set(key, value.clone()));
+    }
     /// Gives the removed value, or null. The other keys keep their order.
     fn remove(&mut self, key: &str) -> Value;
     /// Appends to a string or an array, and otherwise replaces. Null changes nothing.

@@ -14,7 +14,7 @@ mod sink;
 mod tools;
 mod upstream;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use http::{Method, StatusCode};
@@ -28,10 +28,9 @@ pub use self::failure::Failure;
 pub use self::output::{Body, Events, Output, Reply, Report, Success};
 pub use self::request::{Request, parse_request};
 use self::rounds::attempt::Attempts;
-use self::rounds::meter::Observer;
 pub use self::rounds::meter::RoundRecord;
-use self::rounds::{Prompt, Rounds, Setup};
-use self::sink::Sink;
+use self::rounds::{Prompt, Services, ToolLoop};
+use self::sink::ReplySink;
 use self::tools::choice::RoundKind;
 use self::upstream::Upstreams;
 
@@ -39,9 +38,7 @@ const EXPIRY_INTERVAL: Duration = Duration::from_secs(600);
 
 /// Runs requests through the loop.
 pub struct Gateway {
-    runtime: Runtime,
-    attempts: Attempts,
-    observer: Observer,
+    services: Services,
     permits: Arc<Semaphore>,
     _expiry: AbortOnDropHandle<()>,
 }
@@ -49,35 +46,22 @@ pub struct Gateway {
 impl Gateway {
     /// The gateway's upstreams and limits are those of the runtime's config, and follow its reloads.
     pub fn new(runtime: Runtime) -> Arc<Self> {
+        let attempts = Attempts::new(Leases::start(runtime.store().clone()));
         Arc::new(Self {
-            attempts: Attempts::new(Leases::start(runtime.store().clone())),
-            observer: Observer::new(),
             permits: Arc::new(Semaphore::new(runtime.config().gateway.concurrency)),
             _expiry: AbortOnDropHandle::new(tokio::spawn(keep_expiring(runtime.clone()))),
-            runtime,
+            services: Services { runtime, attempts, observer: OnceLock::new() },
         })
     }
 
     /// Shows `observer` each round as it ends. A gateway keeps the first observer that it is given.
     pub fn observe(&self, observer: impl Fn(&RoundRecord<'_>) + Send + Sync + 'static) {
-        _ = self.observer.set(Box::new(observer));
+        _ = self.services.observer.set(Box::new(observer));
     }
 
     /// The leases of this process, which other work that must run at most once can share.
     pub fn leases(&self) -> &Leases {
-        &self.attempts.leases
-    }
-
-    fn setup(&self) -> Setup<'_> {
-        let config = self.runtime.config();
-        Setup {
-            runtime: &self.runtime,
-            limits: config.gateway,
-            upstreams: Upstreams::new(self.runtime.clone(), config),
-            store: self.runtime.store().clone(),
-            attempts: &self.attempts,
-            observer: &self.observer,
-        }
+        &self.services.attempts.leases
     }
 
     /// The model's final answer, whole or as a stream. Dropping the future or the stream stops the work.
@@ -88,11 +72,11 @@ impl Gateway {
             let failure = Failure::new(StatusCode::SERVICE_UNAVAILABLE, "overloaded", message);
             return Reply::failed(format, failure);
         };
-        let (mut sink, reply) = Sink::new(format, &request.body);
+        let (mut sink, reply) = ReplySink::new(format, &request.body);
         let (gateway, success) = (Arc::clone(self), Success::default());
         let verdict = success.clone();
         let work = async move {
-            let outcome = Rounds::run(&gateway.setup(), request, &mut sink).await;
+            let outcome = ToolLoop::run(&gateway.services, request, &mut sink).await;
             verdict.set(outcome.is_ok());
             drop(permit);
             sink.close(outcome).await;
@@ -111,8 +95,8 @@ impl Gateway {
     pub async fn count_tokens(&self, request: Request) -> Reply {
         let format = request.format;
         let count = async {
-            let setup = self.setup();
-            let (mut prompt, restored) = Prompt::prepare(&setup, request).await?;
+            let upstreams = Upstreams::new(&self.services.runtime);
+            let (mut prompt, restored) = Prompt::prepare(&upstreams, request).await?;
             if let Some((deferred, rest)) = restored.waiting {
                 if let Ok(stand_in) = deferred.interrupted(format, prompt.history.room) {
                     prompt.history.push_results(stand_in);
@@ -121,9 +105,8 @@ impl Gateway {
             }
             prompt.instruct();
             let body = prompt.write(RoundKind::First).into();
-            let sent = prompt.link.send(Method::POST, "/v1/messages/count_tokens", body);
-            let (headers, count) =
-                prompt.link.within_timeout(async { prompt.link.read_json(sent.await?).await }).await?;
+            let sent = prompt.link.fetch(Method::POST, "/v1/messages/count_tokens", body);
+            let (headers, count) = prompt.link.within_timeout(sent).await?;
             Ok(Reply::json(headers, &count))
         };
         count.await.unwrap_or_else(|failure| Reply::failed(format, failure))
@@ -131,7 +114,7 @@ impl Gateway {
 
     /// The models that the upstreams serve in the request's format, or the one named.
     pub async fn models(&self, request: Request, model: Option<&str>) -> Reply {
-        let upstreams = self.setup().upstreams;
+        let upstreams = Upstreams::new(&self.services.runtime);
         let found = match model {
             Some(model) => models::describe(&upstreams, &request, model).await,
             None => models::list(&upstreams, &request).await,

@@ -27,19 +27,18 @@ fn family(format: Format) -> &'static [Format] {
     }
 }
 
-async fn get(upstreams: &Upstreams, upstream: &Upstream, request: &Request, path: &str) -> Result<Value> {
+async fn get(upstreams: &Upstreams<'_>, upstream: &Upstream, request: &Request, path: &str) -> Result<Value> {
     let mut link = upstreams.link(upstream, request)?;
     link.query = None;
-    let get = async { link.read_json(link.send(Method::GET, path, Bytes::new()).await?).await };
-    Ok(link.within_timeout(get).await?.1)
+    Ok(link.within_timeout(link.fetch(Method::GET, path, Bytes::new())).await?.1)
 }
 
 /// Lists every upstream's models on one page. An upstream that fails is left out, unless every one does.
-pub(crate) async fn list(upstreams: &Upstreams, request: &Request) -> Result<Reply> {
+pub(crate) async fn list(upstreams: &Upstreams<'_>, request: &Request) -> Result<Reply> {
     let is_anthropic = request.format == Format::Anthropic;
     let path = if is_anthropic { "/v1/models?limit=1000" } else { "/v1/models" };
     let speaks = |upstream: &&Upstream| family(request.format).iter().any(|api| upstream.apis.contains(api));
-    let lists = upstreams.all().iter().filter(speaks).map(|upstream| async move {
+    let lists = upstreams.config.upstreams.iter().filter(speaks).map(|upstream| async move {
         let list = get(upstreams, upstream, request, path).await?;
         Ok(list["data"].items().iter().filter(|model| upstream.serves(model["id"].text())).cloned().collect())
     });
@@ -60,7 +59,7 @@ pub(crate) async fn list(upstreams: &Upstreams, request: &Request) -> Result<Rep
     Ok(Reply::json(HeaderMap::new(), &list))
 }
 
-pub(crate) async fn describe(upstreams: &Upstreams, request: &Request, model: &str) -> Result<Reply> {
+pub(crate) async fn describe(upstreams: &Upstreams<'_>, request: &Request, model: &str) -> Result<Reply> {
     // The key must not reach another route of the upstream, even one that decodes before it resolves.
     if model.contains("..") || model.contains('%') {
         return Err(Failure::invalid("A model's name has no `..` or `%` in it."));

@@ -14,7 +14,7 @@ use crate::output::{Events, KEEP_ALIVE, Output, Reply};
 /// Past this many batches, a slow client slows the upstream down instead of filling memory.
 const MAX_WAITING_BATCHES: usize = 8;
 
-pub(crate) struct Sink {
+pub(crate) struct ReplySink {
     /// None unless the client asked for a stream.
     pub(crate) splice: Option<Box<dyn Splice>>,
     /// The response's headers. Once a stream is open, changes come too late.
@@ -26,7 +26,7 @@ pub(crate) struct Sink {
     batches: mpsc::Sender<Vec<Output>>,
 }
 
-impl Sink {
+impl ReplySink {
     /// Also gives the client's end.
     pub(crate) fn new(format: Format, request: &Value) -> (Self, oneshot::Receiver<Reply>) {
         let ((client, response), (batches, receiver)) =

@@ -15,21 +15,22 @@ use toolcell_policy::{Caller, Config, Upstream, format_duration};
 use toolcell_runtime::Runtime;
 use toolcell_wire::{EventParser, Format, parse_turn};
 
-use crate::failure::Failure;
+use crate::failure::{Failure, Result};
 use crate::request::Request;
 
 pub(crate) const MAX_REPLY_BYTES: usize = 32 << 20;
 const MAX_ERROR_BYTES: usize = 1 << 20;
+const NO_UPSTREAMS: &str = "The host has none: add an [upstreams.NAME] table to its config. \
+    Without a config file, set ANTHROPIC_API_KEY or OPENAI_API_KEY for it.";
 
 /// The upstream's headers that reach the client, by the start of their names.
 const SENT_BACK: [&str; 6] =
     ["request-id", "x-request-id", "anthropic-ratelimit-", "x-ratelimit-", "retry-after", "x-should-retry"];
 
 /// The upstreams of the config that was current when a request arrived.
-pub(crate) struct Upstreams {
-    runtime: Runtime,
-    config: Arc<Config>,
-    client: Arc<UpstreamClient>,
+pub(crate) struct Upstreams<'a> {
+    pub(crate) runtime: &'a Runtime,
+    pub(crate) config: Arc<Config>,
 }
 
 /// Sends to one upstream on behalf of one client's request.
@@ -41,17 +42,13 @@ pub(crate) struct Link<'a> {
     pub(crate) query: Option<String>,
 }
 
-impl Upstreams {
-    pub(crate) fn new(runtime: Runtime, config: Arc<Config>) -> Self {
-        Self { client: Arc::clone(&runtime.upstream_client), runtime, config }
-    }
-
-    pub(crate) fn all(&self) -> &[Upstream] {
-        &self.config.upstreams
+impl<'a> Upstreams<'a> {
+    pub(crate) fn new(runtime: &'a Runtime) -> Self {
+        Self { runtime, config: runtime.config() }
     }
 
     /// Checks that the latest config lets `caller` ask `model`. With `is_counted`, its `model_rate` applies.
-    pub(crate) fn admit(&self, caller: &Caller, model: &str, is_counted: bool) -> Result<(), Failure> {
+    pub(crate) fn admit(&self, caller: &Caller, model: &str, is_counted: bool) -> Result<()> {
         match self.runtime.check_model(caller, model, is_counted) {
             Ok(()) => Ok(()),
             Err(CallerDenied::Revoked) => {
@@ -72,52 +69,37 @@ impl Upstreams {
     }
 
     /// The first upstream that serves `model` in one of `formats`.
-    pub(crate) fn route(&self, formats: &[Format], model: &str) -> Result<&Upstream, Failure> {
-        let serving = || self.all().iter().filter(|upstream| upstream.serves(model));
-        serving().find(|upstream| formats.iter().any(|format| upstream.apis.contains(format))).ok_or_else(
-            || {
-                let advice = match serving().next() {
-                    Some(other) => format!("Upstream `{}` serves it, but in another API.", other.name),
-                    None if self.all().is_empty() => {
-                        "The host has none: add an [upstreams.NAME] table to its config. \
-                    Without a config file, set ANTHROPIC_API_KEY or OPENAI_API_KEY for it."
-                            .to_owned()
-                    }
-                    None => "GET /v1/models lists those that are served.".to_owned(),
-                };
-                let message =
-                    format!("No upstream serves the model `{model:.128}` over {}. {advice}", formats[0]);
-                Failure::new(StatusCode::NOT_FOUND, "model_not_found", message)
-            },
-        )
+    pub(crate) fn route(&self, formats: &[Format], model: &str) -> Result<&Upstream> {
+        let serving = || self.config.upstreams.iter().filter(|upstream| upstream.serves(model));
+        let speaks = |upstream: &&Upstream| formats.iter().any(|format| upstream.apis.contains(format));
+        serving().find(speaks).ok_or_else(|| {
+            let advice = match serving().next() {
+                Some(other) => &format!("Upstream `{}` serves it, but in another API.", other.name),
+                None if self.config.upstreams.is_empty() => NO_UPSTREAMS,
+                None => "GET /v1/models lists those that are served.",
+            };
+            let message =
+                format!("No upstream serves the model `{model:.128}` over {}. {advice}", formats[0]);
+            Failure::new(StatusCode::NOT_FOUND, "model_not_found", message)
+        })
     }
 
-    pub(crate) fn link<'a>(&'a self, upstream: &'a Upstream, request: &Request) -> Result<Link<'a>, Failure> {
-        let headers = self.client.forwarded_headers(&request.headers).ok_or_else(|| {
+    pub(crate) fn link(&self, upstream: &'a Upstream, request: &Request) -> Result<Link<'a>> {
+        let client = &self.runtime.upstream_client;
+        let headers = client.forwarded_headers(&request.headers).ok_or_else(|| {
             Failure::invalid(format!(
                 "The address of upstream `{}` leads back to this host. Correct its `base_url`, or start the host \
                  without ANTHROPIC_BASE_URL and OPENAI_BASE_URL.",
                 upstream.name
             ))
         })?;
-        Ok(Link {
-            client: &self.client,
-            upstream,
-            format: request.format,
-            headers,
-            query: request.query.clone(),
-        })
+        Ok(Link { client, upstream, format: request.format, headers, query: request.query.clone() })
     }
 }
 
 impl Link<'_> {
     /// Sends one request. Any status but a success is a failure, a redirect included.
-    pub(crate) async fn send(
-        &self,
-        method: Method,
-        path: &str,
-        body: Bytes,
-    ) -> Result<Response<Incoming>, Failure> {
+    pub(crate) async fn send(&self, method: Method, path: &str, body: Bytes) -> Result<Response<Incoming>> {
         let path = self.query.as_ref().map_or(Cow::Borrowed(path), |query| format!("{path}?{query}").into());
         let sent = self.client.send(self.upstream, self.format, method, &path, self.headers.clone(), body);
         let response = sent.await.map_err(|error| match error {
@@ -138,10 +120,7 @@ impl Link<'_> {
         Err(Failure::relayed(status, headers, body.into()))
     }
 
-    pub(crate) async fn within_timeout<T>(
-        &self,
-        work: impl Future<Output = Result<T, Failure>>,
-    ) -> Result<T, Failure> {
+    pub(crate) async fn within_timeout<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
         tokio::time::timeout(self.upstream.timeout, work).await.unwrap_or_else(|_| {
             let message =
                 format!("The upstream did not answer within {}.", format_duration(self.upstream.timeout));
@@ -159,10 +138,9 @@ impl Link<'_> {
         headers.map(|(name, value)| (name.clone(), value.clone())).collect()
     }
 
-    pub(crate) async fn read_json(
-        &self,
-        response: Response<Incoming>,
-    ) -> Result<(HeaderMap, Value), Failure> {
+    /// Sends one request, and reads its whole reply. Also gives the headers that the client gets.
+    pub(crate) async fn fetch(&self, method: Method, path: &str, body: Bytes) -> Result<(HeaderMap, Value)> {
+        let response = self.send(method, path, body).await?;
         let headers = self.headers_for_client(&response);
         let body = self.read(response, MAX_REPLY_BYTES).await?;
         if body.len() > MAX_REPLY_BYTES {
@@ -172,7 +150,7 @@ impl Link<'_> {
     }
 
     /// Reads a reply, or with `events` the next event of a stream.
-    pub(crate) fn parse(&self, text: &str, events: Option<&mut EventParser>) -> Result<Value, Failure> {
+    pub(crate) fn parse(&self, text: &str, events: Option<&mut EventParser>) -> Result<Value> {
         let masked = mask_key(self.upstream, text, false);
         let value = match events {
             Some(events) => events.parse(masked.as_bytes()),
@@ -189,7 +167,7 @@ impl Link<'_> {
     }
 
     /// Reads the body, and stops as soon as it has more than `limit` bytes.
-    async fn read(&self, response: Response<Incoming>, limit: usize) -> Result<Vec<u8>, Failure> {
+    async fn read(&self, response: Response<Incoming>, limit: usize) -> Result<Vec<u8>> {
         let (mut body, mut bytes) = (response.into_body(), Vec::new());
         while bytes.len() <= limit
             && let Some(frame) = body.frame().await

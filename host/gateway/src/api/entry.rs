@@ -40,6 +40,12 @@ fn parts(entries: &[Value]) -> impl DoubleEndedIterator<Item = &Value> {
     })
 }
 
+/// Each entry's blocks. A block that holds others, as a tool's result does, comes after them.
+pub(crate) fn nested_blocks(entries: &[Value]) -> impl Iterator<Item = &Value> {
+    let blocks = entries.iter().flat_map(|entry| entry["content"].items());
+    blocks.flat_map(|block| block["content"].items().iter().chain([block]))
+}
+
 pub(crate) fn calls(entries: &[Value]) -> impl Iterator<Item = CallRef<'_>> {
     parts(entries).filter_map(as_call)
 }

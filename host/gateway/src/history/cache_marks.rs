@@ -2,16 +2,14 @@
 
 use serde_json::{Value, json};
 
-use crate::api::entry::{blocks_mut, is_thinking};
+use crate::api::entry::{blocks_mut, is_thinking, nested_blocks};
 use crate::json::Loose;
 
 const KEY: &str = "cache_control";
 const MAX_MARKERS: usize = 4;
 
 fn markers(entries: &[Value]) -> impl Iterator<Item = &Value> {
-    let blocks = entries.iter().flat_map(|entry| entry["content"].items());
-    let nested = blocks.flat_map(|block| block["content"].items().iter().chain([block]));
-    nested.map(|block| &block[KEY]).filter(|marker| !marker.is_null())
+    nested_blocks(entries).map(|block| &block[KEY]).filter(|marker| !marker.is_null())
 }
 
 /// Marks the end of `restored` if the client marked the reply that it replaces.

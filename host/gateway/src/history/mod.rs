@@ -19,7 +19,7 @@ use crate::digest::{Key, KeyHasher};
 use crate::json::{Loose, fields};
 
 /// The client whose history is read: the API that it speaks, who it is, and where its replies are recorded.
-pub(crate) struct Client {
+pub(crate) struct ApiClient {
     pub(crate) dialect: &'static dyn Dialect,
     pub(crate) caller: Caller,
     pub(crate) journal: ScopedJournal,
@@ -94,9 +94,7 @@ impl History {
             Some(last) => {
                 let more = blocks_mut(&mut entry).map(std::mem::take).unwrap_or_default();
                 blocks_mut(last).into_iter().for_each(|blocks| blocks.extend_from_slice(&more));
-                for (key, value) in fields(&entry).filter(|(key, _)| *key != "content") {
-                    last.set(key, value.clone());
-                }
+                last.set_all(fields(&entry).filter(|(key, _)| *key != "content"));
             }
             None => self.entries.push(entry),
         }
@@ -119,11 +117,4 @@ impl History {
             other => self.digest.value(other),
         }
     }
-}
-
-/// Whether the client's own search results have citations.
-pub(crate) fn wants_citations(entries: &[Value]) -> bool {
-    let blocks = entries.iter().flat_map(|entry| entry["content"].items());
-    let mut parts = blocks.flat_map(|block| block["content"].items().iter().chain([block]));
-    parts.any(|part| part["type"] == "search_result" && part["citations"]["enabled"] == true)
 }

@@ -10,7 +10,7 @@ use serde_json::Value;
 use toolcell_wire::{Format, JsonError, Unclear, parse_exact, parse_json};
 
 use super::record::{ReplyRecord, response_key};
-use super::{Client, references};
+use super::{ApiClient, references};
 use crate::api::dialect::Dialect;
 use crate::api::entry::{calls, is_instruction, texts};
 use crate::digest::{Key, KeyHasher};
@@ -27,30 +27,24 @@ pub(crate) struct Segment {
     pub(super) entries: Vec<Value>,
     pub(super) is_reply: bool,
     /// If a reply has a record, that goes upstream in its place.
-    pub(super) record: Option<Box<ReplyRecord>>,
-}
-
-impl Segment {
-    pub(crate) fn record(&self) -> Option<&ReplyRecord> {
-        self.record.as_deref()
-    }
+    pub(crate) record: Option<Box<ReplyRecord>>,
 }
 
 /// What the client has seen so far.
-pub(crate) struct Seen {
+pub(crate) struct SeenHash {
     digest: KeyHasher,
     preamble: Key,
     has_end_user: bool,
 }
 
-impl Seen {
+impl SeenHash {
     /// Splits `entries` into segments, each reply with its record if there is one.
     pub(crate) async fn recall(
-        client: &Client,
+        client: &ApiClient,
         body: &Value,
         mut entries: Vec<Value>,
     ) -> Result<(Self, Vec<Segment>)> {
-        let Client { dialect, journal, .. } = client;
+        let ApiClient { dialect, journal, .. } = client;
         references::expand(client, &mut entries).await?;
         let instructions = entries.iter().take_while(|entry| is_instruction(entry)).count();
         let mut seen = Self::begin(*dialect, body, &entries[..instructions]);
@@ -129,7 +123,7 @@ impl Seen {
 
 /// Renames a request's `previous_response_id` for the upstream, and puts that response's record before the history.
 pub(crate) async fn continue_response(
-    client: &Client,
+    client: &ApiClient,
     body: &mut Value,
     segments: &mut Vec<Segment>,
 ) -> Result<()> {

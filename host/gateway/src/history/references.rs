@@ -11,7 +11,7 @@ use serde_json::Value;
 use toolcell_store::{ScopedJournal, WriteBatch};
 use toolcell_wire::Format;
 
-use super::Client;
+use super::ApiClient;
 use super::recall::{Segment, check_count};
 use super::record::{ReplyRecord, response_key};
 use crate::api::entry::{is_thinking, last_thinking};
@@ -78,7 +78,7 @@ impl Dropped {
 }
 
 /// Notes the ids in a reply as this caller's. `body` is the request as it last went upstream.
-pub(crate) fn note(client: &Client, body: &Value, reply: &Value, shown: &[Value], batch: &mut WriteBatch) {
+pub(crate) fn note(client: &ApiClient, body: &Value, reply: &Value, shown: &[Value], batch: &mut WriteBatch) {
     let (format, caller) = (client.dialect.format(), &client.caller);
     for item in shown.iter().filter(|item| format == Format::OpenAiResponses && item["id"].is_string()) {
         if body["store"] != false {
@@ -97,7 +97,7 @@ pub(crate) fn note(client: &Client, body: &Value, reply: &Value, shown: &[Value]
 }
 
 /// Replaces each reference with its item. Some clients send a stored Responses item back as its id alone.
-pub(crate) async fn expand(client: &Client, entries: &mut [Value]) -> Result<()> {
+pub(crate) async fn expand(client: &ApiClient, entries: &mut [Value]) -> Result<()> {
     let references: Vec<_> = entries.iter_mut().filter(|entry| is_reference(entry)).collect();
     check_count(references.len())?;
     let items =
@@ -127,8 +127,12 @@ fn is_reference(entry: &Value) -> bool {
 /// Refuses a request that needs something of another caller's, and takes unknown ids off the items that it spells out.
 ///
 /// A reply that has a record is left alone, since the record goes upstream in its place.
-pub(crate) async fn confine(client: &Client, body: &mut Value, segments: &mut [Segment]) -> Result<Dropped> {
-    let (Client { dialect, caller, journal }, mut dropped) = (client, Dropped::default());
+pub(crate) async fn confine(
+    client: &ApiClient,
+    body: &mut Value,
+    segments: &mut [Segment],
+) -> Result<Dropped> {
+    let (ApiClient { dialect, caller, journal }, mut dropped) = (client, Dropped::default());
     if caller.is_local() {
         return Ok(dropped);
     }

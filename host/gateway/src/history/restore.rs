@@ -47,8 +47,8 @@ impl History {
         dropped: Dropped,
         has_offers: bool,
     ) -> Result<Restored> {
-        let keys =
-            segments.iter().filter_map(|it| Some(it.record()?.deferred.as_ref()?.key.clone())).collect();
+        let deferred = segments.iter().filter_map(|it| it.record.as_ref()?.deferred.as_ref());
+        let keys = deferred.map(|deferred| deferred.key.clone()).collect();
         let mut all_stored = journal.read::<Option<DeferredResults>>(keys).await?.into_iter();
         let (mut restored, mut segments) =
             (Restored { dropped, ..Restored::default() }, segments.into_iter());

@@ -9,18 +9,18 @@ use toolcell_wire::{Call, Halt, Turn};
 
 use super::attempt::Checkpoint;
 use super::journal::{require_room, warn_of_loss};
-use super::{ParsedReply, Prompt, Rounds};
+use super::{ParsedReply, Prompt, ToolLoop};
 use crate::api::entry::as_entries;
 use crate::failure::Result;
 use crate::history::record::{Deferred, DeferredResults, interrupted_answers};
-use crate::history::{Client, transcript};
+use crate::history::{ApiClient, transcript};
 use crate::json::Loose;
 use crate::output::{Output, Report};
 
 pub(super) const NOT_SAVED: &str = "This call was not run: the host could not save it in its journal first.";
 const PASSED_BY: &str = "This call was not run: the conversation went on without its result.";
 
-impl Rounds<'_> {
+impl ToolLoop<'_> {
     /// Runs a round's calls, and gives the entries that stand for the round.
     pub(super) async fn run_round(&mut self, reply: ParsedReply) -> Result<Vec<Value>> {
         let ParsedReply { entries, ours, .. } = reply;
@@ -28,13 +28,13 @@ impl Rounds<'_> {
             let checkpoint = self.checkpoint(&entries, Vec::new());
             return self.attempt.save(self.rounds, &checkpoint, false).await.map(|()| checkpoint.entries);
         }
-        let Prompt { client: Client { dialect, caller, journal }, tools, .. } = &self.prompt;
-        let lease = self.setup.attempts.leases.issue(journal, self.attempt.round_key(self.rounds));
+        let Prompt { client: ApiClient { dialect, caller, journal }, tools, .. } = &self.prompt;
+        let lease = self.services.attempts.leases.issue(journal, self.attempt.round_key(self.rounds));
         let if_interrupted = self.checkpoint(&entries, interrupted_answers(dialect.format(), &ours));
         let claim = Checkpoint { runner: Some(lease.token()), ..if_interrupted };
         let has_effects = self.has_effects(&ours);
         let (caller, offers) = (caller.clone(), Arc::clone(&tools.offers));
-        let batch = Batch::new(self.setup.runtime, &caller, Some(&offers), ours.calls);
+        let batch = Batch::new(&self.services.runtime, &caller, Some(&offers), ours.calls);
         // The attempt's lease fences this claim, so a request that was taken over runs no call.
         if let Err(failure) = self.attempt.save(self.rounds, &claim, has_effects).await {
             batch.refuse(&ErrorCode::Overloaded.with(NOT_SAVED));
@@ -87,7 +87,8 @@ impl Rounds<'_> {
     ) -> Result<Option<DeferredResults>> {
         let (format, room) = (self.prompt.format(), self.prompt.history.room);
         let turn = deferred.calls(format)?;
-        let mut lease = self.setup.attempts.leases.issue(&self.prompt.client.journal, deferred.key.clone());
+        let mut lease =
+            self.services.attempts.leases.issue(&self.prompt.client.journal, deferred.key.clone());
         let claim = DeferredResults {
             answers: interrupted_answers(format, &turn),
             room,
@@ -98,7 +99,7 @@ impl Rounds<'_> {
             return Ok(None);
         }
         let (caller, offers) = (self.prompt.client.caller.clone(), Arc::clone(&self.prompt.tools.offers));
-        let batch = Batch::new(self.setup.runtime, &caller, Some(&offers), turn.calls);
+        let batch = Batch::new(&self.services.runtime, &caller, Some(&offers), turn.calls);
         let (answers, reports) = self.execute(batch, turn.halt, rest).await;
         let results = DeferredResults { answers, room: self.prompt.history.room, runner: None };
         let writes = lease.batch(&results, has_effects, has_effects);
@@ -117,13 +118,13 @@ impl Rounds<'_> {
 
     /// Records `calls` as answered with `error`, and not run.
     pub(super) fn refuse(&self, calls: Vec<Call>, error: &ToolError) {
-        Batch::new(self.setup.runtime, &self.prompt.client.caller, Some(&self.prompt.tools.offers), calls)
-            .refuse(error);
+        let Prompt { client, tools, .. } = &self.prompt;
+        Batch::new(&self.services.runtime, &client.caller, Some(&tools.offers), calls).refuse(error);
     }
 
     /// Whether running a call again could do harm. Only then is a write worth a wait for the disk and a hold.
     fn has_effects(&self, turn: &Turn) -> bool {
-        let (catalog, Prompt { client, tools, .. }) = (self.setup.runtime.catalog(), &self.prompt);
+        let (catalog, Prompt { client, tools, .. }) = (self.services.runtime.catalog(), &self.prompt);
         let mut called =
             tools.offers.iter().filter(|offer| turn.calls.iter().any(|call| call.name == offer.name));
         called.any(|offer| {
@@ -138,11 +139,11 @@ impl Rounds<'_> {
         halt: Option<Halt>,
         latest: &[Value],
     ) -> (Vec<Value>, Vec<Report>) {
-        let Prompt { client: Client { dialect, .. }, body, history, .. } = &mut self.prompt;
+        let Prompt { client: ApiClient { dialect, .. }, body, history, .. } = &mut self.prompt;
         if self.sink.is_open() {
             self.sink.send(vec![Output::KeepAlive]).await;
         }
-        let max_calls = self.setup.limits.calls.saturating_sub(self.tally.calls);
+        let max_calls = self.limits.calls.saturating_sub(self.tally.calls);
         self.tally.calls += batch.count();
         self.sink.has_run_tools = true;
         let (model, counters) = (body["model"].text(), (&mut self.tally.counters).into());

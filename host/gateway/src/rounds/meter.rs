@@ -4,19 +4,16 @@ use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
+use toolcell_wire::token_counts;
 use tracing::Span;
 use tracing::field::Empty;
 
 use crate::failure::Result;
 
-/// Anthropic counts cached input apart, and OpenAI includes it.
-const INPUT: [&str; 4] =
-    ["input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens", "prompt_tokens"];
-const OUTPUT: [&str; 2] = ["output_tokens", "completion_tokens"];
 const MAX_MODEL_BYTES: usize = 128;
 
 /// One round: a request to an upstream and its reply, with any retries.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct RoundRecord<'a> {
     /// The upstream's name in the config.
     pub upstream: &'a str,
@@ -32,19 +29,19 @@ pub struct RoundRecord<'a> {
     pub output_tokens: u64,
 }
 
-pub(crate) type Observer = OnceLock<Box<dyn Fn(&RoundRecord<'_>) + Send + Sync>>;
+pub(crate) type OnRound = OnceLock<Box<dyn Fn(&RoundRecord<'_>) + Send + Sync>>;
 
 /// A round that is under way. It reports when dropped, so that a cancelled one does too.
 pub(crate) struct RoundMeter<'a> {
     pub(crate) span: Span,
-    observer: &'a Observer,
+    observer: &'a OnRound,
     started: Instant,
     record: RoundRecord<'a>,
 }
 
 impl<'a> RoundMeter<'a> {
     pub(crate) fn start(
-        observer: &'a Observer,
+        observer: &'a OnRound,
         upstream: &'a str,
         model: &str,
         number: usize,
@@ -63,14 +60,7 @@ impl<'a> RoundMeter<'a> {
             toolcell.round = number as i64,
             toolcell.outcome = Empty,
         );
-        let record = RoundRecord {
-            upstream,
-            is_first,
-            outcome: "cancelled",
-            duration: Duration::ZERO,
-            input_tokens: 0,
-            output_tokens: 0,
-        };
+        let record = RoundRecord { upstream, is_first, outcome: "cancelled", ..RoundRecord::default() };
         Self { span, observer, started: Instant::now(), record }
     }
 
@@ -80,10 +70,7 @@ impl<'a> RoundMeter<'a> {
             self.span.record("otel.status_code", "error");
             return;
         };
-        let sum = |keys: &[&str]| {
-            keys.iter().filter_map(|key| reply["usage"][key].as_u64()).fold(0, u64::saturating_add)
-        };
-        let (input, output) = (sum(&INPUT), sum(&OUTPUT));
+        let (input, output) = token_counts(reply);
         (self.record.outcome, self.record.input_tokens, self.record.output_tokens) = ("ok", input, output);
         self.span.record("gen_ai.usage.input_tokens", input as i64);
         self.span.record("gen_ai.usage.output_tokens", output as i64);

@@ -8,22 +8,21 @@ pub(crate) mod meter;
 mod prompt;
 
 use std::collections::HashSet;
-use std::sync::Arc;
 use std::time::Instant;
 
 use serde_json::Value;
 use toolcell_engine::ErrorCode;
-use toolcell_policy::{Caller, GatewayLimits};
+use toolcell_policy::GatewayLimits;
 use toolcell_runtime::{Runtime, answer_unrun};
-use toolcell_store::{Journal, Namespace, NamespaceKind, ScopedJournal, WriteBatch, Written};
+use toolcell_store::{WriteBatch, Written};
 use toolcell_wire::{Format, Turn, read_turn};
 use tracing::Instrument;
 
 use self::attempt::{Attempt, Attempts, Checkpoint, Retry, Tally};
 use self::calls::NOT_SAVED;
-use self::exchange::Exchange;
+use self::exchange::ModelRound;
 use self::journal::{require_room, warn_of_loss};
-use self::meter::{Observer, RoundMeter};
+use self::meter::{OnRound, RoundMeter};
 pub(crate) use self::prompt::Prompt;
 use crate::api::dialect::{Dialect, Hidden};
 use crate::api::entry::{as_entries, calls, last_thinking, texts};
@@ -34,37 +33,26 @@ use crate::history::record::{Deferred, ReplyRecord, response_key};
 use crate::history::{Position, references};
 use crate::json::{Loose, mint_id};
 use crate::request::Request;
-use crate::sink::Sink;
+use crate::sink::ReplySink;
 use crate::tools::choice::RoundKind;
 use crate::upstream::{MAX_REPLY_BYTES, Upstreams};
 
 const NOT_RUN: &str = "This call was not run: the request allowed no more tool calls.";
 const NO_ANSWER: &str = "[The request reached its limit on tool use before the model gave an answer.]";
 
-/// The gateway as the config had it when one request arrived.
-pub(crate) struct Setup<'a> {
-    pub(crate) runtime: &'a Runtime,
-    pub(crate) upstreams: Upstreams,
-    pub(crate) limits: GatewayLimits,
-    pub(crate) store: Arc<dyn Journal>,
-    pub(crate) attempts: &'a Attempts,
-    pub(crate) observer: &'a Observer,
+/// What all the requests of one process share.
+pub(crate) struct Services {
+    pub(crate) runtime: Runtime,
+    pub(crate) attempts: Attempts,
+    pub(crate) observer: OnRound,
 }
 
-impl Setup<'_> {
-    fn journal(&self, caller: &Caller) -> ScopedJournal {
-        let GatewayLimits { journal_size: quota, journal_keep: keep, .. } = self.limits;
-        let namespace =
-            Namespace { kind: NamespaceKind::Conversations, caller: caller.name().into(), quota, keep };
-        ScopedJournal { store: Arc::clone(&self.store), namespace }
-    }
-}
-
-pub(crate) struct Rounds<'a> {
-    setup: &'a Setup<'a>,
+pub(crate) struct ToolLoop<'a> {
+    services: &'a Services,
+    limits: GatewayLimits,
     prompt: Prompt<'a>,
     attempt: Attempt<'a>,
-    sink: &'a mut Sink,
+    sink: &'a mut ReplySink,
     deadline: Instant,
     /// How many rounds are over, an earlier attempt's included.
     rounds: usize,
@@ -109,17 +97,20 @@ impl ParsedReply {
     }
 }
 
-impl<'a> Rounds<'a> {
+impl ToolLoop<'_> {
     /// Gives the reply as the client sees it. If the client wants a stream, all but the ending is sent by then.
-    pub(crate) async fn run(setup: &'a Setup<'a>, request: Request, sink: &'a mut Sink) -> Result<Value> {
-        let (retry, deadline) = (Retry::of(&request.headers), Instant::now() + setup.limits.timeout);
-        let (prompt, restored) = Prompt::prepare(setup, request).await?;
+    pub(crate) async fn run(services: &Services, request: Request, sink: &mut ReplySink) -> Result<Value> {
+        let upstreams = Upstreams::new(&services.runtime);
+        let limits = upstreams.config.gateway;
+        let (retry, deadline) = (Retry::of(&request.headers), Instant::now() + limits.timeout);
+        let (prompt, restored) = Prompt::prepare(&upstreams, request).await?;
         restored.describe(&mut sink.headers);
         let (journal, request) = (prompt.client.journal.clone(), prompt.identity.clone());
-        let beginning = Attempt::begin(setup.attempts, journal, request, &retry, setup.limits.rounds);
+        let beginning = Attempt::begin(&services.attempts, journal, request, &retry, limits.rounds);
         let (attempt, earlier) = sink.keep_alive_during(beginning).await?;
-        let mut rounds = Self {
-            setup,
+        let mut rounds = ToolLoop {
+            services,
+            limits,
             prompt,
             attempt,
             sink,
@@ -140,7 +131,7 @@ impl<'a> Rounds<'a> {
         rounds.added = rounds.prompt.instruct();
         earlier.into_iter().for_each(|checkpoint| rounds.resume(checkpoint));
         loop {
-            setup.upstreams.admit(&rounds.prompt.client.caller, rounds.prompt.body["model"].text(), false)?;
+            upstreams.admit(&rounds.prompt.client.caller, rounds.prompt.body["model"].text(), false)?;
             let (round, body) = rounds.next_request();
             let may_go_on = round != RoundKind::Last && !rounds.prompt.tools.choice.forbids_calls();
             let reply = rounds.ask(body, may_go_on).await?;
@@ -160,9 +151,8 @@ impl<'a> Rounds<'a> {
     }
 
     fn next_request(&mut self) -> (RoundKind, String) {
-        let limits = &self.setup.limits;
-        let is_spent = self.rounds + 1 >= limits.rounds
-            || self.tally.calls >= limits.calls
+        let is_spent = self.rounds + 1 >= self.limits.rounds
+            || self.tally.calls >= self.limits.calls
             || Instant::now() >= self.deadline;
         let round = match self.rounds {
             0 => RoundKind::First,
@@ -185,9 +175,9 @@ impl<'a> Rounds<'a> {
             ParsedReply::read(dialect, hidden, reply).is_ok_and(|parsed| parsed.needs_only_the_host())
         };
         let (upstream, model) = (&self.prompt.link.upstream.name, self.prompt.body["model"].text());
-        let meter =
-            RoundMeter::start(self.setup.observer, upstream, model, self.rounds + 1, self.shown.is_none());
-        let exchange = Exchange {
+        let (number, is_first) = (self.rounds + 1, self.shown.is_none());
+        let meter = RoundMeter::start(&self.services.observer, upstream, model, number, is_first);
+        let exchange = ModelRound {
             link: &self.prompt.link,
             is_mid_loop: self.rounds > 0 || self.sink.has_run_tools,
             sink: self.sink,
@@ -226,13 +216,11 @@ impl<'a> Rounds<'a> {
 
     /// Joins the rounds so far and this one into one reply, under the first one's id.
     fn show(&mut self, mut reply: Value, hides_text: bool) -> Value {
-        self.prompt
-            .client
-            .dialect
-            .hide(&mut reply, Hidden { text: hides_text, ..self.prompt.tools.hidden() });
+        let dialect = self.prompt.client.dialect;
+        dialect.hide(&mut reply, Hidden { text: hides_text, ..self.prompt.tools.hidden() });
         if let Some(mut earlier) = self.shown.take() {
             reply.set("id", earlier.remove("id"));
-            self.prompt.client.dialect.join(earlier, &mut reply);
+            dialect.join(earlier, &mut reply);
         }
         reply
     }

@@ -1,30 +1,31 @@
 //! A client's request, rewritten for its upstream: tools added, and hidden rounds put back.
 
 use serde_json::{Value, json};
+use toolcell_policy::GatewayLimits;
+use toolcell_store::{Namespace, NamespaceKind, ScopedJournal};
 use toolcell_wire::Format;
 
-use super::Setup;
 use crate::api::dialect::{self, Dialect};
-use crate::api::entry::take_list;
+use crate::api::entry::{nested_blocks, take_list};
 use crate::digest::KeyHasher;
 use crate::failure::{Failure, Result};
-use crate::history::recall::{Seen, Segment, continue_response};
+use crate::history::recall::{SeenHash, continue_response};
 use crate::history::restore::Restored;
-use crate::history::{Client, History, cache_marks, references, wants_citations};
+use crate::history::{ApiClient, History, cache_marks, references};
 use crate::json::Loose;
 use crate::request::Request;
 use crate::tools::RequestTools;
 use crate::tools::choice::RoundKind;
-use crate::upstream::Link;
+use crate::upstream::{Link, Upstreams};
 
 pub(crate) struct Prompt<'a> {
-    pub(super) client: Client,
+    pub(super) client: ApiClient,
     pub(crate) link: Link<'a>,
     /// The request without its history and `tool_choice`.
     pub(super) body: Value,
     pub(crate) history: History,
     pub(super) tools: RequestTools,
-    pub(super) seen: Seen,
+    pub(super) seen: SeenHash,
     /// The hash of the request, which is equal for two attempts at it.
     pub(super) identity: KeyHasher,
     /// The client's `previous_response_id`. The upstream knows that response by another id.
@@ -32,29 +33,39 @@ pub(crate) struct Prompt<'a> {
 }
 
 impl<'a> Prompt<'a> {
-    pub(crate) async fn prepare(setup: &'a Setup<'a>, mut request: Request) -> Result<(Self, Restored)> {
+    pub(crate) async fn prepare(
+        upstreams: &'a Upstreams<'a>,
+        mut request: Request,
+    ) -> Result<(Self, Restored)> {
         let (dialect, mut body) = (dialect::of(request.format), request.body.take());
         let model =
             body["model"].as_str().ok_or_else(|| Failure::invalid("The body needs a `model`: a string."))?;
-        setup.upstreams.admit(&request.caller, model, true)?;
-        let link = setup.upstreams.link(setup.upstreams.route(&[request.format], model)?, &request)?;
-        let client = Client { dialect, journal: setup.journal(&request.caller), caller: request.caller };
-        let Client { caller, journal, .. } = &client;
+        upstreams.admit(&request.caller, model, true)?;
+        let link = upstreams.link(upstreams.route(&[request.format], model)?, &request)?;
+        let GatewayLimits { journal_size: quota, journal_keep: keep, .. } = upstreams.config.gateway;
+        let (kind, store) = (NamespaceKind::Conversations, upstreams.runtime.store().clone());
+        let namespace = Namespace { kind, caller: request.caller.name().into(), quota, keep };
+        let client =
+            ApiClient { dialect, journal: ScopedJournal { store, namespace }, caller: request.caller };
+        let ApiClient { caller, journal, .. } = &client;
         dialect.check_request(&body)?;
 
         let entries = take_history(dialect, &mut body)?;
-        let cites = wants_citations(&entries);
-        let (seen, mut segments) = Seen::recall(&client, &body, entries).await?;
+        let has_citations =
+            |part: &Value| part["type"] == "search_result" && part["citations"]["enabled"] == true;
+        let cites = nested_blocks(&entries).any(has_citations);
+        let (seen, mut segments) = SeenHash::recall(&client, &body, entries).await?;
         let (identity, previous_id) = (seen.request_hash(&body), body["previous_response_id"].clone());
         let dropped = references::confine(&client, &mut body, &mut segments).await?;
         continue_response(&client, &mut body, &mut segments).await?;
 
-        let earlier = match segments.iter().rev().find_map(Segment::record) {
+        let earlier = match segments.iter().rev().find_map(|segment| segment.record.as_ref()) {
             Some(last) => journal.read_one(&last.offering).await?.map(|found| (last.offering.clone(), found)),
             None => None,
         };
         let tools =
-            RequestTools::prepare(setup.runtime, caller, link.upstream, dialect, &mut body, earlier).await?;
+            RequestTools::prepare(upstreams.runtime, caller, link.upstream, dialect, &mut body, earlier)
+                .await?;
         let mut history = History::new(dialect, link.upstream, &body, cites);
         let restored = history.restore(journal, segments, dropped, !tools.offers.is_empty()).await?;
         Ok((Self { client, link, body, history, tools, seen, identity, previous_id }, restored))
@@ -66,11 +77,8 @@ impl<'a> Prompt<'a> {
 
     /// Appends the words that stand in for a forced choice, and gives them as entries.
     pub(crate) fn instruct(&mut self) -> Vec<Value> {
-        let text = self
-            .tools
-            .instruction
-            .take()
-            .filter(|_| self.client.dialect.allows_text_after(&self.history.entries));
+        let is_allowed = |_: &String| self.client.dialect.allows_text_after(&self.history.entries);
+        let text = self.tools.instruction.take().filter(is_allowed);
         let entries = Vec::from_iter(text.map(|text| json!({"role": "user", "content": text})));
         self.history.push_ours(entries.clone());
         entries

@@ -26,9 +26,9 @@ pub(crate) struct ToolChoice {
 }
 
 /// What a forced choice demands.
-pub(crate) enum Demand {
-    AnyTool,
-    Tool(String),
+pub(crate) struct Demand {
+    /// None if any tool will do.
+    tool: Option<String>,
 }
 
 impl ToolChoice {
@@ -72,7 +72,7 @@ impl ToolChoice {
             return None;
         }
         let is_any = forced == "required" || forced["type"] == "any" || forced["type"] == "allowed_tools";
-        Some(if is_any { Demand::AnyTool } else { Demand::Tool(name_of(&forced).to_owned()) })
+        Some(Demand { tool: (!is_any).then(|| name_of(&forced).to_owned()) })
     }
 
     /// The round's `tool_choice`, or null if it should have none.
@@ -88,17 +88,12 @@ impl ToolChoice {
 
 impl Demand {
     pub(crate) fn instruction(&self) -> String {
-        match self {
-            Self::AnyTool => "Respond by calling one of your tools. Do not answer in text first.".to_owned(),
-            Self::Tool(name) => format!("Respond by calling the `{name}` tool. Do not answer in text first."),
-        }
+        let tool = self.tool.as_ref().map_or("one of your tools".into(), |name| format!("the `{name}` tool"));
+        format!("Respond by calling {tool}. Do not answer in text first.")
     }
 
     pub(crate) fn covers(&self, tool: &Value) -> bool {
-        match self {
-            Self::AnyTool => true,
-            Self::Tool(name) => name_of(tool) == name,
-        }
+        self.tool.as_ref().is_none_or(|name| name_of(tool) == name)
     }
 }
 

@@ -99,11 +99,8 @@ impl Selection<'_> {
             let definition = Definition { name: &name, description: &description, ..tool };
             let mut definition = tool_entry(self.format, &definition, budget);
             let copied = selector.into_iter().flat_map(|(_, entry)| fields(entry));
-            for (key, value) in
-                copied.filter(|(key, value)| COPIED.contains(&key.as_str()) && !value.is_null())
-            {
-                definition.set(key, value.clone());
-            }
+            definition
+                .set_all(copied.filter(|(key, value)| COPIED.contains(&key.as_str()) && !value.is_null()));
             let is_strict = definition["strict"] == true || definition["function"]["strict"] == true;
             let offer = Offer { name, tool: tool.name.to_owned(), command: None, parameters, is_strict };
             Offered { offer, definition, selector: selector.map(|(ordinal, _)| ordinal) }

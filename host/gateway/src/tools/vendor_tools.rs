@@ -77,11 +77,9 @@ fn native(format: Format, name: &str, selector: &Value) -> Result<Value, String>
     if tool["allowed_domains"].is_array() && tool["blocked_domains"].is_array() {
         return Err(format!("the native `{name}` takes `allowed_domains` or a list to block, and not both."));
     }
-    for (key, value) in
-        fields(selector).filter(|(key, _)| is_anthropic && !matches!(key.as_str(), "type" | "parameters"))
-    {
-        tool.set(key, value.clone());
-    }
+    tool.set_all(
+        fields(selector).filter(|(key, _)| is_anthropic && !matches!(key.as_str(), "type" | "parameters")),
+    );
     Ok(tool)
 }
 

@@ -40,13 +40,9 @@ impl AnthropicSplice {
     fn end_message(&mut self, event: Value) {
         let message = &mut self.message;
         let beside = fields(&event).filter(|(key, _)| !matches!(key.as_str(), "type" | "delta" | "usage"));
-        for (key, value) in fields(&event["delta"]).chain(beside) {
-            message.set(key, value.clone());
-        }
+        message.set_all(fields(&event["delta"]).chain(beside));
         let mut usage = Some(message.remove("usage")).filter(Value::is_object).unwrap_or_else(|| json!({}));
-        for (key, count) in fields(&event["usage"]).filter(|(_, count)| !count.is_null()) {
-            usage.set(key, count.clone());
-        }
+        usage.set_all(fields(&event["usage"]).filter(|(_, count)| !count.is_null()));
         message.set("usage", usage);
         self.ending = event;
     }

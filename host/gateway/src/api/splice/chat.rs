@@ -60,9 +60,7 @@ impl ChatSplice {
     }
 
     fn headed(&self, mut chunk: Value) -> Value {
-        for (key, value) in fields(&self.head) {
-            chunk.set(key, value.clone());
-        }
+        chunk.set_all(fields(&self.head));
         chunk
     }
 

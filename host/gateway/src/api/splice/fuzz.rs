@@ -9,12 +9,12 @@ use rand::{RngExt, SeedableRng};
 use serde_json::{Value, json};
 use toolcell_wire::Format;
 
-use super::tests::{FORMATS, OURS, events, feed, offers};
+use super::tests::{OURS, events, feed, offers};
 use crate::api::dialect::{self, Hidden};
 use crate::json::{Loose, fields};
 
 #[derive(Clone, Debug, PartialEq)]
-enum Content {
+enum Said {
     Text(String),
     Call { id: String, name: String, input: String },
 }
@@ -23,7 +23,7 @@ fn each_seed(check: fn(Format, &mut SmallRng)) {
     let seconds = std::env::var("FUZZ_SECONDS").map_or(0, |seconds| seconds.parse().unwrap());
     let (end, mut seed) = (Instant::now() + Duration::from_secs(seconds), 0);
     while seed < 1500 || Instant::now() < end {
-        let run = || check(FORMATS[seed % 3], &mut SmallRng::seed_from_u64(seed as u64));
+        let run = || check(Format::ALL[seed % 3], &mut SmallRng::seed_from_u64(seed as u64));
         assert!(std::panic::catch_unwind(run).is_ok(), "seed {seed}");
         seed += 1;
     }
@@ -34,13 +34,13 @@ fn pick<T: Clone>(rng: &mut SmallRng, items: &[T]) -> T {
     items[rng.random_range(0..items.len())].clone()
 }
 
-fn random_parts(rng: &mut SmallRng, round: usize) -> Vec<Content> {
+fn random_parts(rng: &mut SmallRng, round: usize) -> Vec<Said> {
     let part = |at| {
         let words: String =
             (0..rng.random_range(1..4)).map(|_| pick(rng, &["a", " ", "語", "\"", "\n"])).collect();
         match pick(rng, &["", OURS, "client_tool"]) {
-            "" => Content::Text(words),
-            name => Content::Call {
+            "" => Said::Text(words),
+            name => Said::Call {
                 id: format!("{name}_{round}_{at}"),
                 name: name.into(),
                 input: json!({"q": words}).to_string(),
@@ -63,7 +63,7 @@ fn fragments<'a>(rng: &mut SmallRng, mut text: &'a str) -> Vec<&'a str> {
 }
 
 /// One round as an upstream streams it. Parts start in order, and their fragments may interleave.
-fn stream(format: Format, rng: &mut SmallRng, parts: &[Content]) -> Vec<Value> {
+fn stream(format: Format, rng: &mut SmallRng, parts: &[Said]) -> Vec<Value> {
     let (first, interleaves) = (rng.random_range(0..3), rng.random_bool(0.3));
     let mut queues: Vec<_> =
         parts.iter().zip(first..).map(|(part, index)| events_of(format, rng, part, index)).collect();
@@ -101,14 +101,14 @@ fn chunk(delta: Value) -> Value {
     json!({"id": "m", "choices": [{"index": 0, "delta": delta, "finish_reason": null}]})
 }
 
-fn events_of(format: Format, rng: &mut SmallRng, part: &Content, index: usize) -> Vec<Value> {
-    let (Content::Text(body) | Content::Call { input: body, .. }) = part;
+fn events_of(format: Format, rng: &mut SmallRng, part: &Said, index: usize) -> Vec<Value> {
+    let (Said::Text(body) | Said::Call { input: body, .. }) = part;
     let pieces = fragments(rng, body).into_iter();
     match (format, part) {
         (Format::Anthropic, _) => {
             let (block, kind, key) = match part {
-                Content::Text(_) => (json!({"type": "text", "text": ""}), "text_delta", "text"),
-                Content::Call { id, name, .. } => (
+                Said::Text(_) => (json!({"type": "text", "text": ""}), "text_delta", "text"),
+                Said::Call { id, name, .. } => (
                     json!({"type": "tool_use", "id": id, "name": name, "input": {}}),
                     "input_json_delta",
                     "partial_json",
@@ -120,8 +120,8 @@ fn events_of(format: Format, rng: &mut SmallRng, part: &Content, index: usize) -
             let stop = json!({"type": "content_block_stop", "index": index});
             [start].into_iter().chain(pieces.map(delta)).chain([stop]).collect()
         }
-        (Format::OpenAiChat, Content::Text(_)) => pieces.map(|it| chunk(json!({"content": it}))).collect(),
-        (Format::OpenAiChat, Content::Call { id, name, .. }) => {
+        (Format::OpenAiChat, Said::Text(_)) => pieces.map(|it| chunk(json!({"content": it}))).collect(),
+        (Format::OpenAiChat, Said::Call { id, name, .. }) => {
             // Some servers give every call index 0, and some repeat the id or the name.
             let (index, repeated_id) = (pick(rng, &[0, index]), pick(rng, &["", id]));
             let repeated_name = pick(rng, &[None, Some(name)]);
@@ -136,11 +136,11 @@ fn events_of(format: Format, rng: &mut SmallRng, part: &Content, index: usize) -
         (Format::OpenAiResponses, _) => {
             let (id, index) = (format!("item_{index}"), pick(rng, &[Some(index), Some(index), None]));
             let (item, kind) = match part {
-                Content::Text(text) => (
+                Said::Text(text) => (
                     json!({"type": "message", "id": id, "content": [{"type": "output_text", "text": text}]}),
                     "output_text",
                 ),
-                Content::Call { id: call_id, name, input } => (
+                Said::Call { id: call_id, name, input } => (
                     json!({"type": "function_call", "id": id, "call_id": call_id, "name": name, "arguments": input}),
                     "function_call_arguments",
                 ),
@@ -152,21 +152,21 @@ fn events_of(format: Format, rng: &mut SmallRng, part: &Content, index: usize) -
     }
 }
 
-fn parts_of(format: Format, reply: &Value) -> Vec<Content> {
-    let call = |id: &Value, name: &Value, input: String| Content::Call {
+fn parts_of(format: Format, reply: &Value) -> Vec<Said> {
+    let call = |id: &Value, name: &Value, input: String| Said::Call {
         id: id.text().into(),
         name: name.text().into(),
         input,
     };
     let read = |part: &Value| match part["type"].text() {
-        "text" => Content::Text(part["text"].text().into()),
-        "message" => Content::Text(part["content"][0]["text"].text().into()),
+        "text" => Said::Text(part["text"].text().into()),
+        "message" => Said::Text(part["content"][0]["text"].text().into()),
         "tool_use" => call(&part["id"], &part["name"], part["input"].to_string()),
         "function_call" => call(&part["call_id"], &part["name"], part["arguments"].text().into()),
         _ => call(&part["id"], &part["function"]["name"], part["function"]["arguments"].text().into()),
     };
     let message = &reply["choices"][0]["message"];
-    let prose = message["content"].as_str().map(|text| Content::Text(text.into()));
+    let prose = message["content"].as_str().map(|text| Said::Text(text.into()));
     let list = match format {
         Format::Anthropic => &reply["content"],
         Format::OpenAiChat => &message["tool_calls"],
@@ -176,15 +176,14 @@ fn parts_of(format: Format, reply: &Value) -> Vec<Content> {
 }
 
 /// A Chat message has one text, before its calls.
-fn arranged(format: Format, parts: Vec<Content>, between: &str) -> Vec<Content> {
+fn arranged(format: Format, parts: Vec<Said>, between: &str) -> Vec<Said> {
     if format != Format::OpenAiChat {
         return parts;
     }
     let texts =
-        parts.iter().filter_map(|part| if let Content::Text(text) = part { Some(&**text) } else { None });
-    let text =
-        Some(texts.collect::<Vec<_>>().join(between)).filter(|text| !text.is_empty()).map(Content::Text);
-    text.into_iter().chain(parts.into_iter().filter(|part| matches!(part, Content::Call { .. }))).collect()
+        parts.iter().filter_map(|part| if let Said::Text(text) = part { Some(&**text) } else { None });
+    let text = Some(texts.collect::<Vec<_>>().join(between)).filter(|text| !text.is_empty()).map(Said::Text);
+    text.into_iter().chain(parts.into_iter().filter(|part| matches!(part, Said::Call { .. }))).collect()
 }
 
 /// SDKs append each new part to a list, and then index that list with what later events say.
@@ -239,8 +238,8 @@ fn fuzz_rounds_reach_the_client_as_one_reply_without_the_hosts_calls() {
             let parts = arranged(format, parts, "");
             assert_eq!(parts_of(format, &reply), parts);
             expected.extend(parts.into_iter().filter(|part| match part {
-                Content::Text(_) => !hidden.text,
-                Content::Call { name, .. } => name != OURS,
+                Said::Text(_) => !hidden.text,
+                Said::Call { name, .. } => name != OURS,
             }));
         }
         // Without a list of its own, the last event leaves the reader with what was streamed.

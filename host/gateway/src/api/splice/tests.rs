@@ -9,7 +9,6 @@ use crate::api::dialect::Hidden;
 use crate::output::Output;
 
 pub(super) const OURS: &str = "host_tool";
-pub(super) const FORMATS: [Format; 3] = [Format::Anthropic, Format::OpenAiChat, Format::OpenAiResponses];
 
 /// None if the round failed.
 pub(super) fn feed(
@@ -43,7 +42,7 @@ fn round(format: Format, upstream: &[Value]) -> (Option<Value>, Vec<Value>) {
 
 #[test]
 fn an_event_that_is_no_object_is_not_sent_on() {
-    for format in FORMATS {
+    for format in Format::ALL {
         assert_eq!(round(format, &[json!("ping")]), (None, Vec::new()));
     }
 }

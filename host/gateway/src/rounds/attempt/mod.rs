@@ -1,7 +1,7 @@
 //! Lets a retried request go on from where it stopped, so that no tool runs twice.
 //!
 //! Each attempt is listed under the hash of its request. The list changes only by compare-and-swap, so replicas agree
-//! on who runs each attempt. The request that runs one has a lease on it, whose claim is the attempt's [`Progress`],
+//! on who runs each attempt. The request that runs one has a lease on it, whose claim is an [`AttemptClaim`],
 //! and which fences the checkpoint that it saves before each round's calls.
 //!
 //! Once a round has effects, the journal holds all of this against eviction until the attempt is answered. Small
@@ -72,7 +72,7 @@ struct Listed {
 
 /// The claim on an attempt. It is first stored when the attempt has effects or is taken over.
 #[derive(Clone, Copy, Serialize, Deserialize)]
-struct Progress {
+struct AttemptClaim {
     owner: Token,
     rounds: usize,
     /// When the last round was saved, or else when the attempt began.
@@ -153,7 +153,7 @@ pub(super) struct Attempt<'a> {
     list: AttemptList<'a>,
     lease: Lease,
     listed: Listed,
-    progress: Progress,
+    progress: AttemptClaim,
 }
 
 impl Attempt<'_> {
@@ -171,7 +171,7 @@ impl Attempt<'_> {
         }
         let is_held = has_effects || self.progress.has_effects;
         let progress =
-            Progress { rounds: round + 1, at: SystemTime::now(), has_effects: is_held, ..self.progress };
+            AttemptClaim { rounds: round + 1, at: SystemTime::now(), has_effects: is_held, ..self.progress };
         let mut batch = WriteBatch { is_durable: has_effects, ..WriteBatch::default() };
         batch.put_held_if(is_held, &self.round_key(round), checkpoint);
         if is_held || self.lease.has_claim() {

@@ -8,7 +8,7 @@ use toolcell_store::{Guard, Lease, ScopedJournal, Token, Until, Watch, WriteBatc
 
 use super::choose::{Earlier, Judgement, Pick, Remains, is_old, judge, pick};
 use super::{
-    Attempt, AttemptList, Attempts, Checkpoint, Listed, Progress, answered_key, note_key, progress_key,
+    Attempt, AttemptClaim, AttemptList, Attempts, Checkpoint, Listed, answered_key, note_key, progress_key,
 };
 use crate::digest::KeyHasher;
 use crate::failure::{Failure, Result};
@@ -123,7 +123,7 @@ impl AttemptList<'_> {
             !self.has_key && is_old(attempt.began) && watch.is_live_here(attempt.owner) != Some(true)
         });
         let keys = old.iter().map(|attempt| progress_key(&attempt.id)).collect();
-        let mut progress = self.journal.read::<Progress>(keys).await?.into_iter();
+        let mut progress = self.journal.read::<AttemptClaim>(keys).await?.into_iter();
         old.retain(|_| progress.next().flatten().is_some_and(|progress| !is_old(progress.at)));
         old.extend(recent);
         Ok((old, unchanged))
@@ -143,9 +143,12 @@ impl AttemptList<'_> {
         Ok(earlier)
     }
 
-    async fn read_remains(&self, attempt: Option<&Listed>) -> Result<(Option<Remains>, Option<Progress>)> {
+    async fn read_remains(
+        &self,
+        attempt: Option<&Listed>,
+    ) -> Result<(Option<Remains>, Option<AttemptClaim>)> {
         let Some(attempt) = attempt else { return Ok((None, None)) };
-        let progress = self.journal.read_one::<Progress>(&progress_key(&attempt.id)).await?;
+        let progress = self.journal.read_one::<AttemptClaim>(&progress_key(&attempt.id)).await?;
         let remains = match progress {
             Some(progress) if progress.has_effects && !attempt.is_held => Remains::ReleasedClaim,
             Some(_) => Remains::Claim,
@@ -160,19 +163,19 @@ impl AttemptList<'_> {
         &self,
         mut listed: Vec<Listed>,
         mut is_over: Vec<bool>,
-        resumed: Option<(Earlier, Option<Progress>)>,
+        resumed: Option<(Earlier, Option<AttemptClaim>)>,
         unchanged: Guard,
-    ) -> Result<Option<(Lease, Listed, Progress)>> {
+    ) -> Result<Option<(Lease, Listed, AttemptClaim)>> {
         let id = resumed.map_or_else(|| mint_id("attempt"), |(earlier, _)| listed[earlier.at].id.clone());
         let mut lease = self.attempts.leases.issue(&self.journal, progress_key(&id));
         let (owner, began) = (lease.token(), SystemTime::now());
         let ours = Listed { id, began, owner, digits: Some(self.digits.clone()), is_held: false };
         let (mut progress, mut batch) =
-            (Progress { owner, rounds: 0, at: began, has_effects: false }, WriteBatch::default());
+            (AttemptClaim { owner, rounds: 0, at: began, has_effects: false }, WriteBatch::default());
         if let Some((Earlier { at, is_answered, .. }, stored)) = resumed {
             let is_held = listed[at].is_held && !is_answered;
             (listed[at].owner, listed[at].is_held, is_over[at]) = (owner, is_held, false);
-            progress = Progress { owner, ..stored.unwrap_or(progress) };
+            progress = AttemptClaim { owner, ..stored.unwrap_or(progress) };
             batch = lease.batch(&progress, is_held, false);
         } else {
             listed.push(ours.clone());
