@@ -24,7 +24,7 @@ const MAX_PENDING_PER_CALLER: usize = 100;
 const MAX_WAITING: usize = 256;
 const MAX_INPUT_BYTES: usize = 1 << 20;
 
-pub(crate) struct Approvals {
+pub(crate) struct ApprovalQueue {
     store: Arc<dyn Store>,
     waiting: Semaphore,
     pub(crate) stopping: CancellationToken,
@@ -41,7 +41,7 @@ pub(crate) struct Question<'a> {
     pub(crate) keep: Duration,
 }
 
-impl Approvals {
+impl ApprovalQueue {
     pub(crate) fn new(store: Arc<dyn Store>) -> Self {
         Self { store, waiting: Semaphore::new(MAX_WAITING), stopping: CancellationToken::new() }
     }

@@ -8,7 +8,7 @@ use tokio::time::{Instant, timeout_at};
 use toolcell_policy::{Caller, Config};
 use toolcell_store::Store;
 
-use crate::approvals::Approvals;
+use crate::approvals::ApprovalQueue;
 use crate::audit::{CallRecord, Recorder};
 use crate::catalog::{Catalog, Plugin};
 use crate::runner::Runner;
@@ -21,7 +21,7 @@ const MAX_WAIT_FOR_PLUGINS: Duration = Duration::from_secs(20);
 /// What the pipeline's steps work with. A loader gives it each new [`Catalog`].
 pub struct Engine {
     pub(crate) callers: Callers,
-    pub(crate) approvals: Approvals,
+    pub(crate) approvals: ApprovalQueue,
     pub(crate) scheduler: Scheduler,
     pub(crate) media_check: MediaCheck,
     pub(crate) recorder: Recorder,
@@ -35,7 +35,7 @@ impl Engine {
     pub fn new(config: &Arc<Config>, store: Arc<dyn Store>, load_decoder: DecoderLoader) -> Self {
         let engine = Self {
             callers: Callers::default(),
-            approvals: Approvals::new(Arc::clone(&store)),
+            approvals: ApprovalQueue::new(Arc::clone(&store)),
             scheduler: Scheduler::new(config),
             media_check: MediaCheck::new(load_decoder),
             recorder: Recorder::start(&store, config.audit),

@@ -1,12 +1,12 @@
 //! Puts the host together: loads a config's plugins into the sandbox, serves them through the engine, and follows changes.
 
-mod calls;
+mod formats;
 mod load;
 mod runtime;
 mod stored;
 
-pub use calls::{UnknownTool, answer_unrun, answers, result_json, tool_list};
+pub use formats::{answer_unrun, answers, result_json, tool_list};
 pub use load::manifest;
-pub use runtime::{Runtime, default_config};
+pub use runtime::{Runtime, UnknownTool, default_config};
 pub use stored::{StartError, approval_json, open_store, record_json, store_location};
 pub use toolcell_sandbox::{COMPILE_COMMAND, Compiler, compile_main};

@@ -1,16 +1,18 @@
-//! Starting the host from a config.
+//! The host as its doors see it: starting it from a config, and calling its tools.
 
 use std::sync::Arc;
 
+use serde_json::Value;
 use tokio_util::task::AbortOnDropHandle;
-use toolcell_engine::{Catalog, Engine, Runner};
+use toolcell_engine::{Batch, Catalog, Engine, ErrorCode, RunOptions, Runner, ToolResult};
 use toolcell_net::{Trust, UpstreamClient};
-use toolcell_policy::{CompileLimits, Config, Grants, Limits};
+use toolcell_policy::{Caller, CompileLimits, Config, Grants, Limits, ToolSearch};
 use toolcell_sandbox::environment::RealEnvironment;
 use toolcell_sandbox::{Compiler, Sandbox};
 use toolcell_store::{Sqlite, Store};
+use toolcell_wire::{Call, Format, OutputBudget, Turn};
 
-use crate::calls::StrictTools;
+use crate::formats::{StrictTools, answers};
 use crate::load::{Loader, Stamps, follow};
 use crate::stored::{StartError, open_store};
 
@@ -20,6 +22,11 @@ pub fn default_config() -> Config {
     Config::without_file(&builtins.map(|builtin| builtin.name).collect::<Vec<_>>())
 }
 
+/// No tool has the name that was called, or the caller may not use it. The two look the same.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct UnknownTool(String);
+
 /// A shared handle to an [`Engine`], with the sandbox that runs its tools.
 #[derive(Clone)]
 pub struct Runtime {
@@ -28,7 +35,7 @@ pub struct Runtime {
     pub sandbox: Arc<Sandbox>,
     /// Sends to model upstreams.
     pub upstream_client: Arc<UpstreamClient>,
-    pub(crate) strict_tools: Arc<StrictTools>,
+    strict_tools: Arc<StrictTools>,
     _following: Option<Arc<AbortOnDropHandle<()>>>,
 }
 
@@ -64,6 +71,67 @@ impl Runtime {
         catalog.is_complete = true;
         runtime.publish(catalog);
         Ok(runtime)
+    }
+
+    /// Calls one tool. Once it is found, every failure is a result. Dropping the future ends the call.
+    ///
+    /// `strict` is the format in which the model was given the strict tool list, if it was.
+    pub async fn call(
+        &self,
+        caller: &Caller,
+        name: &str,
+        input: Value,
+        strict: Option<Format>,
+    ) -> Result<ToolResult, UnknownTool> {
+        // The name inside a `toolcell_call` is part of its input, which no strict schema constrains.
+        let is_wrapped = name == ToolSearch::CALL && self.catalog().is_for_search(name);
+        let turn = Turn { calls: vec![Call::new(name, input)], halt: None };
+        let (_, mut results) = self.run(caller, turn, strict.filter(|_| !is_wrapped), false).await;
+        let result = results.pop().expect("each call has a result");
+        match result.error() {
+            Some(error) if !result.has_reached_a_tool() && !is_wrapped => {
+                Err(UnknownTool(error.message.clone()))
+            }
+            _ => Ok(result),
+        }
+    }
+
+    /// Records a call of `name` whose input could not be read.
+    pub fn refuse_unreadable(&self, caller: &Caller, name: &str, message: &str) {
+        Batch::new(self, caller, None, vec![Call::new(name, Value::Null)])
+            .refuse(&ErrorCode::InvalidInput.with(message));
+    }
+
+    /// Answers the calls of `turn`, and returns what to append to the conversation.
+    pub async fn execute(
+        &self,
+        caller: &Caller,
+        format: Format,
+        turn: Turn,
+        strict: Option<Format>,
+        skip_unknown: bool,
+    ) -> Value {
+        let (calls, results) = self.run(caller, turn, strict, skip_unknown).await;
+        answers(format, &calls, &results, &mut OutputBudget::default())
+    }
+
+    async fn run(
+        &self,
+        caller: &Caller,
+        turn: Turn,
+        strict: Option<Format>,
+        skip_unknown: bool,
+    ) -> (Vec<Call>, Vec<ToolResult>) {
+        let is_strict = |catalog: &Arc<Catalog>, tool: &str| {
+            strict.is_some_and(|format| self.strict_tools.contains(catalog, caller, format, tool))
+        };
+        let options = RunOptions {
+            halt: turn.halt,
+            skip_unknown,
+            is_strict: Some(&is_strict),
+            ..RunOptions::default()
+        };
+        Batch::new(self, caller, None, turn.calls).run(options).await
     }
 
     fn new(config: &Config, compiler: Compiler, store: Arc<dyn Store>) -> Result<Self, StartError> {

@@ -10,7 +10,7 @@ use crate::Result;
 const RECORD_OVERHEAD: usize = 64;
 
 /// One call.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Record {
     /// Its place in the store, which rises with each record. None until it has one.
     pub id: Option<i64>,

@@ -4,42 +4,20 @@ use std::fs::{self, File};
 use std::io::{BufReader, BufWriter};
 use std::path::Path;
 
-use serde::{Deserialize, Serialize};
 use toolcell_store::{Record, Store};
 
 use super::BATCH_RECORDS;
 
 const DIRECTORY: &str = "unwritten-audit";
 
-type Written = Result<(), Box<dyn std::error::Error + Send + Sync>>;
-
-#[derive(Serialize, Deserialize)]
-struct Saved(#[serde(with = "Fields")] Record);
-
-#[derive(Serialize, Deserialize)]
-#[serde(remote = "Record")]
-struct Fields {
-    id: Option<i64>,
-    time: i64,
-    call_id: String,
-    caller: String,
-    plugin: String,
-    digest: String,
-    tool: String,
-    outcome: String,
-    input_digest: String,
-    approval: Option<String>,
-    receipt: Option<String>,
-    input: Option<String>,
-    error: Option<String>,
-}
+type Result = std::result::Result<(), Box<dyn std::error::Error + Send + Sync>>;
 
 /// Writes a file for each batch, since the store takes a batch whole or not at all.
-pub(super) fn save<'a>(state: &Path, records: impl Iterator<Item = &'a Record>) -> Written {
+pub(super) fn save<'a>(state: &Path, records: impl Iterator<Item = &'a Record>) -> Result {
     let directory = state.join(DIRECTORY);
     fs::create_dir_all(&directory)?;
-    for batch in records.cloned().map(Saved).collect::<Vec<_>>().chunks(BATCH_RECORDS) {
-        let draft = directory.join(format!("{}-{}.draft", batch[0].0.time, batch[0].0.call_id));
+    for batch in records.collect::<Vec<_>>().chunks(BATCH_RECORDS) {
+        let draft = directory.join(format!("{}-{}.draft", batch[0].time, batch[0].call_id));
         let mut file = BufWriter::new(File::create(&draft)?);
         serde_json::to_writer(&mut file, batch)?;
         file.into_inner()?.sync_all()?;
@@ -60,7 +38,7 @@ pub async fn restore_audit(state: &Path, store: &dyn Store) {
     }
 }
 
-async fn restore_file(path: &Path, store: &dyn Store) -> Written {
+async fn restore_file(path: &Path, store: &dyn Store) -> Result {
     // Another process that starts now may have the file, or have finished with it.
     let file = match File::open(path) {
         Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Ok(()),
@@ -69,7 +47,7 @@ async fn restore_file(path: &Path, store: &dyn Store) -> Written {
     if matches!(file.try_lock(), Err(fs::TryLockError::WouldBlock)) || !path.exists() {
         return Ok(());
     }
-    let records: Vec<Saved> = serde_json::from_reader(BufReader::new(&file))?;
-    store.append(records.into_iter().map(|Saved(record)| record).collect(), true).await?;
+    let records: Vec<Record> = serde_json::from_reader(BufReader::new(&file))?;
+    store.append(records.into(), true).await?;
     Ok(fs::remove_file(path)?)
 }

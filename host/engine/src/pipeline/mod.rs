@@ -4,13 +4,14 @@
 //! resolve → authorize → validate → approve → admit → run → seal → record
 //! ```
 //!
-//! [`Batch`] is the entrance. It resolves its calls together and decides their order. [`InFlight::steps`] then takes
-//! each through the rest.
+//! [`Batch`] is the entrance. Its calls are resolved together, and started in the order that `order` decides.
+//! [`InFlight::steps`] then takes each through the other steps.
 
 mod admit;
 mod approve;
 mod batch;
 mod conversation;
+mod order;
 mod record;
 mod resolve;
 mod validate;
@@ -22,7 +23,7 @@ use tracing::Instrument;
 
 pub use self::batch::{Batch, RunOptions};
 pub use self::conversation::{Conversation, Counters, Offer};
-use self::resolve::Target;
+use self::resolve::Callee;
 use crate::audit::OpenRecord;
 use crate::call::{CallContext, ToolError};
 use crate::catalog::search::search;
@@ -35,7 +36,7 @@ struct InFlight<'a> {
     engine: &'a Engine,
     /// The catalog in which the call was resolved. There may be a later one by now.
     catalog: &'a Catalog,
-    target: Target<'a>,
+    callee: Callee<'a>,
     context: Arc<CallContext>,
     record: OpenRecord<'a>,
 }
@@ -44,18 +45,18 @@ struct InFlight<'a> {
 async fn run_call(
     engine: &Engine,
     catalog: &Catalog,
-    target: Target<'_>,
+    callee: Callee<'_>,
     context: CallContext,
     input: Value,
 ) -> ToolResult {
-    let (name, receipt) = (&*target.definition().name, || target.blank_receipt(Arc::clone(&context.id)));
+    let (name, receipt) = (&*callee.definition().name, || callee.blank_receipt(Arc::clone(&context.id)));
     let Some(record) = engine.recorder.open(catalog.config.audit, &context.caller, name, receipt()) else {
         let mut result = ToolResult::refused(record::audit_unavailable());
         result.receipt = receipt();
         return result;
     };
     let span = record.span.clone();
-    let mut call = InFlight { engine, catalog, target, context: Arc::new(context), record };
+    let mut call = InFlight { engine, catalog, callee, context: Arc::new(context), record };
     let result = call.steps(input).instrument(span).await;
     record::close(call, result.unwrap_or_else(ToolResult::refused))
 }
@@ -66,7 +67,7 @@ impl InFlight<'_> {
         self.authorize(true).inspect_err(|_| self.record.set_input(&input.to_string()))?;
         let input = validate::validate(self, input).await?;
         // The host answers a search itself, so there is no guest to approve, admit or seal.
-        let Target::Tool(tool) = self.target else {
+        let Callee::Tool(tool) = self.callee else {
             return Ok(ToolResult::found(Box::pin(search(self.catalog, &self.context.caller, &input)).await));
         };
         let slot = if approve::is_needed(self, tool)? {
@@ -91,7 +92,7 @@ impl InFlight<'_> {
 
     /// Checks the caller's key and rights by the latest config. With `is_counted`, this counts against its `rate`.
     fn authorize(&self, is_counted: bool) -> Result<(), ToolError> {
-        let tool = self.target.tool().map(Tool::name);
+        let tool = self.callee.tool().map(Tool::name);
         Ok(self.engine.callers.check_call(&self.context.caller, tool, is_counted)?)
     }
 }

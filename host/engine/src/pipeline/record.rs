@@ -5,7 +5,7 @@ use std::sync::Arc;
 use toolcell_policy::Caller;
 use toolcell_wire::Call;
 
-use super::resolve::{Target, exposed_name};
+use super::resolve::{Callee, exposed_name};
 use super::{InFlight, Offer};
 use crate::call::{ErrorCode, Receipt, ToolError, new_call_id};
 use crate::engine::Engine;
@@ -25,7 +25,7 @@ pub(super) fn audit_unavailable() -> ToolError {
 pub(super) fn close(call: InFlight<'_>, mut result: ToolResult) -> ToolResult {
     let _span = call.record.span.clone().entered();
     result.receipt = call.record.close(result.error());
-    let (tool, caller) = (&*call.target.definition().name, call.context.caller.name());
+    let (tool, caller) = (&*call.callee.definition().name, call.context.caller.name());
     let Receipt { call_id, fuel_used: fuel, peak_memory: memory, duration, .. } = &result.receipt;
     let call = &**call_id;
     match result.error() {
@@ -37,17 +37,17 @@ pub(super) fn close(call: InFlight<'_>, mut result: ToolResult) -> ToolResult {
     result
 }
 
-/// Where a batch's calls come from, which is all that it takes to record one that does not run.
+/// Who made a batch's calls, which is all that it takes to record one that does not run.
 ///
 /// In its methods, `error` is what the calls were answered with, or None if their client left.
 #[derive(Clone, Copy)]
-pub(super) struct Origin<'a> {
+pub(super) struct Requester<'a> {
     pub(super) engine: &'a Engine,
     pub(super) caller: &'a Caller,
     pub(super) offers: Option<&'a [Offer]>,
 }
 
-impl Origin<'_> {
+impl Requester<'_> {
     pub(super) fn record_all(self, calls: &[Call], error: Option<&ToolError>) {
         calls.iter().take(MAX_CALLS).for_each(|call| _ = self.record(call, error));
         self.record_count(calls.len().saturating_sub(MAX_CALLS), error);
@@ -59,7 +59,7 @@ impl Origin<'_> {
             (self.engine.catalog(), exposed_name(self.offers, call), new_call_id());
         let forbidden = ErrorCode::Denied.with("The caller may not use this tool.");
         // The audit names a forbidden tool for the operator, although the caller is told that there is none.
-        let (receipt, error) = match catalog.tools.get(&*name).map(Target::Tool) {
+        let (receipt, error) = match catalog.tools.get(&*name).map(Callee::Tool) {
             Some(tool) if self.caller.may_use(&name) => (tool.blank_receipt(id.clone()), error),
             Some(tool) => (tool.blank_receipt(id.clone()), Some(&forbidden)),
             None if catalog.is_for_search(&name) => (Receipt::of_host(id.clone()), error),
@@ -92,7 +92,7 @@ impl Origin<'_> {
 }
 
 /// A resolved call that waits for others of its batch. Dropping it records the call as cancelled.
-pub(super) struct Waiting<'a>(pub(super) Origin<'a>, pub(super) Option<&'a mut Call>);
+pub(super) struct Waiting<'a>(pub(super) Requester<'a>, pub(super) Option<&'a mut Call>);
 
 impl<'a> Waiting<'a> {
     /// Ends the wait. From here on, recording the call is the taker's job.

@@ -15,12 +15,12 @@ use crate::schema::Reading;
 
 /// What a call's name stands for.
 #[derive(Clone, Copy)]
-pub(super) enum Target<'a> {
+pub(super) enum Callee<'a> {
     Tool(&'a Tool),
     Search,
 }
 
-impl<'a> Target<'a> {
+impl<'a> Callee<'a> {
     pub(super) fn tool(self) -> Option<&'a Tool> {
         if let Self::Tool(tool) = self { Some(tool) } else { None }
     }
@@ -45,17 +45,17 @@ pub(super) fn resolve<'a>(
     caller: &Caller,
     offers: Option<&'a [Offer]>,
     call: &Call,
-) -> Result<(Target<'a>, Option<&'a Offer>), ToolError> {
+) -> Result<(Callee<'a>, Option<&'a Offer>), ToolError> {
     let (name, offer) = exposed_name(offers, call);
-    let target = match &*name {
+    let callee = match &*name {
         _ if offers.is_some() && offer.is_none() => None,
-        name if catalog.is_for_search(name) => Some(Target::Search),
-        name => catalog.tool(caller, name).map(Target::Tool),
+        name if catalog.is_for_search(name) => Some(Callee::Search),
+        name => catalog.tool(caller, name).map(Callee::Tool),
     };
-    let target = target.ok_or_else(|| catalog.unknown_tool(caller, &exposed_name(None, call).0))?;
+    let callee = callee.ok_or_else(|| catalog.unknown_tool(caller, &exposed_name(None, call).0))?;
     // A `toolcell_call` that could not be unwrapped is refused here.
     call.input.as_ref().map_err(|reason| ErrorCode::InvalidInput.with(reason))?;
-    Ok((target, offer))
+    Ok((callee, offer))
 }
 
 /// The catalog's name for what `call` calls, and the offer that says so.

@@ -11,7 +11,7 @@ use crate::schema::{Fault, Reading};
 
 /// Returns the input as the JSON text that the tool will get.
 pub(super) async fn validate(call: &mut InFlight<'_>, input: Value) -> Result<String, ToolError> {
-    let (definition, tool) = (call.target.definition(), call.target.tool());
+    let (definition, tool) = (call.callee.definition(), call.callee.tool());
     let reading = if call.context.is_strict { Reading::Strict } else { Reading::Forgiving };
     let heavy_work = tool.map_or(search::heavy_work(call.catalog), |tool| &tool.plugin.heavy_work);
     let (input, faults) = definition.input.read(input, reading, heavy_work).await;

@@ -3,7 +3,7 @@
 use toolcell_policy::{Limits, format_size};
 use toolcell_wire::{Block, ImageType};
 
-use super::media::{Kind, Unchecked};
+use super::media::{MediaKind, Unchecked};
 use crate::runner::output::Content;
 use crate::text::escape_within;
 
@@ -122,8 +122,8 @@ impl ContentBuilder {
             return None;
         }
         let (kind, most) = match ImageType::from_media_type(&essence) {
-            Some(image) => (Kind::Image(image), MAX_IMAGE_BYTES),
-            None if essence == "application/pdf" => (Kind::Pdf, usize::MAX),
+            Some(image) => (MediaKind::Image(image), MAX_IMAGE_BYTES),
+            None if essence == "application/pdf" => (MediaKind::Pdf, usize::MAX),
             None => {
                 self.leave_out("A file", "it is not a JPEG, PNG, GIF, WebP, PDF or text");
                 return None;
@@ -140,7 +140,7 @@ impl ContentBuilder {
         None
     }
 
-    pub(super) fn add_checked(&mut self, checked: Result<Block, (Kind, String)>) {
+    pub(super) fn add_checked(&mut self, checked: Result<Block, (MediaKind, String)>) {
         match checked {
             Ok(block) => self.blocks.push(block),
             Err((kind, reason)) => self.leave_out(kind.noun(), &reason),

@@ -21,12 +21,12 @@ use crate::text::escape_line;
 pub type DecoderLoader = Box<dyn Fn() -> BoxFuture<'static, Result<Arc<dyn Runner>, String>> + Send + Sync>;
 
 #[derive(Clone, Copy)]
-pub(super) enum Kind {
+pub(super) enum MediaKind {
     Image(ImageType),
     Pdf,
 }
 
-impl Kind {
+impl MediaKind {
     pub(super) fn noun(self) -> &'static str {
         match self {
             Self::Image(_) => "An image",
@@ -43,7 +43,7 @@ impl Kind {
 }
 
 pub(super) struct Unchecked {
-    pub(super) kind: Kind,
+    pub(super) kind: MediaKind,
     pub(super) title: Option<String>,
     pub(super) data: Vec<u8>,
 }
@@ -72,7 +72,7 @@ impl MediaCheck {
         plugin: &Plugin,
         slot: &Slot,
         time: &mut Duration,
-    ) -> Result<Block, (Kind, String)> {
+    ) -> Result<Block, (MediaKind, String)> {
         // Loading does not count against `time`, or a slow machine would give up the compile on every call.
         let decoder = self.decoder.get_or_try_init(&self.load).await.map_err(|error| {
             tracing::error!("cannot load the decoder for images and PDFs: {error}");
@@ -88,8 +88,8 @@ impl MediaCheck {
         let measured = measured.unwrap_or_else(|_| Err("checking it took too long".to_owned()));
         let Measures { width, height, pages } = measured.map_err(|reason| (media.kind, reason))?;
         Ok(match media.kind {
-            Kind::Image(media_type) => Block::Image { media_type, data: media.data, width, height },
-            Kind::Pdf => Block::Pdf { title: media.title, data: media.data, pages },
+            MediaKind::Image(media_type) => Block::Image { media_type, data: media.data, width, height },
+            MediaKind::Pdf => Block::Pdf { title: media.title, data: media.data, pages },
         })
     }
 

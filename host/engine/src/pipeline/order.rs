@@ -1,0 +1,175 @@
+//! The order in which the calls of one batch run, and the limits that they share.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+use futures::future::join_all;
+use serde_json::Value;
+use tokio::sync::Semaphore;
+use toolcell_wire::Call;
+
+use super::conversation::{Conversation, Offer, check_command};
+use super::record::{MAX_CALLS, Requester, Waiting};
+use super::resolve::{self, Callee};
+use super::{RunOptions, run_call};
+use crate::call::{CallContext, ErrorCode, Receipt, ToolError, new_call_id};
+use crate::catalog::Catalog;
+use crate::seal::ToolResult;
+
+/// The most calls of one plugin that a batch runs at once, so that it does not crowd out other clients.
+const MAX_AT_ONCE: usize = 16;
+/// No API takes a request with more images and PDFs than this, so a batch does not hold more in memory.
+const MAX_MEDIA_BYTES: usize = 24 << 20;
+
+/// What the calls of one running batch share.
+///
+/// A call waits for the others of its batch on these semaphores. In the host's queues it would time out.
+pub(super) struct RunningBatch<'a, 'options> {
+    requester: Requester<'a>,
+    catalog: &'a Arc<Catalog>,
+    options: RunOptions<'options>,
+    /// By plugin. It stays empty for a batch of one call.
+    shares: HashMap<&'a str, Semaphore>,
+    /// By offer, for those whose calls must run one at a time.
+    serial: HashMap<&'a str, Semaphore>,
+    slots: Semaphore,
+    media_bytes: AtomicUsize,
+}
+
+/// A call that waits to run, or its error and id if it has been refused and recorded.
+type Planned<'a> = Result<(Callee<'a>, Option<&'a Offer>, Waiting<'a>), (ToolError, Arc<str>)>;
+
+impl<'a, 'options> RunningBatch<'a, 'options> {
+    pub(super) fn new(
+        requester: Requester<'a>,
+        catalog: &'a Arc<Catalog>,
+        options: RunOptions<'options>,
+    ) -> Self {
+        let (shares, serial, media_bytes) = Default::default();
+        let slots = Semaphore::new(requester.engine.scheduler.concurrency);
+        Self { requester, catalog, options, shares, serial, slots, media_bytes }
+    }
+
+    /// Read-only calls run side by side. Any other waits for all before it, and all after it wait for it, so
+    /// that a turn can write a file and then read it.
+    pub(super) async fn run_all(mut self, calls: &'a mut [Call]) -> Vec<ToolResult> {
+        let count = calls.len();
+        let planned: Vec<_> =
+            calls.iter_mut().enumerate().map(|(at, call)| self.plan(at, count, call)).collect();
+        let (mut results, mut side_by_side) = (Vec::with_capacity(count), Vec::new());
+        for call in planned {
+            if count == 1 || call.as_ref().is_ok_and(|(callee, ..)| !callee.definition().hints.is_read_only) {
+                results.extend(join_all(std::mem::take(&mut side_by_side)).await);
+                results.push(self.run_one(call).await);
+            } else {
+                side_by_side.push(self.run_one(call));
+            }
+        }
+        results.extend(join_all(side_by_side).await);
+        results
+    }
+
+    /// Resolves the call at `index` of `count`. A call that will not run is recorded here.
+    fn plan(&mut self, index: usize, count: usize, call: &'a mut Call) -> Planned<'a> {
+        let requester = self.requester;
+        let resolved = self.check_limits(index, call);
+        let resolved =
+            resolved.and_then(|()| resolve::resolve(self.catalog, requester.caller, requester.offers, call));
+        let (callee, offer) = resolved.map_err(|error| {
+            if index == MAX_CALLS {
+                requester.record_count(count - index, Some(&error));
+            }
+            let id = (index < MAX_CALLS).then(|| requester.record(call, Some(&error)));
+            (error, id.unwrap_or_default())
+        })?;
+        if let Some(tool) = callee.tool().filter(|_| count > 1) {
+            let share = tool.plugin.admission.concurrency().min(MAX_AT_ONCE);
+            self.shares.entry(&tool.plugin.name).or_insert_with(|| Semaphore::new(share));
+            if let Some(offer) = offer.filter(|offer| offer.is_serial(tool)) {
+                self.serial.insert(&offer.name, Semaphore::new(1));
+            }
+        }
+        Ok((callee, offer, Waiting(requester, Some(call))))
+    }
+
+    fn check_limits(&self, index: usize, call: &Call) -> Result<(), ToolError> {
+        if self.options.conversation.as_ref().is_some_and(|conversation| index >= conversation.max_calls) {
+            return Err(ErrorCode::RateLimited.with(Conversation::LIMIT_REACHED));
+        }
+        check_command(self.requester.offers.unwrap_or_default(), call)?;
+        match self.options.halt {
+            Some(halt) => Err(ErrorCode::InvalidInput.with(halt.advice())),
+            None if index >= MAX_CALLS => Err(ErrorCode::Overloaded
+                .with(format!("Only the first {MAX_CALLS} calls of a turn are run. Make this one again."))),
+            None => Ok(()),
+        }
+    }
+
+    async fn run_one(&self, planned: Planned<'_>) -> ToolResult {
+        let (callee, offer, waiting) = match planned {
+            Ok(planned) => planned,
+            Err((error, id)) => return unresolved(error, id),
+        };
+        let serial = offer.and_then(|offer| self.serial.get(&*offer.name));
+        let share = callee.tool().and_then(|tool| self.shares.get(&*tool.plugin.name));
+        let mut permits = Vec::new();
+        for semaphore in [serial, share, share.map(|_| &self.slots)].into_iter().flatten() {
+            permits.push(semaphore.acquire().await);
+        }
+
+        let (call, conversation) = (waiting.take(), self.options.conversation.as_ref());
+        let offered = conversation.zip(callee.tool().zip(offer));
+        if offered.is_some_and(|(conversation, _)| Instant::now() >= conversation.deadline) {
+            let error = ErrorCode::Timeout.with(Conversation::LIMIT_REACHED);
+            let id = self.requester.record(call, Some(&error));
+            return unresolved(error, id);
+        }
+        let input = call
+            .input
+            .as_mut()
+            .map(|input| if conversation.is_some() { input.clone() } else { input.take() });
+        let mut input = input.unwrap_or_default();
+        if let (Some(Offer { command: Some(_), .. }), Value::Object(fields)) = (offer, &mut input) {
+            fields.shift_remove("command");
+        }
+        let mut result =
+            run_call(self.requester.engine, self.catalog, callee, self.context(callee, offer), input).await;
+        offered.inspect(|(conversation, (tool, offer))| conversation.count(tool, offer, &result));
+        if self.media_bytes.fetch_add(result.media_bytes(), Relaxed) > MAX_MEDIA_BYTES {
+            result.drop_media();
+        }
+        result
+    }
+
+    fn context(&self, callee: Callee<'_>, offer: Option<&Offer>) -> CallContext {
+        let timeout = callee.tool().map_or(Duration::ZERO, |tool| tool.plugin.runner.limits().timeout);
+        let mut context = CallContext::new(new_call_id(), self.requester.caller.clone(), timeout);
+        match (callee.tool(), offer) {
+            (Some(tool), Some(offer)) => {
+                (context.is_strict, context.parameters) = (offer.is_strict, offer.parameters.clone());
+                self.options
+                    .conversation
+                    .iter()
+                    .for_each(|conversation| conversation.fill(&mut context, offer));
+                let transcript =
+                    self.options.transcript.filter(|_| tool.plugin.runner.access().has_transcript());
+                context.transcript = transcript.and_then(|write| write());
+            }
+            (Some(tool), None) => {
+                context.is_strict =
+                    self.options.is_strict.is_some_and(|is_strict| is_strict(self.catalog, tool.name()));
+            }
+            (None, _) => {}
+        }
+        context
+    }
+}
+
+/// The result has the host's receipt, since the record's own would show that a forbidden tool exists.
+fn unresolved(error: ToolError, call_id: Arc<str>) -> ToolResult {
+    let mut result = ToolResult::refused(error);
+    (result.receipt, result.is_unresolved) = (Receipt::of_host(call_id), true);
+    result
+}
