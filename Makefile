@@ -9,7 +9,7 @@ MAC := aarch64-apple-darwin
 
 # End-to-end modules that need only Rust. With the crates' own tests they must take under three minutes.
 QUICK := authoring/cases.rs authoring/inspect.rs docs.rs doors/http doors/pipeline gateway/history gateway/rounds \
-	main_job.rs network plain writes/concurrent.rs writes/guards.rs
+	main_job.rs network plain structure.rs writes/concurrent.rs writes/guards.rs
 # These watch the host through /proc.
 ifeq ($(shell uname),Linux)
 QUICK += hostile/computing.rs hostile/confinement.rs hostile/grants.rs hostile/loading.rs hostile/memory.rs

@@ -15,5 +15,6 @@ mod observing;
 mod operating;
 mod plain;
 mod replicas;
+mod structure;
 mod upgrade;
 mod writes;
