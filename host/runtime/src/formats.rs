@@ -47,7 +47,7 @@ pub fn result_json(result: &ToolResult, format: Format) -> Value {
 #[derive(Default)]
 pub(crate) struct StrictTools(Mutex<(Weak<Catalog>, StrictNames)>);
 
-/// By caller, since a vendor's budget for strict schemas is spent over the whole of a caller's list.
+/// The names are kept by caller, since a vendor's budget for strict schemas is spent over the whole of a caller's list.
 type StrictNames = HashMap<(String, Format), HashSet<String>>;
 
 impl StrictTools {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 use tokio_util::task::AbortOnDropHandle;
-use toolcell_engine::{Batch, Catalog, Engine, ErrorCode, RunOptions, Runner, ToolResult};
+use toolcell_engine::{Batch, Catalog, Engine, ErrorCode, Progress, RunOptions, Runner, ToolResult};
 use toolcell_net::{Trust, UpstreamClient};
 use toolcell_policy::{Caller, CompileLimits, Config, Grants, Limits, ToolSearch};
 use toolcell_sandbox::environment::RealEnvironment;
@@ -64,7 +64,7 @@ impl Runtime {
         Ok(Self { _following: Some(Arc::new(AbortOnDropHandle::new(following))), ..runtime })
     }
 
-    /// For looking at components. It loads no plugin of `config`, and keeps nothing but compiled code.
+    /// A runtime for looking at components. It loads no plugin of `config`, and keeps nothing but compiled code.
     pub fn without_plugins(config: &Config, compiler: Compiler) -> Result<Self, StartError> {
         let runtime = Self::new(config, compiler, Arc::new(Sqlite::in_memory()?))?;
         let mut catalog = Catalog::empty(&runtime.config());
@@ -89,7 +89,7 @@ impl Runtime {
         let (_, mut results) = self.run(caller, turn, strict.filter(|_| !is_wrapped), false).await;
         let result = results.pop().expect("each call has a result");
         match result.error() {
-            Some(error) if !result.has_reached_a_tool() && !is_wrapped => {
+            Some(error) if result.progress() == Progress::UnknownTool && !is_wrapped => {
                 Err(UnknownTool(error.message.clone()))
             }
             _ => Ok(result),

@@ -84,7 +84,7 @@ impl Recorder {
         self.settings.send_replace(config.audit);
     }
 
-    /// None if the store has fallen so far behind that `caller` has no room left. The call is then only counted.
+    /// Returns None if the store has fallen so far behind that `caller` has no room left. The call is then only counted.
     pub(crate) fn open(
         &self,
         settings: AuditSettings,

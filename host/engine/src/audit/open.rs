@@ -49,7 +49,7 @@ impl<'a> OpenRecord<'a> {
         self.record().input = is_kept.then(|| input.to_owned());
     }
 
-    /// For an error that quotes the input. If the audit does not keep input, it records `message` in that error's place.
+    /// If the audit does not keep input, records `message` in place of the coming error, which quotes the input.
     pub(crate) fn set_error_without_input(&mut self, message: &str) {
         if self.settings.errors && !self.settings.input {
             self.record().error = Some(cut_line(message, MAX_ERROR_BYTES));

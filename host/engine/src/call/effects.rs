@@ -13,11 +13,11 @@ const MAX_URL_BYTES: usize = 300;
 /// One outbound request that was allowed.
 #[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
 pub struct HttpRequest {
-    /// In upper case.
+    /// The method, in upper case.
     pub method: String,
-    /// Without its query.
+    /// The URL, without its query.
     pub url: String,
-    /// None if no response came.
+    /// The response's status, or None if none came.
     pub status: Option<u16>,
 }
 

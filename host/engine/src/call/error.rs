@@ -51,7 +51,7 @@ impl ErrorCode {
 /// A failed call's code, and what the model should do next.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct ToolError {
-    /// For programs.
+    /// The kind of failure.
     pub code: ErrorCode,
     /// The tool's own words where it gave any, or else the host's.
     pub message: String,

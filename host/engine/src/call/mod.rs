@@ -9,6 +9,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use serde_json::Value;
 use toolcell_policy::Caller;
 
@@ -35,8 +36,8 @@ pub struct CallContext {
     pub parameters: Option<Value>,
     /// The model that made the call, if it came through the gateway.
     pub model: Option<String>,
-    /// The conversation so far as JSON, if the plugin is granted `transcript`.
-    pub transcript: Option<String>,
+    /// The conversation so far as JSON, if the plugin is granted `transcript`. It is large, so the runner takes it.
+    pub transcript: Mutex<Option<String>>,
     /// The tool's counters, summed over its earlier calls in the same gateway request.
     pub prior_usage: BTreeMap<String, u64>,
 }
@@ -52,12 +53,12 @@ impl CallContext {
             is_strict: false,
             parameters: None,
             model: None,
-            transcript: None,
+            transcript: Mutex::default(),
             prior_usage: BTreeMap::new(),
         }
     }
 
-    /// For a guest that the host runs for itself, outside the pipeline. Its `timeout` runs from now.
+    /// The context of a guest that the host runs for itself, outside the pipeline. Its `timeout` runs from now.
     pub fn internal(id: &str, timeout: Duration) -> Self {
         let context = Self::new(id.into(), Caller::LOCAL, timeout);
         context.deadline.resume();

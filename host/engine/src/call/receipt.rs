@@ -18,11 +18,11 @@ pub struct Receipt {
     pub plugin: Arc<str>,
     /// `sha256:` and the hash of the component that ran.
     pub digest: Arc<str>,
-    /// Roughly, WebAssembly instructions.
+    /// Roughly the number of WebAssembly instructions that it ran.
     pub fuel_used: u64,
-    /// Bytes, over all the guest's memories and tables.
+    /// The most bytes that it held, over all the guest's memories and tables.
     pub peak_memory: u64,
-    /// From the input's arrival to the sealed result.
+    /// The time from the input's arrival to the sealed result.
     #[serde(rename = "duration_ms", serialize_with = "as_milliseconds")]
     pub duration: Duration,
     /// The first 1,000 outbound requests.
@@ -34,12 +34,12 @@ pub struct Receipt {
 }
 
 impl Receipt {
-    /// For a call that has used nothing yet. `plugin` is empty if no tool has the name that was called.
+    /// The receipt of a call that has used nothing yet. `plugin` is empty if no tool has the name that was called.
     pub(crate) fn blank(call_id: Arc<str>, plugin: Arc<str>, digest: Arc<str>) -> Self {
         Self { call_id, plugin, digest, ..Self::default() }
     }
 
-    /// For a call that the host answers itself, with no component.
+    /// The receipt of a call that the host answers itself, with no component.
     pub(crate) fn of_host(call_id: Arc<str>) -> Self {
         Self { call_id, plugin: "toolcell".into(), ..Self::default() }
     }

@@ -40,7 +40,7 @@ impl Tool {
         let (runner, slot) = (&self.plugin.runner, self.plugin.admission.take_slot().await.ok()?);
         let context = Arc::new(CallContext {
             parameters: Some(parameters.clone()),
-            transcript: runner.access().has_transcript().then(|| "[]".to_owned()),
+            transcript: runner.access().has_transcript().then(|| "[]".to_owned()).into(),
             ..CallContext::internal("check", runner.limits().timeout)
         });
         let outcome = runner.check_parameters(&self.definition.own_name, &context, &slot).await;

@@ -58,7 +58,7 @@ impl Tool {
         &self.definition.name
     }
 
-    /// As a tool list has it.
+    /// Its entry in a tool list.
     pub fn listing(&self) -> Listing<'_> {
         self.definition.listing(self.plugin.runner.access().has_network())
     }
@@ -116,7 +116,7 @@ impl Definition {
         }
     }
 
-    /// As a model is told of it.
+    /// The part of it that a model is told.
     pub fn for_model(&self) -> toolcell_wire::Definition<'_> {
         let Self { name, description, input, examples, .. } = self;
         toolcell_wire::Definition {

@@ -30,7 +30,7 @@ pub(super) async fn approve_and_admit(
     loop {
         let approval = approvals.ask(&question, &mut call.record).await?;
         // The caller or the tool may have left the config during the wait.
-        call.authorize(false)?;
+        call.engine.callers.check_call(&context.caller, Some(tool.name()), false)?;
         is_needed(call, tool)?;
         let slot = admit(call, tool).await?;
         let spent = approvals.spend(&approval).await;

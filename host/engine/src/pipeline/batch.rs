@@ -7,7 +7,7 @@ use toolcell_wire::{Call, Halt};
 
 use super::order::RunningBatch;
 use super::record::Requester;
-use super::{Conversation, Offer, resolve};
+use super::{Offer, RequestLimits, resolve};
 use crate::call::ToolError;
 use crate::catalog::Catalog;
 use crate::engine::Engine;
@@ -33,8 +33,8 @@ pub struct RunOptions<'a> {
     pub is_strict: Option<&'a IsStrict<'a>>,
     /// Writes the conversation as the contract's `transcript`. It is called only for a plugin that is granted that.
     pub transcript: Option<&'a (dyn Fn() -> Option<String> + Sync)>,
-    /// For a turn in the gateway.
-    pub conversation: Option<Conversation<'a>>,
+    /// The gateway sets this for each turn. Its counters are kept by offer.
+    pub request: Option<RequestLimits<'a>>,
 }
 
 type IsStrict<'a> = dyn Fn(&Arc<Catalog>, &str) -> bool + Sync + 'a;
@@ -67,7 +67,7 @@ impl<'a> Batch<'a> {
 
     /// Runs the calls, and returns them with a result for each. Dropping the future ends them all.
     ///
-    /// A `toolcell_call` comes back as the call that it carried. The inputs come back only in a conversation.
+    /// A `toolcell_call` comes back as the call that it carried. The inputs come back only with `request` set.
     pub async fn run(mut self, options: RunOptions<'_>) -> (Vec<Call>, Vec<ToolResult>) {
         let Requester { engine, caller, offers } = self.requester;
         let is_loaded = |catalog: &Catalog| {

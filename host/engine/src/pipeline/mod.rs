@@ -10,9 +10,9 @@
 mod admit;
 mod approve;
 mod batch;
-mod conversation;
 mod order;
 mod record;
+mod request;
 mod resolve;
 mod validate;
 
@@ -22,13 +22,14 @@ use serde_json::Value;
 use tracing::Instrument;
 
 pub use self::batch::{Batch, RunOptions};
-pub use self::conversation::{Conversation, Counters, Offer};
+pub use self::request::{Counters, Offer, RequestLimits};
 use self::resolve::Callee;
 use crate::audit::OpenRecord;
 use crate::call::{CallContext, ToolError};
 use crate::catalog::search::search;
 use crate::catalog::{Catalog, Tool};
 use crate::engine::Engine;
+use crate::scheduling::CallerDenied;
 use crate::seal::{Sealer, ToolResult};
 
 /// One call that has found its tool. Dropping it ends the call, which is then recorded as cancelled.
@@ -64,7 +65,7 @@ async fn run_call(
 impl InFlight<'_> {
     /// A step refuses the call by returning an error, which becomes the call's result.
     async fn steps(&mut self, input: Value) -> Result<ToolResult, ToolError> {
-        self.authorize(true).inspect_err(|_| self.record.set_input(&input.to_string()))?;
+        self.authorize().inspect_err(|_| self.record.set_input(&input.to_string()))?;
         let input = validate::validate(self, input).await?;
         // The host answers a search itself, so there is no guest to approve, admit or seal.
         let Callee::Tool(tool) = self.callee else {
@@ -90,9 +91,8 @@ impl InFlight<'_> {
         Ok(sealer.seal(outcome, &context.effects).await)
     }
 
-    /// Checks the caller's key and rights by the latest config. With `is_counted`, this counts against its `rate`.
-    fn authorize(&self, is_counted: bool) -> Result<(), ToolError> {
-        let tool = self.callee.tool().map(Tool::name);
-        Ok(self.engine.callers.check_call(&self.context.caller, tool, is_counted)?)
+    /// Checks the caller's key and rights by the latest config, and counts the call against its `rate`.
+    fn authorize(&self) -> Result<(), CallerDenied> {
+        self.engine.callers.check_call(&self.context.caller, self.callee.tool().map(Tool::name), true)
     }
 }

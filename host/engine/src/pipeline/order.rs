@@ -10,13 +10,13 @@ use serde_json::Value;
 use tokio::sync::Semaphore;
 use toolcell_wire::Call;
 
-use super::conversation::{Conversation, Offer, check_command};
 use super::record::{MAX_CALLS, Requester, Waiting};
-use super::resolve::{self, Callee};
+use super::request::{Offer, RequestLimits, check_command};
+use super::resolve::{Callee, resolve};
 use super::{RunOptions, run_call};
 use crate::call::{CallContext, ErrorCode, Receipt, ToolError, new_call_id};
 use crate::catalog::Catalog;
-use crate::seal::ToolResult;
+use crate::seal::{Progress, ToolResult};
 
 /// The most calls of one plugin that a batch runs at once, so that it does not crowd out other clients.
 const MAX_AT_ONCE: usize = 16;
@@ -30,16 +30,23 @@ pub(super) struct RunningBatch<'a, 'options> {
     requester: Requester<'a>,
     catalog: &'a Arc<Catalog>,
     options: RunOptions<'options>,
-    /// By plugin. It stays empty for a batch of one call.
+    /// Each plugin's share of this batch's calls at once. It stays empty for a batch of one call.
     shares: HashMap<&'a str, Semaphore>,
-    /// By offer, for those whose calls must run one at a time.
+    /// One permit for each offer whose calls must run one at a time.
     serial: HashMap<&'a str, Semaphore>,
     slots: Semaphore,
     media_bytes: AtomicUsize,
 }
 
-/// A call that waits to run, or its error and id if it has been refused and recorded.
-type Planned<'a> = Result<(Callee<'a>, Option<&'a Offer>, Waiting<'a>), (ToolError, Arc<str>)>;
+enum Planned<'a> {
+    Run {
+        callee: Callee<'a>,
+        offer: Option<&'a Offer>,
+        waiting: Waiting<'a>,
+    },
+    /// The call is on record already. It is boxed because most calls are not refused.
+    Refused(Box<ToolResult>),
+}
 
 impl<'a, 'options> RunningBatch<'a, 'options> {
     pub(super) fn new(
@@ -60,7 +67,9 @@ impl<'a, 'options> RunningBatch<'a, 'options> {
             calls.iter_mut().enumerate().map(|(at, call)| self.plan(at, count, call)).collect();
         let (mut results, mut side_by_side) = (Vec::with_capacity(count), Vec::new());
         for call in planned {
-            if count == 1 || call.as_ref().is_ok_and(|(callee, ..)| !callee.definition().hints.is_read_only) {
+            let may_write =
+                matches!(call, Planned::Run { callee, .. } if !callee.definition().hints.is_read_only);
+            if may_write || count == 1 {
                 results.extend(join_all(std::mem::take(&mut side_by_side)).await);
                 results.push(self.run_one(call).await);
             } else {
@@ -73,17 +82,25 @@ impl<'a, 'options> RunningBatch<'a, 'options> {
 
     /// Resolves the call at `index` of `count`. A call that will not run is recorded here.
     fn plan(&mut self, index: usize, count: usize, call: &'a mut Call) -> Planned<'a> {
-        let requester = self.requester;
-        let resolved = self.check_limits(index, call);
-        let resolved =
-            resolved.and_then(|()| resolve::resolve(self.catalog, requester.caller, requester.offers, call));
-        let (callee, offer) = resolved.map_err(|error| {
+        let (requester, catalog) = (self.requester, &**self.catalog);
+        let refuse = |progress, error| {
             if index == MAX_CALLS {
                 requester.record_count(count - index, Some(&error));
             }
-            let id = (index < MAX_CALLS).then(|| requester.record(call, Some(&error)));
-            (error, id.unwrap_or_default())
-        })?;
+            let id = (index < MAX_CALLS).then(|| requester.record(catalog, call, Some(&error)));
+            Planned::Refused(Box::new(not_started(progress, error, id.unwrap_or_default())))
+        };
+        if let Err(error) = self.check_limits(index, call) {
+            return refuse(Progress::NotStarted, error);
+        }
+        let (callee, offer) = match resolve(catalog, requester.caller, requester.offers, call) {
+            Ok(resolved) => resolved,
+            Err(error) => return refuse(Progress::UnknownTool, error),
+        };
+        // This includes a `toolcell_call` that could not be unwrapped.
+        if let Err(reason) = &call.input {
+            return refuse(Progress::NotStarted, ErrorCode::InvalidInput.with(reason));
+        }
         if let Some(tool) = callee.tool().filter(|_| count > 1) {
             let share = tool.plugin.admission.concurrency().min(MAX_AT_ONCE);
             self.shares.entry(&tool.plugin.name).or_insert_with(|| Semaphore::new(share));
@@ -91,12 +108,12 @@ impl<'a, 'options> RunningBatch<'a, 'options> {
                 self.serial.insert(&offer.name, Semaphore::new(1));
             }
         }
-        Ok((callee, offer, Waiting(requester, Some(call))))
+        Planned::Run { callee, offer, waiting: Waiting { requester, catalog, call: Some(call) } }
     }
 
     fn check_limits(&self, index: usize, call: &Call) -> Result<(), ToolError> {
-        if self.options.conversation.as_ref().is_some_and(|conversation| index >= conversation.max_calls) {
-            return Err(ErrorCode::RateLimited.with(Conversation::LIMIT_REACHED));
+        if self.options.request.as_ref().is_some_and(|request| index >= request.max_calls) {
+            return Err(ErrorCode::RateLimited.with(RequestLimits::LIMIT_REACHED));
         }
         check_command(self.requester.offers.unwrap_or_default(), call)?;
         match self.options.halt {
@@ -109,8 +126,8 @@ impl<'a, 'options> RunningBatch<'a, 'options> {
 
     async fn run_one(&self, planned: Planned<'_>) -> ToolResult {
         let (callee, offer, waiting) = match planned {
-            Ok(planned) => planned,
-            Err((error, id)) => return unresolved(error, id),
+            Planned::Run { callee, offer, waiting } => (callee, offer, waiting),
+            Planned::Refused(result) => return *result,
         };
         let serial = offer.and_then(|offer| self.serial.get(&*offer.name));
         let share = callee.tool().and_then(|tool| self.shares.get(&*tool.plugin.name));
@@ -119,24 +136,26 @@ impl<'a, 'options> RunningBatch<'a, 'options> {
             permits.push(semaphore.acquire().await);
         }
 
-        let (call, conversation) = (waiting.take(), self.options.conversation.as_ref());
-        let offered = conversation.zip(callee.tool().zip(offer));
-        if offered.is_some_and(|(conversation, _)| Instant::now() >= conversation.deadline) {
-            let error = ErrorCode::Timeout.with(Conversation::LIMIT_REACHED);
-            let id = self.requester.record(call, Some(&error));
-            return unresolved(error, id);
+        let (call, request) = (waiting.take(), self.options.request.as_ref());
+        // A search is quick and changes nothing, so it is still answered after the deadline.
+        if callee.tool().is_some() && request.is_some_and(|it| Instant::now() >= it.deadline) {
+            let error = ErrorCode::Timeout.with(RequestLimits::LIMIT_REACHED);
+            let id = self.requester.record(self.catalog, call, Some(&error));
+            return not_started(Progress::NotStarted, error, id);
         }
-        let input = call
-            .input
-            .as_mut()
-            .map(|input| if conversation.is_some() { input.clone() } else { input.take() });
-        let mut input = input.unwrap_or_default();
+        let mut input = match &mut call.input {
+            Ok(input) if request.is_some() => input.clone(),
+            Ok(input) => input.take(),
+            Err(_) => Value::Null,
+        };
         if let (Some(Offer { command: Some(_), .. }), Value::Object(fields)) = (offer, &mut input) {
             fields.shift_remove("command");
         }
         let mut result =
             run_call(self.requester.engine, self.catalog, callee, self.context(callee, offer), input).await;
-        offered.inspect(|(conversation, (tool, offer))| conversation.count(tool, offer, &result));
+        if let (Some(request), Some(tool), Some(offer)) = (request, callee.tool(), offer) {
+            request.count(tool, offer, &result);
+        }
         if self.media_bytes.fetch_add(result.media_bytes(), Relaxed) > MAX_MEDIA_BYTES {
             result.drop_media();
         }
@@ -146,30 +165,26 @@ impl<'a, 'options> RunningBatch<'a, 'options> {
     fn context(&self, callee: Callee<'_>, offer: Option<&Offer>) -> CallContext {
         let timeout = callee.tool().map_or(Duration::ZERO, |tool| tool.plugin.runner.limits().timeout);
         let mut context = CallContext::new(new_call_id(), self.requester.caller.clone(), timeout);
-        match (callee.tool(), offer) {
-            (Some(tool), Some(offer)) => {
-                (context.is_strict, context.parameters) = (offer.is_strict, offer.parameters.clone());
-                self.options
-                    .conversation
-                    .iter()
-                    .for_each(|conversation| conversation.fill(&mut context, offer));
-                let transcript =
-                    self.options.transcript.filter(|_| tool.plugin.runner.access().has_transcript());
-                context.transcript = transcript.and_then(|write| write());
-            }
-            (Some(tool), None) => {
-                context.is_strict =
-                    self.options.is_strict.is_some_and(|is_strict| is_strict(self.catalog, tool.name()));
-            }
-            (None, _) => {}
+        let (Some(tool), options) = (callee.tool(), &self.options) else { return context };
+        context.parameters = offer.and_then(|offer| offer.parameters.clone());
+        context.is_strict = match offer {
+            Some(offer) => offer.is_strict,
+            None => options.is_strict.is_some_and(|is_strict| is_strict(self.catalog, tool.name())),
+        };
+        if tool.plugin.runner.access().has_transcript() {
+            context.transcript = options.transcript.and_then(|write| write()).into();
+        }
+        if let Some(request) = &options.request {
+            context.model = Some(request.model.to_owned());
+            context.prior_usage = offer.map(|offer| request.usage_of(offer)).unwrap_or_default();
         }
         context
     }
 }
 
 /// The result has the host's receipt, since the record's own would show that a forbidden tool exists.
-fn unresolved(error: ToolError, call_id: Arc<str>) -> ToolResult {
+fn not_started(progress: Progress, error: ToolError, call_id: Arc<str>) -> ToolResult {
     let mut result = ToolResult::refused(error);
-    (result.receipt, result.is_unresolved) = (Receipt::of_host(call_id), true);
+    (result.receipt, result.progress) = (Receipt::of_host(call_id), progress);
     result
 }

@@ -8,6 +8,7 @@ use toolcell_wire::Call;
 use super::resolve::{Callee, exposed_name};
 use super::{InFlight, Offer};
 use crate::call::{ErrorCode, Receipt, ToolError, new_call_id};
+use crate::catalog::Catalog;
 use crate::engine::Engine;
 use crate::seal::ToolResult;
 use crate::text::cut_line;
@@ -49,14 +50,15 @@ pub(super) struct Requester<'a> {
 
 impl Requester<'_> {
     pub(super) fn record_all(self, calls: &[Call], error: Option<&ToolError>) {
-        calls.iter().take(MAX_CALLS).for_each(|call| _ = self.record(call, error));
+        for call in calls.iter().take(MAX_CALLS) {
+            self.record(&self.engine.catalog(), call, error);
+        }
         self.record_count(calls.len().saturating_sub(MAX_CALLS), error);
     }
 
     /// Returns the call's id.
-    pub(super) fn record(self, call: &Call, error: Option<&ToolError>) -> Arc<str> {
-        let (catalog, (name, _), id) =
-            (self.engine.catalog(), exposed_name(self.offers, call), new_call_id());
+    pub(super) fn record(self, catalog: &Catalog, call: &Call, error: Option<&ToolError>) -> Arc<str> {
+        let ((name, _), id) = (exposed_name(self.offers, call), new_call_id());
         let forbidden = ErrorCode::Denied.with("The caller may not use this tool.");
         // The audit names a forbidden tool for the operator, although the caller is told that there is none.
         let (receipt, error) = match catalog.tools.get(&*name).map(Callee::Tool) {
@@ -92,17 +94,23 @@ impl Requester<'_> {
 }
 
 /// A resolved call that waits for others of its batch. Dropping it records the call as cancelled.
-pub(super) struct Waiting<'a>(pub(super) Requester<'a>, pub(super) Option<&'a mut Call>);
+pub(super) struct Waiting<'a> {
+    pub(super) requester: Requester<'a>,
+    pub(super) catalog: &'a Catalog,
+    pub(super) call: Option<&'a mut Call>,
+}
 
 impl<'a> Waiting<'a> {
     /// Ends the wait. From here on, recording the call is the taker's job.
     pub(super) fn take(mut self) -> &'a mut Call {
-        self.1.take().expect("it is taken only once, with the value")
+        self.call.take().expect("it is taken only once, with the value")
     }
 }
 
 impl Drop for Waiting<'_> {
     fn drop(&mut self) {
-        self.1.iter().for_each(|call| _ = self.0.record(call, None));
+        if let Some(call) = &self.call {
+            self.requester.record(self.catalog, call, None);
+        }
     }
 }

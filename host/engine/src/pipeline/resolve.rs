@@ -9,7 +9,7 @@ use toolcell_wire::Call;
 
 use super::Offer;
 use super::validate::misfit_without_values;
-use crate::call::{ErrorCode, Receipt, ToolError};
+use crate::call::{Receipt, ToolError};
 use crate::catalog::{Catalog, Definition, Tool, search};
 use crate::schema::Reading;
 
@@ -52,10 +52,7 @@ pub(super) fn resolve<'a>(
         name if catalog.is_for_search(name) => Some(Callee::Search),
         name => catalog.tool(caller, name).map(Callee::Tool),
     };
-    let callee = callee.ok_or_else(|| catalog.unknown_tool(caller, &exposed_name(None, call).0))?;
-    // A `toolcell_call` that could not be unwrapped is refused here.
-    call.input.as_ref().map_err(|reason| ErrorCode::InvalidInput.with(reason))?;
-    Ok((callee, offer))
+    Ok((callee.ok_or_else(|| catalog.unknown_tool(caller, &exposed_name(None, call).0))?, offer))
 }
 
 /// The catalog's name for what `call` calls, and the offer that says so.

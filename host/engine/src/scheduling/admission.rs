@@ -13,7 +13,7 @@ use toolcell_policy::{Config, Limits};
 use super::RateLimiter;
 use crate::call::{ErrorCode, ToolError};
 
-/// Long enough to ride out a burst, and short enough that overload is a quick answer.
+/// The wait for a slot is long enough to ride out a burst, and short enough that overload is a quick answer.
 const MAX_WAIT: Duration = Duration::from_secs(1);
 const MAX_WAIT_FOR_DIRECTORIES: Duration = Duration::from_secs(10);
 

@@ -10,7 +10,7 @@ use crate::text::escape_within;
 /// The most blocks and passages in one result. Each costs more on the wire than its text.
 const MAX_PARTS: usize = 1000;
 const MAX_MEDIA: usize = 20;
-/// 5 MB once encoded: the least that any Anthropic platform takes.
+/// An image of this size is 5 MB in base64, which is the least that any Anthropic platform takes.
 const MAX_IMAGE_BYTES: usize = 3_750_000;
 const MAX_SOURCE_BYTES: usize = 2048;
 const MAX_TITLE_BYTES: usize = 256;
@@ -65,7 +65,7 @@ impl ContentBuilder {
         self.blocks.extend(text.map(Block::Text));
     }
 
-    /// As much of `text` as there is room for, unless that is blank.
+    /// Returns as much of `text` as there is room for, or None if that is blank.
     fn fit(&mut self, text: &str) -> Option<String> {
         let room = if self.parts < MAX_PARTS { self.text_left } else { 0 };
         let (shown, used) = escape_within(text, room);
@@ -78,7 +78,7 @@ impl ContentBuilder {
         has_words.then_some(shown)
     }
 
-    /// A title or a source, on one line.
+    /// Puts a title or a source on one line of at most `limit` bytes.
     fn label(&mut self, text: &str, limit: usize) -> String {
         let (shown, used) = escape_within(text, limit);
         self.note_escapes(shown.len() > used);
@@ -157,7 +157,7 @@ impl ContentBuilder {
         }
     }
 
-    /// Notes come from a small vocabulary, so dropping repeats bounds them.
+    /// There are only a few different notes, so dropping repeats bounds their number.
     pub(super) fn note(&mut self, note: String) {
         if !self.notes.contains(&note) {
             self.notes.push(note);

@@ -17,7 +17,7 @@ use self::advice::{denial, explain_stop};
 use self::content::ContentBuilder;
 pub use self::media::DecoderLoader;
 pub(crate) use self::media::MediaCheck;
-pub use self::result::ToolResult;
+pub use self::result::{Progress, ToolResult};
 use crate::call::{EffectLog, ErrorCode, Receipt};
 use crate::catalog::Tool;
 use crate::runner::output::{Content, Failure, FailureKind, Output};
@@ -27,7 +27,7 @@ use crate::schema::Reading;
 use crate::text::{escape_hidden_in, escape_line};
 
 const MAX_COUNTERS: usize = 32;
-/// For decoding all of one result's media.
+/// The time allowed for decoding all of one result's media.
 const MEDIA_TIME: Duration = Duration::from_secs(30);
 
 pub(crate) struct Sealer<'a> {
@@ -46,6 +46,7 @@ impl Sealer<'_> {
             Ok(Err(failure)) => self.seal_failure(failure, effects.hit_memory_limit()),
             Err(stop) => ToolResult::refused(explain_stop(stop, self.tool, self.receipt)),
         };
+        result.has_output_schema = self.tool.definition.output.is_some();
         if !self.tool.plugin.trust_output {
             result.fence = Some(Fence::new(self.tool.name(), rand::random()));
         }

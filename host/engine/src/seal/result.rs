@@ -17,8 +17,20 @@ pub struct ToolResult {
     pub(super) error: Option<ToolError>,
     pub(super) fence: Option<Fence>,
     pub(crate) receipt: Receipt,
-    /// Whether the call was refused before it found a tool.
-    pub(crate) is_unresolved: bool,
+    pub(crate) progress: Progress,
+    pub(super) has_output_schema: bool,
+}
+
+/// How far a call got.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Progress {
+    /// No tool has its name, or the caller may not use that tool. The two look the same.
+    UnknownTool,
+    /// Its batch refused it, or its input could not be read.
+    NotStarted,
+    /// It went through the pipeline, so its receipt is its own.
+    #[default]
+    Started,
 }
 
 impl ToolResult {
@@ -60,7 +72,7 @@ impl ToolResult {
         self.structured.as_ref()
     }
 
-    /// None if the call succeeded.
+    /// Why the call failed, or None if it succeeded.
     pub fn error(&self) -> Option<&ToolError> {
         self.error.as_ref()
     }
@@ -70,12 +82,17 @@ impl ToolResult {
         &self.receipt
     }
 
-    /// False if the call was refused before the pipeline had a tool for it, so that its receipt says nothing.
-    pub fn has_reached_a_tool(&self) -> bool {
-        !self.is_unresolved
+    /// How far the call got.
+    pub fn progress(&self) -> Progress {
+        self.progress
     }
 
-    /// As the answer to `call`, for a codec to write.
+    /// Whether the version of the tool that ran has an output schema.
+    pub fn has_output_schema(&self) -> bool {
+        self.has_output_schema
+    }
+
+    /// This result as the answer to `call`, for a codec to write.
     pub fn answer<'a>(&'a self, call: &'a Call) -> Answer<'a> {
         let (blocks, notes) = (&self.blocks, &self.notes);
         Answer { call, blocks, is_error: self.error.is_some(), fence: self.fence.as_ref(), notes }

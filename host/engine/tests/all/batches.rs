@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use serde_json::json;
-use toolcell_engine::{Batch, Conversation, Counters, ErrorCode, Offer, RunOptions};
+use toolcell_engine::{Batch, Counters, ErrorCode, Offer, RequestLimits, RunOptions};
 use toolcell_wire::Call;
 
 use crate::fake::{Host, said};
@@ -44,7 +44,7 @@ async fn calls_past_the_limit_are_answered_and_share_one_record() {
 }
 
 #[tokio::test]
-async fn a_conversation_runs_only_what_it_offered_within_its_limits_and_passes_counters_on() {
+async fn a_gateway_request_runs_only_what_it_offered_within_its_limits_and_passes_counters_on() {
     let (host, mut counters) = (Host::new(""), Counters::new());
     let offers = [Offer {
         name: "edit".into(),
@@ -56,10 +56,10 @@ async fn a_conversation_runs_only_what_it_offered_within_its_limits_and_passes_c
     let edit = |command| Call::new("edit", json!({"command": command}));
     let calls = vec![edit("go"), edit("stop"), Call::new("read", json!({})), edit("go"), edit("go")];
     let deadline = Instant::now() + Duration::from_hours(1);
-    let conversation =
-        Some(Conversation { model: "m", max_calls: 4, deadline, counters: (&mut counters).into() });
+    let request =
+        Some(RequestLimits { model: "m", max_calls: 4, deadline, counters: (&mut counters).into() });
     let batch = Batch::new(&host.engine, &host.caller, Some(&offers), calls);
-    let (_, results) = batch.run(RunOptions { conversation, ..RunOptions::default() }).await;
+    let (_, results) = batch.run(RunOptions { request, ..RunOptions::default() }).await;
     let said: Vec<_> = results.iter().map(said).collect();
     assert_eq!(said, ["{}", "invalid_input", "invalid_input", "{}", "rate_limited"]);
     assert_eq!((host.fake.started.borrow()[1].1.prior_usage["runs"], counters["edit"]["runs"]), (1, 2));

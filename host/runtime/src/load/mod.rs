@@ -21,7 +21,7 @@ use self::changes::{Stamp, stamp};
 pub(crate) use self::follow::follow;
 use self::version::Version;
 
-/// Enough to overlap reading with compiling, and few enough to bound the files held in memory.
+/// This many loads overlap reading with compiling, and still bound the files held in memory.
 const LOADS_AT_ONCE: usize = 4;
 /// When no plugin has finished loading for this long, those that have are served.
 const STALL: Duration = Duration::from_millis(100);

@@ -7,7 +7,7 @@ use crate::catalog::Tool;
 
 /// A word of the name counts as this many of the description.
 const NAME_WEIGHT: usize = 3;
-/// Of the description, and again of the parameters. Scoring a tool takes time in its length.
+/// How much of a tool's description is indexed, and again of its parameters. A longer text takes longer to score.
 const MAX_INDEXED_BYTES: usize = 4 << 10;
 
 /// The library's own list also drops `on`, `off`, `up` and `down`, which tell opposite tools apart.

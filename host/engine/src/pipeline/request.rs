@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use toolcell_wire::Call;
 
-use crate::call::{CallContext, ErrorCode, ToolError};
+use crate::call::{ErrorCode, ToolError};
 use crate::catalog::Tool;
 use crate::seal::ToolResult;
 
@@ -55,8 +55,8 @@ pub(super) fn check_command(offers: &[Offer], call: &Call) -> Result<(), ToolErr
 /// Each offered tool's counters, summed over a request.
 pub type Counters = BTreeMap<String, BTreeMap<String, u64>>;
 
-/// The conversation with a model that a batch is one turn of.
-pub struct Conversation<'a> {
+/// The limits and counters of the gateway request that a batch is one turn of.
+pub struct RequestLimits<'a> {
     /// The model that made the calls.
     pub model: &'a str,
     /// Calls past this many are not run.
@@ -67,13 +67,12 @@ pub struct Conversation<'a> {
     pub counters: Mutex<&'a mut Counters>,
 }
 
-impl Conversation<'_> {
+impl RequestLimits<'_> {
     pub(super) const LIMIT_REACHED: &'static str =
         "This call was not run: the request has reached its limit on tool use. Answer with what you have.";
 
-    pub(super) fn fill(&self, context: &mut CallContext, offer: &Offer) {
-        context.model = Some(self.model.to_owned());
-        context.prior_usage = self.counters.lock().get(&offer.name).cloned().unwrap_or_default();
+    pub(super) fn usage_of(&self, offer: &Offer) -> BTreeMap<String, u64> {
+        self.counters.lock().get(&offer.name).cloned().unwrap_or_default()
     }
 
     pub(super) fn count(&self, tool: &Tool, offer: &Offer, result: &ToolResult) {
