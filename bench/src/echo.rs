@@ -26,7 +26,7 @@ pub(crate) fn compare(toolcell: &Path, title: &str, floor: &Path, plugin: &Path,
     let config = Config::parse(&config, &directory.path().join("toolcell.toml"), &|_| None)?;
     let floor = Floor::new(&std::fs::read(floor)?)?;
     let tokio = tokio::runtime::Runtime::new()?;
-    let runtime = tokio.block_on(Runtime::load(&config, Compiler::Child(toolcell.to_owned())))?;
+    let runtime = tokio.block_on(Runtime::load(&config, Compiler(toolcell.to_owned())))?;
     // On a worker, as a request would be.
     let mut all = tokio.block_on(tokio.spawn(measure(floor, runtime, calls)))??;
 

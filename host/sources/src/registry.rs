@@ -12,7 +12,7 @@ use serde_json::Value;
 use toolcell_policy::{Config, Digest, is_loopback, may_follow};
 
 use crate::web::Web;
-use crate::{Result, SourceError, credentials, fetch};
+use crate::{Result, SourceError, bytes, credentials};
 
 const MAX_DOCUMENT_BYTES: u64 = 1 << 20;
 const MAX_ERROR_BYTES: u64 = 64 << 10;
@@ -135,7 +135,7 @@ impl Registry {
             self.send(Method::GET, self.manifest_url(), |request| request.header(ACCEPT, &accepted)).await?;
         let manifest = self.document(response).await?;
         match self.reference.digest() {
-            Some(digest) => fetch::expect(digest.parse().map_err(SourceError::Reference)?, manifest),
+            Some(digest) => bytes::expect(digest.parse().map_err(SourceError::Reference)?, manifest),
             None => Ok(manifest),
         }
     }

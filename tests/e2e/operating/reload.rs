@@ -48,6 +48,26 @@ fn a_running_call_finishes_on_the_old_version_and_a_bad_edit_keeps_the_last_good
 }
 
 #[test]
+fn an_mcp_call_is_not_held_to_the_output_schema_of_a_later_version() {
+    let site = site();
+    let server = site.serve();
+    let params = json!({"name": "p_say", "arguments": {"mark": "begun", "wait_for": "go"}});
+    let reply = std::thread::scope(|scope| {
+        let running = scope.spawn(|| Mcp::with_key(&server, "").ask("tools/call", params));
+        wait_for_mark(&site, "begun");
+        edit(
+            &site,
+            &server,
+            "p.wasm",
+            claiming(&json!([{"name": "say", "output": r#"{"type": "object"}"#}])),
+        );
+        mark(&site, "go");
+        running.join().unwrap()
+    });
+    assert_eq!(reply["result"]["isError"], false, "{reply}");
+}
+
+#[test]
 fn a_revoked_grant_stops_running_calls_of_every_version_even_if_the_new_code_is_broken() {
     let site = site();
     let server = site.serve();

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use serde_json::Value;
-use toolcell_engine::{Batch, Conversation, ErrorCode, RunOptions, ToolError};
+use toolcell_engine::{Batch, ErrorCode, Progress, RequestLimits, RunOptions, ToolError};
 use toolcell_store::{Guard, Lease, WriteBatch, Written};
 use toolcell_wire::{Call, Halt, Turn};
 
@@ -148,16 +148,15 @@ impl ToolLoop<'_> {
         self.sink.has_run_tools = true;
         let (model, counters) = (body["model"].text(), (&mut self.tally.counters).into());
         let transcript = &|| Some(transcript::write(body, history.entries.iter().chain(latest)));
-        let conversation = Some(Conversation { model, max_calls, deadline: self.deadline, counters });
-        let options =
-            RunOptions { halt, transcript: Some(transcript), conversation, ..RunOptions::default() };
+        let request = Some(RequestLimits { model, max_calls, deadline: self.deadline, counters });
+        let options = RunOptions { halt, transcript: Some(transcript), request, ..RunOptions::default() };
         let (calls, results) = self.sink.keep_alive_during(batch.run(options)).await;
         let answers = toolcell_runtime::answers(dialect.format(), &calls, &results, &mut history.room);
         let reports = calls.into_iter().zip(results).map(|(call, result)| Report {
             name: call.name,
             input: call.input.unwrap_or_default(),
             error: result.error().cloned(),
-            receipt: result.has_reached_a_tool().then(|| result.receipt().clone()),
+            receipt: (result.progress() == Progress::Started).then(|| result.receipt().clone()),
         });
         (as_entries(answers), reports.collect())
     }

@@ -62,7 +62,7 @@ fn context(call: &CallContext, is_check: bool) -> contract::Context {
     contract::Context {
         call_id: call.id.to_string(),
         parameters: call.parameters.as_ref().map(Value::to_string),
-        transcript: call.transcript.clone(),
+        transcript: call.transcript.lock().take(),
         model: call.model.clone(),
         prior_usage: call.prior_usage.iter().map(counter).collect(),
         extensions: Vec::from_iter(

@@ -60,11 +60,11 @@ pub enum Use {
 /// The host's database, network, upstreams and log.
 #[derive(Clone)]
 pub struct RealEnvironment {
-    /// For `kv` grants.
+    /// The storage behind `kv` grants.
     pub storage: Arc<dyn KeyValue>,
     /// Sends to `upstreams`. A guest's own connections trust the same certificates.
     pub client: Arc<UpstreamClient>,
-    /// For `models` grants.
+    /// The upstreams behind `models` grants.
     pub upstreams: Vec<Upstream>,
 }
 

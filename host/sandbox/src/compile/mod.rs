@@ -23,18 +23,15 @@ const EXIT_INVALID: u8 = 3;
 const EXIT_IO: u8 = 4;
 const MAX_CODE_BYTES: u64 = 1 << 30;
 
-/// Where compiling happens.
+/// The program that compiles, as a child process. It passes the arguments after [`COMPILE_COMMAND`] to [`compile_main`].
 #[derive(Clone, Debug)]
-pub enum Compiler {
-    /// In a child process of this program, which passes the arguments after [`COMPILE_COMMAND`] to [`compile_main`].
-    Child(PathBuf),
-}
+pub struct Compiler(pub PathBuf);
 
 impl Compiler {
     /// Uses the running program. On Linux this works even if the program's file has since been replaced.
     pub fn this_program() -> std::io::Result<Self> {
         let own = PathBuf::from("/proc/self/exe");
-        Ok(Self::Child(if own.exists() { own } else { std::env::current_exe()? }))
+        Ok(Self(if own.exists() { own } else { std::env::current_exe()? }))
     }
 
     pub(crate) async fn compile(
@@ -44,8 +41,7 @@ impl Compiler {
         limits: CompileLimits,
         output: File,
     ) -> Result<(), LoadError> {
-        let Self::Child(program) = self;
-        let mut child = tokio::process::Command::new(program)
+        let mut child = tokio::process::Command::new(&self.0)
             .args([COMPILE_COMMAND, &u8::from(layout == MemoryLayout::Wide).to_string()])
             .args([limits.memory, limits.timeout.as_secs() + 1].map(|number| number.to_string()))
             // A component that exploits the compiler must find no secret in its environment.

@@ -30,7 +30,7 @@ pub(super) struct StatelessCall<'a> {
     method: Cow<'a, str>,
     params: Params<'a>,
     #[serde(flatten)]
-    _others: IgnoredAny,
+    others: JsonObject,
 }
 
 #[derive(Deserialize)]
@@ -80,6 +80,7 @@ impl<'a> StatelessCall<'a> {
         let call: Self = has_valid_head.then(|| serde_json::from_slice(message).ok())??;
         let Params { name, meta, others, .. } = &call.params;
         let is_valid = (call.jsonrpc, &*call.method, meta.version) == ("2.0", METHOD, VERSION)
+            && call.others.is_empty()
             && others.is_empty()
             && has("mcp-name", name)
             && !has_param_headers(name);

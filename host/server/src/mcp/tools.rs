@@ -9,7 +9,7 @@ use rmcp::model::{CacheScope, CallToolResult, JsonObject, ListToolsResult, Tool}
 use serde_json::{Value, json};
 use tokio::sync::Semaphore;
 use toolcell_engine::Catalog;
-use toolcell_policy::Caller;
+use toolcell_policy::{Caller, ToolSearch};
 use toolcell_runtime::Runtime;
 
 use super::shapes;
@@ -50,10 +50,8 @@ impl CallerTools {
         let result =
             self.runtime.call(caller, name, toolcell_wire::mcp_input(Value::Object(arguments)), None).await;
         let result = result.map_err(|unknown| ErrorData::invalid_params(unknown.to_string(), None))?;
-        // The tool may have loaded only while the call waited for it.
-        let latest = self.runtime.catalog();
-        let output_schema = latest.tool(caller, name).and_then(|tool| tool.listing().output_schema);
-        Ok(shapes::result(&result, output_schema.is_some()))
+        // The client was not given the output schema of a tool that it reaches through `toolcell_call`.
+        Ok(shapes::result(&result, result.has_output_schema() && name != ToolSearch::CALL))
     }
 
     /// Records a `tools/call` that `rmcp` has refused.

@@ -154,7 +154,7 @@ fn a_stateless_call_is_answered_alike_with_the_library_and_without() {
 }
 
 #[test]
-fn a_stateless_call_with_a_wrong_header_is_refused_and_does_not_run() {
+fn a_stateless_call_with_a_wrong_header_or_key_is_refused_and_does_not_run() {
     let site = with_board(RAW);
     let server = site.serve();
     for (header, value, status) in [
@@ -170,6 +170,13 @@ fn a_stateless_call_with_a_wrong_header_is_refused_and_does_not_run() {
         client.set_header(header, value);
         let request = client.request("tools/call", json!({"name": "raw_say", "arguments": {"mark": "ran"}}));
         assert_eq!(client.send("POST", &request), status, "{header}: {value}");
+    }
+    for key in ["result", "error"] {
+        let mut client = Mcp::with_key(&server, "");
+        let mut request =
+            client.request("tools/call", json!({"name": "raw_say", "arguments": {"mark": "ran"}}));
+        request[key] = json!({});
+        assert_eq!(client.send("POST", &request), 400, "{key}");
     }
     assert_eq!(site.read("data/board"), "");
 }
