@@ -49,7 +49,7 @@ async fn a_search_counts_against_the_callers_rate_and_a_revoked_key_is_denied() 
 
 #[tokio::test]
 async fn an_approval_covers_one_call() {
-    let host = Host::new("[approvals]\ntimeout = '0s'");
+    let host = Host::new("[approvals]\ntimeout = '1ms'");
     assert_eq!(said(&host.call("delete", json!({})).await), "approval_required");
     let store = host.engine.store();
     assert!(store.decide(&store.pending().await.unwrap()[0], true, "").await.unwrap());

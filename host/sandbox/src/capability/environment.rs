@@ -12,7 +12,7 @@ use toolcell_store::KeyValue;
 use toolcell_wire::Format;
 pub use wasmtime_wasi_http::{Error as HttpError, WasiBody as HttpBody};
 
-pub use super::http::{Exchange, Metered};
+pub use super::http::{GuestRequest, Metered};
 pub use super::log::{Channel, GuestLog};
 pub use super::models::{ModelFailure, ModelRequest};
 
@@ -24,7 +24,7 @@ pub trait Environment: Send + Sync {
     /// Sends a request that a grant allows.
     fn send(
         &self,
-        exchange: Arc<Exchange>,
+        exchange: Arc<GuestRequest>,
         request: Request<HttpBody>,
     ) -> BoxFuture<'_, Result<Response<HttpBody>, HttpError>>;
 
@@ -75,7 +75,7 @@ impl Environment for RealEnvironment {
 
     fn send(
         &self,
-        exchange: Arc<Exchange>,
+        exchange: Arc<GuestRequest>,
         request: Request<HttpBody>,
     ) -> BoxFuture<'_, Result<Response<HttpBody>, HttpError>> {
         Box::pin(exchange.send(request, self.client.trust()))

@@ -25,7 +25,7 @@ const MAX_BYTES: u64 = 32 << 20;
 pub type ModelFailure = (StatusCode, String);
 
 /// One request by a guest for text or an image.
-#[expect(missing_docs, reason = "as in `Exchange`")]
+#[expect(missing_docs, reason = "as in `GuestRequest`")]
 pub struct ModelRequest {
     pub plugin: Arc<PluginState>,
     pub call: Arc<CallContext>,

@@ -1,9 +1,9 @@
 //! The one protocol for work that must run at most once, over all the processes that share a database.
 //!
 //! 1. The holder of a [`Lease`] stores a *claim* with its [`Token`] in it, by compare-and-swap. Only one rival wins.
-//! 2. The holder makes each later write conditional on its claim. Once a rival has replaced the claim, those writes
-//!    fail, so a holder that stalled cannot go on.
-//! 3. The holder stores the result, and only then ends the lease.
+//! 2. A write that comes before more work is conditional on the claim. Once a rival has replaced the claim, such a
+//!    write fails, so a holder that stalled starts nothing more.
+//! 3. The holder stores the result whether or not it still has the claim, and only then ends the lease.
 //!
 //! A request that finds a claim [watches](Watch) its token until the lease has ended, and then looks for the result.
 //! If there is none, the work may have run in part, and must not run again.

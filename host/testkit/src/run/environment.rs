@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use toolcell_engine::{CallContext, escape_hidden};
 use toolcell_policy::{Access, Reach, Refusal, Target};
 use toolcell_sandbox::environment::{
-    Environment, Exchange, GuestLog, HttpBody, HttpError, Metered, ModelFailure, ModelRequest, Use,
+    Environment, GuestLog, GuestRequest, HttpBody, HttpError, Metered, ModelFailure, ModelRequest, Use,
 };
 use toolcell_store::KeyValue;
 use toolcell_wire::Format;
@@ -71,10 +71,10 @@ impl TestEnv {
     /// A request that no mock answers looks like a refused connection to the guest.
     async fn answer(
         &self,
-        exchange: Arc<Exchange>,
+        exchange: Arc<GuestRequest>,
         request: Request<HttpBody>,
     ) -> Result<Response<HttpBody>, HttpError> {
-        let Exchange { plugin, call, target, reach, index, .. } = &*exchange;
+        let GuestRequest { plugin, call, target, reach, index, .. } = &*exchange;
         // `localhost` is the one name whose address is known without a lookup.
         if *reach == Reach::Public && target.is_localhost() {
             call.effects.refuse(plugin.access.refuse_address(target));
@@ -125,7 +125,7 @@ impl Environment for TestEnv {
 
     fn send(
         &self,
-        exchange: Arc<Exchange>,
+        exchange: Arc<GuestRequest>,
         request: Request<HttpBody>,
     ) -> BoxFuture<'_, Result<Response<HttpBody>, HttpError>> {
         Box::pin(self.answer(exchange, request))

@@ -62,7 +62,7 @@ impl Default for OutputBudget {
 }
 
 impl OutputBudget {
-    /// As much of `text` as fits.
+    /// Returns as much of `text` as fits.
     pub(super) fn take_text<'a>(&mut self, text: &'a str) -> &'a str {
         let kept = prefix(text, self.text_bytes);
         self.text_bytes = self.text_bytes.saturating_sub(text.len());

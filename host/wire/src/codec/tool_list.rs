@@ -18,18 +18,11 @@ pub fn tool_list(format: Format, tools: &[Definition<'_>], strict: bool) -> Vec<
     tools.iter().map(|tool| tool_entry(format, tool, strict.then_some(&mut budget))).collect()
 }
 
-impl Definition<'_> {
-    /// `{name, description, input_schema, input_examples}`, as tool search shows it to a model of any API.
-    pub fn to_json(&self) -> Value {
-        tool_entry(Format::Anthropic, self, None)
-    }
-}
-
 /// One member of a [`tool_list`], which is strict if there is a budget and it fits.
 pub fn tool_entry(format: Format, tool: &Definition<'_>, budget: Option<&mut StrictBudget>) -> Value {
     let (mut schema, examples, is_strict) = match budget.map(|budget| fit(format, tool, budget)) {
         Some(Ok(Fitted { schema, examples, .. })) => (schema, examples, true),
-        _ => (whole_schema(tool.input_schema), tool.input_examples.to_vec(), false),
+        _ => (tool.whole_schema(), tool.input_examples.to_vec(), false),
     };
     if format == Format::Anthropic {
         return anthropic::tool(tool, schema, examples, is_strict);
@@ -68,14 +61,6 @@ pub fn make_strict(format: Format, tool: &mut Value, budget: &mut StrictBudget) 
 pub fn strict_names<'a>(format: Format, tools: &[Definition<'a>]) -> Vec<&'a str> {
     let mut budget = StrictBudget::PER_REQUEST;
     tools.iter().filter(|tool| fit(format, tool, &mut budget).is_ok()).map(|tool| tool.name).collect()
-}
-
-fn whole_schema(schema: &Value) -> Value {
-    let mut schema = schema.as_object().cloned().unwrap_or_default();
-    schema.shift_remove("$schema");
-    schema.entry("type").or_insert_with(|| "object".into());
-    schema.entry("properties").or_insert_with(|| Map::new().into());
-    schema.into()
 }
 
 /// Gives each array schema that has no `items` an empty one. OpenAI requires the keyword, even when not strict.

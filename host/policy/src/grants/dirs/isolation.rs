@@ -69,13 +69,14 @@ fn exposure(grant: &DirGrant, protected: &[Protected]) -> Option<String> {
 
 /// Whether the kernel offers the host's secrets in `dir`, or every file there under a second name.
 fn shows_the_host(dir: &Path, is_macos: bool) -> bool {
+    const DATA_VOLUME: &str = "/System/Volumes/Data";
     let is_under = |roots: &[&str]| roots.iter().any(|root| dir.starts_with(root));
     // Any process's environment is a file under /proc. On macOS, /dev/fd opens the host's own descriptors, and
-    // the data volume holds /Users and the like without being their parent.
+    // the data volume holds /Users and the like under second names, which would each get a quota of their own.
     is_under(&["/proc", "/sys"])
         || is_macos
-            && (is_under(&["/dev", "/.vol", "/.nofollow", "/.resolve"])
-                || Path::new("/System/Volumes/Data").starts_with(dir))
+            && (is_under(&["/dev", "/.vol", "/.nofollow", "/.resolve", DATA_VOLUME])
+                || Path::new(DATA_VOLUME).starts_with(dir))
 }
 
 fn conflict((plugin, grant): (&str, &DirGrant), (other_plugin, other): (&str, &DirGrant)) -> Option<String> {
@@ -121,7 +122,8 @@ mod tests {
         {
             assert!(shows_the_host(Path::new(dir), true), "{dir}");
         }
-        assert!(!shows_the_host(Path::new("/System/Volumes/Data/Users/me/data"), true));
+        assert!(shows_the_host(Path::new("/System/Volumes/Data/Users/me/data"), true));
+        assert!(!shows_the_host(Path::new("/Users/me/data"), true));
         assert!(!shows_the_host(Path::new("/dev/shm/data"), false));
     }
 

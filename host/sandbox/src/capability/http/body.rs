@@ -10,17 +10,17 @@ use http_body_util::{BodyExt, StreamBody};
 use hyper::body::Incoming;
 use wasmtime_wasi_http::{Error, WasiBody};
 
-use super::exchange::Exchange;
+use super::exchange::GuestRequest;
 
 /// A request's body. It keeps the size hint, so that an empty body is not sent chunked.
 pub struct Metered {
     body: WasiBody,
-    exchange: Arc<Exchange>,
+    exchange: Arc<GuestRequest>,
 }
 
 impl Metered {
     /// Counts `body` against the limit of the call that `exchange` is for.
-    pub fn new(body: WasiBody, exchange: Arc<Exchange>) -> Self {
+    pub fn new(body: WasiBody, exchange: Arc<GuestRequest>) -> Self {
         Self { body, exchange }
     }
 }
@@ -53,7 +53,7 @@ impl Body for Metered {
 }
 
 /// A response's body, with secrets masked.
-pub(super) fn incoming(body: Incoming, exchange: Arc<Exchange>) -> WasiBody {
+pub(super) fn incoming(body: Incoming, exchange: Arc<GuestRequest>) -> WasiBody {
     let reader = ResponseReader { body: Some(body), held: Default::default(), exchange };
     let frames = futures::stream::try_unfold(reader, |mut reader| async {
         Ok(reader.next().await?.map(|data| (Frame::data(data), reader)))
@@ -65,7 +65,7 @@ struct ResponseReader {
     /// None once the body has ended.
     body: Option<Incoming>,
     held: super::mask::Held,
-    exchange: Arc<Exchange>,
+    exchange: Arc<GuestRequest>,
 }
 
 impl ResponseReader {

@@ -27,7 +27,7 @@ use super::{credentials, failure};
 use crate::capability::PluginState;
 
 /// A request that a grant allows, from the decision to the end of the response's body.
-pub struct Exchange {
+pub struct GuestRequest {
     /// The plugin that makes it.
     pub plugin: Arc<PluginState>,
     /// The call that makes it.
@@ -50,7 +50,7 @@ enum ConnectionUse {
     Reused,
 }
 
-impl Exchange {
+impl GuestRequest {
     pub(in crate::capability) async fn send(
         self: Arc<Self>,
         request: Request<WasiBody>,

@@ -27,7 +27,7 @@ use wasmtime_wasi_http::{
 pub use self::body::Metered;
 pub(super) use self::client::Network;
 use self::connection::InstanceAlive;
-pub use self::exchange::Exchange;
+pub use self::exchange::GuestRequest;
 use super::{InstanceState, PluginState, models};
 
 // These bound the host memory that one of a guest's header sets or bodies can hold.
@@ -135,7 +135,7 @@ impl WasiHttpHooks for RequestCheck {
         };
         let (index, instance) = (call.effects.record_request(&target), Arc::downgrade(&self.alive));
         let (environment, options) = (Arc::clone(&plugin.environment), options.unwrap_or_default());
-        let exchange = Arc::new(Exchange { plugin, call, target, reach, index, options, instance });
+        let exchange = Arc::new(GuestRequest { plugin, call, target, reach, index, options, instance });
         Box::new(async move { Ok((environment.send(exchange, request).await?, no_io())) })
     }
 
