@@ -159,7 +159,7 @@ impl Registry {
             url.query_pairs_mut().append_pair("digest", &Digest::of(&blob).to_string());
             self.put(url, "application/octet-stream", &blob).await?;
         }
-        self.put(self.manifest_url(), &MediaType::ImageManifest.to_string(), &manifest).await
+        self.put(self.manifest_url(), MediaType::ImageManifest.as_ref(), &manifest).await
     }
 
     async fn put(&mut self, url: Url, media_type: &str, body: &[u8]) -> Result<()> {

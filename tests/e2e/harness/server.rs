@@ -184,6 +184,20 @@ pub(crate) fn children(pid: u32) -> Vec<i32> {
     lists.iter().flat_map(|list| list.split_whitespace()).map(|pid| pid.parse().unwrap()).collect()
 }
 
+/// Waits for the host's compiler. Stopping a child before its `exec` would also stop the thread that started it.
+pub(crate) fn compiler_of(host: u32) -> rustix::process::Pid {
+    let is_compiler = |child: &i32| {
+        std::fs::read_to_string(format!("/proc/{child}/cmdline"))
+            .is_ok_and(|line| line.contains("internal-compile"))
+    };
+    let mut compiler = None;
+    wait_until("the compiler starts", || {
+        compiler = children(host).into_iter().find(is_compiler);
+        compiler.is_some()
+    });
+    compiler.and_then(rustix::process::Pid::from_raw).unwrap()
+}
+
 pub(crate) fn begin_call_at(address: SocketAddr, tool: &str, input: &Value) -> std::io::Result<TcpStream> {
     let (mut stream, body) = (TcpStream::connect(address)?, input.to_string());
     let head = format!("Host: {address}\r\nConnection: close\r\nContent-Length: {}", body.len());

@@ -4,12 +4,12 @@ use std::fs::{self, Permissions};
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::PathBuf;
 
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::{Signal, kill_process};
 use serde_json::json;
 
 use super::fixture::Fixture;
 use super::watched::{Watched, finish, site};
-use crate::harness::{Server, Site, children, wait_until};
+use crate::harness::{Server, Site, children, compiler_of};
 
 const COMPILING: &str = "compiling; later starts reuse";
 
@@ -44,12 +44,8 @@ fn other_plugins_serve_while_one_compiles() {
     site.write("heavy.wasm", heavy());
     let server = Server::start_loading(&site, site.command());
     // Stopped, the compiler cannot finish, however fast the machine is.
-    let mut compiler = None;
-    wait_until("the compiler starts", || {
-        compiler = children(server.pid()).pop().and_then(Pid::from_raw);
-        compiler.is_some()
-    });
-    kill_process(compiler.unwrap(), Signal::STOP).unwrap();
+    let compiler = compiler_of(server.pid());
+    kill_process(compiler, Signal::STOP).unwrap();
 
     // `heavy` could yet have a tool of this name, so the call waits for it while later calls are answered.
     let contested = server.begin_call("heavy_clock_datetime", json!({}));
@@ -61,7 +57,7 @@ fn other_plugins_serve_while_one_compiles() {
     assert!(contested.peek(&mut [0]).is_err(), "the call did not wait");
     contested.set_nonblocking(false).unwrap();
 
-    kill_process(compiler.unwrap(), Signal::KILL).unwrap();
+    kill_process(compiler, Signal::KILL).unwrap();
     server.wait_for_log(" ready tools=2");
     server.get("/readyz");
     finish(contested).expect("ok");

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::client::{GENERATIONS, Mcp};
 use crate::doors::support::*;
-use crate::harness::{Server, Site, children, wait_until};
+use crate::harness::{Server, Site, compiler_of};
 
 fn each_client(site: &Site, test: impl Fn(&mut Mcp)) {
     let server = site.serve();
@@ -51,8 +51,7 @@ fn structured_content_that_cannot_be_given_is_an_error() {
 
 /// Stops the compiler of the host with this process id, so that its plugin stays loading.
 fn hold_compiler(host: u32) -> Pid {
-    wait_until("the compiler starts", || !children(host).is_empty());
-    let compiler = Pid::from_raw(children(host)[0]).unwrap();
+    let compiler = compiler_of(host);
     kill_process(compiler, Signal::STOP).unwrap();
     compiler
 }
