@@ -2,7 +2,8 @@
 //!
 //! A request goes from `listen` through the checks of `service` and the router of `routes` to a handler.
 //! To add a route, write its handler in `http::api` and list it in `routes`. A door with a protocol
-//! of its own gets a folder beside `mcp`, and is listed there too.
+//! of its own gets a folder beside `mcp`, and is listed there too. A route without an OpenAPI
+//! annotation also needs its label for metrics there.
 
 mod admin;
 mod console;

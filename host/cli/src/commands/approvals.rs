@@ -49,12 +49,14 @@ impl ApprovalsArgs {
                 "no call waits as `{id}`: it may be decided or expired. `toolcell approvals` lists those that do"
             )
         };
+        let decide = async |id: &str, is_approved, note: &str| {
+            if store.decide(id, is_approved, note).await? { Ok(()) } else { Err(absent(id)) }
+        };
         print_and_succeed(match self.action.unwrap_or(Action::List { approved: false }) {
-            Action::Approve { id } if store.decide(&id, true, "").await? => format!("Approved {id}"),
-            Action::Refuse { id, reason } if store.decide(&id, false, &reason).await? => {
-                format!("Refused {id}")
+            Action::Approve { id } => decide(&id, true, "").await.map(|()| format!("Approved {id}"))?,
+            Action::Refuse { id, reason } => {
+                decide(&id, false, &reason).await.map(|()| format!("Refused {id}"))?
             }
-            Action::Approve { id } | Action::Refuse { id, .. } => return Err(absent(&id)),
             Action::Show { id } => {
                 let approval = store.approval(&id).await?.ok_or_else(|| absent(&id))?;
                 if self.json { escape_json(&approval_json(&approval), true) } else { describe(&approval) }

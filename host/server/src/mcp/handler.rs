@@ -126,7 +126,10 @@ impl ServerHandler for Handler {
         request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        Attachment::of(&context).inspect(|attachment| *attachment.unhandled.lock() = None);
+        // The pipeline records the call from here on, so the attachment must not record it as malformed.
+        if let Some(attachment) = Attachment::of(&context) {
+            attachment.unhandled.lock().take();
+        }
         let (name, arguments) = (request.name, request.arguments.unwrap_or_default());
         self.run("tools/call", &context, |tools| tools.call(&name, arguments)).await.map(Into::into)
     }

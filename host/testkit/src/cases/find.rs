@@ -12,8 +12,9 @@ const DEFAULT_FOLDER: &str = "tests";
 /// Reads the cases in the order of `paths`, and a folder's files by name. Finding none is an error.
 pub fn find_cases(paths: &[PathBuf]) -> Result<Vec<Case>> {
     let default = [PathBuf::from(DEFAULT_FOLDER)];
+    let places = if paths.is_empty() && default[0].is_dir() { &default } else { paths };
     let mut files = Vec::new();
-    for path in if paths.is_empty() && default[0].is_dir() { &default } else { paths } {
+    for path in places {
         files.extend(if path.is_dir() { files_in(path)? } else { vec![path.clone()] });
     }
     let mut cases = Vec::new();

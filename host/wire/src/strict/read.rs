@@ -22,7 +22,9 @@ pub(super) fn shape_of(document: &Value) -> Result<InputShape> {
     while let Some(&schema) = reader.roots.get(roots.len()) {
         let root = reader.node(vec![Subschema::start(schema)], 0)?;
         let is_object = matches!(root.variants.as_slice(), [Variant { kind: ValueKind::Object(_), .. }]);
-        if root.variants.is_empty() || roots.is_empty() && !is_object {
+        // The first root is the input itself, which must be an object.
+        let is_usable = if roots.is_empty() { is_object } else { !root.variants.is_empty() };
+        if !is_usable {
             return Err(Obstacle::Inexpressible);
         }
         roots.push(root);

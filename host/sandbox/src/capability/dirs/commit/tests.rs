@@ -147,7 +147,7 @@ fn two_spellings_of_one_file_fail_the_whole_commit() {
     {
         let roots = Roots::new();
         let (before, mut logs) = (roots.tree(), vec![UndoLog::lock(&roots.path("0")).unwrap()]);
-        // Step one by one, they get past the comparison of paths, as `a` and `A` do on macOS.
+        // Planned one by one, they get past the comparison of paths, as `a` and `A` do on macOS.
         let steps: Vec<_> = pair.chunks(1).flat_map(|request| plan(&logs, request).unwrap()).collect();
         let fault = apply(&mut logs, &steps, &mut || {}).unwrap_err();
         assert!(matches!(fault, CommitError { index: 1, cause: Cause::Invalid(SAME_FILE) }), "{fault:?}");
