@@ -1,19 +1,25 @@
 //! A span for each request, which continues its client's trace. Without a tracer, none of this does any work.
 
 use std::collections::HashMap;
+use std::sync::LazyLock;
 
 use axum::http::{HeaderMap, Method};
 use opentelemetry::trace::{SpanContext, TraceContextExt};
 use opentelemetry::{Context, global};
+use tracing::Span;
 use tracing::field::Empty;
-use tracing::{Level, Span};
 
 /// The length of `tracestate` that W3C Trace Context asks everyone to carry. Each span that waits for export holds a copy.
 const MAX_STATE_BYTES: usize = 512;
 
+/// A propagator is set only together with a tracer. `span_enabled!` would tell too, but if two threads first use
+/// it at once, the log's filter drops the next line that one of them logs.
+static IS_TRACED: LazyLock<bool> =
+    LazyLock::new(|| global::get_text_map_propagator(|propagator| propagator.fields().next().is_some()));
+
 /// The span holds the route's template and not the path or the query, which are the client's free text.
 pub(crate) fn of_request(method: &Method, route: &str, headers: &HeaderMap) -> Span {
-    if !tracing::span_enabled!(Level::INFO) {
+    if !*IS_TRACED {
         return Span::none();
     }
     let method = match method.as_str() {
@@ -54,7 +60,7 @@ pub(crate) fn of_mcp(
     tracestate: Option<&str>,
     http_span: Option<SpanContext>,
 ) -> Span {
-    if !tracing::span_enabled!(Level::INFO) {
+    if !*IS_TRACED {
         return Span::none();
     }
     let named = traceparent.and_then(|parent| remote(parent, tracestate.unwrap_or_default()));
