@@ -74,10 +74,10 @@ impl CallRecord {
         Record {
             id: self.id,
             time: since_1970.as_millis() as i64,
-            call_id: self.receipt.call_id.to_string(),
+            call_id: String::from(&*self.receipt.call_id),
             caller: self.caller.clone(),
-            plugin: self.receipt.plugin.to_string(),
-            digest: self.receipt.digest.to_string(),
+            plugin: String::from(&*self.receipt.plugin),
+            digest: String::from(&*self.receipt.digest),
             tool: self.tool.clone(),
             outcome: self.outcome.to_owned(),
             input_digest: self.input_digest.map_or_else(String::new, |digest| {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use tokio::time::{Instant, timeout};
+use tokio::time::{Instant, timeout_at};
 
 /// A call's `timeout`. It is paused while the call waits for a person or a slot, and runs while the tool does.
 pub struct Deadline(Mutex<Countdown>);
@@ -15,6 +15,14 @@ enum Countdown {
 }
 
 impl Countdown {
+    /// When it would end if it ran from now on.
+    fn ends(self) -> Instant {
+        match self {
+            Self::Paused { left } => Instant::now() + left,
+            Self::Running { ends } => ends,
+        }
+    }
+
     fn left(self) -> Duration {
         match self {
             Self::Paused { left } => left,
@@ -37,7 +45,7 @@ impl Deadline {
     /// Starts the countdown, or goes on with it.
     pub fn resume(&self) {
         let mut countdown = self.0.lock();
-        *countdown = Countdown::Running { ends: Instant::now() + countdown.left() };
+        *countdown = Countdown::Running { ends: countdown.ends() };
     }
 
     /// Zero once the deadline has passed.
@@ -48,7 +56,8 @@ impl Deadline {
     /// Runs `work` until it ends, or else returns None once the deadline has passed.
     pub async fn limit<T>(&self, mut work: impl Future<Output = T> + Unpin) -> Option<T> {
         loop {
-            match timeout(self.time_left(), &mut work).await {
+            let ends = self.0.lock().ends();
+            match timeout_at(ends, &mut work).await {
                 Ok(output) => return Some(output),
                 Err(_) if self.time_left().is_zero() => return None,
                 // There was a pause, so the deadline is later than it was.

@@ -36,7 +36,8 @@ pub struct Receipt {
 impl Receipt {
     /// The receipt of a call that has used nothing yet. `plugin` is empty if no tool has the name that was called.
     pub(crate) fn blank(call_id: Arc<str>, plugin: Arc<str>, digest: Arc<str>) -> Self {
-        Self { call_id, plugin, digest, ..Self::default() }
+        let (fuel_used, peak_memory, duration, requests, refusals, usage) = Default::default();
+        Self { call_id, plugin, digest, fuel_used, peak_memory, duration, requests, refusals, usage }
     }
 
     /// The receipt of a call that the host answers itself, with no component.

@@ -16,6 +16,7 @@ mod request;
 mod resolve;
 mod validate;
 
+use std::pin::pin;
 use std::sync::Arc;
 
 use serde_json::Value;
@@ -47,7 +48,7 @@ async fn run_call(
     engine: &Engine,
     catalog: &Catalog,
     callee: Callee<'_>,
-    context: CallContext,
+    context: Arc<CallContext>,
     input: Value,
 ) -> ToolResult {
     let (name, receipt) = (&*callee.definition().name, || callee.blank_receipt(Arc::clone(&context.id)));
@@ -57,8 +58,8 @@ async fn run_call(
         return result;
     };
     let span = record.span.clone();
-    let mut call = InFlight { engine, catalog, callee, context: Arc::new(context), record };
-    let result = call.steps(input).instrument(span).await;
+    let mut call = InFlight { engine, catalog, callee, context, record };
+    let result = pin!(call.steps(input)).instrument(span).await;
     record::close(call, result.unwrap_or_else(ToolResult::refused))
 }
 

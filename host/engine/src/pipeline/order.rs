@@ -63,13 +63,15 @@ impl<'a, 'options> RunningBatch<'a, 'options> {
     /// that a turn can write a file and then read it.
     pub(super) async fn run_all(mut self, calls: &'a mut [Call]) -> Vec<ToolResult> {
         let count = calls.len();
+        if count == 1 {
+            let planned = self.plan(0, 1, &mut calls[0]);
+            return vec![self.run_one(planned).await];
+        }
         let planned: Vec<_> =
             calls.iter_mut().enumerate().map(|(at, call)| self.plan(at, count, call)).collect();
         let (mut results, mut side_by_side) = (Vec::with_capacity(count), Vec::new());
         for call in planned {
-            let may_write =
-                matches!(call, Planned::Run { callee, .. } if !callee.definition().hints.is_read_only);
-            if may_write || count == 1 {
+            if matches!(call, Planned::Run { callee, .. } if !callee.definition().hints.is_read_only) {
                 results.extend(join_all(std::mem::take(&mut side_by_side)).await);
                 results.push(self.run_one(call).await);
             } else {
@@ -151,8 +153,10 @@ impl<'a, 'options> RunningBatch<'a, 'options> {
         if let (Some(Offer { command: Some(_), .. }), Value::Object(fields)) = (offer, &mut input) {
             fields.shift_remove("command");
         }
+        let context = Arc::new(self.context(callee, offer));
+        // The future is kilobytes large. Boxed, it is not copied into each future that awaits this one.
         let mut result =
-            run_call(self.requester.engine, self.catalog, callee, self.context(callee, offer), input).await;
+            Box::pin(run_call(self.requester.engine, self.catalog, callee, context, input)).await;
         if let (Some(request), Some(tool), Some(offer)) = (request, callee.tool(), offer) {
             request.count(tool, offer, &result);
         }

@@ -60,7 +60,7 @@ fn context(call: &CallContext, is_check: bool) -> contract::Context {
         amount: u32::try_from(*amount).unwrap_or(u32::MAX),
     };
     contract::Context {
-        call_id: call.id.to_string(),
+        call_id: String::from(&*call.id),
         parameters: call.parameters.as_ref().map(Value::to_string),
         transcript: call.transcript.lock().take(),
         model: call.model.clone(),
