@@ -4,6 +4,9 @@ use async_trait::async_trait;
 
 use crate::Result;
 
+/// A caller's users together may have this many times the undecided approvals that each may have.
+pub(crate) const CALLER_PENDING_FACTOR: usize = 10;
+
 /// What a person is asked to allow, once.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Approval {
@@ -11,6 +14,10 @@ pub struct Approval {
     pub id: String,
     /// Empty for the local caller.
     pub caller: String,
+    /// The user that the call is for.
+    pub user: Option<String>,
+    /// The id of the call's conversation.
+    pub conversation: Option<String>,
     /// The tool's exposed name.
     pub tool: String,
     /// The digest of the plugin's component.
@@ -23,6 +30,8 @@ pub struct Approval {
     pub parameters: Option<String>,
     /// The input as JSON, exactly as the tool will get it.
     pub input: String,
+    /// As JSON, what a flow rule held, and what raised the conversation's marks.
+    pub flow: Option<String>,
 }
 
 /// What has become of an [`Approval`].
@@ -41,9 +50,10 @@ pub enum Decision {
 /// A database's queue of approvals. A write that returned is on disk.
 #[async_trait]
 pub trait Approvals: Send + Sync {
-    /// Gives the id of the approval that has this `fingerprint`, adding `approval` if there is none.
+    /// Gives the id of the approval that has this `fingerprint`, adding `approval` if there is none. Two users never
+    /// share one.
     ///
-    /// None if its caller already has `max_pending` undecided approvals.
+    /// None if its owner already has `max_pending` undecided approvals, or its caller has ten times that in all.
     async fn ask(
         &self,
         fingerprint: String,

@@ -1,10 +1,12 @@
 //! The record of every call.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
 
-use crate::Result;
+use crate::conversations::conversation_key;
+use crate::{Result, StoredMarks};
 
 /// The bytes that a record counts for, beside its texts.
 const RECORD_OVERHEAD: usize = 64;
@@ -20,6 +22,16 @@ pub struct Record {
     pub call_id: String,
     /// Empty for the local caller.
     pub caller: String,
+    /// The user that the call was for.
+    pub user: Option<String>,
+    /// The id of the call's conversation.
+    pub conversation: Option<String>,
+    /// Whether the conversation had the mark `untrusted` after the call.
+    #[serde(default)]
+    pub is_untrusted: bool,
+    /// Whether the conversation had the mark `private` after the call.
+    #[serde(default)]
+    pub is_private: bool,
     /// The plugin's key in the config. Empty if there was no such tool.
     pub plugin: String,
     /// The digest of the plugin's component.
@@ -46,6 +58,8 @@ pub struct Record {
 pub struct Filter {
     pub call_id: Option<String>,
     pub caller: Option<String>,
+    pub user: Option<String>,
+    pub conversation: Option<String>,
     pub plugin: Option<String>,
     pub tool: Option<String>,
     pub outcome: Option<String>,
@@ -88,7 +102,10 @@ pub trait Audit: Send + Sync {
     /// Adds the records, all or none, and gives their ids. A record that already has an id completes the stored one.
     ///
     /// The records survive a killed process, and with `is_durable` a power cut too.
-    async fn append(&self, records: std::sync::Arc<[Record]>, is_durable: bool) -> Result<Vec<i64>>;
+    async fn append(&self, records: Arc<[Record]>, is_durable: bool) -> Result<Vec<i64>>;
+
+    /// A durable [append](Audit::append) that also gives the marks of each record's conversation, in the same round trip.
+    async fn start(&self, records: Arc<[Record]>) -> Result<Vec<(i64, StoredMarks)>>;
 
     /// The next `limit` records that match. Fewer means that there are no more.
     async fn records(&self, filter: &Filter, from: Cursor, limit: usize) -> Result<Vec<Record>>;
@@ -101,7 +118,13 @@ impl Record {
     /// What the record counts for against the limit on the audit's size.
     pub fn size(&self) -> usize {
         let texts = [&self.call_id, &self.caller, &self.plugin, &self.digest, &self.tool, &self.input_digest];
-        let others = [&self.approval, &self.receipt, &self.input, &self.error].into_iter().flatten();
-        RECORD_OVERHEAD + texts.into_iter().chain(others).map(String::len).sum::<usize>()
+        let others =
+            [&self.user, &self.conversation, &self.approval, &self.receipt, &self.input, &self.error];
+        RECORD_OVERHEAD
+            + texts.into_iter().chain(others.into_iter().flatten()).map(String::len).sum::<usize>()
+    }
+
+    pub(crate) fn conversation_key(&self) -> Option<String> {
+        self.conversation.as_ref().map(|id| conversation_key(&self.caller, id))
     }
 }

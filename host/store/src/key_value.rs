@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
-use crate::StoreError;
+use crate::{Owner, StoreError};
 
 const MAX_KEY_BYTES: usize = 1024;
 const MAX_BUCKET_BYTES: usize = 128;
@@ -16,14 +16,16 @@ pub(crate) const PAGE_KEYS: usize = 1000;
 /// Each entry is charged these bytes, so that empty ones cannot fill the disk.
 const ENTRY_OVERHEAD: usize = 128;
 
-/// A named set of keys. No two plugins and no two callers share one.
+/// A named set of keys. No two plugins and no two owners share one.
 #[derive(Clone, Debug)]
 pub struct Bucket {
     pub(crate) plugin: Arc<str>,
-    pub(crate) caller: Arc<str>,
+    /// The owner, as [`Owner::into_storage_name`] spells it.
+    pub(crate) owner: Arc<str>,
     pub(crate) name: Arc<str>,
-    /// The most bytes, over all of this plugin's and caller's buckets.
+    /// The most bytes, over all of this plugin's and owner's buckets.
     pub(crate) quota: u64,
+    pub(crate) max_users: u64,
 }
 
 /// A key and its new value. None deletes it.
@@ -41,10 +43,15 @@ pub struct KeyPage {
 /// Why an operation changed nothing.
 #[derive(Debug, thiserror::Error)]
 pub enum KvError {
-    /// The write would bring the plugin's and caller's storage to `needed` bytes.
+    /// The write would bring the plugin's and owner's storage to `needed` bytes.
     #[error("the storage quota is used up; delete some entries first")]
     #[expect(missing_docs, reason = "the variant's comment explains its field")]
     OverQuota { needed: u64 },
+    /// The user has no storage in this plugin yet, and `max_users` of the caller's users have.
+    #[error(
+        "this plugin has storage for as many users as the caller's `max_users` allows; the operator can raise that, or erase users with `toolcell forget`"
+    )]
+    TooManyUsers,
     /// The request breaks a documented limit, which the text names.
     #[error("{0}")]
     Invalid(&'static str),
@@ -80,12 +87,24 @@ pub trait KeyValue: Send + Sync {
 }
 
 impl Bucket {
-    /// The bucket `name` of one plugin and caller, who have `quota` bytes over all their buckets.
-    pub fn new(plugin: Arc<str>, caller: Arc<str>, name: &str, quota: u64) -> Result<Self, KvError> {
+    /// The bucket `name` of one plugin and owner, who have `quota` bytes over all their buckets.
+    /// At most `max_users` of the caller's users can have anything in the plugin's storage.
+    pub fn new(
+        plugin: Arc<str>,
+        owner: Owner,
+        name: &str,
+        quota: u64,
+        max_users: u64,
+    ) -> Result<Self, KvError> {
         if name.len() > MAX_BUCKET_BYTES || name.contains('\0') {
             return Err(KvError::Invalid("a bucket's name is at most 128 bytes, with no NUL"));
         }
-        Ok(Self { plugin, caller, name: name.into(), quota })
+        Ok(Self { plugin, owner: owner.into_storage_name(), name: name.into(), quota, max_users })
+    }
+
+    /// The caller among whose users the owner counts. None if the owner has no user.
+    pub(crate) fn caller_of_user(&self) -> Option<&str> {
+        self.owner.split_once('/').map(|(caller, _)| caller)
     }
 
     pub(crate) fn entry_size(&self, key: &str, value: &[u8]) -> i64 {

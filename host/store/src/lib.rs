@@ -4,10 +4,13 @@
 
 mod approvals;
 mod audit;
+mod conversations;
+mod erasure;
 mod journal;
 mod key_value;
 mod lease;
 mod location;
+mod owner;
 mod postgres;
 mod sqlite;
 
@@ -16,17 +19,20 @@ use std::time::{Duration, SystemTime};
 
 pub use approvals::{Approval, Approvals, Decision};
 pub use audit::{Audit, Cursor, Filter, Record};
+pub use conversations::{Conversations, Raise, StoredMarks};
+pub use erasure::{Erased, Erasure};
 pub use journal::{
     Guard, HOLD, Journal, Namespace, NamespaceKind, ScopedJournal, Session, WriteBatch, Written,
 };
 pub use key_value::{Bucket, Change, KeyPage, KeyValue, KvError};
 pub use lease::{Claim, Lease, Leases, Token, Until, Watch};
 pub use location::Location;
+pub use owner::Owner;
 pub use postgres::{Imported, Postgres};
 pub use sqlite::Sqlite;
 
 /// A database, with every kind of data.
-pub trait Store: KeyValue + Journal + Audit + Approvals {}
+pub trait Store: KeyValue + Journal + Audit + Approvals + Conversations {}
 
 impl Store for Postgres {}
 impl Store for Sqlite {}
@@ -61,6 +67,9 @@ pub enum StoreError {
     /// No backup was made.
     #[error("cannot back up to {}: {reason}", path.display())]
     Backup { path: PathBuf, reason: String },
+    /// Rows were deleted from SQLite's file, and their bytes may still be in it.
+    #[error("deleted rows can still be read in {}: {reason}", path.display())]
+    Scrub { path: PathBuf, reason: String },
     /// A statement failed.
     #[error("the database failed: {0}")]
     Query(#[source] Box<dyn std::error::Error + Send + Sync>),

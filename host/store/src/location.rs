@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crate::sqlite::file;
-use crate::{Imported, Postgres, Result, Sqlite, Store, StoreError};
+use crate::{Erasure, Imported, Postgres, Result, Sqlite, Store, StoreError};
 
 /// SQLite in `state`, unless there is a `url`. It has no `Debug`, since the URL holds a password.
 #[derive(Clone, Copy)]
@@ -37,12 +37,25 @@ impl Location<'_> {
         Ok(Arc::new(postgres))
     }
 
-    /// Whether any caller has a key in the storage of `plugin`. It creates and migrates nothing.
+    /// Whether any owner has a key in the storage of `plugin`. It creates and migrates nothing.
     pub async fn holds_storage_of(&self, plugin: &str) -> Result<bool> {
         match self.url {
             Some(url) => Postgres::new(url, self.ca_file)?.holds_storage_of(plugin).await,
             None => file::holds_storage(&self.file(), Some(plugin)),
         }
+    }
+
+    /// Opens each database that can hold a user's data, the one in use first. SQLite's file keeps its data after an
+    /// import. A file that is absent, or from before there were users, is left as it is.
+    pub async fn open_for_erasure(&self) -> Result<Vec<Box<dyn Erasure>>> {
+        let mut databases: Vec<Box<dyn Erasure>> = Vec::new();
+        if let Some(url) = self.url {
+            databases.push(Box::new(Postgres::open(url, self.ca_file).await?));
+        }
+        if file::can_hold_users(&self.file())? {
+            databases.push(Box::new(Sqlite::open(&self.file())?));
+        }
+        Ok(databases)
     }
 
     /// Writes a consistent copy of SQLite's file to `target`, which must not exist.
@@ -55,7 +68,7 @@ impl Location<'_> {
         file::back_up(&self.file(), target).map_err(|error| fail(error.to_string()))
     }
 
-    /// Copies storage, the journal and the audit from SQLite's file into PostgreSQL, where no plugin has stored anything.
+    /// Copies storage, the journal, conversations and the audit from SQLite's file into PostgreSQL, where no plugin has stored anything.
     pub async fn import(&self) -> Result<Imported> {
         let url =
             self.url.ok_or(StoreError::Import("the config has no `database` to copy into; set it first"))?;

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use self::site::{Database, Upgraded};
 use crate::gateway::assert_has;
+use crate::harness::Outcome;
 use crate::operating::{approve, records, waiting};
 
 #[test]
@@ -21,6 +22,7 @@ fn postgresql_data_of_the_first_release_opens_whole() {
 fn everything_is_whole(upgraded: &Upgraded) {
     the_audit_is_whole(upgraded);
     let host = upgraded.serve();
+    a_user_has_none_of_it_and_is_erased_alone(upgraded, &host);
     notes_are_whole(upgraded, &host);
     stored_replies_are_replayed(upgraded, &host);
     hidden_rounds_are_restored(upgraded, &host);
@@ -61,7 +63,35 @@ fn assert_keeps(found: &Value, released: &Value, key: &str) {
 
 fn the_audit_is_whole(upgraded: &Upgraded) {
     assert_same_records(&records(&upgraded.site, &[]), &upgraded.facts["audit"]);
+    assert!(
+        records(&upgraded.site, &[]).iter().all(|it| it["user"].is_null() && it["conversation"].is_null())
+    );
     assert_eq!(records(&upgraded.site, &["--caller", "agent", "--outcome", "approval_required"]).len(), 4);
+}
+
+/// This runs before the other checks, which then show that it took nothing away.
+fn a_user_has_none_of_it_and_is_erased_alone(upgraded: &Upgraded, host: &site::Host) {
+    let user = ("toolcell-user", "user-1");
+    let call = |tool: &str, input: Value| {
+        let reply = host.post_with(&format!("/v1/tools/{tool}"), &[user], &input.to_string());
+        Outcome(serde_json::from_str(&reply.body).unwrap())
+    };
+    assert_has(
+        &call("memory", json!({"command": "view", "path": "/memories/user.md"})).text(),
+        &["does not exist"],
+    );
+    call("memory", json!({"command": "create", "path": "/memories/user.md", "file_text": "Another."}))
+        .expect("ok");
+    call("scale_double", json!({"value": 2.5})).expect("approval_required");
+    let stored = &upgraded.facts["replies"][0];
+    let other_request =
+        host.post_with(text(&stored["path"]), &[user, ("idempotency-key", text(&stored["key"]))], "{}");
+    assert_ne!(other_request.status, 422, "the key is the user's own");
+    assert_has(
+        &upgraded.site.run(&["forget", "--user", "user-1"]).expect(0).stdout,
+        &["of caller agent", "Approvals: 1."],
+    );
+    assert!(records(&upgraded.site, &[]).len() >= list(&upgraded.facts["audit"]).len());
 }
 
 fn notes_are_whole(upgraded: &Upgraded, host: &site::Host) {

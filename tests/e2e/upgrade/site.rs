@@ -107,10 +107,14 @@ pub(super) struct Posted {
 
 impl Host<'_> {
     pub(super) fn post(&self, path: &str, idempotency_key: Option<&str>, body: &str) -> Posted {
+        self.post_with(path, idempotency_key.map(|key| ("idempotency-key", key)).as_slice(), body)
+    }
+
+    pub(super) fn post_with(&self, path: &str, headers: &[(&str, &str)], body: &str) -> Posted {
         let agent = ureq::Agent::config_builder().http_status_as_error(false).proxy(None);
         let agent: ureq::Agent = agent.timeout_global(Some(PATIENCE)).build().into();
         let request = agent.post(format!("http://{}{path}", self.0.address)).header("x-api-key", "agent-key");
-        let request = idempotency_key.into_iter().fold(request, |it, key| it.header("idempotency-key", key));
+        let request = headers.iter().fold(request, |request, (name, value)| request.header(*name, *value));
         let (head, mut body) = request.send(body).unwrap().into_parts();
         Posted { status: head.status.as_u16(), body: body.read_to_string().unwrap(), headers: head.headers }
     }

@@ -18,9 +18,9 @@ pub(crate) fn back_up(file: &Path, config: &Config) -> Result {
 
 pub(crate) async fn import(config: &Config) -> Result {
     let location = store_location(config);
-    let Imported { keys, journal_entries, records } = location.import().await?;
+    let Imported { keys, journal_entries, conversations, records } = location.import().await?;
     print_and_succeed(escape_hidden(&format!(
-        "Copied {} to PostgreSQL. Keys: {keys}. Journal entries: {journal_entries}. Audit records: {records}.",
+        "Copied {} to PostgreSQL. Keys: {keys}. Journal entries: {journal_entries}. Audit records: {records}. Marked conversations: {conversations}.",
         location.file().display()
     )))
 }

@@ -8,13 +8,14 @@ use toolcell_store::{Record, Store};
 
 use super::BATCH_RECORDS;
 
-const DIRECTORY: &str = "unwritten-audit";
+/// The directory in `state` that holds the files.
+pub const UNWRITTEN_AUDIT: &str = "unwritten-audit";
 
 type Result = std::result::Result<(), Box<dyn std::error::Error + Send + Sync>>;
 
 /// Writes a file for each batch, since the store takes a batch whole or not at all.
 pub(super) fn save<'a>(state: &Path, records: impl Iterator<Item = &'a Record>) -> Result {
-    let directory = state.join(DIRECTORY);
+    let directory = state.join(UNWRITTEN_AUDIT);
     fs::create_dir_all(&directory)?;
     for batch in records.collect::<Vec<_>>().chunks(BATCH_RECORDS) {
         let draft = directory.join(format!("{}-{}.draft", batch[0].time, batch[0].call_id));
@@ -28,7 +29,8 @@ pub(super) fn save<'a>(state: &Path, records: impl Iterator<Item = &'a Record>) 
 
 /// Moves the records that wait in `state` into `store`. Any that it cannot take yet stay for the next start.
 pub async fn restore_audit(state: &Path, store: &dyn Store) {
-    let files = fs::read_dir(state.join(DIRECTORY)).into_iter().flatten().flatten().map(|file| file.path());
+    let files =
+        fs::read_dir(state.join(UNWRITTEN_AUDIT)).into_iter().flatten().flatten().map(|file| file.path());
     let mut files: Vec<_> = files.filter(|path| path.extension().is_some_and(|it| it == "json")).collect();
     files.sort();
     for path in files {

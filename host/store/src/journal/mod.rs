@@ -12,7 +12,8 @@ use async_trait::async_trait;
 
 pub use self::batch::{Guard, HOLD, WriteBatch, Written};
 pub use self::scoped::ScopedJournal;
-use crate::{Result, ago};
+use crate::owner::KeySpace;
+use crate::{Owner, Result, ago};
 
 /// One read returns at most this many bytes. The keys after that read as absent.
 pub(crate) const MAX_READ_BYTES: usize = 64 << 20;
@@ -32,28 +33,38 @@ pub enum NamespaceKind {
     Heartbeats,
 }
 
-/// One caller's part of the journal, for one kind of entry.
+/// One owner's part of the journal, for one kind of entry.
 #[derive(Clone, Debug)]
 pub struct Namespace {
     /// What it holds.
     pub kind: NamespaceKind,
-    /// Empty for the local caller.
-    pub caller: Arc<str>,
+    /// No other owner can read or change its entries.
+    pub owner: Owner,
     /// Past this many bytes, the entries that have gone unused the longest are evicted, unless they are held.
+    /// All of a caller's owners share this, so that more users do not make a larger journal.
     pub quota: u64,
     /// An entry that is neither read, written nor held for this long expires.
     pub keep: Duration,
 }
 
 impl Namespace {
-    /// The namespace's name in the database. No caller's name has a colon, so two namespaces never share one.
+    /// The name in the database of the caller's entries of this kind. No caller's name has a colon, so it is theirs alone.
     pub(crate) fn name(&self) -> Cow<'_, str> {
         match self.kind {
-            NamespaceKind::Conversations => Cow::Borrowed(&self.caller),
-            NamespaceKind::Claims => format!("keys:{}", self.caller).into(),
-            NamespaceKind::Replies => format!("idempotency:{}", self.caller).into(),
+            NamespaceKind::Conversations => Cow::Borrowed(&self.owner.caller),
+            NamespaceKind::Claims => format!("keys:{}", self.owner.caller).into(),
+            NamespaceKind::Replies => format!("idempotency:{}", self.owner.caller).into(),
             NamespaceKind::Heartbeats => "gateway:presence".into(),
         }
+    }
+
+    /// The caller in a namespace's [name](Self::name).
+    pub(crate) fn caller_in(name: &str) -> &str {
+        name.split_once(':').map_or(name, |(_, caller)| caller)
+    }
+
+    pub(crate) fn keys(&self) -> KeySpace {
+        KeySpace::of(self.owner.user.as_deref())
     }
 
     /// A read renews the entries that were last used before this time.

@@ -16,7 +16,7 @@ pub struct ScopedJournal {
 }
 
 impl ScopedJournal {
-    /// The same caller's namespace of another kind, with the same limits.
+    /// The same owner's namespace of another kind, with the same limits.
     pub fn with_kind(&self, kind: NamespaceKind) -> Self {
         Self { store: Arc::clone(&self.store), namespace: Namespace { kind, ..self.namespace.clone() } }
     }

@@ -13,7 +13,9 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tokio::sync::Notify;
 
-use crate::{Guard, Journal, Namespace, NamespaceKind, Result, ScopedJournal, Session, WriteBatch, Written};
+use crate::{
+    Guard, Journal, Namespace, NamespaceKind, Owner, Result, ScopedJournal, Session, WriteBatch, Written,
+};
 
 const BEAT_INTERVAL: Duration = Duration::from_millis(250);
 /// An idle process still beats more often than a hold lasts, so that a live process always has a beat in the database.
@@ -74,8 +76,10 @@ pub(super) struct Heartbeat {
 impl Heartbeat {
     pub(super) fn new(store: Arc<dyn Journal>) -> Self {
         let (kind, keep) = (NamespaceKind::Heartbeats, Duration::from_hours(1));
-        let journal =
-            ScopedJournal { store, namespace: Namespace { kind, caller: "".into(), quota: 16 << 20, keep } };
+        let journal = ScopedJournal {
+            store,
+            namespace: Namespace { kind, owner: Owner::default(), quota: 16 << 20, keep },
+        };
         Self { journal, process: rand::random(), beat: Mutex::default(), has_leases: Notify::new() }
     }
 

@@ -3,8 +3,10 @@
 use async_trait::async_trait;
 
 use super::Postgres;
-use super::statement::Parameter;
+use super::statement::each;
 use super::text::{escape, escape_optional, optional_text, text};
+use crate::approvals::CALLER_PENDING_FACTOR;
+use crate::owner::KeySpace;
 use crate::{Approval, Approvals, Decision, Result, bigint, now};
 
 #[async_trait]
@@ -15,24 +17,17 @@ impl Approvals for Postgres {
         approval: Approval,
         max_pending: usize,
     ) -> Result<Option<String>> {
-        let Approval { id, caller, tool, digest, asked_at, expires_at, parameters, input } = &approval;
-        let [id, fingerprint, caller, tool, digest, input] =
-            [id, &fingerprint, caller, tool, digest, input].map(|text| escape(text));
-        let (now, limit, parameters) = (now(), bigint(max_pending), escape_optional(parameters));
-        let ask = "SELECT approvals_ask($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11) AS id";
-        let values: [&dyn Parameter; _] = [
-            &now,
-            &limit,
-            &id,
-            &fingerprint,
-            &caller,
-            &tool,
-            &digest,
-            asked_at,
-            expires_at,
-            &parameters,
-            &input,
-        ];
+        let Approval { id, caller, user, conversation, tool, digest, .. } = &approval;
+        let Approval { asked_at, expires_at, parameters, input, flow, .. } = &approval;
+        let fingerprint = KeySpace::of(user.as_deref()).stored(&fingerprint);
+        let [for_owner, for_caller] =
+            [max_pending, max_pending.saturating_mul(CALLER_PENDING_FACTOR)].map(bigint);
+        let numbers = [now(), for_owner, for_caller, *asked_at, *expires_at];
+        let texts = [id, &*fingerprint, caller, tool, digest, input].map(escape);
+        let optional = [user, conversation, parameters, flow].map(escape_optional);
+        let values: Vec<_> = each(&numbers).chain(each(&texts)).chain(each(&optional)).collect();
+        let ask =
+            "SELECT approvals_ask($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15) AS id";
         Ok(optional_text(&self.query_one(ask, &values).await?, "id"))
     }
 
@@ -69,12 +64,15 @@ impl Approvals for Postgres {
         let approval = Approval {
             id: text(&row, "id"),
             caller: text(&row, "caller"),
+            user: optional_text(&row, "user_name"),
+            conversation: optional_text(&row, "conversation"),
             tool: text(&row, "tool"),
             digest: text(&row, "digest"),
             asked_at: row.get("asked_at"),
             expires_at: row.get("expires_at"),
             parameters: optional_text(&row, "parameters"),
             input: text(&row, "input"),
+            flow: optional_text(&row, "flow"),
         };
         Ok(Some((approval, row.get::<_, Option<bool>>("is_approved").is_some())))
     }

@@ -3,12 +3,13 @@
 use std::time::Duration;
 
 use deadpool_postgres::Object;
+use rusqlite::types::Value;
 use tokio::time::Instant;
 use tokio_postgres::Transaction;
 
-use super::statement::typed;
+use super::statement::{Parameter, typed};
 use super::text::escape;
-use super::{Postgres, QueryError, TIME_LIMIT, connection};
+use super::{ANY_STORAGE, Postgres, QueryError, TIME_LIMIT, connection};
 use crate::{Audit, Cursor, Filter, Record, Result, Sqlite, StoreError};
 
 const IN_USE: &str = "plugins have already stored data in the PostgreSQL `database`; name an empty one";
@@ -25,11 +26,14 @@ pub struct Imported {
     pub keys: usize,
     /// Entries of the journal: hidden rounds, and replies kept for an `Idempotency-Key`.
     pub journal_entries: usize,
+    /// Conversations that have marks.
+    pub conversations: usize,
     /// Records of the audit.
     pub records: usize,
 }
 
-/// How to copy a table. `read` gives an id and the columns of a [`RowPage`], and `write` takes those columns.
+/// How to copy a table. `read` gives an id and then the columns that `write` takes, each as an array.
+/// Numbers come as text.
 struct TableCopy {
     read: &'static str,
     write: &'static str,
@@ -38,41 +42,99 @@ struct TableCopy {
 }
 
 const STORAGE: TableCopy = TableCopy {
-    read: "SELECT id, plugin, caller, bucket, key, 0, size, value FROM kv WHERE id > ? ORDER BY id",
-    write:
-        "INSERT INTO kv (plugin, caller, bucket, key, size, value)
-            SELECT plugin, caller, bucket, key, size, value
-            FROM unnest($1, $2, $3, $4, $5, $6, $7) given (plugin, caller, bucket, key, used_at, size, value)",
+    read: "SELECT id, plugin, caller, bucket, key, size, value FROM kv WHERE id > ? ORDER BY id",
+    write: "INSERT INTO kv (plugin, caller, bucket, key, size, value)
+            SELECT * FROM unnest($1, $2, $3, $4, $5::bigint[], $6)",
     is_escaped: false,
 };
 
 const JOURNAL: TableCopy = TableCopy {
-    read:
-        "SELECT id, '', journal.caller, '', key, used_at, size, value FROM journal JOIN journal_use USING (id)
+    read: "SELECT id, journal.caller, key, used_at, size, value FROM journal JOIN journal_use USING (id)
            WHERE id > ? ORDER BY id",
     write: "INSERT INTO journal (caller, key, used_at, size, value)
-            SELECT caller, key, used_at, size, value
-            FROM unnest($1, $2, $3, $4, $5, $6, $7) given (plugin, caller, bucket, key, used_at, size, value)
-            ON CONFLICT DO NOTHING",
+            SELECT * FROM unnest($1, $2, $3::bigint[], $4::bigint[], $5) ON CONFLICT DO NOTHING",
     is_escaped: true,
 };
 
-const LOCK: &str =
-    "SET TRANSACTION ISOLATION LEVEL READ COMMITTED; LOCK kv_usage, journal_usage IN EXCLUSIVE MODE";
+/// A conversation that is in both databases gets the marks of both.
+const MARKS: TableCopy = TableCopy {
+    read: "SELECT rowid, conversation, caller, untrusted, untrusted_by, private, private_by, is_lasting, written_at
+           FROM marks WHERE rowid > ? ORDER BY rowid",
+    write: "INSERT INTO marks SELECT * FROM unnest($1, $2, $3, $4, $5, $6, $7::boolean[], $8::bigint[])
+            ON CONFLICT (conversation) DO UPDATE SET
+                untrusted = coalesce(marks.untrusted, excluded.untrusted),
+                untrusted_by = CASE WHEN marks.untrusted IS NULL THEN excluded.untrusted_by ELSE marks.untrusted_by END,
+                private = coalesce(marks.private, excluded.private),
+                private_by = CASE WHEN marks.private IS NULL THEN excluded.private_by ELSE marks.private_by END,
+                is_lasting = marks.is_lasting OR excluded.is_lasting,
+                written_at = greatest(marks.written_at, excluded.written_at)",
+    is_escaped: true,
+};
+
+const KNOWN: TableCopy = TableCopy {
+    read: "SELECT rowid, user_hash, conversation, caller, written_at, digests FROM known WHERE rowid > ? ORDER BY rowid",
+    write: "INSERT INTO known SELECT * FROM unnest($1, $2, $3, $4::bigint[], $5) ON CONFLICT DO NOTHING",
+    is_escaped: true,
+};
+
+const CURRENT_CONVERSATIONS: TableCopy = TableCopy {
+    read: "SELECT rowid, user_hash, caller, id, conversation, used_at FROM current_conversations
+           WHERE rowid > ? ORDER BY rowid",
+    write: "INSERT INTO current_conversations SELECT * FROM unnest($1, $2, $3, $4, $5::bigint[]) ON CONFLICT DO NOTHING",
+    is_escaped: true,
+};
+
+const LOCK: &str = "SET TRANSACTION ISOLATION LEVEL READ COMMITTED;
+                    LOCK kv_usage, journal_usage, conversation_usage IN EXCLUSIVE MODE";
 
 const COUNT_USAGE: &str = "
     INSERT INTO kv_usage (plugin, caller, size) SELECT plugin, caller, sum(size) FROM kv GROUP BY plugin, caller;
+    INSERT INTO kv_users (plugin, caller, users)
+    SELECT plugin, split_part(caller, '/', 1), count(*) FROM kv_usage WHERE strpos(caller, '/') > 0 GROUP BY 1, 2;
     INSERT INTO journal_usage (caller, size) SELECT caller, sum(size) FROM journal GROUP BY caller
-    ON CONFLICT (caller) DO UPDATE SET size = excluded.size";
+    ON CONFLICT (caller) DO UPDATE SET size = excluded.size;
+    INSERT INTO conversation_usage SELECT caller, count(*), 0 FROM marks GROUP BY caller
+    ON CONFLICT (caller) DO UPDATE SET marked = excluded.marked;
+    INSERT INTO conversation_usage SELECT caller, 0, sum(size) FROM known GROUP BY caller
+    ON CONFLICT (caller) DO UPDATE SET known_size = excluded.known_size";
 
-/// Rows of either table, by column.
+/// Rows of one table, by column.
 #[derive(Default)]
 struct RowPage {
     last_id: i64,
-    names: [Vec<String>; 4],
-    used_at: Vec<i64>,
-    sizes: Vec<i64>,
-    values: Vec<Vec<u8>>,
+    rows: usize,
+    columns: Vec<Column>,
+}
+
+/// One column's values. A column holds either bytes in every row, or in none.
+#[derive(Clone, Default)]
+struct Column {
+    texts: Vec<Option<String>>,
+    blobs: Vec<Vec<u8>>,
+}
+
+impl Column {
+    /// Adds a value, and gives its size.
+    fn push(&mut self, value: Value, is_escaped: bool) -> usize {
+        let text = match value {
+            Value::Blob(bytes) => {
+                let size = bytes.len();
+                self.blobs.push(bytes);
+                return size;
+            }
+            Value::Null => None,
+            Value::Integer(number) => Some(number.to_string()),
+            Value::Real(number) => Some(number.to_string()),
+            Value::Text(text) => Some(if is_escaped { escape(&text).into_owned() } else { text }),
+        };
+        let size = text.as_ref().map_or(0, String::len);
+        self.texts.push(text);
+        size
+    }
+
+    fn as_parameter(&self) -> &dyn Parameter {
+        if self.blobs.is_empty() { &self.texts } else { &self.blobs }
+    }
 }
 
 impl Postgres {
@@ -86,14 +148,17 @@ impl Postgres {
         let transaction = in_time(client.transaction()).await?;
         in_time(transaction.batch_execute(LOCK)).await?;
         // The check is repeated, now that no replica can write.
-        if !in_time(transaction.query_typed("SELECT FROM kv_usage LIMIT 1", &[])).await?.is_empty() {
+        if !in_time(transaction.query_typed(ANY_STORAGE, &[])).await?.is_empty() {
             return Err(StoreError::Import(IN_USE));
         }
         let keys = copy(&STORAGE, from, &transaction).await?;
         let journal_entries = copy(&JOURNAL, from, &transaction).await?;
+        let conversations = copy(&MARKS, from, &transaction).await?;
+        copy(&KNOWN, from, &transaction).await?;
+        copy(&CURRENT_CONVERSATIONS, from, &transaction).await?;
         in_time(transaction.batch_execute(COUNT_USAGE)).await?;
         in_time(transaction.commit()).await?;
-        Ok(Imported { keys, journal_entries, records })
+        Ok(Imported { keys, journal_entries, conversations, records })
     }
 
     async fn import_audit(&self, from: &Sqlite) -> Result<usize> {
@@ -111,32 +176,25 @@ async fn copy(table: &'static TableCopy, from: &Sqlite, to: &Transaction<'_>) ->
     let (mut after, mut count) = (0, 0);
     loop {
         let page = from.run(move |connection| read_page(table, connection, after)).await?;
-        let RowPage { last_id, names: [plugins, callers, buckets, keys], used_at, sizes, values } = &page;
-        if values.is_empty() {
+        if page.rows == 0 {
             return Ok(count);
         }
-        in_time(
-            to.query_typed(table.write, &typed(&[plugins, callers, buckets, keys, used_at, sizes, values])),
-        )
-        .await?;
-        (after, count) = (*last_id, count + values.len());
+        let columns: Vec<_> = page.columns.iter().map(Column::as_parameter).collect();
+        in_time(to.query_typed(table.write, &typed(&columns))).await?;
+        (after, count) = (page.last_id, count + page.rows);
     }
 }
 
 fn read_page(table: &TableCopy, connection: &rusqlite::Connection, after: i64) -> Result<RowPage> {
     let mut statement = connection.prepare(table.read)?;
-    let (mut rows, mut page, mut bytes) = (statement.query([after])?, RowPage::default(), 0);
-    while let Some(row) = rows.next()?.filter(|_| page.values.len() < PAGE_ROWS && bytes < PAGE_BYTES) {
-        page.last_id = row.get(0)?;
-        for (column, names) in page.names.iter_mut().enumerate() {
-            let name: String = row.get(column + 1)?;
-            names.push(if table.is_escaped { escape(&name).into_owned() } else { name });
+    let mut page =
+        RowPage { columns: vec![Column::default(); statement.column_count() - 1], ..RowPage::default() };
+    let (mut rows, mut bytes) = (statement.query([after])?, 0);
+    while let Some(row) = rows.next()?.filter(|_| page.rows < PAGE_ROWS && bytes < PAGE_BYTES) {
+        (page.last_id, page.rows) = (row.get(0)?, page.rows + 1);
+        for (at, column) in page.columns.iter_mut().enumerate() {
+            bytes += column.push(row.get(at + 1)?, table.is_escaped);
         }
-        let value: Vec<u8> = row.get(7)?;
-        bytes += value.len();
-        page.used_at.push(row.get(5)?);
-        page.sizes.push(row.get(6)?);
-        page.values.push(value);
     }
     Ok(page)
 }

@@ -1,5 +1,6 @@
 //! The journal on PostgreSQL.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,6 +11,7 @@ use super::statement::Parameter;
 use super::text::escape;
 use crate::journal::MAX_READ_BYTES;
 use crate::journal::batch::Times;
+use crate::owner::KeySpace;
 use crate::{Journal, Namespace, Result, Session, WriteBatch, Written, ago, bigint, now};
 
 /// The renewal skips a row that a writer has locked, since waiting for one could end in a deadlock.
@@ -30,7 +32,8 @@ const READ: &str = "
 #[async_trait]
 impl Journal for Postgres {
     async fn read(&self, namespace: &Namespace, keys: Vec<String>) -> Result<Vec<Option<Vec<u8>>>> {
-        let (name, keys) = (namespace.name(), keys.iter().map(|key| escape(key)).collect::<Vec<_>>());
+        let (name, space) = (namespace.name(), namespace.keys());
+        let keys: Vec<_> = keys.iter().map(|key| stored(&space, key)).collect();
         let (since, stale, max_bytes) =
             (ago(namespace.keep), namespace.renew_before(), bigint(MAX_READ_BYTES));
         let rows = self.query(READ, &[&escape(&name), &keys, &since, &stale, &now(), &max_bytes]).await?;
@@ -39,12 +42,13 @@ impl Journal for Postgres {
 
     async fn write(&self, namespace: &Namespace, batch: Arc<WriteBatch>) -> Result<Written> {
         let Some(entries) = batch.entries_within(namespace.quota) else { return Ok(Written::TooLarge) };
-        let keys: Vec<_> = entries.iter().map(|entry| escape(entry.key)).collect();
+        let space = namespace.keys();
+        let keys: Vec<_> = entries.iter().map(|entry| stored(&space, entry.key)).collect();
         let (sizes, values): (Vec<_>, Vec<_>) =
             entries.iter().map(|entry| (bigint(entry.size), entry.value)).unzip();
-        let [hold, release] =
-            [&batch.hold, &batch.release].map(|keys| keys.iter().map(|key| escape(key)).collect::<Vec<_>>());
-        let guard = batch.guard.as_ref().map(|(key, _)| escape(key));
+        let [hold, release] = [&batch.hold, &batch.release]
+            .map(|keys| keys.iter().map(|key| stored(&space, key)).collect::<Vec<_>>());
+        let guard = batch.guard.as_ref().map(|(key, _)| stored(&space, key));
         let expected = batch.guard.as_ref().and_then(|(_, value)| value.as_deref());
         let (name, quota, since) = (namespace.name(), bigint(namespace.quota), ago(namespace.keep));
         let Times { now, evict_before, held_until } = Times::now();
@@ -75,5 +79,12 @@ impl Journal for Postgres {
     async fn has_session(&self, name: &str) -> Result<bool> {
         let sql = "SELECT EXISTS (SELECT FROM pg_stat_activity WHERE pid::text = $1)";
         Ok(self.query_one(sql, &[&escape(name)]).await?.get(0))
+    }
+}
+
+fn stored<'a>(space: &KeySpace, key: &'a str) -> Cow<'a, str> {
+    match space.stored(key) {
+        Cow::Borrowed(key) => escape(key),
+        Cow::Owned(key) => escape(&key).into_owned().into(),
     }
 }

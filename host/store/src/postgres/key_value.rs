@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use async_trait::async_trait;
+use tokio_postgres::Row;
 
 use super::Postgres;
 use crate::key_value::{
@@ -20,8 +21,8 @@ impl KeyValue for Postgres {
                    FROM unnest($4::text[]) WITH ORDINALITY wanted (key, place) LEFT JOIN LATERAL (
                        SELECT value FROM kv WHERE plugin = $1 AND caller = $2 AND bucket = $3 AND key = wanted.key LIMIT 1
                    ) found ON true ORDER BY place";
-        let (plugin, caller, name) = names(bucket);
-        let rows = self.query(get, &[&plugin, &caller, &name, &keys, &bigint(MAX_BATCH_BYTES)]).await?;
+        let (plugin, owner, name) = names(bucket);
+        let rows = self.query(get, &[&plugin, &owner, &name, &keys, &bigint(MAX_BATCH_BYTES)]).await?;
         check_batch_bytes(rows.first().map_or(0, |row| row.get::<_, i64>(1) as usize))?;
         Ok(rows.iter().map(|row| row.get(0)).collect())
     }
@@ -39,23 +40,28 @@ impl KeyValue for Postgres {
             changes.iter().filter_map(|(key, _)| last.remove_entry(key)).unzip();
         let size = |at: usize| values[at].map_or(0, |value| bucket.entry_size(keys[at], value));
         let sizes: Vec<_> = (0..keys.len()).map(size).collect();
-        let ((plugin, caller, name), quota) = (names(bucket), bigint(bucket.quota));
+        let ((plugin, owner, name), [quota, users]) = (names(bucket), limits(bucket));
         let (seen_keys, seen): (Vec<_>, Vec<_>) =
             expected.iter().map(|(key, value)| (key, value.as_deref())).unzip();
-        let write = "SELECT * FROM kv_write_if($1, $2, $3, $4, $5, $6, $7, $8, $9)";
+        let write = "SELECT * FROM kv_write_if($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)";
         let row = self
-            .query_one(write, &[&plugin, &caller, &name, &quota, &keys, &sizes, &values, &seen_keys, &seen])
+            .query_one(
+                write,
+                &[&plugin, &owner, &name, &quota, &users, &keys, &sizes, &values, &seen_keys, &seen],
+            )
             .await?;
-        within_quota(row.get("needed")).map(|()| row.get("is_as_expected"))
+        within_limits(&row).map(|()| row.get("is_as_expected"))
     }
 
     async fn increment(&self, bucket: &Bucket, key: String, delta: u64) -> Result<u64, KvError> {
         check_keys([&key].into_iter())?;
-        let ((plugin, caller, name), quota) = (names(bucket), bigint(bucket.quota));
+        let ((plugin, owner, name), [quota, users]) = (names(bucket), limits(bucket));
         let (size, digits) = (bucket.entry_size(&key, &[]), delta.to_string());
-        let increment = "SELECT * FROM kv_increment($1, $2, $3, $4, $5, $6, $7)";
-        let row = self.query_one(increment, &[&plugin, &caller, &name, &quota, &key, &size, &digits]).await?;
-        within_quota(row.get("needed"))?;
+        let increment = "SELECT * FROM kv_increment($1, $2, $3, $4, $5, $6, $7, $8)";
+        let row = self
+            .query_one(increment, &[&plugin, &owner, &name, &quota, &users, &key, &size, &digits])
+            .await?;
+        within_limits(&row)?;
         incremented(row.get("previous"), delta)
     }
 
@@ -63,8 +69,8 @@ impl KeyValue for Postgres {
         let list =
             "SELECT id, key FROM kv WHERE plugin = $1 AND caller = $2 AND bucket = $3 AND id > 0 AND id >= $4
                     ORDER BY id LIMIT $5";
-        let ((plugin, caller, name), from) = (names(bucket), bigint(cursor.unwrap_or(0)));
-        let rows = self.query(list, &[&plugin, &caller, &name, &from, &bigint(PAGE_KEYS + 1)]).await?;
+        let ((plugin, owner, name), from) = (names(bucket), bigint(cursor.unwrap_or(0)));
+        let rows = self.query(list, &[&plugin, &owner, &name, &from, &bigint(PAGE_KEYS + 1)]).await?;
         Ok(KeyPage {
             keys: rows.iter().take(PAGE_KEYS).map(|row| row.get("key")).collect(),
             cursor: rows.get(PAGE_KEYS).map(|row| row.get::<_, i64>("id").unsigned_abs()),
@@ -73,9 +79,17 @@ impl KeyValue for Postgres {
 }
 
 fn names(bucket: &Bucket) -> (&str, &str, &str) {
-    (&bucket.plugin, &bucket.caller, &bucket.name)
+    (&bucket.plugin, &bucket.owner, &bucket.name)
 }
 
-fn within_quota(needed: Option<i64>) -> Result<(), KvError> {
+fn limits(bucket: &Bucket) -> [i64; 2] {
+    [bucket.quota, bucket.max_users].map(bigint)
+}
+
+fn within_limits(written: &Row) -> Result<(), KvError> {
+    if written.get::<_, Option<bool>>("has_too_many_users") == Some(true) {
+        return Err(KvError::TooManyUsers);
+    }
+    let needed: Option<i64> = written.get("needed");
     needed.map_or(Ok(()), |needed| Err(KvError::OverQuota { needed: needed.unsigned_abs() }))
 }

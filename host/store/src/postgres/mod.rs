@@ -3,6 +3,8 @@
 mod address;
 mod approvals;
 mod audit;
+mod conversations;
+mod erasure;
 mod import;
 mod journal;
 mod key_value;
@@ -32,6 +34,9 @@ const CONNECTIONS: usize = 16;
 /// The time allowed for getting a connection and an answer, together.
 const TIME_LIMIT: Duration = Duration::from_secs(10);
 const PROBE_INTERVAL: Duration = Duration::from_millis(250);
+
+/// Gives a row if any plugin has ever stored anything. A user's row of `kv_usage` goes with the user's last key.
+const ANY_STORAGE: &str = "SELECT FROM kv_usage UNION ALL SELECT FROM kv_users LIMIT 1";
 
 /// A pool of connections to one database. It connects again by itself.
 #[derive(Clone)]
@@ -68,7 +73,7 @@ impl Postgres {
 
     /// Whether any plugin has ever written to its storage.
     pub(crate) async fn has_held_storage(&self) -> Result<bool> {
-        Ok(!self.query("SELECT FROM kv_usage LIMIT 1", &[]).await?.is_empty())
+        Ok(!self.query(ANY_STORAGE, &[]).await?.is_empty())
     }
 
     pub(crate) async fn holds_storage_of(&self, plugin: &str) -> Result<bool> {

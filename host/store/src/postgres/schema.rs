@@ -19,6 +19,8 @@ const MIGRATIONS: &[(&str, &str)] = &[
     ("V4__conditional_writes", include_str!("../../migrations/postgres/V4__conditional_writes.sql")),
     ("V5__audit_shares", include_str!("../../migrations/postgres/V5__audit_shares.sql")),
     ("V6__journal_holds", include_str!("../../migrations/postgres/V6__journal_holds.sql")),
+    ("V7__users", include_str!("../../migrations/postgres/V7__users.sql")),
+    ("V8__conversations", include_str!("../../migrations/postgres/V8__conversations.sql")),
 ];
 
 const TIME_LIMIT: Duration = Duration::from_secs(60);

@@ -37,6 +37,11 @@ pub(super) fn typed<'a>(parameters: &[&'a dyn Parameter]) -> Vec<(&'a (dyn ToSql
     parameters.iter().map(|&parameter| (parameter as _, parameter.sql_type())).collect()
 }
 
+/// Each of `values` as a parameter of its own.
+pub(super) fn each<T: Parameter>(values: &[T]) -> impl Iterator<Item = &dyn Parameter> {
+    values.iter().map(|value| value as _)
+}
+
 /// A value that knows its SQL type, which saves asking the server for it.
 pub(super) trait Parameter: ToSql + Sync {
     fn sql_type(&self) -> Type;

@@ -1,10 +1,22 @@
 //! Approvals on SQLite.
 
 use async_trait::async_trait;
-use rusqlite::{OptionalExtension, TransactionBehavior, params};
+use rusqlite::{OptionalExtension, Row, TransactionBehavior, params, params_from_iter};
 
 use super::Sqlite;
-use crate::{Approval, Approvals, Decision, Result, now};
+use crate::approvals::CALLER_PENDING_FACTOR;
+use crate::owner::KeySpace;
+use crate::{Approval, Approvals, Decision, Result, bigint, now};
+
+const ASK: &str = "
+    INSERT INTO approvals (
+        id, fingerprint, caller, user_name, conversation, tool, digest, asked_at, expires_at, parameters, input, flow
+    )
+    SELECT ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12 WHERE (
+        SELECT count(*) FILTER (WHERE user_name IS ?4) < ?13 AND count(*) < ?14
+        FROM approvals WHERE caller = ?3 AND is_approved IS NULL
+    )
+    ON CONFLICT (fingerprint) DO NOTHING";
 
 #[async_trait]
 impl Approvals for Sqlite {
@@ -15,16 +27,15 @@ impl Approvals for Sqlite {
         max_pending: usize,
     ) -> Result<Option<String>> {
         self.run(move |connection| {
-            let Approval { id, caller, tool, digest, asked_at, expires_at, parameters, input } = approval;
+            let Approval { id, caller, user, conversation, tool, digest, .. } = &approval;
+            let Approval { asked_at, expires_at, parameters, input, flow, .. } = &approval;
+            let fingerprint = KeySpace::of(user.as_deref()).stored(&fingerprint);
+            let limits = [max_pending, max_pending.saturating_mul(CALLER_PENDING_FACTOR)].map(bigint);
             let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
             transaction.execute("DELETE FROM approvals WHERE expires_at <= ?", [now()])?;
-            transaction.execute(
-                "INSERT INTO approvals (id, fingerprint, caller, tool, digest, asked_at, expires_at, parameters, input)
-                 SELECT ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9
-                 WHERE (SELECT count(*) FROM approvals WHERE caller = ?3 AND is_approved IS NULL) < ?10
-                 ON CONFLICT (fingerprint) DO NOTHING",
-                params![id, fingerprint, caller, tool, digest, asked_at, expires_at, parameters, input, max_pending as i64],
-            )?;
+            let call = params![id, fingerprint, caller, user, conversation, tool, digest];
+            let rest = params![asked_at, expires_at, parameters, input, flow, limits[0], limits[1]];
+            transaction.execute(ASK, params_from_iter(call.iter().chain(rest)))?;
             let find = "SELECT id FROM approvals WHERE fingerprint = ?";
             let id = transaction.query_row(find, [fingerprint], |row| row.get(0)).optional()?;
             transaction.commit()?;
@@ -73,12 +84,8 @@ impl Approvals for Sqlite {
     async fn approval(&self, id: &str) -> Result<Option<(Approval, bool)>> {
         let id = id.to_owned();
         self.run(move |connection| {
-            let find = "SELECT id, caller, tool, digest, asked_at, expires_at, parameters, input, is_approved IS TRUE
-                        FROM approvals WHERE id = ? AND is_approved IS NOT FALSE AND expires_at > ?";
-            let found = connection.query_row(find, params![id, now()], |row| row.try_into()).optional()?;
-            Ok(found.map(|(id, caller, tool, digest, asked_at, expires_at, parameters, input, is_approved)| {
-                (Approval { id, caller, tool, digest, asked_at, expires_at, parameters, input }, is_approved)
-            }))
+            let find = "SELECT * FROM approvals WHERE id = ? AND is_approved IS NOT FALSE AND expires_at > ?";
+            Ok(connection.query_row(find, params![id, now()], read).optional()?)
         })
         .await
     }
@@ -91,4 +98,21 @@ impl Approvals for Sqlite {
         })
         .await
     }
+}
+
+fn read(row: &Row<'_>) -> rusqlite::Result<(Approval, bool)> {
+    let approval = Approval {
+        id: row.get("id")?,
+        caller: row.get("caller")?,
+        user: row.get("user_name")?,
+        conversation: row.get("conversation")?,
+        tool: row.get("tool")?,
+        digest: row.get("digest")?,
+        asked_at: row.get("asked_at")?,
+        expires_at: row.get("expires_at")?,
+        parameters: row.get("parameters")?,
+        input: row.get("input")?,
+        flow: row.get("flow")?,
+    };
+    Ok((approval, row.get::<_, Option<bool>>("is_approved")? == Some(true)))
 }

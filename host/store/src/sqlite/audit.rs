@@ -7,8 +7,9 @@ use std::time::Duration;
 use async_trait::async_trait;
 use rusqlite::{Connection, OptionalExtension, Row, params, params_from_iter};
 
+use super::conversations::read_marks;
 use super::{Sqlite, transact};
-use crate::{Audit, Cursor, Filter, Record, Result, StoreError, ago, bigint};
+use crate::{Audit, Cursor, Filter, Record, Result, StoreError, StoredMarks, ago, bigint};
 
 /// How many rows one step looks at. The connection is given up between steps, so that calls can use it.
 const STEP: i64 = 2000;
@@ -21,6 +22,17 @@ const ENDS: &str = "SELECT (SELECT min(id) FROM audit WHERE id BETWEEN ?1 AND ?2
 impl Audit for Sqlite {
     async fn append(&self, records: Arc<[Record]>, is_durable: bool) -> Result<Vec<i64>> {
         self.run(move |connection| transact(connection, is_durable, |it| append(it, &records))).await
+    }
+
+    async fn start(&self, records: Arc<[Record]>) -> Result<Vec<(i64, StoredMarks)>> {
+        let start = move |connection: &Connection| {
+            let with_marks = |(id, record): (i64, &Record)| {
+                let marks = record.conversation_key().map(|key| read_marks(connection, &key));
+                Ok((id, marks.transpose()?.unwrap_or_default()))
+            };
+            append(connection, &records)?.into_iter().zip(records.iter()).map(with_marks).collect()
+        };
+        self.run(move |connection| transact(connection, true, start)).await
     }
 
     async fn records(&self, filter: &Filter, from: Cursor, limit: usize) -> Result<Vec<Record>> {
@@ -53,28 +65,30 @@ impl Audit for Sqlite {
 
 fn append(connection: &Connection, records: &[Record]) -> rusqlite::Result<Vec<i64>> {
     let mut insert = connection.prepare_cached(
-        "INSERT INTO audit (time, size, call_id, caller, plugin, digest, tool, outcome, input_digest, approval, receipt, input, error)
-         VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        "INSERT INTO audit (time, size, call_id, caller, plugin, digest, tool, outcome, input_digest, approval, receipt, input, error,
+                            user_name, conversation, is_untrusted, is_private)
+         VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
     )?;
     let mut finish = connection.prepare_cached(
-        "UPDATE audit SET outcome = ?, receipt = ?, error = ?, approval = ?, size = size + ?
+        "UPDATE audit SET outcome = ?, receipt = ?, error = ?, approval = ?, is_untrusted = ?, is_private = ?, size = size + ?
          WHERE id = ? AND call_id = ? AND receipt IS NULL",
     )?;
     let (mut ids, mut growths) = (Vec::with_capacity(records.len()), HashMap::<_, i64>::new());
     for record in records {
         let Record { time, call_id, caller, plugin, digest, tool, outcome, input_digest, .. } = record;
-        let Record { approval, receipt, input, error, .. } = record;
+        let Record { approval, receipt, input, error, user, conversation, is_untrusted, is_private, .. } =
+            record;
         let growth = growths.entry(caller).or_default();
         if let Some(id) = record.id {
             let size = [receipt, error].into_iter().flatten().map(String::len).sum::<usize>() as i64;
-            *growth +=
-                size * finish.execute(params![outcome, receipt, error, approval, size, id, call_id])? as i64;
+            let end = params![outcome, receipt, error, approval, is_untrusted, is_private, size, id, call_id];
+            *growth += size * finish.execute(end)? as i64;
             ids.push(id);
         } else {
             let size = record.size() as i64;
             let call = params![time, size, call_id, caller, plugin, digest, tool, outcome, input_digest];
-            let optional = params![approval, receipt, input, error];
-            ids.push(insert.insert(params_from_iter(call.iter().chain(optional)))?);
+            let rest = params![approval, receipt, input, error, user, conversation, is_untrusted, is_private];
+            ids.push(insert.insert(params_from_iter(call.iter().chain(rest)))?);
             *growth += size;
         }
     }
@@ -82,7 +96,7 @@ fn append(connection: &Connection, records: &[Record]) -> rusqlite::Result<Vec<i
     Ok(ids)
 }
 
-fn add_usage(connection: &Connection, caller: &str, bytes: i64) -> rusqlite::Result<()> {
+pub(super) fn add_usage(connection: &Connection, caller: &str, bytes: i64) -> rusqlite::Result<()> {
     let add =
         "INSERT INTO audit_shares VALUES (?, ?, 0) ON CONFLICT DO UPDATE SET size = size + excluded.size";
     connection.prepare_cached(add)?.execute(params![caller, bytes]).map(drop)
@@ -95,14 +109,17 @@ fn find(
     ids: [i64; 2],
     limit: usize,
 ) -> rusqlite::Result<Vec<Record>> {
-    let Filter { call_id, caller, plugin, tool, outcome, since, until } = filter;
+    let Filter { call_id, caller, user, conversation, plugin, tool, outcome, since, until } = filter;
     let mut find = connection.prepare_cached(&format!(
         "SELECT * FROM audit WHERE id BETWEEN ? AND ? AND call_id = coalesce(?, call_id)
          AND caller = coalesce(?, caller) AND plugin = coalesce(?, plugin) AND tool = coalesce(?, tool)
          AND outcome = coalesce(?, outcome) AND time >= coalesce(?, time) AND time < coalesce(?, time + 1)
+         AND user_name IS coalesce(?, user_name) AND conversation IS coalesce(?, conversation)
          ORDER BY id {order} LIMIT ?"
     ))?;
-    let values = params![ids[0], ids[1], call_id, caller, plugin, tool, outcome, since, until, bigint(limit)];
+    let ([first, last], limit) = (ids, bigint(limit));
+    let values =
+        params![first, last, call_id, caller, plugin, tool, outcome, since, until, user, conversation, limit];
     find.query_map(values, read)?.collect()
 }
 
@@ -112,6 +129,10 @@ fn read(row: &Row<'_>) -> rusqlite::Result<Record> {
         time: row.get("time")?,
         call_id: row.get("call_id")?,
         caller: row.get("caller")?,
+        user: row.get("user_name")?,
+        conversation: row.get("conversation")?,
+        is_untrusted: row.get("is_untrusted")?,
+        is_private: row.get("is_private")?,
         plugin: row.get("plugin")?,
         digest: row.get("digest")?,
         tool: row.get("tool")?,

@@ -29,6 +29,15 @@ pub(crate) fn holds_storage(path: &Path, plugin: Option<&str>) -> Result<bool> {
     found.map_err(|error| StoreError::Open { path: path.to_owned(), reason: error.to_string() })
 }
 
+/// Whether there is a file whose schema has users.
+pub(crate) fn can_hold_users(path: &Path) -> Result<bool> {
+    if !path.exists() {
+        return Ok(false);
+    }
+    let found = open(path).and_then(|connection| connection.table_exists(None, "kv_users"));
+    found.map_err(|error| StoreError::Open { path: path.to_owned(), reason: error.to_string() })
+}
+
 /// Copies the database as of one moment, while others go on writing. `target` appears whole, with mode 0600, or not at all.
 pub(crate) fn back_up(path: &Path, target: &Path) -> Result<(), Box<dyn Error>> {
     const TAKEN: &str = "it exists, and a backup replaces nothing; give another name";

@@ -11,6 +11,7 @@ use rusqlite::{Connection, OptionalExtension, params};
 use super::{Sqlite, transact};
 use crate::journal::MAX_READ_BYTES;
 use crate::journal::batch::{Counted, Times};
+use crate::owner::KeySpace;
 use crate::{Journal, Namespace, Result, Session, StoreError, WriteBatch, Written, ago, bigint, now};
 
 const MAX_QUICK_KEYS: usize = 128;
@@ -27,9 +28,11 @@ impl Journal for Sqlite {
         let namespace = namespace.clone();
         self.run(move |connection| {
             let (mut values, mut stale, mut bytes) = (Vec::with_capacity(keys.len()), Vec::new(), 0);
-            let (snapshot, renew_before) = (connection.transaction()?, namespace.renew_before());
+            let (snapshot, space, renew_before) =
+                (connection.transaction()?, namespace.keys(), namespace.renew_before());
             for key in &keys {
-                let found = if bytes < MAX_READ_BYTES { find(&snapshot, &namespace, key)? } else { None };
+                let found =
+                    if bytes < MAX_READ_BYTES { find(&snapshot, &namespace, &space, key)? } else { None };
                 values.push(found.map(|(id, used_at, value)| {
                     stale.extend((used_at < renew_before).then_some(id));
                     bytes += value.len();
@@ -137,9 +140,11 @@ fn read_quickly(
     keys: &[String],
 ) -> Option<Vec<Option<Vec<u8>>>> {
     let snapshot = (keys.len() <= MAX_QUICK_KEYS).then(|| connection.transaction().ok())??;
-    let (renew_before, mut bytes) = (namespace.renew_before(), 0);
+    let (space, renew_before, mut bytes) = (namespace.keys(), namespace.renew_before(), 0);
     let values = keys.iter().map(|key| {
-        let Some((_, used_at, value)) = find(&snapshot, namespace, key).ok()? else { return Some(None) };
+        let Some((_, used_at, value)) = find(&snapshot, namespace, &space, key).ok()? else {
+            return Some(None);
+        };
         bytes += value.len();
         (used_at >= renew_before && bytes <= MAX_QUICK_BYTES).then_some(Some(value))
     });
@@ -149,6 +154,7 @@ fn read_quickly(
 fn find(
     connection: &Connection,
     namespace: &Namespace,
+    space: &KeySpace,
     key: &str,
 ) -> rusqlite::Result<Option<(i64, i64, Vec<u8>)>> {
     connection
@@ -156,7 +162,7 @@ fn find(
             "SELECT id, used_at, value FROM journal JOIN journal_use USING (id)
              WHERE journal.caller = ? AND key = ? AND used_at >= ?",
         )?
-        .query_row(params![namespace.name(), key, ago(namespace.keep)], |row| row.try_into())
+        .query_row(params![namespace.name(), space.stored(key), ago(namespace.keep)], |row| row.try_into())
         .optional()
 }
 
@@ -167,8 +173,9 @@ fn apply(
     batch: &WriteBatch,
     entries: &[Counted<'_>],
 ) -> rusqlite::Result<Written> {
+    let space = namespace.keys();
     if let Some((key, expected)) = &batch.guard
-        && find(connection, namespace, key)?.map(|(_, _, value)| value) != *expected
+        && find(connection, namespace, &space, key)?.map(|(_, _, value)| value) != *expected
     {
         return Ok(Written::Changed);
     }
@@ -177,13 +184,17 @@ fn apply(
     let mut remove = connection.prepare_cached(
         "DELETE FROM journal_use WHERE id = (SELECT id FROM journal WHERE caller = ? AND key = ?)",
     )?;
-    entries.iter().try_for_each(|entry| remove.execute(params![caller, entry.key]).map(drop))?;
+    entries
+        .iter()
+        .try_for_each(|entry| remove.execute(params![caller, space.stored(entry.key)]).map(drop))?;
     let mut stamp = connection.prepare_cached(
         "UPDATE journal_use SET used_at = ?
          WHERE id = (SELECT id FROM journal WHERE caller = ? AND key = ?) AND used_at >= ?",
     )?;
     for (keys, used_at) in [(&batch.release, times.now), (&batch.hold, times.held_until)] {
-        keys.iter().try_for_each(|key| stamp.execute(params![used_at, caller, key, since]).map(drop))?;
+        keys.iter().try_for_each(|key| {
+            stamp.execute(params![used_at, caller, space.stored(key), since]).map(drop)
+        })?;
     }
 
     let room = bigint(namespace.quota - entries.iter().map(|entry| entry.size).sum::<u64>());
@@ -203,7 +214,7 @@ fn apply(
         let used_at = if batch.hold.iter().any(|held| held == key) { times.held_until } else { times.now };
         let id = connection
             .prepare_cached("INSERT INTO journal (caller, key, value) VALUES (?, ?, ?)")?
-            .insert(params![caller, key, value])?;
+            .insert(params![caller, space.stored(key), value])?;
         let mut note_use = connection.prepare_cached("INSERT INTO journal_use VALUES (?, ?, ?, ?)")?;
         note_use.execute(params![id, caller, used_at, *size as i64])?;
     }

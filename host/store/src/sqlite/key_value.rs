@@ -65,7 +65,7 @@ impl KeyValue for Sqlite {
     }
 
     async fn list(&self, bucket: &Bucket, cursor: Option<u64>) -> Result<KeyPage, KvError> {
-        let Bucket { plugin, caller, name, .. } = bucket.clone();
+        let Bucket { plugin, owner, name, .. } = bucket.clone();
         let from = bigint(cursor.unwrap_or(0));
         self.run(move |connection| {
             let mut rows: Vec<(i64, String)> = connection
@@ -73,7 +73,7 @@ impl KeyValue for Sqlite {
                     "SELECT id, key FROM kv WHERE plugin = ? AND caller = ? AND bucket = ? AND id >= ?
                      ORDER BY id LIMIT ?",
                 )?
-                .query_map(params![plugin, caller, name, from, PAGE_KEYS as i64 + 1], |row| row.try_into())?
+                .query_map(params![plugin, owner, name, from, PAGE_KEYS as i64 + 1], |row| row.try_into())?
                 .collect::<Result<_, _>>()?;
             let cursor = rows.get(PAGE_KEYS).map(|(id, _)| id.unsigned_abs());
             rows.truncate(PAGE_KEYS);
@@ -86,18 +86,18 @@ impl KeyValue for Sqlite {
 fn read(connection: &Connection, bucket: &Bucket, key: &str) -> rusqlite::Result<Option<Vec<u8>>> {
     connection
         .prepare_cached("SELECT value FROM kv WHERE plugin = ? AND caller = ? AND bucket = ? AND key = ?")?
-        .query_row(params![bucket.plugin, bucket.caller, bucket.name, key], |row| row.get(0))
+        .query_row(params![bucket.plugin, bucket.owner, bucket.name, key], |row| row.get(0))
         .optional()
 }
 
-/// Makes the changes inside the caller's transaction, which the caller must roll back after an error.
+/// Makes the changes inside a transaction, which must be rolled back after an error.
 fn apply(connection: &Connection, bucket: &Bucket, changes: &[Change]) -> Result<(), KvError> {
-    let Bucket { plugin, caller, name, .. } = bucket;
+    let Bucket { plugin, owner, name, .. } = bucket;
     let mut growth = 0;
     for (key, value) in changes {
         let old_size: Option<i64> = connection
             .prepare_cached("SELECT size FROM kv WHERE plugin = ? AND caller = ? AND bucket = ? AND key = ?")?
-            .query_row(params![plugin, caller, name, key], |row| row.get(0))
+            .query_row(params![plugin, owner, name, key], |row| row.get(0))
             .optional()?;
         let size = value.as_ref().map_or(0, |value| bucket.entry_size(key, value));
         growth += size - old_size.unwrap_or(0);
@@ -107,10 +107,10 @@ fn apply(connection: &Connection, bucket: &Bucket, changes: &[Change]) -> Result
                     "INSERT INTO kv (plugin, caller, bucket, key, size, value) VALUES (?, ?, ?, ?, ?, ?)
                      ON CONFLICT DO UPDATE SET size = excluded.size, value = excluded.value",
                 )?
-                .execute(params![plugin, caller, name, key, size, value])?,
+                .execute(params![plugin, owner, name, key, size, value])?,
             None => connection
                 .prepare_cached("DELETE FROM kv WHERE plugin = ? AND caller = ? AND bucket = ? AND key = ?")?
-                .execute(params![plugin, caller, name, key])?,
+                .execute(params![plugin, owner, name, key])?,
         };
     }
     let used: i64 = connection
@@ -118,10 +118,34 @@ fn apply(connection: &Connection, bucket: &Bucket, changes: &[Change]) -> Result
             "INSERT INTO kv_usage (plugin, caller, size) VALUES (?, ?, ?)
              ON CONFLICT DO UPDATE SET size = size + excluded.size RETURNING size",
         )?
-        .query_row(params![plugin, caller, growth], |row| row.get(0))?;
+        .query_row(params![plugin, owner, growth], |row| row.get(0))?;
     // A write that does not grow the storage passes even over quota, so that it can be emptied.
     let needed = used.unsigned_abs();
-    if growth > 0 && needed > bucket.quota { Err(KvError::OverQuota { needed }) } else { Ok(()) }
+    if growth > 0 && needed > bucket.quota {
+        return Err(KvError::OverQuota { needed });
+    }
+    count_user(connection, bucket, used - growth, used)
+}
+
+/// Keeps the count of the caller's users, as the size of an owner's storage goes from `before` to `after`.
+fn count_user(connection: &Connection, bucket: &Bucket, before: i64, after: i64) -> Result<(), KvError> {
+    let Some(caller) = bucket.caller_of_user() else { return Ok(()) };
+    if after == 0 {
+        // A user with nothing stored has no row, since nothing else would limit the number of those rows.
+        let remove = "DELETE FROM kv_usage WHERE plugin = ? AND caller = ?";
+        connection.prepare_cached(remove)?.execute([&bucket.plugin, &bucket.owner])?;
+    }
+    let change = i64::from(after > 0) - i64::from(before > 0);
+    if change == 0 {
+        return Ok(());
+    }
+    let users: i64 = connection
+        .prepare_cached(
+            "INSERT INTO kv_users VALUES (?, ?, ?)
+             ON CONFLICT DO UPDATE SET users = users + excluded.users RETURNING users",
+        )?
+        .query_row(params![bucket.plugin, caller, change], |row| row.get(0))?;
+    if change > 0 && users > bigint(bucket.max_users) { Err(KvError::TooManyUsers) } else { Ok(()) }
 }
 
 impl From<rusqlite::Error> for KvError {

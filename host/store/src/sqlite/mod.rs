@@ -2,6 +2,8 @@
 
 mod approvals;
 mod audit;
+mod conversations;
+mod erasure;
 pub(crate) mod file;
 mod journal;
 mod key_value;
@@ -23,6 +25,7 @@ const MIGRATIONS: &[M<'_>] = &[
     M::up(include_str!("../../migrations/sqlite/2-journal.sql")),
     M::up(include_str!("../../migrations/sqlite/3-audit-approvals.sql")),
     M::up(include_str!("../../migrations/sqlite/4-audit-shares.sql")),
+    M::up(include_str!("../../migrations/sqlite/5-users-conversations.sql")),
 ];
 
 /// How long to wait for another process's write.

@@ -12,9 +12,22 @@ on_every_database!(
     an_expired_approval_is_gone
 );
 
-fn approval(id: &str, caller: &str) -> Approval {
+pub(crate) fn approval(id: &str, caller: &str) -> Approval {
     let [id, caller, tool, digest, input] = [id, caller, "t", "d", "{}"].map(String::from);
-    Approval { id, caller, tool, digest, asked_at: 1, expires_at: now() + 600_000, parameters: None, input }
+    let ([user, conversation, parameters, flow], expires_at) = ([const { None }; 4], now() + 600_000);
+    Approval {
+        id,
+        caller,
+        user,
+        conversation,
+        tool,
+        digest,
+        asked_at: 1,
+        expires_at,
+        parameters,
+        input,
+        flow,
+    }
 }
 
 async fn equal_requests_share_an_approval_and_a_caller_has_only_so_many(database: &impl Database) {

@@ -8,7 +8,7 @@ use toolcell_store::{
 };
 
 use crate::cluster::Cluster;
-use crate::support::{Database, on_every_database, race};
+use crate::support::{Database, on_every_database, owner, race};
 
 on_every_database!(
     records_are_replaced_kept_apart_and_survive_reopening,
@@ -28,7 +28,7 @@ on_every_database!(
 /// A namespace with room for `entries` values of 744 bytes.
 pub(crate) fn scoped(store: Arc<dyn Journal>, caller: &str, entries: u64) -> ScopedJournal {
     let (kind, quota, keep) = (NamespaceKind::Conversations, entries * 1000, Duration::from_hours(1));
-    ScopedJournal { store, namespace: Namespace { kind, caller: caller.into(), quota, keep } }
+    ScopedJournal { store, namespace: Namespace { kind, owner: owner(caller, None), quota, keep } }
 }
 
 async fn connect(database: &impl Database, entries: u64) -> ScopedJournal {

@@ -112,7 +112,7 @@ async fn keys_are_limited(database: &impl Database) {
         assert_invalid(store.increment(&roomy(), key, 1).await, "a key is");
     }
     for name in ["b".repeat(129), "a\0b".into()] {
-        assert_invalid(Bucket::new("p".into(), "c".into(), &name, 0), "a bucket's name");
+        assert_invalid(Bucket::new("p".into(), owner("c", None), &name, 0, 0), "a bucket's name");
     }
 }
 

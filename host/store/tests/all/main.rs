@@ -1,6 +1,6 @@
 //! The store through its public interface.
 //!
-//! `key_value`, `journal`, `lease`, `audit` and `approvals` hold what must be true of every database.
+//! `key_value`, `journal`, `lease`, `audit`, `approvals` and `users` hold what must be true of every database.
 
 mod approvals;
 mod audit;
@@ -13,3 +13,4 @@ mod postgres;
 mod relay;
 mod sqlite;
 mod support;
+mod users;

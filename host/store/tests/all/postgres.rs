@@ -3,7 +3,7 @@
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
-use toolcell_store::{Approvals, Audit, Cursor, Filter, KeyValue, Postgres, Record, Store, StoreError};
+use toolcell_store::{Approvals, Audit, Cursor, Erasure, Filter, KeyValue, Postgres, Record, StoreError};
 
 use crate::cluster::{Cluster, PASSWORD};
 use crate::pooler::Pooler;
@@ -13,7 +13,7 @@ use crate::support::*;
 static SERVER: LazyLock<Cluster> = LazyLock::new(Cluster::new);
 static POOLER: LazyLock<Pooler> = LazyLock::new(|| Pooler::before(&SERVER));
 
-pub(crate) struct Url(String);
+pub(crate) struct Url(pub(crate) String);
 
 impl Url {
     pub(crate) fn new() -> Self {
@@ -39,8 +39,12 @@ impl Url {
 }
 
 impl Database for Url {
-    async fn connect_all(&self) -> Arc<dyn Store> {
+    async fn connect_eraser(&self) -> Arc<dyn Erasure> {
         Arc::new(self.open().await.unwrap())
+    }
+
+    fn sql(&self, sql: &str) -> Option<i64> {
+        SERVER.sql(&self.0, sql).parse().ok()
     }
 }
 

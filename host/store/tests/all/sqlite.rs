@@ -3,9 +3,9 @@
 use std::path::PathBuf;
 use std::sync::{Arc, Barrier};
 
-use rusqlite::Connection;
+use rusqlite::{Connection, OptionalExtension};
 use tempfile::TempDir;
-use toolcell_store::{Sqlite, Store, StoreError};
+use toolcell_store::{Erasure, Sqlite, StoreError};
 
 use crate::journal::{keeping, scoped};
 use crate::support::*;
@@ -23,8 +23,8 @@ impl File {
         file
     }
 
-    fn path(&self) -> PathBuf {
-        self.0.path().join("store.db")
+    pub(crate) fn path(&self) -> PathBuf {
+        self.0.path().join("toolcell.db")
     }
 
     /// The error from opening it, which must leave every byte as it was.
@@ -38,8 +38,12 @@ impl File {
 }
 
 impl Database for File {
-    async fn connect_all(&self) -> Arc<dyn Store> {
+    async fn connect_eraser(&self) -> Arc<dyn Erasure> {
         Arc::new(Sqlite::open(&self.path()).unwrap())
+    }
+
+    fn sql(&self, sql: &str) -> Option<i64> {
+        Connection::open(self.path()).unwrap().query_row(sql, [], |row| row.get(0)).optional().unwrap()
     }
 }
 

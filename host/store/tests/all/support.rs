@@ -2,14 +2,21 @@
 
 use std::sync::Arc;
 
-use toolcell_store::{Bucket, Change, KeyValue, KvError, Store};
+use toolcell_store::{Bucket, Change, Erasure, KeyValue, KvError, Owner, Store};
 
 pub(crate) type Storage = Arc<dyn KeyValue>;
 
 /// A database that starts empty and lasts for one test.
 pub(crate) trait Database {
     /// A new connection, as another process would have.
-    async fn connect_all(&self) -> Arc<dyn Store>;
+    async fn connect_eraser(&self) -> Arc<dyn Erasure>;
+
+    /// Runs a statement that gives at most one number.
+    fn sql(&self, sql: &str) -> Option<i64>;
+
+    async fn connect_all(&self) -> Arc<dyn Store> {
+        self.connect_eraser().await
+    }
 
     async fn connect(&self) -> Storage {
         self.connect_all().await
@@ -31,8 +38,12 @@ pub(crate) async fn race<T: Send + 'static, F: Future<Output = T> + Send + 'stat
     tasks.collect::<tokio::task::JoinSet<_>>().join_all().await
 }
 
+pub(crate) fn owner(caller: &str, user: Option<&str>) -> Owner {
+    Owner { caller: caller.into(), user: user.map(Into::into) }
+}
+
 pub(crate) fn bucket_of(plugin: &str, caller: &str, name: &str, quota: u64) -> Bucket {
-    Bucket::new(plugin.into(), caller.into(), name, quota).unwrap()
+    Bucket::new(plugin.into(), owner(caller, None), name, quota, 0).unwrap()
 }
 
 pub(crate) fn with_quota(quota: u64) -> Bucket {
