@@ -1,4 +1,4 @@
-//! Asks a person to approve a call, and waits for the decision.
+//! Asks a person to approve a call, or one of its requests or writes, and waits for the decision.
 //!
 //! The decision goes through the store, so it can come from another process, or after the call has given up.
 
@@ -10,16 +10,15 @@ use sha2::{Digest, Sha256};
 use tokio::sync::Semaphore;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
-use toolcell_policy::format_duration;
+use toolcell_policy::{Marks, User};
 use toolcell_store::{Approval, Decision, Store, StoreError};
 
-use crate::audit::OpenRecord;
-use crate::call::{CallContext, ErrorCode, ToolError};
-use crate::catalog::Tool;
+use crate::conversation::Requester;
+use crate::error::{ErrorCode, ToolError};
 use crate::text::escape_line;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(200);
-const MAX_PENDING_PER_CALLER: usize = 100;
+const MAX_PENDING_PER_USER: usize = 100;
 /// Over all callers. A call past this many does not wait, but its request for approval stays open.
 const MAX_WAITING: usize = 256;
 const MAX_INPUT_BYTES: usize = 1 << 20;
@@ -30,15 +29,53 @@ pub(crate) struct ApprovalQueue {
     pub(crate) stopping: CancellationToken,
 }
 
-/// One call that needs a person's approval.
+/// One call, or one thing that a running call tries, that needs a person's approval.
 pub(crate) struct Question<'a> {
-    pub(crate) context: &'a CallContext,
-    pub(crate) tool: &'a Tool,
+    pub(crate) requester: &'a Requester,
+    pub(crate) tool: &'a str,
+    pub(crate) digest: &'a str,
+    pub(crate) parameters: Option<&'a Value>,
     pub(crate) input: &'a str,
+    /// What a flow rule holds: the part of the call that an approval releases, and a JSON object that shows it.
+    pub(crate) held: Option<(&'a str, Value)>,
     /// When the call stops waiting.
     pub(crate) deadline: Instant,
     /// For how long the request stays open.
     pub(crate) keep: Duration,
+}
+
+/// What came of a [`Question`].
+pub(crate) enum Answer {
+    /// The id of an approval, which is not spent yet.
+    Approved(String),
+    /// What the person said, as the end of a message to the model.
+    Refused(String),
+    /// The id of the request, which stays open.
+    Undecided(String),
+}
+
+impl Question<'_> {
+    /// Equal questions share one request for approval.
+    fn fingerprint(&self, parameters: Option<&str>) -> String {
+        let Requester { caller, user, conversation } = self.requester;
+        let mut subject = vec![json!(caller.name()), json!(caller.key_digest())];
+        subject.extend(
+            [Some(self.digest), Some(self.tool), parameters, Some(self.input)].map(|text| json!(text)),
+        );
+        subject.extend(user.as_ref().map(|user| json!(user.as_str())));
+        subject.extend(self.held.as_ref().map(|(scope, _)| json!([conversation.id().as_str(), scope])));
+        hex::encode(Sha256::digest(Value::Array(subject).to_string()))
+    }
+
+    /// What is held and what raised each mark, as JSON. None if there is neither.
+    fn flow(&self) -> Option<String> {
+        let conversation = &self.requester.conversation;
+        let shown = self.held.as_ref().map(|(_, shown)| shown.clone());
+        let mut flow = shown.or_else(|| (!conversation.marks().is_empty()).then(|| json!({})))?;
+        let [untrusted, private] = [Marks::UNTRUSTED, Marks::PRIVATE].map(|mark| conversation.cause(mark));
+        flow["marks"] = json!({"untrusted": untrusted, "private": private});
+        Some(flow.to_string())
+    }
 }
 
 impl ApprovalQueue {
@@ -46,48 +83,49 @@ impl ApprovalQueue {
         Self { store, waiting: Semaphore::new(MAX_WAITING), stopping: CancellationToken::new() }
     }
 
-    /// Returns the id of an approval for the call, which is not spent yet.
+    /// Waits for a decision. `on_asked` is given the id of the request as soon as it has one.
     pub(crate) async fn ask(
         &self,
         question: &Question<'_>,
-        record: &mut OpenRecord<'_>,
-    ) -> Result<String, ToolError> {
-        let &Question { context, tool, input, deadline, keep } = question;
-        let (caller, parameters) = (&context.caller, context.parameters.as_ref().map(Value::to_string));
+        mut on_asked: impl FnMut(&str),
+    ) -> Result<Answer, ToolError> {
+        let &Question { requester, tool, digest, input, deadline, keep, .. } = question;
+        let (caller, parameters) = (requester.caller.name(), question.parameters.map(Value::to_string));
         if input.len() + parameters.as_ref().map_or(0, String::len) > MAX_INPUT_BYTES {
             let advice = "A person must read this tool's input before it runs, and it is over 1 MiB. Send less at once.";
             return Err(ErrorCode::InvalidInput.with(advice));
         }
-        let (store, digest, place) = (&self.store, &*tool.plugin.digest, self.waiting.try_acquire());
-        let subject = json!([caller.name(), caller.key_digest(), digest, tool.name(), parameters, input]);
-        let fingerprint = hex::encode(Sha256::digest(subject.to_string()));
+        let (store, place) = (&self.store, self.waiting.try_acquire());
+        let fingerprint = question.fingerprint(parameters.as_deref());
         let deadline = if place.is_ok() { deadline } else { Instant::now() };
         loop {
             let asked_at = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
             let approval = Approval {
                 id: format!("{:012x}", rand::random::<u64>() >> 16),
-                caller: caller.name().to_owned(),
-                tool: tool.name().to_owned(),
+                caller: caller.to_owned(),
+                user: requester.user.as_ref().map(User::to_string),
+                conversation: Some(requester.conversation.id().to_string()),
+                tool: tool.to_owned(),
                 digest: digest.to_owned(),
                 asked_at: asked_at.as_millis() as i64,
                 expires_at: (asked_at + keep).as_millis() as i64,
                 parameters: parameters.clone(),
                 input: input.to_owned(),
+                flow: question.flow(),
             };
-            let asked = store.ask(fingerprint.clone(), approval, MAX_PENDING_PER_CALLER).await;
+            let asked = store.ask(fingerprint.clone(), approval, MAX_PENDING_PER_USER).await;
             let id = asked.map_err(unavailable)?.ok_or_else(too_many)?;
-            record.set_approval(&id);
+            on_asked(&id);
             let mut is_announced = false;
             loop {
                 match store.decision(&id).await.map_err(unavailable)? {
-                    Decision::Approved => return Ok(id),
-                    Decision::Refused(note) => return Err(refused(&note)),
+                    Decision::Approved => return Ok(Answer::Approved(id)),
+                    Decision::Refused(note) => return Ok(Answer::Refused(quoted(&note))),
                     // An equal call spent the approval, or it was withdrawn, so this call must ask again.
                     Decision::Gone if Instant::now() < deadline => break,
                     Decision::Pending | Decision::Gone => {}
                 }
                 if !std::mem::replace(&mut is_announced, true) {
-                    let (tool, caller) = (tool.name(), caller.name());
                     tracing::info!(
                         tool,
                         caller,
@@ -95,7 +133,7 @@ impl ApprovalQueue {
                     );
                 }
                 if Instant::now() >= deadline || self.stopping.is_cancelled() {
-                    return Err(undecided(&id, keep));
+                    return Ok(Answer::Undecided(id));
                 }
                 tokio::time::sleep_until(deadline.min(Instant::now() + POLL_INTERVAL)).await;
             }
@@ -108,19 +146,17 @@ impl ApprovalQueue {
     }
 }
 
-fn refused(note: &str) -> ToolError {
-    let reason =
-        if note.trim().is_empty() { String::new() } else { format!(" They said: {}", escape_line(note)) };
-    ErrorCode::Denied
-        .with(format!("A person refused this call, so it did not run. Do not repeat it.{reason}"))
+fn quoted(note: &str) -> String {
+    if note.trim().is_empty() { String::new() } else { format!(" They said: {}", escape_line(note)) }
 }
 
-fn undecided(id: &str, keep: Duration) -> ToolError {
-    ErrorCode::ApprovalRequired.with(format!(
-        "This call needs a person's approval, and has not run. The request, {id}, stays open for up to {}. Tell the user; \
-         once it is approved, call again with exactly the same input.",
-        format_duration(keep)
-    ))
+/// What the model should do about the request `id`, which nobody has decided.
+pub(crate) fn advice_on_undecided(id: &str, keep: Duration) -> String {
+    format!(
+        "The request, {id}, stays open for up to {}. Tell the user; once it is approved, call again with exactly the \
+         same input.",
+        toolcell_policy::format_duration(keep)
+    )
 }
 
 fn too_many() -> ToolError {

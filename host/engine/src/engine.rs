@@ -5,12 +5,16 @@ use std::time::Duration;
 
 use tokio::sync::{Semaphore, watch};
 use tokio::time::{Instant, timeout_at};
-use toolcell_policy::{Caller, Config};
+use tokio_util::task::AbortOnDropHandle;
+use toolcell_policy::{Caller, Config, Marks, User};
 use toolcell_store::Store;
 
 use crate::approvals::ApprovalQueue;
 use crate::audit::{CallRecord, Recorder};
+use crate::call::Oversight;
 use crate::catalog::{Catalog, Plugin};
+use crate::conversation::{Cause, ConversationId, Conversations, Requester, Storing};
+use crate::error::ToolError;
 use crate::runner::Runner;
 use crate::scheduling::{CallerDenied, Callers, Scheduler};
 use crate::seal::{DecoderLoader, MediaCheck};
@@ -20,22 +24,24 @@ const MAX_WAIT_FOR_PLUGINS: Duration = Duration::from_secs(20);
 
 /// What the pipeline's steps work with. A loader gives it each new [`Catalog`].
 pub struct Engine {
-    pub(crate) callers: Callers,
-    pub(crate) approvals: ApprovalQueue,
+    pub(crate) oversight: Arc<Oversight>,
     pub(crate) scheduler: Scheduler,
     pub(crate) media_check: MediaCheck,
     pub(crate) recorder: Recorder,
     store: Arc<dyn Store>,
     catalog: watch::Sender<Arc<Catalog>>,
     started: Instant,
+    _upkeep: AbortOnDropHandle<()>,
 }
 
 impl Engine {
     /// It serves no tool until [`Engine::publish`] gives it some.
     pub fn new(config: &Arc<Config>, store: Arc<dyn Store>, load_decoder: DecoderLoader) -> Self {
+        let (conversations, approvals) =
+            (Arc::new(Conversations::new(store.clone())), ApprovalQueue::new(store.clone()));
         let engine = Self {
-            callers: Callers::default(),
-            approvals: ApprovalQueue::new(Arc::clone(&store)),
+            _upkeep: AbortOnDropHandle::new(tokio::spawn(Arc::clone(&conversations).keep_up())),
+            oversight: Arc::new(Oversight { callers: Callers::default(), approvals, conversations }),
             scheduler: Scheduler::new(config),
             media_check: MediaCheck::new(load_decoder),
             recorder: Recorder::start(&store, config.audit),
@@ -49,7 +55,8 @@ impl Engine {
 
     /// Applies the callers, rates, concurrency and audit settings of `config`, to calls under way too.
     pub fn reconfigure(&self, config: &Config) {
-        self.callers.set(&config.callers);
+        self.oversight.callers.set(&config.callers);
+        self.oversight.conversations.set_max(config.flow.max_conversations);
         config.plugins.iter().for_each(|table| self.scheduler.set_limits(&table.name, &table.limits));
         self.recorder.reconfigure(config);
     }
@@ -61,9 +68,19 @@ impl Engine {
         if admission.concurrency() == 0 {
             self.scheduler.set_limits(name, runner.limits());
         }
-        let (version, skipped, trust_output) = Default::default();
+        let (version, skipped, trust_output, builtin) = Default::default();
         let heavy_work = Arc::new(Semaphore::new(2));
-        Plugin { name: name.into(), digest, version, skipped, trust_output, runner, admission, heavy_work }
+        Plugin {
+            name: name.into(),
+            digest,
+            version,
+            skipped,
+            trust_output,
+            builtin,
+            runner,
+            admission,
+            heavy_work,
+        }
     }
 
     /// Serves `catalog` from now on. A call that has found its tool keeps that tool.
@@ -108,6 +125,40 @@ impl Engine {
         self.catalog_with(|_| false).await
     }
 
+    /// Who calls are for, in the conversation `id`.
+    pub fn requester_in(&self, caller: Caller, user: Option<User>, id: ConversationId) -> Requester {
+        Requester { conversation: self.oversight.conversations.named(&caller, id), caller, user }
+    }
+
+    /// Without an `id`, the conversation is the one of this caller and user, which ends after an idle hour.
+    pub async fn requester(
+        &self,
+        caller: Caller,
+        user: Option<User>,
+        id: Option<ConversationId>,
+    ) -> Requester {
+        let Some(id) = id else {
+            let conversation = self.oversight.conversations.current(&caller, user.as_ref()).await;
+            return Requester { caller, user, conversation };
+        };
+        self.requester_in(caller, user, id)
+    }
+
+    /// Raises `marks` for something that a door has seen, which `cause` describes. They are stored when it succeeds.
+    pub async fn raise(&self, requester: &Requester, marks: Marks, cause: &str) -> Result<(), ToolError> {
+        if Conversations::has_stored(requester, marks) {
+            return Ok(());
+        }
+        let is_enforced = self.config().flow.is_enforced();
+        let storing = if is_enforced { Storing::Required } else { Storing::Eventually };
+        let raised = self
+            .oversight
+            .conversations
+            .raise(requester, marks, None, storing, |_| Cause::outside(cause))
+            .await;
+        if is_enforced { raised } else { Ok(()) }
+    }
+
     /// The database.
     pub fn store(&self) -> &Arc<dyn Store> {
         &self.store
@@ -120,16 +171,17 @@ impl Engine {
 
     /// Whether `caller` may ask `model` by the latest config. With `is_counted`, this counts against its `model_rate`.
     pub fn check_model(&self, caller: &Caller, model: &str, is_counted: bool) -> Result<(), CallerDenied> {
-        self.callers.check_model(caller, model, is_counted)
+        self.oversight.callers.check_model(caller, model, is_counted)
     }
 
     /// From now on no call waits for a person. The requests for approval stay open.
     pub fn stop_waiting_for_approvals(&self) {
-        self.approvals.stopping.cancel();
+        self.oversight.approvals.stopping.cancel();
     }
 
-    /// Writes the records of the calls that have ended. Call it before the process exits.
+    /// Writes the marks that wait, and the records of the calls that have ended. Call it before the process exits.
     pub async fn flush(&self) {
+        self.oversight.conversations.flush().await;
         self.recorder.flush(&self.config().state).await;
     }
 }

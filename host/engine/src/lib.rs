@@ -7,7 +7,9 @@ mod approvals;
 mod audit;
 mod call;
 mod catalog;
+mod conversation;
 mod engine;
+mod error;
 mod pipeline;
 mod runner;
 mod scheduling;
@@ -15,10 +17,14 @@ pub mod schema;
 mod seal;
 mod text;
 
-pub use audit::{CallRecord, restore_audit};
-pub use call::{CallContext, Deadline, EffectLog, ErrorCode, HttpRequest, Receipt, ToolError};
+pub use audit::{CallRecord, UNWRITTEN_AUDIT, restore_audit};
+pub use call::{
+    CallContext, Deadline, EffectLog, Hold, HoldOutcome, HttpRequest, Outgoing, Payload, Place, Receipt,
+};
 pub use catalog::{Catalog, Definition, Hints, Listing, Plugin, Problem, Tool, escaped_review};
+pub use conversation::{Conversation, ConversationId, Requester};
 pub use engine::Engine;
+pub use error::{ErrorCode, ToolError};
 pub use pipeline::{Batch, Counters, Offer, RequestLimits, RunOptions};
 pub use runner::{Outcome, Runner, Stop, output};
 pub use scheduling::{Admission, CallerDenied, Slot};

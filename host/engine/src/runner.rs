@@ -19,7 +19,7 @@ pub trait Runner: Send + Sync {
     /// Runs the plugin's `tool` on `input`, which is JSON that satisfies the tool's schema.
     ///
     /// The runner stops the tool at the context's deadline, and logs its effects there. Dropping the future
-    /// ends the call. If the tool outlives the future for a moment, a clone of `slot` must live as long.
+    /// ends the call. It asks the context before each request or write, and tells it of each read. If the tool outlives the future for a moment, a clone of `slot` must live as long.
     fn run(
         &self,
         tool: &str,
@@ -35,8 +35,8 @@ pub trait Runner: Send + Sync {
     /// Whether the plugin may ask `model`, on some upstream.
     fn check_model(&self, model: &str) -> Result<(), Refusal>;
 
-    /// One lock for each writable directory, shared with every other plugin that is granted that directory.
-    fn directory_locks(&self) -> Vec<Arc<tokio::sync::Mutex<()>>>;
+    /// One lock for each directory that the call can write to, shared with every other plugin that is granted it.
+    fn directory_locks(&self, context: &CallContext) -> Vec<Arc<tokio::sync::Mutex<()>>>;
 }
 
 /// What the tool returned, unchecked, or why it did not return.

@@ -10,6 +10,7 @@ use std::borrow::Cow;
 use std::fmt::Write;
 
 use serde_json::Value;
+use toolcell_policy::Access;
 
 use self::hidden::{Piece, is_hidden, pieces};
 
@@ -96,6 +97,20 @@ pub fn escape_hidden_in(value: &mut Value) -> bool {
         }
         _ => false,
     }
+}
+
+/// Puts each setting's name in place of its value. A guest never has a secret, but it can repeat a key from its settings.
+pub(crate) fn hide_settings<'a>(text: &'a str, access: Option<&Access>) -> Cow<'a, str> {
+    // A shorter setting is no credential, and would be found inside ordinary words.
+    const MIN_HIDDEN_BYTES: usize = 8;
+    let mut text = Cow::Borrowed(text);
+    let settings = access.into_iter().flat_map(|access| access.env().chain(access.config()));
+    for (name, value) in settings.filter(|(_, value)| value.len() >= MIN_HIDDEN_BYTES) {
+        if text.contains(value) {
+            text = text.replace(value, &format!("[{name}]")).into();
+        }
+    }
+    text
 }
 
 fn is_plain(text: &str) -> bool {

@@ -5,21 +5,34 @@
 
 mod access;
 mod config;
+mod flow;
 mod grants;
 mod limits;
+mod marks;
 mod origins;
 mod reader;
 mod upstream;
+mod user;
 
-pub use access::{Access, AccessKind, Capability, Need, NeedReview, Refusal, Review, Standing, Supplied};
+pub use access::{
+    Access, AccessKind, Capability, Need, NeedReview, Refusal, Review, Route, Standing, Supplied,
+};
 pub use config::{
     ApprovalSettings, AuditSettings, CONFIG_FILE, Caller, Config, DatabaseUrl, Description, Digest,
     GatewayLimits, Lock, OperatorToken, Pin, PluginConfig, Provenance, Source, ToolSearch, TrustedKey,
-    is_loopback, may_follow,
+    UserDirs, is_loopback, may_follow,
 };
-pub use grants::{DirGrant, Grants, HttpRule, Placement, Quota, Secret, parse_guest_path};
+pub use flow::{
+    Change, ConfigLine, FlowMode, FlowReview, FlowSettings, Link, PossibleHold, PossibleRead, RecipientRule,
+    Recipients, ReviewedPlugin, ReviewedTool, Rule, Sending, Suggestion, UserWords, has_plain_headers,
+};
+pub use grants::{
+    DirGrant, Grants, HttpRule, Labels, Placement, Quota, Secret, StorageGrant, parse_guest_path,
+};
 pub use limits::{CompileLimits, Limit, Limits, Rate, TokenBucket};
+pub use marks::Marks;
 pub use origins::{Reach, Target, TargetError, is_public};
 pub use reader::units::{format_duration, format_size};
 pub use reader::{ConfigError, Document, Node, Table, nearest};
 pub use upstream::Upstream;
+pub use user::User;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use futures::future::{BoxFuture, ready};
-use toolcell_engine::{CallContext, Outcome, Runner, Slot};
+use toolcell_engine::{CallContext, Outcome, Runner, Slot, Stop};
 use toolcell_policy::{Access, Limits, Refusal};
 
 use crate::abi::native::NativeCall;
@@ -37,7 +37,11 @@ impl Plugin {
         context: &Arc<CallContext>,
         slot: &Slot,
     ) -> BoxFuture<'_, Outcome> {
-        let state = if is_check { self.state.with_config_only() } else { Arc::clone(&self.state) };
+        let state = match is_check {
+            true => self.state.with_config_only(),
+            false if self.state.make_user_folders(context) => self.state.for_requester(&context.requester),
+            false => return Box::pin(ready(Err(Stop::GrantUnavailable))),
+        };
         let (context, slot) = (Arc::clone(context), slot.clone());
         match &self.component.exports {
             Exports::Native { code, .. } => {
@@ -84,8 +88,9 @@ impl Runner for Plugin {
         self.state.environment.check_model(&self.state.access, model)
     }
 
-    fn directory_locks(&self) -> Vec<Arc<tokio::sync::Mutex<()>>> {
-        let dirs = self.state.access.dirs().iter().zip(&self.state.ledgers);
+    fn directory_locks(&self, context: &CallContext) -> Vec<Arc<tokio::sync::Mutex<()>>> {
+        let state = self.state.for_requester(&context.requester);
+        let dirs = state.access.dirs().iter().zip(&state.ledgers);
         dirs.filter(|(dir, _)| dir.write).map(|(_, ledger)| Arc::clone(&ledger.exclusive)).collect()
     }
 }

@@ -9,5 +9,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         ("toolcell-guest-plain-reach", "tests/guests/plain_reach"),
         ("toolcell-guest-probe", "tests/guests/probe"),
         ("toolcell-guest-raw", "tests/guests/raw"),
+        ("toolcell-guest-relay", "tests/guests/relay"),
+        ("toolcell-guest-spy", "tests/guests/spy"),
     ])
 }

@@ -15,14 +15,16 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use tokio::sync::{Notify, mpsc, oneshot, watch};
 use tokio_util::task::AbortOnDropHandle;
-use toolcell_policy::{AuditSettings, Caller, Config};
-use toolcell_store::{Record, Store};
+use toolcell_policy::{AuditSettings, Config};
+use toolcell_store::{Record, Store, StoredMarks};
 
 use self::backlog::Backlog;
 pub(crate) use self::open::OpenRecord;
 pub use self::record::CallRecord;
-pub use self::saved::restore_audit;
-use crate::call::{ErrorCode, Receipt, new_call_id};
+pub use self::saved::{UNWRITTEN_AUDIT, restore_audit};
+use crate::call::{Receipt, new_call_id};
+use crate::conversation::Requester;
+use crate::error::ErrorCode;
 
 const BATCH_INTERVAL: Duration = Duration::from_millis(100);
 /// The most records in one transaction, which holds up every other use of the database.
@@ -35,7 +37,7 @@ const IDLE_PRUNE_INTERVAL: Duration = Duration::from_mins(10);
 const MAX_WAIT_AT_EXIT: Duration = Duration::from_secs(2);
 
 type Observer = Box<dyn Fn(&[CallRecord]) + Send + Sync>;
-type Start = (Record, oneshot::Sender<i64>);
+type Start = (Record, oneshot::Sender<(i64, StoredMarks)>);
 
 pub(crate) struct Recorder {
     batches: Arc<Batches>,
@@ -84,17 +86,20 @@ impl Recorder {
         self.settings.send_replace(config.audit);
     }
 
-    /// Returns None if the store has fallen so far behind that `caller` has no room left. The call is then only counted.
+    /// Returns None if the store has fallen so far behind that the caller has no room left. The call is then only counted.
     pub(crate) fn open(
         &self,
         settings: AuditSettings,
-        caller: &Caller,
+        requester: &Requester,
         tool: &str,
         receipt: Receipt,
     ) -> Option<OpenRecord<'_>> {
+        let Requester { caller, user, conversation } = requester;
         self.batches.backlog.admit(caller.name()).then(|| {
             self.batches.open.fetch_add(1, SeqCst);
-            OpenRecord::new(self, settings, CallRecord::new(caller.name(), tool, receipt))
+            let mut record = CallRecord::new(caller.name(), tool, receipt);
+            (record.user, record.conversation) = (user.clone(), Some(conversation.id().clone()));
+            OpenRecord::new(self, settings, record, Arc::clone(conversation))
         })
     }
 
@@ -205,8 +210,8 @@ async fn write_starts(store: Arc<dyn Store>, mut started: mpsc::Receiver<Start>)
     let mut starts = Vec::new();
     while started.recv_many(&mut starts, BATCH_RECORDS).await > 0 {
         let (records, waiting): (Vec<_>, Vec<_>) = starts.drain(..).unzip();
-        match store.append(records.into(), true).await {
-            Ok(ids) => ids.into_iter().zip(waiting).for_each(|(id, done)| _ = done.send(id)),
+        match store.start(records.into()).await {
+            Ok(written) => written.into_iter().zip(waiting).for_each(|(row, done)| _ = done.send(row)),
             Err(error) => {
                 tracing::error!("cannot write the audit, so calls with side effects are refused: {error}")
             }

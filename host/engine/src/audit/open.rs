@@ -1,6 +1,5 @@
 //! The record of a call that is under way.
 
-use std::borrow::Cow;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -10,14 +9,14 @@ use toolcell_policy::{Access, AuditSettings};
 use toolcell_store::Record;
 
 use super::{CallRecord, Recorder, span};
-use crate::call::{CallContext, Receipt, ToolError};
+use crate::call::{CallContext, Receipt};
+use crate::conversation::Conversation;
+use crate::error::ToolError;
 use crate::scheduling::Slot;
-use crate::text::cut_line;
+use crate::text::{cut_line, hide_settings};
 
 const MAX_INPUT_BYTES: usize = 1 << 20;
 const MAX_ERROR_BYTES: usize = 500;
-/// A setting that is shorter than this is no credential, and would be found inside ordinary words.
-const MIN_HIDDEN_BYTES: usize = 8;
 
 /// Dropping it queues the record, so that a cancelled call has one too.
 pub(crate) struct OpenRecord<'a> {
@@ -26,13 +25,19 @@ pub(crate) struct OpenRecord<'a> {
     opened: Instant,
     pub(crate) span: tracing::Span,
     record: Option<CallRecord>,
+    conversation: Arc<Conversation>,
     running: Option<(Slot, Arc<CallContext>, &'a Access)>,
 }
 
 impl<'a> OpenRecord<'a> {
-    pub(super) fn new(recorder: &'a Recorder, settings: AuditSettings, record: CallRecord) -> Self {
+    pub(super) fn new(
+        recorder: &'a Recorder,
+        settings: AuditSettings,
+        record: CallRecord,
+        conversation: Arc<Conversation>,
+    ) -> Self {
         let (opened, span) = (Instant::now(), span::open(&record));
-        Self { recorder, settings, opened, span, record: Some(record), running: None }
+        Self { recorder, settings, opened, span, record: Some(record), conversation, running: None }
     }
 
     fn record(&mut self) -> &mut CallRecord {
@@ -61,13 +66,21 @@ impl<'a> OpenRecord<'a> {
     }
 
     /// Stores the record with the outcome `started`, and returns whether it is on disk.
+    ///
+    /// The same round trip brings the conversation's marks, so that the flow rules need no read of their own.
     pub(crate) async fn write_ahead(&mut self) -> bool {
+        if self.conversation.is_provisional {
+            return false;
+        }
         if self.record().id.is_none() {
+            self.record().marks = self.conversation.marks();
             let record = Record { outcome: "started".to_owned(), receipt: None, ..self.record().for_store() };
             let (done, id) = oneshot::channel();
             self.record().awaited_id = Some(id);
             _ = self.recorder.starts.send((record, done)).await;
-            self.record().settle_id().await;
+            if let Some(marks) = self.record().settle_id().await {
+                self.conversation.absorb(marks);
+            }
         }
         self.record().id.is_some()
     }
@@ -81,7 +94,9 @@ impl<'a> OpenRecord<'a> {
     pub(crate) fn close(mut self, error: Option<&ToolError>) -> Receipt {
         let access = self.running.take().map(|(.., access)| access);
         if let Some(error) = error.filter(|_| self.settings.errors) {
-            self.record().error.get_or_insert_with(|| excerpt(&error.message, access));
+            self.record()
+                .error
+                .get_or_insert_with(|| cut_line(&hide_settings(&error.message, access), MAX_ERROR_BYTES));
         }
         self.record().outcome = error.map_or("ok", |error| error.code.as_str());
         self.receipt().duration = self.opened.elapsed();
@@ -102,25 +117,14 @@ impl<'a> OpenRecord<'a> {
 impl Drop for OpenRecord<'_> {
     fn drop(&mut self) {
         let (Some(mut record), batches) = (self.record.take(), &self.recorder.batches) else { return };
+        record.marks = self.conversation.marks();
         let Some((slot, context, _)) = self.running.take() else { return batches.end(record, &self.span) };
         // A cancelled instance on a low-priority thread runs on until its next yield.
         let (batches, span) = (Arc::clone(batches), self.span.clone());
         slot.on_release(move || {
             context.effects.copy_to(&mut record.receipt);
+            record.marks = context.requester.conversation.marks();
             batches.end(record, &span);
         });
     }
-}
-
-/// The start of an error's message, on one line.
-fn excerpt(message: &str, access: Option<&Access>) -> String {
-    let mut message = Cow::Borrowed(message);
-    // A guest never has a secret, but it can repeat a key that it was given as a setting.
-    let settings = access.into_iter().flat_map(|access| access.env().chain(access.config()));
-    for (name, value) in settings.filter(|(_, value)| value.len() >= MIN_HIDDEN_BYTES) {
-        if message.contains(value) {
-            message = message.replace(value, &format!("[{name}]")).into();
-        }
-    }
-    cut_line(&message, MAX_ERROR_BYTES)
 }

@@ -3,11 +3,13 @@
 use std::time::SystemTime;
 
 use tokio::sync::oneshot;
-use toolcell_store::Record;
+use toolcell_policy::{Marks, User};
+use toolcell_store::{Record, StoredMarks};
 
 use crate::call::Receipt;
+use crate::conversation::ConversationId;
 
-/// Roughly what a record, and each request or refusal in it, holds of the host's memory.
+/// Roughly what a record, and each request, place or refusal in it, holds of the host's memory.
 const ITEM_BYTES: usize = 640;
 
 /// A call that has ended.
@@ -17,6 +19,12 @@ pub struct CallRecord {
     pub time: SystemTime,
     /// Empty for the local caller.
     pub caller: String,
+    /// The person behind the caller, if one was named.
+    pub user: Option<User>,
+    /// None in a record that only counts calls.
+    pub conversation: Option<ConversationId>,
+    /// The conversation's marks after the call.
+    pub marks: Marks,
     /// The tool's exposed name. This is the client's own text unless [`CallRecord::is_of_known_tool`].
     pub tool: String,
     /// `ok`, an error code, or `cancelled` if its client went away.
@@ -30,7 +38,7 @@ pub struct CallRecord {
     /// Its place in the store, if it was recorded before it ran.
     pub(super) id: Option<i64>,
     /// Receives `id` when the write of the call's start has finished.
-    pub(super) awaited_id: Option<oneshot::Receiver<i64>>,
+    pub(super) awaited_id: Option<oneshot::Receiver<(i64, StoredMarks)>>,
 }
 
 impl CallRecord {
@@ -39,6 +47,9 @@ impl CallRecord {
         Self {
             time: SystemTime::now(),
             caller: caller.to_owned(),
+            user: None,
+            conversation: None,
+            marks: Marks::NONE,
             tool: tool.to_owned(),
             outcome: "cancelled",
             receipt,
@@ -57,16 +68,21 @@ impl CallRecord {
     }
 
     /// Waits for the write of the call's start, if there is one, so that the call's end updates that row.
-    pub(super) async fn settle_id(&mut self) {
-        if let Some(id) = &mut self.awaited_id {
-            (self.id, self.awaited_id) = (id.await.ok(), None);
-        }
+    ///
+    /// Returns the marks that the store had for the call's conversation then.
+    pub(super) async fn settle_id(&mut self) -> Option<StoredMarks> {
+        let (id, marks) = self.awaited_id.as_mut()?.await.ok().unzip();
+        (self.id, self.awaited_id) = (id, None);
+        marks
     }
 
     pub(super) fn weight(&self) -> usize {
-        let items = 1 + self.receipt.requests.len() + self.receipt.refusals.len();
+        let Receipt { requests, reads, writes, holds, refusals, .. } = &self.receipt;
+        let items = 1 + requests.len() + reads.len() + writes.len() + holds.len() + refusals.len();
         let texts = [&self.input, &self.error].into_iter().flatten().chain([&self.tool]);
-        items * ITEM_BYTES + texts.map(String::len).sum::<usize>()
+        items * ITEM_BYTES
+            + self.user.as_ref().map_or(0, |user| user.as_str().len())
+            + texts.map(String::len).sum::<usize>()
     }
 
     pub(super) fn for_store(&self) -> Record {
@@ -76,6 +92,10 @@ impl CallRecord {
             time: since_1970.as_millis() as i64,
             call_id: String::from(&*self.receipt.call_id),
             caller: self.caller.clone(),
+            user: self.user.as_ref().map(|user| user.as_str().to_owned()),
+            conversation: self.conversation.as_ref().map(|id| id.as_str().to_owned()),
+            is_untrusted: self.marks.untrusted,
+            is_private: self.marks.private,
             plugin: String::from(&*self.receipt.plugin),
             digest: String::from(&*self.receipt.digest),
             tool: self.tool.clone(),
@@ -85,7 +105,11 @@ impl CallRecord {
                 _ = hex::encode_to_slice(digest, &mut digits);
                 ["sha256:", str::from_utf8(&digits).unwrap_or_default()].concat()
             }),
-            approval: self.approval.clone(),
+            approval: self
+                .approval
+                .as_ref()
+                .or_else(|| self.receipt.holds.iter().rev().find_map(|hold| hold.approval.as_ref()))
+                .cloned(),
             receipt: {
                 let mut json = Vec::with_capacity(512);
                 serde_json::to_writer(&mut json, &self.receipt)

@@ -4,6 +4,7 @@ use tracing::Span;
 use tracing::field::Empty;
 
 use super::CallRecord;
+use crate::conversation::ConversationId;
 
 pub(crate) fn open(call: &CallRecord) -> Span {
     // A span is named after its tool, and an unknown tool's name is the client's text.
@@ -17,6 +18,7 @@ pub(crate) fn open(call: &CallRecord) -> Span {
         gen_ai.operation.name = "execute_tool",
         gen_ai.tool.name = call.tool,
         gen_ai.tool.call.id = &*call.receipt.call_id,
+        gen_ai.conversation.id = call.conversation.as_ref().map(ConversationId::as_str),
         toolcell.plugin = &*call.receipt.plugin,
         toolcell.digest = &*call.receipt.digest,
         toolcell.caller = call.caller,
@@ -36,7 +38,7 @@ pub(crate) fn close(span: &Span, call: &CallRecord) {
     span.record("toolcell.fuel", call.receipt.fuel_used as i64);
     span.record("toolcell.peak_memory", call.receipt.peak_memory as i64);
     span.record("toolcell.refusals", call.receipt.refusals.len() as i64);
-    if !matches!(call.outcome, "ok" | "cancelled") {
+    if !matches!(call.outcome, "ok" | "cancelled" | "deferred") {
         span.record("otel.status_code", "error");
     }
 }

@@ -5,6 +5,8 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use tokio::time::{Instant, timeout_at};
 
+const MIN_PAUSED_WAIT: Duration = Duration::from_millis(20);
+
 /// A call's `timeout`. It is paused while the call waits for a person or a slot, and runs while the tool does.
 pub struct Deadline(Mutex<Countdown>);
 
@@ -31,15 +33,25 @@ impl Countdown {
     }
 }
 
+struct Pause<'a>(&'a Deadline);
+
+impl Drop for Pause<'_> {
+    fn drop(&mut self) {
+        self.0.resume();
+    }
+}
+
 impl Deadline {
     pub(super) fn paused(left: Duration) -> Self {
         Self(Mutex::new(Countdown::Paused { left }))
     }
 
-    /// Stops the countdown.
-    pub fn pause(&self) {
+    /// Stops the countdown until the value that it returns is dropped.
+    #[must_use]
+    pub fn pause(&self) -> impl Drop + Send + '_ {
         let mut countdown = self.0.lock();
         *countdown = Countdown::Paused { left: countdown.left() };
+        Pause(self)
     }
 
     /// Starts the countdown, or goes on with it.
@@ -56,7 +68,11 @@ impl Deadline {
     /// Runs `work` until it ends, or else returns None once the deadline has passed.
     pub async fn limit<T>(&self, mut work: impl Future<Output = T> + Unpin) -> Option<T> {
         loop {
-            let ends = self.0.lock().ends();
+            let ends = match *self.0.lock() {
+                // With little time left, a paused deadline would otherwise be checked without rest.
+                Countdown::Paused { left } => Instant::now() + left.max(MIN_PAUSED_WAIT),
+                Countdown::Running { ends } => ends,
+            };
             match timeout_at(ends, &mut work).await {
                 Ok(output) => return Some(output),
                 Err(_) if self.time_left().is_zero() => return None,

@@ -1,12 +1,14 @@
 //! What a call has used and done, kept for its receipt.
 
 use parking_lot::Mutex;
-use toolcell_policy::{Refusal, Target};
+use toolcell_policy::{AccessKind, Marks, Refusal, Target};
 
-use super::Receipt;
+use super::places::{Exposure, Places};
+use super::{Hold, HoldOutcome, Receipt};
 use crate::text::escape_line;
 
 const MAX_REFUSALS: usize = 32;
+const MAX_HOLDS: usize = 32;
 const MAX_REQUESTS: usize = 1000;
 const MAX_URL_BYTES: usize = 300;
 
@@ -29,6 +31,10 @@ pub struct EffectLog(Mutex<Effects>);
 struct Effects {
     refusals: Vec<Refusal>,
     requests: Vec<HttpRequest>,
+    reads: Places,
+    writes: Places,
+    exposure: Exposure,
+    holds: Vec<Hold>,
     http_bytes: u64,
     fuel: u64,
     peak_memory: u64,
@@ -46,9 +52,58 @@ impl EffectLog {
         }
     }
 
-    /// The refusals so far. Their targets are the guest's text, unescaped.
+    /// The refusals so far, with the holds that did not pass. Their targets are the guest's text, unescaped.
     pub fn refusals(&self) -> Vec<Refusal> {
-        self.0.lock().refusals.clone()
+        self.0.lock().all_refusals()
+    }
+
+    /// The holds so far. Their targets are the guest's text, unescaped.
+    pub fn holds(&self) -> Vec<Hold> {
+        self.0.lock().holds.clone()
+    }
+
+    pub(super) fn record_read(&self, access: AccessKind, target: &str) {
+        self.0.lock().reads.add(access, target);
+    }
+
+    /// Returns the marks that the call's earlier reads raise.
+    pub(super) fn record_exposure(&self, marks: Marks, what: &str, is_vague: bool) -> Marks {
+        let exposure = &mut self.0.lock().exposure;
+        let earlier = exposure.marks;
+        exposure.add(marks, what, is_vague);
+        earlier
+    }
+
+    pub(super) fn reads_behind(&self, mark: Marks) -> Vec<String> {
+        self.0.lock().exposure.reads_behind(mark)
+    }
+
+    /// Logs writes to files or storage before they begin, so that the record of a cancelled call has them.
+    ///
+    /// Returns a function that takes them back, for when they turn out to have changed nothing.
+    pub fn record_writes(&self, access: AccessKind, targets: &[String]) -> impl FnOnce() + Send + use<'_> {
+        let writes = &mut self.0.lock().writes;
+        let (listed, more) = (writes.listed.len(), writes.more);
+        targets.iter().for_each(|target| writes.add(access, target));
+        move || {
+            let writes = &mut self.0.lock().writes;
+            writes.listed.truncate(listed);
+            writes.more = more;
+        }
+    }
+
+    /// Returns the index for [`EffectLog::update_hold`].
+    pub(super) fn record_hold(&self, refusal: Refusal, outcome: HoldOutcome) -> usize {
+        let holds = &mut self.0.lock().holds;
+        let (index, hold) = (holds.len(), Hold { refusal, outcome, approval: None });
+        if index < MAX_HOLDS && !holds.contains(&hold) {
+            holds.push(hold);
+        }
+        index
+    }
+
+    pub(super) fn update_hold(&self, index: usize, change: impl FnOnce(&mut Hold)) {
+        self.0.lock().holds.get_mut(index).map(change);
     }
 
     /// Logs an outbound request, and returns the index for [`EffectLog::record_status`].
@@ -90,9 +145,21 @@ impl EffectLog {
     pub(crate) fn copy_to(&self, receipt: &mut Receipt) {
         let effects = self.0.lock();
         (receipt.fuel_used, receipt.peak_memory) = (effects.fuel, effects.peak_memory);
-        (receipt.requests, receipt.refusals) = (effects.requests.clone(), effects.refusals.clone());
-        for refusal in &mut receipt.refusals {
+        (receipt.requests, receipt.refusals) = (effects.requests.clone(), effects.all_refusals());
+        (receipt.reads, receipt.more_reads) = (effects.reads.listed.clone(), effects.reads.more);
+        (receipt.writes, receipt.more_writes) = (effects.writes.listed.clone(), effects.writes.more);
+        (receipt.marks, receipt.holds) = (effects.exposure.marks, effects.holds.clone());
+        for refusal in
+            receipt.refusals.iter_mut().chain(receipt.holds.iter_mut().map(|hold| &mut hold.refusal))
+        {
             refusal.target = escape_line(&refusal.target);
         }
+    }
+}
+
+impl Effects {
+    fn all_refusals(&self) -> Vec<Refusal> {
+        let stopped = self.holds.iter().filter(|hold| !hold.outcome.has_passed());
+        self.refusals.iter().chain(stopped.map(|hold| &hold.refusal)).cloned().collect()
     }
 }

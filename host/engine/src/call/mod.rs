@@ -1,22 +1,26 @@
-//! What belongs to one call: its context while it runs, and its error and receipt afterwards.
+//! What belongs to one call: its context while it runs, and its receipt afterwards.
 
 mod deadline;
 mod effects;
-mod error;
+mod gate;
+mod places;
 mod receipt;
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use parking_lot::Mutex;
 use serde_json::Value;
-use toolcell_policy::Caller;
+use toolcell_policy::{AccessKind, Marks};
 
 pub use self::deadline::Deadline;
 pub use self::effects::{EffectLog, HttpRequest};
-pub use self::error::{ErrorCode, ToolError};
+pub(crate) use self::gate::{Gate, Oversight};
+pub use self::gate::{Hold, HoldOutcome, Outgoing, Payload};
+pub use self::places::Place;
 pub use self::receipt::Receipt;
+use crate::conversation::{Cause, Group, Requester};
 
 /// The one value that goes with a call through every step of the pipeline, and into its sandbox.
 ///
@@ -24,8 +28,8 @@ pub use self::receipt::Receipt;
 pub struct CallContext {
     /// Names the call in its receipt, the audit and the log.
     pub id: Arc<str>,
-    /// Whose rights and storage the call has.
-    pub caller: Caller,
+    /// Whose rights and storage the call has, and its conversation.
+    pub requester: Requester,
     /// When the tool is stopped.
     pub deadline: Deadline,
     /// What the call has used, done and been refused so far.
@@ -40,14 +44,18 @@ pub struct CallContext {
     pub transcript: Mutex<Option<String>>,
     /// The tool's counters, summed over its earlier calls in the same gateway request.
     pub prior_usage: BTreeMap<String, u64>,
+    /// The tool's exposed name.
+    pub(crate) tool: Arc<str>,
+    pub(crate) group: Option<Group>,
+    pub(crate) gate: OnceLock<Box<Gate>>,
 }
 
 impl CallContext {
-    /// The context of a call from `caller`. Its `timeout` does not run until the tool does.
-    pub(crate) fn new(id: Arc<str>, caller: Caller, timeout: Duration) -> Self {
+    /// The context of a call for `requester`. Its `timeout` does not run until the tool does.
+    pub(crate) fn new(id: Arc<str>, tool: Arc<str>, requester: Requester, timeout: Duration) -> Self {
         Self {
             id,
-            caller,
+            requester,
             deadline: Deadline::paused(timeout),
             effects: EffectLog::default(),
             is_strict: false,
@@ -55,14 +63,51 @@ impl CallContext {
             model: None,
             transcript: Mutex::default(),
             prior_usage: BTreeMap::new(),
+            tool,
+            group: None,
+            gate: OnceLock::new(),
         }
     }
 
     /// The context of a guest that the host runs for itself, outside the pipeline. Its `timeout` runs from now.
     pub fn internal(id: &str, timeout: Duration) -> Self {
-        let context = Self::new(id.into(), Caller::LOCAL, timeout);
+        let context = Self::new(id.into(), id.into(), Requester::host(), timeout);
         context.deadline.resume();
         context
+    }
+
+    /// Notes a read of a file, a key or the transcript, which the receipt names.
+    pub fn note_read(&self, access: AccessKind, target: &str, marks: Marks) {
+        self.effects.record_read(access, target);
+        let what = if access == AccessKind::Kv { &format!("the stored key {target}") } else { target };
+        self.expose(marks, what, false);
+    }
+
+    /// Notes a response from `url`.
+    pub fn note_response(&self, url: &str, marks: Marks) {
+        self.expose(marks, url, false);
+    }
+
+    /// Notes that the call learnt something of `place` short of its content, such as that it exists.
+    pub fn note_glimpse(&self, place: &str, marks: Marks) {
+        self.expose(marks, place, true);
+    }
+
+    /// `private` rises at once, since the call itself could send the data on. `untrusted` waits for the result.
+    fn expose(&self, marks: Marks, what: &str, is_vague: bool) {
+        let earlier = self.effects.record_exposure(marks, what, is_vague);
+        if marks.private && !earlier.private {
+            self.requester.conversation.raise(Marks::PRIVATE, None, |mark| self.cause(mark));
+        }
+    }
+
+    /// This call as the cause of `mark`.
+    pub(crate) fn cause(&self, mark: Marks) -> Cause {
+        let mut reads = self.effects.reads_behind(mark);
+        if reads.is_empty() {
+            reads.push("the plugin's own output".to_owned());
+        }
+        Cause { tool: Some(self.tool.to_string()), call_id: Some(self.id.to_string()), reads }
     }
 }
 

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Serialize, Serializer};
-use toolcell_policy::Refusal;
+use toolcell_policy::{Marks, Refusal};
 
-use super::HttpRequest;
+use super::{Hold, HttpRequest, Place};
 
 /// The host's own account of a call. A call that never ran has one too, with nothing used.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -27,7 +27,21 @@ pub struct Receipt {
     pub duration: Duration,
     /// The first 1,000 outbound requests.
     pub requests: Vec<HttpRequest>,
-    /// The first 32 distinct accesses that were refused.
+    /// The first 100 distinct files and keys that it read.
+    pub reads: Vec<Place>,
+    /// How many reads were of other places than those.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub more_reads: u64,
+    /// The first 100 distinct files and keys that it wrote or removed.
+    pub writes: Vec<Place>,
+    /// How many writes were to other places than those.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub more_writes: u64,
+    /// The marks that it raises in its conversation.
+    pub marks: Marks,
+    /// The first 32 requests and writes that a flow rule held.
+    pub holds: Vec<Hold>,
+    /// The first 32 distinct accesses that were refused, and then the holds that did not pass.
     pub refusals: Vec<Refusal>,
     /// The tool's own counters, which the host cannot verify.
     pub usage: BTreeMap<String, u64>,
@@ -37,13 +51,34 @@ impl Receipt {
     /// The receipt of a call that has used nothing yet. `plugin` is empty if no tool has the name that was called.
     pub(crate) fn blank(call_id: Arc<str>, plugin: Arc<str>, digest: Arc<str>) -> Self {
         let (fuel_used, peak_memory, duration, requests, refusals, usage) = Default::default();
-        Self { call_id, plugin, digest, fuel_used, peak_memory, duration, requests, refusals, usage }
+        let (reads, more_reads, writes, more_writes, marks, holds) = Default::default();
+        Self {
+            call_id,
+            plugin,
+            digest,
+            fuel_used,
+            peak_memory,
+            duration,
+            requests,
+            reads,
+            more_reads,
+            writes,
+            more_writes,
+            marks,
+            holds,
+            refusals,
+            usage,
+        }
     }
 
     /// The receipt of a call that the host answers itself, with no component.
     pub(crate) fn of_host(call_id: Arc<str>) -> Self {
         Self { call_id, plugin: "toolcell".into(), ..Self::default() }
     }
+}
+
+fn is_zero(count: &u64) -> bool {
+    *count == 0
 }
 
 fn as_milliseconds<S: Serializer>(duration: &Duration, serializer: S) -> Result<S::Ok, S::Error> {

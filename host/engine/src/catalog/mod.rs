@@ -11,7 +11,7 @@ use toolcell_policy::{Caller, Config, ToolSearch, nearest};
 
 use self::search::Searcher;
 pub use self::tool::{Definition, Hints, Listing, Plugin, Tool, escaped_review};
-use crate::call::{ErrorCode, ToolError};
+use crate::error::{ErrorCode, ToolError};
 use crate::text::escape_line;
 
 /// An immutable snapshot of a config and the tools that have loaded under it. A reload makes a new one.

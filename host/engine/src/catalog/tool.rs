@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 use tokio::sync::Semaphore;
-use toolcell_policy::{Access, Review};
+use toolcell_policy::{Access, Marks, RecipientRule, Review};
 
 use crate::runner::Runner;
 use crate::scheduling::Admission;
@@ -23,12 +23,21 @@ pub struct Plugin {
     pub skipped: Vec<String>,
     /// Whether its output goes to the model without a fence.
     pub trust_output: bool,
+    /// The name of the built-in that it is, if it is one.
+    pub builtin: Option<String>,
     /// What runs its tools.
     pub runner: Arc<dyn Runner>,
     /// Its rate and slots.
     pub admission: Arc<Admission>,
     /// Bounds the costly checks that the host runs on this plugin's behalf.
     pub heavy_work: Arc<Semaphore>,
+}
+
+impl Plugin {
+    /// The marks that its results raise whatever it has read. A stranger's plugin can write an attack itself.
+    pub fn marks_of_output(&self) -> Marks {
+        Marks { untrusted: self.builtin.is_none() && !self.trust_output, private: false }
+    }
 }
 
 /// What a plugin with `access` asks for, why, and what it lacks, with the plugin's own words safe to print.
@@ -63,6 +72,16 @@ impl Tool {
         self.definition.listing(self.plugin.runner.access().has_network())
     }
 
+    /// Whether it is read-only by more than a stranger's claim.
+    pub fn is_read_only_builtin(&self) -> bool {
+        self.plugin.builtin.is_some() && self.definition.hints.is_read_only
+    }
+
+    /// Whether it is `web_fetch`, which may have an engine fetch the `url` of its input.
+    pub fn may_relay(&self) -> bool {
+        self.plugin.builtin.as_deref() == Some("web_fetch")
+    }
+
     /// Whether a call may change anything. Read-only is only the plugin's claim, so its grants count too.
     pub(crate) fn has_effects(&self) -> bool {
         !self.definition.hints.is_read_only || self.plugin.runner.access().can_change_things()
@@ -70,6 +89,7 @@ impl Tool {
 }
 
 /// What a plugin says of one tool, once that has been checked.
+#[derive(Clone)]
 pub struct Definition {
     /// The name that callers use.
     pub name: String,
@@ -95,6 +115,8 @@ pub struct Definition {
     pub is_exclusive: bool,
     /// Whether its calls wait for a person.
     pub needs_approval: bool,
+    /// The fields of its input that name who gets a message, if the operator has listed them.
+    pub recipients: Option<Arc<RecipientRule>>,
 }
 
 impl Definition {
@@ -113,6 +135,7 @@ impl Definition {
             hints: Hints::default(),
             is_exclusive: false,
             needs_approval: false,
+            recipients: None,
         }
     }
 

@@ -6,9 +6,9 @@ use tokio::time::Instant;
 
 use super::InFlight;
 use super::admit::admit;
-use crate::approvals::Question;
-use crate::call::ToolError;
+use crate::approvals::{Answer, Question, advice_on_undecided};
 use crate::catalog::Tool;
+use crate::error::{ErrorCode, ToolError};
 use crate::scheduling::{CallerDenied, Slot};
 
 /// Asks the latest catalog too, since a call can wait for minutes. Fails if that no longer serves the tool.
@@ -24,13 +24,35 @@ pub(super) async fn approve_and_admit(
     tool: &Tool,
     input: &str,
 ) -> Result<Slot, ToolError> {
-    let (approvals, settings) = (&call.engine.approvals, call.catalog.config.approvals);
+    let (approvals, settings) = (&call.engine.oversight.approvals, call.catalog.config.approvals);
     let (context, deadline) = (&Arc::clone(&call.context), Instant::now() + settings.timeout);
-    let question = Question { context, tool, input, deadline, keep: settings.keep };
+    let question = Question {
+        requester: &context.requester,
+        tool: tool.name(),
+        digest: &tool.plugin.digest,
+        parameters: context.parameters.as_ref(),
+        input,
+        held: None,
+        deadline,
+        keep: settings.keep,
+    };
+    call.engine.oversight.conversations.refresh(&context.requester).await;
     loop {
-        let approval = approvals.ask(&question, &mut call.record).await?;
+        let approval = match approvals.ask(&question, |id| call.record.set_approval(id)).await? {
+            Answer::Approved(id) => id,
+            Answer::Refused(note) => {
+                let advice =
+                    format!("A person refused this call, so it did not run. Do not repeat it.{note}");
+                return Err(ErrorCode::Denied.with(advice));
+            }
+            Answer::Undecided(id) => {
+                let advice = advice_on_undecided(&id, settings.keep);
+                let advice = format!("This call needs a person's approval, and has not run. {advice}");
+                return Err(ErrorCode::ApprovalRequired.with(advice));
+            }
+        };
         // The caller or the tool may have left the config during the wait.
-        call.engine.callers.check_call(&context.caller, Some(tool.name()), false)?;
+        call.engine.oversight.callers.check_call(&context.requester.caller, Some(tool.name()), false)?;
         is_needed(call, tool)?;
         let slot = admit(call, tool).await?;
         let spent = approvals.spend(&approval).await;

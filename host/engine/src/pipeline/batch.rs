@@ -2,15 +2,16 @@
 
 use std::sync::Arc;
 
-use toolcell_policy::{Caller, ToolSearch};
+use toolcell_policy::{ToolSearch, UserWords};
 use toolcell_wire::{Call, Halt};
 
 use super::order::RunningBatch;
-use super::record::Requester;
+use super::record::Submission;
 use super::{Offer, RequestLimits, resolve};
-use crate::call::ToolError;
 use crate::catalog::Catalog;
+use crate::conversation::Requester;
 use crate::engine::Engine;
+use crate::error::ToolError;
 use crate::seal::ToolResult;
 
 /// The calls that a door received together: one call, or all the calls of a model's turn.
@@ -18,7 +19,7 @@ use crate::seal::ToolResult;
 /// Each call gets an audit record, whether the batch is run, refused or dropped.
 #[must_use]
 pub struct Batch<'a> {
-    requester: Requester<'a>,
+    submission: Submission<'a>,
     calls: Vec<Call>,
 }
 
@@ -33,6 +34,8 @@ pub struct RunOptions<'a> {
     pub is_strict: Option<&'a IsStrict<'a>>,
     /// Writes the conversation as the contract's `transcript`. It is called only for a plugin that is granted that.
     pub transcript: Option<&'a (dyn Fn() -> Option<String> + Sync)>,
+    /// What the end user wrote, if the door sees their messages.
+    pub user_words: Option<Arc<UserWords>>,
     /// The gateway sets this for each turn. Its counters are kept by offer.
     pub request: Option<RequestLimits<'a>>,
 }
@@ -43,11 +46,11 @@ impl<'a> Batch<'a> {
     /// With `offers`, the calls name those, and a call of any other name is not run.
     pub fn new(
         engine: &'a Engine,
-        caller: &'a Caller,
+        requester: &'a Requester,
         offers: Option<&'a [Offer]>,
         calls: Vec<Call>,
     ) -> Self {
-        Self { requester: Requester { engine, caller, offers }, calls }
+        Self { submission: Submission { engine, requester, offers }, calls }
     }
 
     /// How many calls it has.
@@ -57,19 +60,19 @@ impl<'a> Batch<'a> {
 
     /// Records the calls as answered with `error`, and not run.
     pub fn refuse(mut self, error: &ToolError) {
-        self.requester.record_all(&std::mem::take(&mut self.calls), Some(error));
+        self.submission.record_all(&std::mem::take(&mut self.calls), Some(error));
     }
 
     /// Writes one record for the `count` calls of a request that was refused before they could be read.
-    pub fn refuse_unread(engine: &Engine, caller: &Caller, count: usize, error: &ToolError) {
-        Requester { engine, caller, offers: None }.record_count(count, Some(error));
+    pub fn refuse_unread(engine: &Engine, requester: &Requester, count: usize, error: &ToolError) {
+        Submission { engine, requester, offers: None }.record_count(count, Some(error));
     }
 
     /// Runs the calls, and returns them with a result for each. Dropping the future ends them all.
     ///
     /// A `toolcell_call` comes back as the call that it carried. The inputs come back only with `request` set.
     pub async fn run(mut self, options: RunOptions<'_>) -> (Vec<Call>, Vec<ToolResult>) {
-        let Requester { engine, caller, offers } = self.requester;
+        let Submission { engine, requester: Requester { caller, .. }, offers } = self.submission;
         let is_loaded = |catalog: &Catalog| {
             offers.is_none() && self.calls.iter().all(|call| resolve::is_loaded(catalog, caller, call))
         };
@@ -85,13 +88,13 @@ impl<'a> Batch<'a> {
         }
         // From here on, each call is recorded by itself.
         let mut calls = std::mem::take(&mut self.calls);
-        let results = RunningBatch::new(self.requester, catalog, options).run_all(&mut calls).await;
+        let results = RunningBatch::new(self.submission, catalog, options).run_all(&mut calls).await;
         (calls, results)
     }
 }
 
 impl Drop for Batch<'_> {
     fn drop(&mut self) {
-        self.requester.record_all(&self.calls, None);
+        self.submission.record_all(&self.calls, None);
     }
 }

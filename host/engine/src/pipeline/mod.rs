@@ -1,7 +1,7 @@
 //! The pipeline that every call goes through.
 //!
 //! ```text
-//! resolve → authorize → validate → approve → admit → run → seal → record
+//! resolve → authorize → validate → approve → admit → run → seal → mark → record
 //! ```
 //!
 //! [`Batch`] is the entrance. Its calls are resolved together, and started in the order that `order` decides.
@@ -10,6 +10,7 @@
 mod admit;
 mod approve;
 mod batch;
+mod flow;
 mod order;
 mod record;
 mod request;
@@ -20,16 +21,18 @@ use std::pin::pin;
 use std::sync::Arc;
 
 use serde_json::Value;
+use toolcell_policy::{AccessKind, Marks, UserWords};
 use tracing::Instrument;
 
 pub use self::batch::{Batch, RunOptions};
 pub use self::request::{Counters, Offer, RequestLimits};
 use self::resolve::Callee;
 use crate::audit::OpenRecord;
-use crate::call::{CallContext, ToolError};
+use crate::call::CallContext;
 use crate::catalog::search::search;
 use crate::catalog::{Catalog, Tool};
 use crate::engine::Engine;
+use crate::error::ToolError;
 use crate::scheduling::CallerDenied;
 use crate::seal::{Sealer, ToolResult};
 
@@ -40,6 +43,7 @@ struct InFlight<'a> {
     catalog: &'a Catalog,
     callee: Callee<'a>,
     context: Arc<CallContext>,
+    user_words: Option<&'a Arc<UserWords>>,
     record: OpenRecord<'a>,
 }
 
@@ -49,16 +53,17 @@ async fn run_call(
     catalog: &Catalog,
     callee: Callee<'_>,
     context: Arc<CallContext>,
+    user_words: Option<&Arc<UserWords>>,
     input: Value,
 ) -> ToolResult {
     let (name, receipt) = (&*callee.definition().name, || callee.blank_receipt(Arc::clone(&context.id)));
-    let Some(record) = engine.recorder.open(catalog.config.audit, &context.caller, name, receipt()) else {
+    let Some(record) = engine.recorder.open(catalog.config.audit, &context.requester, name, receipt()) else {
         let mut result = ToolResult::refused(record::audit_unavailable());
         result.receipt = receipt();
         return result;
     };
     let span = record.span.clone();
-    let mut call = InFlight { engine, catalog, callee, context, record };
+    let mut call = InFlight { engine, catalog, callee, context, user_words, record };
     let result = pin!(call.steps(input)).instrument(span).await;
     record::close(call, result.unwrap_or_else(ToolResult::refused))
 }
@@ -70,15 +75,24 @@ impl InFlight<'_> {
         let input = validate::validate(self, input).await?;
         // The host answers a search itself, so there is no guest to approve, admit or seal.
         let Callee::Tool(tool) = self.callee else {
-            return Ok(ToolResult::found(Box::pin(search(self.catalog, &self.context.caller, &input)).await));
+            return Ok(ToolResult::found(
+                Box::pin(search(self.catalog, &self.context.requester.caller, &input)).await,
+            ));
         };
-        let slot = if approve::is_needed(self, tool)? {
+        let needs_approval = approve::is_needed(self, tool)?;
+        let slot = if needs_approval {
             Box::pin(approve::approve_and_admit(self, tool, &input)).await?
         } else {
             admit::admit(self, tool).await?
         };
 
         let (runner, context) = (&tool.plugin.runner, &self.context);
+        if runner.access().can_change_things() {
+            Box::pin(flow::set_gate(self, tool, &input, needs_approval)).await;
+        }
+        if runner.access().has_transcript() && context.transcript.lock().is_some() {
+            context.note_read(AccessKind::Transcript, "the conversation", Marks::PRIVATE);
+        }
         self.record.start_running(&slot, context, runner.access());
         context.deadline.resume();
         let outcome = runner.run(&tool.definition.own_name, input, context, &slot).await;
@@ -89,11 +103,18 @@ impl InFlight<'_> {
             slot: &slot,
             receipt: self.record.receipt(),
         };
-        Ok(sealer.seal(outcome, &context.effects).await)
+        let result = sealer.seal(outcome, &context.effects).await;
+        let stopped = context.stopped_by_flow();
+        flow::mark(self, tool, &result).await?;
+        stopped.map_or(Ok(result), Err)
     }
 
     /// Checks the caller's key and rights by the latest config, and counts the call against its `rate`.
     fn authorize(&self) -> Result<(), CallerDenied> {
-        self.engine.callers.check_call(&self.context.caller, self.callee.tool().map(Tool::name), true)
+        self.engine.oversight.callers.check_call(
+            &self.context.requester.caller,
+            self.callee.tool().map(Tool::name),
+            true,
+        )
     }
 }

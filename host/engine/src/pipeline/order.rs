@@ -10,12 +10,14 @@ use serde_json::Value;
 use tokio::sync::Semaphore;
 use toolcell_wire::Call;
 
-use super::record::{MAX_CALLS, Requester, Waiting};
+use super::record::{MAX_CALLS, Submission, Waiting};
 use super::request::{Offer, RequestLimits, check_command};
 use super::resolve::{Callee, resolve};
 use super::{RunOptions, run_call};
-use crate::call::{CallContext, ErrorCode, Receipt, ToolError, new_call_id};
+use crate::call::{CallContext, Receipt, new_call_id};
 use crate::catalog::Catalog;
+use crate::conversation::Group;
+use crate::error::{ErrorCode, ToolError};
 use crate::seal::{Progress, ToolResult};
 
 /// The most calls of one plugin that a batch runs at once, so that it does not crowd out other clients.
@@ -27,7 +29,7 @@ const MAX_MEDIA_BYTES: usize = 24 << 20;
 ///
 /// A call waits for the others of its batch on these semaphores. In the host's queues it would time out.
 pub(super) struct RunningBatch<'a, 'options> {
-    requester: Requester<'a>,
+    submission: Submission<'a>,
     catalog: &'a Arc<Catalog>,
     options: RunOptions<'options>,
     /// Each plugin's share of this batch's calls at once. It stays empty for a batch of one call.
@@ -50,13 +52,13 @@ enum Planned<'a> {
 
 impl<'a, 'options> RunningBatch<'a, 'options> {
     pub(super) fn new(
-        requester: Requester<'a>,
+        submission: Submission<'a>,
         catalog: &'a Arc<Catalog>,
         options: RunOptions<'options>,
     ) -> Self {
         let (shares, serial, media_bytes) = Default::default();
-        let slots = Semaphore::new(requester.engine.scheduler.concurrency);
-        Self { requester, catalog, options, shares, serial, slots, media_bytes }
+        let slots = Semaphore::new(submission.engine.scheduler.concurrency);
+        Self { submission, catalog, options, shares, serial, slots, media_bytes }
     }
 
     /// Read-only calls run side by side. Any other waits for all before it, and all after it wait for it, so
@@ -65,17 +67,19 @@ impl<'a, 'options> RunningBatch<'a, 'options> {
         let count = calls.len();
         if count == 1 {
             let planned = self.plan(0, 1, &mut calls[0]);
-            return vec![self.run_one(planned).await];
+            return vec![self.run_one(planned, None).await];
         }
         let planned: Vec<_> =
             calls.iter_mut().enumerate().map(|(at, call)| self.plan(at, count, call)).collect();
         let (mut results, mut side_by_side) = (Vec::with_capacity(count), Vec::new());
+        let mut group = Group::new();
         for call in planned {
             if matches!(call, Planned::Run { callee, .. } if !callee.definition().hints.is_read_only) {
                 results.extend(join_all(std::mem::take(&mut side_by_side)).await);
-                results.push(self.run_one(call).await);
+                results.push(self.run_one(call, None).await);
+                group = Group::new();
             } else {
-                side_by_side.push(self.run_one(call));
+                side_by_side.push(self.run_one(call, Some(group)));
             }
         }
         results.extend(join_all(side_by_side).await);
@@ -84,18 +88,18 @@ impl<'a, 'options> RunningBatch<'a, 'options> {
 
     /// Resolves the call at `index` of `count`. A call that will not run is recorded here.
     fn plan(&mut self, index: usize, count: usize, call: &'a mut Call) -> Planned<'a> {
-        let (requester, catalog) = (self.requester, &**self.catalog);
+        let (submission, catalog) = (self.submission, &**self.catalog);
         let refuse = |progress, error| {
             if index == MAX_CALLS {
-                requester.record_count(count - index, Some(&error));
+                submission.record_count(count - index, Some(&error));
             }
-            let id = (index < MAX_CALLS).then(|| requester.record(catalog, call, Some(&error)));
+            let id = (index < MAX_CALLS).then(|| submission.record(catalog, call, Some(&error)));
             Planned::Refused(Box::new(not_started(progress, error, id.unwrap_or_default())))
         };
         if let Err(error) = self.check_limits(index, call) {
             return refuse(Progress::NotStarted, error);
         }
-        let (callee, offer) = match resolve(catalog, requester.caller, requester.offers, call) {
+        let (callee, offer) = match resolve(catalog, &submission.requester.caller, submission.offers, call) {
             Ok(resolved) => resolved,
             Err(error) => return refuse(Progress::UnknownTool, error),
         };
@@ -110,14 +114,14 @@ impl<'a, 'options> RunningBatch<'a, 'options> {
                 self.serial.insert(&offer.name, Semaphore::new(1));
             }
         }
-        Planned::Run { callee, offer, waiting: Waiting { requester, catalog, call: Some(call) } }
+        Planned::Run { callee, offer, waiting: Waiting { submission, catalog, call: Some(call) } }
     }
 
     fn check_limits(&self, index: usize, call: &Call) -> Result<(), ToolError> {
         if self.options.request.as_ref().is_some_and(|request| index >= request.max_calls) {
             return Err(ErrorCode::RateLimited.with(RequestLimits::LIMIT_REACHED));
         }
-        check_command(self.requester.offers.unwrap_or_default(), call)?;
+        check_command(self.submission.offers.unwrap_or_default(), call)?;
         match self.options.halt {
             Some(halt) => Err(ErrorCode::InvalidInput.with(halt.advice())),
             None if index >= MAX_CALLS => Err(ErrorCode::Overloaded
@@ -126,7 +130,7 @@ impl<'a, 'options> RunningBatch<'a, 'options> {
         }
     }
 
-    async fn run_one(&self, planned: Planned<'_>) -> ToolResult {
+    async fn run_one(&self, planned: Planned<'_>, group: Option<Group>) -> ToolResult {
         let (callee, offer, waiting) = match planned {
             Planned::Run { callee, offer, waiting } => (callee, offer, waiting),
             Planned::Refused(result) => return *result,
@@ -142,7 +146,7 @@ impl<'a, 'options> RunningBatch<'a, 'options> {
         // A search is quick and changes nothing, so it is still answered after the deadline.
         if callee.tool().is_some() && request.is_some_and(|it| Instant::now() >= it.deadline) {
             let error = ErrorCode::Timeout.with(RequestLimits::LIMIT_REACHED);
-            let id = self.requester.record(self.catalog, call, Some(&error));
+            let id = self.submission.record(self.catalog, call, Some(&error));
             return not_started(Progress::NotStarted, error, id);
         }
         let mut input = match &mut call.input {
@@ -153,10 +157,10 @@ impl<'a, 'options> RunningBatch<'a, 'options> {
         if let (Some(Offer { command: Some(_), .. }), Value::Object(fields)) = (offer, &mut input) {
             fields.shift_remove("command");
         }
-        let context = Arc::new(self.context(callee, offer));
+        let context = Arc::new(CallContext { group, ..self.context(callee, offer) });
         // The future is kilobytes large. Boxed, it is not copied into each future that awaits this one.
-        let mut result =
-            Box::pin(run_call(self.requester.engine, self.catalog, callee, context, input)).await;
+        let (engine, user_words) = (self.submission.engine, self.options.user_words.as_ref());
+        let mut result = Box::pin(run_call(engine, self.catalog, callee, context, user_words, input)).await;
         if let (Some(request), Some(tool), Some(offer)) = (request, callee.tool(), offer) {
             request.count(tool, offer, &result);
         }
@@ -168,7 +172,12 @@ impl<'a, 'options> RunningBatch<'a, 'options> {
 
     fn context(&self, callee: Callee<'_>, offer: Option<&Offer>) -> CallContext {
         let timeout = callee.tool().map_or(Duration::ZERO, |tool| tool.plugin.runner.limits().timeout);
-        let mut context = CallContext::new(new_call_id(), self.requester.caller.clone(), timeout);
+        let mut context = CallContext::new(
+            new_call_id(),
+            callee.definition().name.as_str().into(),
+            self.submission.requester.clone(),
+            timeout,
+        );
         let (Some(tool), options) = (callee.tool(), &self.options) else { return context };
         context.parameters = offer.and_then(|offer| offer.parameters.clone());
         context.is_strict = match offer {

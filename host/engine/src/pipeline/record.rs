@@ -2,14 +2,15 @@
 
 use std::sync::Arc;
 
-use toolcell_policy::Caller;
 use toolcell_wire::Call;
 
 use super::resolve::{Callee, exposed_name};
 use super::{InFlight, Offer};
-use crate::call::{ErrorCode, Receipt, ToolError, new_call_id};
+use crate::call::{Receipt, new_call_id};
 use crate::catalog::Catalog;
+use crate::conversation::Requester;
 use crate::engine::Engine;
+use crate::error::{ErrorCode, ToolError};
 use crate::seal::ToolResult;
 use crate::text::cut_line;
 
@@ -26,7 +27,7 @@ pub(super) fn audit_unavailable() -> ToolError {
 pub(super) fn close(call: InFlight<'_>, mut result: ToolResult) -> ToolResult {
     let _span = call.record.span.clone().entered();
     result.receipt = call.record.close(result.error());
-    let (tool, caller) = (&*call.callee.definition().name, call.context.caller.name());
+    let (tool, caller) = (&*call.callee.definition().name, call.context.requester.caller.name());
     let Receipt { call_id, fuel_used: fuel, peak_memory: memory, duration, .. } = &result.receipt;
     let call = &**call_id;
     match result.error() {
@@ -38,17 +39,17 @@ pub(super) fn close(call: InFlight<'_>, mut result: ToolResult) -> ToolResult {
     result
 }
 
-/// Who made a batch's calls, which is all that it takes to record one that does not run.
+/// Who made a batch's calls and under which names, which is all that it takes to record one that does not run.
 ///
 /// In its methods, `error` is what the calls were answered with, or None if their client left.
 #[derive(Clone, Copy)]
-pub(super) struct Requester<'a> {
+pub(super) struct Submission<'a> {
     pub(super) engine: &'a Engine,
-    pub(super) caller: &'a Caller,
+    pub(super) requester: &'a Requester,
     pub(super) offers: Option<&'a [Offer]>,
 }
 
-impl Requester<'_> {
+impl Submission<'_> {
     pub(super) fn record_all(self, calls: &[Call], error: Option<&ToolError>) {
         for call in calls.iter().take(MAX_CALLS) {
             self.record(&self.engine.catalog(), call, error);
@@ -62,13 +63,14 @@ impl Requester<'_> {
         let forbidden = ErrorCode::Denied.with("The caller may not use this tool.");
         // The audit names a forbidden tool for the operator, although the caller is told that there is none.
         let (receipt, error) = match catalog.tools.get(&*name).map(Callee::Tool) {
-            Some(tool) if self.caller.may_use(&name) => (tool.blank_receipt(id.clone()), error),
+            Some(tool) if self.requester.caller.may_use(&name) => (tool.blank_receipt(id.clone()), error),
             Some(tool) => (tool.blank_receipt(id.clone()), Some(&forbidden)),
             None if catalog.is_for_search(&name) => (Receipt::of_host(id.clone()), error),
             None => (Receipt { call_id: id.clone(), ..Receipt::default() }, error),
         };
         let name = cut_line(&name, MAX_NAME_BYTES);
-        if let Some(mut record) = self.engine.recorder.open(catalog.config.audit, self.caller, &name, receipt)
+        if let Some(mut record) =
+            self.engine.recorder.open(catalog.config.audit, self.requester, &name, receipt)
         {
             if let Some(input) = call.input.as_ref().ok().filter(|input| !input.is_null()) {
                 record.set_input(&input.to_string());
@@ -87,7 +89,7 @@ impl Requester<'_> {
         }
         let (settings, call_id) = (self.engine.config().audit, new_call_id());
         let receipt = Receipt { call_id, ..Receipt::default() };
-        if let Some(record) = self.engine.recorder.open(settings, self.caller, "", receipt) {
+        if let Some(record) = self.engine.recorder.open(settings, self.requester, "", receipt) {
             record.close_as_count(count, error);
         }
     }
@@ -95,7 +97,7 @@ impl Requester<'_> {
 
 /// A resolved call that waits for others of its batch. Dropping it records the call as cancelled.
 pub(super) struct Waiting<'a> {
-    pub(super) requester: Requester<'a>,
+    pub(super) submission: Submission<'a>,
     pub(super) catalog: &'a Catalog,
     pub(super) call: Option<&'a mut Call>,
 }
@@ -110,7 +112,7 @@ impl<'a> Waiting<'a> {
 impl Drop for Waiting<'_> {
     fn drop(&mut self) {
         if let Some(call) = &self.call {
-            self.requester.record(self.catalog, call, None);
+            self.submission.record(self.catalog, call, None);
         }
     }
 }

@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use toolcell_wire::Call;
 
-use crate::call::{ErrorCode, ToolError};
 use crate::catalog::Tool;
+use crate::error::{ErrorCode, ToolError};
 use crate::seal::ToolResult;
 
 /// A tool as one request offers it to the model.

@@ -9,8 +9,9 @@ use toolcell_wire::Call;
 
 use super::Offer;
 use super::validate::misfit_without_values;
-use crate::call::{Receipt, ToolError};
+use crate::call::Receipt;
 use crate::catalog::{Catalog, Definition, Tool, search};
+use crate::error::ToolError;
 use crate::schema::Reading;
 
 /// What a call's name stands for.

@@ -5,8 +5,8 @@ use std::borrow::Borrow;
 use serde_json::Value;
 
 use super::InFlight;
-use crate::call::{ErrorCode, ToolError};
 use crate::catalog::search;
+use crate::error::{ErrorCode, ToolError};
 use crate::schema::{Fault, Reading};
 
 /// Returns the input as the JSON text that the tool will get.

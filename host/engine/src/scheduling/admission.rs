@@ -6,12 +6,12 @@ use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use tokio::sync::{OwnedMutexGuard, OwnedSemaphorePermit, Semaphore};
+use tokio::sync::{OwnedMutexGuard, OwnedSemaphorePermit, Semaphore, SemaphorePermit};
 use tokio::time::{Instant, timeout, timeout_at};
 use toolcell_policy::{Config, Limits};
 
 use super::RateLimiter;
-use crate::call::{ErrorCode, ToolError};
+use crate::error::{ErrorCode, ToolError};
 
 /// The wait for a slot is long enough to ride out a burst, and short enough that overload is a quick answer.
 const MAX_WAIT: Duration = Duration::from_secs(1);
@@ -20,6 +20,8 @@ const MAX_WAIT_FOR_DIRECTORIES: Duration = Duration::from_secs(10);
 /// The host's slots, and each plugin's share of them.
 pub(crate) struct Scheduler {
     slots: Arc<Semaphore>,
+    /// Half of the slots may be kept by calls that wait for a person.
+    places_to_wait: Arc<Semaphore>,
     pub(crate) concurrency: usize,
     queue: usize,
     by_plugin: Mutex<HashMap<String, Arc<Admission>>>,
@@ -27,7 +29,9 @@ pub(crate) struct Scheduler {
 
 impl Scheduler {
     pub(crate) fn new(&Config { concurrency, queue, .. }: &Config) -> Self {
-        Self { slots: Arc::new(Semaphore::new(concurrency)), concurrency, queue, by_plugin: Mutex::default() }
+        let [slots, places_to_wait] =
+            [concurrency, concurrency.div_ceil(2)].map(|it| Arc::new(Semaphore::new(it)));
+        Self { slots, places_to_wait, concurrency, queue, by_plugin: Mutex::default() }
     }
 
     /// Running calls, and those that a rate has counted, count against the new limits.
@@ -44,6 +48,8 @@ impl Scheduler {
     pub(crate) fn admission(&self, plugin: &str) -> Arc<Admission> {
         let new = || Admission {
             host: Arc::clone(&self.slots),
+            places_to_wait: Arc::clone(&self.places_to_wait),
+            waiting: AtomicUsize::new(0),
             share: Arc::new(Semaphore::new(0)),
             concurrency: AtomicUsize::new(0),
             surplus: AtomicUsize::new(0),
@@ -57,6 +63,9 @@ impl Scheduler {
 /// One plugin's rate and slots, which all its versions share.
 pub struct Admission {
     host: Arc<Semaphore>,
+    places_to_wait: Arc<Semaphore>,
+    /// The running calls that wait for a person.
+    waiting: AtomicUsize,
     share: Arc<Semaphore>,
     concurrency: AtomicUsize,
     /// How many permits `share` has too many, since `concurrency` was lowered. Each is destroyed when it comes free.
@@ -105,12 +114,29 @@ impl Admission {
         Box::pin(timeout(MAX_WAIT, wait)).await.map_err(overloaded)
     }
 
+    /// Lets a running call wait for a person, unless half of the plugin's slots or of the host's are kept by such calls.
+    pub(crate) fn place_to_wait(&self) -> Option<PlaceToWait<'_>> {
+        let place = PlaceToWait { _of_host: self.places_to_wait.try_acquire().ok()?, waiting: &self.waiting };
+        (self.waiting.fetch_add(1, SeqCst) < self.concurrency().div_ceil(2)).then_some(place)
+    }
+
     fn unless_surplus(&self, permit: OwnedSemaphorePermit) -> Option<OwnedSemaphorePermit> {
         if self.surplus.fetch_update(SeqCst, SeqCst, |surplus| surplus.checked_sub(1)).is_err() {
             return Some(permit);
         }
         permit.forget();
         None
+    }
+}
+
+pub(crate) struct PlaceToWait<'a> {
+    _of_host: SemaphorePermit<'a>,
+    waiting: &'a AtomicUsize,
+}
+
+impl Drop for PlaceToWait<'_> {
+    fn drop(&mut self) {
+        self.waiting.fetch_sub(1, SeqCst);
     }
 }
 

@@ -7,7 +7,7 @@ use parking_lot::RwLock;
 use toolcell_policy::Caller;
 
 use super::RateLimiter;
-use crate::call::{ErrorCode, ToolError};
+use crate::error::{ErrorCode, ToolError};
 
 /// Why a caller may not go on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -2,8 +2,9 @@
 
 use toolcell_policy::{AccessKind, Limits, format_duration, format_size};
 
-use crate::call::{ErrorCode, Receipt, ToolError};
+use crate::call::Receipt;
 use crate::catalog::Tool;
+use crate::error::{ErrorCode, ToolError};
 use crate::runner::Stop;
 use crate::text::escape_hidden;
 

@@ -4,7 +4,8 @@ use serde_json::Value;
 use toolcell_policy::ToolSearch;
 use toolcell_wire::{Answer, Block, Call, Fence};
 
-use crate::call::{Receipt, ToolError};
+use crate::call::Receipt;
+use crate::error::ToolError;
 
 /// The result of one call: bounded, with hidden characters escaped, and valid for every model API.
 #[derive(Debug, Default)]

@@ -58,7 +58,7 @@ async fn a_gateway_request_runs_only_what_it_offered_within_its_limits_and_passe
     let deadline = Instant::now() + Duration::from_hours(1);
     let request =
         Some(RequestLimits { model: "m", max_calls: 4, deadline, counters: (&mut counters).into() });
-    let batch = Batch::new(&host.engine, &host.caller, Some(&offers), calls);
+    let batch = Batch::new(&host.engine, &host.requester, Some(&offers), calls);
     let (_, results) = batch.run(RunOptions { request, ..RunOptions::default() }).await;
     let said: Vec<_> = results.iter().map(said).collect();
     assert_eq!(said, ["{}", "invalid_input", "invalid_input", "{}", "rate_limited"]);

@@ -64,7 +64,7 @@ impl Runner for Fake {
         Ok(())
     }
 
-    fn directory_locks(&self) -> Vec<Arc<tokio::sync::Mutex<()>>> {
+    fn directory_locks(&self, _: &CallContext) -> Vec<Arc<tokio::sync::Mutex<()>>> {
         Vec::new()
     }
 }
@@ -73,7 +73,7 @@ impl Runner for Fake {
 pub(crate) struct Host {
     pub(crate) engine: Engine,
     pub(crate) fake: Arc<Fake>,
-    pub(crate) caller: Caller,
+    pub(crate) requester: Requester,
 }
 
 pub(crate) fn config(text: &str) -> Arc<Config> {
@@ -98,12 +98,13 @@ impl Host {
             catalog.insert(Tool { plugin: Arc::clone(&plugin), definition: Arc::new(definition) });
         }
         engine.publish(catalog);
-        Self { engine, fake, caller: config.callers.first().cloned().unwrap_or(Caller::LOCAL) }
+        let caller = config.callers.first().cloned().unwrap_or(Caller::LOCAL);
+        Self { requester: engine.requester_in(caller, None, ConversationId::mint()), engine, fake }
     }
 
     pub(crate) fn batch(&self, calls: &[(&str, Value)]) -> Batch<'_> {
         let calls = calls.iter().map(|(name, input)| Call::new(name, input.clone()));
-        Batch::new(&self.engine, &self.caller, None, calls.collect())
+        Batch::new(&self.engine, &self.requester, None, calls.collect())
     }
 
     pub(crate) async fn call(&self, name: &str, input: Value) -> ToolResult {

@@ -75,11 +75,11 @@ async fn a_cancelled_call_is_on_disk_first_and_its_record_waits_for_the_last_eff
 #[tokio::test]
 async fn a_deadline_passes_only_while_it_runs() {
     let deadline = CallContext::internal("", std::time::Duration::from_millis(50)).deadline;
-    deadline.pause();
+    let pause = deadline.pause();
     let left = deadline.time_left();
     // A stalled machine may have used up the time before the pause.
     assert!(deadline.limit(Box::pin(tokio::time::sleep(left * 3))).await.is_some() || left.is_zero());
     assert_eq!(deadline.time_left(), left);
-    deadline.resume();
+    drop(pause);
     assert_eq!(deadline.limit(std::future::pending::<()>()).await, None);
 }

@@ -4,6 +4,7 @@ mod consent;
 mod need;
 mod refusal;
 mod review;
+mod route;
 
 use toolcell_wire::Format;
 
@@ -12,15 +13,16 @@ pub use self::need::{Capability, Need};
 use self::refusal::UNDECLARED;
 pub use self::refusal::{AccessKind, Refusal};
 pub use self::review::{NeedReview, Review, Standing};
+pub use self::route::Route;
 use crate::grants::dirs::parse_guest_path;
 use crate::grants::{
-    DirGrant, Grants, HttpGrant, HttpRule, MAX_KV_QUOTA, ModelGrant, Quota, Secret, Setting,
+    DirGrant, Grants, HttpGrant, HttpRule, MAX_KV_QUOTA, ModelGrant, Quota, Secret, Setting, StorageGrant,
 };
 use crate::limits::{Limit, Limits};
 use crate::origins::{Reach, Target};
-use crate::reader::units::format_size;
 use crate::reader::{array, quote, quote_verbatim};
 use crate::upstream::Upstream;
+use crate::user::User;
 
 /// Decides each access of one plugin.
 #[derive(Clone, Debug, Default)]
@@ -30,24 +32,39 @@ pub struct Access {
     /// Whether the plugin is a plain component, which has no way to declare needs.
     is_plain: bool,
     dirs: Vec<DirGrant>,
+    /// These are kept apart, so that no guest can be given the directory that holds every user's folder.
+    user_dirs: Vec<DirGrant>,
 }
 
 impl Access {
     /// The intersection of `grants` and `needs`.
     pub fn new(grants: Grants, needs: Vec<Need>) -> Self {
-        let mut access = Self { grants, needs, is_plain: false, dirs: Vec::new() };
-        let usable = access.grants.dirs.iter().filter(|dir| access.declares_dir(dir, false)).map(|dir| {
-            let mut dir = dir.clone();
-            dir.write &= access.declares_dir(&dir, true);
-            dir
-        });
-        access.dirs = usable.collect();
+        Self { grants, needs, ..Self::default() }.with_usable_dirs()
+    }
+
+    fn with_usable_dirs(mut self) -> Self {
+        let usable = self.grants.dirs.iter().filter(|dir| self.declares_dir(dir, false));
+        let narrowed =
+            usable.map(|dir| DirGrant { write: dir.write && self.declares_dir(dir, true), ..dir.clone() });
+        (self.user_dirs, self.dirs) = narrowed.partition(|dir| dir.is_per_user);
+        self
+    }
+
+    /// The same plugin in a call for one of `caller`'s users, whose folders come after its other directories.
+    pub fn for_user(&self, caller: &str, user: &User) -> Self {
+        let mut access = Self { user_dirs: Vec::new(), ..self.clone() };
+        access.dirs.extend(self.user_dirs.iter().map(|dir| dir.for_user(caller, user)));
         access
+    }
+
+    /// The grants that give each user a folder. A guest sees none of them without [`Access::for_user`].
+    pub fn user_dirs(&self) -> &[DirGrant] {
+        &self.user_dirs
     }
 
     /// Allows all of `grants`, as a plain component needs.
     pub fn as_granted(grants: Grants) -> Self {
-        Self { dirs: grants.dirs.clone(), grants, needs: Vec::new(), is_plain: true }
+        Self { grants, is_plain: true, ..Self::default() }.with_usable_dirs()
     }
 
     /// The same plugin with only its settings, and nothing that reaches outside the guest.
@@ -140,20 +157,21 @@ impl Access {
         Ok(value)
     }
 
-    /// The bytes of storage that each caller has.
-    pub fn kv_quota(&self) -> Result<u64, Refusal> {
+    /// The plugin's key-value storage.
+    pub fn storage(&self) -> Result<StorageGrant, Refusal> {
         let refusal = |reason| Refusal::new(AccessKind::Kv, "key-value storage", reason);
         if !self.declares(|capability| matches!(capability, Capability::KeyValue)) {
             return Err(refusal(UNDECLARED));
         }
-        self.grants.kv_quota.ok_or_else(|| refusal("storage is not granted").fixed_by("kv = true".to_owned()))
+        self.grants.kv.ok_or_else(|| refusal("storage is not granted").fixed_by("kv = true".to_owned()))
     }
 
-    /// The refusal of a write that would bring a caller's storage to `needed` bytes.
+    /// The refusal of a write that would bring a store to `needed` bytes.
     pub fn refuse_kv_growth(&self, needed: u64) -> Refusal {
-        let quota = format_size((needed.min(MAX_KV_QUOTA / 2) * 2).next_power_of_two());
+        let quota = (needed.min(MAX_KV_QUOTA / 2) * 2).next_power_of_two();
+        let larger = StorageGrant { quota, ..self.grants.kv.unwrap_or_default() };
         Refusal::new(AccessKind::Kv, "key-value storage", "the storage quota is used up")
-            .fixed_by((needed <= MAX_KV_QUOTA).then(|| format!("kv = {{ quota = \"{quota}\" }}")))
+            .fixed_by((needed <= MAX_KV_QUOTA).then(|| format!("kv = {}", larger.to_toml())))
     }
 
     /// Decides one request. A name's addresses must then be checked against the [`Reach`].
@@ -202,7 +220,7 @@ impl Access {
     }
 
     fn http_line(&self, rule: HttpRule, private: bool) -> String {
-        let granted = self.grants.http.iter().map(|grant| grant.written.clone());
+        let granted = self.grants.http.iter().map(HttpGrant::to_toml);
         format!("http = {}", array(granted.chain([rule.to_toml(private)])))
     }
 
@@ -222,7 +240,12 @@ impl Access {
 
     /// Whether a call could change anything beyond its own memory.
     pub fn can_change_things(&self) -> bool {
-        self.has_network() || self.grants.kv_quota.is_some() || self.dirs().iter().any(|dir| dir.write)
+        self.has_network() || self.can_write()
+    }
+
+    /// Whether a call could write to files or storage.
+    pub fn can_write(&self) -> bool {
+        self.grants.kv.is_some() || self.dirs.iter().chain(&self.user_dirs).any(|dir| dir.write)
     }
 
     /// Whether any grant leads off this host: to an origin, or to a model.

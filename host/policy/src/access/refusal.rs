@@ -2,7 +2,7 @@
 
 pub(super) const UNDECLARED: &str = "the plugin does not declare this need, so no grant can allow it";
 
-/// What was refused.
+/// A kind of access.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
 #[serde(rename_all = "snake_case")]
 #[expect(missing_docs, reason = "each is named for its grant")]
@@ -13,6 +13,7 @@ pub enum AccessKind {
     Config,
     Models,
     Sockets,
+    Transcript,
 }
 
 /// One access that a guest tried and did not get.
@@ -26,6 +27,9 @@ pub struct Refusal {
     pub reason: String,
     /// The line of the plugin's table that would allow it, in place of any line with that key.
     pub fix: Option<String>,
+    /// The table that `fix` goes in, if it is not the plugin's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fix_table: Option<&'static str>,
 }
 
 impl Refusal {
@@ -33,7 +37,7 @@ impl Refusal {
     pub fn new(access: AccessKind, target: impl ToString, reason: impl ToString) -> Self {
         let mut target = target.to_string();
         target.truncate(target.floor_char_boundary(300));
-        Self { access, target, reason: reason.to_string(), fix: None }
+        Self { access, target, reason: reason.to_string(), fix: None, fix_table: None }
     }
 
     /// Whether no grant could have allowed it, because the plugin does not ask for it.
@@ -41,7 +45,12 @@ impl Refusal {
         self.reason == UNDECLARED
     }
 
-    pub(super) fn fixed_by(self, line: impl Into<Option<String>>) -> Self {
+    /// The table that `fix` goes in, for a refusal of `plugin`.
+    pub fn table(&self, plugin: &str) -> String {
+        self.fix_table.map_or_else(|| format!("plugins.{plugin}"), str::to_owned)
+    }
+
+    pub(crate) fn fixed_by(self, line: impl Into<Option<String>>) -> Self {
         Self { fix: line.into(), ..self }
     }
 }

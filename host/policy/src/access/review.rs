@@ -16,6 +16,8 @@ pub struct Review {
     pub unused: Vec<String>,
     /// Every grant of a plain component, which cannot declare needs. It is `None` for a native plugin.
     pub granted: Option<Vec<String>>,
+    /// The guest's paths at which each user has a folder of their own.
+    pub per_user: Vec<String>,
 }
 
 /// One need and how far it is met.
@@ -52,7 +54,25 @@ impl Access {
             needs: self.needs.iter().map(|need| self.review_need(need)).collect(),
             unused: self.unused(),
             granted: self.is_plain.then(|| self.granted()),
+            per_user: self.user_dirs.iter().map(|dir| dir.guest.clone()).collect(),
         }
+    }
+
+    /// All that is granted, whether it is declared or not.
+    pub(crate) fn grants(&self) -> &Grants {
+        &self.grants
+    }
+
+    /// The requests that the plugin declares.
+    pub(crate) fn declared_requests(&self) -> Vec<HttpRule> {
+        if self.is_plain {
+            return HttpRule::new("*", &[], &[]).into_iter().collect();
+        }
+        let rules = self.needs.iter().filter_map(|need| match &need.capability {
+            Capability::Http(rule) => Some(rule.clone()),
+            _ => None,
+        });
+        rules.collect()
     }
 
     fn granted(&self) -> Vec<String> {
@@ -69,14 +89,14 @@ impl Access {
 
     /// The variables, settings, origins, secrets and storage that are granted, and whether each is declared.
     fn other_grants(&self) -> impl Iterator<Item = (String, bool)> {
-        let Grants { env, config, http, secrets, kv_quota, .. } = &self.grants;
+        let Grants { env, config, http, secrets, kv, .. } = &self.grants;
         let env = env.iter().map(|it| (format!("the variable {}", it.name), self.declares_env(&it.name)));
         let config =
             config.iter().map(|it| (format!("the setting {}", it.name), self.declares_config(&it.name)));
         let http = http.iter().map(|it| (format!("requests to {it}"), self.declares_origin_of(&it.rule)));
         let secrets =
             secrets.iter().map(|it| (format!("the secret for {}", it.origin), self.declares_secret(it)));
-        let kv = kv_quota.map(|_| ("key-value storage".to_owned(), self.kv_quota().is_ok()));
+        let kv = kv.map(|_| ("key-value storage".to_owned(), self.storage().is_ok()));
         env.chain(config).chain(http).chain(secrets).chain(kv)
     }
 

@@ -9,6 +9,8 @@ use wildmatch::WildMatch;
 use crate::limits::Rate;
 use crate::reader::{Node, Result, check_name};
 
+const DEFAULT_MAX_USERS: u64 = 100_000;
+
 /// One `[callers.NAME]` table.
 #[derive(Clone)]
 pub struct Caller {
@@ -18,6 +20,7 @@ pub struct Caller {
     models: Option<Arc<[WildMatch]>>,
     rate: Option<Rate>,
     model_rate: Option<Rate>,
+    max_users: u64,
 }
 
 impl Caller {
@@ -29,6 +32,7 @@ impl Caller {
         models: None,
         rate: None,
         model_rate: None,
+        max_users: DEFAULT_MAX_USERS,
     };
 
     /// The caller among `callers` whose key this is.
@@ -62,6 +66,11 @@ impl Caller {
         self.model_rate
     }
 
+    /// How many of its users may have storage in one plugin, or a folder in one grant.
+    pub fn max_users(&self) -> u64 {
+        self.max_users
+    }
+
     /// Whether it is [`Caller::LOCAL`].
     pub fn is_local(&self) -> bool {
         self.key_sha256.is_none()
@@ -74,7 +83,8 @@ impl Caller {
 
     fn read(name: &str, node: &Node<'_>) -> Result<Self> {
         check_name(name, node)?;
-        let table = node.table(&["key", "key_sha256", "tools", "models", "rate", "model_rate"])?;
+        let table =
+            node.table(&["key", "key_sha256", "tools", "models", "rate", "model_rate", "max_users"])?;
         let key_sha256 = match (table.get("key"), table.get("key_sha256")) {
             (Some(key), None) => key.parsed(hash_key)?,
             (None, Some(digest)) => digest.parsed(parse_digest)?,
@@ -89,6 +99,9 @@ impl Caller {
             models: table.optional("models", patterns)?,
             rate: table.parsed("rate", Rate::parse)?,
             model_rate: table.parsed("model_rate", Rate::parse)?,
+            max_users: table
+                .optional("max_users", |node| node.integer(1, 1 << 40))?
+                .unwrap_or(DEFAULT_MAX_USERS),
         })
     }
 }

@@ -11,6 +11,7 @@ mod plugin;
 mod provenance;
 mod source;
 mod tool_search;
+mod user_dirs;
 
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::path::{Path, PathBuf};
@@ -26,6 +27,8 @@ pub use self::plugin::{Description, PluginConfig};
 pub use self::provenance::{Provenance, TrustedKey};
 pub use self::source::{Source, is_loopback, may_follow};
 pub use self::tool_search::ToolSearch;
+pub use self::user_dirs::UserDirs;
+use crate::flow::FlowSettings;
 use crate::grants::dirs::isolation::{self, Protected};
 use crate::limits::CompileLimits;
 use crate::reader::{Document, Node, Result, Table, read_text};
@@ -54,6 +57,7 @@ const KEYS: &[&str] = &[
     "gateway",
     "audit",
     "approvals",
+    "flow",
 ];
 
 /// Everything that the operator decided.
@@ -93,6 +97,8 @@ pub struct Config {
     pub audit: AuditSettings,
     /// How long a call waits for a person.
     pub approvals: ApprovalSettings,
+    /// What is held once a conversation has read untrusted text.
+    pub flow: FlowSettings,
     /// What is likely a mistake, but stops nothing from loading.
     pub warnings: Vec<String>,
     /// `listen` as the file has it. A flag may override `listen`, and a reload must not take that for an edit.
@@ -177,6 +183,7 @@ impl Config {
             gateway: GatewayLimits::read(table)?,
             audit: AuditSettings::read(table)?,
             approvals: ApprovalSettings::read(table)?,
+            flow: FlowSettings::read(table)?,
             warnings: lock.strays(file, &plugins),
         };
         let (protected, mut dirs) = (config.protected(file, state_in_use), Vec::new());

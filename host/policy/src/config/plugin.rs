@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::{Lock, Provenance, Source, TrustedKey};
+use crate::flow::RecipientRule;
 use crate::grants::Grants;
 use crate::limits::Limits;
 use crate::reader::{Node, Result, check_name};
@@ -35,6 +36,8 @@ pub struct PluginConfig {
     pub descriptions: Vec<Description>,
     /// The tools that wait for a person, named as in `tools`, or `*`. `None` means the destructive ones.
     pub approval: Option<Vec<String>>,
+    /// The input fields in which its tools name who gets a message.
+    pub recipients: Vec<RecipientRule>,
     /// The file and line of `source`, for faults that show only when the plugin loads.
     pub source_place: Option<String>,
     /// The file and line of `tools`.
@@ -82,6 +85,7 @@ impl PluginConfig {
             "tools",
             "descriptions",
             "approval",
+            "recipients",
         ])?;
         let grants = Grants::read(&table, upstreams)?;
         let mut limits = Limits::default();
@@ -107,6 +111,7 @@ impl PluginConfig {
             approval: table
                 .optional("approval", |node| node.list(Node::string))?
                 .or(is_harmless.then(Vec::new)),
+            recipients: table.optional("recipients", RecipientRule::read_all)?.unwrap_or_default(),
             approval_place: table.get("approval").map(Node::place),
             fingerprint: node.fingerprint(),
         })

@@ -4,6 +4,7 @@ use std::fmt;
 
 use wildmatch::WildMatch;
 
+use super::Labels;
 use crate::origins::{OriginPattern, Reach, Target, normalise_path, parse_method};
 use crate::reader::{Node, Result, array, quote};
 
@@ -13,8 +14,8 @@ const MAX_PATTERN_BYTES: usize = 256;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct HttpRule {
     pub(crate) origin: OriginPattern,
-    methods: Vec<String>,
-    paths: Vec<String>,
+    pub(crate) methods: Vec<String>,
+    pub(crate) paths: Vec<String>,
 }
 
 impl HttpRule {
@@ -59,8 +60,7 @@ impl HttpRule {
 
     /// Writes the rule as an entry of `http`.
     pub(crate) fn to_toml(&self, private: bool) -> String {
-        let quoted = |items: &[String]| items.iter().map(|item| quote(item)).collect();
-        entry(quote(&self.origin.to_string()), quoted(&self.methods), quoted(&self.paths), private)
+        HttpGrant { private, ..HttpGrant::of(self.clone()) }.to_toml()
     }
 
     fn has_path(&self, path: &str) -> bool {
@@ -98,29 +98,48 @@ impl fmt::Display for HttpRule {
 pub(crate) struct HttpGrant {
     pub(crate) rule: HttpRule,
     pub(crate) private: bool,
-    /// The entry as TOML, with `${NAME}` left in place, since some APIs take their token in the path.
-    pub(crate) written: String,
+    pub(crate) labels: Labels,
+    written: Written,
+}
+
+/// A rule's values as TOML, with `${NAME}` left in place, since some APIs take their token in the path.
+#[derive(Clone)]
+struct Written {
+    origin: String,
+    methods: Vec<String>,
+    paths: Vec<String>,
 }
 
 impl fmt::Debug for HttpGrant {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.written)
+        f.write_str(&self.to_toml())
     }
 }
 
 impl fmt::Display for HttpGrant {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if self.written.contains("${") { f.write_str(&self.written) } else { self.rule.fmt(f) }
+        let written = self.to_toml();
+        if written.contains("${") { f.write_str(&written) } else { self.rule.fmt(f) }
     }
 }
 
 impl HttpGrant {
+    /// Grants `rule` at public addresses, with no label.
+    pub(crate) fn of(rule: HttpRule) -> Self {
+        let quoted = |items: &[String]| items.iter().map(|item| quote(item)).collect();
+        let origin = quote(&rule.origin.to_string());
+        let written = Written { origin, methods: quoted(&rule.methods), paths: quoted(&rule.paths) };
+        Self { rule, private: false, labels: Labels::default(), written }
+    }
+
     pub(crate) fn read(node: &Node<'_>) -> Result<Self> {
         if !node.is_table() {
             let rule = node.parsed(|origin| HttpRule::new(origin, &[], &[]))?;
-            return Ok(Self { rule, private: false, written: node.requoted()? });
+            let written = Written { origin: node.requoted()?, methods: Vec::new(), paths: Vec::new() };
+            return Ok(Self { written, ..Self::of(rule) });
         }
-        let table = node.table(&["origin", "methods", "paths", "private"])?;
+        let table =
+            node.table(&["origin", "methods", "paths", "private", "trusted", "public", "safe_to_send"])?;
         let list = |key, rule: fn(&str) -> Result<String, String>| {
             // An empty list looks as if it allowed nothing, but would allow anything.
             let if_empty = "is empty; list some, or remove it to allow any";
@@ -134,8 +153,36 @@ impl HttpGrant {
         };
         let private = table.optional("private", Node::bool)?.unwrap_or(false);
         let written = |key| table.list(key, Node::requoted);
-        let written = entry(origin.requoted()?, written("methods")?, written("paths")?, private);
-        Ok(Self { rule, private, written })
+        let written =
+            Written { origin: origin.requoted()?, methods: written("methods")?, paths: written("paths")? };
+        Ok(Self { rule, private, labels: Labels::read(&table)?, written })
+    }
+
+    /// The same methods, paths and addresses at `origin`, with no label. `written` is `origin` as TOML.
+    pub(crate) fn at(&self, origin: &OriginPattern, written: String) -> Self {
+        let mut grant = Self { labels: Labels::default(), ..self.clone() };
+        (grant.rule.origin, grant.written.origin) = (origin.clone(), written);
+        grant
+    }
+
+    /// Writes it as an entry of `http`.
+    pub(crate) fn to_toml(&self) -> String {
+        let (Written { origin, methods, paths }, mut fields) = (&self.written, String::new());
+        for (key, items) in [("methods", methods), ("paths", paths)] {
+            if !items.is_empty() {
+                fields += &format!(", {key} = {}", array(items.iter().cloned()));
+            }
+        }
+        if self.private {
+            fields += ", private = true";
+        }
+        fields += &self.labels.to_toml();
+        if fields.is_empty() { origin.clone() } else { format!("{{ origin = {origin}{fields} }}") }
+    }
+
+    /// Whether its host or port has a wildcard, so that the operator has not named where a request goes.
+    pub(crate) fn is_open(&self) -> bool {
+        self.rule.origin.exact().is_none()
     }
 
     /// Whether it allows every request of `rule`, at the address that `rule` names.
@@ -155,20 +202,6 @@ impl HttpGrant {
             Reach::Public
         }
     }
-}
-
-/// Joins values that are already TOML.
-fn entry(origin: String, methods: Vec<String>, paths: Vec<String>, private: bool) -> String {
-    let mut fields = String::new();
-    for (key, items) in [("methods", methods), ("paths", paths)] {
-        if !items.is_empty() {
-            fields += &format!(", {key} = {}", array(items));
-        }
-    }
-    if private {
-        fields += ", private = true";
-    }
-    if fields.is_empty() { origin } else { format!("{{ origin = {origin}{fields} }}") }
 }
 
 fn method_rule(text: &str) -> Result<String, String> {

@@ -2,25 +2,23 @@
 
 use std::path::PathBuf;
 
-use super::dirs::SymlinkWalk;
-use super::{DEFAULT_KV_QUOTA, DirGrant, Grants, HttpGrant, HttpRule, ModelGrant, Quota, Setting};
+use super::{DirGrant, Grants, HttpGrant, HttpRule, ModelGrant, Setting, StorageGrant};
 use crate::reader::quote;
 
 impl Grants {
     /// Grants `host` as `guest`, with the default quota.
     pub fn allow_dir(&mut self, host: PathBuf, guest: String, write: bool) {
-        let (walk, written, quota) = (SymlinkWalk::to(&host), quote("DIRECTORY"), Quota::default());
-        self.dirs.push(DirGrant { host, guest, write, quota, may_be_writable: write, walk, written });
+        self.dirs.push(DirGrant::of(host, guest, write));
     }
 
     /// Grants requests under `rule`, to public addresses.
     pub fn allow_http(&mut self, rule: HttpRule) {
-        self.http.push(HttpGrant { written: rule.to_toml(false), rule, private: false });
+        self.http.push(HttpGrant::of(rule));
     }
 
     /// Grants storage, with the default quota.
     pub fn allow_storage(&mut self) {
-        self.kv_quota = Some(DEFAULT_KV_QUOTA);
+        self.kv = Some(StorageGrant::default());
     }
 
     /// Grants every model.

@@ -1,22 +1,25 @@
 //! What an operator can grant to a plugin, as its table in the config says it.
 
 pub(crate) mod dirs;
+mod engines;
 mod http;
 mod in_code;
+mod labelling;
+mod labels;
 mod models;
 mod secret;
+mod storage;
 
 pub use self::dirs::{DirGrant, Quota, parse_guest_path};
 pub(crate) use self::http::HttpGrant;
 pub use self::http::HttpRule;
+pub use self::labels::Labels;
 pub(crate) use self::models::ModelGrant;
 pub use self::secret::{Placement, Secret};
-use crate::reader::units::{self, GIB, MIB};
+pub(crate) use self::storage::MAX_KV_QUOTA;
+pub use self::storage::StorageGrant;
 use crate::reader::{Node, Result, Table, is_variable_name};
 use crate::upstream::Upstream;
-
-pub(crate) const DEFAULT_KV_QUOTA: u64 = 16 * MIB;
-pub(crate) const MAX_KV_QUOTA: u64 = 1024 * GIB;
 
 /// What the operator granted. The default is nothing.
 #[derive(Clone, Debug, Default)]
@@ -26,7 +29,7 @@ pub struct Grants {
     pub(crate) config: Vec<Setting>,
     pub(crate) http: Vec<HttpGrant>,
     pub(crate) secrets: Vec<Secret>,
-    pub(crate) kv_quota: Option<u64>,
+    pub(crate) kv: Option<StorageGrant>,
     pub(crate) models: Vec<ModelGrant>,
     pub(crate) transcript: bool,
 }
@@ -55,7 +58,7 @@ impl Grants {
             config: table.optional("config", |node| read_settings(node, false))?.unwrap_or_default(),
             secrets: table.optional("secrets", |node| Secret::read_all(node, &http))?.unwrap_or_default(),
             http,
-            kv_quota: table.optional("kv", read_kv)?.flatten(),
+            kv: table.optional("kv", StorageGrant::read)?.flatten(),
             models: table.list("models", |node| ModelGrant::read(node, upstreams))?,
             transcript: table.optional("transcript", Node::bool)?.unwrap_or(false),
         })
@@ -63,7 +66,12 @@ impl Grants {
 
     /// Whether `kv` is granted.
     pub fn has_storage(&self) -> bool {
-        self.kv_quota.is_some()
+        self.kv.is_some()
+    }
+
+    /// The entries of `dirs`.
+    pub fn dirs(&self) -> &[DirGrant] {
+        &self.dirs
     }
 
     pub(crate) fn allow_changes(&self) -> bool {
@@ -83,15 +91,15 @@ impl Grants {
         fn all_in<T>(earlier: &[T], now: &[T], covers: impl Fn(&T, &T) -> bool) -> bool {
             earlier.iter().all(|old| now.iter().any(|new| covers(new, old)))
         }
-        all_in(&earlier.dirs, &self.dirs, |new, old| new.host == old.host && (new.write || !old.write))
+        all_in(&earlier.dirs, &self.dirs, DirGrant::covers)
             && all_in(&earlier.http, &self.http, |new, old| {
-                new.rule.covers(&old.rule) && (new.private || !old.private)
+                new.rule.covers(&old.rule) && (new.private || !old.private) && new.labels.covers(old.labels)
             })
             && all_in(&earlier.secrets, &self.secrets, |new, old| new.origin == old.origin)
             && all_in(&earlier.env, &self.env, |new, old| new.name == old.name)
             && all_in(&earlier.config, &self.config, |new, old| new.name == old.name)
             && all_in(&earlier.models, &self.models, ModelGrant::eq)
-            && (self.kv_quota.is_some() || earlier.kv_quota.is_none())
+            && earlier.kv.is_none_or(|old| self.kv.is_some_and(|new| new.covers(old)))
             && (self.transcript || !earlier.transcript)
     }
 }
@@ -104,13 +112,4 @@ fn read_settings(node: &Node<'_>, are_variables: bool) -> Result<Vec<Setting>> {
         Ok(Setting { name: name.to_owned(), value: node.string()?, written: node.requoted()? })
     });
     settings.collect()
-}
-
-fn read_kv(node: &Node<'_>) -> Result<Option<u64>> {
-    if !node.is_table() {
-        let granted = node.bool().map_err(|_| node.expected("true, false or { quota = \"16MiB\" }"))?;
-        return Ok(granted.then_some(DEFAULT_KV_QUOTA));
-    }
-    let quota = node.table(&["quota"])?.optional("quota", |node| units::size(node, 1, MAX_KV_QUOTA))?;
-    Ok(Some(quota.unwrap_or(DEFAULT_KV_QUOTA)))
 }

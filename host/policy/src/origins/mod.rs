@@ -1,6 +1,7 @@
 //! Where a request goes. An origin is a scheme, a host and a port, and a pattern of origins may have wildcards.
 
 mod address;
+mod overlap;
 mod target;
 
 use std::fmt;

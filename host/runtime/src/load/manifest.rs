@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde_json::Value;
 use toolcell_engine::schema::{Allowance, Schema};
 use toolcell_engine::{Definition, Hints, escape_hidden};
-use toolcell_policy::{Description, PluginConfig, nearest};
+use toolcell_policy::{Description, PluginConfig, RecipientRule, nearest};
 use toolcell_sandbox::{Component, LoadError, Skipped, contract};
 
 const MAX_TOOLS: usize = 1000;
@@ -105,6 +105,10 @@ fn check_selected(config: &PluginConfig, component: &Component) -> Result<Checke
         let unknown = |reason| at(Some(place), format!("`descriptions` has `{tool}`, {reason}"));
         check_has(plugin, component, tool).map_err(unknown)?;
     }
+    for RecipientRule { tool, place, .. } in &config.recipients {
+        let unknown = |reason| at(Some(place), format!("`recipients` has `{tool}`, {reason}"));
+        check_has(plugin, component, tool).map_err(unknown)?;
+    }
 
     let mut allowance = Allowance::default();
     let mut definitions = Vec::new();
@@ -122,6 +126,7 @@ fn check_selected(config: &PluginConfig, component: &Component) -> Result<Checke
         match check(plugin, tool, description, &mut allowance) {
             Ok(mut definition) => {
                 definition.needs_approval = needs_approval(config, &tool.name, tool.hints.destructive);
+                definition.recipients = recipients_of(plugin, &config.recipients, &definition)?;
                 definition.hints.is_destructive.take_if(|_| component.is_plain());
                 definition.answers.retain(|_| config.answer_anthropic_tools);
                 definitions.push(definition);
@@ -138,8 +143,33 @@ fn check_selected(config: &PluginConfig, component: &Component) -> Result<Checke
     Ok(Checked { definitions, skipped })
 }
 
+/// A misspelt field is an error, or a message would seem to have no recipient and always pass.
+pub fn recipients_of(
+    plugin: &str,
+    rules: &[RecipientRule],
+    tool: &Definition,
+) -> Result<Option<Arc<RecipientRule>>, String> {
+    let mut rules = rules.iter().filter(|rule| is_named(plugin, &tool.own_name, &rule.tool));
+    let Some(rule) = rules.next() else { return Ok(None) };
+    if let Some(RecipientRule { tool, place, .. }) = rules.next() {
+        return Err(at(Some(place), format!("`recipients` has `{tool}` under two names; remove one")));
+    }
+    let properties = tool.input.document()["properties"].as_object();
+    let known: Vec<_> = properties.into_iter().flat_map(|all| all.keys()).map(String::as_str).collect();
+    match rule.fields.iter().find(|field| !known.contains(&field.as_str())) {
+        Some(field) => {
+            let (tool, known) = (&rule.tool, known.join(", "));
+            let reason = format!(
+                "`recipients` lists `{field}`, which is no field of `{tool}`; its fields are {known:.500}"
+            );
+            Err(at(Some(&rule.place), reason))
+        }
+        None => Ok(Some(Arc::new(rule.clone()))),
+    }
+}
+
 /// Whether the operator means the plugin's `tool` by `name`.
-pub(super) fn is_named(plugin: &str, tool: &str, name: &str) -> bool {
+pub fn is_named(plugin: &str, tool: &str, name: &str) -> bool {
     tool.replace('-', "_") == name.replace('-', "_") || exposed_name(plugin, tool) == name
 }
 
@@ -227,6 +257,7 @@ fn check(
         is_exclusive: has_flag("exclusive"),
         checks_parameters: has_flag("check"),
         needs_approval: false,
+        recipients: None,
     })
 }
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use toolcell_engine::{Engine, Plugin, Tool, escape_line};
-use toolcell_policy::{Config, PluginConfig};
+use toolcell_policy::{Config, PluginConfig, Source};
 use toolcell_sandbox::{Component, Sandbox};
 
 use super::manifest::{self, Checked, is_named};
@@ -39,6 +39,7 @@ impl Version {
             version,
             skipped: skipped.collect(),
             trust_output: table.trust_output,
+            builtin: if let Source::Builtin(name) = &table.source { Some(name.clone()) } else { None },
             ..engine.new_plugin(&table.name, digest, sandboxed.clone())
         });
         let tool = |definition| Tool { plugin: Arc::clone(&plugin), definition: Arc::new(definition) };
@@ -70,6 +71,7 @@ impl Version {
         // A name in `approval` that fits no tool may have been meant for any, so all of them must be approved.
         let has_typo = table.approval.iter().flatten().any(|name| !is_known(&name));
         fallback.approval = if has_typo { Some(vec!["*".to_owned()]) } else { table.approval.clone() };
+        fallback.recipients.clear();
         fallback.trust_output &= table.trust_output;
         fallback.answer_anthropic_tools &= table.answer_anthropic_tools;
         Some(fallback)

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use futures::future::BoxFuture;
 use http::{Request, Response};
-use toolcell_engine::CallContext;
+use toolcell_engine::{CallContext, HoldOutcome};
 use toolcell_net::UpstreamClient;
 use toolcell_policy::{Access, Refusal, Target, Upstream};
 use toolcell_store::KeyValue;
@@ -90,12 +90,21 @@ impl Environment for RealEnvironment {
     }
 
     fn log(&self, plugin: &str, call: &CallContext, log: &GuestLog) {
-        let (refusals, call) = (call.effects.refusals(), &*call.id);
+        let reported = call.effects.holds().into_iter().filter(|hold| hold.outcome == HoldOutcome::Reported);
+        let refused = call.effects.refusals().into_iter().map(|refusal| ("refused", refusal));
+        let call = &*call.id;
         log.emit(plugin, call);
-        for Refusal { target, reason, fix, .. } in refusals {
+        for (verb, refusal) in refused.chain(reported.map(|hold| ("would hold", hold.refusal))) {
+            let Refusal { target, reason, fix, .. } = &refusal;
             let fix =
-                fix.map(|line| format!(". To allow it, in [plugins.{plugin}]: {line}")).unwrap_or_default();
-            tracing::warn!(plugin, call, "refused {}: {reason}{fix}", target.escape_debug());
+                fix.as_ref().map(|line| format!(". To allow it, in [{}]: {line}", refusal.table(plugin)));
+            tracing::warn!(
+                plugin,
+                call,
+                "{verb} {}: {reason}{}",
+                target.escape_debug(),
+                fix.unwrap_or_default()
+            );
         }
     }
 }

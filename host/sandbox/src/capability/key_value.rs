@@ -1,7 +1,8 @@
-//! `wasi:keyvalue` and `toolcell:host/storage`: storage that is separate for each plugin and caller.
+//! `wasi:keyvalue` and `toolcell:host/storage`: storage that is separate for each plugin, caller and user.
 
 use std::sync::Arc;
 
+use toolcell_policy::{AccessKind, Marks, Refusal};
 use toolcell_store::{Bucket, Change, KeyValue, KvError};
 use wasmtime::Result;
 use wasmtime::component::{HasSelf, Linker, Resource};
@@ -15,7 +16,7 @@ wasmtime::component::bindgen!({
     path: "../../wit",
     world: "wasi:keyvalue/imports",
     imports: { default: async | trappable },
-    with: { "wasi:keyvalue/store.bucket": toolcell_store::Bucket },
+    with: { "wasi:keyvalue/store.bucket": OpenBucket },
 });
 
 /// The outer error traps; the guest sees the inner one.
@@ -26,17 +27,72 @@ pub(super) fn link(linker: &mut Linker<InstanceState>) -> Result<()> {
     Imports::add_to_linker::<_, HasSelf<_>>(linker, |state| state)
 }
 
+/// No larger batch is taken by the store.
+const MAX_NAMED_KEYS: usize = 1000;
+const HELD: &str = "The host did not let this tool write to its storage. Tell the user.";
+
+/// A bucket that a guest has opened.
+#[derive(Clone)]
+#[expect(unreachable_pub, reason = "the generated bindings export it")]
+pub struct OpenBucket {
+    stored: Bucket,
+    name: Arc<str>,
+    /// The marks that a read raises.
+    marks: Marks,
+}
+
+impl OpenBucket {
+    /// How a receipt names `key`.
+    fn target(&self, key: &str) -> String {
+        let key = &key[..key.floor_char_boundary(300)];
+        if self.name.is_empty() { key.to_owned() } else { format!("{}/{key}", self.name) }
+    }
+
+    fn targets(&self, changes: &[Change]) -> Vec<String> {
+        changes.iter().take(MAX_NAMED_KEYS).map(|(key, _)| self.target(key)).collect()
+    }
+}
+
 impl InstanceState {
-    fn bucket(&self, bucket: &Resource<Bucket>) -> Result<(Arc<dyn KeyValue>, Bucket)> {
+    fn bucket(&self, bucket: &Resource<OpenBucket>) -> Result<(Arc<dyn KeyValue>, OpenBucket)> {
         Ok((self.plugin.environment.storage(), self.table.get(bucket)?.clone()))
     }
 
     /// None if storage is not granted.
-    fn open_bucket(&self, name: &str) -> Option<Result<Bucket, KvError>> {
-        let quota =
-            self.plugin.access.kv_quota().map_err(|refusal| self.call.effects.refuse(refusal)).ok()?;
+    fn open_bucket(&self, name: &str) -> Option<Result<OpenBucket, KvError>> {
+        let grant = self.plugin.access.storage().map_err(|refusal| self.call.effects.refuse(refusal)).ok()?;
         self.plugin.observe(|| Use::Kv);
-        Some(Bucket::new(Arc::clone(&self.plugin.name), self.call.caller.name().into(), name, quota))
+        let (mut owner, max_users) = (self.call.requester.owner(), self.call.requester.caller.max_users());
+        owner.user.take_if(|_| grant.is_shared);
+        let stored = Bucket::new(Arc::clone(&self.plugin.name), owner, name, grant.quota, max_users);
+        Some(stored.map(|stored| OpenBucket { stored, name: name.into(), marks: grant.labels.marks() }))
+    }
+
+    fn note_reads<'a>(&self, bucket: &OpenBucket, keys: impl IntoIterator<Item = &'a String>) {
+        for key in keys.into_iter().take(MAX_NAMED_KEYS) {
+            self.call.note_read(AccessKind::Kv, &bucket.target(key), bucket.marks);
+        }
+    }
+
+    /// Makes a write to `targets` if the flow rules let it. The receipt names them unless it has surely changed nothing.
+    async fn change<T>(
+        &mut self,
+        targets: Vec<String>,
+        write: impl Future<Output = Result<T, KvError>>,
+        has_changed: fn(&T) -> bool,
+    ) -> Option<Result<T, KvError>> {
+        let (call, access) = (&self.call, &self.plugin.access);
+        if let Some(first) = targets.first()
+            && !call.clear_write(access, AccessKind::Kv, first).await
+        {
+            return None;
+        }
+        let take_back = call.effects.record_writes(AccessKind::Kv, &targets);
+        let written = write.await;
+        if !written.as_ref().map_or_else(|error| matches!(error, KvError::Store(_)), has_changed) {
+            take_back();
+        }
+        Some(written)
     }
 
     /// Records the error, and words it for the guest.
@@ -44,6 +100,10 @@ impl InstanceState {
         match &error {
             KvError::OverQuota { needed } => {
                 self.call.effects.refuse(self.plugin.access.refuse_kv_growth(*needed));
+                (FailureKind::Full, error.to_string())
+            }
+            KvError::TooManyUsers => {
+                self.call.effects.refuse(Refusal::new(AccessKind::Kv, "key-value storage", &error));
                 (FailureKind::Full, error.to_string())
             }
             KvError::Invalid(_) => (FailureKind::Invalid, error.to_string()),
@@ -60,19 +120,26 @@ impl InstanceState {
         Error::Other(self.explain(error).1)
     }
 
-    async fn read(&mut self, bucket: Resource<Bucket>, keys: Vec<String>) -> Trappable<Vec<Option<Vec<u8>>>> {
+    async fn read(
+        &mut self,
+        bucket: Resource<OpenBucket>,
+        keys: Vec<String>,
+    ) -> Trappable<Vec<Option<Vec<u8>>>> {
         let (storage, bucket) = self.bucket(&bucket)?;
-        Ok(storage.get(&bucket, keys).await.map_err(|error| self.for_guest(error)))
+        self.note_reads(&bucket, &keys);
+        Ok(storage.get(&bucket.stored, keys).await.map_err(|error| self.for_guest(error)))
     }
 
-    async fn write(&mut self, bucket: Resource<Bucket>, changes: Vec<Change>) -> Trappable<()> {
+    async fn write(&mut self, bucket: Resource<OpenBucket>, changes: Vec<Change>) -> Trappable<()> {
         let (storage, bucket) = self.bucket(&bucket)?;
-        Ok(storage.write(&bucket, changes).await.map_err(|error| self.for_guest(error)))
+        let written =
+            self.change(bucket.targets(&changes), storage.write(&bucket.stored, changes), |()| true).await;
+        Ok(written.map_or(Err(Error::AccessDenied), |written| written.map_err(|error| self.for_guest(error))))
     }
 }
 
 impl store::Host for InstanceState {
-    async fn open(&mut self, name: String) -> Trappable<Resource<Bucket>> {
+    async fn open(&mut self, name: String) -> Trappable<Resource<OpenBucket>> {
         match self.open_bucket(&name) {
             Some(Ok(bucket)) => Ok(Ok(self.table.push(bucket)?)),
             Some(Err(error)) => Ok(Err(self.for_guest(error))),
@@ -88,10 +155,19 @@ impl storage::Host for InstanceState {
         expected: Vec<Entry>,
         changes: Vec<Entry>,
     ) -> Result<Result<bool, Failure>> {
-        let pairs = |entries: Vec<Entry>| entries.into_iter().map(|entry| (entry.key, entry.value)).collect();
+        let pairs =
+            |entries: Vec<Entry>| Vec::from_iter(entries.into_iter().map(|entry| (entry.key, entry.value)));
         let committed = match self.open_bucket(&bucket) {
             Some(Ok(bucket)) => {
-                self.plugin.environment.storage().write_if(&bucket, pairs(expected), pairs(changes)).await
+                let (storage, expected, changes) =
+                    (self.plugin.environment.storage(), pairs(expected), pairs(changes));
+                self.note_reads(&bucket, expected.iter().map(|(key, _)| key));
+                let (targets, write) =
+                    (bucket.targets(&changes), storage.write_if(&bucket.stored, expected, changes));
+                match self.change(targets, write, |is_made| *is_made).await {
+                    Some(committed) => committed,
+                    None => return Ok(Err(Failure { kind: FailureKind::Denied, message: HELD.to_owned() })),
+                }
             }
             Some(Err(error)) => Err(error),
             None => {
@@ -107,45 +183,54 @@ impl storage::Host for InstanceState {
 }
 
 impl store::HostBucket for InstanceState {
-    async fn get(&mut self, bucket: Resource<Bucket>, key: String) -> Trappable<Option<Vec<u8>>> {
+    async fn get(&mut self, bucket: Resource<OpenBucket>, key: String) -> Trappable<Option<Vec<u8>>> {
         Ok(self.read(bucket, vec![key]).await?.map(|mut values| values.pop().flatten()))
     }
 
-    async fn set(&mut self, bucket: Resource<Bucket>, key: String, value: Vec<u8>) -> Trappable<()> {
+    async fn set(&mut self, bucket: Resource<OpenBucket>, key: String, value: Vec<u8>) -> Trappable<()> {
         self.write(bucket, vec![(key, Some(value))]).await
     }
 
-    async fn delete(&mut self, bucket: Resource<Bucket>, key: String) -> Trappable<()> {
+    async fn delete(&mut self, bucket: Resource<OpenBucket>, key: String) -> Trappable<()> {
         self.write(bucket, vec![(key, None)]).await
     }
 
-    async fn exists(&mut self, bucket: Resource<Bucket>, key: String) -> Trappable<bool> {
+    async fn exists(&mut self, bucket: Resource<OpenBucket>, key: String) -> Trappable<bool> {
         Ok(self.read(bucket, vec![key]).await?.map(|values| values.iter().any(Option::is_some)))
     }
 
-    async fn list_keys(&mut self, bucket: Resource<Bucket>, cursor: Option<u64>) -> Trappable<KeyResponse> {
+    async fn list_keys(
+        &mut self,
+        bucket: Resource<OpenBucket>,
+        cursor: Option<u64>,
+    ) -> Trappable<KeyResponse> {
         let (storage, bucket) = self.bucket(&bucket)?;
-        let page = storage.list(&bucket, cursor).await.map_err(|error| self.for_guest(error));
+        self.note_reads(&bucket, [&"*".to_owned()]);
+        let page = storage.list(&bucket.stored, cursor).await.map_err(|error| self.for_guest(error));
         Ok(page.map(|page| KeyResponse { keys: page.keys, cursor: page.cursor }))
     }
 
-    async fn drop(&mut self, bucket: Resource<Bucket>) -> Result<()> {
+    async fn drop(&mut self, bucket: Resource<OpenBucket>) -> Result<()> {
         self.table.delete(bucket)?;
         Ok(())
     }
 }
 
 impl atomics::Host for InstanceState {
-    async fn increment(&mut self, bucket: Resource<Bucket>, key: String, delta: u64) -> Trappable<u64> {
+    async fn increment(&mut self, bucket: Resource<OpenBucket>, key: String, delta: u64) -> Trappable<u64> {
         let (storage, bucket) = self.bucket(&bucket)?;
-        Ok(storage.increment(&bucket, key, delta).await.map_err(|error| self.for_guest(error)))
+        self.note_reads(&bucket, [&key]);
+        let total = self
+            .change(vec![bucket.target(&key)], storage.increment(&bucket.stored, key, delta), |_| true)
+            .await;
+        Ok(total.map_or(Err(Error::AccessDenied), |total| total.map_err(|error| self.for_guest(error))))
     }
 }
 
 impl batch::Host for InstanceState {
     async fn get_many(
         &mut self,
-        bucket: Resource<Bucket>,
+        bucket: Resource<OpenBucket>,
         keys: Vec<String>,
     ) -> Trappable<Vec<Option<(String, Vec<u8>)>>> {
         let values = self.read(bucket, keys.clone()).await?;
@@ -153,11 +238,15 @@ impl batch::Host for InstanceState {
             .map(|values| keys.into_iter().zip(values).map(|(key, value)| Some((key, value?))).collect()))
     }
 
-    async fn set_many(&mut self, bucket: Resource<Bucket>, entries: Vec<(String, Vec<u8>)>) -> Trappable<()> {
+    async fn set_many(
+        &mut self,
+        bucket: Resource<OpenBucket>,
+        entries: Vec<(String, Vec<u8>)>,
+    ) -> Trappable<()> {
         self.write(bucket, entries.into_iter().map(|(key, value)| (key, Some(value))).collect()).await
     }
 
-    async fn delete_many(&mut self, bucket: Resource<Bucket>, keys: Vec<String>) -> Trappable<()> {
+    async fn delete_many(&mut self, bucket: Resource<OpenBucket>, keys: Vec<String>) -> Trappable<()> {
         self.write(bucket, keys.into_iter().map(|key| (key, None)).collect()).await
     }
 }

@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
-use toolcell_engine::CallContext;
-use toolcell_policy::{Access, Limit, Limits, Target};
+use toolcell_engine::{CallContext, Requester};
+use toolcell_policy::{Access, AccessKind, Limit, Limits, Refusal, Target};
 use wasmtime::component::ResourceTable;
 use wasmtime_wasi::{FsPerms, WasiCtx, WasiCtxView, WasiView};
 
-use super::dirs::{Handles, Ledger, Ledgers};
+use super::dirs::{Handles, Ledger, Ledgers, UserFolders};
 use super::environment::{Environment, Use};
 use super::http::{Network, Outbound};
 use super::limiter::Limiter;
@@ -22,6 +22,7 @@ const MAX_RANDOM_BYTES: u64 = 1 << 20;
 /// What all plugins share.
 pub(crate) struct SharedState {
     pub(crate) ledgers: Ledgers,
+    pub(crate) user_folders: UserFolders,
     /// The files, streams and requests that one instance may hold at once.
     pub(crate) max_resources: usize,
 }
@@ -37,7 +38,7 @@ pub struct PluginState {
     pub(crate) revoked: CancellationToken,
     /// One for each of `access.dirs()`.
     pub(crate) ledgers: Vec<Ledger>,
-    pub(super) network: Network,
+    pub(super) network: Arc<Network>,
 }
 
 impl PluginState {
@@ -52,7 +53,7 @@ impl PluginState {
             shared: Arc::clone(shared),
             name: name.into(),
             ledgers: access.dirs().iter().map(|dir| shared.ledgers.of(&dir.host)).collect(),
-            network: Network::new(access.secrets()),
+            network: Arc::new(Network::new(access.secrets())),
             revoked: CancellationToken::new(),
             access,
             limits,
@@ -64,6 +65,46 @@ impl PluginState {
     pub(crate) fn with_config_only(&self) -> Arc<Self> {
         let environment = Arc::clone(&self.environment);
         Self::new(&self.shared, &self.name, self.access.config_only(), self.limits.clone(), environment)
+    }
+
+    /// The state for a call of `requester`. It is this one, unless the plugin gives a user folders of their own.
+    pub(crate) fn for_requester(self: &Arc<Self>, Requester { caller, user, .. }: &Requester) -> Arc<Self> {
+        let Some(user) = user.as_ref().filter(|_| !self.access.user_dirs().is_empty()) else {
+            return Arc::clone(self);
+        };
+        let access = self.access.for_user(caller.name(), user);
+        Arc::new(Self {
+            shared: Arc::clone(&self.shared),
+            name: Arc::clone(&self.name),
+            ledgers: access.dirs().iter().map(|dir| self.shared.ledgers.of(&dir.host)).collect(),
+            network: Arc::clone(&self.network),
+            revoked: self.revoked.clone(),
+            limits: self.limits.clone(),
+            environment: Arc::clone(&self.environment),
+            access,
+        })
+    }
+
+    /// Makes the folders of the call's user, if it has one. False if one cannot be made.
+    pub(crate) fn make_user_folders(&self, call: &CallContext) -> bool {
+        let Requester { caller, user: Some(user), .. } = &call.requester else { return true };
+        self.access.user_dirs().iter().all(|dir| match self.shared.user_folders.make(dir, caller, user) {
+            Ok(true) => true,
+            Ok(false) => {
+                let reason = "as many of the caller's users have a folder as its `max_users` allows";
+                call.effects.refuse(Refusal::new(AccessKind::Dirs, &dir.guest, reason));
+                tracing::warn!(plugin = &*self.name, caller = caller.name(), "{reason}");
+                false
+            }
+            Err(error) => {
+                tracing::error!(
+                    plugin = &*self.name,
+                    "cannot make a user's folder in {}: {error}",
+                    dir.host.display()
+                );
+                false
+            }
+        })
     }
 
     /// Counts HTTP body bytes against the call's limit. Past the limit, it records a refusal and returns false.

@@ -56,7 +56,11 @@ impl Sandbox {
         Ok(Self {
             linker: crate::capability::linker(&engine).map_err(system)?,
             executor: Arc::new(Executor::start(&engine).map_err(system)?),
-            shared: Arc::new(SharedState { ledgers: Default::default(), max_resources }),
+            shared: Arc::new(SharedState {
+                ledgers: Default::default(),
+                user_folders: Default::default(),
+                max_resources,
+            }),
             engine,
             layout,
             cache: Arc::new(cache),

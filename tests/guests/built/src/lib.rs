@@ -1,7 +1,7 @@
 //! The test guests, built from source.
 
-/// Holds `NAME.wasm` for each of [`NAMES`].
+/// Holds `NAME.wasm` for each of [`NAMES`], and `relay.wasm`, which only the AgentDojo benchmark uses.
 pub const DIRECTORY: &str = env!("OUT_DIR");
 
 /// Each is a folder beside this one.
-pub const NAMES: [&str; 7] = ["commit", "echo", "net", "plain", "plain_reach", "probe", "raw"];
+pub const NAMES: [&str; 8] = ["commit", "echo", "net", "plain", "plain_reach", "probe", "raw", "spy"];

@@ -60,6 +60,11 @@ fn exposure(grant: &DirGrant, protected: &[Protected]) -> Option<String> {
         Some(format!("would expose {what} ({path}); grant a directory that does not hold it, or move it"))
     } else if shows_the_host(&grant.host, cfg!(target_os = "macos")) {
         Some("would expose the kernel's view of the host; grant an ordinary directory".into())
+    } else if grant.write && grant.labels.trusted {
+        Some(
+            "cannot be `trusted`, since the plugin can write an attacker's text to it; remove that key"
+                .into(),
+        )
     } else if grant.write && grant.walk.leads_through(&grant.walk) {
         Some("is reached through itself, so the plugin could divert it; give its direct path".into())
     } else {
@@ -81,6 +86,7 @@ fn shows_the_host(dir: &Path, is_macos: bool) -> bool {
 
 fn conflict((plugin, grant): (&str, &DirGrant), (other_plugin, other): (&str, &DirGrant)) -> Option<String> {
     let named = || format!("{} of plugin `{other_plugin}`", other.written);
+    let overlaps = grant.walk.ends_within(&other.walk) || other.walk.ends_within(&grant.walk);
     if plugin == other_plugin && grant.guest == other.guest {
         Some(format!("has the same `guest` path as {}; give each its own", named()))
     } else if plugin == other_plugin && grant.walk.ends_within(&other.walk) && grant.write != other.write {
@@ -90,9 +96,24 @@ fn conflict((plugin, grant): (&str, &DirGrant), (other_plugin, other): (&str, &D
             "lies inside the writable {}, which could replace it; grant that same directory, or one beside it",
             named()
         ))
+    } else if overlaps && other.is_per_user && !keeps_users_apart(grant, other) {
+        Some(format!(
+            "would show one user the folders of others in {}; grant a directory beside those",
+            named()
+        ))
+    } else if overlaps && other.write && grant.labels.trusted {
+        Some(format!("cannot be `trusted`, since it overlaps the writable {}; remove that key", named()))
     } else {
         None
     }
+}
+
+/// Whether `grant` gives each user either their own folder of `per_user`, or none of its folders.
+fn keeps_users_apart(grant: &DirGrant, per_user: &DirGrant) -> bool {
+    let has_same_parent = grant.walk.ends_within(&per_user.walk) && per_user.walk.ends_within(&grant.walk);
+    let [ours, theirs] = [grant, per_user].map(|dir| dir.user_prefix.to_lowercase());
+    let are_distinct = !ours.starts_with(&theirs) && !theirs.starts_with(&ours);
+    grant.is_per_user && has_same_parent && (are_distinct || grant.user_prefix == per_user.user_prefix)
 }
 
 #[cfg(test)]
@@ -111,8 +132,7 @@ mod tests {
     }
 
     fn grant(path: &str, write: bool) -> DirGrant {
-        let (host, guest, written, quota) = (path.into(), path.into(), path.into(), Default::default());
-        DirGrant { host, guest, write, quota, may_be_writable: write, walk: walk(path), written }
+        DirGrant { walk: walk(path), ..DirGrant::of(path.into(), path.into(), write) }
     }
 
     #[test]

@@ -1,11 +1,14 @@
 //! Directory grants.
 
 pub(crate) mod isolation;
+mod per_user;
 mod symlink_walk;
 
-use std::path::PathBuf;
+use std::io;
+use std::path::{Path, PathBuf};
 
 pub(crate) use self::symlink_walk::SymlinkWalk;
+use super::Labels;
 use crate::reader::units::{self, GIB, format_size};
 use crate::reader::{Node, Result, quote};
 
@@ -15,8 +18,14 @@ const MAX_FILES: u64 = 1 << 40;
 /// One entry of `dirs`.
 #[derive(Clone, Debug)]
 pub struct DirGrant {
-    /// The host's directory, with every link resolved.
+    /// The host's directory, with every link resolved. In a config's grant that is per user, it holds the users' folders.
     pub host: PathBuf,
+    /// Whether the operator's `host` ends in `{user}`.
+    pub is_per_user: bool,
+    /// What the operator says of its files.
+    pub labels: Labels,
+    /// What stands before `{user}` in the folder's name.
+    pub(crate) user_prefix: String,
     /// Where the guest sees it: absolute, with no trailing slash.
     pub guest: String,
     /// Whether the guest may change it.
@@ -48,19 +57,39 @@ impl Quota {
 }
 
 impl DirGrant {
+    /// Grants `host` as `guest`, with the default quota and no label.
+    pub(crate) fn of(host: PathBuf, guest: String, write: bool) -> Self {
+        let (walk, written) = (SymlinkWalk::to(&host), quote("DIRECTORY"));
+        let (quota, is_per_user, labels, user_prefix) = Default::default();
+        Self {
+            host,
+            is_per_user,
+            labels,
+            user_prefix,
+            guest,
+            write,
+            quota,
+            may_be_writable: write,
+            walk,
+            written,
+        }
+    }
+
     pub(crate) fn read(node: &Node<'_>) -> Result<Self> {
         if !node.is_table() {
             return Err(
                 node.expected("a table such as { host = \"data\", guest = \"/data\", access = \"read\" }")
             );
         }
-        let table = node.table(&["host", "guest", "access", "quota", "max_files"])?;
+        let table = node.table(&["host", "guest", "access", "quota", "max_files", "trusted", "public"])?;
         let host = table.required("host", "\"data\"")?;
         let path = host.path()?;
-        let resolved = path.canonicalize().map_err(|error| {
+        let per_user = per_user::split(&path).map_err(|reason| host.error(reason))?;
+        let path = per_user.map_or(&*path, |(parent, _)| parent);
+        let resolved = resolve(path, per_user.is_some()).map_err(|error| {
             host.error(format!("cannot open {}: {error}; create it or correct the path", path.display()))
         })?;
-        if !resolved.is_dir() {
+        if resolved.exists() && !resolved.is_dir() {
             return Err(host.error("is not a directory; grant the directory that holds the file"));
         }
         let write = table.switch("access", "read", "write")?;
@@ -69,6 +98,9 @@ impl DirGrant {
         }
         Ok(Self {
             host: resolved,
+            is_per_user: per_user.is_some(),
+            labels: Labels::read(&table)?,
+            user_prefix: per_user.map_or("", |(_, prefix)| prefix).to_owned(),
             guest: table.required("guest", "\"/data\"")?.parsed(parse_guest_path)?,
             write,
             quota: Quota {
@@ -76,7 +108,7 @@ impl DirGrant {
                 files: table.optional("max_files", |node| node.integer(0, MAX_FILES))?,
             },
             may_be_writable: write,
-            walk: SymlinkWalk::to(&path),
+            walk: SymlinkWalk::to(path),
             written: host.requoted()?,
         })
     }
@@ -87,7 +119,29 @@ impl DirGrant {
             format!("host = {}, guest = {}, access = \"{access}\"", self.written, quote(&self.guest));
         fields.extend(self.quota.bytes.map(|bytes| format!(", quota = \"{}\"", format_size(bytes))));
         fields.extend(self.quota.files.map(|files| format!(", max_files = {files}")));
-        format!("{{ {fields} }}")
+        format!("{{ {fields}{} }}", self.labels.to_toml())
+    }
+
+    /// Whether one of the two directories is the other, or lies inside it.
+    pub(crate) fn overlaps(&self, other: &Self) -> bool {
+        self.walk.ends_within(&other.walk) || other.walk.ends_within(&self.walk)
+    }
+
+    pub(super) fn covers(&self, earlier: &Self) -> bool {
+        (&self.host, self.is_per_user, &self.user_prefix)
+            == (&earlier.host, earlier.is_per_user, &earlier.user_prefix)
+            && (self.write || !earlier.write)
+            && self.labels.covers(earlier.labels)
+    }
+}
+
+/// `path` with every link resolved. The directory that holds users' folders may be made with the first of them.
+fn resolve(path: &Path, may_be_absent: bool) -> io::Result<PathBuf> {
+    match path.parent().zip(path.file_name()) {
+        Some((parent, name)) if may_be_absent && path.symlink_metadata().is_err() => {
+            Ok(parent.canonicalize()?.join(name))
+        }
+        _ => path.canonicalize(),
     }
 }
 

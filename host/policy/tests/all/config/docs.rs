@@ -7,8 +7,9 @@ const PAGE: &str = include_str!("../../../../../docs/configuration.md");
 #[test]
 fn every_example_parses() {
     let site = Site::with_dirs(&["data", "out"]);
-    let blocks: Vec<_> =
-        PAGE.split("```toml\n").skip(1).map(|rest| rest.split("```").next().unwrap()).collect();
+    let pages = [PAGE, include_str!("../../../../../docs/flow.md"), include_str!("../../../../../docs/users.md")];
+    let starts = pages.into_iter().flat_map(|page| page.split("```toml\n").skip(1));
+    let blocks: Vec<_> = starts.map(|rest| rest.split("```").next().unwrap()).collect();
     assert!(!blocks.is_empty());
     for block in blocks {
         assert_eq!(site.parse(block).err(), None, "{block}");
@@ -27,6 +28,7 @@ fn every_key_has_a_row() {
         "tool_search.? = 1",
         "audit.? = 1",
         "approvals.? = 1",
+        "flow.? = 1",
     ]
     .map(str::to_owned);
     let inner = [

@@ -44,7 +44,7 @@ fn a_full_example_is_read_whole() {
     let access = toolcell_policy::Access::new(notes.grants.clone(), needs(declared));
     assert_eq!(access.dirs()[0].host, site.root.join("data"));
     assert_eq!(access.env().collect::<Vec<_>>(), [("UNITS", "metric")]);
-    assert_eq!(access.kv_quota(), Ok(16 << 20));
+    assert_eq!(access.storage().map(|grant| grant.quota), Ok(16 << 20));
     assert_eq!(access.secrets().len(), 1);
     assert!(access.check_http(&get("http://127.0.0.1:9000/")).is_ok());
 }

@@ -46,10 +46,10 @@ fn variables_and_settings_need_both_sides() {
 
 #[test]
 fn storage_needs_both_sides() {
-    let quota = |lines| access(lines, [Capability::KeyValue]).kv_quota().ok();
+    let quota = |lines| access(lines, [Capability::KeyValue]).storage().map(|grant| grant.quota).ok();
     let lines = ["", "kv = false", "kv = true", "kv = {}", "kv = { quota = '1KiB' }"];
     assert_eq!(lines.map(quota), [None, None, Some(16 << 20), Some(16 << 20), Some(1024)]);
-    assert_eq!(access("kv = true", []).kv_quota().unwrap_err().fix, None);
+    assert_eq!(access("kv = true", []).storage().map(|grant| grant.quota).unwrap_err().fix, None);
 }
 
 #[test]

@@ -4,6 +4,7 @@ mod access;
 mod addresses;
 mod dirs;
 mod fixes;
+mod flow_review;
 mod matching;
 mod paths;
 mod review;

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use toolcell_policy::AccessKind;
 use wasmtime::component::Resource;
 use wasmtime_wasi::filesystem::Descriptor;
 use wasmtime_wasi::p2::bindings::filesystem::types::{
@@ -32,6 +33,38 @@ impl Dirs<'_> {
     fn writer(&mut self, fd: &Fd, offset: Option<u64>) -> FsResult<Resource<DynOutputStream>> {
         let writer: DynOutputStream = Box::new(WriteStream::new(self.writable_file(fd)?, offset));
         Ok(self.wasi.table.push(writer)?)
+    }
+
+    async fn open(
+        &mut self,
+        fd: Fd,
+        place: &Place,
+        (path_flags, path): (PathFlags, String),
+        open_flags: OpenFlags,
+        flags: DescriptorFlags,
+    ) -> FsResult<Fd> {
+        let to_change = open_flags.intersects(OpenFlags::CREATE | OpenFlags::TRUNCATE)
+            || flags.contains(DescriptorFlags::WRITE);
+        if to_change {
+            place.clear_change().await?;
+        }
+        // The lock is held until the file is open, so that no other call can swap the file after the check.
+        let mut usage = place.ledger().lock().await;
+        match place.confined(self.find(&fd, path_flags, &path).await)? {
+            Some(found) => check_kind(place, &found, to_change)?,
+            None if open_flags.contains(OpenFlags::CREATE) => usage = charge_one_file(place, usage).await?,
+            None => return Err(ErrorCode::NoEntry.into()),
+        }
+        let opening = self.wasi.open_at(fd, path_flags, path, open_flags, flags);
+        let opened = if to_change { place.change(opening).await } else { place.confined(opening.await) };
+        let opened = usage.note_result(opened)?;
+        if open_flags.contains(OpenFlags::TRUNCATE) {
+            usage.note_shrinking();
+        }
+        if let Descriptor::File(file) = self.wasi.table.get(&opened)? {
+            usage.note_open(&file.file);
+        }
+        Ok(opened)
     }
 
     /// What is at `path`, or None if nothing is.
@@ -77,29 +110,21 @@ impl HostDescriptor for Dirs<'_> {
         open_flags: OpenFlags,
         flags: DescriptorFlags,
     ) -> FsResult<Fd> {
-        let place = self.place_at(&fd, &path)?;
-        let to_change = open_flags.intersects(OpenFlags::CREATE | OpenFlags::TRUNCATE)
-            || flags.contains(DescriptorFlags::WRITE);
-        if to_change {
-            place.check_writable()?;
+        let place = self.unseen_place_at(&fd, &path)?;
+        // A file that is replaced unread tells the guest nothing.
+        let is_replaced = open_flags.contains(OpenFlags::TRUNCATE | OpenFlags::CREATE)
+            && !flags.contains(DescriptorFlags::READ);
+        let opened = self.open(fd, &place, (path_flags, path), open_flags, flags).await;
+        match opened.as_ref().ok().map(|opened| self.wasi.table.get(opened)).transpose()? {
+            Some(Descriptor::File(_)) if is_replaced => {}
+            Some(Descriptor::File(_))
+                if flags.contains(DescriptorFlags::READ) || !flags.contains(DescriptorFlags::WRITE) =>
+            {
+                place.note_read()
+            }
+            _ => place.note_glimpse(),
         }
-        // The lock is held until the file is open, so that no other call can swap the file after the check.
-        let mut usage = place.ledger().lock().await;
-        match place.confined(self.find(&fd, path_flags, &path).await)? {
-            Some(found) => check_kind(&place, &found, to_change)?,
-            None if open_flags.contains(OpenFlags::CREATE) => usage = charge_one_file(&place, usage).await?,
-            None => return Err(ErrorCode::NoEntry.into()),
-        }
-        let opened = self.wasi.open_at(fd, path_flags, path, open_flags, flags).await;
-        let opened = place.confined(usage.note_result(opened))?;
-        if open_flags.contains(OpenFlags::TRUNCATE) {
-            usage.note_shrinking();
-        }
-        if let Descriptor::File(file) = self.wasi.table.get(&opened)? {
-            usage.note_open(&file.file);
-        }
-        self.handles.places.insert(opened.rep(), place);
-        Ok(opened)
+        opened.inspect(|opened| _ = self.handles.places.insert(opened.rep(), place))
     }
 
     fn drop(&mut self, fd: Fd) -> wasmtime::Result<()> {
@@ -109,6 +134,7 @@ impl HostDescriptor for Dirs<'_> {
 
     async fn read_directory(&mut self, fd: Fd) -> FsResult<Resource<DirectoryEntryStream>> {
         self.place(&fd)?.note(false);
+        self.place(&fd)?.note_read();
         self.open_listing(&fd).await
     }
 
@@ -134,23 +160,22 @@ impl HostDescriptor for Dirs<'_> {
         // Programs create a directory just to be sure that it exists, so a read-only grant must answer
         // `Exist` for one that does, and not refuse.
         let place = self.place_at(&fd, &path)?;
-        let usage = place.ledger().lock().await;
         if place.confined(self.find(&fd, PathFlags::empty(), &path).await)?.is_some() {
             return Err(ErrorCode::Exist.into());
         }
-        place.check_writable()?;
-        let mut usage = charge_one_file(&place, usage).await?;
-        place.confined(usage.note_result(self.wasi.create_directory_at(fd, path).await))
+        place.clear_change().await?;
+        let mut usage = charge_one_file(&place, place.ledger().lock().await).await?;
+        usage.note_result(place.change(self.wasi.create_directory_at(fd, path)).await)
     }
 
     async fn remove_directory_at(&mut self, fd: Fd, path: String) -> FsResult<()> {
-        let place = self.writable_at(&fd, &path)?;
+        let place = self.writable_at(&fd, &path).await?;
         let _usage = place.ledger().lock_to_shrink().await;
-        place.confined(self.wasi.remove_directory_at(fd, path).await)
+        place.change(self.wasi.remove_directory_at(fd, path)).await
     }
 
     async fn unlink_file_at(&mut self, fd: Fd, path: String) -> FsResult<()> {
-        let place = self.writable_at(&fd, &path)?;
+        let place = self.writable_at(&fd, &path).await?;
         let _usage = place.ledger().lock_to_shrink().await;
         // macOS refuses to unlink a directory with EPERM, which would be taken for a path that leads outside.
         if cfg!(target_os = "macos")
@@ -159,17 +184,19 @@ impl HostDescriptor for Dirs<'_> {
         {
             return Err(ErrorCode::IsDirectory.into());
         }
-        place.confined(self.wasi.unlink_file_at(fd, path).await)
+        place.change(self.wasi.unlink_file_at(fd, path)).await
     }
 
     async fn rename_at(&mut self, fd: Fd, path: String, new_fd: Fd, new_path: String) -> FsResult<()> {
-        let (from, to) = (self.writable_at(&fd, &path)?, self.writable_at(&new_fd, &new_path)?);
+        let (from, to) = (self.writable_at(&fd, &path).await?, self.writable_at(&new_fd, &new_path).await?);
         // Each grant has its own quota. On `CrossDevice`, programs copy the file instead, which is charged.
         if from.grant != to.grant {
             return Err(ErrorCode::CrossDevice.into());
         }
         let _usage = to.ledger().lock_to_shrink().await;
-        to.confined(self.wasi.rename_at(fd, path, new_fd, new_path).await)
+        let take_back =
+            from.call.effects.record_writes(AccessKind::Dirs, &[from.path.clone(), to.path.clone()]);
+        to.confined(self.wasi.rename_at(fd, path, new_fd, new_path).await).inspect_err(|_| take_back())
     }
 
     async fn link_at(
@@ -188,10 +215,11 @@ impl HostDescriptor for Dirs<'_> {
     }
 
     async fn set_times(&mut self, fd: Fd, accessed: NewTimestamp, modified: NewTimestamp) -> FsResult<()> {
-        self.place(&fd)?.check_writable()?;
+        let place = self.place(&fd)?.clone();
+        place.clear_change().await?;
         let found = self.wasi.stat(Resource::new_borrow(fd.rep())).await?;
-        check_kind(self.place(&fd)?, &found, true)?;
-        self.wasi.set_times(fd, accessed, modified).await
+        check_kind(&place, &found, true)?;
+        place.change(self.wasi.set_times(fd, accessed, modified)).await
     }
 
     async fn set_times_at(
@@ -202,13 +230,13 @@ impl HostDescriptor for Dirs<'_> {
         accessed: NewTimestamp,
         modified: NewTimestamp,
     ) -> FsResult<()> {
-        let place = self.writable_at(&fd, &path)?;
+        let place = self.writable_at(&fd, &path).await?;
         let _usage = place.ledger().lock().await;
         // Setting the times may open the file, so it needs the same checks as opening it.
         if let Some(found) = place.confined(self.find(&fd, flags, &path).await)? {
             check_kind(&place, &found, true)?;
         }
-        place.confined(self.wasi.set_times_at(fd, flags, path, accessed, modified).await)
+        place.change(self.wasi.set_times_at(fd, flags, path, accessed, modified)).await
     }
 
     async fn stat_at(&mut self, fd: Fd, flags: PathFlags, path: String) -> FsResult<DescriptorStat> {

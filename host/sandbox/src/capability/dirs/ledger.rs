@@ -42,6 +42,9 @@ impl Size {
 #[derive(Default)]
 pub(crate) struct Ledgers(parking_lot::Mutex<HashMap<PathBuf, Ledger>>);
 
+/// Each time there are this many more ledgers, those that no plugin or call is using are dropped.
+const SWEEP_EVERY: usize = 1024;
+
 impl Ledgers {
     pub(crate) fn of(&self, root: &Path) -> Ledger {
         let ledger = || {
@@ -50,7 +53,11 @@ impl Ledgers {
             let usage = Usage { root: root.to_owned(), ..Usage::default() };
             Ledger { usage: Arc::new(Mutex::new(usage)), exclusive: Arc::default() }
         };
-        self.0.lock().entry(root.to_owned()).or_insert_with(ledger).clone()
+        let mut ledgers = self.0.lock();
+        if !ledgers.is_empty() && ledgers.len().is_multiple_of(SWEEP_EVERY) && !ledgers.contains_key(root) {
+            ledgers.retain(|_, it| Arc::strong_count(&it.usage) > 1 || Arc::strong_count(&it.exclusive) > 1);
+        }
+        ledgers.entry(root.to_owned()).or_insert_with(ledger).clone()
     }
 }
 

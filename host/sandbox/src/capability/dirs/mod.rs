@@ -7,6 +7,7 @@ mod commit;
 mod descriptor;
 mod ledger;
 mod listing;
+mod user_folders;
 mod writer;
 
 use std::collections::HashMap;
@@ -22,12 +23,16 @@ use wasmtime_wasi::p2::{FsError, FsResult};
 
 pub(crate) use self::ledger::{Ledger, Ledgers};
 use self::ledger::{Size, Usage};
+pub(crate) use self::user_folders::UserFolders;
 use super::{InstanceState, PluginState, Use};
 
 const MAX_PATH_BYTES: usize = 4096;
+/// A longer path is shown without its middle.
+const MAX_SHOWN_BYTES: usize = 300;
 
 const HARD_LINK: &str = "it is a hard link, so changing it could change a file outside the directory";
 const LEADS_OUTSIDE: &str = "the path leads outside the granted directory";
+const NO_USER: &str = "each user has their own directory, and this request names no user";
 const RESERVED_NAME: &str = "names that start with .toolcell-commit are the host's own";
 const SPECIAL_FILE: &str = "it is a FIFO, socket or device";
 
@@ -75,7 +80,7 @@ struct Place {
     plugin: Arc<PluginState>,
     call: Arc<CallContext>,
     grant: usize,
-    /// The path as the guest sees it, which is used only in the text of a refusal.
+    /// The path as the guest sees it, which is used only in receipts and approvals.
     path: String,
 }
 
@@ -85,10 +90,17 @@ impl Place {
         Self { plugin: Arc::clone(plugin), call: Arc::clone(call), grant, path }
     }
 
-    fn join(&self, path: &str) -> Self {
-        let mut path =
-            format!("{}/{}", self.path.trim_end_matches('/'), &path[..path.floor_char_boundary(300)]);
-        path.truncate(path.floor_char_boundary(300));
+    /// It drops `.` and empty parts, with which a guest could push a file's name past the end of what is kept.
+    fn join(&self, relative: &str) -> Self {
+        let mut path = self.path.clone();
+        for part in relative.split('/').filter(|part| !matches!(*part, "" | ".")) {
+            path += if path.ends_with('/') { "" } else { "/" };
+            path += part;
+        }
+        if path.len() > MAX_SHOWN_BYTES {
+            let [start, end] = [MAX_SHOWN_BYTES / 3, path.len() - MAX_SHOWN_BYTES / 2];
+            path.replace_range(path.floor_char_boundary(start)..path.ceil_char_boundary(end), "…");
+        }
         Self { plugin: Arc::clone(&self.plugin), call: Arc::clone(&self.call), grant: self.grant, path }
     }
 
@@ -107,6 +119,29 @@ impl Place {
 
     fn note(&self, write: bool) {
         self.plugin.observe(|| Use::Dir { guest: self.grant().guest.clone(), write });
+    }
+
+    /// Tells the call that it has read this file, or listed this directory.
+    fn note_read(&self) {
+        self.call.note_read(AccessKind::Dirs, &self.path, self.grant().labels.marks());
+    }
+
+    /// Tells the call that it has learnt something of this path. Even an error says what is there.
+    fn note_glimpse(&self) {
+        self.call.note_glimpse(&self.path, self.grant().labels.marks());
+    }
+
+    /// Checks the grant and the flow rules before a change, which may wait for a person.
+    async fn clear_change(&self) -> FsResult<()> {
+        self.check_writable()?;
+        let is_clear = self.call.clear_write(&self.plugin.access, AccessKind::Dirs, &self.path).await;
+        if is_clear { Ok(()) } else { Err(ErrorCode::NotPermitted.into()) }
+    }
+
+    /// Makes a change, which the receipt names unless it fails.
+    async fn change<T>(&self, change: impl Future<Output = FsResult<T>>) -> FsResult<T> {
+        let take_back = self.call.effects.record_writes(AccessKind::Dirs, std::slice::from_ref(&self.path));
+        self.confined(change.await).inspect_err(|_| take_back())
     }
 
     fn check_writable(&self) -> FsResult<()> {
@@ -143,7 +178,12 @@ impl Dirs<'_> {
         self.handles.places.get(&descriptor.rep()).ok_or_else(|| ErrorCode::BadDescriptor.into())
     }
 
+    /// The place of an operation whose result tells the guest something of `path`.
     fn place_at(&self, descriptor: &Resource<Descriptor>, path: &str) -> FsResult<Place> {
+        self.unseen_place_at(descriptor, path).inspect(Place::note_glimpse)
+    }
+
+    fn unseen_place_at(&self, descriptor: &Resource<Descriptor>, path: &str) -> FsResult<Place> {
         // The kernel would refuse so long a path too, but only after the host had copied it several times.
         if path.len() > MAX_PATH_BYTES {
             return Err(ErrorCode::NameTooLong.into());
@@ -156,9 +196,9 @@ impl Dirs<'_> {
         Ok(place.join(path))
     }
 
-    fn writable_at(&self, descriptor: &Resource<Descriptor>, path: &str) -> FsResult<Place> {
+    async fn writable_at(&mut self, descriptor: &Resource<Descriptor>, path: &str) -> FsResult<Place> {
         let place = self.place_at(descriptor, path)?;
-        place.check_writable().map(|()| place)
+        place.clear_change().await.map(|()| place)
     }
 
     async fn directories(&mut self) -> wasmtime::Result<Vec<(Resource<Descriptor>, String)>> {
@@ -166,6 +206,9 @@ impl Dirs<'_> {
             for (dir, ledger) in self.plugin.access.dirs().iter().zip(&self.plugin.ledgers) {
                 commit::wait_for_unfinished(&dir.host, ledger).await;
             }
+        }
+        if let ([], [dir, ..]) = (self.plugin.access.dirs(), self.plugin.access.user_dirs()) {
+            self.call.effects.refuse(Refusal::new(AccessKind::Dirs, &dir.guest, NO_USER));
         }
         let directories = preopens::Host::get_directories(&mut self.wasi)?;
         // wasmtime lists the directories in the order of the grants.

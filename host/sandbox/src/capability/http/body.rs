@@ -35,6 +35,9 @@ impl Body for Metered {
     ) -> Poll<Option<Result<Frame<Bytes>, Error>>> {
         let frame = ready!(Pin::new(&mut self.body).poll_frame(context)).transpose()?;
         Poll::Ready(match frame.map(Frame::into_data) {
+            Some(Ok(data)) if !data.is_empty() && !self.exchange.may_send_body() => {
+                Some(Err(Error::HttpRequestDenied))
+            }
             Some(Ok(data)) if self.exchange.count(data.len()) => Some(Ok(Frame::data(data))),
             Some(Ok(_)) => Some(Err(Error::HttpRequestBodySize(None))),
             Some(Err(_trailers)) => None,

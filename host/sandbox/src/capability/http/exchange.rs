@@ -2,11 +2,13 @@
 
 use std::future::poll_fn;
 use std::pin::pin;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, Weak};
 use std::task::Poll;
 use std::time::Duration;
 
 use futures::FutureExt;
+use http::header::LOCATION;
 use http::request::Parts;
 use http::{Request, Response};
 use http_body::Body;
@@ -15,9 +17,9 @@ use hyper::body::Incoming;
 use hyper_util::client::legacy::Error as ClientError;
 use hyper_util::client::legacy::connect::capture_connection;
 use tokio::time::sleep;
-use toolcell_engine::CallContext;
+use toolcell_engine::{CallContext, Outgoing};
 use toolcell_net::Trust;
-use toolcell_policy::{AccessKind, Reach, Refusal, Target};
+use toolcell_policy::{AccessKind, Reach, Refusal, Route, Target, has_plain_headers};
 use wasmtime_wasi_http::{Error, RequestOptions, WasiBody};
 
 use super::body::{Metered, incoming};
@@ -38,6 +40,9 @@ pub struct GuestRequest {
     pub reach: Reach,
     /// Its index in the call's effect log.
     pub index: usize,
+    pub(super) route: Route,
+    /// Whether any byte of a body has left.
+    pub(super) has_body: AtomicBool,
     pub(super) options: RequestOptions,
     pub(super) instance: Weak<InstanceAlive>,
 }
@@ -51,6 +56,30 @@ enum ConnectionUse {
 }
 
 impl GuestRequest {
+    /// Has the environment send the request, and tells the call what it has read before the guest sees any of it.
+    pub(super) async fn carry_out(
+        self: Arc<Self>,
+        request: Request<WasiBody>,
+    ) -> Result<Response<WasiBody>, Error> {
+        let has_plain_headers = has_plain_headers(request.headers());
+        let response = self.plugin.environment.send(Arc::clone(&self), request).await?;
+        self.call.note_response(&self.target.url(), self.route.marks);
+        let location = response.headers().get(LOCATION).filter(|_| response.status().is_redirection());
+        if let Some(location) = location.map(|value| String::from_utf8_lossy(value.as_bytes()).into_owned())
+            && self.target.method() == "GET"
+            && !self.has_body.load(SeqCst)
+        {
+            self.call.note_redirect(&self.target, has_plain_headers, &location).await;
+        }
+        Ok(response)
+    }
+
+    /// Whether the flow rules let more of the request's body leave.
+    pub(super) fn may_send_body(&self) -> bool {
+        self.has_body.store(true, SeqCst);
+        self.call.may_go_on_sending(&self.plugin.access, Outgoing { target: &self.target, route: self.route })
+    }
+
     pub(in crate::capability) async fn send(
         self: Arc<Self>,
         request: Request<WasiBody>,

@@ -1,4 +1,4 @@
-//! `wasi:http`: each request is decided, counted, and sent by the host's own client.
+//! `wasi:http`: each request is decided by the grants and the flow rules, counted, and sent by the host's own client.
 //!
 //! The host follows no redirect. A guest that follows one makes a new request, and so a new decision.
 
@@ -9,6 +9,7 @@ mod credentials;
 mod exchange;
 mod failure;
 mod mask;
+mod payload;
 mod repairs;
 mod resolver;
 mod setters;
@@ -16,7 +17,7 @@ mod setters;
 use std::sync::{Arc, LazyLock};
 
 use http::{HeaderName, Request, Response};
-use toolcell_engine::CallContext;
+use toolcell_engine::{CallContext, Outgoing};
 use toolcell_policy::{Access, AccessKind, Limit, Reach, Refusal, Target};
 use wasmtime::component::Linker;
 use wasmtime_wasi_http::{
@@ -133,10 +134,38 @@ impl WasiHttpHooks for RequestCheck {
             let reply = tracing::Instrument::in_current_span(models::answer(plugin, call, target, request));
             return Box::new(async move { Ok((reply.await, no_io())) });
         };
-        let (index, instance) = (call.effects.record_request(&target), Arc::downgrade(&self.alive));
-        let (environment, options) = (Arc::clone(&plugin.environment), options.unwrap_or_default());
-        let exchange = Arc::new(GuestRequest { plugin, call, target, reach, index, options, instance });
-        Box::new(async move { Ok((environment.send(exchange, request).await?, no_io())) })
+        let (route, instance) = (plugin.access.route(&target, reach), Arc::downgrade(&self.alive));
+        // A request that no flow rule can hold is logged now, so that the receipt has the guest's order.
+        let index =
+            call.may_send(Outgoing { target: &target, route }).then(|| call.effects.record_request(&target));
+        let sending = async move {
+            let mut request = request;
+            let index = match index {
+                Some(index) => index,
+                None => {
+                    let payload = payload::read(&mut request).await?;
+                    if !call.clear_request(&plugin.access, Outgoing { target: &target, route }, payload).await
+                    {
+                        return Err(Error::HttpRequestDenied);
+                    }
+                    call.effects.record_request(&target)
+                }
+            };
+            let (options, has_body) = (options.unwrap_or_default(), Default::default());
+            let exchange = Arc::new(GuestRequest {
+                plugin,
+                call,
+                target,
+                reach,
+                index,
+                route,
+                has_body,
+                options,
+                instance,
+            });
+            Ok((exchange.carry_out(request).await?, no_io()))
+        };
+        Box::new(tracing::Instrument::in_current_span(sending))
     }
 
     fn forbidden_header_filter(&mut self) -> ForbiddenHeaderFilter {

@@ -17,6 +17,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use toolcell_policy::AccessKind;
 use wasmtime::component::{HasSelf, Linker};
 use wasmtime_wasi::runtime::spawn_blocking;
 
@@ -122,6 +123,14 @@ impl InstanceState {
 
 impl Commit {
     async fn run(self: Arc<Self>) -> Result<(), Failure> {
+        // The outcome says whether each file is as the guest expects.
+        self.places.iter().for_each(Place::note_glimpse);
+        let Some(first) = self.places.first() else { return Ok(()) };
+        if first.clear_change().await.is_err() {
+            return Err(failure(0, &self.requests[0].change.path, &Cause::Refused("a flow rule holds it")));
+        }
+        let paths: Vec<_> = self.places.iter().map(|place| place.path.clone()).collect();
+        let take_back = first.call.effects.record_writes(AccessKind::Dirs, &paths);
         loop {
             let mut usage = Vec::with_capacity(self.roots.len());
             for root in 0..self.roots.len() {
@@ -134,6 +143,9 @@ impl Commit {
                 Err(CommitError { index, cause }) => {
                     if let Cause::Refused(reason) = cause {
                         self.places[index].refuse(reason);
+                    }
+                    if !matches!(cause, Cause::NotUndone(_)) {
+                        take_back();
                     }
                     return Err(failure(index, &self.requests[index].change.path, &cause));
                 }

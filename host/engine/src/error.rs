@@ -31,6 +31,8 @@ pub enum ErrorCode {
     RateLimited,
     /// No slot was free.
     Overloaded,
+    /// Only in the audit: the gateway put the call off until its client has answered the other calls of that turn.
+    Deferred,
 }
 
 impl ErrorCode {

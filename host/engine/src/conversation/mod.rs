@@ -1,0 +1,173 @@
+//! Conversations: who a call is for, and the marks that its conversation has.
+//!
+//! The store is the authority. A mark is stored before the result that raised it is returned, and a call that could send
+//! or write anything gets the stored marks back from the audit's write that it must make anyway. So what this process
+//! remembers only saves writes, and can be dropped at any time.
+
+mod cache;
+mod id;
+mod marking;
+mod state;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::time::{Instant, timeout};
+use toolcell_policy::{Caller, Marks, User};
+use toolcell_store::{Owner, Store};
+
+use self::cache::Cache;
+pub use self::id::ConversationId;
+pub(crate) use self::marking::Storing;
+use self::marking::Unstored;
+pub use self::state::Conversation;
+pub(crate) use self::state::{Cause, Group, Known};
+
+/// The marks of a conversation that the host named are stored for this long. After that it counts as having both.
+const KEEP: Duration = Duration::from_hours(30 * 24);
+/// The conversation of calls that name none ends after this long without one.
+const IDLE: Duration = Duration::from_hours(1);
+/// How often the store is told that such a conversation is in use.
+const TOUCH_INTERVAL: Duration = Duration::from_mins(1);
+/// How long a call waits for a store that has just failed.
+const RETRY_WAIT: Duration = Duration::from_secs(1);
+
+/// Who a batch of calls is for, and where.
+#[derive(Clone)]
+pub struct Requester {
+    /// Whose key and rights the calls have.
+    pub caller: Caller,
+    /// The person behind that key, if one was named.
+    pub user: Option<User>,
+    /// The conversation that the calls belong to.
+    pub conversation: Arc<Conversation>,
+}
+
+impl Requester {
+    /// Whose data the calls read and write.
+    pub fn owner(&self) -> Owner {
+        owner(&self.caller, self.user.as_ref())
+    }
+
+    /// The host itself, for a guest that runs outside the pipeline and has no grants.
+    pub(crate) fn host() -> Self {
+        let conversation = Arc::new(Conversation::new(ConversationId::mint(), true));
+        Self { caller: Caller::LOCAL, user: None, conversation }
+    }
+}
+
+fn owner(caller: &Caller, user: Option<&User>) -> Owner {
+    Owner { caller: caller.name().into(), user: user.map(Arc::from) }
+}
+
+/// The conversation of one caller's and user's calls that name none.
+#[derive(Clone)]
+struct Current {
+    conversation: Arc<Conversation>,
+    touched: Instant,
+}
+
+pub(crate) struct Conversations {
+    store: Arc<dyn Store>,
+    by_id: Mutex<Cache<(String, ConversationId), Arc<Conversation>>>,
+    current: Mutex<Cache<(String, Option<User>), Current>>,
+    unstored: Unstored,
+}
+
+impl Conversations {
+    pub(crate) fn new(store: Arc<dyn Store>) -> Self {
+        Self {
+            store,
+            // Two calls that run at once must share one value, so that each sees the other's marks.
+            by_id: Mutex::new(Cache::new(|conversation| Arc::strong_count(conversation) > 1)),
+            current: Mutex::new(Cache::new(|current: &Current| current.conversation.is_provisional)),
+            unstored: Unstored::default(),
+        }
+    }
+
+    pub(crate) fn named(&self, caller: &Caller, id: ConversationId) -> Arc<Conversation> {
+        let key = (caller.name().to_owned(), id);
+        let conversation = {
+            let mut by_id = self.by_id.lock();
+            by_id.get_mut(&key).cloned().unwrap_or_else(|| {
+                let conversation = Arc::new(Conversation::new(key.1.clone(), false));
+                by_id.insert(key, Arc::clone(&conversation));
+                conversation
+            })
+        };
+        if conversation.id().age().is_some_and(|age| age > KEEP) {
+            conversation.raise(Marks::BOTH, None, |_| Cause::outside("the conversation is over 30 days old"));
+        }
+        conversation
+    }
+
+    /// The conversation of calls that name none. The store names it, so that replicas agree.
+    pub(crate) async fn current(self: &Arc<Self>, caller: &Caller, user: Option<&User>) -> Arc<Conversation> {
+        let (key, mut provisional) = ((caller.name().to_owned(), user.cloned()), None);
+        if let Some(current) = self.current.lock().get_mut(&key) {
+            match current.touched.elapsed() {
+                _ if current.conversation.is_provisional => {
+                    provisional = Some(Arc::clone(&current.conversation))
+                }
+                idle if idle < TOUCH_INTERVAL => return Arc::clone(&current.conversation),
+                idle if idle < IDLE => {
+                    current.touched = Instant::now();
+                    let id = current.conversation.id().clone();
+                    tokio::spawn(Arc::clone(self).touch(caller.clone(), user.cloned(), id));
+                    return Arc::clone(&current.conversation);
+                }
+                _ => {}
+            }
+        }
+        let conversation = Box::pin(self.look_up(caller, user, provisional)).await;
+        self.current
+            .lock()
+            .insert(key, Current { conversation: Arc::clone(&conversation), touched: Instant::now() });
+        conversation
+    }
+
+    /// If the store fails, calls that need no marks go on in a provisional conversation.
+    async fn look_up(
+        &self,
+        caller: &Caller,
+        user: Option<&User>,
+        provisional: Option<Arc<Conversation>>,
+    ) -> Arc<Conversation> {
+        let fresh = provisional.as_ref().map_or_else(ConversationId::mint, |it| it.id().clone());
+        let wait = if provisional.is_some() { RETRY_WAIT } else { IDLE };
+        let Ok(Some(id)) = timeout(wait, self.ask_store(caller, user, &fresh)).await else {
+            return provisional.unwrap_or_else(|| Arc::new(Conversation::new(fresh, true)));
+        };
+        let conversation = self.named(caller, id);
+        if let Some(cause) = provisional.and_then(|it| it.cause(Marks::UNTRUSTED)) {
+            conversation.raise(Marks::UNTRUSTED, None, |_| cause.clone());
+            self.unstored.add(owner(caller, user), &conversation);
+        }
+        conversation
+    }
+
+    async fn touch(self: Arc<Self>, caller: Caller, user: Option<User>, id: ConversationId) {
+        let found = self.ask_store(&caller, user.as_ref(), &id).await;
+        if let Some(id) = found {
+            let current = Current { conversation: self.named(&caller, id), touched: Instant::now() };
+            self.current.lock().insert((caller.name().to_owned(), user), current);
+        }
+    }
+
+    async fn ask_store(
+        &self,
+        caller: &Caller,
+        user: Option<&User>,
+        fresh: &ConversationId,
+    ) -> Option<ConversationId> {
+        // The store's time of the last use may be behind by one interval.
+        let id = self
+            .store
+            .current_conversation(&owner(caller, user), fresh.as_str(), IDLE + TOUCH_INTERVAL)
+            .await;
+        let id =
+            id.inspect_err(|error| tracing::debug!("cannot find a caller's conversation: {error}")).ok()?;
+        ConversationId::parse(&id).ok()
+    }
+}

@@ -1,0 +1,73 @@
+//! The two steps for the flow rules: giving a call its gate before it runs, and marking its conversation afterwards.
+
+use std::sync::Arc;
+
+use toolcell_policy::{Link, Marks};
+use toolcell_wire::Block;
+
+use super::InFlight;
+use crate::call::Gate;
+use crate::catalog::Tool;
+use crate::conversation::{Conversations, Known, Storing};
+use crate::error::ToolError;
+use crate::seal::ToolResult;
+
+/// The most links that one search makes known.
+const MAX_LINKS: usize = 100;
+
+/// A call with no gate can neither send nor write.
+pub(super) async fn set_gate(call: &InFlight<'_>, tool: &Tool, input: &str, is_call_approved: bool) {
+    let (plugin, config) = (&tool.plugin, &call.catalog.config);
+    let gate = Box::new(Gate {
+        oversight: Arc::clone(&call.engine.oversight),
+        flow: config.flow,
+        approvals: config.approvals,
+        admission: Arc::clone(&plugin.admission),
+        plugin: Arc::clone(&plugin.name),
+        digest: Arc::clone(&plugin.digest),
+        input: input.to_owned(),
+        recipients: tool.definition.recipients.clone(),
+        is_read_only_builtin: tool.is_read_only_builtin(),
+        may_relay: tool.may_relay(),
+        is_call_approved,
+        user_words: call.user_words.cloned(),
+        progress: Default::default(),
+    });
+    if is_call_approved {
+        gate.learn_recipients(&call.context).await;
+    }
+    _ = call.context.gate.set(gate);
+}
+
+/// Raises the marks of what the call read. If they cannot be stored, its result must be withheld.
+pub(super) async fn mark(call: &mut InFlight<'_>, tool: &Tool, result: &ToolResult) -> Result<(), ToolError> {
+    let (context, conversations) = (&call.context, &call.engine.oversight.conversations);
+    let read = call.record.receipt().marks;
+    let marks = read | tool.plugin.marks_of_output();
+    call.record.receipt().marks = marks;
+    if !Conversations::has_stored(&context.requester, marks) {
+        // A tool that read nothing keeps working while the database is down.
+        let is_enforced = call.catalog.config.flow.is_enforced();
+        let storing = if is_enforced && !read.is_empty() { Storing::Required } else { Storing::Eventually };
+        let cause_of = |mark: Marks| context.cause(mark);
+        let raised =
+            Box::pin(conversations.raise(&context.requester, marks, context.group, storing, cause_of)).await;
+        if let Err(mut error) = raised
+            && is_enforced
+        {
+            if tool.has_effects() {
+                error.message += " The call has run, and may have had its effect.";
+            }
+            return Err(error);
+        }
+    }
+    if tool.plugin.builtin.as_deref() == Some("web_search") {
+        let links = result.content().iter().filter_map(|block| match block {
+            Block::SearchResult { source, .. } => Link::parse(source),
+            _ => None,
+        });
+        let known = links.take(MAX_LINKS).map(|link| Known::link(context.requester.user.as_ref(), &link));
+        Box::pin(conversations.learn(&context.requester, &known.collect::<Vec<_>>())).await;
+    }
+    Ok(())
+}

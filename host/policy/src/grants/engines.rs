@@ -1,0 +1,44 @@
+//! The outside services that the built-in `web_search` and `web_fetch` are set to use.
+
+use url::Url;
+
+use super::Grants;
+use crate::origins::Origin;
+
+/// Each engine's name, its vendor's address, and the method of its API. The first three also fetch.
+const ENGINES: [(&str, Option<&str>, &str); 5] = [
+    ("exa", Some("https://api.exa.ai"), "POST"),
+    ("parallel", Some("https://api.parallel.ai"), "POST"),
+    ("firecrawl", Some("https://api.firecrawl.dev"), "POST"),
+    ("tinyfish", Some("https://api.search.tinyfish.ai"), "GET"),
+    ("searxng", None, "GET"),
+];
+
+/// An engine that a built-in's `engines` setting lists.
+pub(crate) struct Engine {
+    pub(crate) origin: Origin,
+    pub(crate) method: &'static str,
+    /// Whether it returns only what is on the public web.
+    pub(crate) is_public: bool,
+}
+
+impl Grants {
+    /// The engines of the built-in with this name. One whose address is missing or malformed is left out.
+    pub(crate) fn engines(&self, builtin: Option<&str>) -> Vec<Engine> {
+        let (known, fetches) = match builtin {
+            Some("web_search") => (&ENGINES[..], false),
+            Some("web_fetch") => (&ENGINES[..3], true),
+            _ => return Vec::new(),
+        };
+        let setting = |name: &str| self.config.iter().find(|it| it.name == name).map(|it| it.value.as_str());
+        let engine = |listed: &str| {
+            let (name, vendor, method) = known.iter().find(|(name, ..)| name.eq_ignore_ascii_case(listed))?;
+            let moved = setting(&format!("{name}_url"));
+            let url = Url::parse(moved.or(*vendor)?).ok()?;
+            // An engine that fetches from another address may stand inside a private network, and read its pages.
+            let is_public = !fetches || moved.is_none();
+            Some(Engine { origin: Origin::new(url.scheme(), url.authority())?, method, is_public })
+        };
+        setting("engines").unwrap_or_default().split([',', ' ']).filter_map(engine).collect()
+    }
+}
