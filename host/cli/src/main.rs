@@ -3,6 +3,8 @@
 mod build;
 mod commands;
 mod host;
+mod requester;
+mod shown;
 mod stop;
 mod telemetry;
 

@@ -4,9 +4,11 @@ use std::sync::Arc;
 
 use serde_json::Value;
 use tokio_util::task::AbortOnDropHandle;
-use toolcell_engine::{Batch, Catalog, Engine, ErrorCode, Progress, RunOptions, Runner, ToolResult};
+use toolcell_engine::{
+    Batch, Catalog, Engine, ErrorCode, Offer, Progress, Requester, RunOptions, Runner, ToolResult,
+};
 use toolcell_net::{Trust, UpstreamClient};
-use toolcell_policy::{Caller, CompileLimits, Config, Grants, Limits, ToolSearch};
+use toolcell_policy::{CompileLimits, Config, Grants, Limits, ToolSearch};
 use toolcell_sandbox::environment::RealEnvironment;
 use toolcell_sandbox::{Compiler, Sandbox};
 use toolcell_store::{Sqlite, Store};
@@ -26,6 +28,17 @@ pub fn default_config() -> Config {
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct UnknownTool(String);
+
+/// Why a call with `parameters` has no result.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum NotCalled {
+    /// The caller has no such tool.
+    #[error(transparent)]
+    UnknownTool(#[from] UnknownTool),
+    /// The tool cannot take these `parameters`. The text names each bad field.
+    #[error("{0}")]
+    BadParameters(String),
+}
 
 /// A shared handle to an [`Engine`], with the sandbox that runs its tools.
 #[derive(Clone)]
@@ -78,7 +91,7 @@ impl Runtime {
     /// `strict` is the format in which the model was given the strict tool list, if it was.
     pub async fn call(
         &self,
-        caller: &Caller,
+        requester: &Requester,
         name: &str,
         input: Value,
         strict: Option<Format>,
@@ -86,7 +99,7 @@ impl Runtime {
         // The name inside a `toolcell_call` is part of its input, which no strict schema constrains.
         let is_wrapped = name == ToolSearch::CALL && self.catalog().is_for_search(name);
         let turn = Turn { calls: vec![Call::new(name, input)], halt: None };
-        let (_, mut results) = self.run(caller, turn, strict.filter(|_| !is_wrapped), false).await;
+        let (_, mut results) = self.run(requester, turn, strict.filter(|_| !is_wrapped), false).await;
         let result = results.pop().expect("each call has a result");
         match result.error() {
             Some(error) if result.progress() == Progress::UnknownTool && !is_wrapped => {
@@ -96,34 +109,65 @@ impl Runtime {
         }
     }
 
+    /// Calls one tool with the caller's `parameters`, which are checked as those of a selector in the gateway are.
+    pub async fn call_with_parameters(
+        &self,
+        requester: &Requester,
+        name: &str,
+        input: Value,
+        parameters: &Value,
+    ) -> Result<ToolResult, NotCalled> {
+        let catalog = self.whole_catalog().await;
+        let checked = match catalog.tool(&requester.caller, name) {
+            Some(tool) => tool.check_parameters(parameters).await,
+            None if catalog.is_for_search(name) => {
+                Err(format!("`{name}` takes no `parameters`. Call the tool that they are for by its name."))
+            }
+            None => return Ok(self.call(requester, name, input, None).await?),
+        };
+        let parameters = checked
+            .inspect_err(|reason| self.refuse_unreadable(requester, name, reason))
+            .map_err(NotCalled::BadParameters)?;
+        let offers = [Offer {
+            name: name.to_owned(),
+            tool: name.to_owned(),
+            command: None,
+            parameters,
+            is_strict: false,
+        }];
+        let batch = Batch::new(self, requester, Some(&offers), vec![Call::new(name, input)]);
+        let (_, mut results) = batch.run(RunOptions::default()).await;
+        Ok(results.pop().expect("each call has a result"))
+    }
+
     /// Records a call of `name` whose input could not be read.
-    pub fn refuse_unreadable(&self, caller: &Caller, name: &str, message: &str) {
-        Batch::new(self, caller, None, vec![Call::new(name, Value::Null)])
+    pub fn refuse_unreadable(&self, requester: &Requester, name: &str, message: &str) {
+        Batch::new(self, requester, None, vec![Call::new(name, Value::Null)])
             .refuse(&ErrorCode::InvalidInput.with(message));
     }
 
     /// Answers the calls of `turn`, and returns what to append to the conversation.
     pub async fn execute(
         &self,
-        caller: &Caller,
+        requester: &Requester,
         format: Format,
         turn: Turn,
         strict: Option<Format>,
         skip_unknown: bool,
     ) -> Value {
-        let (calls, results) = self.run(caller, turn, strict, skip_unknown).await;
+        let (calls, results) = self.run(requester, turn, strict, skip_unknown).await;
         answers(format, &calls, &results, &mut OutputBudget::default())
     }
 
     async fn run(
         &self,
-        caller: &Caller,
+        requester: &Requester,
         turn: Turn,
         strict: Option<Format>,
         skip_unknown: bool,
     ) -> (Vec<Call>, Vec<ToolResult>) {
         let is_strict = |catalog: &Arc<Catalog>, tool: &str| {
-            strict.is_some_and(|format| self.strict_tools.contains(catalog, caller, format, tool))
+            strict.is_some_and(|format| self.strict_tools.contains(catalog, &requester.caller, format, tool))
         };
         let options = RunOptions {
             halt: turn.halt,
@@ -131,7 +175,7 @@ impl Runtime {
             is_strict: Some(&is_strict),
             ..RunOptions::default()
         };
-        Batch::new(self, caller, None, turn.calls).run(options).await
+        Batch::new(self, requester, None, turn.calls).run(options).await
     }
 
     fn new(config: &Config, compiler: Compiler, store: Arc<dyn Store>) -> Result<Self, StartError> {

@@ -7,7 +7,7 @@ use std::time::{Duration, SystemTime};
 
 use serde_json::{Value, json};
 use toolcell_net::CaFileError;
-use toolcell_policy::Config;
+use toolcell_policy::{Config, Marks};
 use toolcell_sandbox::SandboxError;
 use toolcell_store::{Approval, Location, Record, Store, StoreError};
 
@@ -55,6 +55,9 @@ pub fn record_json(record: &Record) -> Value {
         "time": time(record.time),
         "call_id": record.call_id,
         "caller": record.caller,
+        "user": record.user,
+        "conversation": record.conversation,
+        "marks": Marks { untrusted: record.is_untrusted, private: record.is_private },
         "plugin": record.plugin,
         "digest": record.digest,
         "tool": record.tool,
@@ -73,12 +76,15 @@ pub fn approval_json((approval, is_approved): &(Approval, bool)) -> Value {
         "id": approval.id,
         "is_approved": is_approved,
         "caller": approval.caller,
+        "user": approval.user,
+        "conversation": approval.conversation,
         "tool": approval.tool,
         "digest": approval.digest,
         "asked_at": time(approval.asked_at),
         "expires_at": time(approval.expires_at),
         "parameters": parsed(approval.parameters.as_deref()),
         "input": parsed(Some(&approval.input)),
+        "flow": parsed(approval.flow.as_deref()),
     })
 }
 

@@ -79,6 +79,11 @@ fn hostile_text_stays_text_in_the_console() {
 }
 
 #[test]
+fn the_console_shows_users_conversations_and_a_held_request_as_text() {
+    browse(&Site::new(&format!("{AGENT}{NET}http = ['http://127.0.0.1:*']\n")), "flow", 2);
+}
+
+#[test]
 fn a_conversation_pauses_for_approval_and_goes_on_after_a_click_in_the_browser() {
     let stage = Stage::bare(&format!("{AGENT}{NET}tools = ['set', 'keys']\napproval = ['set']\n"));
     browse(&stage.site, "conversation", 3);

@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use super::{ADMIN, TOKEN, read, with_token};
 use crate::doors::support::{ECHO, assert_has, assert_refused};
+use crate::gateway::{Api, Client, Stage, call};
 use crate::harness::{Site, wait_until};
 
 const NET: &str = "[plugins.net]\nsource = '${GUESTS}/net.wasm'\n";
@@ -48,6 +49,20 @@ fn calls_come_in_pages_and_the_series_counts_them() {
     let series = read(&server, "/admin/series?range=24h");
     assert_eq!((&series["total"]["calls"], &series["total"]["errors"]), (&json!(61), &json!(1)));
     assert_eq!(series["points"].as_array().unwrap().len(), 60);
+}
+
+#[test]
+fn a_deferred_call_is_listed_and_counts_in_the_series_only_once_it_has_run() {
+    let stage = Stage::bare(&format!("{ADMIN}{ECHO}"));
+    let server = stage.site.serve();
+    let mut client = Client::new(&server, Api::Chat, false);
+    let answer = client.say(json!([{"calls": [call("echo", "ours"), call("ask", "theirs")]}]));
+    client.write_results(&answer).send().ok();
+    wait_until("both records are written", || {
+        read(&server, "/admin/calls")["calls"][1]["outcome"] == "deferred"
+    });
+    let total = read(&server, "/admin/series")["total"].take();
+    assert_eq!((&total["calls"], &total["errors"]), (&json!(1), &json!(0)));
 }
 
 #[test]

@@ -6,6 +6,10 @@ use super::scrape::{assert_samples, fetch, scrape, scrape_at};
 use super::{CALLER, KEY, TOOLS};
 use crate::gateway::{Api, Client, Stage, call};
 use crate::harness::Site;
+use crate::network::origin::Origin;
+
+/// The first request to it marks a conversation, and a rule then holds each later one.
+const NET: &str = "[plugins.net]\nsource = '${GUESTS}/net.wasm'\nhttp = ['http://127.0.0.1:*']\n";
 
 #[test]
 fn calls_are_counted_by_tool_and_outcome_with_their_fuel_and_refusals() {
@@ -27,6 +31,22 @@ fn calls_are_counted_by_tool_and_outcome_with_their_fuel_and_refusals() {
     ];
     assert_samples(&samples, &expected);
     assert!(samples["call_duration_seconds_sum{plugin=echo,tool=echo}"] > 0.0);
+}
+
+#[test]
+fn holds_are_counted_by_outcome_and_no_label_names_a_user_or_a_conversation() {
+    let origin = Origin::plain(|_, peer| peer.reply(200, "", "page"));
+    let input = json!({"url": origin.url}).to_string();
+    for (mode, outcome) in [("ask", "undecided"), ("refuse", "refused"), ("report", "reported")] {
+        let site = Site::new(&format!("[approvals]\ntimeout = '1ms'\n[flow]\nmode = '{mode}'\n{NET}"));
+        let server = site.serve();
+        let named = [("toolcell-user", "user-1"), ("toolcell-conversation", "conversation-1")];
+        (0..3)
+            .for_each(|_| drop(server.request("POST", "/v1/tools/net_fetch", &named, input.as_bytes()).ok()));
+        scrape_at(&server, &format!("holds_total{{plugin=net,tool=net_fetch,outcome={outcome}}}"), 2.0);
+        let text = fetch(&server, &[]).2;
+        assert!(named.iter().all(|(_, name)| !text.contains(name)), "{text}");
+    }
 }
 
 #[test]
@@ -123,8 +143,9 @@ fn with_callers_metrics_need_the_operators_token() {
 
 #[test]
 fn the_docs_list_every_metric_and_no_other() {
-    let stage = Stage::new("[plugins.probe]\nsource = '${GUESTS}/probe.wasm'");
-    let server = stage.site.serve();
+    let stage = Stage::bare(&format!("[flow]\nmode = 'report'\n{TOOLS}{NET}"));
+    let (server, origin) = (stage.site.serve(), Origin::plain(|_, peer| peer.reply(200, "", "page")));
+    (0..2).for_each(|_| drop(server.call("net_fetch", json!({"url": origin.url}))));
     Client::new(&server, Api::Anthropic, false).say(json!([{"calls": [["probe_demand", {"what": "udp"}]]}]));
     scrape_at(&server, "refusals_total{plugin=probe,tool=probe_demand,kind=sockets}", 1.0);
     let text = fetch(&server, &[]).2;

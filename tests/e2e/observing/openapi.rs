@@ -46,7 +46,10 @@ fn send(server: &Server, method: &str, template: &str, query: &str, headers: &[(
 fn real_replies_fit_the_document() {
     let origin = Origin::plain(|_, peer| peer.reply(200, "content-type: text/plain\r\n", "page"));
     let fetch = format!("[plugins.web_fetch]\nsource = 'builtin:web_fetch'\nhttp = ['{}']\n", origin.url);
-    let stage = Stage::bare(&format!("{fetch}{TOOLS}[plugins.datetime]\nsource = 'builtin:datetime'"));
+    let net = "[plugins.net]\nsource = '${GUESTS}/net.wasm'\nkv = true\nhttp = ['http://127.0.0.1:*']\n";
+    let flow = "[flow]\nmode = 'report'\nstrict = true\n";
+    let stage =
+        Stage::bare(&format!("{flow}{net}{fetch}{TOOLS}[plugins.datetime]\nsource = 'builtin:datetime'"));
     let server = stage.site.serve();
     let document = server.get("/openapi.json");
     let fits = |template: &str, method: &str, status, reply: Reply| {
@@ -62,6 +65,9 @@ fn real_replies_fit_the_document() {
         ("echo", json!({}), "/error"),
         ("probe_demand", json!({"what": "udp"}), "/receipt/refusals/0"),
         ("web_fetch", json!({"url": origin.url}), "/receipt/requests/0"),
+        ("net_count", json!({"key": "k"}), "/receipt/reads/0"),
+        ("net_count", json!({"key": "k"}), "/receipt/writes/0"),
+        ("net_fetch", json!({"url": origin.url}), "/receipt/holds/0"),
     ];
     let turns = [
         json!({"role": "assistant", "content": [{"type": "tool_use", "id": "a", "name": "datetime", "input": {}}]}),
@@ -124,6 +130,10 @@ fn the_documents_parameters_are_those_that_routes_take() {
         let reply = send(&server, &method, template, "", &[("idempotency-key", &"k".repeat(256))]);
         let is_checked = reply.body.to_string().contains("Idempotency-Key");
         assert_eq!(is_checked, takes("Idempotency-Key", "header"), "{template}");
+        for header in ["Toolcell-User", "Toolcell-Conversation"] {
+            let reply = send(&server, &method, template, "", &[(header, "")]);
+            assert_eq!(reply.body.to_string().contains(header), takes(header, "header"), "{template}");
+        }
         if operation["tags"] == json!(["tools"]) {
             for (name, value) in [("format", "anthropic"), ("strict", "true"), ("unknown", "skip")] {
                 let reply = send(&server, &method, template, &format!("?{name}={value}"), &[]);

@@ -35,6 +35,17 @@ fn a_request_continues_its_clients_trace_down_to_the_call() {
 }
 
 #[test]
+fn a_span_names_its_conversation_and_never_its_user() {
+    let (collector, site) = (Collector::start(), Site::new(TOOLS));
+    let server = serve(&site, &collector);
+    let named = [("toolcell-user", "user-1"), ("toolcell-conversation", "c-1")];
+    server.request("POST", "/v1/tools/echo", &named, br#"{"text": "hi"}"#).ok();
+    let spans = [collector.take("execute_tool echo"), collector.take("POST /v1/tools/{name}")];
+    assert_eq!(spans[0].attributes["gen_ai.conversation.id"], "c-1");
+    assert!(!format!("{spans:?}").contains("user-1"), "{spans:?}");
+}
+
+#[test]
 fn a_malformed_traceparent_starts_a_new_trace() {
     let (collector, site) = (Collector::start(), Site::new(TOOLS));
     let server = serve(&site, &collector);

@@ -7,6 +7,7 @@ use toolcell_policy::Config;
 use toolcell_runtime::{approval_json, open_store};
 use toolcell_store::Approval;
 
+use crate::shown::{self, items, line, text, word};
 use crate::{Result, print_and_succeed};
 
 #[derive(clap::Args)]
@@ -20,7 +21,7 @@ pub(crate) struct ApprovalsArgs {
 
 #[derive(clap::Subcommand)]
 enum Action {
-    /// Show every call that waits, with its exact input [default]
+    /// Show every call that waits, with its exact input and whatever is held [default]
     List {
         /// Show those that are approved and have not run yet instead
         #[arg(long)]
@@ -95,19 +96,45 @@ fn list(found: &[(Approval, bool)], are_approved: bool, as_json: bool) -> String
 }
 
 fn describe(found @ (approval, is_approved): &(Approval, bool)) -> String {
-    let (Approval { id, tool, digest, .. }, shown) = (approval, approval_json(found));
+    let (Approval { id, tool, digest, .. }, json) = (approval, approval_json(found));
     let state = if *is_approved { "  (approved, and not run yet)" } else { "" };
-    let caller = if approval.caller.is_empty() { "(local)" } else { &approval.caller };
-    let time = |key: &str| shown[key].as_str().unwrap_or_default();
-    let json = |key: &str| match &shown[key] {
-        Value::Null => String::new(),
-        value => format!("\n  {key:10}  {}", escape_json(value, true).replace('\n', "\n              ")),
-    };
-    format!(
-        "{id}  {tool}{state}\n  caller      {caller}\n  plugin      {digest}\n  asked       {}, open until {}{}{}",
-        time("asked_at"),
-        time("expires_at"),
-        json("parameters"),
-        json("input")
-    )
+    let indented = |key: &str| Some(&json[key]).filter(|it| !it.is_null()).map(|it| escape_json(it, true));
+    let times = format!("{}, open until {}", text(&json["asked_at"]), text(&json["expires_at"]));
+    let facts = [
+        ("caller", Some(shown::caller(&approval.caller).to_owned())),
+        ("user", approval.user.as_deref().map(word)),
+        ("conversation", approval.conversation.as_deref().map(word)),
+        ("plugin", Some(digest.clone())),
+        ("asked", Some(times)),
+        ("parameters", indented("parameters")),
+        ("input", indented("input")),
+    ];
+    let facts = facts.into_iter().chain(flow_facts(&json["flow"]));
+    let indent = format!("\n{:16}", "");
+    let lines =
+        facts.filter_map(|(name, said)| Some(format!("  {name:12}  {}", said?.replace('\n', &indent))));
+    [format!("{id}  {tool}{state}")].into_iter().chain(lines).collect::<Vec<_>>().join("\n")
+}
+
+/// What a flow rule holds and why, and what raised each of the conversation's marks.
+fn flow_facts(flow: &Value) -> [(&'static str, Option<String>); 8] {
+    let request = &flow["request"];
+    let target =
+        request["url"].as_str().map(|url| format!("{} {}", word(text(&request["method"])), word(url)));
+    let header = |pair: &Value| format!("{}: {}", word(text(&pair[0])), line(text(&pair[1])));
+    let headers: Vec<_> = items(&request["headers"]).iter().map(header).collect();
+    let cut =
+        if request["is_body_cut"] == true { "\n(The body is longer. Only its start is shown.)" } else { "" };
+    let body = Some(&request["body"]).filter(|body| !text(body).is_empty() || !cut.is_empty());
+    let cause = |mark: &str| Some(&flow["marks"][mark]).filter(|cause| !cause.is_null()).map(shown::cause);
+    [
+        ("held because", flow["reason"].as_str().map(line)),
+        ("request", target),
+        ("headers", (!headers.is_empty()).then(|| headers.join("\n"))),
+        ("body", body.map(|body| escape_json(body, false) + cut)),
+        ("write", flow["write"].as_str().map(word)),
+        ("untrusted", cause("untrusted")),
+        ("private", cause("private")),
+        ("to allow it", shown::fix(flow, "plugins")),
+    ]
 }

@@ -7,6 +7,7 @@ mod chat;
 mod check;
 mod console;
 mod database;
+mod forget;
 mod inspect;
 mod install;
 mod mcp;
@@ -72,6 +73,8 @@ enum Command {
     Approvals(approvals::ApprovalsArgs),
     /// Show or export the record of calls
     Audit(audit::AuditArgs),
+    /// Erase all that the host holds of one end user, also while a host runs
+    Forget(forget::Forget),
     /// Print the link to the console, with the operator's token
     Console(console::Console),
     /// Copy the SQLite database to a new file, also while a host runs
@@ -108,6 +111,7 @@ pub(crate) fn run(Arguments { config: named, command }: Arguments) -> Result {
             Command::Tools(tools) => tools.run(&config()?).await,
             Command::Approvals(approvals) => approvals.run(&database_config()?).await,
             Command::Audit(audit) => audit.run(&database_config()?).await,
+            Command::Forget(forget) => forget.run(&database_config()?).await,
             Command::Console(console) => console.run(named),
             Command::Backup { file } => database::back_up(&file, &database_config()?),
             Command::Import => database::import(&database_config()?).await,

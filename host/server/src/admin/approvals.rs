@@ -5,7 +5,7 @@ use axum::http::Uri;
 use serde_json::json;
 use toolcell_runtime::approval_json;
 
-use super::redact::as_exact_text;
+use super::redact::{as_exact_text, prepare_flow, reveal_names};
 use super::{JsonReply, read_query, unavailable};
 use crate::http::body::JsonBody;
 use crate::http::rejection::Rejection;
@@ -41,6 +41,8 @@ pub(super) async fn show(app: AppState, id: PathParam) -> JsonReply {
     let mut approval = approval_json(&found.ok_or(GONE)?);
     as_exact_text(&mut approval["input"]);
     as_exact_text(&mut approval["parameters"]);
+    reveal_names(&mut approval);
+    prepare_flow(&mut approval["flow"]);
     Ok(Json(approval))
 }
 

@@ -8,6 +8,7 @@ use axum::extract::State;
 use axum::http::Uri;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
+use toolcell_engine::ErrorCode;
 use toolcell_runtime::Runtime;
 
 use super::{JsonReply, read_query};
@@ -106,7 +107,9 @@ pub(super) fn observe(runtime: &Runtime) -> Rings {
     runtime.observe(move |calls| {
         let (mut rings, now) = (observed.lock(), now());
         for ring in rings.iter_mut() {
-            calls.iter().for_each(|call| ring.add(now, call.receipt.duration, call.outcome != "ok"));
+            // A deferred call has not failed, and gets a second record when it runs.
+            let ended = calls.iter().filter(|call| call.outcome != ErrorCode::Deferred.as_str());
+            ended.for_each(|call| ring.add(now, call.receipt.duration, call.outcome != "ok"));
         }
     });
     rings

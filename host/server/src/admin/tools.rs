@@ -1,15 +1,19 @@
 //! Lets the operator try a tool. The call is made as the local caller, and is approved and recorded like any other.
 
 use axum::Json;
+use axum::http::HeaderMap;
+use axum::response::IntoResponse;
 use serde_json::json;
+use toolcell_engine::escape_hidden;
 use toolcell_policy::Caller;
 
 use super::JsonReply;
-use super::redact::{as_exact_text, drop_fixes_with_values};
+use super::redact::{as_exact_text, prepare_receipt};
 use crate::http::api::query::Options;
 use crate::http::api::tools::call_with_body;
 use crate::http::body::JsonBody;
 use crate::http::rejection::Rejection;
+use crate::http::requester::{Named, conversation_header};
 use crate::http::{AppState, PathParam};
 
 pub(super) async fn describe(app: AppState, name: PathParam) -> JsonReply {
@@ -24,10 +28,19 @@ pub(super) async fn describe(app: AppState, name: PathParam) -> JsonReply {
     })))
 }
 
-pub(super) async fn call(app: AppState, name: PathParam, body: Result<JsonBody, Rejection>) -> JsonReply {
-    let request = body.map(|body| (Options::default(), body));
-    let mut result = call_with_body(&app, &Caller::LOCAL, &name?.0, request).await?;
-    as_exact_text(&mut result["structured"]);
-    drop_fixes_with_values(result.pointer_mut("/receipt/refusals"));
-    Ok(Json(result))
+pub(super) async fn call(
+    app: AppState,
+    name: PathParam,
+    headers: HeaderMap,
+    body: Result<JsonBody, Rejection>,
+) -> Result<impl IntoResponse, Rejection> {
+    let requester = Named::read(&headers)?.requester(&app, Caller::LOCAL).await;
+    let (conversation, request) = (requester.conversation.id(), body.map(|body| (Options::default(), body)));
+    let result = call_with_body(&app, &requester, &name?.0, request).await.map(|mut result| {
+        as_exact_text(&mut result["structured"]);
+        prepare_receipt(&mut result["receipt"]);
+        result["conversation"] = escape_hidden(conversation.as_str()).into();
+        Json(result)
+    });
+    Ok((conversation_header(conversation), result))
 }

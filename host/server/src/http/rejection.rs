@@ -30,6 +30,8 @@ pub(crate) enum Rejection {
     Absent(&'static str),
     #[error("{0}")]
     BadQuery(String),
+    #[error("The {header} header cannot be used: {reason}.")]
+    BadHeader { header: &'static str, reason: String },
     #[error("The body is larger than 32 MiB. Send less at once.")]
     BodyTooLarge,
     #[error("The body did not arrive within 60 seconds.")]
@@ -57,6 +59,12 @@ pub(crate) enum Rejection {
     )]
     KeyReused,
     #[error(
+        "This Idempotency-Key was used in another conversation. Give each request its own, and retry with the same Toolcell-Conversation."
+    )]
+    KeyOfOtherConversation,
+    #[error("The reply that is kept for this Idempotency-Key cannot be given yet. {0}")]
+    MarksNotStored(String),
+    #[error(
         "The first request with this Idempotency-Key was interrupted, or its reply is no longer kept, and its tools may have run. Check, then use a new key."
     )]
     Interrupted,
@@ -74,7 +82,9 @@ impl Rejection {
             Self::Unauthenticated | Self::NotOperator => {
                 Some([(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))])
             }
-            Self::Overloaded | Self::StoreUnavailable => Some([(RETRY_AFTER, HeaderValue::from_static("1"))]),
+            Self::Overloaded | Self::StoreUnavailable | Self::MarksNotStored(_) => {
+                Some([(RETRY_AFTER, HeaderValue::from_static("1"))])
+            }
             _ => None,
         }
     }
@@ -92,15 +102,18 @@ impl Rejection {
             Self::BodyTooSlow => (StatusCode::REQUEST_TIMEOUT, "request_timeout"),
             Self::BodyEncoded => (StatusCode::UNSUPPORTED_MEDIA_TYPE, "invalid_request"),
             Self::BadQuery(_)
+            | Self::BadHeader { .. }
             | Self::BodyBroken
             | Self::BadIdempotencyKey
             | Self::BadJson(_)
             | Self::NotAnObject
             | Self::BadTurn(_) => (StatusCode::BAD_REQUEST, "invalid_request"),
-            Self::Overloaded | Self::TooManyKeys | Self::StoreUnavailable => {
+            Self::Overloaded | Self::TooManyKeys | Self::StoreUnavailable | Self::MarksNotStored(_) => {
                 (StatusCode::SERVICE_UNAVAILABLE, "overloaded")
             }
-            Self::KeyReused => (StatusCode::UNPROCESSABLE_ENTITY, "idempotency_key_reused"),
+            Self::KeyReused | Self::KeyOfOtherConversation => {
+                (StatusCode::UNPROCESSABLE_ENTITY, "idempotency_key_reused")
+            }
             Self::Interrupted => (StatusCode::CONFLICT, "interrupted"),
         }
     }

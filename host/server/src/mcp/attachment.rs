@@ -9,6 +9,7 @@ use parking_lot::Mutex;
 use rmcp::RoleServer;
 use rmcp::service::RequestContext;
 use serde_json::Value;
+use toolcell_engine::Requester;
 
 use super::tools::CallerTools;
 use crate::http::body::JsonBody;
@@ -18,6 +19,7 @@ use crate::http::trace;
 pub(super) struct Attachment {
     /// The tools of the key that this message came with. Its session may have begun under an earlier key.
     pub(super) tools: Arc<CallerTools>,
+    pub(super) requester: Requester,
     pub(super) http_span: Option<SpanContext>,
     /// The message's text, until the handler takes it as a call, which the runtime records.
     pub(super) unhandled: Mutex<Option<Bytes>>,
@@ -26,9 +28,15 @@ pub(super) struct Attachment {
 }
 
 impl Attachment {
-    pub(super) fn new(tools: Arc<CallerTools>, message: Bytes, body: Option<JsonBody>) -> Arc<Self> {
+    pub(super) fn new(
+        tools: Arc<CallerTools>,
+        requester: Requester,
+        message: Bytes,
+        body: Option<JsonBody>,
+    ) -> Arc<Self> {
         Arc::new(Self {
             tools,
+            requester,
             http_span: trace::current(),
             unhandled: Mutex::new(Some(message)),
             _body: body,
@@ -48,7 +56,8 @@ impl Drop for Attachment {
             && let Ok(message) = serde_json::from_slice::<Value>(message)
             && message["method"] == "tools/call"
         {
-            self.tools.record_malformed(message["params"]["name"].as_str().unwrap_or_default());
+            self.tools
+                .record_malformed(&self.requester, message["params"]["name"].as_str().unwrap_or_default());
         }
     }
 }

@@ -126,11 +126,14 @@ impl ServerHandler for Handler {
         request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
+        let Some(Attachment { requester, unhandled, .. }) = Attachment::of(&context).map(Arc::as_ref) else {
+            return Err(ErrorData::internal_error("The host cannot tell who made this call.", None));
+        };
         // The pipeline records the call from here on, so the attachment must not record it as malformed.
-        if let Some(attachment) = Attachment::of(&context) {
-            attachment.unhandled.lock().take();
-        }
+        unhandled.lock().take();
         let (name, arguments) = (request.name, request.arguments.unwrap_or_default());
-        self.run("tools/call", &context, |tools| tools.call(&name, arguments)).await.map(Into::into)
+        self.run("tools/call", &context, |tools| tools.call(requester, &name, arguments))
+            .await
+            .map(Into::into)
     }
 }

@@ -7,26 +7,32 @@ use axum::body::Body;
 use axum::extract::{Request, State};
 use axum::http::header::{HOST, ORIGIN};
 use axum::http::{HeaderMap, Method, StatusCode};
-use axum::response::Response;
+use axum::response::{IntoResponse, Response};
 use futures::StreamExt;
 use parking_lot::Mutex;
 use rmcp::transport::streamable_http_server::session::local::LocalSessionManager;
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use tokio_util::sync::CancellationToken;
+use toolcell_engine::{ConversationId, Requester};
 use toolcell_policy::Caller;
 
 use super::MAX_VALUES;
 use super::attachment::Attachment;
 use super::handler::Handler;
-use super::sessions::Sessions;
+use super::sessions::{Entered, Sessions};
 use super::stateless_call::StatelessCall;
 use super::tools::CallerTools;
 use crate::http::body::{JsonBody, MAX_BYTES};
+use crate::http::openapi::parameters::Naming;
 use crate::http::openapi::shapes::Foreign;
 use crate::http::rejection::Rejection;
+use crate::http::requester::{Named, conversation_header};
 use crate::http::{App, auth};
 
 const SESSION: &str = "mcp-session-id";
+const FOREIGN_SESSION: Rejection = Rejection::Absent(
+    "This user has no such session. A session belongs to the Toolcell-User who opened it; send `initialize` to open one.",
+);
 
 /// Each caller has an endpoint of its own, so that a session's id is of no use with another caller's key.
 pub(crate) struct Endpoints {
@@ -78,9 +84,13 @@ impl Endpoints {
 #[utoipa::path(
     method(get, post, delete), path = "/mcp", operation_id = "mcp", tag = "mcp",
     request_body = Option<Foreign>,
-    params(("Mcp-Session-Id" = Option<String>, Header, nullable = false, description = "For the versions that have sessions")),
+    params(
+        ("Mcp-Session-Id" = Option<String>, Header, nullable = false, description = "For the versions that have sessions"),
+        Naming,
+    ),
     responses(
         (status = 200, description = "JSON-RPC messages",
+            headers(("toolcell-conversation" = String, description = "The conversation of a call or a session")),
             content((Foreign = "application/json"), (String = "text/event-stream"))),
         (status = 202, description = "The notification was accepted"),
         (status = 204, description = "The session has ended"),
@@ -96,24 +106,44 @@ pub(crate) async fn respond(
     let (mut parts, body) = request.into_parts();
     refuse_cross_origin(&parts.headers)?;
     let caller = auth::caller(&mcp.app, &parts.headers)?;
+    let named = Named::read(&parts.headers)?;
     let mut body = JsonBody::read(&mcp.app, &parts.headers, body).await?;
     let message = body.take_mcp_message(MAX_VALUES)?;
     let (Endpoint { service, sessions, tools }, method) = (mcp.of(&caller), parts.method.clone());
     let has_param_headers = |name: &str| tools.current_list().with_headers.contains_key(name);
-    if let Some(call) = StatelessCall::read(&parts, &message, has_param_headers) {
-        return Ok(call.answer(&tools).await);
+    let stateless_call = StatelessCall::read(&parts, &message, has_param_headers);
+    let session = text(&parts.headers, SESSION);
+    let entered = match session {
+        Some(id) => sessions.enter(id, named.user.as_ref()).await,
+        None => Entered::Nothing,
+    };
+    let has_conversation = stateless_call.is_some()
+        || matches!(entered, Entered::Session(_))
+        || (method == Method::POST && may_be_call(&message));
+    let requester = find_requester(&mcp.app, caller, named, &entered, has_conversation).await;
+    let conversation = conversation_header(requester.conversation.id());
+    if matches!(entered, Entered::Foreign) {
+        // Dropping the attachment records a call that the message holds.
+        drop(Attachment::new(tools, requester, message.clone(), None));
+        return Err(FOREIGN_SESSION);
     }
-    match text(&parts.headers, SESSION) {
-        Some(id) => sessions.touch(id).await,
+    if let Some(call) = stateless_call {
+        return Ok((conversation, call.answer(&tools, &requester).await).into_response());
+    }
+    if session.is_none() {
         // A client that leaves during `initialize` makes a session, and never gets to the trim below.
-        None => sessions.trim().await,
+        sessions.trim().await;
     }
-    parts.extensions.insert(Attachment::new(tools, message.clone(), Some(body)));
+    parts.extensions.insert(Attachment::new(tools, requester.clone(), message.clone(), Some(body)));
     let handled = Box::pin(service.handle(Request::from_parts(parts, Body::from(message))));
     let mut response = handled.await.map(Body::new);
-    if let Some(id) = text(response.headers(), SESSION) {
-        sessions.touch(id).await;
+    let opened = text(response.headers(), SESSION);
+    if let Some(id) = opened {
+        sessions.assign(id, requester).await;
         sessions.trim().await;
+    }
+    if has_conversation || opened.is_some() {
+        response.headers_mut().extend(conversation.into_iter().flatten());
     }
     if method == Method::GET {
         let stopping = mcp.stopping.clone().cancelled_owned();
@@ -123,6 +153,36 @@ pub(crate) async fn respond(
         *response.status_mut() = StatusCode::NO_CONTENT;
     }
     Ok(response)
+}
+
+/// The headers come first, then the session. A call outside a session is in the caller's and user's own conversation.
+async fn find_requester(
+    app: &App,
+    caller: Caller,
+    named: Named,
+    entered: &Entered,
+    has_conversation: bool,
+) -> Requester {
+    match (entered, named.conversation) {
+        (Entered::Session(opener), id) => {
+            let id = id.unwrap_or_else(|| opener.conversation.id().clone());
+            app.runtime.requester_in(caller, opener.user.clone(), id)
+        }
+        // The message may open a session. The session's own id is a credential, so the conversation gets another.
+        (_, None) if !has_conversation => {
+            app.runtime.requester_in(caller, named.user, ConversationId::mint())
+        }
+        (_, id) => app.runtime.requester(caller, named.user, id).await,
+    }
+}
+
+/// A message that cannot be read here counts as a call, so that no call gets a new conversation without marks.
+fn may_be_call(message: &[u8]) -> bool {
+    #[derive(serde::Deserialize)]
+    struct Envelope {
+        method: Option<String>,
+    }
+    !serde_json::from_slice(message).is_ok_and(|Envelope { method }| method.as_deref() != Some("tools/call"))
 }
 
 /// Refuses a web page from anywhere but this host, with a key or without, as MCP demands.

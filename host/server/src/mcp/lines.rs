@@ -6,6 +6,7 @@ use rmcp::ErrorData;
 use rmcp::model::{ClientJsonRpcMessage, RequestId, ServerJsonRpcMessage};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
 use tokio::sync::mpsc;
+use toolcell_engine::Requester;
 use toolcell_wire::prepare_mcp;
 
 use super::MAX_VALUES;
@@ -22,7 +23,7 @@ struct Envelope {
     id: Option<RequestId>,
 }
 
-pub(super) async fn read_messages(tools: Arc<CallerTools>, to: mpsc::Sender<Received>) {
+pub(super) async fn read_messages(tools: Arc<CallerTools>, requester: Requester, to: mpsc::Sender<Received>) {
     let (mut input, mut is_in_long_line) = (BufReader::new(tokio::io::stdin()), false);
     loop {
         let mut line = Vec::new();
@@ -31,7 +32,7 @@ pub(super) async fn read_messages(tools: Arc<CallerTools>, to: mpsc::Sender<Rece
         let received = match std::mem::replace(&mut is_in_long_line, is_cut) {
             true => None,
             false if is_cut => Some(unreadable(None, "it is over 32 MiB")),
-            false => read(&tools, line.trim_ascii()),
+            false => read(&tools, &requester, line.trim_ascii()),
         };
         if let Some(received) = received
             && to.send(received).await.is_err()
@@ -42,11 +43,12 @@ pub(super) async fn read_messages(tools: Arc<CallerTools>, to: mpsc::Sender<Rece
 }
 
 /// Gives None for a line that gets no answer: a blank one, or a notification that is not understood.
-fn read(tools: &Arc<CallerTools>, line: &[u8]) -> Option<Received> {
+fn read(tools: &Arc<CallerTools>, requester: &Requester, line: &[u8]) -> Option<Received> {
     let parsed = prepare_mcp(line, MAX_VALUES).and_then(|text| {
         let mut message: ClientJsonRpcMessage = serde_json::from_slice(&text)?;
         if matches!(&message, ClientJsonRpcMessage::Request(it) if it.request.method() == "tools/call") {
-            message.insert_extension(Attachment::new(Arc::clone(tools), text.into_owned().into(), None));
+            let (requester, text) = (tools.up_to_date(requester), text.into_owned().into());
+            message.insert_extension(Attachment::new(Arc::clone(tools), requester, text, None));
         }
         Ok(message)
     });

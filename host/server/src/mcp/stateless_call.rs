@@ -13,6 +13,7 @@ use axum::response::{IntoResponse, Response};
 use rmcp::model::{ClientCapabilities, JsonObject, RequestId, ServerJsonRpcMessage, ServerResult};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
+use toolcell_engine::Requester;
 use tracing::Instrument;
 
 use super::tools::CallerTools;
@@ -88,11 +89,15 @@ impl<'a> StatelessCall<'a> {
     }
 
     /// Dropping the future cancels the call.
-    pub(super) async fn answer(self, tools: &CallerTools) -> Response {
+    pub(super) async fn answer(self, tools: &CallerTools, requester: &Requester) -> Response {
         let Params { name, arguments, meta, .. } = self.params;
         let span =
             trace::of_mcp(METHOD, meta.traceparent.as_deref(), meta.tracestate.as_deref(), trace::current());
-        let reply = match tools.call(name, arguments).instrument(span).await.map(ServerResult::CallToolResult)
+        let reply = match tools
+            .call(requester, name, arguments)
+            .instrument(span)
+            .await
+            .map(ServerResult::CallToolResult)
         {
             Ok(mut result) => {
                 result.fill_missing_result_type();

@@ -13,7 +13,7 @@ use tokio::io::{Empty, Stdout};
 use tokio::sync::{mpsc, watch};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
-use toolcell_policy::Caller;
+use toolcell_engine::Requester;
 use toolcell_runtime::Runtime;
 
 use super::handler::Handler;
@@ -22,10 +22,11 @@ use super::tools::CallerTools;
 
 const MAX_UNSENT: usize = 256;
 
-/// Serves the tools of `caller` as an MCP server on standard input and output, until the input ends.
-pub async fn serve_mcp_on_stdio(runtime: Runtime, caller: Caller) -> io::Result<()> {
-    let (tools, (sender, input)) = (CallerTools::new(runtime, caller, false), mpsc::channel(1));
-    let _reading = AbortOnDropHandle::new(tokio::spawn(read_messages(Arc::clone(&tools), sender)));
+/// Serves MCP on standard input and output, until the input ends. Every call is made by `requester`.
+pub async fn serve_mcp_on_stdio(runtime: Runtime, requester: Requester) -> io::Result<()> {
+    let (tools, (sender, input)) =
+        (CallerTools::new(runtime, requester.caller.clone(), false), mpsc::channel(1));
+    let _reading = AbortOnDropHandle::new(tokio::spawn(read_messages(Arc::clone(&tools), requester, sender)));
     let output = AsyncRwTransport::new(tokio::io::empty(), tokio::io::stdout());
     let transport = StdioTransport { input, output, unsent: Arc::default() };
     match rmcp::serve_server(Handler::new(tools, CancellationToken::new()), transport).await {

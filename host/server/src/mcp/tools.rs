@@ -8,7 +8,7 @@ use rmcp::ErrorData;
 use rmcp::model::{CacheScope, CallToolResult, JsonObject, ListToolsResult, Tool};
 use serde_json::{Value, json};
 use tokio::sync::Semaphore;
-use toolcell_engine::Catalog;
+use toolcell_engine::{Catalog, Requester};
 use toolcell_policy::{Caller, ToolSearch};
 use toolcell_runtime::Runtime;
 
@@ -43,22 +43,31 @@ impl CallerTools {
     }
 
     /// Runs a `tools/call`. The call is recorded whatever becomes of it, and dropping the future cancels it.
-    pub(super) async fn call(&self, name: &str, arguments: JsonObject) -> Result<CallToolResult, ErrorData> {
-        let catalog = self.runtime.catalog();
-        // The pipeline denies a caller or a key that is no longer in the config.
-        let caller = self.current_caller(&catalog).unwrap_or(&self.caller);
-        let result =
-            self.runtime.call(caller, name, toolcell_wire::mcp_input(Value::Object(arguments)), None).await;
+    pub(super) async fn call(
+        &self,
+        requester: &Requester,
+        name: &str,
+        arguments: JsonObject,
+    ) -> Result<CallToolResult, ErrorData> {
+        let result = self
+            .runtime
+            .call(requester, name, toolcell_wire::mcp_input(Value::Object(arguments)), None)
+            .await;
         let result = result.map_err(|unknown| ErrorData::invalid_params(unknown.to_string(), None))?;
         // The client was not given the output schema of a tool that it reaches through `toolcell_call`.
         Ok(shapes::result(&result, result.has_output_schema() && name != ToolSearch::CALL))
     }
 
     /// Records a `tools/call` that `rmcp` has refused.
-    pub(super) fn record_malformed(&self, name: &str) {
+    pub(super) fn record_malformed(&self, requester: &Requester, name: &str) {
         let why = "The MCP request was refused for its `params`, protocol version, headers or session. `arguments` must be an object.";
-        let catalog = self.runtime.catalog();
-        self.runtime.refuse_unreadable(self.current_caller(&catalog).unwrap_or(&self.caller), name, why);
+        self.runtime.refuse_unreadable(requester, name, why);
+    }
+
+    /// `requester` with its caller's rights by the latest config. The pipeline denies a caller that has been removed.
+    pub(super) fn up_to_date(&self, requester: &Requester) -> Requester {
+        let caller = self.current_caller(&self.runtime.catalog()).unwrap_or(&self.caller).clone();
+        self.runtime.requester_in(caller, requester.user.clone(), requester.conversation.id().clone())
     }
 
     /// Answers a `tools/list` in one page, since some clients never ask for a second.

@@ -28,6 +28,7 @@ pub(super) struct CallMetrics {
 struct Families {
     calls: Family<ToolLabelsAndOne, Counter>,
     refusals: Family<ToolLabelsAndOne, Counter>,
+    holds: Family<ToolLabelsAndOne, Counter>,
     durations: Family<ToolLabels, Histogram>,
     fuel: Family<ToolLabels, Counter>,
 }
@@ -37,6 +38,7 @@ struct ToolSeries {
     labels: ToolLabels,
     outcomes: BTreeMap<&'static str, Counter>,
     refusals: BTreeMap<&'static str, Counter>,
+    holds: BTreeMap<&'static str, Counter>,
     duration: Histogram,
     fuel: Counter,
 }
@@ -46,6 +48,7 @@ impl CallMetrics {
         let families = Families {
             calls: Family::default(),
             refusals: Family::default(),
+            holds: Family::default(),
             durations: Family::new_with_constructor(seconds),
             fuel: Family::default(),
         };
@@ -53,6 +56,7 @@ impl CallMetrics {
         registry.register("call_duration_seconds", "From input to result", families.durations.clone());
         registry.register("fuel", "Fuel that calls have used", families.fuel.clone());
         registry.register("refusals", "Distinct accesses that calls were refused", families.refusals.clone());
+        registry.register("holds", "Requests and writes that the flow rules held", families.holds.clone());
         Self { families, series: HashMap::new(), tools: 0 }
     }
 
@@ -99,6 +103,7 @@ impl ToolSeries {
         Self {
             outcomes: BTreeMap::new(),
             refusals: BTreeMap::new(),
+            holds: BTreeMap::new(),
             duration: families.durations.get_or_create_owned(&labels),
             fuel: families.fuel.get_or_create_owned(&labels),
             labels,
@@ -112,6 +117,11 @@ impl ToolSeries {
             let create = || families.refusals.get_or_create_owned(&(self.labels.clone(), [("kind", kind)]));
             self.refusals.entry(kind).or_insert_with(create).inc();
         }
+        for outcome in call.receipt.holds.iter().map(|hold| hold.outcome.as_str()) {
+            let create =
+                || families.holds.get_or_create_owned(&(self.labels.clone(), [("outcome", outcome)]));
+            self.holds.entry(outcome).or_insert_with(create).inc();
+        }
         let outcome = [("outcome", call.outcome)];
         let create = || families.calls.get_or_create_owned(&(self.labels.clone(), outcome));
         self.outcomes.entry(call.outcome).or_insert_with(create).inc();
@@ -122,6 +132,9 @@ impl ToolSeries {
         families.fuel.remove(&self.labels);
         for outcome in self.outcomes.into_keys() {
             families.calls.remove(&(self.labels.clone(), [("outcome", outcome)]));
+        }
+        for outcome in self.holds.into_keys() {
+            families.holds.remove(&(self.labels.clone(), [("outcome", outcome)]));
         }
         for kind in self.refusals.into_keys() {
             families.refusals.remove(&(self.labels.clone(), [("kind", kind)]));
@@ -137,5 +150,6 @@ fn kind(access: AccessKind) -> &'static str {
         AccessKind::Config => "config",
         AccessKind::Models => "models",
         AccessKind::Sockets => "sockets",
+        AccessKind::Transcript => "transcript",
     }
 }

@@ -57,10 +57,10 @@ export async function until(isSo) {
   for (const deadline = Date.now() + PATIENCE_MS; !(await isSo()); await sleep(50)) assert.ok(Date.now() < deadline, String(isSo));
 }
 
-/** As an agent. `input` may be JSON as text. */
-export async function call(tool, input) {
+/** As an agent. `input` may be JSON as text, and `named` has more headers. */
+export async function call(tool, input, named = {}) {
   const body = typeof input === "string" ? input : JSON.stringify(input);
-  const headers = { "x-api-key": process.env.CALLER_KEY };
+  const headers = { "x-api-key": process.env.CALLER_KEY, ...named };
   return (await fetch(`${origin}/v1/tools/${tool}`, { method: "POST", headers, body })).json();
 }
 

@@ -6,12 +6,13 @@ use std::process::{Child, Command, Stdio};
 use std::sync::mpsc::{Receiver, Sender, channel};
 
 use serde_json::{Value, json};
+use ureq::http::HeaderMap;
 
 use crate::doors::support::written;
 use crate::harness::{PATIENCE, Server};
 
 pub(super) const STATELESS: &str = "2026-07-28";
-pub(super) const GENERATIONS: [&str; 2] = [STATELESS, "2025-11-25"];
+pub(crate) const GENERATIONS: [&str; 2] = [STATELESS, "2025-11-25"];
 
 pub(crate) struct Mcp {
     version: &'static str,
@@ -20,6 +21,8 @@ pub(crate) struct Mcp {
     messages: (Sender<Value>, Receiver<Value>),
     /// The messages that came while another was awaited.
     pub(super) unclaimed: Vec<Value>,
+    /// The headers of the latest HTTP reply.
+    pub(crate) reply_headers: HeaderMap,
 }
 
 pub(super) enum Link {
@@ -38,13 +41,24 @@ impl Mcp {
     }
 
     pub(crate) fn http(server: &Server, version: &'static str, key: &str) -> Self {
+        Self::http_with(server, version, key, &[])
+    }
+
+    /// Sends the headers in `more` from the first request on.
+    pub(crate) fn http_with(
+        server: &Server,
+        version: &'static str,
+        key: &str,
+        more: &[(&str, &str)],
+    ) -> Self {
         let headers = [
             ("accept", "application/json, text/event-stream"),
             ("content-type", "application/json"),
             ("mcp-protocol-version", version),
             ("authorization", &format!("Bearer {key}")),
         ];
-        let headers = headers.map(|(name, value)| (name.to_owned(), value.to_owned())).into();
+        let headers =
+            headers.iter().chain(more).map(|&(name, value)| (name.to_owned(), value.to_owned())).collect();
         Self::open(version, Link::Http { address: server.address, headers }, channel())
     }
 
@@ -58,7 +72,14 @@ impl Mcp {
     }
 
     fn open(version: &'static str, link: Link, messages: (Sender<Value>, Receiver<Value>)) -> Self {
-        let mut client = Self { version, link, last_id: 0, messages, unclaimed: Vec::new() };
+        let mut client = Self {
+            version,
+            link,
+            last_id: 0,
+            messages,
+            unclaimed: Vec::new(),
+            reply_headers: HeaderMap::new(),
+        };
         if version != STATELESS {
             assert_eq!(client.ask("initialize", initialize(version))["result"]["protocolVersion"], version);
             client.notify("notifications/initialized", json!({}));
@@ -72,7 +93,18 @@ impl Mcp {
         headers.push((name.to_owned(), value.to_owned()));
     }
 
-    pub(super) fn request(&mut self, method: &str, mut params: Value) -> Value {
+    pub(crate) fn remove_header(&mut self, name: &str) {
+        let Link::Http { headers, .. } = &mut self.link else { panic!("not HTTP") };
+        headers.retain(|(old, _)| old != name);
+    }
+
+    /// A header that this client sends.
+    pub(crate) fn header(&self, name: &str) -> &str {
+        let Link::Http { headers, .. } = &self.link else { panic!("not HTTP") };
+        &headers.iter().find(|(sent, _)| sent == name).unwrap().1
+    }
+
+    pub(crate) fn request(&mut self, method: &str, mut params: Value) -> Value {
         if self.version == STATELESS {
             params["_meta"] = json!({
                 "io.modelcontextprotocol/protocolVersion": STATELESS,
@@ -85,7 +117,7 @@ impl Mcp {
     }
 
     /// Gives the HTTP status, or 0 on stdio. What the host answers arrives among the messages.
-    pub(super) fn send(&mut self, verb: &str, message: &Value) -> u16 {
+    pub(crate) fn send(&mut self, verb: &str, message: &Value) -> u16 {
         let (address, headers) = match &mut self.link {
             Link::Stdio(child) => {
                 return writeln!(child.stdin.as_ref().unwrap(), "{}", written(message)).map(|()| 0).unwrap();
@@ -96,7 +128,7 @@ impl Mcp {
         let named = named.into_iter().filter_map(|(name, value)| Some((name, value.as_str()?)));
         let all = headers.iter().map(|(name, value)| (&**name, &**value)).chain(named);
         let request = ureq::http::Request::builder().method(verb).uri(format!("http://{address}/mcp"));
-        let request = all.fold(request, |request, (name, value)| request.header(name, value));
+        let request = all.fold(request, |request, (name, value)| request.header(name, value.as_bytes()));
         let agent =
             ureq::Agent::from(ureq::Agent::config_builder().http_status_as_error(false).proxy(None).build());
         let response = match verb {
@@ -109,6 +141,7 @@ impl Mcp {
         }
         let prefix = if body.mime_type() == Some("text/event-stream") { "data: " } else { "" };
         forward(body.into_reader(), prefix, self.messages.0.clone());
+        self.reply_headers = head.headers;
         head.status.as_u16()
     }
 

@@ -7,4 +7,4 @@ mod official_clients;
 mod protocol;
 mod stdio;
 
-pub(crate) use client::Mcp;
+pub(crate) use client::{GENERATIONS, Mcp};

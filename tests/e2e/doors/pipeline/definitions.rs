@@ -94,5 +94,7 @@ fn a_source_that_cannot_be_loaded_is_reported_with_its_fix() {
     let plugins = cases.iter().enumerate().map(|(index, (keys, _))| format!("[plugins.p{index}]\n{keys}\n"));
     let report = Site::new(&plugins.collect::<String>()).run(&["check"]).expect(1).stdout;
     assert_has(&report, "5 to fix");
-    report.lines().zip(cases).for_each(|(line, (_, fix))| assert_has(line, fix));
+    let problems: Vec<_> = report.lines().filter(|line| line.contains("plugin `p")).collect();
+    assert_eq!(problems.len(), cases.len(), "{report}");
+    problems.into_iter().zip(cases).for_each(|(line, (_, fix))| assert_has(line, fix));
 }

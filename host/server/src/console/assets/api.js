@@ -24,8 +24,10 @@ function keepDigits(_, value, context) {
   return isChanged ? JSON.rawJSON(context.source) : value;
 }
 
-async function request(path, { signal = AbortSignal.timeout(PATIENCE_MS), reviver, ...options }) {
+async function request(path, { signal = AbortSignal.timeout(PATIENCE_MS), reviver, named = {}, ...options }) {
   const headers = { authorization: `Bearer ${sessionStorage.getItem(KEY)}` };
+  // `fetch` sends each character of a header as one byte, and the host reads these headers as UTF-8.
+  for (const [name, text] of Object.entries(named)) if (text) headers[name] = String.fromCharCode(...new TextEncoder().encode(text));
   let response, body;
   try {
     response = await fetch(`admin/${path}`, { ...options, headers, signal });
@@ -44,5 +46,5 @@ export const getExactly = (path) => request(path, { reviver: keepDigits });
 /** Like `get`, but gives null for a 404. */
 export const find = (path) => get(path).catch((error) => (error.status === 404 ? null : Promise.reject(error)));
 
-/** `body` is JSON as text. */
-export const post = (path, body, signal) => request(path, { method: "POST", body, signal });
+/** `body` is JSON as text. `named` has more headers, of which the empty ones are left out. */
+export const post = (path, body, signal, named) => request(path, { method: "POST", body, signal, named });

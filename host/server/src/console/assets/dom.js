@@ -45,15 +45,27 @@ export function facts(entries) {
   return el("dl", {}, rows.map(([name, value]) => el("div", {}, el("dt", {}, name), el("dd", {}, value))));
 }
 
-/** JSON text, whole, with the escapes of hidden characters marked. */
-export function exact(text) {
+/** `text` in pieces, with a mark around each match of `pattern` that has its first group. */
+function marked(text, pattern, show = (hidden) => hidden) {
   const parts = [];
   let end = 0;
-  // Other escapes are matched too, or the second half of `\\` could pass for the start of one.
-  for (const match of text.matchAll(/((?:\\u[0-9a-f]{4}){1,1000})|\\./g)) {
+  for (const match of text.matchAll(pattern)) {
     if (!match[1]) continue;
-    parts.push(text.slice(end, match.index), el("mark", { title: "Hidden characters" }, match[1]));
+    parts.push(text.slice(end, match.index), el("mark", { title: "Hidden characters" }, show(match[1])));
     end = match.index + match[1].length;
   }
-  return el("pre", {}, parts, text.slice(end));
+  return [parts, text.slice(end)];
 }
+
+/** JSON text, whole, with the escapes of hidden characters marked. */
+// Other escapes are matched too, or the second half of `\\` could pass for the start of one.
+export const exact = (text) => el("pre", {}, marked(text, /((?:\\u[0-9a-f]{4}){1,1000})|\\./g));
+
+/** Text in which the host has escaped the hidden characters, with those escapes marked. */
+export const plainText = (text) => el("pre", {}, marked(text, /((?:\\u\{[0-9A-F]+\}){1,1000})/g));
+
+const escapeBreaks = (text) => text.replace(/[\n\r\t]/g, (character) => JSON.stringify(character).slice(1, -1));
+
+/** Like `plainText`, for a name, a path or a URL. It stays on one line, so that it cannot pass for more of the page. */
+export const literal = (text) =>
+  isPresent(text) && el("code", { class: "literal" }, marked(text, /((?:\\u\{[0-9A-F]+\}|[\n\r\t]){1,1000})/g, escapeBreaks));

@@ -25,10 +25,14 @@ export function clock(time) {
 
 export const callerName = (name) => name || "(local)";
 
+export const marks = (names) => names.length > 0 && names.map((name) => pill("info", name));
+
 export const OUTCOMES = {
   ok: "good",
   started: "plain",
   cancelled: "plain",
+  deferred: "plain",
+  deferred: "plain",
   approval_required: "warn",
   denied: "warn",
   invalid_input: "warn",

@@ -13,9 +13,10 @@ use toolcell_wire::Format;
 
 use crate::http::body::JsonBody;
 use crate::http::openapi::VendorErrors;
-use crate::http::openapi::parameters::Idempotent;
+use crate::http::openapi::parameters::{Idempotent, Naming};
 use crate::http::openapi::shapes::Foreign;
 use crate::http::rejection::Rejection;
+use crate::http::requester::Named;
 use crate::http::{App, AppState, PathParam, auth};
 
 /// Declares the route on which one API's clients ask a model.
@@ -23,9 +24,10 @@ macro_rules! model_route {
     (#[$($summary:tt)*] $name:ident, $path:tt, $format:expr) => {
         #[$($summary)*]
         #[utoipa::path(
-            post, path = $path, tag = "gateway", params(Idempotent), request_body = Foreign,
+            post, path = $path, tag = "gateway", params(Naming, Idempotent), request_body = Foreign,
             responses(
                 (status = 200, description = "The vendor's reply, whole or streamed",
+                    headers(("toolcell-conversation" = String, description = "The conversation that the request was part of")),
                     content((Foreign = "application/json"), (String = "text/event-stream"))),
                 VendorErrors,
             ),
@@ -58,7 +60,7 @@ async fn respond(format: Format, app: &App, incoming: Incoming) -> Response {
 
 /// Anthropic's count of tokens, with the host's tools added
 #[utoipa::path(
-    post, path = "/v1/messages/count_tokens", tag = "gateway", request_body = Foreign,
+    post, path = "/v1/messages/count_tokens", tag = "gateway", params(Naming), request_body = Foreign,
     responses((status = 200, description = "The vendor's reply", body = Foreign), VendorErrors),
 )]
 pub(crate) async fn count_tokens(app: AppState, incoming: Incoming) -> Response {
@@ -70,7 +72,7 @@ pub(crate) async fn count_tokens(app: AppState, incoming: Incoming) -> Response 
 
 /// List the models that the caller may ask
 #[utoipa::path(
-    get, path = "/v1/models", operation_id = "list_models", tag = "gateway",
+    get, path = "/v1/models", operation_id = "list_models", tag = "gateway", params(Naming),
     responses(
         (status = 200, description = "Anthropic's shape with `anthropic-version`, or else OpenAI's", body = Foreign),
         VendorErrors,
@@ -83,7 +85,7 @@ pub(crate) async fn list(app: AppState, parts: Parts) -> Response {
 /// Describe one model
 #[utoipa::path(
     get, path = "/v1/models/{*model}", operation_id = "describe_model", tag = "gateway",
-    params(("model" = String, Path, description = "It may hold slashes")),
+    params(("model" = String, Path, description = "It may hold slashes"), Naming),
     responses((status = 200, description = "The vendor's reply", body = Foreign), VendorErrors),
 )]
 pub(crate) async fn describe(app: AppState, model: PathParam, parts: Parts) -> Result<Response, Rejection> {
@@ -102,7 +104,8 @@ async fn find(app: &App, parts: Parts, model: Option<&str>) -> Response {
 
 fn read_head(app: &App, format: Format, parts: Parts) -> Result<Request, Rejection> {
     let (caller, query) = (auth::caller(app, &parts.headers)?, parts.uri.query().map(str::to_owned));
-    Ok(Request { caller, format, headers: parts.headers, query, body: Value::Null })
+    let Named { user, conversation } = Named::read(&parts.headers)?;
+    Ok(Request { caller, user, conversation, format, headers: parts.headers, query, body: Value::Null })
 }
 
 /// Also gives the emptied body, which holds its share of the host's allowance while the loop runs.

@@ -2,9 +2,10 @@
 
 use axum::Json;
 use axum::http::Uri;
+use axum::http::request::Parts;
+use axum::response::IntoResponse;
 use serde_json::Value;
-use toolcell_engine::{Batch, Catalog, ErrorCode};
-use toolcell_policy::Caller;
+use toolcell_engine::{Batch, Catalog, ErrorCode, Requester};
 use toolcell_runtime::{result_json, tool_list};
 use toolcell_wire::{Turn, count_calls, parse_turn};
 
@@ -12,9 +13,10 @@ use super::query::Options;
 use crate::http::auth::Authenticated;
 use crate::http::body::JsonBody;
 use crate::http::openapi::Rejections;
-use crate::http::openapi::parameters::{Formatted, Idempotent, Skipping};
+use crate::http::openapi::parameters::{Formatted, Idempotent, Naming, Skipping};
 use crate::http::openapi::shapes::{Answers, CallResult, Foreign};
 use crate::http::rejection::Rejection;
+use crate::http::requester::{Identified, Named, conversation_header};
 use crate::http::{App, AppState, PathParam};
 
 /// The calls in one turn. No model makes nearly as many, but each call is answered, so this bounds the reply.
@@ -22,14 +24,16 @@ const MAX_CALLS: usize = 1000;
 
 /// List the caller's tools
 #[utoipa::path(
-    get, path = "/v1/tools", operation_id = "list_tools", tag = "tools", params(Formatted),
+    get, path = "/v1/tools", operation_id = "list_tools", tag = "tools", params(Formatted, Naming),
     responses((status = 200, description = "To pass unchanged as `tools`", body = Vec<Foreign>), Rejections),
 )]
 pub(crate) async fn list(
     app: AppState,
     Authenticated(caller): Authenticated,
-    uri: Uri,
+    Parts { uri, headers, .. }: Parts,
 ) -> Result<Json<Vec<Value>>, Rejection> {
+    // Every user has the same list. A client still learns of a bad header here, before its model has made a call.
+    Named::read(&headers)?;
     let options = Options::read(&uri, &["format", "strict"])?;
     let catalog = app.runtime.catalog_with(Catalog::has_fixed_list).await;
     Ok(Json(tool_list(&catalog, &caller, options.format, options.strict)))
@@ -38,62 +42,81 @@ pub(crate) async fn list(
 /// Call one tool
 #[utoipa::path(
     post, path = "/v1/tools/{name}", operation_id = "call_tool", tag = "tools",
-    params(("name" = String, Path, description = "As listed"), Formatted, Idempotent),
+    params(("name" = String, Path, description = "As listed"), Formatted, Naming, Idempotent),
     request_body(content = Option<Foreign>, description = "The tool's input"),
-    responses((status = 200, description = "Also for a call that failed", body = CallResult), Rejections),
+    responses(
+        (status = 200, description = "Also for a call that failed", body = CallResult,
+            headers(("toolcell-conversation" = String, description = "The conversation that the request was part of"))),
+        Rejections,
+    ),
 )]
 pub(crate) async fn call(
     app: AppState,
-    Authenticated(caller): Authenticated,
+    Identified(requester): Identified,
     name: PathParam,
     uri: Uri,
     body: Result<JsonBody, Rejection>,
-) -> Result<Json<Value>, Rejection> {
+) -> Result<impl IntoResponse, Rejection> {
     let name = name?.0;
     let request = Options::read(&uri, &["format", "strict"]).and_then(|options| Ok((options, body?)));
-    call_with_body(&app, &caller, &name, request).await.map(Json)
+    let result = call_with_body(&app, &requester, &name, request).await;
+    Ok((conversation_header(requester.conversation.id()), result.map(Json)))
 }
 
 /// Calls a tool with a body as its input. A request that cannot be read is recorded as a failed call.
 pub(crate) async fn call_with_body(
     app: &App,
-    caller: &Caller,
+    requester: &Requester,
     name: &str,
     request: Result<(Options, JsonBody), Rejection>,
 ) -> Result<Value, Rejection> {
     let read = request.and_then(|(options, mut body)| Ok((options, body.parse_input()?, body)));
     // The body holds its share of the allowance until the call is answered.
     let (options, input, _body) =
-        read.inspect_err(|rejection| app.runtime.refuse_unreadable(caller, name, &rejection.to_string()))?;
-    let result = app.runtime.call(caller, name, input, options.strict_format()).await?;
+        read.inspect_err(|rejection| app.runtime.refuse_unreadable(requester, name, &rejection.to_string()))?;
+    let result = app.runtime.call(requester, name, input, options.strict_format()).await?;
     Ok(result_json(&result, options.format))
 }
 
 /// Answer the tool calls of a model's turn
 #[utoipa::path(
-    post, path = "/v1/execute", tag = "tools", params(Formatted, Skipping, Idempotent),
+    post, path = "/v1/execute", tag = "tools", params(Formatted, Skipping, Naming, Idempotent),
     request_body(content = Value, description = "The model's whole response, or its assistant message"),
-    responses((status = 200, description = "An answer to each call, in order", body = Answers), Rejections),
+    responses(
+        (status = 200, description = "An answer to each call, in order", body = Answers,
+            headers(("toolcell-conversation" = String, description = "The conversation that the request was part of"))),
+        Rejections,
+    ),
 )]
 pub(crate) async fn execute(
     app: AppState,
-    Authenticated(caller): Authenticated,
+    Identified(requester): Identified,
     uri: Uri,
+    body: JsonBody,
+) -> impl IntoResponse {
+    let answers = answer_turn(&app, &requester, &uri, body).await;
+    (conversation_header(requester.conversation.id()), answers.map(Json))
+}
+
+async fn answer_turn(
+    app: &App,
+    requester: &Requester,
+    uri: &Uri,
     mut body: JsonBody,
-) -> Result<Json<Value>, Rejection> {
+) -> Result<Value, Rejection> {
     let text = body.take_bytes();
-    let (options, turn) = read_turn(&uri, parse_turn(&text)?).inspect_err(|rejection| {
+    let (options, turn) = read_turn(uri, parse_turn(&text)?).inspect_err(|rejection| {
         // Only a refused turn needs its calls counted, so it is parsed again for that.
         let count = parse_turn(&text).map_or(0, |message| count_calls(&message));
         let code = match rejection {
             Rejection::TooManyCalls(_) => ErrorCode::Overloaded,
             _ => ErrorCode::InvalidInput,
         };
-        Batch::refuse_unread(&app.runtime, &caller, count, &code.with(rejection.to_string()));
+        Batch::refuse_unread(&app.runtime, requester, count, &code.with(rejection.to_string()));
     })?;
     drop(text);
     let strict = options.strict_format();
-    Ok(Json(app.runtime.execute(&caller, options.format, turn, strict, options.skip_unknown).await))
+    Ok(app.runtime.execute(requester, options.format, turn, strict, options.skip_unknown).await)
 }
 
 fn read_turn(uri: &Uri, message: Value) -> Result<(Options, Turn), Rejection> {

@@ -38,6 +38,17 @@ pub(crate) struct Skipping {
 
 #[derive(IntoParams)]
 #[into_params(parameter_in = Header)]
+pub(crate) struct Naming {
+    /// The end user, who has storage, folders, keys and approvals of their own. 1 to 1,024 bytes of UTF-8.
+    #[param(rename = "Toolcell-User", min_length = 1, max_length = 1024, nullable = false)]
+    user: Option<String>,
+    /// The conversation, whose marks the flow rules go by. 1 to 256 bytes of UTF-8, with no control character.
+    #[param(rename = "Toolcell-Conversation", min_length = 1, max_length = 256, nullable = false)]
+    conversation: Option<String>,
+}
+
+#[derive(IntoParams)]
+#[into_params(parameter_in = Header)]
 pub(crate) struct Idempotent {
     /// A retry with the same key and bytes gets the first reply, with `Idempotent-Replayed: true`, and runs nothing.
     #[param(rename = "Idempotency-Key", min_length = 1, max_length = 255, nullable = false)]

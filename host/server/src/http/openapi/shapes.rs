@@ -44,7 +44,7 @@ struct CallError {
 }
 
 fn error_codes() -> Object {
-    let codes = ErrorCode::ALL.iter().map(|code| code.as_str());
+    let codes = ErrorCode::ALL.iter().filter(|code| **code != ErrorCode::Deferred).map(|code| code.as_str());
     ObjectBuilder::new().schema_type(Type::String).enum_values(Some(codes)).build()
 }
 
@@ -62,6 +62,21 @@ struct Receipt {
     peak_memory: u64,
     duration_ms: f64,
     requests: Vec<OutboundRequest>,
+    /// The files, storage and transcript that it read.
+    reads: Vec<Accessed>,
+    /// How many reads did not fit in `reads`.
+    #[schema(nullable = false)]
+    more_reads: Option<u64>,
+    /// The files and storage that it changed.
+    writes: Vec<Accessed>,
+    /// How many writes did not fit in `writes`.
+    #[schema(nullable = false)]
+    more_writes: Option<u64>,
+    /// The marks that its reads raise in its conversation.
+    #[schema(inline)]
+    marks: Vec<Mark>,
+    /// What the flow rules held. A hold that did not pass is in `refusals` too.
+    holds: Vec<Hold>,
     refusals: Vec<Refusal>,
     /// The tool's own counters, which the host cannot verify.
     usage: BTreeMap<String, u64>,
@@ -78,6 +93,51 @@ struct OutboundRequest {
 }
 
 #[derive(ToSchema)]
+struct Accessed {
+    /// `dirs`, `kv` or `transcript`.
+    access: String,
+    /// The path or the key: untrusted text.
+    target: String,
+}
+
+#[derive(ToSchema)]
+#[schema(rename_all = "lowercase")]
+enum Mark {
+    Untrusted,
+    Private,
+}
+
+#[derive(ToSchema)]
+struct Hold {
+    /// The kind of grant.
+    #[schema(example = "http")]
+    access: String,
+    /// The request or the write: untrusted text.
+    target: String,
+    reason: String,
+    /// The config line that would let it pass.
+    #[schema(required)]
+    fix: Option<String>,
+    /// The table that `fix` goes in, if it is not the plugin's.
+    #[schema(nullable = false, example = "flow")]
+    fix_table: Option<String>,
+    #[schema(inline)]
+    outcome: HoldOutcome,
+    /// The id of the approval that it asked for.
+    #[schema(required)]
+    approval: Option<String>,
+}
+
+#[derive(ToSchema)]
+#[schema(rename_all = "lowercase")]
+enum HoldOutcome {
+    Approved,
+    Refused,
+    Undecided,
+    Reported,
+}
+
+#[derive(ToSchema)]
 struct Refusal {
     /// The kind of grant.
     #[schema(example = "http")]
@@ -88,4 +148,7 @@ struct Refusal {
     /// The line of the plugin's table that would allow it.
     #[schema(required)]
     fix: Option<String>,
+    /// The table that `fix` goes in, if it is not the plugin's.
+    #[schema(nullable = false, example = "flow")]
+    fix_table: Option<String>,
 }

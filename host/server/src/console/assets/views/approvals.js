@@ -4,13 +4,40 @@
 // place and size once it is settled, and goes only when the person clears it or comes back to the view.
 
 import { find, post } from "../api.js";
-import { el, empty, exact, facts, fill, pill } from "../dom.js";
+import { el, empty, exact, facts, fill, literal, pill, plainText } from "../dom.js";
 import { callerName, clock, plural } from "../format.js";
-import { part } from "../receipt.js";
+import { fix, part } from "../receipt.js";
 
 const MAX_CARDS = 50;
 /** A card that has just appeared or moved cannot be approved by a click that was meant for something else. */
 const ARMING_MS = 600;
+
+/** What raised one of the conversation's marks. A door raises a mark without any call. */
+function cause([mark, { tool, call_id, reads }]) {
+  const said = tool ? [literal(tool), " (", literal(call_id), reads?.length > 0 ? ") read" : ") gave its result"] : null;
+  return el("li", { class: "hold" },
+    el("p", {}, pill("info", mark), " ", said ?? (!reads?.length && "Its cause is no longer kept.")),
+    (reads ?? []).map((read) => el("p", {}, literal(read))));
+}
+
+const heldRequest = ({ method, url, headers, body, is_body_cut }) =>
+  part("Exact request",
+    el("p", {}, literal(`${method} ${url}`)),
+    el("ul", {}, headers.map(([name, value]) => el("li", {}, literal(`${name}: ${value}`)))),
+    body && plainText(body),
+    is_body_cut && el("p", { class: "error" }, "The body is longer. Only its start is shown."));
+
+/** What a flow rule holds, and what raised each mark. An ordinary approval has only the marks. */
+function flowParts({ reason, request, write, marks, fix: line, fix_table }) {
+  const causes = Object.entries(marks ?? {}).filter(([, raised]) => raised);
+  return [
+    reason && el("p", { class: "notice warn" }, `Held because ${reason}.`),
+    request && heldRequest(request),
+    write && part("Exact write", el("p", {}, literal(write))),
+    causes.length > 0 && part("What the conversation has read", el("ul", {}, causes.map(cause))),
+    line && fix(line, fix_table, "To let it pass without asking"),
+  ];
+}
 
 function card(approval, onSettled) {
   let timer;
@@ -26,13 +53,16 @@ function card(approval, onSettled) {
     el("div", { class: "title" }, el("h2", {}, el("code", {}, approval.tool))),
     facts([
       ["Caller", callerName(approval.caller)],
+      ["User", literal(approval.user)],
+      ["Conversation", literal(approval.conversation)],
       ["Asked", clock(approval.asked_at)],
       ["Open until", clock(approval.expires_at)],
-      ["Request", el("code", {}, approval.id)],
+      ["Approval", el("code", {}, approval.id)],
       ["Plugin", el("code", {}, approval.digest)],
     ]),
     approval.parameters && part("The caller's parameters", exact(approval.parameters)),
     part("Exact input", exact(approval.input)),
+    approval.flow && flowParts(approval.flow),
     el("form", { onsubmit }, status, controls));
   const self = { element, isSettled: false, arm, markGone };
 
@@ -77,7 +107,7 @@ export function approvalsView(refresh) {
   const cards = new Map();
   const [list, more] = [el("div", { class: "stack" }), el("p", { class: "muted" })];
   const nothing = el("div", { class: "card", hidden: true },
-    empty("No call waits for approval", "A tool waits here if it says that it is destructive, or is listed under ", el("code", {}, "approval"), "."));
+    empty("No call waits for approval", "A call waits here if a flow rule holds it, or its tool is destructive or is listed under ", el("code", {}, "approval"), "."));
   const clear = el("button", { disabled: true, onclick: clearSettled }, "Clear settled");
 
   function clearSettled() {

@@ -1,8 +1,8 @@
 // The latest calls, and the receipt of the chosen one.
 
 import { find, get } from "../api.js";
-import { el, empty, exact, facts, fill, onChange, option, pill } from "../dom.js";
-import { OUTCOMES, callerName, clock, duration, outcome, plural } from "../format.js";
+import { el, empty, exact, facts, fill, literal, onChange, option, pill } from "../dom.js";
+import { OUTCOMES, callerName, clock, duration, marks, outcome, plural } from "../format.js";
 import { part, receiptParts } from "../receipt.js";
 
 // The value of a filter that is not set. It cannot be empty, since that is the local caller's name.
@@ -30,6 +30,9 @@ function details(call) {
     call.input && part("Input", exact(call.input)),
     part("Record", facts([
       ["Caller", callerName(call.caller)],
+      ["User", literal(call.user)],
+      ["Conversation", literal(call.conversation)],
+      ["Marks", marks(call.marks)],
       ["Began", clock(call.time)],
       ["Call", code(call.call_id)],
       ["Approval", code(call.approval)],
@@ -43,8 +46,12 @@ function row(id, choose) {
   const [button, ...cells] = [el("button", { class: "link" }), ...["", "", "", "", "number"].map((name) => el("td", { class: name }))];
   const element = el("tr", { onclick: () => choose(id) }, cells[0], el("td", {}, button), cells.slice(1));
   const draw = onChange((call) => {
-    const access = [call.refusals > 0 && pill("warn", `${call.refusals} refused`), call.requests > 0 && pill("plain", plural(call.requests, "request"))];
-    const contents = [clock(call.time), callerName(call.caller), outcome(call.outcome), access, duration(call.duration_ms)];
+    const access = [
+      call.holds > 0 && pill("warn", `${call.holds} held`),
+      call.refusals > 0 && pill("warn", `${call.refusals} refused`),
+      call.requests > 0 && pill("plain", plural(call.requests, "request")),
+    ];
+    const contents = [clock(call.time), [callerName(call.caller), literal(call.user)], outcome(call.outcome), access, duration(call.duration_ms)];
     cells.forEach((cell, index) => fill(cell, contents[index]));
     fill(button, call.tool);
   });
@@ -75,6 +82,9 @@ export function callsPanel(refresh) {
   };
 
   const filters = ["caller", "plugin", "tool", "outcome"].map((name) => filter(name, () => turnTo(null)));
+  // There are too many users and conversations to choose from a list.
+  const typed = ["user", "conversation"].map((name) =>
+    el("input", { type: "search", name, placeholder: `Any ${name}`, "aria-label": `Filter by ${name}`, maxlength: 256, oninput: () => turnTo(null) }));
   const refusals = el("input", { type: "checkbox", onchange: () => turnTo(null) });
   const pause = el("button", { class: "pause", onclick: togglePause }, "Pause");
   const newest = el("button", { onclick: () => turnTo(null) }, "Newest");
@@ -102,6 +112,7 @@ export function callsPanel(refresh) {
   async function updateList() {
     const set = filters.map(({ select }) => [select.name, select.value]).filter(([, value]) => value !== ANY);
     const query = new URLSearchParams(set);
+    for (const { name, value } of typed) if (value) query.set(name, value);
     if (refusals.checked) query.set("refusals", "true");
     if (before !== null) query.set("before", before);
     isDrawn = true;
@@ -131,7 +142,7 @@ export function callsPanel(refresh) {
   const titles = ["Time", "Tool", "Caller", "Outcome", "Access", "Duration"];
   const head = el("tr", {}, titles.map((title) => el("th", { class: title === "Duration" && "number" }, title)));
   const list = el("div", { class: "card list" },
-    el("div", { class: "toolbar" }, filters.map(({ select }) => select), el("label", {}, refusals, "Refusals"), pause),
+    el("div", { class: "toolbar" }, filters.map(({ select }) => select), typed, el("label", {}, refusals, "Refusals"), pause),
     el("div", { class: "scroll" }, el("table", { "aria-label": "Calls" }, el("thead", {}, head), body), nothing),
     el("div", { class: "toolbar" }, newest, older));
   return { element: el("div", { class: "calls" }, list, aside), update };

@@ -1,7 +1,7 @@
 // Trying a tool through a form made from its schema.
 
 import { getExactly, post } from "../api.js";
-import { el, empty, exact, fill, onChange, option } from "../dom.js";
+import { el, empty, exact, facts, fill, literal, onChange, option } from "../dom.js";
 import { fieldsFor, jsonBox } from "../fields.js";
 import { outcome } from "../format.js";
 import { part, receiptParts } from "../receipt.js";
@@ -19,11 +19,12 @@ function block(content) {
   }
 }
 
-const result = ({ content, structured, error, receipt }) => [
+const result = ({ content, structured, error, receipt, conversation }) => [
   el("div", { class: "title" }, el("h2", {}, "Result"), outcome(error?.code ?? "ok")),
   content.map(block),
   structured && part("Structured output", exact(structured)),
   receiptParts(receipt),
+  facts([["Conversation", literal(conversation)]]),
 ];
 
 /** The fields, and the same input as JSON for what they cannot express. */
@@ -55,6 +56,8 @@ export function tryToolView() {
   let wanted, loaded, tool, input, running;
   const picker = el("select", { id: "tool", onchange: () => (location.hash = `#try/${picker.value}`) });
   const body = el("div", { class: "stack" });
+  const user = el("input", { id: "as-user", placeholder: "No user" });
+  const conversation = el("input", { id: "in-conversation", placeholder: "The user's own" });
   const run = el("button", { class: "primary", disabled: true }, "Run");
   const cancel = el("button", { type: "button", hidden: true, onclick: () => running.abort() }, "Cancel");
   const output = el("div", { class: "card receipt", role: "region", "aria-label": "Result", "aria-live": "polite" },
@@ -67,9 +70,12 @@ export function tryToolView() {
     running = new AbortController();
     cancel.hidden = false;
     const approvals = el("a", { href: "#approvals" }, "Approvals");
-    fill(output, tool.needs_approval ? empty("Waiting for approval", "Decide under ", approvals, ", then come back.") : empty("Running…"));
+    fill(output, tool.needs_approval
+      ? empty("Waiting for approval", "Decide under ", approvals, ", then come back.")
+      : empty("Running…", "If a flow rule holds it, it waits under ", approvals, "."));
+    const named = { "toolcell-user": user.value, "toolcell-conversation": conversation.value };
     try {
-      fill(output, result(await post(`tools/${tool.name}`, input.read(), running.signal)));
+      fill(output, result(await post(`tools/${tool.name}`, input.read(), running.signal, named)));
     } catch (error) {
       fill(output, running.signal.aborted ? empty("Cancelled", "What it had done by then stays done.") : empty("No result", error.message));
     }
@@ -103,8 +109,12 @@ export function tryToolView() {
     run.disabled = true;
   }
 
+  const field = (label, control) => el("div", { class: "field" }, el("label", { for: control.id }, label), control);
   const form = el("form", { class: "card stack", onsubmit },
-    el("div", { class: "field" }, el("label", { for: "tool" }, "Tool"), picker), body, el("div", { class: "actions" }, run, cancel));
+    field("Tool", picker),
+    body,
+    el("div", { class: "pair" }, field("As user", user), field("In conversation", conversation)),
+    el("div", { class: "actions" }, run, cancel));
   const heading = el("div", { class: "heading" }, el("h1", {}, "Try a tool"));
   return { element: el("section", {}, heading, el("div", { class: "try-tool" }, form, output)), update, enter };
 }

@@ -1,15 +1,18 @@
 //! `toolcell audit`.
 
+mod story;
+
 use std::io::{BufWriter, ErrorKind, Write};
 use std::process::ExitCode;
 use std::time::SystemTime;
 
-use toolcell_engine::{ErrorCode, escape_json};
-use toolcell_policy::Config;
+use serde_json::Value;
+use toolcell_engine::{ConversationId, ErrorCode, escape_json};
+use toolcell_policy::{Config, User};
 use toolcell_runtime::{open_store, record_json};
 use toolcell_store::{Cursor, Filter, Record, Store};
 
-use crate::Result;
+use crate::{Result, shown};
 
 const PAGE: usize = 200;
 const DEFAULT_LIMIT: usize = 50;
@@ -19,6 +22,12 @@ pub(crate) struct AuditArgs {
     /// Only this caller's calls. "" is the local caller
     #[arg(long, value_name = "NAME")]
     caller: Option<String>,
+    /// Only this end user's
+    #[arg(long, value_name = "NAME", value_parser = User::parse)]
+    user: Option<User>,
+    /// Tell this conversation's story: what each call read, wrote and sent, and what was held
+    #[arg(long, value_name = "ID", value_parser = ConversationId::parse)]
+    conversation: Option<ConversationId>,
     /// Only this plugin's
     #[arg(long, value_name = "NAME")]
     plugin: Option<String>,
@@ -37,7 +46,7 @@ pub(crate) struct AuditArgs {
     /// Before this time
     #[arg(long, value_name = "TIME", value_parser = parse_time)]
     until: Option<i64>,
-    /// Only the newest N [default: 50, or all with --json]
+    /// Only the newest N [default: 50, or all with --json or --conversation]
     #[arg(long, value_name = "N")]
     limit: Option<usize>,
     /// Print whole records, as JSON Lines
@@ -47,26 +56,61 @@ pub(crate) struct AuditArgs {
 
 impl AuditArgs {
     pub(crate) async fn run(self, config: &Config) -> Result {
-        let Self { caller, plugin, tool, outcome, call: call_id, since, until, limit, json } = self;
-        let (store, filter) =
-            (open_store(config).await?, Filter { call_id, caller, plugin, tool, outcome, since, until });
-        let limit = limit.or((!json).then_some(DEFAULT_LIMIT));
+        let Self {
+            caller,
+            user,
+            conversation,
+            plugin,
+            tool,
+            outcome,
+            call: call_id,
+            since,
+            until,
+            limit,
+            json,
+        } = self;
+        let (user, conversation) = (user.map(|it| it.to_string()), conversation.map(|it| it.to_string()));
+        let filter = Filter { call_id, caller, user, conversation, plugin, tool, outcome, since, until };
+        let store = open_store(config).await?;
+        let limit = limit.or((!json && filter.conversation.is_none()).then_some(DEFAULT_LIMIT));
         let (mut after, newest) = id_range(&*store, &filter, limit).await?;
         if after >= newest && !json {
             _ = writeln!(std::io::stderr(), "No call matches.");
         }
+        let mut of_conversation = Vec::new();
         while after < newest {
             let page = store.records(&filter, Cursor::After(after), PAGE).await?;
             after = page.last().and_then(|record| record.id).unwrap_or(newest);
-            let mut out = BufWriter::new(std::io::stdout().lock());
-            let mut lines =
-                page.iter().filter(|record| record.id <= Some(newest)).map(|record| line(record, json));
-            match lines.try_for_each(|line| writeln!(out, "{line}")).and_then(|()| out.flush()) {
-                Err(error) if error.kind() == ErrorKind::BrokenPipe => break,
-                written => written?,
+            let records = page.into_iter().filter(|record| record.id <= Some(newest));
+            if filter.conversation.is_some() {
+                of_conversation.extend(records);
+            } else if !print_lines(records.map(|record| line(&record, json)))? {
+                break;
             }
         }
+        of_conversation.sort_by_cached_key(order_of_beginning);
+        match &filter.conversation {
+            Some(id) if !json => print_lines(story::tell(&*store, id, of_conversation).await?.into_iter())?,
+            _ => print_lines(of_conversation.iter().map(|record| line(record, json)))?,
+        };
         Ok(ExitCode::SUCCESS)
+    }
+}
+
+/// Ids are not in order of time: a call with side effects is stored when it begins, and any other after it ends.
+fn order_of_beginning(record: &Record) -> (i64, bool, Option<i64>) {
+    let receipt = record.receipt.as_deref().and_then(|json| serde_json::from_str::<Value>(json).ok());
+    // If one call followed another within a millisecond, the first cannot have lasted that long.
+    let is_long = receipt.and_then(|receipt| receipt["duration_ms"].as_f64()).is_none_or(|ms| ms >= 1.0);
+    (record.time, is_long, record.id)
+}
+
+/// Gives false if the reader has seen enough, as `head` has.
+fn print_lines(mut lines: impl Iterator<Item = String>) -> Result<bool> {
+    let mut out = BufWriter::new(std::io::stdout().lock());
+    match lines.try_for_each(|line| writeln!(out, "{line}")).and_then(|()| out.flush()) {
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(false),
+        written => Ok(written.map(|()| true)?),
     }
 }
 
@@ -85,16 +129,21 @@ async fn id_range(store: &dyn Store, filter: &Filter, limit: Option<usize>) -> R
 }
 
 fn line(record: &Record, as_json: bool) -> String {
-    let (Record { call_id, tool, outcome, .. }, shown) = (record, record_json(record));
+    let (Record { call_id, tool, outcome, .. }, json) = (record, record_json(record));
     if as_json {
-        return escape_json(&shown, false);
+        return escape_json(&json, false);
     }
-    let caller = if record.caller.is_empty() { "(local)" } else { &record.caller };
+    let (time, caller) = (shown::text(&json["time"]), shown::caller(&record.caller));
     let duration =
-        shown["receipt"]["duration_ms"].as_f64().map(|ms| format!("{ms:.1} ms")).unwrap_or_default();
-    let error = record.error.as_ref().map(|error| format!("  {error}")).unwrap_or_default();
-    let time = shown["time"].as_str().unwrap_or_default();
-    format!("{time}  {call_id}  {caller:12}  {tool:24}  {outcome:17}  {duration:>10}{error}")
+        json["receipt"]["duration_ms"].as_f64().map(|ms| format!("{ms:.1} ms")).unwrap_or_default();
+    let columns = format!("{time}  {call_id}  {caller:12}  {tool:24}  {outcome:17}  {duration:>10}");
+    let conversation = record.conversation.as_deref().map(|id| format!("conversation={}", shown::word(id)));
+    let user = record.user.as_deref().map(|user| format!("user={}", shown::word(user)));
+    [Some(columns), conversation, user, record.error.clone()]
+        .into_iter()
+        .flatten()
+        .collect::<Vec<_>>()
+        .join("  ")
 }
 
 fn parse_outcome(text: &str) -> std::result::Result<String, String> {

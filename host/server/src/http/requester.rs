@@ -1,0 +1,74 @@
+//! For which end user and in which conversation a request is made: `Toolcell-User` and `Toolcell-Conversation`.
+
+use std::sync::Arc;
+
+use axum::extract::FromRequestParts;
+use axum::http::request::Parts;
+use axum::http::{HeaderMap, HeaderName, HeaderValue};
+use toolcell_engine::{ConversationId, Requester};
+use toolcell_policy::{Caller, User};
+
+use crate::http::rejection::Rejection;
+use crate::http::{App, auth};
+
+const USER: HeaderName = HeaderName::from_static("toolcell-user");
+pub(crate) const CONVERSATION: HeaderName = HeaderName::from_static("toolcell-conversation");
+
+/// The user and the conversation that a request's headers name.
+pub(crate) struct Named {
+    pub(crate) user: Option<User>,
+    pub(crate) conversation: Option<ConversationId>,
+}
+
+impl Named {
+    /// Refuses a bad value. If it were read as absent, its user would get the storage of requests that name none.
+    pub(crate) fn read(headers: &HeaderMap) -> Result<Self, Rejection> {
+        let bad = |header| move |reason| Rejection::BadHeader { header, reason };
+        Ok(Self {
+            user: read_one(headers, &USER, User::parse).map_err(bad("Toolcell-User"))?,
+            conversation: read_one(headers, &CONVERSATION, ConversationId::parse)
+                .map_err(bad("Toolcell-Conversation"))?,
+        })
+    }
+
+    /// Without a conversation's id, the request is in the caller's and user's own conversation.
+    pub(crate) async fn requester(self, app: &App, caller: Caller) -> Requester {
+        app.runtime.requester(caller, self.user, self.conversation).await
+    }
+}
+
+fn read_one<T>(
+    headers: &HeaderMap,
+    name: &HeaderName,
+    parse: impl Fn(&str) -> Result<T, String>,
+) -> Result<Option<T>, String> {
+    let mut values = headers.get_all(name).iter();
+    let Some(first) = values.next() else { return Ok(None) };
+    if values.any(|other| other != first) {
+        return Err("it is given twice, with different values, and a request may have only one".to_owned());
+    }
+    let text = str::from_utf8(first.as_bytes()).map_err(|_| "its bytes must be UTF-8")?;
+    parse(text).map(Some)
+}
+
+/// The header that names a conversation in a reply.
+pub(crate) fn conversation_header(id: &ConversationId) -> Option<[(HeaderName, HeaderValue); 1]> {
+    // An id has no control character, so a header can hold any.
+    HeaderValue::from_bytes(id.as_str().as_bytes()).ok().map(|value| [(CONVERSATION, value)])
+}
+
+/// Extracts the request's caller, user and conversation.
+pub(crate) struct Identified(pub(crate) Requester);
+
+impl FromRequestParts<Arc<App>> for Identified {
+    type Rejection = Rejection;
+
+    async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, Rejection> {
+        // A request with an `Idempotency-Key` brings its requester, whose marks are then kept with the reply.
+        if let Some(requester) = parts.extensions.remove() {
+            return Ok(Self(requester));
+        }
+        let caller = auth::caller(app, &parts.headers)?;
+        Ok(Self(Named::read(&parts.headers)?.requester(app, caller).await))
+    }
+}
