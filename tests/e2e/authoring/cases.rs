@@ -1,6 +1,7 @@
 //! `toolcell test`: the command, and what it says of bad files.
 
 mod expectations;
+mod flow;
 mod mocks;
 mod surroundings;
 

@@ -1,5 +1,6 @@
 //! The built-in tools, through the real binary.
 
+mod assistant;
 mod edits;
 mod enabling;
 mod examples;

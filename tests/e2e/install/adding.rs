@@ -88,11 +88,11 @@ fn a_mistake_names_its_cause_and_changes_nothing() {
 fn at_a_terminal_each_need_is_asked_about_and_silence_refuses() {
     let site = site_with(&guest("net"));
     has(
-        &at_a_terminal(&site, "add p.wasm", "y\ny\ny\n\ny\neu\n\n").expect(1).stdout,
+        &at_a_terminal(&site, "add p.wasm", "y\ny\ny\n\ny\neu\n\n\n").expect(1).stdout,
         &["Nothing was changed"],
     );
     assert_eq!(site.read("toolcell.toml"), "");
-    at_a_terminal(&site, "add p.wasm", "y\nn\n\n\nyes\neu\ny\n").expect(0);
+    at_a_terminal(&site, "add p.wasm", "y\nn\n\n\nyes\neu\n\ny\n").expect(0);
     let grants = "http = [\"http://127.0.0.1:*\"]\nconfig = { \"region\" = \"eu\" }\nkv = true\n";
     assert_eq!(site.read("toolcell.toml"), format!("[plugins.net]\nsource = \"p.wasm\"\n{grants}"));
 }

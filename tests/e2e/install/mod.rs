@@ -5,6 +5,7 @@ mod approval;
 mod clashes;
 mod editing;
 mod examples;
+mod labels;
 mod pins;
 mod registries;
 mod registry;

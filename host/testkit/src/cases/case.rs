@@ -8,13 +8,14 @@ use serde_json::{Value, json};
 use toolcell_policy::{Node, parse_guest_path};
 
 use super::expect::Expect;
+use super::flow::Flow;
 use super::mock::Mock;
 use super::values::{self, Read, pairs, several, text};
 
 /// 2025-01-01T00:00:00Z.
 const DEFAULT_NOW: Duration = Duration::from_secs(1_735_689_600);
 
-const KEYS: [&str; 15] = [
+const KEYS: [&str; 23] = [
     "name",
     "tool",
     "input",
@@ -27,6 +28,14 @@ const KEYS: [&str; 15] = [
     "dirs",
     "kv",
     "without",
+    "marks",
+    "user_message",
+    "named",
+    "trusted",
+    "public",
+    "safe_to_send",
+    "recipients",
+    "strict",
     "fuel",
     "http",
     "expect",
@@ -58,6 +67,7 @@ pub struct Case {
     /// The directories that exist before the call, beside the ones that hold `files`.
     pub(crate) dirs: Vec<String>,
     pub(crate) kv: Vec<(String, Vec<u8>)>,
+    pub(crate) flow: Flow,
     pub(crate) fuel: Option<u64>,
     pub(crate) mocks: Vec<Mock>,
     pub(crate) expect: Expect,
@@ -100,6 +110,7 @@ impl Case {
             transcript: table.optional("transcript", |node| node.list(message))?.map(Value::from),
             now: table.optional("now", values::instant)?.unwrap_or(DEFAULT_NOW),
             fuel: table.optional("fuel", |node| node.integer(1, i64::MAX as u64))?,
+            flow: Flow::read(&table)?,
             kv: kv.unwrap_or_default(),
             files,
             dirs,

@@ -6,15 +6,28 @@ use std::path::Path;
 
 use cap_std::fs::Dir;
 use serde_json::{Value, json};
-use toolcell_engine::{ToolResult, escape_hidden};
-use toolcell_policy::{Node, Refusal};
+use toolcell_engine::{Receipt, ToolResult, escape_hidden};
+use toolcell_policy::{Marks, Node, Refusal};
 use toolcell_wire::Block;
 
-use super::diff;
 use super::values::{self, Read, one_of, pairs, several, text};
+use super::{diff, flow};
 
-const KEYS: [&str; 10] =
-    ["text", "contains", "structured", "content", "error", "usage", "files", "kv", "refused", "log"];
+const KEYS: [&str; 12] = [
+    "text",
+    "contains",
+    "structured",
+    "content",
+    "error",
+    "usage",
+    "files",
+    "kv",
+    "refused",
+    "held",
+    "raises",
+    "log",
+];
+const HELD: [&str; 3] = ["http", "dirs", "kv"];
 const CONTENT: [&str; 4] = ["text", "image", "pdf", "search_result"];
 const REFUSED: [&str; 6] = ["dirs", "http", "kv", "config", "models", "sockets"];
 /// The error codes that a case's single call can end in.
@@ -50,6 +63,8 @@ pub(crate) struct Expect {
     pub(super) files: Entries,
     pub(crate) kv: Entries,
     refused: Vec<&'static str>,
+    held: Vec<&'static str>,
+    raises: Option<Marks>,
     log: Vec<String>,
 }
 
@@ -81,6 +96,8 @@ impl Expect {
             files: table.optional("files", |node| values::files(node, entry))?.unwrap_or_default(),
             kv: table.optional("kv", |node| pairs(node, entry))?.unwrap_or_default(),
             refused: words("refused", &REFUSED[..])?.unwrap_or_default(),
+            held: words("held", &HELD[..])?.unwrap_or_default(),
+            raises: table.optional("raises", flow::marks)?,
             log: fragments("log")?,
         })
     }
@@ -88,7 +105,9 @@ impl Expect {
     /// Lists the expectations that were not met, each starting with its key in `expect`. `root` is the guest's `/`.
     pub(crate) fn failures(&self, outcome: &CallOutcome, root: &Dir) -> Vec<String> {
         let (result, receipt) = (&outcome.result, outcome.result.receipt());
-        let mut failures = Vec::from_iter(self.wrong_ending(result));
+        // A hold comes first, since it explains a wrong ending.
+        let mut failures = self.wrong_holds(receipt);
+        failures.extend(self.wrong_ending(result));
         // A call that ended in the wrong way has no output worth comparing.
         if failures.is_empty() {
             failures.extend(self.wrong_output(result));
@@ -105,7 +124,10 @@ impl Expect {
                 self.kv.iter().map(|(key, expected)| wrong_entry("kv", key, expected, outcome.kv.get(key)));
             failures.extend(kv.flatten());
         }
-        failures.extend(self.wrong_refusals(&receipt.refusals));
+        failures.extend(self.wrong_refusals(receipt));
+        failures.extend(self.raises.filter(|marks| *marks != receipt.marks).map(|marks| {
+            format!("raises: expected {}, and the call raised {}", json!(marks), json!(receipt.marks))
+        }));
         let log = outcome.log.join("\n");
         failures.extend(missing(&self.log, &log).map(|text| format!("log: {text:?} is not in the log")));
         failures
@@ -147,10 +169,23 @@ impl Expect {
         failures
     }
 
-    fn wrong_refusals(&self, refusals: &[Refusal]) -> Vec<String> {
-        let kind = |refusal: &Refusal| json!(refusal.access).as_str().unwrap_or_default().to_owned();
+    fn wrong_holds(&self, receipt: &Receipt) -> Vec<String> {
+        let holds = || receipt.holds.iter().map(|hold| (kind_of_access(&hold.refusal), &hold.refusal));
+        let unexpected = holds().filter(|(kind, _)| !self.held.contains(&kind.as_str())).map(|(kind, hold)| {
+            let Refusal { target, reason, .. } = hold;
+            format!("held: a flow rule held {target}: {reason}. If that is meant, add \"{kind}\" to `expect.held`")
+        });
+        let absent = self.held.iter().filter(|expected| !holds().any(|(kind, _)| kind == **expected));
+        let absent = absent.map(|kind| format!("held: expected a hold of {kind}, and there was none"));
+        unexpected.chain(absent).collect()
+    }
+
+    fn wrong_refusals(&self, receipt: &Receipt) -> Vec<String> {
+        // The receipt lists a hold as a refusal too, and `held` is the key for those.
+        let is_hold = |refusal: &&Refusal| receipt.holds.iter().any(|hold| hold.refusal == **refusal);
+        let refusals: Vec<_> = receipt.refusals.iter().filter(|refusal| !is_hold(refusal)).collect();
         let mut failures = Vec::new();
-        for (kind, refusal) in refusals.iter().map(|refusal| (kind(refusal), refusal)) {
+        for (kind, refusal) in refusals.iter().map(|refusal| (kind_of_access(refusal), refusal)) {
             // Libraries probe for settings that they can do without.
             if kind != "config" && !self.refused.contains(&kind.as_str()) {
                 failures.push(format!(
@@ -159,11 +194,18 @@ impl Expect {
                 ));
             }
         }
-        let absent = self.refused.iter().filter(|expected| !refusals.iter().any(|it| kind(it) == **expected));
+        let absent = self
+            .refused
+            .iter()
+            .filter(|expected| !refusals.iter().any(|it| kind_of_access(it) == **expected));
         failures
             .extend(absent.map(|kind| format!("refused: expected a refusal of {kind}, and there was none")));
         failures
     }
+}
+
+fn kind_of_access(refusal: &Refusal) -> String {
+    json!(refusal.access).as_str().unwrap_or_default().to_owned()
 }
 
 fn wrong_entry(

@@ -69,14 +69,20 @@ impl Case {
         !self.without.contains(&kind)
     }
 
-    /// The capabilities that the case's mocks, files and storage imply.
+    /// The capabilities that the case's mocks, files, storage and labels imply.
     fn capabilities(&self) -> Vec<Capability> {
         let mocked = self.mocks.iter().map(|mock| match mock.target.origin() == MODELS_ORIGIN {
             true => Capability::Models,
             false => Capability::Http(HttpRule::for_target(&mock.target, true)),
         });
         let dirs = (!self.all_dirs.is_empty()).then_some(Capability::Directory { path: None, write: true });
-        mocked.chain(dirs).chain(self.has_kv.then_some(Capability::KeyValue)).collect()
+        let mut found: Vec<_> =
+            mocked.chain(dirs).chain(self.has_kv.then_some(Capability::KeyValue)).collect();
+        // A request that is held uses no mock, so only these keys can grant its origin.
+        found.extend(
+            self.flow.places().filter_map(|it| HttpRule::new(it, &[], &[]).ok()).map(Capability::Http),
+        );
+        found
     }
 
     /// The guest paths at which a need for `path` is mounted. A need without a path gets each top-level directory of the case.

@@ -4,6 +4,7 @@ mod case;
 mod diff;
 mod expect;
 mod find;
+mod flow;
 mod grants;
 mod mock;
 mod values;

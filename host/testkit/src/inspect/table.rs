@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use toolcell_engine::escape_line;
-use toolcell_policy::PluginConfig;
+use toolcell_policy::{PluginConfig, RecipientRule};
 use toolcell_runtime::{Runtime, manifest};
 
 use super::InspectedTool;
@@ -31,6 +31,11 @@ impl InspectedTool {
     /// Whether `table` would make the tool's calls wait for a person.
     pub fn waits_under(&self, table: &PluginConfig) -> bool {
         manifest::needs_approval(table, &self.name, self.is_destructive())
+    }
+
+    /// The entry of `table`'s `recipients` for the tool, if it has one.
+    pub fn recipients_under<'a>(&self, table: &'a PluginConfig) -> Option<&'a RecipientRule> {
+        table.recipients.iter().find(|rule| manifest::is_named(&table.name, &self.name, &rule.tool))
     }
 
     /// Whether the tool has the `destructive` hint.

@@ -5,10 +5,11 @@ use std::path::Path;
 use std::sync::Arc;
 
 use toolcell_engine::{
-    Batch, Catalog, Definition, ErrorCode, Offer, RunOptions, Tool, ToolResult, escape_line,
+    Batch, Catalog, ConversationId, Definition, ErrorCode, Offer, Requester, RunOptions, Tool, ToolResult,
+    escape_line,
 };
-use toolcell_policy::{Caller, CompileLimits, Limits, NeedReview};
-use toolcell_runtime::Runtime;
+use toolcell_policy::{Caller, CompileLimits, Config, FlowMode, Limits, NeedReview, RecipientRule};
+use toolcell_runtime::{Runtime, manifest};
 use toolcell_sandbox::Component;
 use toolcell_sandbox::environment::Use;
 use toolcell_store::{Bucket, KeyValue, KvError, Sqlite};
@@ -56,7 +57,8 @@ impl<'a> PluginUnderTest<'a> {
     /// Makes the case's call. `root` stands for the guest's `/`. The error says why the case cannot be set up.
     pub(super) async fn call(&self, case: &Case, root: &Path) -> Result<(CallOutcome, Arc<TestEnv>), String> {
         let definition = self.definitions.iter().find(|definition| definition.own_name == case.tool);
-        let definition = Arc::clone(definition.ok_or_else(|| format!("there is no tool `{}`", case.tool))?);
+        let definition = definition.ok_or_else(|| format!("there is no tool `{}`", case.tool))?;
+        let definition = self.with_recipients(definition, case)?;
         let undeclared = case.undeclared(self.component.needs()).join(" and ");
         if !undeclared.is_empty() {
             return Err(format!(
@@ -65,16 +67,19 @@ impl<'a> PluginUnderTest<'a> {
             ));
         }
 
+        // A conversation of its own keeps one case's marks and known links from the next.
+        let requester = self.runtime.requester_in(Caller::LOCAL, None, ConversationId::mint());
         let storage = Arc::new(Sqlite::in_memory().map_err(|error| error.to_string())?);
         let unstorable = |error: KvError| format!("`kv` cannot be stored: {error}");
-        let bucket = Bucket::new(self.name.as_str().into(), Caller::LOCAL.name().into(), BUCKET, 1 << 40);
+        let bucket = Bucket::new(self.name.as_str().into(), requester.owner(), BUCKET, 1 << 40, 1);
         let bucket = bucket.map_err(unstorable)?;
         for (key, value) in case.kv.clone() {
             storage.write(&bucket, vec![(key, Some(value))]).await.map_err(unstorable)?;
         }
         let (mocks, activity) = (case.mocks.clone(), Default::default());
         let environment = Arc::new(TestEnv { now: case.now, mocks, storage: storage.clone(), activity });
-        let (component, grants) = (self.component.clone(), case.grants(self.component.needs(), root));
+        let (component, mut grants) = (self.component.clone(), case.grants(self.component.needs(), root));
+        case.flow.label(&mut grants)?;
         let runner =
             self.runtime.sandbox.grant(&self.name, component, grants, Limits::default(), environment.clone());
         let plugin =
@@ -84,7 +89,7 @@ impl<'a> PluginUnderTest<'a> {
                 .map_err(|error| escape_line(&format!("cannot make the directory {}: {error}", dir.guest)))?;
         }
 
-        let result = self.call_tool(Tool { plugin: Arc::new(plugin), definition }, case).await;
+        let result = self.call_tool(Tool { plugin: Arc::new(plugin), definition }, case, &requester).await?;
         let mut kv = BTreeMap::new();
         for (key, _) in &case.expect.kv {
             match storage.get(&bucket, vec![key.clone()]).await {
@@ -97,22 +102,42 @@ impl<'a> PluginUnderTest<'a> {
         Ok((CallOutcome { result, log, kv }, environment))
     }
 
+    /// `definition` under the case's `recipients`, which may list other tools too, as a config's does.
+    fn with_recipients(&self, definition: &Definition, case: &Case) -> Result<Arc<Definition>, String> {
+        for RecipientRule { tool, place, .. } in &case.flow.recipients {
+            if !self.tools().any(|own| manifest::is_named(&self.name, own, tool)) {
+                let tools = self.tools().collect::<Vec<_>>().join(", ");
+                return Err(format!(
+                    "{place}: `recipients` has `{tool}`, which is no tool; the plugin has {tools}"
+                ));
+            }
+        }
+        let recipients = manifest::recipients_of(&self.name, &case.flow.recipients, definition)?;
+        Ok(Arc::new(Definition { recipients, ..definition.clone() }))
+    }
+
     /// Publishes a catalog that has only `tool`, and calls the tool as the gateway would.
-    async fn call_tool(&self, tool: Tool, case: &Case) -> ToolResult {
+    async fn call_tool(&self, tool: Tool, case: &Case, requester: &Requester) -> Result<ToolResult, String> {
         let parameters = match tool.check_parameters(&case.parameters).await {
             Ok(parameters) => parameters,
-            Err(reason) => return ToolResult::refused(ErrorCode::InvalidInput.with(reason)),
+            Err(reason) => return Ok(ToolResult::refused(ErrorCode::InvalidInput.with(reason))),
         };
-        let (name, mut catalog) = (tool.name().to_owned(), Catalog::empty(&self.runtime.config()));
+        // Nobody is there to approve, so what a rule holds fails at once.
+        let mut config = Config::clone(&self.runtime.config());
+        (config.flow.mode, config.flow.strict) = (FlowMode::Refuse, case.flow.strict);
+        let (name, mut catalog) = (tool.name().to_owned(), Catalog::empty(&Arc::new(config)));
         catalog.is_complete = true;
         catalog.insert(tool);
         self.runtime.publish(catalog);
+        let raised = self.runtime.raise(requester, case.flow.marks, "the case's `marks`").await;
+        raised.map_err(|error| format!("`marks` cannot be raised: {}", error.message))?;
         let calls = vec![Call::new(&name, case.input.clone())];
         let offers = [Offer { name: name.clone(), tool: name, command: None, parameters, is_strict: false }];
         let transcript = &|| case.transcript.as_ref().map(ToString::to_string);
-        let options = RunOptions { transcript: Some(transcript), ..RunOptions::default() };
-        let batch = Batch::new(self.runtime, const { &Caller::LOCAL }, Some(&offers), calls);
+        let user_words = Some(Arc::new(case.flow.user_words(case.transcript.as_ref())));
+        let options = RunOptions { transcript: Some(transcript), user_words, ..RunOptions::default() };
+        let batch = Batch::new(self.runtime, requester, Some(&offers), calls);
         let (_, mut results) = batch.run(options).await;
-        results.remove(0)
+        Ok(results.remove(0))
     }
 }

@@ -2,19 +2,23 @@
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::sync::Arc;
 
-use anyhow::{Context, Error, bail, ensure};
+use anyhow::{Error, anyhow, bail, ensure};
 use toolcell_engine::escape_line;
 use toolcell_policy::{
-    Access, Capability, Config, Digest, Grants, Pin, PluginConfig, Source, Standing, TrustedKey,
+    Access, Capability, Config, Digest, Grants, Need, Pin, PluginConfig, Source, Standing, Supplied,
+    TrustedKey,
 };
 use toolcell_runtime::{default_config, store_location};
 use toolcell_sources::{keep_in_cache, read_public_key};
 use toolcell_testkit::Inspection;
 
 use super::candidate::{Candidate, asks, review};
+use super::draft::Draft;
 use super::edit::{self, quoted};
 use super::files::Files;
+use super::flow::{self, FlowFlags};
 use super::grants::{GrantFlags, flag_for, interview};
 use super::publish::read_key_file;
 use super::{check_query, clashes, say, shown, terminal};
@@ -43,6 +47,8 @@ pub(crate) struct Add {
     keep_storage: bool,
     #[command(flatten)]
     grants: GrantFlags,
+    #[command(flatten)]
+    flow: FlowFlags,
 }
 
 impl Add {
@@ -67,29 +73,42 @@ impl Add {
         say(candidate.describe())?;
         check_query(&written, self.public_query)?;
 
+        let mut head = vec![format!("source = {}", quoted(&written))];
+        if !own_keys.is_empty() {
+            let keys: Vec<_> = own_keys.iter().map(|key| format!("\"{key}\"")).collect();
+            head.push(format!("trusted_keys = [{}]", keys.join(", ")));
+        }
+        let bare = Draft { files: &files, before: &before, name: &name, lines: head };
         let accepted = match self.grants.grant {
             Some(extent) => needs.iter().filter(|need| extent.includes(need)).collect(),
             None if terminal::is_present() => interview(needs, &mut supplied, &files)?,
             None => {
+                // A mistake in the other flags is reported by the run that has consent.
+                if let Ok(all) = self.grant(bare, &source, &supplied, needs, &Vec::from_iter(needs)) {
+                    say("With --grant all:")?;
+                    flow::show(&all, found)?;
+                }
                 bail!(
                     "nothing was changed, since there is no terminal to ask at; \
                             consent with --grant all, --grant required or --grant none"
                 );
             }
         };
-        let mut lines = vec![format!("source = {}", quoted(&written))];
-        if !own_keys.is_empty() {
-            let keys: Vec<_> = own_keys.iter().map(|key| format!("\"{key}\"")).collect();
-            lines.push(format!("trusted_keys = [{}]", keys.join(", ")));
+        let mut granted = self.grant(bare, &source, &supplied, needs, &accepted)?;
+        let lacks = self.lacks(found, &granted.parse()?.1.grants)?;
+        match self.grants.grant {
+            Some(_) => flow::show(&granted, found)?,
+            None => flow::interview(&mut granted, found)?,
         }
-        lines.extend(supplied.grant_lines(needs, &accepted).map_err(Error::msg)?);
-        let text = edit::add(&before, &name, &lines)?;
-        let draft = files.parse_draft(&text)?;
-        let table =
-            draft.plugins.iter().find(|plugin| plugin.name == name).context("the table was not added")?;
-        let lacks = self.lacks(found, &table.grants)?;
+        let (text, (draft, table), mut lines) = (granted.text()?, granted.parse()?, granted.lines);
+        if !table.recipients.is_empty() {
+            let checked = toolcell_testkit::check_under(&runtime, &table, Arc::clone(&candidate.wasm)).await;
+            checked.map_err(|reason| {
+                anyhow!("nothing was changed, since the plugin would not load: {reason}")
+            })?;
+        }
         if !self.keep_storage {
-            check_storage_is_new(&draft, table).await?;
+            check_storage_is_new(&draft, &table).await?;
         }
 
         lines[0] = format!("source = {}", quoted(&shown(&written)));
@@ -110,6 +129,34 @@ impl Add {
         }
         files.commit(text, lock)?;
         say(format!("Added `{name}` to {path}.")).map(|()| ExitCode::SUCCESS)
+    }
+
+    /// Adds the grants to `draft`, with the labels that the flags give and those of a built-in's engines.
+    fn grant<'a>(
+        &self,
+        mut draft: Draft<'a>,
+        source: &Source,
+        supplied: &Supplied,
+        needs: &[Need],
+        accepted: &[&Need],
+    ) -> Result<Draft<'a>> {
+        draft.lines.extend(supplied.grant_lines(needs, accepted).map_err(Error::msg)?);
+        if let Source::Builtin(builtin) = source {
+            // `web_search` asks for every origin only because it cannot know its settings beforehand.
+            let engines: Vec<_> =
+                draft.parse()?.1.grants.engine_origins(builtin).iter().map(|it| quoted(it)).collect();
+            let has_any_origin = accepted.iter().any(|need| matches!(need.capability, Capability::Http(_)));
+            if builtin == "web_search" && has_any_origin && supplied.origins.is_empty() && !engines.is_empty()
+            {
+                draft.set(format!("http = [{}]", engines.join(", ")));
+            }
+            draft.label(|grants| {
+                grants.label_engines(builtin);
+                Ok(())
+            })?;
+        }
+        self.flow.apply(&mut draft)?;
+        Ok(draft)
     }
 
     fn keys(&self, source: &Source) -> Result<Vec<TrustedKey>> {

@@ -25,6 +25,7 @@ impl Changes {
         changes.tools(old, new);
         // Changes to access come last, so that no long description can scroll them out of sight.
         changes.approvals(old, new, plugin);
+        changes.recipients(old, new, plugin);
         changes.needs(old, new, plugin);
         changes
     }
@@ -64,6 +65,22 @@ impl Changes {
                 _ => continue,
             };
             self.more(&format!("`{}` {why}, so it would run unapproved", tool.name));
+        }
+    }
+
+    /// The recipient rule reads only the listed fields, so a new one such as `bcc` would go unchecked.
+    fn recipients(&mut self, old: &Inspection, new: &Inspection, plugin: &PluginConfig) {
+        for tool in &new.tools {
+            let Some((rule, was)) = tool.recipients_under(plugin).zip(same_tool(old, tool)) else { continue };
+            let fields = tool.input_schema["properties"].as_object().into_iter().flat_map(|all| all.keys());
+            let is_new = |field: &&String| was.input_schema["properties"].get(field).is_none();
+            for field in fields.filter(is_new).filter(|field| !rule.fields.contains(field)) {
+                self.more(&format!(
+                    "`{}` has a new field `{:.100}`; if it names who gets a message, list it in `recipients`",
+                    tool.name,
+                    escape_line(field)
+                ));
+            }
         }
     }
 

@@ -13,7 +13,7 @@ pub(super) struct GrantFlags {
     /// Consent without being asked, and grant this much of what the plugin asks for
     #[arg(long, value_name = "HOW MUCH")]
     pub(super) grant: Option<Extent>,
-    /// Grant a directory. It is writable only if that is asked for and granted
+    /// Grant a directory. It is writable only if that is asked for and granted. End it in {user} for a folder for each user
     #[arg(long, value_name = "[/GUEST=]DIRECTORY")]
     dir: Vec<String>,
     /// Grant this origin, in place of those that are asked for

@@ -1,10 +1,16 @@
 //! `toolcell check`.
 
+pub(super) mod flow;
+
+use std::collections::HashSet;
 use std::process::ExitCode;
 
+use anyhow::Context;
 use serde_json::json;
 use toolcell_engine::{Catalog, Plugin, Tool, escape_hidden, escaped_review};
-use toolcell_policy::{Caller, Config, NeedReview, Review, Standing};
+use toolcell_policy::{
+    Caller, Config, FlowMode, FlowReview, Marks, NeedReview, Review, ReviewedPlugin, ReviewedTool, Standing,
+};
 
 use crate::{Result, host, print};
 
@@ -28,8 +34,12 @@ impl Check {
             catalog.plugins.iter().map(|plugin| (plugin, escaped_review(plugin.runner.access()))).collect();
         let failures =
             catalog.problems.len() + plugins.iter().filter(|(_, review)| lacks_something(review)).count();
+        let reviewed =
+            catalog.plugins.iter().map(|plugin| reviewed(&catalog, plugin)).collect::<Result<Vec<_>>>()?;
+        let flows: Vec<_> = reviewed.iter().map(|plugin| config.flow.review(plugin)).collect();
+        let warnings = [config.warnings.clone(), config.flow.warn_of_planting(&reviewed)].concat();
         if self.json {
-            let plugins = plugins.iter().map(|(plugin, review)| {
+            let plugins = plugins.iter().zip(&flows).map(|((plugin, review), flow)| {
                 json!({
                     "name": plugin.name,
                     "version": plugin.version,
@@ -39,21 +49,32 @@ impl Check {
                     "needs": review.needs,
                     "granted": review.granted,
                     "unused": review.unused,
+                    "per_user": review.per_user,
+                    "flow": flow,
                 })
             });
             let report = json!({
                 "ok": failures == 0,
+                "flow": {"mode": config.flow.mode.to_string(), "strict": config.flow.strict},
                 "plugins": plugins.collect::<Vec<_>>(),
                 "problems": catalog.problems,
-                "warnings": config.warnings,
+                "warnings": warnings,
             });
             print(format_args!("{report:#}"))?;
         } else {
-            for (plugin, review) in &plugins {
-                print(escape_hidden(&describe(&catalog, plugin, review)))?;
+            let holds = || flows.iter().flat_map(|flow| &flow.holds);
+            let matter = holds().fold(Marks::NONE, |marks, hold| marks | hold.when);
+            let is_on = config.flow.mode != FlowMode::Off;
+            for ((plugin, review), flow) in plugins.iter().zip(&flows) {
+                let flow = is_on.then(|| describe_flow(&catalog, plugin, flow, matter)).unwrap_or_default();
+                print(escape_hidden(&(describe(&catalog, plugin, review) + &flow)))?;
             }
+            let held: HashSet<_> = holds().flat_map(|hold| &hold.tools).collect();
+            let count =
+                format!("; {} of {} tools can be held", held.len(), catalog.tools(&Caller::LOCAL).count());
+            print(format_args!("{}{}", flow::describe_mode(config.flow), if is_on { &count } else { "" }))?;
             catalog.problems.iter().try_for_each(print)?;
-            config.warnings.iter().try_for_each(|warning| print(format_args!("warning: {warning}")))?;
+            warnings.iter().try_for_each(|warning| print(format_args!("warning: {warning}")))?;
             let source = config.file.as_ref().map_or("no config file".into(), |file| file.to_string_lossy());
             let verdict = if failures == 0 { "ok".to_owned() } else { format!("{failures} to fix") };
             print(format_args!("{source}: {verdict}"))?;
@@ -62,9 +83,29 @@ impl Check {
     }
 }
 
-fn tool_names<'a>(catalog: &'a Catalog, plugin: &Plugin) -> Vec<&'a str> {
-    let tools = catalog.tools(const { &Caller::LOCAL });
-    tools.filter(|tool| tool.plugin.name == plugin.name).map(Tool::name).collect()
+fn tools<'a>(catalog: &'a Catalog, plugin: &'a Plugin) -> impl Iterator<Item = &'a Tool> {
+    catalog.tools(const { &Caller::LOCAL }).filter(|tool| tool.plugin.name == plugin.name)
+}
+
+fn tool_names<'a>(catalog: &'a Catalog, plugin: &'a Plugin) -> Vec<&'a str> {
+    tools(catalog, plugin).map(Tool::name).collect()
+}
+
+fn reviewed<'a>(catalog: &'a Catalog, plugin: &'a Plugin) -> Result<ReviewedPlugin<'a>> {
+    let table = catalog.config.plugins.iter().find(|table| *table.name == *plugin.name);
+    let table = table.context("a plugin has loaded without a table in the config")?;
+    let tools = tools(catalog, plugin).map(|Tool { definition, .. }| ReviewedTool {
+        name: definition.name.clone(),
+        is_read_only: definition.hints.is_read_only,
+        needs_approval: definition.needs_approval,
+        has_recipients: definition.recipients.is_some(),
+    });
+    Ok(flow::reviewed(&catalog.config, table, plugin.runner.access(), tools.collect()))
+}
+
+fn describe_flow(catalog: &Catalog, plugin: &Plugin, review: &FlowReview, matter: Marks) -> String {
+    let rows = flow::rows(review, tools(catalog, plugin).count(), matter).into_iter();
+    rows.map(|(label, text)| format!("  {label:9} {}\n", text.replace('\n', "\n            "))).collect()
 }
 
 fn describe(catalog: &Catalog, plugin: &Plugin, review: &Review) -> String {
@@ -87,8 +128,18 @@ fn describe(catalog: &Catalog, plugin: &Plugin, review: &Review) -> String {
         None => {}
     }
     lines.extend(review.needs.iter().map(describe_need));
+    lines.extend(review.per_user.iter().map(|path| {
+        format!(
+            "  per user  {path} is each user's own folder; a call that names no user has no such directory"
+        )
+    }));
     lines.extend(
         review.unused.iter().map(|grant| format!("  unused    {grant}: the plugin does not ask for it")),
+    );
+    let approved: Vec<_> =
+        tools(catalog, plugin).filter(|tool| tool.definition.needs_approval).map(Tool::name).collect();
+    lines.extend(
+        (!approved.is_empty()).then(|| format!("  approval  at every call of {}", approved.join(", "))),
     );
     lines.join("\n") + "\n"
 }
