@@ -6,7 +6,7 @@ use super::cluster::PASSWORD;
 use super::share;
 use crate::doors::support::{ECHO, RAW, assert_has, assert_refused, mark, wait_for_mark, with_board};
 use crate::gateway::{Api, Client, Stage, call, runs};
-use crate::harness::{Reply, Server, wait_until};
+use crate::harness::{Outcome, Reply, Server, wait_until};
 use crate::network::origin::Origin;
 use crate::operating::records;
 
@@ -113,7 +113,17 @@ fn a_loop_that_loses_its_database_runs_no_further_tool_and_resumes_afterwards() 
 
 #[test]
 fn a_call_that_ends_during_an_outage_gets_its_record_and_its_kept_reply_afterwards() {
-    let site = with_board(&format!("{RAW}limits = {{ timeout = '1h' }}"));
+    end_a_call_during_an_outage("off", "ok");
+}
+
+#[test]
+fn a_result_whose_marks_cannot_be_stored_is_withheld_and_its_call_does_not_run_again() {
+    let reply = end_a_call_during_an_outage("ask", "overloaded");
+    assert_has(&reply.text(), "The call has run");
+}
+
+fn end_a_call_during_an_outage(flow_mode: &str, outcome: &str) -> Outcome {
+    let site = with_board(&format!("{RAW}limits = {{ timeout = '1h' }}\n[flow]\nmode = '{flow_mode}'"));
     let database = share(&site);
     let (server, input) = (site.serve(), json!({"mark": "begun", "wait_for": "go"}).to_string());
     let send =
@@ -127,6 +137,7 @@ fn a_call_that_ends_during_an_outage_gets_its_record_and_its_kept_reply_afterwar
     });
     database.start();
     assert_eq!(send(), first);
-    wait_until("its end is recorded", || records(&site, &["--outcome", "ok"]).len() == 1);
+    wait_until("its end is recorded", || records(&site, &["--outcome", outcome]).len() == 1);
     assert_eq!((records(&site, &[]).len(), site.read("data/board").as_str()), (1, "begun go "));
+    Outcome(first).expect(outcome)
 }
