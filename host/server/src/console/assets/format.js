@@ -32,7 +32,6 @@ export const OUTCOMES = {
   started: "plain",
   cancelled: "plain",
   deferred: "plain",
-  deferred: "plain",
   approval_required: "warn",
   denied: "warn",
   invalid_input: "warn",
