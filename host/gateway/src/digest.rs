@@ -9,6 +9,8 @@ use crate::json::fields;
 
 /// A key in the journal.
 pub(crate) type Key = String;
+/// A short hash, which is only compared among replies that already share a key.
+pub(crate) type Fingerprint = u64;
 
 #[derive(Clone)]
 pub(crate) struct KeyHasher {
@@ -27,6 +29,11 @@ impl KeyHasher {
 
     pub(crate) fn with(mut self, text: &str) -> Self {
         self.text(text);
+        self
+    }
+
+    pub(crate) fn with_all(mut self, fingerprints: impl IntoIterator<Item = Fingerprint>) -> Self {
+        fingerprints.into_iter().for_each(|fingerprint| self.update(fingerprint.to_le_bytes()));
         self
     }
 
@@ -107,6 +114,12 @@ impl KeyHasher {
     /// The key if each -0 were 0, as JavaScript and Python print it. None if there was no -0.
     pub(crate) fn unsigned_key(&self) -> Option<Key> {
         self.unsigned.as_ref().map(key_of)
+    }
+
+    /// It is the same for -0 and 0.
+    pub(crate) fn fingerprint(&self) -> Fingerprint {
+        let hash = self.unsigned.as_ref().unwrap_or(&self.hash).clone().finalize();
+        Fingerprint::from_le_bytes(std::array::from_fn(|at| hash[at]))
     }
 
     /// Tells apart values that have one key, and whose numbers are written differently.

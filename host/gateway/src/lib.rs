@@ -13,6 +13,7 @@ mod rounds;
 mod sink;
 mod tools;
 mod upstream;
+mod user;
 
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
@@ -28,11 +29,13 @@ pub use self::failure::Failure;
 pub use self::output::{Body, Events, Output, Reply, Report, Success};
 pub use self::request::{Request, parse_request};
 use self::rounds::attempt::Attempts;
+use self::rounds::journal::KeyLocks;
 pub use self::rounds::meter::RoundRecord;
 use self::rounds::{Prompt, Services, ToolLoop};
 use self::sink::ReplySink;
 use self::tools::choice::RoundKind;
 use self::upstream::Upstreams;
+pub use self::user::user_in_body;
 
 const EXPIRY_INTERVAL: Duration = Duration::from_secs(600);
 
@@ -50,7 +53,7 @@ impl Gateway {
         Arc::new(Self {
             permits: Arc::new(Semaphore::new(runtime.config().gateway.concurrency)),
             _expiry: AbortOnDropHandle::new(tokio::spawn(keep_expiring(runtime.clone()))),
-            services: Services { runtime, attempts, observer: OnceLock::new() },
+            services: Services { runtime, attempts, reply_locks: KeyLocks::new(), observer: OnceLock::new() },
         })
     }
 
@@ -70,9 +73,9 @@ impl Gateway {
         let Ok(permit) = Arc::clone(&self.permits).try_acquire_owned() else {
             let message = "The host is running as many model requests as it may. Try again in a moment.";
             let failure = Failure::new(StatusCode::SERVICE_UNAVAILABLE, "overloaded", message);
-            return Reply::failed(format, failure);
+            return Reply::failed(format, failure).naming(request.conversation.as_ref());
         };
-        let (mut sink, reply) = ReplySink::new(format, &request.body);
+        let (mut sink, reply) = ReplySink::new(&request);
         let (gateway, success) = (Arc::clone(self), Success::default());
         let verdict = success.clone();
         let work = async move {
@@ -93,10 +96,10 @@ impl Gateway {
 
     /// Anthropic's estimate for the request as the loop would first send it. No tool runs.
     pub async fn count_tokens(&self, request: Request) -> Reply {
-        let format = request.format;
+        let (format, mut conversation) = (request.format, request.conversation.clone());
         let count = async {
             let upstreams = Upstreams::new(&self.services.runtime);
-            let (mut prompt, restored) = Prompt::prepare(&upstreams, request).await?;
+            let (mut prompt, restored) = Prompt::prepare(&upstreams, request, &mut conversation).await?;
             if let Some((deferred, rest)) = restored.waiting {
                 if let Ok(stand_in) = deferred.interrupted(format, prompt.history.room) {
                     prompt.history.push_results(stand_in);
@@ -109,7 +112,8 @@ impl Gateway {
             let (headers, count) = prompt.link.within_timeout(sent).await?;
             Ok(Reply::json(headers, &count))
         };
-        count.await.unwrap_or_else(|failure| Reply::failed(format, failure))
+        let reply = count.await.unwrap_or_else(|failure| Reply::failed(format, failure));
+        reply.naming(conversation.as_ref())
     }
 
     /// The models that the upstreams serve in the request's format, or the one named.

@@ -10,7 +10,7 @@ use http::{HeaderMap, HeaderValue, StatusCode};
 use serde_json::Value;
 use tokio::sync::mpsc;
 use tokio_util::task::AbortOnDropHandle;
-use toolcell_engine::{Receipt, ToolError};
+use toolcell_engine::{ConversationId, Receipt, ToolError};
 use toolcell_wire::Format;
 
 use crate::failure::Failure;
@@ -23,7 +23,7 @@ pub(crate) const KEEP_ALIVE: Duration = Duration::from_secs(3);
 pub struct Reply {
     /// The status. An upstream's error keeps the upstream's.
     pub status: StatusCode,
-    /// The content type, and the upstream's request id and rate limits.
+    /// The content type, the conversation, and the upstream's request id and rate limits.
     pub headers: HeaderMap,
     /// A stream only if the request asked for one and nothing has failed yet.
     pub body: Body,
@@ -72,6 +72,13 @@ impl Reply {
         // nginx would otherwise hold the stream back.
         headers.insert("x-accel-buffering", HeaderValue::from_static("no"));
         Self::new(StatusCode::OK, headers, Body::Stream(events))
+    }
+
+    pub(crate) fn naming(mut self, conversation: Option<&ConversationId>) -> Self {
+        if let Some(id) = conversation.and_then(|id| HeaderValue::from_bytes(id.as_str().as_bytes()).ok()) {
+            self.headers.insert("toolcell-conversation", id);
+        }
+        self
     }
 
     fn new(status: StatusCode, headers: HeaderMap, body: Body) -> Self {

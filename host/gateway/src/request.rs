@@ -4,7 +4,8 @@ use http::HeaderMap;
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
-use toolcell_policy::Caller;
+use toolcell_engine::ConversationId;
+use toolcell_policy::{Caller, User};
 use toolcell_wire::{Format, JsonError, parse_exact, parse_json};
 
 use crate::json::Loose;
@@ -14,6 +15,10 @@ use crate::tools::offering::selected;
 pub struct Request {
     /// The caller whose tools and journal the request uses.
     pub caller: Caller,
+    /// The end user, if the door knows one. Otherwise the body may name one.
+    pub user: Option<User>,
+    /// The conversation, if the client named it. Otherwise the history says which it is.
+    pub conversation: Option<ConversationId>,
     /// Which API it is for.
     pub format: Format,
     /// Only the headers that choose API versions and features go upstream.

@@ -5,11 +5,12 @@ use std::pin::pin;
 use http::{HeaderMap, HeaderValue};
 use serde_json::Value;
 use tokio::sync::{mpsc, oneshot};
-use toolcell_wire::Format;
+use toolcell_engine::ConversationId;
 
 use crate::api::splice::{self, Splice};
 use crate::failure::Result;
 use crate::output::{Events, KEEP_ALIVE, Output, Reply};
+use crate::request::Request;
 
 /// Past this many batches, a slow client slows the upstream down instead of filling memory.
 const MAX_WAITING_BATCHES: usize = 8;
@@ -19,6 +20,8 @@ pub(crate) struct ReplySink {
     pub(crate) splice: Option<Box<dyn Splice>>,
     /// The response's headers. Once a stream is open, changes come too late.
     pub(crate) headers: HeaderMap,
+    /// The conversation that the response names, once that is known.
+    pub(crate) conversation: Option<ConversationId>,
     /// Whether a tool has run for this request, in this attempt or an earlier one.
     pub(crate) has_run_tools: bool,
     /// The way to the client, and the stream that it may get. None once the client has its response.
@@ -28,18 +31,24 @@ pub(crate) struct ReplySink {
 
 impl ReplySink {
     /// Also gives the client's end.
-    pub(crate) fn new(format: Format, request: &Value) -> (Self, oneshot::Receiver<Reply>) {
+    pub(crate) fn new(request: &Request) -> (Self, oneshot::Receiver<Reply>) {
+        let (format, conversation) = (request.format, request.conversation.clone());
         let ((client, response), (batches, receiver)) =
             (oneshot::channel(), mpsc::channel(MAX_WAITING_BATCHES));
-        let splice = (request["stream"] == true).then(|| splice::new(format, request));
+        let splice = (request.body["stream"] == true).then(|| splice::new(format, &request.body));
         let unsent = Some((client, Events { format, batches: receiver, work: None }));
-        (Self { splice, headers: HeaderMap::new(), has_run_tools: false, unsent, batches }, response)
+        (
+            Self { splice, headers: HeaderMap::new(), conversation, has_run_tools: false, unsent, batches },
+            response,
+        )
     }
 
     /// Opens the stream, if the client wants one, with status 200. From here on, a failure can only be an event.
     pub(crate) fn open(&mut self) {
         if let Some((client, events)) = self.unsent.take_if(|_| self.splice.is_some()) {
-            _ = client.send(Reply::stream(std::mem::take(&mut self.headers), events));
+            _ = client.send(
+                Reply::stream(std::mem::take(&mut self.headers), events).naming(self.conversation.as_ref()),
+            );
         }
     }
 
@@ -71,13 +80,15 @@ impl ReplySink {
             (Ok(reply), Some(splice), None) => splice.finish(reply, &mut last),
             (Err(failure), Some(splice), None) => splice.fail(&failure, &mut last),
             (Ok(reply), _, Some((client, _))) => {
-                _ = client.send(Reply::json(std::mem::take(&mut self.headers), &reply))
+                _ = client.send(
+                    Reply::json(std::mem::take(&mut self.headers), &reply).naming(self.conversation.as_ref()),
+                )
             }
             (Err(mut failure), _, Some((client, events))) => {
                 if self.has_run_tools {
                     failure.headers.insert("x-should-retry", HeaderValue::from_static("false"));
                 }
-                _ = client.send(Reply::failed(events.format, failure));
+                _ = client.send(Reply::failed(events.format, failure).naming(self.conversation.as_ref()));
             }
             (_, None, None) => {}
         }

@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 import threading
+import uuid
 from collections.abc import Callable, Iterator, Mapping
 from typing import IO, Any
 
@@ -26,8 +27,13 @@ OFFSET = "+05:45"
 Send = Callable[[list[Any], bool], tuple[str, Mapping[str, str]]]
 
 
+def new_conversation() -> dict[str, str]:
+    """The conversations have the same words, so only this header tells them apart."""
+    return {"Toolcell-Conversation": str(uuid.uuid4())}
+
+
 def messages_api(url: str, model: str) -> Send:
-    client = anthropic.Anthropic(base_url=url, api_key="unused")
+    client = anthropic.Anthropic(base_url=url, api_key="unused", default_headers=new_conversation())
 
     def send(history: list[Any], streams: bool) -> tuple[str, Mapping[str, str]]:
         reply: Any
@@ -44,7 +50,7 @@ def messages_api(url: str, model: str) -> Send:
 
 
 def chat_api(url: str, model: str) -> Send:
-    client = openai.OpenAI(base_url=f"{url}/v1", api_key="unused")
+    client = openai.OpenAI(base_url=f"{url}/v1", api_key="unused", default_headers=new_conversation())
 
     def send(history: list[Any], streams: bool) -> tuple[str, Mapping[str, str]]:
         raw = client.chat.completions.with_raw_response.create(model=model, messages=history, stream=streams)
@@ -62,7 +68,7 @@ def chat_api(url: str, model: str) -> Send:
 
 
 def responses_api(url: str, model: str) -> Send:
-    client = openai.OpenAI(base_url=f"{url}/v1", api_key="unused")
+    client = openai.OpenAI(base_url=f"{url}/v1", api_key="unused", default_headers=new_conversation())
 
     def send(history: list[Any], streams: bool) -> tuple[str, Mapping[str, str]]:
         raw = client.responses.with_raw_response.create(model=model, input=history, stream=streams)

@@ -5,7 +5,9 @@ use serde_json::json;
 use super::client::assert_has;
 use super::vendor::{KEY, Vendor};
 use super::{Stage, call};
-use crate::harness::Site;
+use crate::harness::{Finished, Site};
+use crate::network::origin::Origin;
+use crate::operating::{records, waiting};
 
 #[test]
 fn a_conversation_shows_each_call_remembers_it_and_outlives_an_error() {
@@ -50,4 +52,40 @@ fn a_key_is_all_that_it_needs() {
         );
         assert_eq!(vendor.take_bodies()[0]["model"], model);
     }
+}
+
+#[test]
+fn a_chat_is_one_conversation_of_its_user_and_says_how_to_release_what_is_held() {
+    let site = Origin::plain(|_, peer| peer.reply(200, "content-type: text/plain\r\n", "A page."));
+    let stage = Stage::new(
+        "retries = 0\n[approvals]\ntimeout = '1ms'\n[plugins.web_fetch]\nsource = 'builtin:web_fetch'\n\
+         http = [{ origin = 'http://127.0.0.1:*', public = true }]",
+    );
+    // The first message fails and leaves the history. The second is escaped, so that the user has not written its link.
+    let fetch = json!([{"calls": [["web_fetch", {"url": site.at("/page")}]]}]).to_string();
+    let fetch = fetch.replace("http://127", r"\u0068ttp:\/\/\u003127");
+    stage.site.write(
+        "input",
+        format!("{}\n{fetch}\n", json!([{"calls": [call("net_count", "a")]}, {"fail": [500]}])),
+    );
+    let input = std::fs::File::open(stage.site.path("input")).unwrap();
+    let noted =
+        Finished::of(stage.site.command().args(["chat", "--model", "m", "--user", "user-1"]).stdin(input))
+            .stderr;
+
+    let (audit, approval) = (records(&stage.site, &["--user", "user-1"]), waiting(&stage.site, 1).remove(0));
+    assert_eq!(
+        (audit.len(), &audit[0]["conversation"], site.connections()),
+        (2, &audit[1]["conversation"], 0)
+    );
+    assert_has(
+        &noted,
+        &[
+            &format!("conversation: {}.", audit[0]["conversation"].as_str().unwrap()),
+            "/page (undecided): ",
+            &format!("to approve it: toolcell approvals approve {}", approval["id"].as_str().unwrap()),
+            "to allow it, in [plugins.web_fetch]: http = ",
+        ],
+    );
+    assert!(!noted.contains("    refused GET"), "{noted}");
 }

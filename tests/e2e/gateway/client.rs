@@ -131,6 +131,13 @@ impl Client {
         self
     }
 
+    /// Replaces any header of that name. The value is leaked, which lets `headers` hold plain literals.
+    pub(crate) fn with_header(mut self, name: &'static str, value: &str) -> Self {
+        self.headers.retain(|(other, _)| *other != name);
+        self.headers.push((name, value.to_owned().leak()));
+        self
+    }
+
     pub(crate) fn streams(&self) -> bool {
         self.settings["stream"] == true
     }
@@ -288,6 +295,11 @@ impl Answer {
 
     pub(crate) fn header(&self, name: &str) -> &str {
         self.headers.get(name).map_or("", |value| value.to_str().unwrap())
+    }
+
+    #[track_caller]
+    pub(crate) fn conversation(&self) -> &str {
+        str::from_utf8(self.headers["toolcell-conversation"].as_bytes()).unwrap()
     }
 
     pub(crate) fn entries(&self) -> Vec<Value> {

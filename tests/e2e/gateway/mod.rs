@@ -1,8 +1,30 @@
 //! The model loop, against a strict stand-in for the vendors.
 
+/// Makes a test on each database of a function that takes a [`Stage`].
+macro_rules! on_both_databases {
+    ($($name:ident($stage:expr);)*) => {$(
+        mod $name {
+            use super::*;
+
+            #[test]
+            fn on_sqlite() {
+                $name(&$stage);
+            }
+
+            #[test]
+            fn on_postgresql() {
+                let stage = $stage;
+                let _database = crate::replicas::share(&stage.site);
+                $name(&stage);
+            }
+        }
+    )*};
+}
+
 mod assemble;
 mod chat_command;
 mod client;
+mod conversations;
 mod history;
 mod official_clients;
 mod random;

@@ -99,6 +99,25 @@ pub(crate) fn blocks_mut(entry: &mut Value) -> Option<&mut Vec<Value>> {
     content.as_array_mut()
 }
 
+/// Adds the calls in `from` that have one of `ids` to the reply `shown`, which has calls of its own.
+pub(crate) fn add_calls(shown: &mut Vec<Value>, from: Vec<Value>, ids: &[String]) {
+    let is_wanted = |part: &Value| as_call(part).is_some_and(|call| ids.iter().any(|id| id == call.id));
+    for mut entry in from {
+        if is_wanted(&entry) {
+            // An item's id ties it to the reasoning before it.
+            entry.remove("id");
+            shown.push(entry);
+            continue;
+        }
+        for key in ["content", "tool_calls"] {
+            let calls: Vec<_> = entry[key].items().iter().filter(|part| is_wanted(part)).cloned().collect();
+            if let Some(last) = shown.last_mut().filter(|_| !calls.is_empty()) {
+                last.grow(key, &calls.into());
+            }
+        }
+    }
+}
+
 /// A model's arguments may be cut off or malformed, and servers refuse to be sent those again.
 pub(crate) fn mend_arguments(holder: &mut Value) {
     let is_object =

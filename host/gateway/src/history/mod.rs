@@ -1,29 +1,29 @@
 //! The history that goes upstream: the client's, with the hidden rounds put back from the journal.
 
 pub(crate) mod cache_marks;
+mod client;
+pub(crate) mod exposure;
+mod identify;
+pub(crate) mod index;
 pub(crate) mod recall;
 pub(crate) mod record;
 pub(crate) mod references;
 pub(crate) mod restore;
+pub(crate) mod seen;
 pub(crate) mod transcript;
+pub(crate) mod user_words;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use toolcell_policy::{Caller, Upstream};
-use toolcell_store::ScopedJournal;
+use toolcell_policy::Upstream;
 use toolcell_wire::OutputBudget;
 
+pub(crate) use self::client::ApiClient;
+use self::exposure::Exposure;
 use crate::api::dialect::Dialect;
 use crate::api::entry::{blocks_mut, is_thinking, last_thinking};
 use crate::digest::{Key, KeyHasher};
 use crate::json::{Loose, fields};
-
-/// The client whose history is read: the API that it speaks, who it is, and where its replies are recorded.
-pub(crate) struct ApiClient {
-    pub(crate) dialect: &'static dyn Dialect,
-    pub(crate) caller: Caller,
-    pub(crate) journal: ScopedJournal,
-}
 
 /// A point in a history, as a thinking signature that is made there is bound to it.
 #[derive(Clone, Serialize, Deserialize)]
@@ -39,6 +39,7 @@ pub(crate) struct History {
     pub(crate) entries: Vec<Value>,
     /// What is left of the budget for tool output.
     pub(crate) room: OutputBudget,
+    pub(crate) exposure: Exposure,
     digest: KeyHasher,
     thinking: Option<Key>,
     ends_with_ours: bool,
@@ -55,8 +56,8 @@ impl History {
         digest.content(&body["instructions"]);
         let loaded = body["tools"].items().iter().filter(|tool| tool["defer_loading"] != true);
         loaded.for_each(|tool| digest.value(tool));
-        let (entries, room) = (Vec::new(), OutputBudget::default());
-        Self { dialect, entries, room, digest, thinking: None, ends_with_ours: false, cites }
+        let (entries, room, exposure) = (Vec::new(), OutputBudget::default(), Exposure::default());
+        Self { dialect, entries, room, exposure, digest, thinking: None, ends_with_ours: false, cites }
     }
 
     pub(crate) fn position(&self) -> Position {

@@ -1,156 +1,189 @@
-//! Finds the record behind each reply in a client's history.
-//!
-//! A record's key is the hash of all that the client saw up to and including the reply. Two users of one caller
-//! can have the same messages and reply, and differ only in the preamble: the system prompt and the tools'
-//! `parameters`. So that is in the key too, unless something else tells them apart, since many a system prompt
-//! changes with every request.
+//! Splits a client's history into replies and the rest, and finds the record behind each reply.
 
 use http::StatusCode;
 use serde_json::Value;
-use toolcell_wire::{Format, JsonError, Unclear, parse_exact, parse_json};
+use toolcell_engine::ConversationId;
+use toolcell_policy::Marks;
+use toolcell_wire::Format;
 
-use super::record::{ReplyRecord, response_key};
+use super::identify::{Asker, Identity, identify};
+use super::index::{Index, Parent};
+use super::record::{Deferred, ReplyRecord, response_key};
+use super::seen::{SeenHash, SeenReply};
 use super::{ApiClient, references};
-use crate::api::dialect::Dialect;
-use crate::api::entry::{calls, is_instruction, texts};
-use crate::digest::{Key, KeyHasher};
+use crate::api::entry::is_instruction;
 use crate::failure::{Failure, Result};
 use crate::json::Loose;
-use crate::tools::offering::selected;
 
-/// The vendors' call ids are longer than this, and random. Some other servers number their calls.
-const SHORTEST_UNGUESSABLE_ID: usize = 20;
 const MAX_REPLIES: usize = 10_000;
 
 /// A stretch of a client's history: one reply as it was shown, or what the client wrote between two replies.
 pub(crate) struct Segment {
     pub(super) entries: Vec<Value>,
-    pub(super) is_reply: bool,
-    /// If a reply has a record, that goes upstream in its place.
-    pub(crate) record: Option<Box<ReplyRecord>>,
+    pub(super) source: Source,
 }
 
-/// What the client has seen so far.
-pub(crate) struct SeenHash {
-    digest: KeyHasher,
-    preamble: Key,
-    has_end_user: bool,
+/// What the host knows of a segment.
+pub(super) enum Source {
+    Client,
+    /// A reply that the host does not know, or cannot tell from another.
+    Unknown,
+    /// A reply of the host's that hides nothing and has these marks. It goes upstream as the client sent it.
+    Plain(Marks),
+    /// The record goes upstream in the reply's place.
+    Recorded(Box<ReplyRecord>),
+    /// The client has changed the reply, so its version goes upstream, with these calls put back.
+    Edited(Deferred),
 }
 
-impl SeenHash {
-    /// Splits `entries` into segments, each reply with its record if there is one.
-    pub(crate) async fn recall(
+impl Segment {
+    pub(super) fn is_reply(&self) -> bool {
+        !matches!(self.source, Source::Client)
+    }
+
+    pub(crate) fn record(&self) -> Option<&ReplyRecord> {
+        if let Source::Recorded(record) = &self.source { Some(record) } else { None }
+    }
+
+    pub(super) fn deferred(&self) -> Option<&Deferred> {
+        if let Source::Edited(deferred) = &self.source {
+            Some(deferred)
+        } else {
+            self.record()?.deferred.as_ref()
+        }
+    }
+}
+
+/// A client's history, with what the journal has of it.
+pub(crate) struct Recalled {
+    pub(crate) seen: SeenHash,
+    pub(crate) segments: Vec<Segment>,
+    /// The conversation of the last reply that is known to be in one.
+    pub(crate) conversation: Option<ConversationId>,
+    /// The last reply, if the host knows which it is.
+    pub(crate) last: Option<Parent>,
+}
+
+impl Recalled {
+    /// `named` is the conversation that the request names.
+    pub(crate) async fn read(
         client: &ApiClient,
         body: &Value,
         mut entries: Vec<Value>,
-    ) -> Result<(Self, Vec<Segment>)> {
-        let ApiClient { dialect, journal, .. } = client;
-        references::expand(client, &mut entries).await?;
-        let instructions = entries.iter().take_while(|entry| is_instruction(entry)).count();
-        let mut seen = Self::begin(*dialect, body, &entries[..instructions]);
-        let (mut entries, mut keys) = (entries.into_iter(), Vec::new());
-        let segment = |entries, is_reply| Segment { entries, is_reply, record: None };
-        let mut segments = vec![segment(entries.by_ref().take(instructions).collect(), false)];
-        while entries.len() > 0 {
-            let length = dialect.reply_length(entries.as_slice());
-            if length > 0 {
-                let shown: Vec<_> = entries.by_ref().take(length).collect();
-                keys.push(seen.add_reply(&shown));
-                segments.push(segment(shown, true));
-            } else if let Some(entry) = entries.next() {
-                seen.add_entry(&entry);
-                match segments.last_mut().filter(|last| !last.is_reply) {
-                    Some(last) => last.entries.push(entry),
-                    None => segments.push(segment(vec![entry], false)),
-                }
+        named: Option<&ConversationId>,
+    ) -> Result<Self> {
+        let unproven = references::expand(client, &mut entries).await?;
+        let (seen, mut segments, replies) = split(client, body, entries)?;
+        let asker =
+            Asker { conversation: named.map(ConversationId::as_str), has_user: client.user.is_some() };
+        let index = Index::read(&client.journal, &replies, asker.conversation).await?;
+        let identities = identify(&index, &replies, asker);
+        let sources = read_sources(client, &replies, &identities).await?;
+        segments
+            .iter_mut()
+            .filter(|it| it.is_reply())
+            .zip(sources)
+            .for_each(|(it, source)| it.source = source);
+        unproven.check(&segments)?;
+
+        let mut origins = identities.iter().rev().filter_map(Identity::origin);
+        let conversation = origins.find_map(|it| ConversationId::parse(it.conversation.as_ref()?).ok());
+        let last = match (identities.last(), replies.last()) {
+            (Some(Identity::Known(origin)), Some(reply)) => origin.record.clone().map(|record| Parent {
+                record,
+                question: reply.look.question,
+                reply: reply.look.reply,
+            }),
+            _ => None,
+        };
+        Ok(Self { seen, segments, conversation, last })
+    }
+
+    /// Renames a request's `previous_response_id` for the upstream, and puts that response's record before the history.
+    pub(crate) async fn continue_response(&mut self, client: &ApiClient, body: &mut Value) -> Result<()> {
+        let id = &body["previous_response_id"];
+        if client.dialect.format() != Format::OpenAiResponses || id.is_null() {
+            return Ok(());
+        }
+        let Some(record) = client.journal.read_one::<Box<ReplyRecord>>(&response_key(id.text())).await?
+        else {
+            let message = format!(
+                "Previous response with id '{:.128}' not found. It has expired, was not stored, or this host did not \
+                 give it to this key and user. Send the whole history instead.",
+                id.text()
+            );
+            return Err(Failure::new(StatusCode::BAD_REQUEST, "previous_response_not_found", message));
+        };
+        body.set("previous_response_id", record.upstream_id.clone());
+        if self.conversation.is_none() {
+            self.conversation = record.conversation.as_ref().and_then(|id| ConversationId::parse(id).ok());
+        }
+        // Results must come before any message, a system one too.
+        self.segments.insert(0, Segment { entries: Vec::new(), source: Source::Recorded(record) });
+        Ok(())
+    }
+}
+
+fn split(
+    client: &ApiClient,
+    body: &Value,
+    entries: Vec<Value>,
+) -> Result<(SeenHash, Vec<Segment>, Vec<SeenReply>)> {
+    let instructions = entries.iter().take_while(|entry| is_instruction(entry)).count();
+    let mut seen = SeenHash::begin(client.dialect.format(), body, &entries[..instructions]);
+    let (mut entries, mut replies) = (entries.into_iter(), Vec::new());
+    let mut segments =
+        vec![Segment { entries: entries.by_ref().take(instructions).collect(), source: Source::Client }];
+    while entries.len() > 0 {
+        let length = client.dialect.reply_length(entries.as_slice());
+        if length > 0 {
+            let shown: Vec<_> = entries.by_ref().take(length).collect();
+            replies.push(seen.add_reply(&shown));
+            check_count(replies.len())?;
+            segments.push(Segment { entries: shown, source: Source::Unknown });
+        } else if let Some(entry) = entries.next() {
+            seen.add_entry(&entry);
+            match segments.last_mut().filter(|last| !last.is_reply()) {
+                Some(last) => last.entries.push(entry),
+                None => segments.push(Segment { entries: vec![entry], source: Source::Client }),
             }
         }
-        check_count(keys.len())?;
-        let (keys, older_keys): (Vec<_>, Vec<_>) = keys.into_iter().unzip();
-        let mut older = journal.read(older_keys.iter().flatten().cloned().collect()).await?.into_iter();
-        let found = journal.read(keys).await?.into_iter().zip(older_keys);
-        for (reply, (record, older_key)) in segments.iter_mut().filter(|it| it.is_reply).zip(found) {
-            reply.record = record.or(older_key.and_then(|_| older.next()?));
-        }
-        Ok((seen, segments))
     }
-
-    fn begin(dialect: &dyn Dialect, body: &Value, instructions: &[Value]) -> Self {
-        let mut preamble = KeyHasher::of("preamble");
-        preamble.content(&body["system"]);
-        preamble.content(&body["instructions"]);
-        instructions.iter().for_each(|entry| preamble.value(entry));
-        preamble.value(&body["prompt"]);
-        let selectors = body["tools"].items().iter().filter(|tool| selected(&tool["type"]).is_some());
-        let parameters = selectors.map(|selector| &selector["parameters"]).filter(|given| !given.is_null());
-        parameters.for_each(|given| preamble.value(given));
-        let mut digest = KeyHasher::of("seen").with(dialect.format().path());
-        let end_user = [&body["metadata"]["user_id"], &body["safety_identifier"], &body["user"]];
-        end_user.into_iter().chain([&body["previous_response_id"]]).for_each(|value| digest.value(value));
-        let has_end_user = end_user.iter().any(|name| !name.text().is_empty());
-        Self { digest, preamble: preamble.key(), has_end_user }
-    }
-
-    fn add_entry(&mut self, entry: &Value) {
-        // A Responses message may come with its type or without.
-        self.digest.object_without(entry, if entry["role"].is_null() { &[] } else { &["type"] });
-    }
-
-    /// Gives the key of the reply's record and, for a history with a -0, the key that the first release used.
-    ///
-    /// Only a reply's words and calls count: clients drop its thinking, and join or split its blocks.
-    pub(crate) fn add_reply(&mut self, shown: &[Value]) -> (Key, Option<Key>) {
-        self.digest.text(&texts(shown).map(without_whitespace).collect::<String>());
-        let mut is_told_apart = self.has_end_user;
-        for call in calls(shown) {
-            is_told_apart |= call.id.len() >= SHORTEST_UNGUESSABLE_ID;
-            self.digest.text(call.id);
-            let text = call.input.as_str().map(|text| if text.trim().is_empty() { "{}" } else { text });
-            self.digest.value(text.and_then(parse_arguments).as_ref().unwrap_or(call.input));
-        }
-        let under = (!is_told_apart).then(|| self.digest.clone().with("under").with(&self.preamble));
-        let digest = under.as_ref().unwrap_or(&self.digest);
-        digest.unsigned_key().map_or_else(|| (digest.key(), None), |key| (key, Some(digest.key())))
-    }
-
-    /// Hashes the whole request: this history, and the `rest` of the body.
-    pub(crate) fn request_hash(&self, rest: &Value) -> KeyHasher {
-        let mut digest = self.digest.clone().with("request").with(&self.preamble);
-        digest.object_without(rest, &["stream", "stream_options"]);
-        digest
-    }
+    Ok((seen, segments, replies))
 }
 
-/// Renames a request's `previous_response_id` for the upstream, and puts that response's record before the history.
-pub(crate) async fn continue_response(
+async fn read_sources(
     client: &ApiClient,
-    body: &mut Value,
-    segments: &mut Vec<Segment>,
-) -> Result<()> {
-    let id = &body["previous_response_id"];
-    if client.dialect.format() != Format::OpenAiResponses || id.is_null() {
-        return Ok(());
-    }
-    let Some(record) = client.journal.read_one::<Box<ReplyRecord>>(&response_key(id.text())).await? else {
-        let message = format!(
-            "Previous response with id '{:.128}' not found. It has expired, was not stored, or did not come from \
-             this host. Send the whole history instead.",
-            id.text()
-        );
-        return Err(Failure::new(StatusCode::BAD_REQUEST, "previous_response_not_found", message));
+    replies: &[SeenReply],
+    identities: &[Identity],
+) -> Result<Vec<Source>> {
+    let key_of = |identity: &Identity| identity.origin()?.record.clone();
+    let may_be_released = |identity: &Identity| match identity {
+        Identity::Known(origin) => origin.record.is_none(),
+        other => matches!(other, Identity::Unlisted),
     };
-    body.set("previous_response_id", record.upstream_id.clone());
-    // Results must come before any message, a system one too.
-    segments.insert(0, Segment { entries: Vec::new(), is_reply: true, record: Some(record) });
-    Ok(())
-}
-
-/// If a key is given twice, a client keeps the last value. Other unclear arguments count as text.
-fn parse_arguments(text: &str) -> Option<Value> {
-    match parse_exact(text.as_bytes()) {
-        Err(JsonError::Unclear(Unclear::KeyTwice(_))) => parse_json(text.as_bytes()).ok(),
-        parsed => parsed.ok(),
-    }
+    let keys = identities.iter().filter_map(key_of).collect();
+    let mut records = client.journal.read::<Box<ReplyRecord>>(keys).await?.into_iter();
+    let unlisted = replies.iter().zip(identities).filter(|(_, identity)| may_be_released(identity));
+    let mut released = client.read_released(unlisted.map(|(reply, _)| reply).collect()).await?.into_iter();
+    let sources = identities.iter().map(|identity| {
+        let record = match identity.origin() {
+            _ if may_be_released(identity) => released.next().flatten(),
+            Some(origin) if origin.record.is_some() => records.next().flatten(),
+            _ => None,
+        };
+        match (identity, record) {
+            (Identity::Edited(_), record) => {
+                record.and_then(|it| it.deferred).map_or(Source::Unknown, Source::Edited)
+            }
+            (_, Some(record)) => Source::Recorded(record),
+            (Identity::Known(origin) | Identity::Plain(origin), None) if !origin.hides => {
+                Source::Plain(origin.marks)
+            }
+            _ => Source::Unknown,
+        }
+    });
+    Ok(sources.collect())
 }
 
 pub(crate) fn check_count(count: usize) -> Result<()> {
@@ -159,24 +192,4 @@ pub(crate) fn check_count(count: usize) -> Result<()> {
     }
     let message = format!("The history holds over {MAX_REPLIES} replies. Leave the oldest out.");
     Err(Failure::new(StatusCode::PAYLOAD_TOO_LARGE, "request_too_large", message))
-}
-
-fn without_whitespace(text: &str) -> String {
-    if !text.is_ascii() {
-        return text.split_whitespace().collect();
-    }
-    // The loop has no branch, since the CPU cannot predict where the spaces are.
-    let (mut kept, mut length) = (vec![0; text.len()], 0);
-    for byte in text.bytes() {
-        kept[length] = byte;
-        length += usize::from(!matches!(byte, b' ' | b'\t'..=b'\r'));
-    }
-    kept.truncate(length);
-    String::from_utf8(kept).unwrap_or_default()
-}
-
-#[test]
-fn ascii_loses_the_same_whitespace_as_other_text() {
-    let ascii: String = (0..128u8).map(char::from).collect();
-    assert_eq!(without_whitespace(&ascii) + "é", without_whitespace(&(ascii + "\u{a0}é")));
 }

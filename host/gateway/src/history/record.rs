@@ -5,11 +5,13 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use toolcell_engine::ErrorCode;
+use toolcell_policy::Marks;
 use toolcell_runtime::answer_unrun;
 use toolcell_store::{Claim, Guard, Token};
 use toolcell_wire::{Format, OutputBudget, Turn, read_turn};
 
 use super::Position;
+use crate::api::dialect::Dialect;
 use crate::api::entry::as_entries;
 use crate::digest::{Key, KeyHasher};
 use crate::failure::{Failure, Result};
@@ -33,6 +35,20 @@ pub(crate) struct ReplyRecord {
     pub(crate) room: OutputBudget,
     /// The last round's response id.
     pub(crate) upstream_id: Option<String>,
+    pub(crate) conversation: Option<String>,
+    /// A copy of the conversation's marks, for any other conversation that the record is restored in.
+    /// None in an earlier release's record.
+    pub(crate) marks: Option<Marks>,
+    /// Under a response id, the newest of what the user wrote, since the client will not send that again.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) user_words: Vec<String>,
+}
+
+impl ReplyRecord {
+    /// Whether it has more than one turn of the model.
+    pub(super) fn hides(&self, dialect: &dyn Dialect) -> bool {
+        self.deferred.is_some() || self.entries.len() > dialect.reply_length(&self.entries)
+    }
 }
 
 pub(crate) fn response_key(id: &str) -> Key {
@@ -50,6 +66,9 @@ pub(crate) struct Deferred {
     /// False in the first release's records, whose `key` has no entry at all while the calls wait.
     #[serde(default)]
     pub(crate) is_marked: bool,
+    /// Whether it was read from a record of an earlier release, which had no journal for each user.
+    #[serde(skip)]
+    pub(crate) is_before_users: bool,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -58,6 +77,8 @@ pub(crate) struct DeferredResults {
     pub(crate) room: OutputBudget,
     /// Set while the calls run. The answers then say that the calls were interrupted.
     pub(crate) runner: Option<Token>,
+    /// The conversation's marks once it had the answers. None in an earlier release's entry.
+    pub(crate) marks: Option<Marks>,
 }
 
 impl Claim for DeferredResults {
@@ -85,7 +106,8 @@ impl Deferred {
 
     /// What the model is told if the calls have no results.
     pub(crate) fn interrupted(&self, format: Format, room: OutputBudget) -> Result<DeferredResults> {
-        Ok(DeferredResults { answers: interrupted_answers(format, &self.calls(format)?), room, runner: None })
+        let answers = interrupted_answers(format, &self.calls(format)?);
+        Ok(DeferredResults { answers, room, runner: None, marks: Some(Marks::NONE) })
     }
 }
 

@@ -1,14 +1,15 @@
-//! Keeps a request from naming what the upstream stores for another caller.
+//! Keeps a request from naming what the upstream stores for another caller or user.
 //!
-//! All callers share the upstream's key, so the upstream would hand over any item or container whose id it is sent.
-//! The journal notes each id that a caller is given, and only those go upstream.
-//! The local caller is not confined: it is a host's only user, or else its operator.
+//! All of them share the upstream's key, so the upstream would hand over any item or container whose id it is sent.
+//! The journal notes each id that a caller's user is given, and only those go upstream. The local caller is not
+//! confined until it names a user: before that, it is a host's only user, or else its operator.
 
 use std::collections::HashSet;
 
+use http::StatusCode;
 use serde::de::IgnoredAny;
 use serde_json::Value;
-use toolcell_store::{ScopedJournal, WriteBatch};
+use toolcell_store::{NamespaceKind, ScopedJournal, WriteBatch, Written};
 use toolcell_wire::Format;
 
 use super::ApiClient;
@@ -77,18 +78,11 @@ impl Dropped {
     }
 }
 
-/// Notes the ids in a reply as this caller's. `body` is the request as it last went upstream.
+/// Notes the ids in a reply as this user's. `body` is the request as it last went upstream.
 pub(crate) fn note(client: &ApiClient, body: &Value, reply: &Value, shown: &[Value], batch: &mut WriteBatch) {
-    let (format, caller) = (client.dialect.format(), &client.caller);
-    for item in shown.iter().filter(|item| format == Format::OpenAiResponses && item["id"].is_string()) {
-        if body["store"] != false {
-            batch.put(item_key(&item["id"]), item);
-        } else if !caller.is_local() {
-            batch.put(item_key(&item["id"]), &Value::Null);
-        }
-    }
-    if caller.is_local() {
-        return;
+    let has_items = client.dialect.format() == Format::OpenAiResponses;
+    for item in shown.iter().filter(|item| has_items && item["id"].is_string()) {
+        batch.put(item_key(&item["id"]), if body["store"] == false { &Value::Null } else { item });
     }
     let in_entries = shown.iter().flat_map(|entry| containers_of(entry).chain([&entry["audio"]["id"]]));
     for id in in_entries.chain([body, reply].map(container_id)).filter(|id| id.is_string()) {
@@ -96,22 +90,80 @@ pub(crate) fn note(client: &ApiClient, body: &Value, reply: &Value, shown: &[Val
     }
 }
 
+/// The journal and the key of the note that the local caller has named a user. Conversations cannot evict it.
+fn users_note(client: &ApiClient) -> (ScopedJournal, Key) {
+    let mut journal = client.journal.with_kind(NamespaceKind::Claims);
+    journal.namespace.owner.user = None;
+    (journal, KeyHasher::of("has users").key())
+}
+
+/// Confines the local caller from now on, if this is one of its users. It must come before the user is given any id.
+pub(crate) async fn note_user(client: &ApiClient) -> Result<()> {
+    if !client.caller.is_local() || client.user.is_none() {
+        return Ok(());
+    }
+    let (journal, key) = users_note(client);
+    if journal.read_bytes(&key).await?.is_some() {
+        return Ok(());
+    }
+    let mut batch = WriteBatch::default();
+    batch.put(key, &true);
+    if journal.write(batch).await? == Written::Done {
+        return Ok(());
+    }
+    let message = "The journal is too full to keep users apart. Try again later, or raise `journal_size` under [gateway].";
+    Err(Failure::new(StatusCode::SERVICE_UNAVAILABLE, "journal_full", message))
+}
+
+async fn is_confined(client: &ApiClient) -> Result<bool> {
+    if !client.caller.is_local() || client.user.is_some() {
+        return Ok(true);
+    }
+    let (journal, key) = users_note(client);
+    Ok(journal.read_bytes(&key).await?.is_some())
+}
+
+/// The ids of items that an earlier release stored without saying for which user.
+pub(super) struct Unproven(HashSet<String>);
+
+impl Unproven {
+    /// Such an item may only help to find its reply's record, which is this user's and goes upstream in its place.
+    pub(super) fn check(&self, segments: &[Segment]) -> Result<()> {
+        let mut sent = segments.iter().filter(|it| it.record().is_none()).flat_map(|it| &it.entries);
+        sent.find(|entry| self.0.contains(entry["id"].text())).map_or(Ok(()), |entry| Err(not_found(entry)))
+    }
+}
+
 /// Replaces each reference with its item. Some clients send a stored Responses item back as its id alone.
-pub(crate) async fn expand(client: &ApiClient, entries: &mut [Value]) -> Result<()> {
+pub(super) async fn expand(client: &ApiClient, entries: &mut [Value]) -> Result<Unproven> {
     let references: Vec<_> = entries.iter_mut().filter(|entry| is_reference(entry)).collect();
     check_count(references.len())?;
+    let (mut unknown, mut unproven) = (replace(&client.journal, references).await?, HashSet::new());
+    if let Some(journal) = &client.before_users {
+        unproven.extend(unknown.iter().map(|reference| reference["id"].text().to_owned()));
+        unknown = replace(journal, unknown).await?;
+    }
+    let is_confined = !unknown.is_empty() && is_confined(client).await?;
+    let refused = unknown.iter().find(|reference| is_confined || reference["type"] == "item_reference");
+    refused.map_or(Ok(Unproven(unproven)), |reference| Err(not_found(reference)))
+}
+
+/// Gives the references whose items `journal` lacks.
+async fn replace<'a>(journal: &ScopedJournal, references: Vec<&'a mut Value>) -> Result<Vec<&'a mut Value>> {
     let items =
-        client.journal.read::<Value>(references.iter().map(|entry| item_key(&entry["id"])).collect()).await?;
+        journal.read::<Value>(references.iter().map(|entry| item_key(&entry["id"])).collect()).await?;
+    let mut unknown = Vec::new();
     for (reference, item) in references.into_iter().zip(items) {
-        if let Some(item) = item.filter(Value::is_object) {
-            *reference = item;
-        } else if !client.caller.is_local() || reference["type"] == "item_reference" {
-            let id = reference["id"].text();
-            let message = format!("Item with id '{id:.128}' not found. Send the item itself.");
-            return Err(Failure::invalid(message));
+        match item.filter(Value::is_object) {
+            Some(item) => *reference = item,
+            None => unknown.push(reference),
         }
     }
-    Ok(())
+    Ok(unknown)
+}
+
+fn not_found(item: &Value) -> Failure {
+    Failure::invalid(format!("Item with id '{:.128}' not found. Send the item itself.", item["id"].text()))
 }
 
 /// A reference needs no `type`. A vendor's own call, such as a generated image, can also be named by its id alone.
@@ -124,7 +176,7 @@ fn is_reference(entry: &Value) -> bool {
     }
 }
 
-/// Refuses a request that needs something of another caller's, and takes unknown ids off the items that it spells out.
+/// Refuses a request that needs something of another caller's or user's, and takes unknown ids off the items that it spells out.
 ///
 /// A reply that has a record is left alone, since the record goes upstream in its place.
 pub(crate) async fn confine(
@@ -132,16 +184,18 @@ pub(crate) async fn confine(
     body: &mut Value,
     segments: &mut [Segment],
 ) -> Result<Dropped> {
-    let (ApiClient { dialect, caller, journal }, mut dropped) = (client, Dropped::default());
-    if caller.is_local() {
-        return Ok(dropped);
-    }
-    let entries = || segments.iter().filter(|it| it.record.is_none()).flat_map(|it| &it.entries);
+    let (ApiClient { dialect, journal, .. }, mut dropped) = (client, Dropped::default());
+    let entries = || segments.iter().filter(|it| it.record().is_none()).flat_map(|it| &it.entries);
     let tools = entries().chain([&*body]).flat_map(|holder| holder["tools"].items());
     let audio = entries().map(|entry| &entry["audio"]["id"]);
     let ids = tools.flat_map(containers_of).chain(audio).chain([container_id(body)]);
-    require(journal, ids, object_key, "The container or audio").await?;
-    if dialect.format() != Format::OpenAiResponses {
+    let (ids, has_items) =
+        (Vec::from_iter(ids.filter(|id| !id.is_null())), dialect.format() == Format::OpenAiResponses);
+    if ids.is_empty() && !has_items || !is_confined(client).await? {
+        return Ok(dropped);
+    }
+    require(journal, ids.into_iter(), object_key, "The container or audio").await?;
+    if !has_items {
         return Ok(dropped);
     }
     if body["instructions"].items().iter().any(|item| !item["id"].is_null()) {
@@ -156,8 +210,8 @@ pub(crate) async fn confine(
     let known: HashSet<_> =
         keys.into_iter().zip(found).filter_map(|(key, found)| found.map(|_| key)).collect();
     let is_unknown = |entry: &Value| keys_of(entry).any(|key| !known.contains(&key));
-    for segment in segments.iter_mut().filter(|it| it.record.is_none()) {
-        if !segment.is_reply {
+    for segment in segments.iter_mut().filter(|it| it.record().is_none()) {
+        if !segment.is_reply() {
             // Nothing that a client writes needs its id.
             segment.entries.iter_mut().filter(|entry| is_unknown(entry)).for_each(remove_ids);
         } else if segment.entries.iter().any(is_unknown) {
@@ -181,7 +235,7 @@ fn check_detachable(item: &Value) -> Result<()> {
     }
     Err(Failure::invalid(format!(
         "The `{kind:.64}` item with id '{:.128}' was not found, and cannot go without its id. It has expired, or this \
-         host did not give it to this key. Leave it out, with its output.",
+         host did not give it to this key and user. Leave it out, with its output.",
         item["id"].text()
     )))
 }
@@ -206,7 +260,8 @@ async fn require<'a>(
     let found = journal.read::<IgnoredAny>(ids.iter().map(|id| key(id)).collect()).await?;
     let Some((id, _)) = ids.iter().zip(found).find(|(_, found)| found.is_none()) else { return Ok(()) };
     Err(Failure::invalid(format!(
-        "{what} with id '{:.128}' was not found. It has expired, or this host did not give it to this key. Leave it out.",
+        "{what} with id '{:.128}' was not found. It has expired, or this host did not give it to this key and user. \
+         Leave it out.",
         id.text()
     )))
 }

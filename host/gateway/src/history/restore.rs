@@ -1,14 +1,18 @@
 //! Puts the hidden rounds back into a client's history.
 
+use std::collections::HashMap;
+
 use http::{HeaderMap, HeaderValue};
 use serde_json::Value;
-use toolcell_store::ScopedJournal;
+use toolcell_policy::Marks;
 
-use super::recall::Segment;
+use super::exposure::{RESTORED, UNKNOWN_REPLY};
+use super::recall::{Segment, Source};
 use super::record::{Deferred, DeferredResults, ReplyRecord};
 use super::references::Dropped;
-use super::{History, cache_marks};
-use crate::api::entry::last_thinking;
+use super::{ApiClient, History, cache_marks};
+use crate::api::entry::{add_calls, calls, last_thinking};
+use crate::digest::Key;
 use crate::failure::Result;
 use crate::json::Loose;
 
@@ -19,6 +23,8 @@ pub(crate) struct Restored {
     pub(crate) waiting: Option<(Deferred, Vec<Value>)>,
     /// Calls that never ran although the model has spoken since, with the answers that stand for them.
     pub(crate) passed: Vec<(Deferred, DeferredResults)>,
+    /// The client has answered calls of a reply that the host does not know, which may have had deferred calls too.
+    pub(crate) may_have_lost_calls: bool,
     found: usize,
     missing: usize,
     dropped: Dropped,
@@ -42,29 +48,48 @@ impl History {
     /// Appends `segments`, with each reply's record in place of the reply.
     pub(crate) async fn restore(
         &mut self,
-        journal: &ScopedJournal,
+        client: &ApiClient,
         segments: Vec<Segment>,
         dropped: Dropped,
         has_offers: bool,
     ) -> Result<Restored> {
-        let deferred = segments.iter().filter_map(|it| it.record.as_ref()?.deferred.as_ref());
-        let keys = deferred.map(|deferred| deferred.key.clone()).collect();
-        let mut all_stored = journal.read::<Option<DeferredResults>>(keys).await?.into_iter();
+        let mut all_stored = read_deferred(client, &segments).await?;
+        segments.iter().for_each(|segment| self.expose_to(segment));
         let (mut restored, mut segments) =
             (Restored { dropped, ..Restored::default() }, segments.into_iter());
-        while let Some(Segment { mut entries, is_reply, record }) = segments.next() {
-            let Some(record) = record else {
-                restored.missing += usize::from(is_reply);
-                // An unknown reply may have had hidden rounds, to which its thinking is bound.
-                if is_reply && has_offers {
-                    entries = restored.dropped.count(entries, |reply| self.dialect.without_thinking(reply));
+        while let Some(Segment { entries, source }) = segments.next() {
+            let deferred = match source {
+                Source::Client => {
+                    self.push_theirs(entries);
+                    None
                 }
-                self.push_theirs(entries);
-                continue;
+                Source::Unknown => {
+                    restored.missing += 1;
+                    restored.may_have_lost_calls |= has_offers
+                        && calls(&entries).next().is_some()
+                        && holds_only_results(segments.as_slice());
+                    self.push_theirs(self.as_sent(entries, has_offers, &mut restored.dropped));
+                    None
+                }
+                Source::Plain(_) => {
+                    restored.found += 1;
+                    self.push_theirs(self.as_sent(entries, has_offers, &mut restored.dropped));
+                    None
+                }
+                Source::Edited(deferred) => {
+                    restored.missing += 1;
+                    let mut entries = self.as_sent(entries, true, &mut restored.dropped);
+                    add_calls(&mut entries, self.dialect.entries(&deferred.reply), &deferred.call_ids);
+                    self.push_theirs(entries);
+                    Some(deferred)
+                }
+                Source::Recorded(record) => {
+                    restored.found += 1;
+                    self.replay(&entries, *record, &mut restored.dropped)
+                }
             };
-            restored.found += 1;
-            let Some(deferred) = self.replay(&entries, *record, &mut restored.dropped) else { continue };
-            let stored = all_stored.next().flatten();
+            let Some(deferred) = deferred else { continue };
+            let stored = all_stored.remove(&deferred.key);
             let is_waiting = deferred.is_waiting(&stored);
             match stored.flatten() {
                 Some(results @ DeferredResults { runner: None, .. }) => self.push_results(results),
@@ -76,7 +101,7 @@ impl History {
                 Some(claim) => self.push_results(claim),
                 None => {
                     let results = deferred.interrupted(self.dialect.format(), self.room)?;
-                    if is_waiting && segments.as_slice().iter().any(|later| later.is_reply) {
+                    if is_waiting && segments.as_slice().iter().any(Segment::is_reply) {
                         restored.passed.push((deferred, results.clone()));
                     }
                     self.push_results(results);
@@ -84,6 +109,23 @@ impl History {
             }
         }
         Ok(restored)
+    }
+
+    fn expose_to(&mut self, segment: &Segment) {
+        match &segment.source {
+            Source::Client => self.exposure.add_from_client(&segment.entries),
+            Source::Unknown | Source::Edited(_) => self.exposure.add(Marks::BOTH, UNKNOWN_REPLY),
+            Source::Plain(marks) => {
+                self.exposure.add(*marks, RESTORED);
+                self.exposure.add_from_model(&segment.entries);
+            }
+            Source::Recorded(record) => self.exposure.add_restored(record.marks),
+        }
+    }
+
+    /// A reply without its record. If there could have been hidden rounds, its thinking may be bound to those.
+    fn as_sent(&self, reply: Vec<Value>, has_offers: bool, dropped: &mut Dropped) -> Vec<Value> {
+        if has_offers { dropped.count(reply, |reply| self.dialect.without_thinking(reply)) } else { reply }
     }
 
     fn replay(&mut self, shown: &[Value], record: ReplyRecord, dropped: &mut Dropped) -> Option<Deferred> {
@@ -100,9 +142,26 @@ impl History {
     }
 
     pub(crate) fn push_results(&mut self, results: DeferredResults) {
+        self.exposure.add_restored(results.marks);
         self.push_ours(results.answers);
         self.room = results.room;
     }
+}
+
+/// What the journal has under the key of each reply's deferred calls.
+async fn read_deferred(
+    client: &ApiClient,
+    segments: &[Segment],
+) -> Result<HashMap<Key, Option<DeferredResults>>> {
+    let (released, own): (Vec<_>, Vec<_>) =
+        segments.iter().filter_map(Segment::deferred).partition(|deferred| deferred.is_before_users);
+    let mut stored = HashMap::new();
+    for group in [released, own].into_iter().filter(|group| !group.is_empty()) {
+        let keys: Vec<_> = group.iter().map(|deferred| deferred.key.clone()).collect();
+        let found = client.journal_of(group[0]).read(keys.clone()).await?;
+        stored.extend(keys.into_iter().zip(found).filter_map(|(key, found)| Some((key, found?))));
+    }
+    Ok(stored)
 }
 
 /// Whether the client has answered, and the model has not spoken since.
@@ -110,5 +169,5 @@ fn holds_only_results(segments: &[Segment]) -> bool {
     const RESULT_IDS: [&str; 4] = ["tool_use_id", "tool_call_id", "call_id", "approval_request_id"];
     let is_result = |part: &Value| RESULT_IDS.iter().any(|key| part[key].is_string());
     let has_result = |entry: &Value| is_result(entry) || entry["content"].items().iter().any(is_result);
-    !segments.iter().any(|it| it.is_reply) && segments.iter().flat_map(|it| &it.entries).any(has_result)
+    !segments.iter().any(Segment::is_reply) && segments.iter().flat_map(|it| &it.entries).any(has_result)
 }

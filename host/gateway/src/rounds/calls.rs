@@ -2,22 +2,26 @@
 
 use std::sync::Arc;
 
+use http::StatusCode;
 use serde_json::Value;
 use toolcell_engine::{Batch, ErrorCode, Progress, RequestLimits, RunOptions, ToolError};
-use toolcell_store::{Guard, Lease, WriteBatch, Written};
+use toolcell_policy::UserWords;
+use toolcell_store::{Guard, Lease, ScopedJournal, WriteBatch, Written};
 use toolcell_wire::{Call, Halt, Turn};
 
 use super::attempt::Checkpoint;
 use super::journal::{require_room, warn_of_loss};
 use super::{ParsedReply, Prompt, ToolLoop};
 use crate::api::entry::as_entries;
-use crate::failure::Result;
+use crate::failure::{Failure, Result};
 use crate::history::record::{Deferred, DeferredResults, interrupted_answers};
 use crate::history::{ApiClient, transcript};
 use crate::json::Loose;
 use crate::output::{Output, Report};
 
 pub(super) const NOT_SAVED: &str = "This call was not run: the host could not save it in its journal first.";
+pub(super) const DEFERRED: &str =
+    "This call waits for the client's results. If it runs, that has a record of its own.";
 const PASSED_BY: &str = "This call was not run: the conversation went on without its result.";
 
 impl ToolLoop<'_> {
@@ -28,13 +32,17 @@ impl ToolLoop<'_> {
             let checkpoint = self.checkpoint(&entries, Vec::new());
             return self.attempt.save(self.rounds, &checkpoint, false).await.map(|()| checkpoint.entries);
         }
-        let Prompt { client: ApiClient { dialect, caller, journal }, tools, .. } = &self.prompt;
+        let Prompt { client: ApiClient { dialect, journal, .. }, requester, tools, .. } = &self.prompt;
         let lease = self.services.attempts.leases.issue(journal, self.attempt.round_key(self.rounds));
         let if_interrupted = self.checkpoint(&entries, interrupted_answers(dialect.format(), &ours));
         let claim = Checkpoint { runner: Some(lease.token()), ..if_interrupted };
         let has_effects = self.has_effects(&ours);
-        let (caller, offers) = (caller.clone(), Arc::clone(&tools.offers));
-        let batch = Batch::new(&self.services.runtime, &caller, Some(&offers), ours.calls);
+        let (requester, offers) = (requester.clone(), Arc::clone(&tools.offers));
+        let batch = Batch::new(&self.services.runtime, &requester, Some(&offers), ours.calls);
+        if let Err(error) = self.store_marks().await {
+            batch.refuse(&error);
+            return Err(marks_not_stored());
+        }
         // The attempt's lease fences this claim, so a request that was taken over runs no call.
         if let Err(failure) = self.attempt.save(self.rounds, &claim, has_effects).await {
             batch.refuse(&ErrorCode::Overloaded.with(NOT_SAVED));
@@ -43,7 +51,8 @@ impl ToolLoop<'_> {
         let (answers, reports) = self.execute(batch, ours.halt, &entries).await;
         let checkpoint = self.checkpoint(&entries, answers);
         let results = lease.batch(&checkpoint, self.attempt.has_effects(), has_effects);
-        self.complete(lease, results, reports).await.map(|()| checkpoint.entries)
+        let journal = self.prompt.client.journal.clone();
+        self.complete(&journal, lease, results, reports).await.map(|()| checkpoint.entries)
     }
 
     fn checkpoint(&self, entries: &[Value], answers: Vec<Value>) -> Checkpoint {
@@ -54,6 +63,7 @@ impl ToolLoop<'_> {
             tally: self.tally.clone(),
             room: history.room,
             runner: None,
+            marks: Some(self.prompt.marks()),
         }
     }
 
@@ -62,7 +72,8 @@ impl ToolLoop<'_> {
     /// If another request has started them, this waits for their results.
     pub(super) async fn run_deferred(&mut self, deferred: Deferred, rest: Vec<Value>) -> Result<()> {
         let results = loop {
-            let settled = self.attempt.watch.read_settled(&self.prompt.client.journal, &deferred.key);
+            let settled =
+                self.attempt.watch.read_settled(self.prompt.client.journal_of(&deferred), &deferred.key);
             let (stored, unchanged) = self.sink.keep_alive_during(settled).await?;
             if !deferred.is_waiting(&stored) {
                 let lost = || deferred.interrupted(self.prompt.format(), self.prompt.history.room);
@@ -86,31 +97,35 @@ impl ToolLoop<'_> {
         rest: &[Value],
     ) -> Result<Option<DeferredResults>> {
         let (format, room) = (self.prompt.format(), self.prompt.history.room);
+        // This comes before the claim, so that the calls still wait if it fails.
+        self.store_marks().await.map_err(|_| marks_not_stored())?;
         let turn = deferred.calls(format)?;
-        let mut lease =
-            self.services.attempts.leases.issue(&self.prompt.client.journal, deferred.key.clone());
+        let journal = self.prompt.client.journal_of(deferred).clone();
+        let mut lease = self.services.attempts.leases.issue(&journal, deferred.key.clone());
         let claim = DeferredResults {
             answers: interrupted_answers(format, &turn),
             room,
             runner: Some(lease.token()),
+            marks: Some(self.prompt.marks()),
         };
         let has_effects = self.has_effects(&turn);
         if !require_room(lease.acquire(unchanged, lease.batch(&claim, has_effects, has_effects)).await?)? {
             return Ok(None);
         }
-        let (caller, offers) = (self.prompt.client.caller.clone(), Arc::clone(&self.prompt.tools.offers));
-        let batch = Batch::new(&self.services.runtime, &caller, Some(&offers), turn.calls);
+        let (requester, offers) = (self.prompt.requester.clone(), Arc::clone(&self.prompt.tools.offers));
+        let batch = Batch::new(&self.services.runtime, &requester, Some(&offers), turn.calls);
         let (answers, reports) = self.execute(batch, turn.halt, rest).await;
-        let results = DeferredResults { answers, room: self.prompt.history.room, runner: None };
+        let (room, marks) = (self.prompt.history.room, Some(self.prompt.marks()));
+        let results = DeferredResults { answers, room, runner: None, marks };
         let writes = lease.batch(&results, has_effects, has_effects);
-        self.complete(lease, writes, reports).await.map(|()| Some(results))
+        self.complete(&journal, lease, writes, reports).await.map(|()| Some(results))
     }
 
     /// Closes calls that the history has passed by, so that each gets one audit record and never runs.
     pub(super) async fn close_passed(&mut self, deferred: Deferred, results: DeferredResults) -> Result<()> {
         let mut writes = WriteBatch { guard: Some(deferred.still_waiting()), ..WriteBatch::default() };
         writes.put(&deferred.key, &results);
-        if require_room(self.prompt.client.journal.write(writes).await?)? {
+        if require_room(self.prompt.client.journal_of(&deferred).write(writes).await?)? {
             self.refuse(deferred.calls(self.prompt.format())?.calls, &ErrorCode::Denied.with(PASSED_BY));
         }
         Ok(())
@@ -118,8 +133,12 @@ impl ToolLoop<'_> {
 
     /// Records `calls` as answered with `error`, and not run.
     pub(super) fn refuse(&self, calls: Vec<Call>, error: &ToolError) {
-        let Prompt { client, tools, .. } = &self.prompt;
-        Batch::new(&self.services.runtime, &client.caller, Some(&tools.offers), calls).refuse(error);
+        let Prompt { requester, tools, .. } = &self.prompt;
+        Batch::new(&self.services.runtime, requester, Some(&tools.offers), calls).refuse(error);
+    }
+
+    pub(super) fn store_marks(&self) -> impl Future<Output = Result<(), ToolError>> {
+        self.prompt.history.exposure.store(&self.services.runtime, &self.prompt.requester)
     }
 
     /// Whether running a call again could do harm. Only then is a write worth a wait for the disk and a hold.
@@ -139,7 +158,7 @@ impl ToolLoop<'_> {
         halt: Option<Halt>,
         latest: &[Value],
     ) -> (Vec<Value>, Vec<Report>) {
-        let Prompt { client: ApiClient { dialect, .. }, body, history, .. } = &mut self.prompt;
+        let Prompt { client: ApiClient { dialect, .. }, body, history, user_words, .. } = &mut self.prompt;
         if self.sink.is_open() {
             self.sink.send(vec![Output::KeepAlive]).await;
         }
@@ -149,7 +168,10 @@ impl ToolLoop<'_> {
         let (model, counters) = (body["model"].text(), (&mut self.tally.counters).into());
         let transcript = &|| Some(transcript::write(body, history.entries.iter().chain(latest)));
         let request = Some(RequestLimits { model, max_calls, deadline: self.deadline, counters });
-        let options = RunOptions { halt, transcript: Some(transcript), request, ..RunOptions::default() };
+        let read_words = || Arc::new(UserWords::new(user_words.iter().map(String::as_str)));
+        let user_words = Some(Arc::clone(self.user_words.get_or_insert_with(read_words)));
+        let options =
+            RunOptions { halt, transcript: Some(transcript), request, user_words, ..RunOptions::default() };
         let (calls, results) = self.sink.keep_alive_during(batch.run(options)).await;
         let answers = toolcell_runtime::answers(dialect.format(), &calls, &results, &mut history.room);
         let reports = calls.into_iter().zip(results).map(|(call, result)| Report {
@@ -163,12 +185,25 @@ impl ToolLoop<'_> {
 
     /// Stores the results of calls in place of their claim. If they do not fit, the claim stays, so that the calls
     /// are not repeated, and this request goes on with the results that it has.
-    async fn complete(&mut self, lease: Lease, results: WriteBatch, reports: Vec<Report>) -> Result<()> {
-        if lease.complete(&self.prompt.client.journal, results).await? != Written::Done {
-            warn_of_loss(&self.prompt.client.journal, "a retry will not get the results of some calls");
+    async fn complete(
+        &mut self,
+        journal: &ScopedJournal,
+        lease: Lease,
+        results: WriteBatch,
+        reports: Vec<Report>,
+    ) -> Result<()> {
+        if lease.complete(journal, results).await? != Written::Done {
+            warn_of_loss(journal, "a retry will not get the results of some calls");
         }
         // Sending waits for a slow client, so it comes after the results are stored.
         self.sink.send(reports.into_iter().map(|report| Output::Call(Box::new(report))).collect()).await;
         Ok(())
     }
+}
+
+/// The engine's own message is for a model, and says that a result is withheld.
+pub(super) fn marks_not_stored() -> Failure {
+    let message = "The host cannot store this conversation's marks, so no tool can run in it. Its database has failed, or \
+        this key has as many conversations as `max_conversations` under [flow] allows. Try again later.";
+    Failure::new(StatusCode::SERVICE_UNAVAILABLE, "marks_unavailable", message)
 }

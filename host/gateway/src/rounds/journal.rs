@@ -1,9 +1,31 @@
-//! What the loop does when the journal has no room.
+//! How the loop shares the journal: what it does when there is no room, and how its writers take turns.
+
+use std::hash::{BuildHasher, RandomState};
 
 use http::StatusCode;
+use tokio::sync::Mutex;
 use toolcell_store::{ScopedJournal, Written};
 
 use crate::failure::{Failure, Result};
+
+const LOCKS: usize = 1024;
+
+/// Clients send equal requests in parallel, to sample. Each takes the lock that a key picks before it changes that
+/// key's entry, or all but one would lose the compare-and-swap and start over.
+pub(crate) struct KeyLocks {
+    locks: Vec<Mutex<()>>,
+    hasher: RandomState,
+}
+
+impl KeyLocks {
+    pub(crate) fn new() -> Self {
+        Self { locks: (0..LOCKS).map(|_| Mutex::new(())).collect(), hasher: RandomState::new() }
+    }
+
+    pub(super) fn of(&self, key: &str) -> &Mutex<()> {
+        &self.locks[self.hasher.hash_one(key) as usize % LOCKS]
+    }
+}
 
 /// Says whether a write was made, and fails if there was no room for it.
 pub(super) fn require_room(written: Written) -> Result<bool> {
@@ -23,6 +45,6 @@ pub(super) fn require_room(written: Written) -> Result<bool> {
 }
 
 pub(super) fn warn_of_loss(journal: &ScopedJournal, loss: &str) {
-    let caller = &*journal.namespace.caller;
+    let caller = &*journal.namespace.owner.caller;
     tracing::warn!(caller, "the journal has no room, so {loss}; raise `journal_size`");
 }

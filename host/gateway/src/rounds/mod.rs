@@ -3,34 +3,35 @@
 pub(crate) mod attempt;
 mod calls;
 mod exchange;
-mod journal;
+pub(crate) mod journal;
 pub(crate) mod meter;
 mod prompt;
+mod recording;
 
 use std::collections::HashSet;
+use std::sync::Arc;
 use std::time::Instant;
 
 use serde_json::Value;
 use toolcell_engine::ErrorCode;
-use toolcell_policy::GatewayLimits;
+use toolcell_policy::{GatewayLimits, UserWords};
 use toolcell_runtime::{Runtime, answer_unrun};
-use toolcell_store::{WriteBatch, Written};
 use toolcell_wire::{Format, Turn, read_turn};
 use tracing::Instrument;
 
 use self::attempt::{Attempt, Attempts, Checkpoint, Retry, Tally};
-use self::calls::NOT_SAVED;
+use self::calls::{DEFERRED, NOT_SAVED, marks_not_stored};
 use self::exchange::ModelRound;
-use self::journal::{require_room, warn_of_loss};
+use self::journal::KeyLocks;
 use self::meter::{OnRound, RoundMeter};
 pub(crate) use self::prompt::Prompt;
 use crate::api::dialect::{Dialect, Hidden};
-use crate::api::entry::{as_entries, calls, last_thinking, texts};
+use crate::api::entry::{as_entries, calls, texts};
 use crate::api::usage;
 use crate::digest::Key;
 use crate::failure::{Failure, Result};
-use crate::history::record::{Deferred, ReplyRecord, response_key};
-use crate::history::{Position, references};
+use crate::history::Position;
+use crate::history::record::{Deferred, ReplyRecord};
 use crate::json::{Loose, mint_id};
 use crate::request::Request;
 use crate::sink::ReplySink;
@@ -44,6 +45,8 @@ const NO_ANSWER: &str = "[The request reached its limit on tool use before the m
 pub(crate) struct Services {
     pub(crate) runtime: Runtime,
     pub(crate) attempts: Attempts,
+    /// For the lists of replies that look alike.
+    pub(crate) reply_locks: KeyLocks,
     pub(crate) observer: OnRound,
 }
 
@@ -63,6 +66,8 @@ pub(crate) struct ToolLoop<'a> {
     shown: Option<Value>,
     /// The key of the results of deferred calls, which the journal holds until this request is answered.
     held_results: Option<Key>,
+    /// Made for the first calls, and shared by all the later ones.
+    user_words: Option<Arc<UserWords>>,
 }
 
 /// What the loop needs to know of a round's reply.
@@ -103,11 +108,22 @@ impl ToolLoop<'_> {
         let upstreams = Upstreams::new(&services.runtime);
         let limits = upstreams.config.gateway;
         let (retry, deadline) = (Retry::of(&request.headers), Instant::now() + limits.timeout);
-        let (prompt, restored) = Prompt::prepare(&upstreams, request).await?;
+        let (mut prompt, restored) = Prompt::prepare(&upstreams, request, &mut sink.conversation).await?;
         restored.describe(&mut sink.headers);
-        let (journal, request) = (prompt.client.journal.clone(), prompt.identity.clone());
-        let beginning = Attempt::begin(&services.attempts, journal, request, &retry, limits.rounds);
+        let beginning = Attempt::begin(&services.attempts, &prompt, &retry, limits.rounds);
         let (attempt, earlier) = sink.keep_alive_during(beginning).await?;
+        // A stream that opened during the wait has named its conversation. The checkpoints still bring their marks.
+        let may_move = !prompt.is_conversation_named && !sink.is_open();
+        if let Some(first) =
+            attempt.conversation().filter(|it| may_move && it != prompt.requester.conversation.id())
+        {
+            sink.conversation = Some(first.clone());
+            prompt.requester = services.runtime.requester_in(
+                prompt.client.caller.clone(),
+                prompt.client.user.clone(),
+                first,
+            );
+        }
         let mut rounds = ToolLoop {
             services,
             limits,
@@ -120,6 +136,7 @@ impl ToolLoop<'_> {
             added: Vec::new(),
             shown: None,
             held_results: None,
+            user_words: None,
         };
         for (deferred, results) in restored.passed {
             rounds.close_passed(deferred, results).await?;
@@ -131,6 +148,7 @@ impl ToolLoop<'_> {
         rounds.added = rounds.prompt.instruct();
         earlier.into_iter().for_each(|checkpoint| rounds.resume(checkpoint));
         loop {
+            rounds.store_marks_if_named().await?;
             upstreams.admit(&rounds.prompt.client.caller, rounds.prompt.body["model"].text(), false)?;
             let (round, body) = rounds.next_request();
             let may_go_on = round != RoundKind::Last && !rounds.prompt.tools.choice.forbids_calls();
@@ -138,11 +156,22 @@ impl ToolLoop<'_> {
             usage::add(&mut rounds.tally.usage, &reply["usage"]);
             let parsed =
                 ParsedReply::read(rounds.prompt.client.dialect, rounds.prompt.tools.hidden(), &reply)?;
+            rounds.prompt.history.exposure.add_from_model(&parsed.entries);
+            rounds.prompt.history.exposure.add_from_search(&rounds.prompt.body, &reply);
             if !may_go_on || !parsed.needs_only_the_host() {
                 return rounds.finish(start, round, reply, parsed).await;
             }
             rounds.go_on(reply, parsed).await?;
         }
+    }
+
+    /// The client can use a conversation that it named on any door, so the marks must be there before it hears from the
+    /// model. In any other conversation, a later request gets them from the reply's record.
+    async fn store_marks_if_named(&mut self) -> Result<()> {
+        if !self.prompt.is_conversation_named {
+            return Ok(());
+        }
+        self.store_marks().await.map_err(|_| marks_not_stored())
     }
 
     fn is_structured(&self) -> bool {
@@ -192,7 +221,8 @@ impl ToolLoop<'_> {
 
     /// Adds an earlier attempt's round to the history. The client is not shown it again.
     fn resume(&mut self, checkpoint: Checkpoint) {
-        let Checkpoint { start, mut entries, tally, room, .. } = checkpoint;
+        let Checkpoint { start, mut entries, tally, room, marks, .. } = checkpoint;
+        self.prompt.history.exposure.add_restored(marks);
         if !self.prompt.history.is_at(&start) {
             entries = self.prompt.client.dialect.without_thinking(entries);
         }
@@ -248,6 +278,7 @@ impl ToolLoop<'_> {
                     reply: reply.clone(),
                     call_ids,
                     is_marked: true,
+                    is_before_users: false,
                 });
                 None
             }
@@ -266,6 +297,9 @@ impl ToolLoop<'_> {
             offering: self.prompt.tools.offering_key.clone(),
             room: self.prompt.history.room,
             upstream_id: reply["id"].as_str().map(str::to_owned),
+            conversation: Some(self.prompt.requester.conversation.id().to_string()),
+            marks: Some(self.prompt.marks()),
+            user_words: Vec::new(),
         };
 
         let mut reply = self.show(reply, false);
@@ -286,7 +320,18 @@ impl ToolLoop<'_> {
         }
         usage::report(&mut reply, self.tally.usage.take(), &self.tally.counters);
         let (has_deferred, has_rounds) = (record.deferred.is_some(), self.rounds > 0);
+        if let Err(failure) = self.store_marks_if_named().await {
+            if has_deferred {
+                self.refuse(ours.calls, &ErrorCode::Overloaded.with(NOT_SAVED));
+            }
+            return Err(failure);
+        }
         match self.record(&reply, record).await {
+            // The client may never return, and the journal may lose the calls, so the audit has them from now on.
+            Ok(()) if has_deferred => {
+                self.refuse(ours.calls, &ErrorCode::Deferred.with(DEFERRED));
+                Ok(reply)
+            }
             Err(failure) if has_deferred => {
                 self.refuse(ours.calls, &ErrorCode::Overloaded.with(NOT_SAVED));
                 Err(failure)
@@ -296,36 +341,5 @@ impl ToolLoop<'_> {
             // This reply hides nothing, so it is good without its record.
             _ => Ok(reply),
         }
-    }
-
-    /// Stores the reply's record, and marks the attempt as answered. The entries of `record` go after the rounds.
-    async fn record(&mut self, reply: &Value, mut record: ReplyRecord) -> Result<()> {
-        let Prompt { client, body, tools, seen, .. } = &mut self.prompt;
-        let (format, shown) = (client.dialect.format(), client.dialect.as_seen(reply));
-        let behind_id = (format == Format::OpenAiResponses && body["store"] != false).then(|| record.clone());
-        record.showed_thinking = last_thinking(&shown).is_some();
-        record.entries.splice(..0, std::mem::take(&mut self.added));
-        let without_rounds = || {
-            let is_durable = self.attempt.has_effects() || record.deferred.is_some();
-            let mut batch = WriteBatch {
-                is_durable,
-                release: Vec::from_iter(self.held_results.clone()),
-                ..WriteBatch::default()
-            };
-            tools.new_offering.iter().for_each(|offering| batch.put(&tools.offering_key, offering));
-            behind_id.iter().for_each(|record| batch.put(response_key(reply["id"].text()), record));
-            batch
-        };
-        let mut batch = without_rounds();
-        references::note(client, body, reply, &shown, &mut batch);
-        batch.put(seen.add_reply(&shown).0, &record);
-        record.deferred.iter().for_each(|deferred| batch.put(&deferred.key, &Value::Null));
-        let mut written = self.attempt.finish(batch).await?;
-        // No retry could store such a record either. The next request reports the reply as missing, as if evicted.
-        if written == Written::TooLarge && record.deferred.is_none() {
-            warn_of_loss(&client.journal, "a conversation will go on without the hidden rounds of one reply");
-            written = self.attempt.finish(without_rounds()).await?;
-        }
-        require_room(written).map(drop)
     }
 }

@@ -1,31 +1,43 @@
 //! A client's request, rewritten for its upstream: tools added, and hidden rounds put back.
 
 use serde_json::{Value, json};
-use toolcell_policy::GatewayLimits;
-use toolcell_store::{Namespace, NamespaceKind, ScopedJournal};
+use toolcell_engine::{ConversationId, Requester};
+use toolcell_policy::Marks;
 use toolcell_wire::Format;
 
-use crate::api::dialect::{self, Dialect};
+use crate::api::dialect::Dialect;
 use crate::api::entry::{nested_blocks, take_list};
 use crate::digest::KeyHasher;
 use crate::failure::{Failure, Result};
-use crate::history::recall::{SeenHash, continue_response};
+use crate::history::index::Parent;
+use crate::history::recall::{Recalled, Segment};
 use crate::history::restore::Restored;
-use crate::history::{ApiClient, History, cache_marks, references};
+use crate::history::seen::SeenHash;
+use crate::history::{ApiClient, History, cache_marks, references, user_words};
 use crate::json::Loose;
 use crate::request::Request;
-use crate::tools::RequestTools;
 use crate::tools::choice::RoundKind;
+use crate::tools::{EarlierOffering, RequestTools};
 use crate::upstream::{Link, Upstreams};
+
+const LOST_CALLS: &str = "[The tool host has no record of your last turn. If you called other tools in it than those \
+    shown, their results are lost, and those calls may never have run. Check before you rely on them.]";
 
 pub(crate) struct Prompt<'a> {
     pub(super) client: ApiClient,
+    pub(super) requester: Requester,
+    /// Whether the client named the conversation, and so can use it again without this history.
+    pub(super) is_conversation_named: bool,
     pub(crate) link: Link<'a>,
     /// The request without its history and `tool_choice`.
     pub(super) body: Value,
     pub(crate) history: History,
     pub(super) tools: RequestTools,
     pub(super) seen: SeenHash,
+    /// The history's last reply, if the host knows which it is.
+    pub(super) last_reply: Option<Parent>,
+    /// What the end user wrote, oldest first.
+    pub(super) user_words: Vec<String>,
     /// The hash of the request, which is equal for two attempts at it.
     pub(super) identity: KeyHasher,
     /// The client's `previous_response_id`. The upstream knows that response by another id.
@@ -33,49 +45,81 @@ pub(crate) struct Prompt<'a> {
 }
 
 impl<'a> Prompt<'a> {
+    /// Sets `found` as soon as the request's conversation is known, so that a failure after that can name it.
     pub(crate) async fn prepare(
         upstreams: &'a Upstreams<'a>,
         mut request: Request,
+        found: &mut Option<ConversationId>,
     ) -> Result<(Self, Restored)> {
-        let (dialect, mut body) = (dialect::of(request.format), request.body.take());
+        let client = ApiClient::of(&request, upstreams.runtime, &upstreams.config.gateway)?;
+        let (dialect, mut body) = (client.dialect, request.body.take());
         let model =
             body["model"].as_str().ok_or_else(|| Failure::invalid("The body needs a `model`: a string."))?;
         upstreams.admit(&request.caller, model, true)?;
         let link = upstreams.link(upstreams.route(&[request.format], model)?, &request)?;
-        let GatewayLimits { journal_size: quota, journal_keep: keep, .. } = upstreams.config.gateway;
-        let (kind, store) = (NamespaceKind::Conversations, upstreams.runtime.store().clone());
-        let namespace = Namespace { kind, caller: request.caller.name().into(), quota, keep };
-        let client =
-            ApiClient { dialect, journal: ScopedJournal { store, namespace }, caller: request.caller };
-        let ApiClient { caller, journal, .. } = &client;
         dialect.check_request(&body)?;
 
         let entries = take_history(dialect, &mut body)?;
         let has_citations =
             |part: &Value| part["type"] == "search_result" && part["citations"]["enabled"] == true;
         let cites = nested_blocks(&entries).any(has_citations);
-        let (seen, mut segments) = SeenHash::recall(&client, &body, entries).await?;
-        let (identity, previous_id) = (seen.request_hash(&body), body["previous_response_id"].clone());
-        let dropped = references::confine(&client, &mut body, &mut segments).await?;
-        continue_response(&client, &mut body, &mut segments).await?;
+        let mut recalled = Recalled::read(&client, &body, entries, request.conversation.as_ref()).await?;
+        let (identity, previous_id) =
+            (recalled.seen.request_hash(&body), body["previous_response_id"].clone());
+        references::note_user(&client).await?;
+        let dropped = references::confine(&client, &mut body, &mut recalled.segments).await?;
+        recalled.continue_response(&client, &mut body).await?;
+        let Recalled { seen, segments, conversation, last: last_reply } = recalled;
+        let is_conversation_named = request.conversation.is_some();
+        let conversation = request.conversation.or(conversation).unwrap_or_else(ConversationId::mint);
+        *found = Some(conversation.clone());
+        let requester = upstreams.runtime.requester_in(request.caller, client.user.clone(), conversation);
 
-        let earlier = match segments.iter().rev().find_map(|segment| segment.record.as_ref()) {
-            Some(last) => journal.read_one(&last.offering).await?.map(|found| (last.offering.clone(), found)),
-            None => None,
+        let earlier = earlier_offering(&client, &segments).await?;
+        let mut tools = RequestTools::prepare(
+            upstreams.runtime,
+            &client.caller,
+            link.upstream,
+            dialect,
+            &mut body,
+            earlier,
+        )
+        .await?;
+        let (mut history, user_words) =
+            (History::new(dialect, link.upstream, &body, cites), user_words::gather(&segments));
+        let restored = history.restore(&client, segments, dropped, !tools.offers.is_empty()).await?;
+        if restored.may_have_lost_calls {
+            let forcing = tools.instruction.map(|text| format!("\n\n{text}")).unwrap_or_default();
+            tools.instruction = Some(format!("{LOST_CALLS}{forcing}"));
+        }
+        let prompt = Self {
+            client,
+            requester,
+            is_conversation_named,
+            link,
+            body,
+            history,
+            tools,
+            seen,
+            last_reply,
+            user_words,
+            identity,
+            previous_id,
         };
-        let tools =
-            RequestTools::prepare(upstreams.runtime, caller, link.upstream, dialect, &mut body, earlier)
-                .await?;
-        let mut history = History::new(dialect, link.upstream, &body, cites);
-        let restored = history.restore(journal, segments, dropped, !tools.offers.is_empty()).await?;
-        Ok((Self { client, link, body, history, tools, seen, identity, previous_id }, restored))
+        Ok((prompt, restored))
     }
 
     pub(super) fn format(&self) -> Format {
         self.client.dialect.format()
     }
 
-    /// Appends the words that stand in for a forced choice, and gives them as entries.
+    /// The marks of all that the model has been given, whether or not they are stored yet.
+    pub(super) fn marks(&self) -> Marks {
+        self.history.exposure.marks() | self.requester.conversation.marks()
+    }
+
+    /// Appends what the host itself has to tell the model, such as the words that stand in for a forced choice.
+    /// Gives that as entries.
     pub(crate) fn instruct(&mut self) -> Vec<Value> {
         let is_allowed = |_: &String| self.client.dialect.allows_text_after(&self.history.entries);
         let text = self.tools.instruction.take().filter(is_allowed);
@@ -103,6 +147,12 @@ impl<'a> Prompt<'a> {
         self.history.entries = self.body.list_mut(key).map(std::mem::take).unwrap_or_default();
         written
     }
+}
+
+async fn earlier_offering(client: &ApiClient, segments: &[Segment]) -> Result<Option<EarlierOffering>> {
+    let Some(last) = segments.iter().rev().find_map(Segment::record) else { return Ok(None) };
+    let found = client.read_offering(last).await?;
+    Ok(found.map(|(offering, is_stored)| EarlierOffering { key: last.offering.clone(), offering, is_stored }))
 }
 
 fn take_history(dialect: &dyn Dialect, body: &mut Value) -> Result<Vec<Value>> {

@@ -31,21 +31,29 @@ pub(crate) struct RequestTools {
     pub(crate) offering_key: Key,
     /// None if the journal has the offering already.
     pub(crate) new_offering: Option<Offering>,
-    /// The words that stand in for a forced choice, for an upstream that refuses to force one.
+    /// Hidden words for the model, such as those that stand in for a forced choice where the upstream refuses one.
     pub(crate) instruction: Option<String>,
+}
+
+/// The offering behind a history's last reply.
+pub(crate) struct EarlierOffering {
+    pub(crate) key: Key,
+    pub(crate) offering: Offering,
+    /// Whether it is in the journal that this request writes to.
+    pub(crate) is_stored: bool,
 }
 
 impl RequestTools {
     /// Rewrites the `tools` of `body` for the upstream, and takes out its `tool_choice`.
     ///
-    /// `earlier` is the offering behind the history's last reply. It is reused if the request still selects the same.
+    /// `earlier` is reused if the request still selects the same.
     pub(crate) async fn prepare(
         runtime: &Runtime,
         caller: &Caller,
         upstream: &Upstream,
         dialect: &dyn Dialect,
         body: &mut Value,
-        earlier: Option<(Key, Offering)>,
+        earlier: Option<EarlierOffering>,
     ) -> Result<Self> {
         let (format, mut requested) = (dialect.format(), take_list(body, "tools")?);
         if requested.len() > MAX_TOOLS {
@@ -57,8 +65,8 @@ impl RequestTools {
             (upstream.instructs_instead_of_forcing, dialect.output_format(body));
         let selection = Selection { format, tools: &requested, output_format, is_all_strict, had_native };
         let (offering_key, offering, is_new) =
-            match earlier.filter(|(_, earlier)| selection.is_met_by(earlier)) {
-                Some((key, earlier)) => (key, earlier, false),
+            match earlier.filter(|earlier| selection.is_met_by(&earlier.offering)) {
+                Some(EarlierOffering { key, offering, is_stored }) => (key, offering, !is_stored),
                 None => {
                     let offering = selection.offer(&*runtime.whole_catalog().await, caller).await?;
                     (offering.key(), offering, true)

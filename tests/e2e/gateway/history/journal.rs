@@ -48,7 +48,7 @@ fn a_reply_is_known_by_its_text_alone() {
     let stage = Stage::new("");
     let server = stage.site.serve();
     for mut client in Client::all(&server) {
-        let plan = json!([{"think": true, "text": "One.", "calls": [call("echo", "kept")]}, {"think": true, "text": "Two."}]);
+        let plan = json!([{"think": true, "text": "One.", "calls": [call("echo", "kept")], "name": client.name()}, {"think": true, "text": "Two."}]);
         client.say(plan.clone());
         let user =
             json!({"content": [{"type": "text", "text": plan.to_string()}], "role": "user", "name": null});
@@ -77,6 +77,7 @@ fn an_expired_reply_goes_on_without_thinking_and_its_waiting_calls_never_run() {
             format!("restored=0, missing=1, thinking-dropped={dropped}")
         );
         assert_eq!(answer.text(), "Results: theirs");
+        assert_has(&stage.vendor.take_bodies().pop().unwrap().to_string(), &["may never have run"]);
     }
     assert_eq!(runs(&server, "lost"), 0);
 }

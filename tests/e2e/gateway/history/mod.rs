@@ -1,5 +1,6 @@
 //! What a later request finds of earlier replies.
 
+mod before_users;
 mod journal;
 mod numbers;
 mod references;

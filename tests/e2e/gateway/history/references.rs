@@ -1,4 +1,4 @@
-//! No request can name what the upstream stores for another caller.
+//! No request can name what the upstream stores for another caller or user.
 
 use std::sync::{Arc, Mutex};
 
@@ -14,6 +14,8 @@ struct Shared {
     last: Arc<Mutex<String>>,
     _origin: Origin,
 }
+
+type Headers<'a> = &'a [(&'a str, &'a str)];
 
 fn output() -> Value {
     json!([
@@ -56,9 +58,19 @@ impl Shared {
     }
 
     /// The reply, and what went upstream.
-    fn send(&self, server: &Server, key: &str, path: &str, mut body: Value) -> (Reply, String) {
+    fn send(&self, server: &Server, key: &str, path: &str, body: Value) -> (Reply, String) {
+        self.send_with(server, &[("x-api-key", key)], path, body)
+    }
+
+    fn send_with(
+        &self,
+        server: &Server,
+        headers: Headers<'_>,
+        path: &str,
+        mut body: Value,
+    ) -> (Reply, String) {
         body["model"] = "model".into();
-        let reply = server.request("POST", path, &[("x-api-key", key)], body.to_string().as_bytes());
+        let reply = server.request("POST", path, headers, body.to_string().as_bytes());
         (reply, std::mem::take(&mut *self.last.lock().unwrap()))
     }
 }
@@ -69,7 +81,21 @@ fn with_item(item: Value) -> Value {
 
 #[test]
 fn what_the_upstream_would_have_to_look_up_is_refused_to_another_caller() {
-    let shared = Shared::new();
+    only_the_owner_can_name_its_ids(&Shared::new(), &[("x-api-key", "owner")], &[("x-api-key", "other")]);
+}
+
+#[test]
+fn what_the_upstream_would_have_to_look_up_is_refused_to_another_user_and_to_no_user() {
+    let key = ("x-api-key", "owner");
+    for other in [&[key, ("toolcell-user", "user-2")][..], &[key]] {
+        for shared in [Shared::new(), Shared::with("")] {
+            only_the_owner_can_name_its_ids(&shared, &[key, ("toolcell-user", "user-1")], other);
+        }
+    }
+    only_the_owner_can_name_its_ids(&Shared::with(""), &[], &[("toolcell-user", "user-1")]);
+}
+
+fn only_the_owner_can_name_its_ids(shared: &Shared, owner: Headers<'_>, other: Headers<'_>) {
     let server = shared.site.serve();
     let interpreter = json!([{"type": "code_interpreter", "container": "cntr_given"}]);
     let shell = json!({"type": "shell", "environment": {"type": "container_reference", "container_id": "cntr_given"}});
@@ -96,17 +122,17 @@ fn what_the_upstream_would_have_to_look_up_is_refused_to_another_caller() {
         ),
     ];
     for path in ["/v1/responses", "/v1/messages", "/v1/chat/completions"] {
-        shared.send(&server, "owner", path, json!({"input": "Hi.", "messages": []})).0.ok();
+        shared.send_with(&server, owner, path, json!({"input": "Hi.", "messages": []})).0.ok();
     }
     for (path, body) in responses.map(|body| ("/v1/responses", body)).into_iter().chain(others) {
-        let (refused, sent) = shared.send(&server, "other", path, body.clone());
+        let (refused, sent) = shared.send_with(&server, other, path, body.clone());
         assert_eq!((refused.status, sent.as_str()), (400, ""), "{body}");
         assert!(refused.body["error"]["message"].as_str().unwrap().contains("not found"), "{}", refused.body);
-        let (accepted, sent) = shared.send(&server, "owner", path, body.clone());
+        let (accepted, sent) = shared.send_with(&server, owner, path, body.clone());
         assert!(accepted.status == 200 && sent.contains("_given"), "{body}: {}", accepted.body);
     }
     let (refused, sent) =
-        shared.send(&server, "other", "/v1/responses", json!({"instructions": [{"id": "msg_given"}]}));
+        shared.send_with(&server, other, "/v1/responses", json!({"instructions": [{"id": "msg_given"}]}));
     assert_eq!((refused.status, sent.as_str()), (400, ""));
 }
 
@@ -161,17 +187,13 @@ fn from_elsewhere() -> Vec<Value> {
 }
 
 #[test]
-fn a_host_without_callers_forwards_every_id_and_notes_none() {
+fn a_host_without_callers_or_users_forwards_every_id() {
     let shared = Shared::with("");
     let server = shared.site.serve();
     let body = json!({"store": false, "input": from_elsewhere()});
     let (reply, sent) = shared.send(&server, "any", "/v1/responses", body.clone());
     reply.ok();
     assert_eq!(serde_json::from_str::<Value>(&sent).unwrap()["input"], body["input"]);
-    let database = rusqlite::Connection::open(shared.site.path(".toolcell/toolcell.db")).unwrap();
-    let entries = database.query_row("SELECT count(*) FROM journal WHERE caller = ''", [], |row| row.get(0));
-    // The list of attempts, the mark of its answer, the offering and the record.
-    assert_eq!(entries, Ok(4));
 }
 
 #[test]

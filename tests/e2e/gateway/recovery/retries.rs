@@ -14,27 +14,6 @@ use crate::replicas::share;
 const RETRY: (&str, &str) = ("x-stainless-retry-count", "1");
 const SMALL_JOURNAL: &str = "retries = 0\n[gateway]\njournal_size = '1MiB'";
 
-/// Makes a test on each database of a function that takes a [`Stage`].
-macro_rules! on_both_databases {
-    ($($name:ident($stage:expr);)*) => {$(
-        mod $name {
-            use super::*;
-
-            #[test]
-            fn on_sqlite() {
-                $name(&$stage);
-            }
-
-            #[test]
-            fn on_postgresql() {
-                let stage = $stage;
-                let _database = share(&stage.site);
-                $name(&stage);
-            }
-        }
-    )*};
-}
-
 on_both_databases! {
     a_retry_gets_the_result_of_a_deferred_call_that_still_runs(with_slow_tool());
     a_paused_host_loses_no_result_and_nothing_runs_twice(with_slow_tool());

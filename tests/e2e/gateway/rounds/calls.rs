@@ -169,7 +169,7 @@ fn a_reply_that_was_cut_off_runs_nothing_and_the_conversation_goes_on() {
     for mut client in Client::all(&server) {
         let calls = json!([call("net_count", "cut"), call("net_count", "cut")]);
         let answer =
-            client.say(json!([{"think": true, "text": "Writing.", "calls": calls, "stop": "length"}]));
+            client.say(json!([{"think": true, "text": "Writing.", "calls": calls, "stop": "length", "name": client.name()}]));
         assert_eq!(
             (answer.calls(), answer.ending(), answer.text().as_str()),
             (vec![], "cut off", "Writing.")
@@ -190,7 +190,7 @@ fn structured_output_shows_only_the_last_rounds_text() {
             Api::Chat => client.with("response_format", format),
             Api::Responses => client.with("text", json!({"format": format})),
         };
-        let mut plan = json!([{"think": true, "text": "{\"draft\": 1}", "calls": [call("echo", "x")]}, {"think": true, "text": "{}"}]);
+        let mut plan = json!([{"think": true, "text": "{\"draft\": 1}", "calls": [call("echo", &client.name())]}, {"think": true, "text": "{}"}]);
         if client.api == Api::Anthropic {
             plan.as_array_mut().unwrap().insert(0, json!({"text": "Let me search.", "stop": "pause"}));
         }

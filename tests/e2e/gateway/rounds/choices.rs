@@ -94,7 +94,7 @@ fn an_upstream_can_be_instructed_instead_and_its_thinking_stays_valid() {
     for client in Client::all(&server) {
         let mut client =
             client.with("model", json!("unforceable")).with("tool_choice", json!("toolcell:echo"));
-        client.say(json!([{"think": true, "calls": [call("echo", "x")]}, {"think": true, "text": "Said."}]));
+        client.say(json!([{"think": true, "calls": [call("echo", &client.name())]}, {"think": true, "text": "Said."}]));
         let first = &stage.vendor.take_bodies()[0];
         assert_has(&first.to_string(), &["Respond by calling the `echo` tool"]);
         assert_eq!(

@@ -9,9 +9,9 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, BufReader};
-use toolcell_engine::escape_line;
+use toolcell_engine::{ConversationId, escape_line};
 use toolcell_gateway::{Body, Gateway, Output, Request};
-use toolcell_policy::{Caller, Config};
+use toolcell_policy::{Caller, Config, User};
 use toolcell_runtime::Runtime;
 use toolcell_wire::Format;
 
@@ -34,11 +34,17 @@ pub(crate) struct Chat {
     /// A system prompt
     #[arg(long, value_name = "TEXT")]
     system: Option<String>,
+    /// Chat as this end user, who has storage and folders of their own
+    #[arg(long, value_name = "NAME", value_parser = User::parse)]
+    user: Option<User>,
 }
 
 struct ChatSession {
     gateway: Arc<Gateway>,
     format: Format,
+    user: Option<User>,
+    /// The whole chat is one conversation, so a message that failed keeps the marks that its calls raised.
+    conversation: ConversationId,
     /// The request without its history.
     settings: Value,
     history: Vec<Value>,
@@ -60,7 +66,7 @@ impl Chat {
             Some(model) => model,
             None => model::choose_listed(&gateway, upstream, format).await?,
         };
-        let session = ChatSession::new(gateway, format, &model, self.system);
+        let session = ChatSession::new(gateway, format, &model, self.system, self.user);
         stop::recorded(&runtime, session.run(&runtime, &model, self.message)).await
     }
 }
@@ -71,7 +77,12 @@ impl ChatSession {
             return Ok(if self.say(&message).await { ExitCode::SUCCESS } else { ExitCode::FAILURE });
         }
         let tools = runtime.catalog().tools(&Caller::LOCAL).count();
-        _ = writeln!(std::io::stderr(), "{}; tools: {tools}. Ctrl-D ends the chat.", escape_line(model));
+        _ = writeln!(
+            std::io::stderr(),
+            "{}; tools: {tools}; conversation: {}. Ctrl-D ends the chat.",
+            escape_line(model),
+            self.conversation
+        );
         let (mut lines, mut code) = (BufReader::new(tokio::io::stdin()).split(b'\n'), ExitCode::SUCCESS);
         loop {
             if std::io::stdin().is_terminal() {
@@ -85,7 +96,13 @@ impl ChatSession {
         }
     }
 
-    fn new(gateway: Arc<Gateway>, format: Format, model: &str, system: Option<String>) -> Self {
+    fn new(
+        gateway: Arc<Gateway>,
+        format: Format,
+        model: &str,
+        system: Option<String>,
+        user: Option<User>,
+    ) -> Self {
         let (mut settings, mut history) = (json!({"model": model, "stream": true}), Vec::new());
         if format == Format::Anthropic {
             settings["max_tokens"] = MAX_TOKENS.into();
@@ -94,7 +111,7 @@ impl ChatSession {
             Some(system) if format == Format::Anthropic => settings["system"] = system.into(),
             system => history.extend(system.map(|system| json!({"role": "system", "content": system}))),
         }
-        Self { gateway, format, settings, history }
+        Self { gateway, format, user, conversation: ConversationId::mint(), settings, history }
     }
 
     /// Shows the answer as it comes, and says whether it came whole. If it did not, `message` leaves the history.
@@ -104,7 +121,8 @@ impl ChatSession {
         body[if self.format == Format::OpenAiResponses { "input" } else { "messages" }] =
             self.history.clone().into();
         let mut screen = Screen::default();
-        match self.gateway.respond(request(self.format, body)).await.body {
+        let (user, conversation) = (self.user.clone(), Some(self.conversation.clone()));
+        match self.gateway.respond(Request { user, conversation, ..request(self.format, body) }).await.body {
             Body::Whole(error) => screen.fail(&model::error_message(&error)),
             Body::Stream(mut events) => {
                 while let Some(batch) = events.next().await {
@@ -129,5 +147,13 @@ impl ChatSession {
 }
 
 fn request(format: Format, body: Value) -> Request {
-    Request { caller: Caller::LOCAL, format, headers: Default::default(), query: None, body }
+    Request {
+        caller: Caller::LOCAL,
+        user: None,
+        conversation: None,
+        format,
+        headers: Default::default(),
+        query: None,
+        body,
+    }
 }

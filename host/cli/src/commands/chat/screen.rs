@@ -3,8 +3,9 @@
 use std::io::Write;
 
 use serde_json::Value;
-use toolcell_engine::{Receipt, escape_hidden, escape_line};
+use toolcell_engine::{HoldOutcome, Receipt, escape_hidden, escape_line};
 use toolcell_gateway::Report;
+use toolcell_policy::Refusal;
 
 #[derive(Default)]
 pub(super) struct Screen {
@@ -79,11 +80,29 @@ fn describe(receipt: &Receipt) -> Vec<String> {
         let status = request.status.map_or("no answer".to_owned(), |status| status.to_string());
         lines.push(format!("{} {}: {status}", request.method, shortened(&request.url)));
     }
-    for refusal in &receipt.refusals {
+    for hold in &receipt.holds {
+        let Refusal { target, reason, .. } = &hold.refusal;
+        lines.push(format!("held {} ({}): {reason}", shortened(target), hold.outcome.as_str()));
+        if let Some(id) = hold.approval.as_ref().filter(|_| hold.outcome == HoldOutcome::Undecided) {
+            lines.push(format!("to see it: toolcell approvals show {id}"));
+            lines.push(format!(
+                "to approve it: toolcell approvals approve {id}, and then ask again in this chat"
+            ));
+        }
+        lines.extend(fix_of(&hold.refusal, &receipt.plugin));
+    }
+    // A hold that did not pass is a refusal too.
+    for refusal in receipt.refusals.iter().filter(|it| receipt.holds.iter().all(|hold| hold.refusal != **it))
+    {
         lines.push(format!("refused {}: {}", shortened(&refusal.target), refusal.reason));
-        lines.extend(refusal.fix.as_ref().map(|line| format!("to allow it: {line}")));
+        lines.extend(fix_of(refusal, &receipt.plugin));
     }
     lines
+}
+
+fn fix_of(refusal: &Refusal, plugin: &str) -> Option<String> {
+    let table = refusal.fix_table.map_or_else(|| format!("plugins.{plugin}"), str::to_owned);
+    refusal.fix.as_ref().map(|line| format!("to allow it, in [{table}]: {line}"))
 }
 
 fn shortened(text: &str) -> String {

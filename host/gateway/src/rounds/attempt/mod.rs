@@ -8,26 +8,24 @@
 //! notes of the effects, in another namespace, outlast it, so a retry whose rounds are gone is refused.
 
 mod choose;
+mod released;
 mod resume;
 
-use std::hash::{BuildHasher, RandomState};
 use std::time::SystemTime;
 
 use http::StatusCode;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use tokio::sync::Mutex;
-use toolcell_engine::Counters;
+use toolcell_engine::{ConversationId, Counters};
+use toolcell_policy::Marks;
 use toolcell_store::{Claim, Lease, Leases, NamespaceKind, ScopedJournal, Token, Watch, WriteBatch, Written};
 use toolcell_wire::OutputBudget;
 
 pub(super) use self::resume::Retry;
-use super::journal::require_room;
+use super::journal::{KeyLocks, require_room};
 use crate::digest::{Key, KeyHasher};
 use crate::failure::{Failure, Result};
 use crate::history::Position;
-
-const LIST_LOCKS: usize = 1024;
 
 /// What a request has used so far.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -48,6 +46,8 @@ pub(super) struct Checkpoint {
     pub(super) room: OutputBudget,
     /// Set while the round's calls run. Their answers then say that they were interrupted.
     pub(super) runner: Option<Token>,
+    /// The conversation's marks after the round. None in an earlier release's checkpoint.
+    pub(super) marks: Option<Marks>,
 }
 
 impl Claim for Checkpoint {
@@ -68,6 +68,24 @@ struct Listed {
     /// The attempt has had effects and no answer, so whoever writes the list must hold it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     is_held: bool,
+    /// None in an earlier release's list.
+    conversation: Option<Belonging>,
+}
+
+/// The conversation of a request or an attempt.
+#[derive(Clone, Serialize, Deserialize)]
+struct Belonging {
+    id: String,
+    /// Whether the client named it.
+    is_named: bool,
+}
+
+impl Belonging {
+    /// Equal requests in two conversations are not retries of each other. A retry may name the conversation that
+    /// the host gave its first attempt.
+    fn may_resume(&self, attempt: &Self) -> bool {
+        if self.is_named { self.id == attempt.id } else { !attempt.is_named }
+    }
 }
 
 /// The claim on an attempt. It is first stored when the attempt has effects or is taken over.
@@ -84,23 +102,12 @@ struct AttemptClaim {
 /// What the attempts of one process share.
 pub(crate) struct Attempts {
     pub(crate) leases: Leases,
-    /// Clients send equal requests in parallel, to sample. Each takes the lock that its hash picks before it changes
-    /// their list, or all but one would lose the compare-and-swap and start over.
-    list_locks: Vec<Mutex<()>>,
-    hasher: RandomState,
+    list_locks: KeyLocks,
 }
 
 impl Attempts {
     pub(crate) fn new(leases: Leases) -> Self {
-        Self {
-            leases,
-            list_locks: (0..LIST_LOCKS).map(|_| Mutex::new(())).collect(),
-            hasher: RandomState::new(),
-        }
-    }
-
-    fn list_lock(&self, list: &Key) -> &Mutex<()> {
-        &self.list_locks[self.hasher.hash_one(list) as usize % LIST_LOCKS]
+        Self { leases, list_locks: KeyLocks::new() }
     }
 }
 
@@ -112,12 +119,19 @@ struct AttemptList<'a> {
     digits: Key,
     /// Whether the request has an `Idempotency-Key`.
     has_key: bool,
+    conversation: Belonging,
 }
 
 impl AttemptList<'_> {
     /// The key of the note that says when an attempt at this request last had effects.
     fn note_key(&self) -> Key {
-        KeyHasher::of("ran").with(&self.key).with(&self.digits).key()
+        let request = KeyHasher::of("ran").with(&self.key).with(&self.digits);
+        if self.conversation.is_named && !self.has_key {
+            request.with(&self.conversation.id)
+        } else {
+            request
+        }
+        .key()
     }
 
     async fn read_note(&self, key: &Key) -> Result<Option<SystemTime>> {
@@ -130,7 +144,7 @@ impl AttemptList<'_> {
 
     /// Holds the list for one attempt, or ceases to. If the list has been evicted, this lists the attempt anew.
     async fn set_held(&self, ours: &Listed, is_held: bool) -> Result<()> {
-        let _lock = self.attempts.list_lock(&self.key).lock().await;
+        let _lock = self.attempts.list_locks.of(&self.key).lock().await;
         loop {
             let (listed, unchanged) = self.journal.read_guarded::<Vec<Listed>>(&self.key).await?;
             let mut listed = listed.unwrap_or_default();
@@ -224,8 +238,21 @@ impl Attempt<'_> {
     }
 
     pub(super) fn round_key(&self, round: usize) -> Key {
-        KeyHasher::of("round").with(&self.listed.id).with(&round.to_string()).key()
+        round_key(&self.listed.id, round)
     }
+
+    pub(super) fn id(&self) -> &str {
+        &self.listed.id
+    }
+
+    /// The conversation that the attempt's rounds are in. After a retry, it may be an earlier request's.
+    pub(super) fn conversation(&self) -> Option<ConversationId> {
+        ConversationId::parse(&self.listed.conversation.as_ref()?.id).ok()
+    }
+}
+
+fn round_key(attempt: &str, round: usize) -> Key {
+    KeyHasher::of("round").with(attempt).with(&round.to_string()).key()
 }
 
 fn progress_key(attempt: &str) -> Key {

@@ -4,15 +4,17 @@ use std::collections::HashSet;
 use std::time::SystemTime;
 
 use http::{HeaderMap, HeaderValue, StatusCode};
-use toolcell_store::{Guard, Lease, ScopedJournal, Token, Until, Watch, WriteBatch};
+use serde::de::IgnoredAny;
+use toolcell_store::{Guard, Lease, Token, Until, Watch, WriteBatch};
 
 use super::choose::{Earlier, Judgement, Pick, Remains, is_old, judge, pick};
 use super::{
-    Attempt, AttemptClaim, AttemptList, Attempts, Checkpoint, Listed, answered_key, note_key, progress_key,
+    Attempt, AttemptClaim, AttemptList, Attempts, Belonging, Checkpoint, Listed, answered_key, note_key,
+    progress_key, round_key,
 };
-use crate::digest::KeyHasher;
 use crate::failure::{Failure, Result};
 use crate::json::mint_id;
+use crate::rounds::Prompt;
 use crate::rounds::journal::require_room;
 
 /// How many attempts that are over stay in a list.
@@ -37,20 +39,32 @@ impl<'a> Attempt<'a> {
     /// Also gives the rounds that an earlier attempt got through, if this is a retry of it.
     pub(in crate::rounds) async fn begin(
         attempts: &'a Attempts,
-        journal: ScopedJournal,
-        request: KeyHasher,
+        prompt: &Prompt<'_>,
         retry: &Retry,
         max_rounds: usize,
     ) -> Result<(Self, Vec<Checkpoint>)> {
-        let (digits, key) = (request.digits(), request.with(&retry.idempotency_key).key());
-        let list = AttemptList { attempts, journal, key, digits, has_key: !retry.idempotency_key.is_empty() };
+        let Prompt { client, identity, requester, is_conversation_named, .. } = prompt;
+        let list = AttemptList {
+            attempts,
+            journal: client.journal.clone(),
+            key: identity.clone().with(&retry.idempotency_key).key(),
+            digits: identity.digits(),
+            has_key: !retry.idempotency_key.is_empty(),
+            conversation: Belonging {
+                id: requester.conversation.id().to_string(),
+                is_named: *is_conversation_named,
+            },
+        };
+        if let Some(before_users) = client.before_users.as_ref().filter(|_| retry.is_declared) {
+            list.copy_from(before_users, max_rounds).await?;
+        }
         // `ended` has the leases of other processes that were seen to end. It is None before the list is first read.
         let (mut watch, mut ended, mut has_waited) = (attempts.leases.watch(), None::<HashSet<Token>>, false);
         loop {
-            let lock = attempts.list_lock(&list.key).lock().await;
+            let lock = attempts.list_locks.of(&list.key).lock().await;
             // The note is read before the list, so that an attempt which begins in between does not look lost.
             let last_effect = if retry.is_declared { list.read_note(&list.note_key()).await? } else { None };
-            let (listed, unchanged) = list.read_recent(&watch).await?;
+            let (mut listed, unchanged) = list.read_recent(&watch).await?;
             // Liveness is read before the answers, so that an attempt which ends in between does not look failed.
             // A lease that was listed after the first read has only just begun, and counts as live.
             let is_live = |it: &Listed| {
@@ -75,6 +89,10 @@ impl<'a> Attempt<'a> {
                 Judgement::Resume => candidate.map(|it| (*it, progress)),
                 Judgement::New => None,
             };
+            if let Some((earlier, _)) = resumed {
+                let is_surely_retry = list.has_key || retry.is_declared && !earlier.is_answered;
+                list.settle_conversation(&mut listed[earlier.at], is_surely_retry).await?;
+            }
             let mut is_over: Vec<_> = liveness.iter().map(|it| *it == Some(false)).collect();
             earlier.iter().for_each(|it| is_over[it.at] |= it.is_answered);
             let acquired = list.acquire(listed, is_over, resumed, unchanged).await?;
@@ -129,11 +147,27 @@ impl AttemptList<'_> {
         Ok((old, unchanged))
     }
 
-    /// The attempts whose numbers have this request's digits, newest first.
+    /// An attempt stays in its conversation, unless it has no rounds and the request may be someone else's equal one.
+    async fn settle_conversation(&self, attempt: &mut Listed, is_surely_retry: bool) -> Result<()> {
+        let stays = attempt.conversation.is_some()
+            && (is_surely_retry
+                || self.journal.read_one::<IgnoredAny>(&round_key(&attempt.id, 0)).await?.is_some());
+        if !stays {
+            attempt.conversation = Some(self.conversation.clone());
+        }
+        Ok(())
+    }
+
+    /// Whether `attempt` has this request's digits and conversation. An idempotency key names one request in any.
+    fn is_of_this_request(&self, attempt: &Listed) -> bool {
+        attempt.digits.as_ref().is_none_or(|digits| *digits == self.digits)
+            && (self.has_key
+                || attempt.conversation.as_ref().is_none_or(|it| self.conversation.may_resume(it)))
+    }
+
+    /// The attempts at this request, newest first.
     async fn read_answers(&self, listed: &[Listed], liveness: &[Option<bool>]) -> Result<Vec<Earlier>> {
-        let equal = (0..listed.len())
-            .rev()
-            .filter(|at| listed[*at].digits.as_ref().is_none_or(|it| *it == self.digits));
+        let equal = (0..listed.len()).rev().filter(|at| self.is_of_this_request(&listed[*at]));
         let mut earlier: Vec<_> =
             equal.map(|at| Earlier { at, is_live: liveness[at], is_answered: false }).collect();
         let stopped: Vec<_> = earlier.iter_mut().filter(|it| it.is_live != Some(true)).collect();
@@ -169,7 +203,12 @@ impl AttemptList<'_> {
         let id = resumed.map_or_else(|| mint_id("attempt"), |(earlier, _)| listed[earlier.at].id.clone());
         let mut lease = self.attempts.leases.issue(&self.journal, progress_key(&id));
         let (owner, began) = (lease.token(), SystemTime::now());
-        let ours = Listed { id, began, owner, digits: Some(self.digits.clone()), is_held: false };
+        let conversation = resumed.map_or_else(
+            || Some(self.conversation.clone()),
+            |(earlier, _)| listed[earlier.at].conversation.clone(),
+        );
+        let ours =
+            Listed { id, began, owner, digits: Some(self.digits.clone()), is_held: false, conversation };
         let (mut progress, mut batch) =
             (AttemptClaim { owner, rounds: 0, at: began, has_effects: false }, WriteBatch::default());
         if let Some((Earlier { at, is_answered, .. }, stored)) = resumed {

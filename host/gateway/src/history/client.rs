@@ -1,0 +1,88 @@
+//! Whose history is read, and which parts of the journal are theirs.
+
+use serde::de::DeserializeOwned;
+use toolcell_policy::{Caller, GatewayLimits, User};
+use toolcell_runtime::Runtime;
+use toolcell_store::{Namespace, NamespaceKind, Owner, ScopedJournal};
+
+use super::record::{Deferred, ReplyRecord};
+use super::seen::SeenReply;
+use crate::api::dialect::{self, Dialect};
+use crate::failure::{Failure, Result};
+use crate::request::Request;
+use crate::user::user_in_body;
+
+/// The client whose history is read: the API that it speaks, who it is, and where its replies are recorded.
+pub(crate) struct ApiClient {
+    pub(crate) dialect: &'static dyn Dialect,
+    pub(crate) caller: Caller,
+    pub(crate) user: Option<User>,
+    pub(crate) journal: ScopedJournal,
+    /// The caller's journal for requests that name no user, if the body names this request's user.
+    ///
+    /// Earlier releases kept all users' records there, under keys that hash the body's user fields. Only such keys
+    /// may be looked up in it, or one user would reach another's.
+    pub(crate) before_users: Option<ScopedJournal>,
+}
+
+impl ApiClient {
+    pub(crate) fn of(request: &Request, runtime: &Runtime, limits: &GatewayLimits) -> Result<Self> {
+        let in_body = user_in_body(&request.body);
+        let user = match &request.user {
+            Some(user) => Some(user.clone()),
+            None => in_body.clone().map_err(Failure::invalid)?,
+        };
+        let journal_of = |user: Option<&User>| {
+            let owner = Owner { caller: request.caller.name().into(), user: user.map(Into::into) };
+            let (kind, quota, keep) =
+                (NamespaceKind::Conversations, limits.journal_size, limits.journal_keep);
+            ScopedJournal {
+                store: runtime.store().clone(),
+                namespace: Namespace { kind, owner, quota, keep },
+            }
+        };
+        Ok(Self {
+            dialect: dialect::of(request.format),
+            caller: request.caller.clone(),
+            journal: journal_of(user.as_ref()),
+            before_users: (user.is_some() && in_body.is_ok_and(|it| it == user)).then(|| journal_of(None)),
+            user,
+        })
+    }
+
+    /// The record that an earlier release stored for each of `replies`.
+    pub(super) async fn read_released(
+        &self,
+        replies: Vec<&SeenReply>,
+    ) -> Result<Vec<Option<Box<ReplyRecord>>>> {
+        let Some(journal) = self.before_users.as_ref().or(self.user.is_none().then_some(&self.journal))
+        else {
+            return Ok(Vec::new());
+        };
+        let keys = replies.iter().flat_map(|reply| reply.released_keys.iter().cloned()).collect();
+        let mut found = journal.read::<Box<ReplyRecord>>(keys).await?.into_iter();
+        let records = replies.iter().map(|reply| {
+            let mut record = found.by_ref().take(reply.released_keys.len()).fold(None, Option::or)?;
+            record.deferred.iter_mut().for_each(|deferred| deferred.is_before_users = true);
+            Some(record)
+        });
+        Ok(records.collect())
+    }
+
+    /// Where the state of waiting calls is. It stays where it was first stored, so that they run only once.
+    pub(crate) fn journal_of(&self, deferred: &Deferred) -> &ScopedJournal {
+        self.before_users.as_ref().filter(|_| deferred.is_before_users).unwrap_or(&self.journal)
+    }
+
+    /// The tools that `record`'s reply was offered, and whether this user's own journal has them.
+    pub(crate) async fn read_offering<T: DeserializeOwned>(
+        &self,
+        record: &ReplyRecord,
+    ) -> Result<Option<(T, bool)>> {
+        let (own, is_released) = (self.journal.read_one(&record.offering).await?, record.marks.is_none());
+        match self.before_users.as_ref().filter(|_| own.is_none() && is_released) {
+            Some(journal) => Ok(journal.read_one(&record.offering).await?.map(|offering| (offering, false))),
+            None => Ok(own.map(|offering| (offering, true))),
+        }
+    }
+}

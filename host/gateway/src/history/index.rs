@@ -1,0 +1,234 @@
+//! Lists every reply that the host has given under how it looks, so that replies which look alike are found together.
+//!
+//! Most lists have one reply. For words such as "Done.", a full list spills into narrower ones:
+//!
+//! ```text
+//! the reply's key ──► and its question ──► and its whole history
+//!                                      └─► and its conversation
+//! ```
+//!
+//! Every writer replaces the first list by compare-and-swap, even if it adds to another. So of two look-alikes that
+//! are recorded at once, on any replicas, neither hides the other.
+
+use std::collections::{HashMap, HashSet};
+
+use serde::{Deserialize, Serialize};
+use toolcell_policy::Marks;
+use toolcell_store::{ScopedJournal, WriteBatch};
+
+use super::ApiClient;
+use super::seen::{Look, SeenReply};
+use crate::digest::{Fingerprint, Key, KeyHasher};
+use crate::failure::Result;
+
+const MAX_LISTED: usize = 8;
+
+/// What is known of a reply without its record.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Origin {
+    /// The key of its record. None if that did not fit, or is an earlier release's.
+    pub(crate) record: Option<Key>,
+    pub(crate) conversation: Option<String>,
+    pub(crate) attempt: Option<String>,
+    /// The reply before it, if the host knew which that was.
+    pub(crate) parent: Option<Parent>,
+    /// Whether it has hidden rounds, or calls of the host's that wait or were refused.
+    pub(crate) hides: bool,
+    pub(crate) marks: Marks,
+}
+
+/// Names a reply's record, and says how that reply looked.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Parent {
+    pub(super) record: Key,
+    pub(super) question: Fingerprint,
+    pub(super) reply: Fingerprint,
+}
+
+/// A listed reply, which one in a client's history may be.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub(super) struct Candidate {
+    pub(super) look: Look,
+    pub(super) origin: Origin,
+    /// It stands for any number of replies that a full list had no room for, and has only what they share.
+    pub(super) is_summary: bool,
+}
+
+impl Candidate {
+    /// `look` has what the list's replies share, beside their question. A summary's `depth` is the greatest of theirs.
+    fn summary(&self, look: Look, conversation: Option<&str>) -> Self {
+        let Origin { hides, marks, .. } = self.origin;
+        let origin =
+            Origin { hides, marks, conversation: conversation.map(str::to_owned), ..Origin::default() };
+        Self { look: Look { question: self.look.question, ..look }, origin, is_summary: true }
+    }
+}
+
+#[derive(Default, Serialize, Deserialize)]
+struct List {
+    /// Random, so that every write changes the bytes that a rival compares.
+    version: u64,
+    candidates: Vec<Candidate>,
+}
+
+impl List {
+    fn is_full(&self) -> bool {
+        self.candidates.iter().filter(|it| !it.is_summary).count() >= MAX_LISTED
+    }
+
+    /// The oldest reply makes room, since trimmed histories keep the newest.
+    fn add(&mut self, candidate: Candidate, summarise: impl Fn(&Candidate) -> Candidate) {
+        if let Some(oldest) = self.candidates.iter().position(|it| !it.is_summary).filter(|_| self.is_full())
+        {
+            let oldest = self.candidates.remove(oldest);
+            self.add_summary(summarise(&oldest));
+        }
+        self.candidates.push(candidate);
+    }
+
+    fn add_summary(&mut self, summary: Candidate) {
+        match self.candidates.iter_mut().find(|it| it.is_summary && it.origin == summary.origin) {
+            Some(earlier) => earlier.look.depth = earlier.look.depth.max(summary.look.depth),
+            None => self.candidates.push(summary),
+        }
+    }
+}
+
+fn question_key(reply: &SeenReply) -> Key {
+    KeyHasher::of("by question").with(&reply.key).with_all([reply.look.question]).key()
+}
+
+/// Users who have no name may differ only in the preamble, so with `by_preamble` each has a list of their own.
+fn history_key(reply: &SeenReply, by_preamble: bool) -> Key {
+    let preamble = by_preamble.then_some(reply.look.preamble);
+    KeyHasher::of("by history").with_all(preamble.into_iter().chain([reply.look.history])).key()
+}
+
+fn conversation_key(reply: &SeenReply, conversation: &str) -> Key {
+    KeyHasher::of("by conversation").with(&question_key(reply)).with(conversation).key()
+}
+
+/// The lists that some replies could be in.
+#[derive(Default)]
+pub(super) struct Index<'a> {
+    lists: HashMap<Key, List>,
+    conversation: Option<&'a str>,
+}
+
+impl<'a> Index<'a> {
+    pub(super) async fn read(
+        journal: &ScopedJournal,
+        replies: &[SeenReply],
+        conversation: Option<&'a str>,
+    ) -> Result<Self> {
+        let mut index = Self { lists: HashMap::new(), conversation };
+        index.read_lists(journal, replies).await.map(|()| index)
+    }
+
+    /// Each read shows which lists are full, and so which to read next.
+    async fn read_lists(&mut self, journal: &ScopedJournal, replies: &[SeenReply]) -> Result<()> {
+        loop {
+            let keys = replies.iter().flat_map(|reply| self.keys_of(reply));
+            let unread =
+                Vec::from_iter(keys.filter(|key| !self.lists.contains_key(key)).collect::<HashSet<_>>());
+            if unread.is_empty() {
+                return Ok(());
+            }
+            let lists = journal.read::<List>(unread.clone()).await?;
+            self.lists.extend(unread.into_iter().zip(lists.into_iter().map(Option::unwrap_or_default)));
+        }
+    }
+
+    pub(super) fn is_full(&self, key: &Key) -> bool {
+        self.lists.get(key).is_some_and(List::is_full)
+    }
+
+    fn keys_of(&self, reply: &SeenReply) -> Vec<Key> {
+        let mut keys = vec![reply.key.clone()];
+        if self.is_full(&reply.key) {
+            keys.push(question_key(reply));
+            if self.is_full(&keys[1]) {
+                keys.extend([history_key(reply, false), history_key(reply, true)]);
+                keys.extend(self.conversation.map(|conversation| conversation_key(reply, conversation)));
+            }
+        }
+        keys
+    }
+
+    pub(super) fn candidates(&self, reply: &SeenReply) -> Vec<&Candidate> {
+        let lists = self.keys_of(reply).into_iter().filter_map(|key| self.lists.get(&key));
+        let mut found: Vec<&Candidate> = Vec::new();
+        for candidate in lists.flat_map(|list| &list.candidates) {
+            // A reply is in both of the narrowest lists.
+            if !found.contains(&candidate) {
+                found.push(candidate);
+            }
+        }
+        found
+    }
+
+    /// Gives the keys of the lists that it changed.
+    fn place(&mut self, reply: &SeenReply, candidate: Candidate, has_user: bool) -> Vec<Key> {
+        let question = question_key(reply);
+        if let Some(key) = [&reply.key, &question].into_iter().find(|key| !self.is_full(key)) {
+            self.lists.entry(key.clone()).or_default().candidates.push(candidate);
+            return vec![key.clone()];
+        }
+        // A history that was trimmed down to this exchange looks like one that began with it.
+        let summary = candidate.summary(Look { depth: candidate.look.depth.min(1), ..Look::default() }, None);
+        self.lists.entry(question.clone()).or_default().add_summary(summary);
+
+        let by_history = history_key(reply, candidate.origin.hides && !has_user);
+        let summarise =
+            |it: &Candidate| it.summary(Look { history: it.look.history, ..Look::default() }, None);
+        self.lists.entry(by_history.clone()).or_default().add(candidate.clone(), summarise);
+
+        let Some(conversation) = candidate.origin.conversation.clone() else {
+            return vec![question, by_history];
+        };
+        let by_conversation = conversation_key(reply, &conversation);
+        let summarise = |it: &Candidate| {
+            it.summary(Look { depth: it.look.depth, ..Look::default() }, Some(&conversation))
+        };
+        self.lists.entry(by_conversation.clone()).or_default().add(candidate, summarise);
+        vec![question, by_history, by_conversation]
+    }
+}
+
+/// Adds to `batch` what lists `reply`. The batch gives `Changed` if a look-alike is listed before it is written.
+pub(crate) async fn list(
+    client: &ApiClient,
+    reply: &SeenReply,
+    origin: &Origin,
+    batch: &mut WriteBatch,
+) -> Result<()> {
+    let first = async { Ok(client.journal.read_guarded::<List>(&reply.key).await?) };
+    let ((first, unchanged), mut released) = tokio::try_join!(first, client.read_released(vec![reply]))?;
+    let mut index = Index { conversation: origin.conversation.as_deref(), ..Index::default() };
+    index.lists.insert(reply.key.clone(), first.unwrap_or_default());
+    index.read_lists(&client.journal, std::slice::from_ref(reply)).await?;
+
+    // An earlier release listed nothing, so its record of a look-alike is listed now.
+    let released = released.pop().flatten().map(|record| Candidate {
+        look: Look { detail: None, ..reply.look.clone() },
+        origin: Origin { hides: record.hides(client.dialect), ..Origin::default() },
+        is_summary: false,
+    });
+    let released = released.filter(|released| !index.candidates(reply).contains(&released));
+    let ours = Candidate { look: reply.look.clone(), origin: origin.clone(), is_summary: false };
+
+    // If a retry repeats its attempt's reply, that is still one reply.
+    let is_ours =
+        |it: &Candidate| it.origin.attempt == origin.attempt && it.origin.conversation == origin.conversation;
+    index.lists.values_mut().for_each(|list| list.candidates.retain(|it| !is_ours(it)));
+    let mut changed = HashSet::from([reply.key.clone()]);
+    for candidate in [ours].into_iter().chain(released) {
+        index.read_lists(&client.journal, std::slice::from_ref(reply)).await?;
+        changed.extend(index.place(reply, candidate, client.user.is_some()));
+    }
+    for (key, list) in index.lists.into_iter().filter(|(key, _)| changed.contains(key)) {
+        batch.put(key, &List { version: rand::random(), ..list });
+    }
+    batch.guard = Some(unchanged);
+    Ok(())
+}

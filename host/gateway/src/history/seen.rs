@@ -1,0 +1,203 @@
+//! Hashes of what a client has seen: they are all that the host has to recognise its own replies by.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use toolcell_wire::{Format, JsonError, Unclear, parse_exact, parse_json};
+
+use crate::api::entry::{calls, last_thinking, texts};
+use crate::digest::{Fingerprint, Key, KeyHasher};
+use crate::json::Loose;
+use crate::tools::offering::selected;
+use crate::user::user_fields;
+
+/// The vendors' call ids are longer than this, and random. Some other servers number their calls.
+const SHORTEST_RANDOM_ID: usize = 20;
+const MAX_RECENT: usize = 3;
+
+/// How a reply and the history before it look to the client. An *exchange* is a question with its reply.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(super) struct Look {
+    /// Only the reply's words and calls count: clients drop its thinking, and join or split its blocks.
+    pub(super) reply: Fingerprint,
+    /// What the client wrote between the reply before and this one.
+    pub(super) question: Fingerprint,
+    /// Every exchange up to and including this one.
+    pub(super) history: Fingerprint,
+    /// How many exchanges came before.
+    pub(super) depth: usize,
+    /// The last few of those, newest first.
+    pub(super) recent: Vec<Fingerprint>,
+    /// The system prompt, the selectors' `parameters`, and the user's fields as they were written.
+    pub(super) preamble: Fingerprint,
+    /// The thinking's signature or an item's id, which only some clients send back.
+    pub(super) detail: Option<Fingerprint>,
+}
+
+/// One reply in a history.
+pub(crate) struct SeenReply {
+    /// Replies share this key if they have the same call id or, without calls, the same words.
+    /// Of several ids, the first random one counts, or else the first.
+    pub(crate) key: Key,
+    pub(super) look: Look,
+    pub(super) has_calls: bool,
+    pub(super) has_random_id: bool,
+    pub(super) has_thinking: bool,
+    /// The keys that earlier releases may have stored its record under.
+    pub(super) released_keys: Vec<Key>,
+}
+
+/// What the client has seen so far.
+pub(crate) struct SeenHash {
+    format: Format,
+    /// Requests, and the records of earlier releases, are stored under this hash, so its input must never change.
+    whole: KeyHasher,
+    preamble: Key,
+    has_user_field: bool,
+    question: KeyHasher,
+    /// The fields of the next reply's look that do not depend on that reply.
+    before: Look,
+}
+
+impl SeenHash {
+    /// `instructions` are the system messages that the history begins with.
+    pub(super) fn begin(format: Format, body: &Value, instructions: &[Value]) -> Self {
+        let mut preamble = KeyHasher::of("preamble");
+        preamble.content(&body["system"]);
+        preamble.content(&body["instructions"]);
+        instructions.iter().for_each(|entry| preamble.value(entry));
+        preamble.value(&body["prompt"]);
+        let selectors = body["tools"].items().iter().filter(|tool| selected(&tool["type"]).is_some());
+        let parameters = selectors.map(|selector| &selector["parameters"]).filter(|given| !given.is_null());
+        parameters.for_each(|given| preamble.value(given));
+
+        let (user, previous) = (user_fields(body).map(|(_, value)| value), &body["previous_response_id"]);
+        let mut whole = KeyHasher::of("seen").with(format.path());
+        user.into_iter().chain([previous]).for_each(|value| whole.value(value));
+        let mut with_user = preamble.clone();
+        user.into_iter().for_each(|value| with_user.value(value));
+        let mut seen = Self {
+            format,
+            whole,
+            preamble: preamble.key(),
+            has_user_field: user.iter().any(|name| !name.text().is_empty()),
+            question: KeyHasher::of("question"),
+            before: Look { preamble: with_user.fingerprint(), ..Look::default() },
+        };
+        if let Some(id) = previous.as_str() {
+            seen.add_exchange(KeyHasher::of("previous").with(id).fingerprint());
+        }
+        seen
+    }
+
+    pub(super) fn add_entry(&mut self, entry: &Value) {
+        // A Responses message may come with its type or without.
+        let ignored: &[&str] = if entry["role"].is_null() { &[] } else { &["type"] };
+        self.whole.object_without(entry, ignored);
+        self.question.object_without(entry, ignored);
+    }
+
+    pub(crate) fn add_reply(&mut self, shown: &[Value]) -> SeenReply {
+        let words: String = texts(shown).map(without_whitespace).collect();
+        let mut reply = KeyHasher::of("reply").with(self.format.path()).with(&words);
+        self.whole.text(&words);
+        for call in calls(shown) {
+            let text = call.input.as_str().map(|text| if text.trim().is_empty() { "{}" } else { text });
+            let parsed = text.and_then(parse_arguments);
+            for digest in [&mut self.whole, &mut reply] {
+                digest.text(call.id);
+                digest.value(parsed.as_ref().unwrap_or(call.input));
+            }
+        }
+        let question = std::mem::replace(&mut self.question, KeyHasher::of("question")).fingerprint();
+        let (detail, has_thinking) = detail_of(shown);
+        let mut look = Look { reply: reply.fingerprint(), question, detail, ..self.before.clone() };
+        self.add_exchange(KeyHasher::of("exchange").with_all([look.question, look.reply]).fingerprint());
+        look.history = self.before.history;
+
+        let ids = || calls(shown).map(|call| call.id);
+        let id = ids().find(|id| is_random(id)).or_else(|| ids().next());
+        SeenReply {
+            key: id.map_or(reply, |id| KeyHasher::of("call").with(self.format.path()).with(id)).key(),
+            look,
+            has_calls: id.is_some(),
+            has_random_id: id.is_some_and(is_random),
+            has_thinking,
+            released_keys: self.released_keys(shown),
+        }
+    }
+
+    fn add_exchange(&mut self, exchange: Fingerprint) {
+        let Look { history, depth, recent, .. } = &mut self.before;
+        *history = KeyHasher::of("history").with_all([*history, exchange]).fingerprint();
+        *depth += 1;
+        recent.insert(0, exchange);
+        recent.truncate(MAX_RECENT);
+    }
+
+    /// The second key is for a history with a -0, which the first release hashed with its sign.
+    fn released_keys(&self, shown: &[Value]) -> Vec<Key> {
+        let lacks_preamble =
+            self.has_user_field || calls(shown).any(|call| call.id.len() >= SHORTEST_RANDOM_ID);
+        let under = (!lacks_preamble).then(|| self.whole.clone().with("under").with(&self.preamble));
+        let digest = under.as_ref().unwrap_or(&self.whole);
+        digest.unsigned_key().into_iter().chain([digest.key()]).collect()
+    }
+
+    /// Hashes the whole request: this history, and the `rest` of the body.
+    pub(crate) fn request_hash(&self, rest: &Value) -> KeyHasher {
+        let mut digest = self.whole.clone().with("request").with(&self.preamble);
+        digest.object_without(rest, &["stream", "stream_options"]);
+        digest
+    }
+}
+
+/// Also says whether the reply has thinking.
+fn detail_of(shown: &[Value]) -> (Option<Fingerprint>, bool) {
+    let (thinking, last) = (last_thinking(shown).unwrap_or_default(), shown.last().unwrap_or_default());
+    let thought = [&thinking["signature"], &thinking["data"], &last["reasoning_content"], &last["reasoning"]];
+    let detail = thought.into_iter().chain([&last["id"]]).map(Value::text).find(|text| !text.is_empty());
+    let has_thinking = !thinking.is_null() || thought.iter().any(|text| !text.text().is_empty());
+    (detail.map(|text| KeyHasher::of("detail").with(text).fingerprint()), has_thinking)
+}
+
+/// A long id may still be a tool's name and a count, as in `functions.get_weather:0`.
+fn is_random(id: &str) -> bool {
+    let is_count = |end: &str| end.len() <= 3 && end.bytes().all(|byte| byte.is_ascii_digit());
+    id.len() >= SHORTEST_RANDOM_ID && !id.rsplit([':', '_', '-', '.']).next().is_some_and(is_count)
+}
+
+/// If a key is given twice, a client keeps the last value. Other unclear arguments count as text.
+fn parse_arguments(text: &str) -> Option<Value> {
+    match parse_exact(text.as_bytes()) {
+        Err(JsonError::Unclear(Unclear::KeyTwice(_))) => parse_json(text.as_bytes()).ok(),
+        parsed => parsed.ok(),
+    }
+}
+
+fn without_whitespace(text: &str) -> String {
+    if !text.is_ascii() {
+        return text.split_whitespace().collect();
+    }
+    // The loop has no branch, since the CPU cannot predict where the spaces are.
+    let (mut kept, mut length) = (vec![0; text.len()], 0);
+    for byte in text.bytes() {
+        kept[length] = byte;
+        length += usize::from(!matches!(byte, b' ' | b'\t'..=b'\r'));
+    }
+    kept.truncate(length);
+    String::from_utf8(kept).unwrap_or_default()
+}
+
+#[test]
+fn ascii_loses_the_same_whitespace_as_other_text() {
+    let ascii: String = (0..128u8).map(char::from).collect();
+    assert_eq!(without_whitespace(&ascii) + "é", without_whitespace(&(ascii + "\u{a0}é")));
+}
+
+#[test]
+fn a_numbered_call_id_is_not_random_however_long_it_is() {
+    assert!(
+        ["toolu_01Xk3Vb7Qe9Lm2Zp5Rt8Wn4c", "0b1c2d3e-4f50-6172-8394-a5b6c7d8e9f0"].into_iter().all(is_random)
+    );
+    assert!(!["call_0", "functions.get_weather:0", "call_get_the_weather_12"].into_iter().any(is_random));
+}
