@@ -50,7 +50,8 @@ async fn measure(floor: Floor, runtime: Runtime, calls_per_round: usize) -> Resu
     let input = json!({"text": TEXT});
     let call = json!({"type": "tool_use", "id": "toolu_1", "name": "echo", "input": input});
     let (input, message) = (input.to_string(), json!({"role": "assistant", "content": [call]}).to_string());
-    let caller = Caller::LOCAL;
+    // A door finds the requester anew for each request, so that is part of the time.
+    let find_requester = || runtime.requester(Caller::LOCAL, None, None);
     let mut all: [Samples; 3] = Default::default();
     for round in 0..=ROUNDS {
         for (path, samples) in all.iter_mut().enumerate() {
@@ -59,14 +60,14 @@ async fn measure(floor: Floor, runtime: Runtime, calls_per_round: usize) -> Resu
                 let is_right = match path {
                     0 => floor.echo(&input)? == TEXT,
                     1 => {
-                        let result =
-                            runtime.call(&caller, "echo", parse_json(input.as_bytes())?, None).await?;
+                        let input = parse_json(input.as_bytes())?;
+                        let result = runtime.call(&find_requester().await, "echo", input, None).await?;
                         matches!(result.content(), [Block::Text(text)] if text == TEXT)
                     }
                     _ => {
                         let turn = read_turn(Format::Anthropic, parse_json(message.as_bytes())?)?;
                         runtime
-                            .execute(&caller, Format::Anthropic, turn, None, false)
+                            .execute(&find_requester().await, Format::Anthropic, turn, None, false)
                             .await
                             .to_string()
                             .contains(TEXT)
