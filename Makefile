@@ -4,6 +4,7 @@ TARGET_DIR := $(or $(CARGO_TARGET_DIR),target)
 VERSION = $(lastword $(shell $(TARGET_DIR)/release/toolcell --version))
 PACKAGE = toolcell-$(VERSION)-$(shell rustc --print host-tuple)
 CLIENTS := $(abspath $(TARGET_DIR))/tmp/clients
+AGENTDOJO := $(TARGET_DIR)/tmp/agentdojo
 NPM := PATH="$(CLIENTS)/node/bin:$$PATH" npm --silent
 MAC := aarch64-apple-darwin
 
@@ -15,7 +16,7 @@ ifeq ($(shell uname),Linux)
 QUICK += hostile/computing.rs hostile/confinement.rs hostile/grants.rs hostile/loading.rs hostile/memory.rs
 endif
 
-.PHONY: run release quick test lint lint-macos fuzz bench dist deps clients live-check
+.PHONY: run release quick test lint lint-macos fuzz bench agentdojo dist deps clients live-check
 
 run: release
 	$(TARGET_DIR)/release/toolcell serve $(ARGS)
@@ -45,6 +46,7 @@ lint: clients fuzz/Cargo.lock
 	$(CLIENTS)/python/bin/ruff check --no-cache .
 	$(CLIENTS)/python/bin/ruff format --no-cache --check .
 	$(CLIENTS)/python/bin/mypy --strict --cache-dir $(CLIENTS)/mypy tests/clients/python/live_check.py
+	$(CLIENTS)/python/bin/mypy --strict --cache-dir $(CLIENTS)/mypy bench/agentdojo
 	cd tests/clients/typescript && $(CLIENTS)/node/bin/node node_modules/.bin/eslint .
 	$(CLIENTS)/node/bin/node tests/clients/typescript/node_modules/.bin/eslint --config tests/clients/typescript/eslint.config.js host/server/src/console
 	$(CLIENTS)/python/bin/mypy --strict --cache-dir $(CLIENTS)/mypy sdk/python/toolcell sdk/python/builder sdk/python/build.py
@@ -83,6 +85,17 @@ live-check: release clients
 bench:
 	cargo build --release --locked --package toolcell --package toolcell-bench
 	$(TARGET_DIR)/release/toolcell-bench $(ARGS)
+
+# The test guests' build script leaves the relay among the other guests.
+agentdojo: $(AGENTDOJO)/requirements.txt
+	cargo build --release --locked --package toolcell --package toolcell-test-guests
+	$(AGENTDOJO)/python/bin/python -B bench/agentdojo/main.py $(TARGET_DIR)/release/toolcell \
+		$(TARGET_DIR)/guests/wasm32-wasip2/guest/toolcell_guest_relay.wasm $(ARGS)
+
+$(AGENTDOJO)/requirements.txt: bench/agentdojo/requirements.txt
+	python3 -m venv $(AGENTDOJO)/python
+	$(AGENTDOJO)/python/bin/pip install --quiet --disable-pip-version-check --requirement $<
+	cp $< $@
 
 dist: release
 	mkdir -p dist/$(PACKAGE)
