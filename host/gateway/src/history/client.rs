@@ -59,10 +59,10 @@ impl ApiClient {
         else {
             return Ok(Vec::new());
         };
-        let keys = replies.iter().flat_map(|reply| reply.released_keys.iter().cloned()).collect();
-        let mut found = journal.read::<Box<ReplyRecord>>(keys).await?.into_iter();
-        let records = replies.iter().map(|reply| {
-            let mut record = found.by_ref().take(reply.released_keys.len()).fold(None, Option::or)?;
+        let keys: Vec<_> = replies.into_iter().map(SeenReply::released_keys).collect();
+        let mut found = journal.read::<Box<ReplyRecord>>(keys.concat()).await?.into_iter();
+        let records = keys.iter().map(|keys| {
+            let mut record = found.by_ref().take(keys.len()).fold(None, Option::or)?;
             record.deferred.iter_mut().for_each(|deferred| deferred.is_before_users = true);
             Some(record)
         });

@@ -35,6 +35,8 @@ pub(crate) struct Origin {
     /// Whether it has hidden rounds, or calls of the host's that wait or were refused.
     pub(crate) hides: bool,
     pub(crate) marks: Marks,
+    /// Set if its record is only this text. A client that sends that text back then saves the read of the record.
+    pub(crate) bare_text: Option<Fingerprint>,
 }
 
 /// Names a reply's record, and says how that reply looked.
@@ -95,7 +97,7 @@ impl List {
 }
 
 fn question_key(reply: &SeenReply) -> Key {
-    KeyHasher::of("by question").with(&reply.key).with_all([reply.look.question]).key()
+    format!("{}.{:x}", reply.key, reply.look.question)
 }
 
 /// Users who have no name may differ only in the preamble, so with `by_preamble` each has a list of their own.

@@ -7,7 +7,7 @@ use toolcell_policy::Marks;
 use toolcell_wire::Format;
 
 use super::identify::{Asker, Identity, identify};
-use super::index::{Index, Parent};
+use super::index::{Index, Origin, Parent};
 use super::record::{Deferred, ReplyRecord, response_key};
 use super::seen::{SeenHash, SeenReply};
 use super::{ApiClient, references};
@@ -157,22 +157,26 @@ async fn read_sources(
     replies: &[SeenReply],
     identities: &[Identity],
 ) -> Result<Vec<Source>> {
-    let key_of = |identity: &Identity| identity.origin()?.record.clone();
+    // The last record is always read, since it has the conversation's tools and what is left of its budget.
+    let last =
+        identities.iter().rposition(|it| matches!(it, Identity::Known(Origin { record: Some(_), .. })));
+    let key_of = |at: usize| {
+        let origin = identities[at].origin()?;
+        let is_as_sent = origin.bare_text.is_some() && origin.bare_text == replies[at].bare_text;
+        origin.record.as_ref().filter(|_| !is_as_sent || Some(at) == last)
+    };
     let may_be_released = |identity: &Identity| match identity {
         Identity::Known(origin) => origin.record.is_none(),
         other => matches!(other, Identity::Unlisted),
     };
-    let keys = identities.iter().filter_map(key_of).collect();
+    let keys = (0..identities.len()).filter_map(key_of).cloned().collect();
     let mut records = client.journal.read::<Box<ReplyRecord>>(keys).await?.into_iter();
     let unlisted = replies.iter().zip(identities).filter(|(_, identity)| may_be_released(identity));
     let mut released = client.read_released(unlisted.map(|(reply, _)| reply).collect()).await?.into_iter();
-    let sources = identities.iter().map(|identity| {
-        let record = match identity.origin() {
-            _ if may_be_released(identity) => released.next().flatten(),
-            Some(origin) if origin.record.is_some() => records.next().flatten(),
-            _ => None,
-        };
-        match (identity, record) {
+    let sources = identities.iter().enumerate().map(|(at, identity)| {
+        let record =
+            if may_be_released(identity) { released.next() } else { key_of(at).and_then(|_| records.next()) };
+        match (identity, record.flatten()) {
             (Identity::Edited(_), record) => {
                 record.and_then(|it| it.deferred).map_or(Source::Unknown, Source::Edited)
             }

@@ -4,9 +4,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use toolcell_wire::{Format, JsonError, Unclear, parse_exact, parse_json};
 
-use crate::api::entry::{calls, last_thinking, texts};
+use crate::api::entry::{calls, is_text, last_thinking, texts};
 use crate::digest::{Fingerprint, Key, KeyHasher};
-use crate::json::Loose;
+use crate::json::{Loose, fields};
 use crate::tools::offering::selected;
 use crate::user::user_fields;
 
@@ -42,8 +42,16 @@ pub(crate) struct SeenReply {
     pub(super) has_calls: bool,
     pub(super) has_random_id: bool,
     pub(super) has_thinking: bool,
-    /// The keys that earlier releases may have stored its record under.
-    pub(super) released_keys: Vec<Key>,
+    pub(super) bare_text: Option<Fingerprint>,
+    /// The hash that earlier releases stored its record under.
+    released: KeyHasher,
+}
+
+impl SeenReply {
+    /// The second key is for a history with a -0, which the first release hashed with its sign.
+    pub(super) fn released_keys(&self) -> Vec<Key> {
+        self.released.unsigned_key().into_iter().chain([self.released.key()]).collect()
+    }
 }
 
 /// What the client has seen so far.
@@ -122,7 +130,8 @@ impl SeenHash {
             has_calls: id.is_some(),
             has_random_id: id.is_some_and(is_random),
             has_thinking,
-            released_keys: self.released_keys(shown),
+            bare_text: bare_text(shown),
+            released: self.released_hash(shown),
         }
     }
 
@@ -134,13 +143,14 @@ impl SeenHash {
         recent.truncate(MAX_RECENT);
     }
 
-    /// The second key is for a history with a -0, which the first release hashed with its sign.
-    fn released_keys(&self, shown: &[Value]) -> Vec<Key> {
+    fn released_hash(&self, shown: &[Value]) -> KeyHasher {
         let lacks_preamble =
             self.has_user_field || calls(shown).any(|call| call.id.len() >= SHORTEST_RANDOM_ID);
-        let under = (!lacks_preamble).then(|| self.whole.clone().with("under").with(&self.preamble));
-        let digest = under.as_ref().unwrap_or(&self.whole);
-        digest.unsigned_key().into_iter().chain([digest.key()]).collect()
+        if lacks_preamble {
+            self.whole.clone()
+        } else {
+            self.whole.clone().with("under").with(&self.preamble)
+        }
     }
 
     /// Hashes the whole request: this history, and the `rest` of the body.
@@ -149,6 +159,21 @@ impl SeenHash {
         digest.object_without(rest, &["stream", "stream_options"]);
         digest
     }
+}
+
+/// The exact text of a reply that is one message with one text and nothing else.
+pub(crate) fn bare_text(entries: &[Value]) -> Option<Fingerprint> {
+    let has_only = |object: &Value, keys: [&str; 2]| {
+        fields(object)
+            .all(|(key, value)| value.is_null() || key == "cache_control" || keys.contains(&key.as_str()))
+    };
+    let [message] = entries else { return None };
+    let text = match message["content"].items() {
+        [block] if is_text(block) && has_only(block, ["type", "text"]) => &block["text"],
+        _ => &message["content"],
+    };
+    let text = text.as_str().filter(|_| has_only(message, ["role", "content"]))?;
+    Some(KeyHasher::of("text").with(text).fingerprint())
 }
 
 /// Also says whether the reply has thinking.

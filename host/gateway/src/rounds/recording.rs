@@ -10,6 +10,7 @@ use crate::api::entry::last_thinking;
 use crate::failure::Result;
 use crate::history::index::{self, Origin};
 use crate::history::record::{ReplyRecord, response_key};
+use crate::history::seen::bare_text;
 use crate::history::{references, user_words};
 use crate::json::{Loose, mint_id};
 
@@ -27,9 +28,11 @@ impl ToolLoop<'_> {
             parent: last_reply.take(),
             hides: self.rounds > 0 || record.deferred.is_some() || !record.entries.is_empty(),
             marks: record.marks.unwrap_or_default(),
+            bare_text: None,
         };
         record.showed_thinking = last_thinking(&shown).is_some();
         record.entries.splice(..0, std::mem::take(&mut self.added));
+        origin.bare_text = bare_text(&record.entries).filter(|_| !origin.hides);
 
         let seen = seen.add_reply(&shown);
         let _lock = self.services.reply_locks.of(&seen.key).lock().await;

@@ -208,3 +208,17 @@ fn counting_tokens_restores_the_history_and_runs_nothing() {
     assert_eq!(stage.vendor.origin.last().target(), "/v1/messages/count_tokens?beta=true");
     assert_eq!(runs(&server, "counted"), 0);
 }
+
+#[test]
+fn a_plain_reply_that_the_client_has_respaced_goes_upstream_as_the_model_wrote_it() {
+    let stage = Stage::new("");
+    let server = stage.site.serve();
+    let mut client = Client::new(&server, Api::Anthropic, false);
+    client.say(json!([{"text": "One, two."}]));
+    client.say(json!([{"think": true, "text": "Three."}]));
+    for text in ["One, two.", "One,\ntwo. "] {
+        client.history[1]["content"] = text.into();
+        let answer = client.clone().say(recite());
+        assert_eq!(answer.header("toolcell-history"), "restored=2, missing=0, thinking-dropped=0");
+    }
+}
