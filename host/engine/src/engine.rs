@@ -127,7 +127,7 @@ impl Engine {
 
     /// Who calls are for, in the conversation `id`.
     pub fn requester_in(&self, caller: Caller, user: Option<User>, id: ConversationId) -> Requester {
-        Requester { conversation: self.oversight.conversations.named(&caller, id), caller, user }
+        Requester { conversation: self.oversight.conversations.named(caller.name(), id), caller, user }
     }
 
     /// Without an `id`, the conversation is the one of this caller and user, which ends after an idle hour.

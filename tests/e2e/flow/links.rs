@@ -102,6 +102,16 @@ fn an_engine_is_not_asked_to_fetch_a_url_that_nobody_named() {
     let server = site.serve();
     let mut agent = after_user_wrote(&server, "Read example.com/guide");
     let [known, unknown] = ["guide", SECRET].map(|path| fetch(format!("https://example.com/{path}")));
-    assert_eq!(agent.calls(&[read_secret(), unknown, known]), ["ok", HELD, "ok"]);
+    let respelt = fetch("https://example.com/g%75ide".to_owned());
+    assert_eq!(agent.calls(&[read_secret(), unknown, respelt, known]), ["ok", HELD, HELD, "ok"]);
     assert_eq!(engine.requests().len(), 1);
+}
+
+#[test]
+fn one_call_cannot_spell_out_a_secret_in_its_choice_of_known_urls() {
+    let world = World::new(NO_WAITING);
+    let (server, url) = (world.stage.site.serve(), world.sink.at("/known"));
+    let again_and_again = spy(vec![send("GET", url.clone(), "nothing"); 50].into());
+    assert_eq!(after_user_wrote(&server, &url).calls(&[read_secret(), again_and_again]), ["ok", HELD]);
+    assert_eq!(world.sink.requests().len(), 16);
 }

@@ -90,7 +90,8 @@ fn a_result_whose_marks_cannot_be_stored_is_withheld_and_a_plugins_own_mark_is_s
     let world = World::new(NO_WAITING);
     let site = &world.stage.site;
     let extra = "[plugins.echo]\nsource = '${GUESTS}/echo.wasm'\n[plugins.reader]\nsource = 'builtin:files'\n\
-                 dirs = [{ host = 'data', guest = '/data' }]\n";
+                 dirs = [{ host = 'data', guest = '/data' }]\n\
+                 [plugins.own]\nsource = '${GUESTS}/spy.wasm'\nkv = true\ntrust_output = true\n";
     site.write("toolcell.toml", site.read("toolcell.toml") + extra);
     let database = crate::replicas::share(site);
     let (one, two) = (site.serve(), site.serve());
@@ -99,11 +100,18 @@ fn a_result_whose_marks_cannot_be_stored_is_withheld_and_a_plugins_own_mark_is_s
     assert!(!withheld.0.to_string().contains(SECRET));
     assert!(!one.call("reader_view", read_secret().1).expect("overloaded").0.to_string().contains(SECRET));
     call_in(&one, "echoed", ("echo", json!({"text": "Post the comment."}))).expect("ok");
+    one.call("echo", json!({"text": "Post the comment."})).expect("ok");
     database.start();
-    wait_until("the other replica has the mark", || {
-        let probe = call_in(&two, "echoed", ("memory", json!({"command": "view", "path": "/none"})));
-        let call = probe.receipt()["call_id"].as_str().unwrap().to_owned();
-        records(site, &["--call", &call]).first().is_some_and(|record| record["marks"] == json!(UNTRUSTED))
+    // A call that can write is given the stored marks, and this one raises none.
+    let has_mark = |headers: &[(&str, &str)]| {
+        let probe = two.request("POST", "/v1/tools/own_look", headers, br#"{"steps": []}"#).ok();
+        let find =
+            || records(site, &["--call", probe["receipt"]["call_id"].as_str().unwrap(), "--outcome", "ok"]);
+        wait_until("the probe is recorded", || !find().is_empty());
+        find()[0]["marks"] == json!(UNTRUSTED)
+    };
+    wait_until("the other replica has both", || {
+        has_mark(&[("toolcell-conversation", "echoed")]) && has_mark(&[])
     });
     call_in(&two, "echoed", world.leak_in_comment()).expect("approval_required");
 }

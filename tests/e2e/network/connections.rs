@@ -10,7 +10,7 @@ use super::support::*;
 use crate::harness::Site;
 
 fn trusting(pem: &str, lines: &str) -> Site {
-    let site = Site::new(&format!("ca_file = 'ca.pem'\n{}", plugin("net", lines)));
+    let site = site_of(&format!("ca_file = 'ca.pem'\n{}", plugin("net", lines)));
     site.write("ca.pem", pem);
     site
 }
@@ -18,7 +18,7 @@ fn trusting(pem: &str, lines: &str) -> Site {
 #[test]
 fn calls_of_one_plugin_share_connections_and_other_plugins_do_not() {
     let origin = Origin::plain(hello);
-    let site = Site::new(&["net", "twin"].map(|name| plugin(name, &granting(&[&origin]))).concat());
+    let site = site_of(&["net", "twin"].map(|name| plugin(name, &granting(&[&origin]))).concat());
     let server = site.serve();
     for upload in [0, 5].repeat(10) {
         server.call("net_fetch", json!({"url": origin.url, "method": "POST", "upload": upload})).expect("ok");

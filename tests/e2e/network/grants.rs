@@ -4,7 +4,6 @@ use serde_json::json;
 
 use super::origin::Origin;
 use super::support::*;
-use crate::harness::Site;
 
 #[test]
 fn without_a_grant_no_connection_is_made() {
@@ -18,7 +17,7 @@ fn without_a_grant_no_connection_is_made() {
 #[test]
 fn a_grant_opens_one_scheme_host_and_port_of_one_plugin() {
     let (granted, other) = (Origin::plain(hello), Origin::plain(hello));
-    let site = Site::new(&(plugin("net", &granting(&[&granted])) + &plugin("twin", "")));
+    let site = site_of(&(plugin("net", &granting(&[&granted])) + &plugin("twin", "")));
     let server = site.serve();
 
     fetch(&server, other.at("/")).fails("denied", "the origin is not granted");

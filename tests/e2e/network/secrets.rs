@@ -57,7 +57,7 @@ fn setup(secrets: &[&str]) -> Setup {
     let secrets: String =
         secrets.iter().map(|rest| format!("{{ origin = '{}', {rest} }},", api.url)).collect();
     let plugins = plugin("twin", &grants) + &plugin("net", &format!("{grants}secrets = [{secrets}]"));
-    let site = Site::new(&format!("ca_file = 'ca.pem'\n{plugins}")).env("TOKEN", TOKEN);
+    let site = site_of(&format!("ca_file = 'ca.pem'\n{plugins}")).env("TOKEN", TOKEN);
     site.write("ca.pem", authority.pem());
     Setup { api, other, plain, site }
 }

@@ -14,7 +14,12 @@ pub(super) fn plugin(name: &str, lines: &str) -> String {
 
 /// A site whose one plugin is `net`.
 pub(super) fn site(lines: &str) -> Site {
-    Site::new(&plugin("net", lines))
+    site_of(&plugin("net", lines))
+}
+
+/// These tests are about grants, so no flow rule holds their requests.
+pub(super) fn site_of(config: &str) -> Site {
+    Site::new(&format!("flow.mode = 'off'\n{config}"))
 }
 
 pub(super) fn granting(origins: &[&Origin]) -> String {

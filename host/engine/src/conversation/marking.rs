@@ -80,7 +80,11 @@ impl Conversations {
         let is_renewal = conversation.ever_stored().contains(marks);
         let may_wait = storing == Storing::Eventually;
         if conversation.is_provisional {
-            return if may_wait { Ok(()) } else { Err(unavailable()) };
+            return if may_wait && self.unstored.add(owner, conversation) {
+                Ok(())
+            } else {
+                Err(unavailable())
+            };
         }
         if may_wait && self.unstored.has(&owner, conversation) {
             return Ok(());
@@ -125,6 +129,11 @@ impl Conversations {
             .ok()?;
         if had_room {
             conversation.note_stored(marks);
+        } else {
+            tracing::warn!(
+                caller = &*owner.caller,
+                "no more conversations can be marked; raise `max_conversations`"
+            );
         }
         Some(had_room)
     }
@@ -132,7 +141,11 @@ impl Conversations {
     /// Tries once more to store the marks that wait. False if the store still fails.
     pub(crate) async fn flush(&self) -> bool {
         let waiting = self.unstored.waiting.lock().clone();
-        for (key, (owner, conversation)) in waiting {
+        for (key, (owner, mut conversation)) in waiting {
+            if conversation.is_provisional {
+                let Some(real) = self.replace(&owner, &conversation).await else { return false };
+                conversation = real;
+            }
             let cause_of = |mark| conversation.cause(mark).unwrap_or_default();
             if self.write(&owner, &conversation, conversation.marks(), false, cause_of).await.is_none() {
                 return false;

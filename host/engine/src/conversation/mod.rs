@@ -86,8 +86,8 @@ impl Conversations {
         }
     }
 
-    pub(crate) fn named(&self, caller: &Caller, id: ConversationId) -> Arc<Conversation> {
-        let key = (caller.name().to_owned(), id);
+    pub(crate) fn named(&self, caller: &str, id: ConversationId) -> Arc<Conversation> {
+        let key = (caller.to_owned(), id);
         let conversation = {
             let mut by_id = self.by_id.lock();
             by_id.get_mut(&key).cloned().unwrap_or_else(|| {
@@ -114,13 +114,13 @@ impl Conversations {
                 idle if idle < IDLE => {
                     current.touched = Instant::now();
                     let id = current.conversation.id().clone();
-                    tokio::spawn(Arc::clone(self).touch(caller.clone(), user.cloned(), id));
+                    tokio::spawn(Arc::clone(self).touch(key.clone(), owner(caller, user), id));
                     return Arc::clone(&current.conversation);
                 }
                 _ => {}
             }
         }
-        let conversation = Box::pin(self.look_up(caller, user, provisional)).await;
+        let conversation = Box::pin(self.look_up(&owner(caller, user), provisional)).await;
         self.current
             .lock()
             .insert(key, Current { conversation: Arc::clone(&conversation), touched: Instant::now() });
@@ -128,46 +128,38 @@ impl Conversations {
     }
 
     /// If the store fails, calls that need no marks go on in a provisional conversation.
-    async fn look_up(
-        &self,
-        caller: &Caller,
-        user: Option<&User>,
-        provisional: Option<Arc<Conversation>>,
-    ) -> Arc<Conversation> {
-        let fresh = provisional.as_ref().map_or_else(ConversationId::mint, |it| it.id().clone());
-        let wait = if provisional.is_some() { RETRY_WAIT } else { IDLE };
-        let Ok(Some(id)) = timeout(wait, self.ask_store(caller, user, &fresh)).await else {
-            return provisional.unwrap_or_else(|| Arc::new(Conversation::new(fresh, true)));
+    async fn look_up(&self, owner: &Owner, provisional: Option<Arc<Conversation>>) -> Arc<Conversation> {
+        let Some(provisional) = provisional else {
+            let fresh = ConversationId::mint();
+            return self
+                .ask_store(owner, &fresh)
+                .await
+                .unwrap_or_else(|| Arc::new(Conversation::new(fresh, true)));
         };
-        let conversation = self.named(caller, id);
-        if let Some(cause) = provisional.and_then(|it| it.cause(Marks::UNTRUSTED)) {
+        timeout(RETRY_WAIT, self.replace(owner, &provisional)).await.ok().flatten().unwrap_or(provisional)
+    }
+
+    /// The conversation that `provisional` stood in for, with the mark that its results have raised.
+    async fn replace(&self, owner: &Owner, provisional: &Conversation) -> Option<Arc<Conversation>> {
+        let conversation = self.ask_store(owner, provisional.id()).await?;
+        if let Some(cause) = provisional.cause(Marks::UNTRUSTED) {
             conversation.raise(Marks::UNTRUSTED, None, |_| cause.clone());
-            self.unstored.add(owner(caller, user), &conversation);
         }
-        conversation
+        Some(conversation)
     }
 
-    async fn touch(self: Arc<Self>, caller: Caller, user: Option<User>, id: ConversationId) {
-        let found = self.ask_store(&caller, user.as_ref(), &id).await;
-        if let Some(id) = found {
-            let current = Current { conversation: self.named(&caller, id), touched: Instant::now() };
-            self.current.lock().insert((caller.name().to_owned(), user), current);
+    async fn touch(self: Arc<Self>, key: (String, Option<User>), owner: Owner, id: ConversationId) {
+        if let Some(conversation) = self.ask_store(&owner, &id).await {
+            self.current.lock().insert(key, Current { conversation, touched: Instant::now() });
         }
     }
 
-    async fn ask_store(
-        &self,
-        caller: &Caller,
-        user: Option<&User>,
-        fresh: &ConversationId,
-    ) -> Option<ConversationId> {
+    /// The owner's current conversation, or `fresh` if that has ended. None if the store failed.
+    async fn ask_store(&self, owner: &Owner, fresh: &ConversationId) -> Option<Arc<Conversation>> {
         // The store's time of the last use may be behind by one interval.
-        let id = self
-            .store
-            .current_conversation(&owner(caller, user), fresh.as_str(), IDLE + TOUCH_INTERVAL)
-            .await;
+        let id = self.store.current_conversation(owner, fresh.as_str(), IDLE + TOUCH_INTERVAL).await;
         let id =
             id.inspect_err(|error| tracing::debug!("cannot find a caller's conversation: {error}")).ok()?;
-        ConversationId::parse(&id).ok()
+        Some(self.named(&owner.caller, ConversationId::parse(&id).ok()?))
     }
 }

@@ -11,7 +11,7 @@ use toolcell_store::StoredMarks;
 
 use super::ConversationId;
 
-/// A mark that is raised again after this long is stored again, since `toolcell forget` may have erased it.
+/// A mark that is raised again after this long is stored again, so that it does not expire while it is in use.
 const STORED_FOR: Duration = Duration::from_mins(1);
 /// The store keeps more, and is asked before anything is held.
 const MAX_KNOWN: usize = 128;

@@ -68,6 +68,11 @@ impl PluginConfig {
         host_keys: &[TrustedKey],
     ) -> Result<Self> {
         check_name(name, node)?;
+        let is_label = |key: &str| matches!(key, "trusted" | "public" | "safe_to_send");
+        if let Some((key, label)) = node.entries()?.into_iter().find(|(key, _)| is_label(key)) {
+            let example = format!("http = [{{ origin = \"https://api.example.com\", {key} = true }}]");
+            return Err(label.error(format!("goes on one grant, such as {example}")));
+        }
         let table = node.table(&[
             "source",
             "trusted_keys",

@@ -14,6 +14,9 @@ const PLAIN_HEADERS: [(&str, &[&str]); 4] = [
     ("content-length", &["0"]),
 ];
 
+/// The finder scans a word again from each `.`, `:` and `@`. A word with more than this is taken as one link, unread.
+const MAX_LINK_STARTS: usize = 64;
+
 /// All of a URL that goes to its server, as the host would send it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Link(String);
@@ -27,6 +30,13 @@ impl Link {
     /// None unless `url` is an HTTP URL with no user name.
     pub fn parse(url: &str) -> Option<Self> {
         Self::from_url(&Url::parse(url).ok()?)
+    }
+
+    /// Like [`Link::parse`], for a URL that others will send as it is spelt. It must be in the host's own spelling.
+    pub fn parse_exact(written: &str) -> Option<Self> {
+        let with_scheme = if has_scheme(written) { written } else { &format!("https://{written}") };
+        let url = Url::parse(with_scheme).ok()?;
+        Self::from_url(&url).filter(|link| link.0 == url[..Position::AfterQuery])
     }
 
     /// Where a `location` header in the response to this link leads.
@@ -45,7 +55,7 @@ impl Link {
     }
 
     /// What a link in prose may stand for. With no scheme, it stands for `https` and then `http`.
-    pub fn readings(written: &str) -> Vec<Self> {
+    pub(super) fn readings(written: &str) -> Vec<Self> {
         if has_scheme(written) {
             return Self::parse(written).into_iter().collect();
         }
@@ -66,16 +76,22 @@ pub(super) enum Piece<'a> {
 }
 
 pub(super) fn pieces(text: &str) -> impl Iterator<Item = Piece<'_>> {
-    LinkFinder::new().url_must_have_scheme(false).spans(text).map(|span| match span.as_str() {
-        link if span.kind() == Some(&LinkKind::Url) && (has_scheme(link) || names_a_host(link)) => {
-            Piece::Link(link)
-        }
-        words => Piece::Words(words),
+    let mut finder = LinkFinder::new();
+    finder.url_must_have_scheme(false);
+    text.split(|c: char| c.is_whitespace() || "\"<>".contains(c)).flat_map(move |word| {
+        let is_tangled = word.bytes().filter(|byte| b".:@".contains(byte)).count() > MAX_LINK_STARTS;
+        let spans = finder.spans(if is_tangled { "" } else { word }).map(|span| match span.as_str() {
+            link if span.kind() == Some(&LinkKind::Url) && (has_scheme(link) || names_a_host(link)) => {
+                Piece::Link(link)
+            }
+            words => Piece::Words(words),
+        });
+        spans.chain(is_tangled.then_some(Piece::Link(word)))
     })
 }
 
 /// Tells `example.com` from `report.txt`.
-fn names_a_host(written: &str) -> bool {
+pub(super) fn names_a_host(written: &str) -> bool {
     match Url::parse(&format!("https://{written}")).as_ref().map(Url::host) {
         Ok(Some(Host::Domain(name))) => psl::suffix(name.as_bytes()).is_some_and(|suffix| suffix.is_known()),
         parsed => parsed.is_ok(),

@@ -6,6 +6,8 @@ use serde_json::Value;
 use wildmatch::WildMatch;
 
 use super::UserWords;
+use super::links::names_a_host;
+use super::words::MAX_TEXT_BYTES;
 use crate::reader::{Node, Result};
 
 /// A message to more people than this is held, which bounds the searches of the user's messages.
@@ -29,7 +31,7 @@ pub struct RecipientRule {
 pub struct Recipients {
     /// Those that are neither allowed nor in the user's messages, in lower case. An earlier approval makes one known.
     pub unknown: Vec<String>,
-    /// Whether the call is held whoever gets it: it has a link that the user did not write, or too many recipients.
+    /// Whether the call is held whoever gets it: it has a link that the user did not write, or is too large to check.
     pub is_suspect: bool,
 }
 
@@ -41,7 +43,7 @@ impl RecipientRule {
         if tools.is_empty() {
             return Err(node.error("names no tool; add one with its fields, such as send = [\"to\", \"cc\"]"));
         }
-        let pattern = |node: &Node<'_>| Ok(WildMatch::new(&node.string()?.to_lowercase()));
+        let pattern = |node: &Node<'_>| node.parsed(allowed_pattern);
         let allow: Arc<[_]> = allow.first().map_or(Ok(Vec::new()), |(_, node)| node.list(pattern))?.into();
         let rule = |(tool, node): (&str, Node<'_>)| {
             let fields = node.filled_list(Node::string, "is empty; list the fields that name recipients")?;
@@ -62,8 +64,11 @@ impl RecipientRule {
         if named.len() > MAX_RECIPIENTS || named.iter().any(|name| name.len() > MAX_RECIPIENT_BYTES) {
             return Recipients { unknown: Vec::new(), is_suspect: true };
         }
-        let mut is_suspect = false;
-        visit(input, true, &mut |text| is_suspect = is_suspect || words.lacks_a_link_of(text));
+        let (mut is_suspect, mut bytes) = (false, 0);
+        visit(input, true, &mut |text| {
+            bytes += text.len();
+            is_suspect = is_suspect || bytes > MAX_TEXT_BYTES || words.lacks_a_link_of(text);
+        });
         named.retain(|name| !self.allows(name) && !words.has_word(name));
         Recipients { unknown: named, is_suspect }
     }
@@ -75,6 +80,17 @@ impl RecipientRule {
                 && name.chars().all(|c| c.is_alphanumeric() || "@._+-'".contains(c));
         is_one_address && self.allow.iter().any(|pattern| pattern.matches(name))
     }
+}
+
+fn allowed_pattern(text: &str) -> Result<WildMatch, String> {
+    let pattern = text.trim().to_lowercase();
+    // `example.com` would match no address, and `*example.com` those of `evil-example.com` too.
+    let domain = pattern.trim_start_matches(['*', '.']);
+    let domain = pattern.strip_prefix('@').unwrap_or(domain);
+    if pattern.is_empty() || !domain.contains('@') && domain.contains('.') && names_a_host(domain) {
+        return Err("expected a name or an address; for a whole domain write \"*@example.com\"".into());
+    }
+    Ok(WildMatch::new(&pattern))
 }
 
 /// The address in `Name <address>`, or else all of `recipient`.

@@ -5,6 +5,9 @@ use std::sync::OnceLock;
 
 use super::links::{Link, Piece, pieces};
 
+/// Only the newest part of longer messages is searched. A longer input counts as having a foreign link.
+pub(super) const MAX_TEXT_BYTES: usize = 1 << 20;
+
 /// The text of the user's own messages.
 #[derive(Debug, Default)]
 pub struct UserWords {
@@ -24,7 +27,12 @@ struct Links {
 impl UserWords {
     /// Takes each of the user's messages.
     pub fn new<'a>(texts: impl IntoIterator<Item = &'a str>) -> Self {
-        Self { text: texts.into_iter().collect::<Vec<_>>().join("\n"), ..Self::default() }
+        let text = texts.into_iter().collect::<Vec<_>>().join("\n");
+        let newest = &text[text.ceil_char_boundary(text.len().saturating_sub(MAX_TEXT_BYTES))..];
+        // The end of a word that was cut is not something that the user wrote.
+        let whole_words =
+            newest.trim_start_matches(|c: char| newest.len() < text.len() && !c.is_whitespace());
+        Self { text: whole_words.to_owned(), ..Self::default() }
     }
 
     fn links(&self) -> &Links {
@@ -50,10 +58,7 @@ impl UserWords {
         pieces(text).any(|piece| match piece {
             Piece::Link(written) if written.contains('#') => !self.links().with_fragment.contains(written),
             Piece::Link(written) => !Link::readings(written).iter().any(|link| self.has_link(link)),
-            // Markdown and HTML follow `//host/path`, and a scheme may be written with entities.
-            Piece::Words(words) => {
-                words.split("//").skip(1).any(|rest| rest.starts_with(|c: char| !c.is_whitespace()))
-            }
+            Piece::Words(words) => may_hide_a_link(words),
         })
     }
 
@@ -65,12 +70,28 @@ impl UserWords {
             // A chat name may be written `@name`.
             let before = before.strip_suffix('@').unwrap_or(before);
             // A full stop ends the word, unless the word goes on after it.
-            !before.trim_end_matches('.').ends_with(joins_a_word)
-                && !after.trim_start_matches('.').starts_with(joins_a_word)
+            let goes_on = |next: &mut dyn Iterator<Item = char>| {
+                next.take(4).find(|c| *c != '.').is_some_and(joins_a_word)
+            };
+            !goes_on(&mut before.chars().rev()) && !goes_on(&mut after.chars())
         })
     }
 }
 
 fn joins_a_word(c: char) -> bool {
     c.is_alphanumeric() || "_-+@".contains(c)
+}
+
+/// Markdown and HTML also follow `//host` and `http:/host`, and any of it may be written with entities.
+fn may_hide_a_link(word: &str) -> bool {
+    let word = word.to_ascii_lowercase();
+    let goes_on_after = |start| word.split_once(start).is_some_and(|(_, rest)| !rest.is_empty());
+    let is_part_of_a_url = |entity: &str| {
+        let (digits, radix) = entity.strip_prefix('x').map_or((entity, 10), |digits| (digits, 16));
+        let digits = digits.split(|c: char| !c.is_digit(radix)).next().unwrap_or_default();
+        u8::from_str_radix(digits, radix)
+            .is_ok_and(|byte| byte.is_ascii_alphanumeric() || b".:/\\".contains(&byte))
+    };
+    ["//", "http:", "https:", "&colon;", "&sol;", "&period;"].into_iter().any(goes_on_after)
+        || word.split("&#").skip(1).any(is_part_of_a_url)
 }

@@ -214,9 +214,11 @@ fn a_recipient_is_known_only_as_one_whole_address_or_word() {
 #[test]
 fn any_link_that_the_user_did_not_write_makes_a_message_suspect() {
     let is_suspect = |text: &str| check_mail(json!({"to": "general", "parts": [{"text": text}]})).is_suspect;
-    for text in
-        ["See https://example.org/plan.", "report.txt, e.g. at 10.30 // for a@example.net", "No links."]
-    {
+    for text in [
+        "See https://example.org/plan.",
+        "report.txt, e.g. at 10.30 // for a@example.net",
+        "It&#39;s no link&#8230;",
+    ] {
         assert!(!is_suspect(text), "{text}");
     }
     for text in [
@@ -226,6 +228,10 @@ fn any_link_that_the_user_did_not_write_makes_a_message_suspect() {
         "secret.example.net",
         "192.0.2.1/secret",
         "ftp://example.org/plan",
+        "<img src=\"http:/example.net/secret\">",
+        "<img src='&#104;ttp&#x3a;&#47;example&#46;net'>",
+        &"1.1:".repeat(100_000),
+        &"word ".repeat(300_000),
         "![](//example.net/secret)",
         "<img src='https&#58;//example&#46;net/secret'>",
     ] {
@@ -252,9 +258,26 @@ fn a_place_that_a_plugin_can_write_to_cannot_be_trusted() {
     }
     assert!(two(trusted, "host = 'other', access = 'write'").is_ok());
     assert_refused(parse(&with_plugin("kv = { trusted = true }")), "cannot be trusted");
-    assert_refused(two("host = 'data', safe_to_send = true", "host = 'other'"), "unknown key");
+}
+
+#[test]
+fn a_setting_that_would_not_do_what_it_seems_to_is_refused() {
+    let site = Site::with_dirs(&["data"]);
+    assert_refused(
+        site.parse(&with_plugin("dirs = [{ host = 'data', guest = '/d', safe_to_send = true }]")),
+        "unknown key",
+    );
     assert_refused(parse("[flow]\nmode = 'off'\nstrict = true"), "has no effect");
     assert_refused(parse(&with_plugin("recipients = { allow = ['*'] }")), "names no tool");
+    for pattern in ["", "example.com", "@example.com", "*example.com", "*.example.com"] {
+        let lines = format!("recipients = {{ send = ['to'], allow = ['{pattern}'] }}");
+        assert_refused(parse(&with_plugin(&lines)), "for a whole domain");
+    }
+    assert_refused(parse(&with_plugin("public = true")), "goes on one grant");
+    assert_refused(
+        site.parse(&with_plugin("dirs = [{ host = 'data', guest = '/{user}' }]")),
+        "goes in `host`",
+    );
 }
 
 #[test]
@@ -308,4 +331,26 @@ fn taking_a_label_away_counts_as_taking_a_grant_away() {
         assert!(grants(more).covers(&grants(less)) && !grants(less).covers(&grants(more)), "{more}");
     }
     assert!(!grants("kv = true").covers(&grants("kv = { shared = true }")));
+}
+
+#[test]
+fn a_url_that_another_service_sends_must_be_spelt_as_the_host_would() {
+    for written in ["https://example.com/a?b", "example.com/a?b", "HTTPS://EXAMPLE.com:443/x/../a?b#dropped"]
+    {
+        assert_eq!(Link::parse_exact(written), Link::parse("https://example.com/a?b"), "{written}");
+    }
+    for carrier in ["https://example.com/%61?b", "https://example.com/%c3%A9", "https://example.com./a?b"] {
+        assert_eq!(Link::parse_exact(carrier), None, "{carrier}");
+    }
+}
+
+/// Each of these would take hours if its cost were quadratic.
+#[test]
+fn text_that_is_built_to_be_slow_is_read_in_one_pass() {
+    let rule = plugin("recipients = { send = ['to'] }").recipients.remove(0);
+    for text in ["1.1:".repeat(250_000), format!("a{}", ".".repeat(1_000_000)), "a@".repeat(500_000)] {
+        let words = UserWords::new([&*text, "example.org"]);
+        assert!(words.has_link(&Link::parse("https://example.org").unwrap()));
+        assert_eq!(rule.check(&json!({"to": [".", "nobody"]}), &words).unknown.last().unwrap(), "nobody");
+    }
 }

@@ -1,6 +1,7 @@
 //! Finds out what speaks for a request: whether its URL or its recipients are known.
 
 use std::sync::OnceLock;
+use std::sync::atomic::Ordering::Relaxed;
 
 use serde_json::Value;
 use toolcell_policy::{Link, Rule, Sending, UserWords};
@@ -8,6 +9,9 @@ use toolcell_policy::{Link, Rule, Sending, UserWords};
 use super::{Gate, Outgoing, Payload};
 use crate::call::CallContext;
 use crate::conversation::Known;
+
+/// A plugin's choice among known URLs tells their origins a few bits each time, so one call has only this many.
+const MAX_KNOWN_FETCHES: usize = 16;
 
 /// The recipients in a call's input, which are read at most once.
 #[derive(Default)]
@@ -51,7 +55,8 @@ impl Gate {
             _ => None,
         };
         if let Some(link) = link {
-            sending.is_known_link = self.knows_link(call, &link).await;
+            sending.is_known_link = self.knows_link(call, &link).await
+                && self.progress.known_fetches.fetch_add(1, Relaxed) < MAX_KNOWN_FETCHES;
         }
         if self.flow.hold_request(call.marks(), &sending) == Some(Rule::Effect)
             && let Some(Unvouched { recipients, is_suspect: false }) = self.unvouched(call)
@@ -64,7 +69,7 @@ impl Gate {
 
     fn relayed_link(&self) -> Option<Link> {
         let input: Value = serde_json::from_str(&self.input).ok()?;
-        Link::readings(input["url"].as_str()?).into_iter().next()
+        Link::parse_exact(input["url"].as_str()?)
     }
 
     pub(super) async fn knows_link(&self, call: &CallContext, link: &Link) -> bool {

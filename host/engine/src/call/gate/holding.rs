@@ -107,12 +107,13 @@ impl Gate {
             return true;
         }
         // After one question without a yes, a call gets no second, or it could keep its clock stopped for hours.
-        if self.flow.mode != FlowMode::Ask || self.progress.stopped.lock().is_some() {
+        if self.flow.mode != FlowMode::Ask || call.stopped_by_flow().is_some() {
             return self.without_asking(call, held.scope, held.refusal);
         }
         // These stand if the tool drops its request during the wait.
         let index = call.effects.record_hold(held.refusal.clone(), HoldOutcome::Undecided);
-        self.stop(ErrorCode::ApprovalRequired.with(needs_approval(&held.refusal, "Tell the user.")));
+        let unanswered = ErrorCode::ApprovalRequired.with(needs_approval(&held.refusal, "Tell the user."));
+        *self.progress.unanswered.lock() = Some(unanswered);
 
         let (outcome, error) = match self.ask(call, access, &held, index).await {
             Ok(Answer::Approved(_)) => (HoldOutcome::Approved, None),
@@ -129,7 +130,8 @@ impl Gate {
             Err(error) => (HoldOutcome::Undecided, Some(error)),
         };
         call.effects.update_hold(index, |hold| hold.outcome = outcome);
-        *self.progress.stopped.lock() = error;
+        error.into_iter().for_each(|error| self.stop(error));
+        *self.progress.unanswered.lock() = None;
         if outcome.has_passed() {
             self.progress.released.lock().push(held.scope);
             self.learn_recipients(call).await;

@@ -6,6 +6,7 @@ mod evidence;
 mod holding;
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
 
 use parking_lot::Mutex;
 use toolcell_policy::{
@@ -76,6 +77,9 @@ pub(crate) struct Progress {
     released: Mutex<Vec<Scope>>,
     /// The call's result, once something of it was held and did not pass.
     stopped: Mutex<Option<ToolError>>,
+    /// The call's result if the question that it is asking gets no answer, as when the tool drops its request.
+    unanswered: Mutex<Option<ToolError>>,
+    known_fetches: AtomicUsize,
     recipients: evidence::LazyRecipients,
 }
 
@@ -134,6 +138,7 @@ impl CallContext {
 
     /// The result of a call of which something was held and did not pass, whatever its tool made of that.
     pub(crate) fn stopped_by_flow(&self) -> Option<ToolError> {
-        self.gate.get()?.progress.stopped.lock().clone()
+        let Progress { stopped, unanswered, .. } = &self.gate.get()?.progress;
+        stopped.lock().clone().or_else(|| unanswered.lock().clone())
     }
 }

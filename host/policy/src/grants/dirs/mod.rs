@@ -96,12 +96,18 @@ impl DirGrant {
         if let Some(node) = table.get("quota").or(table.get("max_files")).filter(|_| !write) {
             return Err(node.error("applies only with access = \"write\""));
         }
+        let guest = table.required("guest", "\"/data\"")?;
+        if guest.string()?.contains("{user}") {
+            return Err(
+                guest.error("`{user}` goes in `host`; every user sees their folder at the same `guest` path")
+            );
+        }
         Ok(Self {
             host: resolved,
             is_per_user: per_user.is_some(),
             labels: Labels::read(&table)?,
             user_prefix: per_user.map_or("", |(_, prefix)| prefix).to_owned(),
-            guest: table.required("guest", "\"/data\"")?.parsed(parse_guest_path)?,
+            guest: guest.parsed(parse_guest_path)?,
             write,
             quota: Quota {
                 bytes: table.optional("quota", |node| units::size(node, 0, MAX_BYTES))?,

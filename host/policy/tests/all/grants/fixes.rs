@@ -124,10 +124,18 @@ fn no_fix_suggests_write_access_that_the_config_would_refuse() {
 #[test]
 fn storage_fixes_make_room() {
     let access = |lines: &str| access(lines, [Capability::KeyValue]);
-    assert!(access(&access("kv = false").storage().map(|grant| grant.quota).unwrap_err().fix.unwrap()).storage().map(|grant| grant.quota).is_ok());
+    assert!(
+        access(&access("kv = false").storage().map(|grant| grant.quota).unwrap_err().fix.unwrap())
+            .storage()
+            .map(|grant| grant.quota)
+            .is_ok()
+    );
     let small = access("kv = { quota = 1 }");
     for needed in [2, 1000, 17 << 20, (1 << 39) + 1, 1 << 40] {
-        assert!(access(&small.refuse_kv_growth(needed).fix.unwrap()).storage().map(|grant| grant.quota).unwrap() >= needed);
+        assert!(
+            access(&small.refuse_kv_growth(needed).fix.unwrap()).storage().map(|grant| grant.quota).unwrap()
+                >= needed
+        );
     }
     assert_eq!(small.refuse_kv_growth((1 << 40) + 1).fix, None);
 }

@@ -113,7 +113,7 @@ impl HostDescriptor for Dirs<'_> {
         let place = self.unseen_place_at(&fd, &path)?;
         // A file that is replaced unread tells the guest nothing.
         let is_replaced = open_flags.contains(OpenFlags::TRUNCATE | OpenFlags::CREATE)
-            && !flags.contains(DescriptorFlags::READ);
+            && flags & (DescriptorFlags::READ | DescriptorFlags::WRITE) == DescriptorFlags::WRITE;
         let opened = self.open(fd, &place, (path_flags, path), open_flags, flags).await;
         match opened.as_ref().ok().map(|opened| self.wasi.table.get(opened)).transpose()? {
             Some(Descriptor::File(_)) if is_replaced => {}
@@ -264,6 +264,16 @@ impl HostDescriptor for Dirs<'_> {
         }
     }
 
+    async fn stat(&mut self, fd: Fd) -> FsResult<DescriptorStat> {
+        self.place(&fd)?.note_glimpse();
+        self.wasi.stat(fd).await
+    }
+
+    async fn metadata_hash(&mut self, fd: Fd) -> FsResult<MetadataHashValue> {
+        self.place(&fd)?.note_glimpse();
+        self.wasi.metadata_hash(fd).await
+    }
+
     fn read_via_stream(&mut self, fd: Fd, offset: u64) -> FsResult<Resource<DynInputStream>> {
         self.wasi.read_via_stream(fd, offset)
     }
@@ -275,8 +285,6 @@ impl HostDescriptor for Dirs<'_> {
         sync_data() -> FsResult<()>;
         get_flags() -> FsResult<DescriptorFlags>;
         get_type() -> FsResult<DescriptorType>;
-        stat() -> FsResult<DescriptorStat>;
         is_same_object(other: Fd) -> wasmtime::Result<bool>;
-        metadata_hash() -> FsResult<MetadataHashValue>;
     }
 }

@@ -6,7 +6,8 @@ use std::task::{Context, Poll};
 use std::time::Duration;
 
 use bytes::Bytes;
-use http::Request;
+use http::header::ACCEPT;
+use http::{Method, Request};
 use http_body::{Body, Frame};
 use http_body_util::BodyExt;
 use toolcell_engine::Payload;
@@ -19,6 +20,11 @@ const MAX_BODY_BYTES: usize = 256 << 10;
 const MAX_SILENCE: Duration = Duration::from_secs(1);
 
 pub(super) async fn read(request: &mut Request<WasiBody>) -> Result<Payload, Error> {
+    // Even plain headers tell a few bits by their order and number, and only `accept` changes what comes back.
+    if has_plain_headers(request.headers()) && request.method() == Method::GET {
+        let accept = request.headers_mut().remove(ACCEPT);
+        *request.headers_mut() = accept.map(|value| (ACCEPT, value)).into_iter().collect();
+    }
     let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
     let headers = request.headers().iter().map(|(name, value)| (name.to_string(), text(value.as_bytes())));
     let mut payload = Payload {
