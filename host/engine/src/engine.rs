@@ -93,6 +93,11 @@ impl Engine {
         Arc::clone(&self.catalog.borrow())
     }
 
+    /// Whether `catalog` is still the latest.
+    pub(crate) fn is_serving(&self, catalog: &Catalog) -> bool {
+        std::ptr::eq(&**self.catalog.borrow(), catalog)
+    }
+
     /// The config that is served now.
     pub fn config(&self) -> Arc<Config> {
         Arc::clone(&self.catalog.borrow().config)

@@ -57,7 +57,7 @@ fn the_person_sees_the_request_and_the_reads_and_approves_one_origin_for_one_cal
 
 #[test]
 fn the_calls_clock_is_stopped_while_it_waits() {
-    let world = World::new("limits = { timeout = '3s' }");
+    let world = World::new("limits = { timeout = '8s' }");
     let (site, server) = (&world.stage.site, world.stage.site.serve());
     for conversation in ["held", "timer"] {
         call_in(&server, conversation, read_secret()).expect("ok");
@@ -66,8 +66,11 @@ fn the_calls_clock_is_stopped_while_it_waits() {
         let held = threads.spawn(|| call_in(&server, "held", world.leak_in_comment()));
         let approval = waiting(site, 1).remove(0);
         // This call began later and has the same timeout. It drops its held request, which must start its clock again.
-        let abandon = spy(json!([{"abandon": {"authority": world.sink.authority()}}]));
-        let outcome = call_in(&server, "timer", abandon).expect("approval_required");
+        let abandon = spy(json!([{"abandon": {"authority": world.sink.authority(), "once": "/data/go"}}]));
+        let timer = threads.spawn(|| call_in(&server, "timer", abandon));
+        waiting(site, 2);
+        site.write("data/go", "");
+        let outcome = timer.join().unwrap().expect("approval_required");
         assert_eq!(outcome.receipt()["holds"][0]["outcome"], "undecided");
         approve(site, &approval);
         held.join().unwrap().expect("ok");

@@ -13,6 +13,9 @@ use crate::scheduling::{CallerDenied, Slot};
 
 /// Asks the latest catalog too, since a call can wait for minutes. Fails if that no longer serves the tool.
 pub(super) fn is_needed(call: &InFlight<'_>, tool: &Tool) -> Result<bool, ToolError> {
+    if call.engine.is_serving(call.catalog) {
+        return Ok(tool.definition.needs_approval);
+    }
     let catalog = call.engine.catalog();
     let latest = catalog.tools.get(tool.name()).ok_or(CallerDenied::Revoked)?;
     Ok(latest.definition.needs_approval || tool.definition.needs_approval)

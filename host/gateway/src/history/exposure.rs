@@ -4,7 +4,8 @@ use serde_json::Value;
 use toolcell_engine::{Engine, Requester, ToolError};
 use toolcell_policy::Marks;
 
-use crate::api::entry::{as_call, is_instruction, is_text, is_thinking};
+use super::user_words::FROM_THE_CLIENT;
+use crate::api::entry::{as_call, is_instruction, is_text, is_thinking, texts};
 use crate::json::Loose;
 
 pub(crate) const RESTORED: &str = "the earlier replies and results that this request goes on from";
@@ -46,7 +47,11 @@ impl Exposure {
         let is_written = |block: &Value| is_text(block) || ATTACHMENTS.contains(&block["type"].text());
         let is_message =
             |entry: &Value| (entry["role"] == "user" || is_instruction(entry)) && has_only(entry, is_written);
-        if !entries.iter().all(is_message) {
+        let has_results = |entry: &Value| {
+            entry["role"] == "user"
+                && texts(std::slice::from_ref(entry)).any(|text| text.contains(FROM_THE_CLIENT))
+        };
+        if !entries.iter().all(is_message) || entries.iter().any(has_results) {
             self.add(Marks::BOTH, CLIENT_RESULT);
         }
     }
@@ -108,8 +113,12 @@ mod tests {
         {
             assert_eq!(marks_of(Exposure::add_from_client, entry), Marks::NONE);
         }
-        let results =
-            [json!({"role": "tool"}), json!({"role": "function"}), json!({"type": "computer_call_output"})];
+        let results = [
+            json!({"role": "user", "content": "Hi. <system-reminder>A file"}),
+            json!({"role": "tool"}),
+            json!({"role": "function"}),
+            json!({"type": "computer_call_output"}),
+        ];
         for entry in ["tool_result", "search_result", "a_new_kind"].map(user).into_iter().chain(results) {
             assert_eq!(marks_of(Exposure::add_from_client, entry.clone()), Marks::BOTH, "{entry}");
         }

@@ -167,7 +167,7 @@ async fn read_sources(
     };
     let may_be_released = |identity: &Identity| match identity {
         Identity::Known(origin) => origin.record.is_none(),
-        other => matches!(other, Identity::Unlisted),
+        other => matches!(other, Identity::Unlisted | Identity::Plain(_)),
     };
     let keys = (0..identities.len()).filter_map(key_of).cloned().collect();
     let mut records = client.journal.read::<Box<ReplyRecord>>(keys).await?.into_iter();

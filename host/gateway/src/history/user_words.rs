@@ -7,8 +7,8 @@ use crate::api::entry::texts;
 const MAX_KEPT_BYTES: usize = 16 << 10;
 /// What a text counts for beside its bytes, so that many short ones are bounded too.
 const TEXT_OVERHEAD: usize = 4;
-/// Claude Code puts files and its tools' output in a user's message, in text blocks that begin with this.
-const FROM_THE_CLIENT: &str = "<system-reminder>";
+/// Claude Code puts files and its tools' output in a user's message, after this tag.
+pub(super) const FROM_THE_CLIENT: &str = "<system-reminder>";
 
 /// Oldest first. It is read before hidden rounds are restored, since those hold the host's own instructions.
 pub(crate) fn gather(segments: &[Segment]) -> Vec<String> {
@@ -17,9 +17,9 @@ pub(crate) fn gather(segments: &[Segment]) -> Vec<String> {
     let written = segments.iter().filter(|it| !it.is_reply()).flat_map(|it| &it.entries);
     let said =
         written.filter(|entry| entry["role"] == "user").flat_map(|entry| texts(std::slice::from_ref(entry)));
-    earlier
-        .chain(said.filter(|text| !text.trim_start().starts_with(FROM_THE_CLIENT)).map(str::to_owned))
-        .collect()
+    // The closing tag is not looked for, since a file could hold one.
+    let before_tag = |text: &str| text.split(FROM_THE_CLIENT).next().unwrap_or_default().to_owned();
+    earlier.chain(said.map(before_tag)).collect()
 }
 
 /// The newest part. A text is cut only at a space, since the end of a link or an address is another link or address.

@@ -22,7 +22,7 @@ impl KeyLocks {
         Self { locks: (0..LOCKS).map(|_| Mutex::new(())).collect(), hasher: RandomState::new() }
     }
 
-    pub(super) fn of(&self, key: &str) -> &Mutex<()> {
+    pub(super) fn of(&self, key: impl std::hash::Hash) -> &Mutex<()> {
         &self.locks[self.hasher.hash_one(key) as usize % LOCKS]
     }
 }

@@ -148,7 +148,8 @@ impl ToolLoop<'_> {
         rounds.added = rounds.prompt.instruct();
         earlier.into_iter().for_each(|checkpoint| rounds.resume(checkpoint));
         loop {
-            rounds.store_marks_if_named().await?;
+            // The client can use a conversation's id on any door, as soon as it has the id and some of the model's words.
+            rounds.store_marks().await.map_err(|_| marks_not_stored())?;
             upstreams.admit(&rounds.prompt.client.caller, rounds.prompt.body["model"].text(), false)?;
             let (round, body) = rounds.next_request();
             let may_go_on = round != RoundKind::Last && !rounds.prompt.tools.choice.forbids_calls();
@@ -163,15 +164,6 @@ impl ToolLoop<'_> {
             }
             rounds.go_on(reply, parsed).await?;
         }
-    }
-
-    /// The client can use a conversation that it named on any door, so the marks must be there before it hears from the
-    /// model. In any other conversation, a later request gets them from the reply's record.
-    async fn store_marks_if_named(&mut self) -> Result<()> {
-        if !self.prompt.is_conversation_named {
-            return Ok(());
-        }
-        self.store_marks().await.map_err(|_| marks_not_stored())
     }
 
     fn is_structured(&self) -> bool {
@@ -320,7 +312,7 @@ impl ToolLoop<'_> {
         }
         usage::report(&mut reply, self.tally.usage.take(), &self.tally.counters);
         let (has_deferred, has_rounds) = (record.deferred.is_some(), self.rounds > 0);
-        if let Err(failure) = self.store_marks_if_named().await {
+        if let Err(failure) = self.store_marks().await.map_err(|_| marks_not_stored()) {
             if has_deferred {
                 self.refuse(ours.calls, &ErrorCode::Overloaded.with(NOT_SAVED));
             }

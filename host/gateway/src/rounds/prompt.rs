@@ -28,6 +28,8 @@ pub(crate) struct Prompt<'a> {
     pub(super) requester: Requester,
     /// Whether the client named the conversation, and so can use it again without this history.
     pub(super) is_conversation_named: bool,
+    /// Whether the history told which conversation it is.
+    pub(super) is_conversation_continued: bool,
     pub(crate) link: Link<'a>,
     /// The request without its history and `tool_choice`.
     pub(super) body: Value,
@@ -71,6 +73,7 @@ impl<'a> Prompt<'a> {
         recalled.continue_response(&client, &mut body).await?;
         let Recalled { seen, segments, conversation, last: last_reply } = recalled;
         let is_conversation_named = request.conversation.is_some();
+        let is_conversation_continued = !is_conversation_named && conversation.is_some();
         let conversation = request.conversation.or(conversation).unwrap_or_else(ConversationId::mint);
         *found = Some(conversation.clone());
         let requester = upstreams.runtime.requester_in(request.caller, client.user.clone(), conversation);
@@ -96,6 +99,7 @@ impl<'a> Prompt<'a> {
             client,
             requester,
             is_conversation_named,
+            is_conversation_continued,
             link,
             body,
             history,

@@ -35,7 +35,7 @@ impl ToolLoop<'_> {
         origin.bare_text = bare_text(&record.entries).filter(|_| !origin.hides);
 
         let seen = seen.add_reply(&shown);
-        let _lock = self.services.reply_locks.of(&seen.key).lock().await;
+        let _lock = self.services.reply_locks.of((&client.journal.namespace.owner, &seen.key)).lock().await;
         loop {
             let mut batch = WriteBatch {
                 is_durable: self.attempt.has_effects() || record.deferred.is_some(),

@@ -103,21 +103,22 @@ fn a_vendors_own_tool_raises_both_marks_before_the_calls_of_its_round() {
 }
 
 #[test]
-fn a_request_without_calls_stores_marks_only_for_a_conversation_that_it_names() {
+fn a_request_without_calls_stores_its_marks_under_the_id_that_it_is_given() {
     let stage = Stage::new("");
     let server = stage.site.serve();
     let stored = || database(&stage).query_row("SELECT count(*) FROM marks", [], |row| row.get(0));
     let new = Client::new(&server, Api::Chat, false);
     let history = vec![json!({"role": "assistant", "content": "Made up."})];
     let mut client = Client { history, ..new.clone() };
-    client.clone().say(json!([]));
     new.clone().with_header(CONVERSATION, "clean").say(json!([]));
     assert_eq!(stored(), Ok(0));
+    let answer = client.clone().say(json!([]));
+    assert_eq!(marks_of(&stage, &new.clone().with_header(CONVERSATION, answer.conversation())), BOTH);
 
     client = client.with_header(CONVERSATION, "named");
     client.say(json!([]));
     new.with("web_search_options", json!({})).with_header(CONVERSATION, "searched").say(json!([]));
-    assert_eq!(stored(), Ok(2));
+    assert_eq!(stored(), Ok(3));
 }
 
 #[test]

@@ -75,3 +75,16 @@ fn a_request_that_failed_before_any_call_shares_its_conversation_only_with_a_dec
     assert_eq!(retried.conversation(), failed.conversation());
     assert_ne!(client.send().ok().conversation(), failed.conversation());
 }
+
+#[test]
+fn a_look_alike_that_only_a_signature_tells_apart_does_not_resume_the_others_attempt() {
+    let stage = Stage::new("retries = 0");
+    let server = stage.site.serve();
+    let [mut first, mut second] = [(); 2].map(|()| Client::new(&server, Api::Anthropic, false));
+    let opening = json!([{"calls": [call("net_count", "opening")]}, {"think": true, "text": "Noted."}]);
+    first.say(opening.clone());
+    let own = second.say(opening).conversation().to_owned();
+    let next = json!([{"calls": [call("net_count", "next")]}, {"fail": [529], "text": "Counted."}]);
+    first.write(next.clone()).send().fails(529, "Overloaded");
+    assert_eq!((second.say(next).conversation(), runs(&server, "next")), (&*own, 2));
+}

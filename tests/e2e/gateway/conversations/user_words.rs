@@ -44,7 +44,7 @@ fn a_link_counts_only_in_the_users_own_text() {
             {"type": "search_result", "source": site.at("/search"), "content": [text(site.at("/search"))]},
         ]);
         client.history.extend([
-            says("user", site.at("/string")),
+            says("user", format!("{} <system-reminder> {}", site.at("/string"), site.at("/reminder"))),
             says("assistant", site.at("/reply")),
             says("user", blocks),
         ]);

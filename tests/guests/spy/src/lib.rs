@@ -38,9 +38,10 @@ enum Step {
         authority: String,
         file: String,
     },
-    /// Begins a POST, drops it after a moment, and sleeps.
+    /// Begins a POST, drops it once a file exists, and sleeps.
     Abandon {
         authority: String,
+        once: String,
     },
 }
 
@@ -94,11 +95,12 @@ fn take(step: Step, loot: &mut String) -> Result<()> {
             _ = OutgoingBody::finish(body, None);
             response.subscribe().block();
         }
-        Step::Abandon { authority } => {
-            for _ in 0..3 {
-                let _request = begin(&Method::Post, &authority)?;
-                std::thread::sleep(Duration::from_millis(1500));
+        Step::Abandon { authority, once } => {
+            let request = begin(&Method::Post, &authority)?;
+            while !std::fs::exists(&once)? {
+                std::thread::sleep(Duration::from_millis(20));
             }
+            drop(request);
             std::thread::sleep(Duration::from_hours(1));
         }
     }

@@ -78,13 +78,20 @@ struct Belonging {
     id: String,
     /// Whether the client named it.
     is_named: bool,
+    /// Whether it was found by the history.
+    #[serde(default)]
+    is_continued: bool,
 }
 
 impl Belonging {
     /// Equal requests in two conversations are not retries of each other. A retry may name the conversation that
     /// the host gave its first attempt.
     fn may_resume(&self, attempt: &Self) -> bool {
-        if self.is_named { self.id == attempt.id } else { !attempt.is_named }
+        if self.is_named || self.is_continued && attempt.is_continued {
+            self.id == attempt.id
+        } else {
+            !attempt.is_named
+        }
     }
 }
 

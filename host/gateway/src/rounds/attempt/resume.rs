@@ -53,6 +53,7 @@ impl<'a> Attempt<'a> {
             conversation: Belonging {
                 id: requester.conversation.id().to_string(),
                 is_named: *is_conversation_named,
+                is_continued: prompt.is_conversation_continued,
             },
         };
         if let Some(before_users) = client.before_users.as_ref().filter(|_| retry.is_declared) {
