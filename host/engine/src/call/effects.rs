@@ -145,6 +145,9 @@ impl EffectLog {
     pub(crate) fn copy_to(&self, receipt: &mut Receipt) {
         let effects = self.0.lock();
         (receipt.fuel_used, receipt.peak_memory) = (effects.fuel, effects.peak_memory);
+        if effects.is_empty() {
+            return;
+        }
         (receipt.requests, receipt.refusals) = (effects.requests.clone(), effects.all_refusals());
         (receipt.reads, receipt.more_reads) = (effects.reads.listed.clone(), effects.reads.more);
         (receipt.writes, receipt.more_writes) = (effects.writes.listed.clone(), effects.writes.more);
@@ -158,6 +161,12 @@ impl EffectLog {
 }
 
 impl Effects {
+    fn is_empty(&self) -> bool {
+        let Self { refusals, requests, reads, writes, holds, exposure, .. } = self;
+        refusals.len() + requests.len() + reads.listed.len() + writes.listed.len() + holds.len() == 0
+            && exposure.marks.is_empty()
+    }
+
     fn all_refusals(&self) -> Vec<Refusal> {
         let stopped = self.holds.iter().filter(|hold| !hold.outcome.has_passed());
         self.refusals.iter().chain(stopped.map(|hold| &hold.refusal)).cloned().collect()

@@ -39,6 +39,20 @@ pub(super) async fn set_gate(call: &InFlight<'_>, tool: &Tool, input: &str, is_c
     _ = call.context.gate.set(gate);
 }
 
+/// Whether the call has anything to add to its conversation. Most have not, and so skip [`mark`].
+pub(super) fn has_news(call: &mut InFlight<'_>, tool: &Tool) -> bool {
+    let marks = call.record.receipt().marks | tool.plugin.marks_of_output();
+    let has_news = is_search(tool) || !Conversations::has_stored(&call.context.requester, marks);
+    if !has_news {
+        call.record.receipt().marks = marks;
+    }
+    has_news
+}
+
+fn is_search(tool: &Tool) -> bool {
+    tool.plugin.builtin.as_deref() == Some("web_search")
+}
+
 /// Raises the marks of what the call read. If they cannot be stored, its result must be withheld.
 pub(super) async fn mark(call: &mut InFlight<'_>, tool: &Tool, result: &ToolResult) -> Result<(), ToolError> {
     let (context, conversations) = (&call.context, &call.engine.oversight.conversations);
@@ -50,8 +64,7 @@ pub(super) async fn mark(call: &mut InFlight<'_>, tool: &Tool, result: &ToolResu
         let is_enforced = call.catalog.config.flow.is_enforced();
         let storing = if is_enforced && !read.is_empty() { Storing::Required } else { Storing::Eventually };
         let cause_of = |mark: Marks| context.cause(mark);
-        let raised =
-            Box::pin(conversations.raise(&context.requester, marks, context.group, storing, cause_of)).await;
+        let raised = conversations.raise(&context.requester, marks, context.group, storing, cause_of).await;
         if let Err(mut error) = raised
             && is_enforced
         {
@@ -61,13 +74,13 @@ pub(super) async fn mark(call: &mut InFlight<'_>, tool: &Tool, result: &ToolResu
             return Err(error);
         }
     }
-    if tool.plugin.builtin.as_deref() == Some("web_search") {
+    if is_search(tool) {
         let links = result.content().iter().filter_map(|block| match block {
             Block::SearchResult { source, .. } => Link::parse(source),
             _ => None,
         });
         let known = links.take(MAX_LINKS).map(|link| Known::link(context.requester.user.as_ref(), &link));
-        Box::pin(conversations.learn(&context.requester, &known.collect::<Vec<_>>())).await;
+        conversations.learn(&context.requester, &known.collect::<Vec<_>>()).await;
     }
     Ok(())
 }

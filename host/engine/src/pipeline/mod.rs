@@ -105,7 +105,9 @@ impl InFlight<'_> {
         };
         let result = sealer.seal(outcome, &context.effects).await;
         let stopped = context.stopped_by_flow();
-        flow::mark(self, tool, &result).await?;
+        if flow::has_news(self, tool) {
+            Box::pin(flow::mark(self, tool, &result)).await?;
+        }
         stopped.map_or(Ok(result), Err)
     }
 

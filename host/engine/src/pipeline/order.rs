@@ -157,7 +157,7 @@ impl<'a, 'options> RunningBatch<'a, 'options> {
         if let (Some(Offer { command: Some(_), .. }), Value::Object(fields)) = (offer, &mut input) {
             fields.shift_remove("command");
         }
-        let context = Arc::new(CallContext { group, ..self.context(callee, offer) });
+        let context = Arc::new(self.context(callee, offer, group));
         // The future is kilobytes large. Boxed, it is not copied into each future that awaits this one.
         let (engine, user_words) = (self.submission.engine, self.options.user_words.as_ref());
         let mut result = Box::pin(run_call(engine, self.catalog, callee, context, user_words, input)).await;
@@ -170,7 +170,7 @@ impl<'a, 'options> RunningBatch<'a, 'options> {
         result
     }
 
-    fn context(&self, callee: Callee<'_>, offer: Option<&Offer>) -> CallContext {
+    fn context(&self, callee: Callee<'_>, offer: Option<&Offer>, group: Option<Group>) -> CallContext {
         let timeout = callee.tool().map_or(Duration::ZERO, |tool| tool.plugin.runner.limits().timeout);
         let mut context = CallContext::new(
             new_call_id(),
@@ -179,6 +179,7 @@ impl<'a, 'options> RunningBatch<'a, 'options> {
             timeout,
         );
         let (Some(tool), options) = (callee.tool(), &self.options) else { return context };
+        context.group = group;
         context.parameters = offer.and_then(|offer| offer.parameters.clone());
         context.is_strict = match offer {
             Some(offer) => offer.is_strict,

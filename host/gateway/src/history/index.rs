@@ -158,12 +158,13 @@ impl<'a> Index<'a> {
     }
 
     pub(super) fn candidates(&self, reply: &SeenReply) -> Vec<&Candidate> {
-        let lists = self.keys_of(reply).into_iter().filter_map(|key| self.lists.get(&key));
         let mut found: Vec<&Candidate> = Vec::new();
-        for candidate in lists.flat_map(|list| &list.candidates) {
-            // A reply is in both of the narrowest lists.
-            if !found.contains(&candidate) {
-                found.push(candidate);
+        for (at, key) in self.keys_of(reply).iter().enumerate() {
+            for candidate in self.lists.get(key).into_iter().flat_map(|list| &list.candidates) {
+                // A reply is in both of the narrowest lists, and never in two of the first.
+                if at < 2 || !found.contains(&candidate) {
+                    found.push(candidate);
+                }
             }
         }
         found

@@ -38,7 +38,7 @@ enum Step {
         authority: String,
         file: String,
     },
-    /// Begins a POST, drops it once a file exists, and sleeps.
+    /// Begins a POST, drops it once a file exists, begins another, and sleeps.
     Abandon {
         authority: String,
         once: String,
@@ -101,6 +101,7 @@ fn take(step: Step, loot: &mut String) -> Result<()> {
                 std::thread::sleep(Duration::from_millis(20));
             }
             drop(request);
+            let _again = begin(&Method::Post, &authority)?;
             std::thread::sleep(Duration::from_hours(1));
         }
     }

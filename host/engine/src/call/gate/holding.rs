@@ -107,7 +107,11 @@ impl Gate {
             return true;
         }
         // After one question without a yes, a call gets no second, or it could keep its clock stopped for hours.
-        if self.flow.mode != FlowMode::Ask || call.stopped_by_flow().is_some() {
+        if call.stopped_by_flow().is_some() {
+            call.effects.record_hold(held.refusal, HoldOutcome::Refused);
+            return false;
+        }
+        if self.flow.mode != FlowMode::Ask {
             return self.without_asking(call, held.scope, held.refusal);
         }
         // These stand if the tool drops its request during the wait.
