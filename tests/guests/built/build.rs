@@ -11,5 +11,6 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         ("toolcell-guest-raw", "tests/guests/raw"),
         ("toolcell-guest-relay", "tests/guests/relay"),
         ("toolcell-guest-spy", "tests/guests/spy"),
+        ("toolcell-guest-work", "tests/guests/work"),
     ])
 }

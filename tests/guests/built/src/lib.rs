@@ -1,6 +1,6 @@
 //! The test guests, built from source.
 
-/// Holds `NAME.wasm` for each of [`NAMES`], and `relay.wasm`, which only the AgentDojo benchmark uses.
+/// Holds `NAME.wasm` for each of [`NAMES`], and `relay.wasm` and `work.wasm`, which only benchmarks use.
 pub const DIRECTORY: &str = env!("OUT_DIR");
 
 /// Each is a folder beside this one.
