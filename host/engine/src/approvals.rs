@@ -7,7 +7,6 @@ use std::time::{Duration, SystemTime};
 
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
-use tokio::sync::Semaphore;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 use toolcell_policy::{Marks, User};
@@ -15,23 +14,25 @@ use toolcell_store::{Approval, Decision, Store, StoreError};
 
 use crate::conversation::Requester;
 use crate::error::{ErrorCode, ToolError};
+use crate::scheduling::WaitingRoom;
 use crate::text::escape_line;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(200);
 const MAX_PENDING_PER_USER: usize = 100;
-/// Over all callers. A call past this many does not wait, but its request for approval stays open.
+/// Over all callers. A call that finds no place, or loses it, stops waiting, but its request for approval stays open.
 const MAX_WAITING: usize = 256;
 const MAX_INPUT_BYTES: usize = 1 << 20;
 
 pub(crate) struct ApprovalQueue {
     store: Arc<dyn Store>,
-    waiting: Semaphore,
+    waiting: WaitingRoom,
     pub(crate) stopping: CancellationToken,
 }
 
 /// One call, or one thing that a running call tries, that needs a person's approval.
 pub(crate) struct Question<'a> {
     pub(crate) requester: &'a Requester,
+    pub(crate) plugin: &'a str,
     pub(crate) tool: &'a str,
     pub(crate) digest: &'a str,
     pub(crate) parameters: Option<&'a Value>,
@@ -80,7 +81,7 @@ impl Question<'_> {
 
 impl ApprovalQueue {
     pub(crate) fn new(store: Arc<dyn Store>) -> Self {
-        Self { store, waiting: Semaphore::new(MAX_WAITING), stopping: CancellationToken::new() }
+        Self { store, waiting: WaitingRoom::new(MAX_WAITING), stopping: CancellationToken::new() }
     }
 
     /// Waits for a decision. `on_asked` is given the id of the request as soon as it has one.
@@ -95,9 +96,11 @@ impl ApprovalQueue {
             let advice = "A person must read this tool's input before it runs, and it is over 1 MiB. Send less at once.";
             return Err(ErrorCode::InvalidInput.with(advice));
         }
-        let (store, place) = (&self.store, self.waiting.try_acquire());
+        let store = &self.store;
+        let place =
+            (Instant::now() < deadline).then(|| self.waiting.enter(caller, question.plugin)).flatten();
         let fingerprint = question.fingerprint(parameters.as_deref());
-        let deadline = if place.is_ok() { deadline } else { Instant::now() };
+        let may_wait = || Instant::now() < deadline && place.as_ref().is_some_and(|place| place.is_kept());
         loop {
             let asked_at = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
             let approval = Approval {
@@ -122,7 +125,7 @@ impl ApprovalQueue {
                     Decision::Approved => return Ok(Answer::Approved(id)),
                     Decision::Refused(note) => return Ok(Answer::Refused(quoted(&note))),
                     // An equal call spent the approval, or it was withdrawn, so this call must ask again.
-                    Decision::Gone if Instant::now() < deadline => break,
+                    Decision::Gone if may_wait() => break,
                     Decision::Pending | Decision::Gone => {}
                 }
                 if !std::mem::replace(&mut is_announced, true) {
@@ -132,7 +135,7 @@ impl ApprovalQueue {
                         "a call waits for approval; see it with `toolcell approvals show {id}`"
                     );
                 }
-                if Instant::now() >= deadline || self.stopping.is_cancelled() {
+                if !may_wait() || self.stopping.is_cancelled() {
                     return Ok(Answer::Undecided(id));
                 }
                 tokio::time::sleep_until(deadline.min(Instant::now() + POLL_INTERVAL)).await;

@@ -16,7 +16,7 @@ use crate::catalog::{Catalog, Plugin};
 use crate::conversation::{Cause, ConversationId, Conversations, Requester, Storing};
 use crate::error::ToolError;
 use crate::runner::Runner;
-use crate::scheduling::{CallerDenied, Callers, Scheduler};
+use crate::scheduling::{CallerDenied, Callers, Load, Scheduler};
 use crate::seal::{DecoderLoader, MediaCheck};
 
 /// For how long after the start a request waits for plugins that are still loading.
@@ -53,11 +53,11 @@ impl Engine {
         engine
     }
 
-    /// Applies the callers, rates, concurrency and audit settings of `config`, to calls under way too.
+    /// Applies the callers, rates, concurrency, memory and audit settings of `config`, to calls under way too.
     pub fn reconfigure(&self, config: &Config) {
         self.oversight.callers.set(&config.callers);
         self.oversight.conversations.set_max(config.flow.max_conversations);
-        config.plugins.iter().for_each(|table| self.scheduler.set_limits(&table.name, &table.limits));
+        self.scheduler.configure(config);
         self.recorder.reconfigure(config);
     }
 
@@ -66,7 +66,7 @@ impl Engine {
         let admission = self.scheduler.admission(name);
         // A plugin that no config has named has no limits yet.
         if admission.concurrency() == 0 {
-            self.scheduler.set_limits(name, runner.limits());
+            self.scheduler.set_limits(name, runner.limits(), false);
         }
         let (version, skipped, trust_output, builtin) = Default::default();
         let heavy_work = Arc::new(Semaphore::new(2));
@@ -162,6 +162,11 @@ impl Engine {
             .raise(requester, marks, None, storing, |_| Cause::outside(cause))
             .await;
         if is_enforced { raised } else { Ok(()) }
+    }
+
+    /// What the calls hold and wait for now.
+    pub fn load(&self) -> Load {
+        self.scheduler.load()
     }
 
     /// The database.

@@ -29,7 +29,7 @@ pub enum ErrorCode {
     ApprovalRequired,
     /// The plugin or the caller is over its `rate`.
     RateLimited,
-    /// No slot was free.
+    /// The host had no room for it.
     Overloaded,
     /// Only in the audit: the gateway put the call off until its client has answered the other calls of that turn.
     Deferred,

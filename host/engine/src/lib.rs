@@ -27,6 +27,6 @@ pub use engine::Engine;
 pub use error::{ErrorCode, ToolError};
 pub use pipeline::{Batch, Counters, Offer, RequestLimits, RunOptions};
 pub use runner::{Outcome, Runner, Stop, output};
-pub use scheduling::{Admission, CallerDenied, Slot};
+pub use scheduling::{Admission, Amount, CallerDenied, CoreClaim, Cores, Load, Slot, max_resources_per_call};
 pub use seal::{DecoderLoader, Progress, ToolResult};
 pub use text::{escape_hidden, escape_hidden_in, escape_json, escape_line};

@@ -20,6 +20,7 @@ pub trait Runner: Send + Sync {
     ///
     /// The runner stops the tool at the context's deadline, and logs its effects there. Dropping the future
     /// ends the call. It asks the context before each request or write, and tells it of each read. If the tool outlives the future for a moment, a clone of `slot` must live as long.
+    /// Before it uses more memory or descriptors than the slot came with, it asks the slot.
     fn run(
         &self,
         tool: &str,
@@ -63,6 +64,12 @@ pub enum Stop {
     /// The host could not set up a grant.
     #[error("could not be given its directories")]
     GrantUnavailable,
+    /// It waited too long for a core, and never ran.
+    #[error("could not start")]
+    NotStarted,
+    /// It waited too long for more of the host's memory or descriptors.
+    #[error("found the host full")]
+    HostFull,
     /// The operator took away a grant that it had.
     #[error("lost a grant")]
     Revoked,

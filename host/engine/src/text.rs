@@ -26,6 +26,10 @@ pub fn escape_line(text: &str) -> String {
 
 /// The first `bytes` of anybody's text, on a line that is safe to print.
 pub(crate) fn cut_line(text: &str, bytes: usize) -> String {
+    // Most are paths, and a search logs thousands of them.
+    if text.len() <= bytes && text.bytes().all(|byte| byte.is_ascii_graphic()) {
+        return text.to_owned();
+    }
     let start = &text[..text.floor_char_boundary(bytes)];
     escape_line(start) + if start.len() < text.len() { "…" } else { "" }
 }

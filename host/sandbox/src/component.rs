@@ -6,21 +6,22 @@ use sha2::{Digest, Sha256};
 use toolcell_policy::Need;
 
 use crate::abi::plain::Plain;
-use crate::capability::InstanceState;
-use crate::contract::{GuestPre, Manifest};
+use crate::contract::Manifest;
 use crate::error::Skipped;
+use crate::instance::Code;
 
 /// A plugin's linked code, with its manifest.
 #[derive(Clone)]
 pub struct Component {
     pub(crate) digest: Arc<str>,
     pub(crate) manifest: Arc<Manifest>,
+    pub(crate) code: Arc<Code>,
     pub(crate) exports: Exports,
 }
 
 #[derive(Clone)]
 pub(crate) enum Exports {
-    Native { code: GuestPre<InstanceState>, needs: Vec<Need> },
+    Native { needs: Vec<Need> },
     Plain(Arc<Plain>),
 }
 
@@ -38,7 +39,7 @@ impl Component {
     /// The needs that it declares, or None for a plain component, which cannot declare any.
     pub fn needs(&self) -> Option<&[Need]> {
         match &self.exports {
-            Exports::Native { needs, .. } => Some(needs),
+            Exports::Native { needs } => Some(needs),
             Exports::Plain(_) => None,
         }
     }

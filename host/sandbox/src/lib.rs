@@ -10,6 +10,7 @@ mod component;
 pub mod contract;
 mod error;
 mod instance;
+mod pacing;
 mod plugin;
 mod sandbox;
 

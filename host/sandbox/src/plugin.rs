@@ -42,14 +42,14 @@ impl Plugin {
             false if self.state.make_user_folders(context) => self.state.for_requester(&context.requester),
             false => return Box::pin(ready(Err(Stop::GrantUnavailable))),
         };
-        let (context, slot) = (Arc::clone(context), slot.clone());
+        let (code, context, slot) = (&self.component.code, Arc::clone(context), Some(slot.clone()));
         match &self.component.exports {
-            Exports::Native { code, .. } => {
-                let call = NativeCall { code: code.clone(), tool: tool.to_owned(), input, is_check };
-                self.executor.run(call, state, context, slot)
+            Exports::Native { .. } => {
+                let call = NativeCall { tool: tool.to_owned(), input, is_check };
+                self.executor.run(call, code, state, context, slot)
             }
-            Exports::Plain(plain) => match plain.prepare(tool, &input, &state.limits) {
-                Ok(invocation) => self.executor.run(invocation, state, context, slot),
+            Exports::Plain(plain) => match plain.prepare(tool, input) {
+                Ok(invocation) => self.executor.run(invocation, code, state, context, slot),
                 Err(failure) => Box::pin(ready(Ok(Err(failure)))),
             },
         }

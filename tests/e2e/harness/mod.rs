@@ -5,5 +5,7 @@ mod server;
 mod site;
 
 pub(crate) use clients::{interpreter, succeed};
-pub(crate) use server::{Outcome, PATIENCE, Reply, Server, begin_call_at, children, compiler_of, wait_until};
+pub(crate) use server::{
+    Outcome, PATIENCE, Reply, Server, begin_call_at, begin_call_with, children, compiler_of, wait_until,
+};
 pub(crate) use site::{Finished, Site, guest};

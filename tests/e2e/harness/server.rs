@@ -199,8 +199,18 @@ pub(crate) fn compiler_of(host: u32) -> rustix::process::Pid {
 }
 
 pub(crate) fn begin_call_at(address: SocketAddr, tool: &str, input: &Value) -> std::io::Result<TcpStream> {
+    begin_call_with(address, "", tool, input)
+}
+
+/// Each of `headers` ends in CRLF.
+pub(crate) fn begin_call_with(
+    address: SocketAddr,
+    headers: &str,
+    tool: &str,
+    input: &Value,
+) -> std::io::Result<TcpStream> {
     let (mut stream, body) = (TcpStream::connect(address)?, input.to_string());
-    let head = format!("Host: {address}\r\nConnection: close\r\nContent-Length: {}", body.len());
+    let head = format!("{headers}Host: {address}\r\nConnection: close\r\nContent-Length: {}", body.len());
     stream.write_all(format!("POST /v1/tools/{tool} HTTP/1.1\r\n{head}\r\n\r\n{body}").as_bytes())?;
     stream.set_read_timeout(Some(PATIENCE))?;
     Ok(stream)

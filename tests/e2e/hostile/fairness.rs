@@ -35,10 +35,11 @@ fn a_plugin_gets_half_of_the_slots_unless_it_is_given_a_number() {
 
 #[test]
 fn a_queued_call_gives_up_when_no_slot_comes_free() {
-    let site = site_with_slots(2, &probe("probe", &format!("{WRITABLE}\nlimits = {{ {ENDLESS} }}")));
+    let brief = probe("brief", "limits = { timeout = '1s' }");
+    let site = site(&(probe("probe", &format!("{WRITABLE}\nlimits = {{ {ENDLESS} }}")) + &brief));
     let host = Watched::start(&site);
     let _call = occupy(&site, &host, "marker");
-    let outcome = host.server.call("probe_sleep", json!({"ms": 0})).expect("overloaded");
+    let outcome = host.server.call("brief_sleep", json!({"ms": 0})).expect("overloaded");
     assert_eq!(outcome.receipt()["fuel_used"], 0);
 }
 

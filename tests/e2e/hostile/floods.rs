@@ -65,10 +65,10 @@ fn a_listing_holds_one_descriptor_and_is_freed_when_the_client_goes_away() {
 
 #[test]
 fn a_limit_on_descriptors_too_low_for_the_slots_is_reported() {
-    let site = site_with_slots(64, &probe("probe", ""));
+    let site = site_with_slots(2048, &probe("probe", ""));
     let log = |limit| Server::start(&site, site.command_after(limit)).log();
     assert!(log("ulimit -n 256").contains("raise it to 8192 (ulimit -n) or lower `concurrency`"));
-    site.write("toolcell.toml", site.read("toolcell.toml").replace("concurrency = 64", "concurrency = 2"));
+    site.write("toolcell.toml", site.read("toolcell.toml").replace("concurrency = 2048", "concurrency = 2"));
     assert!(!log("ulimit -n 256").contains("ulimit -n"));
 }
 

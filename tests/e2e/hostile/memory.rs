@@ -95,8 +95,7 @@ fn the_largest_components_cannot_drain_the_pool() {
     let host = Watched::start(&site);
     let calls: Vec<_> = (0..16).map(|_| host.server.begin_call("large_run", json!({}))).collect();
     let codes: Vec<_> = calls.into_iter().map(|call| finish(call).code().to_owned()).collect();
-    assert!(codes.iter().all(|code| code == "out_of_fuel" || code == "overloaded"), "{codes:?}");
-    assert!(codes.iter().filter(|code| *code == "out_of_fuel").count() >= 4, "{codes:?}");
+    assert!(codes.iter().all(|code| code == "out_of_fuel"), "{codes:?}");
     host.expect_recovery();
 }
 

@@ -11,4 +11,5 @@ mod loading;
 mod memory;
 mod quotas;
 mod results;
+mod sharing;
 mod watched;

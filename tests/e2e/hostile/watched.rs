@@ -11,7 +11,7 @@ use crate::harness::{Outcome, Server, Site, wait_until};
 /// The pool keeps a few MiB of each used slot resident, and the allocator keeps some of what is freed.
 const MEMORY_SLACK: u64 = 24 << 20;
 
-/// A thread that did file work stays for ten seconds, in case there is more.
+/// A thread that did file work stays for two seconds, in case there is more.
 const IDLE_THREADS: u64 = 4;
 
 /// A table that serves the probe guest as `name`.

@@ -5,7 +5,7 @@ mod exporting;
 mod logs;
 mod metrics;
 mod openapi;
-mod scrape;
+pub(crate) mod scrape;
 mod series;
 mod traces;
 

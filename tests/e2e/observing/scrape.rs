@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use crate::harness::{Server, wait_until};
 
 /// The status, the content type and the body.
-pub(super) fn fetch(server: &Server, headers: &[(&str, &str)]) -> (u16, String, String) {
+pub(crate) fn fetch(server: &Server, headers: &[(&str, &str)]) -> (u16, String, String) {
     let agent =
         ureq::Agent::from(ureq::Agent::config_builder().http_status_as_error(false).proxy(None).build());
     let request = agent.get(format!("http://{}/metrics", server.address));

@@ -91,6 +91,7 @@ fn an_approval_is_for_one_caller_digest_and_input_once_and_outlasts_a_restart() 
 #[test]
 fn an_approval_is_spent_only_by_a_call_that_runs() {
     let site = site(&format!("limits = {{ timeout = '1h', concurrency = 1, rate = '1/h' }}\n{AT_ONCE}"));
+    site.write("toolcell.toml", format!("queue = 0\n{}", site.read("toolcell.toml")));
     let server = site.serve();
     let erase = || server.call("p_erase", json!({"mark": "erased"}));
     erase().expect("approval_required");

@@ -17,11 +17,15 @@ mod test;
 mod tools;
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use clap::CommandFactory;
 
 use crate::telemetry::Telemetry;
 use crate::{Result, build, host, print_and_succeed};
+
+/// A burst of calls that compute or read files starts threads, which end this long after their last work.
+const IDLE_THREAD_LIFE: Duration = Duration::from_secs(2);
 
 /// Runs an agent's tools as sandboxed WebAssembly components.
 #[derive(clap::Parser)]
@@ -101,7 +105,10 @@ pub(crate) fn run(Arguments { config: named, command }: Arguments) -> Result {
     let config = || host::config(named);
     // Only the keys that locate the database are loaded, so that the config's other secrets and directories need not exist.
     let database_config = || host::config_with_only(named, &["state", "database", "ca_file"]);
-    let runtime = tokio::runtime::Runtime::new()?;
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .enable_all()
+        .thread_keep_alive(IDLE_THREAD_LIFE)
+        .build()?;
     let outcome = runtime.block_on(async {
         match command {
             Command::Serve(serve) => serve.run(config()?).await,

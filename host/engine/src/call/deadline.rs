@@ -7,27 +7,25 @@ use tokio::time::{Instant, timeout_at};
 
 const MIN_PAUSED_WAIT: Duration = Duration::from_millis(20);
 
-/// A call's `timeout`. It is paused while the call waits for a person or a slot, and runs while the tool does.
+/// A call's `timeout`. It is paused while the call waits for a person, a slot or memory, and runs while the tool does.
 pub struct Deadline(Mutex<Countdown>);
 
 #[derive(Clone, Copy)]
 enum Countdown {
-    Paused { left: Duration },
-    Running { ends: Instant },
+    /// Pauses can overlap: a request may wait for a person while its guest waits for memory.
+    Paused {
+        left: Duration,
+        pauses: usize,
+    },
+    Running {
+        ends: Instant,
+    },
 }
 
 impl Countdown {
-    /// When it would end if it ran from now on.
-    fn ends(self) -> Instant {
-        match self {
-            Self::Paused { left } => Instant::now() + left,
-            Self::Running { ends } => ends,
-        }
-    }
-
     fn left(self) -> Duration {
         match self {
-            Self::Paused { left } => left,
+            Self::Paused { left, .. } => left,
             Self::Running { ends } => ends - Instant::now(),
         }
     }
@@ -43,21 +41,26 @@ impl Drop for Pause<'_> {
 
 impl Deadline {
     pub(super) fn paused(left: Duration) -> Self {
-        Self(Mutex::new(Countdown::Paused { left }))
+        Self(Mutex::new(Countdown::Paused { left, pauses: 1 }))
     }
 
-    /// Stops the countdown until the value that it returns is dropped.
+    /// Stops the countdown until the value that it returns is dropped, and every other pause has ended.
     #[must_use]
     pub fn pause(&self) -> impl Drop + Send + '_ {
         let mut countdown = self.0.lock();
-        *countdown = Countdown::Paused { left: countdown.left() };
+        let earlier = if let Countdown::Paused { pauses, .. } = *countdown { pauses } else { 0 };
+        *countdown = Countdown::Paused { left: countdown.left(), pauses: earlier + 1 };
         Pause(self)
     }
 
-    /// Starts the countdown, or goes on with it.
-    pub fn resume(&self) {
+    /// Ends one pause, such as the one that the deadline starts in.
+    pub(crate) fn resume(&self) {
         let mut countdown = self.0.lock();
-        *countdown = Countdown::Running { ends: countdown.ends() };
+        *countdown = match *countdown {
+            Countdown::Paused { left, pauses: 1 } => Countdown::Running { ends: Instant::now() + left },
+            Countdown::Paused { left, pauses } => Countdown::Paused { left, pauses: pauses - 1 },
+            running => running,
+        };
     }
 
     /// Zero once the deadline has passed.
@@ -70,7 +73,7 @@ impl Deadline {
         loop {
             let ends = match *self.0.lock() {
                 // With little time left, a paused deadline would otherwise be checked without rest.
-                Countdown::Paused { left } => Instant::now() + left.max(MIN_PAUSED_WAIT),
+                Countdown::Paused { left, .. } => Instant::now() + left.max(MIN_PAUSED_WAIT),
                 Countdown::Running { ends } => ends,
             };
             match timeout_at(ends, &mut work).await {
@@ -80,5 +83,22 @@ impl Deadline {
                 Err(_) => {}
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_countdown_goes_on_only_when_the_last_of_two_pauses_has_ended() {
+        let deadline = Deadline::paused(Duration::from_secs(1));
+        let is_running = || matches!(*deadline.0.lock(), Countdown::Running { .. });
+        deadline.resume();
+        let (first, second) = (deadline.pause(), deadline.pause());
+        drop(first);
+        assert!(!is_running());
+        drop(second);
+        assert!(is_running());
     }
 }

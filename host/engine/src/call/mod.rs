@@ -8,7 +8,7 @@ mod receipt;
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use serde_json::Value;
@@ -47,6 +47,8 @@ pub struct CallContext {
     /// The tool's exposed name.
     pub(crate) tool: Arc<str>,
     pub(crate) group: Option<Group>,
+    /// The call waits for a slot no longer than this, since its request then ends.
+    pub(crate) start_by: Option<Instant>,
     pub(crate) gate: OnceLock<Box<Gate>>,
 }
 
@@ -65,6 +67,7 @@ impl CallContext {
             prior_usage: BTreeMap::new(),
             tool,
             group: None,
+            start_by: None,
             gate: OnceLock::new(),
         }
     }

@@ -1,6 +1,7 @@
 //! The settings that a caller gives a tool, and what they mean to the host.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde_json::{Value, json};
 
@@ -8,6 +9,9 @@ use super::Tool;
 use crate::call::CallContext;
 use crate::schema::Reading;
 use crate::text::escape_line;
+
+/// A request to a model waits for the check, which can be skipped.
+const MAX_WAIT_TO_CHECK: Duration = Duration::from_secs(1);
 
 impl Tool {
     /// A caller's `parameters` as the tool will get them. The error names each bad field.
@@ -37,7 +41,8 @@ impl Tool {
         if !self.definition.checks_parameters {
             return None;
         }
-        let (runner, slot) = (&self.plugin.runner, self.plugin.admission.take_slot().await.ok()?);
+        let runner = &self.plugin.runner;
+        let (slot, _) = self.plugin.admission.take_slot("", 0, || MAX_WAIT_TO_CHECK).await.ok()?;
         let context = Arc::new(CallContext {
             parameters: Some(parameters.clone()),
             transcript: runner.access().has_transcript().then(|| "[]".to_owned()).into(),

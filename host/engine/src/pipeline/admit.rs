@@ -1,19 +1,44 @@
 //! The admit step: takes a slot, and puts a call with side effects on record before it runs.
 
+use std::time::{Duration, Instant};
+
 use super::InFlight;
 use super::record::audit_unavailable;
 use crate::catalog::Tool;
 use crate::error::ToolError;
 use crate::scheduling::Slot;
 
-pub(super) async fn admit(call: &mut InFlight<'_>, tool: &Tool) -> Result<Slot, ToolError> {
-    let slot = tool.plugin.admission.admit().await?;
+/// A tool with a short timeout may still wait this long for the others that change its directories.
+const MIN_WAIT_FOR_DIRECTORIES: Duration = Duration::from_secs(10);
+
+/// Also returns whether the call had to wait, in which case the config may have changed.
+pub(super) async fn admit(
+    call: &mut InFlight<'_>,
+    tool: &Tool,
+    input: &str,
+) -> Result<(Slot, bool), ToolError> {
+    let (admission, context, runner) = (&tool.plugin.admission, &call.context, &tool.plugin.runner);
+    admission.count_against_rate()?;
+    // The runner has one copy of the input, and the flow rules or the audit may have another.
+    let input_bytes = 2 * input.len() + context.transcript.lock().as_ref().map_or(0, String::len);
+    let within_request = |wait: Duration| match context.start_by {
+        Some(start_by) => wait.min(start_by.saturating_duration_since(Instant::now())),
+        None => wait,
+    };
+    let patience = || within_request(runner.limits().max_wait());
+    let (slot, mut has_waited) =
+        admission.take_slot(context.requester.caller.name(), input_bytes, patience).await?;
     // The rare waits are boxed, so that the future of an ordinary call has no room for them.
     if tool.definition.is_exclusive {
-        Box::pin(slot.lock(tool.plugin.runner.directory_locks(&call.context))).await?;
+        let patience = within_request(runner.limits().max_wait().max(MIN_WAIT_FOR_DIRECTORIES));
+        Box::pin(slot.lock(runner.directory_locks(context), patience)).await?;
+        has_waited = true;
+    }
+    if has_waited {
+        call.engine.oversight.callers.check_call(&context.requester.caller, Some(tool.name()), false)?;
     }
     if tool.has_effects() && !Box::pin(call.record.write_ahead()).await {
         return Err(audit_unavailable());
     }
-    Ok(slot)
+    Ok((slot, has_waited))
 }

@@ -11,8 +11,25 @@ use crate::catalog::Tool;
 use crate::error::{ErrorCode, ToolError};
 use crate::scheduling::{CallerDenied, Slot};
 
+/// Gives None if the call needs approval, by the config as it is before and after any wait for a slot.
+pub(super) async fn admit_unless_needed(
+    call: &mut InFlight<'_>,
+    tool: &Tool,
+    input: &str,
+) -> Result<Option<Slot>, ToolError> {
+    if is_needed(call, tool)? {
+        return Ok(None);
+    }
+    let (slot, has_waited) = admit(call, tool, input).await?;
+    if has_waited && is_needed(call, tool)? {
+        tool.plugin.admission.withdraw(slot);
+        return Ok(None);
+    }
+    Ok(Some(slot))
+}
+
 /// Asks the latest catalog too, since a call can wait for minutes. Fails if that no longer serves the tool.
-pub(super) fn is_needed(call: &InFlight<'_>, tool: &Tool) -> Result<bool, ToolError> {
+fn is_needed(call: &InFlight<'_>, tool: &Tool) -> Result<bool, ToolError> {
     if call.engine.is_serving(call.catalog) {
         return Ok(tool.definition.needs_approval);
     }
@@ -31,6 +48,7 @@ pub(super) async fn approve_and_admit(
     let (context, deadline) = (&Arc::clone(&call.context), Instant::now() + settings.timeout);
     let question = Question {
         requester: &context.requester,
+        plugin: &tool.plugin.name,
         tool: tool.name(),
         digest: &tool.plugin.digest,
         parameters: context.parameters.as_ref(),
@@ -56,8 +74,8 @@ pub(super) async fn approve_and_admit(
         };
         // The caller or the tool may have left the config during the wait.
         call.engine.oversight.callers.check_call(&context.requester.caller, Some(tool.name()), false)?;
+        let (slot, _) = admit(call, tool, input).await?;
         is_needed(call, tool)?;
-        let slot = admit(call, tool).await?;
         let spent = approvals.spend(&approval).await;
         if spent == Ok(true) {
             return Ok(slot);

@@ -79,11 +79,11 @@ impl InFlight<'_> {
                 Box::pin(search(self.catalog, &self.context.requester.caller, &input)).await,
             ));
         };
-        let needs_approval = approve::is_needed(self, tool)?;
-        let slot = if needs_approval {
-            Box::pin(approve::approve_and_admit(self, tool, &input)).await?
-        } else {
-            admit::admit(self, tool).await?
+        let unapproved = approve::admit_unless_needed(self, tool, &input).await?;
+        let needs_approval = unapproved.is_none();
+        let slot = match unapproved {
+            Some(slot) => slot,
+            None => Box::pin(approve::approve_and_admit(self, tool, &input)).await?,
         };
 
         let (runner, context) = (&tool.plugin.runner, &self.context);

@@ -190,6 +190,7 @@ impl<'a, 'options> RunningBatch<'a, 'options> {
         }
         if let Some(request) = &options.request {
             context.model = Some(request.model.to_owned());
+            context.start_by = Some(request.deadline);
             context.prior_usage = offer.map(|offer| request.usage_of(offer)).unwrap_or_default();
         }
         context

@@ -1,9 +1,14 @@
-//! Who gets to run now: the callers' rights and rates, and the plugins' rates and slots.
+//! Who gets to run now: the callers' rights and rates, and each one's share of the slots, the memory and the cores.
 //!
 //! These counts outlive reloads, so that a reload is no way around a limit.
 
 mod admission;
 mod callers;
+mod cores;
+mod machine;
+mod shares;
+mod slot;
+mod waiting_room;
 
 use std::time::{Duration, Instant};
 
@@ -11,9 +16,13 @@ use parking_lot::Mutex;
 use toolcell_policy::{Rate, TokenBucket};
 
 pub(crate) use self::admission::Scheduler;
-pub use self::admission::{Admission, Slot};
+pub use self::admission::{Admission, max_resources_per_call};
 pub use self::callers::CallerDenied;
 pub(crate) use self::callers::Callers;
+pub use self::cores::{CoreClaim, Cores};
+pub use self::shares::{Amount, Load};
+pub use self::slot::Slot;
+pub(crate) use self::waiting_room::WaitingRoom;
 
 /// Counts against a `rate`, if there is one.
 #[derive(Default)]

@@ -65,7 +65,7 @@ impl MediaCheck {
         Self { load, decoder: OnceCell::new() }
     }
 
-    /// Decodes `media` in the slot of the call that returned it, and spends from `time`. The error is why it is left out.
+    /// Decodes `media` as a child of the call that returned it, and spends from `time`. The error is why it is left out.
     pub(super) async fn check(
         &self,
         media: Unchecked,
@@ -98,7 +98,7 @@ impl MediaCheck {
         let (media_type, data) = (media.kind.media_type(), BASE64_STANDARD.encode(&media.data));
         let input = format!(r#"{{"media_type":"{media_type}","data":"{data}"}}"#);
         let context = Arc::new(CallContext::internal("media_check", decoder.limits().timeout));
-        match decoder.run("check", input, &context, slot).await {
+        match decoder.run("check", input, &context, &slot.child()).await {
             Ok(Ok(output)) => {
                 serde_json::from_str(&output.structured.unwrap_or_default()).map_err(|_| UNDECODABLE.into())
             }

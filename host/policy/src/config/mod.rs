@@ -7,6 +7,7 @@ mod caller;
 mod database;
 mod gateway;
 mod lock;
+mod memory;
 mod plugin;
 mod provenance;
 mod source;
@@ -46,6 +47,7 @@ const KEYS: &[&str] = &[
     "database",
     "concurrency",
     "queue",
+    "memory",
     "ca_file",
     "trusted_keys",
     "compile",
@@ -75,6 +77,8 @@ pub struct Config {
     pub concurrency: usize,
     /// Calls that may wait for a slot, for each plugin.
     pub queue: usize,
+    /// The bytes that running calls may hold together. `None` means a share of the machine's.
+    pub memory: Option<u64>,
     /// PEM certificates that outbound TLS trusts, beside the system's.
     pub ca_file: Option<PathBuf>,
     /// One of these must have signed each plugin that is not built in and lists no keys of its own.
@@ -167,8 +171,9 @@ impl Config {
             written_listen: listen,
             state: table.optional("state", Node::path)?.unwrap_or(default_state),
             database: table.parsed("database", DatabaseUrl::parse)?,
-            concurrency: table.count("concurrency", 1, 4096)?.unwrap_or(64),
-            queue: table.count("queue", 0, 65_536)?.unwrap_or(256),
+            concurrency: table.count("concurrency", 1, 4096)?.unwrap_or(2048),
+            queue: table.count("queue", 0, 65_536)?.unwrap_or(2048),
+            memory: None,
             ca_file: table.optional("ca_file", Node::path)?,
             compile: table.optional("compile", CompileLimits::read)?.unwrap_or_default(),
             plugins: plugins
@@ -186,6 +191,7 @@ impl Config {
             flow: FlowSettings::read(table)?,
             warnings: lock.strays(file, &plugins),
         };
+        config.memory = table.optional("memory", |node| config.read_memory(node))?;
         let (protected, mut dirs) = (config.protected(file, state_in_use), Vec::new());
         for (plugin, (name, node)) in config.plugins.iter_mut().zip(&plugins) {
             if let Some((_, list)) = node.entries()?.into_iter().find(|(key, _)| *key == "dirs") {

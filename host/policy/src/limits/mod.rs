@@ -78,6 +78,11 @@ impl Limits {
         })
     }
 
+    /// How long a call may wait in the queue, and how long for more memory once it runs.
+    pub fn max_wait(&self) -> Duration {
+        self.timeout.clamp(Duration::from_secs(1), Duration::from_mins(1))
+    }
+
     /// The `limits` line that raises `limit` to its default or tenfold, and keeps the rest.
     /// Gives `None` if the limit is already at the top of its range.
     pub(crate) fn line_raising(&self, limit: Limit) -> Option<String> {

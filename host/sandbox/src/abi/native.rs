@@ -7,28 +7,27 @@ use toolcell_policy::Limits;
 use wasmtime::Store;
 
 use super::MAX_MANIFEST_BYTES;
-use crate::capability::InstanceState;
+use crate::capability::{Copies, InstanceState};
 use crate::contract::{self, Counter, Extension, GuestPre, Manifest, Media, SearchResult};
-use crate::instance::Job;
+use crate::instance::{Job, Linked};
 
-pub(crate) struct Describe(pub(crate) GuestPre<InstanceState>);
+pub(crate) struct Describe;
 
 impl Job for Describe {
     type Output = Manifest;
 
-    fn max_copy(&self, _: &Limits) -> u64 {
-        MAX_MANIFEST_BYTES
+    fn copies(&self, _: &Limits) -> Copies {
+        Copies { max: MAX_MANIFEST_BYTES, expansion: 4, arguments: 0 }
     }
 
-    async fn run(self, store: &mut Store<InstanceState>) -> wasmtime::Result<Manifest> {
-        let guest = self.0.instantiate_async(&mut *store).await?;
+    async fn run(self, code: &Linked, store: &mut Store<InstanceState>) -> wasmtime::Result<Manifest> {
+        let guest = native(code)?.instantiate_async(&mut *store).await?;
         store.data_mut().has_started = true;
         guest.toolcell_plugin_provider().call_describe(store).await
     }
 }
 
 pub(crate) struct NativeCall {
-    pub(crate) code: GuestPre<InstanceState>,
     pub(crate) tool: String,
     pub(crate) input: String,
     /// Whether the tool is only asked to check its parameters, and not to run.
@@ -38,20 +37,23 @@ pub(crate) struct NativeCall {
 impl Job for NativeCall {
     type Output = Result<Output, Failure>;
 
-    // The output may be as large as the guest's memory, since the engine truncates it later. Without a
-    // limit, a list whose items share their bytes could grow without bound when it is copied.
-    fn max_copy(&self, limits: &Limits) -> u64 {
-        limits.memory
+    // The output may be as large as the guest's memory, since the engine truncates it later.
+    fn copies(&self, limits: &Limits) -> Copies {
+        Copies { max: limits.memory, expansion: 1, arguments: 0 }
     }
 
-    async fn run(self, store: &mut Store<InstanceState>) -> wasmtime::Result<Self::Output> {
-        let guest = self.code.instantiate_async(&mut *store).await?;
+    async fn run(self, code: &Linked, store: &mut Store<InstanceState>) -> wasmtime::Result<Self::Output> {
+        let guest = native(code)?.instantiate_async(&mut *store).await?;
         store.data_mut().has_started = true;
         let context = context(&store.data().call, self.is_check);
         let returned =
             guest.toolcell_plugin_provider().call_call(store, &self.tool, &self.input, &context).await?;
         Ok(returned.map(output).map_err(failure))
     }
+}
+
+fn native(code: &Linked) -> wasmtime::Result<&GuestPre<InstanceState>> {
+    code.guest.as_ref().ok_or_else(|| wasmtime::format_err!("the component is plain"))
 }
 
 fn context(call: &CallContext, is_check: bool) -> contract::Context {

@@ -2,7 +2,7 @@
 
 use wasmtime::{ResourceLimiter, Result};
 
-use crate::compile::engine::{MAX_INSTANCES, MAX_MEMORIES, MAX_TABLES};
+use crate::compile::engine::{MAX_INSTANCES, MAX_MEMORIES, MAX_TABLE_ELEMENTS, MAX_TABLES};
 
 pub(crate) struct Limiter {
     limit: u64,
@@ -36,7 +36,8 @@ impl ResourceLimiter for Limiter {
 
     fn table_growing(&mut self, current: usize, desired: usize, maximum: Option<usize>) -> Result<bool> {
         let bytes = desired.saturating_sub(current).saturating_mul(size_of::<usize>());
-        Ok(self.grow(bytes, maximum.is_none_or(|maximum| desired <= maximum)))
+        // The pool has this bound too. A call must end the same way whether or not its instance is pooled.
+        Ok(self.grow(bytes, desired <= maximum.unwrap_or(usize::MAX).min(MAX_TABLE_ELEMENTS)))
     }
 
     fn instances(&self) -> usize {

@@ -25,11 +25,9 @@ pub(super) fn link(linker: &mut Linker<InstanceState>) -> wasmtime::Result<()> {
     logging::add_to_linker::<_, HasSelf<_>>(linker, |state| state)
 }
 
-pub(super) fn prepare(wasi: &mut WasiCtxBuilder) -> Arc<Mutex<GuestLog>> {
-    let log = Arc::default();
-    let stream = |channel| LogStream { log: Arc::clone(&log), channel };
+pub(super) fn prepare(wasi: &mut WasiCtxBuilder, log: &Arc<Mutex<GuestLog>>) {
+    let stream = |channel| LogStream { log: Arc::clone(log), channel };
     wasi.stdout(stream(Channel::Stdout)).stderr(stream(Channel::Stderr));
-    log
 }
 
 /// A standard stream, or a level of `wasi:logging`.
@@ -105,7 +103,7 @@ impl logging::Host for InstanceState {
             Level::Warn => Channel::Warn,
             Level::Error | Level::Critical => Channel::Error,
         };
-        let mut log = self.log.lock();
+        let mut log = self.wasi.log().lock();
         for part in [&context, separator, &message, "\n"] {
             log.write(channel, part.as_bytes());
         }

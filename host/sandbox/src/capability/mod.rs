@@ -1,6 +1,6 @@
 //! What a guest can import: one module for each capability.
 //!
-//! A module has a `link`, which runs once, and may have a `prepare`, which runs for each instance. Its grant
+//! A module has a `link`, which runs once, and may have a `prepare`, which runs when an instance first needs it. Its grant
 //! comes from the plugin's `Access`, and its state is a field of [`PluginState`] or [`InstanceState`].
 //!
 //! Everything is linked for every guest, because toolchains import more than a plugin uses.
@@ -10,6 +10,7 @@ mod clock;
 mod config;
 mod dirs;
 pub mod environment;
+mod footprint;
 mod http;
 mod key_value;
 mod limiter;
@@ -22,6 +23,7 @@ use wasmtime::Engine;
 use wasmtime::component::Linker;
 
 use self::environment::Use;
+pub(crate) use self::footprint::Copies;
 pub(crate) use self::state::{InstanceState, PluginState, SharedState};
 
 /// The types and traits of `toolcell:host`.

@@ -4,27 +4,31 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
-use toolcell_engine::{CallContext, Requester};
+use toolcell_engine::{Amount, CallContext, Requester, Slot, max_resources_per_call};
 use toolcell_policy::{Access, AccessKind, Limit, Limits, Refusal, Target};
 use wasmtime::component::ResourceTable;
-use wasmtime_wasi::{FsPerms, WasiCtx, WasiCtxView, WasiView};
+use wasmtime_wasi::{FsPerms, WasiCtx, WasiCtxBuilder, WasiCtxView, WasiView};
 
 use super::dirs::{Handles, Ledger, Ledgers, UserFolders};
 use super::environment::{Environment, Use};
+use super::footprint::{Copies, Footprint};
 use super::http::{Network, Outbound};
 use super::limiter::Limiter;
 use super::log::{self, GuestLog};
 use super::{clock, sockets};
+use crate::pacing::{Pace, Ticking};
 
 /// Random bytes are made in one go, and cannot be interrupted.
 const MAX_RANDOM_BYTES: u64 = 1 << 20;
 
+/// The host holds a request to a model, or its reply, as bytes, as JSON values and as bytes again.
+const COPIES_OF_MODEL_BODIES: u64 = 3;
+
 /// What all plugins share.
+#[derive(Default)]
 pub(crate) struct SharedState {
     pub(crate) ledgers: Ledgers,
     pub(crate) user_folders: UserFolders,
-    /// The files, streams and requests that one instance may hold at once.
-    pub(crate) max_resources: usize,
 }
 
 /// What every instance of one plugin shares.
@@ -123,60 +127,118 @@ impl PluginState {
 }
 
 /// What the host holds for one instance. It is the data of wasmtime's `Store`.
+///
+/// The state of WASI and of HTTP is made when the guest first uses it, which many never do.
 pub(crate) struct InstanceState {
     pub(crate) plugin: Arc<PluginState>,
     pub(crate) call: Arc<CallContext>,
     pub(crate) limiter: Limiter,
+    pub(crate) footprint: Footprint,
+    pub(crate) pace: Arc<Pace>,
+    pub(crate) ticking: Ticking,
     /// Whether instantiation has ended, so that a later error comes from the export or from its result.
     pub(crate) has_started: bool,
     pub(super) table: ResourceTable,
-    pub(super) wasi: WasiCtx,
+    pub(super) wasi: LazyWasi,
     pub(super) handles: Handles,
-    pub(super) outbound: Outbound,
-    pub(super) log: Arc<Mutex<GuestLog>>,
+    pub(super) outbound: Option<Box<Outbound>>,
 }
 
-impl InstanceState {
-    /// Fails if a granted directory can no longer be opened.
-    pub(crate) fn new(plugin: Arc<PluginState>, call: Arc<CallContext>) -> wasmtime::Result<Self> {
+#[derive(Default)]
+pub(super) struct LazyWasi {
+    context: Option<Box<WasiCtx>>,
+    log: Option<Arc<Mutex<GuestLog>>>,
+}
+
+impl LazyWasi {
+    pub(super) fn log(&mut self) -> &Arc<Mutex<GuestLog>> {
+        self.log.get_or_insert_default()
+    }
+
+    pub(super) fn context(&mut self, plugin: &PluginState) -> &mut WasiCtx {
+        let Self { context, log } = self;
+        context.get_or_insert_with(|| Box::new(Self::builder(plugin, log.get_or_insert_default()).build()))
+    }
+
+    fn builder(plugin: &PluginState, log: &Arc<Mutex<GuestLog>>) -> WasiCtxBuilder {
         let mut wasi = WasiCtx::builder();
         wasi.max_random_size(MAX_RANDOM_BYTES);
         sockets::prepare(&mut wasi);
         clock::prepare(&mut wasi, &*plugin.environment);
-        let log = log::prepare(&mut wasi);
+        log::prepare(&mut wasi, log);
         for (name, value) in plugin.access.env() {
             wasi.env(name, value);
         }
-        for dir in plugin.access.dirs() {
+        wasi
+    }
+}
+
+impl InstanceState {
+    pub(crate) fn new(
+        plugin: Arc<PluginState>,
+        call: Arc<CallContext>,
+        slot: Option<Slot>,
+        copies: Copies,
+        pace: Arc<Pace>,
+        ticking: Ticking,
+    ) -> Self {
+        let mut table = ResourceTable::new();
+        table.set_max_capacity(max_resources_per_call() as usize);
+        let can_open = !plugin.access.dirs().is_empty() || plugin.access.has_network();
+        Self {
+            limiter: Limiter::new(plugin.limits.memory),
+            footprint: Footprint::new(slot, copies, plugin.limits.memory, can_open),
+            outbound: None,
+            handles: Handles::default(),
+            has_started: false,
+            wasi: LazyWasi::default(),
+            plugin,
+            call,
+            pace,
+            ticking,
+            table,
+        }
+    }
+
+    /// Fails if a granted directory can no longer be opened.
+    pub(crate) fn open_directories(&mut self) -> wasmtime::Result<()> {
+        if self.plugin.access.dirs().is_empty() {
+            return Ok(());
+        }
+        let mut wasi = LazyWasi::builder(&self.plugin, self.wasi.log());
+        // A guest gets its directories only once its call has left the threads that serve everyone.
+        wasi.allow_blocking_current_thread(true);
+        for dir in self.plugin.access.dirs() {
             let access = if dir.write { FsPerms::ReadWrite } else { FsPerms::ReadOnly };
             wasi.preopened_dir(&dir.host, &dir.guest, access)
                 .map_err(|error| error.context(format!("cannot open {}", dir.host.display())))?;
         }
-        let mut table = ResourceTable::new();
-        table.set_max_capacity(plugin.shared.max_resources);
-        Ok(Self {
-            limiter: Limiter::new(plugin.limits.memory),
-            outbound: Outbound::new(&plugin, &call),
-            handles: Handles::default(),
-            has_started: false,
-            wasi: wasi.build(),
-            plugin,
-            call,
-            table,
-            log,
-        })
+        self.wasi.context = Some(Box::new(wasi.build()));
+        Ok(())
+    }
+
+    /// Returns false if the instance must wait before the guest runs on.
+    pub(crate) fn ask_for_what_it_holds(&mut self) -> bool {
+        let has_asked_model = self.outbound.as_ref().is_some_and(|outbound| outbound.has_asked_model());
+        let bodies = if has_asked_model { self.call.effects.count_http_bytes(0) } else { 0 };
+        let besides = Amount {
+            memory: COPIES_OF_MODEL_BODIES * bodies,
+            descriptors: self.plugin.access.dirs().len() as u64,
+        };
+        self.footprint.ask(self.limiter.used, &mut self.table, besides)
     }
 }
 
 impl WasiView for InstanceState {
     fn ctx(&mut self) -> WasiCtxView<'_> {
-        WasiCtxView { ctx: &mut self.wasi, table: &mut self.table }
+        WasiCtxView { ctx: self.wasi.context(&self.plugin), table: &mut self.table }
     }
 }
 
 impl Drop for InstanceState {
     // Logging on drop also covers a call whose client went away.
     fn drop(&mut self) {
-        self.plugin.environment.log(&self.plugin.name, &self.call, &self.log.lock());
+        let log = self.wasi.log.as_ref().map(|log| std::mem::take(&mut *log.lock())).unwrap_or_default();
+        self.plugin.environment.log(&self.plugin.name, &self.call, &log);
     }
 }

@@ -5,6 +5,7 @@
 use std::fs::{DirBuilder, File};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, Write};
+use std::os::fd::AsRawFd;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
@@ -33,6 +34,23 @@ pub(crate) struct PendingFile<'a> {
     dir: &'a Dir,
     name: String,
     pub(crate) file: File,
+}
+
+/// A file of compiled code from the cache, which stays usable even if the cache removes its name.
+pub(crate) struct CheckedCode(File);
+
+impl CheckedCode {
+    /// Loads the code for another engine. wasmtime takes a component's file only by a path.
+    pub(crate) fn load_again(&self, engine: &Engine) -> wasmtime::Result<Component> {
+        self.load_from(engine, format!("/dev/fd/{}", self.0.as_raw_fd()))
+    }
+
+    #[expect(unsafe_code, reason = "wasmtime cannot check machine code")]
+    fn load_from(&self, engine: &Engine, own_path: impl AsRef<Path>) -> wasmtime::Result<Component> {
+        // SAFETY: this is our own compiler's output. The directory is private and outside every
+        // grant, the checksum showed that the file is whole, and files are only replaced by rename.
+        unsafe { Component::deserialize_file(engine, own_path) }
+    }
 }
 
 impl CodeCache {
@@ -64,17 +82,15 @@ impl CodeCache {
     }
 
     /// Loads the code for `digest`. None if it is missing or damaged, and an error if wasmtime refuses it.
-    #[expect(unsafe_code, reason = "wasmtime cannot check machine code")]
-    pub(crate) fn code(&self, digest: &str) -> Option<wasmtime::Result<Component>> {
+    pub(crate) fn code(&self, digest: &str) -> Option<wasmtime::Result<(Component, CheckedCode)>> {
         let name = self.code_name(digest, "cwasm");
         let mut file = self.dir.open(&name).ok()?.into_std();
         if self.dir.read_to_string(self.code_name(digest, "sha256")).ok()? != checksum(&mut file).ok()? {
             return None;
         }
         _ = file.set_modified(SystemTime::now());
-        // SAFETY: this is our own compiler's output. The directory is private and outside every
-        // grant, the checksum shows that the file is whole, and files are only replaced by rename.
-        Some(unsafe { Component::deserialize_file(&self.engine, self.path.join(name)) })
+        let checked = CheckedCode(file);
+        Some(checked.load_from(&self.engine, self.path.join(name)).map(|component| (component, checked)))
     }
 
     pub(crate) fn draft(&self) -> io::Result<PendingFile<'_>> {

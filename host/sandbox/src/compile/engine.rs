@@ -4,11 +4,11 @@ use std::num::NonZeroUsize;
 
 use wasmtime::{Config, Enabled, Engine, PoolingAllocationConfig, WasmFeatures};
 
-// The most that one component may hold. The pool reserves this much for each slot, so it is never exhausted.
+// The most that one component may hold. The pool reserves this much for each instance, so it is never exhausted.
 pub(crate) const MAX_MEMORIES: u32 = 4;
 pub(crate) const MAX_TABLES: u32 = 16;
 pub(crate) const MAX_INSTANCES: u32 = 256;
-const MAX_TABLE_ELEMENTS: usize = 200_000;
+pub(crate) const MAX_TABLE_ELEMENTS: usize = 200_000;
 
 /// How guest memory is laid out. Compiled code depends on it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,14 +27,14 @@ pub(crate) fn for_running(slots: u32) -> wasmtime::Result<(Engine, MemoryLayout)
             tracing::warn!(
                 "cannot reserve the instance pool ({error:#}). Allocating each instance on demand instead: \
                  calls are slower, and every limit still holds. To get the pool, lift the limit on address \
-                 space (ulimit -v) or lower `concurrency`"
+                 space (ulimit -v)"
             );
-            Ok((for_compiling(MemoryLayout::Narrow)?, MemoryLayout::Narrow))
+            Ok((without_pool(MemoryLayout::Narrow)?, MemoryLayout::Narrow))
         }
     }
 }
 
-pub(crate) fn for_compiling(layout: MemoryLayout) -> wasmtime::Result<Engine> {
+pub(crate) fn without_pool(layout: MemoryLayout) -> wasmtime::Result<Engine> {
     Engine::new(&config(layout))
 }
 

@@ -129,7 +129,7 @@ fn compile_standard_input(layout: MemoryLayout, memory: u64, seconds: u64) -> Re
     limit_self(memory, seconds)?;
     let (mut wasm, mut output) = (Vec::new(), std::io::stdout());
     std::io::stdin().read_to_end(&mut wasm)?;
-    let code = engine::for_compiling(layout).and_then(|engine| engine.precompile_component(&wasm));
+    let code = engine::without_pool(layout).and_then(|engine| engine.precompile_component(&wasm));
     let code = code.map_err(LoadError::invalid)?;
     segments::check(&wasm).map_err(LoadError::invalid)?;
     output.write_all(&code)?;

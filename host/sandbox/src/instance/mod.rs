@@ -1,20 +1,28 @@
 //! The life of one instance: create it, run one job under the limits, and drop it.
 
-mod clock;
-mod demote;
-mod preemption;
+mod checkpoint;
+mod driver;
+mod pool;
 
+use std::future::poll_fn;
+use std::num::NonZeroUsize;
+use std::panic::AssertUnwindSafe;
 use std::pin::pin;
 use std::sync::Arc;
+use std::task::Poll;
+use std::time::Instant;
 
+use futures::FutureExt;
 use futures::future::{BoxFuture, ready};
-use toolcell_engine::{CallContext, Stop};
+use tokio::time::timeout;
+use toolcell_engine::{CallContext, CoreClaim, Cores, Slot, Stop};
 use toolcell_policy::Limits;
-use wasmtime::{Engine, Store, Trap, WasmBacktrace};
+use wasmtime::{Store, Trap, WasmBacktrace};
 
-use self::clock::Clock;
-use self::demote::LowPriority;
-use crate::capability::{InstanceState, PluginState};
+use self::driver::{Driver, Instance};
+pub(crate) use self::pool::{Code, Linked, Pool};
+use crate::capability::{Copies, InstanceState, PluginState};
+use crate::pacing::{Clock, Pace};
 
 /// This is bounded because handles to a guest's own resources live in the host's memory.
 const MAX_GUEST_HANDLES: usize = 10_000;
@@ -23,98 +31,173 @@ const MAX_GUEST_HANDLES: usize = 10_000;
 /// after this much writes the count back.
 const FUEL_BETWEEN_YIELDS: u64 = 10_000_000;
 
-/// One call into a plugin's exports, with the linked code to make it on.
+/// One call into a plugin's exports.
 pub(crate) trait Job: Send + 'static {
     type Output: Send + 'static;
 
-    /// The most bytes that the host copies out of the guest at once.
-    fn max_copy(&self, limits: &Limits) -> u64;
+    fn copies(&self, limits: &Limits) -> Copies;
 
-    /// Instantiates the code, sets the store's `has_started`, and calls the export.
+    /// Instantiates `code`, sets the store's `has_started`, and calls the export.
     fn run(
         self,
+        code: &Linked,
         store: &mut Store<InstanceState>,
     ) -> impl Future<Output = wasmtime::Result<Self::Output>> + Send;
 }
 
-/// The threads that running instances need beside their callers' own.
+/// What running instances share: the pool, the cores and the clock.
 pub(crate) struct Executor {
-    engine: Engine,
+    pub(crate) pool: Arc<Pool>,
+    cores: Arc<Cores>,
     clock: Clock,
-    low_priority: LowPriority,
 }
 
 impl Executor {
-    pub(crate) fn start(engine: &Engine) -> std::io::Result<Self> {
-        let clock = Clock::start(engine.clone())?;
-        Ok(Self { engine: engine.clone(), clock, low_priority: LowPriority::new()? })
+    pub(crate) fn start(concurrency: usize) -> wasmtime::Result<Self> {
+        let count = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
+        let (pool, cores) = (Arc::new(Pool::new(concurrency, count)?), Cores::new(count));
+        let for_clock = (Arc::clone(&pool), Arc::clone(&cores));
+        let clock = Clock::start(move || {
+            for_clock.0.increment_epoch();
+            for_clock.1.take_back_from_blocked(Instant::now());
+        })?;
+        Ok(Self { pool, cores, clock })
     }
 
     /// Runs `job` in a fresh instance, and keeps `slot` until the instance is gone. Dropping the future ends it.
     pub(crate) fn run<J: Job>(
         &self,
         job: J,
+        code: &Arc<Code>,
         plugin: Arc<PluginState>,
         call: Arc<CallContext>,
-        slot: impl Send + 'static,
+        slot: Option<Slot>,
     ) -> BoxFuture<'_, Result<J::Output, Stop>> {
-        let store = match MeteredStore::new(&self.engine, plugin, call) {
-            Ok(store) => store,
-            Err(error) => {
-                tracing::error!("a grant is unavailable: {error:#}");
-                return Box::pin(ready(Err(Stop::GrantUnavailable)));
-            }
+        // A child is part of a call that has started, and so is never held back.
+        let may_wait = slot.as_ref().is_some_and(|slot| !slot.is_child());
+        let backlogged =
+            may_wait.then(|| self.cores.claim_if_backlogged(call.requester.caller.name(), &plugin.name));
+        let Some(claim) = backlogged.flatten() else {
+            return self.run_now(job, code, plugin, call, slot, None);
         };
-        // The tuple drops in order, so the pool has the instance back before the slot is free.
-        // The clock ticks until then, because a cancelled instance only ends at a tick.
-        let held = (store, slot, self.clock.keep_ticking());
-        let instance = Box::pin(async move {
-            let mut held = held;
-            run_in(&mut held.0.store, job).await
-        });
-        Box::pin(async { self.low_priority.run_or_demote(instance).await.unwrap_or(Err(Stop::Crashed)) })
+        let code = Arc::clone(code);
+        Box::pin(async move {
+            let first_turn = poll_fn(|context| {
+                let now = Instant::now();
+                claim.resume(now);
+                claim.poll_turn(context.waker(), now)
+            });
+            let paused = call.deadline.pause();
+            timeout(plugin.limits.max_wait(), first_turn).await.map_err(|_| Stop::NotStarted)?;
+            drop(paused);
+            self.run_now(job, &code, plugin, call, slot, Some(claim)).await
+        })
+    }
+
+    fn run_now<J: Job>(
+        &self,
+        job: J,
+        code: &Arc<Code>,
+        plugin: Arc<PluginState>,
+        call: Arc<CallContext>,
+        slot: Option<Slot>,
+        claim: Option<CoreClaim>,
+    ) -> BoxFuture<'_, Result<J::Output, Stop>> {
+        if plugin.revoked.is_cancelled() {
+            return Box::pin(ready(Err(Stop::Revoked)));
+        }
+        let pace = Pace::new(claim);
+        let (copies, ticking) = (job.copies(&plugin.limits), self.clock.keep_ticking());
+        let (place, code) = (self.pool.free_place(), Arc::clone(code));
+        let pool = place.is_none().then(|| Arc::clone(&self.pool));
+        let parts = (Arc::clone(&plugin), Arc::clone(&call), Arc::clone(&pace));
+        let life = async move {
+            // These are dropped after the store, so the pool has the instance back before the slot is free.
+            let (slot, mut _place) = (slot, place);
+            let mut linked = &code.pooled;
+            if let Some(pool) = pool {
+                let overflow = Box::pin(pool.overflow(&code)).await;
+                (linked, _place) = overflow.map_err(|error| cannot_start(&error, Stop::HostFull))?;
+            }
+            let state = InstanceState::new(parts.0, parts.1, slot.clone(), copies, parts.2, ticking);
+            let mut metered = MeteredStore(Store::new(linked.instance.engine(), state));
+            run_in(&mut metered.0, linked, job).await
+        };
+        let life = AssertUnwindSafe(life).catch_unwind().map(|ended| ended.unwrap_or(Err(Stop::Crashed)));
+        let mut instance: Instance<_> = Box::pin(life);
+        Box::pin(async move {
+            // Most calls end in their first poll, and so need no timer and no driver.
+            if !pace.is_heavy() {
+                if let Poll::Ready(ended) = poll_fn(|context| Poll::Ready(instance.poll_unpin(context))).await
+                {
+                    return ended;
+                }
+                pace.end_light_poll();
+            }
+            Box::pin(self.drive(instance, pace, &plugin, &call)).await
+        })
+    }
+
+    async fn drive<T: Send + 'static>(
+        &self,
+        instance: Instance<T>,
+        pace: Arc<Pace>,
+        plugin: &PluginState,
+        call: &CallContext,
+    ) -> Result<T, Stop> {
+        let new_claim = || self.cores.claim(call.requester.caller.name(), &plugin.name, Instant::now());
+        let mut driver = Driver::new(instance, pace, new_claim);
+        let stop = match call.deadline.limit(pin!(plugin.revoked.run_until_cancelled(&mut driver))).await {
+            Some(Some(ended)) => return ended,
+            Some(None) => Stop::Revoked,
+            None => Stop::Timeout,
+        };
+        driver.stop().await;
+        Err(stop)
     }
 }
 
 /// A store that logs what it used when it is dropped, whether or not its job has ended.
-struct MeteredStore {
-    store: Store<InstanceState>,
-}
-
-impl MeteredStore {
-    fn new(engine: &Engine, plugin: Arc<PluginState>, call: Arc<CallContext>) -> wasmtime::Result<Self> {
-        let (fuel, mut store) = (plugin.limits.fuel, Store::new(engine, InstanceState::new(plugin, call)?));
-        store.fuel_async_yield_interval(Some(FUEL_BETWEEN_YIELDS))?;
-        store.set_fuel(fuel)?;
-        Ok(Self { store })
-    }
-}
+struct MeteredStore(Store<InstanceState>);
 
 impl Drop for MeteredStore {
     fn drop(&mut self) {
-        let InstanceState { plugin, limiter, call, .. } = self.store.data();
-        let fuel = plugin.limits.fuel - self.store.get_fuel().unwrap_or(0);
+        let InstanceState { plugin, limiter, call, .. } = self.0.data();
+        let fuel = plugin.limits.fuel - self.0.get_fuel().unwrap_or(0);
         call.effects.record_usage(fuel, limiter.used, limiter.has_refused);
     }
 }
 
-async fn run_in<J: Job>(store: &mut Store<InstanceState>, job: J) -> Result<J::Output, Stop> {
-    let (plugin, call) = (Arc::clone(&store.data().plugin), Arc::clone(&store.data().call));
+async fn run_in<J: Job>(store: &mut Store<InstanceState>, code: &Linked, job: J) -> Result<J::Output, Stop> {
+    let fuel = store.data().plugin.limits.fuel;
+    let fuelled =
+        store.fuel_async_yield_interval(Some(FUEL_BETWEEN_YIELDS)).and_then(|()| store.set_fuel(fuel));
+    fuelled.map_err(|error| cannot_start(&error, Stop::Crashed))?;
     store.limiter(|state| &mut state.limiter);
-    store.set_hostcall_fuel(usize::try_from(job.max_copy(&plugin.limits)).unwrap_or(usize::MAX));
     store.set_max_component_handles(MAX_GUEST_HANDLES);
-    preemption::enforce(store);
+    checkpoint::enforce(store);
 
-    // Epochs stop a guest that computes; only a timer stops one that waits.
-    let ended = call.deadline.limit(pin!(plugin.revoked.run_until_cancelled(pin!(job.run(store))))).await;
-    let returned = ended.ok_or(Stop::Timeout)?.ok_or(Stop::Revoked)?;
-    returned.map_err(|error| classify(&error, store.data()))
+    let state = store.data_mut();
+    if !state.ask_for_what_it_holds() {
+        Box::pin(checkpoint::wait_for_room(state)).await?;
+    }
+    state.open_directories().map_err(|error| cannot_start(&error, Stop::GrantUnavailable))?;
+    job.run(code, store).await.map_err(|error| classify(&error, store.data()))
+}
+
+fn cannot_start(error: &wasmtime::Error, stop: Stop) -> Stop {
+    let what =
+        if stop == Stop::GrantUnavailable { "a grant is unavailable" } else { "cannot make an instance" };
+    tracing::error!("{what}: {error:#}");
+    stop
 }
 
 fn classify(error: &wasmtime::Error, state: &InstanceState) -> Stop {
+    if let Some(stop) = error.downcast_ref::<Stop>() {
+        return *stop;
+    }
     let stop = match error.downcast_ref::<Trap>() {
         Some(Trap::OutOfFuel) => return Stop::OutOfFuel,
-        Some(Trap::Interrupt) => return Stop::Timeout,
         _ if state.limiter.has_refused => return Stop::OutOfMemory,
         // An error with no guest frames came after the guest returned, while reading its result.
         _ if state.has_started && !error.is::<WasmBacktrace>() => Stop::InvalidOutput,

@@ -1,5 +1,6 @@
 //! From a component's bytes to linked code and a manifest.
 
+use std::ops::Deref;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -12,9 +13,11 @@ use super::Sandbox;
 use crate::abi::native::Describe;
 use crate::abi::plain::Plain;
 use crate::capability::{self, InstanceState, PluginState};
+use crate::compile::cache::CheckedCode;
 use crate::component::{Component, Exports};
-use crate::contract::{GuestPre, Manifest, PROVIDER};
+use crate::contract::{Manifest, PROVIDER};
 use crate::error::LoadError;
+use crate::instance::{Code, Linked};
 
 const DESCRIBE_TIMEOUT: Duration = Duration::from_secs(5);
 const MAX_NEEDS: usize = 64;
@@ -33,18 +36,44 @@ impl Sandbox {
             [0, b'a', b's', b'm', ..] => {}
             _ => return Err(LoadError::NotWasm),
         }
-        let digest = hex::encode(Sha256::digest(&wasm));
-        let code = self.link(&self.compiled(name, &digest, &wasm, limits).await?)?;
-        let (exports, manifest) = if self.is_native(code.component())? {
-            self.native(name, &digest, code).await?
+        self.load_hashed(name, hex::encode(Sha256::digest(&wasm)), wasm, limits).await
+    }
+
+    /// Loads a component that is part of this program, and was hashed when that was built. The cache trusts `sha256`.
+    pub async fn load_embedded(
+        &self,
+        name: &str,
+        wasm: &'static [u8],
+        sha256: &'static str,
+    ) -> Result<Component, LoadError> {
+        self.load_hashed(name, sha256.to_owned(), wasm, CompileLimits::default()).await
+    }
+
+    async fn load_hashed(
+        &self,
+        name: &str,
+        digest: String,
+        wasm: impl Deref<Target = [u8]> + Send + Sync + 'static,
+        limits: CompileLimits,
+    ) -> Result<Component, LoadError> {
+        let (compiled, file) = self.compiled(name, &digest, &wasm, limits).await?;
+        let (instance, is_native) = (self.link(&compiled)?, self.is_native(&compiled)?);
+        let code = Code::new(Linked::new(instance, is_native).map_err(LoadError::invalid)?, file);
+        let (exports, manifest) = if is_native {
+            self.native(name, &digest, &code).await?
         } else {
             let name = name.to_owned();
-            let read = tokio::task::spawn_blocking(move || Plain::read(&name, code, &wasm)).await;
+            let read = tokio::task::spawn_blocking(move || Plain::read(&name, &compiled, &wasm)).await;
             let (plain, manifest) =
                 read.map_err(|_| LoadError::Invalid("its types are unreadable".into()))??;
             (Exports::Plain(Arc::new(plain)), manifest)
         };
-        Ok(Component { digest: format!("sha256:{digest}").into(), manifest: Arc::new(manifest), exports })
+        Ok(Component {
+            digest: format!("sha256:{digest}").into(),
+            manifest: Arc::new(manifest),
+            code,
+            exports,
+        })
     }
 
     /// Asks the plugin for its manifest, unless that is cached.
@@ -52,13 +81,12 @@ impl Sandbox {
         &self,
         name: &str,
         digest: &str,
-        code: InstancePre<InstanceState>,
+        code: &Arc<Code>,
     ) -> Result<(Exports, Manifest), LoadError> {
-        let code = GuestPre::new(code).map_err(LoadError::invalid)?;
         let manifest = match self.cache.manifest(digest) {
             Some(manifest) => manifest,
             None => {
-                let manifest = self.describe(name, &code).await?;
+                let manifest = self.describe(name, code).await?;
                 self.cache.keep_manifest(digest, &manifest)?;
                 manifest
             }
@@ -68,7 +96,7 @@ impl Sandbox {
         }
         let needs = manifest.needs.iter().map(|need| need.to_policy().map_err(LoadError::BadNeed));
         let needs = needs.collect::<Result<_, _>>()?;
-        Ok((Exports::Native { code, needs }, manifest))
+        Ok((Exports::Native { needs }, manifest))
     }
 
     async fn compiled(
@@ -77,7 +105,7 @@ impl Sandbox {
         digest: &str,
         wasm: &[u8],
         limits: CompileLimits,
-    ) -> Result<Compiled, LoadError> {
+    ) -> Result<(Compiled, CheckedCode), LoadError> {
         let cached = || {
             let (cache, digest) = (Arc::clone(&self.cache), digest.to_owned());
             async { tokio::task::spawn_blocking(move || cache.code(&digest)).await.ok().flatten() }
@@ -118,12 +146,12 @@ impl Sandbox {
         other.map_or(Ok(false), |(name, _)| Err(LoadError::OtherContract(shown(name))))
     }
 
-    async fn describe(&self, name: &str, code: &GuestPre<InstanceState>) -> Result<Manifest, LoadError> {
+    async fn describe(&self, name: &str, code: &Arc<Code>) -> Result<Manifest, LoadError> {
         let limits = Limits { timeout: DESCRIBE_TIMEOUT, memory: 512 << 20, ..Limits::default() };
-        let slot = Arc::clone(&self.loading_slots).acquire_owned().await;
+        let _permit = self.describing.acquire().await;
         let call = Arc::new(CallContext::internal("describe", limits.timeout));
         let plugin = PluginState::new(&self.shared, name, Access::default(), limits, self.environment(&[]));
-        self.executor.run(Describe(code.clone()), plugin, call, slot).await.map_err(LoadError::Describe)
+        self.executor.run(Describe, code, plugin, call, None).await.map_err(LoadError::Describe)
     }
 }
 

@@ -9,24 +9,19 @@ use crate::harness::{Outcome, Site, wait_until};
 
 #[test]
 fn a_full_plugin_is_overloaded_and_others_are_not() {
-    // With no queue the answer is immediate; with one, it comes when the wait is over.
-    for queue in [0, 1] {
-        let site = with_board(&format!(
-            "concurrency = 2\nqueue = {queue}\n{ECHO}{RAW}limits = {{ timeout = '1h' }}"
-        ));
-        let server = site.serve();
-        let running = server.begin_call("raw_say", json!({"mark": "begun", "wait_for": "go"}));
-        wait_for_mark(&site, "begun");
+    let site = with_board(&format!("concurrency = 2\nqueue = 0\n{ECHO}{RAW}limits = {{ timeout = '1h' }}"));
+    let server = site.serve();
+    let running = server.begin_call("raw_say", json!({"mark": "begun", "wait_for": "go"}));
+    wait_for_mark(&site, "begun");
 
-        server.call("raw_say", json!({"mark": "extra"})).expect("overloaded");
-        assert_has(&execute(&server, "anthropic", &[("raw_say", json!({}))])[0].text, "overloaded: ");
-        server.call("echo", json!({"text": "hi"})).expect("ok");
+    server.call("raw_say", json!({"mark": "extra"})).expect("overloaded");
+    assert_has(&execute(&server, "anthropic", &[("raw_say", json!({}))])[0].text, "overloaded: ");
+    server.call("echo", json!({"text": "hi"})).expect("ok");
 
-        mark(&site, "go");
-        Outcome(read_reply(running).ok()).expect("ok");
-        server.call("raw_say", json!({"mark": "next"})).expect("ok");
-        assert_eq!(site.read("data/board"), "begun go next ");
-    }
+    mark(&site, "go");
+    Outcome(read_reply(running).ok()).expect("ok");
+    server.call("raw_say", json!({"mark": "next"})).expect("ok");
+    assert_eq!(site.read("data/board"), "begun go next ");
 }
 
 #[test]
@@ -34,6 +29,7 @@ fn a_client_that_disconnects_frees_its_slot() {
     let site = Site::new(
         r#"
         concurrency = 1
+        queue = 0
         [plugins.probe]
         source = "${GUESTS}/probe.wasm"
         limits = { timeout = "1h", fuel = 1_000_000_000_000_000 }

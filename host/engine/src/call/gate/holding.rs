@@ -175,6 +175,7 @@ impl Gate {
         let wait = place.as_ref().map(|_| self.approvals.timeout).unwrap_or_default();
         let question = Question {
             requester: &call.requester,
+            plugin: &self.plugin,
             tool: &call.tool,
             digest: &self.digest,
             parameters: call.parameters.as_ref(),

@@ -7,8 +7,12 @@ const PAGE: &str = include_str!("../../../../../docs/configuration.md");
 #[test]
 fn every_example_parses() {
     let site = Site::with_dirs(&["data", "out"]);
-    let pages =
-        [PAGE, include_str!("../../../../../docs/flow.md"), include_str!("../../../../../docs/users.md")];
+    let pages = [
+        PAGE,
+        include_str!("../../../../../docs/flow.md"),
+        include_str!("../../../../../docs/users.md"),
+        include_str!("../../../../../docs/scheduling.md"),
+    ];
     let starts = pages.into_iter().flat_map(|page| page.split("```toml\n").skip(1));
     let blocks: Vec<_> = starts.map(|rest| rest.split("```").next().unwrap()).collect();
     assert!(!blocks.is_empty());

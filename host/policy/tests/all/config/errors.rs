@@ -60,6 +60,10 @@ fn a_bad_value_says_what_was_expected() {
         ("listen = 8722", "listen: expected a string in quotes, found an integer"),
         ("listen = 'example.test:80'", "expected an IP address and a port"),
         ("queue = 1.5", "expected a whole number, found a float"),
+        (
+            "memory = '511MiB'\nplugins.p.source = 'a'",
+            "at least 512MiB, four times the `memory` limit of plugin `p`",
+        ),
         ("plugins = []", "expected a table, found an array"),
         ("state = '~/x'", "${HOME}"),
         ("state = ''", "expected a path"),

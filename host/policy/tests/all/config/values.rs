@@ -54,7 +54,7 @@ fn an_empty_file_has_the_defaults_and_no_plugins() {
     let config = parse("").unwrap();
     assert_eq!(config.listen.to_string(), "127.0.0.1:8722");
     assert_eq!(config.state, std::env::current_dir().unwrap().join(".toolcell"));
-    assert_eq!((config.concurrency, config.queue, config.ca_file), (64, 256, None));
+    assert_eq!((config.concurrency, config.queue, config.memory, config.ca_file), (2048, 2048, None, None));
     let compile = CompileLimits { size: 64 << 20, memory: 4 << 30, timeout: Duration::from_secs(120) };
     assert_eq!(config.compile, compile);
     assert!(config.plugins.is_empty() && config.callers.is_empty());

@@ -10,47 +10,60 @@ use wasmtime::component::Val;
 use super::schema::RESULT;
 use super::shape::{Form, Returns, WitType};
 use super::{Function, Plain, from_json, to_json};
-use crate::capability::InstanceState;
-use crate::instance::Job;
+use crate::capability::{Copies, InstanceState};
+use crate::instance::{Job, Linked};
 
 /// The bytes that the `String` of one name takes in the host, with its allocation.
 const NAME_BYTES: usize = 56;
 
+/// The bytes that a byte of the guest's, or of JSON, can take in the host as part of a list.
+const LIST_EXPANSION: u64 = size_of::<Val>() as u64;
+
 impl Plain {
-    /// Turns `input` into the arguments of the function that `tool` stands for.
-    pub(crate) fn prepare(&self, tool: &str, input: &str, limits: &Limits) -> Result<Invocation, Failure> {
-        let invalid = |message| failure(FailureKind::InvalidInput, message);
-        let function =
-            self.functions.get(tool).ok_or_else(|| invalid(format!("there is no function `{tool}`")))?;
-        let arguments = from_json::arguments(&function.signature.parameters, input, limits.memory);
-        let arguments = arguments.map_err(|error| invalid(error.to_string()))?;
-        Ok(Invocation { function: Arc::clone(function), arguments })
+    /// A call of the function that `tool` stands for.
+    pub(crate) fn prepare(&self, tool: &str, input: String) -> Result<Invocation, Failure> {
+        let unknown = || failure(FailureKind::InvalidInput, format!("there is no function `{tool}`"));
+        Ok(Invocation { function: Arc::clone(self.functions.get(tool).ok_or_else(unknown)?), input })
     }
 }
 
 pub(crate) struct Invocation {
     function: Arc<Function>,
-    arguments: Vec<Val>,
+    input: String,
 }
 
 impl Job for Invocation {
     type Output = Result<Output, Failure>;
 
     // The result must take no more of the host's memory than the guest may have of its own.
-    fn max_copy(&self, limits: &Limits) -> u64 {
+    fn copies(&self, limits: &Limits) -> Copies {
         let signature = &self.function.signature;
-        let sides = signature.err.iter().chain([&signature.ok]);
-        let factors =
-            sides.map(|side| if let Returns::Json(shape) = side { undercount(shape, false) } else { 1 });
-        limits.memory / factors.max().unwrap_or(1) as u64
+        let shapes = || {
+            let sides = signature.err.iter().chain([&signature.ok]);
+            sides.filter_map(|side| if let Returns::Json(shape) = side { Some(shape) } else { None })
+        };
+        let undercount = shapes().map(|shape| undercount(shape, false)).max().unwrap_or(1) as u64;
+        Copies {
+            max: limits.memory / undercount,
+            expansion: if shapes().any(has_list) { LIST_EXPANSION * undercount } else { 1 },
+            arguments: (self.input.len() as u64 * LIST_EXPANSION).min(limits.memory),
+        }
     }
 
-    async fn run(self, store: &mut Store<InstanceState>) -> wasmtime::Result<Self::Output> {
-        let Self { function, arguments } = self;
-        let instance = function.code.instantiate_async(&mut *store).await?;
-        store.data_mut().has_started = true;
+    async fn run(self, code: &Linked, store: &mut Store<InstanceState>) -> wasmtime::Result<Self::Output> {
+        let Self { function, input } = self;
         let (signature, limit) = (&function.signature, store.data().plugin.limits.memory);
-        let callee = instance.get_func(&mut *store, function.index);
+        let arguments = match from_json::arguments(&signature.parameters, &{ input }, limit) {
+            Ok(arguments) => arguments,
+            Err(error) => return Ok(Err(failure(FailureKind::InvalidInput, error.to_string()))),
+        };
+        let instance = code.instance.instantiate_async(&mut *store).await?;
+        store.data_mut().has_started = true;
+        let below = |parent: Option<_>, name: &Arc<str>| {
+            code.instance.component().get_export_index(parent.as_ref(), &**name).map(Some)
+        };
+        let index = function.path.iter().try_fold(None, below).flatten();
+        let callee = index.and_then(|index| instance.get_func(&mut *store, index));
         let callee = callee.ok_or_else(|| wasmtime::format_err!("the export is not a function"))?;
         let has_result = signature.err.is_some() || !matches!(signature.ok, Returns::Nothing);
         let mut results = vec![Val::Bool(false); usize::from(has_result)];
@@ -90,7 +103,18 @@ fn failure(kind: FailureKind, message: String) -> Failure {
     Failure { kind, message, usage: Vec::new() }
 }
 
-/// The most bytes that a value can take in the host for each byte that wasmtime counts against `max_copy`.
+fn has_list(shape: &WitType) -> bool {
+    match &shape.kind {
+        Form::List(_) | Form::Bytes => true,
+        Form::Option(inner) => has_list(inner),
+        Form::Tuple(items) => items.iter().any(has_list),
+        Form::Record(fields) => fields.iter().any(|field| has_list(&field.holds)),
+        Form::Choice(_, cases) => cases.iter().flat_map(|case| &case.holds).any(has_list),
+        _ => false,
+    }
+}
+
+/// The most bytes that a value can take in the host for each byte that wasmtime counts against a copy.
 ///
 /// wasmtime counts a name's letters, but not its `String` or any spare capacity. That matters only in a list.
 fn undercount(shape: &WitType, is_in_list: bool) -> usize {

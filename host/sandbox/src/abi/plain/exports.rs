@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
+use wasmtime::component::Component;
 use wasmtime::component::types::{ComponentFunc, ComponentItem};
-use wasmtime::component::{Component, ComponentExportIndex};
 
 use crate::error::LoadError;
 
@@ -18,7 +18,8 @@ pub(super) struct Export {
     /// The function's name in WIT, such as `add-item` or `[static]cart.limit`.
     pub(super) name: String,
     pub(super) ty: ComponentFunc,
-    pub(super) index: ComponentExportIndex,
+    /// The whole names that lead to it.
+    pub(super) path: Vec<Arc<str>>,
 }
 
 impl Export {
@@ -36,25 +37,25 @@ pub(super) fn functions(component: &Component) -> Result<Vec<Export>, LoadError>
     let (engine, shape) = (component.engine(), component.component_type());
     let cut = |name: &str| name[..name.floor_char_boundary(MAX_NAME_BYTES)].to_owned();
     let mut found = Vec::new();
-    let mut add = |interface: Option<&Arc<str>>, parent: Option<&ComponentExportIndex>, name: &str, ty| {
+    let mut add = |interface: Option<&Arc<str>>, parent: Option<&Arc<str>>, name: &str, ty| {
         if is_for_a_runtime(interface.map(|interface| &**interface), name) {
             return Ok(());
         }
         if found.len() == MAX_FUNCTIONS {
             return Err(LoadError::TooManyFunctions(MAX_FUNCTIONS));
         }
-        let index = component.get_export_index(parent, name);
-        found.extend(index.map(|index| Export { interface: interface.cloned(), name: cut(name), ty, index }));
+        let path = parent.cloned().into_iter().chain([name.into()]).collect();
+        found.push(Export { interface: interface.cloned(), name: cut(name), ty, path });
         Ok(())
     };
     for (name, export) in shape.exports(engine) {
         match export.ty {
             ComponentItem::ComponentFunc(ty) => add(None, None, name, ty)?,
             ComponentItem::ComponentInstance(instance) => {
-                let (interface, parent) = (cut(name).into(), component.get_export_index(None, name));
+                let (interface, parent) = (cut(name).into(), name.into());
                 for (name, export) in instance.exports(engine) {
                     if let ComponentItem::ComponentFunc(ty) = export.ty {
-                        add(Some(&interface), parent.as_ref(), name, ty)?;
+                        add(Some(&interface), Some(&parent), name, ty)?;
                     }
                 }
             }

@@ -15,7 +15,7 @@ use super::docs::Docs;
 use super::exports::Export;
 use super::shape::{Form, Integer, Member, Returns, Signature, WitType};
 use super::{describe, from_json, to_json};
-use crate::compile::engine::{MemoryLayout, for_compiling};
+use crate::compile::engine::{MemoryLayout, without_pool};
 
 /// Names for members. They include the keys that the mapping to JSON uses itself, to provoke collisions.
 const NAMES: [&str; 8] = ["a", "a-b", "URL", "some", "ok", "err", "result", "null"];
@@ -109,8 +109,7 @@ fn random_function(rng: &mut Rng, engine: &Engine) -> (Export, Docs) {
     let Some(ComponentItem::ComponentFunc(ty)) = shape.imports(engine).last().map(|(_, item)| item.ty) else {
         panic!("the last import is the function");
     };
-    let index = component.get_export_index(None, "i").unwrap();
-    let export = Export { interface: None, name: "f".into(), ty, index };
+    let export = Export { interface: None, name: "f".into(), ty, path: Vec::new() };
     let docs = Docs::read("p", &wasm, &component, std::slice::from_ref(&export));
     (export, docs)
 }
@@ -231,7 +230,7 @@ fn check(rng: &mut Rng, engine: &Engine) {
 
 #[test]
 fn fuzz_json_that_fits_a_schema_survives_a_round_trip() {
-    let engine = for_compiling(MemoryLayout::Narrow).unwrap();
+    let engine = without_pool(MemoryLayout::Narrow).unwrap();
     let seconds = std::env::var("FUZZ_SECONDS").map_or(0, |seconds| seconds.parse().unwrap());
     let (end, mut seed) = (Instant::now() + Duration::from_secs(seconds), 0);
     while seed < 200 || Instant::now() < end {

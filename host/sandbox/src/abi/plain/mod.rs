@@ -17,13 +17,12 @@ mod to_json;
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use wasmtime::component::{ComponentExportIndex, InstancePre};
+use wasmtime::component::Component;
 
 use self::docs::Docs;
 use self::exports::Export;
 use self::shape::{Returns, Signature};
 use super::MAX_MANIFEST_BYTES;
-use crate::capability::InstanceState;
 use crate::contract::{Hints, Manifest, Tool};
 use crate::error::{LoadError, Skipped};
 
@@ -34,20 +33,16 @@ pub(crate) struct Plain {
 }
 
 struct Function {
-    code: InstancePre<InstanceState>,
-    index: ComponentExportIndex,
+    /// An export's index would hold for only one of the two engines.
+    path: Vec<Arc<str>>,
     signature: Signature,
 }
 
 impl Plain {
     /// Makes a manifest from the component's types, without running it. `code` was compiled from `wasm`.
-    pub(crate) fn read(
-        plugin: &str,
-        code: InstancePre<InstanceState>,
-        wasm: &[u8],
-    ) -> Result<(Self, Manifest), LoadError> {
-        let exports = exports::functions(code.component())?;
-        let docs = Docs::read(plugin, wasm, code.component(), &exports);
+    pub(crate) fn read(plugin: &str, code: &Component, wasm: &[u8]) -> Result<(Self, Manifest), LoadError> {
+        let exports = exports::functions(code)?;
+        let docs = Docs::read(plugin, wasm, code, &exports);
         let (mut usable, mut skipped) = (Vec::new(), Vec::new());
         let mut room = MAX_MANIFEST_BYTES as usize;
         for export in &exports {
@@ -65,7 +60,7 @@ impl Plain {
                 skipped.push(Skipped { name: names::bare(export), reason });
                 continue;
             };
-            let function = Function { code: code.clone(), index: export.index, signature };
+            let function = Function { path: export.path.clone(), signature };
             functions.insert(name.clone(), Arc::new(function));
             tools.push(Tool { name, ..tool });
         }

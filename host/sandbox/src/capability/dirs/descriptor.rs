@@ -135,7 +135,7 @@ impl HostDescriptor for Dirs<'_> {
     async fn read_directory(&mut self, fd: Fd) -> FsResult<Resource<DirectoryEntryStream>> {
         self.place(&fd)?.note(false);
         self.place(&fd)?.note_read();
-        self.open_listing(&fd).await
+        self.open_listing(&fd)
     }
 
     async fn write(&mut self, fd: Fd, bytes: Vec<u8>, offset: u64) -> FsResult<u64> {

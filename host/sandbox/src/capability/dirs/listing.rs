@@ -2,7 +2,6 @@
 
 use std::collections::VecDeque;
 use std::io;
-use std::sync::Arc;
 
 use rustix::fs::{AtFlags, Dir, DirEntry, FileType, Mode, OFlags, openat, statat};
 use wasmtime::component::Resource;
@@ -11,7 +10,6 @@ use wasmtime_wasi::p2::FsResult;
 use wasmtime_wasi::p2::bindings::filesystem::types::{
     DescriptorType, DirectoryEntry, DirectoryEntryStream, ErrorCode, HostDirectoryEntryStream,
 };
-use wasmtime_wasi::runtime::spawn_blocking;
 
 use super::Dirs;
 
@@ -63,18 +61,17 @@ fn for_guest(dir: &Dir, entry: &DirEntry) -> Option<DirectoryEntry> {
 }
 
 impl Dirs<'_> {
-    pub(super) async fn open_listing(
+    pub(super) fn open_listing(
         &mut self,
         fd: &Resource<Descriptor>,
     ) -> FsResult<Resource<DirectoryEntryStream>> {
         let Descriptor::Dir(dir) = self.wasi.table.get(fd)? else {
             return Err(ErrorCode::NotDirectory.into());
         };
-        let dir = Arc::clone(&dir.dir);
         // The directory is opened again, so that each listing has a position of its own.
         let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::CLOEXEC;
-        let open = move || DirListing::read(Dir::new(openat(&*dir, ".", flags, Mode::empty())?)?);
-        let listing = spawn_blocking(open).await?;
+        let opened = openat(&*dir.dir, ".", flags, Mode::empty()).and_then(Dir::new);
+        let listing = DirListing::read(opened.map_err(io::Error::from)?)?;
         Ok(Resource::new_own(self.wasi.table.push(listing)?.rep()))
     }
 }
@@ -88,7 +85,7 @@ impl HostDirectoryEntryStream for Dirs<'_> {
         if listing.batch.is_empty()
             && let Some(rest) = listing.rest.take()
         {
-            *listing = spawn_blocking(move || DirListing::read(rest)).await?;
+            *listing = DirListing::read(rest)?;
         }
         Ok(listing.batch.pop_front())
     }

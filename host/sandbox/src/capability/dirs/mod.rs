@@ -38,15 +38,26 @@ const SPECIAL_FILE: &str = "it is a FIFO, socket or device";
 
 pub(super) fn link(linker: &mut Linker<InstanceState>) -> wasmtime::Result<()> {
     fn view(state: &mut InstanceState) -> Dirs<'_> {
-        let wasi = WasiFilesystemCtxView { ctx: state.wasi.filesystem(), table: &mut state.table };
+        let wasi = WasiFilesystemCtxView {
+            ctx: state.wasi.context(&state.plugin).filesystem(),
+            table: &mut state.table,
+        };
         Dirs { wasi, handles: &mut state.handles, plugin: &state.plugin, call: &state.call }
     }
     // Every use of a directory starts here, so this is where a call waits for unfinished commits.
-    linker
-        .instance(&format!("wasi:filesystem/preopens@{}", super::WASI))?
-        .func_wrap_async("get-directories", |mut store, ()| {
-            Box::new(async move { Ok((view(store.data_mut()).directories().await?,)) })
-        })?;
+    linker.instance(&format!("wasi:filesystem/preopens@{}", super::WASI))?.func_wrap_async(
+        "get-directories",
+        |mut store, ()| {
+            Box::new(async move {
+                let state = store.data_mut();
+                if !state.plugin.access.dirs().is_empty() {
+                    // File operations block the thread that they run on, which is far quicker than a hop for each.
+                    state.pace.leave_shared_threads().await;
+                }
+                Ok((view(state).directories().await?,))
+            })
+        },
+    )?;
     commit::link(linker)?;
     types::add_to_linker::<_, Guarded>(linker, view)
 }

@@ -71,20 +71,28 @@ struct RequestCheck {
     call: Arc<CallContext>,
     alive: Arc<InstanceAlive>,
     requests: u64,
+    has_asked_model: bool,
 }
 
 impl Outbound {
-    pub(super) fn new(plugin: &Arc<PluginState>, call: &Arc<CallContext>) -> Self {
+    fn new(plugin: &Arc<PluginState>, call: &Arc<CallContext>) -> Self {
         let mut context = WasiHttpCtx::new();
         context.set_field_size_limit(MAX_HEADER_BYTES);
         let (plugin, call) = (Arc::clone(plugin), Arc::clone(call));
-        Self { context, check: RequestCheck { plugin, call, alive: Arc::new(InstanceAlive), requests: 0 } }
+        let alive = Arc::new(InstanceAlive);
+        Self { context, check: RequestCheck { plugin, call, alive, requests: 0, has_asked_model: false } }
+    }
+
+    /// If so, the host may hold whole bodies. Those of other requests pass through in chunks.
+    pub(super) fn has_asked_model(&self) -> bool {
+        self.check.has_asked_model
     }
 }
 
 impl WasiHttpView for InstanceState {
     fn http(&mut self) -> WasiHttpCtxView<'_> {
-        let Outbound { context, check } = &mut self.outbound;
+        let new = || Box::new(Outbound::new(&self.plugin, &self.call));
+        let Outbound { context, check } = &mut **self.outbound.get_or_insert_with(new);
         WasiHttpCtxView { hooks: check, table: &mut self.table, ctx: context }
     }
 }
@@ -131,6 +139,7 @@ impl WasiHttpHooks for RequestCheck {
         // The pool drives the connection, so the guest has nothing to keep running.
         let no_io = || Box::new(async { Ok(()) }) as Io;
         let Some(reach) = reach else {
+            self.has_asked_model = true;
             let reply = tracing::Instrument::in_current_span(models::answer(plugin, call, target, request));
             return Box::new(async move { Ok((reply.await, no_io())) });
         };

@@ -1,0 +1,363 @@
+//! Who holds the host's slots, memory and descriptors, and who gets them next. These rules use no clock and no lock.
+//!
+//! A call starts with a little memory and asks for more as it grows, so calls that each hold a part could wait for each
+//! other for ever. To prevent that, the most that one call can need is kept back as a reserve. One waiting call at a
+//! time gets the reserve, runs to its end without asking again, and so frees what it held.
+
+mod amount;
+#[cfg(test)]
+mod tests;
+
+use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::task::Waker;
+
+use slab::Slab;
+
+pub use self::amount::Amount;
+
+/// A holder of slots leaves one free for each this many that it has, and at least one.
+const SLOTS_PER_FREE_SLOT: usize = 64;
+/// In one plugin, a caller may hold this many times the memory and the descriptors that stay free.
+const HELD_IN_PLUGIN_PER_FREE: u64 = 3;
+/// The same over all plugins. It is larger, so that a caller who fills one plugin can still use another.
+const HELD_PER_FREE: u64 = 7;
+
+/// What there is to share.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Capacity {
+    pub(super) slots: usize,
+    /// The calls that may wait for each plugin.
+    pub(super) queue: usize,
+    /// The budget, less the reserve.
+    pub(super) common: Amount,
+    pub(super) has_several_callers: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Status {
+    Queued,
+    /// It found the queue full, or lost its place to a caller with fewer calls there.
+    TurnedAway,
+    Running,
+    /// It runs, and waits for more memory or descriptors.
+    Stalled,
+}
+
+/// One caller's use of one plugin, by their indexes.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Pair {
+    plugin: usize,
+    caller: usize,
+}
+
+struct Call {
+    pair: Pair,
+    /// How many calls it is nested in. A nested call takes no slot.
+    depth: usize,
+    status: Status,
+    /// Its part of what is common. What it uses of the reserve is not in here.
+    held: Amount,
+    /// All that it has asked for.
+    wanted: Amount,
+    arrival: u64,
+    waker: Option<Waker>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Held {
+    slots: usize,
+    amount: Amount,
+    stalled: usize,
+}
+
+#[derive(Default)]
+struct PluginShare {
+    slots: usize,
+    concurrency: usize,
+    /// Whether it leaves the last of the host's slots to the other plugins.
+    yields_to_others: bool,
+    queued: usize,
+    by_caller: BTreeMap<usize, Held>,
+}
+
+#[derive(Default)]
+pub(super) struct Shares {
+    capacity: Capacity,
+    calls: Slab<Call>,
+    arrivals: u64,
+    total: Held,
+    plugins: Vec<PluginShare>,
+    callers: Vec<Held>,
+    caller_indexes: HashMap<String, usize>,
+    /// No queue in here is empty.
+    queues: BTreeMap<Pair, VecDeque<usize>>,
+    /// By arrival, so that freed memory goes to a few calls that can then end.
+    stalled: BTreeMap<u64, usize>,
+    /// The call that has the reserve at each depth. A parent's turn with it does not keep its child waiting.
+    reserve_holders: BTreeMap<usize, usize>,
+}
+
+/// What the host's calls hold and wait for at one moment.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Load {
+    /// The bytes that running calls may hold together.
+    pub memory_budget: u64,
+    /// The bytes that they are counted for now.
+    pub memory_reserved: u64,
+    /// The calls that have a slot.
+    pub running: usize,
+    /// The calls that wait for one.
+    pub queued: usize,
+}
+
+impl Shares {
+    pub(super) fn set_capacity(&mut self, capacity: Capacity) {
+        self.capacity = capacity;
+        self.hand_out();
+    }
+
+    /// Returns the index of a plugin that may run nothing yet.
+    pub(super) fn add_plugin(&mut self) -> usize {
+        self.plugins.push(PluginShare::default());
+        self.plugins.len() - 1
+    }
+
+    pub(super) fn set_concurrency(&mut self, plugin: usize, concurrency: usize, yields_to_others: bool) {
+        let share = &mut self.plugins[plugin];
+        (share.concurrency, share.yields_to_others) = (concurrency, yields_to_others);
+        self.hand_out();
+    }
+
+    pub(super) fn concurrency(&self, plugin: usize) -> usize {
+        self.plugins[plugin].concurrency
+    }
+
+    pub(super) fn load(&self, memory_budget: u64) -> Load {
+        let holders = self.reserve_holders.values().map(|key| &self.calls[*key]);
+        let of_reserve: u64 = holders.map(|call| (call.wanted - call.held).memory).sum();
+        Load {
+            memory_budget,
+            memory_reserved: self.total.amount.memory + of_reserve,
+            running: self.total.slots,
+            queued: self.plugins.iter().map(|plugin| plugin.queued).sum(),
+        }
+    }
+
+    /// Adds a call that needs `amount` to start. Its key must be given to [`Shares::remove`] whatever its status.
+    pub(super) fn arrive(&mut self, plugin: usize, caller: &str, amount: Amount) -> (usize, Status) {
+        let pair = Pair { plugin, caller: self.caller_index(caller) };
+        let key = self.insert(pair, 0, Status::TurnedAway, amount);
+        if !self.queues.contains_key(&pair) && self.may_start(key) {
+            self.start(key);
+        } else if self.plugins[plugin].queued < self.capacity.queue || self.make_room(pair) {
+            self.queues.entry(pair).or_default().push_back(key);
+            self.plugins[plugin].queued += 1;
+            self.calls[key].status = Status::Queued;
+        }
+        (key, self.calls[key].status)
+    }
+
+    /// Adds a call inside `parent`. It runs at once, and holds nothing yet.
+    pub(super) fn add_child(&mut self, parent: usize) -> usize {
+        let Call { pair, depth, .. } = self.calls[parent];
+        self.insert(pair, depth + 1, Status::Running, Amount::default())
+    }
+
+    /// Raises what a running call holds to `amount`. If that returns false, the call is stalled.
+    pub(super) fn grow(&mut self, key: usize, amount: Amount) -> bool {
+        let call = &mut self.calls[key];
+        call.wanted = call.wanted.max(amount);
+        let (pair, depth, arrival) = (call.pair, call.depth, call.arrival);
+        if call.status == Status::Stalled {
+            return false;
+        }
+        if self.reserve_holders.get(&depth) == Some(&key) {
+            return true;
+        }
+        if self.has_room_for(key) {
+            self.take_wanted(key);
+            return true;
+        }
+        self.calls[key].status = Status::Stalled;
+        self.stalled.insert(arrival, key);
+        self.update(pair, |held| held.stalled += 1);
+        self.hand_out_reserve();
+        self.calls[key].status == Status::Running
+    }
+
+    /// `waker` is woken when a call that waits may go on, or is turned away.
+    pub(super) fn poll_status(&mut self, key: usize, waker: &Waker) -> Status {
+        let call = &mut self.calls[key];
+        call.waker = matches!(call.status, Status::Queued | Status::Stalled).then(|| waker.clone());
+        call.status
+    }
+
+    pub(super) fn remove(&mut self, key: usize) {
+        match self.calls[key].status {
+            Status::Queued => self.leave_queue(key),
+            Status::Stalled => self.resume(key),
+            Status::Running | Status::TurnedAway => {}
+        }
+        let Call { pair, depth, status, held: amount, .. } = self.calls.remove(key);
+        if status == Status::Running {
+            let slots = usize::from(depth == 0);
+            self.plugins[pair.plugin].slots -= slots;
+            self.update(pair, |held| (held.slots, held.amount) = (held.slots - slots, held.amount - amount));
+            if self.reserve_holders.get(&depth) == Some(&key) {
+                self.reserve_holders.remove(&depth);
+            }
+        }
+        self.hand_out();
+    }
+
+    fn caller_index(&mut self, name: &str) -> usize {
+        if let Some(index) = self.caller_indexes.get(name) {
+            return *index;
+        }
+        self.caller_indexes.insert(name.to_owned(), self.callers.len());
+        self.callers.push(Held::default());
+        self.callers.len() - 1
+    }
+
+    fn insert(&mut self, pair: Pair, depth: usize, status: Status, wanted: Amount) -> usize {
+        self.arrivals += 1;
+        let (held, arrival) = (Amount::default(), self.arrivals);
+        self.calls.insert(Call { pair, depth, status, held, wanted, arrival, waker: None })
+    }
+
+    fn held_by(&self, pair: Pair) -> Held {
+        self.plugins[pair.plugin].by_caller.get(&pair.caller).copied().unwrap_or_default()
+    }
+
+    fn update(&mut self, pair: Pair, change: impl Fn(&mut Held)) {
+        change(&mut self.total);
+        change(&mut self.callers[pair.caller]);
+        change(self.plugins[pair.plugin].by_caller.entry(pair.caller).or_default());
+    }
+
+    /// A running call cannot be made to give up its slot, so a few slots stay free for whoever holds none.
+    fn may_start(&self, key: usize) -> bool {
+        let pair = self.calls[key].pair;
+        let (plugin, own) = (&self.plugins[pair.plugin], self.held_by(pair));
+        let free_in_host = self.capacity.slots.saturating_sub(self.total.slots);
+        let free_in_plugin = plugin.concurrency.saturating_sub(plugin.slots);
+        let leaves_some = |held: usize, free: usize| held == 0 || free > held.div_ceil(SLOTS_PER_FREE_SLOT);
+        let is_fair_to_callers = !self.capacity.has_several_callers
+            || (leaves_some(own.slots, free_in_plugin)
+                && leaves_some(self.callers[pair.caller].slots, free_in_host));
+        free_in_host > 0
+            && free_in_plugin > 0
+            && is_fair_to_callers
+            && (!plugin.yields_to_others || leaves_some(plugin.slots, free_in_host))
+            && own.stalled == 0
+            // An idle host takes even a call whose input is larger than its share.
+            && (self.total.slots == 0 || self.has_room_for(key))
+    }
+
+    /// The more that a caller holds, in one plugin or in all, the more it must leave free.
+    fn has_room_for(&self, key: usize) -> bool {
+        let Call { pair, held, wanted, .. } = self.calls[key];
+        let (more, free) = (wanted - held, self.capacity.common - self.total.amount);
+        let leaves_enough = |holder: Held, held_per_free: u64| {
+            Amount::PARTS.into_iter().filter(|part| part(more) > 0).all(|part| {
+                let left = part(free).checked_sub(part(more));
+                left.is_some_and(|left| part(holder.amount + more) <= left * held_per_free)
+            })
+        };
+        leaves_enough(self.held_by(pair), HELD_IN_PLUGIN_PER_FREE)
+            && (!self.capacity.has_several_callers || leaves_enough(self.callers[pair.caller], HELD_PER_FREE))
+    }
+
+    fn take_wanted(&mut self, key: usize) {
+        let call = &mut self.calls[key];
+        let (pair, more) = (call.pair, call.wanted - call.held);
+        call.held = call.wanted;
+        self.update(pair, |held| held.amount = held.amount + more);
+    }
+
+    fn start(&mut self, key: usize) {
+        let pair = self.calls[key].pair;
+        self.plugins[pair.plugin].slots += 1;
+        self.update(pair, |held| held.slots += 1);
+        self.take_wanted(key);
+        self.set_status(key, Status::Running);
+    }
+
+    fn resume(&mut self, key: usize) {
+        let Call { pair, arrival, .. } = self.calls[key];
+        self.stalled.remove(&arrival);
+        self.update(pair, |held| held.stalled -= 1);
+        self.set_status(key, Status::Running);
+    }
+
+    fn set_status(&mut self, key: usize, status: Status) {
+        let call = &mut self.calls[key];
+        call.status = status;
+        call.waker.take().into_iter().for_each(Waker::wake);
+    }
+
+    fn leave_queue(&mut self, key: usize) {
+        let pair = self.calls[key].pair;
+        let Some(queue) = self.queues.get_mut(&pair) else { return };
+        if queue.pop_back_if(|last| *last == key).is_none() {
+            queue.iter().position(|other| *other == key).map(|at| queue.remove(at));
+        }
+        self.plugins[pair.plugin].queued -= 1;
+        if queue.is_empty() {
+            self.queues.remove(&pair);
+        }
+    }
+
+    /// Turns away the newest call of the caller with the most in a full queue, if that has more than its share.
+    fn make_room(&mut self, pair: Pair) -> bool {
+        let of_plugin = self.queues.range(Pair { caller: 0, ..pair }..=Pair { caller: usize::MAX, ..pair });
+        let own = self.queues.get(&pair).map_or(0, VecDeque::len);
+        let longest = of_plugin.map(|(_, queue)| queue).max_by_key(|queue| queue.len());
+        let Some(&newest) = longest.filter(|queue| queue.len() > own + 1).and_then(VecDeque::back) else {
+            return false;
+        };
+        self.leave_queue(newest);
+        self.set_status(newest, Status::TurnedAway);
+        true
+    }
+
+    /// Gives what is free to those that wait: first to running calls, and then to whoever holds least.
+    fn hand_out(&mut self) {
+        if !self.stalled.is_empty() {
+            for key in Vec::from_iter(self.stalled.values().copied()) {
+                if self.has_room_for(key) {
+                    self.take_wanted(key);
+                    self.resume(key);
+                }
+            }
+            self.hand_out_reserve();
+        }
+        while let Some(key) = self.next_to_start() {
+            self.leave_queue(key);
+            self.start(key);
+        }
+    }
+
+    fn hand_out_reserve(&mut self) {
+        while let Some(key) = self.next_for_reserve() {
+            self.reserve_holders.insert(self.calls[key].depth, key);
+            self.resume(key);
+        }
+    }
+
+    fn next_for_reserve(&self) -> Option<usize> {
+        let is_free = |key: &usize| !self.reserve_holders.contains_key(&self.calls[*key].depth);
+        self.stalled.values().copied().filter(is_free).min_by_key(|key| {
+            let pair = self.calls[*key].pair;
+            (self.callers[pair.caller].amount.memory, self.held_by(pair).amount.memory)
+        })
+    }
+
+    fn next_to_start(&self) -> Option<usize> {
+        let heads = self.queues.values().filter_map(|queue| queue.front().copied());
+        heads.filter(|key| self.may_start(*key)).min_by_key(|key| {
+            let Call { pair, arrival, .. } = self.calls[*key];
+            (self.held_by(pair).slots, self.callers[pair.caller].slots, arrival)
+        })
+    }
+}
