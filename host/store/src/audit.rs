@@ -1,5 +1,6 @@
 //! The record of every call.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -104,7 +105,8 @@ pub trait Audit: Send + Sync {
     /// The records survive a killed process, and with `is_durable` a power cut too.
     async fn append(&self, records: Arc<[Record]>, is_durable: bool) -> Result<Vec<i64>>;
 
-    /// A durable [append](Audit::append) that also gives the marks of each record's conversation, in the same round trip.
+    /// A durable [append](Audit::append) of records that have no id yet. The same round trip also gives the marks of
+    /// each record's conversation.
     async fn start(&self, records: Arc<[Record]>) -> Result<Vec<(i64, StoredMarks)>>;
 
     /// The next `limit` records that match. Fewer means that there are no more.
@@ -123,8 +125,38 @@ impl Record {
         RECORD_OVERHEAD
             + texts.into_iter().chain(others.into_iter().flatten()).map(String::len).sum::<usize>()
     }
+}
 
-    pub(crate) fn conversation_key(&self) -> Option<String> {
-        self.conversation.as_ref().map(|id| conversation_key(&self.caller, id))
+/// The id of each of `records`: its own, or else the next of `added`.
+pub(crate) fn ids_in_order(records: &[Record], added: Vec<i64>) -> Vec<i64> {
+    let mut added = added.into_iter();
+    records.iter().filter_map(|record| record.id.or_else(|| added.next())).collect()
+}
+
+/// The conversations of some records. Records that are written together often share one, which is then read once.
+pub(crate) struct DistinctConversations {
+    /// What each is stored under.
+    pub(crate) keys: Vec<String>,
+    /// For each record, the place of its conversation in `keys`.
+    places: Vec<Option<usize>>,
+}
+
+impl DistinctConversations {
+    pub(crate) fn of(records: &[Record]) -> Self {
+        let (mut keys, mut seen) = (Vec::new(), HashMap::new());
+        let places = records.iter().map(|Record { caller, conversation, .. }| {
+            let id = conversation.as_ref()?;
+            Some(*seen.entry((caller, id)).or_insert_with(|| {
+                keys.push(conversation_key(caller, id));
+                keys.len() - 1
+            }))
+        });
+        Self { places: places.collect(), keys }
+    }
+
+    /// Pairs each record's id with its conversation's marks. `marks` has one entry for each of `keys`.
+    pub(crate) fn with_marks(&self, ids: Vec<i64>, marks: &[StoredMarks]) -> Vec<(i64, StoredMarks)> {
+        let marks = self.places.iter().map(|place| place.map(|at| marks[at].clone()).unwrap_or_default());
+        ids.into_iter().zip(marks).collect()
     }
 }

@@ -5,6 +5,7 @@ mod open;
 mod record;
 mod saved;
 mod span;
+mod starts;
 
 use std::collections::VecDeque;
 use std::path::Path;
@@ -13,15 +14,16 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed, Ordering::SeqCst};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
-use tokio::sync::{Notify, mpsc, oneshot, watch};
+use tokio::sync::{Notify, watch};
 use tokio_util::task::AbortOnDropHandle;
 use toolcell_policy::{AuditSettings, Config};
-use toolcell_store::{Record, Store, StoredMarks};
+use toolcell_store::{Record, Store};
 
 use self::backlog::Backlog;
 pub(crate) use self::open::OpenRecord;
 pub use self::record::CallRecord;
 pub use self::saved::{UNWRITTEN_AUDIT, restore_audit};
+use self::starts::Starts;
 use crate::call::{Receipt, new_call_id};
 use crate::conversation::Requester;
 use crate::error::ErrorCode;
@@ -37,13 +39,12 @@ const IDLE_PRUNE_INTERVAL: Duration = Duration::from_mins(10);
 const MAX_WAIT_AT_EXIT: Duration = Duration::from_secs(2);
 
 type Observer = Box<dyn Fn(&[CallRecord]) + Send + Sync>;
-type Start = (Record, oneshot::Sender<(i64, StoredMarks)>);
 
 pub(crate) struct Recorder {
     batches: Arc<Batches>,
-    starts: mpsc::Sender<Start>,
+    starts: Starts,
     settings: watch::Sender<AuditSettings>,
-    _tasks: [AbortOnDropHandle<()>; 3],
+    _tasks: [AbortOnDropHandle<()>; 2],
 }
 
 struct Batches {
@@ -54,9 +55,16 @@ struct Batches {
     has_news: Notify,
     has_grown: Notify,
     backlog: Backlog,
-    /// Batches that the store does not have yet, each with the bytes that it counts for in the backlog.
-    unwritten: tokio::sync::Mutex<VecDeque<(Arc<[Record]>, usize)>>,
+    unwritten: tokio::sync::Mutex<Unwritten>,
     observers: Mutex<Vec<Observer>>,
+}
+
+#[derive(Default)]
+struct Unwritten {
+    /// Batches that the store does not have yet, each with the bytes that it counts for in the backlog.
+    batches: VecDeque<(Arc<[Record]>, usize)>,
+    /// An empty list that takes turns with [`Batches::ended`], so that calls do not grow a new one for each batch.
+    spare: Vec<CallRecord>,
 }
 
 impl Recorder {
@@ -71,11 +79,9 @@ impl Recorder {
             unwritten: Default::default(),
             observers: Mutex::default(),
         });
-        let ((starts, started), (settings, latest)) =
-            (mpsc::channel(BATCH_RECORDS), watch::channel(settings));
+        let (starts, (settings, latest)) = (Starts::new(store), watch::channel(settings));
         let tasks = [
             tokio::spawn(Arc::clone(&batches).keep_writing()),
-            tokio::spawn(write_starts(Arc::clone(store), started)),
             tokio::spawn(keep_pruning(Arc::clone(&batches), latest)),
         ];
         Self { batches, starts, settings, _tasks: tasks.map(AbortOnDropHandle::new) }
@@ -115,9 +121,9 @@ impl Recorder {
         }
         let Err(error) = self.batches.write().await else { return };
         let mut unwritten = self.batches.unwritten.lock().await;
-        self.batches.release(unwritten.iter().map(|(_, weight)| weight).sum());
+        self.batches.release(unwritten.batches.iter().map(|(_, weight)| weight).sum());
         self.batches.collect(&mut unwritten).await;
-        let batches = std::mem::take(&mut *unwritten);
+        let batches = std::mem::take(&mut unwritten.batches);
         match saved::save(state, batches.iter().flat_map(|(records, _)| &**records)) {
             Ok(()) => {
                 tracing::warn!("the last records wait in {} for the next start: {error}", state.display())
@@ -166,29 +172,40 @@ impl Batches {
     async fn write(&self) -> Result<(), toolcell_store::StoreError> {
         let mut unwritten = self.unwritten.lock().await;
         self.collect(&mut unwritten).await;
-        while let Some((records, weight)) = unwritten.front() {
+        while let Some((records, weight)) = unwritten.batches.front() {
             self.store.append(Arc::clone(records), false).await?;
             let has_counts = self.release(*weight);
-            unwritten.pop_front();
+            unwritten.batches.pop_front();
             self.has_grown.notify_one();
             if has_counts {
                 self.collect(&mut unwritten).await;
             }
         }
+        // If no call has ended meanwhile, this may be the last write for a long time.
+        let mut ended = self.ended.lock();
+        if ended.is_empty() {
+            (*ended, unwritten.spare) = Default::default();
+        }
         Ok(())
     }
 
     /// Shows the calls that have ended to the observers, and queues them for the store.
-    async fn collect(&self, unwritten: &mut VecDeque<(Arc<[Record]>, usize)>) {
-        let mut ended = std::mem::take(&mut *self.ended.lock());
+    async fn collect(&self, unwritten: &mut Unwritten) {
+        let mut ended = std::mem::replace(&mut *self.ended.lock(), std::mem::take(&mut unwritten.spare));
         for record in &mut ended {
             record.settle_id().await;
         }
-        for batch in ended.chunks(BATCH_RECORDS) {
+        let mut left = ended.drain(..);
+        while let batch @ [_, ..] = &left.as_slice()[..left.len().min(BATCH_RECORDS)] {
             self.observers.lock().iter().for_each(|observer| observer(batch));
             let weight = batch.iter().map(CallRecord::weight).sum();
-            unwritten.push_back((batch.iter().map(CallRecord::for_store).collect(), weight));
+            let records = left.by_ref().take(BATCH_RECORDS).map(CallRecord::into_ended).collect();
+            unwritten.batches.push_back((records, weight));
+            // Calls share this thread.
+            tokio::task::yield_now().await;
         }
+        drop(left);
+        unwritten.spare = ended;
     }
 
     /// Frees room in the backlog. Returns true if it queued records that count the calls turned away for lack of room.
@@ -202,20 +219,6 @@ impl Batches {
             self.push(CallRecord { outcome: ErrorCode::Overloaded.as_str(), error: Some(error), ..record });
         }
         !counts.is_empty()
-    }
-}
-
-/// Writes the records of calls that are about to run. Records that arrive during one write share the next transaction.
-async fn write_starts(store: Arc<dyn Store>, mut started: mpsc::Receiver<Start>) {
-    let mut starts = Vec::new();
-    while started.recv_many(&mut starts, BATCH_RECORDS).await > 0 {
-        let (records, waiting): (Vec<_>, Vec<_>) = starts.drain(..).unzip();
-        match store.start(records.into()).await {
-            Ok(written) => written.into_iter().zip(waiting).for_each(|(row, done)| _ = done.send(row)),
-            Err(error) => {
-                tracing::error!("cannot write the audit, so calls with side effects are refused: {error}")
-            }
-        }
     }
 }
 

@@ -6,7 +6,6 @@ use std::time::Instant;
 use sha2::{Digest, Sha256};
 use tokio::sync::oneshot;
 use toolcell_policy::{Access, AuditSettings};
-use toolcell_store::Record;
 
 use super::{CallRecord, Recorder, span};
 use crate::call::{CallContext, Receipt};
@@ -74,10 +73,10 @@ impl<'a> OpenRecord<'a> {
         }
         if self.record().id.is_none() {
             self.record().marks = self.conversation.marks();
-            let record = Record { outcome: "started".to_owned(), receipt: None, ..self.record().for_store() };
+            let record = self.record().to_started();
             let (done, id) = oneshot::channel();
             self.record().awaited_id = Some(id);
-            _ = self.recorder.starts.send((record, done)).await;
+            _ = self.recorder.starts.queue.send((record, done)).await;
             if let Some(marks) = self.record().settle_id().await {
                 self.conversation.absorb(marks);
             }

@@ -85,21 +85,40 @@ impl CallRecord {
             + texts.map(String::len).sum::<usize>()
     }
 
-    pub(super) fn for_store(&self) -> Record {
+    /// What the store keeps before the call runs.
+    pub(super) fn to_started(&self) -> Record {
+        Record {
+            caller: self.caller.clone(),
+            tool: self.tool.clone(),
+            outcome: "started".to_owned(),
+            input: self.input.clone(),
+            error: self.error.clone(),
+            ..self.converted_fields()
+        }
+    }
+
+    /// What the store keeps once the call has ended.
+    pub(super) fn into_ended(self) -> Record {
+        let (converted, mut json) = (self.converted_fields(), Vec::with_capacity(512));
+        let written = serde_json::to_writer(&mut json, &self.receipt);
+        let receipt = written.ok().and_then(|()| String::from_utf8(json).ok());
+        let Self { caller, tool, outcome, input, error, .. } = self;
+        Record { caller, tool, outcome: outcome.to_owned(), receipt, input, error, ..converted }
+    }
+
+    /// The fields that a start and an end both have, and that neither can take over as they are.
+    fn converted_fields(&self) -> Record {
         let since_1970 = self.time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
         Record {
             id: self.id,
             time: since_1970.as_millis() as i64,
             call_id: String::from(&*self.receipt.call_id),
-            caller: self.caller.clone(),
             user: self.user.as_ref().map(|user| user.as_str().to_owned()),
             conversation: self.conversation.as_ref().map(|id| id.as_str().to_owned()),
             is_untrusted: self.marks.untrusted,
             is_private: self.marks.private,
             plugin: String::from(&*self.receipt.plugin),
             digest: String::from(&*self.receipt.digest),
-            tool: self.tool.clone(),
-            outcome: self.outcome.to_owned(),
             input_digest: self.input_digest.map_or_else(String::new, |digest| {
                 let mut digits = [0; 64];
                 _ = hex::encode_to_slice(digest, &mut digits);
@@ -110,14 +129,7 @@ impl CallRecord {
                 .as_ref()
                 .or_else(|| self.receipt.holds.iter().rev().find_map(|hold| hold.approval.as_ref()))
                 .cloned(),
-            receipt: {
-                let mut json = Vec::with_capacity(512);
-                serde_json::to_writer(&mut json, &self.receipt)
-                    .ok()
-                    .and_then(|()| String::from_utf8(json).ok())
-            },
-            input: self.input.clone(),
-            error: self.error.clone(),
+            ..Record::default()
         }
     }
 }

@@ -13,7 +13,7 @@ pub(crate) fn open(call: &CallRecord) -> Span {
     }
     tracing::info_span!(
         "call",
-        otel.name = format!("execute_tool {}", call.tool),
+        otel.name = format_args!("execute_tool {}", call.tool),
         otel.status_code = Empty,
         gen_ai.operation.name = "execute_tool",
         gen_ai.tool.name = call.tool,

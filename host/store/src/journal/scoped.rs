@@ -23,8 +23,18 @@ impl ScopedJournal {
 
     /// The value of each key, in order.
     pub async fn read<T: DeserializeOwned>(&self, keys: Vec<String>) -> Result<Vec<Option<T>>> {
-        let found = if keys.is_empty() { Vec::new() } else { self.store.read(&self.namespace, keys).await? };
-        Ok(found.into_iter().map(|bytes| serde_json::from_slice(&bytes?).ok()).collect())
+        Ok(self.read_all_bytes(keys).await?.into_iter().map(|bytes| Self::parse(&bytes?)).collect())
+    }
+
+    /// The value of each key, in order, as it is stored.
+    pub async fn read_all_bytes(&self, keys: Vec<String>) -> Result<Vec<Option<Vec<u8>>>> {
+        if keys.is_empty() { Ok(Vec::new()) } else { self.store.read(&self.namespace, keys).await }
+    }
+
+    /// A stored value, if it is a `T`.
+    pub fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Option<T> {
+        // Checking all the text at once is faster than the parser's check of each string.
+        serde_json::from_str(std::str::from_utf8(bytes).ok()?).ok()
     }
 
     /// The value of one key.
@@ -40,7 +50,7 @@ impl ScopedJournal {
     /// The value of one key, and the guard that stops a write if the value has changed since.
     pub async fn read_guarded<T: DeserializeOwned>(&self, key: &str) -> Result<(Option<T>, Guard)> {
         let bytes = self.read_bytes(key).await?;
-        Ok((bytes.as_ref().and_then(|bytes| serde_json::from_slice(bytes).ok()), (key.to_owned(), bytes)))
+        Ok((bytes.as_deref().and_then(Self::parse), (key.to_owned(), bytes)))
     }
 
     /// Applies all of `batch`, or none of it.

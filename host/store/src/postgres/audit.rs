@@ -7,9 +7,9 @@ use async_trait::async_trait;
 use tokio_postgres::Row;
 
 use super::Postgres;
-use super::conversations::read_marks;
 use super::statement::Parameter;
-use super::text::{escape, escape_optional, optional_text, text};
+use super::text::{escape, escape_optional, optional_text, text, unescape};
+use crate::audit::{DistinctConversations, ids_in_order};
 use crate::{Audit, Cursor, Filter, Record, Result, StoredMarks, ago, bigint};
 
 /// How many ids one statement looks at, so that a filter that matches little stays within the time limit.
@@ -20,28 +20,41 @@ const FIND: &str = "SELECT * FROM audit WHERE id BETWEEN $1 AND $2 AND call_id =
     AND outcome = coalesce($7, outcome) AND time >= coalesce($8, time) AND time < coalesce($9, time + 1)
     AND ($10 IS NULL OR user_name = $10) AND ($11 IS NULL OR conversation = $11)";
 
-const APPEND: &str = "SELECT * FROM audit_append($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18)";
-
-/// The last parameter has the key of each record's conversation.
 const START: &str = "
-    SELECT id, untrusted, private FROM ROWS FROM (
-        audit_append($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18), unnest($19)
-    ) WITH ORDINALITY started (id, key, place)
-    LEFT JOIN LATERAL (SELECT untrusted, private FROM marks WHERE conversation = started.key LIMIT 1) found ON true
-    ORDER BY place";
+    SELECT * FROM audit_add($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18)";
+
+/// `audit_finish` runs first, since `audit_add` takes the lock that every other writer waits for.
+const APPEND: &str = "
+    SELECT (audit_add($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, '{}')).ids
+    FROM audit_finish($18, $19, $20, $21, $22, $23, $24, $25)";
 
 #[async_trait]
 impl Audit for Postgres {
     /// This always waits for the disk: the host outlives a crash of the database, and would not know what to send again.
     async fn append(&self, records: Arc<[Record]>, _: bool) -> Result<Vec<i64>> {
-        let rows = self.write_records(APPEND, &records, &[]).await?;
-        Ok(rows.iter().map(|row| row.get(0)).collect())
+        let (ended, new): (Vec<_>, Vec<_>) = records.iter().partition(|record| record.id.is_some());
+        let ends: [&dyn Parameter; _] = [
+            &column(&ended, |record| record.id),
+            &column(&ended, |record| escape(&record.call_id)),
+            &column(&ended, |record| escape(&record.outcome)),
+            &column(&ended, |record| escape_optional(&record.approval)),
+            &column(&ended, |record| escape_optional(&record.receipt)),
+            &column(&ended, |record| escape_optional(&record.error)),
+            &column(&ended, |record| record.is_untrusted),
+            &column(&ended, |record| record.is_private),
+        ];
+        let added = self.add_records(APPEND, &new, &ends).await?;
+        Ok(ids_in_order(&records, added.get("ids")))
     }
 
     async fn start(&self, records: Arc<[Record]>) -> Result<Vec<(i64, StoredMarks)>> {
-        let rows =
-            self.write_records(START, &records, &[&column(&records, Record::conversation_key)]).await?;
-        Ok(rows.iter().map(|row| (row.get("id"), read_marks(row))).collect())
+        let conversations = DistinctConversations::of(&records);
+        let added = self.add_records(START, &Vec::from_iter(&*records), &[&conversations.keys]).await?;
+        let [untrusted, private] = ["untrusted_marks", "private_marks"]
+            .map(|name| added.get::<_, Vec<Option<&str>>>(name).into_iter().map(|cause| cause.map(unescape)));
+        let marks: Vec<_> =
+            untrusted.zip(private).map(|(untrusted, private)| StoredMarks { untrusted, private }).collect();
+        Ok(conversations.with_marks(added.get("ids"), &marks))
     }
 
     async fn records(&self, filter: &Filter, from: Cursor, limit: usize) -> Result<Vec<Record>> {
@@ -78,21 +91,16 @@ impl Audit for Postgres {
 
     async fn prune(&self, keep: Duration, size: u64) -> Result<()> {
         let (since, size) = (ago(keep), bigint(size));
-        while self.query_one("SELECT audit_prune($1, $2)", &[&since, &size]).await?.get::<_, bool>(0) {}
+        let prune = "SELECT audit_prune($1, $2) FROM audit_exclude_writers()";
+        while self.query_one(prune, &[&since, &size]).await?.get::<_, bool>(0) {}
         Ok(())
     }
 }
 
 impl Postgres {
-    /// Runs a statement that takes the arguments of `audit_append`, and then `more`.
-    async fn write_records(
-        &self,
-        sql: &str,
-        records: &[Record],
-        more: &[&dyn Parameter],
-    ) -> Result<Vec<Row>> {
+    /// Runs a statement that takes the columns of new records as `audit_add` does, and then `more`.
+    async fn add_records(&self, sql: &str, records: &[&Record], more: &[&dyn Parameter]) -> Result<Row> {
         let columns: [&dyn Parameter; _] = [
-            &column(records, |record| record.id),
             &column(records, |record| record.time),
             &column(records, |record| bigint(record.size())),
             &column(records, |record| escape(&record.call_id)),
@@ -111,12 +119,12 @@ impl Postgres {
             &column(records, |record| record.is_untrusted),
             &column(records, |record| record.is_private),
         ];
-        self.query(sql, &[&columns, more].concat()).await
+        self.query_one(sql, &[&columns, more].concat()).await
     }
 }
 
-fn column<'a, T>(records: &'a [Record], field: impl Fn(&'a Record) -> T) -> Vec<T> {
-    records.iter().map(field).collect()
+fn column<'a, T>(records: &[&'a Record], field: impl Fn(&'a Record) -> T) -> Vec<T> {
+    records.iter().copied().map(field).collect()
 }
 
 fn read(row: &Row) -> Record {

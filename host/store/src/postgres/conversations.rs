@@ -83,6 +83,6 @@ impl Conversations for Postgres {
     }
 }
 
-pub(super) fn read_marks(row: &Row) -> StoredMarks {
+fn read_marks(row: &Row) -> StoredMarks {
     StoredMarks { untrusted: optional_text(row, "untrusted"), private: optional_text(row, "private") }
 }

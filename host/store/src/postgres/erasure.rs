@@ -81,7 +81,8 @@ impl Postgres {
     async fn erase_records(&self, caller: &str, user: &str) -> Result<usize> {
         let (mut pages, mut count) = (UserRecords::new(Some(caller), user), 0);
         while let Some(ids) = pages.next_ids(self).await? {
-            count += self.erase_some("SELECT audit_erase($1, $2)", &[&escape(caller), &ids]).await?;
+            let erase = "SELECT audit_erase($1, $2) FROM audit_exclude_writers()";
+            count += self.erase_some(erase, &[&escape(caller), &ids]).await?;
         }
         Ok(count)
     }

@@ -21,6 +21,7 @@ const MIGRATIONS: &[(&str, &str)] = &[
     ("V6__journal_holds", include_str!("../../migrations/postgres/V6__journal_holds.sql")),
     ("V7__users", include_str!("../../migrations/postgres/V7__users.sql")),
     ("V8__conversations", include_str!("../../migrations/postgres/V8__conversations.sql")),
+    ("V9__audit_batches", include_str!("../../migrations/postgres/V9__audit_batches.sql")),
 ];
 
 const TIME_LIMIT: Duration = Duration::from_secs(60);

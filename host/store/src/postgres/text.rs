@@ -16,8 +16,12 @@ pub(super) fn escape_optional(text: &Option<String>) -> Option<Cow<'_, str>> {
     text.as_deref().map(escape)
 }
 
+pub(super) fn unescape(text: &str) -> String {
+    text.replace("\u{1}0", "\0").replace("\u{1}1", "\u{1}")
+}
+
 pub(super) fn optional_text(row: &Row, column: &str) -> Option<String> {
-    row.get::<_, Option<&str>>(column).map(|text| text.replace("\u{1}0", "\0").replace("\u{1}1", "\u{1}"))
+    row.get::<_, Option<&str>>(column).map(unescape)
 }
 
 pub(super) fn text(row: &Row, column: &str) -> String {

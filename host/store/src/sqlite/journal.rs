@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use async_trait::async_trait;
-use rusqlite::{Connection, OptionalExtension, params};
+use rusqlite::{CachedStatement, Connection, params};
 
 use super::{Sqlite, transact};
 use crate::journal::MAX_READ_BYTES;
@@ -20,36 +20,21 @@ const MAX_QUICK_BYTES: usize = 256 << 10;
 #[async_trait]
 impl Journal for Sqlite {
     async fn read(&self, namespace: &Namespace, keys: Vec<String>) -> Result<Vec<Option<Vec<u8>>>> {
-        if let Some(values) =
-            self.connection.try_lock().ok().and_then(|mut it| read_quickly(&mut it, namespace, &keys))
-        {
-            return Ok(values);
+        let found = match self.read_quickly(namespace, &keys) {
+            Some(found) => found,
+            None => {
+                let namespace = namespace.clone();
+                let read = move |connection: &mut Connection| {
+                    Ok::<_, StoreError>(find_all(connection, &namespace, &keys, MAX_READ_BYTES)?)
+                };
+                self.run(read).await?
+            }
+        };
+        let Found { values, stale, .. } = found;
+        if !stale.is_empty() {
+            self.run(move |connection| transact(connection, false, |it| renew(it, &stale))).await?;
         }
-        let namespace = namespace.clone();
-        self.run(move |connection| {
-            let (mut values, mut stale, mut bytes) = (Vec::with_capacity(keys.len()), Vec::new(), 0);
-            let (snapshot, space, renew_before) =
-                (connection.transaction()?, namespace.keys(), namespace.renew_before());
-            for key in &keys {
-                let found =
-                    if bytes < MAX_READ_BYTES { find(&snapshot, &namespace, &space, key)? } else { None };
-                values.push(found.map(|(id, used_at, value)| {
-                    stale.extend((used_at < renew_before).then_some(id));
-                    bytes += value.len();
-                    value
-                }));
-            }
-            drop(snapshot);
-            if !stale.is_empty() {
-                transact(connection, false, |connection| {
-                    let mut renew = connection
-                        .prepare_cached("UPDATE journal_use SET used_at = max(used_at, ?) WHERE id = ?")?;
-                    stale.iter().try_for_each(|id| renew.execute([now(), *id]).map(drop))
-                })?;
-            }
-            Ok(values)
-        })
-        .await
+        Ok(values)
     }
 
     async fn write(&self, namespace: &Namespace, batch: Arc<WriteBatch>) -> Result<Written> {
@@ -85,6 +70,14 @@ impl Journal for Sqlite {
 }
 
 impl Sqlite {
+    /// Reads on the current thread, which is faster than a hop to another. None if the read is large or would wait.
+    fn read_quickly(&self, namespace: &Namespace, keys: &[String]) -> Option<Found> {
+        let connection = self.connection.try_lock().ok().filter(|_| keys.len() <= MAX_QUICK_KEYS)?;
+        find_all(&connection, namespace, keys, MAX_QUICK_BYTES)
+            .ok()
+            .filter(|found| found.bytes < MAX_QUICK_BYTES)
+    }
+
     /// Runs `work` with the path of the database. A database in memory has no other process, and gets the default.
     async fn beside_file<T: Default + Send + 'static>(
         &self,
@@ -133,37 +126,63 @@ fn slot_path(database: &str, slot: u32) -> String {
     format!("{database}.host-{slot}")
 }
 
-/// Reads on the current thread, which is faster than a hop to another. None if the read is large or must renew an entry.
-fn read_quickly(
-    connection: &mut Connection,
-    namespace: &Namespace,
-    keys: &[String],
-) -> Option<Vec<Option<Vec<u8>>>> {
-    let snapshot = (keys.len() <= MAX_QUICK_KEYS).then(|| connection.transaction().ok())??;
-    let (space, renew_before, mut bytes) = (namespace.keys(), namespace.renew_before(), 0);
-    let values = keys.iter().map(|key| {
-        let Some((_, used_at, value)) = find(&snapshot, namespace, &space, key).ok()? else {
-            return Some(None);
-        };
-        bytes += value.len();
-        (used_at >= renew_before && bytes <= MAX_QUICK_BYTES).then_some(Some(value))
-    });
-    values.collect()
+/// What one read found.
+struct Found {
+    values: Vec<Option<Vec<u8>>>,
+    bytes: usize,
+    /// The rows that the read must renew.
+    stale: Vec<i64>,
 }
 
-fn find(
+/// Once it has `max_bytes`, the rest of the keys read as absent.
+fn find_all(
     connection: &Connection,
     namespace: &Namespace,
-    space: &KeySpace,
-    key: &str,
-) -> rusqlite::Result<Option<(i64, i64, Vec<u8>)>> {
-    connection
-        .prepare_cached(
+    keys: &[String],
+    max_bytes: usize,
+) -> rusqlite::Result<Found> {
+    let _snapshot = (keys.len() > 1).then(|| connection.unchecked_transaction()).transpose()?;
+    let (mut lookup, renew_before) = (Lookup::new(connection, namespace)?, namespace.renew_before());
+    let mut found = Found { values: Vec::with_capacity(keys.len()), bytes: 0, stale: Vec::new() };
+    for key in keys {
+        let row = if found.bytes < max_bytes { lookup.find(key)? } else { None };
+        found.values.push(row.map(|(id, used_at, value)| {
+            found.stale.extend((used_at < renew_before).then_some(id));
+            found.bytes += value.len();
+            value
+        }));
+    }
+    Ok(found)
+}
+
+/// Finds entries in one namespace. Only the key is bound anew for each.
+struct Lookup<'a> {
+    statement: CachedStatement<'a>,
+    space: KeySpace,
+}
+
+impl<'a> Lookup<'a> {
+    fn new(connection: &'a Connection, namespace: &Namespace) -> rusqlite::Result<Self> {
+        let mut statement = connection.prepare_cached(
             "SELECT id, used_at, value FROM journal JOIN journal_use USING (id)
-             WHERE journal.caller = ? AND key = ? AND used_at >= ?",
-        )?
-        .query_row(params![namespace.name(), space.stored(key), ago(namespace.keep)], |row| row.try_into())
-        .optional()
+             WHERE journal.caller = ?1 AND used_at >= ?2 AND key = ?3",
+        )?;
+        statement.raw_bind_parameter(1, namespace.name())?;
+        statement.raw_bind_parameter(2, ago(namespace.keep))?;
+        Ok(Self { statement, space: namespace.keys() })
+    }
+
+    /// The entry's row, when it was last used, and its value.
+    fn find(&mut self, key: &str) -> rusqlite::Result<Option<(i64, i64, Vec<u8>)>> {
+        self.statement.raw_bind_parameter(3, self.space.stored(key))?;
+        self.statement.raw_query().next()?.map(TryInto::try_into).transpose()
+    }
+}
+
+fn renew(connection: &Connection, rows: &[i64]) -> rusqlite::Result<()> {
+    let mut renew =
+        connection.prepare_cached("UPDATE journal_use SET used_at = max(used_at, ?) WHERE id = ?")?;
+    rows.iter().try_for_each(|id| renew.execute([now(), *id]).map(drop))
 }
 
 /// Evicts before it inserts, so that a batch never evicts its own entries.
@@ -173,14 +192,21 @@ fn apply(
     batch: &WriteBatch,
     entries: &[Counted<'_>],
 ) -> rusqlite::Result<Written> {
-    let space = namespace.keys();
     if let Some((key, expected)) = &batch.guard
-        && find(connection, namespace, &space, key)?.map(|(_, _, value)| value) != *expected
+        && Lookup::new(connection, namespace)?.find(key)?.map(|(_, _, value)| value) != *expected
     {
         return Ok(Written::Changed);
     }
-    connection.prepare_cached("SAVEPOINT batch")?.execute([])?;
-    let (caller, times, since) = (namespace.name(), Times::now(), ago(namespace.keep));
+    let (caller, space, times, since) =
+        (namespace.name(), namespace.keys(), Times::now(), ago(namespace.keep));
+    let room = bigint(namespace.quota - entries.iter().map(|entry| entry.size).sum::<u64>());
+    let mut is_over =
+        connection.prepare_cached("SELECT 1 FROM journal_usage WHERE caller = ? AND size > ?")?;
+    // A savepoint copies each page that changes after it, and a batch that fits as things are is never undone.
+    let may_evict = is_over.exists(params![caller, room])?;
+    if may_evict {
+        connection.prepare_cached("SAVEPOINT batch")?.execute([])?;
+    }
     let mut remove = connection.prepare_cached(
         "DELETE FROM journal_use WHERE id = (SELECT id FROM journal WHERE caller = ? AND key = ?)",
     )?;
@@ -197,10 +223,7 @@ fn apply(
         })?;
     }
 
-    let room = bigint(namespace.quota - entries.iter().map(|entry| entry.size).sum::<u64>());
-    let mut is_over =
-        connection.prepare_cached("SELECT 1 FROM journal_usage WHERE caller = ? AND size > ?")?;
-    while is_over.exists(params![caller, room])? {
+    while may_evict && is_over.exists(params![caller, room])? {
         let mut evict = connection.prepare_cached(
             "DELETE FROM journal_use
              WHERE id = (SELECT id FROM journal_use WHERE caller = ? AND used_at < ? ORDER BY used_at, id LIMIT 1)",

@@ -7,6 +7,7 @@ mod erasure;
 pub(crate) mod file;
 mod journal;
 mod key_value;
+mod log;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -55,6 +56,10 @@ impl Sqlite {
         })?;
         // WAL mode is set last, because it rewrites the header, and a file that is refused must stay as it was.
         connection.pragma_update(None, "journal_mode", "wal").map_err(|error| fail(error.to_string()))?;
+        // The first read opens the log. From then on, no other process removes that file.
+        connection
+            .query_one("PRAGMA schema_version", [], |_| Ok(()))
+            .map_err(|error| fail(error.to_string()))?;
         Ok(Self { connection: Arc::new(Mutex::new(connection)) })
     }
 

@@ -10,6 +10,8 @@ on_every_database!(
     a_started_record_is_finished_in_its_place,
     records_are_filtered_and_paged_in_both_directions,
     any_text_is_recorded_and_found,
+    a_batch_of_any_length_gives_each_record_its_id_and_keeps_its_receipt,
+    records_are_finished_while_they_are_pruned,
     a_reader_that_follows_concurrent_writers_misses_nothing,
     the_oldest_records_go_by_age_and_by_size,
     a_caller_makes_room_only_among_its_own_records
@@ -102,6 +104,41 @@ async fn any_text_is_recorded_and_found(database: &impl Database) {
     let id = audit.append([record.clone()].into(), false).await.unwrap().pop();
     let filter = Filter { tool: Some(odd), ..Filter::default() };
     assert_eq!(audit.records(&filter, Cursor::After(0), 9).await.unwrap(), [Record { id, ..record }]);
+}
+
+async fn a_batch_of_any_length_gives_each_record_its_id_and_keeps_its_receipt(database: &impl Database) {
+    let audit = database.connect_all().await;
+    let started = |n| Record { plugin: "p".into(), digest: "d".into(), ..record(n) };
+    let ended = |record: Record| {
+        let plugin = if record.caller == "a" { "p" } else { "other" };
+        let receipt =
+            format!(r#"{{"call_id":"{}","plugin":"{plugin}","digest":"d","fuel_used":7}}"#, record.call_id);
+        Record { receipt: Some(receipt), ..record }
+    };
+    let mut batch: Vec<_> = (0..6).map(started).collect();
+    let rows = audit.start(batch.clone().into()).await.unwrap();
+    batch.iter_mut().zip(rows).for_each(|(record, (id, _))| record.id = Some(id));
+    batch.splice(3..3, (6..49).map(started));
+    let mut batch: Vec<_> = batch.into_iter().map(ended).collect();
+    let ids = audit.append(batch.clone().into(), false).await.unwrap();
+    batch.iter_mut().zip(ids).for_each(|(record, id)| record.id = Some(id));
+    batch.sort_by(|one, other| one.call_id.cmp(&other.call_id));
+    assert_eq!(audit.records(&Filter::default(), Cursor::After(0), 99).await.unwrap(), batch);
+    let size = batch.iter().map(Record::size).sum::<usize>() as i64;
+    assert_eq!(database.sql("SELECT sum(size) FROM audit_shares"), Some(size));
+}
+
+async fn records_are_finished_while_they_are_pruned(database: &impl Database) {
+    let (writer, pruner) = (database.connect_all().await, database.connect_all().await);
+    for first in (0..3000).step_by(300) {
+        let started: Vec<_> = (first..first + 300).map(record).collect();
+        let rows = writer.start(started.clone().into()).await.unwrap();
+        let end = |(record, (id, _))| Record { id: Some(id), receipt: Some("{}".into()), ..record };
+        let ended = started.into_iter().zip(rows).map(end).collect();
+        let (finished, pruned) = tokio::join!(writer.append(ended, false), pruner.prune(Duration::ZERO, 0));
+        finished.and(pruned).unwrap();
+        assert_eq!(database.sql("SELECT coalesce(sum(size), 0) FROM audit_shares"), Some(0));
+    }
 }
 
 async fn a_reader_that_follows_concurrent_writers_misses_nothing(database: &impl Database) {

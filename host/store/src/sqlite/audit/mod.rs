@@ -1,14 +1,19 @@
 //! The audit on SQLite.
 
+mod append;
+mod receipt;
+
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use rusqlite::{Connection, OptionalExtension, Row, params, params_from_iter};
+use rusqlite::{Connection, OptionalExtension, Row, params};
 
+use self::append::append;
 use super::conversations::read_marks;
 use super::{Sqlite, transact};
+use crate::audit::DistinctConversations;
 use crate::{Audit, Cursor, Filter, Record, Result, StoreError, StoredMarks, ago, bigint};
 
 /// How many rows one step looks at. The connection is given up between steps, so that calls can use it.
@@ -25,14 +30,13 @@ impl Audit for Sqlite {
     }
 
     async fn start(&self, records: Arc<[Record]>) -> Result<Vec<(i64, StoredMarks)>> {
-        let start = move |connection: &Connection| {
-            let with_marks = |(id, record): (i64, &Record)| {
-                let marks = record.conversation_key().map(|key| read_marks(connection, &key));
-                Ok((id, marks.transpose()?.unwrap_or_default()))
-            };
-            append(connection, &records)?.into_iter().zip(records.iter()).map(with_marks).collect()
-        };
-        self.run(move |connection| transact(connection, true, start)).await
+        let conversations = DistinctConversations::of(&records);
+        self.commit_then_sync(move |connection| {
+            let marks = conversations.keys.iter().map(|key| read_marks(connection, key));
+            let marks = marks.collect::<rusqlite::Result<Vec<_>>>()?;
+            Ok(conversations.with_marks(append(connection, &records)?, &marks))
+        })
+        .await
     }
 
     async fn records(&self, filter: &Filter, from: Cursor, limit: usize) -> Result<Vec<Record>> {
@@ -63,39 +67,6 @@ impl Audit for Sqlite {
     }
 }
 
-fn append(connection: &Connection, records: &[Record]) -> rusqlite::Result<Vec<i64>> {
-    let mut insert = connection.prepare_cached(
-        "INSERT INTO audit (time, size, call_id, caller, plugin, digest, tool, outcome, input_digest, approval, receipt, input, error,
-                            user_name, conversation, is_untrusted, is_private)
-         VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-    )?;
-    let mut finish = connection.prepare_cached(
-        "UPDATE audit SET outcome = ?, receipt = ?, error = ?, approval = ?, is_untrusted = ?, is_private = ?, size = size + ?
-         WHERE id = ? AND call_id = ? AND receipt IS NULL",
-    )?;
-    let (mut ids, mut growths) = (Vec::with_capacity(records.len()), HashMap::<_, i64>::new());
-    for record in records {
-        let Record { time, call_id, caller, plugin, digest, tool, outcome, input_digest, .. } = record;
-        let Record { approval, receipt, input, error, user, conversation, is_untrusted, is_private, .. } =
-            record;
-        let growth = growths.entry(caller).or_default();
-        if let Some(id) = record.id {
-            let size = [receipt, error].into_iter().flatten().map(String::len).sum::<usize>() as i64;
-            let end = params![outcome, receipt, error, approval, is_untrusted, is_private, size, id, call_id];
-            *growth += size * finish.execute(end)? as i64;
-            ids.push(id);
-        } else {
-            let size = record.size() as i64;
-            let call = params![time, size, call_id, caller, plugin, digest, tool, outcome, input_digest];
-            let rest = params![approval, receipt, input, error, user, conversation, is_untrusted, is_private];
-            ids.push(insert.insert(params_from_iter(call.iter().chain(rest)))?);
-            *growth += size;
-        }
-    }
-    growths.into_iter().try_for_each(|(caller, growth)| add_usage(connection, caller, growth))?;
-    Ok(ids)
-}
-
 pub(super) fn add_usage(connection: &Connection, caller: &str, bytes: i64) -> rusqlite::Result<()> {
     let add =
         "INSERT INTO audit_shares VALUES (?, ?, 0) ON CONFLICT DO UPDATE SET size = size + excluded.size";
@@ -124,7 +95,7 @@ fn find(
 }
 
 fn read(row: &Row<'_>) -> rusqlite::Result<Record> {
-    Ok(Record {
+    let record = Record {
         id: row.get("id")?,
         time: row.get("time")?,
         call_id: row.get("call_id")?,
@@ -142,7 +113,8 @@ fn read(row: &Row<'_>) -> rusqlite::Result<Record> {
         receipt: row.get("receipt")?,
         input: row.get("input")?,
         error: row.get("error")?,
-    })
+    };
+    Ok(receipt::restore(record))
 }
 
 /// Removes some records from before `since`, and gives whether it did.
