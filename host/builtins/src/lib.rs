@@ -11,6 +11,7 @@ macro_rules! builtin {
         Builtin {
             name: $name,
             wasm: component!($name),
+            sha256: include_str!(concat!(env!("OUT_DIR"), "/", $name, ".sha256")),
             enable: include_str!(concat!("../../../plugins/", $name, "/enable.toml")),
             needs_grant: $needs_grant,
         }
@@ -23,6 +24,8 @@ pub struct Builtin {
     pub name: &'static str,
     /// Its component.
     pub wasm: &'static [u8],
+    /// The hash of `wasm`, in hex. With it, a start that finds the compiled code does not bring `wasm` into memory.
+    pub sha256: &'static str,
     /// The config lines that enable it, under a comment that says what it does.
     pub enable: &'static str,
     /// Whether it is of no use until the operator grants it something.
@@ -43,3 +46,15 @@ pub static ALL: &[Builtin] = &[
 
 /// Decodes images and PDFs for the host. It is not a tool for models.
 pub static MEDIA_CHECK: &[u8] = component!("media_check");
+
+#[cfg(test)]
+mod tests {
+    use sha2::{Digest, Sha256};
+
+    #[test]
+    fn each_hash_is_of_the_embedded_bytes() {
+        for builtin in super::ALL {
+            assert_eq!(builtin.sha256, format!("{:x}", Sha256::digest(builtin.wasm)), "{}", builtin.name);
+        }
+    }
+}

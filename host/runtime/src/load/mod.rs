@@ -107,9 +107,7 @@ impl Loader {
         let loads = stamped.filter(|(table, stamp)| !is_done(table, stamp));
         let (engine, sandbox) = (&Arc::clone(&self.engine), &Arc::clone(&self.sandbox));
         let load = async |table: &PluginConfig| {
-            let (wasm, limits) = source::read(config, table).await?;
-            let component =
-                sandbox.load(&table.name, wasm, limits).await.map_err(|error| error.to_string())?;
+            let component = source::load(sandbox, config, table).await?;
             Version::new(engine, sandbox, config, table, component).await
         };
         let loads = loads.map(|(table, stamp)| async move { (table, stamp, load(table).await) });

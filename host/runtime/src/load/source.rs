@@ -3,20 +3,31 @@
 use std::error::Error;
 use std::sync::Arc;
 
-use toolcell_policy::{CompileLimits, Config, Digest, PluginConfig, Source};
+use toolcell_policy::{Config, Digest, PluginConfig, Source};
+use toolcell_sandbox::{Component, Sandbox};
 use toolcell_sources::{fetch, fetch_pinned, verify};
 
 use super::manifest::at;
 
-/// The component of `plugin`, and the limits under which to compile it.
-pub(super) async fn read(
+/// Reads, checks and compiles the component of `plugin`.
+pub(super) async fn load(
+    sandbox: &Sandbox,
     config: &Config,
     plugin: &PluginConfig,
-) -> Result<(Arc<[u8]>, CompileLimits), String> {
-    let wasm =
-        checked(config, plugin).await.map_err(|error| at(plugin.source_place.as_ref(), error.to_string()))?;
-    let is_builtin = matches!(plugin.source, Source::Builtin(_));
-    Ok((wasm, if is_builtin { CompileLimits::default() } else { config.compile }))
+) -> Result<Component, String> {
+    let builtin = match &plugin.source {
+        Source::Builtin(name) => toolcell_builtins::ALL.iter().find(|builtin| builtin.name == name),
+        _ => None,
+    };
+    // A built-in has neither a pin nor a signature to check.
+    let loaded = if let Some(builtin) = builtin {
+        sandbox.load_embedded(&plugin.name, builtin.wasm, builtin.sha256).await
+    } else {
+        let wasm = checked(config, plugin).await;
+        let wasm = wasm.map_err(|error| at(plugin.source_place.as_ref(), error.to_string()))?;
+        sandbox.load(&plugin.name, wasm, config.compile).await
+    };
+    loaded.map_err(|error| error.to_string())
 }
 
 async fn checked(config: &Config, plugin: &PluginConfig) -> Result<Arc<[u8]>, Box<dyn Error + Send + Sync>> {
