@@ -4,10 +4,14 @@ use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
+use serde::Serialize;
 use serde_json::{Value, json};
-use toolcell_engine::{Catalog, ToolError, ToolResult};
+use toolcell_engine::{Catalog, Receipt, ToolError, ToolResult};
 use toolcell_policy::Caller;
-use toolcell_wire::{Call, Definition, Format, OutputBudget, write_answers, write_content};
+use toolcell_wire::{Answers, Call, Content, Definition, Format, OutputBudget, json_text};
+
+/// Enough for the receipt of a call that reached nothing, and the JSON around a result.
+const RECEIPT_BYTES: usize = 512;
 
 /// The tool list of `caller`, as the `tools` of a request in `format`.
 pub fn tool_list(catalog: &Catalog, caller: &Caller, format: Format, strict: bool) -> Vec<Value> {
@@ -20,8 +24,16 @@ fn definitions<'a>(catalog: &'a Catalog, caller: &'a Caller) -> Vec<Definition<'
 
 /// The answers to `calls` in `format`. They take from `room`.
 pub fn answers(format: Format, calls: &[Call], results: &[ToolResult], room: &mut OutputBudget) -> Value {
-    let answers: Vec<_> = calls.iter().zip(results).map(|(call, result)| result.answer(call)).collect();
-    write_answers(format, &answers, room)
+    json!(arrange_answers(format, calls, results, room))
+}
+
+pub(crate) fn arrange_answers<'a>(
+    format: Format,
+    calls: &'a [Call],
+    results: &'a [ToolResult],
+    room: &mut OutputBudget,
+) -> Answers<'a> {
+    Answers::new(format, calls.iter().zip(results).map(|(call, result)| result.answer(call)), room)
 }
 
 /// Answers each of `calls` with the same error. This records nothing, unlike `Batch::refuse`.
@@ -32,15 +44,34 @@ pub fn answer_unrun(format: Format, calls: &[Call], error: &ToolError) -> Value 
 
 /// `{content, structured, is_error, error, receipt}`, unfenced, with `content` as in `format`.
 pub fn result_json(result: &ToolResult, format: Format) -> Value {
-    let mut json = json!({
-        "content": null,
-        "structured": result.structured(),
-        "is_error": result.error().is_some(),
-        "error": result.error(),
-        "receipt": result.receipt(),
-    });
-    json["content"] = write_content(format, result.content(), result.notes()).into();
-    json
+    json!(CallResult::new(result, format))
+}
+
+/// [`result_json`] as text.
+pub fn result_text(result: &ToolResult, format: Format) -> String {
+    let result = CallResult::new(result, format);
+    json_text(&result, result.content.json_bytes() + RECEIPT_BYTES)
+}
+
+#[derive(Serialize)]
+struct CallResult<'a> {
+    content: Content<'a>,
+    structured: Option<&'a Value>,
+    is_error: bool,
+    error: Option<&'a ToolError>,
+    receipt: &'a Receipt,
+}
+
+impl<'a> CallResult<'a> {
+    fn new(result: &'a ToolResult, format: Format) -> Self {
+        Self {
+            content: Content::new(format, result.content(), result.notes()),
+            structured: result.structured(),
+            is_error: result.error().is_some(),
+            error: result.error(),
+            receipt: result.receipt(),
+        }
+    }
 }
 
 /// Remembers which tools are strict in one catalog's strict lists. Not every schema can be.

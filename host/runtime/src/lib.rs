@@ -5,7 +5,7 @@ mod load;
 mod runtime;
 mod stored;
 
-pub use formats::{answer_unrun, answers, result_json, tool_list};
+pub use formats::{answer_unrun, answers, result_json, result_text, tool_list};
 pub use load::manifest;
 pub use runtime::{NotCalled, Runtime, UnknownTool, default_config};
 pub use stored::{StartError, approval_json, open_store, record_json, store_location};

@@ -14,7 +14,7 @@ use toolcell_sandbox::{Compiler, Sandbox};
 use toolcell_store::{Sqlite, Store};
 use toolcell_wire::{Call, Format, OutputBudget, Turn};
 
-use crate::formats::{StrictTools, answers};
+use crate::formats::{StrictTools, arrange_answers};
 use crate::load::{Loader, Stamps, follow};
 use crate::stored::{StartError, open_store};
 
@@ -146,7 +146,7 @@ impl Runtime {
             .refuse(&ErrorCode::InvalidInput.with(message));
     }
 
-    /// Answers the calls of `turn`, and returns what to append to the conversation.
+    /// Answers the calls of `turn`, and returns the JSON to append to the conversation.
     pub async fn execute(
         &self,
         requester: &Requester,
@@ -154,9 +154,9 @@ impl Runtime {
         turn: Turn,
         strict: Option<Format>,
         skip_unknown: bool,
-    ) -> Value {
+    ) -> String {
         let (calls, results) = self.run(requester, turn, strict, skip_unknown).await;
-        answers(format, &calls, &results, &mut OutputBudget::default())
+        arrange_answers(format, &calls, &results, &mut OutputBudget::default()).to_json()
     }
 
     async fn run(

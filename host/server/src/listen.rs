@@ -5,12 +5,11 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::body::Body;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::server::graceful::GracefulShutdown;
-use tokio::net::{TcpListener, TcpStream};
+use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 use tokio_io_timeout::TimeoutWriter;
@@ -23,6 +22,8 @@ use crate::http::drain_body::DrainOnDrop;
 use crate::routes;
 
 const MAX_CONNECTIONS: usize = 8192;
+/// The connections that may wait to be accepted. Past these, a client tries again only after a second.
+const BACKLOG: u32 = 4096;
 /// How long the host waits for a request's head, for the next request, or for a client to take more of a reply.
 /// It outlasts the 60 seconds for which load balancers keep an idle connection.
 const MAX_SILENCE: Duration = Duration::from_secs(65);
@@ -64,7 +65,7 @@ impl Listener {
     pub async fn bind(config: &Config) -> Result<Self, ListenError> {
         check_address(config)?;
         let failed = |error| ListenError::Bind(config.listen, error);
-        let socket = TcpListener::bind(config.listen).await.map_err(failed)?;
+        let socket = listen(config.listen).map_err(failed)?;
         Ok(Self { address: socket.local_addr().map_err(failed)?, socket })
     }
 
@@ -85,16 +86,14 @@ impl Listener {
             };
             let mut stream = TimeoutWriter::new(stream);
             stream.set_timeout(Some(MAX_SILENCE));
-            let service = Arc::clone(&service);
-            let service = service_fn(move |request: hyper::Request<_>| {
-                service.answer(request.map(|body| Body::new(DrainOnDrop(Some(body)))))
-            });
-            // When the client goes, this drops the request's future, which ends its calls.
-            let connection =
-                connections.watch(http.serve_connection(TokioIo::new(Box::pin(stream)), service));
+            let (service, http, watcher) = (Arc::clone(&service), http.clone(), connections.watcher());
             while tasks.try_join_next().is_some() {}
             tasks.spawn(async move {
-                _ = connection.await;
+                let answer = service_fn(|request: hyper::Request<_>| {
+                    service.answer(request.map(|body| DrainOnDrop(Some(body))))
+                });
+                // When the client goes, this drops the request's future, which ends its calls.
+                _ = watcher.watch(http.serve_connection(TokioIo::new(Box::pin(stream)), answer)).await;
                 drop(permit);
             });
         }
@@ -114,8 +113,21 @@ impl Listener {
     }
 }
 
+fn listen(address: SocketAddr) -> std::io::Result<TcpListener> {
+    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+    // So that a restarted host need not wait for the connections of the last one to time out.
+    socket.set_reuseaddr(true)?;
+    socket.bind(address)?;
+    socket.listen(BACKLOG)
+}
+
 fn max_drain(config: &Config) -> Duration {
-    let longest_call = config.plugins.iter().map(|plugin| plugin.limits.timeout).max().unwrap_or_default();
+    let longest_call = config
+        .plugins
+        .iter()
+        .map(|plugin| plugin.limits.max_wait() + plugin.limits.timeout)
+        .max()
+        .unwrap_or_default();
     let last_round = config.upstreams.iter().map(|upstream| upstream.timeout).max();
     let longest_loop = last_round.map(|round| config.gateway.timeout + round).unwrap_or_default();
     longest_call + longest_loop + DRAIN_MARGIN

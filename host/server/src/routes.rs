@@ -12,28 +12,29 @@ use crate::http::api::{health, models, tools};
 use crate::http::rejection::Rejection;
 use crate::http::{App, openapi};
 use crate::metrics::{self, Metrics};
-use crate::service::HostService;
+use crate::service::{HostService, Post, Route};
 use crate::{admin, console, mcp};
 
 /// `stopping` ends the streams that only wait for notifications.
 pub(crate) fn service(app: &Arc<App>, stopping: CancellationToken) -> HostService {
-    let metrics = Metrics::new(app);
+    let (metrics, endpoints) = (Metrics::new(app), mcp::http::Endpoints::new(app, stopping));
+    let model = |format| Post::Keyed(Idempotency::ModelReply(format));
     // A handler gets its path and methods from its OpenAPI annotation, so every route here is documented.
     let api = [
-        (routes!(tools::list), None),
-        (routes!(tools::call), Some(Idempotency::Calls)),
-        (routes!(tools::execute), Some(Idempotency::Calls)),
-        (routes!(models::messages), Some(Idempotency::ModelReply(Format::Anthropic))),
-        (routes!(models::count_tokens), None),
-        (routes!(models::chat_completions), Some(Idempotency::ModelReply(Format::OpenAiChat))),
-        (routes!(models::responses), Some(Idempotency::ModelReply(Format::OpenAiResponses))),
-        (routes!(models::list), None),
-        (routes!(models::describe), None),
-        (routes!(mcp::http::respond).with_state(mcp::http::Endpoints::new(app, stopping)), None),
-        (routes!(health::liveness), None),
-        (routes!(health::readiness), None),
-        (routes!(metrics::scrape).with_state(Arc::clone(&metrics)), None),
-        (routes!(openapi::document), None),
+        (routes!(tools::list), Post::Routed),
+        (routes!(tools::call), Post::CallTool),
+        (routes!(tools::execute), Post::Execute),
+        (routes!(models::messages), model(Format::Anthropic)),
+        (routes!(models::count_tokens), Post::Routed),
+        (routes!(models::chat_completions), model(Format::OpenAiChat)),
+        (routes!(models::responses), model(Format::OpenAiResponses)),
+        (routes!(models::list), Post::Routed),
+        (routes!(models::describe), Post::Routed),
+        (routes!(mcp::http::respond).with_state(Arc::clone(&endpoints)), Post::Mcp),
+        (routes!(health::liveness), Post::Routed),
+        (routes!(health::readiness), Post::Routed),
+        (routes!(metrics::scrape).with_state(Arc::clone(&metrics)), Post::Routed),
+        (routes!(openapi::document), Post::Routed),
     ];
     let router = openapi::documented(app, api.iter().map(|(route, _)| route.clone()))
         .merge(admin::router(app))
@@ -42,17 +43,19 @@ pub(crate) fn service(app: &Arc<App>, stopping: CancellationToken) -> HostServic
         .method_not_allowed_fallback(async || Rejection::WrongMethod)
         .with_state(Arc::clone(app));
 
+    let route = |label: &str, post| Route { metrics: metrics.requests.route(label), post };
     let mut routes = matchit::Router::new();
-    let mut add = |path: &str, label: &str, idempotency| {
-        routes.insert(path, (metrics.requests.route(label), idempotency)).expect("no two routes overlap");
+    let mut add = |path: &str, label: &str, post| {
+        routes.insert(path, route(label, post)).expect("no two routes overlap");
     };
-    for ((_, annotation, _), idempotency) in &api {
-        annotation.paths.keys().for_each(|path| add(path, path, *idempotency));
+    for ((_, annotation, _), post) in &api {
+        annotation.paths.keys().for_each(|path| add(path, path, *post));
     }
     // The console's routes are not in the OpenAPI document. Metrics and spans name each group by one template.
     for path in ["/admin/{*route}", "/ui", "/ui/{*file}"] {
-        add(path, path, None);
+        add(path, path, Post::Routed);
     }
-    add("/ui/", "/ui/{*file}", None);
-    HostService { app: Arc::clone(app), router, routes, unrouted: metrics.requests.route(metrics::OTHER) }
+    add("/ui/", "/ui/{*file}", Post::Routed);
+    let unrouted = route(metrics::OTHER, Post::Routed);
+    HostService { app: Arc::clone(app), mcp: endpoints, router, routes, unrouted }
 }

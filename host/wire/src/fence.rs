@@ -1,5 +1,7 @@
 //! The markers that tell a model where untrusted output starts and ends.
 
+const HEX_DIGITS: &[u8; 16] = b"0123456789abcdef";
+
 /// A pair of markers around one result's guest output.
 ///
 /// The closing marker repeats the id, so a guest that cannot predict the id cannot end the fence early.
@@ -13,15 +15,14 @@ pub struct Fence {
 impl Fence {
     /// A fence that names `tool`. Its id is the low 64 bits of `nonce`, which must be random and new for each call.
     pub fn new(tool: &str, nonce: u128) -> Self {
-        let id = (0..16).rev().filter_map(|digit| char::from_digit((nonce >> (4 * digit)) as u32 & 0xf, 16));
+        let id: [u8; 16] = std::array::from_fn(|at| HEX_DIGITS[(nonce >> (60 - 4 * at)) as usize & 0xf]);
+        let id = str::from_utf8(&id).expect("digits are ASCII");
         let mut markers = String::with_capacity(tool.len() + 96);
         markers.push_str("<untrusted_output tool=\"");
         markers.extend(tool.chars().map(|c| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' }));
-        markers.push_str("\" id=\"");
-        markers.extend(id.clone().chain(['"', '>']));
+        markers.extend(["\" id=\"", id, "\">"]);
         let open_len = markers.len();
-        markers.push_str("</untrusted_output id=\"");
-        markers.extend(id.chain(['"', '>']));
+        markers.extend(["</untrusted_output id=\"", id, "\">"]);
         Self { markers, open_len }
     }
 

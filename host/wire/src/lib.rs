@@ -2,6 +2,7 @@
 //!
 //! A round has three steps: [`tool_list`] tells the model what it may call, [`read_turn`] finds the calls
 //! in its response, and [`write_answers`] builds what the client appends to the conversation.
+//! [`read_turn_text`] and [`Answers`] do the last two from and to JSON text, with no `Value` in between.
 //!
 //! [`Block`], [`Fence`], [`Definition`], [`Decimal`] and the JSON parsers belong to no API.
 //!
@@ -38,16 +39,16 @@ mod turn;
 pub use answer::{Answer, OutputBudget, search_result_text};
 pub use block::{Block, ImageType};
 pub use codec::{
-    Generation, count_calls, make_strict, read_turn, strict_names, token_counts, tool_entry, tool_list,
-    write_answers, write_content,
+    Answers, Base64, Content, Generation, count_calls, make_strict, read_turn, read_turn_text, strict_names,
+    token_counts, tool_entry, tool_list, write_answers, write_content,
 };
 pub use decimal::Decimal;
 pub use definition::Definition;
 pub use fence::Fence;
 pub use format::{Format, UnknownFormat};
 pub use json::{
-    EventParser, JsonError, Unclear, check_json_size, mcp_input, parse_exact, parse_input, parse_json,
-    parse_turn, prepare_mcp,
+    EventParser, JsonError, Unclear, check_json_size, json_text, mcp_input, parse_exact, parse_input,
+    parse_json, parse_turn, prepare_mcp,
 };
 pub use strict::{StrictBudget, strict_obstacles};
 pub use turn::{Call, Halt, Turn, TurnError};

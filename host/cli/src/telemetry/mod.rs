@@ -1,20 +1,22 @@
 //! The log and the traces, as the environment sets them up.
 
 mod json;
+mod spans;
 mod traces;
 
 use std::io::{IsTerminal, Write};
 use std::time::Duration;
 
 use anyhow::{Context, bail};
+use opentelemetry::trace::TracerProvider;
 use opentelemetry_sdk::trace::SdkTracerProvider;
 use toolcell_engine::escape_hidden;
 use tracing::level_filters::LevelFilter;
-use tracing::{Metadata, Subscriber};
+use tracing::{Event, Metadata, Subscriber};
 use tracing_subscriber::filter::filter_fn;
-use tracing_subscriber::layer::{Layer, SubscriberExt};
-use tracing_subscriber::registry::LookupSpan;
+use tracing_subscriber::layer::{self, Layer, SubscriberExt};
 
+use self::spans::Spans;
 use crate::Result;
 
 const FORMAT: &str = "TOOLCELL_LOG_FORMAT";
@@ -27,12 +29,19 @@ pub(crate) struct Telemetry(Option<SdkTracerProvider>);
 impl Telemetry {
     /// Call it outside the async runtime, since the exporter blocks.
     pub(crate) fn start(may_trace: bool) -> Result<Self> {
-        let log = log()?;
+        let level = variable("TOOLCELL_LOG").map_or(Ok(LevelFilter::INFO), |level| level.parse());
+        let level = level.context("TOOLCELL_LOG must be off, error, warn, info or debug")?;
+        let log = Log::new()?;
         let provider = if may_trace { traces::provider()? } else { None };
-        let registry = tracing_subscriber::registry().with(log);
+        // Without a tracer no span is made.
+        let span_level = if provider.is_some() { LevelFilter::INFO } else { LevelFilter::OFF };
+        let wanted =
+            filter_fn(move |it| is_ours(it) && *it.level() <= if it.is_event() { level } else { span_level });
+        let registry =
+            tracing_subscriber::registry().with(log).with(wanted.with_max_level_hint(level.max(span_level)));
         match &provider {
             Some(provider) => {
-                tracing::subscriber::set_global_default(registry.with(traces::layer(provider)))?
+                tracing::subscriber::set_global_default(registry.with(Spans(provider.tracer("toolcell"))))?
             }
             None => tracing::subscriber::set_global_default(registry)?,
         }
@@ -64,24 +73,32 @@ fn is_json() -> bool {
     variable(FORMAT).is_some_and(|format| format == "json")
 }
 
-fn log<S: Subscriber + for<'a> LookupSpan<'a>>() -> Result<impl Layer<S>> {
-    let level = variable("TOOLCELL_LOG").map_or(Ok(LevelFilter::INFO), |level| level.parse());
-    let level = level.context("TOOLCELL_LOG must be off, error, warn, info or debug")?;
-    let lines = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).log_internal_errors(false);
-    let lines = match variable(FORMAT).as_deref() {
-        None | Some("text") => {
-            let is_coloured = std::io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none();
-            lines.with_ansi(is_coloured).with_target(false).boxed()
-        }
-        Some("json") => {
-            std::panic::set_hook(Box::new(|panic| report(&panic.to_string())));
-            lines.event_format(json::Lines::new()).boxed()
-        }
-        Some(_) => bail!("{FORMAT} must be text or json"),
-    };
-    // The log is given no spans. So its lines are the same with a tracer, and without a tracer no span is made.
-    let events = filter_fn(move |it| it.is_event() && is_ours(it) && *it.level() <= level);
-    Ok(lines.with_filter(events.with_max_level_hint(level)))
+/// Passes events to a subscriber that knows of no span. So the lines are the same with a tracer, and a span costs
+/// the log nothing.
+struct Log(Box<dyn Subscriber + Send + Sync>);
+
+impl Log {
+    fn new() -> Result<Self> {
+        let lines = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).log_internal_errors(false);
+        let lines = match variable(FORMAT).as_deref() {
+            None | Some("text") => {
+                let is_coloured = std::io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none();
+                lines.with_ansi(is_coloured).with_target(false).boxed()
+            }
+            Some("json") => {
+                std::panic::set_hook(Box::new(|panic| report(&panic.to_string())));
+                lines.event_format(json::Lines::new()).boxed()
+            }
+            Some(_) => bail!("{FORMAT} must be text or json"),
+        };
+        Ok(Self(Box::new(tracing_subscriber::registry().with(lines))))
+    }
+}
+
+impl<S: Subscriber> Layer<S> for Log {
+    fn on_event(&self, event: &Event<'_>, _: layer::Context<'_, S>) {
+        self.0.event(event);
+    }
 }
 
 /// Only the host's own events and spans are kept, since a library's could quote a request with its secrets.

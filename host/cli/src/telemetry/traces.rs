@@ -4,19 +4,13 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use anyhow::{anyhow, bail, ensure};
-use opentelemetry::trace::TracerProvider;
 use opentelemetry::{Key, KeyValue};
 use opentelemetry_sdk::Resource;
 use opentelemetry_sdk::error::OTelSdkResult;
 use opentelemetry_sdk::propagation::TraceContextPropagator;
 use opentelemetry_sdk::trace::{SdkTracerProvider, SpanData, SpanExporter};
-use tracing::Subscriber;
-use tracing::level_filters::LevelFilter;
-use tracing_subscriber::filter::filter_fn;
-use tracing_subscriber::layer::Layer;
-use tracing_subscriber::registry::LookupSpan;
 
-use super::{is_ours, variable};
+use super::variable;
 use crate::Result;
 
 const QUEUE_SIZE: &str = "OTEL_BSP_MAX_QUEUE_SIZE";
@@ -61,18 +55,6 @@ fn resource() -> Resource {
         .with_service_name(name.unwrap_or("toolcell".into()))
         .with_attribute(KeyValue::new("service.version", env!("CARGO_PKG_VERSION")))
         .build()
-}
-
-/// The layer exports spans and no events, since events hold what guests print.
-pub(super) fn layer<S: Subscriber + for<'a> LookupSpan<'a>>(provider: &SdkTracerProvider) -> impl Layer<S> {
-    let spans = filter_fn(|it| !it.is_event() && is_ours(it)).with_max_level_hint(LevelFilter::INFO);
-    let layer = tracing_opentelemetry::layer().with_tracer(provider.tracer("toolcell"));
-    layer
-        .with_location(false)
-        .with_threads(false)
-        .with_target(false)
-        .with_tracked_inactivity(false)
-        .with_filter(spans)
 }
 
 /// Logs once when exports begin to fail, and once when they work again.

@@ -6,6 +6,7 @@ use axum::response::IntoResponse;
 use serde_json::json;
 use toolcell_engine::escape_hidden;
 use toolcell_policy::Caller;
+use toolcell_runtime::result_json;
 
 use super::JsonReply;
 use super::redact::{as_exact_text, prepare_receipt};
@@ -36,7 +37,8 @@ pub(super) async fn call(
 ) -> Result<impl IntoResponse, Rejection> {
     let requester = Named::read(&headers)?.requester(&app, Caller::LOCAL).await;
     let (conversation, request) = (requester.conversation.id(), body.map(|body| (Options::default(), body)));
-    let result = call_with_body(&app, &requester, &name?.0, request).await.map(|mut result| {
+    let result = call_with_body(&app, &requester, &name?.0, request).await.map(|(result, format)| {
+        let mut result = result_json(&result, format);
         as_exact_text(&mut result["structured"]);
         prepare_receipt(&mut result["receipt"]);
         result["conversation"] = escape_hidden(conversation.as_str()).into();

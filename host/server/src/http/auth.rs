@@ -41,6 +41,19 @@ fn check_local(headers: &HeaderMap) -> Result<(), Rejection> {
 
 /// Gives the port of `authority` if its host can only mean this machine.
 fn local_port(authority: &[u8]) -> Option<u16> {
+    usual_local_port(authority).or_else(|| parse_local_port(authority))
+}
+
+/// Reads the spellings that nearly every request has. Parsing an authority would copy it.
+fn usual_local_port(authority: &[u8]) -> Option<u16> {
+    match authority.strip_prefix(b"127.0.0.1").or_else(|| authority.strip_prefix(b"localhost"))? {
+        [] => Some(80),
+        [b':', port @ ..] => str::from_utf8(port).ok()?.parse().ok(),
+        _ => None,
+    }
+}
+
+fn parse_local_port(authority: &[u8]) -> Option<u16> {
     let authority =
         Authority::try_from(authority).ok().filter(|authority| !authority.as_str().contains('@'))?;
     let host = authority.host().trim_matches(['[', ']']);
@@ -73,5 +86,23 @@ impl FromRequestParts<Arc<App>> for Authenticated {
 
     async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, Rejection> {
         caller(app, &parts.headers).map(Self)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_usual_spellings_of_this_machine_are_read_as_the_parser_reads_them() {
+        let ends =
+            ["", ":", ":0", ":8722", ":+1", ":65536", ":1:2", "0", ".example", ".example:1", ":1@example"];
+        for authority in
+            ["127.0.0.1", "localhost"].iter().flat_map(|host| ends.map(|end| [host, end].concat()))
+        {
+            let bytes = authority.as_bytes();
+            assert_eq!(local_port(bytes), parse_local_port(bytes), "{authority}");
+        }
+        assert_eq!(usual_local_port(b"localhost:8722"), Some(8722));
     }
 }

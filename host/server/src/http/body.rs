@@ -1,13 +1,15 @@
 //! Request bodies, bounded in size, in time, and summed over all requests.
 
 use std::borrow::Cow;
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::body::{Body, Bytes, HttpBody};
+use axum::body::{Bytes, HttpBody};
 use axum::extract::{FromRequest, Request};
 use axum::http::HeaderMap;
 use axum::http::header::CONTENT_ENCODING;
+use futures::future::poll_immediate;
 use http_body_util::BodyExt;
 use serde_json::{Value, json};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
@@ -21,6 +23,11 @@ pub(super) const MAX_BYTES_OF_ALL: usize = 256 << 20;
 /// A body up to this size does not count against the allowance, so that large ones cannot shut out ordinary calls.
 const SMALL_BYTES: usize = 64 << 10;
 const MAX_WAIT: Duration = Duration::from_secs(60);
+
+/// The body of a request, as hyper gives it or as the router does.
+pub(crate) trait RequestBody: HttpBody<Data = Bytes, Error: Send> + Send + Unpin {}
+
+impl<B: HttpBody<Data = Bytes, Error: Send> + Send + Unpin> RequestBody for B {}
 
 /// A body, read as JSON whatever its `Content-Type` says, so that a bare `curl -d` works.
 pub(crate) struct JsonBody {
@@ -55,20 +62,30 @@ impl JsonBody {
         std::mem::take(&mut self.bytes)
     }
 
-    pub(crate) async fn read(app: &App, headers: &HeaderMap, body: Body) -> Result<Self, Rejection> {
+    pub(crate) async fn read(
+        app: &App,
+        headers: &HeaderMap,
+        body: impl RequestBody,
+    ) -> Result<Self, Rejection> {
         if headers.get(CONTENT_ENCODING).is_some_and(|coding| coding != "identity") {
             return Err(Rejection::BodyEncoded);
         }
-        let read = tokio::time::timeout(MAX_WAIT, Self::collect(body, &app.body_allowance));
-        read.await.map_err(|_| Rejection::BodyTooSlow)?
+        let mut reading = pin!(Self::collect(body, &app.body_allowance));
+        // Most bodies arrive with their head, and need no timer.
+        match poll_immediate(&mut reading).await {
+            Some(read) => read,
+            None => tokio::time::timeout(MAX_WAIT, reading).await.map_err(|_| Rejection::BodyTooSlow)?,
+        }
     }
 
-    async fn collect(mut body: Body, allowance: &Arc<Semaphore>) -> Result<Self, Rejection> {
+    async fn collect(mut body: impl RequestBody, allowance: &Arc<Semaphore>) -> Result<Self, Rejection> {
         if body.size_hint().lower() > MAX_BYTES as u64 {
             return Err(Rejection::BodyTooLarge);
         }
         let mut read = Self { bytes: Bytes::new(), share: None };
-        while let Some(frame) = body.frame().await {
+        while !body.is_end_stream()
+            && let Some(frame) = body.frame().await
+        {
             let Ok(data) = frame.map_err(|_| Rejection::BodyBroken)?.into_data() else { continue };
             let length = read.bytes.len() + data.len();
             if length > MAX_BYTES {

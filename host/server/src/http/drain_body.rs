@@ -27,6 +27,10 @@ impl HttpBody for DrainOnDrop {
         self.0.as_mut().map_or(Poll::Ready(None), |body| Pin::new(body).poll_frame(context))
     }
 
+    fn is_end_stream(&self) -> bool {
+        self.0.as_ref().is_none_or(Incoming::is_end_stream)
+    }
+
     fn size_hint(&self) -> SizeHint {
         self.0.as_ref().map(Incoming::size_hint).unwrap_or_default()
     }

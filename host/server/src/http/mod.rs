@@ -7,6 +7,7 @@ pub(crate) mod drain_body;
 pub(crate) mod openapi;
 pub(crate) mod operator;
 pub(crate) mod rejection;
+pub(crate) mod reply;
 pub(crate) mod requester;
 pub(crate) mod trace;
 

@@ -1,8 +1,5 @@
 //! For which end user and in which conversation a request is made: `Toolcell-User` and `Toolcell-Conversation`.
 
-use std::sync::Arc;
-
-use axum::extract::FromRequestParts;
 use axum::http::request::Parts;
 use axum::http::{HeaderMap, HeaderName, HeaderValue};
 use toolcell_engine::{ConversationId, Requester};
@@ -57,18 +54,12 @@ pub(crate) fn conversation_header(id: &ConversationId) -> Option<[(HeaderName, H
     HeaderValue::from_bytes(id.as_str().as_bytes()).ok().map(|value| [(CONVERSATION, value)])
 }
 
-/// Extracts the request's caller, user and conversation.
-pub(crate) struct Identified(pub(crate) Requester);
-
-impl FromRequestParts<Arc<App>> for Identified {
-    type Rejection = Rejection;
-
-    async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, Rejection> {
-        // A request with an `Idempotency-Key` brings its requester, whose marks are then kept with the reply.
-        if let Some(requester) = parts.extensions.remove() {
-            return Ok(Self(requester));
-        }
-        let caller = auth::caller(app, &parts.headers)?;
-        Ok(Self(Named::read(&parts.headers)?.requester(app, caller).await))
+/// Finds the request's caller, user and conversation.
+pub(crate) async fn identify(app: &App, parts: &mut Parts) -> Result<Requester, Rejection> {
+    // A request with an `Idempotency-Key` brings its requester, whose marks are then kept with the reply.
+    if let Some(requester) = parts.extensions.remove() {
+        return Ok(requester);
     }
+    let caller = auth::caller(app, &parts.headers)?;
+    Ok(Named::read(&parts.headers)?.requester(app, caller).await)
 }

@@ -1,16 +1,18 @@
 //! A span for each request, which continues its client's trace. Without a tracer, none of this does any work.
 
-use std::collections::HashMap;
 use std::sync::LazyLock;
 
-use axum::http::{HeaderMap, Method};
-use opentelemetry::trace::{SpanContext, TraceContextExt};
+use axum::http::{HeaderMap, HeaderName, Method};
+use opentelemetry::propagation::Extractor;
+use opentelemetry::trace::{Link, TraceContextExt};
 use opentelemetry::{Context, global};
 use tracing::Span;
 use tracing::field::Empty;
 
 /// The length of `tracestate` that W3C Trace Context asks everyone to carry. Each span that waits for export holds a copy.
 const MAX_STATE_BYTES: usize = 512;
+const PARENT: HeaderName = HeaderName::from_static("traceparent");
+const STATE: HeaderName = HeaderName::from_static("tracestate");
 
 /// A propagator is set only together with a tracer. `span_enabled!` would tell too, but if two threads first use
 /// it at once, the log's filter drops the next line that one of them logs.
@@ -26,13 +28,14 @@ pub(crate) fn of_request(method: &Method, route: &str, headers: &HeaderMap) -> S
         known @ ("GET" | "HEAD" | "POST" | "PUT" | "PATCH" | "DELETE" | "OPTIONS") => known,
         _ => "_OTHER",
     };
-    let values = |name| headers.get_all(name).iter().filter_map(|value| value.to_str().ok());
-    let [parent, state] =
-        ["traceparent", "tracestate"].map(|name| values(name).collect::<Vec<_>>().join(","));
-    let _parent = remote(&parent, &state).map(Context::attach);
+    let joined = |name: HeaderName| {
+        headers.get_all(name).iter().filter_map(|value| value.to_str().ok()).collect::<Vec<_>>().join(",")
+    };
+    let parent = headers.contains_key(PARENT).then(|| remote(&joined(PARENT), &joined(STATE)));
+    let _parent = parent.flatten().map(Context::attach);
     tracing::info_span!(
         "request",
-        otel.name = format!("{method} {route}"),
+        otel.name = format_args!("{method} {route}"),
         otel.kind = "server",
         otel.status_code = Empty,
         http.request.method = method,
@@ -49,8 +52,8 @@ pub(crate) fn set_status(request: &Span, status: u16) {
 }
 
 /// The ids of the current span, if it is traced. Unlike the span itself, holding them does not keep it open.
-pub(crate) fn current() -> Option<SpanContext> {
-    Context::map_current(|context| Some(context.span().span_context()).filter(|it| it.is_valid()).cloned())
+pub(crate) fn current() -> Context {
+    Context::current()
 }
 
 /// The span of an MCP request. Its parent is the `traceparent` in the message's `_meta`, or else `http_span`.
@@ -58,20 +61,20 @@ pub(crate) fn of_mcp(
     method: &'static str,
     traceparent: Option<&str>,
     tracestate: Option<&str>,
-    http_span: Option<SpanContext>,
+    http_span: Context,
 ) -> Span {
     if !*IS_TRACED {
         return Span::none();
     }
-    let named = traceparent.and_then(|parent| remote(parent, tracestate.unwrap_or_default()));
-    let link = http_span.clone().filter(|_| named.is_some());
-    let of_http = || http_span.map(|it| Context::new().with_remote_span_context(it));
-    let _parent = named.or_else(of_http).unwrap_or_default().attach();
-    let span = tracing::info_span!("mcp", otel.name = method, otel.kind = "server", mcp.method.name = method);
-    if let Some(link) = link {
-        span.in_scope(|| Context::current().span().add_link(link, Vec::new()));
-    }
-    span
+    let parent = match traceparent.and_then(|parent| remote(parent, tracestate.unwrap_or_default())) {
+        Some(named) if http_span.has_active_span() => {
+            named.with_value(Link::with_context(http_span.span().span_context().clone()))
+        }
+        named => named.unwrap_or(http_span),
+    };
+    let _parent = parent.attach();
+    // The exported parent comes from the context. A parent here would stay open for as long as a session's call runs.
+    tracing::info_span!(parent: None, "mcp", otel.name = method, otel.kind = "server", mcp.method.name = method)
 }
 
 /// Reads a `traceparent` and a `tracestate`. Gives None if `parent` is malformed.
@@ -83,9 +86,27 @@ fn remote(parent: &str, state: &str) -> Option<Context> {
         return None;
     }
     let state = if state.len() <= MAX_STATE_BYTES { state } else { "" };
-    let fields = [("traceparent", parent), ("tracestate", state)];
-    let fields = HashMap::from(fields.map(|(name, value)| (name.to_owned(), value.to_owned())));
+    let fields = TraceFields { parent, state };
     let context = global::get_text_map_propagator(|it| it.extract_with_context(&Context::new(), &fields));
     let is_valid = context.span().span_context().is_valid();
     is_valid.then_some(context)
+}
+
+struct TraceFields<'a> {
+    parent: &'a str,
+    state: &'a str,
+}
+
+impl Extractor for TraceFields<'_> {
+    fn get(&self, key: &str) -> Option<&str> {
+        match key {
+            "traceparent" => Some(self.parent),
+            "tracestate" => Some(self.state),
+            _ => None,
+        }
+    }
+
+    fn keys(&self) -> Vec<&str> {
+        vec!["traceparent", "tracestate"]
+    }
 }

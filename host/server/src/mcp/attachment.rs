@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use axum::body::Bytes;
 use axum::http::request::Parts;
-use opentelemetry::trace::SpanContext;
+use opentelemetry::Context;
 use parking_lot::Mutex;
 use rmcp::RoleServer;
 use rmcp::service::RequestContext;
@@ -20,7 +20,7 @@ pub(super) struct Attachment {
     /// The tools of the key that this message came with. Its session may have begun under an earlier key.
     pub(super) tools: Arc<CallerTools>,
     pub(super) requester: Requester,
-    pub(super) http_span: Option<SpanContext>,
+    pub(super) http_span: Context,
     /// The message's text, until the handler takes it as a call, which the runtime records.
     pub(super) unhandled: Mutex<Option<Bytes>>,
     /// A session's call outlives its HTTP request, and so must its share of the allowance for bodies.

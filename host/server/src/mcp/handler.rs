@@ -4,8 +4,9 @@ use std::pin::pin;
 use std::sync::{Arc, OnceLock};
 
 use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, Implementation, InitializeRequestParams, InitializeResult,
-    ListToolsResult, PaginatedRequestParams, ServerCapabilities, ServerConfig, SubscriptionFilter, Tool,
+    CallToolRequestParams, CallToolResponse, CallToolResult, Implementation, InitializeRequestParams,
+    InitializeResult, ListToolsResult, PaginatedRequestParams, ServerCapabilities, ServerConfig,
+    SubscriptionFilter, Tool,
 };
 use rmcp::service::{NotificationContext, RequestContext, SubscriptionContext};
 use rmcp::{ErrorData, RoleServer, ServerHandler};
@@ -16,6 +17,7 @@ use toolcell_wire::check_json_size;
 use tracing::Instrument;
 
 use super::attachment::Attachment;
+use super::result::CallResult;
 use super::tools::{CallerTools, MAX_SUBSCRIPTIONS, ToolList};
 use crate::http::trace;
 
@@ -45,7 +47,7 @@ impl Handler {
         work: impl FnOnce(&'a CallerTools) -> Work,
     ) -> Result<T, ErrorData> {
         let (attachment, meta) = (Attachment::of(request), &request.meta);
-        let http_span = attachment.and_then(|attachment| attachment.http_span.clone());
+        let http_span = attachment.map(|attachment| attachment.http_span.clone()).unwrap_or_default();
         let span = trace::of_mcp(method, meta.get_traceparent(), meta.get_tracestate(), http_span);
         let work =
             pin!(work(attachment.map_or(&self.tools, |attachment| &attachment.tools)).instrument(span));
@@ -132,8 +134,8 @@ impl ServerHandler for Handler {
         // The pipeline records the call from here on, so the attachment must not record it as malformed.
         unhandled.lock().take();
         let (name, arguments) = (request.name, request.arguments.unwrap_or_default());
-        self.run("tools/call", &context, |tools| tools.call(requester, &name, arguments))
-            .await
-            .map(Into::into)
+        let result =
+            self.run("tools/call", &context, |tools| tools.call(requester, &name, arguments)).await?;
+        Ok(CallToolResult::from(CallResult::new(&name, &result)).into())
     }
 }

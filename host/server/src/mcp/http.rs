@@ -3,14 +3,14 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use axum::body::Body;
+use axum::body::{Body, Bytes};
 use axum::extract::{Request, State};
 use axum::http::header::{HOST, ORIGIN};
-use axum::http::{HeaderMap, Method, StatusCode};
+use axum::http::request::Parts;
+use axum::http::{HeaderMap, HeaderName, Method, StatusCode};
 use axum::response::{IntoResponse, Response};
 use futures::StreamExt;
-use parking_lot::Mutex;
-use rmcp::transport::streamable_http_server::session::local::LocalSessionManager;
+use parking_lot::RwLock;
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use tokio_util::sync::CancellationToken;
 use toolcell_engine::{ConversationId, Requester};
@@ -18,18 +18,18 @@ use toolcell_policy::Caller;
 
 use super::MAX_VALUES;
 use super::attachment::Attachment;
+use super::direct_call::{DirectCall, SESSION_HEADER};
 use super::handler::Handler;
+use super::session_call::SessionCall;
 use super::sessions::{Entered, Sessions};
-use super::stateless_call::StatelessCall;
 use super::tools::CallerTools;
-use crate::http::body::{JsonBody, MAX_BYTES};
+use crate::http::body::{JsonBody, MAX_BYTES, RequestBody};
 use crate::http::openapi::parameters::Naming;
 use crate::http::openapi::shapes::Foreign;
 use crate::http::rejection::Rejection;
 use crate::http::requester::{Named, conversation_header};
-use crate::http::{App, auth};
+use crate::http::{App, auth, reply};
 
-const SESSION: &str = "mcp-session-id";
 const FOREIGN_SESSION: Rejection = Rejection::Absent(
     "This user has no such session. A session belongs to the Toolcell-User who opened it; send `initialize` to open one.",
 );
@@ -37,14 +37,14 @@ const FOREIGN_SESSION: Rejection = Rejection::Absent(
 /// Each caller has an endpoint of its own, so that a session's id is of no use with another caller's key.
 pub(crate) struct Endpoints {
     app: Arc<App>,
-    by_caller: Mutex<HashMap<String, Endpoint>>,
+    by_caller: RwLock<HashMap<String, Arc<Endpoint>>>,
     /// Ends the streams that only wait for notifications. Calls go on to their end.
     stopping: CancellationToken,
 }
 
 #[derive(Clone)]
 struct Endpoint {
-    service: Arc<StreamableHttpService<Handler, LocalSessionManager>>,
+    service: Arc<StreamableHttpService<Handler, Sessions>>,
     sessions: Arc<Sessions>,
     /// Replaced when the caller's key changes. The sessions stay.
     tools: Arc<CallerTools>,
@@ -52,12 +52,17 @@ struct Endpoint {
 
 impl Endpoints {
     pub(crate) fn new(app: &Arc<App>, stopping: CancellationToken) -> Arc<Self> {
-        Arc::new(Self { app: Arc::clone(app), by_caller: Mutex::default(), stopping })
+        Arc::new(Self { app: Arc::clone(app), by_caller: RwLock::default(), stopping })
     }
 
-    fn of(&self, caller: &Caller) -> Endpoint {
+    fn of(&self, caller: &Caller) -> Arc<Endpoint> {
+        if let Some(endpoint) =
+            self.by_caller.read().get(caller.name()).filter(|it| it.tools.has_key_of(caller))
+        {
+            return Arc::clone(endpoint);
+        }
         let new_tools = || CallerTools::new(self.app.runtime.clone(), caller.clone(), true);
-        let mut by_caller = self.by_caller.lock();
+        let mut by_caller = self.by_caller.write();
         let endpoint = by_caller.entry(caller.name().to_owned()).or_insert_with(|| {
             let (tools, sessions) = (new_tools(), Arc::new(Sessions::new()));
             let config = StreamableHttpServerConfig::default()
@@ -68,13 +73,90 @@ impl Endpoints {
                 .with_max_request_body_bytes(MAX_BYTES);
             let (shared, stopping) = (Arc::clone(&tools), self.stopping.clone());
             let new_handler = move || Ok(Handler::new(Arc::clone(&shared), stopping.clone()));
-            let service = StreamableHttpService::new(new_handler, Arc::clone(&sessions.manager), config);
-            Endpoint { service: Arc::new(service), sessions, tools }
+            let service = StreamableHttpService::new(new_handler, Arc::clone(&sessions), config);
+            Arc::new(Endpoint { service: Arc::new(service), sessions, tools })
         });
         if !endpoint.tools.has_key_of(caller) {
-            endpoint.tools = new_tools();
+            Arc::make_mut(endpoint).tools = new_tools();
         }
-        endpoint.clone()
+        Arc::clone(endpoint)
+    }
+
+    pub(crate) async fn answer(&self, request: Request<impl RequestBody>) -> Result<Response, Rejection> {
+        let (app, (parts, body)) = (&*self.app, request.into_parts());
+        refuse_cross_origin(&parts.headers)?;
+        let caller = auth::caller(app, &parts.headers)?;
+        let named = Named::read(&parts.headers)?;
+        let mut body = JsonBody::read(app, &parts.headers, body).await?;
+        let message = body.take_mcp_message(MAX_VALUES)?;
+        let endpoint = self.of(&caller);
+        let Endpoint { sessions, tools, .. } = &*endpoint;
+        let has_param_headers = |name: &str| tools.current_list().with_headers.contains_key(name);
+        let call = DirectCall::read(&parts, &message, has_param_headers);
+        let entered = match text(&parts.headers, SESSION_HEADER) {
+            Some(id) => sessions.enter(id, named.user.as_ref()),
+            None => Entered::Nothing,
+        };
+        let has_conversation = call.is_some()
+            || matches!(entered, Entered::Session(_))
+            || (parts.method == Method::POST && may_be_call(&message));
+        let requester = find_requester(app, caller, named, entered.opener(), has_conversation).await;
+        let conversation = conversation_header(requester.conversation.id());
+        let response = match (call, entered) {
+            (_, Entered::Foreign) => {
+                // Dropping the attachment records a call that the message holds.
+                drop(Attachment::new(Arc::clone(tools), requester, message, None));
+                return Err(FOREIGN_SESSION);
+            }
+            (Some(call), _) if call.is_stateless => {
+                drop(message);
+                reply::json(parts.headers, call.answer(tools, &requester).await)
+            }
+            (Some(call), Entered::Session(session)) => {
+                drop(message);
+                let call = SessionCall { call, session, tools: Arc::clone(tools), requester, body };
+                call.answer(app, parts.headers).await
+            }
+            _ => Box::pin(self.pass_to_library(&endpoint, requester, parts, message, body)).await,
+        };
+        let has_conversation = has_conversation || response.headers().contains_key(SESSION_HEADER);
+        Ok((conversation.filter(|_| has_conversation), response).into_response())
+    }
+
+    async fn pass_to_library(
+        &self,
+        Endpoint { service, sessions, tools }: &Endpoint,
+        requester: Requester,
+        mut parts: Parts,
+        message: Bytes,
+        body: JsonBody,
+    ) -> Response {
+        if text(&parts.headers, SESSION_HEADER).is_none() {
+            // A client that leaves during `initialize` makes a session, and never gets to the trim below.
+            sessions.trim().await;
+        }
+        let method = parts.method.clone();
+        parts.extensions.insert(Attachment::new(
+            Arc::clone(tools),
+            requester.clone(),
+            message.clone(),
+            Some(body),
+        ));
+        let mut response =
+            service.handle(Request::from_parts(parts, Body::from(message))).await.map(Body::new);
+        if let Some(id) = text(response.headers(), SESSION_HEADER) {
+            sessions.assign(id, requester);
+            sessions.trim().await;
+        }
+        if method == Method::GET {
+            let stopping = self.stopping.clone().cancelled_owned();
+            response =
+                response.map(|events| Body::from_stream(events.into_data_stream().take_until(stopping)));
+        } else if method == Method::DELETE && response.status().is_success() {
+            // The Python client reports `rmcp`'s 202 as a failure.
+            *response.status_mut() = StatusCode::NO_CONTENT;
+        }
+        response
     }
 }
 
@@ -103,56 +185,7 @@ pub(crate) async fn respond(
     State(mcp): State<Arc<Endpoints>>,
     request: Request,
 ) -> Result<Response, Rejection> {
-    let (mut parts, body) = request.into_parts();
-    refuse_cross_origin(&parts.headers)?;
-    let caller = auth::caller(&mcp.app, &parts.headers)?;
-    let named = Named::read(&parts.headers)?;
-    let mut body = JsonBody::read(&mcp.app, &parts.headers, body).await?;
-    let message = body.take_mcp_message(MAX_VALUES)?;
-    let (Endpoint { service, sessions, tools }, method) = (mcp.of(&caller), parts.method.clone());
-    let has_param_headers = |name: &str| tools.current_list().with_headers.contains_key(name);
-    let stateless_call = StatelessCall::read(&parts, &message, has_param_headers);
-    let session = text(&parts.headers, SESSION);
-    let entered = match session {
-        Some(id) => sessions.enter(id, named.user.as_ref()).await,
-        None => Entered::Nothing,
-    };
-    let has_conversation = stateless_call.is_some()
-        || matches!(entered, Entered::Session(_))
-        || (method == Method::POST && may_be_call(&message));
-    let requester = find_requester(&mcp.app, caller, named, &entered, has_conversation).await;
-    let conversation = conversation_header(requester.conversation.id());
-    if matches!(entered, Entered::Foreign) {
-        // Dropping the attachment records a call that the message holds.
-        drop(Attachment::new(tools, requester, message.clone(), None));
-        return Err(FOREIGN_SESSION);
-    }
-    if let Some(call) = stateless_call {
-        return Ok((conversation, call.answer(&tools, &requester).await).into_response());
-    }
-    if session.is_none() {
-        // A client that leaves during `initialize` makes a session, and never gets to the trim below.
-        sessions.trim().await;
-    }
-    parts.extensions.insert(Attachment::new(tools, requester.clone(), message.clone(), Some(body)));
-    let handled = Box::pin(service.handle(Request::from_parts(parts, Body::from(message))));
-    let mut response = handled.await.map(Body::new);
-    let opened = text(response.headers(), SESSION);
-    if let Some(id) = opened {
-        sessions.assign(id, requester).await;
-        sessions.trim().await;
-    }
-    if has_conversation || opened.is_some() {
-        response.headers_mut().extend(conversation.into_iter().flatten());
-    }
-    if method == Method::GET {
-        let stopping = mcp.stopping.clone().cancelled_owned();
-        response = response.map(|events| Body::from_stream(events.into_data_stream().take_until(stopping)));
-    } else if method == Method::DELETE && response.status().is_success() {
-        // The Python client reports `rmcp`'s 202 as a failure.
-        *response.status_mut() = StatusCode::NO_CONTENT;
-    }
-    Ok(response)
+    mcp.answer(request).await
 }
 
 /// The headers come first, then the session. A call outside a session is in the caller's and user's own conversation.
@@ -160,11 +193,11 @@ async fn find_requester(
     app: &App,
     caller: Caller,
     named: Named,
-    entered: &Entered,
+    opener: Option<&Requester>,
     has_conversation: bool,
 ) -> Requester {
-    match (entered, named.conversation) {
-        (Entered::Session(opener), id) => {
+    match (opener, named.conversation) {
+        (Some(opener), id) => {
             let id = id.unwrap_or_else(|| opener.conversation.id().clone());
             app.runtime.requester_in(caller, opener.user.clone(), id)
         }
@@ -189,12 +222,12 @@ fn may_be_call(message: &[u8]) -> bool {
 fn refuse_cross_origin(headers: &HeaderMap) -> Result<(), Rejection> {
     let is_ours = headers.get_all(ORIGIN).iter().all(|origin| {
         let origin = origin.to_str().ok().and_then(|origin| origin.split_once("://"));
-        let pair = origin.zip(text(headers, HOST.as_str()));
+        let pair = origin.zip(text(headers, HOST));
         matches!(pair, Some((("http" | "https", page), host)) if page.eq_ignore_ascii_case(host))
     });
     if is_ours { Ok(()) } else { Err(Rejection::CrossOrigin) }
 }
 
-fn text<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
+fn text(headers: &HeaderMap, name: HeaderName) -> Option<&str> {
     headers.get(name)?.to_str().ok()
 }

@@ -1,15 +1,18 @@
 //! The tools as an MCP server, in the stateless protocol and the session-based ones before it.
 //!
-//! Every `tools/call` is run by [`tools::CallerTools::call`]. `stateless_call` takes a stateless HTTP call straight
-//! there. All other messages go through the `rmcp` library, which keeps the sessions and calls `handler`.
+//! Every `tools/call` is run by [`tools::CallerTools::call`]. `direct_call` takes a plainly valid HTTP call straight
+//! there. All other messages go through the `rmcp` library, which runs the sessions and calls `handler`.
 
 mod attachment;
+mod direct_call;
 mod handler;
 pub(crate) mod http;
 mod lines;
+mod result;
+mod session;
+mod session_call;
 mod sessions;
 mod shapes;
-mod stateless_call;
 pub(crate) mod stdio;
 mod tools;
 

@@ -5,11 +5,11 @@ use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
 use rmcp::ErrorData;
-use rmcp::model::{CacheScope, CallToolResult, JsonObject, ListToolsResult, Tool};
+use rmcp::model::{CacheScope, JsonObject, ListToolsResult, Tool};
 use serde_json::{Value, json};
 use tokio::sync::Semaphore;
-use toolcell_engine::{Catalog, Requester};
-use toolcell_policy::{Caller, ToolSearch};
+use toolcell_engine::{Catalog, Requester, ToolResult};
+use toolcell_policy::Caller;
 use toolcell_runtime::Runtime;
 
 use super::shapes;
@@ -48,14 +48,10 @@ impl CallerTools {
         requester: &Requester,
         name: &str,
         arguments: JsonObject,
-    ) -> Result<CallToolResult, ErrorData> {
-        let result = self
-            .runtime
-            .call(requester, name, toolcell_wire::mcp_input(Value::Object(arguments)), None)
-            .await;
-        let result = result.map_err(|unknown| ErrorData::invalid_params(unknown.to_string(), None))?;
-        // The client was not given the output schema of a tool that it reaches through `toolcell_call`.
-        Ok(shapes::result(&result, result.has_output_schema() && name != ToolSearch::CALL))
+    ) -> Result<ToolResult, ErrorData> {
+        let input = toolcell_wire::mcp_input(Value::Object(arguments));
+        let result = self.runtime.call(requester, name, input, None).await;
+        result.map_err(|unknown| ErrorData::invalid_params(unknown.to_string(), None))
     }
 
     /// Records a `tools/call` that `rmcp` has refused.

@@ -39,9 +39,9 @@ impl Requests {
         it
     }
 
-    pub(crate) fn route(&self, template: &str) -> Arc<RouteMetrics> {
+    pub(crate) fn route(&self, template: &str) -> RouteMetrics {
         let (label, by_status) = ([("route", template.into())], STATUSES.map(|_| OnceLock::new()).collect());
-        Arc::new(RouteMetrics { families: self.clone(), label, by_status, duration: OnceLock::new() })
+        RouteMetrics { families: self.clone(), label, by_status, duration: OnceLock::new() }
     }
 }
 

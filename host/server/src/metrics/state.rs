@@ -23,6 +23,11 @@ pub(super) async fn read(runtime: &Runtime) -> Registry {
     gauge("tools", "Tools that are served", catalog.tools(&Caller::LOCAL).count());
     gauge("config_bad_edit", "Whether the config's last edit was refused", catalog.bad_edit.is_some().into());
     gauge("store_up", "Whether the database answered this scrape", pending.is_some().into());
+    let load = runtime.load();
+    gauge("memory_budget_bytes", "Memory that all calls together may hold", load.memory_budget as usize);
+    gauge("memory_reserved_bytes", "Memory that calls have reserved", load.memory_reserved as usize);
+    gauge("calls_running", "Calls that have been admitted and have not ended", load.running);
+    gauge("calls_queued", "Calls that wait to be admitted", load.queued);
     if let Some(pending) = pending {
         gauge("approvals_pending", "Calls that nobody has approved or refused yet", pending);
     }

@@ -1,20 +1,19 @@
 //! Anthropic's Messages API.
 
-use base64::prelude::{BASE64_STANDARD, Engine};
+use serde::{Serialize, Serializer};
 use serde_json::Value;
 
-use super::located::field;
-use super::{Located, PDF, TurnCalls, arguments, object};
+use super::{ArrangedAnswer, Base64, Content, Located, PDF, TurnCalls, arguments, object};
 use crate::answer::ResultPart;
 use crate::text::non_blank;
 use crate::turn::CallKind;
-use crate::{Answer, Call, Definition, Format, Halt, OutputBudget, TurnError};
+use crate::{Call, Definition, Halt, TurnError};
 
 /// Reads a message. A whole response is a message with more fields.
-pub(super) fn read(body: Located<'_>, calls: &mut TurnCalls) -> Result<Option<Halt>, TurnError> {
+pub(super) fn read(body: Located<'_, '_>, calls: &mut TurnCalls) -> Result<Option<Halt>, TurnError> {
     let mut message = body.into_object()?;
     message.require_assistant()?;
-    if !field(message.value, "content").is_string() {
+    if message.value.string("content").is_none() {
         for mut block in message.objects("content")? {
             if block.required_text("type")? == "tool_use" {
                 let call = Call {
@@ -36,34 +35,75 @@ pub(super) fn read(body: Located<'_>, calls: &mut TurnCalls) -> Result<Option<Ha
     })
 }
 
-pub(super) fn answer(answer: &Answer<'_>, room: &mut OutputBudget) -> Value {
-    let parts = answer.parts(Format::Anthropic, answer.is_error, room);
-    object([
-        ("type", "tool_result".into()),
-        ("tool_use_id", answer.call.id.as_str().into()),
-        ("toolset_name", answer.call.toolset.as_deref().into()),
-        ("is_error", answer.is_error.then_some(true).into()),
-        ("content", parts.into_iter().map(part).collect()),
-    ])
+#[derive(Serialize)]
+pub(super) struct Message<'a> {
+    role: &'static str,
+    #[serde(serialize_with = "tool_results")]
+    content: &'a [ArrangedAnswer<'a>],
 }
 
-pub(super) fn part(part: ResultPart<'_>) -> Value {
-    let text_block = |text: String| object([("type", "text".into()), ("text", text.into())]);
-    let file = |kind: &str, media_type: &str, data, title: Option<&str>| {
-        let data = BASE64_STANDARD.encode::<&[u8]>(data).into();
-        let source = object([("type", "base64".into()), ("media_type", media_type.into()), ("data", data)]);
-        object([("type", kind.into()), ("source", source), ("title", title.into())])
-    };
+#[derive(Serialize)]
+#[serde(tag = "type", rename = "tool_result")]
+struct ToolResult<'a> {
+    tool_use_id: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    toolset_name: Option<&'a str>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    is_error: bool,
+    content: &'a Content<'a>,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub(super) enum Part<'a> {
+    Text {
+        text: &'a str,
+    },
+    Image {
+        source: Source<'a>,
+    },
+    Document {
+        source: Source<'a>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        title: Option<&'a str>,
+    },
+    SearchResult {
+        source: &'a str,
+        title: &'a str,
+        content: Vec<Part<'a>>,
+    },
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename = "base64")]
+pub(super) struct Source<'a> {
+    media_type: &'static str,
+    data: Base64<'a>,
+}
+
+pub(super) fn message<'a>(answers: &'a [ArrangedAnswer<'a>]) -> Message<'a> {
+    Message { role: "user", content: answers }
+}
+
+fn tool_results<S: Serializer>(answers: &[ArrangedAnswer<'_>], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(answers.iter().map(|ArrangedAnswer { call, is_error, content }| ToolResult {
+        tool_use_id: &call.id,
+        toolset_name: call.toolset.as_deref(),
+        is_error: *is_error,
+        content,
+    }))
+}
+
+pub(super) fn part<'a>(part: &'a ResultPart<'_>) -> Part<'a> {
+    let source = |media_type, data| Source { media_type, data: Base64(data) };
     match part {
-        ResultPart::Text(text) => text_block(text),
-        ResultPart::Image(media_type, data) => file("image", media_type.as_str(), data, None),
-        ResultPart::Pdf { title, data } => file("document", PDF, data, title),
-        ResultPart::SearchResult { source, title, passages } => object([
-            ("type", "search_result".into()),
-            ("source", source.into()),
-            ("title", title.into()),
-            ("content", passages.into_iter().map(text_block).collect()),
-        ]),
+        ResultPart::Text(text) => Part::Text { text },
+        ResultPart::Image(media_type, data) => Part::Image { source: source(media_type.as_str(), data) },
+        ResultPart::Pdf { title, data } => Part::Document { source: source(PDF, data), title: *title },
+        ResultPart::SearchResult { source, title, passages } => {
+            let content = passages.iter().map(|text| Part::Text { text }).collect();
+            Part::SearchResult { source, title, content }
+        }
     }
 }
 

@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value};
 
-use super::located::kind_of;
+use crate::json::Tree;
 use crate::{JsonError, parse_exact};
 
 /// Reads arguments that arrive as JSON.
@@ -42,6 +42,6 @@ fn require_object(input: Value) -> Result<Value, String> {
     }
     Err(format!(
         "The arguments must be a JSON object, not {}. Call the tool again with an object keyed by parameter name.",
-        kind_of(&input)
+        Tree::from(input).kind()
     ))
 }

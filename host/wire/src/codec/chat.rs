@@ -1,13 +1,14 @@
 //! OpenAI's Chat Completions API.
 
-use serde_json::Value;
+use serde::Serialize;
 
-use super::{Located, TurnCalls, anthropic, arguments, object, recognise, string_or_parts};
+use super::content::StringOrParts;
+use super::{ArrangedAnswer, Located, TurnCalls, arguments, recognise};
 use crate::turn::CallKind;
-use crate::{Answer, Call, Format, Halt, OutputBudget, TurnError};
+use crate::{Call, Format, Halt, TurnError};
 
 /// Reads a completion, one of its choices, or a message.
-pub(super) fn read(body: Located<'_>, calls: &mut TurnCalls) -> Result<Option<Halt>, TurnError> {
+pub(super) fn read(body: Located<'_, '_>, calls: &mut TurnCalls) -> Result<Option<Halt>, TurnError> {
     let mut body = body.into_object()?;
     if body.has("choices") {
         let mut choices = body.objects("choices")?;
@@ -23,7 +24,7 @@ pub(super) fn read(body: Located<'_>, calls: &mut TurnCalls) -> Result<Option<Ha
     }
 }
 
-fn read_choice(choice: &mut Located<'_>, calls: &mut TurnCalls) -> Result<Option<Halt>, TurnError> {
+fn read_choice(choice: &mut Located<'_, '_>, calls: &mut TurnCalls) -> Result<Option<Halt>, TurnError> {
     let refusal = read_message(choice.object("message")?, calls)?;
     // Compatible servers mix up `stop` and `tool_calls`, so neither says whether there are calls.
     Ok(match choice.text("finish_reason") {
@@ -33,7 +34,7 @@ fn read_choice(choice: &mut Located<'_>, calls: &mut TurnCalls) -> Result<Option
     })
 }
 
-fn read_message(mut message: Located<'_>, calls: &mut TurnCalls) -> Result<Option<Halt>, TurnError> {
+fn read_message(mut message: Located<'_, '_>, calls: &mut TurnCalls) -> Result<Option<Halt>, TurnError> {
     message.require_assistant()?;
     recognise::check_format(Format::OpenAiChat, message.value, message.path)?;
     if message.has("tool_calls") {
@@ -48,7 +49,7 @@ fn read_message(mut message: Located<'_>, calls: &mut TurnCalls) -> Result<Optio
     Ok(message.text("refusal").map(|_| Halt::Refused))
 }
 
-fn read_call(mut entry: Located<'_>, calls: &mut TurnCalls) -> Result<Call, TurnError> {
+fn read_call(mut entry: Located<'_, '_>, calls: &mut TurnCalls) -> Result<Call, TurnError> {
     let id = calls.claim_id(&mut entry, "id")?;
     let is_custom = entry.text("type") == Some("custom");
     let mut called = entry.object(if is_custom { "custom" } else { "function" })?;
@@ -60,7 +61,13 @@ fn read_call(mut entry: Located<'_>, calls: &mut TurnCalls) -> Result<Call, Turn
     Ok(Call { id, name: called.take_text("name")?, toolset, input, kind, caller: None })
 }
 
-pub(super) fn answer(answer: &Answer<'_>, room: &mut OutputBudget) -> Value {
-    let content = string_or_parts(answer.parts(Format::OpenAiChat, true, room), anthropic::part);
-    object([("role", "tool".into()), ("tool_call_id", answer.call.id.as_str().into()), ("content", content)])
+#[derive(Serialize)]
+pub(super) struct ToolMessage<'a> {
+    role: &'static str,
+    tool_call_id: &'a str,
+    content: StringOrParts<'a>,
+}
+
+pub(super) fn answer<'a>(answer: &'a ArrangedAnswer<'_>) -> ToolMessage<'a> {
+    ToolMessage { role: "tool", tool_call_id: &answer.call.id, content: answer.content.string_or_parts() }
 }

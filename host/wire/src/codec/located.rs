@@ -5,13 +5,11 @@ use std::fmt;
 use serde_json::Value;
 
 use crate::TurnError;
+use crate::json::Tree;
 use crate::text::excerpt;
 
-/// Up to this many keys, comparing each with a name is faster than hashing the name.
-const FEW_KEYS: usize = 16;
-
-pub(super) struct Located<'a> {
-    pub(super) value: &'a mut Value,
+pub(super) struct Located<'a, 'text> {
+    pub(super) value: &'a mut Tree<'text>,
     pub(super) path: Path<'a>,
 }
 
@@ -39,19 +37,18 @@ impl Path<'_> {
     }
 }
 
-impl<'a> Located<'a> {
+impl<'text> Located<'_, 'text> {
     pub(super) fn path_to(&self, key: &str) -> String {
         format!("{}.{key}", self.path)
     }
 
-    /// Whether there is a value at `key`. SDKs write `null` for the fields that a response lacks, so that is none.
     pub(super) fn has(&self, key: &str) -> bool {
-        !field(self.value, key).is_null()
+        self.value.has(key)
     }
 
     /// The string at `key`, unless it is empty.
     pub(super) fn text(&self, key: &str) -> Option<&str> {
-        field(self.value, key).as_str().filter(|text| !text.is_empty())
+        self.value.string(key).filter(|text| !text.is_empty())
     }
 
     pub(super) fn required_text(&self, key: &str) -> Result<&str, TurnError> {
@@ -61,41 +58,41 @@ impl<'a> Located<'a> {
     /// Moves out the string at `key`, which must not be empty.
     pub(super) fn take_text(&mut self, key: &str) -> Result<String, TurnError> {
         match self.value.get_mut(key) {
-            Some(Value::String(text)) if !text.is_empty() => Ok(std::mem::take(text)),
+            Some(Tree::String(text)) if !text.is_empty() => Ok(std::mem::take(text).into_owned()),
             _ => Err(self.malformed_at(key, "a non-empty string")),
         }
     }
 
     pub(super) fn optional_text(&self, key: &str) -> Result<Option<String>, TurnError> {
-        match field(self.value, key) {
-            Value::Null => Ok(None),
-            Value::String(_) => Ok(self.text(key).map(str::to_owned)),
+        match self.value.get(key) {
+            None | Some(Tree::Null) => Ok(None),
+            Some(Tree::String(_)) => Ok(self.text(key).map(str::to_owned)),
             _ => Err(self.malformed_at(key, "a string")),
         }
     }
 
     /// Moves a value out, to spare a copy of large arguments.
     pub(super) fn take(&mut self, key: &str) -> Value {
-        self.value.get_mut(key).map(Value::take).unwrap_or_default()
+        self.value.take(key)
     }
 
-    pub(super) fn object(&mut self, key: &'static str) -> Result<Located<'_>, TurnError> {
+    pub(super) fn object(&mut self, key: &'static str) -> Result<Located<'_, 'text>, TurnError> {
         self.child(key, "an object")?.into_object()
     }
 
     /// The objects in the array at `key`.
-    pub(super) fn objects(&mut self, key: &'static str) -> Result<Vec<Located<'_>>, TurnError> {
+    pub(super) fn objects(&mut self, key: &'static str) -> Result<Vec<Located<'_, 'text>>, TurnError> {
         self.child(key, "an array")?.into_objects()
     }
 
-    fn child(&mut self, key: &'static str, expected: &'static str) -> Result<Located<'_>, TurnError> {
+    fn child(&mut self, key: &'static str, expected: &'static str) -> Result<Located<'_, 'text>, TurnError> {
         let path = Path { parent: Some((&self.path, key)), index: None };
         let value = self.value.get_mut(key).ok_or_else(|| malformed(path, expected, None))?;
         Ok(Located { value, path })
     }
 
     pub(super) fn into_objects(self) -> Result<Vec<Self>, TurnError> {
-        let Value::Array(items) = self.value else {
+        let Tree::Array(items) = self.value else {
             return Err(malformed(self.path, "an array", Some(self.value)));
         };
         let locate = |(index, value)| Self { value, path: self.path.at(index) }.into_object();
@@ -103,7 +100,7 @@ impl<'a> Located<'a> {
     }
 
     pub(super) fn into_object(self) -> Result<Self, TurnError> {
-        if self.value.is_object() {
+        if matches!(self.value, Tree::Object(_)) {
             Ok(self)
         } else {
             Err(malformed(self.path, "an object", Some(self.value)))
@@ -123,29 +120,6 @@ impl<'a> Located<'a> {
     }
 }
 
-/// The same as `&value[key]`, and faster for the small objects that a turn is made of.
-pub(super) fn field<'a>(value: &'a Value, key: &str) -> &'a Value {
-    match value {
-        Value::Object(fields) if fields.len() <= FEW_KEYS => {
-            fields.iter().find(|(name, _)| *name == key).map_or(&Value::Null, |(_, value)| value)
-        }
-        _ => &value[key],
-    }
-}
-
-fn malformed(path: impl ToString, expected: &'static str, found: Option<&Value>) -> TurnError {
-    TurnError::Malformed { path: path.to_string(), expected, found: found.map_or("nothing", kind_of) }
-}
-
-pub(super) fn kind_of(value: &Value) -> &'static str {
-    match value {
-        Value::Null => "null",
-        Value::Bool(_) => "a boolean",
-        Value::Number(_) => "a number",
-        Value::String(text) if text.is_empty() => "an empty string",
-        Value::String(_) => "a string",
-        Value::Array(items) if items.is_empty() => "an empty array",
-        Value::Array(_) => "an array",
-        Value::Object(_) => "an object",
-    }
+fn malformed(path: impl ToString, expected: &'static str, found: Option<&Tree<'_>>) -> TurnError {
+    TurnError::Malformed { path: path.to_string(), expected, found: found.map_or("nothing", Tree::kind) }
 }

@@ -1,9 +1,11 @@
 //! Reads and writes the JSON of each model API. `anthropic`, `chat` and `responses` each read a turn and write
 //! its answers. The other files hold what the three have in common.
 
+mod answers;
 mod anthropic;
 mod arguments;
 mod chat;
+mod content;
 mod generation;
 mod located;
 mod recognise;
@@ -12,15 +14,18 @@ mod tool_list;
 
 use std::collections::HashSet;
 
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
+pub use self::answers::Answers;
+use self::answers::ArrangedAnswer;
+pub use self::content::{Base64, Content};
 pub use self::generation::{Generation, token_counts};
 use self::located::{Located, Path};
 pub use self::recognise::count_calls;
 pub use self::tool_list::{make_strict, strict_names, tool_entry, tool_list};
-use crate::answer::{ResultLayout, ResultPart};
+use crate::json::{Tree, with_turn};
 use crate::text::excerpt;
-use crate::{Answer, Block, Call, Format, OutputBudget, Turn, TurnError};
+use crate::{Answer, Block, Call, Format, JsonError, OutputBudget, Turn, TurnError};
 
 const PDF: &str = "application/pdf";
 
@@ -31,7 +36,16 @@ const PDF: &str = "application/pdf";
 ///
 /// When `body` is not a model's turn in `format`, or holds a call that could not be answered. Bad arguments
 /// are the model's mistake, not the client's, so they are reported in [`Call::input`] instead.
-pub fn read_turn(format: Format, mut body: Value) -> Result<Turn, TurnError> {
+pub fn read_turn(format: Format, body: Value) -> Result<Turn, TurnError> {
+    read_tree(format, body.into())
+}
+
+/// The same as [`parse_turn`](crate::parse_turn) and then [`read_turn`], and faster.
+pub fn read_turn_text(format: Format, text: &[u8]) -> Result<Result<Turn, TurnError>, JsonError> {
+    with_turn(text, |body| read_tree(format, body))
+}
+
+fn read_tree(format: Format, mut body: Tree<'_>) -> Result<Turn, TurnError> {
     recognise::check_body(format, &body)?;
     let body = Located { value: &mut body, path: Path::default() };
     let mut calls = TurnCalls::default();
@@ -43,39 +57,20 @@ pub fn read_turn(format: Format, mut body: Value) -> Result<Turn, TurnError> {
     Ok(Turn { calls: calls.in_order, halt })
 }
 
-/// What the client appends unchanged: one user message of `tool_result` blocks, an array of `role: "tool"`
-/// messages, or an array of `function_call_output` items.
-///
-/// The answers take their text, images and pages from `room`, in order. What does not fit becomes a note.
+/// [`Answers`] as a value.
 pub fn write_answers(format: Format, answers: &[Answer<'_>], room: &mut OutputBudget) -> Value {
-    let answers = answers.iter();
-    match format {
-        Format::Anthropic => {
-            let results = answers.map(|answer| anthropic::answer(answer, room));
-            object([("role", "user".into()), ("content", results.collect())])
-        }
-        Format::OpenAiChat => answers.map(|answer| chat::answer(answer, room)).collect(),
-        Format::OpenAiResponses => answers.map(|answer| responses::answer(answer, room)).collect(),
-    }
+    json!(Answers::new(format, answers.iter().copied(), room))
 }
 
-/// One result's content as an array of that format's parts, unfenced; notes follow as text. May be empty.
+/// The parts of a [`Content`] as values.
 pub fn write_content(format: Format, blocks: &[Block], notes: &[String]) -> Vec<Value> {
-    let layout = ResultLayout { format, text_only: format == Format::OpenAiChat, heading: None, fence: None };
-    // Chat takes only text, and writes it as Anthropic does.
-    let write = if format == Format::OpenAiResponses { responses::part } else { anthropic::part };
-    layout.arrange(blocks, notes, &mut OutputBudget::default()).into_iter().map(write).collect()
-}
-
-/// Writes a lone text as a string, which every compatible server understands, and anything else with `write`.
-fn string_or_parts(mut parts: Vec<ResultPart<'_>>, write: fn(ResultPart<'_>) -> Value) -> Value {
-    match parts.as_mut_slice() {
-        [ResultPart::Text(text)] => std::mem::take(text).into(),
-        _ => parts.into_iter().map(write).collect(),
+    match json!(Content::new(format, blocks, notes)) {
+        Value::Array(parts) => parts,
+        _ => unreachable!("content is an array"),
     }
 }
 
-/// An object of the `fields` that are not null. `json!` would copy each value, and content can run to megabytes.
+/// An object of the `fields` that are not null. `json!` would copy each value.
 fn object<const N: usize>(fields: [(&str, Value); N]) -> Value {
     let mut object = Map::with_capacity(N);
     for (key, value) in fields.into_iter().filter(|(_, value)| !value.is_null()) {
@@ -93,7 +88,7 @@ struct TurnCalls {
 
 impl TurnCalls {
     /// Takes the next call's id from `key`, making sure that an answer can name it without ambiguity.
-    fn claim_id(&mut self, call: &mut Located<'_>, key: &str) -> Result<String, TurnError> {
+    fn claim_id(&mut self, call: &mut Located<'_, '_>, key: &str) -> Result<String, TurnError> {
         let id = call.take_text(key).map_err(|_| TurnError::MissingId { path: call.path_to(key) })?;
         // An id is remembered only when another call follows it, so a turn with one call needs no set.
         self.earlier_ids.extend(self.in_order.last().map(|call| call.id.clone()));

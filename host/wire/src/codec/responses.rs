@@ -1,16 +1,18 @@
 //! OpenAI's Responses API.
 
-use base64::prelude::{BASE64_STANDARD, Engine};
+use serde::{Serialize, Serializer};
 use serde_json::Value;
 
-use super::{Located, PDF, TurnCalls, anthropic, arguments, object, recognise, string_or_parts};
+use super::content::StringOrParts;
+use super::{ArrangedAnswer, Base64, Located, PDF, TurnCalls, anthropic, arguments, recognise};
 use crate::answer::ResultPart;
+use crate::json::Tree;
 use crate::turn::CallKind;
-use crate::{Answer, Call, Format, Halt, OutputBudget, TurnError};
+use crate::{Call, Format, Halt, TurnError};
 
 /// Reads a response, its `output` array, or one item of that.
-pub(super) fn read(body: Located<'_>, calls: &mut TurnCalls) -> Result<Option<Halt>, TurnError> {
-    if body.value.is_array() {
+pub(super) fn read(body: Located<'_, '_>, calls: &mut TurnCalls) -> Result<Option<Halt>, TurnError> {
+    if matches!(body.value, Tree::Array(_)) {
         return read_bare_items(body.into_objects()?, calls);
     }
     let mut body = body.into_object()?;
@@ -22,10 +24,9 @@ pub(super) fn read(body: Located<'_>, calls: &mut TurnCalls) -> Result<Option<Ha
         }
         return read_bare_items(vec![body], calls);
     }
+    let reason = body.value.get("incomplete_details").and_then(|details| details.string("reason"));
     let halt = match body.text("status") {
-        Some("incomplete") if body.value["incomplete_details"]["reason"] == "content_filter" => {
-            Some(Halt::Refused)
-        }
+        Some("incomplete") if reason == Some("content_filter") => Some(Halt::Refused),
         Some("incomplete" | "failed" | "cancelled" | "in_progress" | "queued") => Some(Halt::CutOff),
         _ => None,
     };
@@ -33,8 +34,8 @@ pub(super) fn read(body: Located<'_>, calls: &mut TurnCalls) -> Result<Option<Ha
 }
 
 /// With no response around them, only the items can show whether they are the model's finished output.
-fn read_bare_items(items: Vec<Located<'_>>, calls: &mut TurnCalls) -> Result<Option<Halt>, TurnError> {
-    let is_answer = |item: &&Located<'_>| {
+fn read_bare_items(items: Vec<Located<'_, '_>>, calls: &mut TurnCalls) -> Result<Option<Halt>, TurnError> {
+    let is_answer = |item: &&Located<'_, '_>| {
         matches!(item.text("type"), Some("function_call_output" | "custom_tool_call_output"))
     };
     if let Some(answer) = items.iter().find(is_answer) {
@@ -46,7 +47,7 @@ fn read_bare_items(items: Vec<Located<'_>>, calls: &mut TurnCalls) -> Result<Opt
     Ok(read_items(items, calls)?.or(is_unfinished.then_some(Halt::CutOff)))
 }
 
-fn read_items(items: Vec<Located<'_>>, calls: &mut TurnCalls) -> Result<Option<Halt>, TurnError> {
+fn read_items(items: Vec<Located<'_, '_>>, calls: &mut TurnCalls) -> Result<Option<Halt>, TurnError> {
     let mut halt = None;
     for item in items {
         recognise::check_format(Format::OpenAiResponses, item.value, item.path)?;
@@ -61,8 +62,8 @@ fn read_items(items: Vec<Located<'_>>, calls: &mut TurnCalls) -> Result<Option<H
             "apply_patch_call" => CallKind::ApplyPatch,
             "message" => {
                 item.require_assistant()?;
-                let content = item.value["content"].as_array();
-                if content.is_some_and(|parts| parts.iter().any(|part| part["type"] == "refusal")) {
+                let parts = item.value.array("content").unwrap_or_default();
+                if parts.iter().any(|part| part.string("type") == Some("refusal")) {
                     halt = Some(Halt::Refused);
                 }
                 continue;
@@ -75,7 +76,7 @@ fn read_items(items: Vec<Located<'_>>, calls: &mut TurnCalls) -> Result<Option<H
     Ok(halt)
 }
 
-fn read_call(mut item: Located<'_>, kind: CallKind, calls: &mut TurnCalls) -> Result<Call, TurnError> {
+fn read_call(mut item: Located<'_, '_>, kind: CallKind, calls: &mut TurnCalls) -> Result<Call, TurnError> {
     let id = calls.claim_id(&mut item, "call_id")?;
     let namespace = item.optional_text("namespace")?;
     let (toolset, input) = match kind {
@@ -89,44 +90,60 @@ fn read_call(mut item: Located<'_>, kind: CallKind, calls: &mut TurnCalls) -> Re
     Ok(Call { id, name, toolset, input, kind, caller: Some(item.take("caller")).filter(Value::is_object) })
 }
 
-pub(super) fn answer(answer: &Answer<'_>, room: &mut OutputBudget) -> Value {
+#[derive(Serialize)]
+pub(super) struct Output<'a> {
+    r#type: &'static str,
+    call_id: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    status: Option<&'static str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    caller: Option<&'a Value>,
+    output: StringOrParts<'a>,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type")]
+pub(super) enum Part<'a> {
+    #[serde(rename = "input_text")]
+    Text { text: &'a str },
+    #[serde(rename = "input_image")]
+    Image { image_url: DataUrl<'a> },
+    #[serde(rename = "input_file")]
+    File { filename: &'static str, file_data: DataUrl<'a> },
+    #[serde(untagged)]
+    OfAnthropic(anthropic::Part<'a>),
+}
+
+/// A media type and a file.
+pub(super) struct DataUrl<'a>(&'static str, &'a [u8]);
+
+impl Serialize for DataUrl<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(&format_args!("data:{};base64,{}", self.0, Base64(self.1)))
+    }
+}
+
+pub(super) fn answer<'a>(answer: &'a ArrangedAnswer<'_>) -> Output<'a> {
     let Call { id, kind, caller, .. } = answer.call;
-    let parts = answer.parts(Format::OpenAiResponses, *kind == CallKind::ApplyPatch, room);
-    let (item_type, status) = match kind {
+    let (r#type, status) = match kind {
         CallKind::Function => ("function_call_output", None),
         CallKind::Custom => ("custom_tool_call_output", None),
         CallKind::ApplyPatch => {
             ("apply_patch_call_output", Some(if answer.is_error { "failed" } else { "completed" }))
         }
     };
-    object([
-        ("type", item_type.into()),
-        ("call_id", id.as_str().into()),
-        ("status", status.into()),
-        ("caller", caller.clone().into()),
-        ("output", string_or_parts(parts, part)),
-    ])
+    Output { r#type, call_id: id, status, caller: caller.as_ref(), output: answer.content.string_or_parts() }
 }
 
-pub(super) fn part(part: ResultPart<'_>) -> Value {
+pub(super) fn part<'a>(part: &'a ResultPart<'_>) -> Part<'a> {
     match part {
-        ResultPart::Text(text) => object([("type", "input_text".into()), ("text", text.into())]),
-        ResultPart::Image(media_type, data) => {
-            object([("type", "input_image".into()), ("image_url", data_url(media_type.as_str(), data))])
-        }
+        ResultPart::Text(text) => Part::Text { text },
+        ResultPart::Image(media_type, data) => Part::Image { image_url: DataUrl(media_type.as_str(), data) },
         // The API picks its parser by the file name, so the guest does not choose it.
-        ResultPart::Pdf { data, .. } => object([
-            ("type", "input_file".into()),
-            ("filename", "document.pdf".into()),
-            ("file_data", data_url(PDF, data)),
-        ]),
+        ResultPart::Pdf { data, .. } => {
+            Part::File { filename: "document.pdf", file_data: DataUrl(PDF, data) }
+        }
         // The layout makes these only for Anthropic.
-        ResultPart::SearchResult { .. } => anthropic::part(part),
+        ResultPart::SearchResult { .. } => Part::OfAnthropic(anthropic::part(part)),
     }
-}
-
-fn data_url(media_type: &str, data: &[u8]) -> Value {
-    let mut url = format!("data:{media_type};base64,");
-    BASE64_STANDARD.encode_string(data, &mut url);
-    url.into()
 }

@@ -6,12 +6,15 @@
 //! kept as a string that holds its text. No tool takes a string, so that call alone fails, and says why.
 
 mod scan;
+mod tree;
 
 use std::borrow::Cow;
 
+use serde::Serialize;
 use serde_json::Value;
 
 use self::scan::{HighHalf, Inputs, Scan};
+pub(crate) use self::tree::Tree;
 
 const MAX_DEPTH: usize = 100;
 
@@ -63,6 +66,12 @@ pub fn parse_json(text: &[u8]) -> Result<Value, JsonError> {
 /// Parses a model's turn. An unclear input becomes a string, which [`read_turn`](crate::read_turn) explains.
 pub fn parse_turn(text: &[u8]) -> Result<Value, JsonError> {
     parse(Scan::new(without_mark(text), Inputs::InTurn))
+}
+
+/// Parses a model's turn as [`parse_turn`] does, and gives it to `read` without copying its text.
+pub(crate) fn with_turn<T>(text: &[u8], read: impl FnOnce(Tree<'_>) -> T) -> Result<T, JsonError> {
+    let text = Scan::new(without_mark(text), Inputs::InTurn).run(MAX_VALUES)?;
+    Ok(read(serde_json::from_slice(&text)?))
 }
 
 /// Parses the input of one call, and fails if it is unclear.
@@ -117,6 +126,17 @@ pub fn mcp_input(mut arguments: Value) -> Value {
         Some(text) if text.as_str().is_some_and(is_unclear) => text.take(),
         _ => arguments,
     }
+}
+
+/// `value` as JSON text, in a buffer that starts with room for `expected_bytes`.
+///
+/// # Panics
+///
+/// If `value` has no JSON form, as a map whose keys are not strings has none.
+pub fn json_text(value: &impl Serialize, expected_bytes: usize) -> String {
+    let mut text = Vec::with_capacity(expected_bytes);
+    serde_json::to_writer(&mut text, value).expect("the value is plain data");
+    String::from_utf8(text).expect("JSON is UTF-8")
 }
 
 fn parse(mut scan: Scan<'_>) -> Result<Value, JsonError> {

@@ -9,9 +9,9 @@ use crate::Decimal;
 use crate::text::excerpt;
 
 /// `serde_json` reads an object with such a key as a number, or as the JSON inside the key's string.
-const RESERVED_PREFIX: &[u8] = b"$serde_json::private::";
+pub(super) const RESERVED_PREFIX: &[u8] = b"$serde_json::private::";
 /// The keys under which the three APIs and MCP carry a call's input as an object.
-const INPUT_KEYS: [&[u8]; 3] = [b"input", b"arguments", b"operation"];
+pub(super) const INPUT_KEYS: [&[u8]; 3] = [b"input", b"arguments", b"operation"];
 /// The keys under which streams send text in pieces.
 const PIECE_KEYS: [&[u8]; 7] =
     [b"text", b"content", b"delta", b"thinking", b"reasoning", b"reasoning_content", b"refusal"];

@@ -1,6 +1,13 @@
 use serde_json::{Value, json};
 use toolcell_wire::Format::{Anthropic, OpenAiChat, OpenAiResponses};
-use toolcell_wire::{Format, Halt, TurnError, read_turn};
+use toolcell_wire::{Format, Halt, Turn, TurnError, parse_turn, read_turn_text};
+
+/// Reads `body` as a value and as text, which must come to the same.
+fn read_turn(format: Format, body: Value) -> Result<Turn, TurnError> {
+    let from_text = read_turn_text(format, body.to_string().as_bytes()).unwrap();
+    assert_eq!(from_text, toolcell_wire::read_turn(format, body));
+    from_text
+}
 
 /// A whole response that calls `read` once for each id, among things that are not calls.
 pub(crate) fn response(format: Format, ids: &[&str]) -> Value {
@@ -204,4 +211,45 @@ fn chat_needs_one_choice_with_answerable_calls() {
     assert!(matches!(read_turn(OpenAiChat, legacy), Err(TurnError::LegacyFunctionCall { .. })));
     let chunk = read_turn(OpenAiChat, json!({"choices": [{"delta": {}}]})).unwrap_err().to_string();
     assert!(chunk.starts_with("$.choices[0].message: expected an object, found nothing"), "{chunk}");
+}
+
+#[test]
+fn a_damaged_turn_is_read_from_its_text_as_from_its_value() {
+    let pieces = [
+        "",
+        "\u{feff}",
+        "1e999",
+        "123456789012345678901234567890.5",
+        r"\ud83d",
+        r"\u0069",
+        r#""type":1.5,"#,
+        r#""role":"user","#,
+        r#""id":"a","#,
+        r#""n":2,"#,
+        r#""input":null,"#,
+        r#""caller":{"n":-0.0},"#,
+        r#""$serde_json::private::Number":"1","#,
+        "[",
+        "\"",
+    ];
+    let (mut random, mut outcomes) = (fastrand::Rng::with_seed(7), [0; 3]);
+    for format in [Anthropic, OpenAiChat, OpenAiResponses] {
+        let whole = response(format, &["a", "b"]).to_string();
+        let places: Vec<_> =
+            whole.match_indices(['{', ',', ':', '"']).map(|(at, _)| at + 1).chain([0]).collect();
+        for (at, piece) in places.iter().flat_map(|at| pieces.map(|piece| (*at, piece))) {
+            let mut text = whole.clone().into_bytes();
+            text.splice(at..at, piece.bytes());
+            if random.usize(..10) == 0 {
+                let at = random.usize(..text.len());
+                text[at] = random.u8(..);
+            }
+            let from_text = read_turn_text(format, &text).map_err(|error| error.to_string());
+            let value = parse_turn(&text).map_err(|error| error.to_string());
+            let from_value = value.map(|body| toolcell_wire::read_turn(format, body));
+            assert_eq!(from_text, from_value, "{}", String::from_utf8_lossy(&text));
+            outcomes[from_text.map_or(0, |turn| 1 + usize::from(turn.is_ok()))] += 1;
+        }
+    }
+    assert!(outcomes.iter().all(|count| *count > 50), "{outcomes:?}");
 }

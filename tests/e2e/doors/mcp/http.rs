@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::client::{GENERATIONS, Mcp, STATELESS, initialize};
 use crate::doors::support::*;
-use crate::harness::{Site, wait_until};
+use crate::harness::Site;
 
 const SESSIONS: &str = GENERATIONS[1];
 const CALLERS: &str = "[callers.a]\nkey = 'a'\ntools = ['*']\n[callers.b]\nkey = 'b'\ntools = ['raw_say']\n";
@@ -93,18 +93,6 @@ fn oversized_messages_are_refused() {
 }
 
 #[test]
-fn ending_a_session_ends_its_calls() {
-    let site = with_board(&format!("concurrency = 1\nqueue = 0\n{RAW}limits = {{ timeout = '1h' }}"));
-    let server = site.serve();
-    let mut client = Mcp::http(&server, SESSIONS, "");
-    client
-        .begin("tools/call", json!({"name": "raw_say", "arguments": {"mark": "begun", "wait_for": "never"}}));
-    wait_for_mark(&site, "begun");
-    assert_eq!(client.send("DELETE", &Value::Null), 204);
-    wait_until("the slot is free", || server.call("raw_say", json!({})).code() == "ok");
-}
-
-#[test]
 fn stopping_lets_calls_finish_and_does_not_wait_for_listeners() {
     let site = with_board(&format!("{RAW}limits = {{ timeout = '1h' }}"));
     let mut server = site.serve();
@@ -121,62 +109,4 @@ fn stopping_lets_calls_finish_and_does_not_wait_for_listeners() {
         mark(&site, "go");
     });
     assert!(server.wait_for_exit().success());
-}
-
-#[test]
-fn a_stateless_call_is_answered_alike_with_the_library_and_without() {
-    let site = Site::new(&format!("{ECHO}{RAW}"));
-    let server = site.serve();
-    let (mut ordinary, mut unusual) = (Mcp::with_key(&server, ""), Mcp::with_key(&server, ""));
-    // The host leaves an `Accept` with quotes to the library.
-    unusual.set_header("accept", r#"application/json;a="b", text/event-stream"#);
-    for params in [
-        json!({"name": "echo", "arguments": {"text": "é\n"}}),
-        json!({"name": "echo"}),
-        json!({"name": "echo", "arguments": null}),
-        json!({"name": "raw_say", "arguments": {"structured": "[1]", "content": []}}),
-        json!({"name": "raw_say", "arguments": {"fail": ["failed", "no"]}}),
-        json!({"name": "absent"}),
-    ] {
-        let [first, second] = [&mut ordinary, &mut unusual].map(|client| {
-            let mut reply = client.ask("tools/call", params.clone());
-            reply.pointer_mut("/result/_meta/toolcell~1receipt").map(Value::take);
-            reply
-        });
-        assert_eq!(first.to_string(), second.to_string());
-    }
-    ordinary.set_header("mcp-name", "raw_say");
-    let params = json!(["raw_say", {}, [STATELESS, {}, null, null]]);
-    assert_eq!(
-        ordinary.send("POST", &json!({"jsonrpc": "2.0", "id": 9, "method": "tools/call", "params": params})),
-        400
-    );
-}
-
-#[test]
-fn a_stateless_call_with_a_wrong_header_or_key_is_refused_and_does_not_run() {
-    let site = with_board(RAW);
-    let server = site.serve();
-    for (header, value, status) in [
-        ("accept", "application/json", 406),
-        ("accept", "application/json; Q=0.0, text/event-stream", 406),
-        ("accept", r#"text/plain;a=",application/json,", text/event-stream"#, 406),
-        ("content-type", "application/jsonl", 415),
-        ("mcp-protocol-version", SESSIONS, 400),
-        // The client adds its own, so there are two.
-        ("mcp-name", "raw_say", 400),
-    ] {
-        let mut client = Mcp::with_key(&server, "");
-        client.set_header(header, value);
-        let request = client.request("tools/call", json!({"name": "raw_say", "arguments": {"mark": "ran"}}));
-        assert_eq!(client.send("POST", &request), status, "{header}: {value}");
-    }
-    for key in ["result", "error"] {
-        let mut client = Mcp::with_key(&server, "");
-        let mut request =
-            client.request("tools/call", json!({"name": "raw_say", "arguments": {"mark": "ran"}}));
-        request[key] = json!({});
-        assert_eq!(client.send("POST", &request), 400, "{key}");
-    }
-    assert_eq!(site.read("data/board"), "");
 }

@@ -2,6 +2,7 @@
 
 mod client;
 mod conformance;
+mod direct;
 mod http;
 mod official_clients;
 mod protocol;

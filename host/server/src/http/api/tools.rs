@@ -1,23 +1,24 @@
 //! Listing tools, calling one, and answering a model's turn.
 
 use axum::Json;
+use axum::extract::Request;
 use axum::http::Uri;
 use axum::http::request::Parts;
-use axum::response::IntoResponse;
+use axum::response::{IntoResponse, Response};
 use serde_json::Value;
-use toolcell_engine::{Batch, Catalog, ErrorCode, Requester};
-use toolcell_runtime::{result_json, tool_list};
-use toolcell_wire::{Turn, count_calls, parse_turn};
+use toolcell_engine::{Batch, Catalog, ErrorCode, Requester, ToolResult};
+use toolcell_runtime::{result_text, tool_list};
+use toolcell_wire::{Format, Turn, count_calls, parse_turn, read_turn_text};
 
 use super::query::Options;
 use crate::http::auth::Authenticated;
-use crate::http::body::JsonBody;
+use crate::http::body::{JsonBody, RequestBody};
 use crate::http::openapi::Rejections;
 use crate::http::openapi::parameters::{Formatted, Idempotent, Naming, Skipping};
 use crate::http::openapi::shapes::{Answers, CallResult, Foreign};
 use crate::http::rejection::Rejection;
-use crate::http::requester::{Identified, Named, conversation_header};
-use crate::http::{App, AppState, PathParam};
+use crate::http::requester::{Named, conversation_header, identify};
+use crate::http::{App, AppState, PathParam, reply};
 
 /// The calls in one turn. No model makes nearly as many, but each call is answered, so this bounds the reply.
 const MAX_CALLS: usize = 1000;
@@ -50,17 +51,24 @@ pub(crate) async fn list(
         Rejections,
     ),
 )]
-pub(crate) async fn call(
-    app: AppState,
-    Identified(requester): Identified,
-    name: PathParam,
-    uri: Uri,
-    body: Result<JsonBody, Rejection>,
-) -> Result<impl IntoResponse, Rejection> {
-    let name = name?.0;
-    let request = Options::read(&uri, &["format", "strict"]).and_then(|options| Ok((options, body?)));
-    let result = call_with_body(&app, &requester, &name, request).await;
-    Ok((conversation_header(requester.conversation.id()), result.map(Json)))
+pub(crate) async fn call(app: AppState, name: PathParam, request: Request) -> Result<Response, Rejection> {
+    answer_call(&app, name.ok().map(|name| name.0), request).await
+}
+
+/// `name` is None if the path's escapes are not UTF-8.
+pub(crate) async fn answer_call(
+    app: &App,
+    name: Option<String>,
+    request: Request<impl RequestBody>,
+) -> Result<Response, Rejection> {
+    let (mut parts, body) = request.into_parts();
+    let requester = identify(app, &mut parts).await?;
+    let body = JsonBody::read(app, &parts.headers, body).await;
+    let name = name.ok_or(Rejection::NoRoute)?;
+    let request = Options::read(&parts.uri, &["format", "strict"]).and_then(|options| Ok((options, body?)));
+    let called = call_with_body(app, &requester, &name, request).await;
+    let reply = called.map(|(result, format)| reply::json(parts.headers, result_text(&result, format)));
+    Ok((conversation_header(requester.conversation.id()), reply).into_response())
 }
 
 /// Calls a tool with a body as its input. A request that cannot be read is recorded as a failed call.
@@ -69,13 +77,13 @@ pub(crate) async fn call_with_body(
     requester: &Requester,
     name: &str,
     request: Result<(Options, JsonBody), Rejection>,
-) -> Result<Value, Rejection> {
+) -> Result<(ToolResult, Format), Rejection> {
     let read = request.and_then(|(options, mut body)| Ok((options, body.parse_input()?, body)));
     // The body holds its share of the allowance until the call is answered.
     let (options, input, _body) =
         read.inspect_err(|rejection| app.runtime.refuse_unreadable(requester, name, &rejection.to_string()))?;
     let result = app.runtime.call(requester, name, input, options.strict_format()).await?;
-    Ok(result_json(&result, options.format))
+    Ok((result, options.format))
 }
 
 /// Answer the tool calls of a model's turn
@@ -88,42 +96,45 @@ pub(crate) async fn call_with_body(
         Rejections,
     ),
 )]
-pub(crate) async fn execute(
-    app: AppState,
-    Identified(requester): Identified,
-    uri: Uri,
-    body: JsonBody,
-) -> impl IntoResponse {
-    let answers = answer_turn(&app, &requester, &uri, body).await;
-    (conversation_header(requester.conversation.id()), answers.map(Json))
+pub(crate) async fn execute(app: AppState, request: Request) -> Result<Response, Rejection> {
+    answer_turn(&app, request).await
 }
 
-async fn answer_turn(
+pub(crate) async fn answer_turn(
     app: &App,
-    requester: &Requester,
-    uri: &Uri,
-    mut body: JsonBody,
-) -> Result<Value, Rejection> {
-    let text = body.take_bytes();
-    let (options, turn) = read_turn(uri, parse_turn(&text)?).inspect_err(|rejection| {
+    request: Request<impl RequestBody>,
+) -> Result<Response, Rejection> {
+    let (mut parts, body) = request.into_parts();
+    let requester = identify(app, &mut parts).await?;
+    // The body holds its share of the allowance until the turn is answered.
+    let mut body = JsonBody::read(app, &parts.headers, body).await?;
+    let read = read_turn(app, &requester, &parts.uri, &body.take_bytes());
+    let reply = match read {
+        Ok((options, turn)) => {
+            let strict = options.strict_format();
+            let answers = app.runtime.execute(&requester, options.format, turn, strict, options.skip_unknown);
+            reply::json(parts.headers, answers.await)
+        }
+        Err(rejection) => rejection.into_response(),
+    };
+    Ok((conversation_header(requester.conversation.id()), reply).into_response())
+}
+
+/// If `text` is JSON and is refused, the calls in it are recorded as not run.
+fn read_turn(app: &App, requester: &Requester, uri: &Uri, text: &[u8]) -> Result<(Options, Turn), Rejection> {
+    let options = Options::read(uri, &["format", "strict", "unknown"]);
+    let turn = read_turn_text(options.as_ref().map(|options| options.format).unwrap_or_default(), text)?;
+    let read = options.and_then(|options| match turn? {
+        turn if turn.calls.len() > MAX_CALLS => Err(Rejection::TooManyCalls(MAX_CALLS)),
+        turn => Ok((options, turn)),
+    });
+    read.inspect_err(|rejection| {
         // Only a refused turn needs its calls counted, so it is parsed again for that.
-        let count = parse_turn(&text).map_or(0, |message| count_calls(&message));
+        let count = parse_turn(text).map_or(0, |message| count_calls(&message));
         let code = match rejection {
             Rejection::TooManyCalls(_) => ErrorCode::Overloaded,
             _ => ErrorCode::InvalidInput,
         };
         Batch::refuse_unread(&app.runtime, requester, count, &code.with(rejection.to_string()));
-    })?;
-    drop(text);
-    let strict = options.strict_format();
-    Ok(app.runtime.execute(requester, options.format, turn, strict, options.skip_unknown).await)
-}
-
-fn read_turn(uri: &Uri, message: Value) -> Result<(Options, Turn), Rejection> {
-    let options = Options::read(uri, &["format", "strict", "unknown"])?;
-    let turn = toolcell_wire::read_turn(options.format, message)?;
-    if turn.calls.len() > MAX_CALLS {
-        return Err(Rejection::TooManyCalls(MAX_CALLS));
-    }
-    Ok((options, turn))
+    })
 }

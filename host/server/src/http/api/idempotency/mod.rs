@@ -11,6 +11,7 @@ use std::sync::Arc;
 use axum::Router;
 use axum::body::Body;
 use axum::extract::Request;
+use axum::http::HeaderName;
 use axum::http::header::CONTENT_LENGTH;
 use axum::response::{IntoResponse, Response};
 use futures::StreamExt;
@@ -30,7 +31,7 @@ use crate::http::body::MAX_BYTES;
 use crate::http::rejection::Rejection;
 use crate::http::requester::CONVERSATION;
 
-pub(crate) const HEADER: &str = "idempotency-key";
+pub(crate) const HEADER: HeaderName = HeaderName::from_static("idempotency-key");
 
 /// The claim of the lease on a key, which is stored before the request's calls run.
 #[derive(Serialize, Deserialize)]
