@@ -5,7 +5,7 @@
 use serde_json::{Number, Value};
 use sha2::{Digest as _, Sha256};
 
-use crate::json::fields;
+use crate::json::{Loose, fields};
 
 /// A key in the journal.
 pub(crate) type Key = String;
@@ -37,7 +37,8 @@ impl KeyHasher {
         self
     }
 
-    pub(crate) fn text(&mut self, text: &str) {
+    pub(crate) fn text(&mut self, text: impl AsRef<[u8]>) {
+        let text = text.as_ref();
         self.update([b's']);
         self.update((text.len() as u64).to_le_bytes());
         self.update(text);
@@ -82,7 +83,7 @@ impl KeyHasher {
     }
 
     pub(crate) fn block(&mut self, block: &Value) {
-        match (block["type"].as_str(), block["text"].as_str()) {
+        match (block.field("type").as_str(), block.field("text").as_str()) {
             (Some("text" | "input_text" | "output_text"), Some(text)) => self.text(text),
             _ => self.value(block),
         }

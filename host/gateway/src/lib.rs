@@ -15,9 +15,12 @@ mod tools;
 mod upstream;
 mod user;
 
+use std::panic::AssertUnwindSafe;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use futures::FutureExt;
+use futures::future::{Either, select};
 use http::{Method, StatusCode};
 use tokio::sync::Semaphore;
 use tokio_util::task::AbortOnDropHandle;
@@ -84,12 +87,17 @@ impl Gateway {
             drop(permit);
             sink.close(outcome).await;
         };
-        let work = AbortOnDropHandle::new(tokio::spawn(work.in_current_span()));
+        // The work runs on this task until there is a reply. Only a stream needs a task of its own after that.
+        let work = Box::pin(AssertUnwindSafe(work).catch_unwind().map(drop).in_current_span());
+        let (reply, unfinished) = match select(work, reply).await {
+            Either::Left(((), reply)) => (reply.await, None),
+            Either::Right((reply, work)) => (reply, Some(work)),
+        };
         let stopped =
             || Failure::new(StatusCode::INTERNAL_SERVER_ERROR, "internal", "The request was stopped.");
-        let mut reply = reply.await.unwrap_or_else(|_| Reply::failed(format, stopped()));
+        let mut reply = reply.unwrap_or_else(|_| Reply::failed(format, stopped()));
         if let Body::Stream(events) = &mut reply.body {
-            events.work = Some(work);
+            events.work = unfinished.map(|work| AbortOnDropHandle::new(tokio::spawn(work)));
         }
         Reply { success, ..reply }
     }
@@ -107,7 +115,7 @@ impl Gateway {
                 prompt.history.push_theirs(rest);
             }
             prompt.instruct();
-            let body = prompt.write(RoundKind::First).into();
+            let body = prompt.write(RoundKind::First);
             let sent = prompt.link.fetch(Method::POST, "/v1/messages/count_tokens", body);
             let (headers, count) = prompt.link.within_timeout(sent).await?;
             Ok(Reply::json(headers, &count))

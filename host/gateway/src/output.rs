@@ -14,7 +14,7 @@ use toolcell_engine::{ConversationId, Receipt, ToolError};
 use toolcell_wire::Format;
 
 use crate::failure::Failure;
-use crate::json::Loose;
+use crate::json::{self, Loose};
 
 /// The longest that a stream stays silent.
 pub(crate) const KEEP_ALIVE: Duration = Duration::from_secs(3);
@@ -63,7 +63,7 @@ impl Reply {
 
     pub(crate) fn json(mut headers: HeaderMap, body: &Value) -> Self {
         headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
-        Self::new(StatusCode::OK, headers, Body::Whole(body.to_string().into()))
+        Self::new(StatusCode::OK, headers, Body::Whole(json::to_bytes(body)))
     }
 
     pub(crate) fn stream(mut headers: HeaderMap, events: Events) -> Self {
@@ -127,19 +127,26 @@ impl Events {
 
     /// Like [`Events::next`], as the text of server-sent events.
     pub async fn next_encoded(&mut self) -> Option<Bytes> {
-        let batch = self.next().await?;
-        Some(batch.iter().map(|output| encode(self.format, output)).collect::<String>().into())
+        let (batch, mut text) = (self.next().await?, Vec::new());
+        batch.iter().for_each(|output| encode(self.format, output, &mut text));
+        Some(text.into())
     }
 }
 
-fn encode(format: Format, output: &Output) -> String {
+fn encode(format: Format, output: &Output, text: &mut Vec<u8>) {
     match output {
-        Output::Event(event) if format == Format::OpenAiChat => format!("data: {event}\n\n"),
         Output::Event(event) => {
-            format!("event: {}\ndata: {event}\n\n", event["type"].text().replace(['\r', '\n'], ""))
+            if format != Format::OpenAiChat {
+                text.extend_from_slice(b"event: ");
+                text.extend(event.field("type").text().bytes().filter(|byte| !matches!(byte, b'\r' | b'\n')));
+                text.push(b'\n');
+            }
+            text.extend_from_slice(b"data: ");
+            json::write(event, text);
         }
-        Output::Done => "data: [DONE]\n\n".to_owned(),
-        _ if format == Format::Anthropic => "event: ping\ndata: {\"type\":\"ping\"}\n\n".to_owned(),
-        _ => ": keep-alive\n\n".to_owned(),
+        Output::Done => text.extend_from_slice(b"data: [DONE]"),
+        _ if format == Format::Anthropic => text.extend_from_slice(b"event: ping\ndata: {\"type\":\"ping\"}"),
+        _ => text.extend_from_slice(b": keep-alive"),
     }
+    text.extend_from_slice(b"\n\n");
 }

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use bytes::Bytes;
+use futures::FutureExt;
 use http::header::{CONTENT_TYPE, RETRY_AFTER};
 use http::{HeaderMap, HeaderValue, Method, Response, StatusCode};
 use http_body_util::BodyExt;
@@ -120,12 +121,17 @@ impl Link<'_> {
         Err(Failure::relayed(status, headers, body.into()))
     }
 
-    pub(crate) async fn within_timeout<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
-        tokio::time::timeout(self.upstream.timeout, work).await.unwrap_or_else(|_| {
-            let message =
-                format!("The upstream did not answer within {}.", format_duration(self.upstream.timeout));
+    /// This is no `async fn`, whose future would have room for `work` twice.
+    pub(crate) fn within_timeout<T>(
+        &self,
+        work: impl Future<Output = Result<T>>,
+    ) -> impl Future<Output = Result<T>> {
+        let limit = self.upstream.timeout;
+        let timed_out = move |_| {
+            let message = format!("The upstream did not answer within {}.", format_duration(limit));
             Err(Failure::new(StatusCode::GATEWAY_TIMEOUT, "upstream_timeout", message))
-        })
+        };
+        tokio::time::timeout(limit, work).map(move |outcome| outcome.unwrap_or_else(timed_out))
     }
 
     pub(crate) fn headers_for_client(&self, response: &Response<Incoming>) -> HeaderMap {

@@ -18,32 +18,35 @@ pub(crate) struct CallRef<'a> {
 
 /// Reads an Anthropic block, a member of Chat's `tool_calls`, or a Responses item.
 pub(crate) fn as_call(part: &Value) -> Option<CallRef<'_>> {
-    let name_unless = |group: &str| part["name"].as_str().filter(|_| part[group].text().is_empty());
-    let (id, function, input) = match part["type"].text() {
-        "tool_use" => ("id", name_unless("toolset_name"), &part["input"]),
-        "function_call" => ("call_id", name_unless("namespace"), &part["arguments"]),
+    let name_unless =
+        |group: &str| part.field("name").as_str().filter(|_| part.field(group).text().is_empty());
+    let (id, function, input) = match part.field("type").text() {
+        "tool_use" => ("id", name_unless("toolset_name"), part.field("input")),
+        "function_call" => ("call_id", name_unless("namespace"), part.field("arguments")),
         "mcp_approval_request" => ("id", None, &Value::Null),
-        "custom" => ("id", None, &part["custom"]["input"]),
-        kind if kind.ends_with("_call") && part["call_id"].is_string() => ("call_id", None, &part["input"]),
-        _ if part["function"].is_object() => {
-            ("id", part["function"]["name"].as_str(), &part["function"]["arguments"])
+        "custom" => ("id", None, part.field("custom").field("input")),
+        kind if kind.ends_with("_call") && part.field("call_id").is_string() => {
+            ("call_id", None, part.field("input"))
+        }
+        _ if part.field("function").is_object() => {
+            ("id", part.field("function").field("name").as_str(), part.field("function").field("arguments"))
         }
         _ => return None,
     };
-    Some(CallRef { id: part[id].text(), function, input })
+    Some(CallRef { id: part.field(id).text(), function, input })
 }
 
 /// Each entry itself, its blocks, and its Chat calls.
 fn parts(entries: &[Value]) -> impl DoubleEndedIterator<Item = &Value> {
     entries.iter().flat_map(|entry| {
-        std::iter::once(entry).chain(entry["content"].items()).chain(entry["tool_calls"].items())
+        std::iter::once(entry).chain(entry.field("content").items()).chain(entry.field("tool_calls").items())
     })
 }
 
 /// Each entry's blocks. A block that holds others, as a tool's result does, comes after them.
 pub(crate) fn nested_blocks(entries: &[Value]) -> impl Iterator<Item = &Value> {
-    let blocks = entries.iter().flat_map(|entry| entry["content"].items());
-    blocks.flat_map(|block| block["content"].items().iter().chain([block]))
+    let blocks = entries.iter().flat_map(|entry| entry.field("content").items());
+    blocks.flat_map(|block| block.field("content").items().iter().chain([block]))
 }
 
 pub(crate) fn calls(entries: &[Value]) -> impl Iterator<Item = CallRef<'_>> {
@@ -51,7 +54,7 @@ pub(crate) fn calls(entries: &[Value]) -> impl Iterator<Item = CallRef<'_>> {
 }
 
 pub(crate) fn is_thinking(part: &Value) -> bool {
-    matches!(part["type"].text(), "thinking" | "redacted_thinking" | "reasoning")
+    matches!(part.field("type").text(), "thinking" | "redacted_thinking" | "reasoning")
 }
 
 pub(crate) fn last_thinking(entries: &[Value]) -> Option<&Value> {
@@ -59,18 +62,18 @@ pub(crate) fn last_thinking(entries: &[Value]) -> Option<&Value> {
 }
 
 pub(crate) fn is_text(block: &Value) -> bool {
-    matches!(block["type"].text(), "text" | "input_text" | "output_text")
+    matches!(block.field("type").text(), "text" | "input_text" | "output_text")
 }
 
 pub(crate) fn texts(entries: &[Value]) -> impl Iterator<Item = &str> {
     entries.iter().filter(|entry| !is_thinking(entry)).flat_map(|entry| {
-        let blocks = entry["content"].items().iter().filter(|block| is_text(block));
-        entry["content"].as_str().into_iter().chain(blocks.map(|block| block["text"].text()))
+        let blocks = entry.field("content").items().iter().filter(|block| is_text(block));
+        entry.field("content").as_str().into_iter().chain(blocks.map(|block| block.field("text").text()))
     })
 }
 
 pub(crate) fn is_instruction(entry: &Value) -> bool {
-    matches!(entry["role"].text(), "system" | "developer")
+    matches!(entry.field("role").text(), "system" | "developer")
 }
 
 /// The answers to a turn's calls are one message in Anthropic's format, and a list in OpenAI's.

@@ -1,15 +1,16 @@
 //! Keeps a client's `cache_control` markers working on a history that it cannot see.
 
+use bytes::Bytes;
 use serde_json::{Value, json};
 
 use crate::api::entry::{blocks_mut, is_thinking, nested_blocks};
-use crate::json::Loose;
+use crate::json::{self, Loose};
 
 const KEY: &str = "cache_control";
 const MAX_MARKERS: usize = 4;
 
 fn markers(entries: &[Value]) -> impl Iterator<Item = &Value> {
-    nested_blocks(entries).map(|block| &block[KEY]).filter(|marker| !marker.is_null())
+    nested_blocks(entries).map(|block| block.field(KEY)).filter(|marker| !marker.is_null())
 }
 
 /// Marks the end of `restored` if the client marked the reply that it replaces.
@@ -33,16 +34,16 @@ pub(crate) fn has_spare(body: &Value) -> bool {
 /// Writes `body` with a marker on its last block.
 ///
 /// A marker looks back only 20 blocks, so the client's next one could not reach over hidden rounds.
-pub(crate) fn write_marking_end(body: &mut Value) -> String {
+pub(crate) fn write_marking_end(body: &mut Value) -> Bytes {
     fn last_block(body: &mut Value) -> Option<&mut Value> {
         body.list_mut("messages")?.last_mut()?.list_mut("content")?.last_mut()
     }
     let Some(block) = last_block(body).filter(|block| block["type"] == "tool_result" && block[KEY].is_null())
     else {
-        return body.to_string();
+        return json::to_bytes(body);
     };
     block.set(KEY, json!({"type": "ephemeral"}));
-    let written = body.to_string();
+    let written = json::to_bytes(body);
     last_block(body).map(|block| block.remove(KEY));
     written
 }

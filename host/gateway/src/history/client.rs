@@ -1,5 +1,6 @@
 //! Whose history is read, and which parts of the journal are theirs.
 
+use futures::TryFutureExt;
 use serde::de::DeserializeOwned;
 use toolcell_policy::{Caller, GatewayLimits, User};
 use toolcell_runtime::Runtime;
@@ -8,6 +9,7 @@ use toolcell_store::{Namespace, NamespaceKind, Owner, ScopedJournal};
 use super::record::{Deferred, ReplyRecord};
 use super::seen::SeenReply;
 use crate::api::dialect::{self, Dialect};
+use crate::digest::Key;
 use crate::failure::{Failure, Result};
 use crate::request::Request;
 use crate::user::user_in_body;
@@ -67,6 +69,25 @@ impl ApiClient {
             Some(record)
         });
         Ok(records.collect())
+    }
+
+    /// The stored values of `keys`, and the record that an earlier release stored for `reply`.
+    /// It takes one read if both are in the same journal.
+    pub(super) async fn read_with_released(
+        &self,
+        mut keys: Vec<Key>,
+        reply: &SeenReply,
+    ) -> Result<(Vec<Option<Vec<u8>>>, Option<Box<ReplyRecord>>)> {
+        if self.user.is_some() {
+            let values = self.journal.read_all_bytes(keys).err_into();
+            let (values, mut released) = tokio::try_join!(values, self.read_released(vec![reply]))?;
+            return Ok((values, released.pop().flatten()));
+        }
+        let count = keys.len();
+        keys.extend(reply.released_keys());
+        let mut values = self.journal.read_all_bytes(keys).await?;
+        let released = values.drain(count..).find_map(|value| ScopedJournal::parse(&value?));
+        Ok((values, released))
     }
 
     /// Where the state of waiting calls is. It stays where it was first stored, so that they run only once.

@@ -44,11 +44,12 @@ impl Exposure {
 
     /// Whatever is not plainly a person's message or an instruction counts as a result.
     pub(super) fn add_from_client(&mut self, entries: &[Value]) {
-        let is_written = |block: &Value| is_text(block) || ATTACHMENTS.contains(&block["type"].text());
-        let is_message =
-            |entry: &Value| (entry["role"] == "user" || is_instruction(entry)) && has_only(entry, is_written);
+        let is_written = |block: &Value| is_text(block) || ATTACHMENTS.contains(&block.field("type").text());
+        let is_message = |entry: &Value| {
+            (entry.field("role") == "user" || is_instruction(entry)) && has_only(entry, is_written)
+        };
         let has_results = |entry: &Value| {
-            entry["role"] == "user"
+            entry.field("role") == "user"
                 && texts(std::slice::from_ref(entry)).any(|text| text.contains(FROM_THE_CLIENT))
         };
         if !entries.iter().all(is_message) || entries.iter().any(has_results) {
@@ -59,9 +60,9 @@ impl Exposure {
     /// Whatever is not plainly the model's own words, thinking or call counts as a result.
     pub(crate) fn add_from_model(&mut self, entries: &[Value]) {
         let is_said = |part: &Value| {
-            is_text(part) || is_thinking(part) || part["type"] == "refusal" || as_call(part).is_some()
+            is_text(part) || is_thinking(part) || part.field("type") == "refusal" || as_call(part).is_some()
         };
-        let is_own = |entry: &Value| match entry["role"].as_str() {
+        let is_own = |entry: &Value| match entry.field("role").as_str() {
             Some(_) => has_only(entry, is_said) && !has_any(entry, &["annotations", "executed_tools"]),
             None => is_said(entry),
         };
@@ -87,11 +88,11 @@ impl Exposure {
 }
 
 fn has_only(message: &Value, is_allowed: impl Fn(&Value) -> bool) -> bool {
-    !message["content"].is_object() && message["content"].items().iter().all(is_allowed)
+    !message.field("content").is_object() && message.field("content").items().iter().all(is_allowed)
 }
 
 fn has_any(holder: &Value, lists: &[&str]) -> bool {
-    lists.iter().any(|key| !holder[key].items().is_empty())
+    lists.iter().any(|key| !holder.field(key).items().is_empty())
 }
 
 #[cfg(test)]

@@ -129,40 +129,50 @@ impl<'a> Index<'a> {
 
     /// Each read shows which lists are full, and so which to read next.
     async fn read_lists(&mut self, journal: &ScopedJournal, replies: &[SeenReply]) -> Result<()> {
-        loop {
-            let keys = replies.iter().flat_map(|reply| self.keys_of(reply));
-            let unread =
-                Vec::from_iter(keys.filter(|key| !self.lists.contains_key(key)).collect::<HashSet<_>>());
-            if unread.is_empty() {
-                return Ok(());
-            }
-            let lists = journal.read::<List>(unread.clone()).await?;
-            self.lists.extend(unread.into_iter().zip(lists.into_iter().map(Option::unwrap_or_default)));
-        }
+        self.read_missing(journal, replies.iter().map(|reply| reply.key.clone()).collect()).await?;
+        let spilled = Vec::from_iter(replies.iter().filter(|reply| self.is_full(&reply.key)));
+        let questions = Vec::from_iter(spilled.iter().map(|reply| question_key(reply)));
+        self.read_missing(journal, questions.clone()).await?;
+        let spilled = spilled.into_iter().zip(questions).filter(|(_, question)| self.is_full(question));
+        let narrowest = spilled.flat_map(|(reply, _)| self.narrowest_keys(reply)).collect();
+        self.read_missing(journal, narrowest).await
+    }
+
+    async fn read_missing(&mut self, journal: &ScopedJournal, mut keys: Vec<Key>) -> Result<()> {
+        keys.sort_unstable();
+        keys.dedup();
+        keys.retain(|key| !self.lists.contains_key(key));
+        let lists = journal.read::<List>(keys.clone()).await?;
+        self.lists.extend(keys.into_iter().zip(lists.into_iter().map(Option::unwrap_or_default)));
+        Ok(())
     }
 
     pub(super) fn is_full(&self, key: &Key) -> bool {
         self.lists.get(key).is_some_and(List::is_full)
     }
 
-    fn keys_of(&self, reply: &SeenReply) -> Vec<Key> {
-        let mut keys = vec![reply.key.clone()];
-        if self.is_full(&reply.key) {
-            keys.push(question_key(reply));
-            if self.is_full(&keys[1]) {
-                keys.extend([history_key(reply, false), history_key(reply, true)]);
-                keys.extend(self.conversation.map(|conversation| conversation_key(reply, conversation)));
-            }
-        }
+    fn listed(&self, key: &Key) -> &[Candidate] {
+        self.lists.get(key).map_or(&[], |list| &list.candidates)
+    }
+
+    /// The lists that a question's full list spills into.
+    fn narrowest_keys(&self, reply: &SeenReply) -> Vec<Key> {
+        let mut keys = vec![history_key(reply, false), history_key(reply, true)];
+        keys.extend(self.conversation.map(|conversation| conversation_key(reply, conversation)));
         keys
     }
 
     pub(super) fn candidates(&self, reply: &SeenReply) -> Vec<&Candidate> {
-        let mut found: Vec<&Candidate> = Vec::new();
-        for (at, key) in self.keys_of(reply).iter().enumerate() {
-            for candidate in self.lists.get(key).into_iter().flat_map(|list| &list.candidates) {
-                // A reply is in both of the narrowest lists, and never in two of the first.
-                if at < 2 || !found.contains(&candidate) {
+        let mut found = Vec::from_iter(self.listed(&reply.key));
+        if !self.is_full(&reply.key) {
+            return found;
+        }
+        let question = question_key(reply);
+        found.extend(self.listed(&question));
+        if self.is_full(&question) {
+            // A reply is in both of the narrowest lists, and never in two of the first.
+            for candidate in self.narrowest_keys(reply).iter().flat_map(|key| self.listed(key)) {
+                if !found.contains(&candidate) {
                     found.push(candidate);
                 }
             }
@@ -205,14 +215,22 @@ pub(crate) async fn list(
     origin: &Origin,
     batch: &mut WriteBatch,
 ) -> Result<()> {
-    let first = async { Ok(client.journal.read_guarded::<List>(&reply.key).await?) };
-    let ((first, unchanged), mut released) = tokio::try_join!(first, client.read_released(vec![reply]))?;
+    // The question's list is read in case the first is full, which saves a second trip to the database.
+    let question = question_key(reply);
+    let (mut stored, released) =
+        client.read_with_released(vec![reply.key.clone(), question.clone()], reply).await?;
+    let (second, first) = (stored.pop().flatten(), stored.pop().flatten());
+    let parse =
+        |stored: &Option<Vec<u8>>| stored.as_deref().and_then(ScopedJournal::parse).unwrap_or_default();
     let mut index = Index { conversation: origin.conversation.as_deref(), ..Index::default() };
-    index.lists.insert(reply.key.clone(), first.unwrap_or_default());
+    index.lists.insert(reply.key.clone(), parse(&first));
+    if index.is_full(&reply.key) {
+        index.lists.insert(question, parse(&second));
+    }
     index.read_lists(&client.journal, std::slice::from_ref(reply)).await?;
 
     // An earlier release listed nothing, so its record of a look-alike is listed now.
-    let released = released.pop().flatten().map(|record| Candidate {
+    let released = released.map(|record| Candidate {
         look: Look { detail: None, ..reply.look.clone() },
         origin: Origin { hides: record.hides(client.dialect), ..Origin::default() },
         is_summary: false,
@@ -232,6 +250,6 @@ pub(crate) async fn list(
     for (key, list) in index.lists.into_iter().filter(|(key, _)| changed.contains(key)) {
         batch.put(key, &List { version: rand::random(), ..list });
     }
-    batch.guard = Some(unchanged);
+    batch.guard = Some((reply.key.clone(), first));
     Ok(())
 }

@@ -5,6 +5,7 @@ mod client;
 pub(crate) mod exposure;
 mod identify;
 pub(crate) mod index;
+mod position;
 pub(crate) mod recall;
 pub(crate) mod record;
 pub(crate) mod references;
@@ -13,35 +14,38 @@ pub(crate) mod seen;
 pub(crate) mod transcript;
 pub(crate) mod user_words;
 
-use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use toolcell_policy::Upstream;
 use toolcell_wire::OutputBudget;
 
 pub(crate) use self::client::ApiClient;
 use self::exposure::Exposure;
+pub(crate) use self::position::Position;
+use self::position::PrefixHash;
+use self::user_words::UserTexts;
 use crate::api::dialect::Dialect;
-use crate::api::entry::{blocks_mut, is_thinking, last_thinking};
-use crate::digest::{Key, KeyHasher};
+use crate::api::entry::{blocks_mut, last_thinking};
 use crate::json::{Loose, fields};
 
-/// A point in a history, as a thinking signature that is made there is bound to it.
-#[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Position {
-    /// The hash of everything before the point, except thinking.
-    prefix: Key,
-    /// The hash of the last thinking before the point.
-    thinking: Option<Key>,
+/// Where an entry comes from.
+#[derive(Clone, Copy, PartialEq)]
+enum Author {
+    Client,
+    /// It is part of a reply, as the client sent that back.
+    Model,
+    /// The host made or restored it.
+    Host,
 }
 
 pub(crate) struct History {
     dialect: &'static dyn Dialect,
+    /// `prefix` and `user_texts` read these only when they must, so nothing but `push` may change them.
     pub(crate) entries: Vec<Value>,
     /// What is left of the budget for tool output.
     pub(crate) room: OutputBudget,
     pub(crate) exposure: Exposure,
-    digest: KeyHasher,
-    thinking: Option<Key>,
+    prefix: PrefixHash,
+    user_texts: UserTexts,
     ends_with_ours: bool,
     /// A request's search results must all have citations, or none may.
     cites: bool,
@@ -50,38 +54,60 @@ pub(crate) struct History {
 impl History {
     /// `body` must have its final `tools`.
     pub(crate) fn new(dialect: &'static dyn Dialect, upstream: &Upstream, body: &Value, cites: bool) -> Self {
-        let mut digest = KeyHasher::of("prefix").with(&upstream.name);
-        digest.value(&cites.into());
-        digest.content(&body["system"]);
-        digest.content(&body["instructions"]);
-        let loaded = body["tools"].items().iter().filter(|tool| tool["defer_loading"] != true);
-        loaded.for_each(|tool| digest.value(tool));
-        let (entries, room, exposure) = (Vec::new(), OutputBudget::default(), Exposure::default());
-        Self { dialect, entries, room, exposure, digest, thinking: None, ends_with_ours: false, cites }
+        Self {
+            dialect,
+            entries: Vec::new(),
+            room: OutputBudget::default(),
+            exposure: Exposure::default(),
+            prefix: PrefixHash::new(upstream, body, cites),
+            user_texts: UserTexts::default(),
+            ends_with_ours: false,
+            cites,
+        }
     }
 
-    pub(crate) fn position(&self) -> Position {
-        Position { prefix: self.digest.key(), thinking: self.thinking.clone() }
+    /// The position to store with `round`, which comes next.
+    pub(crate) fn position_of_round(&mut self, round: &[Value]) -> Position {
+        last_thinking(round).map(|_| self.prefix.end_of(&self.entries)).unwrap_or_default()
     }
 
-    /// Whether thinking that was made at `position` is valid here. The oldest thinking may be left out, but
-    /// none from the middle.
-    pub(crate) fn is_at(&self, position: &Position) -> bool {
-        position.prefix == self.digest.key()
-            && (self.thinking.is_none() || self.thinking == position.thinking)
+    /// Notes that what follows is this request's reply.
+    pub(crate) fn start_reply(&mut self) {
+        self.prefix.start_reply(&self.entries);
     }
 
-    /// Appends entries as the client sent them.
+    /// The position to store with all the rounds of this request's `reply`.
+    pub(crate) fn position_of_reply(&mut self, reply: &[Value]) -> Position {
+        last_thinking(reply).map(|_| self.prefix.reply_start(&self.entries).clone()).unwrap_or_default()
+    }
+
+    /// Whether thinking that was made at `position` is valid here.
+    pub(crate) fn is_at(&mut self, position: &Position) -> bool {
+        self.prefix.end_of(&self.entries).continues(position)
+    }
+
+    /// What the end user wrote, oldest first. `later` are entries of the client's that have yet to be appended.
+    pub(crate) fn user_texts<'a>(&'a self, later: &'a [Value]) -> Vec<&'a str> {
+        self.user_texts.all(&self.entries, later)
+    }
+
+    /// Appends entries that the client wrote.
     pub(crate) fn push_theirs(&mut self, entries: Vec<Value>) {
-        entries.into_iter().for_each(|entry| self.push(entry, false));
+        entries.into_iter().for_each(|entry| self.push(entry, Author::Client));
+    }
+
+    /// Appends a reply as the client sent it back.
+    fn push_reply(&mut self, entries: Vec<Value>) {
+        entries.into_iter().for_each(|entry| self.push(entry, Author::Model));
     }
 
     /// Appends entries that the host made or restored.
     pub(crate) fn push_ours(&mut self, entries: Vec<Value>) {
-        entries.into_iter().for_each(|entry| self.push(entry, true));
+        entries.into_iter().for_each(|entry| self.push(entry, Author::Host));
     }
 
-    fn push(&mut self, mut entry: Value, is_ours: bool) {
+    fn push(&mut self, mut entry: Value, author: Author) {
+        let is_ours = author == Author::Host;
         if is_ours && self.cites {
             let results =
                 entry.list_mut("content").into_iter().flatten().filter_map(|block| block.list_mut("content"));
@@ -89,33 +115,24 @@ impl History {
                 part.set("citations", json!({"enabled": true}));
             }
         }
-        self.hash(&entry);
         let is_seam = std::mem::replace(&mut self.ends_with_ours, is_ours) || is_ours;
-        match self.entries.last_mut().filter(|last| is_seam && self.dialect.must_merge(last, &entry)) {
-            Some(last) => {
-                let more = blocks_mut(&mut entry).map(std::mem::take).unwrap_or_default();
-                blocks_mut(last).into_iter().for_each(|blocks| blocks.extend_from_slice(&more));
-                last.set_all(fields(&entry).filter(|(key, _)| *key != "content"));
-            }
-            None => self.entries.push(entry),
+        if is_seam && self.entries.last().is_some_and(|last| self.dialect.must_merge(last, &entry)) {
+            return self.merge(entry, author);
         }
+        if author == Author::Client {
+            self.user_texts.note(self.entries.len());
+        }
+        self.entries.push(entry);
     }
 
-    fn hash(&mut self, entry: &Value) {
-        if let Some(thinking) = last_thinking(std::slice::from_ref(entry)) {
-            let mut digest = KeyHasher::of("thinking");
-            digest.value(thinking);
-            self.thinking = Some(digest.key());
+    fn merge(&mut self, mut entry: Value, author: Author) {
+        self.prefix.add_merged(&self.entries, &entry);
+        // Afterwards, nothing would tell the user's words from the host's.
+        self.user_texts.copy(&self.entries, (author == Author::Client).then_some(&entry));
+        let Some(last) = self.entries.last_mut() else { return };
+        if let (Some(blocks), Some(more)) = (blocks_mut(last), blocks_mut(&mut entry)) {
+            blocks.append(more);
         }
-        if is_thinking(entry) {
-            return;
-        }
-        self.digest.object_without(entry, &["content"]);
-        match &entry["content"] {
-            Value::Array(blocks) => {
-                blocks.iter().filter(|block| !is_thinking(block)).for_each(|block| self.digest.block(block));
-            }
-            other => self.digest.value(other),
-        }
+        last.set_all(fields(&entry).filter(|(key, _)| *key != "content"));
     }
 }

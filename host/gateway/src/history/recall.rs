@@ -1,5 +1,6 @@
 //! Splits a client's history into replies and the rest, and finds the record behind each reply.
 
+use futures::TryFutureExt;
 use http::StatusCode;
 use serde_json::Value;
 use toolcell_engine::ConversationId;
@@ -9,7 +10,7 @@ use toolcell_wire::Format;
 use super::identify::{Asker, Identity, identify};
 use super::index::{Index, Origin, Parent};
 use super::record::{Deferred, ReplyRecord, response_key};
-use super::seen::{SeenHash, SeenReply};
+use super::seen::{SeenHash, SeenReply, bare_text};
 use super::{ApiClient, references};
 use crate::api::entry::is_instruction;
 use crate::failure::{Failure, Result};
@@ -78,7 +79,7 @@ impl Recalled {
             Asker { conversation: named.map(ConversationId::as_str), has_user: client.user.is_some() };
         let index = Index::read(&client.journal, &replies, asker.conversation).await?;
         let identities = identify(&index, &replies, asker);
-        let sources = read_sources(client, &replies, &identities).await?;
+        let sources = read_sources(client, &segments, &replies, &identities).await?;
         segments
             .iter_mut()
             .filter(|it| it.is_reply())
@@ -154,28 +155,31 @@ fn split(
 
 async fn read_sources(
     client: &ApiClient,
+    segments: &[Segment],
     replies: &[SeenReply],
     identities: &[Identity],
 ) -> Result<Vec<Source>> {
     // The last record is always read, since it has the conversation's tools and what is left of its budget.
     let last =
         identities.iter().rposition(|it| matches!(it, Identity::Known(Origin { record: Some(_), .. })));
-    let key_of = |at: usize| {
-        let origin = identities[at].origin()?;
-        let is_as_sent = origin.bare_text.is_some() && origin.bare_text == replies[at].bare_text;
-        origin.record.as_ref().filter(|_| !is_as_sent || Some(at) == last)
-    };
+    let shown = segments.iter().filter(|it| it.is_reply());
+    let keys = Vec::from_iter(identities.iter().zip(shown).enumerate().map(|(at, (identity, shown))| {
+        let origin = identity.origin()?;
+        let is_as_sent = || origin.bare_text.is_some() && origin.bare_text == bare_text(&shown.entries);
+        origin.record.as_ref().filter(|_| Some(at) == last || !is_as_sent())
+    }));
     let may_be_released = |identity: &Identity| match identity {
         Identity::Known(origin) => origin.record.is_none(),
         other => matches!(other, Identity::Unlisted | Identity::Plain(_)),
     };
-    let keys = (0..identities.len()).filter_map(key_of).cloned().collect();
-    let mut records = client.journal.read::<Box<ReplyRecord>>(keys).await?.into_iter();
+    let records = client.journal.read::<Box<ReplyRecord>>(keys.iter().copied().flatten().cloned().collect());
     let unlisted = replies.iter().zip(identities).filter(|(_, identity)| may_be_released(identity));
-    let mut released = client.read_released(unlisted.map(|(reply, _)| reply).collect()).await?.into_iter();
-    let sources = identities.iter().enumerate().map(|(at, identity)| {
+    let released = client.read_released(unlisted.map(|(reply, _)| reply).collect());
+    let (records, released) = tokio::try_join!(records.err_into(), released)?;
+    let (mut records, mut released) = (records.into_iter(), released.into_iter());
+    let sources = identities.iter().zip(keys).map(|(identity, key)| {
         let record =
-            if may_be_released(identity) { released.next() } else { key_of(at).and_then(|_| records.next()) };
+            if may_be_released(identity) { released.next() } else { key.and_then(|_| records.next()) };
         match (identity, record.flatten()) {
             (Identity::Edited(_), record) => {
                 record.and_then(|it| it.deferred).map_or(Source::Unknown, Source::Edited)

@@ -68,7 +68,7 @@ impl Dropped {
         change: impl FnOnce(Vec<Value>) -> Vec<Value>,
     ) -> Vec<Value> {
         let items = |reply: &[Value]| {
-            reply.iter().filter(|item| item["role"].is_null() && !is_thinking(item)).count()
+            reply.iter().filter(|item| item.field("role").is_null() && !is_thinking(item)).count()
         };
         let (had_thinking, had_items) = (last_thinking(&reply).is_some(), items(&reply));
         let reply = change(reply);
@@ -97,15 +97,20 @@ fn users_note(client: &ApiClient) -> (ScopedJournal, Key) {
     (journal, KeyHasher::of("has users").key())
 }
 
-/// Confines the local caller from now on, if this is one of its users. It must come before the user is given any id.
-pub(crate) async fn note_user(client: &ApiClient) -> Result<()> {
+/// Whether this is a user of the local caller, and that caller is not confined yet.
+///
+/// The answer is not cached, since the note can expire and this read is what renews it.
+pub(crate) async fn is_first_user(client: &ApiClient) -> Result<bool> {
     if !client.caller.is_local() || client.user.is_none() {
-        return Ok(());
+        return Ok(false);
     }
     let (journal, key) = users_note(client);
-    if journal.read_bytes(&key).await?.is_some() {
-        return Ok(());
-    }
+    Ok(journal.read_bytes(&key).await?.is_none())
+}
+
+/// Confines the local caller from now on. It must come before that caller's first user is given any id.
+pub(crate) async fn note_user(client: &ApiClient) -> Result<()> {
+    let (journal, key) = users_note(client);
     let mut batch = WriteBatch::default();
     batch.put(key, &true);
     if journal.write(batch).await? == Written::Done {
@@ -130,7 +135,8 @@ impl Unproven {
     /// Such an item may only help to find its reply's record, which is this user's and goes upstream in its place.
     pub(super) fn check(&self, segments: &[Segment]) -> Result<()> {
         let mut sent = segments.iter().filter(|it| it.record().is_none()).flat_map(|it| &it.entries);
-        sent.find(|entry| self.0.contains(entry["id"].text())).map_or(Ok(()), |entry| Err(not_found(entry)))
+        sent.find(|entry| self.0.contains(entry.field("id").text()))
+            .map_or(Ok(()), |entry| Err(not_found(entry)))
     }
 }
 
@@ -169,10 +175,10 @@ fn not_found(item: &Value) -> Failure {
 /// A reference needs no `type`. A vendor's own call, such as a generated image, can also be named by its id alone.
 fn is_reference(entry: &Value) -> bool {
     let is_bare = || fields(entry).all(|(key, value)| value.is_null() || key == "id" || key == "type");
-    match entry["type"].text() {
+    match entry.field("type").text() {
         "item_reference" => true,
-        "" => !entry["id"].is_null() && entry["role"].is_null(),
-        kind => kind.ends_with("_call") && !entry["id"].is_null() && is_bare(),
+        "" => !entry.field("id").is_null() && entry.field("role").is_null(),
+        kind => kind.ends_with("_call") && !entry.field("id").is_null() && is_bare(),
     }
 }
 
@@ -186,8 +192,8 @@ pub(crate) async fn confine(
 ) -> Result<Dropped> {
     let (ApiClient { dialect, journal, .. }, mut dropped) = (client, Dropped::default());
     let entries = || segments.iter().filter(|it| it.record().is_none()).flat_map(|it| &it.entries);
-    let tools = entries().chain([&*body]).flat_map(|holder| holder["tools"].items());
-    let audio = entries().map(|entry| &entry["audio"]["id"]);
+    let tools = entries().chain([&*body]).flat_map(|holder| holder.field("tools").items());
+    let audio = entries().map(|entry| entry.field("audio").field("id"));
     let ids = tools.flat_map(containers_of).chain(audio).chain([container_id(body)]);
     let (ids, has_items) =
         (Vec::from_iter(ids.filter(|id| !id.is_null())), dialect.format() == Format::OpenAiResponses);
@@ -284,18 +290,26 @@ fn keys_of(entry: &Value) -> impl Iterator<Item = Key> {
 
 /// A local shell's output has no id of its own: its `id` is its call's `call_id`.
 fn item_id(entry: &Value) -> Option<&Value> {
-    Some(&entry["id"]).filter(|id| !id.is_null() && entry["type"] != "local_shell_call_output")
+    Some(entry.field("id")).filter(|id| !id.is_null() && entry.field("type") != "local_shell_call_output")
 }
 
 /// The container ids in an item, or in a tool's definition.
 fn containers_of(holder: &Value) -> impl Iterator<Item = &Value> {
-    let ids = [container_id(holder), &holder["container_id"], &holder["environment"]["container_id"]];
+    let ids = [
+        container_id(holder),
+        holder.field("container_id"),
+        holder.field("environment").field("container_id"),
+    ];
     ids.into_iter().filter(|id| !id.is_null())
 }
 
 /// `container` is an id, or an object that may have one.
 fn container_id(holder: &Value) -> &Value {
-    if holder["container"].is_object() { &holder["container"]["id"] } else { &holder["container"] }
+    if holder.field("container").is_object() {
+        holder.field("container").field("id")
+    } else {
+        holder.field("container")
+    }
 }
 
 /// The entry under this key is the item, or null if the upstream was told not to store it.

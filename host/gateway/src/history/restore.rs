@@ -68,19 +68,19 @@ impl History {
                     restored.may_have_lost_calls |= has_offers
                         && calls(&entries).next().is_some()
                         && holds_only_results(segments.as_slice());
-                    self.push_theirs(self.as_sent(entries, has_offers, &mut restored.dropped));
+                    self.push_reply(self.as_sent(entries, has_offers, &mut restored.dropped));
                     None
                 }
                 Source::Plain(_) => {
                     restored.found += 1;
-                    self.push_theirs(self.as_sent(entries, has_offers, &mut restored.dropped));
+                    self.push_reply(self.as_sent(entries, has_offers, &mut restored.dropped));
                     None
                 }
                 Source::Edited(deferred) => {
                     restored.missing += 1;
                     let mut entries = self.as_sent(entries, true, &mut restored.dropped);
                     add_calls(&mut entries, self.dialect.entries(&deferred.reply), &deferred.call_ids);
-                    self.push_theirs(entries);
+                    self.push_reply(entries);
                     Some(deferred)
                 }
                 Source::Recorded(record) => {
@@ -129,7 +129,8 @@ impl History {
     }
 
     fn replay(&mut self, shown: &[Value], record: ReplyRecord, dropped: &mut Dropped) -> Option<Deferred> {
-        let ReplyRecord { mut entries, start, showed_thinking, room, deferred, .. } = record;
+        let ReplyRecord { mut entries, start, showed_thinking, room, deferred, user_words, .. } = record;
+        self.user_texts.add_kept(user_words);
         let client_dropped_it = showed_thinking && last_thinking(shown).is_none();
         if last_thinking(&entries).is_some() && (client_dropped_it || !self.is_at(&start)) {
             dropped.thinking += usize::from(!client_dropped_it);

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use toolcell_wire::{Format, JsonError, Unclear, parse_exact, parse_json};
 
-use crate::api::entry::{calls, is_text, last_thinking, texts};
+use crate::api::entry::{CallRef, calls, is_text, last_thinking, texts};
 use crate::digest::{Fingerprint, Key, KeyHasher};
 use crate::json::{Loose, fields};
 use crate::tools::offering::selected;
@@ -42,7 +42,6 @@ pub(crate) struct SeenReply {
     pub(super) has_calls: bool,
     pub(super) has_random_id: bool,
     pub(super) has_thinking: bool,
-    pub(super) bare_text: Option<Fingerprint>,
     /// The hash that earlier releases stored its record under.
     released: KeyHasher,
 }
@@ -99,16 +98,18 @@ impl SeenHash {
 
     pub(super) fn add_entry(&mut self, entry: &Value) {
         // A Responses message may come with its type or without.
-        let ignored: &[&str] = if entry["role"].is_null() { &[] } else { &["type"] };
+        let ignored: &[&str] = if entry.field("role").is_null() { &[] } else { &["type"] };
         self.whole.object_without(entry, ignored);
         self.question.object_without(entry, ignored);
     }
 
     pub(crate) fn add_reply(&mut self, shown: &[Value]) -> SeenReply {
-        let words: String = texts(shown).map(without_whitespace).collect();
-        let mut reply = KeyHasher::of("reply").with(self.format.path()).with(&words);
+        let (mut words, calls) = (Vec::new(), Vec::from_iter(calls(shown)));
+        texts(shown).for_each(|text| push_without_whitespace(text, &mut words));
+        let mut reply = KeyHasher::of("reply").with(self.format.path());
+        reply.text(&words);
         self.whole.text(&words);
-        for call in calls(shown) {
+        for call in &calls {
             let text = call.input.as_str().map(|text| if text.trim().is_empty() { "{}" } else { text });
             let parsed = text.and_then(parse_arguments);
             for digest in [&mut self.whole, &mut reply] {
@@ -122,7 +123,7 @@ impl SeenHash {
         self.add_exchange(KeyHasher::of("exchange").with_all([look.question, look.reply]).fingerprint());
         look.history = self.before.history;
 
-        let ids = || calls(shown).map(|call| call.id);
+        let ids = || calls.iter().map(|call| call.id);
         let id = ids().find(|id| is_random(id)).or_else(|| ids().next());
         SeenReply {
             key: id.map_or(reply, |id| KeyHasher::of("call").with(self.format.path()).with(id)).key(),
@@ -130,8 +131,7 @@ impl SeenHash {
             has_calls: id.is_some(),
             has_random_id: id.is_some_and(is_random),
             has_thinking,
-            bare_text: bare_text(shown),
-            released: self.released_hash(shown),
+            released: self.released_hash(&calls),
         }
     }
 
@@ -143,9 +143,9 @@ impl SeenHash {
         recent.truncate(MAX_RECENT);
     }
 
-    fn released_hash(&self, shown: &[Value]) -> KeyHasher {
+    fn released_hash(&self, calls: &[CallRef<'_>]) -> KeyHasher {
         let lacks_preamble =
-            self.has_user_field || calls(shown).any(|call| call.id.len() >= SHORTEST_RANDOM_ID);
+            self.has_user_field || calls.iter().any(|call| call.id.len() >= SHORTEST_RANDOM_ID);
         if lacks_preamble {
             self.whole.clone()
         } else {
@@ -168,9 +168,9 @@ pub(crate) fn bare_text(entries: &[Value]) -> Option<Fingerprint> {
             .all(|(key, value)| value.is_null() || key == "cache_control" || keys.contains(&key.as_str()))
     };
     let [message] = entries else { return None };
-    let text = match message["content"].items() {
-        [block] if is_text(block) && has_only(block, ["type", "text"]) => &block["text"],
-        _ => &message["content"],
+    let text = match message.field("content").items() {
+        [block] if is_text(block) && has_only(block, ["type", "text"]) => block.field("text"),
+        _ => message.field("content"),
     };
     let text = text.as_str().filter(|_| has_only(message, ["role", "content"]))?;
     Some(KeyHasher::of("text").with(text).fingerprint())
@@ -179,8 +179,13 @@ pub(crate) fn bare_text(entries: &[Value]) -> Option<Fingerprint> {
 /// Also says whether the reply has thinking.
 fn detail_of(shown: &[Value]) -> (Option<Fingerprint>, bool) {
     let (thinking, last) = (last_thinking(shown).unwrap_or_default(), shown.last().unwrap_or_default());
-    let thought = [&thinking["signature"], &thinking["data"], &last["reasoning_content"], &last["reasoning"]];
-    let detail = thought.into_iter().chain([&last["id"]]).map(Value::text).find(|text| !text.is_empty());
+    let thought = [
+        thinking.field("signature"),
+        thinking.field("data"),
+        last.field("reasoning_content"),
+        last.field("reasoning"),
+    ];
+    let detail = thought.into_iter().chain([last.field("id")]).map(Value::text).find(|text| !text.is_empty());
     let has_thinking = !thinking.is_null() || thought.iter().any(|text| !text.text().is_empty());
     (detail.map(|text| KeyHasher::of("detail").with(text).fingerprint()), has_thinking)
 }
@@ -199,24 +204,41 @@ fn parse_arguments(text: &str) -> Option<Value> {
     }
 }
 
-fn without_whitespace(text: &str) -> String {
-    if !text.is_ascii() {
-        return text.split_whitespace().collect();
+fn push_without_whitespace(mut text: &str, kept: &mut Vec<u8>) {
+    kept.reserve(text.len());
+    while !text.is_empty() {
+        let (ascii, rest) = text.split_at(ascii_length(text.as_bytes()));
+        let start = kept.len();
+        kept.resize(start + ascii.len(), 0);
+        // The loop has no branch, since the CPU cannot predict where the spaces are.
+        let (room, mut length) = (&mut kept[start..], 0);
+        for byte in ascii.bytes() {
+            room[length] = byte;
+            length += usize::from(!matches!(byte, b' ' | b'\t'..=b'\r'));
+        }
+        kept.truncate(start + length);
+
+        let other;
+        (other, text) = rest.split_at(rest.bytes().take_while(|byte| !byte.is_ascii()).count());
+        other.split_whitespace().for_each(|word| kept.extend_from_slice(word.as_bytes()));
     }
-    // The loop has no branch, since the CPU cannot predict where the spaces are.
-    let (mut kept, mut length) = (vec![0; text.len()], 0);
-    for byte in text.bytes() {
-        kept[length] = byte;
-        length += usize::from(!matches!(byte, b' ' | b'\t'..=b'\r'));
-    }
-    kept.truncate(length);
-    String::from_utf8(kept).unwrap_or_default()
+}
+
+/// How many of the first bytes are ASCII.
+fn ascii_length(bytes: &[u8]) -> usize {
+    let in_blocks = bytes.as_chunks::<16>().0.iter().take_while(|block| block.is_ascii()).count() * 16;
+    in_blocks + bytes[in_blocks..].iter().take_while(|byte| byte.is_ascii()).count()
 }
 
 #[test]
-fn ascii_loses_the_same_whitespace_as_other_text() {
-    let ascii: String = (0..128u8).map(char::from).collect();
-    assert_eq!(without_whitespace(&ascii) + "é", without_whitespace(&(ascii + "\u{a0}é")));
+fn all_of_unicodes_whitespace_is_left_out_and_nothing_else() {
+    let characters: String = ('\0'..='\u{3100}').collect();
+    let mixed = characters.chars().flat_map(|character| [character, 'a', ' ']).collect();
+    for text in [characters, mixed, String::new()] {
+        let mut kept = b"before".to_vec();
+        push_without_whitespace(&text, &mut kept);
+        assert_eq!(kept, format!("before{}", String::from_iter(text.split_whitespace())).as_bytes());
+    }
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! Runs the host's calls, each at most once: a lease stores a claim on them before they start.
 
+use std::pin::pin;
 use std::sync::Arc;
 
 use http::StatusCode;
@@ -15,7 +16,7 @@ use super::{ParsedReply, Prompt, ToolLoop};
 use crate::api::entry::as_entries;
 use crate::failure::{Failure, Result};
 use crate::history::record::{Deferred, DeferredResults, interrupted_answers};
-use crate::history::{ApiClient, transcript};
+use crate::history::{ApiClient, Position, transcript};
 use crate::json::Loose;
 use crate::output::{Output, Report};
 
@@ -28,13 +29,15 @@ impl ToolLoop<'_> {
     /// Runs a round's calls, and gives the entries that stand for the round.
     pub(super) async fn run_round(&mut self, reply: ParsedReply) -> Result<Vec<Value>> {
         let ParsedReply { entries, ours, .. } = reply;
+        let start = self.prompt.history.position_of_round(&entries);
         if ours.calls.is_empty() {
-            let checkpoint = self.checkpoint(&entries, Vec::new());
+            let checkpoint = self.checkpoint(start, &entries, Vec::new());
             return self.attempt.save(self.rounds, &checkpoint, false).await.map(|()| checkpoint.entries);
         }
         let Prompt { client: ApiClient { dialect, journal, .. }, requester, tools, .. } = &self.prompt;
         let lease = self.services.attempts.leases.issue(journal, self.attempt.round_key(self.rounds));
-        let if_interrupted = self.checkpoint(&entries, interrupted_answers(dialect.format(), &ours));
+        let if_interrupted =
+            self.checkpoint(start.clone(), &entries, interrupted_answers(dialect.format(), &ours));
         let claim = Checkpoint { runner: Some(lease.token()), ..if_interrupted };
         let has_effects = self.has_effects(&ours);
         let (requester, offers) = (requester.clone(), Arc::clone(&tools.offers));
@@ -49,19 +52,18 @@ impl ToolLoop<'_> {
             return Err(failure);
         }
         let (answers, reports) = self.execute(batch, ours.halt, &entries).await;
-        let checkpoint = self.checkpoint(&entries, answers);
+        let checkpoint = self.checkpoint(start, &entries, answers);
         let results = lease.batch(&checkpoint, self.attempt.has_effects(), has_effects);
         let journal = self.prompt.client.journal.clone();
         self.complete(&journal, lease, results, reports).await.map(|()| checkpoint.entries)
     }
 
-    fn checkpoint(&self, entries: &[Value], answers: Vec<Value>) -> Checkpoint {
-        let (history, entries) = (&self.prompt.history, entries.iter().cloned().chain(answers).collect());
+    fn checkpoint(&self, start: Position, entries: &[Value], answers: Vec<Value>) -> Checkpoint {
         Checkpoint {
-            start: history.position(),
-            entries,
+            start,
+            entries: entries.iter().cloned().chain(answers).collect(),
             tally: self.tally.clone(),
-            room: history.room,
+            room: self.prompt.history.room,
             runner: None,
             marks: Some(self.prompt.marks()),
         }
@@ -114,6 +116,7 @@ impl ToolLoop<'_> {
         }
         let (requester, offers) = (self.prompt.requester.clone(), Arc::clone(&self.prompt.tools.offers));
         let batch = Batch::new(&self.services.runtime, &requester, Some(&offers), turn.calls);
+        self.user_words = Some(Arc::new(UserWords::new(self.prompt.history.user_texts(rest))));
         let (answers, reports) = self.execute(batch, turn.halt, rest).await;
         let (room, marks) = (self.prompt.history.room, Some(self.prompt.marks()));
         let results = DeferredResults { answers, room, runner: None, marks };
@@ -158,7 +161,7 @@ impl ToolLoop<'_> {
         halt: Option<Halt>,
         latest: &[Value],
     ) -> (Vec<Value>, Vec<Report>) {
-        let Prompt { client: ApiClient { dialect, .. }, body, history, user_words, .. } = &mut self.prompt;
+        let Prompt { client: ApiClient { dialect, .. }, body, history, .. } = &mut self.prompt;
         if self.sink.is_open() {
             self.sink.send(vec![Output::KeepAlive]).await;
         }
@@ -168,11 +171,11 @@ impl ToolLoop<'_> {
         let (model, counters) = (body["model"].text(), (&mut self.tally.counters).into());
         let transcript = &|| Some(transcript::write(body, history.entries.iter().chain(latest)));
         let request = Some(RequestLimits { model, max_calls, deadline: self.deadline, counters });
-        let read_words = || Arc::new(UserWords::new(user_words.iter().map(String::as_str)));
+        let read_words = || Arc::new(UserWords::new(history.user_texts(&[])));
         let user_words = Some(Arc::clone(self.user_words.get_or_insert_with(read_words)));
         let options =
             RunOptions { halt, transcript: Some(transcript), request, user_words, ..RunOptions::default() };
-        let (calls, results) = self.sink.keep_alive_during(batch.run(options)).await;
+        let (calls, results) = self.sink.keep_alive_during(pin!(batch.run(options))).await;
         let answers = toolcell_runtime::answers(dialect.format(), &calls, &results, &mut history.room);
         let reports = calls.into_iter().zip(results).map(|(call, result)| Report {
             name: call.name,

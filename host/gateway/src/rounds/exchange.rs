@@ -35,21 +35,24 @@ pub(crate) struct ModelRound<'a> {
     pub(crate) hides_text: Option<&'a (dyn Fn(&Value) -> bool + Sync)>,
     /// Whether an earlier round has run. If none has and no stream is open, retrying is left to the client.
     pub(crate) is_mid_loop: bool,
+    /// The request. It is as large as the history, so it is dropped as soon as it cannot be sent again.
+    pub(crate) body: Option<Bytes>,
 }
 
 impl ModelRound<'_> {
-    pub(crate) async fn run(mut self, body: Bytes) -> Result<Value> {
+    pub(crate) async fn run(mut self) -> Result<Value> {
+        let Upstream { name, retries: max_retries, .. } = self.link.upstream;
         let mut retries = 0;
         loop {
-            let failure = match self.link.within_timeout(self.once(body.clone())).await {
+            let keeps_body = retries < *max_retries && (self.is_mid_loop || self.sink.splice.is_some());
+            let body = if keeps_body { self.body.clone() } else { self.body.take() };
+            let failure = match self.link.within_timeout(self.once(body.unwrap_or_default())).await {
                 Ok(mut reply) => return self.dialect.accept(&mut reply).map(|()| reply),
                 Err(failure) => failure,
             };
-            let Upstream { name, retries: max_retries, .. } = self.link.upstream;
-            let has_shown = self.sink.splice.as_ref().is_some_and(|splice| splice.has_shown());
-            let may_retry = (self.is_mid_loop || self.sink.is_open()) && !has_shown;
+            let may_retry = self.body.is_some() && (self.is_mid_loop || self.sink.is_open());
             let wait = asked_wait(&failure).unwrap_or((FIRST_WAIT * 2u32.pow(retries)).min(MAX_WAIT));
-            if !failure.is_transient || !may_retry || retries >= *max_retries || wait > MAX_WAIT {
+            if !failure.is_transient || !may_retry || wait > MAX_WAIT {
                 return Err(failure);
             }
             tracing::info!(upstream = name, "trying again in {wait:?}, after {}", failure.status);
@@ -106,6 +109,8 @@ impl ModelRound<'_> {
     async fn relay(&mut self, reader: &mut EventReader<'_>, hidden: Hidden<'_>) -> Result<Option<Value>> {
         let (Some(splice), mut out) = (&mut self.sink.splice, Vec::new()) else { return Ok(None) };
         let reply = reader.feed(&mut **splice, hidden, &mut out);
+        // A second try would show the client this round's content twice.
+        self.body.take_if(|_| splice.has_shown());
         self.sink.send(out).await;
         reply
     }

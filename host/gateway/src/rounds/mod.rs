@@ -12,6 +12,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Instant;
 
+use bytes::Bytes;
 use serde_json::Value;
 use toolcell_engine::ErrorCode;
 use toolcell_policy::{GatewayLimits, UserWords};
@@ -26,11 +27,10 @@ use self::journal::KeyLocks;
 use self::meter::{OnRound, RoundMeter};
 pub(crate) use self::prompt::Prompt;
 use crate::api::dialect::{Dialect, Hidden};
-use crate::api::entry::{as_entries, calls, texts};
+use crate::api::entry::{as_entries, calls, last_thinking, texts};
 use crate::api::usage;
 use crate::digest::Key;
 use crate::failure::{Failure, Result};
-use crate::history::Position;
 use crate::history::record::{Deferred, ReplyRecord};
 use crate::json::{Loose, mint_id};
 use crate::request::Request;
@@ -104,13 +104,17 @@ impl ParsedReply {
 
 impl ToolLoop<'_> {
     /// Gives the reply as the client sees it. If the client wants a stream, all but the ending is sent by then.
+    ///
+    /// A request spends most of its time waiting for the model, and a future is as large as its largest step.
+    /// So the other steps are boxed.
     pub(crate) async fn run(services: &Services, request: Request, sink: &mut ReplySink) -> Result<Value> {
         let upstreams = Upstreams::new(&services.runtime);
         let limits = upstreams.config.gateway;
         let (retry, deadline) = (Retry::of(&request.headers), Instant::now() + limits.timeout);
-        let (mut prompt, restored) = Prompt::prepare(&upstreams, request, &mut sink.conversation).await?;
+        let (mut prompt, restored) =
+            Box::pin(Prompt::prepare(&upstreams, request, &mut sink.conversation)).await?;
         restored.describe(&mut sink.headers);
-        let beginning = Attempt::begin(&services.attempts, &prompt, &retry, limits.rounds);
+        let beginning = Box::pin(Attempt::begin(&services.attempts, &prompt, &retry, limits.rounds));
         let (attempt, earlier) = sink.keep_alive_during(beginning).await?;
         // A stream that opened during the wait has named its conversation. The checkpoints still bring their marks.
         let may_move = !prompt.is_conversation_named && !sink.is_open();
@@ -139,12 +143,12 @@ impl ToolLoop<'_> {
             user_words: None,
         };
         for (deferred, results) in restored.passed {
-            rounds.close_passed(deferred, results).await?;
+            Box::pin(rounds.close_passed(deferred, results)).await?;
         }
         if let Some((deferred, rest)) = restored.waiting {
-            rounds.run_deferred(deferred, rest).await?;
+            Box::pin(rounds.run_deferred(deferred, rest)).await?;
         }
-        let start = rounds.prompt.history.position();
+        rounds.prompt.history.start_reply();
         rounds.added = rounds.prompt.instruct();
         earlier.into_iter().for_each(|checkpoint| rounds.resume(checkpoint));
         loop {
@@ -160,9 +164,9 @@ impl ToolLoop<'_> {
             rounds.prompt.history.exposure.add_from_model(&parsed.entries);
             rounds.prompt.history.exposure.add_from_search(&rounds.prompt.body, &reply);
             if !may_go_on || !parsed.needs_only_the_host() {
-                return rounds.finish(start, round, reply, parsed).await;
+                return Box::pin(rounds.finish(round, reply, parsed)).await;
             }
-            rounds.go_on(reply, parsed).await?;
+            Box::pin(rounds.go_on(reply, parsed)).await?;
         }
     }
 
@@ -171,7 +175,7 @@ impl ToolLoop<'_> {
             && !self.prompt.tools.offers.is_empty()
     }
 
-    fn next_request(&mut self) -> (RoundKind, String) {
+    fn next_request(&mut self) -> (RoundKind, Bytes) {
         let is_spent = self.rounds + 1 >= self.limits.rounds
             || self.tally.calls >= self.limits.calls
             || Instant::now() >= self.deadline;
@@ -189,7 +193,7 @@ impl ToolLoop<'_> {
         }
     }
 
-    async fn ask(&mut self, body: String, may_go_on: bool) -> Result<Value> {
+    async fn ask(&mut self, body: Bytes, may_go_on: bool) -> Result<Value> {
         let (dialect, holds_text) = (self.prompt.client.dialect, may_go_on && self.is_structured());
         let hidden = self.prompt.tools.hidden();
         let hides_text = |reply: &Value| {
@@ -205,8 +209,9 @@ impl ToolLoop<'_> {
             hides_text: holds_text.then_some(&hides_text),
             dialect,
             hidden,
+            body: Some(body),
         };
-        let reply = exchange.run(body.into()).instrument(meter.span.clone()).await;
+        let reply = exchange.run().instrument(meter.span.clone()).await;
         meter.end(&reply);
         reply
     }
@@ -215,7 +220,7 @@ impl ToolLoop<'_> {
     fn resume(&mut self, checkpoint: Checkpoint) {
         let Checkpoint { start, mut entries, tally, room, marks, .. } = checkpoint;
         self.prompt.history.exposure.add_restored(marks);
-        if !self.prompt.history.is_at(&start) {
+        if last_thinking(&entries).is_some() && !self.prompt.history.is_at(&start) {
             entries = self.prompt.client.dialect.without_thinking(entries);
         }
         (self.tally, self.prompt.history.room, self.sink.has_run_tools) = (tally, room, true);
@@ -247,13 +252,7 @@ impl ToolLoop<'_> {
         reply
     }
 
-    async fn finish(
-        mut self,
-        start: Position,
-        round: RoundKind,
-        reply: Value,
-        parsed: ParsedReply,
-    ) -> Result<Value> {
+    async fn finish(&mut self, round: RoundKind, reply: Value, parsed: ParsedReply) -> Result<Value> {
         let dialect = self.prompt.client.dialect;
         let ParsedReply { entries, ours, has_theirs, is_paused } = parsed;
         let is_speechless = !has_theirs && !is_paused && texts(&entries).all(|text| text.trim().is_empty());
@@ -282,7 +281,7 @@ impl ToolLoop<'_> {
         });
         self.added.extend(entries);
         let record = ReplyRecord {
-            start,
+            start: self.prompt.history.position_of_reply(&self.added),
             showed_thinking: false,
             entries: owed,
             deferred,
@@ -334,4 +333,13 @@ impl ToolLoop<'_> {
             _ => Ok(reply),
         }
     }
+}
+
+#[test]
+fn a_request_that_waits_for_the_model_has_a_small_future() {
+    fn size_of_future<A, B, C, F>(_: impl Fn(A, B, C) -> F) -> usize {
+        size_of::<F>()
+    }
+    let size = size_of_future(ToolLoop::run);
+    assert!(size <= 12 << 10, "every open stream holds these {size} bytes");
 }

@@ -1,5 +1,6 @@
 //! A client's request, rewritten for its upstream: tools added, and hidden rounds put back.
 
+use bytes::Bytes;
 use serde_json::{Value, json};
 use toolcell_engine::{ConversationId, Requester};
 use toolcell_policy::Marks;
@@ -13,8 +14,8 @@ use crate::history::index::Parent;
 use crate::history::recall::{Recalled, Segment};
 use crate::history::restore::Restored;
 use crate::history::seen::SeenHash;
-use crate::history::{ApiClient, History, cache_marks, references, user_words};
-use crate::json::Loose;
+use crate::history::{ApiClient, History, cache_marks, references};
+use crate::json::{self, Loose};
 use crate::request::Request;
 use crate::tools::choice::RoundKind;
 use crate::tools::{EarlierOffering, RequestTools};
@@ -38,8 +39,6 @@ pub(crate) struct Prompt<'a> {
     pub(super) seen: SeenHash,
     /// The history's last reply, if the host knows which it is.
     pub(super) last_reply: Option<Parent>,
-    /// What the end user wrote, oldest first.
-    pub(super) user_words: Vec<String>,
     /// The hash of the request, which is equal for two attempts at it.
     pub(super) identity: KeyHasher,
     /// The client's `previous_response_id`. The upstream knows that response by another id.
@@ -62,13 +61,19 @@ impl<'a> Prompt<'a> {
         dialect.check_request(&body)?;
 
         let entries = take_history(dialect, &mut body)?;
-        let has_citations =
-            |part: &Value| part["type"] == "search_result" && part["citations"]["enabled"] == true;
+        let has_citations = |part: &Value| {
+            part.field("type") == "search_result" && part.field("citations").field("enabled") == true
+        };
         let cites = nested_blocks(&entries).any(has_citations);
-        let mut recalled = Recalled::read(&client, &body, entries, request.conversation.as_ref()).await?;
+        let (mut recalled, is_first_user) = tokio::try_join!(
+            Recalled::read(&client, &body, entries, request.conversation.as_ref()),
+            references::is_first_user(&client),
+        )?;
         let (identity, previous_id) =
             (recalled.seen.request_hash(&body), body["previous_response_id"].clone());
-        references::note_user(&client).await?;
+        if is_first_user {
+            references::note_user(&client).await?;
+        }
         let dropped = references::confine(&client, &mut body, &mut recalled.segments).await?;
         recalled.continue_response(&client, &mut body).await?;
         let Recalled { seen, segments, conversation, last: last_reply } = recalled;
@@ -88,8 +93,7 @@ impl<'a> Prompt<'a> {
             earlier,
         )
         .await?;
-        let (mut history, user_words) =
-            (History::new(dialect, link.upstream, &body, cites), user_words::gather(&segments));
+        let mut history = History::new(dialect, link.upstream, &body, cites);
         let restored = history.restore(&client, segments, dropped, !tools.offers.is_empty()).await?;
         if restored.may_have_lost_calls {
             let forcing = tools.instruction.map(|text| format!("\n\n{text}")).unwrap_or_default();
@@ -106,7 +110,6 @@ impl<'a> Prompt<'a> {
             tools,
             seen,
             last_reply,
-            user_words,
             identity,
             previous_id,
         };
@@ -133,7 +136,7 @@ impl<'a> Prompt<'a> {
     }
 
     /// The body to send.
-    pub(crate) fn write(&mut self, round: RoundKind) -> String {
+    pub(crate) fn write(&mut self, round: RoundKind) -> Bytes {
         let key = self.client.dialect.history_key();
         self.body.set(key, std::mem::take(&mut self.history.entries));
         // A choice without tools is an error, and the last round may have been reached by pausing alone.
@@ -146,7 +149,7 @@ impl<'a> Prompt<'a> {
         let written = if round != RoundKind::First && cache_marks::has_spare(&self.body) {
             cache_marks::write_marking_end(&mut self.body)
         } else {
-            serde_json::to_string(&self.body).unwrap_or_default()
+            json::to_bytes(&self.body)
         };
         self.history.entries = self.body.list_mut(key).map(std::mem::take).unwrap_or_default();
         written

@@ -17,10 +17,12 @@ use crate::json::{Loose, mint_id};
 impl ToolLoop<'_> {
     /// The entries of `record` go after the rounds.
     pub(super) async fn record(&mut self, reply: &Value, mut record: ReplyRecord) -> Result<()> {
-        let Prompt { client, body, tools, seen, last_reply, user_words, .. } = &mut self.prompt;
+        let Prompt { client, body, tools, seen, last_reply, history, .. } = &mut self.prompt;
         let (format, shown) = (client.dialect.format(), client.dialect.as_seen(reply));
-        let behind_id = (format == Format::OpenAiResponses && body["store"] != false)
-            .then(|| ReplyRecord { user_words: user_words::newest(user_words), ..record.clone() });
+        let behind_id = (format == Format::OpenAiResponses && body["store"] != false).then(|| ReplyRecord {
+            user_words: user_words::newest(&history.user_texts(&[])),
+            ..record.clone()
+        });
         let mut origin = Origin {
             record: Some(mint_id("reply")),
             conversation: record.conversation.clone(),

@@ -17,7 +17,7 @@ use crate::operating::records;
 
 pub(super) const BOTH: &str = r#"["untrusted","private"]"#;
 const UNTRUSTED: &str = r#"["untrusted"]"#;
-const NONE: &str = "[]";
+pub(super) const NONE: &str = "[]";
 const CONVERSATION: &str = "toolcell-conversation";
 
 /// Each request with this plan has another hidden result, which counts up from 1, and the same reply.
@@ -67,7 +67,7 @@ fn trim(client: &mut Client, count: usize) {
     client.history.drain(..start);
 }
 
-fn set_system(client: &mut Client, text: &str) {
+pub(super) fn set_system(client: &mut Client, text: &str) {
     if client.api == Api::Chat {
         client.history.retain(|message| message["role"] != "system");
         client.history.insert(0, json!({"role": "system", "content": text}));

@@ -5,7 +5,7 @@
 
 use serde_json::{Value, json};
 
-use crate::gateway::conversations::{BOTH, counts_seen, marks_of};
+use crate::gateway::conversations::{BOTH, NONE, counts_seen, marks_of, set_system};
 use crate::gateway::vendor::items;
 use crate::gateway::{Api, Client, Stage, assert_has};
 use crate::harness::Server;
@@ -79,4 +79,22 @@ fn an_earlier_releases_record_raises_both_marks_and_is_not_mixed_up_with_a_new_l
     assert_eq!((counts_seen(&old), marks_of(&stage, &old)), (vec![1], BOTH.to_owned()));
     Client { history: old.history[..1].to_vec(), ..old.clone() }.send().ok();
     assert_eq!(counts_seen(&old), [0; 0]);
+}
+
+#[test]
+fn an_earlier_releases_record_is_not_taken_for_a_look_alike_that_hides_nothing() {
+    let stage = Stage::new("");
+    let server = serve(&stage);
+    let selectors = json!([{"type": "toolcell:datetime"}, {"type": "toolcell:net"}]);
+    let old = client_of(&server, Api::Chat, "unnamed").with("tools", selectors);
+    // Under another system prompt, the same exchange has another key in the earlier release.
+    let [mut plain, mut unrecorded] = [old.clone(), old.clone()];
+    plain.history.truncate(1);
+    set_system(&mut plain, "Use no tools.");
+    assert_eq!(plain.with("model", json!("hasty")).send().ok().text(), "Noted.");
+
+    // Only the record tells these two apart: a history that has none passes for the plain reply.
+    set_system(&mut unrecorded, "Be brief.");
+    assert_eq!((counts_seen(&unrecorded), marks_of(&stage, &unrecorded)), (vec![], NONE.to_owned()));
+    assert_eq!((counts_seen(&old), marks_of(&stage, &old)), (vec![1], BOTH.to_owned()));
 }

@@ -35,7 +35,7 @@ impl Dialect for AnthropicDialect {
 
     fn without_thinking(&self, mut entries: Vec<Value>) -> Vec<Value> {
         entries.retain_mut(|message| {
-            let Some(blocks) = message.list_mut("content") else { return message["content"] != "" };
+            let Some(blocks) = message.list_mut("content") else { return message.field("content") != "" };
             blocks.retain(|block| !is_thinking(block));
             fold_blank_text(blocks);
             !blocks.is_empty()
@@ -44,7 +44,7 @@ impl Dialect for AnthropicDialect {
     }
 
     fn must_merge(&self, earlier: &Value, later: &Value) -> bool {
-        earlier["role"] == "user" && later["role"] == "user"
+        earlier.field("role") == "user" && later.field("role") == "user"
     }
 
     // While one of the vendor's own calls waits, the next message may hold only results.
@@ -127,11 +127,16 @@ fn mend_input(block: &mut Value) {
 
 /// The API refuses a blank text block, but one between cited passages is the space between two words.
 fn fold_blank_text(blocks: &mut Vec<Value>) {
+    let is_blank =
+        |block: &Value| block.field("type") == "text" && block.field("text").text().trim().is_empty();
+    if !blocks.iter().any(is_blank) {
+        return;
+    }
     for block in std::mem::take(blocks) {
-        if block["type"] != "text" || !block["text"].text().trim().is_empty() {
+        if !is_blank(&block) {
             blocks.push(block);
-        } else if let Some(before) = blocks.last_mut().filter(|before| before["type"] == "text") {
-            before.grow("text", &block["text"]);
+        } else if let Some(before) = blocks.last_mut().filter(|before| before.field("type") == "text") {
+            before.grow("text", block.field("text"));
         }
     }
 }

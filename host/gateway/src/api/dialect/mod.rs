@@ -53,7 +53,7 @@ pub(crate) trait Dialect: Sync {
 
     /// How many of the first entries are one reply of the model. It is 0 if the first entry is the client's.
     fn reply_length(&self, entries: &[Value]) -> usize {
-        usize::from(entries.first().is_some_and(|entry| entry["role"] == "assistant"))
+        usize::from(entries.first().is_some_and(|entry| entry.field("role") == "assistant"))
     }
     fn without_thinking(&self, entries: Vec<Value>) -> Vec<Value>;
     /// Whether `later` must become part of `earlier` when the host puts one after the other.

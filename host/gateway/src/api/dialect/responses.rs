@@ -54,15 +54,15 @@ impl Dialect for ResponsesDialect {
 
     fn reply_length<'e>(&self, entries: &'e [Value]) -> usize {
         let mut hosted_shells = HashSet::new();
-        let is_output = |item: &&'e Value| match (item["role"].as_str(), item["type"].text()) {
+        let is_output = |item: &&'e Value| match (item.field("role").as_str(), item.field("type").text()) {
             (Some(role), _) => role == "assistant",
             (_, "shell_call") => {
-                let is_hosted = item["environment"]["type"].text().starts_with("container");
-                hosted_shells.extend(is_hosted.then(|| item["call_id"].text()));
+                let is_hosted = item.field("environment").field("type").text().starts_with("container");
+                hosted_shells.extend(is_hosted.then(|| item.field("call_id").text()));
                 true
             }
-            (_, "shell_call_output") => hosted_shells.contains(item["call_id"].text()),
-            (_, "tool_search_output") => item["execution"] == "server",
+            (_, "shell_call_output") => hosted_shells.contains(item.field("call_id").text()),
+            (_, "tool_search_output") => item.field("execution") == "server",
             (_, kind) => !FROM_CLIENTS.contains(&kind),
         };
         entries.iter().take_while(is_output).count()

@@ -27,7 +27,7 @@ impl AttemptList<'_> {
 
 /// `guard` keeps a later copy from replacing what has happened since the first.
 async fn copy(from: &ScopedJournal, to: &ScopedJournal, keys: Vec<Key>, guard: Guard) -> Result<()> {
-    let values = from.store.read(&from.namespace, keys.clone()).await?;
+    let values = from.read_all_bytes(keys.clone()).await?;
     let entries: Vec<_> =
         keys.into_iter().zip(values).filter_map(|(key, value)| Some((key, value?))).collect();
     if !entries.is_empty() {

@@ -59,6 +59,12 @@ impl<'a> Attempt<'a> {
         if let Some(before_users) = client.before_users.as_ref().filter(|_| retry.is_declared) {
             list.copy_from(before_users, max_rounds).await?;
         }
+        // Most requests are the first of their kind, so the list is read only if this finds that it exists.
+        if !retry.is_declared
+            && let Some((lease, listed, progress)) = list.begin_first().await?
+        {
+            return Ok((Self { watch: attempts.leases.watch(), list, lease, listed, progress }, Vec::new()));
+        }
         // `ended` has the leases of other processes that were seen to end. It is None before the list is first read.
         let (mut watch, mut ended, mut has_waited) = (attempts.leases.watch(), None::<HashSet<Token>>, false);
         loop {
@@ -191,6 +197,12 @@ impl AttemptList<'_> {
             None => Remains::Nothing,
         };
         Ok((Some(remains), progress))
+    }
+
+    /// Lists a new attempt, unless the request has a list already.
+    async fn begin_first(&self) -> Result<Option<(Lease, Listed, AttemptClaim)>> {
+        let _lock = self.attempts.list_locks.of(&self.key).lock().await;
+        self.acquire(Vec::new(), Vec::new(), None, (self.key.clone(), None)).await
     }
 
     /// Takes over the `resumed` attempt, or lists a new one. None if another process has changed the list meanwhile.

@@ -1,8 +1,17 @@
 //! Access to JSON of any shape. Indexing a `Value` to write panics unless it is an object.
 
+mod write;
+
 use serde_json::Value;
 
+pub(crate) use self::write::{to_bytes, write};
+
+/// Up to this many keys, comparing each is faster than hashing one.
+const MAX_COMPARED_KEYS: usize = 8;
+
 pub(crate) trait Loose {
+    /// The same as `&self[key]`, and faster on small objects. It is for code that runs on every entry of a history.
+    fn field(&self, key: &str) -> &Value;
     /// The elements, or none if this is no array.
     fn items(&self) -> &[Value];
     /// The string, or an empty one.
@@ -21,6 +30,16 @@ pub(crate) trait Loose {
 }
 
 impl Loose for Value {
+    #[inline]
+    fn field(&self, key: &str) -> &Value {
+        match self {
+            Value::Object(object) if object.len() <= MAX_COMPARED_KEYS => {
+                object.iter().find(|(name, _)| *name == key).map_or(&Value::Null, |(_, value)| value)
+            }
+            other => &other[key],
+        }
+    }
+
     fn items(&self) -> &[Value] {
         self.as_array().map_or(&[], Vec::as_slice)
     }
