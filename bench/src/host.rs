@@ -8,6 +8,9 @@ use std::time::{Duration, Instant};
 
 use crate::Result;
 
+/// The unit of the times in `/proc/PID/stat`.
+const CLOCK_TICK: Duration = Duration::from_millis(10);
+
 pub(crate) struct Host {
     child: Child,
     pub(crate) address: SocketAddr,
@@ -19,9 +22,31 @@ pub(crate) struct Host {
 impl Host {
     /// `toolcell serve` with `config`, once every plugin has loaded.
     pub(crate) fn toolcell(toolcell: &Path, directory: &Path, config: &str) -> Result<Self> {
+        Self::toolcell_with_env(toolcell, directory, config, &[])
+    }
+
+    /// The second start, since the first one compiles.
+    pub(crate) fn restarted(toolcell: &Path, directory: &Path, config: &str) -> Result<Self> {
+        drop(Self::toolcell(toolcell, directory, config)?);
+        Self::toolcell(toolcell, directory, config)
+    }
+
+    pub(crate) fn toolcell_with_env(
+        toolcell: &Path,
+        directory: &Path,
+        config: &str,
+        env: &[(&str, &str)],
+    ) -> Result<Self> {
         fs::write(directory.join("toolcell.toml"), config)?;
+        let mut command = Command::new(toolcell);
+        // Tracing is on only where a benchmark asks for it, and never goes to the user's own collector.
+        for (name, _) in std::env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"OTEL_"))
+        {
+            command.env_remove(name);
+        }
+        command.envs(env.iter().copied()).args(["serve", "--listen"]);
         let started = Instant::now();
-        let mut host = Self::start(directory, Command::new(toolcell).args(["serve", "--listen"]))?;
+        let mut host = Self::start(directory, &mut command)?;
         while !host.log()?.contains(" ready ") {
             host.pause()?;
         }
@@ -67,6 +92,17 @@ impl Host {
     /// In millions of bytes. `VmRSS` is what is resident now, and `VmHWM` the most that has been.
     pub(crate) fn megabytes(&self, field: &str) -> Result<f64> {
         Ok(self.status(field)? * 1024.0 / 1e6)
+    }
+
+    /// The user and the kernel time of all its threads so far, those that have ended included.
+    pub(crate) fn cpu_time(&self) -> Result<[Duration; 2]> {
+        let stat = fs::read_to_string(format!("/proc/{}/stat", self.child.id()))?;
+        // The second field is the program's name in brackets, which may hold spaces.
+        let (_, after_name) = stat.rsplit_once(") ").ok_or("no program name")?;
+        let field = |number: usize| -> Result<u32> {
+            Ok(after_name.split(' ').nth(number - 3).ok_or("no such field")?.parse()?)
+        };
+        Ok([CLOCK_TICK * field(14)?, CLOCK_TICK * field(15)?])
     }
 
     pub(crate) fn descriptors(&self) -> Result<usize> {

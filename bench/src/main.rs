@@ -1,58 +1,55 @@
 //! Benchmarks. Each compares things measured in the same run, and checks every reply.
 //!
-//! Run it with `make bench`.
+//! Run it with `make bench`. To compare builds, name another `toolcell` program in `TOOLCELL_BINARY`.
+//! `echo` and `languages` ignore that, since they run the pipeline in this process.
 
-mod client;
-mod echo;
-mod fairness;
-mod floor;
-mod gateway;
+mod benchmarks;
+mod floors;
 mod host;
-mod languages;
-mod samples;
-mod scaling;
-mod soak;
-mod throughput;
-mod upstream;
+mod load;
+mod stand_ins;
+mod tree;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
+use crate::benchmarks::{ALL, ONLY_BY_NAME};
+
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
-type Benchmark = fn(&Path) -> Result<()>;
 
 const TEXT: &str = "The quick brown fox jumps over the lazy dog.";
 
-/// The last runs only when it is named.
-const BENCHMARKS: [(&str, Benchmark); 7] = [
-    ("echo", echo::run),
-    ("languages", languages::run),
-    ("throughput", throughput::run),
-    ("gateway", gateway::run),
-    ("scaling", scaling::run),
-    ("fairness", fairness::run),
-    ("soak", soak::run),
-];
-
 fn main() -> Result<()> {
-    let (mut wanted, names): (Vec<_>, _) =
-        (std::env::args().skip(1).collect(), BENCHMARKS.map(|(name, _)| name));
-    match &wanted[..] {
-        [command, address] if command == throughput::FLOOR_COMMAND => {
-            return throughput::serve_floor(address);
-        }
-        [] => wanted = names[..names.len() - 1].iter().map(|name| (*name).to_owned()).collect(),
-        _ if wanted.iter().all(|name| names.contains(&name.as_str())) => {}
-        _ => return Err(format!("the benchmarks are {}", names.join(", ")).into()),
+    let (wanted, names): (Vec<_>, _) = (std::env::args().skip(1).collect(), ALL.map(|(name, _)| name));
+    if let [command, address] = &wanted[..]
+        && command == floors::SERVE_COMMAND
+    {
+        return floors::serve(address);
     }
-    // The soak holds both ends of a thousand streams.
+    if !wanted.iter().all(|name| names.contains(&name.as_str())) {
+        return Err(format!("the benchmarks are {}", names.join(", ")).into());
+    }
+    // Some benchmarks hold both ends of thousands of connections.
     let Rlimit { maximum, .. } = getrlimit(Resource::Nofile);
     _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
-    let toolcell = std::env::current_exe()?.with_file_name("toolcell");
-    println!("{} cores\n", std::thread::available_parallelism()?);
-    let mut chosen = BENCHMARKS.iter().filter(|(name, _)| wanted.iter().any(|wanted| wanted == name));
-    chosen.try_for_each(|(_, run)| run(&toolcell))
+    let toolcell = match std::env::var_os("TOOLCELL_BINARY") {
+        Some(path) => std::fs::canonicalize(&path)
+            .map_err(|error| format!("TOOLCELL_BINARY names {}: {error}", path.display()))?,
+        None => own_toolcell()?,
+    };
+    println!("{} cores, {}\n", std::thread::available_parallelism()?, toolcell.display());
+    let is_chosen =
+        |name| if wanted.is_empty() { name != ONLY_BY_NAME } else { wanted.iter().any(|it| it == name) };
+    ALL.into_iter().filter(|(name, _)| is_chosen(*name)).try_for_each(|(name, run)| {
+        println!("## {name}\n");
+        run(&toolcell)
+    })
+}
+
+/// The program that was built together with this one.
+fn own_toolcell() -> Result<PathBuf> {
+    Ok(std::env::current_exe()?.with_file_name("toolcell"))
 }
 
 fn guest(name: &str) -> PathBuf {

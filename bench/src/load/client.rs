@@ -1,14 +1,12 @@
 //! An HTTP client that does as little as it can, since it shares the cores with what it measures.
 
 use std::net::SocketAddr;
-use std::time::{Duration, Instant};
 
-use futures::future::try_join_all;
+use serde_json::Value;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::TcpStream;
 
 use crate::Result;
-use crate::samples::Samples;
 
 /// Each of `headers` ends in CRLF.
 pub(crate) fn post(path: &str, headers: &str, body: impl ToString) -> String {
@@ -17,21 +15,25 @@ pub(crate) fn post(path: &str, headers: &str, body: impl ToString) -> String {
     format!("POST {path} HTTP/1.1\r\n{headers}{head}\r\n\r\n{body}")
 }
 
-pub(crate) fn mcp_call(tool: &str, arguments: serde_json::Value) -> String {
-    let meta = serde_json::json!({
-        "io.modelcontextprotocol/protocolVersion": "2026-07-28",
-        "io.modelcontextprotocol/clientCapabilities": {},
-        "io.modelcontextprotocol/clientInfo": {"name": "bench", "version": "1"},
-    });
-    let params = serde_json::json!({"name": tool, "arguments": arguments, "_meta": meta});
-    let headers = format!(
-        "accept: application/json, text/event-stream\r\nmcp-protocol-version: 2026-07-28\r\nmcp-method: tools/call\r\nmcp-name: {tool}\r\n"
-    );
-    post(
-        "/mcp",
-        &headers,
-        serde_json::json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}),
-    )
+pub(crate) fn get(path: &str) -> String {
+    format!("GET {path} HTTP/1.1\r\nhost: localhost\r\n\r\n")
+}
+
+pub(crate) fn tool_call(tool: &str, input: Value) -> String {
+    post(&format!("/v1/tools/{tool}"), "", input)
+}
+
+/// A request that calls a tool, and what its reply must hold.
+pub(crate) struct Call {
+    pub(crate) request: String,
+    pub(crate) expected: String,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Outcome {
+    Answered,
+    /// The call was `overloaded`.
+    Refused,
 }
 
 /// One kept-alive connection.
@@ -41,6 +43,8 @@ pub(crate) struct Client {
     body: Vec<u8>,
     /// What is left of the reply. None if it comes in chunks.
     length: Option<usize>,
+    /// From the last reply that named one.
+    pub(crate) mcp_session: Option<String>,
 }
 
 impl Client {
@@ -52,14 +56,24 @@ impl Client {
             line: String::new(),
             body: Vec::new(),
             length: None,
+            mcp_session: None,
         })
     }
 
-    /// Fails unless the reply is a 200 that holds `expected`.
+    /// Fails unless the reply is a success that holds `expected`.
     pub(crate) async fn ask(&mut self, request: &str, expected: &str) -> Result<&str> {
         self.send(request).await?;
         self.read_head().await?;
         self.read_rest(expected).await
+    }
+
+    /// Like `ask`, but a refusal is no failure.
+    pub(crate) async fn call(&mut self, request: &str, expected: &str) -> Result<Outcome> {
+        match self.ask(request, "").await? {
+            body if body.contains(expected) => Ok(Outcome::Answered),
+            body if body.contains("\"overloaded\"") => Ok(Outcome::Refused),
+            body => Err(format!("no {expected:.100} in {body:.500}").into()),
+        }
     }
 
     pub(crate) async fn send(&mut self, request: &str) -> Result<()> {
@@ -73,11 +87,13 @@ impl Client {
         while !self.read_line().await?.is_empty() {
             if let Some(length) = self.line.strip_prefix("content-length: ") {
                 self.length = Some(length.trim_end().parse()?);
+            } else if let Some(session) = self.line.strip_prefix("mcp-session-id: ") {
+                self.mcp_session = Some(session.trim_end().to_owned());
             } else if self.line.starts_with("toolcell-history") && !self.line.contains("missing=0") {
                 return Err(format!("the gateway lost some of the history: {}", self.line).into());
             }
         }
-        if status.starts_with("HTTP/1.1 200") {
+        if status.starts_with("HTTP/1.1 2") {
             Ok(())
         } else {
             Err(format!("{status}: {}", self.read_rest("").await?).into())
@@ -126,34 +142,4 @@ impl Client {
             _ => Ok(self.line.trim_end()),
         }
     }
-}
-
-/// One request, and what its reply must hold.
-pub(crate) struct Job<'a> {
-    pub(crate) address: SocketAddr,
-    pub(crate) request: &'a str,
-    pub(crate) expected: &'a str,
-}
-
-impl Job<'_> {
-    /// Repeats it on each of `connections` for `time`, and gives every latency.
-    pub(crate) async fn repeat(&self, connections: usize, time: Duration) -> Result<Samples> {
-        let end = Instant::now() + time;
-        let one = |_| async move {
-            let (mut client, mut samples) = (Client::connect(self.address).await?, Samples::default());
-            while let started = Instant::now()
-                && started < end
-            {
-                client.ask(self.request, self.expected).await?;
-                samples.add(started.elapsed());
-            }
-            Result::Ok(samples)
-        };
-        Ok(try_join_all((0..connections).map(one)).await?.into_iter().fold(Samples::default(), Samples::join))
-    }
-}
-
-/// On one thread, which leaves the rest of the machine to the servers.
-pub(crate) fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
-    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(work)
 }

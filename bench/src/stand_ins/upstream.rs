@@ -6,11 +6,11 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use axum::body::Body;
 use axum::response::{IntoResponse, Response};
-use axum::serve::ListenerExt;
 use futures::{StreamExt, stream};
 use serde_json::{Value, json};
 use tokio::sync::watch;
 
+use super::serve;
 use crate::Result;
 
 pub(crate) const FIRST_TOKEN: &str = "First";
@@ -27,15 +27,9 @@ pub(crate) struct Upstream {
 
 impl Upstream {
     pub(crate) fn start() -> Result<Self> {
-        let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
-        let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0"))?;
-        let (address, (is_flowing, flow)) = (listener.local_addr()?, watch::channel(true));
+        let (is_flowing, flow) = watch::channel(true);
         let route = axum::routing::post(move |request: String| async move { answer(&request, flow) });
-        let router = axum::Router::new()
-            .route("/v1/messages", route)
-            .layer(axum::extract::DefaultBodyLimit::disable());
-        runtime
-            .spawn(axum::serve(listener.tap_io(|stream| _ = stream.set_nodelay(true)), router).into_future());
+        let (address, runtime) = serve(axum::Router::new().route("/v1/messages", route))?;
         Ok(Self { address, is_flowing, _runtime: runtime })
     }
 

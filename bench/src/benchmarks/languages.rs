@@ -3,11 +3,13 @@
 use std::path::Path;
 use std::process::Command;
 
-use crate::{Result, echo};
+use super::echo;
+use crate::{Result, own_toolcell};
 
 const CALLS_PER_ROUND: usize = 100;
 
-pub(crate) fn run(toolcell: &Path) -> Result<()> {
+pub(super) fn run(_: &Path) -> Result<()> {
+    let toolcell = &own_toolcell()?;
     let (sources, directory) = (Path::new(env!("CARGO_MANIFEST_DIR")), tempfile::tempdir()?);
     for (title, language, floor_source, code) in
         [("Python", "python", "python", "plugin.py"), ("TypeScript", "ts", "js", "plugin.ts")]
@@ -18,7 +20,7 @@ pub(crate) fn run(toolcell: &Path) -> Result<()> {
         succeed(Command::new(toolcell).arg("new").arg(&folder).args(["--lang", language]))?;
         std::fs::copy(sources.join("echoes").join(language).join(code), folder.join(code))?;
         succeed(Command::new(toolcell).arg("build").current_dir(&folder))?;
-        echo::compare(toolcell, title, &floor, &folder.join("dist/echo.wasm"), CALLS_PER_ROUND)?;
+        echo::compare(title, &floor, &folder.join("dist/echo.wasm"), CALLS_PER_ROUND)?;
     }
     Ok(())
 }

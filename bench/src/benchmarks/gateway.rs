@@ -5,16 +5,15 @@ use std::time::Instant;
 
 use serde_json::{Value, json};
 
-use crate::client::{Client, block_on, post};
 use crate::host::Host;
-use crate::samples::Samples;
-use crate::upstream::{CALLS, FIRST_TOKEN, LAST_TOKEN, Upstream};
+use crate::load::{Client, Samples, block_on, post};
+use crate::stand_ins::{CALLS, FIRST_TOKEN, LAST_TOKEN, Upstream};
 use crate::{Result, guest};
 
 const REQUESTS: usize = 1000;
 
 /// A conversation that went through the gateway, so that each request restores all its replies from the journal.
-pub(crate) struct Conversation {
+pub(super) struct Conversation {
     /// Its messages as JSON, each followed by a comma.
     messages: String,
     questions: usize,
@@ -22,7 +21,7 @@ pub(crate) struct Conversation {
 
 impl Conversation {
     /// With messages of 1 KB.
-    pub(crate) async fn of(client: &mut Client, bytes: usize) -> Result<Self> {
+    pub(super) async fn of(client: &mut Client, bytes: usize) -> Result<Self> {
         let mut conversation = Self { messages: String::new(), questions: 0 };
         while conversation.messages.len() < bytes {
             let (question, request) = conversation.next(&"Why? ".repeat(200), false);
@@ -34,7 +33,7 @@ impl Conversation {
     }
 
     /// A question that was never asked before, and the request that asks it.
-    pub(crate) fn next(&mut self, words: &str, is_streamed: bool) -> (Value, String) {
+    pub(super) fn next(&mut self, words: &str, is_streamed: bool) -> (Value, String) {
         self.questions += 1;
         let question = json!({"role": "user", "content": format!("{}. {words}", self.questions)});
         let body = format!(
@@ -45,7 +44,7 @@ impl Conversation {
     }
 }
 
-pub(crate) fn start(toolcell: &Path, directory: &Path, upstream: &Upstream) -> Result<Host> {
+pub(super) fn start(toolcell: &Path, directory: &Path, upstream: &Upstream) -> Result<Host> {
     Host::toolcell(
         toolcell,
         directory,
@@ -53,7 +52,7 @@ pub(crate) fn start(toolcell: &Path, directory: &Path, upstream: &Upstream) -> R
     )
 }
 
-pub(crate) fn run(toolcell: &Path) -> Result<()> {
+pub(super) fn run(toolcell: &Path) -> Result<()> {
     let (directory, upstream) = (tempfile::tempdir()?, Upstream::start()?);
     let host = start(toolcell, directory.path(), &upstream)?;
     let [direct, direct_token, whole, token, looped] = block_on(async {

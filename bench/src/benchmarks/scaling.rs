@@ -1,15 +1,14 @@
-//! What ten times the input, history or plugins costs, and what a start and an idle host do.
+//! What ten times the input, history or plugins costs, and what a start does.
 
 use std::path::Path;
 use std::time::{Duration, Instant};
 
 use serde_json::json;
 
-use crate::client::{Client, Job, block_on, post};
-use crate::gateway::{self, Conversation};
+use super::gateway::{self, Conversation};
 use crate::host::Host;
-use crate::samples::Samples;
-use crate::upstream::{LAST_TOKEN, Upstream};
+use crate::load::{Client, Job, Samples, block_on, tool_call};
+use crate::stand_ins::{LAST_TOKEN, Upstream};
 use crate::{Result, TEXT, guest};
 
 const TURN: Duration = Duration::from_secs(2);
@@ -17,7 +16,7 @@ const TURN: Duration = Duration::from_secs(2);
 /// A median in milliseconds, and the host's peak memory.
 type Cost = [f64; 2];
 
-pub(crate) fn run(toolcell: &Path) -> Result<()> {
+pub(super) fn run(toolcell: &Path) -> Result<()> {
     println!("Ten times as much. Memory is the host's peak, in a new process for each size\n");
     println!(
         "| Measure | Time | Ten times | Ratio | Memory | Ten times | Ratio |\n|---|---|---|---|---|---|---|"
@@ -33,28 +32,28 @@ pub(crate) fn run(toolcell: &Path) -> Result<()> {
     let ([few_start, few_call], [many_start, many_call]) = (plugins(toolcell, 10)?, plugins(toolcell, 100)?);
     row("A restart with 10 cached plugins", few_start, many_start);
     row("A call among 10 plugins", few_call, many_call);
-    println!("\nIdle, with every built-in loaded: {:.0} MB resident\n", idle(toolcell)?);
+    println!();
     Ok(())
 }
 
-/// The second start, since the first one compiles.
-fn restarted(toolcell: &Path, directory: &Path, config: &str) -> Result<Host> {
-    drop(Host::toolcell(toolcell, directory, config)?);
-    Host::toolcell(toolcell, directory, config)
-}
-
 fn call_cost(host: &Host, tool: &str, text: &str) -> Result<Cost> {
-    let request = &post(&format!("/v1/tools/{tool}"), "", json!({"text": text}));
-    let mut samples =
-        block_on(Job { address: host.address, request, expected: "\"is_error\":false" }.repeat(1, TURN))?;
-    block_on(async { Client::connect(host.address).await?.ask(request, text).await.map(drop) })?;
+    let request = tool_call(tool, json!({"text": text}));
+    let mut samples = block_on(Job::new(host, vec![request.clone()], "\"is_error\":false").repeat(TURN))?;
+    if samples.refused > 0 {
+        return Err("a host refused a call although it had no other".into());
+    }
+    block_on(async { Client::connect(host.address).await?.ask(&request, text).await.map(drop) })?;
     Ok([samples.percentile(50) / 1000.0, host.megabytes("VmHWM")?])
 }
 
 fn input(toolcell: &Path, bytes: usize) -> Result<Cost> {
     let directory = tempfile::tempdir()?;
     let config = format!("[plugins.echo]\nsource = {:?}\nlimits = {{ output = '2MB' }}", guest("echo"));
-    call_cost(&restarted(toolcell, directory.path(), &config)?, "echo", &TEXT.repeat(bytes / TEXT.len()))
+    call_cost(
+        &Host::restarted(toolcell, directory.path(), &config)?,
+        "echo",
+        &TEXT.repeat(bytes / TEXT.len()),
+    )
 }
 
 fn history(toolcell: &Path, bytes: usize) -> Result<Cost> {
@@ -91,13 +90,4 @@ fn plugins(toolcell: &Path, count: u8) -> Result<[Cost; 2]> {
         starts.add(host.startup);
     }
     Ok([[starts.percentile(50) / 1000.0, host.megabytes("VmHWM")?], call_cost(&host, "p0_echo", TEXT)?])
-}
-
-fn idle(toolcell: &Path) -> Result<f64> {
-    let directory = tempfile::tempdir()?;
-    let table = |name| format!("[plugins.{name}]\nsource = 'builtin:{name}'\n");
-    let config: String = toolcell_builtins::ALL.iter().map(|builtin| table(builtin.name)).collect();
-    let host = restarted(toolcell, directory.path(), &config)?;
-    std::thread::sleep(TURN);
-    host.megabytes("VmRSS")
 }

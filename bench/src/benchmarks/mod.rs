@@ -1,0 +1,46 @@
+//! The benchmarks, one in each module. Each prints Markdown tables.
+
+mod echo;
+mod effects;
+mod fairness;
+mod files;
+mod gateway;
+mod languages;
+mod memory;
+mod scaling;
+mod soak;
+mod throughput;
+mod waiting;
+
+use std::path::Path;
+
+use crate::Result;
+
+/// Takes the `toolcell` program to measure.
+type Benchmark = fn(&Path) -> Result<()>;
+
+pub(crate) const ALL: [(&str, Benchmark); 11] = [
+    ("echo", echo::run),
+    ("languages", languages::run),
+    ("throughput", throughput::run),
+    ("effects", effects::run),
+    ("waiting", waiting::run),
+    ("files", files::run),
+    ("fairness", fairness::run),
+    ("memory", memory::run),
+    ("gateway", gateway::run),
+    ("scaling", scaling::run),
+    (ONLY_BY_NAME, soak::run),
+];
+
+/// The soak takes minutes.
+pub(crate) const ONLY_BY_NAME: &str = "soak";
+
+fn print_table_head(columns: &[&str]) {
+    println!("| {} |\n|{}", columns.join(" | "), "---|".repeat(columns.len()));
+}
+
+/// The text of a table's last column.
+fn verdict(target: &str, is_met: bool) -> String {
+    format!("{target}: {}", if is_met { "met" } else { "**missed**" })
+}
