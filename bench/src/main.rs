@@ -18,6 +18,10 @@ use crate::benchmarks::{ALL, ONLY_BY_NAME};
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
 
+/// The same as the host's, so that the floors have it too.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 const TEXT: &str = "The quick brown fox jumps over the lazy dog.";
 
 fn main() -> Result<()> {

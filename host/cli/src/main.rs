@@ -1,5 +1,6 @@
 //! The `toolcell` command.
 
+mod allocator;
 mod build;
 mod commands;
 mod host;

@@ -8,9 +8,9 @@ use std::time::Duration;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
-use hyper_util::server::graceful::GracefulShutdown;
+use hyper_util::server::graceful::{GracefulShutdown, Watcher};
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
-use tokio::sync::Semaphore;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::task::JoinSet;
 use tokio_io_timeout::TimeoutWriter;
 use tokio_util::sync::CancellationToken;
@@ -20,6 +20,7 @@ use toolcell_runtime::Runtime;
 use crate::http::App;
 use crate::http::drain_body::DrainOnDrop;
 use crate::routes;
+use crate::service::HostService;
 
 const MAX_CONNECTIONS: usize = 8192;
 /// The connections that may wait to be accepted. Past these, a client tries again only after a second.
@@ -73,8 +74,6 @@ impl Listener {
     pub async fn serve(self, runtime: Runtime, stop: impl Future<Output = ()>) {
         let (app, stopping) = (App::new(runtime.clone()), CancellationToken::new());
         let service = Arc::new(routes::service(&app, stopping.clone()));
-        let mut http = http1::Builder::new();
-        http.timer(TokioTimer::new()).header_read_timeout(MAX_SILENCE).max_buf_size(MAX_HEAD_BYTES);
         let (connections, permits) = (GracefulShutdown::new(), Arc::new(Semaphore::new(MAX_CONNECTIONS)));
         // Dropping the set ends the calls that are left, so that they are recorded before the host exits.
         let (mut tasks, mut stop) = (JoinSet::new(), pin!(stop));
@@ -84,18 +83,8 @@ impl Listener {
                 next = next => next,
                 () = &mut stop => break,
             };
-            let mut stream = TimeoutWriter::new(stream);
-            stream.set_timeout(Some(MAX_SILENCE));
-            let (service, http, watcher) = (Arc::clone(&service), http.clone(), connections.watcher());
             while tasks.try_join_next().is_some() {}
-            tasks.spawn(async move {
-                let answer = service_fn(|request: hyper::Request<_>| {
-                    service.answer(request.map(|body| DrainOnDrop(Some(body))))
-                });
-                // When the client goes, this drops the request's future, which ends its calls.
-                _ = watcher.watch(http.serve_connection(TokioIo::new(Box::pin(stream)), answer)).await;
-                drop(permit);
-            });
+            spawn_connection(&mut tasks, stream, Arc::clone(&service), connections.watcher(), permit.ok());
         }
         drop(self.socket);
         stopping.cancel();
@@ -111,6 +100,27 @@ impl Listener {
             tracing::warn!("some requests did not finish in time, and were ended");
         }
     }
+}
+
+/// This is not generic, so that a request's whole path is compiled in this crate.
+fn spawn_connection(
+    tasks: &mut JoinSet<()>,
+    stream: TcpStream,
+    service: Arc<HostService>,
+    watcher: Watcher,
+    permit: Option<OwnedSemaphorePermit>,
+) {
+    let (mut stream, mut http) = (TimeoutWriter::new(stream), http1::Builder::new());
+    stream.set_timeout(Some(MAX_SILENCE));
+    http.timer(TokioTimer::new()).header_read_timeout(MAX_SILENCE).max_buf_size(MAX_HEAD_BYTES);
+    tasks.spawn(async move {
+        let answer = service_fn(|request: hyper::Request<_>| {
+            service.answer(request.map(|body| DrainOnDrop(Some(body))))
+        });
+        // When the client goes, this drops the request's future, which ends its calls.
+        _ = watcher.watch(http.serve_connection(TokioIo::new(Box::pin(stream)), answer)).await;
+        drop(permit);
+    });
 }
 
 fn listen(address: SocketAddr) -> std::io::Result<TcpListener> {

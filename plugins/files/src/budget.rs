@@ -7,6 +7,8 @@ use toolcell_sdk::{config, log};
 // A guest cannot read its limits. These leave a margin under the defaults of 5 billion and 30 s.
 const FUEL: u64 = 4_000_000_000;
 const SECONDS: u32 = 20;
+/// The clock is a call to the host, and so is read only once for this much fuel. That is a few files or names.
+const FUEL_PER_CLOCK_READ: u64 = 100_000;
 
 /// The setting with which an operator who changes the timeout also changes the time budget.
 pub(crate) const SECONDS_SETTING: &str = "search_seconds";
@@ -16,6 +18,8 @@ pub(crate) const SECONDS_SETTING: &str = "search_seconds";
 pub(crate) struct Budget {
     fuel: u64,
     deadline: Instant,
+    /// The clock is next read when no more fuel than this is left.
+    read_clock_at: u64,
 }
 
 impl Budget {
@@ -24,13 +28,19 @@ impl Budget {
     }
 
     pub(crate) fn with_fuel(fuel: u64) -> Self {
-        Self { fuel, deadline: Instant::now() + Duration::from_secs(seconds().into()) }
+        Self { fuel, deadline: Instant::now() + Duration::from_secs(seconds().into()), read_clock_at: fuel }
     }
 
     /// Charges for `count` units of work, and says whether they may be done.
     pub(crate) fn spend(&mut self, count: usize, fuel_each: u64) -> Result<(), Stop> {
         self.fuel = self.fuel.saturating_sub((count as u64).saturating_mul(fuel_each));
-        if self.fuel == 0 || Instant::now() > self.deadline { Err(Stop::BudgetSpent) } else { Ok(()) }
+        if self.fuel <= self.read_clock_at {
+            if self.fuel == 0 || Instant::now() > self.deadline {
+                return Err(Stop::BudgetSpent);
+            }
+            self.read_clock_at = self.fuel.saturating_sub(FUEL_PER_CLOCK_READ);
+        }
+        Ok(())
     }
 }
 

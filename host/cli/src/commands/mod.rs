@@ -22,7 +22,7 @@ use std::time::Duration;
 use clap::CommandFactory;
 
 use crate::telemetry::Telemetry;
-use crate::{Result, build, host, print_and_succeed};
+use crate::{Result, allocator, build, host, print_and_succeed};
 
 /// A burst of calls that compute or read files starts threads, which end this long after their last work.
 const IDLE_THREAD_LIFE: Duration = Duration::from_secs(2);
@@ -108,7 +108,9 @@ pub(crate) fn run(Arguments { config: named, command }: Arguments) -> Result {
     let runtime = tokio::runtime::Builder::new_multi_thread()
         .enable_all()
         .thread_keep_alive(IDLE_THREAD_LIFE)
+        .on_thread_park(allocator::return_free_memory)
         .build()?;
+    runtime.spawn(allocator::keep_waking_threads());
     let outcome = runtime.block_on(async {
         match command {
             Command::Serve(serve) => serve.run(config()?).await,

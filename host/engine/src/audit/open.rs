@@ -118,7 +118,7 @@ impl Drop for OpenRecord<'_> {
         let (Some(mut record), batches) = (self.record.take(), &self.recorder.batches) else { return };
         record.marks = self.conversation.marks();
         let Some((slot, context, _)) = self.running.take() else { return batches.end(record, &self.span) };
-        // A cancelled instance on a low-priority thread runs on until its next yield.
+        // A cancelled instance on a thread of its own runs on until the next tick.
         let (batches, span) = (Arc::clone(batches), self.span.clone());
         slot.on_release(move || {
             context.effects.copy_to(&mut record.receipt);

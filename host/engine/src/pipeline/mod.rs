@@ -20,6 +20,7 @@ mod validate;
 use std::pin::pin;
 use std::sync::Arc;
 
+use futures::future::BoxFuture;
 use serde_json::Value;
 use toolcell_policy::{AccessKind, Marks, UserWords};
 use tracing::Instrument;
@@ -48,24 +49,29 @@ struct InFlight<'a> {
 }
 
 /// Takes a resolved call to its result and its record.
-async fn run_call(
-    engine: &Engine,
-    catalog: &Catalog,
-    callee: Callee<'_>,
+///
+/// The future is kilobytes large. Boxed here, it is compiled once, and not copied into each future that awaits it.
+fn run_call<'a>(
+    engine: &'a Engine,
+    catalog: &'a Catalog,
+    callee: Callee<'a>,
     context: Arc<CallContext>,
-    user_words: Option<&Arc<UserWords>>,
+    user_words: Option<&'a Arc<UserWords>>,
     input: Value,
-) -> ToolResult {
-    let (name, receipt) = (&*callee.definition().name, || callee.blank_receipt(Arc::clone(&context.id)));
-    let Some(record) = engine.recorder.open(catalog.config.audit, &context.requester, name, receipt()) else {
-        let mut result = ToolResult::refused(record::audit_unavailable());
-        result.receipt = receipt();
-        return result;
-    };
-    let span = record.span.clone();
-    let mut call = InFlight { engine, catalog, callee, context, user_words, record };
-    let result = pin!(call.steps(input)).instrument(span).await;
-    record::close(call, result.unwrap_or_else(ToolResult::refused))
+) -> BoxFuture<'a, ToolResult> {
+    Box::pin(async move {
+        let (name, receipt) = (&*callee.definition().name, || callee.blank_receipt(Arc::clone(&context.id)));
+        let Some(record) = engine.recorder.open(catalog.config.audit, &context.requester, name, receipt())
+        else {
+            let mut result = ToolResult::refused(record::audit_unavailable());
+            result.receipt = receipt();
+            return result;
+        };
+        let span = record.span.clone();
+        let mut call = InFlight { engine, catalog, callee, context, user_words, record };
+        let result = pin!(call.steps(input)).instrument(span).await;
+        record::close(call, result.unwrap_or_else(ToolResult::refused))
+    })
 }
 
 impl InFlight<'_> {

@@ -158,9 +158,8 @@ impl<'a, 'options> RunningBatch<'a, 'options> {
             fields.shift_remove("command");
         }
         let context = Arc::new(self.context(callee, offer, group));
-        // The future is kilobytes large. Boxed, it is not copied into each future that awaits this one.
         let (engine, user_words) = (self.submission.engine, self.options.user_words.as_ref());
-        let mut result = Box::pin(run_call(engine, self.catalog, callee, context, user_words, input)).await;
+        let mut result = run_call(engine, self.catalog, callee, context, user_words, input).await;
         if let (Some(request), Some(tool), Some(offer)) = (request, callee.tool(), offer) {
             request.count(tool, offer, &result);
         }

@@ -8,8 +8,8 @@ use wasmtime::Store;
 
 use super::MAX_MANIFEST_BYTES;
 use crate::capability::{Copies, InstanceState};
-use crate::contract::{self, Counter, Extension, GuestPre, Manifest, Media, SearchResult};
-use crate::instance::{Job, Linked};
+use crate::contract::{self, Counter, Extension, Manifest, Media, SearchResult};
+use crate::instance::{Job, Linked, NativeExports};
 
 pub(crate) struct Describe;
 
@@ -21,7 +21,7 @@ impl Job for Describe {
     }
 
     async fn run(self, code: &Linked, store: &mut Store<InstanceState>) -> wasmtime::Result<Manifest> {
-        let guest = native(code)?.instantiate_async(&mut *store).await?;
+        let guest = native(code)?.all.instantiate_async(&mut *store).await?;
         store.data_mut().has_started = true;
         guest.toolcell_plugin_provider().call_describe(store).await
     }
@@ -43,17 +43,18 @@ impl Job for NativeCall {
     }
 
     async fn run(self, code: &Linked, store: &mut Store<InstanceState>) -> wasmtime::Result<Self::Output> {
-        let guest = native(code)?.instantiate_async(&mut *store).await?;
+        let instance = code.instance.instantiate_async(&mut *store).await?;
+        let call = instance.get_typed_func(&mut *store, native(code)?.call)?;
         store.data_mut().has_started = true;
         let context = context(&store.data().call, self.is_check);
-        let returned =
-            guest.toolcell_plugin_provider().call_call(store, &self.tool, &self.input, &context).await?;
+        let (returned,): (Result<contract::Output, contract::Failure>,) =
+            call.call_async(store, (&*self.tool, &*self.input, &context)).await?;
         Ok(returned.map(output).map_err(failure))
     }
 }
 
-fn native(code: &Linked) -> wasmtime::Result<&GuestPre<InstanceState>> {
-    code.guest.as_ref().ok_or_else(|| wasmtime::format_err!("the component is plain"))
+fn native(code: &Linked) -> wasmtime::Result<&NativeExports> {
+    code.native.as_ref().ok_or_else(|| wasmtime::format_err!("the component is plain"))
 }
 
 fn context(call: &CallContext, is_check: bool) -> contract::Context {

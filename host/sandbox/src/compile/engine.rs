@@ -10,6 +10,9 @@ pub(crate) const MAX_TABLES: u32 = 16;
 pub(crate) const MAX_INSTANCES: u32 = 256;
 pub(crate) const MAX_TABLE_ELEMENTS: usize = 200_000;
 
+/// From this size on, wasmtime gives each thread its own part of a pool. A stack then stays in one core's cache.
+const STACKS_FOR_SHARDING: u32 = 128;
+
 /// How guest memory is laid out. Compiled code depends on it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum MemoryLayout {
@@ -67,7 +70,7 @@ fn pool(slots: u32) -> PoolingAllocationConfig {
     let resident = if PoolingAllocationConfig::is_pagemap_scan_available() { 4 << 20 } else { 256 << 10 };
     let mut pool = PoolingAllocationConfig::new();
     pool.total_component_instances(slots)
-        .total_stacks(slots)
+        .total_stacks(slots.max(STACKS_FOR_SHARDING))
         .total_memories(slots * MAX_MEMORIES)
         .total_tables(slots * MAX_TABLES)
         .total_core_instances(slots * MAX_INSTANCES)

@@ -46,6 +46,8 @@ impl Compiler {
             .args([limits.memory, limits.timeout.as_secs() + 1].map(|number| number.to_string()))
             // A component that exploits the compiler must find no secret in its environment.
             .env_clear()
+            // Otherwise the allocator would map a gigabyte for writing before the limit on memory is set.
+            .env("MIMALLOC_ARENA_EAGER_COMMIT", "0")
             .stdin(Stdio::piped())
             .stdout(output)
             .stderr(Stdio::piped())

@@ -20,7 +20,7 @@ use toolcell_policy::Limits;
 use wasmtime::{Store, Trap, WasmBacktrace};
 
 use self::driver::{Driver, Instance};
-pub(crate) use self::pool::{Code, Linked, Pool};
+pub(crate) use self::pool::{Code, Linked, NativeExports, Pool};
 use crate::capability::{Copies, InstanceState, PluginState};
 use crate::pacing::{Clock, Pace};
 

@@ -8,12 +8,12 @@ use std::sync::Arc;
 use rustix::process::{Resource, getrlimit};
 use tokio::sync::{OnceCell, OwnedSemaphorePermit, Semaphore};
 use wasmtime::Engine;
-use wasmtime::component::{InstancePre, Linker};
+use wasmtime::component::{ComponentExportIndex, InstancePre, Linker};
 
 use crate::capability::InstanceState;
 use crate::compile::cache::CheckedCode;
 use crate::compile::engine::{self, MemoryLayout};
-use crate::contract::GuestPre;
+use crate::contract::{GuestPre, PROVIDER};
 
 const MIN_POOLED: usize = 64;
 const POOLED_PER_CORE: usize = 4;
@@ -40,12 +40,24 @@ pub(crate) struct Code {
 pub(crate) struct Linked {
     pub(crate) instance: InstancePre<InstanceState>,
     /// None for a plain component.
-    pub(crate) guest: Option<GuestPre<InstanceState>>,
+    pub(crate) native: Option<NativeExports>,
+}
+
+pub(crate) struct NativeExports {
+    pub(crate) all: GuestPre<InstanceState>,
+    /// `all` checks the type of every export for each instance, and a call needs only this one.
+    pub(crate) call: ComponentExportIndex,
 }
 
 impl Linked {
     pub(crate) fn new(instance: InstancePre<InstanceState>, is_native: bool) -> wasmtime::Result<Self> {
-        Ok(Self { guest: is_native.then(|| GuestPre::new(instance.clone())).transpose()?, instance })
+        let exports = || {
+            let (all, component) = (GuestPre::new(instance.clone())?, instance.component());
+            let call =
+                component.get_export_index(component.get_export_index(None, PROVIDER).as_ref(), "call");
+            wasmtime::Result::<_>::Ok(call.map(|call| NativeExports { all, call }))
+        };
+        Ok(Self { native: if is_native { exports()? } else { None }, instance })
     }
 }
 
@@ -84,7 +96,7 @@ impl Pool {
         let linker = self.on_demand.get_or_try_init(new_linker).await?;
         let link = || async {
             let component = code.file.load_again(linker.engine())?;
-            Linked::new(linker.instantiate_pre(&component)?, code.pooled.guest.is_some())
+            Linked::new(linker.instantiate_pre(&component)?, code.pooled.native.is_some())
         };
         Ok((code.on_demand.get_or_try_init(link).await?, None))
     }

@@ -60,7 +60,11 @@ impl Pace {
     pub(crate) fn poll_turn(&self, context: &Context<'_>) -> Poll<()> {
         match self.claim.get() {
             _ if self.is_abandoned.load(SeqCst) => Poll::Pending,
-            Some(claim) => claim.poll_turn(context.waker(), Instant::now()),
+            Some(claim) => {
+                // Otherwise a thread that serves requests may wait out the whole of the kernel's time slice.
+                std::thread::yield_now();
+                claim.poll_turn(context.waker(), Instant::now())
+            }
             None if self.is_heavy() || self.light_time() >= HEAVY_AFTER => self.poll_thread(),
             None => Poll::Ready(()),
         }
