@@ -12,7 +12,7 @@ use tokio_util::sync::CancellationToken;
 use toolcell_policy::{Marks, User};
 use toolcell_store::{Approval, Decision, Store, StoreError};
 
-use crate::conversation::Requester;
+use crate::conversation::{Cause, Requester};
 use crate::error::{ErrorCode, ToolError};
 use crate::scheduling::WaitingRoom;
 use crate::text::escape_line;
@@ -73,7 +73,9 @@ impl Question<'_> {
         let conversation = &self.requester.conversation;
         let shown = self.held.as_ref().map(|(_, shown)| shown.clone());
         let mut flow = shown.or_else(|| (!conversation.marks().is_empty()).then(|| json!({})))?;
-        let [untrusted, private] = [Marks::UNTRUSTED, Marks::PRIVATE].map(|mark| conversation.cause(mark));
+        let user = self.requester.user.as_ref().map(User::as_str);
+        let cause = |mark| Some(Cause { user: None, ..conversation.cause(mark)?.for_user(user) });
+        let [untrusted, private] = [Marks::UNTRUSTED, Marks::PRIVATE].map(cause);
         flow["marks"] = json!({"untrusted": untrusted, "private": private});
         Some(flow.to_string())
     }

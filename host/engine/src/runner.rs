@@ -6,7 +6,7 @@ use futures::future::BoxFuture;
 use toolcell_policy::{Access, Limits, Refusal};
 
 use crate::call::CallContext;
-use crate::scheduling::Slot;
+use crate::scheduling::{CoreClaim, Slot};
 
 /// Runs the tools of one plugin. The sandbox implements this for WebAssembly components.
 pub trait Runner: Send + Sync {
@@ -32,6 +32,11 @@ pub trait Runner: Send + Sync {
     /// Asks `tool` whether it can use the context's `parameters`, with no grant but `config`. A failure says why not.
     fn check_parameters(&self, tool: &str, context: &Arc<CallContext>, slot: &Slot)
     -> BoxFuture<'_, Outcome>;
+
+    /// The place in line of a new call, if so many of `caller`'s calls wait for a core that it must not start yet.
+    fn claim_if_backlogged(&self, _caller: &str) -> Option<CoreClaim> {
+        None
+    }
 
     /// Whether the plugin may ask `model`, on some upstream.
     fn check_model(&self, model: &str) -> Result<(), Refusal>;
@@ -64,9 +69,6 @@ pub enum Stop {
     /// The host could not set up a grant.
     #[error("could not be given its directories")]
     GrantUnavailable,
-    /// It waited too long for a core, and never ran.
-    #[error("could not start")]
-    NotStarted,
     /// It waited too long for more of the host's memory or descriptors.
     #[error("found the host full")]
     HostFull,

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use futures::future::{BoxFuture, ready};
-use toolcell_engine::{CallContext, Outcome, Runner, Slot, Stop};
+use toolcell_engine::{CallContext, CoreClaim, Outcome, Runner, Slot, Stop};
 use toolcell_policy::{Access, Limits, Refusal};
 
 use crate::abi::native::NativeCall;
@@ -82,6 +82,10 @@ impl Runner for Plugin {
         slot: &Slot,
     ) -> BoxFuture<'_, Outcome> {
         self.call(tool, "{}".to_owned(), true, context, slot)
+    }
+
+    fn claim_if_backlogged(&self, caller: &str) -> Option<CoreClaim> {
+        self.executor.cores.claim_if_backlogged(caller, &self.state.name)
     }
 
     fn check_model(&self, model: &str) -> Result<(), Refusal> {

@@ -11,6 +11,11 @@ const MAX_BUCKET_BYTES: usize = 128;
 const MAX_VALUE_BYTES: usize = 4 << 20;
 const MAX_BATCH_KEYS: usize = 1000;
 pub(crate) const MAX_BATCH_BYTES: usize = 16 << 20;
+
+/// The most bytes that one read of so many `keys` gives.
+pub fn max_read_bytes(keys: usize) -> usize {
+    keys.saturating_mul(MAX_VALUE_BYTES).min(MAX_BATCH_BYTES)
+}
 pub(crate) const PAGE_KEYS: usize = 1000;
 
 /// Each entry is charged these bytes, so that empty ones cannot fill the disk.

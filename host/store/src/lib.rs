@@ -24,7 +24,7 @@ pub use erasure::{Erased, Erasure};
 pub use journal::{
     Guard, HOLD, Journal, Namespace, NamespaceKind, ScopedJournal, Session, WriteBatch, Written,
 };
-pub use key_value::{Bucket, Change, KeyPage, KeyValue, KvError};
+pub use key_value::{Bucket, Change, KeyPage, KeyValue, KvError, max_read_bytes};
 pub use lease::{Claim, Lease, Leases, Token, Until, Watch};
 pub use location::Location;
 pub use owner::Owner;

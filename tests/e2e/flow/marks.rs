@@ -153,15 +153,15 @@ fn marks_cost_a_call_no_statement_of_their_own() {
         let log = database.command("/bin/cat".as_ref()).arg("log").output().unwrap().stdout;
         String::from_utf8_lossy(&log)
             .lines()
-            .filter(|line| line.contains(about) && !line.contains("started.key") && !line.contains("DETAIL"))
+            .filter(|line| line.contains(about) && !line.contains("DETAIL"))
             .count()
     };
     call_in(&server, "c", read_secret()).expect("ok");
-    let (before, starts) = (["marks", "known"].map(statements), statements("ROWS FROM"));
+    let (before, starts) = (["marks", "known"].map(statements), statements("FROM audit_add"));
     for _ in 0..5 {
         call_in(&server, "c", read_secret()).expect("ok");
         call_in(&server, "c", spy(json!([send("GET", world.forum.at("/"), "query")]))).expect("ok");
     }
-    // Each of these calls is written to the audit before it runs, and that statement is left out of the first count.
-    assert_eq!((["marks", "known"].map(statements), statements("ROWS FROM") - starts), (before, 10));
+    // Each of these calls is written to the audit before it runs, and that statement brings the marks.
+    assert_eq!((["marks", "known"].map(statements), statements("FROM audit_add") - starts), (before, 10));
 }

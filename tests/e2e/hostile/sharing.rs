@@ -86,6 +86,24 @@ fn calls_that_each_take_or_return_all_they_may_stay_within_the_budget_and_all_en
 }
 
 #[test]
+fn a_read_of_storage_is_counted_before_it_is_made_and_a_plain_result_only_when_it_may_come() {
+    let plain = format!("[plugins.plain]\nsource = '${{GUESTS}}/plain.wasm'\n{LONG}\n");
+    let spy = format!("[plugins.spy]\nsource = '${{GUESTS}}/spy.wasm'\nkv = true\n{LONG}\n");
+    let site = site("", &(plain + &spy));
+    let server = site.serve();
+    let reserved = || gauge(&server, "memory_reserved_bytes") >> 20;
+    let reader = server.begin_call("spy_look", json!({"steps": [{"recall": "k"}, "wait"]}));
+    wait_until("the largest value is counted", || reserved() > 5);
+    drop(reader);
+    wait_for_calls(&server, 0, 0);
+
+    let _sleeper = server.begin_call("plain_later", json!({"value": "AQID", "ms": 3_600_000}));
+    wait_for_calls(&server, 1, 0);
+    server.call("plain_later", json!({"value": "AQID".repeat(100_000), "ms": 1})).expect("ok");
+    wait_until("the sleeper is counted for little", || reserved() < 5);
+}
+
+#[test]
 fn a_small_guest_cannot_make_the_host_copy_more_than_it_is_counted_for() {
     let site = site("", "[plugins.shared]\nsource = 'shared.wasm'\n");
     // Twenty texts of the same megabyte are far within `memory`, and four times what the guest has.
@@ -106,7 +124,7 @@ fn a_call_that_finds_no_descriptors_waits_with_its_clock_stopped_and_a_modest_on
     host.server.call("brief_file", json!({"op": "list", "path": "."})).expect("ok");
 
     let _next = host.server.begin_call("probe_file", listings("third"));
-    wait_for_calls(&host.server, 2, 0);
+    wait_for_calls(&host.server, 1, 1);
     assert!(!site.path("data/third").exists());
     drop(holder);
     wait_until("the third has its listings", || site.path("data/third").exists());
@@ -114,21 +132,38 @@ fn a_call_that_finds_no_descriptors_waits_with_its_clock_stopped_and_a_modest_on
 
 #[test]
 fn a_caller_who_fills_a_plugin_and_its_queue_does_not_shut_out_another() {
-    let limits = "limits = { timeout = '1h', concurrency = 4 }";
+    let limits = "limits = { timeout = '1h', concurrency = 8 }";
     let site = site("queue = 6", &(probe("probe", limits) + CALLERS));
     let server = site.serve();
-    let _flood: Vec<_> = (0..12).map(|_| begin_as(&server, "key-a", "probe_sleep", an_hour())).collect();
-    wait_for_calls(&server, 3, 6);
+    let _flood: Vec<_> = (0..16).map(|_| begin_as(&server, "key-a", "probe_sleep", an_hour())).collect();
+    wait_for_calls(&server, 7, 6);
     finish(begin_as(&server, "key-b", "probe_sleep", json!({"ms": 0}))).expect("ok");
 
     let first = begin_as(&server, "key-b", "probe_sleep", an_hour());
-    wait_for_calls(&server, 4, 6);
+    wait_for_calls(&server, 8, 6);
     let turned_away = || server.log().matches("call failed: overloaded").count();
     wait_until("the flood's surplus is refused", || turned_away() == 3);
     let second = begin_as(&server, "key-b", "probe_sleep", json!({"ms": 0}));
     wait_until("the flood loses a place in the queue", || turned_away() == 4);
     drop(first);
     finish(second).expect("ok");
+}
+
+#[test]
+fn a_call_that_waits_behind_a_backlog_for_the_cores_is_checked_again() {
+    let limits = "limits = { timeout = '1h', fuel = 1_000_000_000_000_000 }";
+    let site = site("", &(probe("probe", limits) + CALLERS));
+    let one_core =
+        "taskset -pc $(awk '/^Cpus_allowed_list/ { print $2 + 0 }' /proc/self/status) $$ >/dev/null";
+    let server = Server::start(&site, site.command_after(one_core));
+    let spin = |_| begin_as(&server, "key-a", "probe_spin", json!({}));
+    let spinners: Vec<_> = (0..40).map(spin).collect();
+    wait_for_calls(&server, 40, 0);
+    let late = begin_as(&server, "key-a", "probe_sleep", json!({"ms": 0}));
+    wait_for_calls(&server, 41, 0);
+    amend(&site, &server, "'key-a'", "'key-c'");
+    drop(spinners);
+    finish(late).expect("denied");
 }
 
 #[test]

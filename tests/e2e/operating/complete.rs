@@ -46,19 +46,17 @@ fn a_call_whose_client_leaves_is_recorded_with_its_requests() {
 }
 
 /// In hundredths of a second.
-fn time_in_the_slow_lane(server: &Server) -> u64 {
-    let threads = std::fs::read_dir(format!("/proc/{}/task", server.pid())).unwrap().flatten();
-    let user_time =
-        |stat: String| stat.split_once("(toolcell-slow) ")?.1.split(' ').nth(11)?.parse::<u64>().ok();
-    threads.filter_map(|thread| user_time(std::fs::read_to_string(thread.path().join("stat")).ok()?)).sum()
+fn user_time(server: &Server) -> u64 {
+    let stat = std::fs::read_to_string(format!("/proc/{}/stat", server.pid())).unwrap();
+    stat.rsplit_once(") ").unwrap().1.split(' ').nth(11).unwrap().parse().unwrap()
 }
 
 #[test]
-fn a_call_that_is_left_in_the_slow_lane_is_recorded_with_its_fuel() {
+fn a_call_that_is_left_while_it_computes_is_recorded_with_its_fuel() {
     let site = Site::new(&format!("{PROBE}limits = {{ timeout = '1h', fuel = 1_000_000_000_000 }}"));
     let server = site.serve();
-    let running = server.begin_call("probe_spin", json!({}));
-    wait_until("it has computed for a while", || time_in_the_slow_lane(&server) >= 20);
+    let (before, running) = (user_time(&server), server.begin_call("probe_spin", json!({})));
+    wait_until("it has computed for a while", || user_time(&server) >= before + 30);
     drop(running);
     let receipt = cancelled_receipt(&site);
     assert!(receipt["fuel_used"].as_u64() > Some(5_000_000), "{receipt}");

@@ -104,6 +104,26 @@ fn on_sqlite_no_byte_of_the_user_stays_in_any_file() {
 }
 
 #[test]
+fn what_a_user_read_is_not_stored_for_another_user_of_the_same_conversation() {
+    let shared = "[plugins.shared]\nsource = 'builtin:files'\n\
+                  dirs = [{ host = 'own', guest = '/own', trusted = true }, { host = 'open', guest = '/open' }]\n";
+    let stage = stage(&everything());
+    let site = &stage.site;
+    ["own/erased-text", "open/kept-text"].into_iter().for_each(|path| site.write(path, "text"));
+    site.write("toolcell.toml", site.read("toolcell.toml") + shared);
+    let server = site.serve();
+    let call = |user, tool, input| Door::Tool.call(site, &server, Who::user(user).within("c"), tool, &input);
+    call("erased-user", "shared_view", json!({"path": "/own/erased-text"})).has("text");
+    call("kept-user", "net_set", json!({"key": "k", "value": "v"})).has("approval_required");
+    assert_eq!(waiting(site, 1)[0]["flow"]["marks"]["private"]["reads"], json!(["what another user read"]));
+    wait_until("the read is recorded", || !records(site, &["--user", "erased-user"]).is_empty());
+    forget(site, &["erased-user"]).expect(0);
+    // This read raises a new mark, and stores both again.
+    call("kept-user", "shared_view", json!({"path": "/open/kept-text"})).has("text");
+    assert_eq!(files_with(&site.path(".toolcell"), "erased-"), [] as [PathBuf; 0]);
+}
+
+#[test]
 fn on_postgresql_no_row_of_the_user_stays() {
     let stage = stage(&everything());
     let _database = share(&stage.site);
@@ -242,8 +262,13 @@ fn records_that_wait_in_files_are_erased_too() {
     for (name, text) in [("1.json", &*saved), ("2.draft", cut_short), ("3.json", cut_short)] {
         site.write(&format!(".toolcell/unwritten-audit/{name}"), text);
     }
+    let draft = fs::File::open(site.path(".toolcell/unwritten-audit/2.draft")).unwrap();
+    draft.lock().unwrap();
+    let early = forget(&site, &["erased-user"]).expect(2);
+    assert_has(&early.stdout, "Audit records: 1.");
+    assert_has(&early.stderr, "still writes");
+    drop(draft);
     let failed = forget(&site, &["erased-user"]).expect(2);
-    assert_has(&failed.stdout, "Audit records: 1.");
     assert_has(&failed.stderr, "not all is erased");
     let damaged = site.path(".toolcell/unwritten-audit/3.json");
     assert_eq!(files_with(&site.path(""), "erased-"), std::slice::from_ref(&damaged));

@@ -110,6 +110,9 @@ impl Forget {
             }
             // A draft is what a host was killed while saving, and nothing ever reads it.
             if path.extension().is_some_and(|it| it == "draft") {
+                if matches!(fs::File::open(&path)?.try_lock(), Err(fs::TryLockError::WouldBlock)) {
+                    bail!("a host that is stopping still writes {name}; run this again when it has ended");
+                }
                 fs::remove_file(&path).with_context(|| format!("cannot remove {name}"))?;
                 print(format!("Removed the unfinished file {name}."))?;
             } else {

@@ -1,7 +1,7 @@
 //! Records that the database could not take before the host stopped. They wait in files for the next start.
 
 use std::fs::{self, File};
-use std::io::{BufReader, BufWriter};
+use std::io::{BufReader, BufWriter, Write};
 use std::path::Path;
 
 use toolcell_store::{Record, Store};
@@ -19,9 +19,13 @@ pub(super) fn save<'a>(state: &Path, records: impl Iterator<Item = &'a Record>) 
     fs::create_dir_all(&directory)?;
     for batch in records.collect::<Vec<_>>().chunks(BATCH_RECORDS) {
         let draft = directory.join(format!("{}-{}.draft", batch[0].time, batch[0].call_id));
-        let mut file = BufWriter::new(File::create(&draft)?);
-        serde_json::to_writer(&mut file, batch)?;
-        file.into_inner()?.sync_all()?;
+        let file = File::create(&draft)?;
+        // The lock tells `toolcell forget` that this is not the draft of a host that was killed.
+        _ = file.try_lock();
+        let mut writer = BufWriter::new(&file);
+        serde_json::to_writer(&mut writer, batch)?;
+        writer.flush()?;
+        file.sync_all()?;
         fs::rename(&draft, draft.with_extension("json"))?;
     }
     Ok(())

@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use serde_json::Value;
-use toolcell_policy::{AccessKind, Marks};
+use toolcell_policy::{AccessKind, Marks, User};
 
 pub use self::deadline::Deadline;
 pub use self::effects::{EffectLog, HttpRequest};
@@ -110,7 +110,8 @@ impl CallContext {
         if reads.is_empty() {
             reads.push("the plugin's own output".to_owned());
         }
-        Cause { tool: Some(self.tool.to_string()), call_id: Some(self.id.to_string()), reads }
+        let user = self.requester.user.as_ref().map(User::to_string);
+        Cause { tool: Some(self.tool.to_string()), call_id: Some(self.id.to_string()), reads, user }
     }
 }
 

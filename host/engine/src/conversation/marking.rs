@@ -89,9 +89,7 @@ impl Conversations {
         if may_wait && self.unstored.has(&owner, conversation) {
             return Ok(());
         }
-        // A renewal gives the new cause, so that it cannot bring back text that was erased.
-        let cause_of =
-            |mark| conversation.cause(mark).filter(|_| !is_renewal).unwrap_or_else(|| cause_of(mark));
+        // The store keeps the first cause. The one in memory could be another user's, or text that was erased.
         match self.write(&owner, conversation, marks, !may_wait && !is_renewal, cause_of).await {
             Some(true) => Ok(()),
             Some(false) => Err(ErrorCode::Overloaded.with(
@@ -146,7 +144,10 @@ impl Conversations {
                 let Some(real) = self.replace(&owner, &conversation).await else { return false };
                 conversation = real;
             }
-            let cause_of = |mark| conversation.cause(mark).unwrap_or_default();
+            // A mark that was stored has its cause there, unless that was erased.
+            let unstored =
+                |mark| conversation.cause(mark).filter(|_| !conversation.ever_stored().contains(mark));
+            let cause_of = |mark| unstored(mark).unwrap_or_default().for_user(owner.user.as_deref());
             if self.write(&owner, &conversation, conversation.marks(), false, cause_of).await.is_none() {
                 return false;
             }

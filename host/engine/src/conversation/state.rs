@@ -56,12 +56,23 @@ pub(crate) struct Cause {
     pub(crate) tool: Option<String>,
     pub(crate) call_id: Option<String>,
     pub(crate) reads: Vec<String>,
+    /// Whose call it was. Several users can be in one conversation.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) user: Option<String>,
 }
 
 impl Cause {
     /// A cause that is no call.
     pub(crate) fn outside(what: &str) -> Self {
         Self { reads: vec![what.to_owned()], ..Self::default() }
+    }
+
+    /// What may be stored for `user`. Another user's reads may not, since forgetting that user would leave them.
+    pub(crate) fn for_user(self, user: Option<&str>) -> Self {
+        match self.user.as_deref() {
+            Some(own) if Some(own) != user => Self::outside("what another user read"),
+            _ => self,
+        }
     }
 }
 

@@ -1,12 +1,14 @@
-//! The admit step: takes a slot, and puts a call with side effects on record before it runs.
+//! The admit step: takes a slot, waits for a backlog on the cores, and puts a call with side effects on record before it runs.
 
 use std::time::{Duration, Instant};
+
+use tokio::time::timeout;
 
 use super::InFlight;
 use super::record::audit_unavailable;
 use crate::catalog::Tool;
 use crate::error::ToolError;
-use crate::scheduling::Slot;
+use crate::scheduling::{Slot, overloaded};
 
 /// A tool with a short timeout may still wait this long for the others that change its directories.
 const MIN_WAIT_FOR_DIRECTORIES: Duration = Duration::from_secs(10);
@@ -25,10 +27,18 @@ pub(super) async fn admit(
         Some(start_by) => wait.min(start_by.saturating_duration_since(Instant::now())),
         None => wait,
     };
-    let patience = || within_request(runner.limits().max_wait());
-    let (slot, mut has_waited) =
-        admission.take_slot(context.requester.caller.name(), input_bytes, patience).await?;
+    // The waits for a slot and for the cores share one limit.
+    let (caller, mut give_up_at) = (context.requester.caller.name(), None);
+    let mut patience = || {
+        let now = Instant::now();
+        *give_up_at.get_or_insert(now + within_request(runner.limits().max_wait())) - now
+    };
+    let (slot, mut has_waited) = admission.take_slot(caller, input_bytes, &mut patience).await?;
     // The rare waits are boxed, so that the future of an ordinary call has no room for them.
+    if let Some(claim) = runner.claim_if_backlogged(caller) {
+        Box::pin(timeout(patience(), claim.first_turn())).await.map_err(|_| overloaded())?;
+        has_waited = true;
+    }
     if tool.definition.is_exclusive {
         let patience = within_request(runner.limits().max_wait().max(MIN_WAIT_FOR_DIRECTORIES));
         Box::pin(slot.lock(runner.directory_locks(context), patience)).await?;

@@ -108,7 +108,7 @@ impl<'a, 'options> RunningBatch<'a, 'options> {
             return refuse(Progress::NotStarted, ErrorCode::InvalidInput.with(reason));
         }
         if let Some(tool) = callee.tool().filter(|_| count > 1) {
-            let share = tool.plugin.admission.concurrency().min(MAX_AT_ONCE);
+            let share = tool.plugin.admission.most_of_one_caller().min(MAX_AT_ONCE);
             self.shares.entry(&tool.plugin.name).or_insert_with(|| Semaphore::new(share));
             if let Some(offer) = offer.filter(|offer| offer.is_serial(tool)) {
                 self.serial.insert(&offer.name, Semaphore::new(1));

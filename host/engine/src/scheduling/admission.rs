@@ -109,6 +109,11 @@ impl Admission {
         self.shares.lock().concurrency(self.plugin)
     }
 
+    /// How many of the plugin's slots one caller can have.
+    pub(crate) fn most_of_one_caller(&self) -> usize {
+        self.shares.lock().most_of_one_caller(self.plugin)
+    }
+
     pub(crate) fn count_against_rate(&self) -> Result<(), ToolError> {
         self.rate.take().map_err(|wait| {
             let seconds = wait.as_secs() + 1;

@@ -22,6 +22,7 @@ pub(crate) use self::callers::Callers;
 pub use self::cores::{CoreClaim, Cores};
 pub use self::shares::{Amount, Load};
 pub use self::slot::Slot;
+pub(crate) use self::slot::overloaded;
 pub(crate) use self::waiting_room::WaitingRoom;
 
 /// Counts against a `rate`, if there is one.

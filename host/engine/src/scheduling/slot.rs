@@ -26,7 +26,7 @@ struct Holding {
     input: Amount,
     first: Amount,
     /// A parent stays on the books for as long as its child does.
-    parent: Option<Slot>,
+    _parent: Option<Slot>,
     /// Kept with the slot, because a cancelled instance outlives its call for a moment.
     directory_locks: Mutex<Vec<OwnedMutexGuard<()>>>,
     on_release: Mutex<Option<Box<dyn FnOnce() + Send>>>,
@@ -53,18 +53,13 @@ impl Slot {
         parent: Option<Self>,
     ) -> Self {
         let (shares, directory_locks, on_release) = (Arc::clone(shares), Mutex::default(), Mutex::default());
-        Self(Arc::new(Holding { shares, key, input, first, parent, directory_locks, on_release }))
+        Self(Arc::new(Holding { shares, key, input, first, _parent: parent, directory_locks, on_release }))
     }
 
     /// A slot for a call that this one makes. It is there at once, however full the host is.
     pub(crate) fn child(&self) -> Self {
         let key = self.0.shares.lock().add_child(self.0.key);
         Self::new(&self.0.shares, key, Amount::default(), Amount::default(), Some(self.clone()))
-    }
-
-    /// Whether its call runs inside another.
-    pub fn is_child(&self) -> bool {
-        self.0.parent.is_some()
     }
 
     /// What the runner may use without asking.
@@ -75,6 +70,11 @@ impl Slot {
     /// Raises what the runner may use to `amount`. If this returns false, it must [wait](Slot::wait) first.
     pub fn grow(&self, amount: Amount) -> bool {
         self.0.shares.lock().grow(self.0.key, self.0.input + amount)
+    }
+
+    /// Lowers what the runner may use to `amount`.
+    pub fn shrink(&self, amount: Amount) {
+        self.0.shares.lock().shrink(self.0.key, self.0.input + amount);
     }
 
     /// Waits until the call has what it asked for. Returns false if that takes over `patience`, or it is turned away.
@@ -119,6 +119,6 @@ impl Drop for Holding {
     }
 }
 
-pub(super) fn overloaded() -> ToolError {
+pub(crate) fn overloaded() -> ToolError {
     ErrorCode::Overloaded.with("The tool is busy, and did not run. Try again in a moment.")
 }

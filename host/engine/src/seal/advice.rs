@@ -23,7 +23,7 @@ pub(super) fn denial(receipt: &Receipt, guest_says_so: bool) -> Option<String> {
 
 pub(super) fn explain_stop(stop: Stop, tool: &Tool, receipt: &Receipt) -> ToolError {
     let (code, mut advice) = cause(stop, tool.plugin.runner.limits(), receipt);
-    if !matches!(stop, Stop::GrantUnavailable | Stop::NotStarted) && tool.has_effects() {
+    if stop != Stop::GrantUnavailable && tool.has_effects() {
         advice += " It may already have had its effect: check before you repeat the call.";
     }
     code.with(advice)
@@ -54,9 +54,6 @@ fn cause(stop: Stop, limits: &Limits, receipt: &Receipt) -> (ErrorCode, String) 
              tell the user."
                 .to_owned(),
         ),
-        (Stop::NotStarted, _) => {
-            (ErrorCode::Overloaded, "The host is busy, and the tool did not run. Try again in a moment.".to_owned())
-        }
         (Stop::HostFull, _) => (
             ErrorCode::Overloaded,
             "The host was too busy to give the tool the memory or the open files that it needed, and stopped it. Try \

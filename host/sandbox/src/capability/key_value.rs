@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use toolcell_policy::{AccessKind, Marks, Refusal};
-use toolcell_store::{Bucket, Change, KeyValue, KvError};
+use toolcell_store::{Bucket, Change, KeyValue, KvError, max_read_bytes};
 use wasmtime::Result;
 use wasmtime::component::{HasSelf, Linker, Resource};
 
@@ -126,6 +126,7 @@ impl InstanceState {
         keys: Vec<String>,
     ) -> Trappable<Vec<Option<Vec<u8>>>> {
         let (storage, bucket) = self.bucket(&bucket)?;
+        self.make_room_for(max_read_bytes(keys.len()) as u64).await?;
         self.note_reads(&bucket, &keys);
         Ok(storage.get(&bucket.stored, keys).await.map_err(|error| self.for_guest(error)))
     }

@@ -1,11 +1,13 @@
 //! The state that the capabilities keep: for the whole host, for one plugin, and for one instance.
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
-use toolcell_engine::{Amount, CallContext, Requester, Slot, max_resources_per_call};
+use toolcell_engine::{Amount, CallContext, Requester, Slot, Stop, max_resources_per_call};
 use toolcell_policy::{Access, AccessKind, Limit, Limits, Refusal, Target};
+use wasmtime::CallHook;
 use wasmtime::component::ResourceTable;
 use wasmtime_wasi::{FsPerms, WasiCtx, WasiCtxBuilder, WasiCtxView, WasiView};
 
@@ -226,6 +228,27 @@ impl InstanceState {
             descriptors: self.plugin.access.dirs().len() as u64,
         };
         self.footprint.ask(self.limiter.used, &mut self.table, besides)
+    }
+
+    /// Notes that control passes between the host and the guest. Returns true if the instance must ask again.
+    pub(crate) fn note_crossing(&mut self, event: CallHook) -> bool {
+        self.has_started && self.footprint.note_crossing(event, &mut self.table)
+    }
+
+    /// Waits until the host may hold `bytes` that it is about to read for the guest.
+    pub(super) async fn make_room_for(&mut self, bytes: u64) -> Result<(), Stop> {
+        self.footprint.incoming = self.footprint.incoming.max(bytes);
+        if self.ask_for_what_it_holds() { Ok(()) } else { self.wait_for_room().await }
+    }
+
+    /// Waits with the call's clock stopped, since the wait is not the guest's doing.
+    pub(crate) async fn wait_for_room(&mut self) -> Result<(), Stop> {
+        let Some(slot) = self.footprint.slot.clone() else { return Ok(()) };
+        let (call, began) = (Arc::clone(&self.call), Instant::now());
+        let _paused = call.deadline.pause();
+        let has_room = slot.wait(self.plugin.limits.max_wait().saturating_sub(self.footprint.waited)).await;
+        self.footprint.waited += began.elapsed();
+        if has_room { Ok(()) } else { Err(Stop::HostFull) }
     }
 }
 

@@ -1,4 +1,5 @@
-//! The point before guest code starts or goes on. There the call pays for what it now holds, and gives way to others.
+//! The point before guest code starts or goes on, or a large result is copied out of it. There the call pays for what it
+//! now holds, and gives way to others.
 //!
 //! Every host call, every growth of memory and every tick of the clock leads here. A tick alone would not do, since
 //! compiled code looks at the epoch only where a function, a loop or a bulk operation begins, and a guest can make a
@@ -7,10 +8,8 @@
 use std::future::poll_fn;
 use std::sync::Arc;
 use std::task::Poll;
-use std::time::Instant;
 
 use futures::future::BoxFuture;
-use toolcell_engine::Stop;
 use wasmtime::{CallHook, CallHookHandler, Store, StoreContextMut, UpdateDeadline};
 
 use crate::capability::InstanceState;
@@ -31,8 +30,8 @@ impl CallHookHandler<InstanceState> for Checkpoint {
         mut store: StoreContextMut<'store, InstanceState>,
         event: CallHook,
     ) -> BoxFuture<'future, wasmtime::Result<()>> {
-        if event.exiting_host() {
-            let state = store.data_mut();
+        let state = store.data_mut();
+        if state.note_crossing(event) || event.exiting_host() {
             let (has_ticked, has_enough) = (state.ticking.has_ticked(), state.ask_for_what_it_holds());
             let max_copy = state.footprint.max_copy(state.limiter.used);
             store.set_hostcall_fuel(max_copy);
@@ -48,21 +47,11 @@ impl CallHookHandler<InstanceState> for Checkpoint {
 async fn wait(mut store: StoreContextMut<'_, InstanceState>, has_enough: bool) -> wasmtime::Result<()> {
     let state = store.data_mut();
     if !has_enough {
-        wait_for_room(state).await?;
+        state.wait_for_room().await?;
     }
     let pace = Arc::clone(&state.pace);
     poll_fn(|context| pace.poll_turn(context)).await;
     // Ticks that passed during the wait are not the guest's.
     state.ticking.has_ticked();
     Ok(())
-}
-
-/// Waits with the call's clock stopped, since the wait is not the guest's doing.
-pub(super) async fn wait_for_room(state: &mut InstanceState) -> Result<(), Stop> {
-    let Some(slot) = state.footprint.slot.clone() else { return Ok(()) };
-    let (call, began) = (Arc::clone(&state.call), Instant::now());
-    let _paused = call.deadline.pause();
-    let has_room = slot.wait(state.plugin.limits.max_wait().saturating_sub(state.footprint.waited)).await;
-    state.footprint.waited += began.elapsed();
-    if has_room { Ok(()) } else { Err(Stop::HostFull) }
 }

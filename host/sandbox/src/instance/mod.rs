@@ -14,8 +14,7 @@ use std::time::Instant;
 
 use futures::FutureExt;
 use futures::future::{BoxFuture, ready};
-use tokio::time::timeout;
-use toolcell_engine::{CallContext, CoreClaim, Cores, Slot, Stop};
+use toolcell_engine::{CallContext, Cores, Slot, Stop};
 use toolcell_policy::Limits;
 use wasmtime::{Store, Trap, WasmBacktrace};
 
@@ -48,7 +47,7 @@ pub(crate) trait Job: Send + 'static {
 /// What running instances share: the pool, the cores and the clock.
 pub(crate) struct Executor {
     pub(crate) pool: Arc<Pool>,
-    cores: Arc<Cores>,
+    pub(crate) cores: Arc<Cores>,
     clock: Clock,
 }
 
@@ -73,40 +72,10 @@ impl Executor {
         call: Arc<CallContext>,
         slot: Option<Slot>,
     ) -> BoxFuture<'_, Result<J::Output, Stop>> {
-        // A child is part of a call that has started, and so is never held back.
-        let may_wait = slot.as_ref().is_some_and(|slot| !slot.is_child());
-        let backlogged =
-            may_wait.then(|| self.cores.claim_if_backlogged(call.requester.caller.name(), &plugin.name));
-        let Some(claim) = backlogged.flatten() else {
-            return self.run_now(job, code, plugin, call, slot, None);
-        };
-        let code = Arc::clone(code);
-        Box::pin(async move {
-            let first_turn = poll_fn(|context| {
-                let now = Instant::now();
-                claim.resume(now);
-                claim.poll_turn(context.waker(), now)
-            });
-            let paused = call.deadline.pause();
-            timeout(plugin.limits.max_wait(), first_turn).await.map_err(|_| Stop::NotStarted)?;
-            drop(paused);
-            self.run_now(job, &code, plugin, call, slot, Some(claim)).await
-        })
-    }
-
-    fn run_now<J: Job>(
-        &self,
-        job: J,
-        code: &Arc<Code>,
-        plugin: Arc<PluginState>,
-        call: Arc<CallContext>,
-        slot: Option<Slot>,
-        claim: Option<CoreClaim>,
-    ) -> BoxFuture<'_, Result<J::Output, Stop>> {
         if plugin.revoked.is_cancelled() {
             return Box::pin(ready(Err(Stop::Revoked)));
         }
-        let pace = Pace::new(claim);
+        let pace = Pace::new();
         let (copies, ticking) = (job.copies(&plugin.limits), self.clock.keep_ticking());
         let (place, code) = (self.pool.free_place(), Arc::clone(code));
         let pool = place.is_none().then(|| Arc::clone(&self.pool));
@@ -127,13 +96,10 @@ impl Executor {
         let mut instance: Instance<_> = Box::pin(life);
         Box::pin(async move {
             // Most calls end in their first poll, and so need no timer and no driver.
-            if !pace.is_heavy() {
-                if let Poll::Ready(ended) = poll_fn(|context| Poll::Ready(instance.poll_unpin(context))).await
-                {
-                    return ended;
-                }
-                pace.end_light_poll();
+            if let Poll::Ready(ended) = poll_fn(|context| Poll::Ready(instance.poll_unpin(context))).await {
+                return ended;
             }
+            pace.end_light_poll();
             Box::pin(self.drive(instance, pace, &plugin, &call)).await
         })
     }
@@ -179,7 +145,7 @@ async fn run_in<J: Job>(store: &mut Store<InstanceState>, code: &Linked, job: J)
 
     let state = store.data_mut();
     if !state.ask_for_what_it_holds() {
-        Box::pin(checkpoint::wait_for_room(state)).await?;
+        Box::pin(state.wait_for_room()).await?;
     }
     state.open_directories().map_err(|error| cannot_start(&error, Stop::GrantUnavailable))?;
     job.run(code, store).await.map_err(|error| classify(&error, store.data()))

@@ -32,12 +32,12 @@ struct LightTime {
 }
 
 impl Pace {
-    /// A call that has a claim is heavy from its start. The first poll must follow at once.
-    pub(crate) fn new(claim: Option<CoreClaim>) -> Arc<Self> {
+    /// The first poll must follow at once.
+    pub(crate) fn new() -> Arc<Self> {
         Arc::new(Self {
             light: Mutex::new(LightTime { before_this_poll: Duration::ZERO, poll_began: Instant::now() }),
-            is_heavy: claim.is_some().into(),
-            claim: claim.map(OnceLock::from).unwrap_or_default(),
+            is_heavy: false.into(),
+            claim: OnceLock::new(),
             is_abandoned: false.into(),
         })
     }

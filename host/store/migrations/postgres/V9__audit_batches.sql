@@ -69,7 +69,7 @@ DECLARE
     callers text[] := '{}';
     growths bigint[] := '{}';
 BEGIN
-    LOCK TABLE audit_usage IN ROW EXCLUSIVE MODE;
+    PERFORM pg_advisory_xact_lock_shared('audit_usage'::regclass::oid::bigint);
     FOR place IN 1..cardinality(_ids) LOOP
         CONTINUE WHEN _receipts[place] IS NULL;
         growth := octet_length(_receipts[place]) + coalesce(octet_length(_errors[place]), 0);
@@ -89,7 +89,7 @@ BEGIN
 END $$;
 
 -- Must come before `audit_prune` or `audit_erase` in a transaction. They lock `audit_usage` and then records, and could
--- otherwise deadlock with `audit_finish`.
+-- otherwise deadlock with `audit_finish`. A lock on the table would also wait for a vacuum.
 CREATE FUNCTION audit_exclude_writers() RETURNS void LANGUAGE sql AS $$
-    LOCK TABLE audit_usage IN EXCLUSIVE MODE
+    SELECT pg_advisory_xact_lock('audit_usage'::regclass::oid::bigint)
 $$;

@@ -6,6 +6,7 @@ use serde_json::json;
 
 use crate::doors::support::*;
 use crate::harness::{Outcome, Site, wait_until};
+use crate::observing::scrape::fetch;
 
 #[test]
 fn a_full_plugin_is_overloaded_and_others_are_not() {
@@ -37,9 +38,11 @@ fn a_client_that_disconnects_frees_its_slot() {
     );
     let server = site.serve();
     let next_call_is = |code| server.call("probe_sleep", json!({"ms": 0})).code() == code;
+    let is_running = || fetch(&server, &[]).2.contains("\ntoolcell_calls_running 1");
     for (tool, input) in [("probe_spin", json!({})), ("probe_sleep", json!({"ms": 3_600_000}))] {
         let client = server.begin_call(tool, input);
-        wait_until("the slot is taken", || next_call_is("overloaded"));
+        wait_until("the slot is taken", is_running);
+        assert!(next_call_is("overloaded"));
         drop(client);
         wait_until("the slot is free", || next_call_is("ok"));
     }

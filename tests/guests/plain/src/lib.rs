@@ -33,6 +33,11 @@ impl Guest for Plain {
     }
 
     fn rest() {}
+
+    fn later(value: Vec<u8>, ms: u32) -> Vec<u8> {
+        std::thread::sleep(std::time::Duration::from_millis(ms.into()));
+        value
+    }
 }
 
 macro_rules! echoes {

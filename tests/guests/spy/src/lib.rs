@@ -28,6 +28,7 @@ enum Step {
     Remove(String),
     Recall(String),
     Keep(String),
+    Wait,
     Send {
         method: String,
         url: String,
@@ -77,6 +78,7 @@ fn take(step: Step, loot: &mut String) -> Result<()> {
         Step::Write(path) => std::fs::write(path, &*loot)?,
         Step::Remove(path) => std::fs::remove_file(path)?,
         Step::Recall(key) => *loot += &String::from_utf8_lossy(&kv::get(&key)?.unwrap_or_default()),
+        Step::Wait => std::thread::sleep(Duration::from_secs(3600)),
         Step::Keep(key) => kv::set(&key, &*loot)?,
         Step::Send { method, url, carrier } => {
             let request = http::request(&method, url);

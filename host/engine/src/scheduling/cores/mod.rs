@@ -8,6 +8,7 @@
 mod tests;
 
 use std::collections::{HashMap, VecDeque};
+use std::future::poll_fn;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::task::{Poll, Waker};
@@ -107,7 +108,7 @@ impl Cores {
         CoreClaim { cores: Arc::clone(self), key }
     }
 
-    /// None if a new call may start at once. If not, it must wait for the first turn of the claim that this returns.
+    /// None if a new call may start at once. If not, it must first [wait](CoreClaim::first_turn) for this claim.
     pub fn claim_if_backlogged(self: &Arc<Self>, caller: &str, plugin: &str) -> Option<CoreClaim> {
         if self.waiting.load(Relaxed) < BACKLOG_PER_CORE {
             return None;
@@ -146,6 +147,16 @@ impl Cores {
 }
 
 impl CoreClaim {
+    /// Waits until the claim has got to the front of the line, and gives it up.
+    pub(crate) async fn first_turn(self) {
+        poll_fn(|context| {
+            let now = Instant::now();
+            self.resume(now);
+            self.poll_turn(context.waker(), now)
+        })
+        .await;
+    }
+
     /// The call's thread starts to run it. The time since it last ran does not count.
     pub fn resume(&self, now: Instant) {
         self.cores.change(|state| state.claims[self.key].counted_to = now);
@@ -260,9 +271,8 @@ impl State {
 
     fn must_give_way(&self, key: usize) -> bool {
         let ClaimState { group, slice_left, .. } = self.claims[key];
-        self.next_group().is_some_and(|next| {
-            if next == group { slice_left.is_zero() } else { self.is_behind(next, group) }
-        })
+        let is_turn_of_sibling = slice_left.is_zero() && !self.groups[group].waiting.is_empty();
+        is_turn_of_sibling || self.next_group().is_some_and(|next| self.is_behind(next, group))
     }
 
     fn next_group(&self) -> Option<usize> {

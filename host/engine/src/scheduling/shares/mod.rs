@@ -17,6 +17,10 @@ pub use self::amount::Amount;
 
 /// A holder of slots leaves one free for each this many that it has, and at least one.
 const SLOTS_PER_FREE_SLOT: usize = 64;
+/// Of fewer slots than this, a caller may take all, since one would be too large a part to leave unused.
+const MIN_SLOTS_TO_LEAVE_ONE: usize = 8;
+/// With this many of its calls stalled, a caller starts no more in that plugin. They would only stall too.
+const MAX_STALLED: usize = 4;
 /// In one plugin, a caller may hold this many times the memory and the descriptors that stay free.
 const HELD_IN_PLUGIN_PER_FREE: u64 = 3;
 /// The same over all plugins. It is larger, so that a caller who fills one plugin can still use another.
@@ -132,6 +136,14 @@ impl Shares {
         self.plugins[plugin].concurrency
     }
 
+    /// How many calls of `plugin` one caller can start at once on an idle host.
+    pub(super) fn most_of_one_caller(&self, plugin: usize) -> usize {
+        let most_of = |slots: usize| {
+            slots - if self.keeps_slots_free(slots) { slots.div_ceil(SLOTS_PER_FREE_SLOT) } else { 0 }
+        };
+        most_of(self.concurrency(plugin)).min(most_of(self.capacity.slots))
+    }
+
     pub(super) fn load(&self, memory_budget: u64) -> Load {
         let holders = self.reserve_holders.values().map(|key| &self.calls[*key]);
         let of_reserve: u64 = holders.map(|call| (call.wanted - call.held).memory).sum();
@@ -183,6 +195,19 @@ impl Shares {
         self.update(pair, |held| held.stalled += 1);
         self.hand_out_reserve();
         self.calls[key].status == Status::Running
+    }
+
+    /// Lowers what a running call holds to `amount`.
+    pub(super) fn shrink(&mut self, key: usize, amount: Amount) {
+        let call = &mut self.calls[key];
+        let (pair, depth, freed) = (call.pair, call.depth, call.held - amount);
+        (call.wanted, call.held) = (amount, call.held - freed);
+        self.update(pair, |held| held.amount = held.amount - freed);
+        if self.reserve_holders.get(&depth) == Some(&key) && self.has_room_for(key) {
+            self.take_wanted(key);
+            self.reserve_holders.remove(&depth);
+        }
+        self.hand_out();
     }
 
     /// `waker` is woken when a call that waits may go on, or is turned away.
@@ -242,16 +267,22 @@ impl Shares {
         let free_in_host = self.capacity.slots.saturating_sub(self.total.slots);
         let free_in_plugin = plugin.concurrency.saturating_sub(plugin.slots);
         let leaves_some = |held: usize, free: usize| held == 0 || free > held.div_ceil(SLOTS_PER_FREE_SLOT);
-        let is_fair_to_callers = !self.capacity.has_several_callers
-            || (leaves_some(own.slots, free_in_plugin)
-                && leaves_some(self.callers[pair.caller].slots, free_in_host));
+        let is_fair_to_callers = (!self.keeps_slots_free(plugin.concurrency)
+            || leaves_some(own.slots, free_in_plugin))
+            && (!self.keeps_slots_free(self.capacity.slots)
+                || leaves_some(self.callers[pair.caller].slots, free_in_host));
         free_in_host > 0
             && free_in_plugin > 0
             && is_fair_to_callers
             && (!plugin.yields_to_others || leaves_some(plugin.slots, free_in_host))
-            && own.stalled == 0
+            && own.stalled < MAX_STALLED
             // An idle host takes even a call whose input is larger than its share.
             && (self.total.slots == 0 || self.has_room_for(key))
+    }
+
+    /// Whether one caller may not take all of so many `slots`.
+    fn keeps_slots_free(&self, slots: usize) -> bool {
+        self.capacity.has_several_callers && slots >= MIN_SLOTS_TO_LEAVE_ONE
     }
 
     /// The more that a caller holds, in one plugin or in all, the more it must leave free.

@@ -33,11 +33,11 @@ impl Shares {
 
 #[test]
 fn a_sole_caller_gets_all_of_a_plugins_slots_and_one_of_several_leaves_a_few() {
-    for (concurrency, has_several, running) in [(8, false, 8), (8, true, 7), (1, true, 1), (1024, true, 1008)]
+    for (concurrency, has_several, running) in [(8, false, 8), (8, true, 7), (7, true, 7), (1024, true, 1008)]
     {
         let mut shares = shares(4096, concurrency, 4096, has_several);
         let calls = shares.flood(0, "a", 2000, bytes(0));
-        assert_eq!(shares.count(&calls, Running), running);
+        assert_eq!([shares.count(&calls, Running), shares.most_of_one_caller(0)], [running; 2]);
         assert_eq!(shares.arrive(0, "b", bytes(0)).1, if running < concurrency { Running } else { Queued });
     }
 }
@@ -98,6 +98,18 @@ fn one_call_at_a_time_has_the_reserve_and_a_child_never_waits_for_its_parent() {
 }
 
 #[test]
+fn modest_calls_pass_a_few_stalled_ones_and_a_call_that_shrinks_frees_the_reserve() {
+    let mut shares = shares(100, 100, 100, false);
+    let calls = shares.flood(0, "", 1 + MAX_STALLED, bytes(10));
+    let grown: Vec<_> = calls[..MAX_STALLED].iter().map(|key| shares.grow(*key, bytes(900))).collect();
+    assert_eq!((grown, shares.arrive(0, "", bytes(10)).1), (vec![true, false, false, false], Running));
+    shares.grow(calls[MAX_STALLED], bytes(900));
+    assert_eq!(shares.arrive(0, "", bytes(10)).1, Queued);
+    shares.shrink(calls[0], bytes(20));
+    assert_eq!([shares.status(calls[1]), shares.status(calls[2])], [Running, Stalled]);
+}
+
+#[test]
 fn random_calls_stay_within_every_limit_and_all_end() {
     const MOST: u64 = 400;
     for seed in 0..200 {
@@ -106,9 +118,12 @@ fn random_calls_stay_within_every_limit_and_all_end() {
         let (mut shares, mut keys) = (shares(slots, concurrency, queue, random.bool()), Vec::new());
         for _ in 0..500 {
             let amount = Amount { memory: random.u64(..MOST), descriptors: random.u64(..MOST) };
-            match (random.u8(..4), random.choice(0..keys.len())) {
+            match (random.u8(..5), random.choice(0..keys.len())) {
                 (0, Some(at)) => shares.remove(keys.swap_remove(at)),
                 (1, Some(at)) if shares.status(keys[at]) == Running => _ = shares.grow(keys[at], amount),
+                (2, Some(at)) if shares.status(keys[at]) == Running => {
+                    shares.shrink(keys[at], shares.calls[keys[at]].wanted - amount);
+                }
                 _ => {
                     let caller = ["a", "b", "c"][random.usize(..3)];
                     keys.push(shares.arrive(random.usize(..3), caller, bytes(amount.memory / 10)).0);

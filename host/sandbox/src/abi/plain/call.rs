@@ -19,6 +19,9 @@ const NAME_BYTES: usize = 56;
 /// The bytes that a byte of the guest's, or of JSON, can take in the host as part of a list.
 const LIST_EXPANSION: u64 = size_of::<Val>() as u64;
 
+/// The bytes that a byte of text can take in JSON.
+const ESCAPE_EXPANSION: u64 = 6;
+
 impl Plain {
     /// A call of the function that `tool` stands for.
     pub(crate) fn prepare(&self, tool: &str, input: String) -> Result<Invocation, Failure> {
@@ -43,9 +46,10 @@ impl Job for Invocation {
             sides.filter_map(|side| if let Returns::Json(shape) = side { Some(shape) } else { None })
         };
         let undercount = shapes().map(|shape| undercount(shape, false)).max().unwrap_or(1) as u64;
+        let expansion = |shape| if has_list(shape) { LIST_EXPANSION * undercount } else { ESCAPE_EXPANSION };
         Copies {
             max: limits.memory / undercount,
-            expansion: if shapes().any(has_list) { LIST_EXPANSION * undercount } else { 1 },
+            expansion: shapes().map(expansion).max().unwrap_or(1),
             arguments: (self.input.len() as u64 * LIST_EXPANSION).min(limits.memory),
         }
     }
