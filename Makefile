@@ -1,7 +1,7 @@
 # The build scripts install Rust's wasm32-wasip2 target where it is missing.
 
 TARGET_DIR := $(or $(CARGO_TARGET_DIR),target)
-VERSION = $(lastword $(shell $(TARGET_DIR)/release/toolcell --version))
+VERSION = $(lastword $(shell $(TARGET_DIR)/dist/toolcell --version))
 PACKAGE = toolcell-$(VERSION)-$(shell rustc --print host-tuple)
 CLIENTS := $(abspath $(TARGET_DIR))/tmp/clients
 AGENTDOJO := $(TARGET_DIR)/tmp/agentdojo
@@ -16,7 +16,7 @@ ifeq ($(shell uname),Linux)
 QUICK += hostile/computing.rs hostile/confinement.rs hostile/grants.rs hostile/loading.rs hostile/memory.rs
 endif
 
-.PHONY: run release quick test lint lint-macos fuzz bench agentdojo dist deps clients live-check
+.PHONY: run release quick test lint lint-macos fuzz bench agentdojo dist dist-binary deps clients live-check
 
 run: release
 	$(TARGET_DIR)/release/toolcell serve $(ARGS)
@@ -82,9 +82,11 @@ clients:
 live-check: release clients
 	$(CLIENTS)/python/bin/python tests/clients/python/live_check.py $(TARGET_DIR)/release/toolcell $(ARGS)
 
+PROFILE ?= release
+
 bench:
-	cargo build --release --locked --package toolcell --package toolcell-bench
-	$(TARGET_DIR)/release/toolcell-bench $(ARGS)
+	cargo build --profile $(PROFILE) --locked --package toolcell --package toolcell-bench
+	$(TARGET_DIR)/$(PROFILE)/toolcell-bench $(ARGS)
 
 # The test guests' build script leaves the relay among the other guests.
 agentdojo: $(AGENTDOJO)/requirements.txt
@@ -97,9 +99,12 @@ $(AGENTDOJO)/requirements.txt: bench/agentdojo/requirements.txt
 	$(AGENTDOJO)/python/bin/pip install --quiet --disable-pip-version-check --requirement $<
 	cp $< $@
 
-dist: release
+dist-binary:
+	cargo build --profile dist --locked
+
+dist: dist-binary
 	mkdir -p dist/$(PACKAGE)
-	cp $(TARGET_DIR)/release/toolcell README.md CHANGELOG.md LICENSE-APACHE LICENSE-MIT dist/$(PACKAGE)
+	cp $(TARGET_DIR)/dist/toolcell README.md CHANGELOG.md LICENSE-APACHE LICENSE-MIT dist/$(PACKAGE)
 	strip dist/$(PACKAGE)/toolcell
 	tar -C dist -czf dist/$(PACKAGE).tar.gz $(PACKAGE)
 	rm -r dist/$(PACKAGE)

@@ -5,7 +5,7 @@ RUN rustup target add wasm32-wasip2
 WORKDIR /src
 COPY . .
 RUN --mount=type=cache,target=/usr/local/cargo/registry --mount=type=cache,target=/src/target \
-    cargo build --release --locked && install --strip target/release/toolcell /toolcell
+    cargo build --profile dist --locked && install --strip target/dist/toolcell /toolcell
 
 FROM debian:bookworm-slim
 RUN apt-get update && apt-get install --yes --no-install-recommends ca-certificates && rm -rf /var/lib/apt/lists/* \

@@ -7,6 +7,7 @@ mod failure;
 mod gaps;
 mod glob;
 mod list;
+mod listing;
 mod page;
 mod paths;
 mod search;

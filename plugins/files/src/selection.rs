@@ -8,6 +8,7 @@ use toolcell_sdk::{Error, Result, escapes};
 use crate::budget::Stop;
 use crate::failure::{At, explain};
 use crate::gaps::Gap;
+use crate::listing::Kind;
 use crate::paths;
 use crate::walk::{Entry, Walker};
 
@@ -53,7 +54,7 @@ impl Selection {
                 let may_hold_matches = entry.depth < self.max_depth;
                 if may_hold_matches && entry.skipped {
                     walker.gaps.record(Gap::SkippedDirectory, &entry.path);
-                } else if may_hold_matches && entry.kind.is_symlink() && entry.path.is_dir() {
+                } else if may_hold_matches && entry.kind == Kind::Symlink && entry.path.is_dir() {
                     walker.gaps.record(Gap::Symlink, &entry.path);
                 }
                 if let Some(glob) = &self.glob {

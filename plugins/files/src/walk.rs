@@ -1,13 +1,13 @@
 //! Visits a directory tree in name order, without following symlinks.
 //!
 //! On WASI 0.2 `walkdir` canonicalises and stats every directory, and each of those calls is slow.
-//! The types that `read_dir` gives are all that is needed here.
+//! The kinds that a listing gives are all that is needed here.
 
-use std::fs::{self, FileType};
 use std::path::{Path, PathBuf};
 
 use crate::budget::{Budget, Stop};
 use crate::gaps::{Gap, Gaps};
+use crate::listing::{Kind, names};
 
 /// Directories that are large and rarely meant. A walk may start in one, and never enters one.
 const SKIPPED: [&str; 3] = [".git", "node_modules", "target"];
@@ -18,7 +18,7 @@ pub(crate) struct Entry {
     pub(crate) path: PathBuf,
     /// The path from the root of the walk, with `/` between names.
     pub(crate) relative: String,
-    pub(crate) kind: FileType,
+    pub(crate) kind: Kind,
     pub(crate) skipped: bool,
     pub(crate) depth: usize,
 }
@@ -28,10 +28,10 @@ impl Entry {
     pub(crate) fn suffix(&self) -> &'static str {
         match self.kind {
             _ if self.skipped => "/ (not entered)",
-            kind if kind.is_dir() => "/",
-            kind if kind.is_symlink() => " (symlink)",
-            kind if kind.is_file() => "",
-            _ => " (special file)",
+            Kind::Directory => "/",
+            Kind::Symlink => " (symlink)",
+            Kind::File => "",
+            Kind::Special => " (special file)",
         }
     }
 }
@@ -67,7 +67,7 @@ impl Walker {
         let mut pending = self.children(root, "", 1)?;
         while let Some(entry) = pending.pop() {
             visit(self, &entry)?;
-            if entry.kind.is_dir() && !entry.skipped && entry.depth < max_depth {
+            if entry.kind == Kind::Directory && !entry.skipped && entry.depth < max_depth {
                 let prefix = format!("{}/", entry.relative);
                 pending.extend(self.children(&entry.path, &prefix, entry.depth + 1)?);
             }
@@ -78,26 +78,23 @@ impl Walker {
     /// A directory's entries in reverse order, ready to be popped.
     fn children(&mut self, dir: &Path, prefix: &str, depth: usize) -> Result<Vec<Entry>, Stop> {
         let mut children = Vec::new();
-        let listing = fs::read_dir(dir);
-        let mut complete = listing.is_ok();
+        let listing = names(dir);
+        let mut complete = listing.is_some();
         for entry in listing.into_iter().flatten() {
             self.budget.spend(1, FUEL_PER_ENTRY)?;
-            let Ok(entry) = entry else {
+            let Some((name, kind)) = entry else {
                 complete = false;
                 continue;
             };
-            let (name, path) = (entry.file_name(), entry.path());
-            let name = name.to_string_lossy();
+            let path = dir.join(&name);
             if self.hidden == Hidden::LeftOut && name.starts_with('.') {
                 self.any_left_out = true;
             } else if name.contains(char::REPLACEMENT_CHARACTER) && path.symlink_metadata().is_err() {
                 // The host lists such a name with U+FFFD for its bad bytes, which names no file.
                 self.gaps.record(Gap::NameNotUtf8, &path);
-            } else if let Ok(kind) = entry.file_type() {
-                let skipped = kind.is_dir() && SKIPPED.contains(&&*name);
-                children.push(Entry { path, relative: [prefix, &name].concat(), kind, skipped, depth });
             } else {
-                self.gaps.record(Gap::Unreadable, &path);
+                let skipped = kind == Kind::Directory && SKIPPED.contains(&&*name);
+                children.push(Entry { path, relative: [prefix, &name].concat(), kind, skipped, depth });
             }
         }
         if !complete {

@@ -36,6 +36,15 @@ fn a_compilation_over_its_limits_is_stopped_and_other_plugins_serve() {
 }
 
 #[test]
+fn the_compilers_memory_limit_counts_only_what_it_takes() {
+    let site = site("[compile]\nmemory = '512MiB'\n[plugins.light]\nsource = 'light.wasm'");
+    site.write("light.wasm", Fixture::new("(drop (i32.const 512512))").build());
+    let server = site.serve();
+    server.call("light_run", json!({})).expect("ok");
+    assert!(server.log().contains(COMPILING), "{}", server.log());
+}
+
+#[test]
 fn other_plugins_serve_while_one_compiles() {
     let site = Site::new(
         "[plugins.heavy]\nsource = 'heavy.wasm'\n[plugins.datetime]\nsource = 'builtin:datetime'\n\

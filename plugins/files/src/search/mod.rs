@@ -13,6 +13,7 @@ use self::scan::{ScanError, Scanner};
 use crate::budget::{Budget, Stop};
 use crate::failure::{At, require_regular};
 use crate::gaps::{Gap, Gaps};
+use crate::listing::Kind;
 use crate::page::{Page, counted};
 use crate::paths::{self, shown};
 use crate::selection::Selection;
@@ -82,10 +83,13 @@ fn search_tree(scanner: &mut Scanner, selection: &Selection, walker: &mut Walker
     let outcome = selection.each(walker, &mut |walker, entry| {
         last.clone_from(&entry.path);
         let Walker { budget, gaps, .. } = walker;
-        if !entry.kind.is_file() {
+        if entry.kind != Kind::File {
             // The selection has recorded the directories that it does not enter.
-            if !entry.kind.is_dir() && !entry.path.is_dir() {
-                gaps.record(if entry.kind.is_symlink() { Gap::Symlink } else { Gap::NotText }, &entry.path);
+            if entry.kind != Kind::Directory && !entry.path.is_dir() {
+                gaps.record(
+                    if entry.kind == Kind::Symlink { Gap::Symlink } else { Gap::NotText },
+                    &entry.path,
+                );
             }
             return Ok(());
         }

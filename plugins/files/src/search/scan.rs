@@ -18,9 +18,8 @@ use crate::sniff::{BOM, Format, HEAD_BYTES, sniff};
 const WINDOW_BYTES: usize = 1024 * 1024;
 const LINE_BYTES: usize = 400;
 
+/// This includes the check that the text is UTF-8.
 const FUEL_PER_SEARCHED_BYTE: u64 = 28;
-/// The fuel for validating one byte of text that is not all ASCII.
-const FUEL_PER_VALIDATED_BYTE: u64 = 25;
 const FUEL_PER_DECODED_BYTE: u64 = 120;
 const FUEL_PER_COUNTED_BYTE: u64 = 20;
 const FUEL_PER_SNIFFED_BYTE: u64 = 5;
@@ -118,12 +117,9 @@ impl Scanner {
             };
             let (text, is_stalled) = (&window[..end], end == printer.offset);
 
-            if is_utf8 && !text.is_ascii() {
-                budget.spend(text.len(), FUEL_PER_VALIDATED_BYTE)?;
-                is_utf8 = str::from_utf8(text).is_ok();
-                if !is_utf8 {
-                    gaps.record(Gap::NotUtf8, path);
-                }
+            if is_utf8 && simdutf8::basic::from_utf8(text).is_err() {
+                is_utf8 = false;
+                gaps.record(Gap::NotUtf8, path);
             }
             budget.spend(text.len() - printer.offset, FUEL_PER_SEARCHED_BYTE)?;
             while let Some(hit) = matcher.next(text, printer.offset, budget)? {
