@@ -22,6 +22,8 @@ pub const COMPILE_COMMAND: &str = "internal-compile";
 const EXIT_INVALID: u8 = 3;
 const EXIT_IO: u8 = 4;
 const MAX_CODE_BYTES: u64 = 1 << 30;
+/// Linux caches a file in pieces as large as its writes, and makes a whole piece resident when one byte of it is used.
+const WRITE_BYTES: usize = 64 << 10;
 
 /// The program that compiles, as a child process. It passes the arguments after [`COMPILE_COMMAND`] to [`compile_main`].
 #[derive(Clone, Debug)]
@@ -134,6 +136,6 @@ fn compile_standard_input(layout: MemoryLayout, memory: u64, seconds: u64) -> Re
     let code = engine::without_pool(layout).and_then(|engine| engine.precompile_component(&wasm));
     let code = code.map_err(LoadError::invalid)?;
     segments::check(&wasm).map_err(LoadError::invalid)?;
-    output.write_all(&code)?;
+    code.chunks(WRITE_BYTES).try_for_each(|chunk| output.write_all(chunk))?;
     Ok(output.flush()?)
 }

@@ -66,7 +66,8 @@ impl Check {
             let matter = holds().fold(Marks::NONE, |marks, hold| marks | hold.when);
             let is_on = config.flow.mode != FlowMode::Off;
             for ((plugin, review), flow) in plugins.iter().zip(&flows) {
-                let flow = is_on.then(|| describe_flow(&catalog, plugin, flow, matter)).unwrap_or_default();
+                let flow =
+                    if is_on { describe_flow(&catalog, plugin, flow, matter) } else { Default::default() };
                 print(escape_hidden(&(describe(&catalog, plugin, review) + &flow)))?;
             }
             let held: HashSet<_> = holds().flat_map(|hold| &hold.tools).collect();
