@@ -59,7 +59,7 @@ ifeq ($(shell uname),Darwin)
 	cargo clippy --workspace --all-targets --locked -- -D warnings
 else
 	rustup target add $(MAC)
-	CC_$(subst -,_,$(MAC))=true AR_$(subst -,_,$(MAC))=true \
+	CC_$(subst -,_,$(MAC))=true CXX_$(subst -,_,$(MAC))=true AR_$(subst -,_,$(MAC))=true \
 		cargo clippy --workspace --all-targets --locked --target $(MAC) -- -D warnings
 endif
 
