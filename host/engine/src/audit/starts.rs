@@ -11,6 +11,8 @@ use super::BATCH_RECORDS;
 
 /// One group is sent while the other waits for the disk. More would make the groups smaller, and each has a fixed cost.
 const GROUPS_AT_ONCE: usize = 2;
+/// How often the calls that are ready to run get a chance to join a group. On an idle host there are none to wait for.
+const YIELDS_FOR_GROUP: usize = 4;
 
 /// A record, and where to send its id and its conversation's marks. The sender is dropped if the write fails.
 type Start = (Record, oneshot::Sender<(i64, StoredMarks)>);
@@ -44,8 +46,9 @@ async fn keep_writing(store: Arc<dyn Store>, queued: Arc<Mutex<mpsc::Receiver<St
 async fn next_group(queued: &Mutex<mpsc::Receiver<Start>>) -> Option<Vec<Start>> {
     let mut queued = queued.lock().await;
     let first = queued.recv().await?;
-    // Calls that are ready to run on this thread get to join the group. On an idle host there are none to wait for.
-    tokio::task::yield_now().await;
+    for _ in 0..YIELDS_FOR_GROUP {
+        tokio::task::yield_now().await;
+    }
     let others = iter::from_fn(|| queued.try_recv().ok());
     Some(iter::once(first).chain(others).take(BATCH_RECORDS).collect())
 }
