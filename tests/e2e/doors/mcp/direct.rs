@@ -149,6 +149,12 @@ fn begin(site: &Site, server: &Server, client: &Mcp, accept: &str, id: &str) -> 
     reply
 }
 
+fn hang_up(mut reply: BufReader<TcpStream>) {
+    reply.get_ref().shutdown(std::net::Shutdown::Write).unwrap();
+    // The host closes its side when it has let go of the request.
+    _ = reply.read_to_end(&mut Vec::new());
+}
+
 /// Waits for the stream to end.
 fn has_result(reply: BufReader<TcpStream>) -> bool {
     let started = Instant::now();
@@ -196,11 +202,11 @@ fn a_call_counts_as_use_of_its_session_and_ends_when_that_must_make_room() {
     let site = site_for_long_calls();
     let server = site.serve();
     let [mut used, unused] = [(); 2].map(|()| Mcp::http(&server, SESSIONS, ""));
-    let call = begin(&site, &server, &unused, USUAL, "begun");
+    // A client that went on waiting would keep its session in use.
+    hang_up(begin(&site, &server, &unused, USUAL, "begun"));
     used.call("raw_say", json!({}));
     (2..1025).for_each(|_| drop(Mcp::http(&server, SESSIONS, "")));
     wait_for_records(&site, "cancelled", 1);
-    assert!(!has_result(call));
     assert_eq!(used.call("raw_say", json!({}))["isError"], false);
 }
 
@@ -209,10 +215,7 @@ fn a_call_in_a_session_goes_on_when_its_connection_is_dropped() {
     let site = site_for_long_calls();
     let server = site.serve();
     let client = Mcp::http(&server, SESSIONS, "");
-    let mut reply = begin(&site, &server, &client, USUAL, "begun");
-    reply.get_ref().shutdown(std::net::Shutdown::Write).unwrap();
-    // The host closes its side when it has let go of the request.
-    _ = reply.read_to_end(&mut Vec::new());
+    hang_up(begin(&site, &server, &client, USUAL, "begun"));
     mark(&site, "go");
     wait_for_records(&site, "ok", 1);
 }
