@@ -23,13 +23,26 @@ _INTERFACES = {
         "wasi:filesystem/preopens@0.2.12": "preopens",
         "toolcell:host/files@1.0.0": "host_files",
     },
+    "tools": {"toolcell:host/tools@1.0.0": "host_tools"},
+    "output": {"toolcell:host/output@1.0.0": "host_output"},
+    "conversation_state": {"toolcell:host/conversation-state@1.0.0": "host_conversation_state"},
 }
-# These patterns match generously, since an import that is not used costs only time.
+# The ways to reach the module NAME. Merely mentioning it is not one of them.
+_USES = rb"""(?x)
+    \btoolcell\.NAME\b
+    | \bfrom\s+toolcell\s+import\b (?: [\w, \t] | \\\r?\n )*? \bNAME\b
+    | \bfrom\s+toolcell\s+import\s*\( (?: [\w,\s] | \#.*\n )*? \bNAME\b
+    | \bfrom\s+toolcell\s+import\s*\* (?s:.*) \bNAME\.\w
+    | \btoolcell\s+as\s+(\w+)\b (?s:.*) \b\1\.NAME\b
+"""
 _MENTIONS = {
+    # These patterns match generously, since an import that is not used costs only time.
     "http": rb"\b(http|models)\b(?!://)",
     "kv": rb"\bkv\b",
     "config": rb"\bconfig\b",
     "fs": rb"\b(fs|granted_dirs)\b",
+    # These names are common in prose and as variables, so a generous pattern would match most plugins.
+    **{name: _USES.replace(b"NAME", name.encode()) for name in ("tools", "output", "conversation_state")},
 }
 
 

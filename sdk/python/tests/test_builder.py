@@ -35,3 +35,30 @@ class BuilderTest(unittest.TestCase):
             (self.folder / name).parent.mkdir(exist_ok=True)
             (self.folder / name).write_text(text)
         self.assertEqual(world.capabilities([self.folder]), ["http", "kv"])
+
+    def capabilities(self, source: str) -> list[str]:
+        (self.folder / "plugin.py").write_bytes(source.encode())
+        return world.capabilities([self.folder])
+
+    def test_a_module_with_a_common_name_is_found_however_it_is_imported(self) -> None:
+        for name in ("tools", "output", "conversation_state"):
+            for source in (
+                "from toolcell import NAME",
+                "from toolcell import need, NAME as other, tool",
+                "from toolcell import need, \\\r\n    NAME",
+                "from toolcell import (\n    need,  # (why)\n    NAME,\n)",
+                "from toolcell.NAME import anything",
+                "import toolcell\ntoolcell.NAME.anything()",
+                "import os, toolcell as tc\ntc.NAME.anything()",
+                "from toolcell import *\nNAME.anything()",
+            ):
+                self.assertEqual(self.capabilities(source.replace("NAME", name)), [name], source)
+
+    def test_a_common_name_in_prose_or_as_a_variable_imports_nothing(self) -> None:
+        for source in (
+            "from toolcell import tool\noutput = tools = conversation_state = []\noutput.append(1)",
+            "from toolcell import tool  # for tools with output",
+            "from toolcell import (\n    tool,  # for tools\n)\nprint(output)",
+            '"""Some toolcell tools. Their output is short."""\nimport toolcell as tc\netc.output = 1',
+        ):
+            self.assertEqual(self.capabilities(source), [], source)

@@ -3,7 +3,7 @@
 Each call runs in a fresh instance, so nothing in memory survives from one call to the next.
 """
 
-from . import config, fs, http, kv, models, need
+from . import config, conversation_state, fs, http, kv, models, need, output, tools
 from ._content import Content, Document, Image, SearchResult
 from ._context import Context, Turn
 from ._errors import Denied, Error, InvalidInput
@@ -24,10 +24,13 @@ __all__ = [
     "Turn",
     "add_usage",
     "config",
+    "conversation_state",
     "fs",
     "http",
     "kv",
     "models",
     "need",
+    "output",
     "tool",
+    "tools",
 ]

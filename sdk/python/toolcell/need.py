@@ -4,11 +4,25 @@ A plugin gets only what it asks for and the operator also grants. `optional=True
 plugin is of use without it.
 """
 
+import json
 from collections.abc import Sequence
 
+from ._errors import DefinitionError
 from ._tools.registry import add_need
 
-__all__ = ["config", "env", "http", "key_value", "models", "read_dir", "secret", "transcript", "write_dir"]
+__all__ = [
+    "calls",
+    "config",
+    "conversation_state",
+    "env",
+    "http",
+    "key_value",
+    "models",
+    "read_dir",
+    "secret",
+    "transcript",
+    "write_dir",
+]
 
 
 def read_dir(path: str | None, reason: str, *, optional: bool = False) -> None:
@@ -64,3 +78,18 @@ def transcript(reason: str, *, optional: bool = False) -> None:
 def models(reason: str, *, optional: bool = False) -> None:
     """Requests to the operator's model upstreams, made through `toolcell.models`."""
     add_need("models", None, reason, optional)
+
+
+def calls(patterns: Sequence[str] | str, reason: str, *, optional: bool = False) -> None:
+    """Calls to other tools, by name or by a pattern such as `notes_*`, made through `toolcell.tools`."""
+    listed = [patterns] if isinstance(patterns, str) else patterns
+    if not isinstance(listed, Sequence) or not all(isinstance(each, str) for each in listed):
+        raise DefinitionError(
+            f'`need.calls` takes names or patterns, such as `["notes_*"]`, not {patterns!r}.'
+        )
+    add_need("calls", json.dumps(list(listed)), reason, optional)
+
+
+def conversation_state(reason: str, *, optional: bool = False) -> None:
+    """A value that lasts through a conversation, used through `toolcell.conversation_state`."""
+    add_need("conversation_state", None, reason, optional)

@@ -15,7 +15,7 @@ from typing import Any
 from . import _usage
 from ._content import Content
 from ._context import Context
-from ._errors import Denied
+from ._errors import Denied, Error
 from ._host import backends
 from ._http.hop import Hop
 from ._http.response import Response
@@ -23,8 +23,9 @@ from ._tools import registry
 from ._tools.call import invoke, load_parameters, render
 from ._tools.definition import Definition
 from .fs import ABSENT, ANYTHING, Conflict, GrantedDir, _Checked
+from .tools._double import Handler, Tools
 
-__all__ = ["HttpRequest", "HttpResponse", "Result", "call", "definition", "host"]
+__all__ = ["ConversationState", "HttpRequest", "HttpResponse", "Result", "call", "definition", "host"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,6 +54,13 @@ class HttpResponse:
     status: int = 200
     body: bytes | str = b""
     headers: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass
+class ConversationState:
+    """What a conversation has saved. Set `value` within `host` to act as another call that saves."""
+
+    value: bytes | None = None
 
 
 def definition(tool: Callable[..., object]) -> dict[str, Any]:
@@ -84,6 +92,9 @@ def host(
     kv: dict[str, bytes] | None = None,
     config: Mapping[str, str] | None = None,
     dirs: Sequence[GrantedDir] = (),
+    tools: Mapping[str, Handler] | None = None,
+    output: list[str] | None = None,
+    conversation_state: ConversationState | None = None,
 ) -> Iterator[None]:
     """Stands in for the host within a `with` block. What is left out is not granted.
 
@@ -92,6 +103,10 @@ def host(
         kv: The store, which is changed in place.
         config: The operator's settings.
         dirs: What `fs.granted_dirs` gives. It confines nothing.
+        tools: The other tools, by name. Each takes the input as a dict, and returns text or a
+            `tools.Output`, or raises an `Error`. It runs when the call is first waited for.
+        output: Gets the text of each `output.write`.
+        conversation_state: The conversation's value, which is changed in place.
     """
 
     def send(hop: Hop, deadline: float | None) -> Response:
@@ -105,6 +120,8 @@ def host(
 
     before = dict(backends)
     backends.update(http=send, kv=_Store(kv), config=config or {}, fs=_Files(dirs))
+    backends.update(tools=Tools(tools or {}), conversation_state=_State(conversation_state))
+    backends.update(output=([] if output is None else output).append)
     try:
         yield
     finally:
@@ -140,6 +157,30 @@ class _Files:
             path.write_bytes(change.contents)
             if change.moved_from is not None and (mode := modes[change.moved_from]):
                 path.chmod(mode)
+
+
+class _State:
+    def __init__(self, state: ConversationState | None) -> None:
+        self._granted = state
+        self._seen = state.value if state else None
+
+    @property
+    def _state(self) -> ConversationState:
+        if self._granted is None:
+            raise Error("This tool keeps no state: `testing.host` was given no `conversation_state`.")
+        return self._granted
+
+    def load(self) -> bytes | None:
+        self._seen = self._state.value
+        return self._seen
+
+    def save(self, value: bytes) -> bool:
+        if len(value) > 4 * 2**20:
+            raise Error("The state is larger than 4 MiB. Save less.")
+        if self._state.value != self._seen:
+            return False
+        self._state.value = self._seen = value
+        return True
 
 
 class _Store:

@@ -19,7 +19,12 @@ def manifest(about: dict[str, str], tools: Iterable[Definition], needs: Iterable
 def _tool(tool: Definition) -> object:
     declared = tool.declared
     extensions: list[tuple[str, object]] = [("answers", name) for name in declared.answers]
-    extensions += [(name, True) for name in ("exclusive", "check") if getattr(declared, name)]
+    flags = {
+        "exclusive": declared.exclusive,
+        "check": declared.check,
+        "runs-programs": declared.runs_programs,
+    }
+    extensions += [(name, True) for name, is_set in flags.items() if is_set]
     return _types.Tool(
         declared.name,
         tool.description,
@@ -54,4 +59,8 @@ def _capability(need: Need) -> Any:
             return _types.Capability_Transcript()
         case "models":
             return _types.Capability_Models()
+        case "calls":
+            return _types.Capability_Other(_types.Extension("calls", need.target))
+        case "conversation_state":
+            return _types.Capability_Other(_types.Extension("conversation-state", "true"))
     raise AssertionError(need.kind)

@@ -20,6 +20,7 @@ def tool(
     idempotent: bool = False,
     destructive: bool = False,
     exclusive: bool = False,
+    runs_programs: bool = False,
     examples: Sequence[Mapping[str, object]] = (),
     answers: Sequence[str] = (),
     check: Callable[[Context[Any]], object] | None = None,
@@ -33,6 +34,7 @@ def tool(
     idempotent: bool = False,
     destructive: bool = False,
     exclusive: bool = False,
+    runs_programs: bool = False,
     examples: Sequence[Mapping[str, object]] = (),
     answers: Sequence[str] = (),
     check: Callable[[Context[Any]], object] | None = None,
@@ -47,12 +49,14 @@ def tool(
         idempotent: Repeating it with the same input changes nothing more.
         destructive: It does what a person should confirm first, such as deleting, sending or paying.
         exclusive: No other such call runs meanwhile in its writable directories.
+        runs_programs: Its input is a program, so the host adds to its description the signatures of
+            the tools that it may call, and its directories.
         examples: Inputs that show the model typical use, as JSON values.
         answers: Anthropic's tools whose input it takes: `memory` or `text_editor.COMMAND`.
         check: Runs with the context before a model is offered the tool with parameters, with no
             grant but config. If it raises, the request is refused with that message.
     """
-    hints = bool(read_only), bool(idempotent), bool(destructive), bool(exclusive)
+    hints = bool(read_only), bool(idempotent), bool(destructive), bool(exclusive), bool(runs_programs)
 
     def declare(function: F) -> F:
         if not callable(function):

@@ -17,6 +17,7 @@ class Declaration:
     idempotent: bool
     destructive: bool
     exclusive: bool
+    runs_programs: bool
     examples: Sequence[Mapping[str, object]]
     answers: Sequence[str]
     check: Callable[[Any], object] | None
