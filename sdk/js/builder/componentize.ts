@@ -10,7 +10,7 @@ import type { Places } from "./places.ts";
 
 const TOP_LEVEL =
   "The top level of each module runs once, during the build, where it cannot use `fetch`, timers, " +
-  "`fs`, `kv`, `env` or `config`. Move such calls into a tool.";
+  "`fs`, `kv`, `env`, `config` or `tools`. Move such calls into a tool.";
 
 export function componentize({ sdk, project, work, toolchain, out }: Places, script: Script): void {
   const jco = join(toolchain, "node_modules/@bytecodealliance/jco");

@@ -15,3 +15,4 @@ export * as kv from "./capabilities/kv.ts";
 export * as models from "./capabilities/models.ts";
 export { Need } from "./need.ts";
 export { Output } from "./results/output.ts";
+export * as tools from "./capabilities/tools.ts";

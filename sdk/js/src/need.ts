@@ -71,6 +71,11 @@ export class Need {
     return new Need("models", undefined, reason);
   }
 
+  /** To call the host's other tools, by name or by a pattern such as `notes_*`, with `tools`. */
+  static calls(patterns: string | readonly string[], reason: string): Need {
+    return new Need("other", { name: "calls", value: JSON.stringify([patterns].flat()) }, reason);
+  }
+
   /** Says that the plugin is of use without it. */
   optional(): this {
     this.wit.optional = true;

@@ -95,7 +95,7 @@ function parts(value: unknown): Content[] {
 function fail(error: unknown): never {
   let failure: { kind: ErrorKind; message: string; usage: Counter[] };
   if (error instanceof ToolError) {
-    failure = { kind: error.kind, message: String(error.message), usage: error["usage"] };
+    failure = { kind: error.kind, message: error["explanation"], usage: error["usage"] };
   } else {
     const chain = causes(error);
     // A library may wrap a refusal in an error of its own.

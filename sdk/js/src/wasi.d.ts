@@ -63,6 +63,24 @@ declare module "toolcell:host/storage@1.0.0" {
   export function commit(bucket: string, expected: Entry[], changes: Entry[]): boolean;
 }
 
+declare module "toolcell:host/tools@1.0.0" {
+  export interface Output {
+    text: string;
+    structured?: string;
+    media: { mediaType: string; data: Uint8Array; title?: string }[];
+    notes: string[];
+  }
+  export interface Failure {
+    code: string;
+    message: string;
+  }
+  type Outcome = { tag: "ok"; val: Output } | { tag: "err"; val: Failure };
+  export function names(): string[];
+  export function start(name: string, input: string): number;
+  export function wait(timeoutMs: bigint | undefined): { ticket: number; outcome: Outcome }[];
+  export function cancel(ticket: number): void;
+}
+
 declare module "wasi:io/poll@0.2.12" {
   export interface Pollable {
     ready(): boolean;

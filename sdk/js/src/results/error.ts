@@ -28,6 +28,11 @@ export class ToolError extends Error {
     return this.why;
   }
 
+  /** What the model reads if this error ends the call. */
+  protected get explanation(): string {
+    return String(this.message);
+  }
+
   /** Adds to a usage counter, for what the call used up before it failed. */
   count(name: string, amount: number): this {
     addUsage(this.usage, name, amount);
