@@ -24,6 +24,7 @@ pub(crate) mod imports {
             world imports {
                 import toolcell:host/files@1.0.0;
                 import toolcell:host/storage@1.0.0;
+                import toolcell:host/tools@1.0.0;
                 import wasi:config/store@0.2.0-rc.1;
                 import wasi:keyvalue/atomics@0.2.0-draft;
                 import wasi:keyvalue/store@0.2.0-draft;

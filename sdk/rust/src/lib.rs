@@ -20,6 +20,7 @@ mod plugin;
 mod schema;
 pub mod testing;
 mod tool;
+pub mod tools;
 mod usage;
 
 pub use {schemars, serde, serde_json};

@@ -1,6 +1,6 @@
 //! The access that a plugin asks for.
 
-use crate::bindings::types::{self, Capability, DirectoryNeed, HttpNeed};
+use crate::bindings::types::{self, Capability, DirectoryNeed, Extension, HttpNeed};
 
 /// Access that a plugin asks for in [`plugin!`](crate::plugin!), with a reason for the operator.
 ///
@@ -65,6 +65,12 @@ impl Need {
     /// Requests to the operator's model upstreams.
     pub fn models(reason: impl Into<String>) -> Self {
         Self::new(Capability::Models, reason)
+    }
+
+    /// Calls to the host's other [`tools`](crate::tools), by name or by a pattern such as `notes_*`.
+    pub fn calls(patterns: impl IntoIterator<Item = impl Into<String>>, reason: impl Into<String>) -> Self {
+        let patterns: serde_json::Value = patterns.into_iter().map(Into::<String>::into).collect();
+        Self::new(Capability::Other(Extension { name: "calls".into(), value: patterns.to_string() }), reason)
     }
 
     /// Says that the plugin is of use without this.

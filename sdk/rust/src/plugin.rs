@@ -196,6 +196,13 @@ mod tests {
     }
 
     #[test]
+    fn calls_are_asked_for_as_a_json_array() {
+        let need = Need::calls(["a", "b_*"], "Relays").into_wit();
+        let types::Capability::Other(other) = need.capability else { panic!("{need:?}") };
+        assert_eq!((other.name.as_str(), other.value.as_str()), ("calls", r#"["a","b_*"]"#));
+    }
+
+    #[test]
     #[should_panic = "only `Need::http`"]
     fn only_an_http_need_can_be_narrowed() {
         let _ = Need::secret("https://example.com", "Signs in").methods(["GET"]);

@@ -4,7 +4,8 @@
 //! input is read and what the model is shown. They apply no sandbox and no schema check: a bound
 //! such as `#[schemars(range(..))]` is enforced by the host alone.
 //!
-//! The stand-ins for the network, storage, settings and the log are per thread, and so per test.
+//! The stand-ins for the network, storage, settings, other tools and the log are per thread, and so
+//! per test.
 //!
 //! ```
 //! use toolcell_sdk::serde_json::json;
@@ -27,6 +28,8 @@ use crate::bindings::types;
 pub use crate::http::double::{HttpRequest, HttpResponse, serve_http};
 #[cfg(not(target_arch = "wasm32"))]
 pub use crate::kv::double::deny_kv;
+#[cfg(not(target_arch = "wasm32"))]
+pub use crate::tools::double::serve_tool;
 use crate::{Output, Result, Tool};
 
 /// A tool as the host learns of it.

@@ -6,6 +6,7 @@ mod doubles;
 mod errors;
 mod http;
 mod redirects;
+mod tools;
 
 // Tools may be listed by path or through a `use`.
 use definitions::view;
