@@ -1,5 +1,6 @@
 """Every feature of an SDK. The Rust and TypeScript plugins beside this one pass the same cases."""
 
+import json
 import logging
 import os
 import random
@@ -27,6 +28,7 @@ from toolcell import (
     models,
     need,
     tool,
+    tools,
 )
 
 need.http("https://api.example.com", "Fetches from it")
@@ -35,6 +37,7 @@ need.key_value("Keeps tallies")
 need.env("UNITS", "Reports it", optional=True)
 need.config("region", "Reports it", optional=True)
 need.models("Asks one")
+need.calls(["mock_*"], "Relays calls", optional=True)
 
 
 @tool(read_only=True, examples=[{"text": "ab", "times": 2}])
@@ -202,6 +205,35 @@ def push(item: str) -> int:
         return tries
 
     return kv.transaction(add)
+
+
+@dataclass
+class Call:
+    name: Annotated[str, "The tool to call."]
+    input: Annotated[str, "A JSON object, as text."]
+
+
+@tool
+def relay(calls: list[Call]) -> str:
+    """Starts all the calls, and then gives a line for each: its text, or its error's code and message.
+
+    Args:
+        calls: What to call.
+    """
+
+    def start(call: Call) -> tools.Pending | tools.ToolError:
+        try:
+            return tools.start(call.name, json.loads(call.input))
+        except tools.ToolError as error:
+            return error
+
+    def line(started: tools.Pending | tools.ToolError) -> str:
+        try:
+            return started.result().text if isinstance(started, tools.Pending) else str(started)
+        except tools.ToolError as error:
+            return str(error)
+
+    return "\n".join(map(line, [start(call) for call in calls]))
 
 
 UNSEEDED, SEEDED = random.Random(), random.Random(1)

@@ -1,6 +1,6 @@
 // Every feature of an SDK. The Rust and Python plugins beside this one pass the same cases.
 
-import { Content, Need, Output, ToolError, config, env, errorForStatus, fs, kv, models } from "toolcell";
+import { Content, Need, Output, ToolError, config, env, errorForStatus, fs, kv, models, tools } from "toolcell";
 import type { Context, Integer } from "toolcell";
 
 export const needs = [
@@ -10,6 +10,7 @@ export const needs = [
   Need.env("UNITS", "Reports it").optional(),
   Need.config("region", "Reports it").optional(),
   Need.models("Asks one"),
+  Need.calls(["mock_*"], "Relays calls").optional(),
 ];
 
 /**
@@ -172,6 +173,30 @@ export function push(item: string): number {
     if (!item) throw ToolError.invalidInput("Give an item.");
     return tries;
   });
+}
+
+interface Call {
+  /** The tool to call. */
+  name: string;
+  /** A JSON object, as text. */
+  input: string;
+}
+
+/**
+ * Starts all the calls, and then gives a line for each: its text, or its error's code and message.
+ *
+ * @param calls What to call.
+ */
+export async function relay(calls: Call[]): Promise<string> {
+  const lines = calls.map(async ({ name, input }) => {
+    try {
+      return (await tools.call(name, JSON.parse(input))).text;
+    } catch (error) {
+      if (error instanceof tools.CallError) return `${error.code}: ${error.message}`;
+      throw error;
+    }
+  });
+  return (await Promise.all(lines)).join("\n");
 }
 
 /** Reports `UNITS` and `region`. @readOnly */

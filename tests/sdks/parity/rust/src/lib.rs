@@ -4,12 +4,13 @@ use std::time::UNIX_EPOCH;
 
 use toolcell_sdk::fs::{Changes, Expected};
 use toolcell_sdk::{
-    Content, Context, Error, Json, Need, Output, Result, config, data, http, kv, log, models, plugin, tool,
+    Content, Context, Error, Json, Need, Output, Result, config, data, http, kv, log, models, plugin,
+    serde_json, tool, tools,
 };
 
 plugin! {
     name: "parity",
-    tools: [echo, order, show, fail, crash, fetch, ask, copy, rotate, tally, push, settings, now, greet],
+    tools: [echo, order, show, fail, crash, fetch, ask, copy, rotate, tally, push, relay, settings, now, greet],
     needs: [
         Need::http("https://api.example.com", "Fetches from it"),
         Need::write_dir("/data", "Copies files"),
@@ -17,6 +18,7 @@ plugin! {
         Need::env("UNITS", "Reports it").optional(),
         Need::config("region", "Reports it").optional(),
         Need::models("Asks one"),
+        Need::calls(["mock_*"], "Relays calls").optional(),
     ],
 }
 
@@ -105,8 +107,7 @@ fn fetch(
     url: String,
 ) -> Result<String> {
     let request = http::post(url).query("q", "a b&c").header("x-client", "parity");
-    let response =
-        request.json(&toolcell_sdk::serde_json::json!({"name": "é"})).send()?.error_for_status()?;
+    let response = request.json(&serde_json::json!({"name": "é"})).send()?.error_for_status()?;
     Ok(format!(
         "{} {} {}",
         response.status(),
@@ -191,6 +192,32 @@ fn push(
         store.delete("inbox");
         if item.is_empty() { Err(Error::invalid_input("Give an item.")) } else { Ok(tries) }
     })
+}
+
+#[data]
+struct Call {
+    /// The tool to call.
+    name: String,
+    /// A JSON object, as text.
+    input: String,
+}
+
+/// Starts all the calls, and then gives a line for each: its text, or its error's code and message.
+#[tool]
+fn relay(
+    /// What to call.
+    calls: Vec<Call>,
+) -> Result<String> {
+    let mut started = Vec::new();
+    for call in calls {
+        let input: serde_json::Map<_, _> = serde_json::from_str(&call.input)?;
+        started.push(tools::start(&call.name, &input));
+    }
+    let lines = started.into_iter().map(|started| match started.and_then(tools::Pending::result) {
+        Ok(output) => output.text,
+        Err(error) => error.to_string(),
+    });
+    Ok(lines.collect::<Vec<_>>().join("\n"))
 }
 
 /// Reports `UNITS` and `region`.
