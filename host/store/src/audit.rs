@@ -21,6 +21,8 @@ pub struct Record {
     pub time: i64,
     /// The call's id, as in its receipt.
     pub call_id: String,
+    /// The `call_id` of the call that made this one. None if a client made it.
+    pub parent_id: Option<String>,
     /// Empty for the local caller.
     pub caller: String,
     /// The user that the call was for.
@@ -120,8 +122,8 @@ impl Record {
     /// What the record counts for against the limit on the audit's size.
     pub fn size(&self) -> usize {
         let texts = [&self.call_id, &self.caller, &self.plugin, &self.digest, &self.tool, &self.input_digest];
-        let others =
-            [&self.user, &self.conversation, &self.approval, &self.receipt, &self.input, &self.error];
+        let Self { parent_id, user, conversation, approval, receipt, input, error, .. } = self;
+        let others = [parent_id, user, conversation, approval, receipt, input, error];
         RECORD_OVERHEAD
             + texts.into_iter().chain(others.into_iter().flatten()).map(String::len).sum::<usize>()
     }

@@ -20,13 +20,14 @@ const FIND: &str = "SELECT * FROM audit WHERE id BETWEEN $1 AND $2 AND call_id =
     AND outcome = coalesce($7, outcome) AND time >= coalesce($8, time) AND time < coalesce($9, time + 1)
     AND ($10 IS NULL OR user_name = $10) AND ($11 IS NULL OR conversation = $11)";
 
+/// `$19` is the conversations whose marks to read. `audit_add` takes them before the parents, which are `$18`.
 const START: &str = "
-    SELECT * FROM audit_add($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18)";
+    SELECT * FROM audit_add($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $19, $18)";
 
 /// `audit_finish` runs first, since `audit_add` takes the lock that every other writer waits for.
 const APPEND: &str = "
-    SELECT (audit_add($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, '{}')).ids
-    FROM audit_finish($18, $19, $20, $21, $22, $23, $24, $25)";
+    SELECT (audit_add($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, '{}', $18)).ids
+    FROM audit_finish($19, $20, $21, $22, $23, $24, $25, $26)";
 
 #[async_trait]
 impl Audit for Postgres {
@@ -118,6 +119,7 @@ impl Postgres {
             &column(records, |record| escape_optional(&record.conversation)),
             &column(records, |record| record.is_untrusted),
             &column(records, |record| record.is_private),
+            &column(records, |record| escape_optional(&record.parent_id)),
         ];
         self.query_one(sql, &[&columns, more].concat()).await
     }
@@ -132,6 +134,7 @@ fn read(row: &Row) -> Record {
         id: row.get("id"),
         time: row.get("time"),
         call_id: text(row, "call_id"),
+        parent_id: optional_text(row, "parent_id"),
         caller: text(row, "caller"),
         user: optional_text(row, "user_name"),
         conversation: optional_text(row, "conversation"),

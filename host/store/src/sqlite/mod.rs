@@ -27,6 +27,7 @@ const MIGRATIONS: &[M<'_>] = &[
     M::up(include_str!("../../migrations/sqlite/3-audit-approvals.sql")),
     M::up(include_str!("../../migrations/sqlite/4-audit-shares.sql")),
     M::up(include_str!("../../migrations/sqlite/5-users-conversations.sql")),
+    M::up(include_str!("../../migrations/sqlite/6-audit-parents.sql")),
 ];
 
 /// How long to wait for another process's write.

@@ -8,6 +8,7 @@ use crate::support::{Database, now, on_every_database};
 
 on_every_database!(
     a_started_record_is_finished_in_its_place,
+    a_nested_call_names_its_parent_from_its_start_and_the_name_counts_in_its_size,
     records_are_filtered_and_paged_in_both_directions,
     any_text_is_recorded_and_found,
     a_batch_of_any_length_gives_each_record_its_id_and_keeps_its_receipt,
@@ -38,6 +39,28 @@ async fn a_started_record_is_finished_in_its_place(database: &impl Database) {
     assert!(ids[0] > id && ids[1] == id);
     let found = database.connect_all().await.records(&Filter::default(), Cursor::After(0), 9).await.unwrap();
     assert_eq!((found.len(), &found[0]), (2, &ended));
+}
+
+async fn a_nested_call_names_its_parent_from_its_start_and_the_name_counts_in_its_size(
+    database: &impl Database,
+) {
+    let audit = database.connect_all().await;
+    let nested = |n| Record { parent_id: (n % 3 > 0).then(|| format!("é\0{n}")), ..record(n) };
+    assert_eq!(nested(1).size(), record(1).size() + 4);
+    let mut records: Vec<_> = (0..21).map(|n| Record { outcome: "started".into(), ..nested(n) }).collect();
+    let rows = audit.start(records.clone().into()).await.unwrap();
+    records.iter_mut().zip(rows).for_each(|(record, (id, _))| record.id = Some(id));
+    let stored = async || audit.records(&Filter::default(), Cursor::After(0), 99).await.unwrap();
+    assert_eq!(stored().await, records);
+
+    records.extend((21..42).map(nested));
+    let batch = &mut records[10..];
+    batch.iter_mut().for_each(|record| record.receipt = Some("{}".into()));
+    let ids = audit.append(batch.to_vec().into(), false).await.unwrap();
+    batch.iter_mut().zip(ids).for_each(|(record, id)| record.id = Some(id));
+    assert_eq!(stored().await, records);
+    let size = records.iter().map(Record::size).sum::<usize>() as i64;
+    assert_eq!(database.sql("SELECT sum(size) FROM audit_shares"), Some(size));
 }
 
 async fn records_are_filtered_and_paged_in_both_directions(database: &impl Database) {

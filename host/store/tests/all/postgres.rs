@@ -141,6 +141,35 @@ async fn an_append_whose_answer_was_lost_fails_and_makes_no_duplicates_when_sent
 }
 
 #[tokio::test]
+async fn a_batch_that_is_sent_again_with_more_records_keeps_every_parent() {
+    let store = Url::new().open().await.unwrap();
+    let [first, second, third] = ["a", "b", "c"].map(|id| Record {
+        time: now(),
+        call_id: id.into(),
+        parent_id: Some(format!("parent of {id}")),
+        ..Record::default()
+    });
+    store.start([first.clone()].into()).await.unwrap();
+    store.start([first.clone(), second.clone()].into()).await.unwrap();
+    let batch = [first, second, third];
+    let ids = store.append(batch.clone().into(), false).await.unwrap();
+    let expected = [0, 1, 2].map(|at| Record { id: Some(ids[at]), ..batch[at].clone() });
+    assert_eq!(store.records(&Filter::default(), Cursor::After(0), 9).await.unwrap(), expected);
+}
+
+#[tokio::test]
+async fn a_replica_from_before_there_were_parents_can_still_record_its_calls() {
+    let url = Url::new();
+    let store = url.open().await.unwrap();
+    let add = "SELECT ids[1] FROM audit_add('{1}', '{64}', '{a}', '{c}', '{p}', '{d}', '{t}', '{ok}', '{i}',
+               '{NULL}', '{NULL}', '{NULL}', '{NULL}', '{NULL}', '{NULL}', '{f}', '{f}', '{}')";
+    let id = url.sql(add);
+    let found = store.records(&Filter::default(), Cursor::After(0), 9).await.unwrap();
+    let found: Vec<_> = found.iter().map(|it| (it.id, &*it.call_id, it.parent_id.as_deref())).collect();
+    assert_eq!(found, [(id, "a", None)]);
+}
+
+#[tokio::test]
 async fn a_server_that_crashed_is_used_again_with_all_that_it_acknowledged() {
     let server = Cluster::new();
     let store = Url(server.database()).open().await.unwrap();

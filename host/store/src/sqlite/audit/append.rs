@@ -9,10 +9,11 @@ use super::{add_usage, receipt};
 use crate::audit::ids_in_order;
 use crate::{Record, bigint};
 
-const COLUMNS: [&str; 17] = [
+const COLUMNS: [&str; 18] = [
     "time",
     "size",
     "call_id",
+    "parent_id",
     "caller",
     "plugin",
     "digest",
@@ -91,10 +92,10 @@ fn insert(connection: &Connection, mut records: &[&Record]) -> Result<Vec<i64>> 
 }
 
 fn bind(statement: &mut Statement<'_>, row: usize, record: &Record) -> Result<()> {
-    let Record { time, call_id, caller, plugin, digest, tool, outcome, input_digest, .. } = record;
+    let Record { time, call_id, parent_id, caller, plugin, digest, tool, outcome, input_digest, .. } = record;
     let Record { approval, input, error, user, conversation, is_untrusted, is_private, .. } = record;
     let (size, receipt) = (bigint(record.size()), receipt::shorten(record));
-    let call = params![time, size, call_id, caller, plugin, digest, tool, outcome, input_digest];
+    let call = params![time, size, call_id, parent_id, caller, plugin, digest, tool, outcome, input_digest];
     let rest = params![approval, receipt, input, error, user, conversation, is_untrusted, is_private];
     let mut values = (row * COLUMNS.len() + 1..).zip(call.iter().chain(rest));
     values.try_for_each(|(place, value)| statement.raw_bind_parameter(place, value))

@@ -99,6 +99,7 @@ fn read(row: &Row<'_>) -> rusqlite::Result<Record> {
         id: row.get("id")?,
         time: row.get("time")?,
         call_id: row.get("call_id")?,
+        parent_id: row.get("parent_id")?,
         caller: row.get("caller")?,
         user: row.get("user_name")?,
         conversation: row.get("conversation")?,

@@ -67,7 +67,7 @@ async fn a_start_brings_each_conversations_marks_and_the_end_records_them(databa
 }
 
 #[test]
-fn a_record_that_was_saved_before_there_were_users_parses() {
+fn a_record_that_was_saved_before_there_were_users_and_parents_parses() {
     let saved = r#"{"id":null,"time":1,"call_id":"a","caller":"c","plugin":"","digest":"","tool":"","outcome":"",
                     "input_digest":"","approval":null,"receipt":null,"input":null}"#;
     let expected = Record { time: 1, ..record("a", &owner("c", None), None) };

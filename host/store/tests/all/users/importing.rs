@@ -4,8 +4,9 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use toolcell_store::{Imported, KvError, Location, Raise, Sqlite, Store};
+use toolcell_store::{Cursor, Filter, Imported, KvError, Location, Raise, Record, Sqlite, Store};
 
+use super::audit::record;
 use super::erasing::{DATA_KINDS, kinds_stored, store_one_kind};
 use super::{HOUR, bucket, lookalikes, marks, raise, user};
 use crate::postgres::Url;
@@ -69,6 +70,18 @@ async fn an_import_brings_every_users_data_all_marks_and_the_counts() {
     assert_eq!(after.erase("c", "u").await.unwrap().conversations, 4);
     after.expire_conversations(Duration::ZERO, HOUR).await.unwrap();
     assert_eq!(after.marks("c", "both").await.unwrap(), marks(Some(""), Some("")));
+}
+
+#[tokio::test]
+async fn an_import_keeps_each_records_parent() {
+    let (file, url) = (File::new(), Url::new());
+    let parent = record("parent", &user("u"), None);
+    let child = Record { parent_id: Some("parent".into()), ..record("child", &user("u"), None) };
+    file.connect_all().await.start([parent, child].into()).await.unwrap();
+    location(&file.path(), Some(&url)).import().await.unwrap();
+    let found = url.connect_all().await.records(&Filter::default(), Cursor::After(0), 9).await.unwrap();
+    let found: Vec<_> = found.iter().map(|it| (&*it.call_id, it.parent_id.as_deref())).collect();
+    assert_eq!(found, [("parent", None), ("child", Some("parent"))]);
 }
 
 #[tokio::test]
