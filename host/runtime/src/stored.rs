@@ -54,6 +54,7 @@ pub fn record_json(record: &Record) -> Value {
         "id": record.id,
         "time": time(record.time),
         "call_id": record.call_id,
+        "parent_id": record.parent_id,
         "caller": record.caller,
         "user": record.user,
         "conversation": record.conversation,

@@ -7,6 +7,7 @@ mod complete;
 mod counts;
 mod crowding;
 mod idempotency;
+mod listing;
 mod reload;
 
 use serde_json::Value;

@@ -63,9 +63,9 @@ fn assert_keeps(found: &Value, released: &Value, key: &str) {
 
 fn the_audit_is_whole(upgraded: &Upgraded) {
     assert_same_records(&records(&upgraded.site, &[]), &upgraded.facts["audit"]);
-    assert!(
-        records(&upgraded.site, &[]).iter().all(|it| it["user"].is_null() && it["conversation"].is_null())
-    );
+    for added in ["user", "conversation", "parent_id"] {
+        assert!(records(&upgraded.site, &[]).iter().all(|it| it.get(added) == Some(&Value::Null)), "{added}");
+    }
     assert_eq!(records(&upgraded.site, &["--caller", "agent", "--outcome", "approval_required"]).len(), 4);
 }
 

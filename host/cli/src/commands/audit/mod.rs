@@ -1,12 +1,12 @@
 //! `toolcell audit`.
 
+mod order;
 mod story;
 
 use std::io::{BufWriter, ErrorKind, Write};
 use std::process::ExitCode;
 use std::time::SystemTime;
 
-use serde_json::Value;
 use toolcell_engine::{ConversationId, ErrorCode, escape_json};
 use toolcell_policy::{Config, User};
 use toolcell_runtime::{open_store, record_json};
@@ -77,32 +77,28 @@ impl AuditArgs {
         if after >= newest && !json {
             _ = writeln!(std::io::stderr(), "No call matches.");
         }
-        let mut of_conversation = Vec::new();
+        let mut to_sort = Vec::new();
         while after < newest {
             let page = store.records(&filter, Cursor::After(after), PAGE).await?;
             after = page.last().and_then(|record| record.id).unwrap_or(newest);
             let records = page.into_iter().filter(|record| record.id <= Some(newest));
+            // An export may not fit in memory, so it is printed page by page, in the order of ids.
             if filter.conversation.is_some() {
-                of_conversation.extend(records);
+                to_sort.extend(records);
+            } else if !json {
+                // A line does not show the input, which may be large.
+                to_sort.extend(records.map(|record| Record { input: None, ..record }));
             } else if !print_lines(records.map(|record| line(&record, json)))? {
                 break;
             }
         }
-        of_conversation.sort_by_cached_key(order_of_beginning);
+        let sorted = order::by_beginning(to_sort);
         match &filter.conversation {
-            Some(id) if !json => print_lines(story::tell(&*store, id, of_conversation).await?.into_iter())?,
-            _ => print_lines(of_conversation.iter().map(|record| line(record, json)))?,
+            Some(id) if !json => print_lines(story::tell(&*store, id, sorted).await?.into_iter())?,
+            _ => print_lines(sorted.iter().map(|record| line(record, json)))?,
         };
         Ok(ExitCode::SUCCESS)
     }
-}
-
-/// Ids are not in order of time: a call with side effects is stored when it begins, and any other after it ends.
-fn order_of_beginning(record: &Record) -> (i64, bool, Option<i64>) {
-    let receipt = record.receipt.as_deref().and_then(|json| serde_json::from_str::<Value>(json).ok());
-    // If one call followed another within a millisecond, the first cannot have lasted that long.
-    let is_long = receipt.and_then(|receipt| receipt["duration_ms"].as_f64()).is_none_or(|ms| ms >= 1.0);
-    (record.time, is_long, record.id)
 }
 
 /// Gives false if the reader has seen enough, as `head` has.

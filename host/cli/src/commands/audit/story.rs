@@ -1,6 +1,6 @@
 //! One conversation's calls, told in order: what each did, where the marks rose, and what was held.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use serde_json::Value;
 use toolcell_engine::escape_json;
@@ -9,6 +9,9 @@ use toolcell_store::{Record, Store, StoredMarks};
 
 use crate::Result;
 use crate::shown::{self, items, line, text, word};
+
+/// How many of one call's nested calls are listed under it. Each that began also has an entry of its own.
+const MAX_NESTED_LISTED: usize = 10;
 
 /// Gives the lines of the story. `records` are in the order in which their calls began.
 pub(super) async fn tell(store: &dyn Store, conversation: &str, records: Vec<Record>) -> Result<Vec<String>> {
@@ -73,11 +76,13 @@ impl Story {
         let user = records.first().and_then(|record| record.user.as_deref());
         let of_user = user.map(|user| format!(", user {}", word(user))).unwrap_or_default();
         self.lines.push(format!("Conversation {} of caller {}{of_user}", word(id), shown::caller(caller)));
+        let tools: HashMap<_, _> = records.iter().map(|record| (&*record.call_id, &*record.tool)).collect();
         for (at, record) in records.iter().enumerate() {
             self.rises_elsewhere(&rises, Some(at));
             let raised = rises.iter().filter(|rise| rise.at == Some(at) && rise.elsewhere.is_none());
             let raised: Vec<_> = raised.map(|rise| rise.mark).collect();
-            self.call(record, user, &raised.join(", "));
+            let parent_tool = record.parent_id.as_deref().and_then(|id| tools.get(id).copied());
+            self.call(record, parent_tool, user, &raised.join(", "));
         }
         self.rises_elsewhere(&rises, None);
         let up: Vec<_> = rises.iter().map(|rise| rise.mark).collect();
@@ -93,12 +98,16 @@ impl Story {
         }
     }
 
-    /// `first_user` is the one in the story's heading.
-    fn call(&mut self, record: &Record, first_user: Option<&str>, raised: &str) {
+    /// `first_user` is the one in the story's heading. `parent_tool` is None unless the story has the parent's record.
+    fn call(&mut self, record: &Record, parent_tool: Option<&str>, first_user: Option<&str>, raised: &str) {
         let (Record { call_id, tool, outcome, .. }, json) = (record, record_json(record));
         let receipt = &json["receipt"];
         let title = format!("{}  {}  {outcome}  {call_id}", text(&json["time"]), word(tool));
         self.lines.extend([String::new(), title]);
+        if let Some(id) = record.parent_id.as_deref().map(word) {
+            let named = parent_tool.map(|tool| format!("{} ({id})", word(tool)));
+            self.fact("called by", named.unwrap_or(id));
+        }
         if record.user.as_deref() != first_user {
             self.fact("user", record.user.as_deref().map_or_else(|| "(none)".to_owned(), word));
         }
@@ -121,6 +130,7 @@ impl Story {
             let [method, url] = ["method", "url"].map(|key| word(text(&request[key])));
             self.fact("request", format!("{method} {url}: {status}"));
         }
+        self.nested_calls(items(&receipt["calls"]));
         let table = format!("plugins.{}", record.plugin);
         for hold in holds {
             self.stopped("held", hold, &table, Some(decision_on_hold(hold)));
@@ -145,6 +155,17 @@ impl Story {
         }
         if let Some(more) = more.as_u64().filter(|more| *more > 0) {
             self.fact(label, format!("and {more} more"));
+        }
+    }
+
+    fn nested_calls(&mut self, calls: &[Value]) {
+        for call in calls.iter().take(MAX_NESTED_LISTED) {
+            let [tool, outcome] = ["tool", "outcome"].map(|key| word(text(&call[key])));
+            let id = call["call_id"].as_str().map_or_else(|| "never began".to_owned(), word);
+            self.fact("called", format!("{tool}: {outcome} ({id})"));
+        }
+        if calls.len() > MAX_NESTED_LISTED {
+            self.fact("called", format!("and {} more", calls.len() - MAX_NESTED_LISTED));
         }
     }
 

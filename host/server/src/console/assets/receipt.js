@@ -1,7 +1,7 @@
 // What one call used, did and was refused.
 
 import { el, facts, literal, pill } from "./dom.js";
-import { bytes, count, duration, marks } from "./format.js";
+import { bytes, count, duration, marks, outcome as outcomePill } from "./format.js";
 
 export const part = (title, ...content) => el("section", { class: "part" }, el("h3", {}, title), content);
 
@@ -32,9 +32,13 @@ const accesses = (title, listed, more) =>
 const request = ({ method, url, status }) =>
   el("li", {}, pill(status && status < 400 ? "good" : "bad", status ?? "no reply"), " ", el("code", {}, `${method} ${url}`));
 
+const nestedCall = ({ call_id, tool, outcome }) =>
+  el("li", {}, outcomePill(outcome), " ", literal(tool), " ", literal(call_id) || el("span", { class: "muted" }, "It never began."));
+
 export function receiptParts(receipt) {
   // The audit keeps receipts from before there were reads, writes, marks and holds.
   const { duration_ms, fuel_used, peak_memory, requests, usage, reads = [], writes = [], holds = [], marks: raised = [] } = receipt;
+  const calls = receipt.calls ?? [];
   // A hold that did not pass is among the refusals too.
   const refusals = receipt.refusals.filter(({ target, reason }) => !holds.some((held) => held.target === target && held.reason === reason));
   const used = [["Time", duration(duration_ms)], ["Fuel", count(fuel_used)], ["Memory", bytes(peak_memory)]];
@@ -44,6 +48,7 @@ export function receiptParts(receipt) {
     holds.length > 0 && part("Held by the flow rules", el("ul", {}, holds.map(hold))),
     refusals.length > 0 && part("Refused access", el("ul", {}, refusals.map(refusal))),
     requests.length > 0 && part("Requests", el("ul", {}, requests.map(request))),
+    calls.length > 0 && part("Calls that it made", el("ul", {}, calls.map(nestedCall))),
     accesses("Read", reads, receipt.more_reads),
     accesses("Wrote", writes, receipt.more_writes),
     raised.length > 0 && part("Its reads raise", el("p", {}, marks(raised))),

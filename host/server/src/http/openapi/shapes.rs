@@ -53,6 +53,9 @@ fn error_codes() -> Object {
 struct Receipt {
     /// Names the call in the log and the audit.
     call_id: String,
+    /// The `call_id` of the call that made this one. Absent if a client made it.
+    #[schema(nullable = false)]
+    parent_id: Option<String>,
     plugin: String,
     /// `sha256:` and the hash of the component that ran.
     digest: String,
@@ -62,6 +65,9 @@ struct Receipt {
     peak_memory: u64,
     duration_ms: f64,
     requests: Vec<OutboundRequest>,
+    /// The calls that it made to other tools, in the order of their start. Absent if it made none.
+    #[schema(nullable = false)]
+    calls: Option<Vec<NestedCall>>,
     /// The files, storage and transcript that it read.
     reads: Vec<Accessed>,
     /// How many reads did not fit in `reads`.
@@ -90,6 +96,17 @@ struct OutboundRequest {
     /// Null if no response came.
     #[schema(required)]
     status: Option<u16>,
+}
+
+#[derive(ToSchema)]
+struct NestedCall {
+    /// Null if the call never began.
+    #[schema(required)]
+    call_id: Option<String>,
+    /// The name that the calling tool gave: untrusted text.
+    tool: String,
+    /// `ok`, an error code or `cancelled`.
+    outcome: String,
 }
 
 #[derive(ToSchema)]
@@ -139,7 +156,7 @@ enum HoldOutcome {
 
 #[derive(ToSchema)]
 struct Refusal {
-    /// The kind of grant.
+    /// The kind of grant, such as `dirs`, `http`, `kv`, `config`, `models`, `calls` or `sockets`.
     #[schema(example = "http")]
     access: String,
     /// What the guest asked for: untrusted text.

@@ -35,6 +35,7 @@ function details(call) {
       ["Marks", marks(call.marks)],
       ["Began", clock(call.time)],
       ["Call", code(call.call_id)],
+      ["Called by", literal(call.parent_id)],
       ["Approval", code(call.approval)],
       ["Plugin", digest(call.digest)],
       ["Input", digest(call.input_digest)],
