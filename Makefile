@@ -50,6 +50,7 @@ lint: clients fuzz/Cargo.lock
 	cd tests/clients/typescript && $(CLIENTS)/node/bin/node node_modules/.bin/eslint .
 	$(CLIENTS)/node/bin/node tests/clients/typescript/node_modules/.bin/eslint --config tests/clients/typescript/eslint.config.js host/server/src/console
 	$(CLIENTS)/python/bin/mypy --strict --cache-dir $(CLIENTS)/mypy sdk/python/toolcell sdk/python/builder sdk/python/build.py
+	MYPYPATH=sdk/python $(CLIENTS)/python/bin/mypy --strict --python-version 3.14 --cache-dir $(CLIENTS)/mypy plugins/code
 	$(NPM) --prefix sdk/js run lint
 	$(NPM) --prefix sdk/js run typecheck
 
@@ -100,7 +101,7 @@ $(AGENTDOJO)/requirements.txt: bench/agentdojo/requirements.txt
 	cp $< $@
 
 dist-binary:
-	cargo build --profile dist --locked
+	TOOLCELL_REQUIRE_CODE=1 cargo build --profile dist --locked
 
 dist: dist-binary
 	mkdir -p dist/$(PACKAGE)

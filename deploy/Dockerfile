@@ -1,11 +1,12 @@
 # From the repository's root: docker build --file deploy/Dockerfile --tag toolcell .
 
 FROM rust:1.95-bookworm AS build
-RUN rustup target add wasm32-wasip2
+RUN rustup target add wasm32-wasip2 \
+    && apt-get update && apt-get install --yes --no-install-recommends python3-venv
 WORKDIR /src
 COPY . .
 RUN --mount=type=cache,target=/usr/local/cargo/registry --mount=type=cache,target=/src/target \
-    cargo build --profile dist --locked && install --strip target/dist/toolcell /toolcell
+    TOOLCELL_REQUIRE_CODE=1 cargo build --profile dist --locked && install --strip target/dist/toolcell /toolcell
 
 FROM debian:bookworm-slim
 RUN apt-get update && apt-get install --yes --no-install-recommends ca-certificates && rm -rf /var/lib/apt/lists/* \

@@ -1,7 +1,7 @@
 //! Benchmarks. Each compares things measured in the same run, and checks every reply.
 //!
 //! Run it with `make bench`. To compare builds, name another `toolcell` program in `TOOLCELL_BINARY`.
-//! `echo` and `languages` ignore that, since they run the pipeline in this process.
+//! `echo`, `languages` and `code` ignore that, since they run the pipeline in this process.
 
 mod benchmarks;
 mod floors;

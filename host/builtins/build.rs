@@ -25,5 +25,20 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         let hash = Sha256::digest(fs::read(built.with_extension("wasm"))?);
         fs::write(built.with_extension("sha256"), format!("{hash:x}"))?;
     }
-    Ok(())
+    build_code(Path::new(&out))
+}
+
+/// Only `builtin:code` needs Python, so the build goes on without it, unless `TOOLCELL_REQUIRE_CODE` is set.
+fn build_code(out: &Path) -> Result<(), Box<dyn std::error::Error>> {
+    println!("cargo::rerun-if-env-changed=TOOLCELL_REQUIRE_CODE");
+    let Err(error) = toolcell_guest_build::build_python("plugins/code") else { return Ok(()) };
+    if env::var_os("TOOLCELL_REQUIRE_CODE").is_some() {
+        return Err(format!("`builtin:code` could not be built: {error}").into());
+    }
+    println!(
+        "cargo::warning=this build has no `builtin:code`, which needs Python 3.11 or later with venv and pip:"
+    );
+    error.to_string().lines().for_each(|line| println!("cargo::warning={line}"));
+    println!("cargo::warning=once that is put right, build with TOOLCELL_REQUIRE_CODE=1");
+    Ok(["code.wasm.gz", "code.sha256"].iter().try_for_each(|name| fs::write(out.join(name), ""))?)
 }

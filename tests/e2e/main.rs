@@ -2,6 +2,7 @@
 
 mod authoring;
 mod builtins;
+mod code;
 mod console;
 mod docs;
 mod doors;

@@ -1,5 +1,6 @@
 //! The benchmarks, one in each module. Each prints Markdown tables.
 
+mod code;
 mod echo;
 mod effects;
 mod fairness;
@@ -19,9 +20,10 @@ use crate::Result;
 /// Takes the `toolcell` program to measure.
 type Benchmark = fn(&Path) -> Result<()>;
 
-pub(crate) const ALL: [(&str, Benchmark); 11] = [
+pub(crate) const ALL: [(&str, Benchmark); 12] = [
     ("echo", echo::run),
     ("languages", languages::run),
+    ("code", code::run),
     ("throughput", throughput::run),
     ("effects", effects::run),
     ("waiting", waiting::run),

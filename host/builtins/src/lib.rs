@@ -1,5 +1,10 @@
 //! The built-in plugins, built from source and embedded.
 
+use std::borrow::Cow;
+use std::io::Read;
+
+use flate2::read::GzDecoder;
+
 macro_rules! component {
     ($name:literal) => {
         include_bytes!(concat!(env!("OUT_DIR"), "/", $name, ".wasm"))
@@ -7,13 +12,16 @@ macro_rules! component {
 }
 
 macro_rules! builtin {
-    ($name:literal, needs_grant: $needs_grant:literal) => {
+    ($name:literal, is_default: $is_default:literal) => {
+        builtin!($name, Embedded::Plain(component!($name)), $is_default)
+    };
+    ($name:literal, $embedded:expr, $is_default:literal) => {
         Builtin {
             name: $name,
-            wasm: component!($name),
+            embedded: $embedded,
             sha256: include_str!(concat!(env!("OUT_DIR"), "/", $name, ".sha256")),
             enable: include_str!(concat!("../../../plugins/", $name, "/enable.toml")),
-            needs_grant: $needs_grant,
+            is_default: $is_default,
         }
     };
 }
@@ -22,26 +30,51 @@ macro_rules! builtin {
 pub struct Builtin {
     /// The NAME.
     pub name: &'static str,
-    /// Its component.
-    pub wasm: &'static [u8],
-    /// The hash of `wasm`, in hex. With it, a start that finds the compiled code does not bring `wasm` into memory.
+    embedded: Embedded,
+    /// The hash of its component, in hex. With it, a start that finds the compiled code does not read the component.
     pub sha256: &'static str,
     /// The config lines that enable it, under a comment that says what it does.
     pub enable: &'static str,
-    /// Whether it is of no use until the operator grants it something.
-    pub needs_grant: bool,
+    /// Whether it is served when there is no config file. Such a plugin is of use with no grant.
+    pub is_default: bool,
+}
+
+enum Embedded {
+    Plain(&'static [u8]),
+    /// It is empty if the build had no Python.
+    Gzip(&'static [u8]),
+}
+
+impl Builtin {
+    /// Its component. The error says how to get a host that has it.
+    pub fn wasm(&self) -> Result<Cow<'static, [u8]>, String> {
+        match self.embedded {
+            Embedded::Plain(wasm) => Ok(wasm.into()),
+            Embedded::Gzip([]) => Err(format!(
+                "this toolcell was built without `builtin:{}`; install Python 3.11 or later with venv and pip (on \
+                 Debian, `apt install python3-venv`), and build toolcell with TOOLCELL_REQUIRE_CODE=1",
+                self.name
+            )),
+            Embedded::Gzip(packed) => {
+                let mut wasm = Vec::new();
+                GzDecoder::new(packed).read_to_end(&mut wasm).map_err(|error| error.to_string())?;
+                Ok(wasm.into())
+            }
+        }
+    }
 }
 
 /// Every built-in.
 pub static ALL: &[Builtin] = &[
-    builtin!("advisor", needs_grant: true),
-    builtin!("apply_patch", needs_grant: false),
-    builtin!("datetime", needs_grant: false),
-    builtin!("files", needs_grant: true),
-    builtin!("image_generation", needs_grant: true),
-    builtin!("memory", needs_grant: true),
-    builtin!("web_fetch", needs_grant: true),
-    builtin!("web_search", needs_grant: true),
+    builtin!("advisor", is_default: false),
+    builtin!("apply_patch", is_default: true),
+    builtin!("code", Embedded::Gzip(include_bytes!(concat!(env!("OUT_DIR"), "/code.wasm.gz"))), false),
+    builtin!("datetime", is_default: true),
+    builtin!("files", is_default: false),
+    builtin!("image_generation", is_default: false),
+    builtin!("memory", is_default: false),
+    builtin!("web_fetch", is_default: false),
+    builtin!("web_search", is_default: false),
 ];
 
 /// Decodes images and PDFs for the host. It is not a tool for models.
@@ -54,7 +87,16 @@ mod tests {
     #[test]
     fn each_hash_is_of_the_embedded_bytes() {
         for builtin in super::ALL {
-            assert_eq!(builtin.sha256, format!("{:x}", Sha256::digest(builtin.wasm)), "{}", builtin.name);
+            // A built-in that the build left out has no hash.
+            let hash = builtin.wasm().map(|wasm| format!("{:x}", Sha256::digest(wasm)));
+            assert_eq!(builtin.sha256, hash.unwrap_or_default(), "{}", builtin.name);
         }
+    }
+
+    #[test]
+    fn a_built_in_that_the_build_left_out_says_what_to_install() {
+        let left_out = super::Builtin { embedded: super::Embedded::Gzip(&[]), ..super::ALL[2] };
+        let error = left_out.wasm().unwrap_err();
+        assert!(error.contains("without `builtin:code`; install Python 3.11"), "{error}");
     }
 }

@@ -19,9 +19,10 @@ mod text;
 
 pub use audit::{CallRecord, UNWRITTEN_AUDIT, restore_audit};
 pub use call::{
-    CallContext, Deadline, EffectLog, Hold, HoldOutcome, HttpRequest, Outgoing, Payload, Place, Receipt,
+    CallContext, Deadline, EffectLog, Hold, HoldOutcome, HttpRequest, MAX_STATE_BYTES, MadeCall, NestedCalls,
+    NestedOutcome, NestedOutput, NotStarted, Outgoing, Payload, Place, Receipt,
 };
-pub use catalog::{Catalog, Definition, Hints, Listing, Plugin, Problem, Tool, escaped_review};
+pub use catalog::{CalledBy, Catalog, Definition, Hints, Listing, Plugin, Problem, Tool, escaped_review};
 pub use conversation::{Conversation, ConversationId, Requester};
 pub use engine::Engine;
 pub use error::{ErrorCode, ToolError};

@@ -66,6 +66,12 @@ pub enum Stop {
     /// What it returned could not be read, or was too large to copy out.
     #[error("returned something unreadable or too large")]
     InvalidOutput,
+    /// It went on writing output far past its limit.
+    #[error("flooded its output")]
+    OutputFlood,
+    /// It went on calling other tools far past its limit.
+    #[error("flooded the host with calls")]
+    CallFlood,
     /// The host could not set up a grant.
     #[error("could not be given its directories")]
     GrantUnavailable,

@@ -1,8 +1,12 @@
 //! Builds this workspace's plugins to components, from a build script.
 
+mod python;
+
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
+
+pub use self::python::build_python;
 
 const TARGET: &str = "wasm32-wasip2";
 
@@ -19,7 +23,7 @@ const HOST_ONLY: [&str; 5] = [
 ///
 /// Folders are relative to the workspace. The error says what to do.
 pub fn build(guests: &[(&str, &str)]) -> Result<(), Box<dyn std::error::Error>> {
-    let workspace = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
+    let workspace = workspace();
     for source in
         guests.iter().map(|(_, folder)| *folder).chain(["sdk/rust", "wit", "Cargo.lock", "Cargo.toml"])
     {
@@ -27,11 +31,7 @@ pub fn build(guests: &[(&str, &str)]) -> Result<(), Box<dyn std::error::Error>> 
     }
     ensure_target()?;
 
-    // OUT_DIR is ROOT/[TRIPLE/]PROFILE/build/PACKAGE/out. Every triple and profile shares one build
-    // of the guests, in a directory of its own because the outer build holds the lock on the others.
-    let (out, triple) = (PathBuf::from(env::var("OUT_DIR")?), env::var("TARGET")?);
-    let root = out.ancestors().skip(4).find(|folder| !folder.ends_with(&triple));
-    let target_dir = root.unwrap_or(&out).join("guests");
+    let (out, target_dir) = (PathBuf::from(env::var("OUT_DIR")?), guests_dir()?);
     let mut cargo = Command::new(env::var("CARGO")?);
     cargo.current_dir(&workspace).args(["build", "--locked", "--profile", "guest", "--target", TARGET]);
     cargo.arg("--target-dir").arg(&target_dir);
@@ -48,6 +48,19 @@ pub fn build(guests: &[(&str, &str)]) -> Result<(), Box<dyn std::error::Error>> 
         fs::copy(built.with_extension("wasm"), out.join(name).with_extension("wasm"))?;
     }
     Ok(())
+}
+
+fn workspace() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")
+}
+
+/// Every triple and profile shares one build of the guests. It has a directory of its own, because the outer build
+/// holds the lock on the others.
+fn guests_dir() -> Result<PathBuf, env::VarError> {
+    // OUT_DIR is ROOT/[TRIPLE/]PROFILE/build/PACKAGE/out.
+    let (out, triple) = (PathBuf::from(env::var("OUT_DIR")?), env::var("TARGET")?);
+    let root = out.ancestors().skip(4).find(|folder| !folder.ends_with(&triple));
+    Ok(root.unwrap_or(&out).join("guests"))
 }
 
 /// Installs the target if need be, so that `cargo install` works on a new machine.

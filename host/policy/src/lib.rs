@@ -27,7 +27,8 @@ pub use flow::{
     Recipients, ReviewedPlugin, ReviewedTool, Rule, Sending, Suggestion, UserWords, has_plain_headers,
 };
 pub use grants::{
-    DirGrant, Grants, HttpRule, Labels, Placement, Quota, Secret, StorageGrant, parse_guest_path,
+    DirGrant, Grants, HttpRule, Labels, Placement, Quota, Secret, StorageGrant, ToolPatterns,
+    parse_guest_path,
 };
 pub use limits::{CompileLimits, Limit, Limits, Rate, TokenBucket};
 pub use marks::Marks;

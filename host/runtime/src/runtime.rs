@@ -20,7 +20,7 @@ use crate::stored::{StartError, open_store};
 
 /// The config for when there is no file: the built-ins that need no grant.
 pub fn default_config() -> Config {
-    let builtins = toolcell_builtins::ALL.iter().filter(|builtin| !builtin.needs_grant);
+    let builtins = toolcell_builtins::ALL.iter().filter(|builtin| builtin.is_default);
     Config::without_file(&builtins.map(|builtin| builtin.name).collect::<Vec<_>>())
 }
 

@@ -1,6 +1,6 @@
 //! The types of `toolcell:plugin`. Every value of them comes from a guest, or goes to one.
 
-use toolcell_policy::{self as policy, HttpRule};
+use toolcell_policy::{self as policy, HttpRule, ToolPatterns};
 
 #[expect(missing_docs, reason = "generated")]
 mod generated {
@@ -36,6 +36,13 @@ impl Need {
             Capability::KeyValue => policy::Capability::KeyValue,
             Capability::Transcript => policy::Capability::Transcript,
             Capability::Models => policy::Capability::Models,
+            Capability::Other(Extension { name, value }) if name == "calls" => {
+                let patterns: Vec<String> = serde_json::from_str(value).unwrap_or_default();
+                policy::Capability::Calls(ToolPatterns::declared(&patterns)?)
+            }
+            Capability::Other(extension) if extension.name == "conversation-state" => {
+                policy::Capability::ConversationState
+            }
             Capability::Other(extension) => policy::Capability::Unknown(extension.name.clone()),
         };
         Ok(policy::Need { capability, reason: self.reason.clone(), optional: self.optional })

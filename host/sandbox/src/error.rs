@@ -23,6 +23,9 @@ pub enum SandboxError {
 #[derive(Debug, thiserror::Error)]
 #[expect(missing_docs, reason = "the messages say it")]
 pub enum LoadError {
+    /// The build of this program left out a built-in.
+    #[error("{0}")]
+    Missing(String),
     #[error("it is larger than {}; raise `size` under [compile] if you expect that", format_size(*.0))]
     TooLarge(u64),
     #[error(

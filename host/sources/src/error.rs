@@ -15,6 +15,8 @@ pub enum SourceError {
     Unreadable { path: PathBuf, source: std::io::Error },
     #[error("there is no built-in `{name}`; {hint}")]
     NoBuiltin { name: String, hint: String },
+    #[error("{0}")]
+    NotBuilt(String),
     #[error("cannot keep the component in {}: {source}; set `state` to a writable directory", path.display())]
     Cache { path: PathBuf, source: std::io::Error },
     #[error(transparent)]

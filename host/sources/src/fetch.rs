@@ -1,5 +1,6 @@
 //! Gets the bytes of each kind of source.
 
+use toolcell_builtins::Builtin;
 use toolcell_policy::{Config, Digest, Source, nearest};
 
 use crate::bytes::{expect, read_file};
@@ -11,7 +12,7 @@ use crate::{Result, SourceError, artifact, cache};
 pub async fn fetch(config: &Config, source: &Source) -> Result<Vec<u8>> {
     let limit = config.compile.size;
     match source {
-        Source::Builtin(name) => builtin(name).map(<[u8]>::to_vec),
+        Source::Builtin(name) => Ok(builtin(name)?.wasm().map_err(SourceError::NotBuilt)?.into_owned()),
         Source::File(path) => read_file(path, limit),
         Source::Web(url) => Web::new(config, url).await?.download(url, limit).await,
         Source::Oci(reference) => {
@@ -48,10 +49,10 @@ pub async fn push(config: &Config, reference: &str, wasm: Vec<u8>) -> Result<Dig
     Ok(digest)
 }
 
-fn builtin(name: &str) -> Result<&'static [u8]> {
+fn builtin(name: &str) -> Result<&'static Builtin> {
     let names = || toolcell_builtins::ALL.iter().map(|builtin| builtin.name);
     let found = toolcell_builtins::ALL.iter().find(|builtin| builtin.name == name);
-    found.map(|builtin| builtin.wasm).ok_or_else(|| {
+    found.ok_or_else(|| {
         let hint = match nearest(name, names()) {
             Some(guess) => format!("did you mean `builtin:{guess}`?"),
             None => format!("there are {}", names().collect::<Vec<_>>().join(", ")),

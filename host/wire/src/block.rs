@@ -17,6 +17,16 @@ pub enum Block {
     SearchResult { source: String, title: String, passages: Vec<String> },
 }
 
+impl Block {
+    /// The bytes of an image or a PDF.
+    pub fn file(&self) -> Option<&[u8]> {
+        match self {
+            Self::Image { data, .. } | Self::Pdf { data, .. } => Some(data),
+            Self::Text(_) | Self::SearchResult { .. } => None,
+        }
+    }
+}
+
 /// The image encodings that the model APIs accept.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, EnumString, IntoStaticStr)]
 #[strum(ascii_case_insensitive)]

@@ -36,7 +36,7 @@ mod strict;
 mod text;
 mod turn;
 
-pub use answer::{Answer, OutputBudget, search_result_text};
+pub use answer::{Answer, OutputBudget, plain_text, search_result_text};
 pub use block::{Block, ImageType};
 pub use codec::{
     Answers, Base64, Content, Generation, count_calls, make_strict, read_turn, read_turn_text, strict_names,

@@ -26,7 +26,7 @@ pub struct Call {
     /// The arguments as a JSON object, or why they are not one, worded for the model.
     pub input: Result<Value, String>,
     pub(crate) kind: CallKind,
-    /// The Responses `caller`, which routes an answer back to the program that made the call.
+    /// Who made the call, if the API says. Responses routes an answer back to a program by it.
     pub(crate) caller: Option<Value>,
 }
 
@@ -35,6 +35,12 @@ impl Call {
     pub fn new(name: &str, input: Value) -> Self {
         let (id, toolset, caller) = Default::default();
         Self { id, name: name.to_owned(), toolset, input: Ok(input), kind: CallKind::Function, caller }
+    }
+
+    /// Whether a program in the vendor's own sandbox made the call, so that code reads its result.
+    pub fn is_by_program(&self) -> bool {
+        let kind = self.caller.as_ref().and_then(|caller| caller["type"].as_str());
+        kind.is_some_and(|kind| kind == "program" || kind.starts_with("code_execution_"))
     }
 }
 

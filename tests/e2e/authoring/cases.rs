@@ -24,7 +24,7 @@ pub(super) fn folder_of(wasm: &[u8]) -> Site {
 
 pub(super) fn folder(plugin: &str) -> Site {
     let builtin = toolcell_builtins::ALL.iter().find(|builtin| builtin.name == plugin);
-    folder_of(&builtin.map_or_else(|| guest(plugin), |builtin| builtin.wasm.to_vec()))
+    folder_of(&builtin.map_or_else(|| guest(plugin), |builtin| builtin.wasm().unwrap().to_vec()))
 }
 
 /// `PORT` in `cases` becomes that of a listener, which nothing may connect to.

@@ -4,6 +4,6 @@ mod cli;
 pub(crate) mod exact;
 mod http;
 pub(crate) mod mcp;
-mod pipeline;
+pub(crate) mod pipeline;
 mod search;
 pub(crate) mod support;

@@ -15,10 +15,19 @@ static WARM_CACHE: LazyLock<PathBuf> = LazyLock::new(|| {
     for name in toolcell_test_guests::NAMES {
         config += &format!("[plugins.{name}]\nsource = '${{GUESTS}}/{name}.wasm'\n");
     }
-    for name in toolcell_builtins::ALL.iter().map(|builtin| builtin.name) {
+    for name in toolcell_builtins::ALL.iter().map(|builtin| builtin.name).filter(|name| *name != "code") {
         config += &format!("[plugins.{name}]\nsource = 'builtin:{name}'\n");
     }
     Site::cold(&config).run(&["tools"]).expect(0);
+    state.join("compiled")
+});
+
+/// `builtin:code` is apart, since it takes long to compile and `make quick` may have no Python to build it with.
+static WARM_CODE: LazyLock<PathBuf> = LazyLock::new(|| {
+    let state = Path::new(env!("CARGO_TARGET_TMPDIR")).join("warm-code");
+    Site::cold(&format!("state = {state:?}\n[plugins.code]\nsource = 'builtin:code'"))
+        .run(&["tools"])
+        .expect(0);
     state.join("compiled")
 });
 
@@ -56,13 +65,19 @@ impl Finished {
 impl Site {
     /// With the guests and built-ins already compiled. The files are hard links: do not write to them.
     pub(crate) fn new(config: &str) -> Self {
-        let site = Self::cold(config);
-        let compiled = site.path(".toolcell/compiled");
+        let site = Self::cold(config).linking(&WARM_CACHE);
+        if config.contains("builtin:code") { site.linking(&WARM_CODE) } else { site }
+    }
+
+    fn linking(self, cache: &Path) -> Self {
+        let compiled = self.path(".toolcell/compiled");
         fs::DirBuilder::new().recursive(true).mode(0o700).create(&compiled).unwrap();
-        for entry in fs::read_dir(&*WARM_CACHE).unwrap().flatten() {
-            fs::hard_link(entry.path(), compiled.join(entry.file_name())).unwrap();
+        for entry in fs::read_dir(cache).unwrap().flatten() {
+            if !compiled.join(entry.file_name()).exists() {
+                fs::hard_link(entry.path(), compiled.join(entry.file_name())).unwrap();
+            }
         }
-        site
+        self
     }
 
     /// With nothing compiled yet.

@@ -12,4 +12,4 @@ mod memory;
 mod quotas;
 mod results;
 mod sharing;
-mod watched;
+pub(crate) mod watched;

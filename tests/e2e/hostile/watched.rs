@@ -30,7 +30,7 @@ pub(super) fn site_with_slots(slots: usize, rest: &str) -> Site {
 }
 
 /// Waits for the reply to [`Server::begin_call`].
-pub(super) fn finish(mut call: TcpStream) -> Outcome {
+pub(crate) fn finish(mut call: TcpStream) -> Outcome {
     let mut reply = String::new();
     call.read_to_string(&mut reply).unwrap();
     Outcome(serde_json::from_str(reply.split_once("\r\n\r\n").unwrap().1).unwrap())
@@ -44,8 +44,8 @@ pub(super) fn refusal(outcome: &Outcome) -> &str {
     refusals[0]["reason"].as_str().unwrap()
 }
 
-pub(super) struct Watched<'a> {
-    pub(super) server: Server<'a>,
+pub(crate) struct Watched<'a> {
+    pub(crate) server: Server<'a>,
     pub(super) baseline: Vitals,
 }
 
@@ -62,7 +62,7 @@ impl<'a> Watched<'a> {
         Self::of(site.serve())
     }
 
-    pub(super) fn of(server: Server<'a>) -> Self {
+    pub(crate) fn of(server: Server<'a>) -> Self {
         let mut host = Self { server, baseline: Vitals::default() };
         host.expect_healthy();
         host.baseline = host.vitals();
@@ -85,7 +85,7 @@ impl<'a> Watched<'a> {
 
     /// One case: the call ends in `code`, and leaves the host as it was.
     #[track_caller]
-    pub(super) fn case(&self, tool: &str, input: Value, code: &str) -> Outcome {
+    pub(crate) fn case(&self, tool: &str, input: Value, code: &str) -> Outcome {
         eprintln!("case: {tool} {input}");
         let outcome = self.server.call(tool, input).expect(code);
         self.expect_recovery();

@@ -19,7 +19,7 @@ fn a_strangers_grants_get_no_label_and_the_operator_sees_what_can_be_held() {
     has(&refused(&site, "add p.wasm", 2, "With --grant all:"), &told);
     // Neither a built-in's name nor its code makes a file a built-in.
     let search = toolcell_builtins::ALL.iter().find(|builtin| builtin.name == "web_search").unwrap();
-    site.write("web_search.wasm", search.wasm);
+    site.write("web_search.wasm", search.wasm().unwrap());
     run(&site, "add web_search.wasm --grant all --setting engines=exa", 0);
     has(&run(&site, "add p.wasm --grant all", 0), &told);
     let config = site.read("toolcell.toml");

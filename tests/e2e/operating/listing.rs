@@ -65,14 +65,14 @@ fn a_nested_call_follows_its_parent_even_within_one_millisecond() {
 #[test]
 fn the_story_names_each_calls_parent_and_lists_the_calls_that_it_made() {
     let mut calls = vec![json!({"call_id": "child", "tool": "child_tool", "outcome": "cancelled"})];
-    calls.extend(vec![json!({"call_id": null, "tool": "a\nb\u{1b}", "outcome": "denied"}); 11]);
+    calls.extend(vec![json!({"call_id": "other", "tool": "a\nb\u{1b}", "outcome": "denied"}); 11]);
     let site = site_with(&[
         call("child", Some("parent"), 2, None),
         call("parent", None, 1, Some(json!({"calls": calls}))),
     ]);
     let story = site.run(&["audit", "--conversation", "c"]).expect(0).stdout;
     assert_has(&story, "parent\n  called      child_tool: cancelled (child)\n");
-    assert_eq!(story.matches(r#"  called      "a\nb\u001b": denied (never began)"#).count(), 9, "{story}");
+    assert_eq!(story.matches(r#"  called      "a\nb\u001b": denied (other)"#).count(), 9, "{story}");
     assert_has(&story, "  called      and 2 more\n");
     assert_has(&story, "started  child\n  called by   parent_tool (parent)\n");
     let narrowed = site.run(&["audit", "--conversation", "c", "--call", "child"]).expect(0).stdout;

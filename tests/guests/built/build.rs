@@ -4,6 +4,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     toolcell_guest_build::build(&[
         ("toolcell-guest-commit", "tests/guests/commit"),
         ("toolcell-guest-echo", "tests/guests/echo"),
+        ("toolcell-guest-nest", "tests/guests/nest"),
         ("toolcell-guest-net", "tests/guests/net"),
         ("toolcell-guest-plain", "tests/guests/plain"),
         ("toolcell-guest-plain-reach", "tests/guests/plain_reach"),

@@ -77,8 +77,9 @@ impl CallRecord {
     }
 
     pub(super) fn weight(&self) -> usize {
-        let Receipt { requests, reads, writes, holds, refusals, .. } = &self.receipt;
-        let items = 1 + requests.len() + reads.len() + writes.len() + holds.len() + refusals.len();
+        let Receipt { requests, reads, writes, holds, refusals, calls, .. } = &self.receipt;
+        let items =
+            1 + requests.len() + reads.len() + writes.len() + holds.len() + refusals.len() + calls.len();
         let texts = [&self.input, &self.error].into_iter().flatten().chain([&self.tool]);
         items * ITEM_BYTES
             + self.user.as_ref().map_or(0, |user| user.as_str().len())
@@ -113,6 +114,7 @@ impl CallRecord {
             id: self.id,
             time: since_1970.as_millis() as i64,
             call_id: String::from(&*self.receipt.call_id),
+            parent_id: self.receipt.parent_id.as_deref().map(str::to_owned),
             user: self.user.as_ref().map(|user| user.as_str().to_owned()),
             conversation: self.conversation.as_ref().map(|id| id.as_str().to_owned()),
             is_untrusted: self.marks.untrusted,

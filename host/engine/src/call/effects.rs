@@ -1,15 +1,19 @@
 //! What a call has used and done, kept for its receipt.
 
+use std::sync::Arc;
+
 use parking_lot::Mutex;
 use toolcell_policy::{AccessKind, Marks, Refusal, Target};
 
+use super::nested::Ticket;
 use super::places::{Exposure, Places};
-use super::{Hold, HoldOutcome, Receipt};
+use super::{Hold, HoldOutcome, MadeCall, Receipt};
 use crate::text::escape_line;
 
 const MAX_REFUSALS: usize = 32;
 const MAX_HOLDS: usize = 32;
 const MAX_REQUESTS: usize = 1000;
+const MAX_CALLS: usize = 1000;
 const MAX_URL_BYTES: usize = 300;
 
 /// One outbound request that was allowed.
@@ -35,6 +39,9 @@ struct Effects {
     writes: Places,
     exposure: Exposure,
     holds: Vec<Hold>,
+    /// By ticket.
+    calls: Vec<MadeCall>,
+    hit_call_limit: bool,
     http_bytes: u64,
     fuel: u64,
     peak_memory: u64,
@@ -72,6 +79,33 @@ impl EffectLog {
         let earlier = exposure.marks;
         exposure.add(marks, what, is_vague);
         earlier
+    }
+
+    /// The marks that the call's reads raise.
+    pub(super) fn marks(&self) -> Marks {
+        self.0.lock().exposure.marks
+    }
+
+    /// Logs a call to another tool, which counts as cancelled until it has an outcome.
+    pub(super) fn record_nested(&self, id: &Arc<str>, name: &str) {
+        let calls = &mut self.0.lock().calls;
+        if calls.len() < MAX_CALLS {
+            let (call_id, tool) = (Arc::clone(id), escape_line(name));
+            calls.push(MadeCall { call_id, tool, outcome: "cancelled", has_begun: false });
+        }
+    }
+
+    pub(crate) fn update_nested(&self, ticket: Ticket, change: impl FnOnce(&mut MadeCall)) {
+        self.0.lock().calls.get_mut(ticket as usize).map(change);
+    }
+
+    /// Notes that a call to another tool was refused because there have been too many.
+    pub(crate) fn record_call_limit(&self) {
+        self.0.lock().hit_call_limit = true;
+    }
+
+    pub(crate) fn hit_call_limit(&self) -> bool {
+        self.0.lock().hit_call_limit
     }
 
     pub(super) fn reads_behind(&self, mark: Marks) -> Vec<String> {
@@ -152,6 +186,7 @@ impl EffectLog {
         (receipt.reads, receipt.more_reads) = (effects.reads.listed.clone(), effects.reads.more);
         (receipt.writes, receipt.more_writes) = (effects.writes.listed.clone(), effects.writes.more);
         (receipt.marks, receipt.holds) = (effects.exposure.marks, effects.holds.clone());
+        receipt.calls.clone_from(&effects.calls);
         for refusal in
             receipt.refusals.iter_mut().chain(receipt.holds.iter_mut().map(|hold| &mut hold.refusal))
         {
@@ -162,8 +197,9 @@ impl EffectLog {
 
 impl Effects {
     fn is_empty(&self) -> bool {
-        let Self { refusals, requests, reads, writes, holds, exposure, .. } = self;
+        let Self { refusals, requests, reads, writes, holds, exposure, calls, .. } = self;
         refusals.len() + requests.len() + reads.listed.len() + writes.listed.len() + holds.len() == 0
+            && calls.is_empty()
             && exposure.marks.is_empty()
     }
 

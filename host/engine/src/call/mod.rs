@@ -1,8 +1,11 @@
 //! What belongs to one call: its context while it runs, and its receipt afterwards.
 
+mod conversation_state;
 mod deadline;
+mod early_output;
 mod effects;
 mod gate;
+pub(crate) mod nested;
 mod places;
 mod receipt;
 
@@ -14,13 +17,18 @@ use parking_lot::Mutex;
 use serde_json::Value;
 use toolcell_policy::{AccessKind, Marks, User};
 
+pub(crate) use self::conversation_state::ConversationState;
+pub use self::conversation_state::MAX_STATE_BYTES;
 pub use self::deadline::Deadline;
+pub(crate) use self::early_output::EarlyOutput;
 pub use self::effects::{EffectLog, HttpRequest};
 pub(crate) use self::gate::{Gate, Oversight};
 pub use self::gate::{Hold, HoldOutcome, Outgoing, Payload};
+pub use self::nested::{NestedCalls, NestedOutcome, NestedOutput, NotStarted};
 pub use self::places::Place;
-pub use self::receipt::Receipt;
-use crate::conversation::{Cause, Group, Requester};
+pub use self::receipt::{MadeCall, Receipt};
+use crate::conversation::{Cause, Conversations, Group, Requester, Storing};
+use crate::error::ToolError;
 
 /// The one value that goes with a call through every step of the pipeline, and into its sandbox.
 ///
@@ -50,6 +58,15 @@ pub struct CallContext {
     /// The call waits for a slot no longer than this, since its request then ends.
     pub(crate) start_by: Option<Instant>,
     pub(crate) gate: OnceLock<Box<Gate>>,
+    /// The call that made this one.
+    pub(crate) parent: Option<Arc<Self>>,
+    pub(crate) nested: OnceLock<Box<NestedCalls>>,
+    pub(crate) state: OnceLock<Box<ConversationState>>,
+    /// Whether code reads the result: the parent's, or a program in a vendor's sandbox.
+    pub(crate) is_read_by_code: bool,
+    /// The most bytes of text, and of structured output, in the result.
+    pub(crate) max_output: usize,
+    pub(crate) early_output: Mutex<EarlyOutput>,
 }
 
 impl CallContext {
@@ -69,6 +86,12 @@ impl CallContext {
             group: None,
             start_by: None,
             gate: OnceLock::new(),
+            parent: None,
+            nested: OnceLock::new(),
+            state: OnceLock::new(),
+            is_read_by_code: false,
+            max_output: 0,
+            early_output: Mutex::default(),
         }
     }
 
@@ -102,6 +125,24 @@ impl CallContext {
         if marks.private && !earlier.private {
             self.requester.conversation.raise(Marks::PRIVATE, None, |mark| self.cause(mark));
         }
+    }
+
+    /// Raises and stores `of_output` and the marks of what the call has read so far. If it fails, nothing of the call may be passed on.
+    pub(crate) async fn store_marks(
+        &self,
+        conversations: &Conversations,
+        of_output: Marks,
+        is_enforced: bool,
+    ) -> Result<(), ToolError> {
+        let read = self.effects.marks();
+        if Conversations::has_stored(&self.requester, read | of_output) {
+            return Ok(());
+        }
+        // A tool that read nothing keeps working while the database is down.
+        let storing = if is_enforced && !read.is_empty() { Storing::Required } else { Storing::Eventually };
+        let raised = conversations
+            .raise(&self.requester, read | of_output, self.group, storing, |mark| self.cause(mark));
+        raised.await.or_else(|error| if is_enforced { Err(error) } else { Ok(()) })
     }
 
     /// This call as the cause of `mark`.

@@ -45,6 +45,26 @@ pub struct Receipt {
     pub refusals: Vec<Refusal>,
     /// The tool's own counters, which the host cannot verify.
     pub usage: BTreeMap<String, u64>,
+    /// The id of the call that made this one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub parent_id: Option<Arc<str>>,
+    /// The first 1,000 calls that it made to other tools, in the order in which it asked for them.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub calls: Vec<MadeCall>,
+}
+
+/// A call that another call made. It has a record of its own.
+#[derive(Clone, Debug, Serialize)]
+pub struct MadeCall {
+    /// Names its record.
+    pub call_id: Arc<str>,
+    /// The name that was called, which is the parent's text.
+    pub tool: String,
+    /// `ok`, an error code, or `cancelled`.
+    pub outcome: &'static str,
+    /// Whether it had its turn, and `tool` is the name of a tool.
+    #[serde(skip)]
+    pub(crate) has_begun: bool,
 }
 
 impl Receipt {
@@ -68,6 +88,8 @@ impl Receipt {
             holds,
             refusals,
             usage,
+            parent_id: None,
+            calls: Vec::new(),
         }
     }
 

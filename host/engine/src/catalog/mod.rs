@@ -1,7 +1,9 @@
 //! Which tools there are, and which of them a caller sees.
 
 mod parameters;
+mod programs;
 pub(crate) mod search;
+mod signature;
 mod tool;
 
 use std::collections::BTreeMap;
@@ -9,8 +11,10 @@ use std::sync::Arc;
 
 use toolcell_policy::{Caller, Config, ToolSearch, nearest};
 
+use self::programs::Descriptions;
 use self::search::Searcher;
-pub use self::tool::{Definition, Hints, Listing, Plugin, Tool, escaped_review};
+pub(crate) use self::tool::DIRECT_ONLY;
+pub use self::tool::{CalledBy, Definition, Hints, Listing, Plugin, Tool, escaped_review};
 use crate::error::{ErrorCode, ToolError};
 use crate::text::escape_line;
 
@@ -28,6 +32,8 @@ pub struct Catalog {
     pub bad_edit: Option<String>,
     pub(crate) tools: BTreeMap<String, Tool>,
     searcher: Searcher,
+    /// By the name of each tool that runs programs.
+    program_descriptions: BTreeMap<String, Descriptions>,
 }
 
 /// Why a plugin, or one of its tools, is not served.
@@ -44,11 +50,15 @@ impl Catalog {
     /// A catalog in which nothing has loaded yet.
     pub fn empty(config: &Arc<Config>) -> Self {
         let (plugins, problems, is_complete, bad_edit, tools, searcher) = Default::default();
-        Self { config: Arc::clone(config), plugins, problems, is_complete, bad_edit, tools, searcher }
+        let (config, program_descriptions) = (Arc::clone(config), BTreeMap::new());
+        Self { config, plugins, problems, is_complete, bad_edit, tools, searcher, program_descriptions }
     }
 
     /// Serves `tool` under its name.
     pub fn insert(&mut self, tool: Tool) {
+        if tool.definition.runs_programs {
+            self.program_descriptions.insert(tool.name().to_owned(), Descriptions::new(&self.config));
+        }
         self.tools.insert(tool.name().to_owned(), tool);
     }
 
@@ -62,12 +72,20 @@ impl Catalog {
         self.tools.values().filter(|tool| caller.may_use(tool.name()))
     }
 
-    /// The tool list of `caller`: all its tools, or with `tool_search` those that are always listed.
+    /// The tool list of `caller`: all that it may call directly, or with `tool_search` those that are always listed.
     pub fn listings<'a>(&'a self, caller: &'a Caller) -> impl Iterator<Item = Listing<'a>> {
         let search = self.config.tool_search.as_ref();
-        let is_listed = move |tool: &&Tool| search.is_none_or(|search| search.is_always_listed(tool.name()));
         let own = search.map(|_| [search::SEARCH.listing(false), search::CALL.listing(true)]);
-        own.into_iter().flatten().chain(self.tools(caller).filter(is_listed).map(Tool::listing))
+        let listed = self.tools(caller).filter(|tool| tool.is_direct() && self.is_listed(tool)).map(|tool| {
+            let mut listing = tool.listing();
+            listing.definition.description = self.description_for(caller, tool);
+            listing
+        });
+        own.into_iter().flatten().chain(listed)
+    }
+
+    fn is_listed(&self, tool: &Tool) -> bool {
+        self.config.tool_search.as_ref().is_none_or(|search| search.is_always_listed(tool.name()))
     }
 
     /// Whether the tool list is the same whatever plugins load.

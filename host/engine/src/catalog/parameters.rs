@@ -42,7 +42,7 @@ impl Tool {
             return None;
         }
         let runner = &self.plugin.runner;
-        let (slot, _) = self.plugin.admission.take_slot("", 0, || MAX_WAIT_TO_CHECK).await.ok()?;
+        let (slot, _) = self.plugin.admission.take_slot("", 0, None, || MAX_WAIT_TO_CHECK).await.ok()?;
         let context = Arc::new(CallContext {
             parameters: Some(parameters.clone()),
             transcript: runner.access().has_transcript().then(|| "[]".to_owned()).into(),

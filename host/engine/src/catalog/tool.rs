@@ -69,7 +69,8 @@ impl Tool {
 
     /// Its entry in a tool list.
     pub fn listing(&self) -> Listing<'_> {
-        self.definition.listing(self.plugin.runner.access().has_network())
+        let access = self.plugin.runner.access();
+        self.definition.listing(access.has_network() || access.can_call())
     }
 
     /// Whether it is read-only by more than a stranger's claim.
@@ -86,6 +87,54 @@ impl Tool {
     pub(crate) fn has_effects(&self) -> bool {
         !self.definition.hints.is_read_only || self.plugin.runner.access().can_change_things()
     }
+
+    /// Like [`Tool::has_effects`], leaving out what it may do through other tools.
+    pub(crate) fn has_own_effects(&self) -> bool {
+        let access = self.plugin.runner.access();
+        if access.can_call() { access.can_change_things() } else { self.has_effects() }
+    }
+
+    /// Whether its calls may overlap others of their batch or parent. The calls that it makes could race them for a limit.
+    pub(crate) fn may_overlap(&self) -> bool {
+        self.definition.hints.is_read_only && !self.plugin.runner.access().can_call()
+    }
+
+    /// Why it may not call `other`, even with a grant for that.
+    pub(crate) fn cannot_call(&self, other: &Self) -> Option<&'static str> {
+        if other.definition.called_by == CalledBy::Direct {
+            Some(DIRECT_ONLY)
+        } else if self.plugin.name == other.plugin.name {
+            Some("A plugin cannot call its own tools.")
+        } else if self.definition.hints.is_read_only && !other.definition.hints.is_read_only {
+            Some("A read-only tool cannot call one that makes changes.")
+        } else {
+            None
+        }
+    }
+
+    /// Whether it may call `other`, for a caller that may use both.
+    pub(crate) fn may_call(&self, other: &Self) -> bool {
+        self.plugin.runner.access().may_call(other.name()) && self.cannot_call(other).is_none()
+    }
+
+    /// Whether a model or a client may call it, and not only other tools.
+    pub fn is_direct(&self) -> bool {
+        self.definition.called_by != CalledBy::Programs
+    }
+}
+
+pub(crate) const DIRECT_ONLY: &str = "The operator keeps this tool from programs. Call it directly.";
+
+/// Who the operator lets call a tool.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum CalledBy {
+    /// Models, clients and other tools.
+    #[default]
+    Anyone,
+    /// Only other tools, such as `code`.
+    Programs,
+    /// Only models and clients.
+    Direct,
 }
 
 /// What a plugin says of one tool, once that has been checked.
@@ -113,6 +162,10 @@ pub struct Definition {
     pub hints: Hints,
     /// Whether a call needs the plugin's writable directories to itself.
     pub is_exclusive: bool,
+    /// Whether its input is a program, so that a model must be told what that can call.
+    pub runs_programs: bool,
+    /// Who may call it.
+    pub called_by: CalledBy,
     /// Whether its calls wait for a person.
     pub needs_approval: bool,
     /// The fields of its input that name who gets a message, if the operator has listed them.
@@ -134,6 +187,8 @@ impl Definition {
             answers: Vec::new(),
             hints: Hints::default(),
             is_exclusive: false,
+            runs_programs: false,
+            called_by: CalledBy::Anyone,
             needs_approval: false,
             recipients: None,
         }
@@ -176,6 +231,6 @@ pub struct Listing<'a> {
     pub output_schema: Option<&'a Value>,
     /// What it claims to do to the world.
     pub hints: Hints,
-    /// Whether it can reach the network.
+    /// Whether it can reach the network, or other tools that may.
     pub is_open_world: bool,
 }

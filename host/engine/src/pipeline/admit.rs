@@ -33,7 +33,8 @@ pub(super) async fn admit(
         let now = Instant::now();
         *give_up_at.get_or_insert(now + within_request(runner.limits().max_wait())) - now
     };
-    let (slot, mut has_waited) = admission.take_slot(caller, input_bytes, &mut patience).await?;
+    let parent = call.submission.parent().map(|parent| parent.slot);
+    let (slot, mut has_waited) = admission.take_slot(caller, input_bytes, parent, &mut patience).await?;
     // The rare waits are boxed, so that the future of an ordinary call has no room for them.
     if let Some(claim) = runner.claim_if_backlogged(caller) {
         Box::pin(timeout(patience(), claim.first_turn())).await.map_err(|_| overloaded())?;
@@ -47,7 +48,8 @@ pub(super) async fn admit(
     if has_waited {
         call.engine.oversight.callers.check_call(&context.requester.caller, Some(tool.name()), false)?;
     }
-    if tool.has_effects() && !Box::pin(call.record.write_ahead()).await {
+    // A tool whose only effects are its calls goes on record when it makes the first.
+    if tool.has_own_effects() && !Box::pin(call.record.write_ahead()).await {
         return Err(audit_unavailable());
     }
     Ok((slot, has_waited))

@@ -2,8 +2,6 @@
 
 use std::sync::Arc;
 
-use tokio::time::Instant;
-
 use super::InFlight;
 use super::admit::admit;
 use crate::approvals::{Answer, Question, advice_on_undecided};
@@ -45,7 +43,7 @@ pub(super) async fn approve_and_admit(
     input: &str,
 ) -> Result<Slot, ToolError> {
     let (approvals, settings) = (&call.engine.oversight.approvals, call.catalog.config.approvals);
-    let (context, deadline) = (&Arc::clone(&call.context), Instant::now() + settings.timeout);
+    let context = &Arc::clone(&call.context);
     let question = Question {
         requester: &context.requester,
         plugin: &tool.plugin.name,
@@ -54,12 +52,13 @@ pub(super) async fn approve_and_admit(
         parameters: context.parameters.as_ref(),
         input,
         held: None,
-        deadline,
+        deadline: context.wait_for_person_until(settings.timeout),
         keep: settings.keep,
     };
     call.engine.oversight.conversations.refresh(&context.requester).await;
     loop {
-        let approval = match approvals.ask(&question, |id| call.record.set_approval(id)).await? {
+        let asking = approvals.ask(&question, |id| call.record.set_approval(id));
+        let approval = match context.wait_for_person(asking).await? {
             Answer::Approved(id) => id,
             Answer::Refused(note) => {
                 let advice =

@@ -50,7 +50,7 @@ impl<'a> Batch<'a> {
         offers: Option<&'a [Offer]>,
         calls: Vec<Call>,
     ) -> Self {
-        Self { submission: Submission { engine, requester, offers }, calls }
+        Self { submission: Submission { engine, requester, offers, nesting: None }, calls }
     }
 
     /// How many calls it has.
@@ -65,14 +65,14 @@ impl<'a> Batch<'a> {
 
     /// Writes one record for the `count` calls of a request that was refused before they could be read.
     pub fn refuse_unread(engine: &Engine, requester: &Requester, count: usize, error: &ToolError) {
-        Submission { engine, requester, offers: None }.record_count(count, Some(error));
+        Submission { engine, requester, offers: None, nesting: None }.record_count(count, Some(error));
     }
 
     /// Runs the calls, and returns them with a result for each. Dropping the future ends them all.
     ///
     /// A `toolcell_call` comes back as the call that it carried. The inputs come back only with `request` set.
     pub async fn run(mut self, options: RunOptions<'_>) -> (Vec<Call>, Vec<ToolResult>) {
-        let Submission { engine, requester: Requester { caller, .. }, offers } = self.submission;
+        let Submission { engine, requester: Requester { caller, .. }, offers, .. } = self.submission;
         let is_loaded = |catalog: &Catalog| {
             offers.is_none() && self.calls.iter().all(|call| resolve::is_loaded(catalog, caller, call))
         };
@@ -88,7 +88,7 @@ impl<'a> Batch<'a> {
         }
         // From here on, each call is recorded by itself.
         let mut calls = std::mem::take(&mut self.calls);
-        let results = RunningBatch::new(self.submission, catalog, options).run_all(&mut calls).await;
+        let results = RunningBatch::new(self.submission, catalog, &options).run_all(&mut calls).await;
         (calls, results)
     }
 }

@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use toolcell_policy::{Link, Marks};
+use toolcell_policy::Link;
 use toolcell_wire::Block;
 
 use super::InFlight;
 use crate::call::Gate;
 use crate::catalog::Tool;
-use crate::conversation::{Conversations, Known, Storing};
+use crate::conversation::{Conversations, Known};
 use crate::error::ToolError;
 use crate::seal::ToolResult;
 
@@ -30,7 +30,7 @@ pub(super) async fn set_gate(call: &InFlight<'_>, tool: &Tool, input: &str, is_c
         is_read_only_builtin: tool.is_read_only_builtin(),
         may_relay: tool.may_relay(),
         is_call_approved,
-        user_words: call.user_words.cloned(),
+        user_words: call.options.user_words.clone(),
         progress: Default::default(),
     });
     if is_call_approved {
@@ -56,23 +56,13 @@ fn is_search(tool: &Tool) -> bool {
 /// Raises the marks of what the call read. If they cannot be stored, its result must be withheld.
 pub(super) async fn mark(call: &mut InFlight<'_>, tool: &Tool, result: &ToolResult) -> Result<(), ToolError> {
     let (context, conversations) = (&call.context, &call.engine.oversight.conversations);
-    let read = call.record.receipt().marks;
-    let marks = read | tool.plugin.marks_of_output();
-    call.record.receipt().marks = marks;
-    if !Conversations::has_stored(&context.requester, marks) {
-        // A tool that read nothing keeps working while the database is down.
-        let is_enforced = call.catalog.config.flow.is_enforced();
-        let storing = if is_enforced && !read.is_empty() { Storing::Required } else { Storing::Eventually };
-        let cause_of = |mark: Marks| context.cause(mark);
-        let raised = conversations.raise(&context.requester, marks, context.group, storing, cause_of).await;
-        if let Err(mut error) = raised
-            && is_enforced
-        {
-            if tool.has_effects() {
-                error.message += " The call has run, and may have had its effect.";
-            }
-            return Err(error);
+    let (of_output, is_enforced) = (tool.plugin.marks_of_output(), call.catalog.config.flow.is_enforced());
+    call.record.receipt().marks |= of_output;
+    if let Err(mut error) = context.store_marks(conversations, of_output, is_enforced).await {
+        if tool.has_effects() {
+            error.message += " The call has run, and may have had its effect.";
         }
+        return Err(error);
     }
     if is_search(tool) {
         let links = result.content().iter().filter_map(|block| match block {

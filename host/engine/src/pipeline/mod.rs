@@ -5,13 +5,15 @@
 //! ```
 //!
 //! [`Batch`] is the entrance. Its calls are resolved together, and started in the order that `order` decides.
-//! [`InFlight::steps`] then takes each through the other steps.
+//! [`InFlight::steps`] then takes each through the other steps. The calls that a running tool makes enter through `nest`.
 
 mod admit;
 mod approve;
 mod batch;
 mod flow;
+mod nest;
 mod order;
+mod parent;
 mod record;
 mod request;
 mod resolve;
@@ -22,19 +24,22 @@ use std::sync::Arc;
 
 use futures::future::BoxFuture;
 use serde_json::Value;
-use toolcell_policy::{AccessKind, Marks, UserWords};
+use toolcell_policy::{AccessKind, Marks};
 use tracing::Instrument;
 
 pub use self::batch::{Batch, RunOptions};
+use self::parent::Parent;
+use self::record::Submission;
 pub use self::request::{Counters, Offer, RequestLimits};
 use self::resolve::Callee;
 use crate::audit::OpenRecord;
-use crate::call::CallContext;
-use crate::catalog::search::search;
+use crate::call::{CallContext, ConversationState, NestedCalls, Receipt};
+use crate::catalog::search::{search, search_for_program};
 use crate::catalog::{Catalog, Tool};
 use crate::engine::Engine;
 use crate::error::ToolError;
-use crate::scheduling::CallerDenied;
+use crate::runner::Outcome;
+use crate::scheduling::{CallerDenied, Slot};
 use crate::seal::{Sealer, ToolResult};
 
 /// One call that has found its tool. Dropping it ends the call, which is then recorded as cancelled.
@@ -44,7 +49,8 @@ struct InFlight<'a> {
     catalog: &'a Catalog,
     callee: Callee<'a>,
     context: Arc<CallContext>,
-    user_words: Option<&'a Arc<UserWords>>,
+    submission: Submission<'a>,
+    options: &'a RunOptions<'a>,
     record: OpenRecord<'a>,
 }
 
@@ -52,15 +58,17 @@ struct InFlight<'a> {
 ///
 /// The future is kilobytes large. Boxed here, it is compiled once, and not copied into each future that awaits it.
 fn run_call<'a>(
-    engine: &'a Engine,
+    submission: Submission<'a>,
+    options: &'a RunOptions<'a>,
     catalog: &'a Catalog,
     callee: Callee<'a>,
     context: Arc<CallContext>,
-    user_words: Option<&'a Arc<UserWords>>,
     input: Value,
 ) -> BoxFuture<'a, ToolResult> {
     Box::pin(async move {
-        let (name, receipt) = (&*callee.definition().name, || callee.blank_receipt(Arc::clone(&context.id)));
+        let (engine, name) = (submission.engine, &*callee.definition().name);
+        let receipt =
+            || Receipt { parent_id: submission.parent_id(), ..callee.blank_receipt(Arc::clone(&context.id)) };
         let Some(record) = engine.recorder.open(catalog.config.audit, &context.requester, name, receipt())
         else {
             let mut result = ToolResult::refused(record::audit_unavailable());
@@ -68,7 +76,7 @@ fn run_call<'a>(
             return result;
         };
         let span = record.span.clone();
-        let mut call = InFlight { engine, catalog, callee, context, user_words, record };
+        let mut call = InFlight { engine, catalog, callee, context, submission, options, record };
         let result = pin!(call.steps(input)).instrument(span).await;
         record::close(call, result.unwrap_or_else(ToolResult::refused))
     })
@@ -81,9 +89,7 @@ impl InFlight<'_> {
         let input = validate::validate(self, input).await?;
         // The host answers a search itself, so there is no guest to approve, admit or seal.
         let Callee::Tool(tool) = self.callee else {
-            return Ok(ToolResult::found(
-                Box::pin(search(self.catalog, &self.context.requester.caller, &input)).await,
-            ));
+            return Ok(ToolResult::found(Box::pin(self.search(&input)).await));
         };
         let unapproved = approve::admit_unless_needed(self, tool, &input).await?;
         let needs_approval = unapproved.is_none();
@@ -99,22 +105,62 @@ impl InFlight<'_> {
         if runner.access().has_transcript() && context.transcript.lock().is_some() {
             context.note_read(AccessKind::Transcript, "the conversation", Marks::PRIVATE);
         }
+        if runner.access().has_conversation_state() {
+            let (store, conversations) =
+                (self.engine.store().clone(), self.engine.oversight.conversations.clone());
+            let state = ConversationState::new(
+                store,
+                conversations,
+                &self.catalog.config,
+                &context.requester,
+                &tool.plugin.name,
+            );
+            _ = context.state.set(Box::new(state));
+        }
         self.record.start_running(&slot, context, runner.access());
         context.deadline.resume();
-        let outcome = runner.run(&tool.definition.own_name, input, context, &slot).await;
+        let outcome = match runner.access().can_call() {
+            true => Box::pin(self.run_as_parent(tool, input, &slot)).await,
+            false => runner.run(&tool.definition.own_name, input, context, &slot).await,
+        };
 
+        let context = &self.context;
         let sealer = Sealer {
             tool,
+            context,
             media_check: &self.engine.media_check,
             slot: &slot,
             receipt: self.record.receipt(),
         };
-        let result = sealer.seal(outcome, &context.effects).await;
+        let result = sealer.seal(outcome).await;
         let stopped = context.stopped_by_flow();
         if flow::has_news(self, tool) {
             Box::pin(flow::mark(self, tool, &result)).await?;
         }
         stopped.map_or(Ok(result), Err)
+    }
+
+    /// Runs the tool, and beside it the calls that it makes. Those that are unfinished when it ends are cancelled.
+    async fn run_as_parent(&mut self, tool: &Tool, input: String, slot: &Slot) -> Outcome {
+        let (runner, context) = (&tool.plugin.runner, &self.context);
+        let calls = context.nested.get_or_init(|| Box::new(NestedCalls::new(runner.limits())));
+        let parent = Parent { submission: self.submission, options: self.options, tool, context, slot };
+        // The nest is polled first, so that it exists to record whatever the tool leaves in its queue.
+        tokio::select! {
+            biased;
+            never = nest::serve(&parent, calls, &mut self.record) => match never {},
+            outcome = runner.run(&tool.definition.own_name, input, context, slot) => outcome,
+        }
+    }
+
+    async fn search(&self, input: &str) -> (String, Vec<String>) {
+        let caller = &self.context.requester.caller;
+        match self.submission.parent() {
+            Some(parent) => {
+                search_for_program(self.catalog, caller, input, |tool| parent.name_of(tool)).await
+            }
+            None => search(self.catalog, caller, input).await,
+        }
     }
 
     /// Checks the caller's key and rights by the latest config, and counts the call against its `rate`.

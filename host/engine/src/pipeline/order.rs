@@ -12,26 +12,28 @@ use toolcell_wire::Call;
 
 use super::record::{MAX_CALLS, Submission, Waiting};
 use super::request::{Offer, RequestLimits, check_command};
-use super::resolve::{Callee, resolve};
+use super::resolve::{Callee, check_origin, resolve};
 use super::{RunOptions, run_call};
-use crate::call::{CallContext, Receipt, new_call_id};
+use crate::call::{CallContext, Receipt};
 use crate::catalog::Catalog;
 use crate::conversation::Group;
 use crate::error::{ErrorCode, ToolError};
 use crate::seal::{Progress, ToolResult};
 
 /// The most calls of one plugin that a batch runs at once, so that it does not crowd out other clients.
-const MAX_AT_ONCE: usize = 16;
+pub(super) const MAX_AT_ONCE: usize = 16;
+/// A nested call's result never reaches a model, so it may be this large whatever its plugin's `output`.
+const NESTED_OUTPUT_BYTES: usize = 4 << 20;
 /// No API takes a request with more images and PDFs than this, so a batch does not hold more in memory.
 const MAX_MEDIA_BYTES: usize = 24 << 20;
 
 /// What the calls of one running batch share.
 ///
 /// A call waits for the others of its batch on these semaphores. In the host's queues it would time out.
-pub(super) struct RunningBatch<'a, 'options> {
+pub(super) struct RunningBatch<'a> {
     submission: Submission<'a>,
     catalog: &'a Arc<Catalog>,
-    options: RunOptions<'options>,
+    options: &'a RunOptions<'a>,
     /// Each plugin's share of this batch's calls at once. It stays empty for a batch of one call.
     shares: HashMap<&'a str, Semaphore>,
     /// One permit for each offer whose calls must run one at a time.
@@ -50,11 +52,11 @@ enum Planned<'a> {
     Refused(Box<ToolResult>),
 }
 
-impl<'a, 'options> RunningBatch<'a, 'options> {
+impl<'a> RunningBatch<'a> {
     pub(super) fn new(
         submission: Submission<'a>,
         catalog: &'a Arc<Catalog>,
-        options: RunOptions<'options>,
+        options: &'a RunOptions<'a>,
     ) -> Self {
         let (shares, serial, media_bytes) = Default::default();
         let slots = Semaphore::new(submission.engine.scheduler.concurrency);
@@ -74,7 +76,8 @@ impl<'a, 'options> RunningBatch<'a, 'options> {
         let (mut results, mut side_by_side) = (Vec::with_capacity(count), Vec::new());
         let mut group = Group::new();
         for call in planned {
-            if matches!(call, Planned::Run { callee, .. } if !callee.definition().hints.is_read_only) {
+            if matches!(call, Planned::Run { callee, .. } if callee.tool().is_some_and(|it| !it.may_overlap()))
+            {
                 results.extend(join_all(std::mem::take(&mut side_by_side)).await);
                 results.push(self.run_one(call, None).await);
                 group = Group::new();
@@ -99,10 +102,13 @@ impl<'a, 'options> RunningBatch<'a, 'options> {
         if let Err(error) = self.check_limits(index, call) {
             return refuse(Progress::NotStarted, error);
         }
-        let (callee, offer) = match resolve(catalog, &submission.requester.caller, submission.offers, call) {
+        let (callee, offer) = match resolve(catalog, submission, call) {
             Ok(resolved) => resolved,
             Err(error) => return refuse(Progress::UnknownTool, error),
         };
+        if let Some(Err(error)) = callee.tool().map(|tool| check_origin(submission.parent(), call, tool)) {
+            return refuse(Progress::NotStarted, error);
+        }
         // This includes a `toolcell_call` that could not be unwrapped.
         if let Err(reason) = &call.input {
             return refuse(Progress::NotStarted, ErrorCode::InvalidInput.with(reason));
@@ -118,7 +124,12 @@ impl<'a, 'options> RunningBatch<'a, 'options> {
     }
 
     fn check_limits(&self, index: usize, call: &Call) -> Result<(), ToolError> {
-        if self.options.request.as_ref().is_some_and(|request| index >= request.max_calls) {
+        let parent = self.submission.parent();
+        let is_past_limit = |request: &RequestLimits<'_>| {
+            parent.map_or(index, |_| request.calls_made.fetch_add(1, Relaxed)) >= request.max_calls
+        };
+        if self.options.request.as_ref().is_some_and(is_past_limit) {
+            parent.inspect(|parent| parent.context.effects.record_call_limit());
             return Err(ErrorCode::RateLimited.with(RequestLimits::LIMIT_REACHED));
         }
         check_command(self.submission.offers.unwrap_or_default(), call)?;
@@ -150,16 +161,17 @@ impl<'a, 'options> RunningBatch<'a, 'options> {
             return not_started(Progress::NotStarted, error, id);
         }
         let mut input = match &mut call.input {
-            Ok(input) if request.is_some() => input.clone(),
+            Ok(input) if request.is_some() && self.submission.nesting.is_none() => input.clone(),
             Ok(input) => input.take(),
             Err(_) => Value::Null,
         };
         if let (Some(Offer { command: Some(_), .. }), Value::Object(fields)) = (offer, &mut input) {
             fields.shift_remove("command");
         }
-        let context = Arc::new(self.context(callee, offer, group));
-        let (engine, user_words) = (self.submission.engine, self.options.user_words.as_ref());
-        let mut result = run_call(engine, self.catalog, callee, context, user_words, input).await;
+        let mut context = self.context(callee, offer, group);
+        context.is_read_by_code |= call.is_by_program();
+        let mut result =
+            run_call(self.submission, self.options, self.catalog, callee, context.into(), input).await;
         if let (Some(request), Some(tool), Some(offer)) = (request, callee.tool(), offer) {
             request.count(tool, offer, &result);
         }
@@ -172,18 +184,25 @@ impl<'a, 'options> RunningBatch<'a, 'options> {
     fn context(&self, callee: Callee<'_>, offer: Option<&Offer>, group: Option<Group>) -> CallContext {
         let timeout = callee.tool().map_or(Duration::ZERO, |tool| tool.plugin.runner.limits().timeout);
         let mut context = CallContext::new(
-            new_call_id(),
+            self.submission.next_call_id(),
             callee.definition().name.as_str().into(),
             self.submission.requester.clone(),
             timeout,
         );
-        let (Some(tool), options) = (callee.tool(), &self.options) else { return context };
+        let (Some(tool), options) = (callee.tool(), self.options) else { return context };
         context.group = group;
         context.parameters = offer.and_then(|offer| offer.parameters.clone());
         context.is_strict = match offer {
             Some(offer) => offer.is_strict,
             None => options.is_strict.is_some_and(|is_strict| is_strict(self.catalog, tool.name())),
         };
+        context.max_output = tool.plugin.runner.limits().output as usize;
+        if let Some(parent) = self.submission.parent() {
+            context.parent = Some(Arc::clone(parent.context));
+            context.max_output = context.max_output.max(NESTED_OUTPUT_BYTES);
+            // No strict schema constrains what a program passes.
+            (context.is_read_by_code, context.is_strict) = (true, false);
+        }
         if tool.plugin.runner.access().has_transcript() {
             context.transcript = options.transcript.and_then(|write| write()).into();
         }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use toolcell_wire::Call;
 
+use super::parent::Parent;
 use super::resolve::{Callee, exposed_name};
 use super::{InFlight, Offer};
 use crate::call::{Receipt, new_call_id};
@@ -47,9 +48,30 @@ pub(super) struct Submission<'a> {
     pub(super) engine: &'a Engine,
     pub(super) requester: &'a Requester,
     pub(super) offers: Option<&'a [Offer]>,
+    /// It is set for the one call of a batch that another call made.
+    pub(super) nesting: Option<Nesting<'a>>,
 }
 
-impl Submission<'_> {
+#[derive(Clone, Copy)]
+pub(super) struct Nesting<'a> {
+    pub(super) parent: &'a Parent<'a>,
+    /// The parent's receipt has this already.
+    pub(super) call_id: &'a Arc<str>,
+}
+
+impl<'a> Submission<'a> {
+    pub(super) fn parent(self) -> Option<&'a Parent<'a>> {
+        self.nesting.map(|nesting| nesting.parent)
+    }
+
+    pub(super) fn parent_id(self) -> Option<Arc<str>> {
+        self.parent().map(|parent| Arc::clone(&parent.context.id))
+    }
+
+    pub(super) fn next_call_id(self) -> Arc<str> {
+        self.nesting.map_or_else(new_call_id, |nesting| Arc::clone(nesting.call_id))
+    }
+
     pub(super) fn record_all(self, calls: &[Call], error: Option<&ToolError>) {
         for call in calls.iter().take(MAX_CALLS) {
             self.record(&self.engine.catalog(), call, error);
@@ -59,7 +81,7 @@ impl Submission<'_> {
 
     /// Returns the call's id.
     pub(super) fn record(self, catalog: &Catalog, call: &Call, error: Option<&ToolError>) -> Arc<str> {
-        let ((name, _), id) = (exposed_name(self.offers, call), new_call_id());
+        let ((name, _), id) = (exposed_name(self.offers, call), self.next_call_id());
         let forbidden = ErrorCode::Denied.with("The caller may not use this tool.");
         // The audit names a forbidden tool for the operator, although the caller is told that there is none.
         let (receipt, error) = match catalog.tools.get(&*name).map(Callee::Tool) {
@@ -68,7 +90,8 @@ impl Submission<'_> {
             None if catalog.is_for_search(&name) => (Receipt::of_host(id.clone()), error),
             None => (Receipt { call_id: id.clone(), ..Receipt::default() }, error),
         };
-        let name = cut_line(&name, MAX_NAME_BYTES);
+        let (name, receipt) =
+            (cut_line(&name, MAX_NAME_BYTES), Receipt { parent_id: self.parent_id(), ..receipt });
         if let Some(mut record) =
             self.engine.recorder.open(catalog.config.audit, self.requester, &name, receipt)
         {

@@ -1,6 +1,7 @@
 //! What the gateway adds to a batch: the tools that its request offered, and the limits that span its rounds.
 
 use std::collections::BTreeMap;
+use std::sync::atomic::AtomicUsize;
 use std::time::Instant;
 
 use parking_lot::Mutex;
@@ -61,10 +62,12 @@ pub struct RequestLimits<'a> {
     pub model: &'a str,
     /// Calls past this many are not run.
     pub max_calls: usize,
+    /// It starts as the number of the batch's own calls, and each nested call adds one.
+    pub calls_made: &'a AtomicUsize,
     /// No call starts after this.
     pub deadline: Instant,
     /// The calls read these, and add to them.
-    pub counters: Mutex<&'a mut Counters>,
+    pub counters: &'a Mutex<Counters>,
 }
 
 impl RequestLimits<'_> {

@@ -8,10 +8,12 @@ use toolcell_policy::{Caller, ToolSearch};
 use toolcell_wire::Call;
 
 use super::Offer;
+use super::parent::Parent;
+use super::record::Submission;
 use super::validate::misfit_without_values;
 use crate::call::Receipt;
-use crate::catalog::{Catalog, Definition, Tool, search};
-use crate::error::ToolError;
+use crate::catalog::{CalledBy, Catalog, DIRECT_ONLY, Definition, Tool, search};
+use crate::error::{ErrorCode, ToolError};
 use crate::schema::Reading;
 
 /// What a call's name stands for.
@@ -43,17 +45,29 @@ impl<'a> Callee<'a> {
 /// With `offers`, a call must match one of them. An offer may be older than the config, so it grants nothing.
 pub(super) fn resolve<'a>(
     catalog: &'a Catalog,
-    caller: &Caller,
-    offers: Option<&'a [Offer]>,
+    Submission { requester, offers, nesting, .. }: Submission<'a>,
     call: &Call,
 ) -> Result<(Callee<'a>, Option<&'a Offer>), ToolError> {
-    let (name, offer) = exposed_name(offers, call);
+    let ((name, offer), caller) = (exposed_name(offers, call), &requester.caller);
     let callee = match &*name {
+        name if nesting.is_some() && Parent::is_search(catalog, name) => Some(Callee::Search),
         _ if offers.is_some() && offer.is_none() => None,
-        name if catalog.is_for_search(name) => Some(Callee::Search),
+        name if nesting.is_none() && catalog.is_for_search(name) => Some(Callee::Search),
         name => catalog.tool(caller, name).map(Callee::Tool),
     };
     Ok((callee.ok_or_else(|| catalog.unknown_tool(caller, &exposed_name(None, call).0))?, offer))
+}
+
+/// Refuses a call that comes from a program and may not, or does not and must.
+pub(super) fn check_origin(parent: Option<&Parent<'_>>, call: &Call, tool: &Tool) -> Result<(), ToolError> {
+    match (parent, tool.definition.called_by) {
+        (Some(parent), _) => parent.check(tool),
+        (None, CalledBy::Programs) => {
+            Err(ErrorCode::Denied.with("The operator keeps this tool for programs. Call it from one."))
+        }
+        (None, CalledBy::Direct) if call.is_by_program() => Err(ErrorCode::Denied.with(DIRECT_ONLY)),
+        (None, CalledBy::Direct | CalledBy::Anyone) => Ok(()),
+    }
 }
 
 /// The catalog's name for what `call` calls, and the offer that says so.

@@ -129,14 +129,15 @@ impl Admission {
 
     /// Takes a slot for `caller`, waiting for up to `patience`. Also returns whether it had to wait.
     ///
-    /// `input_bytes` is what the host holds of the call's input.
+    /// `input_bytes` is what the host holds of the call's input. `parent` is the slot of the call that made it, if one did.
     pub(crate) async fn take_slot(
         &self,
         caller: &str,
         input_bytes: usize,
+        parent: Option<&Slot>,
         patience: impl FnOnce() -> Duration,
     ) -> Result<(Slot, bool), ToolError> {
-        let (slot, status) = Slot::request(&self.shares, self.plugin, caller, input_bytes);
+        let (slot, status) = Slot::request(&self.shares, self.plugin, caller, input_bytes, parent);
         let must_wait = status != Status::Running;
         if must_wait && !Box::pin(slot.wait(patience())).await {
             return Err(overloaded());

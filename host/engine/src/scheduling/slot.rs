@@ -26,7 +26,7 @@ struct Holding {
     input: Amount,
     first: Amount,
     /// A parent stays on the books for as long as its child does.
-    _parent: Option<Slot>,
+    parent: Option<Slot>,
     /// Kept with the slot, because a cancelled instance outlives its call for a moment.
     directory_locks: Mutex<Vec<OwnedMutexGuard<()>>>,
     on_release: Mutex<Option<Box<dyn FnOnce() + Send>>>,
@@ -39,8 +39,13 @@ impl Slot {
         plugin: usize,
         caller: &str,
         input_bytes: usize,
+        parent: Option<&Self>,
     ) -> (Self, Status) {
         let input = Amount { memory: input_bytes as u64, descriptors: 0 };
+        if let Some(parent) = parent {
+            let (key, status) = shares.lock().arrive_nested(plugin, parent.0.key);
+            return (Self::new(shares, key, input, Amount::default(), Some(parent.clone())), status);
+        }
         let (key, status) = shares.lock().arrive(plugin, caller, input + FIRST_AMOUNT);
         (Self::new(shares, key, input, FIRST_AMOUNT, None), status)
     }
@@ -53,12 +58,12 @@ impl Slot {
         parent: Option<Self>,
     ) -> Self {
         let (shares, directory_locks, on_release) = (Arc::clone(shares), Mutex::default(), Mutex::default());
-        Self(Arc::new(Holding { shares, key, input, first, _parent: parent, directory_locks, on_release }))
+        Self(Arc::new(Holding { shares, key, input, first, parent, directory_locks, on_release }))
     }
 
-    /// A slot for a call that this one makes. It is there at once, however full the host is.
-    pub(crate) fn child(&self) -> Self {
-        let key = self.0.shares.lock().add_child(self.0.key);
+    /// A slot for work that the host does for this call. It is there at once, however full the host is.
+    pub(crate) fn helper(&self) -> Self {
+        let key = self.0.shares.lock().add_helper(self.0.key);
         Self::new(&self.0.shares, key, Amount::default(), Amount::default(), Some(self.clone()))
     }
 
@@ -87,7 +92,7 @@ impl Slot {
         timeout(patience, granted).await.unwrap_or(false)
     }
 
-    /// Takes each of `locks`, and holds them until the slot is free.
+    /// Takes each of `locks`, and holds them until the slot is free. What a parent holds counts for its children too.
     pub(crate) async fn lock(
         &self,
         mut locks: Vec<Arc<tokio::sync::Mutex<()>>>,
@@ -96,6 +101,10 @@ impl Slot {
         // Every call locks in the same order, so that two cannot wait for each other.
         locks.sort_by_key(Arc::as_ptr);
         locks.dedup_by_key(|lock| Arc::as_ptr(lock));
+        for ancestor in std::iter::successors(self.0.parent.as_ref(), |slot| slot.0.parent.as_ref()) {
+            let held = ancestor.0.directory_locks.lock();
+            locks.retain(|lock| !held.iter().any(|guard| Arc::ptr_eq(OwnedMutexGuard::mutex(guard), lock)));
+        }
         let deadline = Instant::now() + patience;
         for lock in locks {
             let held = timeout_at(deadline, lock.lock_owned()).await.map_err(|_| overloaded())?;

@@ -2,7 +2,7 @@
 
 use toolcell_policy::{AccessKind, Limits, format_duration, format_size};
 
-use crate::call::Receipt;
+use crate::call::{MadeCall, Receipt};
 use crate::catalog::Tool;
 use crate::error::{ErrorCode, ToolError};
 use crate::runner::Stop;
@@ -23,10 +23,32 @@ pub(super) fn denial(receipt: &Receipt, guest_says_so: bool) -> Option<String> {
 
 pub(super) fn explain_stop(stop: Stop, tool: &Tool, receipt: &Receipt) -> ToolError {
     let (code, mut advice) = cause(stop, tool.plugin.runner.limits(), receipt);
-    if stop != Stop::GrantUnavailable && tool.has_effects() {
+    // The calls that a tool made are listed apart.
+    if stop != Stop::GrantUnavailable && tool.has_own_effects() {
         advice += " It may already have had its effect: check before you repeat the call.";
     }
     code.with(advice)
+}
+
+/// Says what became of the calls that a tool made, if it failed or left some undone, so that none is repeated blindly.
+pub(super) fn account_of_calls(calls: &[MadeCall], has_failed: bool) -> Option<String> {
+    let is_undone = |call: &MadeCall| matches!(call.outcome, "cancelled" | "approval_required");
+    if calls.is_empty() || !has_failed && !calls.iter().any(is_undone) {
+        return None;
+    }
+    // Until a call has found its tool, its name is the guest's text, which must not stand outside the fence.
+    let told = |call: &MadeCall| match (call.has_begun, call.outcome) {
+        (false, _) => "not run".to_owned(),
+        (true, "cancelled") => format!("{} was cut off, and may have had its effect", call.tool),
+        (true, outcome) => format!("{} {outcome}", call.tool),
+    };
+    let (told, mut last): (Vec<_>, _) = (calls.iter().map(told).collect(), 0);
+    let runs = told.chunk_by(|one, next| one == next).map(|run| {
+        last += run.len();
+        let first = if run.len() > 1 { format!("{}-", last + 1 - run.len()) } else { String::new() };
+        format!("{first}{last} {}", run[0])
+    });
+    Some(format!("Its calls to other tools, in order: {}.", runs.collect::<Vec<_>>().join("; ")))
 }
 
 fn cause(stop: Stop, limits: &Limits, receipt: &Receipt) -> (ErrorCode, String) {
@@ -53,6 +75,14 @@ fn cause(stop: Stop, limits: &Limits, receipt: &Receipt) -> (ErrorCode, String) 
             "The tool ran, but what it returned is malformed, too large or not what it promised. Use another tool, or \
              tell the user."
                 .to_owned(),
+        ),
+        (Stop::OutputFlood, _) => (
+            ErrorCode::InvalidOutput,
+            format!("The tool kept writing far past its {} of output, and was stopped. Have it say less.", format_size(limits.output)),
+        ),
+        (Stop::CallFlood, _) => (
+            ErrorCode::RateLimited,
+            "The tool tried to make more calls to other tools than it may. Do with fewer.".to_owned(),
         ),
         (Stop::HostFull, _) => (
             ErrorCode::Overloaded,

@@ -4,6 +4,7 @@ use toolcell_policy::{Limits, format_size};
 use toolcell_wire::{Block, ImageType};
 
 use super::media::{MediaKind, Unchecked};
+use crate::call::EarlyOutput;
 use crate::runner::output::Content;
 use crate::text::escape_within;
 
@@ -23,21 +24,24 @@ const ESCAPES_NOTE: &str = "Hidden characters in this output are shown as escape
 pub(super) struct ContentBuilder {
     blocks: Vec<Block>,
     notes: Vec<String>,
-    text_limit: u64,
+    text_limit: usize,
+    /// Whether text is kept as it is, for code to read.
+    is_exact: bool,
     text_left: usize,
     media_left: usize,
     parts: usize,
     media: usize,
-    missing_bytes: usize,
+    pub(super) missing_bytes: usize,
 }
 
 impl ContentBuilder {
-    pub(super) fn new(limits: &Limits) -> Self {
+    pub(super) fn new(limits: &Limits, text_limit: usize, is_exact: bool) -> Self {
         Self {
             blocks: Vec::new(),
             notes: Vec::new(),
-            text_limit: limits.output,
-            text_left: limits.output as usize,
+            text_limit,
+            is_exact,
+            text_left: text_limit,
             media_left: limits.media as usize,
             parts: 0,
             media: 0,
@@ -65,15 +69,28 @@ impl ContentBuilder {
         self.blocks.extend(text.map(Block::Text));
     }
 
+    /// Adds what a failed call wrote, and then its `message`, which has first claim on half of the room.
+    pub(super) fn add_failure(&mut self, early: &EarlyOutput, message: &str) -> Option<String> {
+        let kept_back = early.text.len().min(self.text_left / 2);
+        self.text_left -= kept_back;
+        let message = self.fit(message);
+        self.text_left += kept_back;
+        self.add_text(&early.text);
+        self.missing_bytes += early.dropped_bytes;
+        self.blocks.extend(message.clone().map(Block::Text));
+        message
+    }
+
     /// Returns as much of `text` as there is room for, or None if that is blank.
     fn fit(&mut self, text: &str) -> Option<String> {
         let room = if self.parts < MAX_PARTS { self.text_left } else { 0 };
-        let (shown, used) = escape_within(text, room);
+        let exact = || (text[..text.floor_char_boundary(room)].to_owned(), text.floor_char_boundary(room));
+        let (shown, used) = if self.is_exact { exact() } else { escape_within(text, room) };
         self.missing_bytes += text.len() - used;
         self.note_escapes(shown.len() > used);
         // Nothing may follow a cut, or the reader would take the two for neighbours.
         self.text_left = if used < text.len() { 0 } else { self.text_left - shown.len() };
-        let has_words = !shown.trim().is_empty();
+        let has_words = self.is_exact || !shown.trim().is_empty();
         self.parts += usize::from(has_words);
         has_words.then_some(shown)
     }
@@ -169,7 +186,7 @@ impl ContentBuilder {
             let limit = if self.parts >= MAX_PARTS {
                 format!("{MAX_PARTS} parts")
             } else {
-                format_size(self.text_limit)
+                format_size(self.text_limit as u64)
             };
             self.notes.push(format!(
                 "The output was cut at its limit of {limit}: {} more bytes are missing. Ask for a smaller part to see them.",

@@ -98,7 +98,7 @@ impl MediaCheck {
         let (media_type, data) = (media.kind.media_type(), BASE64_STANDARD.encode(&media.data));
         let input = format!(r#"{{"media_type":"{media_type}","data":"{data}"}}"#);
         let context = Arc::new(CallContext::internal("media_check", decoder.limits().timeout));
-        match decoder.run("check", input, &context, &slot.child()).await {
+        match decoder.run("check", input, &context, &slot.helper()).await {
             Ok(Ok(output)) => {
                 serde_json::from_str(&output.structured.unwrap_or_default()).map_err(|_| UNDECODABLE.into())
             }

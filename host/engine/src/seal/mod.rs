@@ -11,16 +11,17 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use serde_json::Value;
+use toolcell_policy::format_size;
 use toolcell_wire::Fence;
 
-use self::advice::{denial, explain_stop};
+use self::advice::{account_of_calls, denial, explain_stop};
 use self::content::ContentBuilder;
 pub use self::media::DecoderLoader;
 pub(crate) use self::media::MediaCheck;
 pub use self::result::{Progress, ToolResult};
-use crate::call::{EffectLog, Receipt};
+use crate::call::{CallContext, EarlyOutput, Receipt};
 use crate::catalog::Tool;
-use crate::error::ErrorCode;
+use crate::error::{ErrorCode, ToolError};
 use crate::runner::output::{Content, Failure, FailureKind, Output};
 use crate::runner::{Outcome, Stop};
 use crate::scheduling::Slot;
@@ -33,6 +34,7 @@ const MEDIA_TIME: Duration = Duration::from_secs(30);
 
 pub(crate) struct Sealer<'a> {
     pub(crate) tool: &'a Tool,
+    pub(crate) context: &'a CallContext,
     pub(crate) media_check: &'a MediaCheck,
     /// The call keeps its slot until it is sealed, so that admission also bounds the output that waits to be checked.
     pub(crate) slot: &'a Slot,
@@ -40,13 +42,15 @@ pub(crate) struct Sealer<'a> {
 }
 
 impl Sealer<'_> {
-    pub(crate) async fn seal(mut self, outcome: Outcome, effects: &EffectLog) -> ToolResult {
-        effects.copy_to(self.receipt);
+    pub(crate) async fn seal(mut self, outcome: Outcome) -> ToolResult {
+        self.context.effects.copy_to(self.receipt);
+        let early = std::mem::take(&mut *self.context.early_output.lock());
         let mut result = match outcome {
-            Ok(Ok(output)) => self.seal_output(output).await,
-            Ok(Err(failure)) => self.seal_failure(failure, effects.hit_memory_limit()),
-            Err(stop) => ToolResult::refused(explain_stop(stop, self.tool, self.receipt)),
+            Ok(Ok(output)) => self.seal_output(output, early).await,
+            Ok(Err(failure)) => self.seal_failure(failure, &early),
+            Err(stop) => self.failed(&early, "", |_| explain_stop(stop, self.tool, self.receipt)),
         };
+        result.notes.extend(account_of_calls(&self.receipt.calls, result.error.is_some()));
         result.has_output_schema = self.tool.definition.output.is_some();
         if !self.tool.plugin.trust_output {
             result.fence = Some(Fence::new(self.tool.name(), rand::random()));
@@ -54,12 +58,13 @@ impl Sealer<'_> {
         result
     }
 
-    async fn seal_output(&mut self, output: Output) -> ToolResult {
+    async fn seal_output(&mut self, output: Output, early: EarlyOutput) -> ToolResult {
         let Output { mut content, structured: text, usage } = output;
         self.receipt.usage = counters(usage);
-        let limits = self.tool.plugin.runner.limits();
-        let mut builder = ContentBuilder::new(limits);
-        let mut structured = if text.as_ref().is_some_and(|text| text.len() as u64 > limits.output) {
+        let CallContext { max_output, is_read_by_code, .. } = *self.context;
+        let mut builder = ContentBuilder::new(self.tool.plugin.runner.limits(), max_output, is_read_by_code);
+        let is_structured_too_large = text.as_ref().is_some_and(|text| text.len() > max_output);
+        let mut structured = if is_structured_too_large {
             builder.note("The structured output is over the output limit, and was left out.".to_owned());
             None
         } else {
@@ -72,10 +77,14 @@ impl Sealer<'_> {
                 }
             }
         };
-        builder.note_escapes(structured.as_mut().is_some_and(escape_hidden_in));
+        builder.note_escapes(!is_read_by_code && structured.as_mut().is_some_and(escape_hidden_in));
         if content.is_empty() {
             content.extend(structured.as_ref().map(Value::to_string).or(text).map(Content::Text));
         }
+        if !early.text.is_empty() {
+            builder.add_text(&early.text);
+        }
+        builder.missing_bytes += early.dropped_bytes;
         let mut media_time = MEDIA_TIME;
         for part in content {
             if let Some(media) = builder.add(part) {
@@ -84,6 +93,13 @@ impl Sealer<'_> {
                 let checked = Box::pin(checked).await;
                 builder.add_checked(checked);
             }
+        }
+        // A model reads the note that says what was cut. Code would take the part for the whole.
+        if is_read_by_code && (is_structured_too_large || builder.missing_bytes > 0) {
+            return ToolResult::refused(ErrorCode::InvalidOutput.with(format!(
+                "The tool ran, but its result is over the {} that a program can take. Ask for a smaller part.",
+                format_size(max_output as u64)
+            )));
         }
         let (blocks, notes) = builder.finish();
         ToolResult { blocks, notes, structured, ..ToolResult::default() }
@@ -101,26 +117,44 @@ impl Sealer<'_> {
         checked.map(Some).map_err(|faults| format!("does not fit its schema: {}", faults.join("; ")))
     }
 
-    fn seal_failure(&mut self, failure: Failure, hit_memory_limit: bool) -> ToolResult {
+    fn seal_failure(&mut self, failure: Failure, early: &EarlyOutput) -> ToolResult {
         self.receipt.usage = counters(failure.usage);
-        let mut builder = ContentBuilder::new(self.tool.plugin.runner.limits());
-        builder.add_text(&failure.message);
-        let (blocks, cut_notes) = builder.finish();
+        let effects = &self.context.effects;
         // What the host saw outranks the kind of failure that the guest reports.
-        let error = match (denial(self.receipt, failure.kind == FailureKind::Denied), failure.kind) {
+        let error = |has_message: bool| match (
+            denial(self.receipt, failure.kind == FailureKind::Denied),
+            failure.kind,
+        ) {
+            _ if effects.hit_call_limit() => explain_stop(Stop::CallFlood, self.tool, self.receipt),
             (Some(advice), _) => ErrorCode::Denied.with(advice),
-            _ if hit_memory_limit => explain_stop(Stop::OutOfMemory, self.tool, self.receipt),
+            _ if effects.hit_memory_limit() => explain_stop(Stop::OutOfMemory, self.tool, self.receipt),
             (_, FailureKind::InvalidInput) => {
                 ErrorCode::InvalidInput.with("Correct the input and call again.")
             }
             (_, FailureKind::Denied) => ErrorCode::Denied.with("The same call will be refused again."),
-            _ if blocks.is_empty() => {
-                ErrorCode::ToolError.with("The tool failed without saying why. Try another approach.")
-            }
-            _ => ErrorCode::ToolError.with("The tool reported this failure."),
+            _ if has_message => ErrorCode::ToolError.with("The tool reported this failure."),
+            _ => ErrorCode::ToolError.with("The tool failed without saying why. Try another approach."),
         };
-        let mut result = ToolResult::refused(error);
-        result.set_guest_message(blocks, cut_notes);
+        self.failed(early, &failure.message, error)
+    }
+
+    /// `error` is told whether the guest's `message` says anything.
+    fn failed(
+        &self,
+        early: &EarlyOutput,
+        message: &str,
+        error: impl FnOnce(bool) -> ToolError,
+    ) -> ToolResult {
+        let limits = self.tool.plugin.runner.limits();
+        let mut builder = ContentBuilder::new(limits, limits.output as usize, false);
+        let message = builder.add_failure(early, message);
+        let mut result = ToolResult::refused(error(message.is_some()));
+        if let Some((error, message)) = result.error.as_mut().zip(message) {
+            error.message = message;
+        }
+        let (blocks, cut_notes) = builder.finish();
+        result.blocks = blocks;
+        result.notes.extend(cut_notes);
         result
     }
 }

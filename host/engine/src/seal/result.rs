@@ -2,10 +2,10 @@
 
 use serde_json::Value;
 use toolcell_policy::ToolSearch;
-use toolcell_wire::{Answer, Block, Call, Fence};
+use toolcell_wire::{Answer, Block, Call, Fence, plain_text};
 
-use crate::call::Receipt;
-use crate::error::ToolError;
+use crate::call::{NestedOutcome, NestedOutput, Receipt};
+use crate::error::{ErrorCode, ToolError};
 
 /// The result of one call: bounded, with hidden characters escaped, and valid for every model API.
 #[derive(Debug, Default)]
@@ -50,12 +50,21 @@ impl ToolResult {
         Self { blocks, notes, fence: Some(Fence::new(ToolSearch::SEARCH, rand::random())), ..Self::default() }
     }
 
-    pub(super) fn set_guest_message(&mut self, blocks: Vec<Block>, notes: Vec<String>) {
-        if let (Some(error), [Block::Text(message)]) = (&mut self.error, &blocks[..]) {
-            error.message.clone_from(message);
+    /// The result as the parent of a nested call gets it.
+    pub(crate) fn into_nested(self) -> NestedOutcome {
+        let Self { mut blocks, notes, structured, error, .. } = self;
+        if let Some(ToolError { code, mut message }) = error {
+            // Where the message is the guest's, the first note has what the host saw.
+            let advice = notes.first().and_then(|note| note.split_once(": ")).map(|(_, advice)| advice);
+            let is_guests_verdict = matches!(code, ErrorCode::ToolError | ErrorCode::InvalidInput);
+            if let Some(advice) = advice.filter(|advice| !is_guests_verdict && *advice != message) {
+                message.extend([" ", advice]);
+            }
+            return Err(ToolError { code, message });
         }
-        self.blocks = blocks;
-        self.notes.extend(notes);
+        let text = plain_text(&blocks);
+        blocks.retain(|block| block.file().is_some());
+        Ok(NestedOutput { text, structured: structured.map(|value| value.to_string()), media: blocks, notes })
     }
 
     /// What the tool returned, unfenced.
@@ -100,20 +109,13 @@ impl ToolResult {
     }
 
     pub(crate) fn media_bytes(&self) -> usize {
-        self.blocks.iter().filter_map(media_bytes).sum()
+        self.blocks.iter().filter_map(Block::file).map(<[u8]>::len).sum()
     }
 
     pub(crate) fn drop_media(&mut self) {
-        if self.blocks.extract_if(.., |block| media_bytes(block).is_some()).count() > 0 {
+        if self.blocks.extract_if(.., |block| block.file().is_some()).count() > 0 {
             self.notes
                 .push("Images and PDFs were left out: this turn has too many. Ask for fewer at once.".into());
         }
-    }
-}
-
-fn media_bytes(block: &Block) -> Option<usize> {
-    match block {
-        Block::Image { data, .. } | Block::Pdf { data, .. } => Some(data.len()),
-        Block::Text(_) | Block::SearchResult { .. } => None,
     }
 }

@@ -45,7 +45,7 @@ async fn calls_past_the_limit_are_answered_and_share_one_record() {
 
 #[tokio::test]
 async fn a_gateway_request_runs_only_what_it_offered_within_its_limits_and_passes_counters_on() {
-    let (host, mut counters) = (Host::new(""), Counters::new());
+    let host = Host::new("");
     let offers = [Offer {
         name: "edit".into(),
         tool: "write".into(),
@@ -56,11 +56,20 @@ async fn a_gateway_request_runs_only_what_it_offered_within_its_limits_and_passe
     let edit = |command| Call::new("edit", json!({"command": command}));
     let calls = vec![edit("go"), edit("stop"), Call::new("read", json!({})), edit("go"), edit("go")];
     let deadline = Instant::now() + Duration::from_hours(1);
-    let request =
-        Some(RequestLimits { model: "m", max_calls: 4, deadline, counters: (&mut counters).into() });
+    let (calls_made, counters) = (calls.len().into(), parking_lot::Mutex::new(Counters::new()));
+    let request = Some(RequestLimits {
+        model: "m",
+        max_calls: 4,
+        calls_made: &calls_made,
+        deadline,
+        counters: &counters,
+    });
     let batch = Batch::new(&host.engine, &host.requester, Some(&offers), calls);
     let (_, results) = batch.run(RunOptions { request, ..RunOptions::default() }).await;
     let said: Vec<_> = results.iter().map(said).collect();
     assert_eq!(said, ["{}", "invalid_input", "invalid_input", "{}", "rate_limited"]);
-    assert_eq!((host.fake.started.borrow()[1].1.prior_usage["runs"], counters["edit"]["runs"]), (1, 2));
+    assert_eq!(
+        (host.fake.started.borrow()[1].1.prior_usage["runs"], counters.lock()["edit"]["runs"]),
+        (1, 2)
+    );
 }

@@ -2,6 +2,7 @@
 
 use std::pin::pin;
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
 
 use http::StatusCode;
 use serde_json::Value;
@@ -166,16 +167,23 @@ impl ToolLoop<'_> {
             self.sink.send(vec![Output::KeepAlive]).await;
         }
         let max_calls = self.limits.calls.saturating_sub(self.tally.calls);
-        self.tally.calls += batch.count();
         self.sink.has_run_tools = true;
-        let (model, counters) = (body["model"].text(), (&mut self.tally.counters).into());
+        let (calls_made, counters) = (AtomicUsize::new(batch.count()), self.tally.counters.clone().into());
         let transcript = &|| Some(transcript::write(body, history.entries.iter().chain(latest)));
-        let request = Some(RequestLimits { model, max_calls, deadline: self.deadline, counters });
+        let request = Some(RequestLimits {
+            model: body["model"].text(),
+            max_calls,
+            calls_made: &calls_made,
+            deadline: self.deadline,
+            counters: &counters,
+        });
         let read_words = || Arc::new(UserWords::new(history.user_texts(&[])));
         let user_words = Some(Arc::clone(self.user_words.get_or_insert_with(read_words)));
         let options =
             RunOptions { halt, transcript: Some(transcript), request, user_words, ..RunOptions::default() };
         let (calls, results) = self.sink.keep_alive_during(pin!(batch.run(options))).await;
+        self.tally.calls += calls_made.into_inner();
+        self.tally.counters = counters.into_inner();
         let answers = toolcell_runtime::answers(dialect.format(), &calls, &results, &mut history.room);
         let reports = calls.into_iter().zip(results).map(|(call, result)| Report {
             name: call.name,

@@ -1,6 +1,6 @@
 //! `tool_choice`, round by round.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use serde_json::{Value, json};
 use toolcell_engine::Offer;
@@ -36,8 +36,11 @@ impl ToolChoice {
     pub(crate) fn read(format: Format, mut first: Value, tools: &[Value], offers: &[Offer]) -> Result<Self> {
         // Responses names its own tools by their type.
         let is_vendors = |tool: &Value| format == Format::OpenAiResponses && tool["name"].is_null();
+        // A tool that only programs may call is offered, but the model does not have it.
+        let listed: HashSet<_> = tools.iter().map(name_of).collect();
+        let shown = offers.iter().filter(|offer| listed.contains(offer.name.as_str()));
         let mut names: HashMap<_, _> =
-            offers.iter().rev().map(|offer| (offer.tool.as_str(), (offer.name.as_str(), false))).collect();
+            shown.rev().map(|offer| (offer.tool.as_str(), (offer.name.as_str(), false))).collect();
         names.extend(tools.iter().map(|tool| (name_of(tool), (name_of(tool), is_vendors(tool)))));
         let resolve = |choice: &mut Value| {
             let places = [&*choice, &choice["type"], &choice["name"], &choice["function"]["name"]];

@@ -53,6 +53,7 @@ pub(crate) struct Offering {
 #[derive(Serialize, Deserialize)]
 struct Offered {
     offer: Offer,
+    /// Null for a tool that only programs may call.
     definition: Value,
     /// Which of the request's selectors asked for it.
     selector: Option<usize>,
@@ -109,24 +110,48 @@ impl Selection<'_> {
         if self.selectors().next().is_none() && !self.had_native {
             tools
                 .extend(catalog.listings(caller).map(|listing| define(listing.definition, None, None, None)));
+            // With tool search, each request is offered these among the rest.
+            let for_programs =
+                catalog.tools(caller).filter(|it| !it.is_direct() && catalog.config.tool_search.is_none());
+            tools.extend(for_programs.map(|tool| Offered::for_programs(tool, tool.name(), None, None)));
         }
+        let mut chosen = Vec::new();
         for (ordinal, (at, entry, name)) in self.selectors().enumerate() {
             let refuse = |reason: String| Failure::invalid(format!("tools[{at}]: {reason}"));
             check_fields(entry).map_err(refuse)?;
             for tool in resolve(catalog, caller, name).map_err(refuse)? {
                 let parameters = tool.check_parameters(&entry["parameters"]).await.map_err(refuse)?;
                 let label = parameters.as_ref().and_then(|parameters| tool.label(parameters));
-                let offered =
-                    define(tool.definition.for_model(), label, parameters.clone(), Some((ordinal, entry)));
-                if !names.insert(offered.offer.name.clone()) {
+                let (name, _) = naming(&tool.definition.for_model(), label);
+                if !names.insert(name.clone()) {
                     let advice = "Select it once or, if it takes a `name`, give each its own";
-                    return Err(refuse(format!("`{}` is selected twice. {advice}.", offered.offer.name)));
+                    return Err(refuse(format!("`{name}` is selected twice. {advice}.")));
                 }
-                tools.push(offered);
+                chosen.push((name, tool, parameters, (ordinal, entry)));
             }
+        }
+        for (name, tool, parameters, selector) in &chosen {
+            if !tool.is_direct() {
+                tools.push(Offered::for_programs(tool, name, parameters.clone(), Some(selector.0)));
+                continue;
+            }
+            let all = || chosen.iter().map(|(name, tool, ..)| (name.as_str(), *tool));
+            let description = tool.definition.runs_programs.then(|| tool.describe_with(all(), false));
+            let mut definition = tool.definition.for_model();
+            definition.description = description.as_deref().unwrap_or(definition.description);
+            let label = parameters.as_ref().and_then(|parameters| tool.label(parameters));
+            tools.push(define(definition, label, parameters.clone(), Some(*selector)));
         }
         let digest = self.digest();
         Ok(Offering { selection: digest.key(), digits: Some(digest.digits()), tools })
+    }
+}
+
+impl Offered {
+    fn for_programs(tool: &Tool, name: &str, parameters: Option<Value>, selector: Option<usize>) -> Self {
+        let (name, tool) = (name.to_owned(), tool.name().to_owned());
+        let offer = Offer { name, tool, command: None, parameters, is_strict: false };
+        Self { offer, definition: Value::Null, selector }
     }
 }
 
@@ -144,7 +169,9 @@ impl Offering {
         let ours: Vec<_> =
             self.tools.iter().filter(|tool| !taken.contains(tool.offer.name.as_str())).collect();
         let definitions = |selector| {
-            ours.iter().filter(move |tool| tool.selector == selector).map(|tool| tool.definition.clone())
+            let shown =
+                ours.iter().filter(move |tool| tool.selector == selector && !tool.definition.is_null());
+            shown.map(|tool| tool.definition.clone())
         };
         let (mut tools, mut ordinal): (Vec<_>, _) = (definitions(None).collect(), 0);
         for mut entry in requested {

@@ -122,6 +122,7 @@ pub(crate) async fn answered(
 fn answering<'a>(catalog: &'a Catalog, caller: &'a Caller, kind: &str) -> Vec<(&'a Tool, &'a String)> {
     let answers = catalog
         .tools(caller)
+        .filter(|tool| tool.is_direct())
         .flat_map(|tool| tool.definition.answers.iter().map(move |answer| (tool, answer)));
     let mut answers: Vec<_> = answers.filter(|(_, answer)| answer.split('.').next() == Some(kind)).collect();
     let first = answers.first().map(|(tool, _)| &tool.plugin.name);

@@ -19,6 +19,8 @@ pub struct Supplied {
     pub config: Vec<(String, String)>,
     /// The names or patterns of models.
     pub models: Vec<String>,
+    /// The names or patterns of tools, in place of those that the plugin asks to call.
+    pub calls: Vec<String>,
 }
 
 impl Supplied {
@@ -48,9 +50,16 @@ impl Supplied {
             format!("{{ origin = {origin}, header = {header}, value = {value} }}")
         });
         let models = self.models.iter().map(|model| quote_verbatim(model));
+        let mut calls: Vec<_> = self.calls.iter().map(|tool| quote_verbatim(tool)).collect();
+        for capability in accepted().filter(|_| self.calls.is_empty()) {
+            if let Capability::Calls(tools) = capability {
+                calls.extend(tools.texts().map(|tool| quote(&tool)));
+            }
+        }
         let mut lines = Vec::new();
+        let (secrets, models) = (secrets.collect(), models.collect());
         let lists =
-            [("dirs", dirs), ("http", http), ("secrets", secrets.collect()), ("models", models.collect())];
+            [("dirs", dirs), ("http", http), ("secrets", secrets), ("models", models), ("calls", calls)];
         for (key, items) in lists.into_iter().filter(|(_, items)| !items.is_empty()) {
             lines.push(format!("{key} = {}", array(items)));
         }
@@ -65,6 +74,9 @@ impl Supplied {
         }
         if accepted().any(|capability| matches!(capability, Capability::Transcript)) {
             lines.push("transcript = true".to_owned());
+        }
+        if accepted().any(|capability| matches!(capability, Capability::ConversationState)) {
+            lines.push("conversation_state = true".to_owned());
         }
         Ok(lines)
     }

@@ -1,5 +1,6 @@
 //! What a plugin may reach: what the operator granted, narrowed to what a native plugin declared.
 
+mod calls;
 mod consent;
 mod need;
 mod refusal;
@@ -212,11 +213,7 @@ impl Access {
 
     /// The refusal of a granted request that is over one of the call's `limits`.
     pub fn refuse_over_limit(target: &Target, limits: &Limits, limit: Limit) -> Refusal {
-        let reason = match limit {
-            Limit::HttpRequests => "the call has made all the requests that it may",
-            Limit::HttpBytes => "the call has moved all the bytes that it may",
-        };
-        Refusal::new(AccessKind::Http, target, reason).fixed_by(limits.line_raising(limit))
+        Refusal::new(AccessKind::Http, target, limit.reason()).fixed_by(limits.line_raising(limit))
     }
 
     fn http_line(&self, rule: HttpRule, private: bool) -> String {

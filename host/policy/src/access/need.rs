@@ -1,7 +1,7 @@
 //! What a native plugin declares that it needs.
 
-use crate::grants::HttpRule;
 use crate::grants::dirs::parse_guest_path;
+use crate::grants::{HttpRule, ToolPatterns};
 
 /// Access that a plugin asks for.
 #[derive(Clone, Debug)]
@@ -29,6 +29,8 @@ pub enum Capability {
     KeyValue,
     Transcript,
     Models,
+    Calls(ToolPatterns),
+    ConversationState,
     /// A capability that this host has no grant for.
     Unknown(String),
 }
@@ -51,7 +53,9 @@ impl Capability {
             (Self::Env(name), Self::Env(other))
             | (Self::Config(name), Self::Config(other))
             | (Self::Unknown(name), Self::Unknown(other)) => name == other,
+            (Self::Calls(tools), Self::Calls(other)) => tools.covers(other),
             (Self::KeyValue, Self::KeyValue)
+            | (Self::ConversationState, Self::ConversationState)
             | (Self::Transcript, Self::Transcript)
             | (Self::Models, Self::Models) => true,
             _ => false,

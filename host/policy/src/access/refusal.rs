@@ -14,6 +14,7 @@ pub enum AccessKind {
     Models,
     Sockets,
     Transcript,
+    Calls,
 }
 
 /// One access that a guest tried and did not get.

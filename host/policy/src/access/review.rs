@@ -7,6 +7,8 @@ use crate::grants::dirs::parse_guest_path;
 use crate::grants::{DirGrant, Grants, HttpRule, Secret, Setting};
 use crate::reader::{array, is_variable_name, quote};
 
+const CONVERSATION_STATE: &str = "a value for each conversation";
+
 /// A plugin's needs and grants, side by side.
 #[derive(Clone, Debug, Serialize)]
 pub struct Review {
@@ -84,6 +86,8 @@ impl Access {
         let mut granted: Vec<_> = dirs.collect();
         granted.extend(self.other_grants().map(|(wording, _)| wording));
         granted.extend(self.models().iter().map(|model| format!("requests to the model {model}")));
+        granted.extend(self.can_call().then(|| format!("calls to {}", grants.calls)));
+        granted.extend(self.has_conversation_state().then(|| CONVERSATION_STATE.to_owned()));
         granted
     }
 
@@ -107,7 +111,7 @@ impl Access {
     fn review_need(&self, need: &Need) -> NeedReview {
         let grants = &self.grants;
         let has = |settings: &[Setting], name: &str| settings.iter().any(|setting| setting.name == name);
-        // Only a directory or an origin can be granted in part.
+        // Only a directory, an origin or a list of tools can be granted in part.
         let mut in_part = false;
         let (asks, in_full, fix) = match &need.capability {
             Capability::Directory { path, write } => {
@@ -162,6 +166,16 @@ impl Access {
             Capability::Models => {
                 ("requests to models".to_owned(), !grants.models.is_empty(), Some(self.models_line("MODEL")))
             }
+            Capability::Calls(tools) => {
+                in_part = grants.calls.texts().any(|text| tools.matches(&text))
+                    || tools.texts().any(|text| grants.calls.matches(&text));
+                let fix = (!in_part).then(|| grants.calls.line_with(tools.texts()));
+                (format!("calls to {tools}"), grants.calls.covers(tools), fix)
+            }
+            Capability::ConversationState => {
+                let fix = Some("conversation_state = true".to_owned());
+                (CONVERSATION_STATE.to_owned(), grants.conversation_state, fix)
+            }
             Capability::Unknown(name) => (format!("{name}, which this host cannot grant"), false, None),
         };
         let standing = match (in_full, in_part) {
@@ -188,6 +202,12 @@ impl Access {
         }
         if grants.transcript && !self.has_transcript() {
             unused.push("the conversation".to_owned());
+        }
+        if grants.has_calls() && !self.can_call() {
+            unused.push("calls to other tools".to_owned());
+        }
+        if grants.conversation_state && !self.has_conversation_state() {
+            unused.push(CONVERSATION_STATE.to_owned());
         }
         unused
     }

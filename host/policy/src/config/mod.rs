@@ -191,6 +191,7 @@ impl Config {
             flow: FlowSettings::read(table)?,
             warnings: lock.strays(file, &plugins),
         };
+        config.tool_search = config.tool_search.map(|search| search.listing_code(&config.plugins));
         config.memory = table.optional("memory", |node| config.read_memory(node))?;
         let (protected, mut dirs) = (config.protected(file, state_in_use), Vec::new());
         for (plugin, (name, node)) in config.plugins.iter_mut().zip(&plugins) {

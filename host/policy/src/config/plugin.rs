@@ -9,8 +9,10 @@ use crate::limits::Limits;
 use crate::reader::{Node, Result, check_name};
 use crate::upstream::Upstream;
 
-/// A model can take minutes to answer.
-const DEFAULT_TIMEOUT_WITH_MODELS: Duration = Duration::from_mins(5);
+/// A model can take minutes to answer, and so can a series of calls to other tools.
+const LONGER_DEFAULT_TIMEOUT: Duration = Duration::from_mins(5);
+/// An interpreter needs over a thousand instructions for one turn of a loop.
+const DEFAULT_FUEL_OF_CODE: u64 = 30_000_000_000;
 const MAX_DESCRIPTION_BYTES: usize = 16 << 10;
 
 /// A plugin as the operator set it up.
@@ -36,6 +38,10 @@ pub struct PluginConfig {
     pub descriptions: Vec<Description>,
     /// The tools that wait for a person, named as in `tools`, or `*`. `None` means the destructive ones.
     pub approval: Option<Vec<String>>,
+    /// The tools that only other tools may call, named as in `approval`.
+    pub programs_only: Vec<String>,
+    /// The tools that no other tool may call, named as in `approval`.
+    pub direct_only: Vec<String>,
     /// The input fields in which its tools name who gets a message.
     pub recipients: Vec<RecipientRule>,
     /// The file and line of `source`, for faults that show only when the plugin loads.
@@ -44,6 +50,10 @@ pub struct PluginConfig {
     pub tools_place: Option<String>,
     /// The file and line of `approval`.
     pub approval_place: Option<String>,
+    /// The file and line of `programs_only`.
+    pub programs_only_place: Option<String>,
+    /// The file and line of `direct_only`.
+    pub direct_only_place: Option<String>,
     /// A hash of all that its table says.
     fingerprint: u64,
 }
@@ -85,19 +95,26 @@ impl PluginConfig {
             "kv",
             "models",
             "transcript",
+            "calls",
+            "conversation_state",
             "trust_output",
             "answer_anthropic_tools",
             "tools",
             "descriptions",
             "approval",
+            "programs_only",
+            "direct_only",
             "recipients",
         ])?;
-        let grants = Grants::read(&table, upstreams)?;
-        let mut limits = Limits::default();
-        if !grants.models.is_empty() {
-            limits.timeout = DEFAULT_TIMEOUT_WITH_MODELS;
-        }
         let source = Source::read(table.required("source", "\"tool.wasm\" or \"builtin:files\"")?)?;
+        let grants = Grants::read(&table, upstreams, source.is_code())?;
+        let mut limits = Limits::default();
+        if grants.has_models() || grants.has_calls() {
+            limits.timeout = LONGER_DEFAULT_TIMEOUT;
+        }
+        if source.is_code() {
+            limits.fuel = DEFAULT_FUEL_OF_CODE;
+        }
         // A built-in that can change nothing needs no approval. Otherwise the operator would write `approval = []`
         // for `apply_patch`, and that line would stay when the plugin is later granted more.
         let is_harmless = matches!(source, Source::Builtin(_)) && !grants.allow_changes();
@@ -118,6 +135,10 @@ impl PluginConfig {
                 .or(is_harmless.then(Vec::new)),
             recipients: table.optional("recipients", RecipientRule::read_all)?.unwrap_or_default(),
             approval_place: table.get("approval").map(Node::place),
+            programs_only: table.list("programs_only", Node::string)?,
+            direct_only: table.list("direct_only", Node::string)?,
+            programs_only_place: table.get("programs_only").map(Node::place),
+            direct_only_place: table.get("direct_only").map(Node::place),
             fingerprint: node.fingerprint(),
         })
     }

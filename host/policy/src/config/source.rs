@@ -34,6 +34,11 @@ impl Source {
         remote.map_err(|reason| node.error(reason))
     }
 
+    /// Whether it is the built-in that runs programs.
+    pub fn is_code(&self) -> bool {
+        matches!(self, Self::Builtin(name) if name == "code")
+    }
+
     /// Reads `written` as the `source` of a plugin in `config_file`.
     pub fn parse(written: &str, config_file: &Path) -> Result<Self, String> {
         let text = format!("source = {}", quote_verbatim(written));

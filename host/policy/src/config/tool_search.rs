@@ -2,6 +2,7 @@
 
 use wildmatch::WildMatch;
 
+use super::PluginConfig;
 use crate::reader::{Node, Result};
 
 /// The `tool_search` key, when it is on.
@@ -24,6 +25,14 @@ impl ToolSearch {
     /// Whether the search and call tools are all that is listed.
     pub fn lists_no_other(&self) -> bool {
         self.always.is_empty()
+    }
+
+    /// Lists the tool of each `builtin:code` too, since no model would think of searching for it.
+    pub(crate) fn listing_code(mut self, plugins: &[PluginConfig]) -> Self {
+        let names = plugins.iter().filter(|plugin| plugin.source.is_code()).map(|plugin| &*plugin.name);
+        let exposed = names.map(|name| if name == "code" { name.to_owned() } else { format!("{name}_code") });
+        self.always.extend(exposed.map(|name| WildMatch::new(&name)));
+        self
     }
 
     pub(crate) fn read(node: &Node<'_>, plugins: &[(&str, Node<'_>)]) -> Result<Option<Self>> {

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::{DirGrant, Grants, HttpGrant, HttpRule, ModelGrant, Setting, StorageGrant};
+use super::{DirGrant, Grants, HttpGrant, HttpRule, ModelGrant, Setting, StorageGrant, ToolPatterns};
 use crate::reader::quote;
 
 impl Grants {
@@ -29,6 +29,16 @@ impl Grants {
     /// Grants the transcript.
     pub fn allow_transcript(&mut self) {
         self.transcript = true;
+    }
+
+    /// Grants calls to every tool.
+    pub fn allow_calls(&mut self) {
+        self.calls = ToolPatterns::all();
+    }
+
+    /// Grants a value for each conversation.
+    pub fn allow_conversation_state(&mut self) {
+        self.conversation_state = true;
     }
 
     /// Grants these variables and settings, each a name and a value.

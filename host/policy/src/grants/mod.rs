@@ -1,5 +1,6 @@
 //! What an operator can grant to a plugin, as its table in the config says it.
 
+mod calls;
 pub(crate) mod dirs;
 mod engines;
 mod http;
@@ -10,6 +11,7 @@ mod models;
 mod secret;
 mod storage;
 
+pub use self::calls::ToolPatterns;
 pub use self::dirs::{DirGrant, Quota, parse_guest_path};
 pub(crate) use self::http::HttpGrant;
 pub use self::http::HttpRule;
@@ -32,6 +34,8 @@ pub struct Grants {
     pub(crate) kv: Option<StorageGrant>,
     pub(crate) models: Vec<ModelGrant>,
     pub(crate) transcript: bool,
+    pub(crate) calls: ToolPatterns,
+    pub(crate) conversation_state: bool,
 }
 
 /// An entry of `env` or `config`.
@@ -50,7 +54,9 @@ impl std::fmt::Debug for Setting {
 }
 
 impl Grants {
-    pub(crate) fn read(table: &Table<'_>, upstreams: &[Upstream]) -> Result<Self> {
+    /// `is_code` says that the plugin is `builtin:code`, which has two grants unless its table takes them away.
+    pub(crate) fn read(table: &Table<'_>, upstreams: &[Upstream], is_code: bool) -> Result<Self> {
+        let calls = table.optional("calls", |node| node.list(Node::pattern))?.map(ToolPatterns);
         let http = table.list("http", HttpGrant::read)?;
         Ok(Self {
             dirs: table.list("dirs", DirGrant::read)?,
@@ -61,6 +67,8 @@ impl Grants {
             kv: table.optional("kv", StorageGrant::read)?.flatten(),
             models: table.list("models", |node| ModelGrant::read(node, upstreams))?,
             transcript: table.optional("transcript", Node::bool)?.unwrap_or(false),
+            calls: calls.or(is_code.then(ToolPatterns::all)).unwrap_or_default(),
+            conversation_state: table.optional("conversation_state", Node::bool)?.unwrap_or(is_code),
         })
     }
 
@@ -79,6 +87,11 @@ impl Grants {
             || self.has_storage()
             || self.has_models()
             || !self.http.is_empty()
+    }
+
+    /// Whether `calls` names any tool.
+    pub fn has_calls(&self) -> bool {
+        !self.calls.is_empty()
     }
 
     /// Whether any model is granted.
@@ -101,6 +114,8 @@ impl Grants {
             && all_in(&earlier.models, &self.models, ModelGrant::eq)
             && earlier.kv.is_none_or(|old| self.kv.is_some_and(|new| new.covers(old)))
             && (self.transcript || !earlier.transcript)
+            && self.calls.covers(&earlier.calls)
+            && (self.conversation_state || !earlier.conversation_state)
     }
 }
 

@@ -25,6 +25,8 @@ pub struct Limits {
     pub http_requests: u64,
     /// Bytes of outbound request and response bodies, summed.
     pub http_bytes: u64,
+    /// Calls to other tools, with those that they make in turn.
+    pub calls: u64,
     /// How many calls may run at once. `None` means half of the host's `concurrency`.
     pub concurrency: Option<usize>,
     /// How many calls may start over time. `None` means no limit.
@@ -38,6 +40,18 @@ pub enum Limit {
     HttpRequests,
     /// [`Limits::http_bytes`].
     HttpBytes,
+    /// [`Limits::calls`].
+    Calls,
+}
+
+impl Limit {
+    pub(crate) fn reason(self) -> &'static str {
+        match self {
+            Self::HttpRequests => "the call has made all the requests that it may",
+            Self::HttpBytes => "the call has moved all the bytes that it may",
+            Self::Calls => "the call has made all the calls that it may",
+        }
+    }
 }
 
 impl Default for Limits {
@@ -50,14 +64,25 @@ impl Default for Limits {
             media: 8 * MIB,
             http_requests: 100,
             http_bytes: 32 * MIB,
+            calls: 256,
             concurrency: None,
             rate: None,
         }
     }
 }
 
-const KEYS: [&str; 9] =
-    ["fuel", "memory", "timeout", "output", "media", "http_requests", "http_bytes", "concurrency", "rate"];
+const KEYS: [&str; 10] = [
+    "fuel",
+    "memory",
+    "timeout",
+    "output",
+    "media",
+    "http_requests",
+    "http_bytes",
+    "calls",
+    "concurrency",
+    "rate",
+];
 
 impl Limits {
     pub(crate) fn read(node: &Node<'_>, default: &Self) -> Result<Self> {
@@ -73,6 +98,7 @@ impl Limits {
             media: size("media", 0, 16 * MIB)?.unwrap_or(default.media),
             http_requests: integer("http_requests", 100_000)?.unwrap_or(default.http_requests),
             http_bytes: size("http_bytes", 1, 1024 * GIB)?.unwrap_or(default.http_bytes),
+            calls: integer("calls", 10_000)?.unwrap_or(default.calls),
             concurrency: table.count("concurrency", 1, 4096)?,
             rate: table.parsed("rate", Rate::parse)?,
         })
@@ -94,6 +120,7 @@ impl Limits {
             Limit::HttpBytes => {
                 raised.http_bytes = (self.http_bytes * 10).clamp(default.http_bytes, 1024 * GIB);
             }
+            Limit::Calls => raised.calls = (self.calls * 10).clamp(default.calls, 10_000),
         }
         let settings = KEYS.iter().zip(raised.values()).zip(self.values().into_iter().zip(default.values()));
         let set: Vec<_> = settings
@@ -114,6 +141,7 @@ impl Limits {
             size(self.media),
             self.http_requests.to_string(),
             size(self.http_bytes),
+            self.calls.to_string(),
             self.concurrency.map(|calls| calls.to_string()).unwrap_or_default(),
             self.rate.map(|rate| format!("\"{rate}\"")).unwrap_or_default(),
         ]

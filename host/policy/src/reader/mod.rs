@@ -173,7 +173,8 @@ impl<'a> Node<'a> {
         self.value().is_table()
     }
 
-    pub(crate) fn bool(&self) -> Result<bool> {
+    /// Reads `true` or `false`.
+    pub fn bool(&self) -> Result<bool> {
         self.value().as_bool().ok_or_else(|| self.expected("true or false, without quotes"))
     }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 use toolcell_engine::schema::{Allowance, Schema};
-use toolcell_engine::{Definition, Hints, escape_hidden};
+use toolcell_engine::{CalledBy, Definition, Hints, escape_hidden};
 use toolcell_policy::{Description, PluginConfig, RecipientRule, nearest};
 use toolcell_sandbox::{Component, LoadError, Skipped, contract};
 
@@ -31,7 +31,16 @@ pub async fn check_under(config: &PluginConfig, component: &Component) -> Result
     let (config, component) = (config.clone(), component.clone());
     let check = move || {
         let checked = check_selected(&config, &component)?;
-        check_approval_list(&config, &component).map(|()| checked)
+        let lists = [
+            ("approval", config.approval.as_deref().unwrap_or_default(), &config.approval_place),
+            ("programs_only", &config.programs_only, &config.programs_only_place),
+            ("direct_only", &config.direct_only, &config.direct_only_place),
+        ];
+        for (key, listed, place) in lists {
+            check_listed(&config.name, &component, key, listed)
+                .map_err(|reason| at(place.as_ref(), reason))?;
+        }
+        Ok(checked)
     };
     on_large_stack(check).await?
 }
@@ -43,23 +52,33 @@ pub fn is_served(config: &PluginConfig, tool: &str) -> bool {
 
 /// Whether the table `config` makes the calls of the plugin's `tool` wait for a person.
 pub fn needs_approval(config: &PluginConfig, tool: &str, is_destructive: bool) -> bool {
-    let is_listed = |name: &String| name == "*" || is_named(&config.name, tool, name);
-    config.approval.as_ref().map_or(is_destructive, |listed| listed.iter().any(is_listed))
+    config.approval.as_ref().map_or(is_destructive, |listed| is_listed(&config.name, tool, listed))
 }
 
-/// A misspelt name is an error, or the tool that it meant would run with nobody asked.
-fn check_approval_list(config: &PluginConfig, component: &Component) -> Result<(), String> {
-    let names = |own: &str, name: &str| name == "*" || is_named(&config.name, own, name);
-    let own_names = || component.manifest().tools.iter().map(|tool| tool.name.as_str());
-    if let Some(unknown) =
-        config.approval.iter().flatten().find(|name| !own_names().any(|own| names(own, name)))
-    {
-        let guess = nearest(unknown, own_names()).map(|guess| format!("; did you mean `{guess}`?"));
-        let reason =
-            format!("`approval` lists `{unknown}`, which it does not have{}", guess.unwrap_or_default());
-        return Err(at(config.approval_place.as_ref(), reason));
+fn is_listed(plugin: &str, tool: &str, listed: &[String]) -> bool {
+    listed.iter().any(|name| name == "*" || is_named(plugin, tool, name))
+}
+
+/// Who the table `config` lets call the plugin's `tool`.
+fn called_by(config: &PluginConfig, tool: &str) -> Result<CalledBy, String> {
+    match [&config.programs_only, &config.direct_only].map(|listed| is_listed(&config.name, tool, listed)) {
+        [false, false] => Ok(CalledBy::Anyone),
+        [true, false] => Ok(CalledBy::Programs),
+        [false, true] => Ok(CalledBy::Direct),
+        [true, true] => {
+            let reason = format!("`programs_only` and `direct_only` both cover `{tool}`; take it out of one");
+            Err(at(config.direct_only_place.as_ref(), reason))
+        }
     }
-    Ok(())
+}
+
+/// A misspelt name is an error, or the tool that it meant would run without the restriction.
+fn check_listed(plugin: &str, component: &Component, key: &str, listed: &[String]) -> Result<(), String> {
+    let own_names = || component.manifest().tools.iter().map(|tool| tool.name.as_str());
+    let is_known = |name: &&String| own_names().any(|own| is_listed(plugin, own, std::slice::from_ref(name)));
+    let Some(unknown) = listed.iter().find(|name| !is_known(name)) else { return Ok(()) };
+    let guess = nearest(unknown, own_names()).map(|guess| format!("; did you mean `{guess}`?"));
+    Err(format!("`{key}` lists `{unknown}`, which it does not have{}", guess.unwrap_or_default()))
 }
 
 /// Each tool's definition, or what is wrong with it. The list is empty if the plugin has too many tools.
@@ -126,6 +145,7 @@ fn check_selected(config: &PluginConfig, component: &Component) -> Result<Checke
         match check(plugin, tool, description, &mut allowance) {
             Ok(mut definition) => {
                 definition.needs_approval = needs_approval(config, &tool.name, tool.hints.destructive);
+                definition.called_by = called_by(config, &tool.name)?;
                 definition.recipients = recipients_of(plugin, &config.recipients, &definition)?;
                 definition.hints.is_destructive.take_if(|_| component.is_plain());
                 definition.answers.retain(|_| config.answer_anthropic_tools);
@@ -256,6 +276,8 @@ fn check(
         },
         is_exclusive: has_flag("exclusive"),
         checks_parameters: has_flag("check"),
+        runs_programs: has_flag("runs-programs"),
+        called_by: CalledBy::Anyone,
         needs_approval: false,
         recipients: None,
     })

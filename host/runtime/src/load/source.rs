@@ -21,7 +21,7 @@ pub(super) async fn load(
     };
     // A built-in has neither a pin nor a signature to check.
     let loaded = if let Some(builtin) = builtin {
-        sandbox.load_embedded(&plugin.name, builtin.wasm, builtin.sha256).await
+        sandbox.load_embedded(&plugin.name, || builtin.wasm(), builtin.sha256).await
     } else {
         let wasm = checked(config, plugin).await;
         let wasm = wasm.map_err(|error| at(plugin.source_place.as_ref(), error.to_string()))?;

@@ -71,6 +71,12 @@ impl Version {
         // A name in `approval` that fits no tool may have been meant for any, so all of them must be approved.
         let has_typo = table.approval.iter().flatten().any(|name| !is_known(&name));
         fallback.approval = if has_typo { Some(vec!["*".to_owned()]) } else { table.approval.clone() };
+        // The same goes for these two. If they then overlap, the plugin stops.
+        let widened = |listed: &Vec<String>| {
+            if listed.iter().all(|name| is_known(&name)) { listed.clone() } else { vec!["*".to_owned()] }
+        };
+        (fallback.programs_only, fallback.direct_only) =
+            (widened(&table.programs_only), widened(&table.direct_only));
         fallback.recipients.clear();
         fallback.trust_output &= table.trust_output;
         fallback.answer_anthropic_tools &= table.answer_anthropic_tools;

@@ -55,6 +55,8 @@ pub enum Use {
     Http(Target),
     Kv,
     Models,
+    Call(String),
+    ConversationState,
 }
 
 /// The host's database, network, upstreams and log.

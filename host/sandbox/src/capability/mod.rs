@@ -18,6 +18,7 @@ mod log;
 mod models;
 mod sockets;
 mod state;
+mod tools;
 
 use wasmtime::Engine;
 use wasmtime::component::Linker;
@@ -34,7 +35,7 @@ mod host_interfaces {
         imports: { default: async | trappable },
     });
 
-    pub(super) use self::toolcell::host::{files, storage};
+    pub(super) use self::toolcell::host::{conversation_state, files, output, storage, tools};
 }
 
 pub(crate) const PROVIDED: &str = "WASI 0.2 with wasi:http, wasi:keyvalue@0.2.0-draft, \
@@ -49,7 +50,8 @@ pub(crate) fn linker(engine: &Engine) -> wasmtime::Result<Linker<InstanceState>>
     wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
     // Some of these replace a stock function with a guarded one.
     linker.allow_shadowing(true);
-    for link in [config::link, dirs::link, http::link, key_value::link, log::link, sockets::link] {
+    for link in [config::link, dirs::link, http::link, key_value::link, log::link, sockets::link, tools::link]
+    {
         link(&mut linker)?;
     }
     Ok(linker)

@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
-use toolcell_engine::{Amount, CallContext, Requester, Slot, Stop, max_resources_per_call};
+use toolcell_engine::{Amount, CallContext, NestedCalls, Requester, Slot, Stop, max_resources_per_call};
 use toolcell_policy::{Access, AccessKind, Limit, Limits, Refusal, Target};
 use wasmtime::CallHook;
 use wasmtime::component::ResourceTable;
@@ -140,6 +140,7 @@ pub(crate) struct InstanceState {
     pub(crate) ticking: Ticking,
     /// Whether instantiation has ended, so that a later error comes from the export or from its result.
     pub(crate) has_started: bool,
+    pub(super) early_output_bytes: usize,
     pub(super) table: ResourceTable,
     pub(super) wasi: LazyWasi,
     pub(super) handles: Handles,
@@ -193,6 +194,7 @@ impl InstanceState {
             outbound: None,
             handles: Handles::default(),
             has_started: false,
+            early_output_bytes: 0,
             wasi: LazyWasi::default(),
             plugin,
             call,
@@ -223,8 +225,9 @@ impl InstanceState {
     pub(crate) fn ask_for_what_it_holds(&mut self) -> bool {
         let has_asked_model = self.outbound.as_ref().is_some_and(|outbound| outbound.has_asked_model());
         let bodies = if has_asked_model { self.call.effects.count_http_bytes(0) } else { 0 };
+        let in_engine = self.early_output_bytes + self.call.nested().map_or(0, NestedCalls::held_bytes);
         let besides = Amount {
-            memory: COPIES_OF_MODEL_BODIES * bodies,
+            memory: COPIES_OF_MODEL_BODIES * bodies + in_engine as u64,
             descriptors: self.plugin.access.dirs().len() as u64,
         };
         self.footprint.ask(self.limiter.used, &mut self.table, besides)

@@ -1,6 +1,6 @@
 //! From a component's bytes to linked code and a manifest.
 
-use std::ops::Deref;
+use std::borrow::Cow;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -36,27 +36,39 @@ impl Sandbox {
             [0, b'a', b's', b'm', ..] => {}
             _ => return Err(LoadError::NotWasm),
         }
-        self.load_hashed(name, hex::encode(Sha256::digest(&wasm)), wasm, limits).await
+        let digest = hex::encode(Sha256::digest(&wasm));
+        let compiled = self.compiled(name, &digest, &wasm, limits).await?;
+        self.link_and_describe(name, digest, compiled, wasm).await
     }
 
-    /// Loads a component that is part of this program, and was hashed when that was built. The cache trusts `sha256`.
+    /// Loads a native plugin that is part of this program, and was hashed when that was built. The cache trusts `sha256`.
+    ///
+    /// `unpack` gives its bytes, and is called only if they must be compiled.
     pub async fn load_embedded(
         &self,
         name: &str,
-        wasm: &'static [u8],
+        unpack: impl FnOnce() -> Result<Cow<'static, [u8]>, String> + Send + 'static,
         sha256: &'static str,
     ) -> Result<Component, LoadError> {
-        self.load_hashed(name, sha256.to_owned(), wasm, CompileLimits::default()).await
+        let compiled = match self.cached(sha256).await {
+            Some(Ok(compiled)) => compiled,
+            _ => {
+                let wasm = tokio::task::spawn_blocking(unpack).await.map_err(std::io::Error::other)?;
+                let wasm = wasm.map_err(LoadError::Missing)?;
+                self.compiled(name, sha256, &wasm, CompileLimits::default()).await?
+            }
+        };
+        self.link_and_describe(name, sha256.to_owned(), compiled, Arc::default()).await
     }
 
-    async fn load_hashed(
+    /// Only a plain component needs its `wasm`, which holds its docs.
+    async fn link_and_describe(
         &self,
         name: &str,
         digest: String,
-        wasm: impl Deref<Target = [u8]> + Send + Sync + 'static,
-        limits: CompileLimits,
+        (compiled, file): (Compiled, CheckedCode),
+        wasm: Arc<[u8]>,
     ) -> Result<Component, LoadError> {
-        let (compiled, file) = self.compiled(name, &digest, &wasm, limits).await?;
         let (instance, is_native) = (self.link(&compiled)?, self.is_native(&compiled)?);
         let code = Code::new(Linked::new(instance, is_native).map_err(LoadError::invalid)?, file);
         let (exports, manifest) = if is_native {
@@ -99,6 +111,11 @@ impl Sandbox {
         Ok((Exports::Native { needs }, manifest))
     }
 
+    async fn cached(&self, digest: &str) -> Option<wasmtime::Result<(Compiled, CheckedCode)>> {
+        let (cache, digest) = (Arc::clone(&self.cache), digest.to_owned());
+        tokio::task::spawn_blocking(move || cache.code(&digest)).await.ok().flatten()
+    }
+
     async fn compiled(
         &self,
         name: &str,
@@ -106,23 +123,22 @@ impl Sandbox {
         wasm: &[u8],
         limits: CompileLimits,
     ) -> Result<(Compiled, CheckedCode), LoadError> {
-        let cached = || {
-            let (cache, digest) = (Arc::clone(&self.cache), digest.to_owned());
-            async { tokio::task::spawn_blocking(move || cache.code(&digest)).await.ok().flatten() }
-        };
-        if let Some(Ok(component)) = cached().await {
+        if let Some(Ok(component)) = self.cached(digest).await {
             return Ok(component);
         }
         let _permit = self.compiling.acquire().await;
         // Another plugin with the same bytes may have been compiled during the wait.
-        if let Some(Ok(component)) = cached().await {
+        if let Some(Ok(component)) = self.cached(digest).await {
             return Ok(component);
         }
         tracing::info!(plugin = name, "compiling; later starts reuse the result");
         let draft = self.cache.draft()?;
         self.compiler.compile(wasm, self.layout, limits, draft.file.try_clone()?).await?;
         self.cache.keep_code(digest, &draft)?;
-        cached().await.ok_or_else(|| std::io::Error::other("it changed on disk"))?.map_err(LoadError::invalid)
+        self.cached(digest)
+            .await
+            .ok_or_else(|| std::io::Error::other("it changed on disk"))?
+            .map_err(LoadError::invalid)
     }
 
     fn link(&self, component: &Compiled) -> Result<InstancePre<InstanceState>, LoadError> {

@@ -149,6 +149,7 @@ fn kind(access: AccessKind) -> &'static str {
         AccessKind::Kv => "kv",
         AccessKind::Config => "config",
         AccessKind::Models => "models",
+        AccessKind::Calls => "calls",
         AccessKind::Sockets => "sockets",
         AccessKind::Transcript => "transcript",
     }

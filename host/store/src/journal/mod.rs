@@ -29,6 +29,8 @@ pub enum NamespaceKind {
     Claims,
     /// The replies that are kept for an `Idempotency-Key`.
     Replies,
+    /// What plugins keep for each conversation.
+    PluginState,
     /// The heartbeat of each process. This kind has no caller.
     Heartbeats,
 }
@@ -54,6 +56,7 @@ impl Namespace {
             NamespaceKind::Conversations => Cow::Borrowed(&self.owner.caller),
             NamespaceKind::Claims => format!("keys:{}", self.owner.caller).into(),
             NamespaceKind::Replies => format!("idempotency:{}", self.owner.caller).into(),
+            NamespaceKind::PluginState => format!("state:{}", self.owner.caller).into(),
             NamespaceKind::Heartbeats => "gateway:presence".into(),
         }
     }

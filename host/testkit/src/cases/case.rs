@@ -7,6 +7,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use toolcell_policy::{Node, parse_guest_path};
 
+use super::call_mock::CallMock;
 use super::expect::Expect;
 use super::flow::Flow;
 use super::mock::Mock;
@@ -15,7 +16,7 @@ use super::values::{self, Read, pairs, several, text};
 /// 2025-01-01T00:00:00Z.
 const DEFAULT_NOW: Duration = Duration::from_secs(1_735_689_600);
 
-const KEYS: [&str; 23] = [
+const KEYS: [&str; 24] = [
     "name",
     "tool",
     "input",
@@ -38,11 +39,13 @@ const KEYS: [&str; 23] = [
     "strict",
     "fuel",
     "http",
+    "calls",
     "expect",
 ];
 
 /// The grants that `without` can name.
-const KINDS: [&str; 7] = ["dirs", "env", "config", "http", "kv", "models", "transcript"];
+const KINDS: [&str; 9] =
+    ["dirs", "env", "config", "http", "kv", "models", "transcript", "calls", "conversation_state"];
 
 /// One call of a tool, with the files, settings and mocks that it finds, and its expected outcome.
 pub struct Case {
@@ -70,6 +73,7 @@ pub struct Case {
     pub(crate) flow: Flow,
     pub(crate) fuel: Option<u64>,
     pub(crate) mocks: Vec<Mock>,
+    pub(crate) calls: Vec<CallMock>,
     pub(crate) expect: Expect,
 }
 
@@ -110,6 +114,7 @@ impl Case {
             transcript: table.optional("transcript", |node| node.list(message))?.map(Value::from),
             now: table.optional("now", values::instant)?.unwrap_or(DEFAULT_NOW),
             fuel: table.optional("fuel", |node| node.integer(1, i64::MAX as u64))?,
+            calls: table.optional("calls", |node| several(node, CallMock::read))?.unwrap_or_default(),
             flow: Flow::read(&table)?,
             kv: kv.unwrap_or_default(),
             files,

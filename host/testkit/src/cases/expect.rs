@@ -29,9 +29,9 @@ const KEYS: [&str; 12] = [
 ];
 const HELD: [&str; 3] = ["http", "dirs", "kv"];
 const CONTENT: [&str; 4] = ["text", "image", "pdf", "search_result"];
-const REFUSED: [&str; 6] = ["dirs", "http", "kv", "config", "models", "sockets"];
+const REFUSED: [&str; 7] = ["dirs", "http", "kv", "config", "models", "sockets", "calls"];
 /// The error codes that a case's single call can end in.
-const ERRORS: [&str; 8] = [
+const ERRORS: [&str; 9] = [
     "invalid_input",
     "tool_error",
     "denied",
@@ -40,6 +40,7 @@ const ERRORS: [&str; 8] = [
     "out_of_fuel",
     "out_of_memory",
     "timeout",
+    "rate_limited",
 ];
 
 /// A value of None, written `false`, means that there must be no such file or key.
@@ -49,6 +50,8 @@ type Entries = Vec<(String, Option<Vec<u8>>)>;
 pub(crate) struct CallOutcome {
     pub(crate) result: ToolResult,
     pub(crate) log: Vec<String>,
+    /// How its calls to other tools differed from their mocks.
+    pub(crate) wrong_calls: Vec<String>,
     pub(crate) kv: BTreeMap<String, Vec<u8>>,
 }
 

@@ -35,16 +35,13 @@ pub(super) fn marks(node: &Node<'_>) -> Read<Marks> {
 impl Flow {
     pub(super) fn read(case: &Table<'_>) -> Read<Self> {
         let texts = |key| case.optional(key, |node| several(node, text)).map(Option::unwrap_or_default);
-        let flag = |node: &Node<'_>| {
-            node.value().as_bool().ok_or_else(|| node.expected("true or false, without quotes"))
-        };
         let mut labels = Vec::new();
         for (key, given) in LABELS {
             labels.extend(texts(key)?.into_iter().map(|place| (place, key, given)));
         }
         Ok(Self {
             marks: case.optional("marks", marks)?.unwrap_or_default(),
-            strict: case.optional("strict", flag)?.unwrap_or(false),
+            strict: case.optional("strict", Node::bool)?.unwrap_or(false),
             recipients: case.optional("recipients", RecipientRule::read_all)?.unwrap_or_default(),
             user_messages: texts("user_message")?,
             labels,

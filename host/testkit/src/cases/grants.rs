@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use toolcell_policy::{Capability, Grants, HttpRule, Need, parse_guest_path};
+use toolcell_policy::{Capability, Grants, HttpRule, Need, ToolPatterns, parse_guest_path};
 
 use super::Case;
 
@@ -27,6 +27,10 @@ impl Case {
                 Capability::KeyValue if self.has("kv") => grants.allow_storage(),
                 Capability::Models if self.has("models") => grants.allow_models(),
                 Capability::Transcript if self.has("transcript") => grants.allow_transcript(),
+                Capability::Calls(_) if self.has("calls") => grants.allow_calls(),
+                Capability::ConversationState if self.has("conversation_state") => {
+                    grants.allow_conversation_state()
+                }
                 _ => {}
             }
         }
@@ -58,6 +62,10 @@ impl Case {
             found.extend(dirs.map(|dir| format!("the directory {dir}")));
             found
                 .extend((self.has_kv && lacks(Capability::KeyValue)).then(|| "key-value storage".to_owned()));
+            let declares_calls = capabilities().any(|it| matches!(it, Capability::Calls(_)));
+            found.extend(
+                (!self.calls.is_empty() && !declares_calls).then(|| "calls to other tools".to_owned()),
+            );
         }
         if self.transcript.is_some() && lacks(Capability::Transcript) {
             found.push("a transcript".to_owned());
@@ -78,6 +86,7 @@ impl Case {
         let dirs = (!self.all_dirs.is_empty()).then_some(Capability::Directory { path: None, write: true });
         let mut found: Vec<_> =
             mocked.chain(dirs).chain(self.has_kv.then_some(Capability::KeyValue)).collect();
+        found.extend((!self.calls.is_empty()).then(|| Capability::Calls(ToolPatterns::all())));
         // A request that is held uses no mock, so only these keys can grant its origin.
         found.extend(
             self.flow.places().filter_map(|it| HttpRule::new(it, &[], &[]).ok()).map(Capability::Http),

@@ -1,5 +1,6 @@
 //! Test cases as authors write them: what each sets up, and what it expects.
 
+mod call_mock;
 mod case;
 mod diff;
 mod expect;
@@ -9,6 +10,7 @@ mod grants;
 mod mock;
 mod values;
 
+pub(crate) use self::call_mock::CallMock;
 pub use self::case::Case;
 pub(crate) use self::expect::CallOutcome;
 pub use self::find::find_cases;

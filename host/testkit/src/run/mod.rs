@@ -2,6 +2,7 @@
 
 mod environment;
 mod host_log;
+mod mocked_tools;
 mod needs;
 mod subject;
 
@@ -55,6 +56,7 @@ impl Case {
         let (fuel, refusals) = (receipt.fuel_used, receipt.refusals.clone());
         // The mocks' failures come first, since a request that went unanswered explains the other failures.
         let mut failures = environment.mock_failures();
+        failures.extend(outcome.wrong_calls.clone());
         failures.extend(self.expect.failures(&outcome, &root));
         failures.extend(self.fuel.filter(|budget| fuel > *budget).map(|budget| over_budget(fuel, budget)));
         let log = [outcome.log, host_log.take(tracing::Level::WARN)].concat();

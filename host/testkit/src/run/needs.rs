@@ -24,7 +24,10 @@ pub(super) fn use_of(need: &Need, uses: &[Use]) -> NeedUse {
         }
         (Capability::Config(name), Use::Config(read)) => read.as_ref().is_none_or(|read| read == name),
         (Capability::Http(rule) | Capability::Secret(rule), Use::Http(target)) => rule.allows(target),
-        (Capability::KeyValue, Use::Kv) | (Capability::Models, Use::Models) => true,
+        (Capability::Calls(tools), Use::Call(name)) => tools.matches(name),
+        (Capability::KeyValue, Use::Kv)
+        | (Capability::Models, Use::Models)
+        | (Capability::ConversationState, Use::ConversationState) => true,
         _ => false,
     };
     let any = |must_write| uses.iter().any(|used| is_use(used, must_write));

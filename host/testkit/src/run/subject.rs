@@ -16,6 +16,7 @@ use toolcell_store::{Bucket, KeyValue, KvError, Sqlite};
 use toolcell_wire::Call;
 
 use super::environment::TestEnv;
+use super::mocked_tools::MockedTools;
 use super::needs::{NeedUse, use_of};
 use crate::cases::{CallOutcome, Case};
 use crate::inspect::{Survey, declared};
@@ -89,7 +90,9 @@ impl<'a> PluginUnderTest<'a> {
                 .map_err(|error| escape_line(&format!("cannot make the directory {}: {error}", dir.guest)))?;
         }
 
-        let result = self.call_tool(Tool { plugin: Arc::new(plugin), definition }, case, &requester).await?;
+        let (tool, mocked) = (Tool { plugin: Arc::new(plugin), definition }, MockedTools::new(&case.calls));
+        let result = self.call_tool(tool, mocked.tools(self.runtime)?, case, &requester).await?;
+        let wrong_calls = mocked.failures(result.receipt());
         let mut kv = BTreeMap::new();
         for (key, _) in &case.expect.kv {
             match storage.get(&bucket, vec![key.clone()]).await {
@@ -99,7 +102,7 @@ impl<'a> PluginUnderTest<'a> {
             }
         }
         let log = environment.activity.lock().log.clone();
-        Ok((CallOutcome { result, log, kv }, environment))
+        Ok((CallOutcome { result, log, wrong_calls, kv }, environment))
     }
 
     /// `definition` under the case's `recipients`, which may list other tools too, as a config's does.
@@ -116,8 +119,14 @@ impl<'a> PluginUnderTest<'a> {
         Ok(Arc::new(Definition { recipients, ..definition.clone() }))
     }
 
-    /// Publishes a catalog that has only `tool`, and calls the tool as the gateway would.
-    async fn call_tool(&self, tool: Tool, case: &Case, requester: &Requester) -> Result<ToolResult, String> {
+    /// Publishes a catalog that has only `tool` and the `mocked` ones, and calls the tool as the gateway would.
+    async fn call_tool(
+        &self,
+        tool: Tool,
+        mocked: Vec<Tool>,
+        case: &Case,
+        requester: &Requester,
+    ) -> Result<ToolResult, String> {
         let parameters = match tool.check_parameters(&case.parameters).await {
             Ok(parameters) => parameters,
             Err(reason) => return Ok(ToolResult::refused(ErrorCode::InvalidInput.with(reason))),
@@ -127,7 +136,7 @@ impl<'a> PluginUnderTest<'a> {
         (config.flow.mode, config.flow.strict) = (FlowMode::Refuse, case.flow.strict);
         let (name, mut catalog) = (tool.name().to_owned(), Catalog::empty(&Arc::new(config)));
         catalog.is_complete = true;
-        catalog.insert(tool);
+        mocked.into_iter().chain([tool]).for_each(|tool| catalog.insert(tool));
         self.runtime.publish(catalog);
         let raised = self.runtime.raise(requester, case.flow.marks, "the case's `marks`").await;
         raised.map_err(|error| format!("`marks` cannot be raised: {}", error.message))?;

@@ -27,6 +27,10 @@ impl<'a> Answers<'a> {
     pub fn new(format: Format, answers: impl Iterator<Item = Answer<'a>>, room: &mut OutputBudget) -> Self {
         let arrange = |answer: Answer<'a>| {
             let Answer { call, is_error, .. } = answer;
+            if call.is_by_program() {
+                let (parts, is_error) = answer.bare(format, room);
+                return ArrangedAnswer { call, is_error, content: Content { format, parts } };
+            }
             let text_only = match format {
                 Format::Anthropic => is_error,
                 Format::OpenAiChat => true,

@@ -22,7 +22,7 @@ pub(super) fn read(body: Located<'_, '_>, calls: &mut TurnCalls) -> Result<Optio
                     toolset: block.optional_text("toolset_name")?,
                     input: arguments::from_value(block.take("input")),
                     kind: CallKind::Function,
-                    caller: None,
+                    caller: Some(block.take("caller")).filter(Value::is_object),
                 };
                 calls.in_order.push(call);
             }

@@ -3,7 +3,14 @@
 use serde_json::{Map, Value};
 
 use crate::json::Tree;
-use crate::{JsonError, parse_exact};
+use crate::{Call, JsonError, parse_exact};
+
+impl Call {
+    /// Like [`Call::new`], with an input that is still JSON text.
+    pub fn from_json(name: &str, input: String) -> Self {
+        Self { input: from_encoded(input.into()), ..Self::new(name, Value::Null) }
+    }
+}
 
 /// Reads arguments that arrive as JSON.
 pub(super) fn from_value(input: Value) -> Result<Value, String> {

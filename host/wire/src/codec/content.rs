@@ -43,6 +43,7 @@ impl<'a> Content<'a> {
     /// A lone text is written as a string, which every compatible server understands.
     pub(super) fn string_or_parts(&self) -> StringOrParts<'_> {
         match self.parts.as_slice() {
+            [] => StringOrParts::String(""),
             [ResultPart::Text(text)] => StringOrParts::String(text),
             _ => StringOrParts::Parts(self),
         }

@@ -2,6 +2,6 @@
 
 mod definitions;
 mod input;
-pub(super) mod media;
+pub(crate) mod media;
 mod seal;
 mod starting;

@@ -160,8 +160,7 @@ impl Story {
 
     fn nested_calls(&mut self, calls: &[Value]) {
         for call in calls.iter().take(MAX_NESTED_LISTED) {
-            let [tool, outcome] = ["tool", "outcome"].map(|key| word(text(&call[key])));
-            let id = call["call_id"].as_str().map_or_else(|| "never began".to_owned(), word);
+            let [tool, outcome, id] = ["tool", "outcome", "call_id"].map(|key| word(text(&call[key])));
             self.fact("called", format!("{tool}: {outcome} ({id})"));
         }
         if calls.len() > MAX_NESTED_LISTED {

@@ -141,6 +141,12 @@ impl Add {
         accepted: &[&Need],
     ) -> Result<Draft<'a>> {
         draft.lines.extend(supplied.grant_lines(needs, accepted).map_err(Error::msg)?);
+        // `builtin:code` has these two unless its table says otherwise.
+        for (key, none) in [("calls", "[]"), ("conversation_state", "false")] {
+            if source.is_code() && !draft.lines.iter().any(|line| line.split(' ').next() == Some(key)) {
+                draft.set(format!("{key} = {none}"));
+            }
+        }
         if let Source::Builtin(builtin) = source {
             // `web_search` asks for every origin only because it cannot know its settings beforehand.
             let engines: Vec<_> =
@@ -174,9 +180,10 @@ impl Add {
         let (mut notes, mut wanting) = (Vec::new(), Vec::new());
         for need in found.declared.iter().filter(|need| review(need, grants).standing == Standing::Missing) {
             let is_promised = !need.optional && self.grants.grant.is_some_and(|extent| extent.includes(need));
-            // Origins that the operator named stand in for those asked for.
-            let flag =
-                flag_for(need).filter(|_| is_promised && !matches!(need.capability, Capability::Http(_)));
+            // Origins and tools that the operator named stand in for those asked for.
+            let flag = flag_for(need).filter(|_| {
+                is_promised && !matches!(need.capability, Capability::Http(_) | Capability::Calls(_))
+            });
             wanting.extend(flag.map(|flag| format!("{} needs {}", asks(need), escape_line(&flag))));
             let is_needed = if need.optional { "" } else { ", which it needs" };
             notes.push(format!("Not granted: {}{is_needed}", asks(need)));

@@ -31,6 +31,9 @@ pub(super) struct GrantFlags {
     /// Grant a model, by name or pattern
     #[arg(long, value_name = "MODEL")]
     model: Vec<String>,
+    /// Grant calls to this tool, by name or pattern, in place of those that are asked for
+    #[arg(long, value_name = "TOOL")]
+    calls: Vec<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -66,6 +69,7 @@ impl GrantFlags {
             env: self.env.iter().map(setting).collect(),
             config: self.setting.iter().map(setting).collect(),
             models: self.model.clone(),
+            calls: self.calls.clone(),
         })
     }
 }
@@ -93,7 +97,11 @@ pub(super) fn flag_for(need: &Need) -> Option<String> {
         Capability::Secret(_) => "--secret ORIGIN[,HEADER]=VARIABLE".to_owned(),
         Capability::Http(_) => "--http ORIGIN".to_owned(),
         Capability::Models => "--model MODEL".to_owned(),
-        Capability::KeyValue | Capability::Transcript | Capability::Unknown(_) => return None,
+        Capability::Calls(_) => "--calls TOOL".to_owned(),
+        Capability::KeyValue
+        | Capability::Transcript
+        | Capability::ConversationState
+        | Capability::Unknown(_) => return None,
     })
 }
 
@@ -129,7 +137,10 @@ pub(super) fn interview<'a>(
             }
             Capability::Models if supplied.models.is_empty() => supplied.models.extend(value("a model")?),
             Capability::Http(_) => is_a_yes_or_no = supplied.origins.is_empty(),
-            Capability::KeyValue | Capability::Transcript => is_a_yes_or_no = true,
+            Capability::Calls(_) => is_a_yes_or_no = supplied.calls.is_empty(),
+            Capability::KeyValue | Capability::Transcript | Capability::ConversationState => {
+                is_a_yes_or_no = true
+            }
             _ => {}
         }
         if is_a_yes_or_no && confirm(&format!("Grant {}?", asks(need)))? {

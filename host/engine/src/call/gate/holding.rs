@@ -2,7 +2,6 @@
 
 use serde::Serialize;
 use serde_json::{Value, json};
-use tokio::time::Instant;
 use toolcell_policy::{Access, FlowMode, Link, Refusal, Target};
 
 use super::{Gate, Payload};
@@ -181,14 +180,14 @@ impl Gate {
             parameters: call.parameters.as_ref(),
             input: &self.input,
             held: Some((held.scope.name(), held.shown(access, &self.plugin))),
-            deadline: Instant::now() + wait,
+            deadline: call.wait_for_person_until(wait),
             keep: self.approvals.keep,
         };
-        let (_paused, queue) = (call.deadline.pause(), &self.oversight.approvals);
+        let queue = &self.oversight.approvals;
         loop {
             let note_id =
                 |id: &str| call.effects.update_hold(index, |hold| hold.approval = Some(id.to_owned()));
-            let answer = queue.ask(&question, note_id).await?;
+            let answer = call.wait_for_person(queue.ask(&question, note_id)).await?;
             let Answer::Approved(id) = &answer else { return Ok(answer) };
             // The caller's key may have been revoked during the wait.
             self.oversight.callers.check_call(&call.requester.caller, Some(&call.tool), false)?;

@@ -39,9 +39,8 @@ pub(crate) fn heavy_work(catalog: &Catalog) -> &Arc<Semaphore> {
 
 /// Answers a `toolcell_search` with the matching definitions, which are their plugins' words, and the host's notes.
 pub(crate) async fn search(catalog: &Catalog, caller: &Caller, input: &str) -> (String, Vec<String>) {
-    let input: Value = serde_json::from_str(input).unwrap_or_default();
-    let matches = rank(catalog, caller, input["query"].as_str().unwrap_or_default().to_owned()).await;
-    let (text, shown) = describe(&matches, input["limit"].as_u64().unwrap_or(DEFAULT_LIMIT));
+    let (matches, limit) = find(catalog, caller, input, Tool::is_direct).await;
+    let (text, shown) = describe(&matches, limit);
     let note = match matches.len() - shown {
         _ if shown == 0 => Some(overview(catalog, caller)),
         0 => None,
@@ -50,6 +49,38 @@ pub(crate) async fn search(catalog: &Catalog, caller: &Caller, input: &str) -> (
     let loading =
         (!catalog.is_complete).then(|| "Some tools are still loading. Search again later.".to_owned());
     (text, note.into_iter().chain(loading).collect())
+}
+
+/// Answers a program's `toolcell_search` with a JSON array. `name_of` gives the name by which it can call a tool, if any.
+pub(crate) async fn search_for_program(
+    catalog: &Catalog,
+    caller: &Caller,
+    input: &str,
+    name_of: impl Fn(&Tool) -> Option<String>,
+) -> (String, Vec<String>) {
+    let (matches, limit) = find(catalog, caller, input, |tool| name_of(tool).is_some()).await;
+    let shown = matches.iter().take(limit as usize).map(|tool| {
+        let mut definition = tool.definition.for_model().to_json();
+        definition["name"] = name_of(tool).into();
+        if let Some(schema) = &tool.definition.output {
+            definition["output_schema"] = schema.document().clone();
+        }
+        definition
+    });
+    (Value::from_iter(shown).to_string(), Vec::new())
+}
+
+/// The matches that `is_wanted`, best first, and how many of them the input asks for.
+async fn find(
+    catalog: &Catalog,
+    caller: &Caller,
+    input: &str,
+    is_wanted: impl Fn(&Tool) -> bool,
+) -> (Vec<Tool>, u64) {
+    let input: Value = serde_json::from_str(input).unwrap_or_default();
+    let mut matches = rank(catalog, caller, input["query"].as_str().unwrap_or_default().to_owned()).await;
+    matches.retain(is_wanted);
+    (matches, input["limit"].as_u64().unwrap_or(DEFAULT_LIMIT))
 }
 
 async fn rank(catalog: &Catalog, caller: &Caller, query: String) -> Vec<Tool> {
@@ -66,7 +97,10 @@ async fn rank(catalog: &Catalog, caller: &Caller, query: String) -> Vec<Tool> {
 /// Names only plugins. Those names are the operator's words, so they can stand outside the fence.
 fn overview(catalog: &Catalog, caller: &Caller) -> String {
     let mut counts = BTreeMap::<_, usize>::new();
-    catalog.tools(caller).for_each(|tool| *counts.entry(&tool.plugin.name).or_default() += 1);
+    catalog
+        .tools(caller)
+        .filter(|tool| tool.is_direct())
+        .for_each(|tool| *counts.entry(&tool.plugin.name).or_default() += 1);
     if counts.is_empty() {
         return "There are no tools to find.".to_owned();
     }

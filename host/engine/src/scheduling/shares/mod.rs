@@ -54,9 +54,21 @@ struct Pair {
     caller: usize,
 }
 
+/// Which slots a call takes.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Kind {
+    /// It came through a door, and takes one of the host's and one of its plugin's.
+    Root,
+    /// Another tool made it. It takes only one of its plugin's, so parents that fill the host cannot starve it.
+    Nested,
+    /// The host made it for another call, and it takes none.
+    Helper,
+}
+
 struct Call {
     pair: Pair,
-    /// How many calls it is nested in. A nested call takes no slot.
+    kind: Kind,
+    /// How many calls it is nested in.
     depth: usize,
     status: Status,
     /// Its part of what is common. What it uses of the reserve is not in here.
@@ -80,6 +92,7 @@ struct PluginShare {
     concurrency: usize,
     /// Whether it leaves the last of the host's slots to the other plugins.
     yields_to_others: bool,
+    /// Nested calls are left out. Their parents bound their number, so they are never turned away.
     queued: usize,
     by_caller: BTreeMap<usize, Held>,
 }
@@ -93,8 +106,8 @@ pub(super) struct Shares {
     plugins: Vec<PluginShare>,
     callers: Vec<Held>,
     caller_indexes: HashMap<String, usize>,
-    /// No queue in here is empty.
-    queues: BTreeMap<Pair, VecDeque<usize>>,
+    /// No queue in here is empty. Nested calls have their own, since a root call may be waiting for their parents to end.
+    queues: BTreeMap<(Kind, Pair), VecDeque<usize>>,
     /// By arrival, so that freed memory goes to a few calls that can then end.
     stalled: BTreeMap<u64, usize>,
     /// The call that has the reserve at each depth. A parent's turn with it does not keep its child waiting.
@@ -151,28 +164,43 @@ impl Shares {
             memory_budget,
             memory_reserved: self.total.amount.memory + of_reserve,
             running: self.total.slots,
-            queued: self.plugins.iter().map(|plugin| plugin.queued).sum(),
+            queued: self.queues.values().map(VecDeque::len).sum(),
         }
     }
 
     /// Adds a call that needs `amount` to start. Its key must be given to [`Shares::remove`] whatever its status.
     pub(super) fn arrive(&mut self, plugin: usize, caller: &str, amount: Amount) -> (usize, Status) {
         let pair = Pair { plugin, caller: self.caller_index(caller) };
-        let key = self.insert(pair, 0, Status::TurnedAway, amount);
-        if !self.queues.contains_key(&pair) && self.may_start(key) {
-            self.start(key);
-        } else if self.plugins[plugin].queued < self.capacity.queue || self.make_room(pair) {
-            self.queues.entry(pair).or_default().push_back(key);
-            self.plugins[plugin].queued += 1;
-            self.calls[key].status = Status::Queued;
-        }
-        (key, self.calls[key].status)
+        let key = self.insert(pair, Kind::Root, 0, amount);
+        (key, self.start_or_queue(key))
     }
 
-    /// Adds a call inside `parent`. It runs at once, and holds nothing yet.
-    pub(super) fn add_child(&mut self, parent: usize) -> usize {
+    /// Adds a call of `plugin` that `parent` makes. It holds nothing yet, and waits only for that plugin's slots.
+    pub(super) fn arrive_nested(&mut self, plugin: usize, parent: usize) -> (usize, Status) {
         let Call { pair, depth, .. } = self.calls[parent];
-        self.insert(pair, depth + 1, Status::Running, Amount::default())
+        let key = self.insert(Pair { plugin, ..pair }, Kind::Nested, depth + 1, Amount::default());
+        (key, self.start_or_queue(key))
+    }
+
+    /// Adds work that the host does for `parent`. It runs at once, and holds nothing yet.
+    pub(super) fn add_helper(&mut self, parent: usize) -> usize {
+        let Call { pair, depth, .. } = self.calls[parent];
+        let key = self.insert(pair, Kind::Helper, depth + 1, Amount::default());
+        self.start(key);
+        key
+    }
+
+    fn start_or_queue(&mut self, key: usize) -> Status {
+        let Call { pair, kind, .. } = self.calls[key];
+        let is_root = kind == Kind::Root;
+        if !self.queues.contains_key(&(kind, pair)) && self.may_start(key) {
+            self.start(key);
+        } else if !is_root || self.plugins[pair.plugin].queued < self.capacity.queue || self.make_room(pair) {
+            self.queues.entry((kind, pair)).or_default().push_back(key);
+            self.plugins[pair.plugin].queued += usize::from(is_root);
+            self.calls[key].status = Status::Queued;
+        }
+        self.calls[key].status
     }
 
     /// Raises what a running call holds to `amount`. If that returns false, the call is stalled.
@@ -223,11 +251,10 @@ impl Shares {
             Status::Stalled => self.resume(key),
             Status::Running | Status::TurnedAway => {}
         }
-        let Call { pair, depth, status, held: amount, .. } = self.calls.remove(key);
+        let Call { pair, kind, depth, status, held: amount, .. } = self.calls.remove(key);
         if status == Status::Running {
-            let slots = usize::from(depth == 0);
-            self.plugins[pair.plugin].slots -= slots;
-            self.update(pair, |held| (held.slots, held.amount) = (held.slots - slots, held.amount - amount));
+            self.count_slots(pair, kind, |slots| *slots -= 1);
+            self.update(pair, |held| held.amount = held.amount - amount);
             if self.reserve_holders.get(&depth) == Some(&key) {
                 self.reserve_holders.remove(&depth);
             }
@@ -244,10 +271,10 @@ impl Shares {
         self.callers.len() - 1
     }
 
-    fn insert(&mut self, pair: Pair, depth: usize, status: Status, wanted: Amount) -> usize {
+    fn insert(&mut self, pair: Pair, kind: Kind, depth: usize, wanted: Amount) -> usize {
         self.arrivals += 1;
-        let (held, arrival) = (Amount::default(), self.arrivals);
-        self.calls.insert(Call { pair, depth, status, held, wanted, arrival, waker: None })
+        let (held, arrival, status) = (Amount::default(), self.arrivals, Status::TurnedAway);
+        self.calls.insert(Call { pair, kind, depth, status, held, wanted, arrival, waker: None })
     }
 
     fn held_by(&self, pair: Pair) -> Held {
@@ -260,20 +287,33 @@ impl Shares {
         change(self.plugins[pair.plugin].by_caller.entry(pair.caller).or_default());
     }
 
+    fn count_slots(&mut self, pair: Pair, kind: Kind, change: impl Fn(&mut usize)) {
+        let plugin = &mut self.plugins[pair.plugin];
+        if kind != Kind::Helper {
+            change(&mut plugin.slots);
+            change(&mut plugin.by_caller.entry(pair.caller).or_default().slots);
+        }
+        if kind == Kind::Root {
+            change(&mut self.total.slots);
+            change(&mut self.callers[pair.caller].slots);
+        }
+    }
+
     /// A running call cannot be made to give up its slot, so a few slots stay free for whoever holds none.
     fn may_start(&self, key: usize) -> bool {
-        let pair = self.calls[key].pair;
+        let Call { pair, kind, .. } = self.calls[key];
         let (plugin, own) = (&self.plugins[pair.plugin], self.held_by(pair));
         let free_in_host = self.capacity.slots.saturating_sub(self.total.slots);
         let free_in_plugin = plugin.concurrency.saturating_sub(plugin.slots);
         let leaves_some = |held: usize, free: usize| held == 0 || free > held.div_ceil(SLOTS_PER_FREE_SLOT);
-        let is_fair_to_callers = (!self.keeps_slots_free(plugin.concurrency)
-            || leaves_some(own.slots, free_in_plugin))
-            && (!self.keeps_slots_free(self.capacity.slots)
-                || leaves_some(self.callers[pair.caller].slots, free_in_host));
+        let fits_plugin = free_in_plugin > 0
+            && (!self.keeps_slots_free(plugin.concurrency) || leaves_some(own.slots, free_in_plugin));
+        if !fits_plugin || kind != Kind::Root {
+            return fits_plugin;
+        }
         free_in_host > 0
-            && free_in_plugin > 0
-            && is_fair_to_callers
+            && (!self.keeps_slots_free(self.capacity.slots)
+                || leaves_some(self.callers[pair.caller].slots, free_in_host))
             && (!plugin.yields_to_others || leaves_some(plugin.slots, free_in_host))
             && own.stalled < MAX_STALLED
             // An idle host takes even a call whose input is larger than its share.
@@ -307,9 +347,8 @@ impl Shares {
     }
 
     fn start(&mut self, key: usize) {
-        let pair = self.calls[key].pair;
-        self.plugins[pair.plugin].slots += 1;
-        self.update(pair, |held| held.slots += 1);
+        let Call { pair, kind, .. } = self.calls[key];
+        self.count_slots(pair, kind, |slots| *slots += 1);
         self.take_wanted(key);
         self.set_status(key, Status::Running);
     }
@@ -328,21 +367,22 @@ impl Shares {
     }
 
     fn leave_queue(&mut self, key: usize) {
-        let pair = self.calls[key].pair;
-        let Some(queue) = self.queues.get_mut(&pair) else { return };
+        let Call { pair, kind, .. } = self.calls[key];
+        let Some(queue) = self.queues.get_mut(&(kind, pair)) else { return };
         if queue.pop_back_if(|last| *last == key).is_none() {
             queue.iter().position(|other| *other == key).map(|at| queue.remove(at));
         }
-        self.plugins[pair.plugin].queued -= 1;
+        self.plugins[pair.plugin].queued -= usize::from(kind == Kind::Root);
         if queue.is_empty() {
-            self.queues.remove(&pair);
+            self.queues.remove(&(kind, pair));
         }
     }
 
     /// Turns away the newest call of the caller with the most in a full queue, if that has more than its share.
     fn make_room(&mut self, pair: Pair) -> bool {
-        let of_plugin = self.queues.range(Pair { caller: 0, ..pair }..=Pair { caller: usize::MAX, ..pair });
-        let own = self.queues.get(&pair).map_or(0, VecDeque::len);
+        let of_caller = |caller| (Kind::Root, Pair { caller, ..pair });
+        let of_plugin = self.queues.range(of_caller(0)..=of_caller(usize::MAX));
+        let own = self.queues.get(&of_caller(pair.caller)).map_or(0, VecDeque::len);
         let longest = of_plugin.map(|(_, queue)| queue).max_by_key(|queue| queue.len());
         let Some(&newest) = longest.filter(|queue| queue.len() > own + 1).and_then(VecDeque::back) else {
             return false;
@@ -387,8 +427,9 @@ impl Shares {
     fn next_to_start(&self) -> Option<usize> {
         let heads = self.queues.values().filter_map(|queue| queue.front().copied());
         heads.filter(|key| self.may_start(*key)).min_by_key(|key| {
-            let Call { pair, arrival, .. } = self.calls[*key];
-            (self.held_by(pair).slots, self.callers[pair.caller].slots, arrival)
+            let Call { pair, kind, arrival, .. } = self.calls[*key];
+            // Of one caller's calls, a nested one goes first, since its parent holds memory while it waits.
+            (self.held_by(pair).slots, self.callers[pair.caller].slots, kind == Kind::Root, arrival)
         })
     }
 }

@@ -89,7 +89,7 @@ fn one_call_at_a_time_has_the_reserve_and_a_child_never_waits_for_its_parent() {
     let calls = shares.flood(0, "", 2, bytes(300));
     assert!(shares.grow(calls[0], bytes(900)));
     assert!(!shares.grow(calls[1], bytes(900)));
-    let child = shares.add_child(calls[0]);
+    let child = shares.add_helper(calls[0]);
     assert!(shares.grow(child, bytes(900)));
     shares.remove(child);
     assert_eq!(shares.status(calls[1]), Stalled);
@@ -144,4 +144,23 @@ fn random_calls_stay_within_every_limit_and_all_end() {
         assert!(keys.is_empty(), "seed {seed}");
         assert_eq!(shares.load(0), Load { memory_budget: 0, memory_reserved: 0, running: 0, queued: 0 });
     }
+}
+
+#[test]
+fn a_nested_call_starts_on_a_full_host_and_waits_only_for_its_own_plugin() {
+    let mut shares = shares(2, 2, 1, false);
+    shares.set_concurrency(0, 2, false);
+    let parents = shares.flood(0, "a", 2, bytes(370));
+    let (root, status) = shares.arrive(1, "a", bytes(1));
+    assert_eq!((shares.count(&parents, Running), status), (2, Queued));
+
+    let nested = [(); 5].map(|()| shares.arrive_nested(1, parents[0]).0);
+    assert_eq!([Running, Queued, TurnedAway].map(|status| shares.count(&nested, status)), [2, 3, 0]);
+    assert!(shares.grow(nested[0], bytes(900)), "it has a reserve of its own");
+    shares.remove(nested[0]);
+    assert_eq!([shares.status(nested[2]), shares.status(root)], [Running, Queued]);
+
+    nested[1..].iter().chain(&parents).chain([&root]).for_each(|key| shares.remove(*key));
+    assert_eq!(shares.load(0), Load { memory_budget: 0, memory_reserved: 0, running: 0, queued: 0 });
+    assert_eq!((shares.plugins[1].slots, shares.plugins[1].queued), (0, 0));
 }

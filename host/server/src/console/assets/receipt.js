@@ -33,7 +33,7 @@ const request = ({ method, url, status }) =>
   el("li", {}, pill(status && status < 400 ? "good" : "bad", status ?? "no reply"), " ", el("code", {}, `${method} ${url}`));
 
 const nestedCall = ({ call_id, tool, outcome }) =>
-  el("li", {}, outcomePill(outcome), " ", literal(tool), " ", literal(call_id) || el("span", { class: "muted" }, "It never began."));
+  el("li", {}, outcomePill(outcome), " ", literal(tool), " ", literal(call_id));
 
 export function receiptParts(receipt) {
   // The audit keeps receipts from before there were reads, writes, marks and holds.

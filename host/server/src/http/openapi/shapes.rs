@@ -100,9 +100,7 @@ struct OutboundRequest {
 
 #[derive(ToSchema)]
 struct NestedCall {
-    /// Null if the call never began.
-    #[schema(required)]
-    call_id: Option<String>,
+    call_id: String,
     /// The name that the calling tool gave: untrusted text.
     tool: String,
     /// `ok`, an error code or `cancelled`.
