@@ -4,7 +4,7 @@ import functools
 import io
 import sys
 from collections.abc import Callable
-from types import FunctionType, ModuleType
+from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 import cloudpickle  # type: ignore[import-not-found]
@@ -43,6 +43,10 @@ def _current_namespace() -> dict[str, Any]:
     return namespace
 
 
+def _code(file_name: str, arguments: tuple[Any, ...]) -> CodeType:
+    return CodeType(*arguments).replace(co_filename=file_name)
+
+
 def _cached(function: Callable[..., Any], options: dict[str, Any]) -> object:
     return functools.lru_cache(**options)(function)
 
@@ -56,9 +60,12 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
     def reducer_override(self, value: Any) -> Any:
         if type(value) is _CachedFunction and value.__module__ == "__main__":
             return _cached, (value.__wrapped__, value.cache_parameters())
+        if type(value) is CodeType:
+            # cloudpickle blanks the file name, which a traceback needs to find the line.
+            self.file_names.add(value.co_filename)
+            return _code, (value.co_filename, self.dispatch_table[CodeType](value)[1])
         reduced = super().reducer_override(value)
         if type(value) is FunctionType and value.__globals__ is namespace:
-            self.file_names.add(value.__code__.co_filename)
             # The globals are variables themselves. One that is lost must not take the function with it.
             _, slots = reduced[2]
             slots["__globals__"] = {}

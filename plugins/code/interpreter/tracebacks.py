@@ -3,6 +3,8 @@
 import linecache
 from traceback import TracebackException
 
+from toolcell.tools import ToolError
+
 _PREFIX = "<program"
 
 # The text of each program that has a function still in use, by its file name.
@@ -28,4 +30,4 @@ def describe(error: BaseException) -> str:
         each = left.pop()
         each.stack[:] = [frame for frame in each.stack if frame.filename.startswith(_PREFIX)]
         left += [linked for linked in (each.__cause__, each.__context__, *(each.exceptions or ())) if linked]
-    return "".join(report.format()).rstrip()
+    return "".join(report.format()).replace(f"{ToolError.__module__}.ToolError", "ToolError").rstrip()

@@ -1,5 +1,6 @@
 //! `toolcell test`: the command, and what it says of bad files.
 
+mod calls;
 mod expectations;
 mod flow;
 mod mocks;

@@ -4,9 +4,8 @@ use crate::harness::Site;
 
 #[test]
 fn the_lines_that_enable_the_built_ins_work_when_pasted() {
-    // The comment has the site's `code` compiled beforehand.
-    let site = Site::new("# builtin:code\n[plugins.clock]\nsource = 'builtin:datetime'\n")
-        .env("EXA_API_KEY", "exa-key");
+    let site = Site::new("[plugins.clock]\nsource = 'builtin:datetime'\n").env("EXA_API_KEY", "exa-key");
+    site.warm_code();
     let listed = site.run(&["tools"]).expect(0).stdout;
     let lines = listed.split_once("toolcell.toml:\n").unwrap().1;
     assert_eq!(lines.matches("\nsource = \"builtin:").count(), toolcell_builtins::ALL.len() - 1);

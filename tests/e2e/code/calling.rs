@@ -12,7 +12,7 @@ fn a_tool_takes_a_dict_or_keywords_and_gives_its_exact_result() {
     let server = site.serve();
     let program = r#"
 odd = ' \u202e\u200b"\n' * 2000
-print(await echo({'text': 'a'}), await echo(text='b'), await tools['echo']({'text': 1}), await echo(text=' ') == ' ')
+print(await echo({'text': 'a'}), await echo(text='b'), await tools['echo']({'text': '1'}), await echo(text=' ') == ' ')
 print(await my_raw_say(content=[{'text': odd}]) == odd)
 print(json.loads(await raw_say(content=[{'text': 'words'}], structured=json.dumps([odd]))) == [odd])
 import datetime
@@ -40,7 +40,7 @@ del call";
                     invalid_input The input is over 4 MiB. Send less in one cal";
     assert_eq!(printed(&server, program), expected);
     let text = run(&server, "await raw_say(fail=['denied', 'No.'])").expect("tool_error").text();
-    assert_has(&text, &["ToolError: denied: No.", "in order: 1 raw_say denied."]);
+    assert_has(&text, &["\nToolError: denied: No.", "in order: 1 raw_say denied."]);
 }
 
 #[test]

@@ -20,7 +20,10 @@ fn it_works_on_every_door_and_its_output_is_fenced_once() {
     for version in GENERATIONS {
         let mut clients = [Mcp::http(&server, version, ""), Mcp::stdio(site.command().arg("mcp"), version)];
         for client in &mut clients {
-            assert_has(&client.tools()[0]["description"].to_string(), &["- echo({text: str}) -> text"]);
+            assert_has(
+                &client.tools()[0]["description"].to_string(),
+                &["- echo({text: str, times?: int}) -> text"],
+            );
             assert_eq!(client.call("code", input.clone())["content"][0]["text"], "hello\n");
         }
     }
@@ -29,7 +32,7 @@ fn it_works_on_every_door_and_its_output_is_fenced_once() {
 
 #[test]
 fn each_caller_is_told_only_of_its_own_tools() {
-    let callers = "[callers.a]\nkey = 'key-of-caller-a-0123456789'\n\
+    let callers = "[callers.a]\nkey = 'key-of-caller-a-0123456789'\ntools = ['*']\n\
                    [callers.b]\nkey = 'key-of-caller-b-0123456789'\ntools = ['code', 'raw_*']\n";
     let site = site(&format!("{callers}{ECHO}{RAW}"), "");
     let server = site.serve();
@@ -81,9 +84,20 @@ fn adding_it_grants_only_what_was_consented_to() {
         (&["--grant", "none"], "calls = []\nconversation_state = false\n"),
         (&["--grant", "none", "--calls", "echo"], "calls = [\"echo\"]\nconversation_state = false\n"),
     ] {
-        // The comment has the site's `code` compiled beforehand.
-        let site = crate::harness::Site::new(&format!("# builtin:code\n{ECHO}"));
+        let site = crate::harness::Site::new(ECHO);
+        site.warm_code();
         site.run(&[&["add", "builtin:code"], flags].concat()).expect(0);
         assert_has(&site.read("toolcell.toml"), &[lines]);
     }
+}
+
+#[test]
+fn the_examples_in_the_docs_work() {
+    let block = |page: &'static str, language: &str| {
+        page.split_once(&format!("```{language}\n")).unwrap().1.split("```").next().unwrap()
+    };
+    let page = include_str!("../../../docs/code.md");
+    let site = crate::harness::Site::new(block(page, "toml"));
+    let input = block(page, "sh").strip_prefix("toolcell call code ").unwrap().trim().trim_matches('\'');
+    assert_has(&site.run(&["call", "code", input]).expect(0).stdout, &["Asia/Tokyo", "Europe/Paris"]);
 }

@@ -86,17 +86,16 @@ fn a_program_has_only_the_tools_that_the_request_selects_with_their_parameters()
     );
     let stage = Stage::bare(&format!("{CODE}{ECHO}{web}"));
     let server = stage.site.serve();
-    let selectors =
-        json!([{"type": "toolcell:code"}, {"type": "toolcell:web_fetch", "parameters": {"max_uses": 2}}]);
+    let selectors = json!([{"type": "toolcell:code"}, {"type": "toolcell:web_fetch", "parameters": {"allowed_domains": ["example.com"]}}]);
     let program = format!(
-        "calls = [tools.echo(text='a'), *(web_fetch(url='{}') for _ in range(5))]\n\
-         print(list(tools), [isinstance(it, str) for it in await asyncio.gather(*calls, return_exceptions=True)])",
+        "calls = [tools.echo(text='a'), web_fetch(url='{}')]\n\
+         print(list(tools), [it.code for it in await asyncio.gather(*calls, return_exceptions=True)])",
         page.url
     );
     let mut client = Client::new(&server, Api::Anthropic, false).with("tools", selectors);
     let answer = client.say(running(&program)).ok();
-    assert_has(&answer.text(), &["['web_fetch'] [False, True, True, False, False, False]"]);
-    assert_eq!(page.requests().len(), 2);
+    assert_has(&answer.text(), &["['web_fetch'] ['invalid_input', 'denied']"]);
+    assert_eq!(page.requests().len(), 0);
     let [code] = &stage.vendor.bodies()[0]["tools"].as_array().unwrap().clone()[..] else { panic!() };
     let description = code["description"].as_str().unwrap();
     assert!(
@@ -106,7 +105,8 @@ fn a_program_has_only_the_tools_that_the_request_selects_with_their_parameters()
 
     client
         .with("tool_choice", json!("toolcell:web_fetch"))
-        .say(json!([]))
+        .write(json!([]))
+        .send()
         .fails(400, "not one of this request's tools");
 }
 

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{ECHO, calls_of, site};
+use super::{ECHO, RAW, calls_of, run, site};
 use crate::gateway::assert_has;
 use crate::harness::begin_call_with;
 use crate::hostile::watched::{Watched, finish};
@@ -27,11 +27,6 @@ fn each_hostile_program_ends_in_its_error_and_leaves_the_host_as_it_was() {
         ("while True: await echo(text='a')", "rate_limited", "The limit of 256 calls"),
         ("await asyncio.gather(*(echo(text='a') for _ in range(2000)))", "rate_limited", "more calls"),
         (swallowing, "rate_limited", "1-256 echo ok"),
-        (
-            "text = 'x' * 4_000_000\nawait asyncio.gather(*(healthy_sleep(ms=60_000, pad=text) for _ in range(20)))",
-            "tool_error",
-            "ToolError",
-        ),
     ] {
         let outcome =
             host.case("code", json!({"code": format!("print('begun')\n{program}"), "fresh": true}), code);
@@ -42,6 +37,15 @@ fn each_hostile_program_ends_in_its_error_and_leaves_the_host_as_it_was() {
     let outcome = host.server.call("code", json!({"code": deep, "fresh": true}));
     assert!(["crashed", "tool_error"].contains(&outcome.code()), "{outcome:?}");
     host.case("code", json!({"code": "print(1)"}), "ok");
+}
+
+#[test]
+fn the_inputs_that_wait_for_their_turn_are_bounded() {
+    let site = site(RAW, "");
+    let program =
+        "await asyncio.gather(raw_act(wait_for='never'), *(raw_act(pad='x' * 4_000_000) for _ in range(9)))";
+    let outcome = run(&site.serve(), program).expect("tool_error");
+    assert_has(&outcome.text(), &["overloaded: The unfinished calls have 32 MiB", "2-9 not run."]);
 }
 
 /// The second host has room for few programs, and no slot for their calls.

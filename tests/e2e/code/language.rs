@@ -43,7 +43,7 @@ fn the_standard_library_that_models_reach_for_works() {
         ),
         ("import sys\nif __name__ == '__main__':\n    print(1)\n    sys.exit(0)\nprint(2)", "1"),
         ("\u{feff}if 1:\r\n    print('saved on Windows')\r\n", "saved on Windows"),
-        ("print('\\ud800\\u202e')", "\u{fffd}\\u{202E}"),
+        ("print('\\ud800')", "\u{fffd}"),
         (
             "async def main():\n    await asyncio.sleep(0.01)\n    print(await asyncio.to_thread(len, 'ab'))\nasyncio.run(main())",
             "2",
@@ -53,6 +53,7 @@ fn the_standard_library_that_models_reach_for_works() {
         let outcome = server.call("code", json!({"code": program, "fresh": true})).expect("ok");
         assert_eq!(outcome.0["content"][0]["text"].as_str().unwrap().trim_end(), expected, "{program}");
     }
+    assert!(printed(&server, "print('\\u202e')").starts_with("\\u{202E}\n"));
     let draw = || printed(&server, "import random, uuid\nprint(random.random(), uuid.uuid4())");
     let (first, second) = (draw(), draw());
     assert!(first.split(' ').zip(second.split(' ')).all(|(one, other)| one != other), "{first}");

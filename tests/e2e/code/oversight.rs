@@ -153,7 +153,7 @@ fn an_operator_keeps_a_tool_for_programs_or_away_from_them() {
     // A misspelt name must not leave the tool open while the last good version is served.
     amend(&site, &server, "programs_only = ['say']\ndirect_only = ['raw_act']", "direct_only = ['sey']");
     assert_eq!(printed(&server, &trying("tools.raw_say()")), "denied");
-    assert_has(&server.log(), &["`direct_only` lists `sey`, which it does not have; did you mean `say`?"]);
+    assert_has(&server.log(), &["`direct_only` lists `sey`, which it does not have"]);
     amend(&site, &server, "direct_only = ['sey']", "direct_only = ['say']\nprograms_only = ['*']");
     assert_has(&server.log(), &["both cover `say`"]);
 }

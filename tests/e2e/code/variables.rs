@@ -76,8 +76,7 @@ fn without_the_grant_nothing_is_kept_and_the_model_is_told() {
 
 #[test]
 fn variables_reach_no_other_conversation_user_caller_or_plugin_and_are_forgotten_with_their_user() {
-    let callers =
-        "[callers.a]\nkey = 'key-of-caller-a-0123456789'\n[callers.b]\nkey = 'key-of-caller-b-0123456789'\n";
+    let callers = "[callers.a]\nkey = 'key-of-caller-a-0123456789'\ntools = ['*']\n[callers.b]\nkey = 'key-of-caller-b-0123456789'\ntools = ['*']\n";
     let site = site(&format!("{callers}[plugins.other]\nsource = 'builtin:code'"), "");
     let server = site.serve();
     let run = |server: &Server, [caller, user, conversation, tool]: [&str; 4], program: &str| {

@@ -65,11 +65,20 @@ impl Finished {
 impl Site {
     /// With the guests and built-ins already compiled. The files are hard links: do not write to them.
     pub(crate) fn new(config: &str) -> Self {
-        let site = Self::cold(config).linking(&WARM_CACHE);
-        if config.contains("builtin:code") { site.linking(&WARM_CODE) } else { site }
+        let site = Self::cold(config);
+        site.link(&WARM_CACHE);
+        if config.contains("builtin:code") {
+            site.warm_code();
+        }
+        site
     }
 
-    fn linking(self, cache: &Path) -> Self {
+    /// For a site whose config gains `builtin:code` later.
+    pub(crate) fn warm_code(&self) {
+        self.link(&WARM_CODE);
+    }
+
+    fn link(&self, cache: &Path) {
         let compiled = self.path(".toolcell/compiled");
         fs::DirBuilder::new().recursive(true).mode(0o700).create(&compiled).unwrap();
         for entry in fs::read_dir(cache).unwrap().flatten() {
@@ -77,7 +86,6 @@ impl Site {
                 fs::hard_link(entry.path(), compiled.join(entry.file_name())).unwrap();
             }
         }
-        self
     }
 
     /// With nothing compiled yet.

@@ -112,6 +112,26 @@ fn max_uses_holds_across_parallel_calls_and_counts_only_answered_searches() {
 }
 
 #[test]
+fn max_uses_holds_for_a_programs_calls_which_add_to_the_counters() {
+    let (stage, [exa]) = stage([Engine::Exa]);
+    stage.site.warm_code();
+    stage.site.write(
+        "toolcell.toml",
+        stage.site.read("toolcell.toml") + "\n[plugins.code]\nsource = 'builtin:code'",
+    );
+    let server = stage.site.serve();
+    let tools =
+        json!([{"type": "toolcell:code"}, {"type": "toolcell:web_search", "parameters": {"max_uses": 2}}]);
+    let program =
+        "await asyncio.gather(*(web_search(query=str(n)) for n in range(5)), return_exceptions=True)";
+    let answer = client(&server, json!({}))
+        .with("tools", tools)
+        .say(json!([{"calls": [["code", {"code": program}]]}]));
+    assert_eq!(answer.ok().body["usage"]["server_tool_use"]["web_search_requests"], 2);
+    assert_eq!(exa.origin.requests().len(), 2);
+}
+
+#[test]
 fn a_bad_parameter_is_a_400_that_names_it_before_any_model_is_asked() {
     let (stage, _engines) = stage([Engine::Exa]);
     let server = stage.site.serve();
