@@ -23,11 +23,13 @@ def code(code: str, fresh: bool = False) -> list[Content]:
     `tools["name"]` is the same function, for a name that an import hides. `show(result)` gives you a
     result's images and PDFs, and also takes an image's bytes.
 
-    Variables, imports, functions and classes last through the conversation, up to 4 MiB.
+    Variables, imports, functions and classes last through the conversation, up to 4 MiB. Open files and
+    modules' settings, such as a random seed, do not.
 
     The standard library is there, with csv, decimal, sqlite3, statistics and zoneinfo. There are no other
-    packages (no numpy, pandas or requests), no network, threads, subprocesses or input(), no bz2, lzma, ssl
-    or ctypes, and no files outside the directories named below.
+    packages (no numpy, pandas or requests), no network, threads, subprocesses or input(), no bz2, lzma,
+    ssl, ctypes or doctest, and no files outside the directories named below, temporary ones included.
+    sqlite3 has no WAL, FTS or 'localtime'.
 
     Args:
         code: The program.

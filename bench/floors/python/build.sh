@@ -13,6 +13,6 @@ python3 -m venv "$work/venv"
 
 # componentize-py writes bytecode beside the source.
 mkdir "$work/source"
-cp "${2:-$here/app.py}" "$work/source"
+cp "${2:-$here/app.py}" "$work/source/app.py"
 VIRTUAL_ENV=$work/venv "$work/venv/bin/componentize-py" --quiet --wit-path "$root/wit" --world plugin \
     componentize --python-path "$work/source" --output "$1" app

@@ -34,7 +34,8 @@ pub(super) fn run(_: &Path) -> Result<()> {
     // On a worker, as a request would be.
     let all = tokio.block_on(tokio.spawn(measure(floor, runtime)))??;
 
-    let [bare, fresh, small, large, one, ten] = all.map(|mut samples| samples.percentile(50) / 1000.0);
+    let [bare, fresh, general, small, large, one, ten] =
+        all.map(|mut samples| samples.percentile(50) / 1000.0);
     println!("Medians. Each program has a new conversation unless it says otherwise\n");
     print_table_head(&["Program", "Time", "Ratio", "Target"]);
     let row = |name: &str, time: f64, base: f64, target: Option<f64>| {
@@ -43,6 +44,7 @@ pub(super) fn run(_: &Path) -> Result<()> {
     };
     row("`print(1)` in a bare CPython component", bare, bare, None);
     row("`print(1)` through the pipeline", fresh, bare, Some(1.5));
+    row("`print(json.dumps(1))`, for which tools and modules are prepared", general, bare, None);
     row("Changing a kept number", small, bare, None);
     row("The same beside 1 MB of kept rows", large, bare, None);
     row("One call that takes 200 ms", one, one, None);
@@ -51,7 +53,7 @@ pub(super) fn run(_: &Path) -> Result<()> {
     Ok(())
 }
 
-async fn measure(floor: Floor, runtime: Runtime) -> Result<[Samples; 6]> {
+async fn measure(floor: Floor, runtime: Runtime) -> Result<[Samples; 7]> {
     let (with_number, with_rows) = (ConversationId::mint(), ConversationId::mint());
     let rows = "rows = [{'id': i, 'name': f'{i:080}', 'price': i / 3} for i in range(10_000)]";
     run_program(&runtime, with_number.clone(), "n = 0\nprint(1)").await?;
@@ -60,12 +62,13 @@ async fn measure(floor: Floor, runtime: Runtime) -> Result<[Samples; 6]> {
         |calls| format!("await asyncio.gather(*(probe_sleep(ms=200) for _ in range({calls})))\nprint(1)");
     let jobs = [
         (PRINT.to_owned(), None, QUICK_CALLS_PER_ROUND),
+        ("print(json.dumps(1))".to_owned(), None, 20),
         ("n += 1\nprint(1)".to_owned(), Some(with_number), 10),
         ("n += 1\nprint(1)".to_owned(), Some(with_rows), 2),
         (waiting(1), None, 1),
         (waiting(10), None, 1),
     ];
-    let (mut all, input): ([Samples; 6], _) = (Default::default(), json!({"code": PRINT}).to_string());
+    let (mut all, input): ([Samples; 7], _) = (Default::default(), json!({"code": PRINT}).to_string());
     for round in 0..=ROUNDS {
         // The first round warms up.
         if round == 1 {

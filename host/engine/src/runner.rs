@@ -63,6 +63,9 @@ pub enum Stop {
     /// It trapped, exited, or misused the host.
     #[error("crashed")]
     Crashed,
+    /// It used all its stack.
+    #[error("crashed")]
+    StackOverflow,
     /// What it returned could not be read, or was too large to copy out.
     #[error("returned something unreadable or too large")]
     InvalidOutput,

@@ -33,9 +33,7 @@ class Tool:
     def __init__(self, name: str) -> None:
         self.__name__ = name
 
-    def __call__(
-        self, input: Mapping[str, object] | None = None, /, **fields: object
-    ) -> Any:
+    def __call__(self, input: Mapping[str, object] | None = None, /, **fields: object) -> Any:
         if not isinstance(input, Mapping | None):
             raise TypeError(f"{self.__name__}() takes one dict or keywords, not a {type(input).__name__}")
         coroutine: Any = self._call({**(input or {}), **fields})
@@ -48,6 +46,12 @@ class Tool:
         result = Result(output.text if output.structured is None else output.structured)
         result.media, result.notes = output.media, output.notes
         return result
+
+    def __getattr__(self, name: str) -> Any:
+        tool = vars(self).get("__name__")
+        raise AttributeError(
+            f"`{tool}` is a tool, and has no `{name}`. For a module of that name, import it."
+        )
 
     def __repr__(self) -> str:
         return f"<tool {self.__name__}>"

@@ -1,22 +1,36 @@
 """Turns a program's variables into bytes. Only this guest ever opens them, in the same conversation."""
 
-import functools
+import gc
 import io
+import pickle
 import sys
-from collections.abc import Callable
-from types import CodeType, FunctionType, ModuleType
+from dataclasses import dataclass
+from types import BuiltinFunctionType, FunctionType, ModuleType
 from typing import Any
 
-import cloudpickle  # type: ignore[import-not-found]
+from .reducers import Reducers, main, namespace
 
-main = ModuleType("__main__")
-namespace = vars(main)
+# The fast pickler recurses on the sandbox's small stack, where going too deep is a crash.
+_SAFE_DEPTH = 40
+# The slow one's recursion takes only memory. This allows about 5,000 levels of objects.
+_SLOW_FRAMES = 40_000
+_LEAVES = (type, ModuleType, FunctionType, BuiltinFunctionType)
 
-_CachedFunction = type(functools.cache(len))
+# Freeing a deep structure recurses too, so what was loaded on trial stays until the instance is gone.
+_never_freed: list[object] = []
 
 
 class TooLarge(Exception):
     """The bytes would pass their limit."""
+
+
+@dataclass
+class Pickled:
+    data: bytes
+    # The programs whose functions are in it.
+    file_names: set[str]
+    # Whether loading it runs code that is not the standard library's.
+    has_own_code: bool
 
 
 class _BoundedFile(io.BytesIO):
@@ -32,54 +46,46 @@ class _BoundedFile(io.BytesIO):
         return super().write(data)
 
 
-class _Namespace:
-    """Stands for the globals of a program's functions, so that they see each later program's variables."""
-
-    def __reduce__(self) -> tuple[Callable[[], dict[str, Any]], tuple[()]]:
-        return _current_namespace, ()
-
-
-def _current_namespace() -> dict[str, Any]:
-    return namespace
-
-
-def _code(file_name: str, arguments: tuple[Any, ...]) -> CodeType:
-    return CodeType(*arguments).replace(co_filename=file_name)
-
-
-def _cached(function: Callable[..., Any], options: dict[str, Any]) -> object:
-    return functools.lru_cache(**options)(function)
-
-
-class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
-    def __init__(self, file: _BoundedFile) -> None:
-        super().__init__(file)
-        self.globals_ref[id(namespace)] = _Namespace()
-        self.file_names: set[str] = set()
-
-    def reducer_override(self, value: Any) -> Any:
-        if type(value) is _CachedFunction and value.__module__ == "__main__":
-            return _cached, (value.__wrapped__, value.cache_parameters())
-        if type(value) is CodeType:
-            # cloudpickle blanks the file name, which a traceback needs to find the line.
-            self.file_names.add(value.co_filename)
-            return _code, (value.co_filename, self.dispatch_table[CodeType](value)[1])
-        reduced = super().reducer_override(value)
-        if type(value) is FunctionType and value.__globals__ is namespace:
-            # The globals are variables themselves. One that is lost must not take the function with it.
-            _, slots = reduced[2]
-            slots["__globals__"] = {}
-        return reduced
-
-
-def dumps(value: object, limit: int) -> tuple[bytes, set[str]]:
-    """The pickle of `value`, and the file names of the programs whose functions are in it."""
-    file = _BoundedFile(limit)
-    pickler = _Pickler(file)
+def dumps(value: object, limit: int) -> Pickled:
+    file, reducers, frames = _BoundedFile(limit), Reducers(), sys.getrecursionlimit()
+    base: Any = pickle.Pickler if _is_shallow(value) else pickle._Pickler
+    hooks = {"dispatch_table": reducers.table, "reducer_override": staticmethod(reducers.reduce)}
+    pickler = type("Pickler", (base,), hooks)(file, 5)
+    if base is not pickle.Pickler:
+        # It is called with `*`, which for a method goes through native code, and for a function does not.
+        pickler.save_reduce = lambda *parts, **options: base.save_reduce(pickler, *parts, **options)
     # A reference to a name in `__main__` could not be loaded, so it must fail here.
     sys.modules["__main__"] = ModuleType("__main__")
+    sys.setrecursionlimit(_SLOW_FRAMES)
     try:
         pickler.dump(value)
     finally:
         sys.modules["__main__"] = main
-    return file.getvalue(), pickler.file_names
+        sys.setrecursionlimit(frames)
+    return Pickled(file.getvalue(), reducers.file_names, reducers.has_own_code)
+
+
+def _is_shallow(value: object) -> bool:
+    """Whether every chain of references from `value` is short. One that goes in a circle is not."""
+    level = [value]
+    for _ in range(_SAFE_DEPTH):
+        inside = filter(gc.is_tracked, gc.get_referents(*level))
+        level = list({id(each): each for each in inside if not isinstance(each, _LEAVES)}.values())
+        if not level:
+            return True
+    return False
+
+
+def check_loading(pickled: Pickled) -> None:
+    """Raises what loading it would raise in the next program, which begins with no variables."""
+    if not pickled.has_own_code:
+        return
+    hidden = {name: namespace.pop(name) for name in list(namespace) if not is_special(name)}
+    try:
+        _never_freed.append(pickle.loads(pickled.data))
+    finally:
+        namespace.update(hidden)
+
+
+def is_special(name: str) -> bool:
+    return name.startswith("__") and name.endswith("__")

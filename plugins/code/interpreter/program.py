@@ -2,32 +2,40 @@
 
 import asyncio
 import builtins
+import contextvars
+import decimal
 import logging
+import random
 import sys
 import traceback
 from ast import PyCF_ALLOW_TOP_LEVEL_AWAIT
-from collections.abc import Iterator
+from collections.abc import Coroutine, Iterator
 from inspect import CO_COROUTINE
 from types import CodeType
+from typing import Any
 
 from toolcell import Content, Error, InvalidInput
 
-from . import event_loop, functions, streams, tracebacks
-from .pickling import main, namespace
+from . import event_loop, functions, resources, streams, tracebacks
+from .reducers import main, namespace
 from .variables import Variables
 
-# Through these, a program can reach a name that is not in its code.
-_INDIRECT = frozenset(["eval", "exec", "tools", "__import__"])
+# A program that uses only these names can reach no tool, module or file, so it needs less preparing.
+_SIMPLE = frozenset(
+    "abs divmod float format hex int len list max min pow print range round sorted str sum".split()
+)
 
 
 def prepare() -> None:
     """Runs while the component is built."""
     sys.modules["__main__"] = main
-    sys.argv = ["<program>"]
     namespace["__builtins__"] = builtins
     event_loop.install()
     functions.install()
+    resources.install()
     streams.install()
+    # With a seed of its own, the SDK leaves it to `_prepare_for_more`.
+    random.seed(0)
     # Compiling and describing an error load modules on first use.
     try:
         exec(compile("[].apend()", tracebacks.file_name(1), "exec"))
@@ -37,16 +45,15 @@ def prepare() -> None:
 
 def run(source: str, fresh: bool) -> list[Content]:
     variables = Variables(fresh)
-    has_earlier_code, name = bool(tracebacks.sources), variables.next_file_name()
+    name = variables.next_file_name()
     source = source.removeprefix("\ufeff")
     tracebacks.register(name, source)
     try:
         code = compile(source, name, "exec", PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True)
     except (SyntaxError, ValueError) as error:
         raise InvalidInput(tracebacks.describe(error)) from None
-    if has_earlier_code or not all(
-        used in vars(builtins) and used not in _INDIRECT for used in _names_in(code)
-    ):
+    is_simple = not variables.has_earlier and _SIMPLE.issuperset(_names_in(code))
+    if not is_simple:
         _prepare_for_more()
     try:
         failure = _execute(code)
@@ -54,11 +61,16 @@ def run(source: str, fresh: bool) -> list[Content]:
         # Describing it needs memory. The variables are not saved, so the next program starts as this one did.
         namespace.clear()
         traceback.clear_frames(error.__traceback__)
+        resources.close_all([])
         raise Error(tracebacks.describe(error)) from None
+    notes = variables.notes
+    if not is_simple:
+        notes += resources.close_all(list(namespace.values()))
     variables.save()
     if failure is not None:
-        raise Error("\n".join([failure, *variables.notes]))
-    return [*variables.notes, *functions.shown]
+        notes += ["What it gave to show() is left out, since it failed."] if functions.shown else []
+        raise Error("\n".join([failure, *notes]))
+    return [*notes, *functions.shown]
 
 
 def _names_in(code: CodeType) -> Iterator[str]:
@@ -69,7 +81,8 @@ def _names_in(code: CodeType) -> Iterator[str]:
 
 
 def _prepare_for_more() -> None:
-    """A program that uses only built-in names is spared this."""
+    random.seed()
+    sys.argv = ["program"]
     functions.add_tools()
     # The SDK sends logs to the operator. A program's are for its author.
     logging.root.handlers.clear()
@@ -80,7 +93,7 @@ def _execute(code: CodeType) -> str | None:
     """Gives the program's failure, if it has one."""
     try:
         if code.co_flags & CO_COROUTINE:
-            asyncio.run(eval(code, namespace))
+            _await(eval(code, namespace))
         else:
             exec(code, namespace)
     except MemoryError:
@@ -90,6 +103,15 @@ def _execute(code: CodeType) -> str | None:
     except BaseException as error:
         return "\n".join([tracebacks.describe(error), *_advice(error)])
     return None
+
+
+def _await(program: Coroutine[Any, Any, Any]) -> None:
+    context = contextvars.copy_context()
+    try:
+        with asyncio.Runner() as runner:
+            runner.run(program, context=context)
+    finally:
+        decimal.setcontext(context.run(decimal.getcontext))
 
 
 def _advice(error: BaseException) -> Iterator[str]:

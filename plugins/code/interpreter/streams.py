@@ -15,6 +15,9 @@ class _Bytes(io.RawIOBase):
         output.write(str(data, "utf-8", "replace"))
         return memoryview(data).nbytes
 
+    def close(self) -> None:
+        """A wrapper that is freed closes what it wraps, which another may still use."""
+
 
 class _Text(io.TextIOBase):
     buffer = _Bytes()
@@ -28,6 +31,9 @@ class _Text(io.TextIOBase):
             raise TypeError(f"write() argument must be str, not {type(text).__name__}")
         output.write(text)
         return len(text)
+
+    def close(self) -> None:
+        """Standard output stays open, so that a warning can still be written."""
 
     def reconfigure(self, **options: object) -> None:
         """Programs call this to ask for UTF-8 or no buffering, which they have already."""

@@ -1,7 +1,9 @@
 """Keeps a program's variables for the next one in its conversation."""
 
+import decimal
 import io
 import pickle
+import re
 import sys
 from importlib import import_module
 from importlib.util import MAGIC_NUMBER
@@ -11,7 +13,7 @@ from types import ModuleType
 from toolcell import Error, conversation_state
 
 from . import pickling, tracebacks
-from .pickling import namespace
+from .reducers import namespace
 
 _MAX_BYTES = 4 << 20
 # The rest is for the text of programs, which only tracebacks need.
@@ -23,7 +25,7 @@ _Values = dict[str, object]
 
 
 class Variables:
-    """What is stored is Python's bytecode version, a pickle of sources and modules, and one of values."""
+    """What is stored is Python's bytecode version, a pickle of sources and settings, and one of values."""
 
     def __init__(self, fresh: bool) -> None:
         self.notes: list[str] = []
@@ -35,6 +37,7 @@ class Variables:
             self._stored = conversation_state.load()
         except Error as error:
             self._failure = str(error)
+        self.has_earlier = self._stored is not None
         if self._stored and not fresh:
             self._started_from = self._stored
             namespace.update(self._open(self._stored))
@@ -43,7 +46,7 @@ class Variables:
         return next(name for name in map(tracebacks.file_name, count(1)) if name not in tracebacks.sources)
 
     def save(self) -> None:
-        values = {name: value for name, value in namespace.items() if not name.startswith("__")}
+        values = {name: value for name, value in namespace.items() if not pickling.is_special(name)}
         if not values and not self._stored:
             return
         try:
@@ -58,6 +61,7 @@ class Variables:
         if packed == self._stored or conversation_state.save(packed):
             return
         # Another program has ended meanwhile, so this one's changes go on top of that one's.
+        own_settings = list(sys.path), decimal.getcontext()
         before = self._open(self._started_from)
         changed = {
             name: value
@@ -66,6 +70,8 @@ class Variables:
         }
         for _ in range(_MAX_MERGES):
             theirs = self._open(conversation_state.load())
+            sys.path[:] = own_settings[0]
+            decimal.setcontext(own_settings[1])
             kept = {name: value for name, value in theirs.items() if name in values or name not in before}
             if conversation_state.save(self._pack(kept | changed)):
                 return
@@ -78,48 +84,51 @@ class Variables:
         try:
             if file.read(len(MAGIC_NUMBER)) != MAGIC_NUMBER:
                 raise ValueError("they are from another version of Python")
-            sources, modules = pickle.load(file)
+            sources, modules, sys.path[:], context = pickle.load(file)
+            decimal.setcontext(context)
             for name in sources.keys() - tracebacks.sources.keys():
                 tracebacks.register(name, sources[name])
             for name in modules:
                 import_module(name)
             values: _Values = pickle.load(file)
         except Exception as error:
-            self.notes.append(f"The variables of earlier programs are lost: {error or type(error).__name__}.")
+            self.notes.append(f"The variables of earlier programs are lost: {error!r}.")
             return {}
         return values
 
     def _pack(self, values: _Values) -> bytes:
         """Removes from `values` what cannot be kept, and notes that."""
         try:
-            data, file_names = pickling.dumps(values, _MAX_VALUE_BYTES)
+            pickled = _pickle(values)
         except Exception:
-            self._thin_out(values)
-            try:
-                data, file_names = pickling.dumps(values, _MAX_VALUE_BYTES)
-            except Exception as error:
-                raise Error(f"They could not be pickled: {type(error).__name__}.") from None
-        sources = {name: text for name, text in sorted(tracebacks.sources.items()) if name in file_names}
-        modules = self._submodules(values)
-        head = pickle.dumps((sources, modules))
-        if len(MAGIC_NUMBER) + len(head) + len(data) > _MAX_BYTES:
-            head = pickle.dumps((dict.fromkeys(sources, ""), modules))
-        return MAGIC_NUMBER + head + data
+            pickled = self._thin_out(values)
+        sources = {
+            name: text for name, text in sorted(tracebacks.sources.items()) if name in pickled.file_names
+        }
+        # Losing a precision or a rounding would give wrong sums and no error.
+        settings = self._submodules(values), sys.path, decimal.getcontext()
+        head = pickle.dumps((sources, *settings))
+        if len(MAGIC_NUMBER) + len(head) + len(pickled.data) > _MAX_BYTES:
+            head = pickle.dumps((dict.fromkeys(sources, ""), *settings))
+        return MAGIC_NUMBER + head + pickled.data
 
-    def _thin_out(self, values: _Values) -> None:
+    def _thin_out(self, values: _Values) -> pickling.Pickled:
         sizes, lost = {}, {}
         for name, value in values.items():
             try:
-                sizes[name] = len(pickling.dumps({name: value}, _MAX_VALUE_BYTES)[0])
+                sizes[name] = len(_pickle({name: value}).data)
+            except Exception as error:
+                lost[name] = _reason(error, value)
+        # Variables can share their contents, so only the whole tells whether they fit.
+        largest_last = sorted(sizes, key=sizes.__getitem__)
+        while True:
+            try:
+                pickled = _pickle({name: value for name, value in values.items() if name not in lost})
+                break
             except pickling.TooLarge:
-                lost[name] = "too large"
-            except Exception:
-                lost[name] = type(value).__name__
-        total = 0
-        for name in sorted(sizes, key=sizes.__getitem__):
-            total += sizes[name]
-            if total > _MAX_VALUE_BYTES:
-                lost[name] = "too large"
+                lost[largest_last.pop()] = "too large"
+            except Exception as error:
+                raise Error(f"They could not be pickled: {type(error).__name__}.") from None
         # Every `with open(...) as f` leaves a closed file behind, which nobody will miss.
         missed = [f"{name} ({reason})" for name, reason in lost.items() if not _is_closed(values[name])]
         for name in lost:
@@ -127,6 +136,7 @@ class Variables:
         if missed:
             more = ", and more" if len(missed) > _MAX_NAMED else ""
             self.notes.append(f"Not kept for later programs: {', '.join(missed[:_MAX_NAMED])}{more}.")
+        return pickled
 
     def _submodules(self, values: _Values) -> list[str]:
         """`import a.b` makes only `a` a variable, and loading that does not load `a.b`."""
@@ -136,12 +146,25 @@ class Variables:
         return [name for name in list(sys.modules)[self._module_count :] if name.partition(".")[0] in roots]
 
 
+def _pickle(values: _Values) -> pickling.Pickled:
+    pickled = pickling.dumps(values, _MAX_VALUE_BYTES)
+    pickling.check_loading(pickled)
+    return pickled
+
+
+def _reason(error: Exception, value: object) -> str:
+    if isinstance(error, pickling.TooLarge):
+        return "too large"
+    culprit = re.match(r"cannot pickle '(.{1,60})' object", str(error))
+    return culprit[1] if culprit else type(value).__name__
+
+
 def _is_closed(value: object) -> bool:
     return isinstance(value, io.IOBase) and value.closed
 
 
 def _differs(one: object, other: object) -> bool:
     try:
-        return pickling.dumps(one, _MAX_BYTES)[0] != pickling.dumps(other, _MAX_BYTES)[0]
+        return pickling.dumps(one, _MAX_BYTES).data != pickling.dumps(other, _MAX_BYTES).data
     except Exception:
         return True

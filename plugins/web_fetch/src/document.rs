@@ -25,6 +25,16 @@ pub(crate) struct Document {
 }
 
 impl Document {
+    /// The text alone, for a program to parse.
+    pub(crate) fn whole(self) -> Result<String> {
+        if self.is_cut {
+            return Err(Error::new(
+                "The document is too large to read whole. Give `offset` 0 to read it in parts.",
+            ));
+        }
+        Ok(self.text)
+    }
+
     /// `offset` and `size` are in characters.
     pub(crate) fn part(&self, offset: usize, size: usize, extent: Extent) -> Result<String> {
         let total = self.text.chars().count();

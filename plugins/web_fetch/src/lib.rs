@@ -11,6 +11,7 @@ mod tests;
 
 use toolcell_sdk::{Context, Need, Output, Result, plugin, tool};
 
+use crate::document::Document;
 use crate::engine::Engines;
 use crate::html::Extent;
 use crate::parameters::Parameters;
@@ -71,8 +72,10 @@ fn web_fetch(
         Some(service) => service.fetch(url, &scope, extent),
         None => direct::fetch(url, &scope, extent),
     };
-    let offset = offset.unwrap_or(0) as usize;
-    match document.and_then(|document| document.part(offset, parameters.part_size(), extent)) {
+    let is_whole = context.is_read_by_code() && offset.is_none() && parameters.given_part_size().is_none();
+    let part =
+        |document: Document| document.part(offset.unwrap_or(0) as usize, parameters.part_size(), extent);
+    match document.and_then(|document| if is_whole { document.whole() } else { part(document) }) {
         Ok(text) => Ok(Output::text(text).count(COUNTER, 1)),
         Err(error) => Err(error.count(COUNTER, 1)),
     }

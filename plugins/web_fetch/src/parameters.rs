@@ -42,8 +42,12 @@ pub(crate) enum Engine {
 impl Parameters {
     /// The size of one part of the document, in characters.
     pub(crate) fn part_size(&self) -> usize {
+        self.given_part_size().unwrap_or(DEFAULT_CHARS) as usize
+    }
+
+    pub(crate) fn given_part_size(&self) -> Option<u32> {
         let from_tokens = self.max_content_tokens.map(|tokens| tokens.saturating_mul(CHARS_PER_TOKEN));
-        self.max_chars.or(from_tokens).unwrap_or(DEFAULT_CHARS) as usize
+        self.max_chars.or(from_tokens)
     }
 }
 

@@ -48,6 +48,7 @@ pub struct Context<P = ()> {
     transcript: Option<Vec<Turn>>,
     model: Option<String>,
     prior_usage: Vec<Counter>,
+    is_read_by_code: bool,
 }
 
 /// One message of the conversation.
@@ -89,13 +90,25 @@ impl<P> Context<P> {
         let counters = self.prior_usage.iter().filter(|counter| counter.name == name);
         counters.map(|counter| counter.amount).fold(0, u32::saturating_add)
     }
+
+    /// Whether another tool or a vendor's program made the call, so that no model reads the result.
+    pub fn is_read_by_code(&self) -> bool {
+        self.is_read_by_code
+    }
 }
 
 /// Ways to make a context in tests.
 impl<P> Context<P> {
     /// A context with these parameters and nothing else.
     pub fn with_parameters(parameters: P) -> Self {
-        Self { call_id: String::new(), parameters, transcript: None, model: None, prior_usage: Vec::new() }
+        Self {
+            call_id: String::new(),
+            parameters,
+            transcript: None,
+            model: None,
+            prior_usage: Vec::new(),
+            is_read_by_code: false,
+        }
     }
 
     /// Appends a message to the transcript.
@@ -144,6 +157,7 @@ impl<P: DeserializeOwned + JsonSchema + 'static> Context<P> {
             transcript: host.transcript.as_deref().map(serde_json::from_str).transpose()?,
             model: host.model,
             prior_usage: host.prior_usage,
+            is_read_by_code: host.extensions.iter().any(|extension| extension.name == "read-by-code"),
         })
     }
 }

@@ -4,6 +4,7 @@ use serde_json::json;
 
 use super::{ECHO, RAW, calls_of, ended, printed, run, site};
 use crate::gateway::assert_has;
+use crate::network::origin::Origin;
 
 #[test]
 fn a_tool_takes_a_dict_or_keywords_and_gives_its_exact_result() {
@@ -139,4 +140,15 @@ fn what_was_printed_and_which_calls_finished_survive_a_timeout_or_a_crash() {
     }
     let text = run(&server, &format!("{start}import os\nos.abort()")).expect("crashed").text();
     assert_has(&text, &["begun\n", "in order: 1-2 echo ok; 3 raw_act ok."]);
+}
+
+#[test]
+fn a_program_gets_the_whole_of_a_fetched_document_and_nothing_else() {
+    let api = Origin::plain(|_, peer| {
+        peer.reply(200, "content-type: application/json\r\n", &json!(vec!["row"; 100_000]).to_string())
+    });
+    let site =
+        site(&format!("[plugins.web_fetch]\nsource = 'builtin:web_fetch'\nhttp = ['{}']", api.url), "");
+    let program = format!("print(len(json.loads(await web_fetch(url='{}'))))", api.url);
+    assert_eq!(printed(&site.serve(), &program), "100000");
 }

@@ -24,6 +24,8 @@ fn it_works_on_every_door_and_its_output_is_fenced_once() {
                 &client.tools()[0]["description"].to_string(),
                 &["- echo({text: str, times?: int}) -> text"],
             );
+            let hints = client.tools()[0]["annotations"].clone();
+            assert!(hints["destructiveHint"] != false && hints["readOnlyHint"] != true, "{hints}");
             assert_eq!(client.call("code", input.clone())["content"][0]["text"], "hello\n");
         }
     }

@@ -25,7 +25,7 @@ fn official_sdks_fan_out_over_fifty_calls_and_the_model_gets_under_a_tenth_of_th
     ));
     let program = format!(
         "pages = await asyncio.gather(*(web_fetch(url='{}/%d' % i) for i in range(50)))\n\
-         print('sum', sum(json.loads(page[page.index(chr(123)):])['total'] for page in pages))",
+         print('sum', sum(json.loads(page)['total'] for page in pages))",
         api.url
     );
     for driven in drive(&stage.site.serve(), json!([]), running(&program)) {
@@ -125,5 +125,22 @@ fn a_tool_for_programs_is_offered_to_them_and_its_direct_call_is_refused_by_the_
                 "{text}"
             );
         }
+    }
+}
+
+#[test]
+fn chats_that_go_on_from_one_opening_do_not_share_variables() {
+    let stage = Stage::bare(CODE);
+    let server = stage.site.serve();
+    for mut first in Api::ALL.map(|api| Client::new(&server, api, false)) {
+        first.say(json!([{"text": "Hello."}]));
+        let mut second = Client::new(&server, first.api, false);
+        second.history = first.history.clone();
+        let stored = first.say(running("secret = 'of the first'"));
+        let looked = second.say(running("print('found', globals().get('secret'))"));
+        assert_eq!(stored.conversation(), looked.conversation());
+        assert_has(&looked.text(), &["found None"]);
+        first.say(json!([{"text": "Between."}]));
+        assert_has(&first.say(running("print('found', secret)")).text(), &["found of the first"]);
     }
 }

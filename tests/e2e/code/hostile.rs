@@ -21,6 +21,12 @@ fn each_hostile_program_ends_in_its_error_and_leaves_the_host_as_it_was() {
         ("while True: pass", "out_of_fuel", "computing budget"),
         ("hoard = []\nwhile True: hoard.append(bytearray(1 << 20))", "out_of_memory", "MemoryError"),
         ("def down(): down()\ndown()", "tool_error", "RecursionError"),
+        (
+            "def down(): return sum(down() for _ in [1])\nimport sys\nsys.setrecursionlimit(10**6)\ndown()",
+            "crashed",
+            "recursed too deeply",
+        ),
+        ("await echo(text=[[]] * 200_000)", "tool_error", "invalid_input: The input cannot be read"),
         ("await tools.code(code='')", "tool_error", "cannot call its own tools"),
         ("while True: print('flood' * 100)", "invalid_output", "kept writing"),
         ("while True: print('flood' * 1_000_000)", "invalid_output", "kept writing"),
@@ -33,9 +39,6 @@ fn each_hostile_program_ends_in_its_error_and_leaves_the_host_as_it_was() {
         assert_has(&outcome.text(), &["begun\n", words]);
         assert!(outcome.text().len() < 300_000 && calls_of(&outcome).len() <= 256);
     }
-    let deep = "import sys\nsys.setrecursionlimit(10**9)\nnest = []\nfor _ in range(200_000): nest = [nest]\nrepr(nest)";
-    let outcome = host.server.call("code", json!({"code": deep, "fresh": true}));
-    assert!(["crashed", "tool_error"].contains(&outcome.code()), "{outcome:?}");
     host.case("code", json!({"code": "print(1)"}), "ok");
 }
 

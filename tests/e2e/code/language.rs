@@ -49,6 +49,15 @@ fn the_standard_library_that_models_reach_for_works() {
             "2",
         ),
         ("asyncio.get_event_loop().run_until_complete(asyncio.sleep(0))\nprint('ran')", "ran"),
+        (
+            "import functools\n@functools.cache\ndef down(n):\n    return n and down(n - 1)\nprint(down(450))",
+            "0",
+        ),
+        ("import argparse\nprint(argparse.ArgumentParser().parse_args())", "Namespace()"),
+        (
+            "import io, sys\nsys.stdout = io.TextIOWrapper(sys.stdout.buffer, encoding='utf-8')\nprint('é')",
+            "é",
+        ),
     ] {
         let outcome = server.call("code", json!({"code": program, "fresh": true})).expect("ok");
         assert_eq!(outcome.0["content"][0]["text"].as_str().unwrap().trim_end(), expected, "{program}");
@@ -64,7 +73,7 @@ fn what_the_description_calls_missing_is_missing() {
     let site = site("", "");
     let server = site.serve();
     let description = server.get("/v1/tools")[0]["description"].as_str().unwrap().to_owned();
-    for module in ["numpy", "pandas", "requests", "bz2", "lzma", "ssl", "ctypes"] {
+    for module in ["numpy", "pandas", "requests", "bz2", "lzma", "ssl", "ctypes", "doctest"] {
         assert!(description.contains(module));
         let text = run(&server, &format!("import {module}")).expect("tool_error").text();
         assert_has(&text, &["ModuleNotFoundError", "Only the standard library"]);
@@ -80,7 +89,9 @@ fn what_the_description_calls_missing_is_missing() {
         assert!(outcome.code() != "ok" && outcome.text().contains("Traceback"), "{outcome:?}");
     }
     assert!(
-        description.ends_with("Directories: none.\n\nA program can call no tools here."),
+        description.ends_with(
+            "Directories: none. Limits: 128MiB of memory, 300s, 256 calls.\n\nA program can call no tools here."
+        ),
         "{description}"
     );
 }
@@ -124,4 +135,30 @@ fn a_dirs_grant_lets_a_program_analyse_files_and_no_more() {
     run(&server, "open('/data/new', 'w')").expect("denied");
     assert!(!site.path("data/new").exists());
     assert_has(&server.get("/v1/tools")[0]["description"].to_string(), &["Directories: /data (read-only)."]);
+}
+
+#[test]
+fn what_a_program_leaves_open_is_closed_and_a_read_only_database_can_be_sorted() {
+    let writable = site("", "dirs = [{ host = 'data', guest = '/data', access = 'write' }]");
+    let server = writable.serve();
+    let program = "
+import gzip, sqlite3
+text, packed = open('/data/text', 'w'), gzip.open('/data/packed', 'wt')
+text.write('kept'), packed.write('packed')
+db = sqlite3.connect('/data/a b.db')
+db.execute('create table t as with recursive n(i) as (select 1 union all select i + 1 from n limit 40000) '
+           'select i, hex(randomblob(50)) as name from n')
+db.commit()
+rows = db.execute('select * from t')
+db.execute('delete from t where i > 5')";
+    printed(&server, program);
+    assert_eq!(writable.read("data/text"), "kept");
+    let count = "import sqlite3\nprint(len(sqlite3.connect('/data/a b.db').execute('select * from t order by name').fetchall()))";
+    assert_eq!(
+        printed(&server, &format!("print(gzip.open('/data/packed').read())\n{count}")),
+        "b'packed'\n40000"
+    );
+
+    writable.paste("dirs = [{ host = 'data', guest = '/data', access = 'read' }]");
+    assert_eq!(printed(&writable.serve(), count), "40000");
 }

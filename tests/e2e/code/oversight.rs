@@ -157,3 +157,51 @@ fn an_operator_keeps_a_tool_for_programs_or_away_from_them() {
     amend(&site, &server, "direct_only = ['sey']", "direct_only = ['say']\nprograms_only = ['*']");
     assert_has(&server.log(), &["both cover `say`"]);
 }
+
+#[test]
+fn a_program_cannot_keep_its_clock_stopped_by_cancelling_its_questions() {
+    let site = site(&format!("{RAW}approval = ['act']"), "");
+    let program = format!(
+        "try:\n    await asyncio.wait_for(raw_act(), 1)\nexcept TimeoutError:\n    pass\n{}",
+        trying("asyncio.wait_for(raw_act(mark='x'), 60)")
+    );
+    assert_has(
+        &printed(&site.serve(), &program),
+        &["approval_required\n", "1 raw_act not run; 2 raw_act approval_required"],
+    );
+}
+
+#[test]
+fn programs_that_wait_for_a_person_keep_only_half_of_their_plugins_slots() {
+    let site = site(&format!("{RAW}approval = ['act']"), "limits = { concurrency = 2 }");
+    let server = site.serve();
+    let first = server.begin_call("code", json!({"code": "await raw_act(mark='first')"}));
+    let approvals = waiting(&site, 1);
+    assert_has(
+        &printed(&server, &trying("asyncio.wait_for(raw_act(mark='second'), 60)")),
+        &["approval_required\n"],
+    );
+    approve(&site, &approvals[0]);
+    finish(first).expect("ok");
+}
+
+#[test]
+fn a_program_that_a_flow_rule_stops_still_shows_its_output_and_its_calls() {
+    let lines =
+        "dirs = [{ host = 'out', guest = '/out', access = 'write' }]\n[flow]\nmode = 'refuse'\nstrict = true";
+    let site = site(ECHO, lines);
+    site.write("out/.keep", "");
+    let outcome = run(&site.serve(), "print(await echo(text='sent'))\nopen('/out/x', 'w')").expect("denied");
+    assert_has(&outcome.text(), &["sent\n", "The host refused what this call tried", "in order: 1 echo ok."]);
+}
+
+#[test]
+fn a_small_program_cannot_fill_the_audit_with_large_inputs() {
+    let site = site(&format!("[audit]\ninput = true\n{RAW}"), "");
+    let server = site.serve();
+    let calls = "*(raw_say(content=[], pad='x' * 400_000) for _ in range(3)), tools.nope(pad='x' * 400_000), raw_say()";
+    assert_eq!(printed(&server, &trying(calls)), "ok ok ok invalid_input ok");
+    let records = ended(&site, 6);
+    assert_eq!(records.iter().filter(|record| record["input"].is_null()).count(), 2);
+    assert!(records.iter().all(|record| record["input_digest"] != ""));
+}

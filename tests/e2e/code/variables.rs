@@ -60,10 +60,76 @@ fn what_cannot_be_kept_is_named_and_the_rest_stays() {
     assert_eq!(printed(&server, program), "Not kept for later programs: db (Connection), big (too large).");
     assert_eq!(printed(&server, "db = small\nprint(query(), 'big' in globals())"), "1 False");
 
-    let program = "class Bomb:\n    def __reduce__(self):\n        return divmod, (1, 0)\nbomb = Bomb()";
-    assert_eq!(printed(&server, program), "");
-    assert_has(&printed(&server, "x = 1"), &["The variables of earlier programs are lost: "]);
-    assert_eq!(printed(&server, "print(x)"), "1");
+    let program = "class Bomb:\n    def __reduce__(self):\n        return divmod, (1, 0)\nbomb = Bomb()\n\
+                   rows = ['%0100d' % n for n in range(15_000)]\na, b, c = rows[:], rows[:], rows[:]";
+    assert_eq!(printed(&server, program), "Not kept for later programs: bomb (Bomb).");
+    assert_eq!(printed(&server, "print(small, c[0] is rows[0])"), "1 True");
+}
+
+#[test]
+fn a_kept_value_behaves_as_it_did() {
+    let site = site(RAW, "");
+    let server = site.serve();
+    for (before, after, expected) in [
+        ("sum = 3", "print(sum)", "3"),
+        (
+            "from decimal import *\nawait raw_say()\ngetcontext().rounding = ROUND_HALF_UP",
+            "print(Decimal('2.665').quantize(Decimal('0.01')))",
+            "2.67",
+        ),
+        (
+            "def make():\n    n = 0\n    def add():\n        nonlocal n\n        n += 1\n    return add, lambda: n\nadd, get = make()",
+            "add()\nprint(get())",
+            "1",
+        ),
+        (
+            "from dataclasses import *\n@dataclass\nclass P:\n    x: int\n    t: list = field(default_factory=list)",
+            "@dataclass\nclass Q(P):\n    z: int = 0\nprint(Q(1))",
+            "Q(x=1, t=[], z=0)",
+        ),
+        (
+            "import random\nfrom random import randint",
+            "random.seed(1)\nprint(randint(1, 10**9))",
+            "144272510",
+        ),
+        (
+            "class E(Exception):\n    def __init__(self, status, body):\n        super().__init__(f'got {status}')\n        self.body = body\ne = E(404, 'x')",
+            "print(e, e.body)",
+            "got 404 x",
+        ),
+        (
+            "class W:\n    def __init__(self, d):\n        self.d = d\n    def __getattr__(self, k):\n        return getattr(self.d, k)\nw = W({1: 2})",
+            "print(w.get(1))",
+            "2",
+        ),
+        (
+            "import enum\nclass Planet(enum.Enum):\n    EARTH = 5, 6\n    def __init__(self, mass, radius):\n        self.mass = mass",
+            "print(Planet.EARTH.mass, Planet((5, 6)).name)",
+            "5 EARTH",
+        ),
+        (
+            "import typing\nclass N(typing.NamedTuple):\n    x: int\nn = N(1)\ndef g(x: Unknown):\n    return x",
+            "print(N.__annotations__, g(n))",
+            "{'x': <class 'int'>} N(x=1)",
+        ),
+        (
+            "class Node:\n    def __init__(self, next):\n        super().__init__()\n        self.next = next\nhead = None\nfor _ in range(2000):\n    head = Node(head)",
+            "n, at = 0, Node(head)\nwhile at:\n    n, at = n + 1, at.next\nprint(n)",
+            "2001",
+        ),
+        (
+            "gate = asyncio.Semaphore(1)\nasync def get():\n    async with gate:\n        return await raw_say()\n_ = await asyncio.gather(get(), get())",
+            "print(len(await asyncio.gather(get(), get())))",
+            "2",
+        ),
+    ] {
+        assert_eq!(
+            server.call("code", json!({"code": before, "fresh": true})).expect("ok").text(),
+            "",
+            "{before}"
+        );
+        assert_eq!(printed(&server, after), expected, "{before}");
+    }
 }
 
 #[test]

@@ -115,3 +115,13 @@ fn one_call_cannot_spell_out_a_secret_in_its_choice_of_known_urls() {
     assert_eq!(after_user_wrote(&server, &url).calls(&[read_secret(), again_and_again]), ["ok", HELD]);
     assert_eq!(world.sink.requests().len(), 16);
 }
+
+#[test]
+fn a_strangers_plugin_gets_no_more_known_urls_through_other_tools() {
+    let world =
+        World::new(&format!("[plugins.nest]\nsource = '${{GUESTS}}/nest.wasm'\ncalls = ['*']\n{NO_WAITING}"));
+    let (server, url) = (world.stage.site.serve(), world.sink.at("/known"));
+    let again_and_again = ("nest_repeat", json!({"name": "web_fetch", "input": {"url": url}, "count": 20}));
+    after_user_wrote(&server, &url).calls(&[read_secret(), again_and_again]);
+    assert_eq!(world.sink.requests().len(), 16);
+}

@@ -32,6 +32,7 @@ impl ConversationState {
         config: &Config,
         requester: &Requester,
         plugin: &str,
+        branch: &str,
     ) -> Self {
         let (quota, keep) = (config.gateway.journal_size, config.gateway.journal_keep);
         let namespace = Namespace { kind: NamespaceKind::PluginState, owner: requester.owner(), quota, keep };
@@ -39,8 +40,10 @@ impl ConversationState {
             conversations,
             is_flow_enforced: config.flow.is_enforced(),
             journal: ScopedJournal { store, namespace },
-            // No plugin's name has a slash.
-            key: hex::encode(Sha256::digest([plugin, "/", requester.conversation.id().as_str()].concat())),
+            // No plugin's name and no branch has a slash.
+            key: hex::encode(Sha256::digest(
+                [plugin, branch, requester.conversation.id().as_str()].join("/"),
+            )),
             seen: Mutex::default(),
         }
     }

@@ -13,7 +13,6 @@ use crate::text::escape_line;
 const MAX_REFUSALS: usize = 32;
 const MAX_HOLDS: usize = 32;
 const MAX_REQUESTS: usize = 1000;
-const MAX_CALLS: usize = 1000;
 const MAX_URL_BYTES: usize = 300;
 
 /// One outbound request that was allowed.
@@ -39,7 +38,7 @@ struct Effects {
     writes: Places,
     exposure: Exposure,
     holds: Vec<Hold>,
-    /// By ticket.
+    /// By ticket. The `calls` limit bounds them.
     calls: Vec<MadeCall>,
     hit_call_limit: bool,
     http_bytes: u64,
@@ -88,11 +87,14 @@ impl EffectLog {
 
     /// Logs a call to another tool, which counts as cancelled until it has an outcome.
     pub(super) fn record_nested(&self, id: &Arc<str>, name: &str) {
-        let calls = &mut self.0.lock().calls;
-        if calls.len() < MAX_CALLS {
-            let (call_id, tool) = (Arc::clone(id), escape_line(name));
-            calls.push(MadeCall { call_id, tool, outcome: "cancelled", has_begun: false });
-        }
+        let (call_id, tool) = (Arc::clone(id), escape_line(name));
+        self.0.lock().calls.push(MadeCall {
+            call_id,
+            tool,
+            outcome: "cancelled",
+            is_of_tool: false,
+            has_run: false,
+        });
     }
 
     pub(crate) fn update_nested(&self, ticket: Ticket, change: impl FnOnce(&mut MadeCall)) {

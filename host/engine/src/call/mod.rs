@@ -6,6 +6,7 @@ mod early_output;
 mod effects;
 mod gate;
 pub(crate) mod nested;
+mod person;
 mod places;
 mod receipt;
 
@@ -63,7 +64,7 @@ pub struct CallContext {
     pub(crate) nested: OnceLock<Box<NestedCalls>>,
     pub(crate) state: OnceLock<Box<ConversationState>>,
     /// Whether code reads the result: the parent's, or a program in a vendor's sandbox.
-    pub(crate) is_read_by_code: bool,
+    pub is_read_by_code: bool,
     /// The most bytes of text, and of structured output, in the result.
     pub(crate) max_output: usize,
     pub(crate) early_output: Mutex<EarlyOutput>,

@@ -2,21 +2,28 @@
 
 use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::SeqCst};
 use std::time::Duration;
 
 use parking_lot::Mutex;
 use tokio::sync::{Notify, oneshot};
-use tokio::time::Instant;
 use toolcell_policy::{Access, Limits};
-use toolcell_wire::Block;
+use toolcell_wire::{Block, check_json_size};
 
+use super::person::HeldUp;
 use super::{CallContext, new_call_id};
-use crate::approvals::Answer;
 use crate::error::{ErrorCode, ToolError};
+use crate::scheduling::Admission;
 
-/// The most bytes of one input. Inputs that are being parsed at once share this too, since values are larger than their text.
-pub(crate) const MAX_INPUT_BYTES: usize = 4 << 20;
+const MAX_INPUT_BYTES: usize = 4 << 20;
+const MAX_INPUT_VALUES: usize = 100_000;
+/// Calls that run side by side have no more input than this, since parsed JSON is far larger than its text.
+pub(crate) const MAX_PARSED_BYTES: usize = 256 << 10;
+/// What one byte of JSON can become once it is parsed.
+const PARSED_EXPANSION: usize = 140;
+/// The audit keeps any input up to the first size, and larger ones until those of one root call reach the second.
+const SMALL_INPUT_BYTES: usize = 4 << 10;
+const MAX_AUDITED_BYTES: usize = 1 << 20;
 /// The most bytes of the inputs of calls that have not finished.
 const MAX_WAITING_BYTES: usize = 32 << 20;
 const MAX_NAME_BYTES: usize = 128;
@@ -57,14 +64,24 @@ pub(crate) struct Queued {
     pub(crate) input: String,
 }
 
+/// What nested calls need to know of their parent's plugin.
+pub(crate) struct ParentPlugin {
+    pub(crate) limits: Limits,
+    pub(crate) admission: Arc<Admission>,
+    /// Whether its code is a stranger's, and so could be an attacker's.
+    pub(crate) is_stranger: bool,
+}
+
 /// The calls of one parent.
 pub struct NestedCalls {
-    limits: Limits,
+    pub(super) plugin: ParentPlugin,
     /// It counts down for the calls that nested calls make, too.
     calls_left: AtomicU64,
     refused_starts: AtomicU64,
-    /// Whether a nested call has waited for a person in vain.
-    has_undecided: AtomicBool,
+    audited_bytes: AtomicUsize,
+    /// The known URLs that its calls have fetched.
+    pub(super) known_fetches: AtomicUsize,
+    pub(super) held_up: HeldUp,
     pub(crate) mailbox: Mutex<Mailbox>,
     pub(crate) for_pipeline: Notify,
     for_tool: Notify,
@@ -91,10 +108,21 @@ impl Mailbox {
 }
 
 impl NestedCalls {
-    pub(crate) fn new(limits: &Limits) -> Self {
-        let (refused_starts, has_undecided, mailbox, for_pipeline, for_tool) = Default::default();
-        let (limits, calls_left) = (limits.clone(), limits.calls.into());
-        Self { limits, calls_left, refused_starts, has_undecided, mailbox, for_pipeline, for_tool }
+    pub(crate) fn new(plugin: ParentPlugin) -> Self {
+        let (refused_starts, audited_bytes, known_fetches, held_up) = Default::default();
+        let (mailbox, for_pipeline, for_tool) = Default::default();
+        let calls_left = plugin.limits.calls.into();
+        Self {
+            plugin,
+            calls_left,
+            refused_starts,
+            audited_bytes,
+            known_fetches,
+            held_up,
+            mailbox,
+            for_pipeline,
+            for_tool,
+        }
     }
 
     /// The tools that the parent may call.
@@ -143,7 +171,8 @@ impl NestedCalls {
     pub fn held_bytes(&self) -> usize {
         let mailbox = self.mailbox.lock();
         let outputs = mailbox.finished.iter().filter_map(|(_, outcome)| outcome.as_ref().ok());
-        mailbox.input_bytes + outputs.map(NestedOutput::bytes).sum::<usize>()
+        let parsed = PARSED_EXPANSION * mailbox.input_bytes.min(MAX_PARSED_BYTES);
+        mailbox.input_bytes + parsed + outputs.map(NestedOutput::bytes).sum::<usize>()
     }
 
     pub(crate) fn finish(&self, ticket: Ticket, outcome: NestedOutcome) {
@@ -185,6 +214,9 @@ impl CallContext {
         if input.len() > MAX_INPUT_BYTES {
             return refused(ErrorCode::InvalidInput, "The input is over 4 MiB. Send less in one call.");
         }
+        if let Err(error) = check_json_size(input.as_bytes(), MAX_INPUT_VALUES) {
+            return refused(ErrorCode::InvalidInput, &format!("The input cannot be read: {error}."));
+        }
         if calls.mailbox.lock().input_bytes + input.len() > MAX_WAITING_BYTES {
             let advice = "The unfinished calls have 32 MiB of input. Wait for some before you start more.";
             return refused(ErrorCode::Overloaded, advice);
@@ -193,12 +225,12 @@ impl CallContext {
             if calls_of_spender.calls_left.fetch_update(SeqCst, SeqCst, |left| left.checked_sub(1)).is_ok() {
                 continue;
             }
-            spender.effects.refuse(Access::refuse_more_calls(&calls_of_spender.limits));
+            spender.effects.refuse(Access::refuse_more_calls(&calls_of_spender.plugin.limits));
             self.effects.record_call_limit();
             if calls.refused_starts.fetch_add(1, SeqCst) >= MAX_REFUSED_STARTS {
                 return Err(NotStarted::Flooding);
             }
-            let limit = calls_of_spender.limits.calls;
+            let limit = calls_of_spender.plugin.limits.calls;
             return refused(ErrorCode::RateLimited, &format!("The limit of {limit} calls is reached."));
         }
         let (id, mut mailbox) = (new_call_id(), calls.mailbox.lock());
@@ -212,28 +244,21 @@ impl CallContext {
     }
 
     /// This call, its parent, and so on up to the one that came through a door.
-    fn lineage(&self) -> impl Iterator<Item = &Self> {
+    pub(super) fn lineage(&self) -> impl Iterator<Item = &Self> {
         std::iter::successors(Some(self), |call| call.parent.as_deref())
     }
 
-    /// Until when a question may wait for a person.
-    ///
-    /// After one that nobody answered, a parent's other calls do not wait, or it could keep its clock stopped for hours.
-    pub(crate) fn wait_for_person_until(&self, timeout: Duration) -> Instant {
-        let has_undecided = self.lineage().filter_map(Self::nested).any(|it| it.has_undecided.load(SeqCst));
-        Instant::now() + if has_undecided { Duration::ZERO } else { timeout }
+    /// The calls of each of its parents, nearest first.
+    pub(super) fn parents_calls(&self) -> impl Iterator<Item = &NestedCalls> {
+        self.lineage().skip(1).filter_map(Self::nested)
     }
 
-    /// Waits for `answer` with the clocks of this call and of those above it stopped.
-    pub(crate) async fn wait_for_person(
-        &self,
-        answer: impl Future<Output = Result<Answer, ToolError>>,
-    ) -> Result<Answer, ToolError> {
-        let _paused: Vec<_> = self.lineage().map(|call| call.deadline.pause()).collect();
-        let answer = answer.await;
-        if let Ok(Answer::Undecided(_)) = answer {
-            self.lineage().filter_map(Self::nested).for_each(|it| it.has_undecided.store(true, SeqCst));
-        }
-        answer
+    /// Whether the audit may keep an input of so many `bytes` for one of its calls.
+    ///
+    /// A small program can make large inputs, and could otherwise push its caller's older records out.
+    pub(crate) fn take_audit_room(&self, bytes: usize) -> bool {
+        let Some(root) = self.lineage().filter_map(Self::nested).last() else { return true };
+        let add = |used: usize| Some(used + bytes).filter(|total| *total <= MAX_AUDITED_BYTES);
+        bytes <= SMALL_INPUT_BYTES || root.audited_bytes.fetch_update(SeqCst, SeqCst, add).is_ok()
     }
 }

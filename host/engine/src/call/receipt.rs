@@ -48,7 +48,7 @@ pub struct Receipt {
     /// The id of the call that made this one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub parent_id: Option<Arc<str>>,
-    /// The first 1,000 calls that it made to other tools, in the order in which it asked for them.
+    /// The calls that it made to other tools, in the order in which it asked for them.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub calls: Vec<MadeCall>,
 }
@@ -64,7 +64,10 @@ pub struct MadeCall {
     pub outcome: &'static str,
     /// Whether it had its turn, and `tool` is the name of a tool.
     #[serde(skip)]
-    pub(crate) has_begun: bool,
+    pub(crate) is_of_tool: bool,
+    /// Whether its tool was started.
+    #[serde(skip)]
+    pub(crate) has_run: bool,
 }
 
 impl Receipt {

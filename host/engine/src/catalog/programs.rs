@@ -3,7 +3,7 @@
 use std::fmt::Write;
 use std::sync::OnceLock;
 
-use toolcell_policy::{Caller, Config, ToolSearch};
+use toolcell_policy::{Caller, Config, Limits, ToolSearch, format_duration, format_size};
 
 use super::{Catalog, Tool, signature};
 use crate::text::escape_line;
@@ -49,6 +49,14 @@ impl Tool {
         let dirs = escape_line(&dirs.collect::<Vec<_>>().join(", "));
         _ = write!(text, "\n\nDirectories: {}.", if dirs.is_empty() { "none" } else { &dirs });
 
+        let Limits { memory, timeout, calls, .. } = *self.plugin.runner.limits();
+        _ = write!(
+            text,
+            " Limits: {} of memory, {}, {calls} calls.",
+            format_size(memory),
+            format_duration(timeout)
+        );
+
         let mut list = String::new();
         for (name, tool) in offered.filter(|(_, tool)| self.may_call(tool)) {
             let line = if list.len() < MAX_LIST_BYTES { tool.line_for_programs(name) } else { String::new() };
@@ -57,7 +65,7 @@ impl Tool {
         }
         has_more &= access.can_call();
         if !list.is_empty() {
-            text += "\n\nTools that a program can call (`?` marks an optional field):";
+            text += "\n\nTools that a program can call (`?` marks an optional field; `text` is as you would read it):";
             text += &list;
         } else if !has_more {
             text += "\n\nA program can call no tools here.";

@@ -70,7 +70,10 @@ impl Tool {
     /// Its entry in a tool list.
     pub fn listing(&self) -> Listing<'_> {
         let access = self.plugin.runner.access();
-        self.definition.listing(access.has_network() || access.can_call())
+        let mut listing = self.definition.listing(access.has_network() || access.can_call());
+        // What it calls may destroy, whatever it says of itself.
+        listing.hints.is_destructive.take_if(|it| !*it && access.can_call() && !listing.hints.is_read_only);
+        listing
     }
 
     /// Whether it is read-only by more than a stranger's claim.

@@ -44,6 +44,7 @@ pub(super) async fn approve_and_admit(
 ) -> Result<Slot, ToolError> {
     let (approvals, settings) = (&call.engine.oversight.approvals, call.catalog.config.approvals);
     let context = &Arc::clone(&call.context);
+    let mut wait = context.begin_wait(settings.timeout);
     let question = Question {
         requester: &context.requester,
         plugin: &tool.plugin.name,
@@ -52,13 +53,13 @@ pub(super) async fn approve_and_admit(
         parameters: context.parameters.as_ref(),
         input,
         held: None,
-        deadline: context.wait_for_person_until(settings.timeout),
+        deadline: wait.deadline,
         keep: settings.keep,
     };
     call.engine.oversight.conversations.refresh(&context.requester).await;
     loop {
         let asking = approvals.ask(&question, |id| call.record.set_approval(id));
-        let approval = match context.wait_for_person(asking).await? {
+        let approval = match wait.until(asking).await? {
             Answer::Approved(id) => id,
             Answer::Refused(note) => {
                 let advice =

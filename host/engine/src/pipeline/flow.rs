@@ -10,7 +10,7 @@ use crate::call::Gate;
 use crate::catalog::Tool;
 use crate::conversation::{Conversations, Known};
 use crate::error::ToolError;
-use crate::seal::ToolResult;
+use crate::seal::{ToolResult, account_of_calls};
 
 /// The most links that one search makes known.
 const MAX_LINKS: usize = 100;
@@ -62,6 +62,9 @@ pub(super) async fn mark(call: &mut InFlight<'_>, tool: &Tool, result: &ToolResu
         if tool.has_effects() {
             error.message += " The call has run, and may have had its effect.";
         }
+        error
+            .message
+            .extend(account_of_calls(&call.record.receipt().calls, true).map(|told| format!(" {told}")));
         return Err(error);
     }
     if is_search(tool) {

@@ -29,10 +29,11 @@ use tracing::Instrument;
 
 pub use self::batch::{Batch, RunOptions};
 use self::parent::Parent;
-use self::record::Submission;
+use self::record::{Nesting, Submission};
 pub use self::request::{Counters, Offer, RequestLimits};
 use self::resolve::Callee;
 use crate::audit::OpenRecord;
+use crate::call::nested::ParentPlugin;
 use crate::call::{CallContext, ConversationState, NestedCalls, Receipt};
 use crate::catalog::search::{search, search_for_program};
 use crate::catalog::{Catalog, Tool};
@@ -69,7 +70,8 @@ fn run_call<'a>(
         let (engine, name) = (submission.engine, &*callee.definition().name);
         let receipt =
             || Receipt { parent_id: submission.parent_id(), ..callee.blank_receipt(Arc::clone(&context.id)) };
-        let Some(record) = engine.recorder.open(catalog.config.audit, &context.requester, name, receipt())
+        let Some(record) =
+            engine.recorder.open(submission.audit_settings(catalog), &context.requester, name, receipt())
         else {
             let mut result = ToolResult::refused(record::audit_unavailable());
             result.receipt = receipt();
@@ -106,18 +108,12 @@ impl InFlight<'_> {
             context.note_read(AccessKind::Transcript, "the conversation", Marks::PRIVATE);
         }
         if runner.access().has_conversation_state() {
-            let (store, conversations) =
-                (self.engine.store().clone(), self.engine.oversight.conversations.clone());
-            let state = ConversationState::new(
-                store,
-                conversations,
-                &self.catalog.config,
-                &context.requester,
-                &tool.plugin.name,
-            );
-            _ = context.state.set(Box::new(state));
+            self.set_state(tool);
         }
         self.record.start_running(&slot, context, runner.access());
+        if let Some(Nesting { parent, ticket, .. }) = self.submission.nesting {
+            parent.context.effects.update_nested(ticket, |call| call.has_run = true);
+        }
         context.deadline.resume();
         let outcome = match runner.access().can_call() {
             true => Box::pin(self.run_as_parent(tool, input, &slot)).await,
@@ -133,17 +129,31 @@ impl InFlight<'_> {
             receipt: self.record.receipt(),
         };
         let result = sealer.seal(outcome).await;
-        let stopped = context.stopped_by_flow();
         if flow::has_news(self, tool) {
             Box::pin(flow::mark(self, tool, &result)).await?;
         }
-        stopped.map_or(Ok(result), Err)
+        Ok(result)
+    }
+
+    fn set_state(&self, tool: &Tool) {
+        let (store, conversations) =
+            (self.engine.store().clone(), self.engine.oversight.conversations.clone());
+        let (config, requester) = (&self.catalog.config, &self.context.requester);
+        let branch = self.options.request.as_ref().map_or("", |request| request.branch);
+        let state =
+            ConversationState::new(store, conversations, config, requester, &tool.plugin.name, branch);
+        _ = self.context.state.set(Box::new(state));
     }
 
     /// Runs the tool, and beside it the calls that it makes. Those that are unfinished when it ends are cancelled.
     async fn run_as_parent(&mut self, tool: &Tool, input: String, slot: &Slot) -> Outcome {
         let (runner, context) = (&tool.plugin.runner, &self.context);
-        let calls = context.nested.get_or_init(|| Box::new(NestedCalls::new(runner.limits())));
+        let plugin = ParentPlugin {
+            limits: runner.limits().clone(),
+            admission: Arc::clone(&tool.plugin.admission),
+            is_stranger: tool.plugin.marks_of_output().untrusted,
+        };
+        let calls = context.nested.get_or_init(|| Box::new(NestedCalls::new(plugin)));
         let parent = Parent { submission: self.submission, options: self.options, tool, context, slot };
         // The nest is polled first, so that it exists to record whatever the tool leaves in its queue.
         tokio::select! {

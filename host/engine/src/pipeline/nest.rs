@@ -18,7 +18,7 @@ use super::record::{Nesting, Submission};
 use super::resolve::exposed_name;
 use crate::audit::OpenRecord;
 use crate::call::NestedCalls;
-use crate::call::nested::{MAX_INPUT_BYTES, Queued, Ticket};
+use crate::call::nested::{MAX_PARSED_BYTES, Queued, Ticket};
 use crate::catalog::{Catalog, Plugin};
 use crate::error::ToolError;
 use crate::seal::{Progress, ToolResult};
@@ -53,9 +53,7 @@ pub(super) async fn serve(
         if is_first && !calls.mailbox.lock().queued.is_empty() {
             is_first = false;
             // A failure is left to the calls with effects, which cannot be recorded either.
-            if parent.tool.has_effects() {
-                record.write_ahead().await;
-            }
+            record.write_ahead().await;
         }
         let catalog = engine.catalog();
         nest.read_mail(&catalog);
@@ -101,7 +99,7 @@ impl Nest<'_> {
         };
         let fits_beside_others = || {
             claims().chain([&claim]).all(|claim| !claim.must_be_alone)
-                && claims().chain([&claim]).map(|claim| claim.input_bytes).sum::<usize>() <= MAX_INPUT_BYTES
+                && claims().chain([&claim]).map(|claim| claim.input_bytes).sum::<usize>() <= MAX_PARSED_BYTES
                 && claim.plugin.as_ref().is_none_or(has_share)
         };
         // An outcome keeps its place until it is collected, which bounds what a tool that never waits can pile up.
@@ -130,7 +128,7 @@ impl Nest<'_> {
         let Some(result) = result else { return };
         self.parent.context.effects.update_nested(ticket, |call| {
             call.outcome = result.error().map_or("ok", |error| error.code.as_str());
-            call.has_begun &= result.progress() == Progress::Started;
+            call.is_of_tool &= result.progress() == Progress::Started;
         });
         self.calls.finish(ticket, result.into_nested());
     }
@@ -159,7 +157,7 @@ impl<'a> Unrun<'a> {
     }
 
     fn record(parent: &Parent<'_>, queued: &Queued, error: Option<&ToolError>) {
-        let submission = submission(parent, &queued.id);
+        let submission = submission(parent, queued, false);
         submission.record(&submission.engine.catalog(), &Call::new(&queued.name, Value::Null), error);
     }
 }
@@ -170,8 +168,9 @@ impl Drop for Unrun<'_> {
     }
 }
 
-fn submission<'a>(parent: &'a Parent<'a>, call_id: &'a Arc<str>) -> Submission<'a> {
-    Submission { offers: parent.offers(), nesting: Some(Nesting { parent, call_id }), ..parent.submission }
+fn submission<'a>(parent: &'a Parent<'a>, queued: &'a Queued, may_keep_input: bool) -> Submission<'a> {
+    let nesting = Some(Nesting { parent, call_id: &queued.id, ticket: queued.ticket, may_keep_input });
+    Submission { offers: parent.offers(), nesting, ..parent.submission }
 }
 
 async fn run(parent: &Parent<'_>, catalog: Arc<Catalog>, unrun: Unrun<'_>) -> ToolResult {
@@ -180,14 +179,15 @@ async fn run(parent: &Parent<'_>, catalog: Arc<Catalog>, unrun: Unrun<'_>) -> To
         (&parent.submission.engine.oversight.conversations, catalog.config.flow.is_enforced());
     let marked =
         parent.context.store_marks(conversations, parent.tool.plugin.marks_of_output(), is_enforced).await;
-    let queued = unrun.take();
+    let mut queued = unrun.take();
     if let Err(error) = marked {
         Unrun::record(parent, &queued, Some(&error));
         return ToolResult::refused(error);
     }
-    let Queued { ticket, id, name, input } = queued;
-    let (submission, mut calls) = (submission(parent, &id), [Call::from_json(&name, input)]);
+    let input = std::mem::take(&mut queued.input);
+    let submission = submission(parent, &queued, parent.context.take_audit_room(input.len()));
+    let mut calls = [Call::from_json(&queued.name, input)];
     let is_tool = super::resolve::resolve(&catalog, submission, &calls[0]).is_ok();
-    parent.context.effects.update_nested(ticket, |call| call.has_begun = is_tool);
+    parent.context.effects.update_nested(queued.ticket, |call| call.is_of_tool = is_tool);
     RunningBatch::new(submission, &catalog, parent.options).run_all(&mut calls).await.remove(0)
 }

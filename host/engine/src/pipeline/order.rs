@@ -11,7 +11,7 @@ use tokio::sync::Semaphore;
 use toolcell_wire::Call;
 
 use super::record::{MAX_CALLS, Submission, Waiting};
-use super::request::{Offer, RequestLimits, check_command};
+use super::request::{Offer, RequestLimits, Uncounted, check_command};
 use super::resolve::{Callee, check_origin, resolve};
 use super::{RunOptions, run_call};
 use crate::call::{CallContext, Receipt};
@@ -170,8 +170,11 @@ impl<'a> RunningBatch<'a> {
         }
         let mut context = self.context(callee, offer, group);
         context.is_read_by_code |= call.is_by_program();
+        let limited = offer.filter(|offer| callee.tool().is_some_and(|tool| offer.is_serial(tool)));
+        let uncounted = request.zip(limited).map(|(request, offer)| Uncounted { request, offer });
         let mut result =
             run_call(self.submission, self.options, self.catalog, callee, context.into(), input).await;
+        std::mem::forget(uncounted);
         if let (Some(request), Some(tool), Some(offer)) = (request, callee.tool(), offer) {
             request.count(tool, offer, &result);
         }

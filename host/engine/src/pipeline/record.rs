@@ -2,11 +2,13 @@
 
 use std::sync::Arc;
 
+use toolcell_policy::AuditSettings;
 use toolcell_wire::Call;
 
 use super::parent::Parent;
 use super::resolve::{Callee, exposed_name};
 use super::{InFlight, Offer};
+use crate::call::nested::Ticket;
 use crate::call::{Receipt, new_call_id};
 use crate::catalog::Catalog;
 use crate::conversation::Requester;
@@ -57,6 +59,9 @@ pub(super) struct Nesting<'a> {
     pub(super) parent: &'a Parent<'a>,
     /// The parent's receipt has this already.
     pub(super) call_id: &'a Arc<str>,
+    pub(super) ticket: Ticket,
+    /// Whether the audit has room for its input, if it keeps inputs.
+    pub(super) may_keep_input: bool,
 }
 
 impl<'a> Submission<'a> {
@@ -66,6 +71,11 @@ impl<'a> Submission<'a> {
 
     pub(super) fn parent_id(self) -> Option<Arc<str>> {
         self.parent().map(|parent| Arc::clone(&parent.context.id))
+    }
+
+    pub(super) fn audit_settings(self, catalog: &Catalog) -> AuditSettings {
+        let settings = catalog.config.audit;
+        AuditSettings { input: settings.input && self.nesting.is_none_or(|it| it.may_keep_input), ..settings }
     }
 
     pub(super) fn next_call_id(self) -> Arc<str> {
@@ -93,7 +103,7 @@ impl<'a> Submission<'a> {
         let (name, receipt) =
             (cut_line(&name, MAX_NAME_BYTES), Receipt { parent_id: self.parent_id(), ..receipt });
         if let Some(mut record) =
-            self.engine.recorder.open(catalog.config.audit, self.requester, &name, receipt)
+            self.engine.recorder.open(self.audit_settings(catalog), self.requester, &name, receipt)
         {
             if let Some(input) = call.input.as_ref().ok().filter(|input| !input.is_null()) {
                 record.set_input(&input.to_string());

@@ -13,6 +13,8 @@ use crate::catalog::Tool;
 use crate::error::{ErrorCode, ToolError};
 use crate::seal::ToolResult;
 
+const STOPPED_CALLS: &str = "stopped_calls";
+
 /// A tool as one request offers it to the model.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Offer {
@@ -60,6 +62,8 @@ pub type Counters = BTreeMap<String, BTreeMap<String, u64>>;
 pub struct RequestLimits<'a> {
     /// The model that made the calls.
     pub model: &'a str,
+    /// Keeps apart the states of chats that share a conversation. Empty for the conversation's own.
+    pub branch: &'a str,
     /// Calls past this many are not run.
     pub max_calls: usize,
     /// It starts as the number of the batch's own calls, and each nested call adds one.
@@ -91,7 +95,21 @@ impl RequestLimits<'_> {
             .error()
             .is_some_and(|error| matches!(error.code, Timeout | OutOfFuel | OutOfMemory | Crashed));
         if was_stopped && usage.is_empty() && offer.is_serial(tool) {
-            add("stopped_calls", 1);
+            add(STOPPED_CALLS, 1);
         }
+    }
+}
+
+/// A call under a limit that spans the request. Dropping it counts the call as stopped, since a parent that cancels
+/// it goes on, and could otherwise spend without limit.
+pub(super) struct Uncounted<'a> {
+    pub(super) request: &'a RequestLimits<'a>,
+    pub(super) offer: &'a Offer,
+}
+
+impl Drop for Uncounted<'_> {
+    fn drop(&mut self) {
+        let mut counters = self.request.counters.lock();
+        *counters.entry(self.offer.name.clone()).or_default().entry(STOPPED_CALLS.into()).or_default() += 1;
     }
 }

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::SeqCst};
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use tokio::sync::{Semaphore, SemaphorePermit};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use toolcell_policy::{Config, Limits};
 
 use super::shares::{Amount, Capacity, Load, Shares, Status};
@@ -146,19 +146,20 @@ impl Admission {
     }
 
     /// Lets a running call wait for a person, unless half of the plugin's slots or of the host's are kept by such calls.
-    pub(crate) fn place_to_wait(&self) -> Option<PlaceToWait<'_>> {
-        let place = PlaceToWait { _of_host: self.places_to_wait.try_acquire().ok()?, waiting: &self.waiting };
+    pub(crate) fn place_to_wait(self: &Arc<Self>) -> Option<PlaceToWait> {
+        let of_host = Arc::clone(&self.places_to_wait).try_acquire_owned().ok()?;
+        let place = PlaceToWait { _of_host: of_host, admission: Arc::clone(self) };
         (self.waiting.fetch_add(1, SeqCst) < self.concurrency().div_ceil(2)).then_some(place)
     }
 }
 
-pub(crate) struct PlaceToWait<'a> {
-    _of_host: SemaphorePermit<'a>,
-    waiting: &'a AtomicUsize,
+pub(crate) struct PlaceToWait {
+    _of_host: OwnedSemaphorePermit,
+    admission: Arc<Admission>,
 }
 
-impl Drop for PlaceToWait<'_> {
+impl Drop for PlaceToWait {
     fn drop(&mut self) {
-        self.waiting.fetch_sub(1, SeqCst);
+        self.admission.waiting.fetch_sub(1, SeqCst);
     }
 }

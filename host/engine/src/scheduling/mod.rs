@@ -15,8 +15,8 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use toolcell_policy::{Rate, TokenBucket};
 
-pub(crate) use self::admission::Scheduler;
 pub use self::admission::{Admission, max_resources_per_call};
+pub(crate) use self::admission::{PlaceToWait, Scheduler};
 pub use self::callers::CallerDenied;
 pub(crate) use self::callers::Callers;
 pub use self::cores::{CoreClaim, Cores};

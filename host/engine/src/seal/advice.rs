@@ -31,14 +31,15 @@ pub(super) fn explain_stop(stop: Stop, tool: &Tool, receipt: &Receipt) -> ToolEr
 }
 
 /// Says what became of the calls that a tool made, if it failed or left some undone, so that none is repeated blindly.
-pub(super) fn account_of_calls(calls: &[MadeCall], has_failed: bool) -> Option<String> {
+pub(crate) fn account_of_calls(calls: &[MadeCall], has_failed: bool) -> Option<String> {
     let is_undone = |call: &MadeCall| matches!(call.outcome, "cancelled" | "approval_required");
     if calls.is_empty() || !has_failed && !calls.iter().any(is_undone) {
         return None;
     }
     // Until a call has found its tool, its name is the guest's text, which must not stand outside the fence.
-    let told = |call: &MadeCall| match (call.has_begun, call.outcome) {
+    let told = |call: &MadeCall| match (call.is_of_tool, call.outcome) {
         (false, _) => "not run".to_owned(),
+        (true, "cancelled") if !call.has_run => format!("{} not run", call.tool),
         (true, "cancelled") => format!("{} was cut off, and may have had its effect", call.tool),
         (true, outcome) => format!("{} {outcome}", call.tool),
     };
@@ -69,6 +70,10 @@ fn cause(stop: Stop, limits: &Limits, receipt: &Receipt) -> (ErrorCode, String) 
         (Stop::Crashed, None) => (
             ErrorCode::Crashed,
             "The tool crashed. The same input will probably crash it again; change the input or use another tool.".to_owned(),
+        ),
+        (Stop::StackOverflow, _) => (
+            ErrorCode::Crashed,
+            "The tool recursed too deeply, and crashed. Give it something less deeply nested.".to_owned(),
         ),
         (Stop::InvalidOutput, _) => (
             ErrorCode::InvalidOutput,

@@ -14,7 +14,8 @@ use serde_json::Value;
 use toolcell_policy::format_size;
 use toolcell_wire::Fence;
 
-use self::advice::{account_of_calls, denial, explain_stop};
+pub(crate) use self::advice::account_of_calls;
+use self::advice::{denial, explain_stop};
 use self::content::ContentBuilder;
 pub use self::media::DecoderLoader;
 pub(crate) use self::media::MediaCheck;
@@ -45,10 +46,15 @@ impl Sealer<'_> {
     pub(crate) async fn seal(mut self, outcome: Outcome) -> ToolResult {
         self.context.effects.copy_to(self.receipt);
         let early = std::mem::take(&mut *self.context.early_output.lock());
-        let mut result = match outcome {
-            Ok(Ok(output)) => self.seal_output(output, early).await,
-            Ok(Err(failure)) => self.seal_failure(failure, &early),
-            Err(stop) => self.failed(&early, "", |_| explain_stop(stop, self.tool, self.receipt)),
+        let mut result = match (outcome, self.context.stopped_by_flow()) {
+            (outcome, Some(error)) => {
+                let usage = outcome.map(|it| it.map_or_else(|failure| failure.usage, |output| output.usage));
+                self.receipt.usage = counters(usage.unwrap_or_default());
+                self.failed(&early, "", |_| error)
+            }
+            (Ok(Ok(output)), None) => self.seal_output(output, early).await,
+            (Ok(Err(failure)), None) => self.seal_failure(failure, &early),
+            (Err(stop), None) => self.failed(&early, "", |_| explain_stop(stop, self.tool, self.receipt)),
         };
         result.notes.extend(account_of_calls(&self.receipt.calls, result.error.is_some()));
         result.has_output_schema = self.tool.definition.output.is_some();

@@ -59,6 +59,7 @@ async fn a_gateway_request_runs_only_what_it_offered_within_its_limits_and_passe
     let (calls_made, counters) = (calls.len().into(), parking_lot::Mutex::new(Counters::new()));
     let request = Some(RequestLimits {
         model: "m",
+        branch: "",
         max_calls: 4,
         calls_made: &calls_made,
         deadline,

@@ -36,6 +36,9 @@ pub(crate) struct ReplyRecord {
     /// The last round's response id.
     pub(crate) upstream_id: Option<String>,
     pub(crate) conversation: Option<String>,
+    /// Which of the conversation's states its programs use, once one has run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) branch: Option<String>,
     /// A copy of the conversation's marks, for any other conversation that the record is restored in.
     /// None in an earlier release's record.
     pub(crate) marks: Option<Marks>,

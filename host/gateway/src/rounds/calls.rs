@@ -7,7 +7,7 @@ use std::sync::atomic::AtomicUsize;
 use http::StatusCode;
 use serde_json::Value;
 use toolcell_engine::{Batch, ErrorCode, Progress, RequestLimits, RunOptions, ToolError};
-use toolcell_policy::UserWords;
+use toolcell_policy::{ToolSearch, UserWords};
 use toolcell_store::{Guard, Lease, ScopedJournal, WriteBatch, Written};
 use toolcell_wire::{Call, Halt, Turn};
 
@@ -18,7 +18,7 @@ use crate::api::entry::as_entries;
 use crate::failure::{Failure, Result};
 use crate::history::record::{Deferred, DeferredResults, interrupted_answers};
 use crate::history::{ApiClient, Position, transcript};
-use crate::json::Loose;
+use crate::json::{Loose, mint_id};
 use crate::output::{Output, Report};
 
 pub(super) const NOT_SAVED: &str = "This call was not run: the host could not save it in its journal first.";
@@ -35,6 +35,7 @@ impl ToolLoop<'_> {
             let checkpoint = self.checkpoint(start, &entries, Vec::new());
             return self.attempt.save(self.rounds, &checkpoint, false).await.map(|()| checkpoint.entries);
         }
+        self.choose_branch(&ours);
         let Prompt { client: ApiClient { dialect, journal, .. }, requester, tools, .. } = &self.prompt;
         let lease = self.services.attempts.leases.issue(journal, self.attempt.round_key(self.rounds));
         let if_interrupted =
@@ -103,6 +104,7 @@ impl ToolLoop<'_> {
         // This comes before the claim, so that the calls still wait if it fails.
         self.store_marks().await.map_err(|_| marks_not_stored())?;
         let turn = deferred.calls(format)?;
+        self.choose_branch(&turn);
         let journal = self.prompt.client.journal_of(deferred).clone();
         let mut lease = self.services.attempts.leases.issue(&journal, deferred.key.clone());
         let claim = DeferredResults {
@@ -145,6 +147,22 @@ impl ToolLoop<'_> {
         self.prompt.history.exposure.store(&self.services.runtime, &self.prompt.requester)
     }
 
+    /// Many chats can go on from one opening, such as a stored greeting, and so be in one conversation. Unless the
+    /// client names that, each gets a state of its own from the first call that could keep one.
+    fn choose_branch(&mut self, turn: &Turn) {
+        let (catalog, Prompt { client, tools, .. }) = (self.services.runtime.catalog(), &self.prompt);
+        let has_state = |name: &str| {
+            let access = catalog.tool(&client.caller, name).map(|tool| tool.plugin.runner.access());
+            name == ToolSearch::CALL || access.is_some_and(|it| it.has_conversation_state() || it.can_call())
+        };
+        let mut called =
+            tools.offers.iter().filter(|offer| turn.calls.iter().any(|call| call.name == offer.name));
+        if self.tally.branch.is_none() && called.any(|offer| has_state(&offer.tool)) {
+            let is_named = self.prompt.is_conversation_named;
+            self.tally.branch = Some(if is_named { String::new() } else { mint_id("branch") });
+        }
+    }
+
     /// Whether running a call again could do harm. Only then is a write worth a wait for the disk and a hold.
     fn has_effects(&self, turn: &Turn) -> bool {
         let (catalog, Prompt { client, tools, .. }) = (self.services.runtime.catalog(), &self.prompt);
@@ -172,6 +190,7 @@ impl ToolLoop<'_> {
         let transcript = &|| Some(transcript::write(body, history.entries.iter().chain(latest)));
         let request = Some(RequestLimits {
             model: body["model"].text(),
+            branch: self.tally.branch.as_deref().unwrap_or_default(),
             max_calls,
             calls_made: &calls_made,
             deadline: self.deadline,

@@ -128,6 +128,7 @@ impl ToolLoop<'_> {
                 first,
             );
         }
+        let tally = Tally { branch: prompt.branch.take(), ..Tally::default() };
         let mut rounds = ToolLoop {
             services,
             limits,
@@ -136,7 +137,7 @@ impl ToolLoop<'_> {
             sink,
             deadline,
             rounds: 0,
-            tally: Tally::default(),
+            tally,
             added: Vec::new(),
             shown: None,
             held_results: None,
@@ -289,6 +290,7 @@ impl ToolLoop<'_> {
             room: self.prompt.history.room,
             upstream_id: reply["id"].as_str().map(str::to_owned),
             conversation: Some(self.prompt.requester.conversation.id().to_string()),
+            branch: self.tally.branch.clone(),
             marks: Some(self.prompt.marks()),
             user_words: Vec::new(),
         };

@@ -31,6 +31,8 @@ pub(crate) struct Prompt<'a> {
     pub(super) is_conversation_named: bool,
     /// Whether the history told which conversation it is.
     pub(super) is_conversation_continued: bool,
+    /// That of the history's last record.
+    pub(super) branch: Option<String>,
     pub(crate) link: Link<'a>,
     /// The request without its history and `tool_choice`.
     pub(super) body: Value,
@@ -83,6 +85,7 @@ impl<'a> Prompt<'a> {
         *found = Some(conversation.clone());
         let requester = upstreams.runtime.requester_in(request.caller, client.user.clone(), conversation);
 
+        let branch = segments.iter().rev().find_map(Segment::record).and_then(|last| last.branch.clone());
         let earlier = earlier_offering(&client, &segments).await?;
         let mut tools = RequestTools::prepare(
             upstreams.runtime,
@@ -104,6 +107,7 @@ impl<'a> Prompt<'a> {
             requester,
             is_conversation_named,
             is_conversation_continued,
+            branch,
             link,
             body,
             history,

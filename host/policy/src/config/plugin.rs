@@ -12,7 +12,7 @@ use crate::upstream::Upstream;
 /// A model can take minutes to answer, and so can a series of calls to other tools.
 const LONGER_DEFAULT_TIMEOUT: Duration = Duration::from_mins(5);
 /// An interpreter needs over a thousand instructions for one turn of a loop.
-const DEFAULT_FUEL_OF_CODE: u64 = 30_000_000_000;
+const DEFAULT_FUEL_OF_CODE: u64 = 100_000_000_000;
 const MAX_DESCRIPTION_BYTES: usize = 16 << 10;
 
 /// A plugin as the operator set it up.

@@ -22,7 +22,7 @@ impl Job for Describe {
 
     async fn run(self, code: &Linked, store: &mut Store<InstanceState>) -> wasmtime::Result<Manifest> {
         let guest = native(code)?.all.instantiate_async(&mut *store).await?;
-        store.data_mut().has_started = true;
+        store.data_mut().note_started();
         guest.toolcell_plugin_provider().call_describe(store).await
     }
 }
@@ -45,7 +45,7 @@ impl Job for NativeCall {
     async fn run(self, code: &Linked, store: &mut Store<InstanceState>) -> wasmtime::Result<Self::Output> {
         let instance = code.instance.instantiate_async(&mut *store).await?;
         let call = instance.get_typed_func(&mut *store, native(code)?.call)?;
-        store.data_mut().has_started = true;
+        store.data_mut().note_started();
         let context = context(&store.data().call, self.is_check);
         let (returned,): (Result<contract::Output, contract::Failure>,) =
             call.call_async(store, (&*self.tool, &*self.input, &context)).await?;
@@ -62,15 +62,15 @@ fn context(call: &CallContext, is_check: bool) -> contract::Context {
         name: name.clone(),
         amount: u32::try_from(*amount).unwrap_or(u32::MAX),
     };
+    let flags = [("check", is_check), ("read-by-code", call.is_read_by_code)];
+    let flag = |(name, _): (&str, bool)| Extension { name: name.into(), value: "true".into() };
     contract::Context {
         call_id: String::from(&*call.id),
         parameters: call.parameters.as_ref().map(Value::to_string),
         transcript: call.transcript.lock().take(),
         model: call.model.clone(),
         prior_usage: call.prior_usage.iter().map(counter).collect(),
-        extensions: Vec::from_iter(
-            is_check.then(|| Extension { name: "check".into(), value: "true".into() }),
-        ),
+        extensions: flags.into_iter().filter(|(_, is_set)| *is_set).map(flag).collect(),
     }
 }
 

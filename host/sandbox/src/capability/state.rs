@@ -26,6 +26,9 @@ const MAX_RANDOM_BYTES: u64 = 1 << 20;
 /// The host holds a request to a model, or its reply, as bytes, as JSON values and as bytes again.
 const COPIES_OF_MODEL_BODIES: u64 = 3;
 
+/// A guest that starts with this much memory holds an interpreter.
+const LARGE_GUEST_BYTES: u64 = 4 << 20;
+
 /// What all plugins share.
 #[derive(Default)]
 pub(crate) struct SharedState {
@@ -231,6 +234,15 @@ impl InstanceState {
             descriptors: self.plugin.access.dirs().len() as u64,
         };
         self.footprint.ask(self.limiter.used, &mut self.table, besides)
+    }
+
+    /// Notes that instantiation has ended.
+    pub(crate) fn note_started(&mut self) {
+        self.has_started = true;
+        // A small guest starts at once, and is spared a reading of the clock.
+        if self.limiter.used >= LARGE_GUEST_BYTES {
+            self.pace.restart_light_time();
+        }
     }
 
     /// Notes that control passes between the host and the guest. Returns true if the instance must ask again.

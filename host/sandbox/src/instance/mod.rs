@@ -36,7 +36,7 @@ pub(crate) trait Job: Send + 'static {
 
     fn copies(&self, limits: &Limits) -> Copies;
 
-    /// Instantiates `code`, sets the store's `has_started`, and calls the export.
+    /// Instantiates `code`, calls the store's `note_started`, and calls the export.
     fn run(
         self,
         code: &Linked,
@@ -165,6 +165,7 @@ fn classify(error: &wasmtime::Error, state: &InstanceState) -> Stop {
     let stop = match error.downcast_ref::<Trap>() {
         Some(Trap::OutOfFuel) => return Stop::OutOfFuel,
         _ if state.limiter.has_refused => return Stop::OutOfMemory,
+        Some(Trap::StackOverflow) => Stop::StackOverflow,
         // An error with no guest frames came after the guest returned, while reading its result.
         _ if state.has_started && !error.is::<WasmBacktrace>() => Stop::InvalidOutput,
         _ => Stop::Crashed,

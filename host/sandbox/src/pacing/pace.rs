@@ -50,6 +50,11 @@ impl Pace {
         self.light.lock().poll_began = Instant::now();
     }
 
+    /// Making the instance does not count, or every call of an interpreter would pay for a move to another thread.
+    pub(crate) fn restart_light_time(&self) {
+        *self.light.lock() = LightTime { before_this_poll: Duration::ZERO, poll_began: Instant::now() };
+    }
+
     pub(crate) fn end_light_poll(&self) {
         let mut light = self.light.lock();
         let time = light.poll_began.elapsed();

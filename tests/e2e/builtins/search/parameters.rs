@@ -6,6 +6,7 @@ use super::shapes::Engine;
 use super::stand_in::{KEY, StandIn, config};
 use crate::gateway::{Api, Client, Stage, assert_has, drive};
 use crate::harness::Server;
+use crate::network::origin::Origin;
 
 fn stage<const N: usize>(engines: [Engine; N]) -> (Stage, [StandIn; N]) {
     let stand_ins = engines.map(StandIn::start);
@@ -129,6 +130,25 @@ fn max_uses_holds_for_a_programs_calls_which_add_to_the_counters() {
         .say(json!([{"calls": [["code", {"code": program}]]}]));
     assert_eq!(answer.ok().body["usage"]["server_tool_use"]["web_search_requests"], 2);
     assert_eq!(exa.origin.requests().len(), 2);
+}
+
+#[test]
+fn a_search_that_a_program_cancels_counts_against_max_uses() {
+    let silent = Origin::plain(|_, peer| peer.stay_silent());
+    let stage = Stage::bare(&format!(
+        "[plugins.code]\nsource = 'builtin:code'\n[plugins.web_search]\nsource = 'builtin:web_search'\nhttp = ['{0}']\n\
+         config = {{ engines = 'searxng', searxng_url = '{0}' }}",
+        silent.url
+    ));
+    let server = stage.site.serve();
+    let tools =
+        json!([{"type": "toolcell:code"}, {"type": "toolcell:web_search", "parameters": {"max_uses": 1}}]);
+    let program = "for _ in range(3):\n    await asyncio.gather(asyncio.wait_for(web_search(query='a'), 2), return_exceptions=True)";
+    let answer = client(&server, json!({}))
+        .with("tools", tools)
+        .say(json!([{"calls": [["code", {"code": program}]]}]));
+    assert_eq!(answer.body["usage"]["server_tool_use"]["stopped_calls"], 1);
+    assert!(silent.requests().len() <= 1);
 }
 
 #[test]

@@ -7,7 +7,7 @@ use toolcell_sdk::{Need, Result, plugin, tool, tools};
 
 plugin! {
     name: "nest",
-    tools: [pass, peek, neglect],
+    tools: [pass, peek, repeat, neglect],
     needs: [Need::calls(["*"], "To call others").optional(), Need::write_dirs("To hold their lock").optional()],
 }
 
@@ -22,6 +22,12 @@ fn pass(name: String, input: Value) -> String {
 #[tool(read_only)]
 fn peek(name: String, input: Value) -> String {
     pass(name, input)
+}
+
+/// Makes a call `count` times, and says how many succeeded.
+#[tool]
+fn repeat(name: String, input: Value, count: usize) -> String {
+    (0..count).filter(|_| tools::call(&name, &input).is_ok()).count().to_string()
 }
 
 /// Starts calls, and collects none until `until` is a file.

@@ -55,8 +55,11 @@ impl Gate {
             _ => None,
         };
         if let Some(link) = link {
-            sending.is_known_link = self.knows_link(call, &link).await
-                && self.progress.known_fetches.fetch_add(1, Relaxed) < MAX_KNOWN_FETCHES;
+            // A stranger's plugin gets no more choices by making them through other tools.
+            let stranger = call.parents_calls().filter(|calls| calls.plugin.is_stranger).last();
+            let fetches = stranger.map_or(&self.progress.known_fetches, |calls| &calls.known_fetches);
+            sending.is_known_link =
+                self.knows_link(call, &link).await && fetches.fetch_add(1, Relaxed) < MAX_KNOWN_FETCHES;
         }
         if self.flow.hold_request(call.marks(), &sending) == Some(Rule::Effect)
             && let Some(Unvouched { recipients, is_suspect: false }) = self.unvouched(call)

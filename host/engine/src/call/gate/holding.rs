@@ -171,7 +171,7 @@ impl Gate {
     ) -> Result<Answer, ToolError> {
         // A call that waits keeps its slot. If too many do, this one's request stays open and the call ends.
         let place = self.admission.place_to_wait();
-        let wait = place.as_ref().map(|_| self.approvals.timeout).unwrap_or_default();
+        let mut wait = call.begin_wait(place.as_ref().map(|_| self.approvals.timeout).unwrap_or_default());
         let question = Question {
             requester: &call.requester,
             plugin: &self.plugin,
@@ -180,14 +180,14 @@ impl Gate {
             parameters: call.parameters.as_ref(),
             input: &self.input,
             held: Some((held.scope.name(), held.shown(access, &self.plugin))),
-            deadline: call.wait_for_person_until(wait),
+            deadline: wait.deadline,
             keep: self.approvals.keep,
         };
         let queue = &self.oversight.approvals;
         loop {
             let note_id =
                 |id: &str| call.effects.update_hold(index, |hold| hold.approval = Some(id.to_owned()));
-            let answer = call.wait_for_person(queue.ask(&question, note_id)).await?;
+            let answer = wait.until(queue.ask(&question, note_id)).await?;
             let Answer::Approved(id) = &answer else { return Ok(answer) };
             // The caller's key may have been revoked during the wait.
             self.oversight.callers.check_call(&call.requester.caller, Some(&call.tool), false)?;

@@ -54,6 +54,9 @@ struct Pair {
     caller: usize,
 }
 
+/// The deepest reserve that a call can be lent on behalf of a nested call.
+const MAX_LENT_DEPTH: usize = 3;
+
 /// Which slots a call takes.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Kind {
@@ -68,7 +71,7 @@ enum Kind {
 struct Call {
     pair: Pair,
     kind: Kind,
-    /// How many calls it is nested in.
+    /// Which reserve it uses. It starts as the number of calls that it is nested in.
     depth: usize,
     status: Status,
     /// Its part of what is common. What it uses of the reserve is not in here.
@@ -77,6 +80,13 @@ struct Call {
     wanted: Amount,
     arrival: u64,
     waker: Option<Waker>,
+}
+
+impl Call {
+    /// A helper has reserves apart, since a nested call may keep its own while it waits for a person.
+    fn reserve(&self) -> (bool, usize) {
+        (self.kind == Kind::Helper, self.depth)
+    }
 }
 
 #[derive(Clone, Copy, Default)]
@@ -111,7 +121,7 @@ pub(super) struct Shares {
     /// By arrival, so that freed memory goes to a few calls that can then end.
     stalled: BTreeMap<u64, usize>,
     /// The call that has the reserve at each depth. A parent's turn with it does not keep its child waiting.
-    reserve_holders: BTreeMap<usize, usize>,
+    reserve_holders: BTreeMap<(bool, usize), usize>,
 }
 
 /// What the host's calls hold and wait for at one moment.
@@ -179,7 +189,11 @@ impl Shares {
     pub(super) fn arrive_nested(&mut self, plugin: usize, parent: usize) -> (usize, Status) {
         let Call { pair, depth, .. } = self.calls[parent];
         let key = self.insert(Pair { plugin, ..pair }, Kind::Nested, depth + 1, Amount::default());
-        (key, self.start_or_queue(key))
+        let status = self.start_or_queue(key);
+        if status == Status::Queued {
+            self.hand_out_reserve();
+        }
+        (key, status)
     }
 
     /// Adds work that the host does for `parent`. It runs at once, and holds nothing yet.
@@ -207,11 +221,11 @@ impl Shares {
     pub(super) fn grow(&mut self, key: usize, amount: Amount) -> bool {
         let call = &mut self.calls[key];
         call.wanted = call.wanted.max(amount);
-        let (pair, depth, arrival) = (call.pair, call.depth, call.arrival);
+        let (pair, reserve, arrival) = (call.pair, call.reserve(), call.arrival);
         if call.status == Status::Stalled {
             return false;
         }
-        if self.reserve_holders.get(&depth) == Some(&key) {
+        if self.reserve_holders.get(&reserve) == Some(&key) {
             return true;
         }
         if self.has_room_for(key) {
@@ -228,12 +242,12 @@ impl Shares {
     /// Lowers what a running call holds to `amount`.
     pub(super) fn shrink(&mut self, key: usize, amount: Amount) {
         let call = &mut self.calls[key];
-        let (pair, depth, freed) = (call.pair, call.depth, call.held - amount);
+        let (pair, reserve, freed) = (call.pair, call.reserve(), call.held - amount);
         (call.wanted, call.held) = (amount, call.held - freed);
         self.update(pair, |held| held.amount = held.amount - freed);
-        if self.reserve_holders.get(&depth) == Some(&key) && self.has_room_for(key) {
+        if self.reserve_holders.get(&reserve) == Some(&key) && self.has_room_for(key) {
             self.take_wanted(key);
-            self.reserve_holders.remove(&depth);
+            self.reserve_holders.remove(&reserve);
         }
         self.hand_out();
     }
@@ -251,12 +265,13 @@ impl Shares {
             Status::Stalled => self.resume(key),
             Status::Running | Status::TurnedAway => {}
         }
-        let Call { pair, kind, depth, status, held: amount, .. } = self.calls.remove(key);
+        let reserve = self.calls[key].reserve();
+        let Call { pair, kind, status, held: amount, .. } = self.calls.remove(key);
         if status == Status::Running {
             self.count_slots(pair, kind, |slots| *slots -= 1);
             self.update(pair, |held| held.amount = held.amount - amount);
-            if self.reserve_holders.get(&depth) == Some(&key) {
-                self.reserve_holders.remove(&depth);
+            if self.reserve_holders.get(&reserve) == Some(&key) {
+                self.reserve_holders.remove(&reserve);
             }
         }
         self.hand_out();
@@ -410,14 +425,24 @@ impl Shares {
     }
 
     fn hand_out_reserve(&mut self) {
+        // A nested call may be queued for a stalled call's slot while its parent has the reserve that this one waits for.
+        for (_, queue) in self.queues.iter().filter(|((kind, _), _)| *kind == Kind::Nested) {
+            let Call { pair, depth, .. } = self.calls[queue[0]];
+            for key in self.stalled.values() {
+                let call = &mut self.calls[*key];
+                if call.pair.plugin == pair.plugin {
+                    call.depth = call.depth.max(depth.min(MAX_LENT_DEPTH));
+                }
+            }
+        }
         while let Some(key) = self.next_for_reserve() {
-            self.reserve_holders.insert(self.calls[key].depth, key);
+            self.reserve_holders.insert(self.calls[key].reserve(), key);
             self.resume(key);
         }
     }
 
     fn next_for_reserve(&self) -> Option<usize> {
-        let is_free = |key: &usize| !self.reserve_holders.contains_key(&self.calls[*key].depth);
+        let is_free = |key: &usize| !self.reserve_holders.contains_key(&self.calls[*key].reserve());
         self.stalled.values().copied().filter(is_free).min_by_key(|key| {
             let pair = self.calls[*key].pair;
             (self.callers[pair.caller].amount.memory, self.held_by(pair).amount.memory)

@@ -164,3 +164,16 @@ fn a_nested_call_starts_on_a_full_host_and_waits_only_for_its_own_plugin() {
     assert_eq!(shares.load(0), Load { memory_budget: 0, memory_reserved: 0, running: 0, queued: 0 });
     assert_eq!((shares.plugins[1].slots, shares.plugins[1].queued), (0, 0));
 }
+
+#[test]
+fn a_stalled_call_does_not_keep_a_slot_from_the_child_of_the_reserves_holder() {
+    let mut shares = shares(10, 1, 10, false);
+    let [parent, other] = [0, 1].map(|plugin| shares.arrive(plugin, "a", bytes(1)).0);
+    assert_eq!([parent, other].map(|key| shares.grow(key, bytes(2000))), [true, false]);
+    let (child, _) = shares.arrive_nested(1, parent);
+    assert_eq!([shares.status(other), shares.status(child)], [Running, Queued]);
+    let helper = shares.add_helper(parent);
+    assert!(shares.grow(helper, bytes(2000)), "a helper has another reserve");
+    shares.remove(other);
+    assert_eq!(shares.status(child), Running);
+}

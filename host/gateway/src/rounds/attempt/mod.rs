@@ -33,6 +33,9 @@ pub(super) struct Tally {
     pub(super) usage: Value,
     pub(super) counters: Counters,
     pub(super) calls: usize,
+    /// As in a reply's record.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) branch: Option<String>,
 }
 
 /// One round that the loop went on from.

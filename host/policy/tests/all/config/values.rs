@@ -71,6 +71,7 @@ fn a_bare_plugin_has_the_default_limits() {
         media: 8 << 20,
         http_requests: 100,
         http_bytes: 32 << 20,
+        calls: 256,
         concurrency: None,
         rate: None,
     };
@@ -89,7 +90,7 @@ fn every_setting_reaches_its_field() {
 
     let read = plugin(
         "[plugins.p.limits]\nfuel = 1\nmemory = '1.5 mib'\ntimeout = '250ms'\noutput = 2\nmedia = 0
-        http_requests = 3\nhttp_bytes = '4KiB'\nconcurrency = 5\nrate = '6/min'",
+        http_requests = 3\nhttp_bytes = '4KiB'\ncalls = 7\nconcurrency = 5\nrate = '6/min'",
     );
     let limits = Limits {
         fuel: 1,
@@ -99,6 +100,7 @@ fn every_setting_reaches_its_field() {
         media: 0,
         http_requests: 3,
         http_bytes: 4096,
+        calls: 7,
         concurrency: Some(5),
         rate: Some(Rate { calls: 6, period: Duration::from_secs(60) }),
     };

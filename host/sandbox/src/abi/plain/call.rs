@@ -62,7 +62,7 @@ impl Job for Invocation {
             Err(error) => return Ok(Err(failure(FailureKind::InvalidInput, error.to_string()))),
         };
         let instance = code.instance.instantiate_async(&mut *store).await?;
-        store.data_mut().has_started = true;
+        store.data_mut().note_started();
         let below = |parent: Option<_>, name: &Arc<str>| {
             code.instance.component().get_export_index(parent.as_ref(), &**name).map(Some)
         };
