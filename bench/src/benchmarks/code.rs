@@ -32,10 +32,11 @@ pub(super) fn run(_: &Path) -> Result<()> {
     let tokio = tokio::runtime::Runtime::new()?;
     let runtime = tokio.block_on(Runtime::load(&config, Compiler(own_toolcell()?)))?;
     // On a worker, as a request would be.
-    let all = tokio.block_on(tokio.spawn(measure(floor, runtime)))??;
+    let ([bare, fresh, general], [reused, small, large, one, ten]) =
+        tokio.block_on(tokio.spawn(async move {
+            Result::Ok((measure_fresh(&floor, &runtime).await?, measure_mixed(&runtime).await?))
+        }))??;
 
-    let [bare, fresh, general, small, large, one, ten] =
-        all.map(|mut samples| samples.percentile(50) / 1000.0);
     println!("Medians. Each program has a new conversation unless it says otherwise\n");
     print_table_head(&["Program", "Time", "Ratio", "Target"]);
     let row = |name: &str, time: f64, base: f64, target: Option<f64>| {
@@ -45,6 +46,7 @@ pub(super) fn run(_: &Path) -> Result<()> {
     row("`print(1)` in a bare CPython component", bare, bare, None);
     row("`print(1)` through the pipeline", fresh, bare, Some(1.5));
     row("`print(json.dumps(1))`, for which tools and modules are prepared", general, bare, None);
+    row("`print(1)` in turn with the larger programs below", reused, bare, None);
     row("Changing a kept number", small, bare, None);
     row("The same beside 1 MB of kept rows", large, bare, None);
     row("One call that takes 200 ms", one, one, None);
@@ -53,42 +55,60 @@ pub(super) fn run(_: &Path) -> Result<()> {
     Ok(())
 }
 
-async fn measure(floor: Floor, runtime: Runtime) -> Result<[Samples; 7]> {
+/// This comes before any large program. A pooled instance goes on resetting the pages that one has written, which
+/// the floor would not have to do.
+async fn measure_fresh(floor: &Floor, runtime: &Runtime) -> Result<[f64; 3]> {
+    let (mut all, input): ([Samples; 3], _) = (Default::default(), json!({"code": PRINT}).to_string());
+    for _ in 0..ROUNDS {
+        time(&mut all[0], QUICK_CALLS_PER_ROUND, || async { check(&floor.echo(&input)?) }).await?;
+        time(&mut all[1], QUICK_CALLS_PER_ROUND, || run_program(runtime, ConversationId::mint(), PRINT))
+            .await?;
+    }
+    let general = || run_program(runtime, ConversationId::mint(), "print(json.dumps(1))");
+    time(&mut all[2], 5 * QUICK_CALLS_PER_ROUND, general).await?;
+    Ok(all.map(median))
+}
+
+async fn measure_mixed(runtime: &Runtime) -> Result<[f64; 5]> {
     let (with_number, with_rows) = (ConversationId::mint(), ConversationId::mint());
     let rows = "rows = [{'id': i, 'name': f'{i:080}', 'price': i / 3} for i in range(10_000)]";
-    run_program(&runtime, with_number.clone(), "n = 0\nprint(1)").await?;
-    run_program(&runtime, with_rows.clone(), &format!("n = 0\n{rows}\nprint(1)")).await?;
+    run_program(runtime, with_number.clone(), "n = 0\nprint(1)").await?;
+    run_program(runtime, with_rows.clone(), &format!("n = 0\n{rows}\nprint(1)")).await?;
     let waiting =
         |calls| format!("await asyncio.gather(*(probe_sleep(ms=200) for _ in range({calls})))\nprint(1)");
     let jobs = [
-        (PRINT.to_owned(), None, QUICK_CALLS_PER_ROUND),
-        ("print(json.dumps(1))".to_owned(), None, 20),
+        (PRINT.to_owned(), None, 20),
         ("n += 1\nprint(1)".to_owned(), Some(with_number), 10),
         ("n += 1\nprint(1)".to_owned(), Some(with_rows), 2),
         (waiting(1), None, 1),
         (waiting(10), None, 1),
     ];
-    let (mut all, input): ([Samples; 7], _) = (Default::default(), json!({"code": PRINT}).to_string());
-    for round in 0..=ROUNDS {
-        // The first round warms up.
-        if round == 1 {
-            all = Default::default();
-        }
-        for _ in 0..QUICK_CALLS_PER_ROUND {
-            let started = Instant::now();
-            check(&floor.echo(&input)?)?;
-            all[0].add(started.elapsed());
-        }
-        for ((program, conversation, count), samples) in jobs.iter().zip(&mut all[1..]) {
-            for _ in 0..*count {
-                let started = Instant::now();
-                run_program(&runtime, conversation.clone().unwrap_or_else(ConversationId::mint), program)
-                    .await?;
-                samples.add(started.elapsed());
-            }
+    let mut all: [Samples; 5] = Default::default();
+    for _ in 0..ROUNDS {
+        for ((program, conversation, count), samples) in jobs.iter().zip(&mut all) {
+            let conversation = || conversation.clone().unwrap_or_else(ConversationId::mint);
+            time(samples, *count, || run_program(runtime, conversation(), program)).await?;
         }
     }
-    Ok(all)
+    Ok(all.map(median))
+}
+
+async fn time<F: Future<Output = Result<()>>>(
+    samples: &mut Samples,
+    count: usize,
+    job: impl Fn() -> F,
+) -> Result<()> {
+    for _ in 0..count {
+        let started = Instant::now();
+        job().await?;
+        samples.add(started.elapsed());
+    }
+    Ok(())
+}
+
+/// In milliseconds.
+fn median(mut samples: Samples) -> f64 {
+    samples.percentile(50) / 1000.0
 }
 
 async fn run_program(runtime: &Runtime, conversation: ConversationId, program: &str) -> Result<()> {

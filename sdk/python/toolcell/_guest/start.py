@@ -19,6 +19,8 @@ from .provider import Provider
 # Where componentize-py mounts the standard library, and each folder that the build passes to it.
 _LIBRARY, _STAGE, _PROJECT, _PACKAGES = "/python", "/0", "/1", "/2"
 
+_filling: list[bytes] = []
+
 
 def start(about: dict[str, str], capabilities: list[str]) -> Provider:
     try:
@@ -35,9 +37,22 @@ def start(about: dict[str, str], capabilities: list[str]) -> Provider:
     sys.path.clear()
     sys.path_importer_cache.clear()
     _usage.totals.clear()
+    gc.collect()
+    _fill_holes()
     # A collection during a call would otherwise write to every page of the snapshot.
     gc.freeze()
     return provider
+
+
+def _fill_holes() -> None:
+    """Uses up the small gaps in the heap, so that a call's new objects lie together and write to few pages."""
+    for size in range(1024, 1, -8):
+        address = step = run = 0
+        # Blocks that come one after another are cut from a large free area, so no gap of this size is left.
+        while run < 8 and len(_filling) < 100_000:
+            _filling.append(block := bytes(size))
+            run = run + 1 if id(block) - address == step else 0
+            address, step = id(block), id(block) - address
 
 
 def _load(about: dict[str, str]) -> Provider:
