@@ -47,8 +47,8 @@ impl ToolPatterns {
     pub(crate) fn covers(&self, other: &Self) -> bool {
         // A `?` would match the other pattern's `*` as one character.
         let covers = |own: &WildMatch, text: &str| {
-            own.matches(text)
-                && (!text.contains('*') || !own.to_string().contains('?') || own.to_string() == text)
+            let own_text = own.to_string();
+            own_text == text || own.matches(text) && !(text.contains('*') && own_text.contains('?'))
         };
         other.texts().all(|text| self.0.iter().any(|own| covers(own, &text)))
     }
@@ -64,4 +64,15 @@ impl std::fmt::Display for ToolPatterns {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.write_str(&self.texts().collect::<Vec<_>>().join(", "))
     }
+}
+
+#[test]
+fn a_pattern_covers_only_what_can_match_no_other_name() {
+    let of = |text: &str| ToolPatterns::declared(&[text.to_owned()]).unwrap();
+    for (own, other, covers) in
+        [("*", "a_*", true), ("a?", "ab", true), ("a?", "a*", false), ("a_*", "*", false)]
+    {
+        assert_eq!(of(own).covers(&of(other)), covers, "{own} {other}");
+    }
+    assert!(ToolPatterns::declared(&["a\"]\nkv = true".to_owned()]).is_err());
 }
