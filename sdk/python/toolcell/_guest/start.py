@@ -45,7 +45,7 @@ def start(about: dict[str, str], capabilities: list[str]) -> Provider:
 
 
 def _fill_holes() -> None:
-    """Uses up the small gaps in the heap, so that a call's new objects lie together and write to few pages."""
+    """Uses up the heap's small gaps, so that a call's new objects lie together and write to few pages."""
     for size in range(1024, 1, -8):
         address = step = run = 0
         # Blocks that come one after another are cut from a large free area, so no gap of this size is left.
