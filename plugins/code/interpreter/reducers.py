@@ -3,9 +3,11 @@
 import dataclasses
 import enum
 import functools
+import gc
 import io
 import random
 import sys
+from collections import OrderedDict
 from collections.abc import Callable
 from contextlib import suppress
 from types import CellType, CodeType, FunctionType, ModuleType
@@ -23,6 +25,12 @@ _SINGLETONS = {
     id(getattr(module, name)): (module, name)
     for module, names in [(dataclasses, ["MISSING", "KW_ONLY", "_HAS_DEFAULT_FACTORY"]), (random, ["_inst"])]
     for name in names
+}
+# The method that makes each kind of view.
+_VIEWS = {
+    type(getattr(kind(), name)()): getattr(kind, name)
+    for kind in (dict, OrderedDict)
+    for name in ("keys", "values", "items")
 }
 _FUNCTION_SLOTS = (
     "__qualname__",
@@ -59,6 +67,9 @@ class Reducers:
             return _cached, (value.__wrapped__, value.cache_parameters())
         if kind is FunctionType and value.__globals__ is namespace:
             return _reduce_function(value)
+        if kind in _VIEWS:
+            # cloudpickle copies a view's contents, so it would no longer follow its dict.
+            return _VIEWS[kind], tuple(gc.get_referents(value))
         if kind is Loop:
             # A lock or a semaphore that has no loop takes the next program's.
             return type(None), ()
@@ -73,6 +84,9 @@ class Reducers:
         if isinstance(value, type) and not _is_of_library(value):
             self.has_own_code = True
         if isinstance(value, type) and reduced is not NotImplemented and len(reduced) == 6:
+            if "__slots__" in vars(value) and not issubclass(value, enum.Enum | tuple):
+                # Slots take effect only in the body that a class is made from. A named tuple sets its own.
+                reduced[1][3]["__slots__"] = vars(value)["__slots__"]
             return (*reduced[:2], (reduced[5], reduced[2], *_class_extras(value)), None, None, _set_class)
         return reduced
 

@@ -73,6 +73,18 @@ fn a_kept_value_behaves_as_it_did() {
     for (before, after, expected) in [
         ("sum = 3", "print(sum)", "3"),
         (
+            "import collections\nd, o = {'a': [1]}, collections.OrderedDict(a=1)\n\
+             views = [d.keys(), d.values(), d.items(), o.keys(), o.values(), o.items()]",
+            "d['b'] = o['b'] = 2\nprint([len(view) for view in views])",
+            "[2, 2, 2, 2, 2, 2]",
+        ),
+        (
+            "from dataclasses import dataclass\n@dataclass(slots=True)\nclass S:\n    x: int = 0\n\
+             @dataclass(slots=True, frozen=True)\nclass F:\n    y: int\ns, f = S(1), F(2)",
+            "print(s, f, S(), hasattr(s, '__dict__'), hasattr(f, '__dict__'))",
+            "S(x=1) F(y=2) S(x=0) False False",
+        ),
+        (
             "from decimal import *\nawait raw_say()\ngetcontext().rounding = ROUND_HALF_UP",
             "print(Decimal('2.665').quantize(Decimal('0.01')))",
             "2.67",
