@@ -9,10 +9,7 @@ use super::{Offer, RunOptions};
 use crate::call::CallContext;
 use crate::catalog::{Catalog, Tool};
 use crate::error::{ErrorCode, ToolError};
-use crate::scheduling::Slot;
-
-/// A call can be nested in this many others. Each level has a reserve of memory beyond the budget.
-const MAX_DEPTH: usize = 3;
+use crate::scheduling::{MAX_DEPTH, Slot};
 
 pub(super) struct Parent<'a> {
     pub(super) submission: Submission<'a>,

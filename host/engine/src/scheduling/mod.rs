@@ -20,6 +20,7 @@ pub(crate) use self::admission::{PlaceToWait, Scheduler};
 pub use self::callers::CallerDenied;
 pub(crate) use self::callers::Callers;
 pub use self::cores::{CoreClaim, Cores};
+pub(crate) use self::shares::MAX_DEPTH;
 pub use self::shares::{Amount, Load};
 pub use self::slot::Slot;
 pub(crate) use self::slot::overloaded;

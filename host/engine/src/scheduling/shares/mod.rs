@@ -54,8 +54,8 @@ struct Pair {
     caller: usize,
 }
 
-/// The deepest reserve that a call can be lent on behalf of a nested call.
-const MAX_LENT_DEPTH: usize = 3;
+/// A call can be nested in this many others. Each level has a reserve of memory beyond the budget.
+pub(crate) const MAX_DEPTH: usize = 3;
 
 /// Which slots a call takes.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -431,7 +431,7 @@ impl Shares {
             for key in self.stalled.values() {
                 let call = &mut self.calls[*key];
                 if call.pair.plugin == pair.plugin {
-                    call.depth = call.depth.max(depth.min(MAX_LENT_DEPTH));
+                    call.depth = call.depth.max(depth.min(MAX_DEPTH));
                 }
             }
         }
