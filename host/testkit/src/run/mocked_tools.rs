@@ -8,7 +8,7 @@ use serde_json::Value;
 use toolcell_engine::output::{Failure, FailureKind};
 use toolcell_engine::schema::{Allowance, Schema};
 use toolcell_engine::{CallContext, Definition, Engine, Outcome, Plugin, Receipt, Runner, Slot, Tool};
-use toolcell_policy::{Access, Limits, Refusal};
+use toolcell_policy::{Access, Limits, Refusal, ToolSearch};
 
 use crate::cases::CallMock;
 
@@ -50,7 +50,7 @@ impl MockedTools {
     pub(super) fn failures(&self, receipt: &Receipt) -> Vec<String> {
         let mut failures = self.failures.lock().clone();
         let is_known =
-            |name: &str| name == "toolcell_search" || self.all.iter().any(|mock| mock.tool == name);
+            |name: &str| name == ToolSearch::SEARCH || self.all.iter().any(|mock| mock.tool == name);
         let unknown = receipt.calls.iter().filter(|call| !is_known(&call.tool));
         failures.extend(unknown.map(|call| format!("calls: there is no mock of `{}`", call.tool)));
         // A mock only makes its tool exist if the call was refused or cancelled before it ran.
