@@ -32,6 +32,7 @@ mod definition;
 mod fence;
 mod format;
 mod json;
+mod profile;
 mod strict;
 mod text;
 mod turn;
@@ -50,5 +51,6 @@ pub use json::{
     EventParser, JsonError, Unclear, check_json_size, json_text, mcp_input, parse_exact, parse_input,
     parse_json, parse_turn, prepare_mcp,
 };
+pub use profile::{ChatDialect, Profile, ThinkingForm};
 pub use strict::{StrictBudget, strict_obstacles};
 pub use turn::{Call, Halt, Turn, TurnError};
