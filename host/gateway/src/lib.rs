@@ -116,7 +116,7 @@ impl Gateway {
             }
             prompt.instruct();
             let body = prompt.write(RoundKind::First);
-            let sent = prompt.link.fetch(Method::POST, "/v1/messages/count_tokens", body);
+            let sent = prompt.link.fetch(Method::POST, toolcell_policy::Endpoint::CountTokens, body);
             let (headers, count) = prompt.link.within_timeout(sent).await?;
             Ok(Reply::json(headers, &count))
         };

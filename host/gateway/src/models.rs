@@ -5,9 +5,8 @@ use std::collections::HashSet;
 use bytes::Bytes;
 use futures::future::join_all;
 use http::{HeaderMap, Method};
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
-use toolcell_policy::Upstream;
+use toolcell_policy::{Endpoint, Upstream};
 use toolcell_wire::Format;
 
 use crate::failure::{Failure, Result};
@@ -15,8 +14,6 @@ use crate::json::Loose;
 use crate::output::Reply;
 use crate::request::Request;
 use crate::upstream::Upstreams;
-
-const IN_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b':');
 
 /// OpenAI's two APIs share one list.
 fn family(format: Format) -> &'static [Format] {
@@ -27,7 +24,12 @@ fn family(format: Format) -> &'static [Format] {
     }
 }
 
-async fn get(upstreams: &Upstreams<'_>, upstream: &Upstream, request: &Request, path: &str) -> Result<Value> {
+async fn get(
+    upstreams: &Upstreams<'_>,
+    upstream: &Upstream,
+    request: &Request,
+    path: Endpoint<'_>,
+) -> Result<Value> {
     let mut link = upstreams.link(upstream, request)?;
     link.query = None;
     Ok(link.within_timeout(link.fetch(Method::GET, path, Bytes::new())).await?.1)
@@ -36,10 +38,9 @@ async fn get(upstreams: &Upstreams<'_>, upstream: &Upstream, request: &Request, 
 /// Lists every upstream's models on one page. An upstream that fails is left out, unless every one does.
 pub(crate) async fn list(upstreams: &Upstreams<'_>, request: &Request) -> Result<Reply> {
     let is_anthropic = request.format == Format::Anthropic;
-    let path = if is_anthropic { "/v1/models?limit=1000" } else { "/v1/models" };
     let speaks = |upstream: &&Upstream| family(request.format).iter().any(|api| upstream.apis.contains(api));
     let lists = upstreams.config.upstreams.iter().filter(speaks).map(|upstream| async move {
-        let list = get(upstreams, upstream, request, path).await?;
+        let list = get(upstreams, upstream, request, Endpoint::Models).await?;
         Ok(list["data"].items().iter().filter(|model| upstream.serves(model["id"].text())).cloned().collect())
     });
     let mut lists: Vec<Result<Vec<Value>>> = join_all(lists).await;
@@ -66,6 +67,5 @@ pub(crate) async fn describe(upstreams: &Upstreams<'_>, request: &Request, model
     }
     upstreams.admit(&request.caller, model, false)?;
     let upstream = upstreams.route(family(request.format), model)?;
-    let path = format!("/v1/models/{}", utf8_percent_encode(model, IN_PATH));
-    Ok(Reply::json(HeaderMap::new(), &get(upstreams, upstream, request, &path).await?))
+    Ok(Reply::json(HeaderMap::new(), &get(upstreams, upstream, request, Endpoint::Model(model)).await?))
 }

@@ -1,6 +1,5 @@
 //! Chooses the upstream for a client's request, and reads that upstream's responses without leaking its key.
 
-use std::borrow::Cow;
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -12,7 +11,7 @@ use hyper::body::Incoming;
 use serde_json::Value;
 use toolcell_engine::CallerDenied;
 use toolcell_net::{SendError, UpstreamClient, mask_key};
-use toolcell_policy::{Caller, Config, Upstream, format_duration};
+use toolcell_policy::{Caller, Config, Endpoint, Upstream, format_duration};
 use toolcell_runtime::Runtime;
 use toolcell_wire::{EventParser, Format, parse_turn};
 
@@ -41,6 +40,7 @@ pub(crate) struct Link<'a> {
     format: Format,
     headers: HeaderMap,
     pub(crate) query: Option<String>,
+    pub(crate) model: String,
 }
 
 impl<'a> Upstreams<'a> {
@@ -94,14 +94,26 @@ impl<'a> Upstreams<'a> {
                 upstream.name
             ))
         })?;
-        Ok(Link { client, upstream, format: request.format, headers, query: request.query.clone() })
+        Ok(Link {
+            client,
+            upstream,
+            format: request.format,
+            headers,
+            query: request.query.clone(),
+            model: String::new(),
+        })
     }
 }
 
 impl Link<'_> {
     /// Sends one request. Any status but a success is a failure, a redirect included.
-    pub(crate) async fn send(&self, method: Method, path: &str, body: Bytes) -> Result<Response<Incoming>> {
-        let path = self.query.as_ref().map_or(Cow::Borrowed(path), |query| format!("{path}?{query}").into());
+    pub(crate) async fn send(
+        &self,
+        method: Method,
+        path: Endpoint<'_>,
+        body: Bytes,
+    ) -> Result<Response<Incoming>> {
+        let path = self.upstream.url(self.format, path, &self.model, self.query.as_deref());
         let sent = self.client.send(self.upstream, self.format, method, &path, self.headers.clone(), body);
         let response = sent.await.map_err(|error| match error {
             SendError::Url => Failure::invalid("The request's URL cannot be sent on."),
@@ -145,7 +157,12 @@ impl Link<'_> {
     }
 
     /// Sends one request, and reads its whole reply. Also gives the headers that the client gets.
-    pub(crate) async fn fetch(&self, method: Method, path: &str, body: Bytes) -> Result<(HeaderMap, Value)> {
+    pub(crate) async fn fetch(
+        &self,
+        method: Method,
+        path: Endpoint<'_>,
+        body: Bytes,
+    ) -> Result<(HeaderMap, Value)> {
         let response = self.send(method, path, body).await?;
         let headers = self.headers_for_client(&response);
         let body = self.read(response, MAX_REPLY_BYTES).await?;

@@ -73,24 +73,27 @@ impl UpstreamClient {
         Some(headers)
     }
 
-    /// Sends a JSON body once, with the upstream's key as `api` wants it and with the current trace.
+    /// Sends a JSON body once, with the upstream's key as `api` wants it, its `headers` and the current trace.
     ///
-    /// The response may quote the key, so pass its text through [`mask_key`] before anyone else sees it.
+    /// `url` is from [`Upstream::url`]. The response may quote a secret, so pass its text through [`mask_key`].
     pub async fn send(
         &self,
         upstream: &Upstream,
         api: Format,
         method: Method,
-        path: &str,
+        url: &str,
         mut headers: HeaderMap,
         body: Bytes,
     ) -> Result<Response<Incoming>, SendError> {
         let mut request = Request::new(Full::new(body));
-        *request.uri_mut() = [&upstream.base_url, path].concat().try_into().map_err(|_| SendError::Url)?;
+        *request.uri_mut() = url.try_into().map_err(|_| SendError::Url)?;
         headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
         headers.insert(USER_AGENT, HeaderValue::from_static(crate::USER_AGENT));
         authenticate(upstream, api, &mut headers);
         propagate_trace(&mut headers);
+        for (name, value) in upstream.headers() {
+            headers.insert(name, value.clone());
+        }
         (*request.method_mut(), *request.headers_mut()) = (method, headers);
         let pool = self.pool.get_or_try_init(|| self.new_pool()).await;
         let pool = pool.map_err(|error| SendError::Connection(error.into()))?;
@@ -133,12 +136,11 @@ fn propagate_trace(headers: &mut HeaderMap) {
     }
 }
 
-/// Replaces the upstream's key in `text`, which that upstream sent.
+/// Replaces the upstream's key, and the secrets of its `headers` and `query`, in `text`, which that upstream sent.
 pub fn mask_key<'a>(upstream: &Upstream, text: &'a str, is_error: bool) -> Cow<'a, str> {
     // Local servers take placeholders such as `lm-studio`, which a model may have reason to write.
     let shortest = if is_error { 6 } else { 16 };
-    match upstream.api_key().filter(|key| key.len() >= shortest && text.contains(key)) {
-        Some(key) => text.replace(key, "[upstream key]").into(),
-        None => text.into(),
-    }
+    upstream.secrets().filter(|secret| secret.len() >= shortest).fold(text.into(), |text, secret| {
+        if text.contains(secret) { text.replace(secret, "[upstream key]").into() } else { text }
+    })
 }

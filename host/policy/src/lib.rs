@@ -35,5 +35,5 @@ pub use marks::Marks;
 pub use origins::{Reach, Target, TargetError, is_public};
 pub use reader::units::{format_duration, format_size};
 pub use reader::{ConfigError, Document, Node, Table, nearest};
-pub use upstream::Upstream;
+pub use upstream::{Endpoint, Upstream};
 pub use user::User;

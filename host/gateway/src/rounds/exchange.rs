@@ -65,7 +65,7 @@ impl ModelRound<'_> {
 
     async fn once(&mut self, body: Bytes) -> Result<Value> {
         self.sink.splice.iter_mut().for_each(|splice| splice.begin_round());
-        let path = self.dialect.format().path();
+        let path = toolcell_policy::Endpoint::Reply;
         if self.sink.splice.is_none() {
             let (headers, reply) = self.link.fetch(Method::POST, path, body).await?;
             self.sink.headers.extend(headers);

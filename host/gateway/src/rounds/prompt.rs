@@ -59,7 +59,8 @@ impl<'a> Prompt<'a> {
         let model =
             body["model"].as_str().ok_or_else(|| Failure::invalid("The body needs a `model`: a string."))?;
         upstreams.admit(&request.caller, model, true)?;
-        let link = upstreams.link(upstreams.route(&[request.format], model)?, &request)?;
+        let mut link = upstreams.link(upstreams.route(&[request.format], model)?, &request)?;
+        link.model = model.to_owned();
         dialect.check_request(&body)?;
 
         let entries = take_history(dialect, &mut body)?;

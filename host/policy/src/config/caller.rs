@@ -10,6 +10,9 @@ use crate::limits::Rate;
 use crate::reader::{Node, Result, check_name};
 
 const DEFAULT_MAX_USERS: u64 = 100_000;
+const MAX_NARROWING_PATTERNS: usize = 64;
+const MAX_NARROWING_PATTERN_BYTES: usize = 128;
+const NO_TOOLS: &str = "none";
 
 /// One `[callers.NAME]` table.
 #[derive(Clone)]
@@ -21,6 +24,42 @@ pub struct Caller {
     rate: Option<Rate>,
     model_rate: Option<Rate>,
     max_users: u64,
+    shows_calls: bool,
+    narrowing: Option<Arc<Narrowing>>,
+}
+
+/// The tools to which one request limits itself with `Toolcell-Tools`.
+struct Narrowing {
+    header: String,
+    patterns: Vec<WildMatch>,
+}
+
+impl Narrowing {
+    fn parse(header: &str) -> Result<Self, String> {
+        let mut patterns: Vec<_> = header.split(',').map(str::trim).filter(|it| !it.is_empty()).collect();
+        let is_none = |pattern: &&str| pattern.eq_ignore_ascii_case(NO_TOOLS);
+        if patterns.len() == 1 && patterns.iter().any(is_none) {
+            return Ok(Self { header: NO_TOOLS.to_owned(), patterns: Vec::new() });
+        }
+        let is_pattern = |pattern: &&str| {
+            pattern.len() <= MAX_NARROWING_PATTERN_BYTES
+                && pattern.bytes().all(|b| b.is_ascii_alphanumeric() || b"_-*?".contains(&b))
+        };
+        if patterns.is_empty() || patterns.iter().any(is_none) || !patterns.iter().all(is_pattern) {
+            return Err(format!(
+                "Toolcell-Tools is `none` alone, or patterns between commas, such as `notes_*, datetime`. \
+                 A pattern is up to {MAX_NARROWING_PATTERN_BYTES} letters, digits, `_`, `-`, `*` and `?`."
+            ));
+        }
+        if patterns.len() > MAX_NARROWING_PATTERNS {
+            return Err(format!(
+                "Toolcell-Tools has more than {MAX_NARROWING_PATTERNS} patterns. Cover several tools with a `*`."
+            ));
+        }
+        patterns.sort_unstable();
+        patterns.dedup();
+        Ok(Self { header: patterns.join(","), patterns: patterns.into_iter().map(WildMatch::new).collect() })
+    }
 }
 
 impl Caller {
@@ -33,6 +72,8 @@ impl Caller {
         rate: None,
         model_rate: None,
         max_users: DEFAULT_MAX_USERS,
+        shows_calls: false,
+        narrowing: None,
     };
 
     /// The caller among `callers` whose key this is.
@@ -48,7 +89,39 @@ impl Caller {
 
     /// Whether the tool with this exposed name exists for the caller.
     pub fn may_use(&self, tool: &str) -> bool {
-        self.tools.as_ref().is_none_or(|patterns| patterns.iter().any(|pattern| pattern.matches(tool)))
+        let allow = |patterns: &[WildMatch]| patterns.iter().any(|pattern| pattern.matches(tool));
+        self.tools.as_deref().is_none_or(allow)
+            && self.narrowing.as_ref().is_none_or(|it| allow(&it.patterns))
+    }
+
+    /// The same caller, with only those of its tools that a `Toolcell-Tools` header names. The error is for the client.
+    ///
+    /// It keeps its name, so whatever is cached by name must not be built from it: see [`Caller::without_narrowing`].
+    pub fn narrowed(&self, header: &str) -> Result<Self, String> {
+        if self.narrowing.is_some() {
+            return Err("Toolcell-Tools is given twice. Send one, with commas between its patterns.".into());
+        }
+        Ok(Self { narrowing: Some(Arc::new(Narrowing::parse(header)?)), ..self.clone() })
+    }
+
+    /// The header that narrowed it: `none`, or its patterns in order with only commas between.
+    pub fn narrowing(&self) -> Option<&str> {
+        self.narrowing.as_ref().map(|narrowing| narrowing.header.as_str())
+    }
+
+    /// Whether it was narrowed to `none`, which also takes away tool search.
+    pub fn wants_no_tools(&self) -> bool {
+        self.narrowing() == Some(NO_TOOLS)
+    }
+
+    /// The caller with all the tools that the config gives it, for building what its requests share.
+    pub fn without_narrowing(&self) -> Self {
+        Self { narrowing: None, ..self.clone() }
+    }
+
+    /// Whether the gateway shows it the host's calls when a request does not say.
+    pub fn shows_calls(&self) -> bool {
+        self.shows_calls
     }
 
     /// Whether it may ask this model through the gateway.
@@ -84,7 +157,7 @@ impl Caller {
     fn read(name: &str, node: &Node<'_>) -> Result<Self> {
         check_name(name, node)?;
         let table =
-            node.table(&["key", "key_sha256", "tools", "models", "rate", "model_rate", "max_users"])?;
+            node.table(&["key", "key_sha256", "tools", "models", "rate", "model_rate", "max_users", "show"])?;
         let key_sha256 = match (table.get("key"), table.get("key_sha256")) {
             (Some(key), None) => key.parsed(hash_key)?,
             (None, Some(digest)) => digest.parsed(parse_digest)?,
@@ -102,6 +175,8 @@ impl Caller {
             max_users: table
                 .optional("max_users", |node| node.integer(1, 1 << 40))?
                 .unwrap_or(DEFAULT_MAX_USERS),
+            shows_calls: table.switch("show", "none", "calls")?,
+            narrowing: None,
         })
     }
 }

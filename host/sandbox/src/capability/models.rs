@@ -11,7 +11,7 @@ use http_body_util::{BodyExt, Full, Limited};
 use serde_json::{Value, json};
 use toolcell_engine::CallContext;
 use toolcell_net::{UpstreamClient, mask_key};
-use toolcell_policy::{Target, Upstream};
+use toolcell_policy::{Endpoint, Target, Upstream};
 use toolcell_wire::{Format, Generation, parse_json};
 use wasmtime_wasi_http::WasiBody;
 
@@ -102,8 +102,11 @@ impl ModelRequest {
             self.call.effects.refuse(refusal);
             (StatusCode::FORBIDDEN, message)
         })?;
-        let (path, body) = generation.write(api, model);
-        let reply = self.post(client, upstream, api, path, &body).await?;
+        let own_name = upstream.alias(model).unwrap_or(model);
+        let (path, body) = generation.write(api, own_name);
+        let endpoint = if path == api.path() { Endpoint::Reply } else { Endpoint::Images };
+        let url = upstream.url(api, endpoint, own_name, None);
+        let reply = self.post(client, upstream, api, &url, &body).await?;
         let empty = || bad_gateway("The model's provider sent a reply with nothing in it. Try again.");
         let mut outcome = generation.outcome(api, &reply).ok_or_else(empty)?;
         outcome["model"] = model.into();
@@ -115,7 +118,7 @@ impl ModelRequest {
         client: &UpstreamClient,
         upstream: &Upstream,
         api: Format,
-        path: &str,
+        url: &str,
         body: &Value,
     ) -> Result<Value, ModelFailure> {
         let unreachable = |error: &dyn std::error::Error| {
@@ -127,7 +130,7 @@ impl ModelRequest {
             Self::unreachable()
         };
         let index = self.call.effects.record_request(&self.target);
-        let sent = client.send(upstream, api, Method::POST, path, HeaderMap::new(), body.to_string().into());
+        let sent = client.send(upstream, api, Method::POST, url, HeaderMap::new(), body.to_string().into());
         let response = tokio::time::timeout(upstream.timeout, sent).await;
         let response = response.map_err(|error| unreachable(&error))?.map_err(|error| unreachable(&error))?;
         let (head, body) = response.into_parts();

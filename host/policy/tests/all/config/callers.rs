@@ -57,3 +57,38 @@ fn an_unusable_caller_is_refused() {
         assert_refused(parse(&format!("[callers.c]\n{lines}")), words);
     }
 }
+
+#[test]
+fn a_caller_is_shown_calls_only_if_its_table_says_so() {
+    let text = "[callers]\na = { key = 'a', tools = [], show = 'calls' }\nb = { key = 'b', tools = [] }";
+    let callers = parse(text).unwrap().callers;
+    assert_eq!([&callers[0], &callers[1], &Caller::LOCAL].map(Caller::shows_calls), [true, false, false]);
+    assert_refused(parse(&text.replace("'calls'", "'all'")), "\"none\" or \"calls\"");
+}
+
+#[test]
+fn a_narrowed_caller_has_only_what_both_the_config_and_the_header_allow() {
+    let caller =
+        parse("callers.a = { key = 'a', tools = ['notes_*', 'datetime'] }").unwrap().callers.remove(0);
+    for (header, normal, allowed) in [
+        (" None ", "none", [false; 4]),
+        ("*", "*", [true, true, true, false]),
+        ("shell, notes_a??,,shell", "notes_a??,shell", [true, false, false, false]),
+    ] {
+        let narrowed = caller.narrowed(header).unwrap();
+        assert_eq!(
+            ["notes_add", "notes_list", "datetime", "shell"].map(|tool| narrowed.may_use(tool)),
+            allowed
+        );
+        assert_eq!((narrowed.narrowing(), narrowed.name()), (Some(normal), "a"));
+        assert!(narrowed.narrowed("*").is_err());
+    }
+    assert_eq!(caller.narrowing(), None);
+}
+
+#[test]
+fn a_bad_narrowing_is_refused() {
+    for header in ["", " , ", "none, a", "a b", "\"a\"", &"a".repeat(129), &"a,".repeat(65)] {
+        assert!(Caller::LOCAL.narrowed(header).unwrap_err().starts_with("Toolcell-Tools"), "{header}");
+    }
+}

@@ -1,0 +1,173 @@
+//! The model APIs that the gateway and plugins send requests to.
+
+mod address;
+mod models;
+mod profile;
+mod secrets;
+
+use std::time::Duration;
+
+use http::HeaderMap;
+use toolcell_wire::{Format, Profile};
+use wildmatch::WildMatch;
+
+pub use self::address::Endpoint;
+use self::address::{BaseUrl, Paths};
+use self::models::Alias;
+use self::secrets::Secrets;
+use crate::reader::{Node, Result, check_name, units};
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_mins(10);
+const DEFAULT_RETRIES: u32 = 3;
+const IF_EMPTY: &str = "needs at least one entry";
+const KEYS: [&str; 18] = [
+    "apis",
+    "base_url",
+    "api_key",
+    "headers",
+    "query",
+    "paths",
+    "models",
+    "aliases",
+    "tools",
+    "forced_tool_choice",
+    "timeout",
+    "retries",
+    "default_max_tokens",
+    "max_tokens",
+    "thinking",
+    "system_turns",
+    "images",
+    "chat_dialect",
+];
+
+/// One `[upstreams.NAME]` table. Its `Debug` form leaves out the key, the headers and the query.
+#[derive(Clone)]
+pub struct Upstream {
+    /// The table's key.
+    pub name: String,
+    /// The formats that it takes.
+    pub apis: Vec<Format>,
+    /// Its address as the operator wrote it, with no final slash. Requests go to [`Upstream::url`].
+    pub base_url: String,
+    /// How a request in another API is written for it.
+    pub profile: Profile,
+    /// Whether its models take tools. If not, none of the host's is sent.
+    pub takes_tools: bool,
+    /// Whether a forced `tool_choice` becomes `auto`, with strict schemas and an instruction.
+    pub instructs_instead_of_forcing: bool,
+    /// How long one round may take, to the end of its reply.
+    pub timeout: Duration,
+    /// How often the gateway repeats a round after a transient failure.
+    pub retries: u32,
+    host: String,
+    has_openai_version: bool,
+    paths: Paths,
+    query: Vec<(String, String)>,
+    api_key: Option<String>,
+    headers: HeaderMap,
+    secrets: Vec<String>,
+    models: Option<Vec<WildMatch>>,
+    aliases: Vec<Alias>,
+}
+
+impl Upstream {
+    /// The operator's key, for the client that sends to this upstream. Never log or return it.
+    pub fn api_key(&self) -> Option<&str> {
+        self.api_key.as_deref()
+    }
+
+    /// The operator's headers, which replace any others of their names. Never log or return their values.
+    pub fn headers(&self) -> &HeaderMap {
+        &self.headers
+    }
+
+    /// The texts to mask in what this upstream sends back, the longest first.
+    pub fn secrets(&self) -> impl Iterator<Item = &str> {
+        self.secrets.iter().map(String::as_str)
+    }
+
+    /// The vendors whose keys are in `env`, at the addresses that their SDKs would use.
+    pub fn from_environment(env: &dyn Fn(&str) -> Option<String>) -> Result<Vec<Self>, String> {
+        let vendors = [
+            ("ANTHROPIC", "https://api.anthropic.com", &[Format::Anthropic][..]),
+            ("OPENAI", "https://api.openai.com", &[Format::OpenAiResponses, Format::OpenAiChat]),
+        ];
+        let env = |name: &str| env(name).filter(|value| !value.trim().is_empty());
+        let read = |(vendor, address, apis): (&str, &str, &[Format])| {
+            let (key_name, url_name) = (format!("{vendor}_API_KEY"), format!("{vendor}_BASE_URL"));
+            let Some(key) = env(&key_name) else { return Ok(None) };
+            let base_url = BaseUrl::parse(env(&url_name).as_deref().unwrap_or(address), true)
+                .map_err(|reason| format!("{url_name}: {reason}"))?;
+            let key = parse_key(&key).map_err(|reason| format!("{key_name}: {reason}"))?;
+            Ok(Some(Self::with_defaults(&vendor.to_lowercase(), apis.to_vec(), base_url, Some(key))))
+        };
+        vendors.into_iter().map(read).filter_map(Result::transpose).collect()
+    }
+
+    fn with_defaults(name: &str, apis: Vec<Format>, base_url: BaseUrl, api_key: Option<String>) -> Self {
+        Self {
+            name: name.to_owned(),
+            has_openai_version: base_url.has_openai_version(&apis),
+            apis,
+            profile: profile::usual(&base_url.host),
+            base_url: base_url.text,
+            host: base_url.host,
+            takes_tools: true,
+            instructs_instead_of_forcing: false,
+            timeout: DEFAULT_TIMEOUT,
+            retries: DEFAULT_RETRIES,
+            paths: Paths::default(),
+            query: Vec::new(),
+            secrets: api_key.iter().cloned().collect(),
+            api_key,
+            headers: HeaderMap::new(),
+            models: None,
+            aliases: Vec::new(),
+        }
+    }
+
+    pub(crate) fn read_all(node: &Node<'_>) -> Result<Vec<Self>> {
+        node.entries()?.iter().map(|(name, node)| Self::read(name, node)).collect()
+    }
+
+    fn read(name: &str, node: &Node<'_>) -> Result<Self> {
+        check_name(name, node)?;
+        let table = node.table(&KEYS)?;
+        let api = |text: &str| text.to_lowercase().parse::<Format>().map_err(|error| error.to_string());
+        let api_key = table.parsed("api_key", parse_key)?;
+        let base_url = table.required("base_url", "\"https://api.anthropic.com\"")?;
+        let apis =
+            table.required("apis", "[\"anthropic\"]")?.filled_list(|node| node.parsed(api), IF_EMPTY)?;
+        let base_url = base_url.parsed(|text| BaseUrl::parse(text, api_key.is_some()))?;
+        let mut secrets = Secrets::new(&base_url, api_key.as_deref());
+        Ok(Self {
+            headers: table.optional("headers", |node| secrets.read_headers(node))?.unwrap_or_default(),
+            query: table.optional("query", |node| secrets.read_query(node))?.unwrap_or_default(),
+            secrets: secrets.into_texts(),
+            paths: table.optional("paths", |node| Paths::read(node, &apis))?.unwrap_or_default(),
+            models: table.optional("models", |node| node.filled_list(Node::pattern, IF_EMPTY))?,
+            aliases: table.optional("aliases", Alias::read_all)?.unwrap_or_default(),
+            takes_tools: table.optional("tools", Node::bool)?.unwrap_or(true),
+            instructs_instead_of_forcing: table.switch("forced_tool_choice", "relay", "instruct")?,
+            timeout: table.optional("timeout", units::duration)?.unwrap_or(DEFAULT_TIMEOUT),
+            retries: table.count("retries", 0, 10)?.map_or(DEFAULT_RETRIES, |count| count as u32),
+            profile: profile::read(&table, &base_url.host)?,
+            ..Self::with_defaults(name, apis, base_url, api_key)
+        })
+    }
+}
+
+impl std::fmt::Debug for Upstream {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_tuple("Upstream").field(&self.name).field(&self.base_url).finish()
+    }
+}
+
+fn parse_key(key: &str) -> Result<String, String> {
+    let key = key.trim();
+    if key.is_empty() || !key.bytes().all(|b| b.is_ascii_graphic()) {
+        return Err("a key is visible ASCII characters, and not empty".into());
+    }
+    Ok(key.to_owned())
+}
