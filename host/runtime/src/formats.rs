@@ -15,11 +15,12 @@ const RECEIPT_BYTES: usize = 512;
 
 /// The tool list of `caller`, as the `tools` of a request in `format`.
 pub fn tool_list(catalog: &Catalog, caller: &Caller, format: Format, strict: bool) -> Vec<Value> {
-    toolcell_wire::tool_list(format, &definitions(catalog, caller), strict)
+    with_definitions(catalog, caller, |tools| toolcell_wire::tool_list(format, tools, strict))
 }
 
-fn definitions<'a>(catalog: &'a Catalog, caller: &'a Caller) -> Vec<Definition<'a>> {
-    catalog.listings(caller).map(|listing| listing.definition).collect()
+fn with_definitions<T>(catalog: &Catalog, caller: &Caller, read: impl FnOnce(&[Definition<'_>]) -> T) -> T {
+    let listings: Vec<_> = catalog.listings(caller).collect();
+    read(&listings.iter().map(|listing| listing.definition()).collect::<Vec<_>>())
 }
 
 /// The answers to `calls` in `format`. They take from `room`.
@@ -89,14 +90,19 @@ impl StrictTools {
         format: Format,
         tool: &str,
     ) -> bool {
+        let strict_names = || -> HashSet<String> {
+            with_definitions(catalog, caller, |tools| {
+                toolcell_wire::strict_names(format, tools).into_iter().map(str::to_owned).collect()
+            })
+        };
+        // A narrowed list spends the budget differently, and is not the caller's to share.
+        if caller.narrowing().is_some() {
+            return strict_names().contains(tool);
+        }
         let mut known = self.0.lock();
         if known.0.as_ptr() != Arc::as_ptr(catalog) {
             *known = (Arc::downgrade(catalog), HashMap::new());
         }
-        let names = known.1.entry((caller.name().to_owned(), format)).or_insert_with(|| {
-            let tools = definitions(catalog, caller);
-            toolcell_wire::strict_names(format, &tools).into_iter().map(str::to_owned).collect()
-        });
-        names.contains(tool)
+        known.1.entry((caller.name().to_owned(), format)).or_insert_with(strict_names).contains(tool)
     }
 }

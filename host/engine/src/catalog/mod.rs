@@ -74,14 +74,19 @@ impl Catalog {
 
     /// The tool list of `caller`: all that it may call directly, or with `tool_search` those that are always listed.
     pub fn listings<'a>(&'a self, caller: &'a Caller) -> impl Iterator<Item = Listing<'a>> {
-        let search = self.config.tool_search.as_ref();
-        let own = search.map(|_| [search::SEARCH.listing(false), search::CALL.listing(true)]);
+        let own =
+            self.has_search_for(caller).then(|| [search::SEARCH.listing(false), search::CALL.listing(true)]);
         let listed = self.tools(caller).filter(|tool| tool.is_direct() && self.is_listed(tool)).map(|tool| {
             let mut listing = tool.listing();
-            listing.definition.description = self.description_for(caller, tool);
+            listing.description = self.description_for(caller, tool);
             listing
         });
         own.into_iter().flatten().chain(listed)
+    }
+
+    /// Whether `caller` is offered the host's two tools for tool search.
+    pub fn has_search_for(&self, caller: &Caller) -> bool {
+        self.config.tool_search.is_some() && !caller.wants_no_tools()
     }
 
     fn is_listed(&self, tool: &Tool) -> bool {
@@ -105,7 +110,7 @@ impl Catalog {
         let guess = by_own_name.or_else(|| nearest(&name, self.tools(caller).map(Tool::name)));
         let advice = match guess.filter(|guess| *guess != name) {
             Some(guess) => format!("Did you mean `{guess}`?"),
-            None if self.config.tool_search.is_some() => format!("Find one with `{}`.", ToolSearch::SEARCH),
+            None if self.has_search_for(caller) => format!("Find one with `{}`.", ToolSearch::SEARCH),
             None => "Use one of the tools that are listed.".to_owned(),
         };
         ErrorCode::InvalidInput.with(format!("There is no tool named `{name}`. {advice}"))

@@ -1,5 +1,6 @@
 //! What a model is told of a tool that runs programs: the tools and directories that those can use.
 
+use std::borrow::Cow;
 use std::fmt::Write;
 use std::sync::OnceLock;
 
@@ -22,16 +23,25 @@ impl Descriptions {
 
 impl Catalog {
     /// The description of `tool` in the tool list of `caller`.
-    pub(super) fn description_for<'a>(&'a self, caller: &Caller, tool: &'a Tool) -> &'a str {
+    pub(super) fn description_for<'a>(&'a self, caller: &Caller, tool: &'a Tool) -> Cow<'a, str> {
+        let describe = |caller: &Caller| {
+            let listed = self.tools(caller).filter(|tool| self.is_listed(tool));
+            tool.describe_with(listed.map(|tool| (tool.name(), tool)), self.config.tool_search.is_some())
+        };
         let find = |descriptions: &'a Descriptions| {
+            // Clients choose their narrowings, so there is no bound on how many a cache would hold.
+            if caller.narrowing().is_some() {
+                return Some(describe(caller).into());
+            }
             let local = &Caller::LOCAL;
             let mut callers = self.config.callers.iter().chain([local]).zip(&descriptions.0);
             let (caller, text) = callers.find(|(known, _)| known.name() == caller.name())?;
-            let listed =
-                self.tools(caller).filter(|tool| self.is_listed(tool)).map(|tool| (tool.name(), tool));
-            Some(text.get_or_init(|| tool.describe_with(listed, self.config.tool_search.is_some())))
+            Some(text.get_or_init(|| describe(caller)).as_str().into())
         };
-        self.program_descriptions.get(tool.name()).and_then(find).unwrap_or(&tool.definition.description)
+        self.program_descriptions
+            .get(tool.name())
+            .and_then(find)
+            .unwrap_or(Cow::Borrowed(&tool.definition.description))
     }
 }
 

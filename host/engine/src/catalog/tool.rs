@@ -1,5 +1,6 @@
 //! A loaded plugin, and each of its tools.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use serde_json::Value;
@@ -210,7 +211,8 @@ impl Definition {
 
     pub(super) fn listing(&self, is_open_world: bool) -> Listing<'_> {
         let output_schema = self.output.as_ref().map(|schema| schema.document());
-        Listing { definition: self.for_model(), output_schema, hints: self.hints, is_open_world }
+        let (definition, description) = (self.for_model(), Cow::Borrowed(&*self.description));
+        Listing { definition, description, output_schema, hints: self.hints, is_open_world }
     }
 }
 
@@ -226,14 +228,22 @@ pub struct Hints {
 }
 
 /// One entry of a tool list: a plugin's tool, or one of the host's two for tool search.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub struct Listing<'a> {
-    /// Its name, description, input schema and examples.
-    pub definition: toolcell_wire::Definition<'a>,
+    definition: toolcell_wire::Definition<'a>,
+    /// Replaces the definition's own, since that of a tool which runs programs depends on the caller.
+    pub(super) description: Cow<'a, str>,
     /// What its structured output satisfies.
     pub output_schema: Option<&'a Value>,
     /// What it claims to do to the world.
     pub hints: Hints,
     /// Whether it can reach the network, or other tools that may.
     pub is_open_world: bool,
+}
+
+impl Listing<'_> {
+    /// Its name, description, input schema and examples.
+    pub fn definition(&self) -> toolcell_wire::Definition<'_> {
+        toolcell_wire::Definition { description: &self.description, ..self.definition }
+    }
 }

@@ -24,6 +24,13 @@ pub(crate) struct Fake {
     pub(crate) slots: Mutex<Vec<Slot>>,
 }
 
+impl Fake {
+    pub(crate) fn with(access: Access) -> Arc<Self> {
+        let (limits, started, slots) = Default::default();
+        Arc::new(Self { access, limits, go: Semaphore::new(0), started, slots })
+    }
+}
+
 impl Runner for Fake {
     fn access(&self) -> &Access {
         &self.access
@@ -85,8 +92,7 @@ impl Host {
         let config = config(text);
         let no_decoder = Box::new(|| unreachable!("no tool returns media"));
         let engine = Engine::new(&config, Arc::new(Sqlite::in_memory().unwrap()), no_decoder);
-        let (access, limits, started, slots) = Default::default();
-        let fake = Arc::new(Fake { access, limits, go: Semaphore::new(0), started, slots });
+        let fake = Fake::with(Access::default());
         let plugin = Arc::new(engine.new_plugin("fake", "sha256:0".into(), fake.clone()));
         let mut catalog = Catalog::empty(&config);
         catalog.is_complete = true;

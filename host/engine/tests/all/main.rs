@@ -2,4 +2,5 @@
 
 mod batches;
 mod fake;
+mod narrowing;
 mod steps;

@@ -108,8 +108,9 @@ impl Selection<'_> {
         };
         let (mut tools, mut names) = (Vec::new(), HashSet::new());
         if self.selectors().next().is_none() && !self.had_native {
-            tools
-                .extend(catalog.listings(caller).map(|listing| define(listing.definition, None, None, None)));
+            tools.extend(
+                catalog.listings(caller).map(|listing| define(listing.definition(), None, None, None)),
+            );
             // With tool search, each request is offered these among the rest.
             let for_programs =
                 catalog.tools(caller).filter(|it| !it.is_direct() && catalog.config.tool_search.is_none());

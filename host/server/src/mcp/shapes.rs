@@ -8,7 +8,7 @@ use toolcell_engine::Listing;
 use toolcell_wire::{Format, tool_entry};
 
 pub(super) fn tool(listing: Listing<'_>) -> Tool {
-    let Listing { definition, output_schema, hints, is_open_world } = listing;
+    let (definition, Listing { output_schema, hints, is_open_world, .. }) = (listing.definition(), &listing);
     // OpenAI's form fits: MCP has no field for examples either, and its clients pass schemas on to OpenAI's models.
     let mut entry = tool_entry(Format::OpenAiResponses, &definition, None);
     let mut input = for_clients(entry["parameters"].take()).unwrap_or_default();
@@ -22,7 +22,7 @@ pub(super) fn tool(listing: Listing<'_>) -> Tool {
         Some(hints.is_read_only),
         hints.is_destructive,
         Some(hints.is_idempotent),
-        Some(is_open_world),
+        Some(*is_open_world),
     );
     tool.with_annotations(annotations)
 }

@@ -79,14 +79,16 @@ async fn find(
 ) -> (Vec<Tool>, u64) {
     let input: Value = serde_json::from_str(input).unwrap_or_default();
     let mut matches = rank(catalog, caller, input["query"].as_str().unwrap_or_default().to_owned()).await;
-    matches.retain(is_wanted);
+    matches.retain(|tool| caller.may_use(tool.name()) && is_wanted(tool));
     (matches, input["limit"].as_u64().unwrap_or(DEFAULT_LIMIT))
 }
 
 async fn rank(catalog: &Catalog, caller: &Caller, query: String) -> Vec<Tool> {
     let permit = Arc::clone(heavy_work(catalog)).acquire_owned().await;
     let index = Arc::clone(catalog.searcher.indexes.lock().entry(caller.name().to_owned()).or_default());
-    let tools = if index.get().is_some() { Vec::new() } else { catalog.tools(caller).cloned().collect() };
+    // All of the caller's requests share its index, however each is narrowed.
+    let all_tools = || catalog.tools(&caller.without_narrowing()).cloned().collect();
+    let tools = if index.get().is_some() { Vec::new() } else { all_tools() };
     let ranking = tokio::task::spawn_blocking(move || {
         let _permit = permit;
         index.get_or_init(|| Index::of(tools)).search(&query)
