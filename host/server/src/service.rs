@@ -69,10 +69,10 @@ impl HostService {
         let found = self.routes.at(request.uri().path()).ok();
         let Route { metrics, post } = found.as_ref().map_or(&self.unrouted, |found| found.value);
         let post = if request.method() == Method::POST { *post } else { Post::Routed };
+        let span = trace::of_request(&request, found.is_some().then(|| metrics.template()));
         // The router decodes a name that has escapes.
         let name = found.and_then(|found| found.params.get("name")).filter(|name| !name.contains('%'));
         let name = name.map(str::to_owned);
-        let span = trace::of_request(request.method(), metrics.template(), request.headers());
         let guard = RequestGuard { metrics, span, started: Instant::now(), status: CLIENT_LEFT };
         self.handle(request, post, name).instrument(guard.span.clone()).map(|reply| Ok(guard.finish(reply)))
     }

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 
 use opentelemetry_proto::tonic::collector::trace::v1::ExportTraceServiceRequest;
-use opentelemetry_proto::tonic::common::v1::{KeyValue, any_value};
+use opentelemetry_proto::tonic::common::v1::{AnyValue, KeyValue, any_value};
 use prost::Message;
 use serde_json::Value;
 
@@ -81,6 +81,14 @@ impl Collector {
 }
 
 impl Span {
+    /// A null in `expected` stands for an attribute that must be absent.
+    #[track_caller]
+    pub(super) fn assert_has(&self, expected: Value) {
+        for (key, value) in expected.as_object().unwrap() {
+            assert_eq!(self.attributes.get(key).unwrap_or(&Value::Null), value, "{key} of {self:?}");
+        }
+    }
+
     #[track_caller]
     pub(super) fn assert_under(&self, trace: &str, parent: &str) {
         assert_eq!((&*self.trace, &*self.parent), (trace, parent), "{self:?}");
@@ -106,10 +114,15 @@ fn read(export: ExportTraceServiceRequest) -> Vec<Span> {
 }
 
 fn attribute(pair: &KeyValue) -> (String, Value) {
-    let value = match pair.value.clone().and_then(|value| value.value) {
+    (pair.key.clone(), json(pair.value.clone().unwrap()))
+}
+
+fn json(value: AnyValue) -> Value {
+    match value.value {
         Some(any_value::Value::StringValue(text)) => text.into(),
         Some(any_value::Value::IntValue(number)) => number.into(),
-        other => panic!("{} is {other:?}", pair.key),
-    };
-    (pair.key.clone(), value)
+        Some(any_value::Value::BoolValue(is_so)) => is_so.into(),
+        Some(any_value::Value::ArrayValue(array)) => array.values.into_iter().map(json).collect(),
+        other => panic!("an attribute is {other:?}"),
+    }
 }

@@ -1,6 +1,7 @@
 //! Metrics, JSON logs, traces and the API's document.
 
 mod collector;
+mod conventions;
 mod exporting;
 mod logs;
 mod metrics;

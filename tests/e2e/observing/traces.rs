@@ -8,7 +8,7 @@ use crate::doors::mcp::Mcp;
 use crate::gateway::{Api, Client, Stage, call, vendor};
 use crate::harness::{Server, Site};
 
-fn serve<'a>(site: &'a Site, collector: &Collector) -> Server<'a> {
+pub(super) fn serve<'a>(site: &'a Site, collector: &Collector) -> Server<'a> {
     let mut command = site.command();
     command.envs(collector.env());
     Server::start(site, command)
@@ -77,7 +77,7 @@ fn rounds_and_calls_are_children_and_the_upstream_continues_the_trace() {
         request.assert_under(TRACE, PARENT);
         let sent = stage.vendor.origin.requests();
         for (number, sent) in (1..).zip(&sent[sent.len() - 2..]) {
-            let round = collector.take("round vendor");
+            let round = collector.take("chat model");
             round.assert_under(TRACE, &request.id);
             assert_eq!(round.attributes["toolcell.round"], number);
             assert_eq!(round.attributes["gen_ai.usage.output_tokens"], 3);
@@ -87,7 +87,7 @@ fn rounds_and_calls_are_children_and_the_upstream_continues_the_trace() {
         }
     }
     Client::new(&server, Api::Chat, false).write(json!([{"fail": [500]}])).send();
-    assert!(collector.take("round vendor").is_error && collector.take("POST /v1/chat/completions").is_error);
+    assert!(collector.take("chat model").is_error && collector.take("POST /v1/chat/completions").is_error);
 }
 
 #[test]
@@ -103,7 +103,7 @@ fn mcp_continues_the_trace_of_its_meta_or_else_of_its_http_request() {
         client.set_header("traceparent", TRACEPARENT);
         for meta in ["malformed", &TRACEPARENT.replace("4bf9", "1111")] {
             client.call_in_trace("echo", json!({"text": "hi"}), meta);
-            let (http, mcp) = (collector.take("POST /mcp"), collector.take("tools/call"));
+            let (http, mcp) = (collector.take("POST /mcp"), collector.take("tools/call echo"));
             http.assert_under(TRACE, PARENT);
             collector.take("execute_tool echo").assert_under(&mcp.trace, &mcp.id);
             if meta == "malformed" {
@@ -134,7 +134,17 @@ fn tracing_does_not_change_the_answer_to_an_mcp_call() {
     };
     let (untraced, traced_server) = (answers(&site.serve()), serve(&site, &collector));
     assert_eq!(answers(&traced_server), untraced);
-    untraced.iter().for_each(|_| drop(collector.take("tools/call")));
+    for _ in 0..2 {
+        let spans = ["tools/call echo", "tools/call echo", "tools/call"].map(|name| collector.take(name));
+        assert_eq!(spans.each_ref().map(|span| span.is_error), [false, true, false]);
+        spans[0].assert_has(json!({
+            "mcp.method.name": "tools/call", "gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": "echo", "error.type": null,
+        }));
+        assert!(spans[0].attributes["jsonrpc.request.id"].is_string());
+        spans[1].assert_has(json!({"error.type": "tool_error", "rpc.status_code": null}));
+        spans[2].assert_has(json!({"error.type": null, "rpc.status_code": "-32602"}));
+    }
+    assert!(!collector.has_seen("absent"));
 }
 
 #[test]
@@ -143,7 +153,7 @@ fn mcp_on_stdio_continues_the_trace_of_its_meta() {
     for version in ["2026-07-28", "2025-11-25"] {
         let mut client = Mcp::stdio(site.command().envs(collector.env()).arg("mcp"), version);
         client.call_in_trace("echo", json!({"text": "hi"}), TRACEPARENT);
-        let request = collector.take("tools/call");
+        let request = collector.take("tools/call echo");
         request.assert_under(TRACE, PARENT);
         collector.take("execute_tool echo").assert_under(TRACE, &request.id);
     }

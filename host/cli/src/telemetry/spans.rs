@@ -3,14 +3,14 @@
 //! `tracing-opentelemetry` does the same, with more locks, copies and clock reads for each span.
 //!
 //! A span's parent is the current OpenTelemetry context, and a [`Link`] in that context becomes the span's link.
-//! The fields `otel.name` and `otel.kind` set what they name as a span is made, and `otel.status_code` does so
-//! when it is recorded later. All other fields are attributes.
+//! The fields `otel.name` and `otel.kind` set what they name as a span is made, and `otel.name` and
+//! `otel.status_code` do so when they are recorded later. All other fields are attributes.
 
 use std::cell::RefCell;
 use std::fmt::{self, Write};
 
 use opentelemetry::trace::{Link, Span as _, SpanBuilder, SpanKind, Status, TraceContextExt, Tracer};
-use opentelemetry::{ContextGuard, KeyValue, Value};
+use opentelemetry::{ContextGuard, KeyValue, StringValue, Value};
 use opentelemetry_sdk::trace::{SdkTracer, Span};
 use tracing::Subscriber;
 use tracing::field::{Field, Visit};
@@ -20,6 +20,8 @@ use tracing_subscriber::registry::LookupSpan;
 
 /// Enough for most names of spans.
 const NAME_BYTES: usize = 48;
+/// `tracing` has no arrays, so this field is recorded with commas between its items.
+const FINISH_REASONS: &str = "gen_ai.response.finish_reasons";
 
 thread_local! {
     /// The spans that this thread has entered, each with the guard that keeps it current.
@@ -56,6 +58,12 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for Spans {
             values.record(&mut Fields(|key, value: Value| match key {
                 "otel.status_code" if value.as_str() == "error" => span.set_status(Status::error("")),
                 "otel.status_code" => {}
+                "otel.name" => span.update_name(value.to_string()),
+                FINISH_REASONS => {
+                    let items: Vec<StringValue> =
+                        value.as_str().split(',').map(|it| it.to_owned().into()).collect();
+                    span.set_attribute(KeyValue::new(key, Value::Array(items.into())));
+                }
                 _ => span.set_attribute(KeyValue::new(key, value)),
             }));
         }
@@ -101,11 +109,15 @@ fn add_to_builder(builder: &mut SpanBuilder, key: &'static str, value: Value) {
     }
 }
 
-/// Passes each field on as a name and a value. Whatever is not text or a signed integer is formatted.
+/// Passes each field on as a name and a value. Whatever is not text, a boolean or a signed integer is formatted.
 struct Fields<F: FnMut(&'static str, Value)>(F);
 
 impl<F: FnMut(&'static str, Value)> Visit for Fields<F> {
     fn record_i64(&mut self, field: &Field, value: i64) {
+        self.0(field.name(), value.into());
+    }
+
+    fn record_bool(&mut self, field: &Field, value: bool) {
         self.0(field.name(), value.into());
     }
 

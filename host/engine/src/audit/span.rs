@@ -15,8 +15,10 @@ pub(crate) fn open(call: &CallRecord) -> Span {
         "call",
         otel.name = format_args!("execute_tool {}", call.tool),
         otel.status_code = Empty,
+        error.type = Empty,
         gen_ai.operation.name = "execute_tool",
         gen_ai.tool.name = call.tool,
+        gen_ai.tool.type = "function",
         gen_ai.tool.call.id = &*call.receipt.call_id,
         gen_ai.conversation.id = call.conversation.as_ref().map(ConversationId::as_str),
         toolcell.plugin = &*call.receipt.plugin,
@@ -40,5 +42,6 @@ pub(crate) fn close(span: &Span, call: &CallRecord) {
     span.record("toolcell.refusals", call.receipt.refusals.len() as i64);
     if !matches!(call.outcome, "ok" | "cancelled" | "deferred") {
         span.record("otel.status_code", "error");
+        span.record("error.type", call.outcome);
     }
 }

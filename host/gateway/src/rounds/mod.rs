@@ -200,9 +200,20 @@ impl ToolLoop<'_> {
         let hides_text = |reply: &Value| {
             ParsedReply::read(dialect, hidden, reply).is_ok_and(|parsed| parsed.needs_only_the_host())
         };
-        let (upstream, model) = (&self.prompt.link.upstream.name, self.prompt.body["model"].text());
-        let (number, is_first) = (self.rounds + 1, self.shown.is_none());
-        let meter = RoundMeter::start(&self.services.observer, upstream, model, number, is_first);
+        let meter = RoundMeter::start(
+            &self.services.observer,
+            &meter::RoundRequest {
+                upstream: self.prompt.link.upstream,
+                api: dialect.format(),
+                model: self.prompt.body["model"].text(),
+                conversation: self.prompt.requester.conversation.id().as_str(),
+                number: self.rounds + 1,
+                is_first: self.shown.is_none(),
+                is_streamed: self.sink.splice.is_some(),
+                is_structured: self.is_structured(),
+                fields: &self.prompt.body,
+            },
+        );
         let exchange = ModelRound {
             link: &self.prompt.link,
             is_mid_loop: self.rounds > 0 || self.sink.has_run_tools,

@@ -32,6 +32,7 @@ pub(super) struct BaseUrl {
     /// With no final slash.
     pub(super) text: String,
     pub(super) host: String,
+    pub(super) port: u16,
     pub(super) may_carry_secrets: bool,
 }
 
@@ -48,8 +49,9 @@ impl BaseUrl {
         if has_key && !may_carry_secrets {
             return Err("a key travels only over https, or to loopback".into());
         }
+        let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']).to_owned();
         let text = url[..Position::AfterPath].trim_end_matches('/').to_owned();
-        Ok(Self { text, host: url.host_str().unwrap_or_default().to_owned(), may_carry_secrets })
+        Ok(Self { text, host, port: url.port_or_known_default().unwrap_or_default(), may_carry_secrets })
     }
 
     /// Whether OpenAI's paths follow it with no `/v1` between, as they do in OpenAI's SDKs.

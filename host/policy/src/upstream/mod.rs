@@ -61,6 +61,7 @@ pub struct Upstream {
     /// How often the gateway repeats a round after a transient failure.
     pub retries: u32,
     host: String,
+    port: u16,
     has_openai_version: bool,
     paths: Paths,
     query: Vec<(String, String)>,
@@ -85,6 +86,27 @@ impl Upstream {
     /// The texts to mask in what this upstream sends back, the longest first.
     pub fn secrets(&self) -> impl Iterator<Item = &str> {
         self.secrets.iter().map(String::as_str)
+    }
+
+    /// The host and port of its `base_url`.
+    pub fn server(&self) -> (&str, u16) {
+        (&self.host, self.port)
+    }
+
+    /// OpenTelemetry's name for its provider. A host that is not known counts as the vendor whose `api` it speaks.
+    pub fn provider(&self, api: Format) -> &'static str {
+        match self.host.as_str() {
+            "generativelanguage.googleapis.com" => "gcp.gemini",
+            "api.deepseek.com" => "deepseek",
+            "api.groq.com" => "groq",
+            "api.x.ai" => "x_ai",
+            host if host.ends_with(".mistral.ai") => "mistral_ai",
+            host if host.ends_with(".openai.azure.com") => "azure.ai.openai",
+            host if host.ends_with("aiplatform.googleapis.com") => "gcp.vertex_ai",
+            host if host.starts_with("bedrock-") => "aws.bedrock",
+            _ if api == Format::Anthropic => "anthropic",
+            _ => "openai",
+        }
     }
 
     /// The vendors whose keys are in `env`, at the addresses that their SDKs would use.
@@ -113,6 +135,7 @@ impl Upstream {
             profile: profile::usual(&base_url.host),
             base_url: base_url.text,
             host: base_url.host,
+            port: base_url.port,
             takes_tools: true,
             instructs_instead_of_forcing: false,
             timeout: DEFAULT_TIMEOUT,

@@ -2,13 +2,16 @@
 
 use std::sync::LazyLock;
 
-use axum::http::{HeaderMap, HeaderName, Method};
+use axum::http::{HeaderName, Request, Version};
 use opentelemetry::propagation::Extractor;
 use opentelemetry::trace::{Link, TraceContextExt};
 use opentelemetry::{Context, global};
+use rmcp::model::{ErrorData, RequestId};
+use toolcell_engine::ToolResult;
 use tracing::Span;
 use tracing::field::Empty;
 
+const MAX_REQUEST_ID_BYTES: usize = 64;
 /// The length of `tracestate` that W3C Trace Context asks everyone to carry. Each span that waits for export holds a copy.
 const MAX_STATE_BYTES: usize = 512;
 const PARENT: HeaderName = HeaderName::from_static("traceparent");
@@ -19,15 +22,23 @@ const STATE: HeaderName = HeaderName::from_static("tracestate");
 static IS_TRACED: LazyLock<bool> =
     LazyLock::new(|| global::get_text_map_propagator(|propagator| propagator.fields().next().is_some()));
 
-/// The span holds the route's template and not the path or the query, which are the client's free text.
-pub(crate) fn of_request(method: &Method, route: &str, headers: &HeaderMap) -> Span {
+/// The span holds the path only if that is all of the `route`. Any other path, and the query, is the client's free text.
+pub(crate) fn of_request<B>(request: &Request<B>, route: Option<&str>) -> Span {
     if !*IS_TRACED {
         return Span::none();
     }
-    let method = match method.as_str() {
-        known @ ("GET" | "HEAD" | "POST" | "PUT" | "PATCH" | "DELETE" | "OPTIONS") => known,
-        _ => "_OTHER",
+    let (method, verb) = match request.method().as_str() {
+        known @ ("GET" | "HEAD" | "POST" | "PUT" | "PATCH" | "DELETE" | "OPTIONS" | "CONNECT" | "TRACE") => {
+            (known, known)
+        }
+        _ => ("_OTHER", "HTTP"),
     };
+    let version = match request.version() {
+        Version::HTTP_10 => "1.0",
+        Version::HTTP_2 => "2",
+        _ => "1.1",
+    };
+    let headers = request.headers();
     let joined = |name: HeaderName| {
         headers.get_all(name).iter().filter_map(|value| value.to_str().ok()).collect::<Vec<_>>().join(",")
     };
@@ -35,12 +46,16 @@ pub(crate) fn of_request(method: &Method, route: &str, headers: &HeaderMap) -> S
     let _parent = parent.flatten().map(Context::attach);
     tracing::info_span!(
         "request",
-        otel.name = format_args!("{method} {route}"),
+        otel.name = format_args!("{verb}{}{}", route.map_or("", |_| " "), route.unwrap_or_default()),
         otel.kind = "server",
         otel.status_code = Empty,
         http.request.method = method,
         http.route = route,
         http.response.status_code = Empty,
+        url.scheme = "http",
+        url.path = route.filter(|route| !route.contains('{')),
+        network.protocol.version = version,
+        error.type = Empty,
     )
 }
 
@@ -48,6 +63,7 @@ pub(crate) fn set_status(request: &Span, status: u16) {
     request.record("http.response.status_code", i64::from(status));
     if status >= 500 {
         request.record("otel.status_code", "error");
+        request.record("error.type", tracing::field::display(status));
     }
 }
 
@@ -59,6 +75,7 @@ pub(crate) fn current() -> Context {
 /// The span of an MCP request. Its parent is the `traceparent` in the message's `_meta`, or else `http_span`.
 pub(crate) fn of_mcp(
     method: &'static str,
+    id: &RequestId,
     traceparent: Option<&str>,
     tracestate: Option<&str>,
     http_span: Context,
@@ -73,8 +90,45 @@ pub(crate) fn of_mcp(
         named => named.unwrap_or(http_span),
     };
     let _parent = parent.attach();
+    // A client may write any text as an id.
+    let is_plain = |id: &&str| {
+        id.len() <= MAX_REQUEST_ID_BYTES && id.bytes().all(|b| b.is_ascii_hexdigit() || b == b'-')
+    };
+    let id = id.to_string();
     // The exported parent comes from the context. A parent here would stay open for as long as a session's call runs.
-    tracing::info_span!(parent: None, "mcp", otel.name = method, otel.kind = "server", mcp.method.name = method)
+    tracing::info_span!(
+        parent: None,
+        "mcp",
+        otel.name = method,
+        otel.kind = "server",
+        otel.status_code = Empty,
+        mcp.method.name = method,
+        jsonrpc.request.id = Some(id.as_str()).filter(is_plain),
+        gen_ai.operation.name = (method == "tools/call").then_some("execute_tool"),
+        gen_ai.tool.name = Empty,
+        rpc.status_code = Empty,
+        error.type = Empty,
+    )
+}
+
+/// Names the span of a `tools/call` after its tool. That waits for the result, since an unknown name is the client's text.
+pub(crate) fn set_tool_result(mcp: &Span, tool: &str, result: &ToolResult) {
+    if mcp.is_disabled() {
+        return;
+    }
+    if !result.receipt().plugin.is_empty() {
+        mcp.record("otel.name", format_args!("tools/call {tool}"));
+        mcp.record("gen_ai.tool.name", tool);
+    }
+    if result.error().is_some() {
+        mcp.record("otel.status_code", "error");
+        mcp.record("error.type", "tool_error");
+    }
+}
+
+/// The span gets no error status, since the host answers with a JSON-RPC error only for a client's mistake.
+pub(crate) fn set_mcp_error(mcp: &Span, error: &ErrorData) {
+    mcp.record("rpc.status_code", tracing::field::display(error.code.0));
 }
 
 /// Reads a `traceparent` and a `tracestate`. Gives None if `parent` is malformed.

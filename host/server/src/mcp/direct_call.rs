@@ -117,15 +117,20 @@ impl DirectCall {
     /// Gives the reply: JSON if it is stateless, or else one event of a stream. Dropping the future cancels the call.
     pub(super) async fn answer(self, tools: &CallerTools, requester: &Requester) -> Vec<u8> {
         let Self { id, is_stateless, name, arguments, traceparent, tracestate } = self;
-        let span = trace::of_mcp(METHOD, traceparent.as_deref(), tracestate.as_deref(), trace::current());
-        let called = pin!(tools.call(requester, &name, arguments)).instrument(span).await;
+        let span =
+            trace::of_mcp(METHOD, &id, traceparent.as_deref(), tracestate.as_deref(), trace::current());
+        let called = pin!(tools.call(requester, &name, arguments)).instrument(span.clone()).await;
         match called {
             Ok(sealed) => {
+                trace::set_tool_result(&span, &name, &sealed);
                 let result = CallResult::new(&name, &sealed);
                 let result = if is_stateless { result } else { result.in_session() };
                 encode(result.json_bytes(), &Success { jsonrpc: "2.0", id, result }, is_stateless)
             }
-            Err(error) => encode(0, &ServerJsonRpcMessage::error(error, Some(id)), is_stateless),
+            Err(error) => {
+                trace::set_mcp_error(&span, &error);
+                encode(0, &ServerJsonRpcMessage::error(error, Some(id)), is_stateless)
+            }
         }
     }
 }

@@ -14,7 +14,7 @@ use serde_json::json;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 use toolcell_wire::check_json_size;
-use tracing::Instrument;
+use tracing::{Instrument, Span};
 
 use super::attachment::Attachment;
 use super::result::CallResult;
@@ -45,16 +45,19 @@ impl Handler {
         method: &'static str,
         request: &'a RequestContext<RoleServer>,
         work: impl FnOnce(&'a CallerTools) -> Work,
+        on_success: impl FnOnce(&Span, &T),
     ) -> Result<T, ErrorData> {
         let (attachment, meta) = (Attachment::of(request), &request.meta);
         let http_span = attachment.map(|attachment| attachment.http_span.clone()).unwrap_or_default();
-        let span = trace::of_mcp(method, meta.get_traceparent(), meta.get_tracestate(), http_span);
-        let work =
-            pin!(work(attachment.map_or(&self.tools, |attachment| &attachment.tools)).instrument(span));
+        let span =
+            trace::of_mcp(method, &request.id, meta.get_traceparent(), meta.get_tracestate(), http_span);
+        let work = pin!(
+            work(attachment.map_or(&self.tools, |attachment| &attachment.tools)).instrument(span.clone())
+        );
         // The work is polled first, so that a call which is cancelled before it starts has a record too.
         tokio::select! {
             biased;
-            result = work => result,
+            result = work => result.inspect(|it| on_success(&span, it)).inspect_err(|it| trace::set_mcp_error(&span, it)),
             () = request.ct.cancelled() => Err(ErrorData::internal_error("The request was cancelled.", None)),
         }
     }
@@ -120,7 +123,7 @@ impl ServerHandler for Handler {
         context: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
         let cursor = request.and_then(|request| request.cursor);
-        self.run("tools/list", &context, |tools| tools.list(cursor)).await
+        self.run("tools/list", &context, |tools| tools.list(cursor), |_, _| ()).await
     }
 
     async fn call_tool(
@@ -134,8 +137,9 @@ impl ServerHandler for Handler {
         // The pipeline records the call from here on, so the attachment must not record it as malformed.
         unhandled.lock().take();
         let (name, arguments) = (request.name, request.arguments.unwrap_or_default());
+        let report = |span: &Span, result: &_| trace::set_tool_result(span, &name, result);
         let result =
-            self.run("tools/call", &context, |tools| tools.call(requester, &name, arguments)).await?;
+            self.run("tools/call", &context, |tools| tools.call(requester, &name, arguments), report).await?;
         Ok(CallToolResult::from(CallResult::new(&name, &result)).into())
     }
 }

@@ -284,3 +284,15 @@ fn the_profile_follows_the_host_unless_its_keys_are_set() {
     };
     assert_eq!((upstream.profile, upstream.takes_tools), (expected, false));
 }
+
+#[test]
+fn the_provider_and_server_of_a_span_come_from_the_base_url() {
+    for (url, provider, server) in [
+        ("https://r.openai.azure.com/openai/v1", "azure.ai.openai", ("r.openai.azure.com", 443)),
+        ("https://api.mistral.ai", "mistral_ai", ("api.mistral.ai", 443)),
+        ("http://[::1]:8080", "openai", ("::1", 8080)),
+    ] {
+        let upstream = at(ALL_APIS, url, "");
+        assert_eq!((upstream.provider(OpenAiChat), upstream.server()), (provider, server));
+    }
+}
