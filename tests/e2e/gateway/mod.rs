@@ -27,6 +27,7 @@ mod client;
 mod conversations;
 mod history;
 mod official_clients;
+mod providers;
 mod random;
 mod recovery;
 mod rounds;
