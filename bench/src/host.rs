@@ -56,10 +56,19 @@ impl Host {
 
     /// Adds an address to `command`, and waits until it listens there. Its log goes to a file, as in service.
     pub(crate) fn start(directory: &Path, command: &mut Command) -> Result<Self> {
+        Self::start_with(directory, command, |address| vec![address.to_string()])
+    }
+
+    /// Like `start`, for a program that takes its address as `arguments` spells it.
+    pub(crate) fn start_with(
+        directory: &Path,
+        command: &mut Command,
+        arguments: fn(SocketAddr) -> Vec<String>,
+    ) -> Result<Self> {
         let address = TcpListener::bind("127.0.0.1:0")?.local_addr()?;
         let log = directory.join(format!("{}.log", address.port()));
         command
-            .arg(address.to_string())
+            .args(arguments(address))
             .current_dir(directory)
             .env_remove("TOOLCELL_LOG")
             .stdin(Stdio::null());

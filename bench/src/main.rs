@@ -2,6 +2,7 @@
 //!
 //! Run it with `make bench`. To compare builds, name another `toolcell` program in `TOOLCELL_BINARY`.
 //! `echo`, `languages` and `code` ignore that, since they run the pipeline in this process.
+//! Set `TOOLCELL_BENCH_SKIP_LITELLM` to run `gateway` without its peer.
 
 mod benchmarks;
 mod floors;

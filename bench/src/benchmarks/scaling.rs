@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::json;
 
-use super::gateway::{self, Conversation};
+use super::gateway::{self, Conversation, Route};
 use crate::host::Host;
 use crate::load::{Client, Job, Samples, block_on, tool_call};
 use crate::stand_ins::{LAST_TOKEN, Upstream};
@@ -62,9 +62,10 @@ fn history(toolcell: &Path, bytes: usize) -> Result<Cost> {
     let host = gateway::start(toolcell, directory.path(), &upstream)?;
     block_on(async {
         let (mut client, mut samples) = (Client::connect(host.address).await?, Samples::default());
-        let mut conversation = Conversation::of(&mut client, bytes).await?;
+        let mut conversation = Conversation::new(Route::MessagesOnMessages, "");
+        conversation.grow(&mut client, bytes).await?;
         for _ in 0..300 {
-            let ((_, request), started) = (conversation.next("", false), Instant::now());
+            let (request, started) = (conversation.next_request(), Instant::now());
             client.ask(&request, LAST_TOKEN).await?;
             samples.add(started.elapsed());
         }

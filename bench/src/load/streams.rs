@@ -9,7 +9,7 @@ use serde_json::json;
 
 use super::{Client, post};
 use crate::Result;
-use crate::stand_ins::{FIRST_TOKEN, LAST_TOKEN, Upstream};
+use crate::stand_ins::{FIRST_TOKEN, LAST_TOKEN, MESSAGES_MODEL, Upstream};
 
 /// Few enough for the host's listen backlog.
 const OPENING_AT_ONCE: usize = 100;
@@ -44,7 +44,7 @@ impl<'a> Streams<'a> {
 
 async fn open_one(host: SocketAddr, question: usize) -> Result<Client> {
     let messages = json!([{"role": "user", "content": question.to_string()}]);
-    let body = json!({"stream": true, "model": "m", "max_tokens": 999, "messages": messages});
+    let body = json!({"stream": true, "model": MESSAGES_MODEL, "max_tokens": 999, "messages": messages});
     let mut client = Client::connect(host).await?;
     client.send(&post("/v1/messages", "", body)).await?;
     client.read_head().await?;

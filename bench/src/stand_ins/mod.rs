@@ -14,7 +14,9 @@ use tokio::runtime::{Builder, Runtime};
 
 pub(crate) use self::api::{Api, DELAY};
 pub(crate) use self::collector::Collector;
-pub(crate) use self::upstream::{CALLS, FIRST_TOKEN, LAST_TOKEN, Upstream};
+pub(crate) use self::upstream::{
+    BYTES_PER_TOKEN, CALLS, CHAT_MODEL, FIRST_TOKEN, LAST_TOKEN, MESSAGES_MODEL, Upstream, reply_text,
+};
 use crate::Result;
 
 /// A connection that finds the backlog full is tried again only after a second, which would count against the host.
