@@ -108,3 +108,23 @@ fn a_streamed_round_says_so_and_has_what_a_whole_one_has() {
     }
     assert_eq!(streamed, 3);
 }
+
+#[test]
+fn an_mcp_span_has_its_requests_id_unless_that_is_free_text() {
+    let (collector, site) = (Collector::start(), Site::new(TOOLS));
+    let server = serve(&site, &collector);
+    let headers = [
+        ("accept", "application/json, text/event-stream"),
+        ("content-type", "application/json"),
+        ("mcp-protocol-version", "2026-07-28"),
+        ("mcp-method", "tools/call"),
+        ("mcp-name", "echo"),
+    ];
+    let meta = json!({"io.modelcontextprotocol/protocolVersion": "2026-07-28", "io.modelcontextprotocol/clientCapabilities": {}});
+    for (id, expected) in [(json!(7), Some("7")), (json!("0a-1b"), Some("0a-1b")), (json!("marker"), None)] {
+        let params = json!({"name": "echo", "arguments": {"text": "hi"}, "_meta": meta});
+        let message = json!({"jsonrpc": "2.0", "id": id, "method": "tools/call", "params": params});
+        server.request("POST", "/mcp", &headers, message.to_string().as_bytes()).ok();
+        collector.take("tools/call echo").assert_has(json!({"jsonrpc.request.id": expected}));
+    }
+}
