@@ -12,7 +12,7 @@ use tokio_util::sync::CancellationToken;
 use toolcell_policy::{Marks, User};
 use toolcell_store::{Approval, Decision, Store, StoreError};
 
-use crate::conversation::{Cause, Requester};
+use crate::conversation::{AwaitedApproval, Cause, Requester};
 use crate::error::{ErrorCode, ToolError};
 use crate::scheduling::WaitingRoom;
 use crate::text::escape_line;
@@ -58,7 +58,7 @@ pub(crate) enum Answer {
 impl Question<'_> {
     /// Equal questions share one request for approval.
     fn fingerprint(&self, parameters: Option<&str>) -> String {
-        let Requester { caller, user, conversation } = self.requester;
+        let Requester { caller, user, conversation, .. } = self.requester;
         let mut subject = vec![json!(caller.name()), json!(caller.key_digest())];
         subject.extend(
             [Some(self.digest), Some(self.tool), parameters, Some(self.input)].map(|text| json!(text)),
@@ -131,6 +131,9 @@ impl ApprovalQueue {
                     Decision::Pending | Decision::Gone => {}
                 }
                 if !std::mem::replace(&mut is_announced, true) {
+                    if let Some(approvals) = &requester.approvals {
+                        _ = approvals.try_send(AwaitedApproval { id: id.clone(), tool: tool.to_owned() });
+                    }
                     tracing::info!(
                         tool,
                         caller,

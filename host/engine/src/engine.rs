@@ -132,7 +132,12 @@ impl Engine {
 
     /// Who calls are for, in the conversation `id`.
     pub fn requester_in(&self, caller: Caller, user: Option<User>, id: ConversationId) -> Requester {
-        Requester { conversation: self.oversight.conversations.named(caller.name(), id), caller, user }
+        Requester {
+            conversation: self.oversight.conversations.named(caller.name(), id),
+            caller,
+            user,
+            approvals: None,
+        }
     }
 
     /// Without an `id`, the conversation is the one of this caller and user, which ends after an idle hour.
@@ -144,7 +149,7 @@ impl Engine {
     ) -> Requester {
         let Some(id) = id else {
             let conversation = self.oversight.conversations.current(&caller, user.as_ref()).await;
-            return Requester { caller, user, conversation };
+            return Requester { caller, user, conversation, approvals: None };
         };
         self.requester_in(caller, user, id)
     }

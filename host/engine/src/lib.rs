@@ -23,7 +23,7 @@ pub use call::{
     NestedOutcome, NestedOutput, NotStarted, Outgoing, Payload, Place, Receipt,
 };
 pub use catalog::{CalledBy, Catalog, Definition, Hints, Listing, Plugin, Problem, Tool, escaped_review};
-pub use conversation::{Conversation, ConversationId, Requester};
+pub use conversation::{AwaitedApproval, Conversation, ConversationId, Requester};
 pub use engine::Engine;
 pub use error::{ErrorCode, ToolError};
 pub use pipeline::{Batch, Counters, Offer, RequestLimits, RunOptions};

@@ -2,10 +2,8 @@
 //!
 //! Journal keys are made of these, so a change here orphans every stored record.
 
-use serde_json::{Number, Value};
 use sha2::{Digest as _, Sha256};
-
-use crate::json::{Loose, fields};
+use toolcell_wire::Node;
 
 /// A key in the journal.
 pub(crate) type Key = String;
@@ -44,27 +42,34 @@ impl KeyHasher {
         self.update(text);
     }
 
+    pub(crate) fn flag(&mut self, is_true: bool) {
+        self.update(if is_true { b"t" } else { b"f" });
+    }
+
     /// Ignores key order, null fields, `cache_control`, and how a number is written.
-    pub(crate) fn value(&mut self, value: &Value) {
-        match value {
-            Value::Null => self.update(b"n"),
-            Value::Bool(is_true) => self.update(if *is_true { b"t" } else { b"f" }),
-            Value::Number(number) => self.number(number),
-            Value::String(text) => self.text(text),
-            Value::Array(items) => {
-                self.update(b"[");
-                items.iter().for_each(|item| self.value(item));
-                self.update(b"]");
-            }
-            Value::Object(_) => self.object_without(value, &[]),
+    pub(crate) fn value(&mut self, value: Node<'_>) {
+        if let Some(text) = value.as_str() {
+            self.text(text);
+        } else if let Some(digits) = value.as_number() {
+            self.number(digits);
+        } else if let Some(is_true) = value.as_bool() {
+            self.flag(is_true);
+        } else if value.is_object() {
+            self.object_without(value, &[]);
+        } else if value.is_array() {
+            self.update(b"[");
+            value.items().for_each(|item| self.value(item));
+            self.update(b"]");
+        } else {
+            self.update(b"n");
         }
     }
 
-    pub(crate) fn object_without(&mut self, object: &Value, ignored: &[&str]) {
-        let counts = |(key, value): &(&String, &Value)| {
-            !value.is_null() && *key != "cache_control" && !ignored.contains(&key.as_str())
+    pub(crate) fn object_without(&mut self, object: Node<'_>, ignored: &[&str]) {
+        let counts = |(key, value): &(&str, Node<'_>)| {
+            !value.is_null() && *key != "cache_control" && !ignored.contains(key)
         };
-        let mut counted: Vec<_> = fields(object).filter(counts).collect();
+        let mut counted: Vec<_> = object.fields().filter(counts).collect();
         counted.sort_unstable_by_key(|(key, _)| *key);
         self.update(b"{");
         for (key, value) in counted {
@@ -75,31 +80,43 @@ impl KeyHasher {
     }
 
     /// Hashes a string and a single text block with the same text alike.
-    pub(crate) fn content(&mut self, content: &Value) {
-        match content {
-            Value::Array(blocks) => blocks.iter().for_each(|block| self.block(block)),
+    pub(crate) fn content(&mut self, content: Node<'_>) {
+        if content.is_array() {
+            content.items().for_each(|block| self.block(block))
+        } else {
+            self.value(content)
+        }
+    }
+
+    /// Hashes a message or an item apart from the blocks that `is_left_out` picks.
+    pub(crate) fn entry_without(&mut self, entry: Node<'_>, is_left_out: impl Fn(Node<'_>) -> bool) {
+        self.object_without(entry, &["content"]);
+        match entry.field("content") {
+            blocks if blocks.is_array() => {
+                blocks.items().filter(|it| !is_left_out(*it)).for_each(|it| self.block(it))
+            }
             other => self.value(other),
         }
     }
 
-    pub(crate) fn block(&mut self, block: &Value) {
-        match (block.field("type").as_str(), block.field("text").as_str()) {
-            (Some("text" | "input_text" | "output_text"), Some(text)) => self.text(text),
+    fn block(&mut self, block: Node<'_>) {
+        match (block.field("type").text(), block.field("text").as_str()) {
+            ("text" | "input_text" | "output_text", Some(text)) => self.text(text),
             _ => self.value(block),
         }
     }
 
     /// Clients read a number as a float and print it anew, so only that float counts.
-    fn number(&mut self, number: &Number) {
+    fn number(&mut self, digits: &str) {
         self.update(b"d");
-        let float = number.as_f64().unwrap_or_default();
+        let float = digits.parse::<f64>().ok().filter(|float| float.is_finite()).unwrap_or_default();
         if float == 0.0 && float.is_sign_negative() {
             self.unsigned.get_or_insert_with(|| self.hash.clone()).update(0f64.to_le_bytes());
             self.hash.update(float.to_le_bytes());
         } else {
             self.update(float.to_le_bytes());
         }
-        self.digits.update(number.as_str());
+        self.digits.update(digits);
         self.digits.update(b",");
     }
 
@@ -135,13 +152,14 @@ fn key_of(hash: &Sha256) -> Key {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
+    use serde_json::{Value, json};
+    use toolcell_wire::Json;
 
     use super::*;
 
     fn key(value: Value) -> Key {
         let mut digest = KeyHasher::of("test");
-        digest.value(&value);
+        digest.value(Json::from(&value).node());
         digest.key()
     }
 

@@ -3,12 +3,10 @@
 use bytes::Bytes;
 use http::header::CONTENT_TYPE;
 use http::{HeaderMap, HeaderValue, StatusCode};
-use serde_json::{Value, json};
+use serde_json::Value;
 use toolcell_engine::escape_hidden;
 use toolcell_store::StoreError;
-use toolcell_wire::Format;
-
-use crate::json::Loose;
+use toolcell_wire::{ApiError, ErrorKind, Format, ReplyError, RequestError, error_body};
 
 pub(crate) type Result<T, E = Failure> = std::result::Result<T, E>;
 
@@ -20,6 +18,8 @@ pub struct Failure {
     cause: FailureCause,
     /// Whether the same request may well succeed if it is sent again.
     pub(crate) is_transient: bool,
+    /// Whether the prompt does not fit in the model's context.
+    pub(crate) is_overflow: bool,
 }
 
 #[derive(Debug)]
@@ -28,7 +28,7 @@ enum FailureCause {
         code: &'static str,
         message: String,
     },
-    /// The upstream's own body. Clients recover by its code and wording.
+    /// The upstream's error. Clients recover by its code and wording.
     Relayed(Bytes),
 }
 
@@ -36,7 +36,7 @@ impl Failure {
     /// A failure in the host's own words.
     pub fn new(status: StatusCode, code: &'static str, message: impl Into<String>) -> Self {
         let cause = FailureCause::Ours { code, message: escape_hidden(&message.into()).into_owned() };
-        Self { status, headers: Box::default(), cause, is_transient: false }
+        Self { status, headers: Box::default(), cause, is_transient: false, is_overflow: false }
     }
 
     pub(crate) fn invalid(message: impl Into<String>) -> Self {
@@ -59,38 +59,49 @@ impl Failure {
         Self { is_transient: true, ..Self::new(StatusCode::BAD_GATEWAY, "upstream_unavailable", message) }
     }
 
-    pub(crate) fn relayed(status: StatusCode, headers: HeaderMap, body: Bytes) -> Self {
+    /// An upstream's error, which has no `status` if it came inside a reply. `client` is the API that it must be read in.
+    pub(crate) fn relayed(
+        status: Option<StatusCode>,
+        mut headers: HeaderMap,
+        mut body: Bytes,
+        (client, is_across): (Format, bool),
+    ) -> Self {
+        let error = ApiError::read(status.map(|status| status.as_u16()), &body);
         let is_transient = match headers.get("x-should-retry") {
             Some(advice) => advice == "true",
-            None => status.is_server_error() || matches!(status.as_u16(), 408 | 409 | 429),
+            None => matches!(error.kind, ErrorKind::RateLimited | ErrorKind::Passing),
         };
-        Self { status, headers: Box::new(headers), cause: FailureCause::Relayed(body), is_transient }
+        let is_rewritten = is_across || !error.is_plain_to(client);
+        if is_rewritten {
+            body = error.write(client).1.to_string().into();
+        }
+        if is_rewritten || status.is_none() {
+            headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+        }
+        let status = StatusCode::from_u16(error.status).unwrap_or(StatusCode::BAD_GATEWAY);
+        let (cause, is_overflow) = (FailureCause::Relayed(body), error.kind == ErrorKind::Overflow);
+        Self { status, headers: Box::new(headers), cause, is_transient, is_overflow }
     }
 
-    /// An error that arrived inside a stream, where it has no status.
-    pub(crate) fn from_event(body: &Value) -> Self {
-        let is_passing = |kind: &Value| {
-            ["overloaded", "api_error", "server_error", "rate_limit", "timeout"]
-                .iter()
-                .any(|word| kind.text().contains(word))
-        };
-        let is_transient = is_passing(&body["error"]["type"]) || is_passing(&body["error"]["code"]);
-        let headers = HeaderMap::from_iter([(CONTENT_TYPE, HeaderValue::from_static("application/json"))]);
-        Self { is_transient, ..Self::relayed(StatusCode::BAD_GATEWAY, headers, body.to_string().into()) }
+    pub(crate) fn of_reply(error: ReplyError, client: (Format, bool)) -> Self {
+        match error {
+            ReplyError::Malformed(what) => Self::malformed(what),
+            ReplyError::TooManyParts => Self::too_large(&error.to_string()),
+            ReplyError::Broken(what) => Self::broken(what),
+            ReplyError::Reported(body) => {
+                Self::relayed(None, HeaderMap::new(), body.to_string().into(), client)
+            }
+        }
     }
 
     /// The error as an object with an `error` in it. An upstream's body of any other shape is quoted in such an object.
     pub fn to_json(&self, format: Format) -> Value {
         match &self.cause {
-            FailureCause::Ours { code, message } => self.shape(format, code, message),
-            FailureCause::Relayed(body) => match toolcell_wire::parse_json(body) {
-                Ok(body) if body["error"].is_object() => body,
-                _ => {
-                    let body = String::from_utf8_lossy(body);
-                    let message = format!("The upstream said {}: {body:.2000}", self.status);
-                    self.shape(format, "upstream_error", &message)
-                }
-            },
+            FailureCause::Ours { code, message } => error_body(format, self.status.as_u16(), code, message),
+            FailureCause::Relayed(body) => {
+                let rewritten = || ApiError::read(Some(self.status.as_u16()), body).write(format).1;
+                toolcell_wire::parse_json(body).ok().filter(ApiError::is_shaped).unwrap_or_else(rewritten)
+            }
         }
     }
 
@@ -104,24 +115,11 @@ impl Failure {
         };
         (self.status, *self.headers, body)
     }
+}
 
-    fn shape(&self, format: Format, code: &str, message: &str) -> Value {
-        if format != Format::Anthropic {
-            let kind = if self.status.is_server_error() { "server_error" } else { "invalid_request_error" };
-            return json!({"error": {"message": message, "type": kind, "param": null, "code": code}});
-        }
-        let kind = match self.status.as_u16() {
-            401 => "authentication_error",
-            403 => "permission_error",
-            404 => "not_found_error",
-            413 => "request_too_large",
-            429 => "rate_limit_error",
-            503 => "overloaded_error",
-            504 => "timeout_error",
-            500.. => "api_error",
-            _ => "invalid_request_error",
-        };
-        json!({"type": "error", "error": {"type": kind, "message": message, "details": {"error_code": code}}})
+impl From<RequestError> for Failure {
+    fn from(error: RequestError) -> Self {
+        Self::new(StatusCode::BAD_REQUEST, error.code, error.message)
     }
 }
 

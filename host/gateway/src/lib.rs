@@ -1,11 +1,10 @@
 //! The model loop: a request goes to its upstream with the host's tools added, their calls are
 //! answered here, and the client gets one reply.
 
-mod api;
+mod count;
 mod digest;
 mod failure;
 mod history;
-mod json;
 mod models;
 mod output;
 mod request;
@@ -14,6 +13,7 @@ mod sink;
 mod tools;
 mod upstream;
 mod user;
+mod versions;
 
 use std::panic::AssertUnwindSafe;
 use std::sync::{Arc, OnceLock};
@@ -21,7 +21,7 @@ use std::time::Duration;
 
 use futures::FutureExt;
 use futures::future::{Either, select};
-use http::{Method, StatusCode};
+use http::StatusCode;
 use tokio::sync::Semaphore;
 use tokio_util::task::AbortOnDropHandle;
 use toolcell_runtime::Runtime;
@@ -34,9 +34,8 @@ pub use self::request::{Request, parse_request};
 use self::rounds::attempt::Attempts;
 use self::rounds::journal::KeyLocks;
 pub use self::rounds::meter::RoundRecord;
-use self::rounds::{Prompt, Services, ToolLoop};
+use self::rounds::{Services, ToolLoop};
 use self::sink::ReplySink;
-use self::tools::choice::RoundKind;
 use self::upstream::Upstreams;
 pub use self::user::user_in_body;
 
@@ -72,7 +71,7 @@ impl Gateway {
 
     /// The model's final answer, whole or as a stream. Dropping the future or the stream stops the work.
     pub async fn respond(self: &Arc<Self>, request: Request) -> Reply {
-        let format = request.format;
+        let format = request.body.format();
         let Ok(permit) = Arc::clone(&self.permits).try_acquire_owned() else {
             let message = "The host is running as many model requests as it may. Try again in a moment.";
             let failure = Failure::new(StatusCode::SERVICE_UNAVAILABLE, "overloaded", message);
@@ -102,36 +101,22 @@ impl Gateway {
         Reply { success, ..reply }
     }
 
-    /// Anthropic's estimate for the request as the loop would first send it. No tool runs.
+    /// The tokens of the request as the loop would first send it, by its upstream's count or else by an estimate.
     pub async fn count_tokens(&self, request: Request) -> Reply {
-        let (format, mut conversation) = (request.format, request.conversation.clone());
-        let count = async {
-            let upstreams = Upstreams::new(&self.services.runtime);
-            let (mut prompt, restored) = Prompt::prepare(&upstreams, request, &mut conversation).await?;
-            if let Some((deferred, rest)) = restored.waiting {
-                if let Ok(stand_in) = deferred.interrupted(format, prompt.history.room) {
-                    prompt.history.push_results(stand_in);
-                }
-                prompt.history.push_theirs(rest);
-            }
-            prompt.instruct();
-            let body = prompt.write(RoundKind::First);
-            let sent = prompt.link.fetch(Method::POST, toolcell_policy::Endpoint::CountTokens, body);
-            let (headers, count) = prompt.link.within_timeout(sent).await?;
-            Ok(Reply::json(headers, &count))
-        };
-        let reply = count.await.unwrap_or_else(|failure| Reply::failed(format, failure));
+        let (format, mut conversation) = (request.body.format(), request.conversation.clone());
+        let counted = count::count(&Upstreams::new(&self.services.runtime), request, &mut conversation).await;
+        let reply = counted.unwrap_or_else(|failure| Reply::failed(format, failure));
         reply.naming(conversation.as_ref())
     }
 
-    /// The models that the upstreams serve in the request's format, or the one named.
+    /// The models that the upstreams serve, or the one named, in the request's format.
     pub async fn models(&self, request: Request, model: Option<&str>) -> Reply {
         let upstreams = Upstreams::new(&self.services.runtime);
         let found = match model {
             Some(model) => models::describe(&upstreams, &request, model).await,
             None => models::list(&upstreams, &request).await,
         };
-        found.unwrap_or_else(|failure| Reply::failed(request.format, failure))
+        found.unwrap_or_else(|failure| Reply::failed(request.body.format(), failure))
     }
 }
 

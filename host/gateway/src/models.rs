@@ -5,59 +5,40 @@ use std::collections::HashSet;
 use bytes::Bytes;
 use futures::future::join_all;
 use http::{HeaderMap, Method};
-use serde_json::{Value, json};
-use toolcell_policy::{Endpoint, Upstream};
-use toolcell_wire::Format;
+use serde_json::Value;
+use toolcell_policy::Endpoint;
+use toolcell_wire::{Format, ModelInfo};
 
 use crate::failure::{Failure, Result};
-use crate::json::Loose;
 use crate::output::Reply;
 use crate::request::Request;
-use crate::upstream::Upstreams;
+use crate::upstream::{Link, Upstreams};
 
-/// OpenAI's two APIs share one list.
-fn family(format: Format) -> &'static [Format] {
-    if format == Format::Anthropic {
-        &[Format::Anthropic]
-    } else {
-        &[Format::OpenAiChat, Format::OpenAiResponses]
-    }
-}
-
-async fn get(
-    upstreams: &Upstreams<'_>,
-    upstream: &Upstream,
-    request: &Request,
-    path: Endpoint<'_>,
-) -> Result<Value> {
-    let mut link = upstreams.link(upstream, request)?;
+async fn get(mut link: Link<'_>, endpoint: Endpoint<'_>) -> Result<Value> {
     link.query = None;
-    Ok(link.within_timeout(link.fetch(Method::GET, path, Bytes::new())).await?.1)
+    Ok(link.within_timeout(link.fetch(Method::GET, endpoint, Bytes::new())).await?.1)
 }
 
-/// Lists every upstream's models on one page. An upstream that fails is left out, unless every one does.
+/// Lists every upstream's models and aliases on one page. An upstream that fails is left out, unless all is lost.
 pub(crate) async fn list(upstreams: &Upstreams<'_>, request: &Request) -> Result<Reply> {
-    let is_anthropic = request.format == Format::Anthropic;
-    let speaks = |upstream: &&Upstream| family(request.format).iter().any(|api| upstream.apis.contains(api));
-    let lists = upstreams.config.upstreams.iter().filter(speaks).map(|upstream| async move {
-        let list = get(upstreams, upstream, request, Endpoint::Models).await?;
-        Ok(list["data"].items().iter().filter(|model| upstream.serves(model["id"].text())).cloned().collect())
+    let (format, all) = (request.body.format(), &upstreams.config.upstreams);
+    let lists = all.iter().map(|upstream| async move {
+        let is_alike = |api: &&Format| (**api == Format::Anthropic) == (format == Format::Anthropic);
+        let api = *upstream.apis.iter().find(is_alike).or(upstream.apis.first()).unwrap_or(&format);
+        let list = get(upstreams.link(upstream, api, request)?, Endpoint::Models).await?;
+        let models = ModelInfo::read_list(api, format, &list).into_iter();
+        Ok(models.filter(|model| upstream.serves(model.id())).collect())
     });
-    let mut lists: Vec<Result<Vec<Value>>> = join_all(lists).await;
-    if lists.iter().all(Result::is_err) {
+    let mut lists: Vec<Result<Vec<_>>> = join_all(lists).await;
+    let aliases = all.iter().flat_map(|upstream| upstream.alias_names());
+    let aliases = Vec::from_iter(aliases.map(|name| ModelInfo::named(format, name)));
+    if lists.iter().all(Result::is_err) && aliases.is_empty() {
         lists.drain(..).next().transpose()?;
     }
-    let mut ids = HashSet::new();
-    let models =
-        lists.into_iter().flatten().flatten().filter(|model| request.caller.may_ask(model["id"].text()));
-    let models: Vec<_> = models.filter(|model| ids.insert(model["id"].text().to_owned())).collect();
-    let id = |model: Option<&Value>| model.map(|model| model["id"].clone());
-    let list = if is_anthropic {
-        json!({"data": models, "has_more": false, "first_id": id(models.first()), "last_id": id(models.last())})
-    } else {
-        json!({"object": "list", "data": models})
-    };
-    Ok(Reply::json(HeaderMap::new(), &list))
+    let (mut models, mut ids) =
+        (Vec::from_iter(lists.into_iter().flatten().flatten().chain(aliases)), HashSet::new());
+    models.retain(|model| request.caller.may_ask(model.id()) && ids.insert(model.id().to_owned()));
+    Ok(Reply::json(HeaderMap::new(), &ModelInfo::write_list(format, &models)))
 }
 
 pub(crate) async fn describe(upstreams: &Upstreams<'_>, request: &Request, model: &str) -> Result<Reply> {
@@ -66,6 +47,10 @@ pub(crate) async fn describe(upstreams: &Upstreams<'_>, request: &Request, model
         return Err(Failure::invalid("A model's name has no `..` or `%` in it."));
     }
     upstreams.admit(&request.caller, model, false)?;
-    let upstream = upstreams.route(family(request.format), model)?;
-    Ok(Reply::json(HeaderMap::new(), &get(upstreams, upstream, request, Endpoint::Model(model)).await?))
+    let (link, format) = (upstreams.route(request, model)?, request.body.format());
+    let info = match link.upstream.alias(model) {
+        Some(_) => ModelInfo::named(format, model),
+        None => ModelInfo::read(link.format, format, get(link, Endpoint::Model(model)).await?),
+    };
+    Ok(Reply::json(HeaderMap::new(), info.json()))
 }

@@ -11,10 +11,9 @@ use serde_json::Value;
 use tokio::sync::mpsc;
 use tokio_util::task::AbortOnDropHandle;
 use toolcell_engine::{ConversationId, Receipt, ToolError};
-use toolcell_wire::Format;
+use toolcell_wire::{Format, Signal};
 
 use crate::failure::Failure;
-use crate::json::{self, Loose};
 
 /// The longest that a stream stays silent.
 pub(crate) const KEEP_ALIVE: Duration = Duration::from_secs(3);
@@ -63,7 +62,7 @@ impl Reply {
 
     pub(crate) fn json(mut headers: HeaderMap, body: &Value) -> Self {
         headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
-        Self::new(StatusCode::OK, headers, Body::Whole(json::to_bytes(body)))
+        Self::new(StatusCode::OK, headers, Body::Whole(toolcell_wire::json_text(body, 2048).into()))
     }
 
     pub(crate) fn stream(mut headers: HeaderMap, events: Events) -> Self {
@@ -88,13 +87,9 @@ impl Reply {
 
 /// One piece of a stream.
 pub enum Output {
-    /// An event in the request's format.
-    Event(Value),
-    /// Chat's closing `[DONE]`.
-    Done,
-    /// Nothing has happened for a while.
-    KeepAlive,
-    /// The host answered a call. No API has an event for this.
+    /// What the client's API has for it.
+    Signal(Signal),
+    /// The host answered a call. This is for a client in the same process, and is not sent.
     Call(Box<Report>),
 }
 
@@ -122,31 +117,19 @@ impl Events {
     /// Whatever has arrived together, or None at the end.
     pub async fn next(&mut self) -> Option<Vec<Output>> {
         let next = tokio::time::timeout(KEEP_ALIVE, self.batches.recv()).await;
-        next.unwrap_or_else(|_| Some(vec![Output::KeepAlive]))
+        next.unwrap_or_else(|_| Some(vec![Output::Signal(Signal::KeepAlive)]))
     }
 
     /// Like [`Events::next`], as the text of server-sent events.
     pub async fn next_encoded(&mut self) -> Option<Bytes> {
-        let (batch, mut text) = (self.next().await?, Vec::new());
-        batch.iter().for_each(|output| encode(self.format, output, &mut text));
+        let mut text = Vec::new();
+        while text.is_empty() {
+            for output in self.next().await? {
+                if let Output::Signal(signal) = output {
+                    signal.encode(self.format, &mut text);
+                }
+            }
+        }
         Some(text.into())
     }
-}
-
-fn encode(format: Format, output: &Output, text: &mut Vec<u8>) {
-    match output {
-        Output::Event(event) => {
-            if format != Format::OpenAiChat {
-                text.extend_from_slice(b"event: ");
-                text.extend(event.field("type").text().bytes().filter(|byte| !matches!(byte, b'\r' | b'\n')));
-                text.push(b'\n');
-            }
-            text.extend_from_slice(b"data: ");
-            json::write(event, text);
-        }
-        Output::Done => text.extend_from_slice(b"data: [DONE]"),
-        _ if format == Format::Anthropic => text.extend_from_slice(b"event: ping\ndata: {\"type\":\"ping\"}"),
-        _ => text.extend_from_slice(b": keep-alive"),
-    }
-    text.extend_from_slice(b"\n\n");
 }

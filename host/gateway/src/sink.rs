@@ -1,51 +1,64 @@
 //! The loop's end of the connection to its client.
 
 use std::pin::pin;
+use std::time::Duration;
 
-use http::{HeaderMap, HeaderValue};
-use serde_json::Value;
+use http::{HeaderMap, HeaderValue, StatusCode};
 use tokio::sync::{mpsc, oneshot};
+use tokio::time::{Instant, timeout_at};
 use toolcell_engine::ConversationId;
+use toolcell_wire::{Assembler, Format};
 
-use crate::api::splice::{self, Splice};
-use crate::failure::Result;
-use crate::output::{Events, KEEP_ALIVE, Output, Reply};
+use crate::failure::{Failure, Result};
+use crate::output::{Events, KEEP_ALIVE, Output, Reply, Report};
 use crate::request::Request;
 
 /// Past this many batches, a slow client slows the upstream down instead of filling memory.
 const MAX_WAITING_BATCHES: usize = 8;
+/// The loop's own keep-alive comes before the stream's last resort, which cannot be a numbered event.
+const SILENCE: Duration = KEEP_ALIVE.saturating_sub(Duration::from_millis(500));
 
 pub(crate) struct ReplySink {
-    /// None unless the client asked for a stream.
-    pub(crate) splice: Option<Box<dyn Splice>>,
+    pub(crate) assembler: Assembler,
     /// The response's headers. Once a stream is open, changes come too late.
     pub(crate) headers: HeaderMap,
     /// The conversation that the response names, once that is known.
     pub(crate) conversation: Option<ConversationId>,
     /// Whether a tool has run for this request, in this attempt or an earlier one.
     pub(crate) has_run_tools: bool,
+    format: Format,
+    /// Codex recovers from an overflow or a rate limit only if it is told inside a stream.
+    is_codex: bool,
     /// The way to the client, and the stream that it may get. None once the client has its response.
     unsent: Option<(oneshot::Sender<Reply>, Events)>,
     batches: mpsc::Sender<Vec<Output>>,
+    last_sent: Instant,
 }
 
 impl ReplySink {
     /// Also gives the client's end.
     pub(crate) fn new(request: &Request) -> (Self, oneshot::Receiver<Reply>) {
-        let (format, conversation) = (request.format, request.conversation.clone());
+        let format = request.body.format();
         let ((client, response), (batches, receiver)) =
             (oneshot::channel(), mpsc::channel(MAX_WAITING_BATCHES));
-        let splice = (request.body["stream"] == true).then(|| splice::new(format, &request.body));
-        let unsent = Some((client, Events { format, batches: receiver, work: None }));
-        (
-            Self { splice, headers: HeaderMap::new(), conversation, has_run_tools: false, unsent, batches },
-            response,
-        )
+        let sink = Self {
+            assembler: Assembler::new(&request.body),
+            headers: HeaderMap::new(),
+            conversation: request.conversation.clone(),
+            has_run_tools: false,
+            format,
+            is_codex: format == Format::OpenAiResponses && request.headers.contains_key("originator"),
+            unsent: Some((client, Events { format, batches: receiver, work: None })),
+            batches,
+            last_sent: Instant::now(),
+        };
+        (sink, response)
     }
 
     /// Opens the stream, if the client wants one, with status 200. From here on, a failure can only be an event.
     pub(crate) fn open(&mut self) {
-        if let Some((client, events)) = self.unsent.take_if(|_| self.splice.is_some()) {
+        if let Some((client, events)) = self.unsent.take_if(|_| self.assembler.is_streamed()) {
+            self.last_sent = Instant::now();
             _ = client.send(
                 Reply::stream(std::mem::take(&mut self.headers), events).naming(self.conversation.as_ref()),
             );
@@ -56,42 +69,88 @@ impl ReplySink {
         self.unsent.is_none()
     }
 
-    /// Does nothing for a client that wants no stream.
-    pub(crate) async fn send(&mut self, batch: Vec<Output>) {
-        if self.splice.is_some() && !batch.is_empty() {
-            _ = self.batches.send(batch).await;
+    /// Sends whatever the assembler has for the client, which is nothing if that wants no stream.
+    pub(crate) async fn flush(&mut self) {
+        let signals = self.assembler.take_signals();
+        if !signals.is_empty() {
+            self.open();
+            _ = self.batches.send(signals.into_iter().map(Output::Signal).collect()).await;
+            self.last_sent = Instant::now();
         }
+    }
+
+    /// For use while calls run, which a client that does not read must not hold up.
+    pub(crate) async fn flush_unless_full(&mut self) {
+        if self.batches.capacity() > 0 {
+            self.flush().await;
+        }
+    }
+
+    pub(crate) async fn report(&mut self, reports: Vec<Report>) {
+        if self.assembler.is_streamed() {
+            _ = self.batches.send(reports.into_iter().map(|it| Output::Call(Box::new(it))).collect()).await;
+        }
+    }
+
+    pub(crate) async fn keep_alive(&mut self) {
+        self.assembler.keep_alive();
+        self.flush().await;
     }
 
     /// Opens the stream, so that keep-alives flow, only if `work` is slow. Until then, an upstream's
     /// error can still have its own status.
     pub(crate) async fn keep_alive_during<T>(&mut self, work: impl Future<Output = T>) -> T {
         let mut work = pin!(work);
-        if let Ok(outcome) = tokio::time::timeout(KEEP_ALIVE, &mut work).await {
-            return outcome;
+        if !self.assembler.is_streamed() {
+            return work.await;
         }
-        self.open();
-        work.await
+        if !self.is_open() {
+            self.last_sent = Instant::now();
+        }
+        loop {
+            // An upstream that sends only what is hidden keeps `work` ready, so the time is checked first.
+            if self.last_sent.elapsed() < SILENCE
+                && let Ok(outcome) = timeout_at(self.last_sent + SILENCE, &mut work).await
+            {
+                return outcome;
+            }
+            self.open();
+            self.last_sent = Instant::now();
+            if self.batches.capacity() > 0 {
+                self.keep_alive().await;
+            }
+        }
     }
 
-    pub(crate) async fn close(mut self, outcome: Result<Value>) {
-        let mut last = Vec::new();
-        match (outcome, &mut self.splice, self.unsent.take()) {
-            (Ok(reply), Some(splice), None) => splice.finish(reply, &mut last),
-            (Err(failure), Some(splice), None) => splice.fail(&failure, &mut last),
-            (Ok(reply), _, Some((client, _))) => {
-                _ = client.send(
-                    Reply::json(std::mem::take(&mut self.headers), &reply).naming(self.conversation.as_ref()),
-                )
+    /// Like [`ReplySink::keep_alive_during`], but a stream that is not open stays so.
+    pub(crate) async fn keep_open_during<T>(&mut self, work: impl Future<Output = T>) -> T {
+        let work = pin!(work);
+        if self.is_open() { self.keep_alive_during(work).await } else { work.await }
+    }
+
+    pub(crate) async fn close(mut self, outcome: Result<toolcell_wire::Reply>) {
+        let is_for_stream = |failure: &Failure| {
+            self.is_codex && (failure.is_overflow || failure.status == StatusCode::TOO_MANY_REQUESTS)
+        };
+        if outcome.as_ref().map_or_else(is_for_stream, |_| true) {
+            self.open();
+        }
+        let Some((client, _)) = self.unsent.take() else {
+            match outcome {
+                Ok(reply) => self.assembler.finish(reply),
+                Err(failure) => self.assembler.fail(failure.to_json(self.format)),
             }
-            (Err(mut failure), _, Some((client, events))) => {
+            return self.flush().await;
+        };
+        let reply = match outcome {
+            Ok(reply) => Reply::json(self.headers, reply.json()),
+            Err(mut failure) => {
                 if self.has_run_tools {
                     failure.headers.insert("x-should-retry", HeaderValue::from_static("false"));
                 }
-                _ = client.send(Reply::failed(events.format, failure).naming(self.conversation.as_ref()));
+                Reply::failed(self.format, failure)
             }
-            (_, None, None) => {}
-        }
-        self.send(last).await;
+        };
+        _ = client.send(reply.naming(self.conversation.as_ref()));
     }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use futures::FutureExt;
-use http::header::{CONTENT_TYPE, RETRY_AFTER};
+use http::header::{CONTENT_TYPE, RETRY_AFTER, VIA};
 use http::{HeaderMap, HeaderValue, Method, Response, StatusCode};
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
@@ -13,7 +13,7 @@ use toolcell_engine::CallerDenied;
 use toolcell_net::{SendError, UpstreamClient, mask_key};
 use toolcell_policy::{Caller, Config, Endpoint, Upstream, format_duration};
 use toolcell_runtime::Runtime;
-use toolcell_wire::{EventParser, Format, parse_turn};
+use toolcell_wire::{ApiError, EventParser, Format, ReplyError, parse_turn};
 
 use crate::failure::{Failure, Result};
 use crate::request::Request;
@@ -37,10 +37,15 @@ pub(crate) struct Upstreams<'a> {
 pub(crate) struct Link<'a> {
     client: &'a UpstreamClient,
     pub(crate) upstream: &'a Upstream,
-    format: Format,
+    /// The API that it is asked in.
+    pub(crate) format: Format,
+    /// The upstream's own name for the model.
+    pub(crate) model: String,
+    client_format: Format,
     headers: HeaderMap,
     pub(crate) query: Option<String>,
-    pub(crate) model: String,
+    /// The client's headers that mean nothing in the upstream's API.
+    pub(crate) dropped_headers: Vec<&'static str>,
 }
 
 impl<'a> Upstreams<'a> {
@@ -69,38 +74,49 @@ impl<'a> Upstreams<'a> {
         }
     }
 
-    /// The first upstream that serves `model` in one of `formats`.
-    pub(crate) fn route(&self, formats: &[Format], model: &str) -> Result<&Upstream> {
-        let serving = || self.config.upstreams.iter().filter(|upstream| upstream.serves(model));
-        let speaks = |upstream: &&Upstream| formats.iter().any(|format| upstream.apis.contains(format));
-        serving().find(speaks).ok_or_else(|| {
-            let advice = match serving().next() {
-                Some(other) => &format!("Upstream `{}` serves it, but in another API.", other.name),
-                None if self.config.upstreams.is_empty() => NO_UPSTREAMS,
-                None => "GET /v1/models lists those that are served.",
-            };
-            let message =
-                format!("No upstream serves the model `{model:.128}` over {}. {advice}", formats[0]);
-            Failure::new(StatusCode::NOT_FOUND, "model_not_found", message)
+    /// The way to the upstream that serves `model`, in the request's own API if any does.
+    pub(crate) fn route(&'a self, request: &Request, model: &str) -> Result<Link<'a>> {
+        let upstreams = &self.config.upstreams;
+        let (upstream, format) =
+            Upstream::route(upstreams, request.body.format(), model).ok_or_else(|| {
+                let advice = if upstreams.is_empty() {
+                    NO_UPSTREAMS
+                } else {
+                    "GET /v1/models lists those that are served."
+                };
+                let message = format!("No upstream serves the model `{model:.128}`. {advice}");
+                Failure::new(StatusCode::NOT_FOUND, "model_not_found", message)
+            })?;
+        Ok(Link {
+            model: upstream.alias(model).unwrap_or(model).to_owned(),
+            ..self.link(upstream, format, request)?
         })
     }
 
-    pub(crate) fn link(&self, upstream: &'a Upstream, request: &Request) -> Result<Link<'a>> {
-        let client = &self.runtime.upstream_client;
-        let headers = client.forwarded_headers(&request.headers).ok_or_else(|| {
+    pub(crate) fn link(&self, upstream: &'a Upstream, format: Format, request: &Request) -> Result<Link<'a>> {
+        let (client, client_format) = (&self.runtime.upstream_client, request.body.format());
+        let mut headers = client.forwarded_headers(&request.headers).ok_or_else(|| {
             Failure::invalid(format!(
                 "The address of upstream `{}` leads back to this host. Correct its `base_url`, or start the host \
                  without ANTHROPIC_BASE_URL and OPENAI_BASE_URL.",
                 upstream.name
             ))
         })?;
+        let (mut query, mut dropped_headers) = (request.query.clone(), Vec::new());
+        if format != client_format {
+            dropped_headers
+                .extend(["anthropic-beta", "openai-beta"].into_iter().filter(|it| headers.contains_key(*it)));
+            (headers, query) = (headers.get_all(VIA).iter().map(|via| (VIA, via.clone())).collect(), None);
+        }
         Ok(Link {
             client,
             upstream,
-            format: request.format,
-            headers,
-            query: request.query.clone(),
+            format,
             model: String::new(),
+            client_format,
+            headers,
+            query,
+            dropped_headers,
         })
     }
 }
@@ -110,11 +126,11 @@ impl Link<'_> {
     pub(crate) async fn send(
         &self,
         method: Method,
-        path: Endpoint<'_>,
+        endpoint: Endpoint<'_>,
         body: Bytes,
     ) -> Result<Response<Incoming>> {
-        let path = self.upstream.url(self.format, path, &self.model, self.query.as_deref());
-        let sent = self.client.send(self.upstream, self.format, method, &path, self.headers.clone(), body);
+        let url = self.upstream.url(self.format, endpoint, &self.model, self.query.as_deref());
+        let sent = self.client.send(self.upstream, self.format, method, &url, self.headers.clone(), body);
         let response = sent.await.map_err(|error| match error {
             SendError::Url => Failure::invalid("The request's URL cannot be sent on."),
             SendError::Connection(error) => self.broken(&*error),
@@ -130,7 +146,15 @@ impl Link<'_> {
         headers.extend(response.headers().get(CONTENT_TYPE).map(|kind| (CONTENT_TYPE, kind.clone())));
         let body = self.read(response, MAX_ERROR_BYTES).await.unwrap_or_default();
         let body = mask_key(self.upstream, &String::from_utf8_lossy(&body), true).into_owned();
-        Err(Failure::relayed(status, headers, body.into()))
+        Err(Failure::relayed(Some(status), headers, body.into(), self.client_api()))
+    }
+
+    fn client_api(&self) -> (Format, bool) {
+        (self.client_format, self.client_format != self.format)
+    }
+
+    pub(crate) fn failure(&self, error: ReplyError) -> Failure {
+        Failure::of_reply(error, self.client_api())
     }
 
     /// This is no `async fn`, whose future would have room for `work` twice.
@@ -160,16 +184,19 @@ impl Link<'_> {
     pub(crate) async fn fetch(
         &self,
         method: Method,
-        path: Endpoint<'_>,
+        endpoint: Endpoint<'_>,
         body: Bytes,
     ) -> Result<(HeaderMap, Value)> {
-        let response = self.send(method, path, body).await?;
-        let headers = self.headers_for_client(&response);
+        let response = self.send(method, endpoint, body).await?;
+        Ok((self.headers_for_client(&response), self.read_json(response).await?))
+    }
+
+    pub(crate) async fn read_json(&self, response: Response<Incoming>) -> Result<Value> {
         let body = self.read(response, MAX_REPLY_BYTES).await?;
         if body.len() > MAX_REPLY_BYTES {
             return Err(Failure::too_large("32 MiB"));
         }
-        Ok((headers, self.parse(&String::from_utf8_lossy(&body), None)?))
+        self.parse(&String::from_utf8_lossy(&body), None)
     }
 
     /// Reads a reply, or with `events` the next event of a stream.
@@ -180,9 +207,7 @@ impl Link<'_> {
             None => parse_turn(masked.as_bytes()),
         };
         let value = value.map_err(Failure::malformed)?;
-        let is_error =
-            !value["error"].is_null() || !value["response"]["error"].is_null() || value["type"] == "error";
-        if is_error {
+        if ApiError::is_in(&value) {
             parse_turn(mask_key(self.upstream, text, true).as_bytes()).map_err(Failure::malformed)
         } else {
             Ok(value)

@@ -2,27 +2,17 @@
 
 use serde_json::Value;
 use toolcell_policy::User;
-
-use crate::json::{Loose, fields};
-
-/// The fields that can name the user, each with its name. The first that is set counts.
-pub(crate) fn user_fields(body: &Value) -> [(&'static str, &Value); 3] {
-    [
-        ("metadata.user_id", &body["metadata"]["user_id"]),
-        ("safety_identifier", &body["safety_identifier"]),
-        ("user", &body["user"]),
-    ]
-}
+use toolcell_wire::Request;
 
 /// The user in `metadata.user_id`, `safety_identifier` or `user`. The error says which field is wrong, and why.
-pub fn user_in_body(body: &Value) -> Result<Option<User>, String> {
-    let is_set = |value: &Value| !value.is_null() && *value != "";
-    let Some((field, value)) = user_fields(body).into_iter().find(|(_, value)| is_set(value)) else {
+pub fn user_in_body(body: &Request) -> Result<Option<User>, String> {
+    let Some((field, value)) = body.user_fields().into_iter().find(|(_, it)| !it.is_null() && *it != "")
+    else {
         return Ok(None);
     };
-    let user = match value {
-        Value::String(name) => User::parse(without_session(name).as_deref().unwrap_or(name)),
-        Value::Number(number) => User::parse(number.as_str()),
+    let user = match (value.as_str(), value.as_number()) {
+        (Some(name), _) => User::parse(without_session(name).as_deref().unwrap_or(name)),
+        (_, Some(number)) => User::parse(number),
         _ => Err("it must be a string".to_owned()),
     };
     user.map(Some)
@@ -38,16 +28,18 @@ fn without_session(name: &str) -> Option<String> {
         let (device, account) = stable.strip_prefix("user_")?.split_once("_account_")?;
         return is_claude_code(device, account).then(|| stable.to_owned());
     }
-    let mut id = toolcell_wire::parse_exact(name.as_bytes()).ok()?;
-    id.remove("session_id").as_str()?;
+    let Value::Object(mut id) = toolcell_wire::parse_exact(name.as_bytes()).ok()? else { return None };
+    id.remove("session_id")?.as_str()?;
     id.remove("parent_session_id");
-    let (device, account) = (id["device_id"].as_str()?, id["account_uuid"].text());
+    let device = id.get("device_id")?.as_str()?;
+    let account = id.get("account_uuid").and_then(Value::as_str).unwrap_or_default();
     let is_usual =
         |(key, value): (&String, &Value)| key == "device_id" || key == "account_uuid" && value.is_string();
-    if fields(&id).all(is_usual) && is_claude_code(device, account) {
+    if id.iter().all(is_usual) && is_claude_code(device, account) {
         return Some(format!("user_{device}_account_{account}"));
     }
     // Other fields may be all that tells two people on one device apart.
+    let mut id = Value::Object(id);
     id.sort_all_objects();
     Some(id.to_string())
 }
@@ -63,8 +55,12 @@ mod tests {
 
     use super::*;
 
+    fn user_in(body: &Value) -> Result<Option<User>, String> {
+        user_in_body(&Request::new(toolcell_wire::Format::Anthropic, body.into()))
+    }
+
     fn named(body: &Value) -> Option<String> {
-        user_in_body(body).unwrap().map(|user| user.as_str().to_owned())
+        user_in(body).unwrap().map(|user| user.as_str().to_owned())
     }
 
     fn by_id(id: &str) -> String {
@@ -85,9 +81,7 @@ mod tests {
     #[test]
     fn a_name_that_cannot_be_used_is_an_error_and_not_the_absence_of_a_user() {
         for name in [json!({"id": 1}), json!(true), json!("a\0b"), json!("a".repeat(1025))] {
-            assert!(
-                user_in_body(&json!({"user": name})).unwrap_err().starts_with("`user` cannot name a user")
-            );
+            assert!(user_in(&json!({"user": name})).unwrap_err().starts_with("`user` cannot name a user"));
         }
     }
 

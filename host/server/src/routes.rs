@@ -28,6 +28,7 @@ pub(crate) fn service(app: &Arc<App>, stopping: CancellationToken) -> HostServic
         (routes!(models::count_tokens), Post::Routed),
         (routes!(models::chat_completions), model(Format::OpenAiChat)),
         (routes!(models::responses), model(Format::OpenAiResponses)),
+        (routes!(models::input_tokens), Post::Routed),
         (routes!(models::list), Post::Routed),
         (routes!(models::describe), Post::Routed),
         (routes!(mcp::http::respond).with_state(Arc::clone(&endpoints)), Post::Mcp),

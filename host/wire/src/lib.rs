@@ -1,6 +1,9 @@
-//! The Anthropic, Chat and Responses shapes of tools, calls and results. This crate does no I/O.
+//! The typed form of a conversation with a model, and its codecs for Messages, Chat and Responses. It does no I/O.
 //!
-//! A round has three steps: [`tool_list`] tells the model what it may call, [`read_turn`] finds the calls
+//! The gateway reads a [`Request`] and the [`Entry`]s of its history, writes them for an upstream with a
+//! [`Translation`], and makes its client's [`Reply`] with an [`Assembler`].
+//!
+//! For a client that runs its own loop, a round has three steps: [`tool_list`] tells the model what it may call, [`read_turn`] finds the calls
 //! in its response, and [`write_answers`] builds what the client appends to the conversation.
 //! [`read_turn_text`] and [`Answers`] do the last two from and to JSON text, with no `Value` in between.
 //!
@@ -25,32 +28,47 @@
 //! ```
 
 mod answer;
+mod assemble;
 mod block;
 mod codec;
+mod conversation;
 mod decimal;
 mod definition;
 mod fence;
+mod form;
 mod format;
 mod json;
 mod profile;
 mod strict;
 mod text;
+mod translate;
 mod turn;
 
 pub use answer::{Answer, OutputBudget, plain_text, search_result_text};
+pub use assemble::{Assembler, IsHosts};
 pub use block::{Block, ImageType};
 pub use codec::{
     Answers, Base64, Content, Generation, count_calls, make_strict, read_turn, read_turn_text, strict_names,
-    token_counts, tool_entry, tool_list, write_answers, write_content,
+    tool_entry, tool_list, write_answers, write_content,
+};
+pub use conversation::{
+    ApiError, Entry, ErrorKind, Forced, IdNeed, ModelInfo, Preamble, Reference, Reply, Request, Sampling,
+    ToolChoice, ToolEntry, Usage, error_body,
 };
 pub use decimal::Decimal;
 pub use definition::Definition;
 pub use fence::Fence;
+pub use form::{
+    CallName, Media, MediaKind, MediaSource, Part, ReplyError, RequestError, Role, Signal, Stop, Thinking,
+    Tokens, ToolCall, ToolKind, ToolResult, Work,
+};
 pub use format::{Format, UnknownFormat};
 pub use json::{
-    EventParser, JsonError, Unclear, check_json_size, json_text, mcp_input, parse_exact, parse_input,
-    parse_json, parse_turn, prepare_mcp,
+    EventParser, Json, JsonError, Node, Text, Unclear, check_json_size, json_text, mcp_input, parse_exact,
+    parse_input, parse_json, parse_turn, prepare_mcp,
 };
 pub use profile::{ChatDialect, Profile, ThinkingForm};
 pub use strict::{StrictBudget, strict_obstacles};
+pub use text::mint_id;
+pub use translate::{Names, Target, Translation, estimate_tokens};
 pub use turn::{Call, Halt, Turn, TurnError};

@@ -100,7 +100,7 @@ impl Recorder {
         tool: &str,
         receipt: Receipt,
     ) -> Option<OpenRecord<'_>> {
-        let Requester { caller, user, conversation } = requester;
+        let Requester { caller, user, conversation, .. } = requester;
         self.batches.backlog.admit(caller.name()).then(|| {
             self.batches.open.fetch_add(1, SeqCst);
             let mut record = CallRecord::new(caller.name(), tool, receipt);

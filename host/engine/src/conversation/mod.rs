@@ -13,6 +13,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use tokio::sync::mpsc;
 use tokio::time::{Instant, timeout};
 use toolcell_policy::{Caller, Marks, User};
 use toolcell_store::{Owner, Store};
@@ -42,6 +43,17 @@ pub struct Requester {
     pub user: Option<User>,
     /// The conversation that the calls belong to.
     pub conversation: Arc<Conversation>,
+    /// Is told of each approval that one of the calls waits for, as far as it has room.
+    pub approvals: Option<mpsc::Sender<AwaitedApproval>>,
+}
+
+/// A request for a person's approval that a call has made.
+#[derive(Debug)]
+pub struct AwaitedApproval {
+    /// The id by which the operator decides it.
+    pub id: String,
+    /// The tool's exposed name.
+    pub tool: String,
 }
 
 impl Requester {
@@ -53,7 +65,7 @@ impl Requester {
     /// The host itself, for a guest that runs outside the pipeline and has no grants.
     pub(crate) fn host() -> Self {
         let conversation = Arc::new(Conversation::new(ConversationId::mint(), true));
-        Self { caller: Caller::LOCAL, user: None, conversation }
+        Self { caller: Caller::LOCAL, user: None, conversation, approvals: None }
     }
 }
 

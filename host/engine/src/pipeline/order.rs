@@ -104,7 +104,12 @@ impl<'a> RunningBatch<'a> {
         }
         let (callee, offer) = match resolve(catalog, submission, call) {
             Ok(resolved) => resolved,
-            Err(error) => return refuse(Progress::UnknownTool, error),
+            Err(error) => {
+                let request = self.options.request.as_ref().filter(|_| submission.nesting.is_none());
+                let advice =
+                    request.zip(submission.offers).and_then(|(it, offers)| it.unresolved(offers, call));
+                return refuse(Progress::UnknownTool, advice.unwrap_or(error));
+            }
         };
         if let Some(Err(error)) = callee.tool().map(|tool| check_origin(submission.parent(), call, tool)) {
             return refuse(Progress::NotStarted, error);

@@ -7,11 +7,13 @@ use std::time::Instant;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use toolcell_policy::{ToolSearch, nearest};
 use toolcell_wire::Call;
 
 use crate::catalog::Tool;
 use crate::error::{ErrorCode, ToolError};
 use crate::seal::ToolResult;
+use crate::text::escape_line;
 
 const STOPPED_CALLS: &str = "stopped_calls";
 
@@ -62,6 +64,8 @@ pub type Counters = BTreeMap<String, BTreeMap<String, u64>>;
 pub struct RequestLimits<'a> {
     /// The model that made the calls.
     pub model: &'a str,
+    /// The names of the client's own tools, which the model may have meant.
+    pub client_tools: &'a (dyn Fn() -> Vec<String> + Sync),
     /// Keeps apart the states of chats that share a conversation. Empty for the conversation's own.
     pub branch: &'a str,
     /// Calls past this many are not run.
@@ -77,6 +81,29 @@ pub struct RequestLimits<'a> {
 impl RequestLimits<'_> {
     pub(super) const LIMIT_REACHED: &'static str =
         "This call was not run: the request has reached its limit on tool use. Answer with what you have.";
+
+    /// The answer to a model's call that no offer has resolved. None if the catalog has better advice.
+    pub(super) fn unresolved(&self, offers: &[Offer], call: &Call) -> Option<ToolError> {
+        let theirs = (self.client_tools)();
+        if let (Err(reason), true) = (&call.input, theirs.contains(&call.name)) {
+            return Some(ErrorCode::InvalidInput.with(reason));
+        }
+        let names =
+            || offers.iter().map(|offer| offer.name.as_str()).chain(theirs.iter().map(String::as_str));
+        // Some servers leave the tokens of a chat template around a name.
+        let words = call.name.split(|it: char| !it.is_ascii_alphanumeric() && !"_-".contains(it));
+        let inside = words.take(4).find_map(|word| names().find(|name| *name == word));
+        let guess = inside.or_else(|| nearest(&call.name, names()));
+        let name = escape_line(&call.name[..call.name.floor_char_boundary(128)]);
+        let advice = match guess {
+            Some(guess) if guess == call.name => return None,
+            Some(guess) => format!("Did you mean `{}`?", escape_line(guess)),
+            None if names().next().is_none() => "You have no tools here. Answer in text.".to_owned(),
+            None if offers.iter().any(|offer| offer.tool == ToolSearch::SEARCH) => return None,
+            None => "Use one of the tools that are listed.".to_owned(),
+        };
+        Some(ErrorCode::InvalidInput.with(format!("There is no tool named `{name}`. {advice}")))
+    }
 
     pub(super) fn usage_of(&self, offer: &Offer) -> BTreeMap<String, u64> {
         self.counters.lock().get(&offer.name).cloned().unwrap_or_default()

@@ -58,6 +58,7 @@ async fn a_gateway_request_runs_only_what_it_offered_within_its_limits_and_passe
     let deadline = Instant::now() + Duration::from_hours(1);
     let (calls_made, counters) = (calls.len().into(), parking_lot::Mutex::new(Counters::new()));
     let request = Some(RequestLimits {
+        client_tools: &Vec::new,
         model: "m",
         branch: "",
         max_calls: 4,

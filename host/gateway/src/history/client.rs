@@ -1,22 +1,23 @@
 //! Whose history is read, and which parts of the journal are theirs.
 
 use futures::TryFutureExt;
-use serde::de::DeserializeOwned;
 use toolcell_policy::{Caller, GatewayLimits, User};
 use toolcell_runtime::Runtime;
 use toolcell_store::{Namespace, NamespaceKind, Owner, ScopedJournal};
+use toolcell_wire::Format;
 
 use super::record::{Deferred, ReplyRecord};
 use super::seen::SeenReply;
-use crate::api::dialect::{self, Dialect};
 use crate::digest::Key;
 use crate::failure::{Failure, Result};
 use crate::request::Request;
+use crate::tools::offering::Offering;
 use crate::user::user_in_body;
+use crate::versions::Stored;
 
 /// The client whose history is read: the API that it speaks, who it is, and where its replies are recorded.
 pub(crate) struct ApiClient {
-    pub(crate) dialect: &'static dyn Dialect,
+    pub(crate) format: Format,
     pub(crate) caller: Caller,
     pub(crate) user: Option<User>,
     pub(crate) journal: ScopedJournal,
@@ -44,12 +45,21 @@ impl ApiClient {
             }
         };
         Ok(Self {
-            dialect: dialect::of(request.format),
-            caller: request.caller.clone(),
+            format: request.body.format(),
+            caller: request.narrowed_caller()?,
             journal: journal_of(user.as_ref()),
             before_users: (user.is_some() && in_body.is_ok_and(|it| it == user)).then(|| journal_of(None)),
             user,
         })
+    }
+
+    /// The record under each of `keys`, in the current version.
+    pub(super) async fn read_records(&self, keys: Vec<Key>) -> Result<Vec<Option<Box<ReplyRecord>>>> {
+        let found = self.journal.read::<Stored<Box<ReplyRecord>>>(keys.clone()).await?;
+        let open = |(key, stored): (Key, Option<Stored<Box<ReplyRecord>>>)| {
+            stored?.open(self.format).map(|record| Box::new(ReplyRecord { key: Some(key), ..*record }))
+        };
+        Ok(keys.into_iter().zip(found).map(open).collect())
     }
 
     /// The record that an earlier release stored for each of `replies`.
@@ -62,9 +72,9 @@ impl ApiClient {
             return Ok(Vec::new());
         };
         let keys: Vec<_> = replies.into_iter().map(SeenReply::released_keys).collect();
-        let mut found = journal.read::<Box<ReplyRecord>>(keys.concat()).await?.into_iter();
+        let mut found = journal.read::<Stored<Box<ReplyRecord>>>(keys.concat()).await?.into_iter();
         let records = keys.iter().map(|keys| {
-            let mut record = found.by_ref().take(keys.len()).fold(None, Option::or)?;
+            let mut record = found.by_ref().take(keys.len()).fold(None, Option::or)?.open(self.format)?;
             record.deferred.iter_mut().for_each(|deferred| deferred.is_before_users = true);
             Some(record)
         });
@@ -86,7 +96,9 @@ impl ApiClient {
         let count = keys.len();
         keys.extend(reply.released_keys());
         let mut values = self.journal.read_all_bytes(keys).await?;
-        let released = values.drain(count..).find_map(|value| ScopedJournal::parse(&value?));
+        let released = values
+            .drain(count..)
+            .find_map(|value| ScopedJournal::parse::<Stored<_>>(&value?)?.open(self.format));
         Ok((values, released))
     }
 
@@ -96,13 +108,14 @@ impl ApiClient {
     }
 
     /// The tools that `record`'s reply was offered, and whether this user's own journal has them.
-    pub(crate) async fn read_offering<T: DeserializeOwned>(
-        &self,
-        record: &ReplyRecord,
-    ) -> Result<Option<(T, bool)>> {
-        let (own, is_released) = (self.journal.read_one(&record.offering).await?, record.marks.is_none());
+    pub(crate) async fn read_offering(&self, record: &ReplyRecord) -> Result<Option<(Offering, bool)>> {
+        let read = async |journal: &ScopedJournal| {
+            let stored = journal.read_one::<Stored<Offering>>(&record.offering).await;
+            stored.map(|stored| stored?.open(self.format))
+        };
+        let (own, is_released) = (read(&self.journal).await?, record.marks.is_none());
         match self.before_users.as_ref().filter(|_| own.is_none() && is_released) {
-            Some(journal) => Ok(journal.read_one(&record.offering).await?.map(|offering| (offering, false))),
+            Some(journal) => Ok(read(journal).await?.map(|offering| (offering, false))),
             None => Ok(own.map(|offering| (offering, true))),
         }
     }

@@ -232,7 +232,7 @@ pub(crate) async fn list(
     // An earlier release listed nothing, so its record of a look-alike is listed now.
     let released = released.map(|record| Candidate {
         look: Look { detail: None, ..reply.look.clone() },
-        origin: Origin { hides: record.hides(client.dialect), ..Origin::default() },
+        origin: Origin { hides: record.hides(), ..Origin::default() },
         is_summary: false,
     });
     let released = released.filter(|released| !index.candidates(reply).contains(&released));

@@ -1,6 +1,6 @@
 //! The history that goes upstream: the client's, with the hidden rounds put back from the journal.
 
-pub(crate) mod cache_marks;
+pub(crate) mod chain;
 mod client;
 pub(crate) mod exposure;
 mod identify;
@@ -14,61 +14,52 @@ pub(crate) mod seen;
 pub(crate) mod transcript;
 pub(crate) mod user_words;
 
-use serde_json::{Value, json};
-use toolcell_policy::Upstream;
-use toolcell_wire::OutputBudget;
+use toolcell_wire::{Entry, Format, OutputBudget, Request, Role, Target};
 
 pub(crate) use self::client::ApiClient;
 use self::exposure::Exposure;
 pub(crate) use self::position::Position;
 use self::position::PrefixHash;
-use self::user_words::UserTexts;
-use crate::api::dialect::Dialect;
-use crate::api::entry::{blocks_mut, last_thinking};
-use crate::json::{Loose, fields};
-
-/// Where an entry comes from.
-#[derive(Clone, Copy, PartialEq)]
-enum Author {
-    Client,
-    /// It is part of a reply, as the client sent that back.
-    Model,
-    /// The host made or restored it.
-    Host,
-}
 
 pub(crate) struct History {
-    dialect: &'static dyn Dialect,
-    /// `prefix` and `user_texts` read these only when they must, so nothing but `push` may change them.
-    pub(crate) entries: Vec<Value>,
+    /// `prefix` reads these only when it must, so they may only be appended to.
+    entries: Vec<Entry>,
     /// What is left of the budget for tool output.
     pub(crate) room: OutputBudget,
     pub(crate) exposure: Exposure,
+    /// The upstream's name, and the API that it is asked in.
+    upstream: (String, Format),
     prefix: PrefixHash,
-    user_texts: UserTexts,
-    ends_with_ours: bool,
+    /// What the user wrote before the entries, as a stored response has kept it.
+    earlier_words: Vec<String>,
+    /// The places of the entries that the client wrote. The host's own instructions have the user's role too.
+    clients_places: Vec<usize>,
     /// A request's search results must all have citations, or none may.
     cites: bool,
 }
 
 impl History {
-    /// `body` must have its final `tools`.
-    pub(crate) fn new(dialect: &'static dyn Dialect, upstream: &Upstream, body: &Value, cites: bool) -> Self {
+    /// `sent` must have its final `tools`.
+    pub(crate) fn new(target: Target<'_>, client: &Request, sent: &Request, cites: bool) -> Self {
         Self {
-            dialect,
             entries: Vec::new(),
             room: OutputBudget::default(),
             exposure: Exposure::default(),
-            prefix: PrefixHash::new(upstream, body, cites),
-            user_texts: UserTexts::default(),
-            ends_with_ours: false,
+            upstream: (target.name.to_owned(), target.format),
+            prefix: PrefixHash::new(target.name, client, sent, cites),
+            earlier_words: Vec::new(),
+            clients_places: Vec::new(),
             cites,
         }
     }
 
+    pub(crate) fn entries(&self) -> &[Entry] {
+        &self.entries
+    }
+
     /// The position to store with `round`, which comes next.
-    pub(crate) fn position_of_round(&mut self, round: &[Value]) -> Position {
-        last_thinking(round).map(|_| self.prefix.end_of(&self.entries)).unwrap_or_default()
+    pub(crate) fn position_of_round(&mut self, round: &[Entry]) -> Position {
+        if has_signed_thinking(round) { self.prefix.end_of(&self.entries) } else { Position::default() }
     }
 
     /// Notes that what follows is this request's reply.
@@ -77,62 +68,67 @@ impl History {
     }
 
     /// The position to store with all the rounds of this request's `reply`.
-    pub(crate) fn position_of_reply(&mut self, reply: &[Value]) -> Position {
-        last_thinking(reply).map(|_| self.prefix.reply_start(&self.entries).clone()).unwrap_or_default()
+    pub(crate) fn position_of_reply(&mut self, reply: &[Entry]) -> Position {
+        if has_signed_thinking(reply) {
+            self.prefix.reply_start(&self.entries).clone()
+        } else {
+            Position::default()
+        }
     }
 
-    /// Whether thinking that was made at `position` is valid here.
-    pub(crate) fn is_at(&mut self, position: &Position) -> bool {
-        self.prefix.end_of(&self.entries).continues(position)
+    /// Stored `entries` as they may go upstream here, and whether they have lost their thinking.
+    ///
+    /// They were made at `position`, by the upstream `issuer` if that is known.
+    pub(crate) fn admit(
+        &mut self,
+        mut entries: Vec<Entry>,
+        position: &Position,
+        issuer: Option<&str>,
+    ) -> (Vec<Entry>, bool) {
+        let is_lost = has_signed_thinking(&entries) && {
+            let is_own = |entry: &Entry| !entry.has_signed_thinking() || entry.format() == self.upstream.1;
+            !entries.iter().all(is_own) || !self.prefix.end_of(&self.entries).continues(position)
+        };
+        if is_lost {
+            entries = Entry::without_thinking(entries);
+        }
+        if issuer.is_some_and(|issuer| issuer != self.upstream.0) {
+            entries = entries.into_iter().map(Entry::by_another_upstream).collect();
+        }
+        (entries, is_lost)
     }
 
     /// What the end user wrote, oldest first. `later` are entries of the client's that have yet to be appended.
-    pub(crate) fn user_texts<'a>(&'a self, later: &'a [Value]) -> Vec<&'a str> {
-        self.user_texts.all(&self.entries, later)
+    pub(crate) fn user_texts<'a>(&'a self, later: &'a [Entry]) -> Vec<&'a str> {
+        let entries = self.clients_places.iter().map(|place| &self.entries[*place]).chain(later);
+        self.earlier_words
+            .iter()
+            .map(String::as_str)
+            .chain(entries.flat_map(user_words::written_in))
+            .collect()
+    }
+
+    /// Whether the host may put words of its own at the end.
+    pub(crate) fn allows_text(&self) -> bool {
+        self.entries
+            .iter()
+            .rfind(|entry| entry.role() == Role::Assistant)
+            .is_none_or(Entry::allows_text_after)
     }
 
     /// Appends entries that the client wrote.
-    pub(crate) fn push_theirs(&mut self, entries: Vec<Value>) {
-        entries.into_iter().for_each(|entry| self.push(entry, Author::Client));
-    }
-
-    /// Appends a reply as the client sent it back.
-    fn push_reply(&mut self, entries: Vec<Value>) {
-        entries.into_iter().for_each(|entry| self.push(entry, Author::Model));
+    pub(crate) fn push_theirs(&mut self, entries: Vec<Entry>) {
+        self.clients_places.extend(self.entries.len()..self.entries.len() + entries.len());
+        self.entries.extend(entries);
     }
 
     /// Appends entries that the host made or restored.
-    pub(crate) fn push_ours(&mut self, entries: Vec<Value>) {
-        entries.into_iter().for_each(|entry| self.push(entry, Author::Host));
+    pub(crate) fn push_ours(&mut self, entries: Vec<Entry>) {
+        let entries = entries.into_iter().map(Entry::by_host);
+        self.entries.extend(entries.map(|entry| if self.cites { entry.citing() } else { entry }));
     }
+}
 
-    fn push(&mut self, mut entry: Value, author: Author) {
-        let is_ours = author == Author::Host;
-        if is_ours && self.cites {
-            let results =
-                entry.list_mut("content").into_iter().flatten().filter_map(|block| block.list_mut("content"));
-            for part in results.flatten().filter(|part| part["type"] == "search_result") {
-                part.set("citations", json!({"enabled": true}));
-            }
-        }
-        let is_seam = std::mem::replace(&mut self.ends_with_ours, is_ours) || is_ours;
-        if is_seam && self.entries.last().is_some_and(|last| self.dialect.must_merge(last, &entry)) {
-            return self.merge(entry, author);
-        }
-        if author == Author::Client {
-            self.user_texts.note(self.entries.len());
-        }
-        self.entries.push(entry);
-    }
-
-    fn merge(&mut self, mut entry: Value, author: Author) {
-        self.prefix.add_merged(&self.entries, &entry);
-        // Afterwards, nothing would tell the user's words from the host's.
-        self.user_texts.copy(&self.entries, (author == Author::Client).then_some(&entry));
-        let Some(last) = self.entries.last_mut() else { return };
-        if let (Some(blocks), Some(more)) = (blocks_mut(last), blocks_mut(&mut entry)) {
-            blocks.append(more);
-        }
-        last.set_all(fields(&entry).filter(|(key, _)| *key != "content"));
-    }
+pub(crate) fn has_signed_thinking(entries: &[Entry]) -> bool {
+    entries.iter().any(Entry::has_signed_thinking)
 }

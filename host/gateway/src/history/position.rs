@@ -2,13 +2,12 @@
 //!
 //! Only thinking needs a position, so a history without any is never hashed here.
 
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
-use toolcell_policy::Upstream;
+use std::collections::HashSet;
 
-use crate::api::entry::{is_thinking, last_thinking};
+use serde::{Deserialize, Serialize};
+use toolcell_wire::{Entry, Part, Request};
+
 use crate::digest::{Key, KeyHasher};
-use crate::json::Loose;
 
 /// A point in a history. The default is in no history, and is stored with entries that have no thinking.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -30,6 +29,8 @@ impl Position {
 /// Hashes a history's entries, each once, when a position is asked for.
 pub(super) struct PrefixHash {
     digest: KeyHasher,
+    /// The client's request and the upstream's, until what comes before the entries is in the hash.
+    preamble: Option<Box<(Request, Request)>>,
     thinking: Option<Key>,
     /// How many entries are in the hash.
     hashed: usize,
@@ -39,87 +40,76 @@ pub(super) struct PrefixHash {
 }
 
 impl PrefixHash {
-    pub(super) fn new(upstream: &Upstream, body: &Value, cites: bool) -> Self {
-        let mut digest = KeyHasher::of("prefix").with(&upstream.name);
-        digest.value(&cites.into());
-        digest.content(&body["system"]);
-        digest.content(&body["instructions"]);
-        let loaded = body["tools"].items().iter().filter(|tool| tool["defer_loading"] != true);
-        loaded.for_each(|tool| digest.value(tool));
-        Self::after(digest)
+    pub(super) fn new(upstream: &str, client: &Request, sent: &Request, cites: bool) -> Self {
+        let mut digest = KeyHasher::of("prefix").with(upstream);
+        digest.flag(cites);
+        let preamble = Some(Box::new((client.clone(), sent.clone())));
+        Self {
+            digest,
+            preamble,
+            thinking: None,
+            hashed: 0,
+            before_reply: None,
+            reply_start: Position::default(),
+        }
     }
 
-    fn after(digest: KeyHasher) -> Self {
-        Self { digest, thinking: None, hashed: 0, before_reply: None, reply_start: Position::default() }
-    }
-
-    pub(super) fn end_of(&mut self, entries: &[Value]) -> Position {
-        self.catch_up(entries);
-        self.position()
+    pub(super) fn end_of(&mut self, entries: &[Entry]) -> Position {
+        if let Some((client, sent)) = self.preamble.take().map(|requests| *requests) {
+            self.digest.content(client.preamble().system);
+            self.digest.content(client.preamble().instructions);
+            let tools = sent.tools().unwrap_or_default();
+            tools.iter().filter(|tool| !tool.is_deferred()).for_each(|tool| self.digest.value(tool.json()));
+        }
+        self.reply_start(entries);
+        entries[self.hashed..].iter().for_each(|entry| self.add(entry));
+        self.hashed = entries.len();
+        Position { prefix: self.digest.key(), thinking: self.thinking.clone() }
     }
 
     /// Notes that the reply starts after `entries`.
-    pub(super) fn start_reply(&mut self, entries: &[Value]) {
+    pub(super) fn start_reply(&mut self, entries: &[Entry]) {
         self.before_reply = Some(entries.len());
     }
 
-    pub(super) fn reply_start(&mut self, entries: &[Value]) -> &Position {
+    pub(super) fn reply_start(&mut self, entries: &[Entry]) -> &Position {
         if let Some(count) = self.before_reply.take() {
             self.reply_start = self.end_of(&entries[..count]);
         }
         &self.reply_start
     }
 
-    /// Adds an entry that is about to become part of the last of `entries`. The two count as they are now.
-    pub(super) fn add_merged(&mut self, entries: &[Value], entry: &Value) {
-        self.catch_up(entries);
-        self.add(entry);
-    }
-
-    fn catch_up(&mut self, entries: &[Value]) {
-        self.reply_start(entries);
-        entries[self.hashed..].iter().for_each(|entry| self.add(entry));
-        self.hashed = entries.len();
-    }
-
-    fn position(&self) -> Position {
-        Position { prefix: self.digest.key(), thinking: self.thinking.clone() }
-    }
-
-    fn add(&mut self, entry: &Value) {
-        if let Some(thinking) = last_thinking(std::slice::from_ref(entry)) {
+    fn add(&mut self, entry: &Entry) {
+        let parts = if entry.has_signed_thinking() { entry.parts() } else { Vec::new() };
+        let signed = Vec::from_iter(
+            parts.iter().filter_map(|it| if let Part::Thinking(it) = it { it.signed } else { None }),
+        );
+        if let Some(last) = signed.last() {
             let mut digest = KeyHasher::of("thinking");
-            digest.value(thinking);
+            digest.value(*last);
             self.thinking = Some(digest.key());
         }
-        if is_thinking(entry) {
-            return;
-        }
-        self.digest.object_without(entry, &["content"]);
-        match entry.field("content") {
-            Value::Array(blocks) => {
-                blocks.iter().filter(|block| !is_thinking(block)).for_each(|block| self.digest.block(block));
-            }
-            other => self.digest.value(other),
+        let places: HashSet<_> = signed.iter().map(|thinking| thinking.raw().as_ptr()).collect();
+        if !places.contains(&entry.json().raw().as_ptr()) {
+            self.digest.entry_without(entry.json(), |block| places.contains(&block.raw().as_ptr()));
         }
     }
 }
 
 #[test]
 fn a_position_is_the_same_however_late_it_is_asked_for() {
-    let entries = ["one", "two", "three", "four"].map(|text| serde_json::json!({"content": text}));
-    let new = || PrefixHash::after(KeyHasher::of("test"));
+    let format = toolcell_wire::Format::Anthropic;
+    let (entries, request) = (
+        ["one", "two", "three"].map(|text| Entry::user(format, text)),
+        Request::new(format, Default::default()),
+    );
+    let new = || PrefixHash::new("upstream", &request, &request, false);
     let mut at_once = new();
-    let expected = [2, 4].map(|count| at_once.end_of(&entries[..count]));
+    let expected = [2, 3].map(|count| at_once.end_of(&entries[..count]));
 
     let mut late = new();
     late.start_reply(&entries[..2]);
     let end = late.end_of(&entries);
     assert_eq!([late.reply_start(&entries).clone(), end], expected);
-
-    let mut merging = new();
-    merging.start_reply(&entries[..2]);
-    merging.add_merged(&entries[..2], &entries[2]);
-    let merged = [entries[0].clone(), "two and three".into(), entries[3].clone()];
-    assert_eq!([merging.reply_start(&merged).clone(), merging.end_of(&merged)], expected);
+    assert_ne!(expected[0], expected[1]);
 }

@@ -1,26 +1,22 @@
 //! Splits a client's history into replies and the rest, and finds the record behind each reply.
 
-use futures::TryFutureExt;
 use http::StatusCode;
-use serde_json::Value;
 use toolcell_engine::ConversationId;
 use toolcell_policy::Marks;
-use toolcell_wire::Format;
+use toolcell_wire::{Entry, Request, Role};
 
 use super::identify::{Asker, Identity, identify};
 use super::index::{Index, Origin, Parent};
-use super::record::{Deferred, ReplyRecord, response_key};
+use super::record::{Deferred, ReplyRecord};
 use super::seen::{SeenHash, SeenReply, bare_text};
 use super::{ApiClient, references};
-use crate::api::entry::is_instruction;
 use crate::failure::{Failure, Result};
-use crate::json::Loose;
 
 const MAX_REPLIES: usize = 10_000;
 
 /// A stretch of a client's history: one reply as it was shown, or what the client wrote between two replies.
 pub(crate) struct Segment {
-    pub(super) entries: Vec<Value>,
+    pub(crate) entries: Vec<Entry>,
     pub(super) source: Source,
 }
 
@@ -63,18 +59,20 @@ pub(crate) struct Recalled {
     pub(crate) conversation: Option<ConversationId>,
     /// The last reply, if the host knows which it is.
     pub(crate) last: Option<Parent>,
+    /// Whether all up to that reply is as it was when the reply was given.
+    pub(super) is_history_unchanged: bool,
 }
 
 impl Recalled {
     /// `named` is the conversation that the request names.
     pub(crate) async fn read(
         client: &ApiClient,
-        body: &Value,
-        mut entries: Vec<Value>,
+        body: &Request,
+        mut entries: Vec<Entry>,
         named: Option<&ConversationId>,
     ) -> Result<Self> {
         let unproven = references::expand(client, &mut entries).await?;
-        let (seen, mut segments, replies) = split(client, body, entries)?;
+        let (seen, mut segments, replies) = split(body, entries)?;
         let asker =
             Asker { conversation: named.map(ConversationId::as_str), has_user: client.user.is_some() };
         let index = Index::read(&client.journal, &replies, asker.conversation).await?;
@@ -97,46 +95,35 @@ impl Recalled {
             }),
             _ => None,
         };
-        Ok(Self { seen, segments, conversation, last })
+        let is_history_unchanged = last.as_ref().zip(replies.last()).is_some_and(|(last, reply)| {
+            let mut listed = index
+                .candidates(reply)
+                .into_iter()
+                .filter(|it| it.origin.record.as_ref() == Some(&last.record));
+            listed.any(|it| it.look.history == reply.look.history && it.look.preamble == reply.look.preamble)
+        });
+        Ok(Self { seen, segments, conversation, last, is_history_unchanged })
     }
 
-    /// Renames a request's `previous_response_id` for the upstream, and puts that response's record before the history.
-    pub(crate) async fn continue_response(&mut self, client: &ApiClient, body: &mut Value) -> Result<()> {
-        let id = &body["previous_response_id"];
-        if client.dialect.format() != Format::OpenAiResponses || id.is_null() {
-            return Ok(());
-        }
-        let Some(record) = client.journal.read_one::<Box<ReplyRecord>>(&response_key(id.text())).await?
-        else {
-            let message = format!(
-                "Previous response with id '{:.128}' not found. It has expired, was not stored, or this host did not \
-                 give it to this key and user. Send the whole history instead.",
-                id.text()
-            );
-            return Err(Failure::new(StatusCode::BAD_REQUEST, "previous_response_not_found", message));
-        };
-        body.set("previous_response_id", record.upstream_id.clone());
-        if self.conversation.is_none() {
-            self.conversation = record.conversation.as_ref().and_then(|id| ConversationId::parse(id).ok());
-        }
-        // Results must come before any message, a system one too.
-        self.segments.insert(0, Segment { entries: Vec::new(), source: Source::Recorded(record) });
-        Ok(())
+    /// The entries that go upstream as the client sent them.
+    pub(crate) fn sent_entries(&self) -> impl Iterator<Item = &Entry> + Clone {
+        self.segments.iter().filter(|it| it.record().is_none()).flat_map(|it| &it.entries)
+    }
+
+    /// Every entry that is in the client's format.
+    pub(crate) fn clients_entries(&self) -> impl Iterator<Item = &Entry> + Clone {
+        self.segments.iter().flat_map(|it| &it.entries)
     }
 }
 
-fn split(
-    client: &ApiClient,
-    body: &Value,
-    entries: Vec<Value>,
-) -> Result<(SeenHash, Vec<Segment>, Vec<SeenReply>)> {
-    let instructions = entries.iter().take_while(|entry| is_instruction(entry)).count();
-    let mut seen = SeenHash::begin(client.dialect.format(), body, &entries[..instructions]);
+fn split(body: &Request, entries: Vec<Entry>) -> Result<(SeenHash, Vec<Segment>, Vec<SeenReply>)> {
+    let instructions = entries.iter().take_while(|entry| entry.role() == Role::System).count();
+    let mut seen = SeenHash::begin(body, &entries[..instructions]);
     let (mut entries, mut replies) = (entries.into_iter(), Vec::new());
     let mut segments =
         vec![Segment { entries: entries.by_ref().take(instructions).collect(), source: Source::Client }];
     while entries.len() > 0 {
-        let length = client.dialect.reply_length(entries.as_slice());
+        let length = Entry::reply_length(entries.as_slice());
         if length > 0 {
             let shown: Vec<_> = entries.by_ref().take(length).collect();
             replies.push(seen.add_reply(&shown));
@@ -172,10 +159,10 @@ async fn read_sources(
         Identity::Known(origin) => origin.record.is_none(),
         other => matches!(other, Identity::Unlisted | Identity::Plain(_)),
     };
-    let records = client.journal.read::<Box<ReplyRecord>>(keys.iter().copied().flatten().cloned().collect());
+    let records = client.read_records(keys.iter().copied().flatten().cloned().collect());
     let unlisted = replies.iter().zip(identities).filter(|(_, identity)| may_be_released(identity));
     let released = client.read_released(unlisted.map(|(reply, _)| reply).collect());
-    let (records, released) = tokio::try_join!(records.err_into(), released)?;
+    let (records, released) = tokio::try_join!(records, released)?;
     let (mut records, mut released) = (records.into_iter(), released.into_iter());
     let sources = identities.iter().zip(keys).map(|(identity, key)| {
         let record =

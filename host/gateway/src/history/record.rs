@@ -1,20 +1,18 @@
 //! What the journal keeps behind each reply.
 //!
-//! Records are JSON, and stay in the database across upgrades: add only fields that have a default.
+//! Records are JSON, and stay in the database across upgrades: add only fields that have a default, or see `versions`.
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 use toolcell_engine::ErrorCode;
 use toolcell_policy::Marks;
 use toolcell_runtime::answer_unrun;
-use toolcell_store::{Claim, Guard, Token};
-use toolcell_wire::{Format, OutputBudget, Turn, read_turn};
+use toolcell_store::{Guard, Token};
+use toolcell_wire::{Entry, Format, OutputBudget, Reply, Turn};
 
 use super::Position;
-use crate::api::dialect::Dialect;
-use crate::api::entry::as_entries;
 use crate::digest::{Key, KeyHasher};
 use crate::failure::{Failure, Result};
+use crate::versions::Version;
 
 const INTERRUPTED: &str = "The call was interrupted and its result is lost. It may or may not have taken effect. \
     Check before you repeat anything that changes something.";
@@ -22,19 +20,32 @@ const INTERRUPTED: &str = "The call was interrupted and its result is lost. It m
 /// The rounds behind one reply, as the upstream saw them.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct ReplyRecord {
+    pub(crate) version: Version,
+    /// Where it was read from, unless that was an earlier release's key.
+    #[serde(skip)]
+    pub(crate) key: Option<Key>,
+    /// The name of the upstream that wrote it. None in a record of version 1.
+    pub(crate) upstream: Option<String>,
     /// What the upstream had been sent before `entries`.
-    #[serde(rename = "mark")]
     pub(crate) start: Position,
     pub(crate) showed_thinking: bool,
     /// The entries that stand for the reply. A record under a response id has only those that the upstream lacks.
-    #[serde(rename = "turns")]
-    pub(crate) entries: Vec<Value>,
+    pub(crate) entries: Vec<Entry>,
+    /// Each id that the client was given for a call, with the model's own, where the two differ.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) renamed_calls: Vec<(String, String)>,
     pub(crate) deferred: Option<Deferred>,
     /// The key of the host's tools as they were offered.
     pub(crate) offering: Key,
     pub(crate) room: OutputBudget,
-    /// The last round's response id.
+    /// The last round's response id, if both the client and the upstream spoke Responses.
     pub(crate) upstream_id: Option<String>,
+    /// Whether the upstream said that it keeps that response.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) is_kept_upstream: bool,
+    /// For a stored response, the key of its own record and those of the last few before it. See `chain`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) chain: Vec<Key>,
     pub(crate) conversation: Option<String>,
     /// Which of the conversation's states its programs use, once one has run.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -49,8 +60,8 @@ pub(crate) struct ReplyRecord {
 
 impl ReplyRecord {
     /// Whether it has more than one turn of the model.
-    pub(super) fn hides(&self, dialect: &dyn Dialect) -> bool {
-        self.deferred.is_some() || self.entries.len() > dialect.reply_length(&self.entries)
+    pub(super) fn hides(&self) -> bool {
+        self.deferred.is_some() || self.entries.len() > Entry::reply_length(&self.entries)
     }
 }
 
@@ -62,9 +73,8 @@ pub(crate) fn response_key(id: &str) -> Key {
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Deferred {
     /// The entry under this key is null while the calls wait, and then their [`DeferredResults`].
-    #[serde(rename = "outcome")]
     pub(crate) key: Key,
-    pub(crate) reply: Value,
+    pub(crate) reply: Reply,
     pub(crate) call_ids: Vec<String>,
     /// False in the first release's records, whose `key` has no entry at all while the calls wait.
     #[serde(default)]
@@ -76,7 +86,8 @@ pub(crate) struct Deferred {
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct DeferredResults {
-    pub(crate) answers: Vec<Value>,
+    pub(crate) version: Version,
+    pub(crate) answers: Vec<Entry>,
     pub(crate) room: OutputBudget,
     /// Set while the calls run. The answers then say that the calls were interrupted.
     pub(crate) runner: Option<Token>,
@@ -84,16 +95,10 @@ pub(crate) struct DeferredResults {
     pub(crate) marks: Option<Marks>,
 }
 
-impl Claim for DeferredResults {
-    fn holder(&self) -> Option<Token> {
-        self.runner
-    }
-}
-
 impl Deferred {
     /// Whether the calls have yet to start, given what the journal has under `key`. If their entry has been
     /// evicted, they may have run, and so must not run now.
-    pub(crate) fn is_waiting(&self, stored: &Option<Option<DeferredResults>>) -> bool {
+    pub(crate) fn is_waiting<T>(&self, stored: &Option<Option<T>>) -> bool {
         stored.as_ref().map_or(!self.is_marked, Option::is_none)
     }
 
@@ -101,19 +106,17 @@ impl Deferred {
         (self.key.clone(), self.is_marked.then(|| b"null".to_vec()))
     }
 
-    pub(crate) fn calls(&self, format: Format) -> Result<Turn> {
-        let mut turn = read_turn(format, self.reply.clone()).map_err(Failure::malformed)?;
-        turn.calls.retain(|call| self.call_ids.contains(&call.id));
-        Ok(turn)
+    pub(crate) fn calls(&self) -> Result<Turn> {
+        self.reply.turn(&self.call_ids).map_err(Failure::malformed)
     }
 
     /// What the model is told if the calls have no results.
-    pub(crate) fn interrupted(&self, format: Format, room: OutputBudget) -> Result<DeferredResults> {
-        let answers = interrupted_answers(format, &self.calls(format)?);
-        Ok(DeferredResults { answers, room, runner: None, marks: Some(Marks::NONE) })
+    pub(crate) fn interrupted(&self, room: OutputBudget) -> Result<DeferredResults> {
+        let answers = interrupted_answers(self.reply.format(), &self.calls()?);
+        Ok(DeferredResults { version: Version, answers, room, runner: None, marks: Some(Marks::NONE) })
     }
 }
 
-pub(crate) fn interrupted_answers(format: Format, turn: &Turn) -> Vec<Value> {
-    as_entries(answer_unrun(format, &turn.calls, &ErrorCode::Timeout.with(INTERRUPTED)))
+pub(crate) fn interrupted_answers(format: Format, turn: &Turn) -> Vec<Entry> {
+    Entry::all_in(format, &answer_unrun(format, &turn.calls, &ErrorCode::Timeout.with(INTERRUPTED)))
 }

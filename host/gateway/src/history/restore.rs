@@ -3,28 +3,29 @@
 use std::collections::HashMap;
 
 use http::{HeaderMap, HeaderValue};
-use serde_json::Value;
 use toolcell_policy::Marks;
+use toolcell_wire::{Entry, Format};
 
 use super::exposure::{RESTORED, UNKNOWN_REPLY};
 use super::recall::{Segment, Source};
 use super::record::{Deferred, DeferredResults, ReplyRecord};
 use super::references::Dropped;
-use super::{ApiClient, History, cache_marks};
-use crate::api::entry::{add_calls, calls, last_thinking};
+use super::{ApiClient, History, has_signed_thinking};
 use crate::digest::Key;
 use crate::failure::Result;
-use crate::json::Loose;
+use crate::versions::Stored;
 
 /// What became of the replies in a client's history, and what is left to do about their deferred calls.
 #[derive(Default)]
 pub(crate) struct Restored {
     /// The last reply's calls that have yet to run, and the entries that go after their answers.
-    pub(crate) waiting: Option<(Deferred, Vec<Value>)>,
+    pub(crate) waiting: Option<(Deferred, Vec<Entry>)>,
     /// Calls that never ran although the model has spoken since, with the answers that stand for them.
     pub(crate) passed: Vec<(Deferred, DeferredResults)>,
     /// The client has answered calls of a reply that the host does not know, which may have had deferred calls too.
     pub(crate) may_have_lost_calls: bool,
+    /// Each id that the client was given for a call, with the model's own, where the two differ.
+    pub(crate) renamed_calls: Vec<(String, String)>,
     found: usize,
     missing: usize,
     dropped: Dropped,
@@ -66,26 +67,28 @@ impl History {
                 Source::Unknown => {
                     restored.missing += 1;
                     restored.may_have_lost_calls |= has_offers
-                        && calls(&entries).next().is_some()
+                        && entries.iter().any(Entry::has_calls)
                         && holds_only_results(segments.as_slice());
-                    self.push_reply(self.as_sent(entries, has_offers, &mut restored.dropped));
+                    let entries = self.as_sent(entries, has_offers, &mut restored.dropped);
+                    self.entries.extend(entries);
                     None
                 }
                 Source::Plain(_) => {
                     restored.found += 1;
-                    self.push_reply(self.as_sent(entries, has_offers, &mut restored.dropped));
+                    let entries = self.as_sent(entries, has_offers, &mut restored.dropped);
+                    self.entries.extend(entries);
                     None
                 }
                 Source::Edited(deferred) => {
                     restored.missing += 1;
                     let mut entries = self.as_sent(entries, true, &mut restored.dropped);
-                    add_calls(&mut entries, self.dialect.entries(&deferred.reply), &deferred.call_ids);
-                    self.push_reply(entries);
+                    deferred.reply.add_calls_to(&mut entries, &deferred.call_ids);
+                    self.entries.extend(entries);
                     Some(deferred)
                 }
                 Source::Recorded(record) => {
                     restored.found += 1;
-                    self.replay(&entries, *record, &mut restored.dropped)
+                    self.replay(&entries, *record, &mut restored)
                 }
             };
             let Some(deferred) = deferred else { continue };
@@ -100,7 +103,7 @@ impl History {
                 }
                 Some(claim) => self.push_results(claim),
                 None => {
-                    let results = deferred.interrupted(self.dialect.format(), self.room)?;
+                    let results = deferred.interrupted(self.room)?;
                     if is_waiting && segments.as_slice().iter().any(Segment::is_reply) {
                         restored.passed.push((deferred, results.clone()));
                     }
@@ -124,19 +127,38 @@ impl History {
     }
 
     /// A reply without its record. If there could have been hidden rounds, its thinking may be bound to those.
-    fn as_sent(&self, reply: Vec<Value>, has_offers: bool, dropped: &mut Dropped) -> Vec<Value> {
-        if has_offers { dropped.count(reply, |reply| self.dialect.without_thinking(reply)) } else { reply }
+    fn as_sent(&self, reply: Vec<Entry>, has_offers: bool, dropped: &mut Dropped) -> Vec<Entry> {
+        // Chat's reasoning is bound to nothing, and some servers want theirs back.
+        let is_unbound =
+            |entry: &Entry| self.upstream.1 == Format::OpenAiChat && entry.format() != Format::OpenAiChat;
+        // Clients send back blank text and arguments that were cut off, which the APIs refuse.
+        if has_offers && !reply.iter().all(|entry| is_unbound(entry) || entry.is_plain_text()) {
+            dropped.count(reply, Entry::without_thinking)
+        } else {
+            reply
+        }
     }
 
-    fn replay(&mut self, shown: &[Value], record: ReplyRecord, dropped: &mut Dropped) -> Option<Deferred> {
-        let ReplyRecord { mut entries, start, showed_thinking, room, deferred, user_words, .. } = record;
-        self.user_texts.add_kept(user_words);
-        let client_dropped_it = showed_thinking && last_thinking(shown).is_none();
-        if last_thinking(&entries).is_some() && (client_dropped_it || !self.is_at(&start)) {
-            dropped.thinking += usize::from(!client_dropped_it);
-            entries = self.dialect.without_thinking(entries);
+    fn replay(&mut self, shown: &[Entry], record: ReplyRecord, restored: &mut Restored) -> Option<Deferred> {
+        let ReplyRecord {
+            mut entries,
+            start,
+            upstream,
+            showed_thinking,
+            room,
+            deferred,
+            user_words,
+            renamed_calls,
+            ..
+        } = record;
+        self.earlier_words.extend(user_words);
+        restored.renamed_calls.extend(renamed_calls);
+        if showed_thinking && !has_signed_thinking(shown) && has_signed_thinking(&entries) {
+            entries = Entry::without_thinking(entries);
         }
-        cache_marks::carry_over(shown, &mut entries);
+        let (mut entries, has_lost_thinking) = self.admit(entries, &start, upstream.as_deref());
+        restored.dropped.thinking += usize::from(has_lost_thinking);
+        Entry::carry_cache_marker(shown, &mut entries);
         self.push_ours(entries);
         self.room = room;
         deferred
@@ -159,16 +181,26 @@ async fn read_deferred(
     let mut stored = HashMap::new();
     for group in [released, own].into_iter().filter(|group| !group.is_empty()) {
         let keys: Vec<_> = group.iter().map(|deferred| deferred.key.clone()).collect();
-        let found = client.journal_of(group[0]).read(keys.clone()).await?;
-        stored.extend(keys.into_iter().zip(found).filter_map(|(key, found)| Some((key, found?))));
+        let found = client.journal_of(group[0]).read::<Option<Stored<_>>>(keys.clone()).await?;
+        stored.extend(
+            keys.into_iter()
+                .zip(found)
+                .filter_map(|(key, found)| Some((key, open_results(found, client.format)?))),
+        );
     }
     Ok(stored)
 }
 
+/// What the journal has under the key of deferred calls: nothing, null while they wait, or their results.
+pub(crate) fn open_results(
+    stored: Option<Option<Stored<DeferredResults>>>,
+    format: Format,
+) -> Option<Option<DeferredResults>> {
+    stored?.map_or(Some(None), |results| results.open(format).map(Some))
+}
+
 /// Whether the client has answered, and the model has not spoken since.
 fn holds_only_results(segments: &[Segment]) -> bool {
-    const RESULT_IDS: [&str; 4] = ["tool_use_id", "tool_call_id", "call_id", "approval_request_id"];
-    let is_result = |part: &Value| RESULT_IDS.iter().any(|key| part[key].is_string());
-    let has_result = |entry: &Value| is_result(entry) || entry["content"].items().iter().any(is_result);
-    !segments.iter().any(Segment::is_reply) && segments.iter().flat_map(|it| &it.entries).any(has_result)
+    !segments.iter().any(Segment::is_reply)
+        && segments.iter().flat_map(|it| &it.entries).any(Entry::has_results)
 }

@@ -1,14 +1,11 @@
 //! Hashes of what a client has seen: they are all that the host has to recognise its own replies by.
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
-use toolcell_wire::{Format, JsonError, Unclear, parse_exact, parse_json};
+use toolcell_wire::{Entry, Format, Json, Part, Request, ToolCall, ToolKind, parse_exact};
+use toolcell_wire::{JsonError, Unclear};
 
-use crate::api::entry::{CallRef, calls, is_text, last_thinking, texts};
 use crate::digest::{Fingerprint, Key, KeyHasher};
-use crate::json::{Loose, fields};
-use crate::tools::offering::selected;
-use crate::user::user_fields;
+use crate::tools::selector::Selector;
 
 /// The vendors' call ids are longer than this, and random. Some other servers number their calls.
 const SHORTEST_RANDOM_ID: usize = 20;
@@ -67,19 +64,23 @@ pub(crate) struct SeenHash {
 
 impl SeenHash {
     /// `instructions` are the system messages that the history begins with.
-    pub(super) fn begin(format: Format, body: &Value, instructions: &[Value]) -> Self {
-        let mut preamble = KeyHasher::of("preamble");
-        preamble.content(&body["system"]);
-        preamble.content(&body["instructions"]);
-        instructions.iter().for_each(|entry| preamble.value(entry));
-        preamble.value(&body["prompt"]);
-        let selectors = body["tools"].items().iter().filter(|tool| selected(&tool["type"]).is_some());
-        let parameters = selectors.map(|selector| &selector["parameters"]).filter(|given| !given.is_null());
+    pub(super) fn begin(body: &Request, instructions: &[Entry]) -> Self {
+        let (format, given, mut preamble) = (body.format(), body.preamble(), KeyHasher::of("preamble"));
+        preamble.content(given.system);
+        preamble.content(given.instructions);
+        instructions.iter().for_each(|entry| preamble.value(entry.json()));
+        preamble.value(given.prompt);
+        let tools = body.tools().unwrap_or_default();
+        let parameters = tools.iter().filter_map(Selector::of).filter_map(|it| it.parameters().non_null());
         parameters.for_each(|given| preamble.value(given));
 
-        let (user, previous) = (user_fields(body).map(|(_, value)| value), &body["previous_response_id"]);
+        let (user, previous) = (body.user_fields().map(|(_, value)| value), body.previous_response());
         let mut whole = KeyHasher::of("seen").with(format.path());
-        user.into_iter().chain([previous]).for_each(|value| whole.value(value));
+        user.into_iter().for_each(|value| whole.value(value));
+        match previous {
+            Some(id) => whole.text(id),
+            None => whole.value(Default::default()),
+        }
         let mut with_user = preamble.clone();
         user.into_iter().for_each(|value| with_user.value(value));
         let mut seen = Self {
@@ -90,31 +91,37 @@ impl SeenHash {
             question: KeyHasher::of("question"),
             before: Look { preamble: with_user.fingerprint(), ..Look::default() },
         };
-        if let Some(id) = previous.as_str() {
+        if let Some(id) = previous {
             seen.add_exchange(KeyHasher::of("previous").with(id).fingerprint());
         }
         seen
     }
 
-    pub(super) fn add_entry(&mut self, entry: &Value) {
+    pub(super) fn add_entry(&mut self, entry: &Entry) {
         // A Responses message may come with its type or without.
-        let ignored: &[&str] = if entry.field("role").is_null() { &[] } else { &["type"] };
-        self.whole.object_without(entry, ignored);
-        self.question.object_without(entry, ignored);
+        let ignored: &[&str] = if entry.is_item() { &[] } else { &["type"] };
+        self.whole.object_without(entry.json(), ignored);
+        self.question.object_without(entry.json(), ignored);
     }
 
-    pub(crate) fn add_reply(&mut self, shown: &[Value]) -> SeenReply {
-        let (mut words, calls) = (Vec::new(), Vec::from_iter(calls(shown)));
-        texts(shown).for_each(|text| push_without_whitespace(text, &mut words));
+    pub(crate) fn add_reply(&mut self, shown: &[Entry]) -> SeenReply {
+        let (mut words, calls) = (Vec::new(), Vec::from_iter(shown.iter().flat_map(Entry::calls)));
+        shown
+            .iter()
+            .flat_map(Entry::texts)
+            .for_each(|text| push_without_whitespace(text.as_str(), &mut words));
         let mut reply = KeyHasher::of("reply").with(self.format.path());
         reply.text(&words);
         self.whole.text(&words);
         for call in &calls {
-            let text = call.input.as_str().map(|text| if text.trim().is_empty() { "{}" } else { text });
-            let parsed = text.and_then(parse_arguments);
+            let is_counted = matches!(call.kind, ToolKind::Function | ToolKind::Freeform);
+            let input = if is_counted { call.input } else { Default::default() };
+            let parsed = input
+                .as_str()
+                .and_then(|text| parse_arguments(if text.trim().is_empty() { "{}" } else { text }));
             for digest in [&mut self.whole, &mut reply] {
                 digest.text(call.id);
-                digest.value(parsed.as_ref().unwrap_or(call.input));
+                digest.value(parsed.as_ref().map_or(input, Json::node));
             }
         }
         let question = std::mem::replace(&mut self.question, KeyHasher::of("question")).fingerprint();
@@ -143,7 +150,7 @@ impl SeenHash {
         recent.truncate(MAX_RECENT);
     }
 
-    fn released_hash(&self, calls: &[CallRef<'_>]) -> KeyHasher {
+    fn released_hash(&self, calls: &[ToolCall<'_>]) -> KeyHasher {
         let lacks_preamble =
             self.has_user_field || calls.iter().any(|call| call.id.len() >= SHORTEST_RANDOM_ID);
         if lacks_preamble {
@@ -153,41 +160,33 @@ impl SeenHash {
         }
     }
 
-    /// Hashes the whole request: this history, and the `rest` of the body.
-    pub(crate) fn request_hash(&self, rest: &Value) -> KeyHasher {
+    /// Hashes the whole request: this history, and the rest of its body.
+    pub(crate) fn request_hash(&self, request: &Request) -> KeyHasher {
         let mut digest = self.whole.clone().with("request").with(&self.preamble);
-        digest.object_without(rest, &["stream", "stream_options"]);
+        digest.object_without(request.body(), &["stream", "stream_options", request.history_key()]);
         digest
     }
 }
 
 /// The exact text of a reply that is one message with one text and nothing else.
-pub(crate) fn bare_text(entries: &[Value]) -> Option<Fingerprint> {
-    let has_only = |object: &Value, keys: [&str; 2]| {
-        fields(object)
-            .all(|(key, value)| value.is_null() || key == "cache_control" || keys.contains(&key.as_str()))
-    };
+pub(crate) fn bare_text(entries: &[Entry]) -> Option<Fingerprint> {
     let [message] = entries else { return None };
-    let text = match message.field("content").items() {
-        [block] if is_text(block) && has_only(block, ["type", "text"]) => block.field("text"),
-        _ => message.field("content"),
-    };
-    let text = text.as_str().filter(|_| has_only(message, ["role", "content"]))?;
-    Some(KeyHasher::of("text").with(text).fingerprint())
+    Some(KeyHasher::of("text").with(message.bare_text()?.as_str()).fingerprint())
 }
 
 /// Also says whether the reply has thinking.
-fn detail_of(shown: &[Value]) -> (Option<Fingerprint>, bool) {
-    let (thinking, last) = (last_thinking(shown).unwrap_or_default(), shown.last().unwrap_or_default());
-    let thought = [
-        thinking.field("signature"),
-        thinking.field("data"),
-        last.field("reasoning_content"),
-        last.field("reasoning"),
-    ];
-    let detail = thought.into_iter().chain([last.field("id")]).map(Value::text).find(|text| !text.is_empty());
-    let has_thinking = !thinking.is_null() || thought.iter().any(|text| !text.text().is_empty());
-    (detail.map(|text| KeyHasher::of("detail").with(text).fingerprint()), has_thinking)
+fn detail_of(shown: &[Entry]) -> (Option<Fingerprint>, bool) {
+    let parts = shown.iter().filter(|entry| entry.has_thinking()).flat_map(Entry::parts);
+    let thinking =
+        parts.filter_map(|part| if let Part::Thinking(it) = part { Some(it) } else { None }).next_back();
+    // Clients keep an item's id more often than its encrypted content.
+    let own = thinking
+        .as_ref()
+        .filter(|_| shown.last().is_some_and(|last| last.format() != Format::OpenAiResponses));
+    let thought = own.map(|it| if it.signed.is_some() { it.opaque } else { it.text.as_str() });
+    let detail =
+        thought.into_iter().chain(shown.last().and_then(Entry::item_id)).find(|text| !text.is_empty());
+    (detail.map(|text| KeyHasher::of("detail").with(text).fingerprint()), thinking.is_some())
 }
 
 /// A long id may still be a tool's name and a count, as in `functions.get_weather:0`.
@@ -197,11 +196,10 @@ fn is_random(id: &str) -> bool {
 }
 
 /// If a key is given twice, a client keeps the last value. Other unclear arguments count as text.
-fn parse_arguments(text: &str) -> Option<Value> {
-    match parse_exact(text.as_bytes()) {
-        Err(JsonError::Unclear(Unclear::KeyTwice(_))) => parse_json(text.as_bytes()).ok(),
-        parsed => parsed.ok(),
-    }
+fn parse_arguments(text: &str) -> Option<Json> {
+    let is_json =
+        matches!(parse_exact(text.as_bytes()), Ok(_) | Err(JsonError::Unclear(Unclear::KeyTwice(_))));
+    is_json.then(|| Json::parse(text.as_bytes()).ok())?
 }
 
 fn push_without_whitespace(mut text: &str, kept: &mut Vec<u8>) {

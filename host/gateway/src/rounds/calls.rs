@@ -5,21 +5,20 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 
 use http::StatusCode;
-use serde_json::Value;
 use toolcell_engine::{Batch, ErrorCode, Progress, RequestLimits, RunOptions, ToolError};
 use toolcell_policy::{ToolSearch, UserWords};
 use toolcell_store::{Guard, Lease, ScopedJournal, WriteBatch, Written};
-use toolcell_wire::{Call, Halt, Turn};
+use toolcell_wire::{Call, Entry, Halt, Turn, mint_id};
 
 use super::attempt::Checkpoint;
 use super::journal::{require_room, warn_of_loss};
-use super::{ParsedReply, Prompt, ToolLoop};
-use crate::api::entry::as_entries;
+use super::{Prompt, ToolLoop};
 use crate::failure::{Failure, Result};
 use crate::history::record::{Deferred, DeferredResults, interrupted_answers};
-use crate::history::{ApiClient, Position, transcript};
-use crate::json::{Loose, mint_id};
-use crate::output::{Output, Report};
+use crate::history::restore::open_results;
+use crate::history::{Position, transcript};
+use crate::output::Report;
+use crate::versions::Version;
 
 pub(super) const NOT_SAVED: &str = "This call was not run: the host could not save it in its journal first.";
 pub(super) const DEFERRED: &str =
@@ -28,18 +27,17 @@ const PASSED_BY: &str = "This call was not run: the conversation went on without
 
 impl ToolLoop<'_> {
     /// Runs a round's calls, and gives the entries that stand for the round.
-    pub(super) async fn run_round(&mut self, reply: ParsedReply) -> Result<Vec<Value>> {
-        let ParsedReply { entries, ours, .. } = reply;
+    pub(super) async fn run_round(&mut self, entries: Vec<Entry>, ours: Turn) -> Result<Vec<Entry>> {
         let start = self.prompt.history.position_of_round(&entries);
         if ours.calls.is_empty() {
             let checkpoint = self.checkpoint(start, &entries, Vec::new());
             return self.attempt.save(self.rounds, &checkpoint, false).await.map(|()| checkpoint.entries);
         }
         self.choose_branch(&ours);
-        let Prompt { client: ApiClient { dialect, journal, .. }, requester, tools, .. } = &self.prompt;
-        let lease = self.services.attempts.leases.issue(journal, self.attempt.round_key(self.rounds));
+        let Prompt { client, link, requester, tools, .. } = &self.prompt;
+        let lease = self.services.attempts.leases.issue(&client.journal, self.attempt.round_key(self.rounds));
         let if_interrupted =
-            self.checkpoint(start.clone(), &entries, interrupted_answers(dialect.format(), &ours));
+            self.checkpoint(start.clone(), &entries, interrupted_answers(link.format, &ours));
         let claim = Checkpoint { runner: Some(lease.token()), ..if_interrupted };
         let has_effects = self.has_effects(&ours);
         let (requester, offers) = (requester.clone(), Arc::clone(&tools.offers));
@@ -60,8 +58,11 @@ impl ToolLoop<'_> {
         self.complete(&journal, lease, results, reports).await.map(|()| checkpoint.entries)
     }
 
-    fn checkpoint(&self, start: Position, entries: &[Value], answers: Vec<Value>) -> Checkpoint {
+    fn checkpoint(&self, start: Position, entries: &[Entry], answers: Vec<Entry>) -> Checkpoint {
         Checkpoint {
+            version: Version,
+            upstream: Some(self.prompt.link.upstream.name.clone()),
+            usage: self.usages.last().cloned().unwrap_or_default(),
             start,
             entries: entries.iter().cloned().chain(answers).collect(),
             tally: self.tally.clone(),
@@ -74,13 +75,14 @@ impl ToolLoop<'_> {
     /// Runs the host's calls of the last reply, now that the client has answered its own with `rest`.
     ///
     /// If another request has started them, this waits for their results.
-    pub(super) async fn run_deferred(&mut self, deferred: Deferred, rest: Vec<Value>) -> Result<()> {
+    pub(super) async fn run_deferred(&mut self, deferred: Deferred, rest: Vec<Entry>) -> Result<()> {
         let results = loop {
             let settled =
                 self.attempt.watch.read_settled(self.prompt.client.journal_of(&deferred), &deferred.key);
             let (stored, unchanged) = self.sink.keep_alive_during(settled).await?;
+            let stored = open_results(stored, self.prompt.client.format);
             if !deferred.is_waiting(&stored) {
-                let lost = || deferred.interrupted(self.prompt.format(), self.prompt.history.room);
+                let lost = || deferred.interrupted(self.prompt.history.room);
                 break stored.flatten().map_or_else(lost, Ok)?;
             }
             if let Some(results) = self.start_deferred(&deferred, unchanged, &rest).await? {
@@ -98,16 +100,17 @@ impl ToolLoop<'_> {
         &mut self,
         deferred: &Deferred,
         unchanged: Guard,
-        rest: &[Value],
+        rest: &[Entry],
     ) -> Result<Option<DeferredResults>> {
-        let (format, room) = (self.prompt.format(), self.prompt.history.room);
+        let (format, room) = (deferred.reply.format(), self.prompt.history.room);
         // This comes before the claim, so that the calls still wait if it fails.
         self.store_marks().await.map_err(|_| marks_not_stored())?;
-        let turn = deferred.calls(format)?;
+        let turn = deferred.calls()?;
         self.choose_branch(&turn);
         let journal = self.prompt.client.journal_of(deferred).clone();
         let mut lease = self.services.attempts.leases.issue(&journal, deferred.key.clone());
         let claim = DeferredResults {
+            version: Version,
             answers: interrupted_answers(format, &turn),
             room,
             runner: Some(lease.token()),
@@ -122,7 +125,7 @@ impl ToolLoop<'_> {
         self.user_words = Some(Arc::new(UserWords::new(self.prompt.history.user_texts(rest))));
         let (answers, reports) = self.execute(batch, turn.halt, rest).await;
         let (room, marks) = (self.prompt.history.room, Some(self.prompt.marks()));
-        let results = DeferredResults { answers, room, runner: None, marks };
+        let results = DeferredResults { version: Version, answers, room, runner: None, marks };
         let writes = lease.batch(&results, has_effects, has_effects);
         self.complete(&journal, lease, writes, reports).await.map(|()| Some(results))
     }
@@ -132,7 +135,7 @@ impl ToolLoop<'_> {
         let mut writes = WriteBatch { guard: Some(deferred.still_waiting()), ..WriteBatch::default() };
         writes.put(&deferred.key, &results);
         if require_room(self.prompt.client.journal_of(&deferred).write(writes).await?)? {
-            self.refuse(deferred.calls(self.prompt.format())?.calls, &ErrorCode::Denied.with(PASSED_BY));
+            self.refuse(deferred.calls()?.calls, &ErrorCode::Denied.with(PASSED_BY));
         }
         Ok(())
     }
@@ -178,18 +181,21 @@ impl ToolLoop<'_> {
         &mut self,
         batch: Batch<'_>,
         halt: Option<Halt>,
-        latest: &[Value],
-    ) -> (Vec<Value>, Vec<Report>) {
-        let Prompt { client: ApiClient { dialect, .. }, body, history, .. } = &mut self.prompt;
+        latest: &[Entry],
+    ) -> (Vec<Entry>, Vec<Report>) {
+        let format = self.prompt.answer_format();
+        let Prompt { translation, link, history, tools, .. } = &mut self.prompt;
         if self.sink.is_open() {
-            self.sink.send(vec![Output::KeepAlive]).await;
+            self.sink.keep_alive().await;
         }
         let max_calls = self.limits.calls.saturating_sub(self.tally.calls);
         self.sink.has_run_tools = true;
         let (calls_made, counters) = (AtomicUsize::new(batch.count()), self.tally.counters.clone().into());
-        let transcript = &|| Some(transcript::write(body, history.entries.iter().chain(latest)));
+        let transcript =
+            &|| Some(transcript::write(translation.client(), history.entries().iter().chain(latest)));
         let request = Some(RequestLimits {
-            model: body["model"].text(),
+            model: &link.model,
+            client_tools: &|| tools.theirs.callable(),
             branch: self.tally.branch.as_deref().unwrap_or_default(),
             max_calls,
             calls_made: &calls_made,
@@ -200,17 +206,20 @@ impl ToolLoop<'_> {
         let user_words = Some(Arc::clone(self.user_words.get_or_insert_with(read_words)));
         let options =
             RunOptions { halt, transcript: Some(transcript), request, user_words, ..RunOptions::default() };
-        let (calls, results) = self.sink.keep_alive_during(pin!(batch.run(options))).await;
+        let (calls, results) = match &mut self.watched {
+            Some(watched) => Box::pin(watched.run(self.sink, batch.run(options))).await,
+            None => self.sink.keep_alive_during(pin!(batch.run(options))).await,
+        };
         self.tally.calls += calls_made.into_inner();
         self.tally.counters = counters.into_inner();
-        let answers = toolcell_runtime::answers(dialect.format(), &calls, &results, &mut history.room);
+        let answers = toolcell_runtime::answers(format, &calls, &results, &mut history.room);
         let reports = calls.into_iter().zip(results).map(|(call, result)| Report {
             name: call.name,
             input: call.input.unwrap_or_default(),
             error: result.error().cloned(),
             receipt: (result.progress() == Progress::Started).then(|| result.receipt().clone()),
         });
-        (as_entries(answers), reports.collect())
+        (Entry::all_in(format, &answers), reports.collect())
     }
 
     /// Stores the results of calls in place of their claim. If they do not fit, the claim stays, so that the calls
@@ -226,7 +235,8 @@ impl ToolLoop<'_> {
             warn_of_loss(journal, "a retry will not get the results of some calls");
         }
         // Sending waits for a slow client, so it comes after the results are stored.
-        self.sink.send(reports.into_iter().map(|report| Output::Call(Box::new(report))).collect()).await;
+        self.sink.flush().await;
+        self.sink.report(reports).await;
         Ok(())
     }
 }

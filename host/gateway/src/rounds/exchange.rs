@@ -1,6 +1,7 @@
 //! One round's request to the upstream, tried again where that is safe.
 
 use std::num::NonZeroUsize;
+use std::pin::pin;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -8,15 +9,11 @@ use http::header::CONTENT_TYPE;
 use http::{Method, Response};
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
-use serde_json::Value;
 use sse_core::{SseDecoder, SseEvent};
-use toolcell_policy::Upstream;
-use toolcell_wire::EventParser;
+use toolcell_policy::{Endpoint, Upstream};
+use toolcell_wire::{Assembler, EventParser, IsHosts, Reply};
 
-use crate::api::dialect::{Dialect, Hidden};
-use crate::api::splice::{self, Splice};
 use crate::failure::{Failure, Result};
-use crate::output::Output;
 use crate::sink::ReplySink;
 use crate::upstream::{Link, MAX_REPLY_BYTES};
 
@@ -28,11 +25,10 @@ const MAX_WAIT: Duration = Duration::from_secs(60);
 
 pub(crate) struct ModelRound<'a> {
     pub(crate) link: &'a Link<'a>,
-    pub(crate) dialect: &'static dyn Dialect,
     pub(crate) sink: &'a mut ReplySink,
-    pub(crate) hidden: Hidden<'a>,
-    /// For structured output: says whether a reply's text must be hidden, which only its end can tell.
-    pub(crate) hides_text: Option<&'a (dyn Fn(&Value) -> bool + Sync)>,
+    pub(crate) is_hosts: IsHosts<'a>,
+    /// For structured output: only the reply's end tells whether its text is shown.
+    pub(crate) holds_text: bool,
     /// Whether an earlier round has run. If none has and no stream is open, retrying is left to the client.
     pub(crate) is_mid_loop: bool,
     /// The request. It is as large as the history, so it is dropped as soon as it cannot be sent again.
@@ -40,14 +36,15 @@ pub(crate) struct ModelRound<'a> {
 }
 
 impl ModelRound<'_> {
-    pub(crate) async fn run(mut self) -> Result<Value> {
+    pub(crate) async fn run(mut self) -> Result<Reply> {
         let Upstream { name, retries: max_retries, .. } = self.link.upstream;
         let mut retries = 0;
         loop {
-            let keeps_body = retries < *max_retries && (self.is_mid_loop || self.sink.splice.is_some());
+            let keeps_body =
+                retries < *max_retries && (self.is_mid_loop || self.sink.assembler.is_streamed());
             let body = if keeps_body { self.body.clone() } else { self.body.take() };
             let failure = match self.link.within_timeout(self.once(body.unwrap_or_default())).await {
-                Ok(mut reply) => return self.dialect.accept(&mut reply).map(|()| reply),
+                Ok(reply) => return Ok(reply),
                 Err(failure) => failure,
             };
             let may_retry = self.body.is_some() && (self.is_mid_loop || self.sink.is_open());
@@ -63,56 +60,34 @@ impl ModelRound<'_> {
         }
     }
 
-    async fn once(&mut self, body: Bytes) -> Result<Value> {
-        self.sink.splice.iter_mut().for_each(|splice| splice.begin_round());
-        let path = toolcell_policy::Endpoint::Reply;
-        if self.sink.splice.is_none() {
-            let (headers, reply) = self.link.fetch(Method::POST, path, body).await?;
-            self.sink.headers.extend(headers);
-            // Some gateways report a failure with status 200.
-            let is_error =
-                reply["error"].is_object() && reply["output"].is_null() && reply["choices"].is_null();
-            return if is_error { Err(Failure::from_event(&reply)) } else { Ok(reply) };
-        }
-        let response = self.link.send(Method::POST, path, body).await?;
+    async fn once(&mut self, body: Bytes) -> Result<Reply> {
+        let link = self.link;
+        self.sink.assembler.begin_round(self.holds_text);
+        let response =
+            self.sink.keep_open_during(pin!(link.send(Method::POST, Endpoint::Reply, body))).await?;
+        self.sink.headers.extend(link.headers_for_client(&response));
         let kind = response.headers().get(CONTENT_TYPE).map(|kind| kind.as_bytes().to_ascii_lowercase());
-        if kind.is_some_and(|kind| kind.starts_with(b"application/json") || kind.starts_with(b"text/html")) {
+        let is_of = |start: &[u8]| kind.as_ref().is_some_and(|kind| kind.starts_with(start));
+        // Some servers answer a request for a stream with the whole reply.
+        if !self.sink.assembler.is_streamed() || is_of(b"application/json") {
+            let json = self.sink.keep_open_during(pin!(link.read_json(response))).await?;
+            return self.sink.assembler.push_whole(json).map_err(|error| link.failure(error));
+        }
+        if is_of(b"text/html") {
             return Err(Failure::malformed("it is not a stream, though the request asked for one"));
         }
-        self.sink.headers.extend(self.link.headers_for_client(&response));
         self.sink.open();
-        let mut reader = EventReader::new(self.link, response);
-        let Some(hides_text) = self.hides_text else {
-            loop {
-                reader.read().await?;
-                if let Some(reply) = self.relay(&mut reader, self.hidden).await? {
-                    return Ok(reply);
-                }
-            }
-        };
-        // The events are held back and assembled privately, until the whole reply shows whether its text is hidden.
-        let (mut preview, mut held) = (splice::new(self.dialect.format(), &Value::Null), Vec::new());
-        preview.begin_round();
+        let mut reader = EventReader::new(link, response);
         loop {
-            reader.read().await?;
-            let reply = reader.feed(&mut *preview, self.hidden, &mut Vec::new())?;
-            held.append(&mut reader.events);
-            if let Some(reply) = reply {
-                let hidden = Hidden { text: hides_text(&reply), ..self.hidden };
-                reader =
-                    EventReader { events: held, is_over: true, parser: EventParser::default(), ..reader };
-                return Ok(self.relay(&mut reader, hidden).await?.unwrap_or(reply));
+            self.sink.keep_alive_during(reader.read()).await?;
+            let reply = reader.feed(&mut self.sink.assembler, self.is_hosts);
+            // A second try would show the client this round's content twice.
+            self.body.take_if(|_| self.sink.assembler.has_shown());
+            self.sink.flush().await;
+            if let Some(reply) = reply? {
+                return Ok(reply);
             }
         }
-    }
-
-    async fn relay(&mut self, reader: &mut EventReader<'_>, hidden: Hidden<'_>) -> Result<Option<Value>> {
-        let (Some(splice), mut out) = (&mut self.sink.splice, Vec::new()) else { return Ok(None) };
-        let reply = reader.feed(&mut **splice, hidden, &mut out);
-        // A second try would show the client this round's content twice.
-        self.body.take_if(|_| splice.has_shown());
-        self.sink.send(out).await;
-        reply
     }
 }
 
@@ -126,13 +101,15 @@ struct EventReader<'a> {
     /// The data of the events that the last read completed.
     events: Vec<String>,
     is_over: bool,
+    /// Whether it ended with Chat's `[DONE]`.
+    is_done: bool,
 }
 
 impl<'a> EventReader<'a> {
     fn new(link: &'a Link<'a>, response: Response<Incoming>) -> Self {
         let decoder = SseDecoder::with_limit(NonZeroUsize::MIN.saturating_add(MAX_REPLY_BYTES));
         let (body, parser) = (response.into_body(), EventParser::default());
-        Self { link, body, decoder, parser, bytes: 0, events: Vec::new(), is_over: false }
+        Self { link, body, decoder, parser, bytes: 0, events: Vec::new(), is_over: false, is_done: false }
     }
 
     async fn read(&mut self) -> Result<()> {
@@ -150,7 +127,7 @@ impl<'a> EventReader<'a> {
             let event = event.map_err(|_| Failure::too_large("32 MiB an event"))?;
             let SseEvent::Message(message) = event else { continue };
             match message.data.trim() {
-                "[DONE]" => self.is_over = true,
+                "[DONE]" => (self.is_over, self.is_done) = (true, true),
                 "" => {}
                 _ => self.events.push(message.data),
             }
@@ -158,20 +135,16 @@ impl<'a> EventReader<'a> {
         Ok(())
     }
 
-    /// Passes the events to `splice`, and gives the round's reply once that is whole.
-    fn feed(
-        &mut self,
-        splice: &mut dyn Splice,
-        hidden: Hidden<'_>,
-        out: &mut Vec<Output>,
-    ) -> Result<Option<Value>> {
+    /// Passes the events to `assembler`, and gives the round's reply once that is whole.
+    fn feed(&mut self, assembler: &mut Assembler, is_hosts: IsHosts<'_>) -> Result<Option<Reply>> {
+        let failure = |error| self.link.failure(error);
         for event in &self.events {
-            if let Some(reply) = splice.push(self.link.parse(event, Some(&mut self.parser))?, hidden, out)? {
+            let event = self.link.parse(event, Some(&mut self.parser))?;
+            if let Some(reply) = assembler.push(event, is_hosts).map_err(failure)? {
                 return Ok(Some(reply));
             }
         }
-        let cut_short = || Failure::broken("the stream ended before the reply did");
-        self.is_over.then(|| splice.end_round(hidden, out).ok_or_else(cut_short)).transpose()
+        self.is_over.then(|| assembler.end_stream(self.is_done, is_hosts).map_err(failure)).transpose()
     }
 }
 

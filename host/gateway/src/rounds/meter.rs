@@ -3,43 +3,14 @@
 use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
-use serde_json::Value;
 use toolcell_policy::Upstream;
-use toolcell_wire::{Format, token_counts};
+use toolcell_wire::{Reply, Request, Tokens};
 use tracing::Span;
 use tracing::field::Empty;
 
 use crate::failure::Result;
 
 const MAX_NAME_BYTES: usize = 128;
-const OUTPUT_LIMITS: [&str; 3] = ["max_tokens", "max_completion_tokens", "max_output_tokens"];
-/// Each attribute, and where Messages, Chat and Responses have its count.
-const TOKEN_DETAILS: [(&str, [&str; 3]); 3] = [
-    (
-        "gen_ai.usage.cache_read.input_tokens",
-        [
-            "/usage/cache_read_input_tokens",
-            "/usage/prompt_tokens_details/cached_tokens",
-            "/usage/input_tokens_details/cached_tokens",
-        ],
-    ),
-    (
-        "gen_ai.usage.cache_write.input_tokens",
-        [
-            "/usage/cache_creation_input_tokens",
-            "/usage/prompt_tokens_details/cache_write_tokens",
-            "/usage/input_tokens_details/cache_write_tokens",
-        ],
-    ),
-    (
-        "gen_ai.usage.reasoning.output_tokens",
-        [
-            "/usage/output_tokens_details/thinking_tokens",
-            "/usage/completion_tokens_details/reasoning_tokens",
-            "/usage/output_tokens_details/reasoning_tokens",
-        ],
-    ),
-];
 
 /// One round: a request to an upstream and its reply, with any retries.
 #[derive(Debug, Default)]
@@ -71,23 +42,19 @@ pub(crate) struct RoundMeter<'a> {
 /// What a round asks of an upstream.
 pub(crate) struct RoundRequest<'a, 'b> {
     pub(crate) upstream: &'a Upstream,
-    /// The upstream's API, which need not be the client's.
-    pub(crate) api: Format,
-    /// The upstream's own name for the model.
-    pub(crate) model: &'b str,
+    /// The request as the upstream gets it.
+    pub(crate) sent: &'b Request,
     pub(crate) conversation: &'b str,
     /// Counts from 1 within the client's request.
     pub(crate) number: usize,
     pub(crate) is_first: bool,
-    pub(crate) is_streamed: bool,
     pub(crate) is_structured: bool,
-    /// The top-level fields that the upstream gets. Only a few numbers are read, and only with a tracer.
-    pub(crate) fields: &'b Value,
 }
 
 impl<'a> RoundMeter<'a> {
     pub(crate) fn start(observer: &'a OnRound, request: &RoundRequest<'a, '_>) -> Self {
-        let RoundRequest { upstream, api, model, is_first, fields, .. } = *request;
+        let RoundRequest { upstream, sent, is_first, .. } = *request;
+        let (api, model) = (sent.format(), sent.model().unwrap_or_default());
         // The macro evaluates its fields only if there is a tracer.
         let span = tracing::info_span!(
             "round",
@@ -102,11 +69,10 @@ impl<'a> RoundMeter<'a> {
             gen_ai.conversation.id = request.conversation,
             gen_ai.output.type = request.is_structured.then_some("json"),
             gen_ai.request.model = cut(model),
-            gen_ai.request.stream = request.is_streamed.then_some(true),
-            gen_ai.request.max_tokens = OUTPUT_LIMITS.iter().find_map(|key| fields[key].as_i64()),
-            gen_ai.request.choice.count = fields["n"].as_i64().filter(|count| *count != 1),
-            gen_ai.request.seed = fields["seed"].as_i64(),
-            gen_ai.request.top_k = fields["top_k"].as_i64(),
+            gen_ai.request.stream = sent.is_streamed().then_some(true),
+            gen_ai.request.max_tokens = sent.sampling().max_tokens,
+            gen_ai.request.seed = sent.sampling().seed,
+            gen_ai.request.top_k = sent.sampling().top_k,
             gen_ai.response.id = Empty,
             gen_ai.response.model = Empty,
             gen_ai.response.finish_reasons = Empty,
@@ -129,12 +95,13 @@ impl<'a> RoundMeter<'a> {
         Self { span, observer, started: Instant::now(), record }
     }
 
-    pub(crate) fn end(mut self, reply: &Result<Value>) {
+    pub(crate) fn end(mut self, reply: &Result<Reply>) {
         match reply {
             Ok(reply) => {
                 self.record.outcome = "ok";
-                (self.record.input_tokens, self.record.output_tokens) = token_counts(reply);
-                self.describe(reply);
+                let tokens = reply.usage(reply.format()).tokens();
+                (self.record.input_tokens, self.record.output_tokens) = (tokens.input, tokens.output);
+                self.describe(reply, tokens);
             }
             Err(failure) => {
                 self.record.outcome = "error";
@@ -146,24 +113,21 @@ impl<'a> RoundMeter<'a> {
     }
 
     /// Puts what a reply in any API says of itself on the span.
-    fn describe(&self, reply: &Value) {
+    fn describe(&self, reply: &Reply, tokens: Tokens) {
         let span = &self.span;
         if span.is_disabled() {
             return;
         }
-        span.record("gen_ai.response.id", reply["id"].as_str().map(cut));
-        span.record("gen_ai.response.model", reply["model"].as_str().map(cut));
-        let first =
-            |pointers: &[&str]| pointers.iter().find_map(|at| reply.pointer(at).filter(|it| !it.is_null()));
-        let reason =
-            first(&["/stop_reason", "/choices/0/finish_reason", "/incomplete_details/reason", "/status"]);
-        span.record("gen_ai.response.finish_reasons", reason.and_then(Value::as_str).map(cut));
+        span.record("gen_ai.response.id", reply.id().map(cut));
+        span.record("gen_ai.response.model", reply.model().map(cut));
+        span.record("gen_ai.response.finish_reasons", reply.stop_reason().map(cut));
         // OTLP's integers are signed.
-        span.record("gen_ai.usage.input_tokens", self.record.input_tokens as i64);
-        span.record("gen_ai.usage.output_tokens", self.record.output_tokens as i64);
-        for (attribute, pointers) in TOKEN_DETAILS {
-            span.record(attribute, first(&pointers).and_then(Value::as_i64).filter(|count| *count > 0));
-        }
+        span.record("gen_ai.usage.input_tokens", tokens.input as i64);
+        span.record("gen_ai.usage.output_tokens", tokens.output as i64);
+        let if_any = |count: u64| (count > 0).then_some(count as i64);
+        span.record("gen_ai.usage.cache_read.input_tokens", if_any(tokens.cache_read));
+        span.record("gen_ai.usage.cache_write.input_tokens", if_any(tokens.cache_write));
+        span.record("gen_ai.usage.reasoning.output_tokens", if_any(tokens.reasoning));
     }
 }
 

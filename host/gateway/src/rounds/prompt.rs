@@ -1,26 +1,27 @@
-//! A client's request, rewritten for its upstream: tools added, and hidden rounds put back.
+//! A client's request, rewritten for its upstream: translated, with tools added and hidden rounds put back.
 
 use bytes::Bytes;
-use serde_json::{Value, json};
+use http::{HeaderMap, HeaderName, HeaderValue};
 use toolcell_engine::{ConversationId, Requester};
 use toolcell_policy::Marks;
-use toolcell_wire::Format;
+use toolcell_wire::{Assembler, Entry, Format, Target, Translation};
 
-use crate::api::dialect::Dialect;
-use crate::api::entry::{nested_blocks, take_list};
 use crate::digest::KeyHasher;
-use crate::failure::{Failure, Result};
+use crate::failure::Result;
+use crate::history::chain::{ChainLink, Continued};
 use crate::history::index::Parent;
 use crate::history::recall::{Recalled, Segment};
+use crate::history::references::{self, Dropped};
 use crate::history::restore::Restored;
 use crate::history::seen::SeenHash;
-use crate::history::{ApiClient, History, cache_marks, references};
-use crate::json::{self, Loose};
+use crate::history::{ApiClient, History};
 use crate::request::Request;
-use crate::tools::choice::RoundKind;
-use crate::tools::{EarlierOffering, RequestTools};
+use crate::tools::choice::{self, RoundKind};
+use crate::tools::selector::selected;
+use crate::tools::{EarlierOffering, RequestTools, ToolSource};
 use crate::upstream::{Link, Upstreams};
 
+const DROPPED: HeaderName = HeaderName::from_static("toolcell-dropped");
 const LOST_CALLS: &str = "[The tool host has no record of your last turn. If you called other tools in it than those \
     shown, their results are lost, and those calls may never have run. Check before you rely on them.]";
 
@@ -34,8 +35,9 @@ pub(crate) struct Prompt<'a> {
     /// That of the history's last record.
     pub(super) branch: Option<String>,
     pub(crate) link: Link<'a>,
-    /// The request without its history and `tool_choice`.
-    pub(super) body: Value,
+    pub(crate) translation: Translation<'a>,
+    /// The request in the upstream's format. Its history and `tool_choice` are set anew for each round.
+    pub(crate) sent: toolcell_wire::Request,
     pub(crate) history: History,
     pub(super) tools: RequestTools,
     pub(super) seen: SeenHash,
@@ -43,86 +45,127 @@ pub(crate) struct Prompt<'a> {
     pub(super) last_reply: Option<Parent>,
     /// The hash of the request, which is equal for two attempts at it.
     pub(super) identity: KeyHasher,
-    /// The client's `previous_response_id`. The upstream knows that response by another id.
-    pub(super) previous_id: Value,
+    /// Set if a later request can continue the response from the journal.
+    pub(super) chain_link: Option<ChainLink>,
+    /// The client's own entries that have calls.
+    seen_calls: Vec<Entry>,
 }
 
 impl<'a> Prompt<'a> {
     /// Sets `found` as soon as the request's conversation is known, so that a failure after that can name it.
     pub(crate) async fn prepare(
         upstreams: &'a Upstreams<'a>,
-        mut request: Request,
+        request: Request,
         found: &mut Option<ConversationId>,
     ) -> Result<(Self, Restored)> {
-        let client = ApiClient::of(&request, upstreams.runtime, &upstreams.config.gateway)?;
-        let (dialect, mut body) = (client.dialect, request.body.take());
-        let model =
-            body["model"].as_str().ok_or_else(|| Failure::invalid("The body needs a `model`: a string."))?;
-        upstreams.admit(&request.caller, model, true)?;
-        let mut link = upstreams.link(upstreams.route(&[request.format], model)?, &request)?;
-        link.model = model.to_owned();
-        dialect.check_request(&body)?;
+        let (runtime, asked) = (upstreams.runtime, &request.body);
+        let client = ApiClient::of(&request, runtime, &upstreams.config.gateway)?;
+        upstreams.admit(&request.caller, asked.model()?, true)?;
+        let link = upstreams.route(&request, asked.model()?)?;
+        let target =
+            Target { format: link.format, name: &link.upstream.name, profile: &link.upstream.profile };
+        asked.check()?;
 
-        let entries = take_history(dialect, &mut body)?;
-        let has_citations = |part: &Value| {
-            part.field("type") == "search_result" && part.field("citations").field("enabled") == true
-        };
-        let cites = nested_blocks(&entries).any(has_citations);
+        let entries = asked.history()?;
+        let cites = entries.iter().any(Entry::has_cited_sources);
         let (mut recalled, is_first_user) = tokio::try_join!(
-            Recalled::read(&client, &body, entries, request.conversation.as_ref()),
+            Recalled::read(&client, asked, entries, request.conversation.as_ref()),
             references::is_first_user(&client),
         )?;
-        let (identity, previous_id) =
-            (recalled.seen.request_hash(&body), body["previous_response_id"].clone());
+        let identity = recalled.seen.request_hash(asked);
         if is_first_user {
             references::note_user(&client).await?;
         }
-        let dropped = references::confine(&client, &mut body, &mut recalled.segments).await?;
-        recalled.continue_response(&client, &mut body).await?;
-        let Recalled { seen, segments, conversation, last: last_reply } = recalled;
+        let mut continued = Continued::default();
+        if asked.is_stored() || asked.previous_response().is_some() {
+            continued = recalled.continue_response(&client, asked.previous_response(), target).await?;
+        }
         let is_conversation_named = request.conversation.is_some();
-        let is_conversation_continued = !is_conversation_named && conversation.is_some();
-        let conversation = request.conversation.or(conversation).unwrap_or_else(ConversationId::mint);
+        let is_conversation_continued = !is_conversation_named && recalled.conversation.is_some();
+        let conversation =
+            request.conversation.or(recalled.conversation.take()).unwrap_or_else(ConversationId::mint);
         *found = Some(conversation.clone());
-        let requester = upstreams.runtime.requester_in(request.caller, client.user.clone(), conversation);
+        let requester = runtime.requester_in(client.caller.clone(), client.user.clone(), conversation);
 
+        let mut translation = Translation::new(asked, recalled.clients_entries(), target)?;
+        let (mut sent, hosted) =
+            translation.request(recalled.sent_entries(), |word| selected(word).is_some())?;
+        link.dropped_headers.iter().for_each(|name| translation.drop_hint(name));
+        // No id of a stored thing goes into another API.
+        let mut dropped = Dropped::default();
+        if !translation.is_across() {
+            dropped = references::confine(&client, &mut sent, &mut recalled.segments).await?;
+        }
+        if sent.previous_response().is_some() {
+            sent.set_previous_response(continued.upstream_id.as_deref());
+        }
+        if link.model != asked.model()? {
+            sent.set_model(&link.model);
+        }
+        sent.ask_for_usage();
+
+        let seen_calls = recalled
+            .clients_entries()
+            .filter(|it| translation.is_across() && it.has_calls())
+            .cloned()
+            .collect();
+        let Recalled { seen, segments, last: last_reply, .. } = recalled;
         let branch = segments.iter().rev().find_map(Segment::record).and_then(|last| last.branch.clone());
         let earlier = earlier_offering(&client, &segments).await?;
-        let mut tools = RequestTools::prepare(
-            upstreams.runtime,
-            &client.caller,
-            link.upstream,
-            dialect,
-            &mut body,
-            earlier,
-        )
-        .await?;
-        let mut history = History::new(dialect, link.upstream, &body, cites);
-        let restored = history.restore(&client, segments, dropped, !tools.offers.is_empty()).await?;
+        let source = ToolSource { runtime, caller: &client.caller, upstream: link.upstream };
+        let mut tools = RequestTools::prepare(source, &mut translation, &mut sent, &hosted, earlier).await?;
+        let mut history = History::new(target, asked, &sent, cites);
+        let mut restored = history.restore(&client, segments, dropped, !tools.offers.is_empty()).await?;
+        translation.note_renamed_calls(std::mem::take(&mut restored.renamed_calls));
         if restored.may_have_lost_calls {
             let forcing = tools.instruction.map(|text| format!("\n\n{text}")).unwrap_or_default();
             tools.instruction = Some(format!("{LOST_CALLS}{forcing}"));
         }
         let prompt = Self {
+            chain_link: continued.link.filter(|_| asked.is_stored()),
             client,
             requester,
             is_conversation_named,
             is_conversation_continued,
             branch,
             link,
-            body,
+            translation,
+            sent,
             history,
             tools,
             seen,
             last_reply,
             identity,
-            previous_id,
+            seen_calls,
         };
         Ok((prompt, restored))
     }
 
-    pub(super) fn format(&self) -> Format {
-        self.client.dialect.format()
+    /// The client's request.
+    pub(super) fn asked(&self) -> &toolcell_wire::Request {
+        self.translation.client()
+    }
+
+    /// Tells the client which of its hints did not go upstream.
+    pub(crate) fn describe(&self, headers: &mut HeaderMap) {
+        let names = Vec::from_iter(self.translation.dropped()).join(", ");
+        headers.extend(HeaderValue::try_from(names).ok().filter(|it| !it.is_empty()).map(|it| (DROPPED, it)));
+    }
+
+    pub(super) fn adapt(&mut self, assembler: &mut Assembler) {
+        let (offered, seen) =
+            (self.tools.offers.iter().map(|it| it.name.as_str()), std::mem::take(&mut self.seen_calls));
+        assembler.adapt(&self.translation, &self.sent, seen.iter(), offered, &self.tools.choice);
+    }
+
+    /// The format in which the host's tools answer. Chat's results hold only text, but a translation finds their files a place.
+    pub(super) fn answer_format(&self) -> Format {
+        match (self.link.format, self.link.upstream.profile.takes_images) {
+            (format, _) if !self.translation.is_across() => format,
+            (Format::OpenAiChat, true) => Format::OpenAiResponses,
+            (_, false) => Format::OpenAiChat,
+            (format, true) => format,
+        }
     }
 
     /// The marks of all that the model has been given, whether or not they are stored yet.
@@ -132,32 +175,20 @@ impl<'a> Prompt<'a> {
 
     /// Appends what the host itself has to tell the model, such as the words that stand in for a forced choice.
     /// Gives that as entries.
-    pub(crate) fn instruct(&mut self) -> Vec<Value> {
-        let is_allowed = |_: &String| self.client.dialect.allows_text_after(&self.history.entries);
-        let text = self.tools.instruction.take().filter(is_allowed);
-        let entries = Vec::from_iter(text.map(|text| json!({"role": "user", "content": text})));
+    pub(crate) fn instruct(&mut self) -> Vec<Entry> {
+        let text = self.tools.instruction.take().filter(|_| self.history.allows_text());
+        let entries = Vec::from_iter(text.map(|text| Entry::user(self.link.format, &text)));
         self.history.push_ours(entries.clone());
         entries
     }
 
     /// The body to send.
-    pub(crate) fn write(&mut self, round: RoundKind) -> Bytes {
-        let key = self.client.dialect.history_key();
-        self.body.set(key, std::mem::take(&mut self.history.entries));
-        // A choice without tools is an error, and the last round may have been reached by pausing alone.
-        let round =
-            if round == RoundKind::Last && self.body["tools"].is_null() { RoundKind::Later } else { round };
-        match self.tools.choice.in_round(round) {
-            Value::Null => _ = self.body.remove("tool_choice"),
-            choice => self.body.set("tool_choice", choice),
-        }
-        let written = if round != RoundKind::First && cache_marks::has_spare(&self.body) {
-            cache_marks::write_marking_end(&mut self.body)
-        } else {
-            json::to_bytes(&self.body)
-        };
-        self.history.entries = self.body.list_mut(key).map(std::mem::take).unwrap_or_default();
-        written
+    pub(crate) fn write(&mut self, round: RoundKind) -> Result<Bytes> {
+        let choice = choice::in_round(&self.tools.choice, round);
+        // A choice without tools is an error. One that forces a call is left for the upstream to refuse.
+        let is_idle = !self.sent.has_tools() && choice.forced().is_none();
+        self.sent.set_tool_choice(&if is_idle { choice.unset() } else { choice });
+        Ok(self.translation.write(&self.sent, self.history.entries(), round != RoundKind::First)?)
     }
 }
 
@@ -165,16 +196,4 @@ async fn earlier_offering(client: &ApiClient, segments: &[Segment]) -> Result<Op
     let Some(last) = segments.iter().rev().find_map(Segment::record) else { return Ok(None) };
     let found = client.read_offering(last).await?;
     Ok(found.map(|(offering, is_stored)| EarlierOffering { key: last.offering.clone(), offering, is_stored }))
-}
-
-fn take_history(dialect: &dyn Dialect, body: &mut Value) -> Result<Vec<Value>> {
-    match dialect.history_key() {
-        key @ "input" if body[key].is_string() => {
-            Ok(vec![json!({"role": "user", "content": body.remove(key)})])
-        }
-        key if key != "input" && body.get(key).is_none() => {
-            Err(Failure::invalid(format!("The body needs `{key}`: a list.")))
-        }
-        key => take_list(body, key),
-    }
 }

@@ -1,30 +1,30 @@
 //! Stores what a later request needs of a reply, and marks the attempt as answered.
 
-use serde_json::Value;
 use toolcell_store::{WriteBatch, Written};
-use toolcell_wire::Format;
+use toolcell_wire::{Reply, mint_id};
 
 use super::journal::{require_room, warn_of_loss};
 use super::{Prompt, ToolLoop};
-use crate::api::entry::last_thinking;
 use crate::failure::Result;
+use crate::history::chain::input_key;
 use crate::history::index::{self, Origin};
 use crate::history::record::{ReplyRecord, response_key};
 use crate::history::seen::bare_text;
-use crate::history::{references, user_words};
-use crate::json::{Loose, mint_id};
+use crate::history::{has_signed_thinking, references, user_words};
 
 impl ToolLoop<'_> {
     /// The entries of `record` go after the rounds.
-    pub(super) async fn record(&mut self, reply: &Value, mut record: ReplyRecord) -> Result<()> {
-        let Prompt { client, body, tools, seen, last_reply, history, .. } = &mut self.prompt;
-        let (format, shown) = (client.dialect.format(), client.dialect.as_seen(reply));
-        let behind_id = (format == Format::OpenAiResponses && body["store"] != false).then(|| ReplyRecord {
+    pub(super) async fn record(&mut self, reply: &Reply, mut record: ReplyRecord) -> Result<()> {
+        let Prompt { client, translation, sent, tools, seen, last_reply, history, chain_link, .. } =
+            &mut self.prompt;
+        let (asked, shown, key) = (translation.client(), reply.as_seen(), mint_id("reply"));
+        record.chain = chain_link.as_ref().map(|link| link.chain_from(&key)).unwrap_or_default();
+        let mut behind_id = asked.is_stored().then(|| ReplyRecord {
             user_words: user_words::newest(&history.user_texts(&[])),
             ..record.clone()
         });
         let mut origin = Origin {
-            record: Some(mint_id("reply")),
+            record: Some(key),
             conversation: record.conversation.clone(),
             attempt: Some(self.attempt.id().to_owned()),
             parent: last_reply.take(),
@@ -32,7 +32,7 @@ impl ToolLoop<'_> {
             marks: record.marks.unwrap_or_default(),
             bare_text: None,
         };
-        record.showed_thinking = last_thinking(&shown).is_some();
+        record.showed_thinking = has_signed_thinking(&shown);
         record.entries.splice(..0, std::mem::take(&mut self.added));
         origin.bare_text = bare_text(&record.entries).filter(|_| !origin.hides);
 
@@ -45,15 +45,22 @@ impl ToolLoop<'_> {
                 ..WriteBatch::default()
             };
             tools.new_offering.iter().for_each(|offering| batch.put(&tools.offering_key, offering));
-            behind_id.iter().for_each(|record| batch.put(response_key(reply["id"].text()), record));
+            behind_id
+                .iter()
+                .for_each(|record| batch.put(response_key(reply.id().unwrap_or_default()), record));
             if let Some(key) = &origin.record {
-                references::note(client, body, reply, &shown, &mut batch);
+                references::note(asked, sent, reply, &shown, &mut batch);
                 batch.put(key, &record);
-                record.deferred.iter().for_each(|deferred| batch.put(&deferred.key, &Value::Null));
+                record.deferred.iter().for_each(|deferred| batch.put(&deferred.key, &()));
+                chain_link.iter().for_each(|link| batch.put(input_key(key), &link.input));
             }
             index::list(client, &seen, &origin, &mut batch).await?;
             match self.attempt.finish(batch).await? {
                 Written::Changed => {}
+                // The reply is worth more than the means to continue it on an upstream that keeps no state.
+                Written::TooLarge | Written::Full if chain_link.take().is_some() => {
+                    behind_id.iter_mut().chain([&mut record]).for_each(|record| record.chain.clear());
+                }
                 // No retry could store such a record either. The next request reports the reply as missing, as if evicted.
                 Written::TooLarge if record.deferred.is_none() && origin.record.take().is_some() => {
                     warn_of_loss(

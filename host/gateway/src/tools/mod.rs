@@ -2,31 +2,31 @@
 
 pub(crate) mod choice;
 pub(crate) mod offering;
+pub(crate) mod selector;
 mod vendor_tools;
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
-use serde_json::Value;
 use toolcell_engine::Offer;
 use toolcell_policy::{Caller, Upstream};
 use toolcell_runtime::Runtime;
-use toolcell_wire::{StrictBudget, make_strict};
+use toolcell_wire::{CallName, Forced, Names, Request, ToolChoice, ToolEntry, ToolKind, Translation};
 
-use self::choice::ToolChoice;
-use self::offering::{Offering, Selection, add_searchable, name_of};
-use crate::api::dialect::{Dialect, Hidden};
-use crate::api::entry::take_list;
+use self::offering::{Offering, Selection, add_searchable};
+use self::selector::{Selector, selected};
 use crate::digest::Key;
 use crate::failure::{Failure, Result};
-use crate::json::Loose;
 
-const MAX_TOOLS: usize = 10_000;
 /// How many of the client's tools are made strict. Fitting one schema can take milliseconds.
 const MAX_MADE_STRICT: usize = 20;
 
 pub(crate) struct RequestTools {
     /// The tools whose calls the host answers.
     pub(crate) offers: Arc<[Offer]>,
+    /// The tools whose calls the client answers.
+    pub(crate) theirs: Arc<Names>,
+    /// That of the first round.
     pub(crate) choice: ToolChoice,
     pub(crate) offering_key: Key,
     /// None if the journal has the offering already.
@@ -43,63 +43,103 @@ pub(crate) struct EarlierOffering {
     pub(crate) is_stored: bool,
 }
 
+/// Whose tools a request may get, and where it goes.
+#[derive(Clone, Copy)]
+pub(crate) struct ToolSource<'a> {
+    pub(crate) runtime: &'a Runtime,
+    pub(crate) caller: &'a Caller,
+    pub(crate) upstream: &'a Upstream,
+}
+
 impl RequestTools {
-    /// Rewrites the `tools` of `body` for the upstream, and takes out its `tool_choice`.
+    /// Rewrites the `tools` of `sent`, which is in the upstream's format. `hosted` were taken out in translating it.
     ///
     /// `earlier` is reused if the request still selects the same.
     pub(crate) async fn prepare(
-        runtime: &Runtime,
-        caller: &Caller,
-        upstream: &Upstream,
-        dialect: &dyn Dialect,
-        body: &mut Value,
+        ToolSource { runtime, caller, upstream }: ToolSource<'_>,
+        translation: &mut Translation<'_>,
+        sent: &mut Request,
+        hosted: &[ToolEntry],
         earlier: Option<EarlierOffering>,
     ) -> Result<Self> {
-        let (format, mut requested) = (dialect.format(), take_list(body, "tools")?);
-        if requested.len() > MAX_TOOLS {
-            return Err(Failure::invalid(format!("`tools` has over {MAX_TOOLS} entries. Send fewer.")));
+        let (format, mut requested) = (sent.format(), sent.tools()?);
+        if !upstream.takes_tools && requested.iter().any(|tool| Selector::of(tool).is_some()) {
+            let message = format!(
+                "The models of upstream `{}` take no tools. Take the selectors out of `tools`.",
+                upstream.name
+            );
+            return Err(Failure::invalid(message));
         }
+        let without_tools = (!upstream.takes_tools)
+            .then(|| caller.without_narrowing().narrowed("none"))
+            .transpose()
+            .map_err(Failure::invalid)?;
+        let caller = without_tools.as_ref().unwrap_or(caller);
         let had_native = vendor_tools::swap_native(format, &mut requested)?;
         let answered = vendor_tools::answered(format, runtime, caller, &requested).await?;
-        let (is_all_strict, output_format) =
-            (upstream.instructs_instead_of_forcing, dialect.output_format(body));
-        let selection = Selection { format, tools: &requested, output_format, is_all_strict, had_native };
+        let stand_ins = &vendor_tools::stand_ins(hosted, runtime, caller, translation).await;
+        let (is_all_strict, output_format) = (upstream.instructs_instead_of_forcing, sent.output_format());
+        let selection = Selection {
+            format,
+            caller,
+            tools: &requested,
+            stand_ins,
+            output_format,
+            is_all_strict,
+            had_native,
+        };
         let (offering_key, offering, is_new) =
             match earlier.filter(|earlier| selection.is_met_by(&earlier.offering)) {
                 Some(EarlierOffering { key, offering, is_stored }) => (key, offering, !is_stored),
                 None => {
-                    let offering = selection.offer(&*runtime.whole_catalog().await, caller).await?;
+                    let offering = selection.offer(&*runtime.whole_catalog().await).await?;
                     (offering.key(), offering, true)
                 }
             };
-        let (mut tools, mut offers) = offering.place(requested);
+        let (mut tools, mut offers) = offering.place(&requested);
         offers.extend(answered);
-        let mut choice = ToolChoice::read(format, body.remove("tool_choice"), &tools, &offers)?;
-        let demand = is_all_strict.then(|| choice.stop_forcing()).flatten();
-        if let Some(demand) = &demand {
-            let mut budget = StrictBudget::left_by(&tools, dialect.output_format(body));
-            let is_ours = |tool: &Value| offers.iter().any(|offer| offer.name == name_of(tool));
-            let forced = tools.iter_mut().filter(|tool| demand.covers(tool) && !is_ours(tool));
-            for tool in forced.take(MAX_MADE_STRICT) {
-                make_strict(format, tool, &mut budget);
-            }
+        if let Some(allowed) = translation.allowed_tools() {
+            let allowed: HashSet<_> = allowed.iter().map(|word| selected(word).unwrap_or(word)).collect();
+            let is_left_out =
+                |offer: &&Offer| !allowed.contains(&*offer.name) && !allowed.contains(&*offer.tool);
+            let left_out: HashSet<_> =
+                offers.iter().filter(is_left_out).map(|offer| offer.name.as_str()).collect();
+            tools.retain(|tool| !left_out.contains(tool.name()));
+        }
+        let mut choice = choice::resolve(sent.tool_choice(), &tools, &offers)?;
+        let forced = choice.forced().filter(|_| is_all_strict);
+        if let Some(forced) = &forced {
+            choice = choice.relaxed();
+            let mut budget = ToolEntry::strict_budget_left(&tools, output_format);
+            let ours: HashSet<_> = offers.iter().map(|offer| offer.name.as_str()).collect();
+            let is_forced = |tool: &&mut ToolEntry| {
+                !ours.contains(tool.name())
+                    && (*forced == Forced::Any || *forced == Forced::Tool(tool.name().to_owned()))
+            };
+            tools
+                .iter_mut()
+                .filter(is_forced)
+                .take(MAX_MADE_STRICT)
+                .for_each(|it| it.make_strict(format, &mut budget));
         }
         add_searchable(&mut offers, &tools, runtime, caller).await;
-        if !tools.is_empty() {
-            body.set("tools", tools);
-        }
-        let instruction = demand.map(|demand| demand.instruction());
+        sent.set_tools(&tools);
         Ok(Self {
             offers: offers.into(),
+            theirs: Arc::clone(translation.names()),
             choice,
             offering_key,
             new_offering: is_new.then_some(offering),
-            instruction,
+            instruction: forced.as_ref().map(choice::instruction),
         })
     }
 
-    /// Hides the calls to the host's tools from the client.
-    pub(crate) fn hidden(&self) -> Hidden<'_> {
-        Hidden { offers: &self.offers, text: false }
+    /// Whether the host answers a call: one of its own tools, or one that nobody has.
+    pub(crate) fn is_hosts(&self, call: &CallName) -> bool {
+        // Responses gives a function that it has loaded by a search its own name as its namespace.
+        let is_plain =
+            call.namespace.is_empty() || call.namespace == call.name && !self.theirs.has_member(call);
+        let is_offered = || self.offers.iter().any(|offer| offer.name == call.name);
+        call.kind == ToolKind::Function && is_plain && is_offered() || !self.theirs.has(call)
     }
 }

@@ -2,89 +2,49 @@
 
 use std::collections::HashSet;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 use toolcell_engine::{Catalog, Offer, Tool};
 use toolcell_policy::Caller;
 use toolcell_runtime::Runtime;
-use toolcell_wire::Format;
+use toolcell_wire::{Format, ToolEntry, Translation};
 
-use super::offering::{check_fields, selected};
+use super::selector::Selector;
 use crate::failure::{Failure, Result};
-use crate::json::{Loose, fields};
-
-const CHARACTERS_PER_TOKEN: u64 = 4;
 
 /// Replaces each selector that has the `native` engine with the upstream's own tool. Says whether there was one.
-pub(crate) fn swap_native(format: Format, tools: &mut [Value]) -> Result<bool> {
+pub(crate) fn swap_native(format: Format, tools: &mut [ToolEntry]) -> Result<bool> {
     let mut has_swapped = false;
-    for (at, entry) in
-        tools.iter_mut().enumerate().filter(|(_, entry)| entry["parameters"]["engine"] == "native")
-    {
-        if let Some(name @ ("web_search" | "web_fetch")) = selected(&entry["type"]) {
-            let tool = check_fields(entry).and_then(|()| native(format, name, entry));
-            *entry = tool.map_err(|reason| Failure::invalid(format!("tools[{at}]: {reason}")))?;
-            has_swapped = true;
-        }
+    for (at, entry) in tools.iter_mut().enumerate() {
+        let Some(selector) = Selector::of(entry).filter(|selector| selector.is_native()) else { continue };
+        let tool = selector
+            .check()
+            .and_then(|()| ToolEntry::for_the_web(format, selector.name, &selector.parameters().to_value()));
+        let tool = tool.map_err(|reason| Failure::invalid(format!("tools[{at}]: {reason}")))?;
+        *entry = if format == Format::Anthropic { selector.copy_into_native(tool) } else { tool };
+        has_swapped = true;
     }
     Ok(has_swapped)
 }
 
-fn native(format: Format, name: &str, selector: &Value) -> Result<Value, String> {
-    let mut tool = match (format, name) {
-        (Format::Anthropic, "web_search") => json!({"type": "web_search_20250305", "name": name}),
-        (Format::Anthropic, _) => json!({"type": "web_fetch_20260209", "name": name}),
-        (Format::OpenAiResponses, "web_search") => json!({"type": "web_search"}),
-        (_, "web_search") => {
-            return Err(no_native(format, name, "exa, parallel, firecrawl, tinyfish or searxng"));
-        }
-        _ => return Err(no_native(format, name, "direct, exa, parallel or firecrawl")),
-    };
-    let (parameters, is_anthropic) = (&selector["parameters"], format == Format::Anthropic);
-    for (key, value) in fields(parameters).filter(|(key, value)| *key != "engine" && !value.is_null()) {
-        let wrong = |expected| format!("`{key}` must be {expected}.");
-        let is_names = value.as_array().is_some_and(|names| names.iter().all(Value::is_string));
-        let count =
-            || value.as_u64().filter(|count| *count > 0).ok_or_else(|| wrong("a whole number above 0"));
-        match (name, key.as_str()) {
-            (_, "allowed_domains" | "blocked_domains" | "excluded_domains") if !is_names => {
-                return Err(wrong("a list of domains"));
+/// Selectors for the host's own tools in place of the `hosted` ones of the client's vendor, which the upstream lacks.
+///
+/// Any other is noted as dropped.
+pub(crate) async fn stand_ins(
+    hosted: &[ToolEntry],
+    runtime: &Runtime,
+    caller: &Caller,
+    translation: &mut Translation<'_>,
+) -> Vec<ToolEntry> {
+    let (mut selectors, mut names) = (Vec::new(), HashSet::new());
+    for tool in hosted {
+        match tool.as_web_tool() {
+            Some((name, parameters)) if runtime.whole_catalog().await.tool(caller, name).is_some() => {
+                selectors.extend(names.insert(name).then(|| Selector::entry(name, &parameters)));
             }
-            (_, "allowed_domains" | "blocked_domains" | "excluded_domains") if value.items().is_empty() => {}
-            (_, "allowed_domains") if is_anthropic => tool.set(key, value.clone()),
-            (_, "allowed_domains") => tool.set("filters", json!({key: value})),
-            ("web_fetch", "blocked_domains") | ("web_search", "excluded_domains") if is_anthropic => {
-                tool.set("blocked_domains", value.clone());
-            }
-            ("web_search", "search_context_size") if !is_anthropic => match value.text() {
-                "low" | "medium" | "high" => tool.set(key, value.clone()),
-                _ => return Err(wrong("low, medium or high")),
-            },
-            (_, "max_uses") if is_anthropic => tool.set(key, count()?),
-            ("web_fetch", "max_chars") => {
-                tool.set("max_content_tokens", count()?.div_ceil(CHARACTERS_PER_TOKEN))
-            }
-            ("web_fetch", "max_content_tokens") if parameters["max_chars"].is_null() => {
-                tool.set(key, count()?)
-            }
-            ("web_fetch", "max_content_tokens") => {}
-            _ => {
-                return Err(format!(
-                    "the native `{name}` of {format} cannot keep to `{key:.64}`. Leave it out, or choose another engine."
-                ));
-            }
+            _ => translation.drop_hint(&format!("tools.{}", tool.kind())),
         }
     }
-    if tool["allowed_domains"].is_array() && tool["blocked_domains"].is_array() {
-        return Err(format!("the native `{name}` takes `allowed_domains` or a list to block, and not both."));
-    }
-    tool.set_all(
-        fields(selector).filter(|(key, _)| is_anthropic && !matches!(key.as_str(), "type" | "parameters")),
-    );
-    Ok(tool)
-}
-
-fn no_native(format: Format, name: &str, engines: &str) -> String {
-    format!("{format} has no native `{name}`. Set `engine` to auto, {engines}.")
+    selectors
 }
 
 /// Offers for those of Anthropic's own tools, such as `text_editor_20250728`, that the operator lets the host answer.
@@ -92,14 +52,14 @@ pub(crate) async fn answered(
     format: Format,
     runtime: &Runtime,
     caller: &Caller,
-    tools: &[Value],
+    tools: &[ToolEntry],
 ) -> Result<Vec<Offer>> {
     if format != Format::Anthropic || !tools.iter().any(|tool| undated_kind(tool).is_some()) {
         return Ok(Vec::new());
     }
     let (catalog, mut offers, mut kinds) = (runtime.whole_catalog().await, Vec::new(), HashSet::new());
     for (at, entry) in tools.iter().enumerate() {
-        let (Some(kind), Some(name)) = (undated_kind(entry), entry["name"].as_str()) else { continue };
+        let (Some(kind), Some(name)) = (undated_kind(entry), entry.own_name()) else { continue };
         if !kinds.insert(kind) {
             continue;
         }
@@ -131,14 +91,16 @@ fn answering<'a>(catalog: &'a Catalog, caller: &'a Caller, kind: &str) -> Vec<(&
 }
 
 /// The fields of a definition, such as `max_characters`, that `tool` takes as parameters.
-fn settings_for(tool: &Tool, definition: &Value) -> Value {
-    let settings = fields(definition)
-        .filter(|(key, _)| !matches!(key.as_str(), "type" | "name") && tool.has_parameter(key));
-    Value::Object(settings.map(|(key, value)| (key.clone(), value.clone())).collect())
+fn settings_for(tool: &Tool, definition: &ToolEntry) -> Value {
+    let settings = definition
+        .json()
+        .fields()
+        .filter(|(key, _)| !matches!(*key, "type" | "name") && tool.has_parameter(key));
+    settings.map(|(key, value)| (key, value.to_value())).collect()
 }
 
 /// A tool's `type` without its date, for the two kinds that a plugin can answer. A plugin is never a shell or a screen.
-fn undated_kind(tool: &Value) -> Option<&str> {
-    let (kind, _date) = tool["type"].text().rsplit_once('_')?;
+fn undated_kind(tool: &ToolEntry) -> Option<&str> {
+    let (kind, _date) = tool.kind().rsplit_once('_')?;
     matches!(kind, "text_editor" | "memory").then_some(kind)
 }

@@ -52,9 +52,11 @@ impl<'a> Answers<'a> {
 impl Serialize for Answers<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         match self.format {
-            Format::Anthropic => anthropic::message(&self.answers).serialize(serializer),
-            Format::OpenAiChat => serializer.collect_seq(self.answers.iter().map(chat::answer)),
-            Format::OpenAiResponses => serializer.collect_seq(self.answers.iter().map(responses::answer)),
+            Format::Anthropic => anthropic::turn::message(&self.answers).serialize(serializer),
+            Format::OpenAiChat => serializer.collect_seq(self.answers.iter().map(chat::turn::answer)),
+            Format::OpenAiResponses => {
+                serializer.collect_seq(self.answers.iter().map(responses::turn::answer))
+            }
         }
     }
 }

@@ -55,9 +55,9 @@ impl Serialize for Content<'_> {
         match self.format {
             // Chat takes only text, and writes it as Anthropic does.
             Format::Anthropic | Format::OpenAiChat => {
-                serializer.collect_seq(self.parts.iter().map(anthropic::part))
+                serializer.collect_seq(self.parts.iter().map(anthropic::turn::part))
             }
-            Format::OpenAiResponses => serializer.collect_seq(self.parts.iter().map(responses::part)),
+            Format::OpenAiResponses => serializer.collect_seq(self.parts.iter().map(responses::turn::part)),
         }
     }
 }

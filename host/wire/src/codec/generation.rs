@@ -3,6 +3,8 @@
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::read_tokens;
+use crate::form::Tokens;
 use crate::{Format, JsonError, parse_json};
 
 /// Anthropic requires `max_tokens` in every request.
@@ -86,20 +88,11 @@ impl Generation {
                 data.or(url).map(|_| json!({"data": data, "url": url}))?
             }
         };
-        let (input, output) = token_counts(reply);
+        let Tokens { input, output, .. } = read_tokens(&reply["usage"]);
         outcome["input_tokens"] = input.into();
         outcome["output_tokens"] = output.into();
         Some(outcome)
     }
-}
-
-/// The input and output tokens of a reply in any format. Anthropic counts cached input apart, and OpenAI includes it.
-pub fn token_counts(reply: &Value) -> (u64, u64) {
-    let sum = |keys: &[&str]| {
-        keys.iter().filter_map(|key| reply["usage"][key].as_u64()).fold(0, u64::saturating_add)
-    };
-    let input = ["input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens", "prompt_tokens"];
-    (sum(&input), sum(&["output_tokens", "completion_tokens"]))
 }
 
 impl Text {
@@ -137,8 +130,12 @@ fn read_text(api: Format, reply: &Value) -> Option<Value> {
         ),
         Format::OpenAiChat => {
             let choice = reply["choices"].get(0)?;
-            let text = choice["message"]["content"].as_str().or(words(&choice["message"]));
-            (text.unwrap_or_default().to_owned(), choice["finish_reason"] == "length")
+            let (message, parts) = (&choice["message"], choice["message"]["content"].as_array());
+            let text = message["content"].as_str().or(words(message)).into_iter();
+            (
+                text.chain(parts.into_iter().flatten().filter_map(words)).collect(),
+                choice["finish_reason"] == "length",
+            )
         }
         Format::OpenAiResponses => {
             let messages = reply["output"].as_array()?.iter().filter(|item| item["type"] == "message");

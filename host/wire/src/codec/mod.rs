@@ -1,15 +1,17 @@
-//! Reads and writes the JSON of each model API. `anthropic`, `chat` and `responses` each read a turn and write
-//! its answers. The other files hold what the three have in common.
+//! Reads and writes the JSON of each model API. `anthropic`, `chat` and `responses` each implement the
+//! traits in `api`. The other files hold what the three have in common.
 
 mod answers;
-mod anthropic;
+pub(crate) mod anthropic;
+mod api;
 mod arguments;
 mod chat;
+mod common;
 mod content;
 mod generation;
 mod located;
 mod recognise;
-mod responses;
+pub(crate) mod responses;
 mod tool_list;
 
 use std::collections::HashSet;
@@ -18,8 +20,11 @@ use serde_json::{Map, Value, json};
 
 pub use self::answers::Answers;
 use self::answers::ArrangedAnswer;
+pub(crate) use self::api::{Ending, StreamReader, StreamWriter, codec};
+use self::api::{HistoryCodec, ReplyCodec, RequestCodec};
+pub(crate) use self::common::read_tokens;
 pub use self::content::{Base64, Content};
-pub use self::generation::{Generation, token_counts};
+pub use self::generation::Generation;
 use self::located::{Located, Path};
 pub use self::recognise::count_calls;
 pub use self::tool_list::{make_strict, strict_names, tool_entry, tool_list};
@@ -27,7 +32,7 @@ use crate::json::{Tree, with_turn};
 use crate::text::excerpt;
 use crate::{Answer, Block, Call, Format, JsonError, OutputBudget, Turn, TurnError};
 
-const PDF: &str = "application/pdf";
+pub(crate) const PDF: &str = "application/pdf";
 
 /// Reads a model's whole response, or its assistant message. For Responses, the bare `output` array or one
 /// of its items will also do.
@@ -50,9 +55,9 @@ fn read_tree(format: Format, mut body: Tree<'_>) -> Result<Turn, TurnError> {
     let body = Located { value: &mut body, path: Path::default() };
     let mut calls = TurnCalls::default();
     let halt = match format {
-        Format::Anthropic => anthropic::read(body, &mut calls),
-        Format::OpenAiChat => chat::read(body, &mut calls),
-        Format::OpenAiResponses => responses::read(body, &mut calls),
+        Format::Anthropic => anthropic::turn::read(body, &mut calls),
+        Format::OpenAiChat => chat::turn::read(body, &mut calls),
+        Format::OpenAiResponses => responses::turn::read(body, &mut calls),
     }?;
     Ok(Turn { calls: calls.in_order, halt })
 }

@@ -25,7 +25,7 @@ pub fn tool_entry(format: Format, tool: &Definition<'_>, budget: Option<&mut Str
         _ => (tool.whole_schema(), tool.input_examples.to_vec(), false),
     };
     if format == Format::Anthropic {
-        return anthropic::tool(tool, schema, examples, is_strict);
+        return anthropic::turn::tool(tool, schema, examples, is_strict);
     }
     // Both of OpenAI's APIs describe a function alike, and Chat wraps that in another object.
     let is_responses = format == Format::OpenAiResponses;

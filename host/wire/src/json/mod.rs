@@ -5,6 +5,9 @@
 //! A call's input is never changed in that way, and never loses a repeated key. If it is [`Unclear`], it is
 //! kept as a string that holds its text. No tool takes a string, so that call alone fails, and says why.
 
+mod document;
+mod draft;
+mod loose;
 mod scan;
 mod tree;
 
@@ -13,6 +16,9 @@ use std::borrow::Cow;
 use serde::Serialize;
 use serde_json::Value;
 
+pub use self::document::{Json, Node, Text};
+pub(crate) use self::draft::{Draft, draft};
+pub(crate) use self::loose::{Loose, fields};
 use self::scan::{HighHalf, Inputs, Scan};
 pub(crate) use self::tree::Tree;
 

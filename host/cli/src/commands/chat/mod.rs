@@ -13,7 +13,7 @@ use toolcell_engine::{ConversationId, escape_line};
 use toolcell_gateway::{Body, Gateway, Output, Request};
 use toolcell_policy::{Caller, Config, User};
 use toolcell_runtime::Runtime;
-use toolcell_wire::Format;
+use toolcell_wire::{Format, Signal};
 
 use self::screen::Screen;
 use crate::{Result, host, stop};
@@ -128,7 +128,7 @@ impl ChatSession {
                 while let Some(batch) = events.next().await {
                     for output in batch {
                         match output {
-                            Output::Event(event) => screen.event(&event),
+                            Output::Signal(Signal::Event(event)) => screen.event(&event),
                             Output::Call(report) => screen.call(&report),
                             _ => {}
                         }
@@ -151,9 +151,8 @@ fn request(format: Format, body: Value) -> Request {
         caller: Caller::LOCAL,
         user: None,
         conversation: None,
-        format,
         headers: Default::default(),
         query: None,
-        body,
+        body: toolcell_wire::Request::new(format, (&body).into()),
     }
 }

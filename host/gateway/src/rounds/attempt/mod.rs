@@ -15,22 +15,23 @@ use std::time::SystemTime;
 
 use http::StatusCode;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 use toolcell_engine::{ConversationId, Counters};
 use toolcell_policy::Marks;
-use toolcell_store::{Claim, Lease, Leases, NamespaceKind, ScopedJournal, Token, Watch, WriteBatch, Written};
-use toolcell_wire::OutputBudget;
+use toolcell_store::{Lease, Leases, NamespaceKind, ScopedJournal, Token, Watch, WriteBatch, Written};
+use toolcell_wire::{Entry, OutputBudget, Usage};
 
 pub(super) use self::resume::Retry;
 use super::journal::{KeyLocks, require_room};
 use crate::digest::{Key, KeyHasher};
 use crate::failure::{Failure, Result};
 use crate::history::Position;
+use crate::versions::Version;
 
 /// What a request has used so far.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Tally {
-    pub(super) usage: Value,
+    /// The sum of its rounds, in the client's format.
+    pub(super) usage: Usage,
     pub(super) counters: Counters,
     pub(super) calls: usize,
     /// As in a reply's record.
@@ -41,22 +42,20 @@ pub(super) struct Tally {
 /// One round that the loop went on from.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Checkpoint {
-    #[serde(rename = "mark")]
+    pub(super) version: Version,
+    /// The name of the upstream that wrote it. None in a checkpoint of version 1.
+    pub(super) upstream: Option<String>,
     pub(super) start: Position,
-    #[serde(rename = "turns")]
-    pub(super) entries: Vec<Value>,
+    pub(super) entries: Vec<Entry>,
+    /// Of this round alone.
+    #[serde(default)]
+    pub(super) usage: Usage,
     pub(super) tally: Tally,
     pub(super) room: OutputBudget,
     /// Set while the round's calls run. Their answers then say that they were interrupted.
     pub(super) runner: Option<Token>,
     /// The conversation's marks after the round. None in an earlier release's checkpoint.
     pub(super) marks: Option<Marks>,
-}
-
-impl Claim for Checkpoint {
-    fn holder(&self) -> Option<Token> {
-        self.runner
-    }
 }
 
 /// An entry in a request's list of attempts.
@@ -203,7 +202,7 @@ impl Attempt<'_> {
         }
         if self.lease.has_claim() {
             // If read-only rounds were evicted and are made anew, the later ones that are left must not follow them.
-            batch.put(self.round_key(round + 1), &Value::Null);
+            batch.put(self.round_key(round + 1), &());
         }
         if is_held {
             batch

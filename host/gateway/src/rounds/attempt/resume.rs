@@ -6,6 +6,7 @@ use std::time::SystemTime;
 use http::{HeaderMap, HeaderValue, StatusCode};
 use serde::de::IgnoredAny;
 use toolcell_store::{Guard, Lease, Token, Until, Watch, WriteBatch};
+use toolcell_wire::{Format, mint_id};
 
 use super::choose::{Earlier, Judgement, Pick, Remains, is_old, judge, pick};
 use super::{
@@ -13,9 +14,9 @@ use super::{
     progress_key, round_key,
 };
 use crate::failure::{Failure, Result};
-use crate::json::mint_id;
 use crate::rounds::Prompt;
 use crate::rounds::journal::require_room;
+use crate::versions::Stored;
 
 /// How many attempts that are over stay in a list.
 const MAX_LISTED: usize = 256;
@@ -106,13 +107,16 @@ impl<'a> Attempt<'a> {
             let Some((lease, listed, progress)) = acquired else { continue };
             drop(lock);
             let mut attempt = Self { watch, list, lease, listed, progress };
-            let rounds =
-                if resumed.is_some() { attempt.earlier_rounds(max_rounds).await? } else { Vec::new() };
+            let rounds = if resumed.is_some() {
+                attempt.earlier_rounds(max_rounds, client.format).await?
+            } else {
+                Vec::new()
+            };
             return Ok((attempt, rounds));
         }
     }
 
-    async fn earlier_rounds(&mut self, max_rounds: usize) -> Result<Vec<Checkpoint>> {
+    async fn earlier_rounds(&mut self, max_rounds: usize, format: Format) -> Result<Vec<Checkpoint>> {
         let mut rounds = Vec::new();
         // The host that had the attempt may have saved one more round while it was being taken over.
         let count = max_rounds.max(self.progress.rounds);
@@ -121,7 +125,8 @@ impl<'a> Attempt<'a> {
             let start = rounds.len();
             let found =
                 self.list.journal.read((start..count).map(|round| self.round_key(round)).collect()).await?;
-            rounds.extend(found.into_iter().map_while(|round: Option<Checkpoint>| round));
+            rounds
+                .extend(found.into_iter().map_while(|round: Option<Stored<Checkpoint>>| round?.open(format)));
             if rounds.len() == start {
                 break;
             }
@@ -131,7 +136,8 @@ impl<'a> Attempt<'a> {
         }
         for (round, checkpoint) in rounds.iter_mut().enumerate().filter(|(_, it)| it.runner.is_some()) {
             let key = self.round_key(round);
-            if let (Some(settled), _) = self.watch.read_settled(&self.list.journal, &key).await? {
+            let (settled, _) = self.watch.read_settled::<Stored<_>>(&self.list.journal, &key).await?;
+            if let Some(settled) = settled.and_then(|settled| settled.open(format)) {
                 *checkpoint = settled;
             }
         }

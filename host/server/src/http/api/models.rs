@@ -7,13 +7,12 @@ use axum::body::Body;
 use axum::extract::Request as Incoming;
 use axum::http::request::Parts;
 use axum::response::{IntoResponse, Response};
-use serde_json::Value;
 use toolcell_gateway::{Failure, Reply, Request, parse_request};
-use toolcell_wire::Format;
+use toolcell_wire::{Format, Json};
 
 use crate::http::body::JsonBody;
 use crate::http::openapi::VendorErrors;
-use crate::http::openapi::parameters::{Idempotent, Naming};
+use crate::http::openapi::parameters::{Idempotent, Looping, Naming};
 use crate::http::openapi::shapes::Foreign;
 use crate::http::rejection::Rejection;
 use crate::http::requester::Named;
@@ -24,7 +23,7 @@ macro_rules! model_route {
     (#[$($summary:tt)*] $name:ident, $path:tt, $format:expr) => {
         #[$($summary)*]
         #[utoipa::path(
-            post, path = $path, tag = "gateway", params(Naming, Idempotent), request_body = Foreign,
+            post, path = $path, tag = "gateway", params(Naming, Looping, Idempotent), request_body = Foreign,
             responses(
                 (status = 200, description = "The vendor's reply, whole or streamed",
                     headers(("toolcell-conversation" = String, description = "The conversation that the request was part of")),
@@ -64,9 +63,22 @@ async fn respond(format: Format, app: &App, incoming: Incoming) -> Response {
     responses((status = 200, description = "The vendor's reply", body = Foreign), VendorErrors),
 )]
 pub(crate) async fn count_tokens(app: AppState, incoming: Incoming) -> Response {
-    match read(&app, Format::Anthropic, incoming).await {
+    count(Format::Anthropic, &app, incoming).await
+}
+
+/// OpenAI's count of tokens, with the host's tools added
+#[utoipa::path(
+    post, path = "/v1/responses/input_tokens", tag = "gateway", params(Naming), request_body = Foreign,
+    responses((status = 200, description = "The vendor's reply", body = Foreign), VendorErrors),
+)]
+pub(crate) async fn input_tokens(app: AppState, incoming: Incoming) -> Response {
+    count(Format::OpenAiResponses, &app, incoming).await
+}
+
+async fn count(format: Format, app: &App, incoming: Incoming) -> Response {
+    match read(app, format, incoming).await {
         Ok((request, share)) => into_response(app.gateway.count_tokens(request).await, share),
-        Err(rejection) => refuse(Format::Anthropic, &rejection),
+        Err(rejection) => refuse(format, &rejection),
     }
 }
 
@@ -105,7 +117,8 @@ async fn find(app: &App, parts: Parts, model: Option<&str>) -> Response {
 fn read_head(app: &App, format: Format, parts: Parts) -> Result<Request, Rejection> {
     let (caller, query) = (auth::caller(app, &parts.headers)?, parts.uri.query().map(str::to_owned));
     let Named { user, conversation } = Named::read(&parts.headers)?;
-    Ok(Request { caller, user, conversation, format, headers: parts.headers, query, body: Value::Null })
+    let body = toolcell_wire::Request::new(format, Json::default());
+    Ok(Request { caller, user, conversation, headers: parts.headers, query, body })
 }
 
 /// Also gives the emptied body, which holds its share of the host's allowance while the loop runs.
@@ -113,7 +126,7 @@ async fn read(app: &App, format: Format, incoming: Incoming) -> Result<(Request,
     let (parts, body) = incoming.into_parts();
     let head = read_head(app, format, parts)?;
     let mut body = JsonBody::read(app, &head.headers, body).await?;
-    Ok((Request { body: parse_request(&body.take_bytes())?, ..head }, body))
+    Ok((Request { body: parse_request(format, &body.take_bytes())?, ..head }, body))
 }
 
 pub(crate) fn refuse(format: Format, rejection: &Rejection) -> Response {

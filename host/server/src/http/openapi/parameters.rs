@@ -49,6 +49,17 @@ pub(crate) struct Naming {
 
 #[derive(IntoParams)]
 #[into_params(parameter_in = Header)]
+pub(crate) struct Looping {
+    /// `none`, or patterns with commas between them: the host's tools that this request may be offered.
+    #[param(rename = "Toolcell-Tools", nullable = false)]
+    tools: Option<String>,
+    /// `calls` shows the host's calls, their images and sources, and awaited approvals in the reply. `none` does not.
+    #[param(rename = "Toolcell-Show", nullable = false)]
+    show: Option<String>,
+}
+
+#[derive(IntoParams)]
+#[into_params(parameter_in = Header)]
 pub(crate) struct Idempotent {
     /// A retry with the same key and bytes gets the first reply, with `Idempotent-Replayed: true`, and runs nothing.
     #[param(rename = "Idempotency-Key", min_length = 1, max_length = 255, nullable = false)]

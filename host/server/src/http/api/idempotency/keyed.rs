@@ -14,6 +14,7 @@ use toolcell_engine::{ConversationId, Requester};
 use toolcell_gateway::{parse_request, user_in_body};
 use toolcell_policy::{Caller, Marks, User};
 use toolcell_store::{Namespace, NamespaceKind, Owner, ScopedJournal, StoreError, WriteBatch};
+use toolcell_wire::Format;
 
 use super::HEADER;
 use crate::http::body::JsonBody;
@@ -71,7 +72,7 @@ impl Keyed {
         let (body, limits) = (share.take_bytes(), app.runtime.config().gateway);
         let mut is_user_in_body = false;
         if is_for_model && user.is_none() {
-            user = user_in_body(&parse_request(&body)?).map_err(Rejection::BadQuery)?;
+            user = user_in_body(&parse_request(Format::default(), &body)?).map_err(Rejection::BadQuery)?;
             is_user_in_body = user.is_some();
         }
         let owner = Owner { caller: caller.name().into(), user: user.as_ref().map(|it| it.as_str().into()) };
