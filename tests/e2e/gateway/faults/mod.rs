@@ -1,0 +1,13 @@
+//! What each API's request and reply become in the others, and what providers and other translators get wrong.
+
+mod endings;
+mod media;
+mod odd_streams;
+mod providers;
+mod reasoning;
+mod requests;
+mod routing;
+pub(super) mod script;
+mod state;
+mod tools;
+mod untranslatable;
