@@ -16,6 +16,10 @@ fn append(target: &mut Value, more: &Value) {
     *target = format!("{}{}", target.as_str().unwrap_or_default(), more.as_str().unwrap()).into();
 }
 
+fn push(list: &mut Value, more: &Value) {
+    *list = items(list).iter().chain([more]).cloned().collect();
+}
+
 pub(super) fn reply(api: Api, events: &[Value]) -> Value {
     let events: Vec<_> = events.iter().filter(|event| event["type"] != "ping").collect();
     match api {
@@ -44,8 +48,9 @@ fn anthropic(events: &[&Value]) -> Value {
             "thinking_delta" => append(&mut block["thinking"], &delta["thinking"]),
             "signature_delta" => block["signature"] = delta["signature"].clone(),
             "input_json_delta" => append(input, &delta["partial_json"]),
+            "citations_delta" => push(&mut block["citations"], &delta["citation"]),
             "content_block_stop" => {
-                if let Some(Value::String(input)) = open.take() {
+                if let Some(Value::String(input)) = open.take().filter(|input| input != "") {
                     block["input"] = serde_json::from_str(&input).unwrap();
                 }
             }
@@ -78,6 +83,9 @@ fn chat(events: &[&Value]) -> Value {
         {
             append(&mut message[key], value);
         }
+        for key in ["toolcell_calls", "images", "annotations"] {
+            items(&choice["delta"][key]).iter().for_each(|entry| push(&mut message[key], entry));
+        }
         for part in items(&choice["delta"]["tool_calls"]) {
             match calls.get_mut(part["index"].as_u64().unwrap() as usize) {
                 Some(call) => {
@@ -100,7 +108,7 @@ fn chat(events: &[&Value]) -> Value {
 }
 
 fn responses(events: &[&Value]) -> Value {
-    let (mut added, mut done, mut texts) = (0, Vec::new(), Vec::new());
+    let (mut open, mut done) = (None::<Value>, Vec::new());
     for (number, event) in events.iter().enumerate() {
         assert_eq!(event["sequence_number"], number);
         assert_eq!(event["type"] == "response.created", number == 0);
@@ -108,21 +116,57 @@ fn responses(events: &[&Value]) -> Value {
             assert!(event["response"].is_null() || event["response"]["id"] == events[0]["response"]["id"]);
             continue;
         }
-        added += usize::from(event["type"] == "response.output_item.added");
-        assert!(event["output_index"] == added - 1 && done.len() == added - 1, "{event}");
+        assert_eq!(event["output_index"], done.len(), "{event}");
         match event["type"].as_str().unwrap() {
-            "response.content_part.added" => texts.push(String::new()),
-            "response.output_text.delta" => {
-                assert_eq!(event["content_index"], 0);
-                texts.last_mut().unwrap().push_str(text_in(event));
+            "response.output_item.added" => {
+                assert_eq!(open.replace(event["item"].clone()), None, "two items are open")
             }
-            "response.output_item.done" => done.push(event["item"].clone()),
-            _ => {}
+            "response.output_item.done" => {
+                assert_eq!(
+                    streamed_fields(&open.take().expect("no item is open")),
+                    streamed_fields(&event["item"])
+                );
+                done.push(event["item"].clone());
+            }
+            _ => add_to_item(open.as_mut().expect("no item is open"), event),
         }
     }
     let (last, response) = (events.last().unwrap(), &events.last().unwrap()["response"]);
     assert_eq!(last["type"], format!("response.{}", response["status"].as_str().unwrap()));
-    assert_eq!((added, items(&response["output"])), (done.len(), &done[..]));
-    assert_eq!(texts, done.iter().filter_map(|item| item["content"][0]["text"].as_str()).collect::<Vec<_>>());
+    assert_eq!((open, items(&response["output"])), (None, &done[..]));
     response.clone()
+}
+
+fn add_to_item(item: &mut Value, event: &Value) {
+    let (list, index) = match event["summary_index"].as_u64() {
+        Some(index) => ("summary", index as usize),
+        None => ("content", event["content_index"].as_u64().unwrap_or_default() as usize),
+    };
+    match event["type"].as_str().unwrap().trim_start_matches("response.") {
+        "content_part.added" | "reasoning_summary_part.added" => {
+            assert_eq!(index, items(&item[list]).len(), "{event}");
+            push(&mut item[list], &event["part"]);
+        }
+        "output_text.delta" | "reasoning_summary_text.delta" => {
+            append(&mut item[list][index]["text"], &event["delta"])
+        }
+        "output_text.done" | "reasoning_summary_text.done" => {
+            assert_eq!(item[list][index]["text"], event["text"])
+        }
+        "function_call_arguments.delta" => append(&mut item["arguments"], &event["delta"]),
+        "custom_tool_call_input.delta" => append(&mut item["input"], &event["delta"]),
+        _ => {}
+    }
+}
+
+/// What must be the same in an item that its events have built, and in the item as it ends.
+fn streamed_fields(item: &Value) -> Value {
+    let texts = |list: &str| items(&item[list]).iter().map(|part| part["text"].clone()).collect::<Value>();
+    match item["type"].as_str().unwrap() {
+        "message" => json!([item["id"], texts("content")]),
+        "reasoning" => json!([item["id"], texts("summary")]),
+        "function_call" => json!([item["id"], item["call_id"], item["name"], item["arguments"]]),
+        "custom_tool_call" => json!([item["id"], item["call_id"], item["name"], item["input"]]),
+        _ => item["id"].clone(),
+    }
 }

@@ -25,6 +25,11 @@ impl Api {
         if self == Self::Responses { "input" } else { "messages" }
     }
 
+    /// The model that [`Stage::one_api_each`] serves in this API alone.
+    pub(crate) fn only_model(self) -> &'static str {
+        ["messages-only", "chat-only", "responses-only"][self as usize]
+    }
+
     /// A tool of the client's own.
     pub(crate) fn tool(self, name: &str) -> Value {
         let schema =
@@ -51,6 +56,9 @@ pub(super) fn names(tools: &Value) -> Vec<&str> {
     items(tools).iter().map(name).collect()
 }
 
+const PLUGINS: &str = "[plugins.datetime]\nsource = 'builtin:datetime'\n[plugins.echo]\nsource = '${GUESTS}/echo.wasm'\n\
+    [plugins.net]\nsource = '${GUESTS}/net.wasm'\ntools = ['count']\nkv = true\n";
+
 /// A host's directory and its upstream. A test fails if the upstream refused anything that it did not expect.
 pub(crate) struct Stage {
     pub(crate) site: Site,
@@ -60,10 +68,28 @@ pub(crate) struct Stage {
 impl Stage {
     /// With `datetime`, `echo` and `net_count`. `lines` go on from the upstream's table.
     pub(crate) fn new(lines: &str) -> Self {
-        Self::bare(&format!(
-            "{lines}\n[plugins.datetime]\nsource = 'builtin:datetime'\n[plugins.echo]\nsource = '${{GUESTS}}/echo.wasm'\n\
-             [plugins.net]\nsource = '${{GUESTS}}/net.wasm'\ntools = ['count']\nkv = true\n"
-        ))
+        Self::bare(&format!("{lines}\n{PLUGINS}"))
+    }
+
+    /// Like [`Stage::new`], with upstreams that each speak one API. A model's name picks its upstream: it starts with
+    /// an [`Api::only_model`], and may end in a `chat_dialect` or in `budget`. `lines` go on from each upstream's
+    /// table, and `tables` follow them all.
+    pub(crate) fn one_api_each(lines: &str, tables: &str) -> Self {
+        let vendor = Vendor::start();
+        let upstream = |api: Api, ending: &str, setting: &str| {
+            let (model, url) = (format!("{}{ending}", api.only_model()), &vendor.origin.url);
+            let api = ["anthropic", "openai-chat", "openai-responses"][api as usize];
+            format!(
+                "[upstreams.{model}]\napis = ['{api}']\nbase_url = '{url}'\napi_key = '${{KEY}}'\n\
+                 models = ['{model}*']\n{setting}\n{lines}\n"
+            )
+        };
+        let mut config = upstream(Api::Anthropic, "-budget", "thinking = 'budget'");
+        for dialect in ["openai", "gemini", "mistral", "deepseek"] {
+            config += &upstream(Api::Chat, &format!("-{dialect}"), &format!("chat_dialect = '{dialect}'"));
+        }
+        config.extend(Api::ALL.map(|api| upstream(api, "", "")));
+        Self { site: Site::new(&format!("{config}{tables}\n{PLUGINS}")).env("KEY", KEY), vendor }
     }
 
     pub(crate) fn bare(lines: &str) -> Self {
@@ -124,6 +150,20 @@ impl Client {
             .into_iter()
             .flat_map(|api| [false, true].map(|streams| Self::new(server, api, streams)))
             .collect()
+    }
+
+    /// A client of `api` whose model speaks only `upstream`, for [`Stage::one_api_each`].
+    pub(crate) fn between(server: &Server, api: Api, upstream: Api, streams: bool) -> Self {
+        let client = Self::new(server, api, streams).with("model", upstream.only_model().into());
+        if api == Api::Anthropic { client.with("max_tokens", 4096.into()) } else { client }
+    }
+
+    /// Each API with a model of each API, whole and streamed.
+    pub(crate) fn pairs(server: &Server) -> Vec<(Self, Api)> {
+        let pair = |client: &Self, upstream| {
+            (Self::between(server, client.api, upstream, client.streams()), upstream)
+        };
+        Self::all(server).iter().flat_map(|client| Api::ALL.map(|upstream| pair(client, upstream))).collect()
     }
 
     pub(crate) fn with(mut self, key: &str, value: Value) -> Self {
@@ -310,13 +350,12 @@ impl Answer {
         }
     }
 
-    /// With an empty line between rounds.
     pub(crate) fn text(&self) -> String {
         let entries = self.entries();
         let texts = entries.iter().flat_map(|entry| {
             items(&entry["content"]).iter().map(|part| &part["text"]).chain([&entry["content"]])
         });
-        texts.filter_map(Value::as_str).filter(|text| !text.is_empty()).collect::<Vec<_>>().join("\n\n")
+        texts.filter_map(Value::as_str).collect()
     }
 
     /// Each one's id and name.

@@ -25,13 +25,16 @@ mod assemble;
 mod chat_command;
 mod client;
 mod conversations;
+mod faults;
 mod history;
 mod official_clients;
+mod pairs;
 mod providers;
 mod random;
 mod recovery;
 mod rounds;
 pub(crate) mod vendor;
+mod visible;
 
 pub(crate) use client::{Api, Client, Stage, Unanswered, assert_has, call, open_all, runs, streamed_text};
 pub(crate) use official_clients::drive;

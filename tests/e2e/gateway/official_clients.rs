@@ -62,6 +62,22 @@ fn the_typescript_sdks_converse() {
 }
 
 #[test]
+fn the_python_sdks_converse_with_a_model_of_each_api() {
+    let stage = Stage::one_api_each("", "");
+    let printed = succeed(python(&stage.site.serve()).args(["-m", "unittest", "test_pairs"]));
+    assert!(printed.contains("Ran 4 tests"), "{printed}");
+}
+
+#[test]
+fn the_typescript_sdks_converse_with_a_model_of_each_api() {
+    let stage = Stage::one_api_each("", "");
+    let server = stage.site.serve();
+    let mut node = with_sdks("typescript", &format!("http://{}", server.address), "unused");
+    let printed = succeed(node.args(["--test", "--test-reporter=tap", "pairs.test.ts"]));
+    assert!(printed.contains("# pass 48\n"), "{printed}");
+}
+
+#[test]
 fn the_live_check_passes_against_the_stand_in() {
     let vendor = Vendor::start();
     let ask = json!([{"think": true, "calls": [["datetime", {"timezones": ["Asia/Kathmandu"]}]]}, {"think": true, "text": "done"}]);

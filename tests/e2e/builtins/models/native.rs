@@ -26,7 +26,10 @@ fn a_selector_becomes_the_vendors_tool_and_selects_nothing_else() {
             Api::Anthropic,
             "web_fetch",
             json!({"allowed_domains": domains, "max_chars": 400, "max_content_tokens": 9}),
-            json!({"type": "web_fetch_20260209", "name": "web_fetch", "allowed_domains": domains, "max_content_tokens": 100}),
+            json!({
+                "type": "web_fetch_20260209", "name": "web_fetch", "allowed_callers": ["direct"],
+                "allowed_domains": domains, "max_content_tokens": 100,
+            }),
             json!({"type": "tool", "name": "web_fetch"}),
         ),
         (

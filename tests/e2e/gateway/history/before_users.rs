@@ -15,9 +15,14 @@ fn released() -> Value {
 }
 
 fn serve(stage: &Stage) -> Server<'_> {
+    serve_with(stage, &released()["journal"])
+}
+
+/// Starts a host whose journal has these rows of caller, key and value.
+pub(super) fn serve_with<'a>(stage: &'a Stage, journal: &Value) -> Server<'a> {
     let server = stage.site.serve();
     let database = rusqlite::Connection::open(stage.site.path(".toolcell/toolcell.db")).unwrap();
-    for row in items(&released()["journal"]) {
+    for row in items(journal) {
         let [caller, key, value] = [0, 1, 2].map(|at| row[at].as_str().unwrap());
         let entry = "INSERT INTO journal (caller, key, value) VALUES (?, ?, ?)";
         database.execute(entry, (caller, key, value.as_bytes())).unwrap();

@@ -273,7 +273,7 @@ fn a_deferred_call_whose_result_was_pushed_out_does_not_run_again() {
     let asked =
         client.say(json!([{"calls": [call("net_count", "once"), call("ask", "a")]}, {"recite": true}]));
     assert_has(&client.write_results(&asked).clone().send().ok().text(), &["\n1\n"]);
-    push_out(&stage.site, r#"CAST(value AS TEXT) LIKE '{"answers"%'"#);
+    push_out(&stage.site, r#"CAST(value AS TEXT) LIKE '{"version":2,"answers"%'"#);
     assert_has(&client.send().ok().text(), &["may or may not have taken effect"]);
     assert_eq!(runs(&server, "once"), 1);
 }

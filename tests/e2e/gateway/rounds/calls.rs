@@ -98,9 +98,9 @@ fn selectors_choose_tools_in_their_place_and_give_them_parameters() {
         let tools = json!([{"type": "gateway:net"}, client.api.tool("ask"), datetime]);
         let mut client = client.with("tools", tools);
         let answer = client
-            .say(json!([{"calls": [["datetime", {}]]}, {"recite": true, "calls": [call("echo", "x")]}]));
-        assert_has(&answer.text(), &["+05:30"]);
-        assert_eq!(answer.call_names(), ["echo"], "a tool that was not selected is not the host's to run");
+            .say(json!([{"calls": [["datetime", {}]]}, {"calls": [call("echo", "x")]}, {"recite": true}]));
+        assert_has(&answer.text(), &["+05:30", "There is no tool named `echo`"]);
+        assert_eq!(answer.calls(), []);
         let tools = stage.vendor.take_bodies()[0]["tools"].clone();
         assert_eq!(
             (names(&tools), &tools[2]["cache_control"]),

@@ -61,7 +61,7 @@ fn the_upstreams_key_never_comes_back() {
 }
 
 #[test]
-fn a_request_goes_to_the_first_upstream_that_serves_its_model_in_its_format() {
+fn a_request_goes_to_the_first_upstream_that_serves_its_model() {
     let other = Vendor::start();
     let stage = Stage::new(&format!(
         "models = ['claude-*', 'gpt-5']\n[upstreams.other]\napis = ['openai-chat']\nbase_url = '{}/v1/'\napi_key = '${{KEY}}'\n\
@@ -73,7 +73,8 @@ fn a_request_goes_to_the_first_upstream_that_serves_its_model_in_its_format() {
     client(Api::Chat, "gpt-5").say(json!([]));
     client(Api::Chat, "gpt-6").say(json!([]));
     assert_eq!([&stage.vendor, &other].map(|vendor| vendor.bodies()[0]["model"].clone()), ["gpt-5", "gpt-6"]);
-    client(Api::Responses, "gpt-6").send().fails(404, "Upstream `other` serves it, but in another API");
+    client(Api::Responses, "gpt-6").say(json!([]));
+    assert_eq!((other.bodies().len(), other.origin.last().path()), (2, "/v1/chat/completions"));
     assert_eq!(
         client(Api::Anthropic, "llama").send().fails(404, "`llama`").body["error"]["type"],
         "not_found_error"
@@ -83,7 +84,7 @@ fn a_request_goes_to_the_first_upstream_that_serves_its_model_in_its_format() {
     assert_eq!(ids(server.get("/v1/models")), ["gpt-5", "gpt-6"]);
     assert_eq!(
         ids(server.request("GET", "/v1/models", &[("anthropic-version", "2023-06-01")], &[]).ok()),
-        ["gpt-5", "claude-sonnet"]
+        ["gpt-5", "claude-sonnet", "gpt-6"]
     );
     assert_eq!(server.get("/v1/models/gpt-a/b")["id"], "gpt-a%2Fb");
     assert_eq!(server.request("GET", "/v1/models/gpt-%2F..%2F..%2Ffiles", &[], &[]).status, 400);

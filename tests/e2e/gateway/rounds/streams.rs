@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::gateway::assemble::text_in;
 use crate::gateway::client::events;
@@ -47,7 +47,9 @@ fn keep_alives_flow_for_as_long_as_a_tool_runs_and_sigterm_waits_for_the_answer(
 
     let mut streams: Vec<_> = clients.iter().map(|client| events(client.open().into_body())).collect();
     for stream in &mut streams {
-        assert!(stream.filter(|event| *event == "keep-alive").nth(2).is_some());
+        // The upstream's own `response.in_progress` is the first.
+        let is_keep_alive = |event: &Value| *event == "keep-alive" || event["type"] == "response.in_progress";
+        assert!(stream.filter(is_keep_alive).nth(2).is_some());
     }
     server.terminate();
     server.wait_for_log("stopping");
