@@ -8,18 +8,19 @@ use toolcell_wire::{Format, Usage, estimate_tokens};
 use crate::failure::{Failure, Result};
 use crate::output::Reply;
 use crate::request::Request;
-use crate::rounds::Prompt;
+use crate::rounds::{Prompt, Services};
 use crate::tools::choice::RoundKind;
 use crate::upstream::Upstreams;
 
 /// Sets `conversation` as soon as it is known.
 pub(crate) async fn count(
-    upstreams: &Upstreams<'_>,
+    services: &Services,
     request: Request,
     conversation: &mut Option<ConversationId>,
 ) -> Result<Reply> {
     let (format, mut headers) = (request.body.format(), HeaderMap::new());
-    let (mut prompt, restored) = Prompt::prepare(upstreams, request, conversation).await?;
+    let upstreams = Upstreams::new(&services.runtime);
+    let (mut prompt, restored) = Prompt::prepare(&upstreams, &services.recent, request, conversation).await?;
     prompt.describe(&mut headers);
     if let Some((deferred, rest)) = restored.waiting {
         if let Ok(stand_in) = deferred.interrupted(prompt.history.room) {

@@ -29,6 +29,7 @@ use toolcell_store::Leases;
 use tracing::Instrument;
 
 pub use self::failure::Failure;
+use self::history::seen::RecentExchanges;
 pub use self::output::{Body, Events, Output, Reply, Report, Success};
 pub use self::request::{Request, parse_request};
 use self::rounds::attempt::Attempts;
@@ -55,7 +56,13 @@ impl Gateway {
         Arc::new(Self {
             permits: Arc::new(Semaphore::new(runtime.config().gateway.concurrency)),
             _expiry: AbortOnDropHandle::new(tokio::spawn(keep_expiring(runtime.clone()))),
-            services: Services { runtime, attempts, reply_locks: KeyLocks::new(), observer: OnceLock::new() },
+            services: Services {
+                runtime,
+                attempts,
+                reply_locks: KeyLocks::new(),
+                recent: RecentExchanges::new(),
+                observer: OnceLock::new(),
+            },
         })
     }
 
@@ -104,7 +111,7 @@ impl Gateway {
     /// The tokens of the request as the loop would first send it, by its upstream's count or else by an estimate.
     pub async fn count_tokens(&self, request: Request) -> Reply {
         let (format, mut conversation) = (request.body.format(), request.conversation.clone());
-        let counted = count::count(&Upstreams::new(&self.services.runtime), request, &mut conversation).await;
+        let counted = count::count(&self.services, request, &mut conversation).await;
         let reply = counted.unwrap_or_else(|failure| Reply::failed(format, failure));
         reply.naming(conversation.as_ref())
     }

@@ -22,7 +22,8 @@ pub use audit::{Audit, Cursor, Filter, Record};
 pub use conversations::{Conversations, Raise, StoredMarks};
 pub use erasure::{Erased, Erasure};
 pub use journal::{
-    Guard, HOLD, Journal, Namespace, NamespaceKind, ScopedJournal, Session, WriteBatch, Written,
+    Guard, HOLD, Journal, Namespace, NamespaceKind, Parse, ScopedJournal, Session, Shared, WriteBatch,
+    Written,
 };
 pub use key_value::{Bucket, Change, KeyPage, KeyValue, KvError, max_read_bytes};
 pub use lease::{Claim, Lease, Leases, Token, Until, Watch};

@@ -69,6 +69,6 @@ pub use json::{
 };
 pub use profile::{ChatDialect, Profile, ThinkingForm};
 pub use strict::{StrictBudget, strict_obstacles};
-pub use text::mint_id;
+pub use text::{is_random_id, mint_id};
 pub use translate::{Names, Target, Translation, estimate_tokens};
 pub use turn::{Call, Halt, Turn, TurnError};

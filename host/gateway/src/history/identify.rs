@@ -1,26 +1,29 @@
 //! Decides which of the host's replies each one in a client's history is. There is no I/O here.
 
+use std::borrow::Cow;
 use std::collections::HashSet;
 use std::ops::BitOr;
+use std::sync::Arc;
 
 use toolcell_policy::Marks;
 
 use super::index::{Candidate, Index, Origin};
 use super::seen::{Look, SeenReply};
 
-pub(super) enum Identity {
+pub(super) enum Identity<'a> {
     /// No listed reply is this one. An earlier release may have recorded it.
     Unlisted,
     /// It could be any of several replies, of which one hides something.
     Ambiguous,
     /// It could be any of several replies that hide nothing. This is what they have in common, with no record.
-    Plain(Origin),
-    Known(Origin),
+    Plain(Cow<'a, Origin>),
+    /// It is this reply, though its calls may have other arguments.
+    Known(Cow<'a, Origin>),
     /// It has the call id of this reply, and other words or calls.
-    Edited(Origin),
+    Edited(Cow<'a, Origin>),
 }
 
-impl Identity {
+impl Identity<'_> {
     pub(super) fn origin(&self) -> Option<&Origin> {
         match self {
             Self::Unlisted | Self::Ambiguous => None,
@@ -37,8 +40,13 @@ pub(super) struct Asker<'a> {
 }
 
 /// Goes from the last reply to the first, since a reply that is known names the one before it.
-pub(super) fn identify(index: &Index<'_>, replies: &[SeenReply], asker: Asker<'_>) -> Vec<Identity> {
-    let (mut identities, mut used) = (Vec::<Identity>::with_capacity(replies.len()), HashSet::new());
+pub(super) fn identify<'a>(
+    index: &'a Index<'_>,
+    replies: &[Arc<SeenReply>],
+    asker: Asker<'_>,
+) -> Vec<Identity<'a>> {
+    let (mut identities, mut used) =
+        (Vec::<Identity<'a>>::with_capacity(replies.len()), HashSet::with_capacity(replies.len()));
     for (at, reply) in replies.iter().enumerate().rev() {
         let candidates = index.candidates(reply);
         let as_parent = identities
@@ -48,7 +56,10 @@ pub(super) fn identify(index: &Index<'_>, replies: &[SeenReply], asker: Asker<'_
         let identity = as_parent
             .map_or_else(|| choose(reply, candidates, index.is_full(&reply.key), asker), Identity::Known);
         // Rounds that were restored twice would repeat their call ids, which the vendors refuse.
-        let record = identity.origin().and_then(|origin| origin.record.clone());
+        let record = match &identity {
+            Identity::Known(Cow::Borrowed(origin)) => origin.record.as_deref().map(Cow::Borrowed),
+            other => other.origin().and_then(|origin| origin.record.clone()).map(Cow::Owned),
+        };
         identities.push(if record.is_none_or(|record| used.insert(record)) {
             identity
         } else {
@@ -59,7 +70,12 @@ pub(super) fn identify(index: &Index<'_>, replies: &[SeenReply], asker: Asker<'_
     identities
 }
 
-fn as_parent_of(next: &Origin, look: &Look, candidates: &[&Candidate], is_first: bool) -> Option<Origin> {
+fn as_parent_of<'a>(
+    next: &Origin,
+    look: &Look,
+    candidates: &[&'a Candidate],
+    is_first: bool,
+) -> Option<Cow<'a, Origin>> {
     let parent = next.parent.as_ref().filter(|parent| parent.reply == look.reply)?;
     let listed = candidates.iter().find(|it| it.origin.record.as_ref() == Some(&parent.record));
     if parent.question != look.question {
@@ -71,11 +87,16 @@ fn as_parent_of(next: &Origin, look: &Look, candidates: &[&Candidate], is_first:
         }
     }
     let unlisted = || Origin { record: Some(parent.record.clone()), hides: true, ..Origin::default() };
-    Some(listed.map_or_else(unlisted, |it| it.origin.clone()))
+    Some(listed.map_or_else(|| Cow::Owned(unlisted()), |it| Cow::Borrowed(&it.origin)))
 }
 
 /// With `has_spilled`, there may be more candidates that have another question.
-fn choose(reply: &SeenReply, mut pool: Vec<&Candidate>, has_spilled: bool, asker: Asker<'_>) -> Identity {
+fn choose<'a>(
+    reply: &SeenReply,
+    mut pool: Vec<&'a Candidate>,
+    has_spilled: bool,
+    asker: Asker<'_>,
+) -> Identity<'a> {
     let look = &reply.look;
     let is_in_conversation = |it: &Candidate| {
         asker.conversation.is_some() && it.origin.conversation.as_deref() == asker.conversation
@@ -96,8 +117,9 @@ fn choose(reply: &SeenReply, mut pool: Vec<&Candidate>, has_spilled: bool, asker
             only.look.history == look.history || reply.has_calls && has_question && is_unchanged(only);
         let has_preamble = asker.has_user || only.look.preamble == look.preamble;
         if reply.has_random_id || is_in_conversation(only) || is_in_place && has_preamble {
-            let origin = only.origin.clone();
-            return if is_unchanged(only) { Identity::Known(origin) } else { Identity::Edited(origin) };
+            let origin = Cow::Borrowed(&only.origin);
+            let is_same = is_unchanged(only) || look.outline.is_some() && only.look.outline == look.outline;
+            return if is_same { Identity::Known(origin) } else { Identity::Edited(origin) };
         }
     }
     if pool.iter().any(|it| it.origin.hides) {
@@ -106,7 +128,7 @@ fn choose(reply: &SeenReply, mut pool: Vec<&Candidate>, has_spilled: bool, asker
     let is_exchange_listed =
         has_question && pool.iter().any(|it| is_unchanged(it) || it.is_summary && !reply.has_calls);
     if is_exchange_listed {
-        Identity::Plain(in_common(&pool, reply.has_thinking))
+        Identity::Plain(Cow::Owned(in_common(&pool, reply.has_thinking)))
     } else {
         Identity::Unlisted
     }

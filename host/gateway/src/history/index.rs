@@ -11,6 +11,7 @@
 //! are recorded at once, on any replicas, neither hides the other.
 
 use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use toolcell_policy::Marks;
@@ -66,7 +67,7 @@ impl Candidate {
     }
 }
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 struct List {
     /// Random, so that every write changes the bytes that a rival compares.
     version: u64,
@@ -113,22 +114,22 @@ fn conversation_key(reply: &SeenReply, conversation: &str) -> Key {
 /// The lists that some replies could be in.
 #[derive(Default)]
 pub(super) struct Index<'a> {
-    lists: HashMap<Key, List>,
+    lists: HashMap<Key, Arc<List>>,
     conversation: Option<&'a str>,
 }
 
 impl<'a> Index<'a> {
     pub(super) async fn read(
         journal: &ScopedJournal,
-        replies: &[SeenReply],
+        replies: &[Arc<SeenReply>],
         conversation: Option<&'a str>,
     ) -> Result<Self> {
-        let mut index = Self { lists: HashMap::new(), conversation };
-        index.read_lists(journal, replies).await.map(|()| index)
+        let mut index = Self { lists: HashMap::with_capacity(replies.len()), conversation };
+        index.read_lists(journal, &Vec::from_iter(replies.iter().map(Arc::as_ref))).await.map(|()| index)
     }
 
     /// Each read shows which lists are full, and so which to read next.
-    async fn read_lists(&mut self, journal: &ScopedJournal, replies: &[SeenReply]) -> Result<()> {
+    async fn read_lists(&mut self, journal: &ScopedJournal, replies: &[&SeenReply]) -> Result<()> {
         self.read_missing(journal, replies.iter().map(|reply| reply.key.clone()).collect()).await?;
         let spilled = Vec::from_iter(replies.iter().filter(|reply| self.is_full(&reply.key)));
         let questions = Vec::from_iter(spilled.iter().map(|reply| question_key(reply)));
@@ -139,16 +140,20 @@ impl<'a> Index<'a> {
     }
 
     async fn read_missing(&mut self, journal: &ScopedJournal, mut keys: Vec<Key>) -> Result<()> {
+        keys.retain(|key| !self.lists.contains_key(key));
         keys.sort_unstable();
         keys.dedup();
-        keys.retain(|key| !self.lists.contains_key(key));
-        let lists = journal.read::<List>(keys.clone()).await?;
+        let lists = journal.read_shared::<List>(&Vec::from_iter(keys.iter().map(String::as_str))).await?;
         self.lists.extend(keys.into_iter().zip(lists.into_iter().map(Option::unwrap_or_default)));
         Ok(())
     }
 
+    fn list_mut(&mut self, key: &Key) -> &mut List {
+        Arc::make_mut(self.lists.entry(key.clone()).or_default())
+    }
+
     pub(super) fn is_full(&self, key: &Key) -> bool {
-        self.lists.get(key).is_some_and(List::is_full)
+        self.lists.get(key).is_some_and(|list| list.is_full())
     }
 
     fn listed(&self, key: &Key) -> &[Candidate] {
@@ -163,8 +168,9 @@ impl<'a> Index<'a> {
     }
 
     pub(super) fn candidates(&self, reply: &SeenReply) -> Vec<&Candidate> {
-        let mut found = Vec::from_iter(self.listed(&reply.key));
-        if !self.is_full(&reply.key) {
+        let first = self.lists.get(&reply.key);
+        let mut found = Vec::from_iter(first.into_iter().flat_map(|list| &list.candidates));
+        if !first.is_some_and(|list| list.is_full()) {
             return found;
         }
         let question = question_key(reply);
@@ -184,17 +190,17 @@ impl<'a> Index<'a> {
     fn place(&mut self, reply: &SeenReply, candidate: Candidate, has_user: bool) -> Vec<Key> {
         let question = question_key(reply);
         if let Some(key) = [&reply.key, &question].into_iter().find(|key| !self.is_full(key)) {
-            self.lists.entry(key.clone()).or_default().candidates.push(candidate);
+            self.list_mut(key).candidates.push(candidate);
             return vec![key.clone()];
         }
         // A history that was trimmed down to this exchange looks like one that began with it.
         let summary = candidate.summary(Look { depth: candidate.look.depth.min(1), ..Look::default() }, None);
-        self.lists.entry(question.clone()).or_default().add_summary(summary);
+        self.list_mut(&question).add_summary(summary);
 
         let by_history = history_key(reply, candidate.origin.hides && !has_user);
         let summarise =
             |it: &Candidate| it.summary(Look { history: it.look.history, ..Look::default() }, None);
-        self.lists.entry(by_history.clone()).or_default().add(candidate.clone(), summarise);
+        self.list_mut(&by_history).add(candidate.clone(), summarise);
 
         let Some(conversation) = candidate.origin.conversation.clone() else {
             return vec![question, by_history];
@@ -203,7 +209,7 @@ impl<'a> Index<'a> {
         let summarise = |it: &Candidate| {
             it.summary(Look { depth: it.look.depth, ..Look::default() }, Some(&conversation))
         };
-        self.lists.entry(by_conversation.clone()).or_default().add(candidate, summarise);
+        self.list_mut(&by_conversation).add(candidate, summarise);
         vec![question, by_history, by_conversation]
     }
 }
@@ -227,7 +233,7 @@ pub(crate) async fn list(
     if index.is_full(&reply.key) {
         index.lists.insert(question, parse(&second));
     }
-    index.read_lists(&client.journal, std::slice::from_ref(reply)).await?;
+    index.read_lists(&client.journal, &[reply]).await?;
 
     // An earlier release listed nothing, so its record of a look-alike is listed now.
     let released = released.map(|record| Candidate {
@@ -241,14 +247,14 @@ pub(crate) async fn list(
     // If a retry repeats its attempt's reply, that is still one reply.
     let is_ours =
         |it: &Candidate| it.origin.attempt == origin.attempt && it.origin.conversation == origin.conversation;
-    index.lists.values_mut().for_each(|list| list.candidates.retain(|it| !is_ours(it)));
+    index.lists.values_mut().for_each(|list| Arc::make_mut(list).candidates.retain(|it| !is_ours(it)));
     let mut changed = HashSet::from([reply.key.clone()]);
     for candidate in [ours].into_iter().chain(released) {
-        index.read_lists(&client.journal, std::slice::from_ref(reply)).await?;
+        index.read_lists(&client.journal, &[reply]).await?;
         changed.extend(index.place(reply, candidate, client.user.is_some()));
     }
     for (key, list) in index.lists.into_iter().filter(|(key, _)| changed.contains(key)) {
-        batch.put(key, &List { version: rand::random(), ..list });
+        batch.put(key, &List { version: rand::random(), ..Arc::unwrap_or_clone(list) });
     }
     batch.guard = Some((reply.key.clone(), first));
     Ok(())

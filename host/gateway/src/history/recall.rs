@@ -1,14 +1,16 @@
 //! Splits a client's history into replies and the rest, and finds the record behind each reply.
 
+use std::sync::Arc;
+
 use http::StatusCode;
 use toolcell_engine::ConversationId;
 use toolcell_policy::Marks;
 use toolcell_wire::{Entry, Request, Role};
 
 use super::identify::{Asker, Identity, identify};
-use super::index::{Index, Origin, Parent};
+use super::index::{Index, Parent};
 use super::record::{Deferred, ReplyRecord};
-use super::seen::{SeenHash, SeenReply, bare_text};
+use super::seen::{RecentExchanges, SeenHash, SeenReply};
 use super::{ApiClient, references};
 use crate::failure::{Failure, Result};
 
@@ -70,14 +72,15 @@ impl Recalled {
         body: &Request,
         mut entries: Vec<Entry>,
         named: Option<&ConversationId>,
+        recent: &RecentExchanges,
     ) -> Result<Self> {
         let unproven = references::expand(client, &mut entries).await?;
-        let (seen, mut segments, replies) = split(body, entries)?;
+        let (seen, mut segments, replies) = split(client, body, entries, recent)?;
         let asker =
             Asker { conversation: named.map(ConversationId::as_str), has_user: client.user.is_some() };
         let index = Index::read(&client.journal, &replies, asker.conversation).await?;
         let identities = identify(&index, &replies, asker);
-        let sources = read_sources(client, &segments, &replies, &identities).await?;
+        let sources = read_sources(client, &replies, &identities).await?;
         segments
             .iter_mut()
             .filter(|it| it.is_reply())
@@ -116,52 +119,50 @@ impl Recalled {
     }
 }
 
-fn split(body: &Request, entries: Vec<Entry>) -> Result<(SeenHash, Vec<Segment>, Vec<SeenReply>)> {
+fn split(
+    client: &ApiClient,
+    body: &Request,
+    entries: Vec<Entry>,
+    recent: &RecentExchanges,
+) -> Result<(SeenHash, Vec<Segment>, Vec<Arc<SeenReply>>)> {
     let instructions = entries.iter().take_while(|entry| entry.role() == Role::System).count();
     let mut seen = SeenHash::begin(body, &entries[..instructions]);
-    let (mut entries, mut replies) = (entries.into_iter(), Vec::new());
-    let mut segments =
-        vec![Segment { entries: entries.by_ref().take(instructions).collect(), source: Source::Client }];
-    while entries.len() > 0 {
-        let length = Entry::reply_length(entries.as_slice());
-        if length > 0 {
-            let shown: Vec<_> = entries.by_ref().take(length).collect();
-            replies.push(seen.add_reply(&shown));
-            check_count(replies.len())?;
-            segments.push(Segment { entries: shown, source: Source::Unknown });
-        } else if let Some(entry) = entries.next() {
-            seen.add_entry(&entry);
-            match segments.last_mut().filter(|last| !last.is_reply()) {
-                Some(last) => last.entries.push(entry),
-                None => segments.push(Segment { entries: vec![entry], source: Source::Client }),
-            }
-        }
+    let (places, replies): (Vec<_>, Vec<_>) =
+        seen.add_history(client, &entries[instructions..], recent)?.into_iter().unzip();
+    let (mut entries, mut segments, mut at) =
+        (entries.into_iter(), Vec::with_capacity(2 * places.len() + 1), 0);
+    for place in places {
+        let (before, after) = (instructions + place.start, instructions + place.end);
+        segments
+            .push(Segment { entries: entries.by_ref().take(before - at).collect(), source: Source::Client });
+        segments
+            .push(Segment { entries: entries.by_ref().take(place.len()).collect(), source: Source::Unknown });
+        at = after;
     }
+    segments.push(Segment { entries: entries.collect(), source: Source::Client });
     Ok((seen, segments, replies))
 }
 
 async fn read_sources(
     client: &ApiClient,
-    segments: &[Segment],
-    replies: &[SeenReply],
-    identities: &[Identity],
+    replies: &[Arc<SeenReply>],
+    identities: &[Identity<'_>],
 ) -> Result<Vec<Source>> {
     // The last record is always read, since it has the conversation's tools and what is left of its budget.
     let last =
-        identities.iter().rposition(|it| matches!(it, Identity::Known(Origin { record: Some(_), .. })));
-    let shown = segments.iter().filter(|it| it.is_reply());
-    let keys = Vec::from_iter(identities.iter().zip(shown).enumerate().map(|(at, (identity, shown))| {
+        identities.iter().rposition(|it| matches!(it, Identity::Known(origin) if origin.record.is_some()));
+    let keys = Vec::from_iter(identities.iter().zip(replies).enumerate().map(|(at, (identity, reply))| {
         let origin = identity.origin()?;
-        let is_as_sent = || origin.bare_text.is_some() && origin.bare_text == bare_text(&shown.entries);
+        let is_as_sent = || origin.bare_text.is_some() && origin.bare_text == reply.bare_text;
         origin.record.as_ref().filter(|_| Some(at) == last || !is_as_sent())
     }));
-    let may_be_released = |identity: &Identity| match identity {
+    let may_be_released = |identity: &Identity<'_>| match identity {
         Identity::Known(origin) => origin.record.is_none(),
         other => matches!(other, Identity::Unlisted | Identity::Plain(_)),
     };
     let records = client.read_records(keys.iter().copied().flatten().cloned().collect());
     let unlisted = replies.iter().zip(identities).filter(|(_, identity)| may_be_released(identity));
-    let released = client.read_released(unlisted.map(|(reply, _)| reply).collect());
+    let released = client.read_released(unlisted.map(|(reply, _)| &**reply).collect());
     let (records, released) = tokio::try_join!(records, released)?;
     let (mut records, mut released) = (records.into_iter(), released.into_iter());
     let sources = identities.iter().zip(keys).map(|(identity, key)| {

@@ -10,6 +10,7 @@ use super::exposure::{RESTORED, UNKNOWN_REPLY};
 use super::recall::{Segment, Source};
 use super::record::{Deferred, DeferredResults, ReplyRecord};
 use super::references::Dropped;
+use super::seen::arguments::amend;
 use super::{ApiClient, History, has_signed_thinking};
 use crate::digest::Key;
 use crate::failure::Result;
@@ -152,6 +153,7 @@ impl History {
             ..
         } = record;
         self.earlier_words.extend(user_words);
+        amend(&mut entries, shown, &renamed_calls);
         restored.renamed_calls.extend(renamed_calls);
         if showed_thinking && !has_signed_thinking(shown) && has_signed_thinking(&entries) {
             entries = Entry::without_thinking(entries);

@@ -10,10 +10,12 @@ mod recording;
 mod turn;
 mod watched;
 
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Instant;
 
 use bytes::Bytes;
+use futures::future::{Either, select};
 use toolcell_engine::ErrorCode;
 use toolcell_policy::{GatewayLimits, UserWords};
 use toolcell_runtime::{Runtime, answer_unrun};
@@ -31,6 +33,7 @@ use self::watched::Watched;
 use crate::digest::Key;
 use crate::failure::Result;
 use crate::history::record::{Deferred, ReplyRecord};
+use crate::history::seen::RecentExchanges;
 use crate::request::Request;
 use crate::sink::ReplySink;
 use crate::tools::choice::RoundKind;
@@ -46,6 +49,7 @@ pub(crate) struct Services {
     pub(crate) attempts: Attempts,
     /// For the lists of replies that look alike.
     pub(crate) reply_locks: KeyLocks,
+    pub(crate) recent: RecentExchanges,
     pub(crate) observer: OnRound,
 }
 
@@ -84,7 +88,7 @@ impl ToolLoop<'_> {
         let (retry, deadline) = (Retry::of(&request.headers), Instant::now() + limits.timeout);
         let shows_calls = request.shows_calls()?;
         let (mut prompt, restored) =
-            Box::pin(Prompt::prepare(&upstreams, request, &mut sink.conversation)).await?;
+            Box::pin(Prompt::prepare(&upstreams, &services.recent, request, &mut sink.conversation)).await?;
         restored.describe(&mut sink.headers);
         prompt.describe(&mut sink.headers);
         prompt.adapt(&mut sink.assembler);
@@ -124,6 +128,7 @@ impl ToolLoop<'_> {
             Box::pin(rounds.close_passed(deferred, results)).await?;
         }
         if let Some((deferred, rest)) = restored.waiting {
+            Box::pin(rounds.attempt.list()).await?;
             Box::pin(rounds.run_deferred(deferred, rest)).await?;
         }
         rounds.prompt.history.start_reply();
@@ -190,7 +195,14 @@ impl ToolLoop<'_> {
             holds_text: may_go_on && is_structured && !tools.offers.is_empty(),
             body: Some(body),
         };
-        let reply = exchange.run().instrument(meter.span.clone()).await;
+        let asking = pin!(exchange.run().instrument(meter.span.clone()));
+        let reply = match select(asking, Box::pin(self.attempt.list())).await {
+            Either::Left((reply, listing)) => listing.await.and(reply),
+            Either::Right((listed, asking)) => {
+                listed?;
+                asking.await
+            }
+        };
         meter.end(&reply);
         reply
     }

@@ -3,6 +3,7 @@
 pub(crate) mod batch;
 mod scoped;
 
+use std::any::Any;
 use std::borrow::Cow;
 use std::fs::File;
 use std::sync::Arc;
@@ -85,11 +86,27 @@ pub struct Session {
     pub(crate) lock: Option<File>,
 }
 
+/// A value as a [`Parse`] gave it, which several readers may hold.
+pub type Shared = Arc<dyn Any + Send + Sync>;
+/// Reads a stored value. None if it is not of the kind expected.
+pub type Parse = fn(&[u8]) -> Option<Shared>;
+
 /// A database's journal. Old entries are evicted to make room for new ones, unless they are held.
 #[async_trait]
 pub trait Journal: Send + Sync {
     /// The value of each key, in order.
     async fn read(&self, namespace: &Namespace, keys: Vec<String>) -> Result<Vec<Option<Vec<u8>>>>;
+
+    /// Like [`Journal::read`], for small values that many requests read. A key must always be read with one `parse`.
+    async fn read_shared(
+        &self,
+        namespace: &Namespace,
+        keys: &[&str],
+        parse: Parse,
+    ) -> Result<Vec<Option<Shared>>> {
+        let values = self.read(namespace, keys.iter().map(|key| (*key).to_owned()).collect()).await?;
+        Ok(values.into_iter().map(|bytes| parse(&bytes?)).collect())
+    }
 
     /// Applies all of `batch`, or none of it.
     async fn write(&self, namespace: &Namespace, batch: Arc<WriteBatch>) -> Result<Written>;

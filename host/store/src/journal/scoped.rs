@@ -26,6 +26,19 @@ impl ScopedJournal {
         Ok(self.read_all_bytes(keys).await?.into_iter().map(|bytes| Self::parse(&bytes?)).collect())
     }
 
+    /// Like [`ScopedJournal::read`], and faster for values that were read before and have not changed.
+    pub async fn read_shared<T>(&self, keys: &[&str]) -> Result<Vec<Option<Arc<T>>>>
+    where
+        T: DeserializeOwned + Send + Sync + 'static,
+    {
+        if keys.is_empty() {
+            return Ok(Vec::new());
+        }
+        let values =
+            self.store.read_shared(&self.namespace, keys, |bytes| Some(Arc::new(Self::parse::<T>(bytes)?)));
+        Ok(values.await?.into_iter().map(|value| value?.downcast().ok()).collect())
+    }
+
     /// The value of each key, in order, as it is stored.
     pub async fn read_all_bytes(&self, keys: Vec<String>) -> Result<Vec<Option<Vec<u8>>>> {
         if keys.is_empty() { Ok(Vec::new()) } else { self.store.read(&self.namespace, keys).await }

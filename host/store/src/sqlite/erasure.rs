@@ -58,8 +58,9 @@ impl Erasure for Sqlite {
             records +=
                 self.run(move |connection| transact(connection, true, |it| erase_records(it, &ids))).await?;
         }
-        let (caller, user) = (caller.to_owned(), user.to_owned());
+        let (caller, user, cache) = (caller.to_owned(), user.to_owned(), self.cache.clone());
         let erase = move |connection: &Connection| {
+            cache.lock().clear();
             let remove_approvals = "DELETE FROM approvals WHERE caller = ? AND user_name = ?";
             Ok(Erased {
                 keys: erase_storage(connection, &caller, &user)?,

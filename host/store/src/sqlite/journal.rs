@@ -6,13 +6,16 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use async_trait::async_trait;
-use rusqlite::{CachedStatement, Connection, params};
+use rusqlite::{CachedStatement, Connection, OptionalExtension, params};
 
+use super::journal_cache::{Cached, JournalCache};
 use super::{Sqlite, transact};
 use crate::journal::MAX_READ_BYTES;
 use crate::journal::batch::{Counted, Times};
 use crate::owner::KeySpace;
-use crate::{Journal, Namespace, Result, Session, StoreError, WriteBatch, Written, ago, bigint, now};
+use crate::{
+    Journal, Namespace, Parse, Result, Session, Shared, StoreError, WriteBatch, Written, ago, bigint, now,
+};
 
 const MAX_QUICK_KEYS: usize = 128;
 const MAX_QUICK_BYTES: usize = 256 << 10;
@@ -30,18 +33,50 @@ impl Journal for Sqlite {
                 self.run(read).await?
             }
         };
-        let Found { values, stale, .. } = found;
-        if !stale.is_empty() {
-            self.run(move |connection| transact(connection, false, |it| renew(it, &stale))).await?;
-        }
-        Ok(values)
+        self.renew(found.stale).await?;
+        Ok(found.values.into_iter().map(|row| row.map(|(_, _, value)| value)).collect())
+    }
+
+    async fn read_shared(
+        &self,
+        namespace: &Namespace,
+        keys: &[&str],
+        parse: Parse,
+    ) -> Result<Vec<Option<Shared>>> {
+        let quickly = self.connection.try_lock().ok().and_then(|connection| {
+            let cache = &mut self.cache.lock();
+            find_shared(&connection, cache, namespace, keys, parse, (MAX_QUICK_KEYS, MAX_QUICK_BYTES)).ok()?
+        });
+        let (values, stale) = match quickly {
+            Some(found) => found,
+            None => {
+                let (namespace, cache) = (namespace.clone(), Arc::clone(&self.cache));
+                let keys = Vec::from_iter(keys.iter().map(|key| (*key).to_owned()));
+                let read = move |connection: &mut Connection| {
+                    let (keys, limits) =
+                        (Vec::from_iter(keys.iter().map(String::as_str)), (usize::MAX, MAX_READ_BYTES));
+                    Ok::<_, StoreError>(find_shared(
+                        connection,
+                        &mut cache.lock(),
+                        &namespace,
+                        &keys,
+                        parse,
+                        limits,
+                    )?)
+                };
+                self.run(read).await?.unwrap_or_default()
+            }
+        };
+        self.renew(stale).await.map(|()| values)
     }
 
     async fn write(&self, namespace: &Namespace, batch: Arc<WriteBatch>) -> Result<Written> {
-        let namespace = namespace.clone();
+        let (namespace, cache) = (namespace.clone(), Arc::clone(&self.cache));
         self.run(move |connection| {
             let Some(entries) = batch.entries_within(namespace.quota) else { return Ok(Written::TooLarge) };
-            transact(connection, batch.is_durable, |it| apply(it, &namespace, &batch, &entries))
+            transact(connection, batch.is_durable, |it| {
+                apply(it, &mut cache.lock(), &namespace, &batch, &entries)
+            })
         })
         .await
     }
@@ -50,10 +85,16 @@ impl Journal for Sqlite {
         // This deletes in small steps, so that requests get the connection in between.
         let step =
             "DELETE FROM journal_use WHERE id IN (SELECT id FROM journal_use WHERE used_at < ? LIMIT 256)";
-        while self.run(move |connection| Ok::<_, StoreError>(connection.execute(step, [ago(keep)])?)).await?
-            > 0
-        {}
-        Ok(())
+        loop {
+            let cache = Arc::clone(&self.cache);
+            let delete = move |connection: &mut Connection| {
+                cache.lock().clear();
+                Ok::<_, StoreError>(connection.execute(step, [ago(keep)])?)
+            };
+            if self.run(delete).await? == 0 {
+                return Ok(());
+            }
+        }
     }
 
     async fn renew_session(&self, session: &mut Session) -> Result<()> {
@@ -70,6 +111,13 @@ impl Journal for Sqlite {
 }
 
 impl Sqlite {
+    async fn renew(&self, rows: Vec<i64>) -> Result<()> {
+        if rows.is_empty() {
+            return Ok(());
+        }
+        self.run(move |connection| transact(connection, false, |it| renew(it, &rows))).await
+    }
+
     /// Reads on the current thread, which is faster than a hop to another. None if the read is large or would wait.
     fn read_quickly(&self, namespace: &Namespace, keys: &[String]) -> Option<Found> {
         let connection = self.connection.try_lock().ok().filter(|_| keys.len() <= MAX_QUICK_KEYS)?;
@@ -126,9 +174,12 @@ fn slot_path(database: &str, slot: u32) -> String {
     format!("{database}.host-{slot}")
 }
 
+/// An entry's row, when it was last used, and its value.
+type Row = (i64, i64, Vec<u8>);
+
 /// What one read found.
 struct Found {
-    values: Vec<Option<Vec<u8>>>,
+    values: Vec<Option<Row>>,
     bytes: usize,
     /// The rows that the read must renew.
     stale: Vec<i64>,
@@ -138,21 +189,54 @@ struct Found {
 fn find_all(
     connection: &Connection,
     namespace: &Namespace,
-    keys: &[String],
+    keys: &[impl AsRef<str>],
     max_bytes: usize,
 ) -> rusqlite::Result<Found> {
     let _snapshot = (keys.len() > 1).then(|| connection.unchecked_transaction()).transpose()?;
     let (mut lookup, renew_before) = (Lookup::new(connection, namespace)?, namespace.renew_before());
     let mut found = Found { values: Vec::with_capacity(keys.len()), bytes: 0, stale: Vec::new() };
     for key in keys {
-        let row = if found.bytes < max_bytes { lookup.find(key)? } else { None };
-        found.values.push(row.map(|(id, used_at, value)| {
-            found.stale.extend((used_at < renew_before).then_some(id));
+        let row = if found.bytes < max_bytes { lookup.find(key.as_ref())? } else { None };
+        found.values.push(row.inspect(|(id, used_at, value)| {
+            found.stale.extend((*used_at < renew_before).then_some(*id));
             found.bytes += value.len();
-            value
         }));
     }
     Ok(found)
+}
+
+/// The values, and the rows that the read must renew.
+type FoundShared = (Vec<Option<Shared>>, Vec<i64>);
+
+/// None if a quick read, which is one that limits its keys, would need more keys or bytes from the database than `limits`.
+fn find_shared(
+    connection: &Connection,
+    cache: &mut JournalCache,
+    namespace: &Namespace,
+    keys: &[&str],
+    parse: Parse,
+    (max_keys, max_bytes): (usize, usize),
+) -> rusqlite::Result<Option<FoundShared>> {
+    let mut values = cache.find(connection, namespace, keys)?;
+    let (places, missing): (Vec<_>, Vec<&str>) =
+        keys.iter().enumerate().filter(|(at, _)| values[*at].is_none()).map(|(at, key)| (at, *key)).unzip();
+    if missing.is_empty() || missing.len() > max_keys {
+        return Ok(missing.is_empty().then_some((values, Vec::new())));
+    }
+    let found = find_all(connection, namespace, &missing, max_bytes)?;
+    if max_keys < usize::MAX && found.bytes >= max_bytes {
+        return Ok(None);
+    }
+    for (at, (row, used_at, bytes)) in
+        places.into_iter().zip(found.values).filter_map(|(at, row)| Some((at, row?)))
+    {
+        values[at] = parse(&bytes);
+        // A row that is about to be renewed is cached by the next read.
+        if let Some(value) = values[at].clone().filter(|_| used_at >= namespace.renew_before()) {
+            cache.insert(namespace, keys[at], bytes.len(), Cached { row, used_at, value });
+        }
+    }
+    Ok(Some((values, found.stale)))
 }
 
 /// Finds entries in one namespace. Only the key is bound anew for each.
@@ -172,8 +256,7 @@ impl<'a> Lookup<'a> {
         Ok(Self { statement, space: namespace.keys() })
     }
 
-    /// The entry's row, when it was last used, and its value.
-    fn find(&mut self, key: &str) -> rusqlite::Result<Option<(i64, i64, Vec<u8>)>> {
+    fn find(&mut self, key: &str) -> rusqlite::Result<Option<Row>> {
         self.statement.raw_bind_parameter(3, self.space.stored(key))?;
         self.statement.raw_query().next()?.map(TryInto::try_into).transpose()
     }
@@ -188,6 +271,7 @@ fn renew(connection: &Connection, rows: &[i64]) -> rusqlite::Result<()> {
 /// Evicts before it inserts, so that a batch never evicts its own entries.
 fn apply(
     connection: &Connection,
+    cache: &mut JournalCache,
     namespace: &Namespace,
     batch: &WriteBatch,
     entries: &[Counted<'_>],
@@ -197,6 +281,7 @@ fn apply(
     {
         return Ok(Written::Changed);
     }
+    cache.remove(namespace, batch.entries.iter().map(|(key, _)| key).chain(&batch.release));
     let (caller, space, times, since) =
         (namespace.name(), namespace.keys(), Times::now(), ago(namespace.keep));
     let room = bigint(namespace.quota - entries.iter().map(|entry| entry.size).sum::<u64>());
@@ -226,10 +311,12 @@ fn apply(
     while may_evict && is_over.exists(params![caller, room])? {
         let mut evict = connection.prepare_cached(
             "DELETE FROM journal_use
-             WHERE id = (SELECT id FROM journal_use WHERE caller = ? AND used_at < ? ORDER BY used_at, id LIMIT 1)",
+             WHERE id = (SELECT id FROM journal_use WHERE caller = ? AND used_at < ? ORDER BY used_at, id LIMIT 1)
+             RETURNING id",
         )?;
-        if evict.execute(params![caller, times.evict_before])? == 0 {
-            return connection.execute("ROLLBACK TO batch", []).map(|_| Written::Full);
+        match evict.query_one(params![caller, times.evict_before], |row| row.get(0)).optional()? {
+            Some(row) => cache.remove_row(row),
+            None => return connection.execute("ROLLBACK TO batch", []).map(|_| Written::Full),
         }
     }
 

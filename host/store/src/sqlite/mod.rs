@@ -6,6 +6,7 @@ mod conversations;
 mod erasure;
 pub(crate) mod file;
 mod journal;
+mod journal_cache;
 mod key_value;
 mod log;
 
@@ -38,6 +39,7 @@ const BUSY_TIMEOUT: Duration = Duration::from_secs(5);
 pub struct Sqlite {
     // The lock is async, so that waiting costs no thread and a cancelled call leaves the queue.
     connection: Arc<Mutex<Connection>>,
+    cache: Arc<parking_lot::Mutex<journal_cache::JournalCache>>,
 }
 
 impl Sqlite {
@@ -61,7 +63,7 @@ impl Sqlite {
         connection
             .query_one("PRAGMA schema_version", [], |_| Ok(()))
             .map_err(|error| fail(error.to_string()))?;
-        Ok(Self { connection: Arc::new(Mutex::new(connection)) })
+        Ok(Self { connection: Arc::new(Mutex::new(connection)), cache: Arc::default() })
     }
 
     /// A database that lasts as long as this value and its clones.
@@ -69,7 +71,7 @@ impl Sqlite {
         let mut connection = Connection::open_in_memory()?;
         let migrated = Migrations::from_slice(MIGRATIONS).to_latest(&mut connection);
         migrated.map_err(|error| StoreError::Query(error.into()))?;
-        Ok(Self { connection: Arc::new(Mutex::new(connection)) })
+        Ok(Self { connection: Arc::new(Mutex::new(connection)), cache: Arc::default() })
     }
 
     pub(crate) async fn run<T, E>(

@@ -22,6 +22,7 @@ on_every_database!(
     of_many_who_saw_the_same_value_only_one_changes_it,
     concurrent_writes_and_reads_keep_to_the_quota,
     one_read_is_bounded,
+    a_shared_read_gives_what_the_database_has_now,
     kinds_of_namespace_do_not_evict_each_other
 );
 
@@ -235,4 +236,45 @@ async fn a_session_on_sqlite_is_not_taken_for_the_next_one_that_uses_its_file() 
     for (name, is_open) in [(&*name, false), ("", false), (&second.name, true), (&third.name, true)] {
         assert_eq!(store.has_session(name).await.unwrap(), is_open, "{name}");
     }
+}
+
+async fn a_shared_read_gives_what_the_database_has_now(database: &impl Database) {
+    let store = database.connect_eraser().await;
+    let of_user = |store, user| {
+        let mut journal = scoped(store, "c", 2);
+        journal.namespace.owner = owner("c", Some(user));
+        journal
+    };
+    let (here, elsewhere) = (of_user(store.clone(), "u"), of_user(database.connect_all().await, "u"));
+    let write = async |journal: &ScopedJournal, key: char, digit: u8| {
+        put(journal, batch_of([(key, [vec![b' '; 700], vec![b'0' + digit]].concat())])).await;
+    };
+    // The second read may come from memory.
+    let read = async |journal: &ScopedJournal| {
+        let first = journal.read_shared::<u8>(&["a"]).await.unwrap();
+        assert_eq!(first, journal.read_shared::<u8>(&["a"]).await.unwrap());
+        first[0].as_deref().copied()
+    };
+    for (journal, digit) in [(&here, 1), (&here, 2), (&elsewhere, 3)] {
+        write(journal, 'a', digit).await;
+        assert_eq!(read(&here).await, Some(digit));
+    }
+    assert_eq!(read(&of_user(store.clone(), "another")).await, None);
+
+    for key in ['b', 'c'] {
+        write(&here, key, 0).await;
+    }
+    assert_eq!(read(&here).await, None, "it was evicted");
+
+    write(&here, 'a', 4).await;
+    assert_eq!(read(&here).await, Some(4));
+    store.erase("c", "u").await.unwrap();
+    assert_eq!(read(&here).await, None, "it was erased");
+
+    write(&here, 'a', 5).await;
+    assert_eq!(read(&here).await, Some(5));
+    tokio::time::sleep(Duration::from_millis(5)).await;
+    assert_eq!(read(&keeping(&here, Duration::from_millis(1))).await, None, "it is too old");
+    store.expire(Duration::from_millis(1)).await.unwrap();
+    assert_eq!(read(&here).await, None, "it has expired");
 }

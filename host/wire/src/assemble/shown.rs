@@ -6,7 +6,7 @@ use super::Setting;
 use crate::Format;
 use crate::codec::{StreamWriter, codec};
 use crate::form::{CallName, Delta, Head, Piece, PieceKind, Seal, Signal, Work};
-use crate::text::{is_plain_word, mint_id};
+use crate::text::{is_plain_word, is_random_id, mint_id};
 use crate::translate::Envelope;
 
 /// Goes between two rounds' words, which SDKs would otherwise run together.
@@ -135,9 +135,11 @@ impl Shown {
     }
 
     /// A client may take the call to any API later, and may require that no two calls share an id.
+    /// With a random one, the host knows the reply again whatever else the client changes.
     fn call_for_client(&mut self, call: &CallName) -> CallName {
         let mut id = call.id.clone();
-        if !is_plain_word(&id, PORTABLE_ID) || !self.setting.call_ids.insert(id.clone()) {
+        if !is_plain_word(&id, PORTABLE_ID) || !is_random_id(&id) || !self.setting.call_ids.insert(id.clone())
+        {
             id = mint_id("call");
             self.renamed.push((id.clone(), call.id.clone()));
         }

@@ -38,6 +38,10 @@ pub(crate) trait HistoryCodec {
     fn has_work(&self, entry: Node<'_>) -> bool;
     /// The rest of such an entry, if there is any.
     fn without_work(&self, entry: Value) -> Option<Value>;
+    /// Gives each call in `entry` the arguments that `of` has for its id, if any.
+    fn set_arguments<'a>(&self, entry: &mut Draft<'a>, of: &dyn Fn(&str) -> Option<Node<'a>>);
+    /// Puts each turn's results in the order of its calls, where the API's servers may pair them by that.
+    fn order_results(&self, _body: &mut Draft<'_>) {}
     /// Puts the history into `body`. With `is_across`, the request is a translated one, and `system` is its prompt.
     fn write_history<'a>(
         &self,

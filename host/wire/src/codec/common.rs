@@ -1,6 +1,6 @@
 //! Shapes that two or three of the APIs share.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use serde_json::{Value, json};
 
@@ -11,6 +11,17 @@ use crate::{Block, Format, Profile, StrictBudget, ThinkingForm, make_strict, par
 
 /// The host's name as the server of the calls that it shows.
 pub(super) const SERVER: &str = "toolcell";
+
+/// Sorts `results` as the `calls` that they answer are. Each key is the one that holds the call's id.
+pub(super) fn sort_as_calls(
+    results: &mut [Draft<'_>],
+    result_key: &str,
+    calls: &[Draft<'_>],
+    call_key: &str,
+) {
+    let places: HashMap<_, _> = calls.iter().map(|call| call.text_at(call_key)).zip(0_usize..).collect();
+    results.sort_by_cached_key(|result| places.get(result.text_at(result_key)).copied());
+}
 
 pub(super) fn role_named(role: Node<'_>) -> Role {
     match role.text() {

@@ -1,5 +1,7 @@
 //! One member of a history.
 
+use std::collections::HashMap;
+
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::{Value, json};
 
@@ -259,6 +261,14 @@ impl Entry {
     #[must_use]
     pub fn citing(self) -> Self {
         if self.has.others && self.has.results { self.edited(anthropic::history::cite_sources) } else { self }
+    }
+
+    /// It with other arguments for the calls of functions whose ids are in `arguments`.
+    #[must_use]
+    pub fn with_arguments(&self, arguments: &HashMap<String, Json>) -> Self {
+        let mut draft = Draft::from(self.json());
+        codec(self.format).set_arguments(&mut draft, &|id| arguments.get(id).map(Json::node));
+        Self { json: draft.into(), ..self.clone() }
     }
 
     /// Puts the last cache marker of `shown`, if it has one, at the end of the entries that replace it.

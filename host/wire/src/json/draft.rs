@@ -80,6 +80,11 @@ impl<'a> Draft<'a> {
         if let Self::Array(items) = self { Some(items) } else { None }
     }
 
+    /// The array at `key`, to change. It is empty if there is none.
+    pub(crate) fn list_mut(&mut self, key: &str) -> &mut [Self] {
+        self.field_mut(key).and_then(Self::items_mut).map_or(&mut [], Vec::as_mut_slice)
+    }
+
     pub(crate) fn to_text(&self) -> String {
         let mut text = String::with_capacity(self.expected_length());
         self.write(&mut text);

@@ -89,7 +89,7 @@ impl<'t> HistoryWriter<'t> {
             }
         };
         rename(&mut draft);
-        draft.field_mut("content").and_then(Draft::items_mut).into_iter().flatten().for_each(rename);
+        draft.list_mut("content").iter_mut().for_each(rename);
         Some(draft)
     }
 

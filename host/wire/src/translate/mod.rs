@@ -160,6 +160,10 @@ impl<'a> Translation<'a> {
             self.target.profile,
             self.is_across(),
         );
+        // The host's results of a turn come before the client's, whichever was called first.
+        if history.iter().any(|entry| entry.is_hosts && entry.has_results()) {
+            codec(self.target.format).order_results(&mut body);
+        }
         if has_hidden_rounds && !self.is_across() && self.target.format == Format::Anthropic {
             let markers = history.iter().flat_map(|entry| anthropic::cache::markers(entry.json())).count();
             anthropic::cache::mark_results(&mut body, markers);

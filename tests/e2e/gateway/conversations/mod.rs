@@ -2,6 +2,7 @@
 
 mod look_alikes;
 mod marks;
+mod mixed_turns;
 mod naming;
 mod trimming;
 mod user_words;

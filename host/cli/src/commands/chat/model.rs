@@ -13,13 +13,11 @@ pub(super) fn choose_upstream<'a>(
     model: Option<&str>,
     format: Option<Format>,
 ) -> Result<(&'a Upstream, Format)> {
-    let fits = |upstream: &&Upstream| {
-        model.is_none_or(|model| upstream.serves(model))
-            && format.is_none_or(|format| upstream.apis.contains(&format))
-    };
+    let fits = |upstream: &&Upstream| model.is_none_or(|model| upstream.serves(model));
     // With both vendors' keys set, each upstream takes any name.
     let is_likely = |upstream: &&Upstream| {
         model.is_none_or(|model| model.contains("claude") == upstream.apis.contains(&Format::Anthropic))
+            && format.is_none_or(|format| upstream.apis.contains(&format))
     };
     let mut fitting = config.upstreams.iter().filter(fits);
     match fitting.clone().find(is_likely).or_else(|| fitting.next()) {
@@ -30,7 +28,7 @@ pub(super) fn choose_upstream<'a>(
                  table to the config"
             )
         }
-        None => bail!("no upstream serves that model in that format; see `models` and `apis` in the config"),
+        None => bail!("no upstream serves that model; see `models` and `aliases` in the config"),
     }
 }
 

@@ -151,7 +151,7 @@ impl AttemptList<'_> {
         batch.put_held_if(listed.iter().any(|attempt| attempt.is_held), &self.key, &listed);
     }
 
-    /// Holds the list for one attempt, or ceases to. If the list has been evicted, this lists the attempt anew.
+    /// Holds the list for one attempt, or ceases to. If the list lacks the attempt, this adds it.
     async fn set_held(&self, ours: &Listed, is_held: bool) -> Result<()> {
         let _lock = self.attempts.list_locks.of(&self.key).lock().await;
         loop {
@@ -177,9 +177,19 @@ pub(super) struct Attempt<'a> {
     lease: Lease,
     listed: Listed,
     progress: AttemptClaim,
+    is_listed: bool,
 }
 
 impl Attempt<'_> {
+    /// Lets a retry find the attempt. It must come before any call runs.
+    pub(super) async fn list(&mut self) -> Result<()> {
+        if !self.is_listed {
+            self.list.set_held(&self.listed, false).await?;
+            self.is_listed = true;
+        }
+        Ok(())
+    }
+
     /// Fails if a retry has taken over, as it does from a process that stalls. So only one of them runs the next call.
     pub(super) async fn save(
         &mut self,

@@ -60,11 +60,12 @@ impl<'a> Attempt<'a> {
         if let Some(before_users) = client.before_users.as_ref().filter(|_| retry.is_declared) {
             list.copy_from(before_users, max_rounds).await?;
         }
-        // Most requests are the first of their kind, so the list is read only if this finds that it exists.
-        if !retry.is_declared
-            && let Some((lease, listed, progress)) = list.begin_first().await?
-        {
-            return Ok((Self { watch: attempts.leases.watch(), list, lease, listed, progress }, Vec::new()));
+        // Most requests are the first of their kind, and have nothing to resume. Those are listed while the model is asked.
+        if !retry.is_declared && list.journal.read_bytes(&list.key).await?.is_none() {
+            let (lease, listed, progress) = list.issue(mint_id("attempt"), Some(list.conversation.clone()));
+            let attempt =
+                Self { watch: attempts.leases.watch(), list, lease, listed, progress, is_listed: false };
+            return Ok((attempt, Vec::new()));
         }
         // `ended` has the leases of other processes that were seen to end. It is None before the list is first read.
         let (mut watch, mut ended, mut has_waited) = (attempts.leases.watch(), None::<HashSet<Token>>, false);
@@ -106,7 +107,7 @@ impl<'a> Attempt<'a> {
             let acquired = list.acquire(listed, is_over, resumed, unchanged).await?;
             let Some((lease, listed, progress)) = acquired else { continue };
             drop(lock);
-            let mut attempt = Self { watch, list, lease, listed, progress };
+            let mut attempt = Self { watch, list, lease, listed, progress, is_listed: true };
             let rounds = if resumed.is_some() {
                 attempt.earlier_rounds(max_rounds, client.format).await?
             } else {
@@ -205,10 +206,12 @@ impl AttemptList<'_> {
         Ok((Some(remains), progress))
     }
 
-    /// Lists a new attempt, unless the request has a list already.
-    async fn begin_first(&self) -> Result<Option<(Lease, Listed, AttemptClaim)>> {
-        let _lock = self.attempts.list_locks.of(&self.key).lock().await;
-        self.acquire(Vec::new(), Vec::new(), None, (self.key.clone(), None)).await
+    /// A lease on the attempt `id`, with its entry and its claim. This stores nothing.
+    fn issue(&self, id: String, conversation: Option<Belonging>) -> (Lease, Listed, AttemptClaim) {
+        let lease = self.attempts.leases.issue(&self.journal, progress_key(&id));
+        let (owner, began, digits) = (lease.token(), SystemTime::now(), Some(self.digits.clone()));
+        let listed = Listed { id, began, owner, digits, is_held: false, conversation };
+        (lease, listed, AttemptClaim { owner, rounds: 0, at: began, has_effects: false })
     }
 
     /// Takes over the `resumed` attempt, or lists a new one. None if another process has changed the list meanwhile.
@@ -220,16 +223,12 @@ impl AttemptList<'_> {
         unchanged: Guard,
     ) -> Result<Option<(Lease, Listed, AttemptClaim)>> {
         let id = resumed.map_or_else(|| mint_id("attempt"), |(earlier, _)| listed[earlier.at].id.clone());
-        let mut lease = self.attempts.leases.issue(&self.journal, progress_key(&id));
-        let (owner, began) = (lease.token(), SystemTime::now());
         let conversation = resumed.map_or_else(
             || Some(self.conversation.clone()),
             |(earlier, _)| listed[earlier.at].conversation.clone(),
         );
-        let ours =
-            Listed { id, began, owner, digits: Some(self.digits.clone()), is_held: false, conversation };
-        let (mut progress, mut batch) =
-            (AttemptClaim { owner, rounds: 0, at: began, has_effects: false }, WriteBatch::default());
+        let (mut lease, ours, mut progress) = self.issue(id, conversation);
+        let (owner, mut batch) = (lease.token(), WriteBatch::default());
         if let Some((Earlier { at, is_answered, .. }, stored)) = resumed {
             let is_held = listed[at].is_held && !is_answered;
             (listed[at].owner, listed[at].is_held, is_over[at]) = (owner, is_held, false);

@@ -55,6 +55,14 @@ impl HistoryCodec for Messages {
         (!blocks.is_empty()).then_some(entry)
     }
 
+    fn set_arguments<'a>(&self, entry: &mut Draft<'a>, of: &dyn Fn(&str) -> Option<Node<'a>>) {
+        for block in entry.list_mut("content") {
+            if let Some(arguments) = of(block.text_at("id")) {
+                block.set("input", arguments);
+            }
+        }
+    }
+
     fn write_history<'a>(
         &self,
         body: &mut Draft<'a>,

@@ -183,7 +183,8 @@ fn write_reasoning<'a>(
     let budget = BUDGETS.iter().find(|(level, _)| *level == effort).map_or(u64::MAX, |(_, budget)| *budget);
     // The answer needs room too.
     let budget = budget.min(max_tokens - max_tokens / 4).max(MIN_BUDGET);
-    let is_forced = matches!(settings.choice, Choice::Any | Choice::Named(..));
+    let is_forced =
+        !matches!(settings.choice, Choice::Unset | Choice::Auto | Choice::None | Choice::Among(false, _));
     match profile.thinking {
         ThinkingForm::Effort if is_forced => (None, Some(effort)),
         ThinkingForm::Effort => {

@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::Chat;
 use super::message::{REASONING, is_empty};
 use crate::codec::HistoryCodec;
-use crate::codec::common::{content_of, mend_arguments, read_content, role_named, texts_of};
+use crate::codec::common::{content_of, mend_arguments, read_content, role_named, sort_as_calls, texts_of};
 use crate::form::{
     Media, MediaKind, MediaSource, Message, Part, Portable, PortableCall, Role, Seal, Thinking, ToolCall,
     ToolKind, ToolResult,
@@ -52,6 +52,25 @@ impl HistoryCodec for Chat {
     fn without_work(&self, mut entry: Value) -> Option<Value> {
         WORK.into_iter().for_each(|key| _ = entry.remove(key));
         Some(entry)
+    }
+
+    fn set_arguments<'a>(&self, entry: &mut Draft<'a>, of: &dyn Fn(&str) -> Option<Node<'a>>) {
+        for call in entry.list_mut("tool_calls") {
+            if let (Some(arguments), Some(function)) = (of(call.text_at("id")), call.field_mut("function")) {
+                function.set("arguments", arguments.raw());
+            }
+        }
+    }
+
+    fn order_results(&self, body: &mut Draft<'_>) {
+        let is_result = |message: &Draft<'_>| message.text_at("role") == "tool";
+        for turn in body.list_mut("messages").chunk_by_mut(|_, next| is_result(next)) {
+            if let [reply, results @ ..] = turn
+                && results.len() > 1
+            {
+                sort_as_calls(results, "tool_call_id", reply.list_mut("tool_calls"), "id");
+            }
+        }
     }
 
     fn write_history<'a>(

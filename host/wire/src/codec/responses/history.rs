@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::Responses;
 use crate::codec::HistoryCodec;
-use crate::codec::common::{content_of, read_content, role_named, texts_of};
+use crate::codec::common::{content_of, read_content, role_named, sort_as_calls, texts_of};
 use crate::form::{
     Media, MediaKind, MediaSource, Message, Part, Portable, Role, Thinking, ToolCall, ToolKind, ToolResult,
     WORK_MARK,
@@ -25,6 +25,17 @@ const FROM_CLIENTS: [&str; 9] = [
     "shell_call_output",
     "tool_search_output",
     "mcp_approval_response",
+];
+/// What the vendor's own tools leave in a response.
+const HOSTED: [&str; 8] = [
+    "web_search_call",
+    "file_search_call",
+    "code_interpreter_call",
+    "image_generation_call",
+    "mcp_list_tools",
+    "mcp_call",
+    "tool_search_call",
+    "tool_search_output",
 ];
 const ID_IS_OPTIONAL: [&str; 5] =
     ["message", "function_call", "custom_tool_call", "apply_patch_call", "shell_call"];
@@ -85,12 +96,7 @@ impl HistoryCodec for Responses {
             }
             kind => match read_call(item) {
                 Some(call) => Part::Call(call),
-                None if kind.ends_with("_call")
-                    || kind.starts_with("mcp_")
-                    || kind.starts_with("tool_search") =>
-                {
-                    Part::Hosted(kind)
-                }
+                None if HOSTED.contains(&kind) => Part::Hosted(kind),
                 None => Part::Other(kind),
             },
         });
@@ -121,6 +127,22 @@ impl HistoryCodec for Responses {
 
     fn without_work(&self, _: Value) -> Option<Value> {
         None
+    }
+
+    fn set_arguments<'a>(&self, entry: &mut Draft<'a>, of: &dyn Fn(&str) -> Option<Node<'a>>) {
+        if let Some(arguments) = of(entry.text_at("call_id")) {
+            entry.set("arguments", arguments.raw());
+        }
+    }
+
+    fn order_results(&self, body: &mut Draft<'_>) {
+        let is_result = |item: &Draft<'_>| item.text_at("type").ends_with("_call_output");
+        for turn in body.list_mut("input").chunk_by_mut(|item, next| is_result(next) || !is_result(item)) {
+            let (before, results) = turn.split_at_mut(turn.partition_point(|item| !is_result(item)));
+            if results.len() > 1 {
+                sort_as_calls(results, "call_id", before, "call_id");
+            }
+        }
     }
 
     fn write_history<'a>(

@@ -1,14 +1,24 @@
 //! Hashes of what a client has seen: they are all that the host has to recognise its own replies by.
 
-use serde::{Deserialize, Serialize};
-use toolcell_wire::{Entry, Format, Json, Part, Request, ToolCall, ToolKind, parse_exact};
-use toolcell_wire::{JsonError, Unclear};
+pub(super) mod arguments;
+mod recent;
 
+use std::ops::Range;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use toolcell_wire::{Entry, Format, Json, Part, Request, ToolKind, is_random_id};
+
+use self::arguments::{is_amendable, parse_arguments};
+pub(crate) use self::recent::RecentExchanges;
+use super::ApiClient;
+use super::recall::check_count;
 use crate::digest::{Fingerprint, Key, KeyHasher};
+use crate::failure::Result;
 use crate::tools::selector::Selector;
 
-/// The vendors' call ids are longer than this, and random. Some other servers number their calls.
-const SHORTEST_RANDOM_ID: usize = 20;
+/// Earlier releases took a call id of this length for a random one.
+const RELEASED_RANDOM_ID: usize = 20;
 const MAX_RECENT: usize = 3;
 
 /// How a reply and the history before it look to the client. An *exchange* is a question with its reply.
@@ -16,6 +26,9 @@ const MAX_RECENT: usize = 3;
 pub(super) struct Look {
     /// Only the reply's words and calls count: clients drop its thinking, and join or split its blocks.
     pub(super) reply: Fingerprint,
+    /// Set if it has calls: `reply`, without their arguments.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) outline: Option<Fingerprint>,
     /// What the client wrote between the reply before and this one.
     pub(super) question: Fingerprint,
     /// Every exchange up to and including this one.
@@ -39,14 +52,21 @@ pub(crate) struct SeenReply {
     pub(super) has_calls: bool,
     pub(super) has_random_id: bool,
     pub(super) has_thinking: bool,
-    /// The hash that earlier releases stored its record under.
-    released: KeyHasher,
+    /// Set if it is only this text.
+    pub(super) bare_text: Option<Fingerprint>,
+    /// The hash of the history up to its end.
+    whole: KeyHasher,
+    /// The preamble, if earlier releases added that to the key of its record.
+    released_under: Option<Arc<str>>,
 }
 
 impl SeenReply {
-    /// The second key is for a history with a -0, which the first release hashed with its sign.
+    /// The keys that earlier releases stored its record under.
+    /// The second is for a history with a -0, which the first release hashed with its sign.
     pub(super) fn released_keys(&self) -> Vec<Key> {
-        self.released.unsigned_key().into_iter().chain([self.released.key()]).collect()
+        let released =
+            self.released_under.iter().fold(self.whole.clone(), |hash, it| hash.with("under").with(it));
+        released.unsigned_key().into_iter().chain([released.key()]).collect()
     }
 }
 
@@ -55,7 +75,7 @@ pub(crate) struct SeenHash {
     format: Format,
     /// Requests, and the records of earlier releases, are stored under this hash, so its input must never change.
     whole: KeyHasher,
-    preamble: Key,
+    preamble: Arc<str>,
     has_user_field: bool,
     question: KeyHasher,
     /// The fields of the next reply's look that do not depend on that reply.
@@ -86,7 +106,7 @@ impl SeenHash {
         let mut seen = Self {
             format,
             whole,
-            preamble: preamble.key(),
+            preamble: preamble.key().into(),
             has_user_field: user.iter().any(|name| !name.text().is_empty()),
             question: KeyHasher::of("question"),
             before: Look { preamble: with_user.fingerprint(), ..Look::default() },
@@ -97,7 +117,53 @@ impl SeenHash {
         seen
     }
 
-    pub(super) fn add_entry(&mut self, entry: &Entry) {
+    /// Adds the history after its first instructions, and gives each reply with its place among `entries`.
+    pub(super) fn add_history(
+        &mut self,
+        client: &ApiClient,
+        entries: &[Entry],
+        recent: &RecentExchanges,
+    ) -> Result<Vec<(Range<usize>, Arc<SeenReply>)>> {
+        // With the owner in it, the time that a request takes says nothing of others' histories.
+        let (owner, whole) = (&client.journal.namespace.owner, self.whole.key() + &self.whole.digits());
+        let start = [&*owner.caller, owner.user.as_deref().unwrap_or_default(), &whole, &self.preamble];
+        let mut prefix = recent.first(&start.map(str::as_bytes));
+        let (mut replies, mut question, mut at) = (Vec::<(Range<usize>, Arc<SeenReply>)>::new(), 0, 0);
+        // How many of the last replies were remembered, and so are not in this hash yet.
+        let mut skipped = 0;
+        while at < entries.len() {
+            let place = at..at + Entry::reply_length(&entries[at..]);
+            at = place.end.max(at + 1);
+            if place.is_empty() {
+                continue;
+            }
+            check_count(replies.len() + 1)?;
+            prefix = recent.after(prefix, &entries[question..place.end]);
+            let reply = recent.get(prefix).inspect(|_| skipped += 1).unwrap_or_else(|| {
+                self.skip_to(replies.last().filter(|_| std::mem::take(&mut skipped) > 0));
+                entries[question..place.start].iter().for_each(|entry| self.add_entry(entry));
+                let reply = Arc::new(self.add_reply(&entries[place.clone()]));
+                recent.insert(prefix, Arc::clone(&reply));
+                reply
+            });
+            question = place.end;
+            replies.push((place, reply));
+        }
+        self.skip_to(replies.last().filter(|_| skipped > 0));
+        entries[question..].iter().for_each(|entry| self.add_entry(entry));
+        Ok(replies)
+    }
+
+    /// Takes on the state that adding `last` and all before it would have left.
+    fn skip_to(&mut self, last: Option<&(Range<usize>, Arc<SeenReply>)>) {
+        if let Some((_, reply)) = last {
+            (self.whole, self.before) = (reply.whole.clone(), reply.look.clone());
+            self.add_exchange(exchange_of(&reply.look));
+            self.before.history = reply.look.history;
+        }
+    }
+
+    fn add_entry(&mut self, entry: &Entry) {
         // A Responses message may come with its type or without.
         let ignored: &[&str] = if entry.is_item() { &[] } else { &["type"] };
         self.whole.object_without(entry.json(), ignored);
@@ -113,32 +179,40 @@ impl SeenHash {
         let mut reply = KeyHasher::of("reply").with(self.format.path());
         reply.text(&words);
         self.whole.text(&words);
+        let mut outline = (!calls.is_empty()).then(|| reply.clone());
         for call in &calls {
             let is_counted = matches!(call.kind, ToolKind::Function | ToolKind::Freeform);
-            let input = if is_counted { call.input } else { Default::default() };
-            let parsed = input
-                .as_str()
-                .and_then(|text| parse_arguments(if text.trim().is_empty() { "{}" } else { text }));
+            let written = if is_counted { call.input } else { Default::default() };
+            let parsed = parse_arguments(written);
+            let input = parsed.as_ref().map_or(written, Json::node);
             for digest in [&mut self.whole, &mut reply] {
                 digest.text(call.id);
-                digest.value(parsed.as_ref().map_or(input, Json::node));
+                digest.value(input);
+            }
+            if let Some(outline) = &mut outline {
+                outline.text(call.id);
+                outline.value(if is_amendable(call, input) { Default::default() } else { input });
             }
         }
         let question = std::mem::replace(&mut self.question, KeyHasher::of("question")).fingerprint();
         let (detail, has_thinking) = detail_of(shown);
-        let mut look = Look { reply: reply.fingerprint(), question, detail, ..self.before.clone() };
-        self.add_exchange(KeyHasher::of("exchange").with_all([look.question, look.reply]).fingerprint());
+        let outline = outline.map(|it| it.fingerprint());
+        let mut look = Look { reply: reply.fingerprint(), outline, question, detail, ..self.before.clone() };
+        self.add_exchange(exchange_of(&look));
         look.history = self.before.history;
 
         let ids = || calls.iter().map(|call| call.id);
-        let id = ids().find(|id| is_random(id)).or_else(|| ids().next());
+        let id = ids().find(|id| is_random_id(id)).or_else(|| ids().next());
+        let lacks_preamble = self.has_user_field || ids().any(|id| id.len() >= RELEASED_RANDOM_ID);
         SeenReply {
             key: id.map_or(reply, |id| KeyHasher::of("call").with(self.format.path()).with(id)).key(),
             look,
             has_calls: id.is_some(),
-            has_random_id: id.is_some_and(is_random),
+            has_random_id: id.is_some_and(is_random_id),
             has_thinking,
-            released: self.released_hash(&calls),
+            bare_text: bare_text(shown),
+            whole: self.whole.clone(),
+            released_under: (!lacks_preamble).then(|| Arc::clone(&self.preamble)),
         }
     }
 
@@ -150,22 +224,16 @@ impl SeenHash {
         recent.truncate(MAX_RECENT);
     }
 
-    fn released_hash(&self, calls: &[ToolCall<'_>]) -> KeyHasher {
-        let lacks_preamble =
-            self.has_user_field || calls.iter().any(|call| call.id.len() >= SHORTEST_RANDOM_ID);
-        if lacks_preamble {
-            self.whole.clone()
-        } else {
-            self.whole.clone().with("under").with(&self.preamble)
-        }
-    }
-
     /// Hashes the whole request: this history, and the rest of its body.
     pub(crate) fn request_hash(&self, request: &Request) -> KeyHasher {
         let mut digest = self.whole.clone().with("request").with(&self.preamble);
         digest.object_without(request.body(), &["stream", "stream_options", request.history_key()]);
         digest
     }
+}
+
+fn exchange_of(look: &Look) -> Fingerprint {
+    KeyHasher::of("exchange").with_all([look.question, look.reply]).fingerprint()
 }
 
 /// The exact text of a reply that is one message with one text and nothing else.
@@ -187,19 +255,6 @@ fn detail_of(shown: &[Entry]) -> (Option<Fingerprint>, bool) {
     let detail =
         thought.into_iter().chain(shown.last().and_then(Entry::item_id)).find(|text| !text.is_empty());
     (detail.map(|text| KeyHasher::of("detail").with(text).fingerprint()), thinking.is_some())
-}
-
-/// A long id may still be a tool's name and a count, as in `functions.get_weather:0`.
-fn is_random(id: &str) -> bool {
-    let is_count = |end: &str| end.len() <= 3 && end.bytes().all(|byte| byte.is_ascii_digit());
-    id.len() >= SHORTEST_RANDOM_ID && !id.rsplit([':', '_', '-', '.']).next().is_some_and(is_count)
-}
-
-/// If a key is given twice, a client keeps the last value. Other unclear arguments count as text.
-fn parse_arguments(text: &str) -> Option<Json> {
-    let is_json =
-        matches!(parse_exact(text.as_bytes()), Ok(_) | Err(JsonError::Unclear(Unclear::KeyTwice(_))));
-    is_json.then(|| Json::parse(text.as_bytes()).ok())?
 }
 
 fn push_without_whitespace(mut text: &str, kept: &mut Vec<u8>) {
@@ -237,12 +292,4 @@ fn all_of_unicodes_whitespace_is_left_out_and_nothing_else() {
         push_without_whitespace(&text, &mut kept);
         assert_eq!(kept, format!("before{}", String::from_iter(text.split_whitespace())).as_bytes());
     }
-}
-
-#[test]
-fn a_numbered_call_id_is_not_random_however_long_it_is() {
-    assert!(
-        ["toolu_01Xk3Vb7Qe9Lm2Zp5Rt8Wn4c", "0b1c2d3e-4f50-6172-8394-a5b6c7d8e9f0"].into_iter().all(is_random)
-    );
-    assert!(!["call_0", "functions.get_weather:0", "call_get_the_weather_12"].into_iter().any(is_random));
 }

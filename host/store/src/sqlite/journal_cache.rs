@@ -1,0 +1,82 @@
+//! Keeps journal entries that are read again and again, as they were parsed.
+//!
+//! It is used only while the connection is held, so a read through it gives what the database has. This process's
+//! writes take out what they change, and another's empty it.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use rusqlite::Connection;
+
+use crate::{Namespace, Shared};
+
+/// It is emptied once it holds entries of this many stored bytes. Parsed, they take about twice that.
+const MAX_BYTES: usize = 4 << 20;
+const ENTRY_OVERHEAD: usize = 256;
+
+/// A namespace's name and user.
+type Space = (String, Option<Arc<str>>);
+
+#[derive(Default)]
+pub(super) struct JournalCache {
+    /// SQLite's count of other connections' commits.
+    data_version: i64,
+    spaces: HashMap<Space, HashMap<String, Cached>>,
+    rows: HashMap<i64, (Space, String)>,
+    bytes: usize,
+}
+
+pub(super) struct Cached {
+    pub(super) row: i64,
+    pub(super) used_at: i64,
+    pub(super) value: Shared,
+}
+
+fn space_of(namespace: &Namespace) -> Space {
+    (namespace.name().into_owned(), namespace.owner.user.clone())
+}
+
+impl JournalCache {
+    pub(super) fn clear(&mut self) {
+        *self = Self { data_version: self.data_version, ..Self::default() };
+    }
+
+    /// The value of each key that is here, and that a read need not renew.
+    pub(super) fn find(
+        &mut self,
+        connection: &Connection,
+        namespace: &Namespace,
+        keys: &[&str],
+    ) -> rusqlite::Result<Vec<Option<Shared>>> {
+        let version = connection.prepare_cached("PRAGMA data_version")?.query_one([], |row| row.get(0))?;
+        if std::mem::replace(&mut self.data_version, version) != version {
+            self.clear();
+        }
+        let (space, renew_before) = (self.spaces.get(&space_of(namespace)), namespace.renew_before());
+        let fresh = |key: &&str| space?.get(*key).filter(|cached| cached.used_at >= renew_before);
+        Ok(keys.iter().map(|key| fresh(key).map(|cached| Arc::clone(&cached.value))).collect())
+    }
+
+    pub(super) fn insert(&mut self, namespace: &Namespace, key: &str, bytes: usize, cached: Cached) {
+        if self.bytes + bytes > MAX_BYTES {
+            self.clear();
+        }
+        if bytes <= MAX_BYTES {
+            self.bytes += bytes + ENTRY_OVERHEAD;
+            self.rows.insert(cached.row, (space_of(namespace), key.to_owned()));
+            self.spaces.entry(space_of(namespace)).or_default().insert(key.to_owned(), cached);
+        }
+    }
+
+    pub(super) fn remove<'a>(&mut self, namespace: &Namespace, keys: impl Iterator<Item = &'a String>) {
+        if let Some(space) = self.spaces.get_mut(&space_of(namespace)) {
+            keys.filter_map(|key| space.remove(key)).for_each(|cached| _ = self.rows.remove(&cached.row));
+        }
+    }
+
+    pub(super) fn remove_row(&mut self, row: i64) {
+        if let Some((space, key)) = self.rows.remove(&row) {
+            self.spaces.get_mut(&space).map(|space| space.remove(&key));
+        }
+    }
+}
