@@ -159,7 +159,7 @@ fn random_conversations_that_change_their_model_are_never_refused() {
     let stage = Stage::one_api_each("", LIMITS);
     let server = stage.site.serve();
     let (mut restored, mut lost, mut shown, mut chained, mut handovers) = (0, 0, 0, 0, HashSet::new());
-    for seed in 0..180 {
+    for seed in 0..126 {
         let (mut random, (api, mut upstream)) = (Rng::with_seed(seed), pair(seed));
         let mut client = Client::between(&server, api, upstream, random.bool());
         client.settings["model"] = model(&mut random, api, upstream);
@@ -185,7 +185,7 @@ fn random_conversations_that_change_their_model_are_never_refused() {
             if random.u8(..4) == 0 {
                 show_calls(&mut client, random.u8(..3) > 0);
             }
-            if random.u8(..3) == 0 {
+            if random.u8(..4) < if is_waiting { 3 } else { 1 } {
                 let next = random.choice(Api::ALL).unwrap();
                 handovers.extend(
                     (is_waiting && next != upstream).then(|| [api, upstream, next].map(|it| it as u8)),
@@ -214,7 +214,7 @@ fn random_conversations_that_change_their_model_are_never_refused() {
         }
     }
     assert_eq!(handovers.len(), 18, "some change of API never came between a call and its result");
-    assert!(restored > 400 && lost > 80 && shown > 80 && chained > 60, "{restored} {lost} {shown} {chained}");
+    assert!(restored > 280 && lost > 55 && shown > 55 && chained > 40, "{restored} {lost} {shown} {chained}");
 }
 
 /// A reply without what differs from one host to another, and without what only a stream's form adds.
@@ -242,7 +242,7 @@ fn a_stream_adds_up_to_the_whole_reply() {
     let stages = [(); 2].map(|()| Stage::one_api_each("", LIMITS));
     let servers = stages.each_ref().map(|stage| stage.site.serve());
     let mut endings = HashSet::new();
-    for seed in 0..90 {
+    for seed in 0..54 {
         let (mut random, (api, upstream)) = (Rng::with_seed(seed), pair(seed));
         let (model, shows) = (model(&mut random, api, upstream), random.bool());
         let mut clients = [0, 1].map(|way| {

@@ -158,3 +158,17 @@ fn the_prompt_the_limit_the_effort_and_the_tool_choice_reach_the_model() {
         assert!(upstream != Api::Responses || sent["store"] == false, "{sent}");
     }
 }
+
+#[test]
+fn a_choice_that_a_selector_forces_turns_budgeted_thinking_off() {
+    let stage = Stage::one_api_each("", "");
+    let server = stage.site.serve();
+    for api in [Api::Chat, Api::Responses] {
+        let client = asking_to_think(Client::between(&server, api, Api::Anthropic, false));
+        for (choice, thinks) in [("auto", true), ("toolcell:echo", false)] {
+            let client = client.clone().with("model", json!("messages-only-budget"));
+            client.with("tool_choice", json!(choice)).say(json!([{"calls": [call("echo", choice)]}]));
+            assert_eq!(stage.vendor.take_bodies()[0]["thinking"]["type"] == "enabled", thinks, "{api:?}");
+        }
+    }
+}
