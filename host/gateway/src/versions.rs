@@ -7,6 +7,7 @@ use std::marker::PhantomData;
 
 use serde::de::{DeserializeOwned, Error};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
 use toolcell_store::{Claim, Token};
 use toolcell_wire::{Format, Json};
@@ -50,6 +51,29 @@ impl<T: DeserializeOwned> Stored<T> {
         let mut fields: Map<String, Value> = serde_json::from_str(record.raw()).ok()?;
         migrate(&mut fields, format);
         serde_json::from_str(&Value::Object(fields).to_string()).ok()
+    }
+}
+
+/// Like [`Stored`], for the journal's cache: a record of the current version is parsed once, for all its readers.
+pub(crate) enum Parsed<T> {
+    Current(T),
+    Earlier(Json),
+}
+
+impl<'de, T: DeserializeOwned> Deserialize<'de> for Parsed<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let text = <&RawValue>::deserialize(deserializer)?.get();
+        let earlier = |_| serde_json::from_str(text).map(Self::Earlier);
+        serde_json::from_str(text).map(Self::Current).or_else(earlier).map_err(D::Error::custom)
+    }
+}
+
+impl<T: DeserializeOwned + Clone> Parsed<T> {
+    pub(crate) fn open(&self, format: Format) -> Option<T> {
+        match self {
+            Self::Current(record) => Some(record.clone()),
+            Self::Earlier(json) => Stored { json: json.clone(), kind: PhantomData }.open(format),
+        }
     }
 }
 

@@ -54,7 +54,7 @@ pub enum ChatDialect {
     OpenAi,
     /// Wants a thought signature on each turn with calls.
     Gemini,
-    /// Wants call ids of nine letters and digits.
+    /// Wants call ids of nine letters and digits, no `stream_options`, and a reply between a result and a user's message.
     Mistral,
     /// Wants `reasoning_content` on each turn with calls.
     DeepSeek,

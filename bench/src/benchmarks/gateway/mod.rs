@@ -47,7 +47,7 @@ pub(super) fn start(toolcell: &Path, directory: &Path, upstream: &Upstream) -> R
 pub(super) fn run(toolcell: &Path) -> Result<()> {
     let (directory, upstream) = (tempfile::tempdir()?, Upstream::start()?);
     // Each gateway has stopped before the next one starts, so that neither takes time from the other.
-    let own = block_on(measure_toolcell(start(toolcell, directory.path(), &upstream)?, &upstream))?;
+    let own = block_on(measure_toolcell(toolcell, &upstream))?;
     println!("The gateway with a 100 KB history, medians of {REQUESTS} requests");
     let peer = if std::env::var_os(SKIP_PEER).is_some() {
         println!("LiteLLM was skipped, since {SKIP_PEER} is set\n");
@@ -63,9 +63,12 @@ pub(super) fn run(toolcell: &Path) -> Result<()> {
 }
 
 /// One entry for each row, which is empty if the host refused the row's route.
-async fn measure_toolcell(host: Host, upstream: &Upstream) -> Result<Vec<Option<Times>>> {
+async fn measure_toolcell(toolcell: &Path, upstream: &Upstream) -> Result<Vec<Option<Times>>> {
     let mut all = Vec::new();
     for (name, route, rows) in ROUTES {
+        // Two routes hold the same conversation, which one journal could not tell apart.
+        let directory = tempfile::tempdir()?;
+        let host = start(toolcell, directory.path(), upstream)?;
         let mut subject = match Subject::prepare(host.address, "", route).await {
             Ok(subject) => subject,
             // A build that cannot translate can still be compared on the other rows.

@@ -138,22 +138,28 @@ fn recorded(mut record: Box<ReplyRecord>) -> Segment {
 
 /// All the turns of a chain, oldest first. None if the journal has lost any.
 async fn expand(client: &ApiClient, mut keys: Vec<Key>) -> Result<Option<Vec<Segment>>> {
-    let (mut newest_first, mut bytes) = (Vec::new(), 0);
+    let (mut newest_first, mut bytes, mut replies) = (Vec::new(), 0, 0);
     while !keys.is_empty() {
         let inputs = client.journal.read::<Input>(keys.iter().map(|key| input_key(key)).collect()).await?;
         let records = client.read_records(std::mem::take(&mut keys)).await?;
         for found in inputs.into_iter().zip(records) {
             let (Some(input), Some(record)) = found else { return Ok(None) };
-            let entries = input.segments.iter().flat_map(|(_, entries)| entries).chain(&record.entries);
-            bytes += entries.map(|entry| entry.json().raw().len()).sum::<usize>();
             keys = record.chain.iter().skip(1).cloned().collect();
-            newest_first.push(recorded(record));
-            newest_first.extend(read_input(client, input).await?.into_iter().rev());
-        }
-        check_count(newest_first.iter().filter(|segment| segment.is_reply()).count())?;
-        if bytes > MAX_EXPANDED_BYTES {
-            let message = "The conversation behind `previous_response_id` is over 64 MiB. Start a new one.";
-            return Err(Failure::new(StatusCode::PAYLOAD_TOO_LARGE, "request_too_large", message));
+            for segment in
+                [recorded(record)].into_iter().chain(read_input(client, input).await?.into_iter().rev())
+            {
+                let entries =
+                    segment.entries.iter().chain(segment.record().into_iter().flat_map(|it| &it.entries));
+                bytes += entries.map(|entry| entry.json().raw().len()).sum::<usize>();
+                replies += usize::from(segment.is_reply());
+                newest_first.push(segment);
+            }
+            check_count(replies)?;
+            if bytes > MAX_EXPANDED_BYTES {
+                let message =
+                    "The conversation behind `previous_response_id` is over 64 MiB. Start a new one.";
+                return Err(Failure::new(StatusCode::PAYLOAD_TOO_LARGE, "request_too_large", message));
+            }
         }
     }
     newest_first.reverse();

@@ -1,5 +1,7 @@
 //! Whose history is read, and which parts of the journal are theirs.
 
+use std::sync::Arc;
+
 use futures::TryFutureExt;
 use toolcell_policy::{Caller, GatewayLimits, User};
 use toolcell_runtime::Runtime;
@@ -13,7 +15,7 @@ use crate::failure::{Failure, Result};
 use crate::request::Request;
 use crate::tools::offering::Offering;
 use crate::user::user_in_body;
-use crate::versions::Stored;
+use crate::versions::{Parsed, Stored};
 
 /// The client whose history is read: the API that it speaks, who it is, and where its replies are recorded.
 pub(crate) struct ApiClient {
@@ -55,9 +57,9 @@ impl ApiClient {
 
     /// The record under each of `keys`, in the current version.
     pub(super) async fn read_records(&self, keys: Vec<Key>) -> Result<Vec<Option<Box<ReplyRecord>>>> {
-        let found = self.journal.read::<Stored<Box<ReplyRecord>>>(keys.clone()).await?;
-        let open = |(key, stored): (Key, Option<Stored<Box<ReplyRecord>>>)| {
-            stored?.open(self.format).map(|record| Box::new(ReplyRecord { key: Some(key), ..*record }))
+        let found = self.journal.read_shared(&Vec::from_iter(keys.iter().map(String::as_str))).await?;
+        let open = |(key, stored): (Key, Option<Arc<Parsed<ReplyRecord>>>)| {
+            stored?.open(self.format).map(|record| Box::new(ReplyRecord { key: Some(key), ..record }))
         };
         Ok(keys.into_iter().zip(found).map(open).collect())
     }
@@ -110,8 +112,8 @@ impl ApiClient {
     /// The tools that `record`'s reply was offered, and whether this user's own journal has them.
     pub(crate) async fn read_offering(&self, record: &ReplyRecord) -> Result<Option<(Offering, bool)>> {
         let read = async |journal: &ScopedJournal| {
-            let stored = journal.read_one::<Stored<Offering>>(&record.offering).await;
-            stored.map(|stored| stored?.open(self.format))
+            let stored = journal.read_shared::<Parsed<Offering>>(&[&record.offering]).await;
+            stored.map(|mut stored| stored.pop()??.open(self.format))
         };
         let (own, is_released) = (read(&self.journal).await?, record.marks.is_none());
         match self.before_users.as_ref().filter(|_| own.is_none() && is_released) {

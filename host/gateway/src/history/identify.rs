@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use std::ops::BitOr;
 use std::sync::Arc;
 
+use foldhash::fast::RandomState;
 use toolcell_policy::Marks;
 
 use super::index::{Candidate, Index, Origin};
@@ -45,8 +46,10 @@ pub(super) fn identify<'a>(
     replies: &[Arc<SeenReply>],
     asker: Asker<'_>,
 ) -> Vec<Identity<'a>> {
-    let (mut identities, mut used) =
-        (Vec::<Identity<'a>>::with_capacity(replies.len()), HashSet::with_capacity(replies.len()));
+    let (mut identities, mut used) = (
+        Vec::<Identity<'a>>::with_capacity(replies.len()),
+        HashSet::with_capacity_and_hasher(replies.len(), RandomState::default()),
+    );
     for (at, reply) in replies.iter().enumerate().rev() {
         let candidates = index.candidates(reply);
         let as_parent = identities

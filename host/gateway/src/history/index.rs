@@ -7,12 +7,14 @@
 //!                                      └─► and its conversation
 //! ```
 //!
-//! Every writer replaces the first list by compare-and-swap, even if it adds to another. So of two look-alikes that
-//! are recorded at once, on any replicas, neither hides the other.
+//! A writer replaces the first list by compare-and-swap or, once that is full, the question's, even if it adds to
+//! another. So of two look-alikes that are recorded at once, on any replicas, neither hides the other.
 
-use std::collections::{HashMap, HashSet};
+use std::borrow::Cow;
+use std::collections::hash_map::{Entry, HashMap};
 use std::sync::Arc;
 
+use foldhash::fast::RandomState;
 use serde::{Deserialize, Serialize};
 use toolcell_policy::Marks;
 use toolcell_store::{ScopedJournal, WriteBatch};
@@ -97,10 +99,6 @@ impl List {
     }
 }
 
-fn question_key(reply: &SeenReply) -> Key {
-    format!("{}.{:x}", reply.key, reply.look.question)
-}
-
 /// Users who have no name may differ only in the preamble, so with `by_preamble` each has a list of their own.
 fn history_key(reply: &SeenReply, by_preamble: bool) -> Key {
     let preamble = by_preamble.then_some(reply.look.preamble);
@@ -108,55 +106,64 @@ fn history_key(reply: &SeenReply, by_preamble: bool) -> Key {
 }
 
 fn conversation_key(reply: &SeenReply, conversation: &str) -> Key {
-    KeyHasher::of("by conversation").with(&question_key(reply)).with(conversation).key()
+    KeyHasher::of("by conversation").with(&reply.question_key).with(conversation).key()
 }
 
 /// The lists that some replies could be in.
 #[derive(Default)]
 pub(super) struct Index<'a> {
-    lists: HashMap<Key, Arc<List>>,
+    lists: HashMap<Cow<'a, str>, Arc<List>, RandomState>,
     conversation: Option<&'a str>,
 }
 
 impl<'a> Index<'a> {
     pub(super) async fn read(
         journal: &ScopedJournal,
-        replies: &[Arc<SeenReply>],
+        replies: &'a [Arc<SeenReply>],
         conversation: Option<&'a str>,
     ) -> Result<Self> {
-        let mut index = Self { lists: HashMap::with_capacity(replies.len()), conversation };
+        let mut index = Self {
+            lists: HashMap::with_capacity_and_hasher(2 * replies.len(), RandomState::default()),
+            conversation,
+        };
         index.read_lists(journal, &Vec::from_iter(replies.iter().map(Arc::as_ref))).await.map(|()| index)
     }
 
     /// Each read shows which lists are full, and so which to read next.
-    async fn read_lists(&mut self, journal: &ScopedJournal, replies: &[&SeenReply]) -> Result<()> {
-        self.read_missing(journal, replies.iter().map(|reply| reply.key.clone()).collect()).await?;
-        let spilled = Vec::from_iter(replies.iter().filter(|reply| self.is_full(&reply.key)));
-        let questions = Vec::from_iter(spilled.iter().map(|reply| question_key(reply)));
-        self.read_missing(journal, questions.clone()).await?;
-        let spilled = spilled.into_iter().zip(questions).filter(|(_, question)| self.is_full(question));
-        let narrowest = spilled.flat_map(|(reply, _)| self.narrowest_keys(reply)).collect();
+    async fn read_lists(&mut self, journal: &ScopedJournal, replies: &[&'a SeenReply]) -> Result<()> {
+        self.read_missing(journal, replies.iter().map(|reply| Cow::from(&reply.key)).collect()).await?;
+        let mut spilled = Vec::from_iter(replies.iter().filter(|reply| self.is_full(&reply.key)));
+        self.read_missing(journal, spilled.iter().map(|reply| Cow::from(&reply.question_key)).collect())
+            .await?;
+        spilled.retain(|reply| self.is_full(&reply.question_key));
+        let narrowest =
+            spilled.into_iter().flat_map(|reply| self.narrowest_keys(reply)).map(Cow::from).collect();
         self.read_missing(journal, narrowest).await
     }
 
-    async fn read_missing(&mut self, journal: &ScopedJournal, mut keys: Vec<Key>) -> Result<()> {
-        keys.retain(|key| !self.lists.contains_key(key));
-        keys.sort_unstable();
-        keys.dedup();
-        let lists = journal.read_shared::<List>(&Vec::from_iter(keys.iter().map(String::as_str))).await?;
-        self.lists.extend(keys.into_iter().zip(lists.into_iter().map(Option::unwrap_or_default)));
+    async fn read_missing(&mut self, journal: &ScopedJournal, mut keys: Vec<Cow<'a, str>>) -> Result<()> {
+        let empty = Arc::<List>::default();
+        keys.retain(|key| match self.lists.entry(key.clone()) {
+            Entry::Vacant(place) => {
+                place.insert(Arc::clone(&empty));
+                true
+            }
+            Entry::Occupied(_) => false,
+        });
+        let lists = journal.read_shared::<List>(&Vec::from_iter(keys.iter().map(Cow::as_ref))).await?;
+        self.lists.extend(keys.into_iter().zip(lists).filter_map(|(key, list)| Some((key, list?))));
         Ok(())
     }
 
-    fn list_mut(&mut self, key: &Key) -> &mut List {
-        Arc::make_mut(self.lists.entry(key.clone()).or_default())
+    fn list_mut(&mut self, key: &str) -> &mut List {
+        Arc::make_mut(self.lists.entry(key.to_owned().into()).or_default())
     }
 
-    pub(super) fn is_full(&self, key: &Key) -> bool {
+    pub(super) fn is_full(&self, key: &str) -> bool {
         self.lists.get(key).is_some_and(|list| list.is_full())
     }
 
-    fn listed(&self, key: &Key) -> &[Candidate] {
+    fn listed(&self, key: &str) -> &[Candidate] {
         self.lists.get(key).map_or(&[], |list| &list.candidates)
     }
 
@@ -168,14 +175,11 @@ impl<'a> Index<'a> {
     }
 
     pub(super) fn candidates(&self, reply: &SeenReply) -> Vec<&Candidate> {
-        let first = self.lists.get(&reply.key);
-        let mut found = Vec::from_iter(first.into_iter().flat_map(|list| &list.candidates));
-        if !first.is_some_and(|list| list.is_full()) {
-            return found;
-        }
-        let question = question_key(reply);
-        found.extend(self.listed(&question));
-        if self.is_full(&question) {
+        let Some(first) = self.lists.get(reply.key.as_str()) else { return Vec::new() };
+        let second = first.is_full().then(|| self.lists.get(reply.question_key.as_str())).flatten();
+        let mut found =
+            Vec::from_iter(first.candidates.iter().chain(second.map_or(&[][..], |it| &it.candidates)));
+        if second.is_some_and(|list| list.is_full()) {
             // A reply is in both of the narrowest lists, and never in two of the first.
             for candidate in self.narrowest_keys(reply).iter().flat_map(|key| self.listed(key)) {
                 if !found.contains(&candidate) {
@@ -188,7 +192,7 @@ impl<'a> Index<'a> {
 
     /// Gives the keys of the lists that it changed.
     fn place(&mut self, reply: &SeenReply, candidate: Candidate, has_user: bool) -> Vec<Key> {
-        let question = question_key(reply);
+        let question = reply.question_key.clone();
         if let Some(key) = [&reply.key, &question].into_iter().find(|key| !self.is_full(key)) {
             self.list_mut(key).candidates.push(candidate);
             return vec![key.clone()];
@@ -222,16 +226,15 @@ pub(crate) async fn list(
     batch: &mut WriteBatch,
 ) -> Result<()> {
     // The question's list is read in case the first is full, which saves a second trip to the database.
-    let question = question_key(reply);
     let (mut stored, released) =
-        client.read_with_released(vec![reply.key.clone(), question.clone()], reply).await?;
+        client.read_with_released(vec![reply.key.clone(), reply.question_key.clone()], reply).await?;
     let (second, first) = (stored.pop().flatten(), stored.pop().flatten());
     let parse =
         |stored: &Option<Vec<u8>>| stored.as_deref().and_then(ScopedJournal::parse).unwrap_or_default();
     let mut index = Index { conversation: origin.conversation.as_deref(), ..Index::default() };
-    index.lists.insert(reply.key.clone(), parse(&first));
+    index.lists.insert(Cow::from(&reply.key), parse(&first));
     if index.is_full(&reply.key) {
-        index.lists.insert(question, parse(&second));
+        index.lists.insert(Cow::from(&reply.question_key), parse(&second));
     }
     index.read_lists(&client.journal, &[reply]).await?;
 
@@ -248,14 +251,18 @@ pub(crate) async fn list(
     let is_ours =
         |it: &Candidate| it.origin.attempt == origin.attempt && it.origin.conversation == origin.conversation;
     index.lists.values_mut().for_each(|list| Arc::make_mut(list).candidates.retain(|it| !is_ours(it)));
-    let mut changed = HashSet::from([reply.key.clone()]);
+    let has_spilled = index.is_full(&reply.key);
+    let (guarded, expected) = if has_spilled { (&reply.question_key, second) } else { (&reply.key, first) };
+    let mut changed = vec![guarded.clone()];
     for candidate in [ours].into_iter().chain(released) {
         index.read_lists(&client.journal, &[reply]).await?;
         changed.extend(index.place(reply, candidate, client.user.is_some()));
     }
-    for (key, list) in index.lists.into_iter().filter(|(key, _)| changed.contains(key)) {
+    for (key, list) in index.lists.into_iter().filter(|(key, _)| changed.iter().any(|it| it == key)) {
         batch.put(key, &List { version: rand::random(), ..Arc::unwrap_or_clone(list) });
     }
-    batch.guard = Some((reply.key.clone(), first));
+    // This counts as a use of the first list, which must not be evicted before those that it spills into.
+    batch.release.extend(has_spilled.then(|| reply.key.clone()));
+    batch.guard = Some((guarded.clone(), expected));
     Ok(())
 }

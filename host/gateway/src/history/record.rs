@@ -2,6 +2,8 @@
 //!
 //! Records are JSON, and stay in the database across upgrades: add only fields that have a default, or see `versions`.
 
+use std::collections::HashMap;
+
 use serde::{Deserialize, Serialize};
 use toolcell_engine::ErrorCode;
 use toolcell_policy::Marks;
@@ -69,6 +71,9 @@ pub(crate) fn response_key(id: &str) -> Key {
     KeyHasher::of("response").with(id).key()
 }
 
+/// By a call's id, why the client's tool cannot be given its input.
+pub(crate) type Faults = HashMap<String, String>;
+
 /// The host's calls in a turn that had calls for the client too. They wait for the client's results.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Deferred {
@@ -76,6 +81,8 @@ pub(crate) struct Deferred {
     pub(crate) key: Key,
     pub(crate) reply: Reply,
     pub(crate) call_ids: Vec<String>,
+    #[serde(default, skip_serializing_if = "Faults::is_empty")]
+    pub(crate) faults: Faults,
     /// False in the first release's records, whose `key` has no entry at all while the calls wait.
     #[serde(default)]
     pub(crate) is_marked: bool,
@@ -107,7 +114,7 @@ impl Deferred {
     }
 
     pub(crate) fn calls(&self) -> Result<Turn> {
-        self.reply.turn(&self.call_ids).map_err(Failure::malformed)
+        hosts_turn(&self.reply, &self.call_ids, &self.faults)
     }
 
     /// What the model is told if the calls have no results.
@@ -115,6 +122,17 @@ impl Deferred {
         let answers = interrupted_answers(self.reply.format(), &self.calls()?);
         Ok(DeferredResults { version: Version, answers, room, runner: None, marks: Some(Marks::NONE) })
     }
+}
+
+/// The calls of `reply` that have one of `ids`, for the host to answer.
+pub(crate) fn hosts_turn(reply: &Reply, ids: &[String], faults: &Faults) -> Result<Turn> {
+    let mut turn = reply.turn(ids).map_err(Failure::malformed)?;
+    for call in &mut turn.calls {
+        if let Some(fault) = faults.get(&call.id) {
+            call.input = Err(fault.clone());
+        }
+    }
+    Ok(turn)
 }
 
 pub(crate) fn interrupted_answers(format: Format, turn: &Turn) -> Vec<Entry> {

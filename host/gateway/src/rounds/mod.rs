@@ -15,7 +15,6 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use bytes::Bytes;
-use futures::future::{Either, select};
 use toolcell_engine::ErrorCode;
 use toolcell_policy::{GatewayLimits, UserWords};
 use toolcell_runtime::{Runtime, answer_unrun};
@@ -42,6 +41,7 @@ use crate::versions::Version;
 
 const NOT_RUN: &str = "This call was not run: the request allowed no more tool calls.";
 const NO_ANSWER: &str = "[The request reached its limit on tool use before the model gave an answer.]";
+const NO_WORDS: &str = "[The model's turn ended without an answer.]";
 
 /// What all the requests of one process share.
 pub(crate) struct Services {
@@ -142,6 +142,9 @@ impl ToolLoop<'_> {
             let may_go_on = round != RoundKind::Last && !rounds.prompt.tools.choice.forbids_calls();
             let reply = rounds.ask(body, may_go_on).await?;
             let turn = rounds.take(reply)?;
+            if !turn.ours.calls.is_empty() || turn.is_paused {
+                Box::pin(rounds.attempt.list()).await?;
+            }
             let goes_on = may_go_on && turn.needs_only_the_host();
             // An SDK parses all the text of a structured reply as JSON, so only the last round's may show.
             let hides_text = goes_on && rounds.is_structured();
@@ -196,13 +199,7 @@ impl ToolLoop<'_> {
             body: Some(body),
         };
         let asking = pin!(exchange.run().instrument(meter.span.clone()));
-        let reply = match select(asking, Box::pin(self.attempt.list())).await {
-            Either::Left((reply, listing)) => listing.await.and(reply),
-            Either::Right((listed, asking)) => {
-                listed?;
-                asking.await
-            }
-        };
+        let reply = self.attempt.list_during(asking).await;
         meter.end(&reply);
         reply
     }
@@ -243,7 +240,7 @@ impl ToolLoop<'_> {
     }
 
     async fn finish(&mut self, round: RoundKind, turn: SortedTurn) -> Result<Reply> {
-        let SortedTurn { reply, entries, ours, our_ids, has_theirs, is_paused } = turn;
+        let SortedTurn { reply, entries, ours, our_ids, faults, has_theirs, is_paused } = turn;
         let is_speechless =
             !has_theirs && !is_paused && entries.iter().flat_map(Entry::texts).all(|it| it.is_blank());
         let is_stopped = round == RoundKind::Last || !ours.calls.is_empty() && ours.halt.is_none();
@@ -257,6 +254,7 @@ impl ToolLoop<'_> {
                     key: mint_id("outcome"),
                     reply: reply.clone(),
                     call_ids: our_ids,
+                    faults,
                     is_marked: true,
                     is_before_users: false,
                 });
@@ -268,6 +266,7 @@ impl ToolLoop<'_> {
             self.refuse(ours.calls.clone(), &code.with(advice));
             Entry::all_in(reply.format(), &answer_unrun(reply.format(), &ours.calls, &code.with(advice)))
         });
+        let hides = self.rounds > 0 || !owed.is_empty();
         self.added.extend(entries);
         let is_continuable =
             reply.format() == Format::OpenAiResponses && !self.prompt.translation.is_across();
@@ -293,6 +292,8 @@ impl ToolLoop<'_> {
 
         if is_speechless && is_stopped {
             self.sink.assembler.say(NO_ANSWER);
+        } else if is_speechless && hides && self.sink.assembler.may_leave_no_trace() {
+            self.sink.assembler.say(NO_WORDS);
         }
         let mut usage = std::mem::take(&mut self.tally.usage);
         self.tally.counters.values().flatten().for_each(|(name, amount)| usage.count(name, *amount));

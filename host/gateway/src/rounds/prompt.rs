@@ -103,7 +103,7 @@ impl<'a> Prompt<'a> {
         if link.model != asked.model()? {
             sent.set_model(&link.model);
         }
-        sent.ask_for_usage();
+        sent.ask_for_usage(target.profile.chat_dialect);
 
         let seen_calls = recalled
             .clients_entries()

@@ -3,7 +3,8 @@
 use toolcell_wire::{Entry, Reply, Stop, Turn};
 
 use super::Prompt;
-use crate::failure::{Failure, Result};
+use crate::failure::Result;
+use crate::history::record::{Faults, hosts_turn};
 
 /// What the loop needs to know of a round's reply.
 pub(super) struct SortedTurn {
@@ -12,6 +13,7 @@ pub(super) struct SortedTurn {
     /// The calls that the host answers, and the client does not see.
     pub(super) ours: Turn,
     pub(super) our_ids: Vec<String>,
+    pub(super) faults: Faults,
     pub(super) has_theirs: bool,
     pub(super) is_paused: bool,
 }
@@ -19,7 +21,7 @@ pub(super) struct SortedTurn {
 impl SortedTurn {
     pub(super) fn new(prompt: &Prompt<'_>, reply: Reply) -> Result<Self> {
         let (entries, tools, is_across) = (reply.entries(), &prompt.tools, prompt.translation.is_across());
-        let (mut our_ids, mut faults, mut has_theirs) = (Vec::new(), Vec::new(), false);
+        let (mut our_ids, mut faults, mut has_theirs) = (Vec::new(), Faults::new(), false);
         let is_halted = reply.halt().is_some();
         for (call, input) in reply.open_calls(&entries) {
             let is_hosts = tools.is_hosts(&call);
@@ -34,14 +36,16 @@ impl SortedTurn {
                 has_theirs = true;
             }
         }
-        let mut ours = reply.turn(&our_ids).map_err(Failure::malformed)?;
-        for (id, fault) in faults {
-            ours.calls
-                .iter_mut()
-                .filter(|call| call.id == id)
-                .for_each(|call| call.input = Err(fault.clone()));
-        }
-        Ok(Self { is_paused: reply.stop() == Stop::Paused, reply, entries, ours, our_ids, has_theirs })
+        let ours = hosts_turn(&reply, &our_ids, &faults)?;
+        Ok(Self {
+            is_paused: reply.stop() == Stop::Paused,
+            reply,
+            entries,
+            ours,
+            our_ids,
+            faults,
+            has_theirs,
+        })
     }
 
     /// Whether the model can go on without the client.

@@ -100,10 +100,14 @@ impl RequestTools {
         offers.extend(answered);
         if let Some(allowed) = translation.allowed_tools() {
             let allowed: HashSet<_> = allowed.iter().map(|word| selected(word).unwrap_or(word)).collect();
-            let is_left_out =
-                |offer: &&Offer| !allowed.contains(&*offer.name) && !allowed.contains(&*offer.tool);
-            let left_out: HashSet<_> =
-                offers.iter().filter(is_left_out).map(|offer| offer.name.as_str()).collect();
+            // A tool that only programs may call is not the model's to begin with.
+            let listed: HashSet<_> = tools.iter().map(ToolEntry::name).collect();
+            let is_left_out = |offer: &mut Offer| {
+                listed.contains(&*offer.name)
+                    && !allowed.contains(&*offer.name)
+                    && !allowed.contains(&*offer.tool)
+            };
+            let left_out: HashSet<_> = offers.extract_if(.., is_left_out).map(|offer| offer.name).collect();
             tools.retain(|tool| !left_out.contains(tool.name()));
         }
         let mut choice = choice::resolve(sent.tool_choice(), &tools, &offers)?;

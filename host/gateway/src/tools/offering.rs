@@ -31,7 +31,7 @@ pub(crate) struct Selection<'a> {
 }
 
 /// The host's tools as a conversation first saw them. They are kept unchanged, since thinking is bound to them.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Offering {
     version: Version,
     selection: Key,
@@ -41,7 +41,7 @@ pub(crate) struct Offering {
     tools: Vec<Offered>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 struct Offered {
     offer: Offer,
     /// None for a tool that only programs may call.

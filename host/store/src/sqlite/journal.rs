@@ -19,6 +19,8 @@ use crate::{
 
 const MAX_QUICK_KEYS: usize = 128;
 const MAX_QUICK_BYTES: usize = 256 << 10;
+const MAX_QUICK_WRITE_KEYS: usize = 12;
+const MAX_QUICK_WRITE_BYTES: u64 = 64 << 10;
 
 #[async_trait]
 impl Journal for Sqlite {
@@ -71,11 +73,14 @@ impl Journal for Sqlite {
     }
 
     async fn write(&self, namespace: &Namespace, batch: Arc<WriteBatch>) -> Result<Written> {
+        if let Some(written) = self.write_quickly(namespace, &batch)? {
+            return Ok(written);
+        }
         let (namespace, cache) = (namespace.clone(), Arc::clone(&self.cache));
         self.run(move |connection| {
             let Some(entries) = batch.entries_within(namespace.quota) else { return Ok(Written::TooLarge) };
             transact(connection, batch.is_durable, |it| {
-                apply(it, &mut cache.lock(), &namespace, &batch, &entries)
+                apply(it, &mut cache.lock(), &namespace, &batch, &entries, is_over(it, &namespace, &entries)?)
             })
         })
         .await
@@ -124,6 +129,20 @@ impl Sqlite {
         find_all(&connection, namespace, keys, MAX_QUICK_BYTES)
             .ok()
             .filter(|found| found.bytes < MAX_QUICK_BYTES)
+    }
+
+    /// Like [`Sqlite::read_quickly`]. A write that must evict is not small, whatever its own size.
+    fn write_quickly(&self, namespace: &Namespace, batch: &WriteBatch) -> Result<Option<Written>> {
+        let keys = batch.entries.len() + batch.hold.len() + batch.release.len();
+        let is_small = !batch.is_durable && keys <= MAX_QUICK_WRITE_KEYS;
+        let entries =
+            is_small.then(|| batch.entries_within(namespace.quota.min(MAX_QUICK_WRITE_BYTES))).flatten();
+        let Some(entries) = entries else { return Ok(None) };
+        let written = self.transact_inline(|it| {
+            let fits = !is_over(it, namespace, &entries)?;
+            fits.then(|| apply(it, &mut self.cache.lock(), namespace, batch, &entries, false)).transpose()
+        });
+        written.map(Option::flatten)
     }
 
     /// Runs `work` with the path of the database. A database in memory has no other process, and gets the default.
@@ -268,6 +287,18 @@ fn renew(connection: &Connection, rows: &[i64]) -> rusqlite::Result<()> {
     rows.iter().try_for_each(|id| renew.execute([now(), *id]).map(drop))
 }
 
+/// Whether `entries` would take the namespace over its quota.
+fn is_over(
+    connection: &Connection,
+    namespace: &Namespace,
+    entries: &[Counted<'_>],
+) -> rusqlite::Result<bool> {
+    let room = bigint(namespace.quota - entries.iter().map(|entry| entry.size).sum::<u64>());
+    let mut is_over =
+        connection.prepare_cached("SELECT 1 FROM journal_usage WHERE caller = ? AND size > ?")?;
+    is_over.exists(params![namespace.name(), room])
+}
+
 /// Evicts before it inserts, so that a batch never evicts its own entries.
 fn apply(
     connection: &Connection,
@@ -275,20 +306,17 @@ fn apply(
     namespace: &Namespace,
     batch: &WriteBatch,
     entries: &[Counted<'_>],
+    may_evict: bool,
 ) -> rusqlite::Result<Written> {
     if let Some((key, expected)) = &batch.guard
         && Lookup::new(connection, namespace)?.find(key)?.map(|(_, _, value)| value) != *expected
     {
         return Ok(Written::Changed);
     }
-    cache.remove(namespace, batch.entries.iter().map(|(key, _)| key).chain(&batch.release));
+    cache.remove(namespace, batch);
     let (caller, space, times, since) =
         (namespace.name(), namespace.keys(), Times::now(), ago(namespace.keep));
-    let room = bigint(namespace.quota - entries.iter().map(|entry| entry.size).sum::<u64>());
-    let mut is_over =
-        connection.prepare_cached("SELECT 1 FROM journal_usage WHERE caller = ? AND size > ?")?;
     // A savepoint copies each page that changes after it, and a batch that fits as things are is never undone.
-    let may_evict = is_over.exists(params![caller, room])?;
     if may_evict {
         connection.prepare_cached("SAVEPOINT batch")?.execute([])?;
     }
@@ -308,7 +336,7 @@ fn apply(
         })?;
     }
 
-    while may_evict && is_over.exists(params![caller, room])? {
+    while may_evict && is_over(connection, namespace, entries)? {
         let mut evict = connection.prepare_cached(
             "DELETE FROM journal_use
              WHERE id = (SELECT id FROM journal_use WHERE caller = ? AND used_at < ? ORDER BY used_at, id LIMIT 1)

@@ -6,12 +6,14 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use foldhash::fast::RandomState;
 use rusqlite::Connection;
 
-use crate::{Namespace, Shared};
+use crate::{Namespace, Shared, WriteBatch, now};
 
-/// It is emptied once it holds entries of this many stored bytes. Parsed, they take about twice that.
+/// It is emptied once it holds entries of this many stored bytes. Parsed, they take a few times that.
 const MAX_BYTES: usize = 4 << 20;
+const MAX_ENTRY_BYTES: usize = MAX_BYTES / 32;
 const ENTRY_OVERHEAD: usize = 256;
 
 /// A namespace's name and user.
@@ -21,7 +23,7 @@ type Space = (String, Option<Arc<str>>);
 pub(super) struct JournalCache {
     /// SQLite's count of other connections' commits.
     data_version: i64,
-    spaces: HashMap<Space, HashMap<String, Cached>>,
+    spaces: HashMap<Space, HashMap<String, Cached, RandomState>>,
     rows: HashMap<i64, (Space, String)>,
     bytes: usize,
 }
@@ -58,20 +60,24 @@ impl JournalCache {
     }
 
     pub(super) fn insert(&mut self, namespace: &Namespace, key: &str, bytes: usize, cached: Cached) {
+        if bytes > MAX_ENTRY_BYTES {
+            return;
+        }
         if self.bytes + bytes > MAX_BYTES {
             self.clear();
         }
-        if bytes <= MAX_BYTES {
-            self.bytes += bytes + ENTRY_OVERHEAD;
-            self.rows.insert(cached.row, (space_of(namespace), key.to_owned()));
-            self.spaces.entry(space_of(namespace)).or_default().insert(key.to_owned(), cached);
-        }
+        self.bytes += bytes + ENTRY_OVERHEAD;
+        self.rows.insert(cached.row, (space_of(namespace), key.to_owned()));
+        self.spaces.entry(space_of(namespace)).or_default().insert(key.to_owned(), cached);
     }
 
-    pub(super) fn remove<'a>(&mut self, namespace: &Namespace, keys: impl Iterator<Item = &'a String>) {
-        if let Some(space) = self.spaces.get_mut(&space_of(namespace)) {
-            keys.filter_map(|key| space.remove(key)).for_each(|cached| _ = self.rows.remove(&cached.row));
-        }
+    /// Takes out what `batch` replaces, and each held entry that it releases, since that will then expire sooner.
+    pub(super) fn remove(&mut self, namespace: &Namespace, batch: &WriteBatch) {
+        let Some(space) = self.spaces.get_mut(&space_of(namespace)) else { return };
+        let is_held = |key: &&String| space.get(*key).is_some_and(|cached| cached.used_at > now());
+        let released = Vec::from_iter(batch.release.iter().filter(is_held));
+        let keys = batch.entries.iter().map(|(key, _)| key).chain(released);
+        keys.filter_map(|key| space.remove(key)).for_each(|cached| _ = self.rows.remove(&cached.row));
     }
 
     pub(super) fn remove_row(&mut self, row: i64) {

@@ -5,6 +5,7 @@ mod audit;
 mod conversations;
 mod erasure;
 pub(crate) mod file;
+mod inline;
 mod journal;
 mod journal_cache;
 mod key_value;

@@ -44,6 +44,8 @@ struct Setting {
     /// The model that the client asked for.
     model: String,
     is_aliased: bool,
+    /// The client turned thinking off, which a model of another API may ignore.
+    hides_thinking: bool,
     issuer: String,
     names: Arc<Names>,
     /// The ids of the calls that the client has seen, if its API is not the upstream's.
@@ -60,6 +62,7 @@ impl Assembler {
         let setting = Setting {
             upstream: request.format(),
             model: request.model().unwrap_or_default().to_owned(),
+            hides_thinking: request.declines_thinking(),
             previous_response: request.previous_response().map(str::to_owned),
             ..Setting::default()
         };
@@ -144,6 +147,11 @@ impl Assembler {
     pub fn end_round(&mut self, hosts_calls: &[String], hides_text: bool) {
         std::mem::take(&mut self.round).release(hosts_calls, hides_text, &mut self.shown);
         self.shown.end_round();
+    }
+
+    /// Whether the client's next history may have nothing of the reply, by which to find its hidden rounds.
+    pub fn may_leave_no_trace(&self) -> bool {
+        self.shown.may_leave_no_trace()
     }
 
     /// Adds words of the host's own.

@@ -100,6 +100,7 @@ impl Shown {
             PieceKind::Text => has_words,
             PieceKind::Call(_) => true,
             _ if !self.is_across() => true,
+            PieceKind::Thinking(_) if self.setting.hides_thinking => false,
             PieceKind::Thinking(Seal::Signature(_) | Seal::Redacted(_)) => {
                 has_words || self.format != Format::OpenAiChat
             }
@@ -192,6 +193,12 @@ impl Shown {
             self.pieces.push(Some(piece));
         }
         self.works += 1;
+    }
+
+    /// Within Messages and Chat, a client sends even an empty reply back, unless that shows only the host's work.
+    pub(super) fn may_leave_no_trace(&self) -> bool {
+        self.is_after_round[0].is_none()
+            && (self.works > 0 || self.is_across() || self.format == Format::OpenAiResponses)
     }
 
     pub(super) fn end_round(&mut self) {

@@ -11,6 +11,8 @@ use crate::{Block, Format, Profile, StrictBudget, ThinkingForm, make_strict, par
 
 /// The host's name as the server of the calls that it shows.
 pub(super) const SERVER: &str = "toolcell";
+/// The fields of an OpenAI output format that are carried.
+pub(super) const OUTPUT_FIELDS: [&str; 4] = ["type", "name", "schema", "strict"];
 
 /// Sorts `results` as the `calls` that they answer are. Each key is the one that holds the call's id.
 pub(super) fn sort_as_calls(

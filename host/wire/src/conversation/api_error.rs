@@ -57,7 +57,8 @@ impl ApiError {
         let parsed = parsed.get(0).unwrap_or(&parsed);
         let error = parsed.get("error").filter(|error| !error.is_null()).unwrap_or(parsed);
         let said = [&error["message"], error, &error["detail"]].into_iter().find_map(Value::as_str);
-        let message = said.map_or_else(|| format!("{:.2000}", String::from_utf8_lossy(body)), str::to_owned);
+        let mut message =
+            said.map_or_else(|| format!("{:.2000}", String::from_utf8_lossy(body)), str::to_owned);
         let number = |value: &Value| value.as_u64().or(value.as_str().and_then(|it| it.parse().ok()));
         let coded = [&error["code"], &error["status"]]
             .into_iter()
@@ -67,7 +68,19 @@ impl ApiError {
             [&error["type"], &error["code"]].map(|label| label.text().to_ascii_lowercase()).join(" ");
         let has = |words: &[&str]| words.iter().any(|word| labels.contains(word));
         let words = format!("{labels} {}", message.to_ascii_lowercase());
-        let is_overflow = OVERFLOW.iter().any(|phrase| words.contains(phrase));
+        let mut is_overflow = OVERFLOW.iter().any(|phrase| words.contains(phrase));
+        let mut sizes =
+            number(&error["n_prompt_tokens"]).zip(number(&error["n_ctx"])).or_else(|| sizes_in(&message));
+        // vLLM refuses an output limit that does not fit beside the prompt.
+        if is_overflow
+            && words.contains("is too large")
+            && let [limit, most, ref prompt @ ..] = counts_in(&message)[..]
+        {
+            // If the limit takes most of the context, a shorter prompt is no cure.
+            is_overflow = limit <= most / 2;
+            sizes = prompt.first().map(|prompt| (prompt.saturating_add(limit), most));
+            message.push_str(" Ask for less output, or set `max_tokens` on the upstream.");
+        }
         let status = status.or(coded.map(|code| code as u16));
         let (kind, usual) = match status {
             None | Some(400 | 413 | 422 | 500) if is_overflow => (ErrorKind::Overflow, 400),
@@ -80,8 +93,6 @@ impl ApiError {
             None if has(&["invalid_"]) => (ErrorKind::Other, 400),
             _ => (ErrorKind::Other, 502),
         };
-        let sizes =
-            number(&error["n_prompt_tokens"]).zip(number(&error["n_ctx"])).or_else(|| sizes_in(&message));
         let code = error["code"].as_str().filter(|code| !code.is_empty()).map(str::to_owned);
         Self {
             kind,
@@ -126,13 +137,17 @@ impl ApiError {
     }
 }
 
-/// The first two counts in a message about an overflow, the larger first.
-fn sizes_in(message: &str) -> Option<(u64, u64)> {
+/// The first three numbers in a message that could be counts of tokens.
+fn counts_in(message: &str) -> Vec<u64> {
     let words = message.split(|it: char| it.is_whitespace() || "()[]>:".contains(it));
     let counts = words.filter_map(|word| word.trim_end_matches('.').replace(',', "").parse::<u64>().ok());
-    // The limit and the total come before any breakdown of the total.
-    let counts = Vec::from_iter(counts.filter(|count| *count >= 256).take(2));
-    Some((*counts.first()?.max(counts.get(1)?), counts[0].min(counts[1])))
+    counts.filter(|count| *count >= 256).take(3).collect()
+}
+
+/// The size and the limit in a message about an overflow. They come before any breakdown of the size.
+fn sizes_in(message: &str) -> Option<(u64, u64)> {
+    let [first, second, ..] = counts_in(message)[..] else { return None };
+    Some((first.max(second), first.min(second)))
 }
 
 /// An error as the SDKs of `format` read it.

@@ -14,6 +14,7 @@ pub use self::api_error::{ApiError, ErrorKind, error_body};
 pub use self::entry::Entry;
 pub use self::model::ModelInfo;
 pub use self::reply::Reply;
+pub(crate) use self::request::MAX_TOOLS;
 pub use self::request::{Preamble, Request, Sampling};
 pub use self::stored::{IdNeed, Reference};
 pub use self::tool::{Forced, ToolChoice, ToolEntry};

@@ -3,12 +3,12 @@
 use serde_json::json;
 
 use super::{Entry, Reply, ToolChoice, ToolEntry};
-use crate::Format;
 use crate::codec::codec;
 use crate::form::RequestError;
 use crate::json::{Draft, Json, Node, Text, draft};
+use crate::{ChatDialect, Format};
 
-const MAX_TOOLS: usize = 10_000;
+pub(crate) const MAX_TOOLS: usize = 10_000;
 
 /// A request's body. Every field that is not changed goes on as it came.
 #[derive(Clone, Debug)]
@@ -100,10 +100,18 @@ impl Request {
         self.field("stream") == true
     }
 
-    /// Makes a stream report its usage, which Chat's does only if it is asked to.
-    pub fn ask_for_usage(&mut self) {
+    pub(crate) fn declines_thinking(&self) -> bool {
+        self.format == Format::Anthropic && self.field("thinking").field("type") == "disabled"
+    }
+
+    /// Makes a stream report its usage, which Chat's does only if it is asked to. Mistral's always does, and refuses to be asked.
+    pub fn ask_for_usage(&mut self, dialect: ChatDialect) {
         let options = self.field("stream_options");
-        if self.format == Format::OpenAiChat && self.is_streamed() && options.field("include_usage") != true {
+        if self.format == Format::OpenAiChat
+            && dialect != ChatDialect::Mistral
+            && self.is_streamed()
+            && options.field("include_usage") != true
+        {
             let options = if options.is_object() {
                 options.into()
             } else {

@@ -1,6 +1,6 @@
 //! Where requests and entries name things that the upstream stores. An id that is no string reads as an empty one.
 
-use super::{Entry, Request, ToolEntry};
+use super::{Entry, Request};
 use crate::Format;
 use crate::json::{Draft, Json, Loose, Node};
 
@@ -174,9 +174,6 @@ impl Request {
 
     /// Whether the model may have tools that `tools` does not list.
     pub(crate) fn has_unlisted_tools(&self) -> bool {
-        let searches = || {
-            self.tools().is_ok_and(|tools| tools.iter().map(ToolEntry::kind).any(|it| it == "tool_search"))
-        };
-        !self.field("prompt").is_null() || self.previous_response().is_some() && searches()
+        !self.field("prompt").is_null() || self.previous_response().is_some()
     }
 }

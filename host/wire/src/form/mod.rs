@@ -11,5 +11,5 @@ pub use self::error::{ReplyError, RequestError};
 pub use self::part::{Media, MediaKind, MediaSource, Part, Role, Thinking, ToolCall, ToolKind, ToolResult};
 pub use self::piece::{CallName, Signal, Stop, Tokens, Work};
 pub(crate) use self::piece::{Delta, Event, Head, Piece, PieceKind, Seal, WORK_MARK, work_id};
-pub(crate) use self::portable::{Message, Portable, PortableCall, PortableResult};
+pub(crate) use self::portable::{EMPTY, Message, Portable, PortableCall, PortableResult};
 pub(crate) use self::settings::{Choice, Dropped, Function, OutputFormat, Reasoning, Settings, ToolSpec};

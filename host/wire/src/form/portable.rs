@@ -3,6 +3,9 @@
 use super::{Media, Role, Seal, ToolKind};
 use crate::json::{Draft, Text};
 
+/// The text of a message that an API needs, and that the client has not written.
+pub(crate) const EMPTY: &str = "(empty)";
+
 pub(crate) enum Message<'a> {
     /// An entry that is in the upstream's own format. The flag says that it or the one before is the host's.
     Native(Draft<'a>, bool),

@@ -1,5 +1,7 @@
 //! Turns entries of any format into messages that one upstream can be given.
 
+use std::collections::HashSet;
+
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde_json::json;
@@ -10,7 +12,7 @@ use super::{Envelope, Translation};
 use crate::codec::{PDF, codec};
 use crate::conversation::Entry;
 use crate::form::{
-    Dropped, Media, MediaKind, MediaSource, Message, Part, Portable, PortableCall, PortableResult,
+    Dropped, EMPTY, Media, MediaKind, MediaSource, Message, Part, Portable, PortableCall, PortableResult,
     RequestError, Role, ToolCall, ToolKind, ToolResult, ToolSpec,
 };
 use crate::json::{Draft, Json, Text};
@@ -23,11 +25,13 @@ pub(super) struct HistoryWriter<'t> {
     translation: &'t Translation<'t>,
     dropped: &'t mut Dropped,
     ids: CallIds<'t>,
+    /// The ids of the calls that were written as a function's, though the client may have seen a freeform tool's.
+    functions: HashSet<String>,
 }
 
 impl<'t> HistoryWriter<'t> {
     pub(super) fn new(translation: &'t Translation<'t>, dropped: &'t mut Dropped) -> Self {
-        Self { translation, dropped, ids: CallIds::new(translation.target) }
+        Self { translation, dropped, ids: CallIds::new(translation.target), functions: HashSet::new() }
     }
 
     /// Across APIs, the system messages that the history begins with are added to `system`.
@@ -45,7 +49,13 @@ impl<'t> HistoryWriter<'t> {
             system.extend(first.texts());
             history = rest;
         }
-        let is_native = |entry: &Entry| entry.format() == format && !entry.is_foreign;
+        // The host's own note is translated too, so that it joins the user's message before it.
+        let joins_notes = self.translation.is_across() && format == Format::OpenAiChat;
+        let is_native = |entry: &Entry| {
+            entry.format() == format
+                && !entry.is_foreign
+                && !(joins_notes && entry.role() == Role::User && entry.has_only_text())
+        };
         let is_mixed = !history.iter().all(is_native) || !self.translation.call_ids.is_empty();
         let (mut messages, mut was_hosts) = (Vec::with_capacity(history.len()), false);
         for (at, entry) in history.iter().enumerate() {
@@ -58,7 +68,7 @@ impl<'t> HistoryWriter<'t> {
                     |at: usize| history.get(at).is_none_or(|entry| entry.role() == Role::Assistant);
                 let is_needed =
                     entry.role() == Role::User && is_models(at.wrapping_sub(1)) && is_models(at + 1);
-                let empty = || Message::Translated(Role::User, vec![Portable::Text("(empty)".into())]);
+                let empty = || Message::Translated(Role::User, vec![Portable::Text(EMPTY.into())]);
                 messages.extend(self.translate(entry)?.or_else(|| is_needed.then(empty)));
             }
         }
@@ -77,12 +87,19 @@ impl<'t> HistoryWriter<'t> {
                 .pop()
                 .map(Draft::Value);
         }
-        let is_renamed =
-            |part: &Part<'_>| matches!(part, Part::Result(it) if self.id_of_result(it.call_id) != it.call_id);
-        if !(is_mixed && entry.has_results() && entry.parts().iter().any(is_renamed)) {
-            return Some(entry.json().into());
-        }
         let mut draft = Draft::from(entry.json());
+        let parts = if is_mixed && entry.has_results() { entry.parts() } else { Vec::new() };
+        if let [Part::Result(ToolResult { kind: ToolKind::Freeform, call_id, .. })] = parts[..]
+            && self.functions.contains(self.id_of_result(call_id))
+        {
+            draft.set("type", "function_call_output");
+        }
+        if !parts
+            .iter()
+            .any(|part| matches!(part, Part::Result(it) if self.id_of_result(it.call_id) != it.call_id))
+        {
+            return Some(draft);
+        }
         let rename = |result: &mut Draft<'a>| {
             if let Some(key) = RESULT_IDS.into_iter().find(|key| !result.text_at(key).is_empty()) {
                 result.set(key, self.id_of_result(result.text_at(key)).to_owned());
@@ -100,16 +117,14 @@ impl<'t> HistoryWriter<'t> {
     /// None if nothing of the entry is left.
     pub(super) fn translate<'a>(&mut self, entry: &'a Entry) -> Result<Option<Message<'a>>, RequestError> {
         let (target, mut role, mut parts) = (self.translation.target, entry.role(), Vec::new());
+        let mut blanks = String::new();
         for part in entry.parts() {
-            parts.push(match part {
+            let part = match part {
                 Part::Text(text) | Part::Refusal(text) | Part::Source(text, _) if !text.is_blank() => {
                     Portable::Text(text)
                 }
                 Part::Text(blank) | Part::Refusal(blank) | Part::Source(blank, _) => {
-                    // Between two cited passages, it is the space between two words.
-                    if let Some(Portable::Text(before)) = parts.last_mut() {
-                        *before = [before.as_str(), blank.as_str()].concat().into();
-                    }
+                    blanks.push_str(blank.as_str());
                     continue;
                 }
                 Part::Media(media) if role != Role::Assistant => {
@@ -135,8 +150,11 @@ impl<'t> HistoryWriter<'t> {
                 Part::Other(kind) => {
                     return Err(RequestError::untranslatable(format!("Content of the type `{kind:.64}`")));
                 }
-            });
+            };
+            add_blanks(&mut parts, &mut blanks);
+            parts.push(part);
         }
+        add_blanks(&mut parts, &mut blanks);
         let keeps_role = target.profile.takes_system_turns || target.format == Format::OpenAiResponses;
         if role == Role::System && !(keeps_role && parts.iter().all(|part| matches!(part, Portable::Text(_))))
         {
@@ -210,6 +228,9 @@ impl<'t> HistoryWriter<'t> {
         }
         let (mut written, tool) =
             (as_function(names.function(call.namespace, call.name), object()), names.tool(call.name));
+        if format == client {
+            written.name = call.name.to_owned();
+        }
         if call.kind == ToolKind::Freeform {
             (written.kind, written.input) = (call.kind, text.to_owned());
         } else if let Some(tool) = tool.filter(|_| format != client) {
@@ -221,6 +242,7 @@ impl<'t> HistoryWriter<'t> {
                 Err(_) => written.kind = ToolKind::Function,
             }
         }
+        self.functions.extend((written.kind == ToolKind::Function).then(|| written.id.clone()));
         written
     }
 
@@ -255,6 +277,14 @@ impl<'t> HistoryWriter<'t> {
             content,
         }
     }
+}
+
+/// Between two cited passages, a blank text is the space between two words.
+fn add_blanks(parts: &mut [Portable<'_>], blanks: &mut String) {
+    if let Some(Portable::Text(before)) = parts.last_mut().filter(|_| !blanks.is_empty()) {
+        *before = [before.as_str(), blanks].concat().into();
+    }
+    blanks.clear();
 }
 
 fn document(text: String) -> Portable<'static> {

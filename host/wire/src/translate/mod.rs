@@ -111,6 +111,9 @@ impl<'a> Translation<'a> {
         let mut request = Request::new(self.target.format, body.into());
         request.set("tools", Some(tools.list));
         request.set_tool_choice(&tools.choice);
+        if tools.allowed.is_some() {
+            Arc::make_mut(&mut self.names).allowed = Some(tools.functions);
+        }
         (self.dropped, self.allowed) = (dropped, tools.allowed);
         Ok((request, tools.hosted))
     }

@@ -3,19 +3,21 @@
 use std::collections::{HashMap, HashSet};
 
 use crate::codec::codec;
-use crate::conversation::{Entry, Request};
+use crate::conversation::{Entry, MAX_TOOLS, Request};
 use crate::form::{CallName, Part, RequestError, ToolKind, ToolSpec};
 use crate::json::Node;
 use crate::text::{hashed, is_plain_word, is_word_character};
 use crate::{Call, parse_json};
 
 const MAX_NAME: usize = 64;
+/// A namespace's name and description are copied into each of its tools. This bounds all those copies.
+const MAX_COPIED_BYTES: usize = 4 << 20;
 const HASH_DIGITS: usize = 8;
 /// The one parameter of the function that stands for a freeform tool.
 pub(super) const FREE_TEXT: &str = "input";
 
 /// The tools that a client offers. Across APIs each becomes a plain function, which this maps back.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Names {
     /// By the name of its function, each tool's own name, with no id.
     tools: HashMap<String, CallName>,
@@ -23,6 +25,8 @@ pub struct Names {
     functions: HashMap<(String, String), String>,
     /// Every name, of the vendor's tools too.
     offered: HashSet<String>,
+    /// The only functions that the model has, if the request has `allowed_tools`.
+    pub(super) allowed: Option<HashSet<String>>,
     is_across: bool,
     has_unlisted: bool,
 }
@@ -53,11 +57,29 @@ impl Names {
         request.tools()?;
         let (mut names, mut listed) =
             (Self { is_across, has_unlisted: request.has_unlisted_tools(), ..Self::default() }, Vec::new());
+        let mut count = 0;
         for tool in definitions(request, entries) {
-            codec(request.format()).read_tool(tool, &mut |spec| match spec {
-                ToolSpec::Function(function) => listed.push(function),
-                ToolSpec::Hosted(_) => names.offered.extend(tool.field("name").as_str().map(str::to_owned)),
+            let mut name = tool.field("name").as_str();
+            codec(request.format()).read_tool(tool, &mut |spec| {
+                count += 1;
+                match spec {
+                    ToolSpec::Function(function) => listed.push(function),
+                    ToolSpec::Hosted(_) => names.offered.extend(name.take().map(str::to_owned)),
+                }
             });
+        }
+        if count > MAX_TOOLS {
+            let message = format!(
+                "The request has over {MAX_TOOLS} tools, with those of its namespaces and history. Send fewer."
+            );
+            return Err(RequestError::invalid(message));
+        }
+        let copied =
+            listed.iter().map(|it| it.namespace.0.len() + if is_across { it.namespace.1.len() } else { 0 });
+        if copied.sum::<usize>() > MAX_COPIED_BYTES {
+            return Err(RequestError::invalid(
+                "Counted once for each of their tools, the namespaces' names and descriptions are over 4 MiB. Shorten them.",
+            ));
         }
         // A tool whose name is good as it is keeps that, whatever another is shortened to.
         listed.sort_by_key(|it| !it.namespace.0.is_empty() || !is_plain_word(it.name, MAX_NAME));
@@ -91,6 +113,7 @@ impl Names {
     pub fn callable(&self) -> Vec<String> {
         let mut names =
             if self.is_across { Vec::from_iter(self.tools.keys()) } else { Vec::from_iter(&self.offered) };
+        names.retain(|name| self.is_allowed(name));
         names.sort_unstable();
         names.into_iter().cloned().collect()
     }
@@ -99,10 +122,14 @@ impl Names {
     pub fn has(&self, call: &CallName) -> bool {
         let is_plain = call.kind == ToolKind::Function && call.namespace.is_empty();
         if self.is_across {
-            is_plain && self.tools.contains_key(&call.name)
+            is_plain && self.tools.contains_key(&call.name) && self.is_allowed(&call.name)
         } else {
             !is_plain || self.has_unlisted || self.offered.contains(&call.name)
         }
+    }
+
+    fn is_allowed(&self, function: &str) -> bool {
+        self.allowed.as_ref().is_none_or(|allowed| allowed.contains(function))
     }
 
     /// Whether the client has a tool in this very namespace.

@@ -24,36 +24,44 @@ pub(super) struct TranslatedTools {
     pub(super) hosted: Vec<ToolEntry>,
     /// The names that `allowed_tools` lists, if the request has that.
     pub(super) allowed: Option<Vec<String>>,
+    /// The names of the functions in `list`.
+    pub(super) functions: HashSet<String>,
 }
 
-pub(super) fn translate<'e>(
+pub(super) fn translate<'a, 'e>(
     translation: &Translation<'_>,
     entries: impl Iterator<Item = &'e Entry>,
-    settings: &Settings<'_>,
+    settings: &Settings<'a>,
     is_selector: fn(&str) -> bool,
     dropped: &mut Dropped,
 ) -> Result<TranslatedTools, RequestError> {
     let (from, to, names) =
         (codec(translation.client.format()), translation.target.format, &translation.names);
-    let allowed = if let Choice::Among(_, allowed) = &settings.choice { Some(allowed) } else { None };
+    let key = |choice: &Choice<'a>| match *choice {
+        Choice::Named(namespace, name) => Some((namespace, name)),
+        Choice::Hosted(kind) => Some(("", kind)),
+        _ => None,
+    };
+    let allowed: Option<HashSet<_>> = if let Choice::Among(_, allowed) = &settings.choice {
+        Some(allowed.iter().filter_map(key).collect())
+    } else {
+        None
+    };
     let is_allowed = |namespace: &str, name: &str| {
-        let names_it = |choice: &Choice<'_>| match *choice {
-            Choice::Named(its_namespace, its_name) => {
-                its_name == name && ["", namespace].contains(&its_namespace)
-            }
-            Choice::Hosted(kind) => kind == name,
-            _ => false,
-        };
-        allowed.is_none_or(|allowed| allowed.iter().any(names_it))
+        allowed
+            .as_ref()
+            .is_none_or(|allowed| allowed.contains(&("", name)) || allowed.contains(&(namespace, name)))
     };
     let (mut list, mut hosted, mut written) = (Vec::<Draft<'_>>::new(), Vec::new(), HashSet::new());
     let (mut budget, mut made_strict) = (StrictBudget::PER_REQUEST, 0);
     for tool in definitions(&translation.client, entries) {
+        let (own_kind, mut whole) = (tool.field("type").text(), Some(tool));
         from.read_tool(tool, &mut |spec| match spec {
-            ToolSpec::Hosted(kind) if is_selector(kind) => list.push(selector(tool, dropped)),
-            ToolSpec::Hosted(kind) => {
-                hosted.extend(is_allowed("", kind).then(|| ToolEntry::new(tool.to_json())))
+            ToolSpec::Hosted(kind) if is_selector(own_kind) && kind == own_kind => {
+                list.push(selector(tool, dropped))
             }
+            ToolSpec::Hosted(kind) => hosted
+                .extend(whole.take_if(|_| is_allowed("", kind)).map(|tool| ToolEntry::new(tool.to_json()))),
             ToolSpec::Function(function) => {
                 let name = names.function(function.namespace.0, function.name);
                 if !is_allowed(function.namespace.0, function.name) || !written.insert(name.clone()) {
@@ -96,12 +104,8 @@ pub(super) fn translate<'e>(
         ref other => other.clone(),
     };
     let choice = ToolChoice::new(to, codec(to).write_choice(&choice, settings.is_serial));
-    let word = |choice: &Choice<'_>| match *choice {
-        Choice::Named(_, word) | Choice::Hosted(word) => Some(word.to_owned()),
-        _ => None,
-    };
-    let allowed = allowed.map(|allowed| allowed.iter().filter_map(word).collect());
-    Ok(TranslatedTools { list: Draft::from(list).into(), choice, hosted, allowed })
+    let allowed = allowed.map(|allowed| allowed.into_iter().map(|(_, word)| word.to_owned()).collect());
+    Ok(TranslatedTools { list: Draft::from(list).into(), choice, hosted, allowed, functions: written })
 }
 
 /// A selector without the fields that would be copied into a definition of the wrong API.

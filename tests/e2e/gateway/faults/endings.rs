@@ -49,7 +49,7 @@ fn a_limit_a_refusal_and_an_unknown_reason_are_never_a_success() {
         }
         let answer = end(pick(
             session.to,
-            ["schema_enforcement_failed", "insufficient_system_resource", "reasoning_deadline_exceeded"],
+            ["schema_enforcement_failed", "out_of_patience", "reasoning_deadline_exceeded"],
         ));
         assert!(!["done", "calls"].contains(&answer.ending()) && answer.said() == "So", "{}", answer.body);
     });

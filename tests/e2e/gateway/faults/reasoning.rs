@@ -360,3 +360,12 @@ fn deepseek_gets_reasoning_content_on_every_turn_with_calls() {
         },
     );
 }
+
+#[test]
+fn a_client_that_turned_thinking_off_gets_none() {
+    Host::new().pairs(out_of(Messages), |mut session| {
+        session.set(json!({"thinking": {"type": "disabled"}}));
+        let answer = session.play(turn([think("Hm.", "seal"), text("Yes.")])).ask();
+        assert_eq!(answer.body["content"], json!([{"type": "text", "text": "Yes."}]));
+    });
+}

@@ -233,3 +233,43 @@ fn the_work_of_a_vendors_own_tool_goes_back_to_it_and_does_not_stop_a_change_of_
         },
     );
 }
+
+#[test]
+fn a_prefill_is_refused_and_its_tokens_are_counted() {
+    Host::new().pairs(out_of(Messages), |mut session| {
+        session
+            .write_question()
+            .push(json!({"role": "assistant", "content": "{"}))
+            .send()
+            .fails(400, "prefill");
+        let body = without(&session.client.body(), &["max_tokens", "stream"]);
+        let (head, text) = session
+            .play(Reply::Whole(200, json!({"input_tokens": 9})))
+            .post("/v1/messages/count_tokens", &body.to_string());
+        assert_eq!(head.status, 200, "{text}");
+    });
+}
+
+#[test]
+fn a_speakers_name_a_documents_context_and_a_schemas_description_are_listed_as_dropped() {
+    Host::new().pairs(translated, |mut session| {
+        let format = json!({"name": "a", "description": "Of a person.", "schema": {"type": "object"}});
+        let source = json!({"type": "text", "media_type": "text/plain", "data": "The minutes."});
+        match session.from {
+            Messages => {
+                session.write(json!([{"type": "document", "source": source, "context": "Of March."}]))
+            }
+            Chat => session
+                .push(json!({"role": "user", "name": "first", "content": "Hello."}))
+                .set(json!({"response_format": {"type": "json_schema", "json_schema": format}})),
+            Responses => {
+                session.set(json!({"text": {"format": with(format, &json!({"type": "json_schema"}))}}))
+            }
+        };
+        let listed = pick(
+            session.from,
+            ["context", "json_schema.description, messages.name", "text.format.description"],
+        );
+        assert_eq!(session.ask().header("toolcell-dropped"), listed);
+    });
+}

@@ -262,7 +262,7 @@ fn a_reply_that_shows_calls_and_says_nothing_is_taken_back_without_leaving_an_em
         session.header("toolcell-user", "another").ask();
         let sent = session.last_sent();
         assert_eq!(sent.all("user").concat().matches("Question").count(), 2);
-        assert!(sent.history().iter().all(|entry| entry["role"] != "assistant"), "{}", sent.raw);
+        assert_eq!(sent.said(), "[The model's turn ended without an answer.]");
         assert_lacks(&sent.raw, &["mcp_", "\"content\":[]"]);
     });
 }

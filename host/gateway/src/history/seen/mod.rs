@@ -48,6 +48,8 @@ pub(crate) struct SeenReply {
     /// Replies share this key if they have the same call id or, without calls, the same words.
     /// Of several ids, the first random one counts, or else the first.
     pub(crate) key: Key,
+    /// Those of them that have the same question share this one.
+    pub(super) question_key: Key,
     pub(super) look: Look,
     pub(super) has_calls: bool,
     pub(super) has_random_id: bool,
@@ -204,8 +206,10 @@ impl SeenHash {
         let ids = || calls.iter().map(|call| call.id);
         let id = ids().find(|id| is_random_id(id)).or_else(|| ids().next());
         let lacks_preamble = self.has_user_field || ids().any(|id| id.len() >= RELEASED_RANDOM_ID);
+        let key = id.map_or(reply, |id| KeyHasher::of("call").with(self.format.path()).with(id)).key();
         SeenReply {
-            key: id.map_or(reply, |id| KeyHasher::of("call").with(self.format.path()).with(id)).key(),
+            question_key: format!("{key}.{question:x}"),
+            key,
             look,
             has_calls: id.is_some(),
             has_random_id: id.is_some_and(is_random_id),

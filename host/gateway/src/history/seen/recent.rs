@@ -5,13 +5,14 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use foldhash::fast::RandomState;
 use highway::{HighwayHash, HighwayHasher};
 use parking_lot::Mutex;
 use toolcell_wire::Entry;
 
 use super::SeenReply;
 
-/// Each generation holds this many, of about 600 bytes.
+/// Each generation holds this many, of about 700 bytes.
 const MAX_EXCHANGES: usize = 4096;
 
 /// Stands for a history up to the end of a reply, byte for byte.
@@ -21,7 +22,7 @@ pub(crate) struct RecentExchanges {
     /// The hash is keyed, so that no client can make two histories collide.
     secret: highway::Key,
     /// The newer generation, and the older.
-    generations: Mutex<[HashMap<Prefix, Arc<SeenReply>>; 2]>,
+    generations: Mutex<[HashMap<Prefix, Arc<SeenReply>, RandomState>; 2]>,
 }
 
 impl RecentExchanges {

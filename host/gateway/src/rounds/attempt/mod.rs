@@ -11,8 +11,9 @@ mod choose;
 mod released;
 mod resume;
 
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
+use futures::future::{Either, select};
 use http::StatusCode;
 use serde::{Deserialize, Serialize};
 use toolcell_engine::{ConversationId, Counters};
@@ -26,6 +27,8 @@ use crate::digest::{Key, KeyHasher};
 use crate::failure::{Failure, Result};
 use crate::history::Position;
 use crate::versions::Version;
+
+const LISTING_DELAY: Duration = Duration::from_millis(5);
 
 /// What a request has used so far.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -178,16 +181,46 @@ pub(super) struct Attempt<'a> {
     listed: Listed,
     progress: AttemptClaim,
     is_listed: bool,
+    /// A write that is abandoned may still be made.
+    may_be_listed: bool,
 }
 
 impl Attempt<'_> {
     /// Lets a retry find the attempt. It must come before any call runs.
     pub(super) async fn list(&mut self) -> Result<()> {
         if !self.is_listed {
+            self.may_be_listed = true;
             self.list.set_held(&self.listed, false).await?;
             self.is_listed = true;
         }
         Ok(())
+    }
+
+    /// Lists the attempt while the model is `asking`, so that the write delays no token.
+    ///
+    /// If the reply comes sooner than any client retries, the attempt stays unlisted until it has calls to run.
+    pub(super) async fn list_during<T>(
+        &mut self,
+        asking: impl Future<Output = Result<T>> + Unpin,
+    ) -> Result<T> {
+        if self.is_listed {
+            return asking.await;
+        }
+        let listing = Box::pin(async {
+            tokio::time::sleep(LISTING_DELAY).await;
+            self.list().await
+        });
+        let reply = match select(asking, listing).await {
+            Either::Left((reply, _)) => reply,
+            Either::Right((listed, asking)) => {
+                listed?;
+                asking.await
+            }
+        };
+        if reply.is_err() {
+            Box::pin(self.list()).await?;
+        }
+        reply
     }
 
     /// Fails if a retry has taken over, as it does from a process that stalls. So only one of them runs the next call.
@@ -243,7 +276,9 @@ impl Attempt<'_> {
 
     /// Marks the attempt as answered and releases its holds, together with `batch`.
     pub(super) async fn finish(&self, mut batch: WriteBatch) -> Result<Written> {
-        batch.put(answered_key(&self.listed.id), &true);
+        if self.may_be_listed {
+            batch.put(answered_key(&self.listed.id), &true);
+        }
         if self.lease.is_held() {
             batch.release.push(progress_key(&self.listed.id));
             batch.release.extend((0..self.progress.rounds).map(|round| self.round_key(round)));

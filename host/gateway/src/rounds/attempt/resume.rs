@@ -63,8 +63,15 @@ impl<'a> Attempt<'a> {
         // Most requests are the first of their kind, and have nothing to resume. Those are listed while the model is asked.
         if !retry.is_declared && list.journal.read_bytes(&list.key).await?.is_none() {
             let (lease, listed, progress) = list.issue(mint_id("attempt"), Some(list.conversation.clone()));
-            let attempt =
-                Self { watch: attempts.leases.watch(), list, lease, listed, progress, is_listed: false };
+            let attempt = Self {
+                watch: attempts.leases.watch(),
+                list,
+                lease,
+                listed,
+                progress,
+                is_listed: false,
+                may_be_listed: false,
+            };
             return Ok((attempt, Vec::new()));
         }
         // `ended` has the leases of other processes that were seen to end. It is None before the list is first read.
@@ -107,7 +114,8 @@ impl<'a> Attempt<'a> {
             let acquired = list.acquire(listed, is_over, resumed, unchanged).await?;
             let Some((lease, listed, progress)) = acquired else { continue };
             drop(lock);
-            let mut attempt = Self { watch, list, lease, listed, progress, is_listed: true };
+            let mut attempt =
+                Self { watch, list, lease, listed, progress, is_listed: true, may_be_listed: true };
             let rounds = if resumed.is_some() {
                 attempt.earlier_rounds(max_rounds, client.format).await?
             } else {

@@ -8,7 +8,7 @@ use super::{Messages, cache};
 use crate::codec::HistoryCodec;
 use crate::codec::common::{content_of, read_content, role_named, texts_of};
 use crate::form::{
-    Dropped, Media, MediaKind, MediaSource, Message, Part, Portable, Role, Seal, Thinking, ToolCall,
+    Dropped, EMPTY, Media, MediaKind, MediaSource, Message, Part, Portable, Role, Seal, Thinking, ToolCall,
     ToolKind, ToolResult, WORK_MARK,
 };
 use crate::json::{Draft, Loose, Node, Text, draft};
@@ -25,7 +25,7 @@ impl HistoryCodec for Messages {
 
     fn note_hints(&self, entry: Node<'_>, dropped: &mut Dropped) {
         let keys = nested_blocks(entry).flat_map(Node::fields).filter(|(_, value)| !value.is_null());
-        keys.filter(|(key, _)| matches!(*key, "cache_control" | "citations"))
+        keys.filter(|(key, _)| matches!(*key, "cache_control" | "citations" | "context"))
             .for_each(|(key, _)| dropped.add(key));
     }
 
@@ -72,6 +72,7 @@ impl HistoryCodec for Messages {
         is_across: bool,
     ) {
         let (mut written, mut was_translated) = (Vec::<Draft<'a>>::with_capacity(messages.len()), false);
+        let mut merged = Vec::new();
         for message in messages {
             let (message, is_seam, is_translated) = match message {
                 Message::Native(message, is_seam) => (message, is_seam, false),
@@ -84,11 +85,20 @@ impl HistoryCodec for Messages {
                 .last_mut()
                 .filter(|last| may_merge && last.text_at("role") == message.text_at("role"))
             {
-                Some(last) => merge(last, message),
+                Some(last) => {
+                    merge(last, message);
+                    merged.push(written.len() - 1);
+                }
                 None => written.push(message),
             }
         }
+        merged.dedup();
+        merged.into_iter().for_each(|at| tidy_merged(&mut written[at]));
         if is_across {
+            // The other APIs take a request that has only a system prompt.
+            if written.is_empty() {
+                written.push(write_message(Role::User, vec![Portable::Text(EMPTY.into())]));
+            }
             if body.field_mut("thinking").is_some_and(|it| it.text_at("type") == "enabled")
                 && lacks_thinking(&mut written)
             {
@@ -226,15 +236,22 @@ pub(super) fn blocks_mut<'a, 'd>(message: &'a mut Draft<'d>) -> Option<&'a mut V
 
 fn merge<'a>(earlier: &mut Draft<'a>, mut later: Draft<'a>) {
     if let (Some(blocks), Some(more)) = (blocks_mut(earlier), blocks_mut(&mut later)) {
-        // Results must come first, whatever the client wrote between them.
-        let is_result = |block: &Draft<'_>| block.text_at("type") == "tool_result";
-        let (results, others): (Vec<_>, Vec<_>) = more.drain(..).partition(is_result);
-        let at = blocks.iter().rposition(is_result).map_or(0, |last| last + 1);
-        blocks.splice(at..at, results);
-        blocks.extend(others);
+        blocks.append(more);
     }
-    let fields = later.fields_mut().map(std::mem::take).unwrap_or_default();
-    fields.into_iter().filter(|(key, _)| *key != "content").for_each(|(key, value)| earlier.set(key, value));
+    if let (Some(fields), Some(more)) = (earlier.fields_mut(), later.fields_mut()) {
+        fields.extend(more.drain(..).filter(|(key, _)| !matches!(*key, "role" | "content")));
+    }
+}
+
+/// Results must come first, whatever the client wrote between them. Of two fields with one key, the later stays.
+fn tidy_merged(message: &mut Draft<'_>) {
+    message.list_mut("content").sort_by_cached_key(|block| block.text_at("type") != "tool_result");
+    if let Some(fields) = message.fields_mut() {
+        let mut keys = HashSet::new();
+        fields.reverse();
+        fields.retain(|(key, _)| keys.insert(*key));
+        fields.reverse();
+    }
 }
 
 /// With a budget, the API refuses to go on with a turn that did not begin with thinking.

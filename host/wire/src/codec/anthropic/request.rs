@@ -57,6 +57,11 @@ impl RequestCodec for Messages {
 
     fn read_settings<'a>(&self, body: Node<'a>, dropped: &mut Dropped) -> Result<Settings<'a>, RequestError> {
         refuse_set(body, &["container", "mcp_servers"])?;
+        // A request to count tokens has no limit, and may end anywhere.
+        let last = body.field("messages").items().last().filter(|_| !body.field("max_tokens").is_null());
+        if last.is_some_and(|last| last.field("role") == "assistant") {
+            return Err(RequestError::untranslatable("A prefill (a last message of the assistant's)"));
+        }
         dropped.add_unread("", body, &READ);
         dropped.add_unread("output_config.", body.field("output_config"), &["effort", "format"]);
         if body.field("system").items().any(|block| !block.field("cache_control").is_null()) {

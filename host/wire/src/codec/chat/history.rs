@@ -7,8 +7,8 @@ use super::message::{REASONING, is_empty};
 use crate::codec::HistoryCodec;
 use crate::codec::common::{content_of, mend_arguments, read_content, role_named, sort_as_calls, texts_of};
 use crate::form::{
-    Media, MediaKind, MediaSource, Message, Part, Portable, PortableCall, Role, Seal, Thinking, ToolCall,
-    ToolKind, ToolResult,
+    Dropped, Media, MediaKind, MediaSource, Message, Part, Portable, PortableCall, Role, Seal, Thinking,
+    ToolCall, ToolKind, ToolResult,
 };
 use crate::json::{Draft, Loose, Node, Text, draft};
 use crate::{ChatDialect, Profile};
@@ -35,6 +35,12 @@ impl HistoryCodec for Chat {
             "assistant" => read_reply(entry, each),
             "function" => each(Part::Other("function")),
             _ => read_content(content, read_part, each),
+        }
+    }
+
+    fn note_hints(&self, entry: Node<'_>, dropped: &mut Dropped) {
+        if !entry.field("name").text().is_empty() && entry.field("role") != "tool" {
+            dropped.add("messages.name");
         }
     }
 
@@ -95,7 +101,7 @@ impl HistoryCodec for Chat {
                     writer.flush_reply();
                     writer.written.push(message);
                 }
-                Message::Translated(role, parts) => parts.into_iter().for_each(|part| writer.add(role, part)),
+                Message::Translated(role, parts) => writer.add_message(role, parts),
             }
         }
         writer.flush();
@@ -103,8 +109,25 @@ impl HistoryCodec for Chat {
             let replies = writer.written.iter_mut().filter(|message| message.text_at("role") == "assistant");
             replies.for_each(|reply| stand_in_for_reasoning(reply, profile.chat_dialect));
         }
+        if profile.chat_dialect == ChatDialect::Mistral {
+            writer.written = with_replies_after_results(writer.written);
+        }
         body.set("messages", writer.written);
     }
+}
+
+/// Mistral refuses a user's message straight after a result.
+fn with_replies_after_results(messages: Vec<Draft<'_>>) -> Vec<Draft<'_>> {
+    let mut written = Vec::<Draft<'_>>::with_capacity(messages.len());
+    for message in messages {
+        if message.text_at("role") == "user"
+            && written.last().is_some_and(|last| last.text_at("role") == "tool")
+        {
+            written.push(draft! {"role": "assistant", "content": "I have the results."});
+        }
+        written.push(message);
+    }
+    written
 }
 
 /// These servers refuse a turn with calls that lacks its reasoning, as another model's turn does.
@@ -183,6 +206,14 @@ struct HistoryWriter<'a> {
 }
 
 impl<'a> HistoryWriter<'a> {
+    fn add_message(&mut self, role: Role, parts: Vec<Portable<'a>>) {
+        let starts_with_word = matches!(parts.first(), Some(Portable::Text(it)) if role == Role::Assistant && !it.as_str().starts_with(char::is_whitespace));
+        if starts_with_word && self.reply.iter().rev().any(|part| matches!(part, Portable::Text(_))) {
+            self.reply.push(Portable::Text("\n\n".into()));
+        }
+        parts.into_iter().for_each(|part| self.add(role, part));
+    }
+
     fn add(&mut self, role: Role, part: Portable<'a>) {
         match (role, part) {
             (_, Portable::Result(result)) => {

@@ -46,14 +46,23 @@ impl StreamReader for ChunkReader {
             .filter(|(key, value)| !value.is_null() && !["id", "choices"].contains(&key.as_str()));
         self.completion.set_all(own);
         let has_usage = usage.map(|usage| self.completion.set("usage", usage)).is_some();
-        let Some(choice) = chunk.pointer_mut("/choices/0").filter(|choice| choice.is_object()) else {
+        let Some(choice) =
+            chunk.list_mut("choices").and_then(|it| it.first_mut()).filter(|choice| choice.is_object())
+        else {
             out.extend((!has_usage && !self.completion.is_null()).then_some(Event::Other(chunk)));
             return Ok(None);
         };
         // OpenAI sends usage only if asked, and apart. Some servers' clients count on it beside a choice.
         out.extend(has_usage.then(|| Event::Other(json!({"usage": {}}))));
         let (mut delta, reason) = (choice.remove("delta"), choice.remove("finish_reason"));
-        merge(&mut self.choice, choice);
+        // Only `logprobs` come in fragments. Anything else, such as a filter's verdict, replaces what came before.
+        let is_set = |value: &Value| {
+            !value.is_null() && *value != "" && value.as_object().is_none_or(|it| !it.is_empty())
+        };
+        self.choice.set_all(fields(choice).filter(|(key, value)| *key != "logprobs" && is_set(value)));
+        if choice["logprobs"].is_object() {
+            merge(&mut self.choice, &json!({"logprobs": choice["logprobs"]}));
+        }
         if !reason.text().is_empty() {
             self.choice.set("finish_reason", reason);
         }

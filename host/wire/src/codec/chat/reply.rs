@@ -18,11 +18,17 @@ use crate::form::{
 use crate::json::{Loose, Node, fields};
 use crate::plain_text;
 
-const MESSAGE: &str = "/choices/0/message";
+/// The values of `finish_reason` by which servers say that they failed while they wrote.
+const FAILURES: [&str; 3] = ["error", "network_error", "insufficient_system_resource"];
 
 impl ReplyCodec for Chat {
     fn accept(&self, reply: &mut Value) -> Result<(), ReplyError> {
-        let message = reply.pointer_mut(MESSAGE).filter(|message| message.is_object());
+        if FAILURES.contains(&reply["choices"][0]["finish_reason"].text()) {
+            return Err(ReplyError::Broken("the model's server failed in the middle of the reply"));
+        }
+        let choice = reply.list_mut("choices").and_then(|choices| choices.first_mut());
+        let message =
+            choice.and_then(|choice| choice.get_mut("message")).filter(|message| message.is_object());
         let message = message.ok_or(ReplyError::Malformed("it has no `choices[0].message`"))?;
         check_parts(message["tool_calls"].items().len() + message["content"].items().len())?;
         message.set("role", "assistant");

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::Chat;
 use crate::codec::RequestCodec;
 use crate::codec::common::{
-    capped, effort_for, hashed_user, read_openai_choice, read_output, refuse_set, token_limit,
+    OUTPUT_FIELDS, capped, effort_for, hashed_user, read_openai_choice, read_output, refuse_set, token_limit,
     write_openai_choice, write_output,
 };
 use crate::form::{Choice, Dropped, Function, Reasoning, RequestError, Settings, ToolKind, ToolSpec};
@@ -59,6 +59,11 @@ impl RequestCodec for Chat {
             return Err(RequestError::untranslatable("Anything but text in `modalities`"));
         }
         dropped.add_unread("", body, &[&READ[..], &NOT_CARRIED].concat());
+        dropped.add_unread(
+            "json_schema.",
+            body.field("response_format").field("json_schema"),
+            &OUTPUT_FIELDS,
+        );
         let stop = body.field("stop");
         Ok(Settings {
             is_streamed: body.field("stream") == true,

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::Responses;
 use crate::codec::HistoryCodec;
-use crate::codec::common::{content_of, read_content, role_named, sort_as_calls, texts_of};
+use crate::codec::common::{SERVER, content_of, read_content, role_named, sort_as_calls, texts_of};
 use crate::form::{
     Media, MediaKind, MediaSource, Message, Part, Portable, Role, Thinking, ToolCall, ToolKind, ToolResult,
     WORK_MARK,
@@ -123,6 +123,8 @@ impl HistoryCodec for Responses {
 
     fn has_work(&self, item: Node<'_>) -> bool {
         ["id", "approval_request_id"].into_iter().any(|key| item.field(key).text().contains(WORK_MARK))
+            // Some clients keep no ids.
+            || item.field("id").is_null() && item.field("server_label") == SERVER
     }
 
     fn without_work(&self, _: Value) -> Option<Value> {

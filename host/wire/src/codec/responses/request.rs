@@ -5,8 +5,8 @@ use serde_json::{Value, json};
 use super::Responses;
 use crate::codec::RequestCodec;
 use crate::codec::common::{
-    capped, effort_for, hashed_user, read_openai_choice, read_output, refuse_set, system_texts, token_limit,
-    write_openai_choice, write_output,
+    OUTPUT_FIELDS, capped, effort_for, hashed_user, read_openai_choice, read_output, refuse_set,
+    system_texts, token_limit, write_openai_choice, write_output,
 };
 use crate::form::{Choice, Dropped, Function, Reasoning, RequestError, Settings, ToolKind, ToolSpec};
 use crate::json::{Draft, Node, Text, draft};
@@ -69,6 +69,7 @@ impl RequestCodec for Responses {
         let reasoning = body.field("reasoning");
         dropped.add_unread("", body, &READ);
         dropped.add_unread("", body.field("text"), &["format"]);
+        dropped.add_unread("text.format.", body.field("text").field("format"), &OUTPUT_FIELDS);
         dropped.add_unread("reasoning.", reasoning, &["effort", "summary"]);
         Ok(Settings {
             is_streamed: body.field("stream") == true,
@@ -118,7 +119,8 @@ impl RequestCodec for Responses {
             "stream": settings.is_streamed.then_some(true),
             // The client's API stores nothing, and the journal has what a later request needs.
             "store": false,
-            "include": may_reason.then(|| json!(["reasoning.encrypted_content"])),
+            // A model that does not reason refuses this, and OpenAI sends the content without it.
+            "include": effort.or(summary).map(|_| json!(["reasoning.encrypted_content"])),
             "max_output_tokens": settings.max_tokens.map(|limit| capped(limit, profile).max(MIN_OUTPUT_TOKENS)),
             "temperature": settings.temperature,
             "top_p": settings.top_p,
