@@ -263,8 +263,10 @@ fn a_made_up_or_damaged_envelope_and_a_foreign_signature_are_dropped() {
             let mut seals = vec!["toolcell1.", "toolcell1.!!é", "toolcell1.e30", &real[..real.len() - 3]];
             seals.extend((session.from != session.to).then_some("seal-of-a-vendor"));
             seals.extend((session.to != issuing.to).then_some(real.as_str()));
-            for seal in seals {
+            // With the host's tools, an unknown reply loses all its thinking anyway.
+            for (seal, tools) in seals.into_iter().flat_map(|seal| [(seal, "*"), (seal, "none")]) {
                 let mut session = session.another();
+                session.header("toolcell-tools", tools);
                 write_unknown_reply(&mut session, seal);
                 session.ask();
                 let sent = session.last_sent();
