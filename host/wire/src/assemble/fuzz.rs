@@ -70,7 +70,7 @@ fn random_parts(rng: &mut Rng, round: usize) -> Vec<Said> {
         match pick(rng, &["", OURS, THEIRS]) {
             "" => Said::Text(words),
             name => Said::Call {
-                id: format!("{name}_{round}_{at}"),
+                id: format!("{name}_{round}_{at}_as_if_random"),
                 name: name.into(),
                 input: json!({"q": words}).to_string(),
             },
