@@ -266,7 +266,6 @@ impl ToolLoop<'_> {
             self.refuse(ours.calls.clone(), &code.with(advice));
             Entry::all_in(reply.format(), &answer_unrun(reply.format(), &ours.calls, &code.with(advice)))
         });
-        let hides = self.rounds > 0 || !owed.is_empty();
         self.added.extend(entries);
         let is_continuable =
             reply.format() == Format::OpenAiResponses && !self.prompt.translation.is_across();
@@ -292,7 +291,7 @@ impl ToolLoop<'_> {
 
         if is_speechless && is_stopped {
             self.sink.assembler.say(NO_ANSWER);
-        } else if is_speechless && hides && self.sink.assembler.may_leave_no_trace() {
+        } else if is_speechless && self.hides(&record) && self.sink.assembler.may_leave_no_trace() {
             self.sink.assembler.say(NO_WORDS);
         }
         let mut usage = std::mem::take(&mut self.tally.usage);

@@ -13,8 +13,14 @@ use crate::history::seen::bare_text;
 use crate::history::{has_signed_thinking, references, user_words};
 
 impl ToolLoop<'_> {
+    /// Whether the reply has rounds or calls that the client does not see. `record` does not have the rounds yet.
+    pub(super) fn hides(&self, record: &ReplyRecord) -> bool {
+        self.rounds > 0 || record.deferred.is_some() || !record.entries.is_empty()
+    }
+
     /// The entries of `record` go after the rounds.
     pub(super) async fn record(&mut self, reply: &Reply, mut record: ReplyRecord) -> Result<()> {
+        let hides = self.hides(&record);
         let Prompt { client, translation, sent, tools, seen, last_reply, history, chain_link, .. } =
             &mut self.prompt;
         let (asked, shown, key) = (translation.client(), reply.as_seen(), mint_id("reply"));
@@ -28,7 +34,7 @@ impl ToolLoop<'_> {
             conversation: record.conversation.clone(),
             attempt: Some(self.attempt.id().to_owned()),
             parent: last_reply.take(),
-            hides: self.rounds > 0 || record.deferred.is_some() || !record.entries.is_empty(),
+            hides,
             marks: record.marks.unwrap_or_default(),
             bare_text: None,
         };

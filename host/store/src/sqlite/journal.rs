@@ -47,7 +47,7 @@ impl Journal for Sqlite {
     ) -> Result<Vec<Option<Shared>>> {
         let quickly = self.connection.try_lock().ok().and_then(|connection| {
             let cache = &mut self.cache.lock();
-            find_shared(&connection, cache, namespace, keys, parse, (MAX_QUICK_KEYS, MAX_QUICK_BYTES)).ok()?
+            find_shared(&connection, cache, namespace, keys, parse, true).ok()?
         });
         let (values, stale) = match quickly {
             Some(found) => found,
@@ -55,16 +55,9 @@ impl Journal for Sqlite {
                 let (namespace, cache) = (namespace.clone(), Arc::clone(&self.cache));
                 let keys = Vec::from_iter(keys.iter().map(|key| (*key).to_owned()));
                 let read = move |connection: &mut Connection| {
-                    let (keys, limits) =
-                        (Vec::from_iter(keys.iter().map(String::as_str)), (usize::MAX, MAX_READ_BYTES));
-                    Ok::<_, StoreError>(find_shared(
-                        connection,
-                        &mut cache.lock(),
-                        &namespace,
-                        &keys,
-                        parse,
-                        limits,
-                    )?)
+                    let keys = Vec::from_iter(keys.iter().map(String::as_str));
+                    let found = find_shared(connection, &mut cache.lock(), &namespace, &keys, parse, false);
+                    found.map_err(StoreError::from)
                 };
                 self.run(read).await?.unwrap_or_default()
             }
@@ -227,23 +220,27 @@ fn find_all(
 /// The values, and the rows that the read must renew.
 type FoundShared = (Vec<Option<Shared>>, Vec<i64>);
 
-/// None if a quick read, which is one that limits its keys, would need more keys or bytes from the database than `limits`.
+/// None if the read `is_quick`, and would need too many keys or bytes from the database for that.
 fn find_shared(
     connection: &Connection,
     cache: &mut JournalCache,
     namespace: &Namespace,
     keys: &[&str],
     parse: Parse,
-    (max_keys, max_bytes): (usize, usize),
+    is_quick: bool,
 ) -> rusqlite::Result<Option<FoundShared>> {
     let mut values = cache.find(connection, namespace, keys)?;
     let (places, missing): (Vec<_>, Vec<&str>) =
         keys.iter().enumerate().filter(|(at, _)| values[*at].is_none()).map(|(at, key)| (at, *key)).unzip();
-    if missing.is_empty() || missing.len() > max_keys {
-        return Ok(missing.is_empty().then_some((values, Vec::new())));
+    if missing.is_empty() {
+        return Ok(Some((values, Vec::new())));
     }
-    let found = find_all(connection, namespace, &missing, max_bytes)?;
-    if max_keys < usize::MAX && found.bytes >= max_bytes {
+    if is_quick && missing.len() > MAX_QUICK_KEYS {
+        return Ok(None);
+    }
+    let found =
+        find_all(connection, namespace, &missing, if is_quick { MAX_QUICK_BYTES } else { MAX_READ_BYTES })?;
+    if is_quick && found.bytes >= MAX_QUICK_BYTES {
         return Ok(None);
     }
     for (at, (row, used_at, bytes)) in

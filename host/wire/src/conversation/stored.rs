@@ -59,15 +59,14 @@ fn id_in(value: Node<'_>) -> Option<&str> {
 }
 
 /// `container` is an id, or an object that may have one.
-fn container_id(holder: Node<'_>) -> Option<&str> {
-    let container = holder.field("container");
+fn container_id(container: Node<'_>) -> Option<&str> {
     id_in(if container.is_object() { container.field("id") } else { container })
 }
 
 /// The container ids in an item, or in a tool's definition.
 fn containers_of(holder: Node<'_>) -> impl Iterator<Item = &str> {
     let others = [holder.field("container_id"), holder.field("environment").field("container_id")];
-    container_id(holder).into_iter().chain(others.into_iter().filter_map(id_in))
+    container_id(holder.field("container")).into_iter().chain(others.into_iter().filter_map(id_in))
 }
 
 impl Entry {
@@ -132,8 +131,7 @@ impl Entry {
 impl Request {
     /// The container that it is to run in.
     pub fn container(&self) -> Option<&str> {
-        let container = self.field("container");
-        id_in(if container.is_object() { container.field("id") } else { container })
+        container_id(self.field("container"))
     }
 
     /// Its container, and those of its tools.

@@ -27,7 +27,7 @@ pub(crate) fn mark_end<'a>(message: &mut Draft<'a>, marker: impl Into<Draft<'a>>
 /// Marks a request whose client has no markers: its preamble, where the last request ended, and its own end.
 pub(super) fn mark_prefixes<'a>(body: &mut Draft<'a>, messages: &mut [Draft<'a>]) {
     for key in ["system", "tools"] {
-        if let Some(last) = body.field_mut(key).and_then(Draft::items_mut).and_then(|list| list.last_mut()) {
+        if let Some(last) = body.list_mut(key).last_mut() {
             last.set(KEY, marker());
             break;
         }
@@ -50,8 +50,8 @@ pub(crate) fn mark_results(body: &mut Draft<'_>, in_messages: usize) {
     if in_messages == 0 || in_messages + count("system") + count("tools") >= MAX_MARKERS || is_marked(body) {
         return;
     }
-    let last = body.field_mut("messages").and_then(|messages| messages.items_mut()?.last_mut());
-    if let Some(block) = last.and_then(|last| last.field_mut("content")?.items_mut()?.last_mut())
+    let last = body.list_mut("messages").last_mut();
+    if let Some(block) = last.and_then(|last| last.list_mut("content").last_mut())
         && block.text_at("type") == "tool_result"
         && !is_marked(block)
     {

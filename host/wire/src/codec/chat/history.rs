@@ -132,7 +132,7 @@ fn with_replies_after_results(messages: Vec<Draft<'_>>) -> Vec<Draft<'_>> {
 
 /// These servers refuse a turn with calls that lacks its reasoning, as another model's turn does.
 fn stand_in_for_reasoning(reply: &mut Draft<'_>, dialect: ChatDialect) {
-    let Some(call) = reply.field_mut("tool_calls").and_then(|calls| calls.items_mut()?.first_mut()) else {
+    let Some(call) = reply.list_mut("tool_calls").first_mut() else {
         return;
     };
     if dialect == ChatDialect::Gemini && call.field_mut("extra_content").is_none() {
