@@ -10,6 +10,18 @@ pub mod generated {
     });
 }
 
+#[allow(missing_docs, unsafe_code, clippy::undocumented_unsafe_blocks)]
+pub mod discovery {
+    wit_bindgen::generate!({
+        path: ["../../wit", "../../wit/discovery"],
+        world: "toolcell:discovery/discovery",
+        with: { "toolcell:plugin/types@1.0.0": crate::bindings::types },
+        pub_export_macro: true,
+        export_macro_name: "export_finder",
+    });
+}
+
+pub(crate) use discovery::exports::toolcell::discovery::finder;
 pub(crate) use generated::toolcell::plugin::types;
 
 /// The interfaces that the `wasip2` crate lacks. A component imports only those it calls.
@@ -22,6 +34,7 @@ pub(crate) mod imports {
             package toolcell:sdk;
 
             world imports {
+                import toolcell:host/conversation-state@1.0.0;
                 import toolcell:host/files@1.0.0;
                 import toolcell:host/storage@1.0.0;
                 import toolcell:host/tools@1.0.0;

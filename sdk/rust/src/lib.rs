@@ -7,6 +7,8 @@ extern crate self as toolcell_sdk;
 mod bindings;
 pub mod config;
 mod context;
+pub mod conversation_state;
+pub mod discovery;
 mod error;
 pub mod escapes;
 pub mod fs;
@@ -87,6 +89,7 @@ pub use crate::tool::Tool;
 /// What the macros expand to. No part of the API.
 #[doc(hidden)]
 pub mod __private {
+    pub use crate::bindings::discovery as discovery_bindings;
     pub use crate::bindings::generated as bindings;
     pub use crate::bindings::types::{Context as HostContext, Hints, Tool as Definition};
     pub use crate::plugin::{Entry, Plugin};

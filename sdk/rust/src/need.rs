@@ -1,5 +1,7 @@
 //! The access that a plugin asks for.
 
+use serde_json::{Value, json};
+
 use crate::bindings::types::{self, Capability, DirectoryNeed, Extension, HttpNeed};
 
 /// Access that a plugin asks for in [`plugin!`](crate::plugin!), with a reason for the operator.
@@ -40,6 +42,11 @@ impl Need {
         Self::new(Capability::Config(name.into()), reason)
     }
 
+    /// A setting that is a URL or names a file. A [`Finder`](crate::discovery::Finder) is given the file's content.
+    pub fn file_setting(name: impl Into<String>, reason: impl Into<String>) -> Self {
+        Self::other("file-setting", name.into().into(), reason)
+    }
+
     /// Requests to an origin such as `https://api.example.com` or `https://*.example.com`, or `*`
     /// for any. Narrow it with [`methods`](Self::methods) and [`paths`](Self::paths).
     pub fn http(origin: impl Into<String>, reason: impl Into<String>) -> Self {
@@ -69,8 +76,22 @@ impl Need {
 
     /// Calls to the host's other [`tools`](crate::tools), by name or by a pattern such as `notes_*`.
     pub fn calls(patterns: impl IntoIterator<Item = impl Into<String>>, reason: impl Into<String>) -> Self {
-        let patterns: serde_json::Value = patterns.into_iter().map(Into::<String>::into).collect();
-        Self::new(Capability::Other(Extension { name: "calls".into(), value: patterns.to_string() }), reason)
+        Self::other("calls", patterns.into_iter().map(Into::<String>::into).collect(), reason)
+    }
+
+    /// A [value](crate::conversation_state) that lasts through a conversation.
+    pub fn conversation_state(reason: impl Into<String>) -> Self {
+        Self::other("conversation-state", true.into(), reason)
+    }
+
+    /// Proposes that a [`Need::secret`] goes in this header, after a `prefix` such as `"Bearer "`.
+    pub fn in_header(self, name: &str, prefix: &str) -> Self {
+        self.placed(json!({"header": name, "prefix": prefix}))
+    }
+
+    /// Proposes that a [`Need::secret`] goes in this query parameter.
+    pub fn in_query(self, name: &str) -> Self {
+        self.placed(json!({"query": name}))
     }
 
     /// Says that the plugin is of use without this.
@@ -89,7 +110,7 @@ impl Need {
         self
     }
 
-    /// Narrows [`Need::http`] to these path patterns, such as `/v1/*`.
+    /// Narrows [`Need::http`] to these path patterns, such as `/v1/*` or `/items/{id}`.
     ///
     /// # Panics
     ///
@@ -101,6 +122,15 @@ impl Need {
 
     fn new(capability: Capability, reason: impl Into<String>) -> Self {
         Self(types::Need { capability, reason: reason.into(), optional: false, extensions: Vec::new() })
+    }
+
+    fn other(name: &str, value: Value, reason: impl Into<String>) -> Self {
+        Self::new(Capability::Other(Extension { name: name.into(), value: value.to_string() }), reason)
+    }
+
+    fn placed(mut self, placement: Value) -> Self {
+        self.0.extensions = vec![Extension { name: "placement".into(), value: placement.to_string() }];
+        self
     }
 
     fn http_mut(&mut self) -> &mut HttpNeed {

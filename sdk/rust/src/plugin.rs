@@ -5,8 +5,8 @@ use crate::{Error, Need, Output, Result, Tool};
 
 /// Exports tools as a plugin. Use it once in a crate.
 ///
-/// `name` defaults to the package's name, and `needs` to none; the keys come in this order. The
-/// version and description are the package's.
+/// `name` defaults to the package's name, and `needs` to none. A [`finder`](crate::discovery) adds tools that
+/// are found at load. The keys come in this order. The version and description are the package's.
 ///
 /// ```
 /// use toolcell_sdk::{Need, Result, plugin, tool};
@@ -28,7 +28,13 @@ macro_rules! plugin {
     (tools: $($rest:tt)*) => {
         $crate::plugin! { name: ::core::env!("CARGO_PKG_NAME"), tools: $($rest)* }
     };
-    (name: $name:expr, tools: [$($tool:path),* $(,)?] $(, needs: [$($need:expr),* $(,)?])? $(,)?) => {
+    (
+        name: $name:expr,
+        tools: [$($tool:path),* $(,)?]
+        $(, needs: [$($need:expr),* $(,)?])?
+        $(, finder: $finder:ty)?
+        $(,)?
+    ) => {
         const _: () = {
             use $crate::__private::bindings::exports::toolcell::plugin::provider as __provider;
 
@@ -52,9 +58,29 @@ macro_rules! plugin {
                     input: ::std::string::String,
                     context: __provider::Context,
                 ) -> ::core::result::Result<__provider::Output, __provider::Failure> {
+                    $(if $crate::discovery::__is_found(&context) {
+                        return $crate::discovery::__call::<$finder>(&name, &input, context);
+                    })?
                     __PLUGIN.call(&name, &input, context)
                 }
             }
+
+            $(
+                use $crate::__private::discovery_bindings::exports::toolcell::discovery::finder as __finder;
+
+                impl __finder::Guest for __Provider {
+                    fn discover(
+                        request: __finder::Request,
+                    ) -> ::core::result::Result<__finder::Found, __finder::Failure> {
+                        $crate::discovery::__discover::<$finder>(request)
+                    }
+                }
+
+                #[cfg(target_arch = "wasm32")]
+                $crate::__private::discovery_bindings::export_finder!(
+                    __Provider with_types_in $crate::__private::discovery_bindings
+                );
+            )?
 
             // Nothing is exported natively, and without this every tool would be dead code there.
             let _ = <__Provider as __provider::Guest>::describe;

@@ -99,6 +99,12 @@ pub fn set_config(name: impl Into<String>, value: impl Into<String>) {
     crate::config::TEST_SETTINGS.with_borrow_mut(|settings| settings.insert(name.into(), value.into()));
 }
 
+/// Makes [`conversation_state`](crate::conversation_state) fail on this thread, as it does without the grant.
+#[cfg(not(target_arch = "wasm32"))]
+pub fn deny_conversation_state() {
+    crate::conversation_state::TEST_STATE.set(None);
+}
+
 /// What this thread has [logged](crate::log) since it was last asked, as lines like `warn: Slow.`
 #[cfg(not(target_arch = "wasm32"))]
 pub fn take_logs() -> Vec<String> {

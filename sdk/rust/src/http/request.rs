@@ -90,6 +90,12 @@ impl Request {
         self.hop?.send(self.max_redirects, deadline)
     }
 
+    /// Leaves the request with the host, which sends it only if this call is stopped before it returns, as by a
+    /// timeout or a client that goes away. Use it to cancel work at a server. A call can leave four, of 64 KiB each.
+    pub fn send_if_stopped(self) -> Result<()> {
+        self.header("toolcell-if-stopped", "true").redirects(0).send().map(drop)
+    }
+
     fn edit(mut self, change: impl FnOnce(&mut Hop) -> Result<()>) -> Self {
         self.hop = self.hop.and_then(|mut hop| change(&mut hop).map(|()| hop));
         self

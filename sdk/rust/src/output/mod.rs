@@ -83,6 +83,12 @@ impl Output {
         texts.collect::<Vec<_>>().join("\n")
     }
 
+    /// Sets the structured result of a [found tool](crate::discovery), as JSON text.
+    pub fn with_structured(mut self, json: impl Into<String>) -> Self {
+        self.structured = Some(json.into());
+        self
+    }
+
     pub(crate) fn from_json(json: String, usage: Usage) -> Self {
         Self { content: Vec::new(), structured: Some(json), usage }
     }

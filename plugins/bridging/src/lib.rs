@@ -1,0 +1,1 @@
+//! What the MCP and OpenAPI bridges share.

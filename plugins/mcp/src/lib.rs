@@ -1,0 +1,1 @@
+//! Offers the tools of an MCP server.
