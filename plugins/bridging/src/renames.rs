@@ -19,6 +19,11 @@ impl Renames {
         self.0.is_empty()
     }
 
+    /// The name by which the model knows the server's property `original`.
+    pub fn shown<'a>(&'a self, original: &'a str) -> &'a str {
+        self.0.iter().find(|(_, known)| *known == original).map_or(original, |(name, _)| name)
+    }
+
     /// Turns a model's input into the server's arguments. Both are JSON text, and values are copied as written.
     pub fn restore(&self, input: &str) -> Result<String, String> {
         if self.is_empty() {
