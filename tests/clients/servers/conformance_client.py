@@ -1,0 +1,69 @@
+"""The client that MCP's conformance suite runs: it adds the suite's server, and calls its tools.
+
+conformance client --command 'python conformance_client.py /path/to/toolcell' --scenario tools_call
+"""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+PLUGIN = "suite"
+toolcell, url = str(Path(sys.argv[1]).resolve()), sys.argv[-1]
+scenario = os.environ["MCP_CONFORMANCE_SCENARIO"]
+context = json.loads(os.environ.get("MCP_CONFORMANCE_CONTEXT", "{}"))
+
+
+def run(folder: str, *arguments: str) -> str:
+    command = [toolcell, *arguments]
+    return subprocess.run(
+        command, cwd=folder, check=True, text=True, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE
+    ).stdout
+
+
+def calls(schemas: dict[str, Any]) -> list[tuple[str, dict[str, Any]]]:
+    match scenario:
+        case "initialize" | "request-metadata" | "json-schema-ref-no-deref":
+            return []
+        case "tools_call":
+            return [("add_numbers", {"a": 2, "b": 3})]
+        case "http-custom-headers":
+            # The suite gives null for a boolean, which the tool's own schema forbids. Both mean no header.
+            return [
+                (
+                    call["name"],
+                    {name: value for name, value in call["arguments"].items() if value is not None},
+                )
+                for call in context["toolCalls"]
+            ]
+        case "json-schema-2020-12-preservation":
+            return [("json_schema_echo", {"schema": schemas["json_schema_2020_12_tool"]})]
+        case (
+            "sse-retry"
+            | "sep-2322-client-request-state"
+            | "http-standard-headers"
+            | "http-invalid-tool-headers"
+        ):
+            # Every tool is called, so that the suite sees one that should have been skipped.
+            return [
+                (name, dict.fromkeys(schema.get("required", []), "a")) for name, schema in schemas.items()
+            ]
+    sys.exit(f"The scenario {scenario} does not apply to the bridge.")
+
+
+with tempfile.TemporaryDirectory() as folder:
+    # With no config file, the default built-ins would be listed too.
+    config = Path(folder, "toolcell.toml")
+    config.touch()
+    run(folder, "add", f"mcp:{url}", "--name", PLUGIN, "--grant", "all")
+    # The suite's tools have no annotations, so each would wait for a person.
+    config.write_text(
+        config.read_text().replace(f"[plugins.{PLUGIN}]\n", f"[plugins.{PLUGIN}]\napproval = []\n")
+    )
+    listed = json.loads(run(folder, "tools", "--json", "--format", "anthropic"))
+    schemas = {tool["name"].removeprefix(f"{PLUGIN}_"): tool["input_schema"] for tool in listed}
+    for name, arguments in calls(schemas):
+        print(run(folder, "call", f"{PLUGIN}_{name}", json.dumps(arguments)))
