@@ -88,7 +88,10 @@ pub(crate) fn move_exclusive_bounds(original: &Value, schema: &mut Object) {
 pub(crate) fn allow_null(mut schema: Object) -> Object {
     if IN_PLACE.iter().chain(&["const"]).any(|keyword| schema.contains_key(*keyword)) {
         let mut outer: Object = ANNOTATIONS.iter().filter_map(|it| schema.shift_remove_entry(*it)).collect();
-        outer.insert("anyOf".into(), Value::Array(vec![schema.into(), json!({"type": "null"})]));
+        let is_only_a_union = schema.len() == 1 && schema.contains_key("anyOf");
+        let mut members = if is_only_a_union { list(&schema["anyOf"]).to_vec() } else { vec![schema.into()] };
+        members.push(json!({"type": "null"}));
+        outer.insert("anyOf".into(), members.into());
         return outer;
     }
     for (keyword, added) in [("type", json!("null")), ("enum", Value::Null)] {

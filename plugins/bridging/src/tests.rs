@@ -89,7 +89,7 @@ fn older_and_broken_forms_are_repaired() {
         (json!({"enum": ["x"], "nullable": true}), json!({"enum": ["x", null], "type": ["string", "null"]})),
         (
             json!({"description": "D", "nullable": true, "oneOf": [{"type": "string"}]}),
-            json!({"description": "D", "anyOf": [{"anyOf": [{"type": "string"}]}, {"type": "null"}]}),
+            json!({"description": "D", "anyOf": [{"type": "string"}, {"type": "null"}]}),
         ),
         (json!({"minimum": 1, "exclusiveMinimum": true}), json!({"exclusiveMinimum": 1})),
         (json!({"maximum": 1, "exclusiveMaximum": false}), json!({"maximum": 1})),

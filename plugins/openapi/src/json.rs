@@ -28,7 +28,15 @@ struct Children<'a> {
 
 impl<'a> Tree<'a> {
     pub(crate) fn parse(text: &'a str) -> serde_json::Result<Self> {
-        serde_json::from_str(text).map(Self::of)
+        let text = text.trim_ascii_end();
+        if !text.starts_with('{') {
+            return serde_json::from_str(text).map(Self::of);
+        }
+        // Listing the fields checks the syntax too, which saves one pass over a large document.
+        let mut parser = serde_json::Deserializer::from_str(text);
+        let children = parser.deserialize_map(Children::default())?;
+        parser.end()?;
+        Ok(Self { text, children: Box::new(children).into() })
     }
 
     fn of(raw: &'a RawValue) -> Self {
