@@ -20,7 +20,7 @@ pub(crate) async fn count(
 ) -> Result<Reply> {
     let (format, mut headers) = (request.body.format(), HeaderMap::new());
     let upstreams = Upstreams::new(&services.runtime);
-    let (mut prompt, restored) = Prompt::prepare(&upstreams, &services.recent, request, conversation).await?;
+    let (mut prompt, restored) = Prompt::prepare(&upstreams, services, request, conversation).await?;
     prompt.describe(&mut headers);
     if let Some((deferred, rest)) = restored.waiting {
         if let Ok(stand_in) = deferred.interrupted(prompt.history.room) {

@@ -15,12 +15,13 @@ mod upstream;
 mod user;
 mod versions;
 
+use std::future::poll_fn;
 use std::panic::AssertUnwindSafe;
 use std::sync::{Arc, OnceLock};
+use std::task::Poll;
 use std::time::Duration;
 
 use futures::FutureExt;
-use futures::future::{Either, select};
 use http::StatusCode;
 use tokio::sync::Semaphore;
 use tokio_util::task::AbortOnDropHandle;
@@ -33,7 +34,7 @@ use self::history::seen::RecentExchanges;
 pub use self::output::{Body, Events, Output, Reply, Report, Success};
 pub use self::request::{Request, parse_request};
 use self::rounds::attempt::Attempts;
-use self::rounds::journal::KeyLocks;
+use self::rounds::journal::{KeyLocks, LateRecords};
 pub use self::rounds::meter::RoundRecord;
 use self::rounds::{Services, ToolLoop};
 use self::sink::ReplySink;
@@ -60,6 +61,7 @@ impl Gateway {
                 runtime,
                 attempts,
                 reply_locks: KeyLocks::new(),
+                late_records: LateRecords::default(),
                 recent: RecentExchanges::new(),
                 observer: OnceLock::new(),
             },
@@ -84,7 +86,7 @@ impl Gateway {
             let failure = Failure::new(StatusCode::SERVICE_UNAVAILABLE, "overloaded", message);
             return Reply::failed(format, failure).naming(request.conversation.as_ref());
         };
-        let (mut sink, reply) = ReplySink::new(&request);
+        let (mut sink, outbox) = ReplySink::new(&request);
         let (gateway, success) = (Arc::clone(self), Success::default());
         let verdict = success.clone();
         let work = async move {
@@ -93,19 +95,27 @@ impl Gateway {
             drop(permit);
             sink.close(outcome).await;
         };
-        // The work runs on this task until there is a reply. Only a stream needs a task of its own after that.
-        let work = Box::pin(AssertUnwindSafe(work).catch_unwind().map(drop).in_current_span());
-        let (reply, unfinished) = match select(work, reply).await {
-            Either::Left(((), reply)) => (reply.await, None),
-            Either::Right((reply, work)) => (reply, Some(work)),
-        };
+        // The work runs on this task until there is a reply. What is left of it then gets a task of its own.
+        let mut work = Box::pin(AssertUnwindSafe(work).catch_unwind().map(drop).in_current_span());
+        let (reply, is_finished) = poll_fn(|context| {
+            let (is_finished, reply) = (work.poll_unpin(context).is_ready(), outbox.lock().take());
+            if is_finished || reply.is_some() { Poll::Ready((reply, is_finished)) } else { Poll::Pending }
+        })
+        .await;
         let stopped =
             || Failure::new(StatusCode::INTERNAL_SERVER_ERROR, "internal", "The request was stopped.");
-        let mut reply = reply.unwrap_or_else(|_| Reply::failed(format, stopped()));
-        if let Body::Stream(events) = &mut reply.body {
-            events.work = unfinished.map(|work| AbortOnDropHandle::new(tokio::spawn(work)));
+        let mut reply = reply.unwrap_or_else(|| Reply::failed(format, stopped()));
+        let rest = (!is_finished).then(|| tokio::spawn(work));
+        match &mut reply.body {
+            Body::Stream(events) => events.work = rest.map(AbortOnDropHandle::new),
+            Body::Whole(_) => success.set(reply.status.is_success()),
         }
         Reply { success, ..reply }
+    }
+
+    /// Waits until every reply that has been given is recorded.
+    pub async fn finish_recording(&self) {
+        self.services.late_records.wait().await;
     }
 
     /// The tokens of the request as the loop would first send it, by its upstream's count or else by an estimate.

@@ -1,10 +1,14 @@
 //! The loop's end of the connection to its client.
 
+use std::future::poll_fn;
 use std::pin::pin;
+use std::sync::Arc;
+use std::task::Poll;
 use std::time::Duration;
 
 use http::{HeaderMap, HeaderValue, StatusCode};
-use tokio::sync::{mpsc, oneshot};
+use parking_lot::Mutex;
+use tokio::sync::mpsc;
 use tokio::time::{Instant, timeout_at};
 use toolcell_engine::ConversationId;
 use toolcell_wire::{Assembler, Format};
@@ -18,6 +22,10 @@ const MAX_WAITING_BATCHES: usize = 8;
 /// The loop's own keep-alive comes before the stream's last resort, which cannot be a numbered event.
 const SILENCE: Duration = KEEP_ALIVE.saturating_sub(Duration::from_millis(500));
 
+/// Where the loop leaves the response. The task that polls the loop looks here after each poll. A channel would have
+/// that task wake itself, and tokio would wake another thread for it.
+pub(crate) type Outbox = Arc<Mutex<Option<Reply>>>;
+
 pub(crate) struct ReplySink {
     pub(crate) assembler: Assembler,
     /// The response's headers. Once a stream is open, changes come too late.
@@ -30,17 +38,16 @@ pub(crate) struct ReplySink {
     /// Codex recovers from an overflow or a rate limit only if it is told inside a stream.
     is_codex: bool,
     /// The way to the client, and the stream that it may get. None once the client has its response.
-    unsent: Option<(oneshot::Sender<Reply>, Events)>,
+    unsent: Option<(Outbox, Events)>,
     batches: mpsc::Sender<Vec<Output>>,
     last_sent: Instant,
 }
 
 impl ReplySink {
     /// Also gives the client's end.
-    pub(crate) fn new(request: &Request) -> (Self, oneshot::Receiver<Reply>) {
+    pub(crate) fn new(request: &Request) -> (Self, Outbox) {
         let format = request.body.format();
-        let ((client, response), (batches, receiver)) =
-            (oneshot::channel(), mpsc::channel(MAX_WAITING_BATCHES));
+        let (outbox, (batches, receiver)) = (Outbox::default(), mpsc::channel(MAX_WAITING_BATCHES));
         let sink = Self {
             assembler: Assembler::new(&request.body),
             headers: HeaderMap::new(),
@@ -48,20 +55,19 @@ impl ReplySink {
             has_run_tools: false,
             format,
             is_codex: format == Format::OpenAiResponses && request.headers.contains_key("originator"),
-            unsent: Some((client, Events { format, batches: receiver, work: None })),
+            unsent: Some((Arc::clone(&outbox), Events { format, batches: receiver, work: None })),
             batches,
             last_sent: Instant::now(),
         };
-        (sink, response)
+        (sink, outbox)
     }
 
     /// Opens the stream, if the client wants one, with status 200. From here on, a failure can only be an event.
     pub(crate) fn open(&mut self) {
-        if let Some((client, events)) = self.unsent.take_if(|_| self.assembler.is_streamed()) {
+        if let Some((outbox, events)) = self.unsent.take_if(|_| self.assembler.is_streamed()) {
             self.last_sent = Instant::now();
-            _ = client.send(
-                Reply::stream(std::mem::take(&mut self.headers), events).naming(self.conversation.as_ref()),
-            );
+            let reply = Reply::stream(std::mem::take(&mut self.headers), events);
+            *outbox.lock() = Some(reply.naming(self.conversation.as_ref()));
         }
     }
 
@@ -128,6 +134,17 @@ impl ReplySink {
         if self.is_open() { self.keep_alive_during(work).await } else { work.await }
     }
 
+    /// Gives a client that wants no stream its `reply`. The loop goes on once that is on its way.
+    pub(crate) async fn answer_early(&mut self, reply: &toolcell_wire::Reply) {
+        let Some((outbox, _)) = self.unsent.take() else { return };
+        let reply = Reply::json(std::mem::take(&mut self.headers), reply.json());
+        *outbox.lock() = Some(reply.naming(self.conversation.as_ref()));
+        // Nothing need wake the loop, since whoever takes the reply spawns it.
+        let mut has_paused = false;
+        poll_fn(|_| if std::mem::replace(&mut has_paused, true) { Poll::Ready(()) } else { Poll::Pending })
+            .await;
+    }
+
     pub(crate) async fn close(mut self, outcome: Result<toolcell_wire::Reply>) {
         let is_for_stream = |failure: &Failure| {
             self.is_codex && (failure.is_overflow || failure.status == StatusCode::TOO_MANY_REQUESTS)
@@ -135,8 +152,9 @@ impl ReplySink {
         if outcome.as_ref().map_or_else(is_for_stream, |_| true) {
             self.open();
         }
-        let Some((client, _)) = self.unsent.take() else {
+        let Some((outbox, _)) = self.unsent.take() else {
             match outcome {
+                _ if !self.assembler.is_streamed() => return,
                 Ok(reply) => self.assembler.finish(reply),
                 Err(failure) => self.assembler.fail(failure.to_json(self.format)),
             }
@@ -151,6 +169,6 @@ impl ReplySink {
                 Reply::failed(self.format, failure)
             }
         };
-        _ = client.send(reply.naming(self.conversation.as_ref()));
+        *outbox.lock() = Some(reply.naming(self.conversation.as_ref()));
     }
 }

@@ -94,6 +94,7 @@ impl Listener {
             connections.shutdown().await;
             app.detached.close();
             app.detached.wait().await;
+            app.gateway.finish_recording().await;
         };
         let max_drain = max_drain(&runtime.config());
         if tokio::time::timeout(max_drain, drain).await.is_err() {

@@ -64,6 +64,8 @@ impl Subject {
             };
             // The stand-in parses nothing, so the client's body serves as one of its size in any API.
             let request = conversation.post(upstream_format, &body);
+            // What the gateway still does after its reply must not slow the direct request, which would flatter it.
+            time(&mut direct_client, upstream_format, &request, is_streamed, 1).await?;
             direct.add(time(&mut direct_client, upstream_format, &request, is_streamed, 1).await?);
             let request = conversation.post(client_format, &body);
             through.add(time(&mut self.client, client_format, &request, is_streamed, 1).await?);

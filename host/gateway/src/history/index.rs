@@ -250,7 +250,9 @@ pub(crate) async fn list(
     // If a retry repeats its attempt's reply, that is still one reply.
     let is_ours =
         |it: &Candidate| it.origin.attempt == origin.attempt && it.origin.conversation == origin.conversation;
-    index.lists.values_mut().for_each(|list| Arc::make_mut(list).candidates.retain(|it| !is_ours(it)));
+    for list in index.lists.values_mut().filter(|list| list.candidates.iter().any(is_ours)) {
+        Arc::make_mut(list).candidates.retain(|it| !is_ours(it));
+    }
     let has_spilled = index.is_full(&reply.key);
     let (guarded, expected) = if has_spilled { (&reply.question_key, second) } else { (&reply.key, first) };
     let mut changed = vec![guarded.clone()];

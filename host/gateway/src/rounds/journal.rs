@@ -3,7 +3,7 @@
 use std::hash::{BuildHasher, RandomState};
 
 use http::StatusCode;
-use tokio::sync::Mutex;
+use tokio::sync::{Mutex, RwLock, RwLockReadGuard};
 use toolcell_store::{ScopedJournal, Written};
 
 use crate::failure::{Failure, Result};
@@ -24,6 +24,22 @@ impl KeyLocks {
 
     pub(super) fn of(&self, key: impl std::hash::Hash) -> &Mutex<()> {
         &self.locks[self.hasher.hash_one(key) as usize % LOCKS]
+    }
+}
+
+/// The records that are being written after their replies were sent.
+#[derive(Default)]
+pub(crate) struct LateRecords(RwLock<()>);
+
+impl LateRecords {
+    /// Counts one until the guard is dropped. None while anyone waits, so that the wait is for no later record.
+    pub(super) fn begin(&self) -> Option<RwLockReadGuard<'_, ()>> {
+        self.0.try_read().ok()
+    }
+
+    /// Waits for those that have begun.
+    pub(crate) async fn wait(&self) {
+        drop(self.0.write().await);
     }
 }
 

@@ -24,7 +24,7 @@ use tracing::Instrument;
 use self::attempt::{Attempt, Attempts, Checkpoint, Retry, Tally};
 use self::calls::{DEFERRED, NOT_SAVED, marks_not_stored};
 use self::exchange::ModelRound;
-use self::journal::KeyLocks;
+use self::journal::{KeyLocks, LateRecords};
 use self::meter::{OnRound, RoundMeter, RoundRequest};
 pub(crate) use self::prompt::Prompt;
 use self::turn::SortedTurn;
@@ -49,6 +49,7 @@ pub(crate) struct Services {
     pub(crate) attempts: Attempts,
     /// For the lists of replies that look alike.
     pub(crate) reply_locks: KeyLocks,
+    pub(crate) late_records: LateRecords,
     pub(crate) recent: RecentExchanges,
     pub(crate) observer: OnRound,
 }
@@ -88,7 +89,7 @@ impl ToolLoop<'_> {
         let (retry, deadline) = (Retry::of(&request.headers), Instant::now() + limits.timeout);
         let shows_calls = request.shows_calls()?;
         let (mut prompt, restored) =
-            Box::pin(Prompt::prepare(&upstreams, &services.recent, request, &mut sink.conversation)).await?;
+            Box::pin(Prompt::prepare(&upstreams, services, request, &mut sink.conversation)).await?;
         restored.describe(&mut sink.headers);
         prompt.describe(&mut sink.headers);
         prompt.adapt(&mut sink.assembler);

@@ -6,6 +6,7 @@ use toolcell_engine::{ConversationId, Requester};
 use toolcell_policy::Marks;
 use toolcell_wire::{Assembler, Entry, Format, Target, Translation};
 
+use super::Services;
 use crate::digest::KeyHasher;
 use crate::failure::Result;
 use crate::history::chain::{ChainLink, Continued};
@@ -13,7 +14,7 @@ use crate::history::index::Parent;
 use crate::history::recall::{Recalled, Segment};
 use crate::history::references::{self, Dropped};
 use crate::history::restore::Restored;
-use crate::history::seen::{RecentExchanges, SeenHash};
+use crate::history::seen::SeenHash;
 use crate::history::{ApiClient, History};
 use crate::request::Request;
 use crate::tools::choice::{self, RoundKind};
@@ -55,7 +56,7 @@ impl<'a> Prompt<'a> {
     /// Sets `found` as soon as the request's conversation is known, so that a failure after that can name it.
     pub(crate) async fn prepare(
         upstreams: &'a Upstreams<'a>,
-        recent: &RecentExchanges,
+        Services { recent, late_records, .. }: &Services,
         request: Request,
         found: &mut Option<ConversationId>,
     ) -> Result<(Self, Restored)> {
@@ -69,6 +70,7 @@ impl<'a> Prompt<'a> {
 
         let entries = asked.history()?;
         let cites = entries.iter().any(Entry::has_cited_sources);
+        late_records.wait().await;
         let (mut recalled, is_first_user) = tokio::try_join!(
             Recalled::read(&client, asked, entries, request.conversation.as_ref(), recent),
             references::is_first_user(&client),

@@ -18,8 +18,28 @@ impl ToolLoop<'_> {
         self.rounds > 0 || record.deferred.is_some() || !record.entries.is_empty()
     }
 
+    /// Whether `reply` may be sent before it is recorded. That is so if it is only text, which the client sends back,
+    /// in a conversation that is found without it. Were the host killed in between, the next request would only
+    /// take it for a stranger's, and raise both marks. Replicas cannot wait for each other's records.
+    fn may_record_late(&self, reply: &Reply, record: &ReplyRecord) -> bool {
+        let Prompt { sent, tools, is_conversation_named, is_conversation_continued, .. } = &self.prompt;
+        !self.sink.assembler.is_streamed()
+            && self.services.runtime.config().database.is_none()
+            && (*is_conversation_named || *is_conversation_continued)
+            && !self.hides(record)
+            && matches!(&self.added[..], [only] if only.bare_text().is_some())
+            && !self.prompt.asked().is_stored()
+            && sent.container().or(reply.container()).is_none()
+            && tools.new_offering.is_none()
+            && self.held_results.is_none()
+    }
+
     /// The entries of `record` go after the rounds.
     pub(super) async fn record(&mut self, reply: &Reply, mut record: ReplyRecord) -> Result<()> {
+        let late = self.may_record_late(reply, &record).then(|| self.services.late_records.begin()).flatten();
+        if late.is_some() {
+            self.sink.answer_early(reply).await;
+        }
         let hides = self.hides(&record);
         let Prompt { client, translation, sent, tools, seen, last_reply, history, chain_link, .. } =
             &mut self.prompt;

@@ -229,9 +229,10 @@ fn find_shared(
     parse: Parse,
     is_quick: bool,
 ) -> rusqlite::Result<Option<FoundShared>> {
-    let mut values = cache.find(connection, namespace, keys)?;
+    let known = cache.find(connection, namespace, keys)?;
     let (places, missing): (Vec<_>, Vec<&str>) =
-        keys.iter().enumerate().filter(|(at, _)| values[*at].is_none()).map(|(at, key)| (at, *key)).unzip();
+        keys.iter().enumerate().filter(|(at, _)| known[*at].is_none()).map(|(at, key)| (at, *key)).unzip();
+    let mut values = Vec::from_iter(known.into_iter().map(Option::flatten));
     if missing.is_empty() {
         return Ok(Some((values, Vec::new())));
     }
@@ -243,13 +244,18 @@ fn find_shared(
     if is_quick && found.bytes >= MAX_QUICK_BYTES {
         return Ok(None);
     }
-    for (at, (row, used_at, bytes)) in
-        places.into_iter().zip(found.values).filter_map(|(at, row)| Some((at, row?)))
-    {
+    let has_read_all = found.bytes < MAX_READ_BYTES;
+    for (at, row) in places.into_iter().zip(found.values) {
+        let Some((row, used_at, bytes)) = row else {
+            if has_read_all {
+                cache.insert(namespace, keys[at], 0, None);
+            }
+            continue;
+        };
         values[at] = parse(&bytes);
         // A row that is about to be renewed is cached by the next read.
         if let Some(value) = values[at].clone().filter(|_| used_at >= namespace.renew_before()) {
-            cache.insert(namespace, keys[at], bytes.len(), Cached { row, used_at, value });
+            cache.insert(namespace, keys[at], bytes.len(), Some(Cached { row, used_at, value }));
         }
     }
     Ok(Some((values, found.stale)))

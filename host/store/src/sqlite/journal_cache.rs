@@ -1,4 +1,4 @@
-//! Keeps journal entries that are read again and again, as they were parsed.
+//! Keeps journal entries that are read again and again, as they were parsed, and which keys have none.
 //!
 //! It is used only while the connection is held, so a read through it gives what the database has. This process's
 //! writes take out what they change, and another's empty it.
@@ -23,7 +23,7 @@ type Space = (String, Option<Arc<str>>);
 pub(super) struct JournalCache {
     /// SQLite's count of other connections' commits.
     data_version: i64,
-    spaces: HashMap<Space, HashMap<String, Cached, RandomState>>,
+    spaces: HashMap<Space, HashMap<String, Option<Cached>, RandomState>>,
     rows: HashMap<i64, (Space, String)>,
     bytes: usize,
 }
@@ -43,23 +43,26 @@ impl JournalCache {
         *self = Self { data_version: self.data_version, ..Self::default() };
     }
 
-    /// The value of each key that is here, and that a read need not renew.
+    /// For each key that is here and that a read need not renew, its value or that it has none.
     pub(super) fn find(
         &mut self,
         connection: &Connection,
         namespace: &Namespace,
         keys: &[&str],
-    ) -> rusqlite::Result<Vec<Option<Shared>>> {
+    ) -> rusqlite::Result<Vec<Option<Option<Shared>>>> {
         let version = connection.prepare_cached("PRAGMA data_version")?.query_one([], |row| row.get(0))?;
         if std::mem::replace(&mut self.data_version, version) != version {
             self.clear();
         }
         let (space, renew_before) = (self.spaces.get(&space_of(namespace)), namespace.renew_before());
-        let fresh = |key: &&str| space?.get(*key).filter(|cached| cached.used_at >= renew_before);
-        Ok(keys.iter().map(|key| fresh(key).map(|cached| Arc::clone(&cached.value))).collect())
+        let known = |key: &&str| match space?.get(*key)? {
+            Some(cached) => (cached.used_at >= renew_before).then(|| Some(Arc::clone(&cached.value))),
+            None => Some(None),
+        };
+        Ok(keys.iter().map(known).collect())
     }
 
-    pub(super) fn insert(&mut self, namespace: &Namespace, key: &str, bytes: usize, cached: Cached) {
+    pub(super) fn insert(&mut self, namespace: &Namespace, key: &str, bytes: usize, cached: Option<Cached>) {
         if bytes > MAX_ENTRY_BYTES {
             return;
         }
@@ -67,17 +70,17 @@ impl JournalCache {
             self.clear();
         }
         self.bytes += bytes + ENTRY_OVERHEAD;
-        self.rows.insert(cached.row, (space_of(namespace), key.to_owned()));
+        self.rows.extend(cached.as_ref().map(|it| (it.row, (space_of(namespace), key.to_owned()))));
         self.spaces.entry(space_of(namespace)).or_default().insert(key.to_owned(), cached);
     }
 
     /// Takes out what `batch` replaces, and each held entry that it releases, since that will then expire sooner.
     pub(super) fn remove(&mut self, namespace: &Namespace, batch: &WriteBatch) {
         let Some(space) = self.spaces.get_mut(&space_of(namespace)) else { return };
-        let is_held = |key: &&String| space.get(*key).is_some_and(|cached| cached.used_at > now());
+        let is_held = |key: &&String| matches!(space.get(*key), Some(Some(cached)) if cached.used_at > now());
         let released = Vec::from_iter(batch.release.iter().filter(is_held));
         let keys = batch.entries.iter().map(|(key, _)| key).chain(released);
-        keys.filter_map(|key| space.remove(key)).for_each(|cached| _ = self.rows.remove(&cached.row));
+        keys.filter_map(|key| space.remove(key)?).for_each(|cached| _ = self.rows.remove(&cached.row));
     }
 
     pub(super) fn remove_row(&mut self, row: i64) {

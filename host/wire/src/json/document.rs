@@ -73,6 +73,7 @@ impl Json {
     }
 
     /// The value, to read.
+    #[inline]
     pub fn node(&self) -> Node<'_> {
         Node { document: &self.document, at: self.at }
     }
@@ -127,36 +128,43 @@ fn index(text: &[u8]) -> (Vec<Span>, u32) {
 }
 
 impl<'a> Node<'a> {
+    #[inline]
     fn span(self) -> Span {
         self.document.spans[self.at as usize]
     }
 
+    #[inline]
     fn first_byte(self) -> u8 {
         self.document.text.as_bytes()[self.span().start as usize]
     }
 
     /// Its JSON text, as it came.
+    #[inline]
     pub fn raw(self) -> &'a str {
         let Span { start, end, .. } = self.span();
         &self.document.text[start as usize..end as usize]
     }
 
     /// Whether it is null or missing.
+    #[inline]
     pub fn is_null(self) -> bool {
         self.first_byte() == b'n'
     }
 
     /// Whether it is an object.
+    #[inline]
     pub fn is_object(self) -> bool {
         self.first_byte() == b'{'
     }
 
     /// Whether it is an array.
+    #[inline]
     pub fn is_array(self) -> bool {
         self.first_byte() == b'['
     }
 
     /// Whether it is a string.
+    #[inline]
     pub fn is_string(self) -> bool {
         self.first_byte() == b'"'
     }
@@ -187,11 +195,13 @@ impl<'a> Node<'a> {
     }
 
     /// A string's text, or else an empty one.
+    #[inline]
     pub fn text(self) -> &'a str {
         self.as_str().unwrap_or_default()
     }
 
     /// Itself, unless it is null.
+    #[inline]
     pub fn non_null(self) -> Option<Self> {
         (!self.is_null()).then_some(self)
     }
@@ -214,8 +224,22 @@ impl<'a> Node<'a> {
     }
 
     /// An object's value at `key`.
+    #[inline]
     pub fn field(self, key: &str) -> Self {
-        self.fields().find(|(name, _)| *name == key).map_or_else(Self::default, |(_, value)| value)
+        let Document { text, spans, .. } = &**self.document;
+        let (mut at, end) = (self.at + 1, if self.is_object() { self.span().next } else { 0 });
+        while at < end {
+            let name = spans[at as usize];
+            let is_it = match name.escaped {
+                0 => text.as_bytes()[name.start as usize + 1..name.end as usize - 1] == *key.as_bytes(),
+                _ => Self { at, ..self } == key,
+            };
+            if is_it {
+                return Self { at: at + 1, ..self };
+            }
+            at = spans[at as usize + 1].next;
+        }
+        Self::default()
     }
 
     /// A handle that shares the text.

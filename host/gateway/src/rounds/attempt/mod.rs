@@ -207,6 +207,8 @@ impl Attempt<'_> {
             return asking.await;
         }
         let listing = Box::pin(async {
+            // Setting so short a timer wakes another thread, which can wait until the request has left.
+            tokio::task::yield_now().await;
             tokio::time::sleep(LISTING_DELAY).await;
             self.list().await
         });
