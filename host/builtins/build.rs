@@ -11,13 +11,16 @@ const PLUGINS: &[(&str, &str)] = &[
     ("toolcell-plugin-datetime", "plugins/datetime"),
     ("toolcell-plugin-files", "plugins/files"),
     ("toolcell-plugin-image-generation", "plugins/image_generation"),
+    ("toolcell-plugin-mcp", "plugins/mcp"),
     ("toolcell-plugin-media-check", "plugins/media_check"),
     ("toolcell-plugin-memory", "plugins/memory"),
+    ("toolcell-plugin-openapi", "plugins/openapi"),
     ("toolcell-plugin-web-fetch", "plugins/web_fetch"),
     ("toolcell-plugin-web-search", "plugins/web_search"),
 ];
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
+    println!("cargo::rerun-if-changed=../../plugins/bridging");
     toolcell_guest_build::build(PLUGINS)?;
     let out = env::var("OUT_DIR")?;
     for (_, folder) in PLUGINS {

@@ -72,7 +72,9 @@ pub static ALL: &[Builtin] = &[
     builtin!("datetime", is_default: true),
     builtin!("files", is_default: false),
     builtin!("image_generation", is_default: false),
+    builtin!("mcp", is_default: false),
     builtin!("memory", is_default: false),
+    builtin!("openapi", is_default: false),
     builtin!("web_fetch", is_default: false),
     builtin!("web_search", is_default: false),
 ];

@@ -16,11 +16,12 @@ mod user;
 
 pub use access::{
     Access, AccessKind, Capability, Need, NeedReview, Refusal, Review, Route, Standing, Supplied,
+    SuppliedSecret,
 };
 pub use config::{
-    ApprovalSettings, AuditSettings, CONFIG_FILE, Caller, Config, DatabaseUrl, Description, Digest,
-    GatewayLimits, Lock, OperatorToken, Pin, PluginConfig, Provenance, Source, ToolSearch, TrustedKey,
-    UserDirs, is_loopback, may_follow,
+    ApprovalSettings, AuditSettings, CONFIG_FILE, Caller, Config, DatabaseUrl, Definitions, Description,
+    Digest, GatewayLimits, Lock, OperatorToken, Pin, PluginConfig, Provenance, Source, ToolSearch,
+    TrustedKey, UserDirs, is_loopback, may_follow,
 };
 pub use flow::{
     Change, ConfigLine, FlowMode, FlowReview, FlowSettings, Link, PossibleHold, PossibleRead, RecipientRule,

@@ -86,6 +86,12 @@ impl Runtime {
         Ok(runtime)
     }
 
+    /// Finishes what calls that have ended still have to send and store. Call it before the process exits.
+    pub async fn flush(&self) {
+        self.sandbox.finish_sending().await;
+        self.engine.flush().await;
+    }
+
     /// Calls one tool. Once it is found, every failure is a result. Dropping the future ends the call.
     ///
     /// `strict` is the format in which the model was given the strict tool list, if it was.

@@ -1,5 +1,6 @@
 //! A loaded component: its linked code and its manifest.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use sha2::{Digest, Sha256};
@@ -17,12 +18,28 @@ pub struct Component {
     pub(crate) manifest: Arc<Manifest>,
     pub(crate) code: Arc<Code>,
     pub(crate) exports: Exports,
+    /// Set once it has found its tools.
+    pub(crate) bound: Option<Arc<Bound>>,
 }
 
 #[derive(Clone)]
 pub(crate) enum Exports {
     Native { needs: Vec<Need> },
     Plain(Arc<Plain>),
+}
+
+/// What a component keeps of the tools that it found, beside their definitions.
+pub(crate) struct Bound {
+    pub(crate) key: toolcell_policy::Digest,
+    /// By the name that a tool is served under.
+    pub(crate) tools: HashMap<String, Binding>,
+    pub(crate) skipped: Vec<Skipped>,
+}
+
+pub(crate) struct Binding {
+    /// The plugin's own name for the tool.
+    pub(crate) name: String,
+    pub(crate) json: String,
 }
 
 impl Component {
@@ -54,10 +71,10 @@ impl Component {
         matches!(self.exports, Exports::Plain(_))
     }
 
-    /// The exported functions that its manifest leaves out.
+    /// The exported functions, or the things that it found, which its manifest leaves out.
     pub fn skipped(&self) -> &[Skipped] {
         match &self.exports {
-            Exports::Native { .. } => &[],
+            Exports::Native { .. } => self.bound.as_ref().map_or(&[], |bound| &bound.skipped),
             Exports::Plain(plain) => &plain.skipped,
         }
     }

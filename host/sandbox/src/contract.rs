@@ -13,21 +13,24 @@ mod generated {
 }
 
 pub(crate) use generated::PluginPre as GuestPre;
+pub use generated::toolcell::plugin::types;
 pub use generated::toolcell::plugin::types::*;
 
 /// The export that makes a component a native plugin.
 pub(crate) const PROVIDER: &str = "toolcell:plugin/provider@1.0.0";
+/// The export of a native plugin that finds tools.
+pub(crate) const FINDER: &str = "toolcell:discovery/finder@1.0.0";
 
 impl Need {
-    pub(crate) fn to_policy(&self) -> Result<policy::Need, String> {
+    pub(crate) fn to_policy(&self, max_paths: usize) -> Result<policy::Need, String> {
         let capability = match &self.capability {
             Capability::Directory(need) => {
                 policy::Capability::Directory { path: need.path.clone(), write: need.write }
             }
             Capability::Env(name) => policy::Capability::Env(name.clone()),
             Capability::Config(name) => policy::Capability::Config(name.clone()),
-            Capability::Http(need) if need.methods.len().max(need.paths.len()) > 64 => {
-                return Err("a need lists at most 64 methods and 64 paths".into());
+            Capability::Http(need) if need.methods.len() > 64 || need.paths.len() > max_paths => {
+                return Err(format!("a need lists at most 64 methods and {max_paths} paths"));
             }
             Capability::Http(need) => {
                 policy::Capability::Http(HttpRule::new(&need.origin, &need.methods, &need.paths)?)
@@ -39,6 +42,11 @@ impl Need {
             Capability::Other(Extension { name, value }) if name == "calls" => {
                 let patterns: Vec<String> = serde_json::from_str(value).unwrap_or_default();
                 policy::Capability::Calls(ToolPatterns::declared(&patterns)?)
+            }
+            Capability::Other(Extension { name, value }) if name == "file-setting" => {
+                let setting =
+                    serde_json::from_str(value).map_err(|_| "a `file-setting` is a name, as JSON")?;
+                policy::Capability::FileSetting(setting)
             }
             Capability::Other(extension) if extension.name == "conversation-state" => {
                 policy::Capability::ConversationState

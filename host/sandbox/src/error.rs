@@ -74,7 +74,7 @@ fn why_no_tools(skipped: &[Skipped]) -> String {
     }
 }
 
-/// An exported function that is not a tool. Its text may quote the component, so it is untrusted.
+/// An exported function, or something that a plugin found, that is not a tool. Its text may quote the component, so it is untrusted.
 #[derive(Clone, Debug)]
 pub struct Skipped {
     /// The name that its tool would have had.

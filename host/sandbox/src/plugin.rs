@@ -45,7 +45,9 @@ impl Plugin {
         let (code, context, slot) = (&self.component.code, Arc::clone(context), Some(slot.clone()));
         match &self.component.exports {
             Exports::Native { .. } => {
-                let call = NativeCall { tool: tool.to_owned(), input, is_check };
+                let (name, binding) = self.component.binding(tool).unzip();
+                let (tool, binding) = (name.unwrap_or(tool).to_owned(), binding.map(str::to_owned));
+                let call = NativeCall { tool, input, binding, is_check };
                 self.executor.run(call, code, state, context, slot)
             }
             Exports::Plain(plain) => match plain.prepare(tool, input) {

@@ -7,6 +7,6 @@ mod inspect;
 mod run;
 
 pub use cases::{Case, find_cases};
-pub use inspect::{Concern, InspectedTool, Inspection, Warning, check_under, inspect};
+pub use inspect::{Concern, InspectedTool, Inspection, Warning, check_under, inspect, inspect_found};
 pub use run::{HostLog, NeedUse, PluginUnderTest, Verdict, thousands};
 pub use toolcell_sandbox::environment::Use;

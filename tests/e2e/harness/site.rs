@@ -8,6 +8,8 @@ use tempfile::TempDir;
 
 use super::Server;
 
+const APART: [&str; 3] = ["code", "mcp", "openapi"];
+
 /// Every guest, compiled once for all tests.
 static WARM_CACHE: LazyLock<PathBuf> = LazyLock::new(|| {
     let state = Path::new(env!("CARGO_TARGET_TMPDIR")).join("warm-state");
@@ -15,7 +17,8 @@ static WARM_CACHE: LazyLock<PathBuf> = LazyLock::new(|| {
     for name in toolcell_test_guests::NAMES {
         config += &format!("[plugins.{name}]\nsource = '${{GUESTS}}/{name}.wasm'\n");
     }
-    for name in toolcell_builtins::ALL.iter().map(|builtin| builtin.name).filter(|name| *name != "code") {
+    for name in toolcell_builtins::ALL.iter().map(|builtin| builtin.name).filter(|name| !APART.contains(name))
+    {
         config += &format!("[plugins.{name}]\nsource = 'builtin:{name}'\n");
     }
     Site::cold(&config).run(&["tools"]).expect(0);
@@ -28,6 +31,14 @@ static WARM_CODE: LazyLock<PathBuf> = LazyLock::new(|| {
     Site::cold(&format!("state = {state:?}\n[plugins.code]\nsource = 'builtin:code'"))
         .run(&["tools"])
         .expect(0);
+    state.join("compiled")
+});
+
+/// The bridges are apart too, since without a server they compile and then do not load.
+static WARM_BRIDGES: LazyLock<PathBuf> = LazyLock::new(|| {
+    let state = Path::new(env!("CARGO_TARGET_TMPDIR")).join("warm-bridges");
+    let tables = "plugins.mcp.source = 'builtin:mcp'\nplugins.openapi.source = 'builtin:openapi'";
+    Site::cold(&format!("state = {state:?}\n{tables}")).run(&["tools"]).expect(1);
     state.join("compiled")
 });
 
@@ -76,6 +87,12 @@ impl Site {
     /// For a site whose config gains `builtin:code` later.
     pub(crate) fn warm_code(&self) {
         self.link(&WARM_CODE);
+    }
+
+    /// For a site that uses `builtin:mcp` or `builtin:openapi`.
+    pub(crate) fn with_bridges(self) -> Self {
+        self.link(&WARM_BRIDGES);
+        self
     }
 
     fn link(&self, cache: &Path) {

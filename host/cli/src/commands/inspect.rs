@@ -84,6 +84,9 @@ fn describe(found: &Inspection) -> Vec<String> {
     } else if found.needs.is_empty() && !found.tools.is_empty() {
         lines.push(field("needs", "nothing"));
     }
+    lines.extend(
+        found.finds_tools.then(|| field("finds", "more tools when it loads, under its grants and `config`")),
+    );
     lines.extend(found.skipped.iter().map(|skipped| field("skipped", skipped)));
     lines.extend(found.tools.iter().flat_map(describe_tool));
     lines.push(String::new());

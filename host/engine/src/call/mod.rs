@@ -59,6 +59,8 @@ pub struct CallContext {
     /// The call waits for a slot no longer than this, since its request then ends.
     pub(crate) start_by: Option<Instant>,
     pub(crate) gate: OnceLock<Box<Gate>>,
+    /// Whether it runs before any conversation could reach it, so that no flow rule applies.
+    pub(crate) is_discovery: bool,
     /// The call that made this one.
     pub(crate) parent: Option<Arc<Self>>,
     pub(crate) nested: OnceLock<Box<NestedCalls>>,
@@ -87,6 +89,7 @@ impl CallContext {
             group: None,
             start_by: None,
             gate: OnceLock::new(),
+            is_discovery: false,
             parent: None,
             nested: OnceLock::new(),
             state: OnceLock::new(),
@@ -101,6 +104,11 @@ impl CallContext {
         let context = Self::new(id.into(), id.into(), Requester::host(), timeout);
         context.deadline.resume();
         context
+    }
+
+    /// The context of a plugin that finds its tools. It may send whatever its grants allow.
+    pub fn for_discovery(timeout: Duration) -> Self {
+        Self { is_discovery: true, ..Self::internal("discover", timeout) }
     }
 
     /// Notes a read of a file, a key or the transcript, which the receipt names.

@@ -1,7 +1,9 @@
 //! Turns what an operator consents to into lines of the config.
 
 use super::need::{Capability, Need, is_same_path};
+use crate::grants::HttpGrant;
 use crate::grants::dirs::parse_guest_path;
+use crate::origins::OriginPattern;
 use crate::reader::{array, quote, quote_verbatim};
 
 /// What only the operator can supply. Values are as in the config: `${NAME}` reads the environment.
@@ -11,8 +13,10 @@ pub struct Supplied {
     pub dirs: Vec<(Option<String>, String)>,
     /// Origins, in place of those that the plugin asks for.
     pub origins: Vec<String>,
-    /// An origin, the header if it is not a bearer token, and the variable that holds the secret.
-    pub secrets: Vec<(String, Option<String>, String)>,
+    /// The origins that may have private addresses.
+    pub private: Vec<String>,
+    /// The secrets.
+    pub secrets: Vec<SuppliedSecret>,
     /// The names and values of variables.
     pub env: Vec<(String, String)>,
     /// The names and values of settings.
@@ -21,6 +25,21 @@ pub struct Supplied {
     pub models: Vec<String>,
     /// The names or patterns of tools, in place of those that the plugin asks to call.
     pub calls: Vec<String>,
+}
+
+/// A secret that a variable holds, and where it goes.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct SuppliedSecret {
+    /// The origin that gets it.
+    pub origin: String,
+    /// Whether `name` is a query parameter's, and not a header's.
+    pub is_in_query: bool,
+    /// The name of the header or the parameter.
+    pub name: String,
+    /// What goes before the value, such as `Bearer `.
+    pub prefix: String,
+    /// The variable's name.
+    pub variable: String,
 }
 
 impl Supplied {
@@ -38,17 +57,27 @@ impl Supplied {
             let access = if is_writable { "write" } else { "read" };
             dirs.push(format!("{{ host = {host}, guest = {guest}, access = \"{access}\" }}"));
         }
-        let mut http: Vec<_> = self.origins.iter().map(|origin| quote_verbatim(origin)).collect();
-        http.extend(accepted().filter_map(|capability| match capability {
-            Capability::Http(rule) if self.origins.is_empty() => Some(rule.to_toml(false)),
-            _ => None,
-        }));
-        let secrets = self.secrets.iter().map(|(origin, header, variable)| {
-            let scheme = if header.is_none() { "Bearer " } else { "" };
-            let (origin, header) = (quote(origin), quote(header.as_deref().unwrap_or("authorization")));
-            let value = quote_verbatim(&format!("{scheme}${{{variable}}}"));
-            format!("{{ origin = {origin}, header = {header}, value = {value} }}")
-        });
+        let is_private = |origin: &OriginPattern| {
+            self.private.iter().any(|it| OriginPattern::parse(it).as_ref() == Ok(origin))
+        };
+        let typed = |origin: &String| {
+            HttpGrant::of_written(origin, OriginPattern::parse(origin).is_ok_and(|it| is_private(&it)))
+        };
+        let mut http: Vec<_> = self.origins.iter().map(typed).collect();
+        for capability in accepted().filter(|_| self.origins.is_empty()) {
+            if let Capability::Http(rule) = capability {
+                let mut grant = HttpGrant::of(rule.clone());
+                grant.private = is_private(&rule.origin);
+                http.push(grant);
+            }
+        }
+        let secrets =
+            self.secrets.iter().map(|SuppliedSecret { origin, is_in_query, name, prefix, variable }| {
+                // The prefix may be a plugin's text, which must not name a variable.
+                let value = quote_verbatim(&format!("{}${{{variable}}}", prefix.replace('$', "")));
+                let place = if *is_in_query { "query" } else { "header" };
+                format!("{{ origin = {}, {place} = {}, value = {value} }}", quote(origin), quote(name))
+            });
         let models = self.models.iter().map(|model| quote_verbatim(model));
         let mut calls: Vec<_> = self.calls.iter().map(|tool| quote_verbatim(tool)).collect();
         for capability in accepted().filter(|_| self.calls.is_empty()) {
@@ -56,13 +85,16 @@ impl Supplied {
                 calls.extend(tools.texts().map(|tool| quote(&tool)));
             }
         }
-        let mut lines = Vec::new();
-        let (secrets, models) = (secrets.collect(), models.collect());
-        let lists =
-            [("dirs", dirs), ("http", http), ("secrets", secrets), ("models", models), ("calls", calls)];
-        for (key, items) in lists.into_iter().filter(|(_, items)| !items.is_empty()) {
-            lines.push(format!("{key} = {}", array(items)));
-        }
+        let list =
+            |key: &str, items: Vec<String>| (!items.is_empty()).then(|| format!("{key} = {}", array(items)));
+        let lists = [
+            list("dirs", dirs),
+            (!http.is_empty()).then(|| HttpGrant::line_of(&http)),
+            list("secrets", secrets.collect()),
+            list("models", models.collect()),
+            list("calls", calls),
+        ];
+        let mut lines = Vec::from_iter(lists.into_iter().flatten());
         for (key, settings) in [("env", &self.env), ("config", &self.config)] {
             let pair =
                 |(name, value): &(String, String)| [name, value].map(|it| quote_verbatim(it)).join(" = ");

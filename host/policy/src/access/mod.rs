@@ -9,7 +9,7 @@ mod route;
 
 use toolcell_wire::Format;
 
-pub use self::consent::Supplied;
+pub use self::consent::{Supplied, SuppliedSecret};
 pub use self::need::{Capability, Need};
 use self::refusal::UNDECLARED;
 pub use self::refusal::{AccessKind, Refusal};
@@ -72,6 +72,21 @@ impl Access {
     pub fn config_only(&self) -> Self {
         let grants = Grants { config: self.grants.config.clone(), ..Grants::default() };
         Self { is_plain: self.is_plain, ..Self::new(grants, self.needs.clone()) }
+    }
+
+    /// The same plugin while it finds its tools. No caller is there, so it can store nothing and use nobody's rights.
+    pub fn for_discovery(&self) -> Self {
+        let Grants { env, config, http, secrets, .. } = self.grants.clone();
+        let dirs = self.dirs.iter().map(|dir| DirGrant { write: false, ..dir.clone() }).collect();
+        Self::new(Grants { dirs, env, config, http, secrets, ..Grants::default() }, self.needs.clone())
+    }
+
+    /// The name and value of each setting that names a file for the plugin to find its tools in.
+    pub fn file_settings(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.config().filter(|(name, value)| {
+            !value.contains("://")
+                && self.declares(|it| matches!(it, Capability::FileSetting(it) if it == name))
+        })
     }
 
     /// A plain component counts as declaring all but the transcript, which it has no way to receive.
@@ -140,7 +155,7 @@ impl Access {
     }
 
     fn declares_config(&self, name: &str) -> bool {
-        self.declares(|capability| matches!(capability, Capability::Config(declared) if declared == name))
+        self.declares(|capability| matches!(capability, Capability::Config(it) | Capability::FileSetting(it) if it == name))
     }
 
     /// The value of one setting. If it is declared and the operator left it out, it is absent and not refused.

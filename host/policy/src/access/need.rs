@@ -16,7 +16,7 @@ pub struct Need {
 
 /// A kind of access, as in the plugin contract.
 #[derive(Clone, Debug)]
-#[expect(missing_docs, reason = "wit/plugin.wit documents each")]
+#[expect(missing_docs, reason = "`wit/` documents each")]
 pub enum Capability {
     Directory {
         path: Option<String>,
@@ -24,6 +24,7 @@ pub enum Capability {
     },
     Env(String),
     Config(String),
+    FileSetting(String),
     Http(HttpRule),
     Secret(HttpRule),
     KeyValue,
@@ -51,7 +52,8 @@ impl Capability {
                 rule.covers(other)
             }
             (Self::Env(name), Self::Env(other))
-            | (Self::Config(name), Self::Config(other))
+            | (Self::Config(name) | Self::FileSetting(name), Self::Config(other))
+            | (Self::FileSetting(name), Self::FileSetting(other))
             | (Self::Unknown(name), Self::Unknown(other)) => name == other,
             (Self::Calls(tools), Self::Calls(other)) => tools.covers(other),
             (Self::KeyValue, Self::KeyValue)

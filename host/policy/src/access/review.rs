@@ -138,6 +138,14 @@ impl Access {
                 let fix = settings_line("config", &grants.config, name);
                 (format!("the setting {name}"), has(&grants.config, name), Some(fix))
             }
+            Capability::FileSetting(name) => {
+                let fix = settings_line("config", &grants.config, name);
+                (
+                    format!("the setting {name}, and any file that it names"),
+                    has(&grants.config, name),
+                    Some(fix),
+                )
+            }
             Capability::Http(rule) => {
                 in_part = grants.http.iter().any(|grant| grant.rule.origin.overlaps(&rule.origin));
                 // If the operator has narrowed a wildcard, no fix suggests granting all of it.

@@ -1,15 +1,17 @@
-//! `toolcell.lock`: the bytes that each plugin is pinned to.
+//! `toolcell.lock`: the bytes that each plugin is pinned to, and the tools that it found.
 
 use std::collections::BTreeMap;
 use std::fmt;
 use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
 
 use sha2::{Digest as _, Sha256};
 
 use super::Source;
-use crate::reader::{Document, Node, Result, check_name, quote_verbatim, read_text};
+use crate::reader::{Document, Node, Result, check_name, quote_verbatim, read_text_within};
 
-const VERSION: u64 = 1;
+/// Version 2 has `definitions`. A file without any is written as version 1, which earlier releases read.
+const VERSION: u64 = 2;
 
 /// The SHA-256 of a component, written as `sha256:` and 64 hex digits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -52,14 +54,44 @@ pub struct Pin {
     pub digest: Digest,
 }
 
+/// The tools that a plugin found, as the operator consented to them.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Definitions {
+    /// The [`discovery_key`](super::PluginConfig::discovery_key) of the table that they were found under.
+    pub found_under: Digest,
+    /// Their JSON.
+    pub json: Arc<str>,
+}
+
 /// The whole file, which `Display` writes.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Lock {
     /// The pins, by plugin name.
     pub pins: BTreeMap<String, Pin>,
+    /// The tools that plugins found, by plugin name.
+    pub definitions: BTreeMap<String, Definitions>,
 }
 
 impl Lock {
+    /// The size of the largest lock file.
+    pub const MAX_BYTES: u64 = 64 << 20;
+
+    /// How many pins and definitions it has.
+    pub fn entries(&self) -> usize {
+        self.pins.len() + self.definitions.len()
+    }
+
+    /// Drops all that it has for the plugin `name`, and says whether there was any.
+    pub fn remove(&mut self, name: &str) -> bool {
+        self.pins.remove(name).is_some() | self.definitions.remove(name).is_some()
+    }
+
+    /// The definitions of the plugin `name`, or else any that were found under the same `key`, so that renaming its
+    /// table does not unpin them.
+    pub(crate) fn definitions_for(&self, name: &str, key: Digest) -> Option<&Definitions> {
+        self.definitions.get(name).or_else(|| self.definitions.values().find(|it| it.found_under == key))
+    }
+
     /// Where the lock of `config_file` is.
     pub fn beside(config_file: &Path) -> PathBuf {
         config_file.with_extension("lock")
@@ -73,7 +105,7 @@ impl Lock {
             return Ok(Self::default());
         }
         let parse = |text: String| Document { file: &file, text: &text, env: &|_| None }.read(Self::read);
-        read_text(&file).and_then(parse).map_err(|mut error| {
+        read_text_within(&file, Self::MAX_BYTES).and_then(parse).map_err(|mut error| {
             error.message = error.message.trim_start_matches(": ").replace("config file", "lock file");
             error.message +=
                 ". Restore the lock file, or delete it and pin again with `toolcell update NAME`";
@@ -94,7 +126,9 @@ impl Lock {
 
     /// A warning for each pin that none of `tables` has.
     pub(crate) fn strays(&self, config_file: &Path, tables: &[(&str, Node<'_>)]) -> Vec<String> {
-        let strays = self.pins.keys().filter(|name| !tables.iter().any(|(table, _)| *table == name.as_str()));
+        let names =
+            self.pins.keys().chain(self.definitions.keys().filter(|name| !self.pins.contains_key(*name)));
+        let strays = names.filter(|name| !tables.iter().any(|(table, _)| *table == name.as_str()));
         let warning = |name: &String| {
             format!(
                 "{} pins `{name}`, which has no table. If it was renamed, pin it under the new name with \
@@ -108,11 +142,11 @@ impl Lock {
     fn read(root: &Node<'_>) -> Result<Self> {
         // The version is checked first, since a later version may have other keys.
         if let Some((_, version)) = root.entries()?.iter().find(|(key, _)| *key == "version")
-            && version.integer(1, u64::MAX)? != VERSION
+            && version.integer(1, u64::MAX)? > VERSION
         {
-            return Err(version.error(format!("this toolcell reads version {VERSION}; upgrade it")));
+            return Err(version.error(format!("this toolcell reads up to version {VERSION}; upgrade it")));
         }
-        let table = root.table(&["version", "plugins"])?;
+        let table = root.table(&["version", "plugins", "definitions"])?;
         table.required("version", "1")?;
         let mut pins = BTreeMap::new();
         for (name, node) in table.optional("plugins", Node::entries)?.unwrap_or_default() {
@@ -122,16 +156,30 @@ impl Lock {
             let digest = pin.required("digest", "\"sha256:…\"")?.parsed(str::parse)?;
             pins.insert(name.to_owned(), Pin { source, digest });
         }
-        Ok(Self { pins })
+        let mut definitions = BTreeMap::new();
+        for (name, node) in table.optional("definitions", Node::entries)?.unwrap_or_default() {
+            check_name(name, &node)?;
+            let found = node.table(&["found_under", "json"])?;
+            let found_under = found.required("found_under", "\"sha256:…\"")?.parsed(str::parse)?;
+            let json = found.required("json", "'{…}'")?.written()?.replace("\r\n", "\n").into();
+            definitions.insert(name.to_owned(), Definitions { found_under, json });
+        }
+        Ok(Self { pins, definitions })
     }
 }
 
 impl fmt::Display for Lock {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(f, "# Written by `toolcell add`, `update` and `remove`. Keep it with the config.")?;
-        writeln!(f, "version = {VERSION}")?;
+        writeln!(f, "version = {}", if self.definitions.is_empty() { 1 } else { VERSION })?;
         self.pins.iter().try_for_each(|(name, Pin { source, digest })| {
             writeln!(f, "\n[plugins.{name}]\nsource = {}\ndigest = \"{digest}\"", quote_verbatim(source))
+        })?;
+        self.definitions.iter().try_for_each(|(name, Definitions { found_under, json })| {
+            // A literal string keeps the JSON readable in a diff.
+            let is_literal = !json.contains("'''") && !json.contains(|c: char| c.is_control() && c != '\n');
+            let json = if is_literal { format!("'''\n{json}'''") } else { quote_verbatim(json) };
+            writeln!(f, "\n[definitions.{name}]\nfound_under = \"{found_under}\"\njson = {json}")
         })
     }
 }

@@ -23,7 +23,7 @@ pub use self::audit::AuditSettings;
 pub use self::caller::Caller;
 pub use self::database::DatabaseUrl;
 pub use self::gateway::GatewayLimits;
-pub use self::lock::{Digest, Lock, Pin};
+pub use self::lock::{Definitions, Digest, Lock, Pin};
 pub use self::plugin::{Description, PluginConfig};
 pub use self::provenance::{Provenance, TrustedKey};
 pub use self::source::{Source, is_loopback, may_follow};
@@ -233,6 +233,13 @@ impl Config {
     pub fn parse_listen(text: &str) -> Result<SocketAddr, String> {
         let address = text.trim().to_lowercase().replacen("localhost:", "127.0.0.1:", 1).parse();
         address.map_err(|_| "expected an IP address and a port, such as \"127.0.0.1:8722\"".to_owned())
+    }
+
+    /// The file that a plugin's setting names by `path`. The error says why no plugin may read it.
+    pub fn file_for_plugin(&self, path: &str) -> Result<PathBuf, String> {
+        let config = self.file.as_deref().unwrap_or(Path::new(CONFIG_FILE));
+        let file = config.with_file_name(path).canonicalize().map_err(|error| error.to_string())?;
+        isolation::check_file(&file, &self.protected(config, None)).map(|()| file)
     }
 
     fn protected(&self, file: &Path, state_in_use: Option<&Path>) -> Vec<Protected> {

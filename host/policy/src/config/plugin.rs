@@ -1,8 +1,9 @@
 //! One `[plugins.NAME]` table.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
-use super::{Lock, Provenance, Source, TrustedKey};
+use super::{Definitions, Digest, Lock, Provenance, Source, TrustedKey};
 use crate::flow::RecipientRule;
 use crate::grants::Grants;
 use crate::limits::Limits;
@@ -24,6 +25,8 @@ pub struct PluginConfig {
     pub source: Source,
     /// What its bytes must satisfy.
     pub provenance: Provenance,
+    /// The tools that the lock file pins for it, which may have been found under other settings.
+    pub definitions: Option<Definitions>,
     /// What it may use.
     pub limits: Limits,
     /// What it may reach. A native plugin must also declare the need.
@@ -118,7 +121,8 @@ impl PluginConfig {
         // A built-in that can change nothing needs no approval. Otherwise the operator would write `approval = []`
         // for `apply_patch`, and that line would stay when the plugin is later granted more.
         let is_harmless = matches!(source, Source::Builtin(_)) && !grants.allow_changes();
-        Ok(Self {
+        let mut plugin = Self {
+            definitions: None,
             name: name.to_owned(),
             source,
             provenance: Provenance::read(name, &table, lock, host_keys)?,
@@ -140,7 +144,21 @@ impl PluginConfig {
             programs_only_place: table.get("programs_only").map(Node::place),
             direct_only_place: table.get("direct_only").map(Node::place),
             fingerprint: node.fingerprint(),
-        })
+        };
+        plugin.definitions = lock.definitions_for(name, plugin.discovery_key()).cloned();
+        Ok(plugin)
+    }
+
+    /// A hash of what decides the tools that it finds: its code, and its settings with `${NAME}` left in place.
+    ///
+    /// Lock files hold it, so its input must never change.
+    pub fn discovery_key(&self) -> Digest {
+        let code = match &self.source {
+            Source::Builtin(name) => Some(name.clone()),
+            _ => self.provenance.pinned_digest().map(|digest| digest.to_string()),
+        };
+        let settings = BTreeMap::from_iter(self.grants.config.iter().map(|it| (&it.name, &it.written)));
+        Digest::of(serde_json::json!([code, settings]).to_string().as_bytes())
     }
 
     /// Whether a reload from this to `other` changes nothing.
@@ -153,7 +171,9 @@ impl PluginConfig {
 
     /// Whether the code that `other` may run comes from the same place, under the same checks.
     pub fn has_source_of(&self, other: &Self) -> bool {
-        self.source == other.source && self.provenance == other.provenance
+        self.source == other.source
+            && self.provenance == other.provenance
+            && self.definitions == other.definitions
     }
 
     /// Whether what was loaded under `earlier` may go on running: no grant and no trusted key is withdrawn.

@@ -39,6 +39,19 @@ impl Source {
         matches!(self, Self::Builtin(name) if name == "code")
     }
 
+    /// Whether it is a built-in whose tools are those of someone's server.
+    pub fn is_bridge(&self) -> bool {
+        matches!(self, Self::Builtin(name) if name == "mcp" || name == "openapi")
+    }
+
+    /// The name of the built-in, if the host can vouch for its tools' hints and results. It cannot for a bridge's.
+    pub fn vouched_for(&self) -> Option<&str> {
+        match self {
+            Self::Builtin(name) if !self.is_bridge() => Some(name),
+            _ => None,
+        }
+    }
+
     /// Reads `written` as the `source` of a plugin in `config_file`.
     pub fn parse(written: &str, config_file: &Path) -> Result<Self, String> {
         let text = format!("source = {}", quote_verbatim(written));

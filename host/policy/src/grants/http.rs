@@ -2,20 +2,21 @@
 
 use std::fmt;
 
-use wildmatch::WildMatch;
-
 use super::Labels;
-use crate::origins::{OriginPattern, Reach, Target, normalise_path, parse_method};
-use crate::reader::{Node, Result, array, quote};
+use super::paths::{MAX_PATTERN_BYTES, Paths, parse_pattern};
+use crate::origins::{OriginPattern, Reach, Target, parse_method};
+use crate::reader::{Node, Result, array, quote, quote_verbatim};
 
-const MAX_PATTERN_BYTES: usize = 256;
+/// A line for the operator to paste leaves out a longer list, since each refusal carries such a line.
+const MAX_PATHS_IN_A_FIX: usize = 64;
+const MAX_PATHS_ON_A_LINE: usize = 4;
 
 /// A set of requests. An empty list of methods or paths means any.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct HttpRule {
     pub(crate) origin: OriginPattern,
     pub(crate) methods: Vec<String>,
-    pub(crate) paths: Vec<String>,
+    pub(crate) paths: Paths,
 }
 
 impl HttpRule {
@@ -24,7 +25,7 @@ impl HttpRule {
         Ok(Self {
             origin: OriginPattern::parse(origin)?,
             methods: methods.iter().map(|method| method_rule(method)).collect::<Result<_, _>>()?,
-            paths: paths.iter().map(|path| path_rule(path)).collect::<Result<_, _>>()?,
+            paths: Paths::new(paths.iter().map(|path| parse_pattern(path)).collect::<Result<_, _>>()?),
         })
     }
 
@@ -32,12 +33,12 @@ impl HttpRule {
     pub fn for_target(target: &Target, whole_origin: bool) -> Self {
         let origin = target.origin.clone().into();
         if whole_origin {
-            return Self { origin, methods: Vec::new(), paths: Vec::new() };
+            return Self { origin, methods: Vec::new(), paths: Paths::default() };
         }
         let methods = vec![target.method.clone()];
         // No list of paths allows an ambiguous path, so the rule must have none.
         if target.has_ambiguous_path() {
-            return Self { origin, methods, paths: Vec::new() };
+            return Self { origin, methods, paths: Paths::default() };
         }
         let mut path = matchable(&target.path);
         if path.len() > MAX_PATTERN_BYTES {
@@ -47,7 +48,7 @@ impl HttpRule {
             path.truncate(path.trim_end_matches('.').len());
             path.push('*');
         }
-        Self { origin, methods, paths: vec![path] }
+        Self { origin, methods, paths: Paths::new(vec![path]) }
     }
 
     /// Whether it covers a request to `target`.
@@ -55,7 +56,7 @@ impl HttpRule {
         self.origin.matches(&target.origin)
             && (self.methods.is_empty() || self.methods.contains(&target.method))
             && (self.paths.is_empty()
-                || (self.has_path(&matchable(&target.path)) && !target.has_ambiguous_path()))
+                || (self.paths.has(&matchable(&target.path)) && !target.has_ambiguous_path()))
     }
 
     /// Writes the rule as an entry of `http`.
@@ -63,13 +64,30 @@ impl HttpRule {
         HttpGrant { private, ..HttpGrant::of(self.clone()) }.to_toml()
     }
 
-    fn has_path(&self, path: &str) -> bool {
-        // Some servers drop what follows a `;` in each segment, so `*.json` must not allow `secret;.json`.
-        let bare = || path.split('/').filter_map(|part| part.split(';').next()).collect::<Vec<_>>().join("/");
-        self.paths.iter().any(|pattern| {
-            let glob = WildMatch::new(pattern);
-            glob.matches(path) && (!path.contains(';') || pattern.contains(';') || glob.matches(&bare()))
-        })
+    /// The same methods at the same origin, on any path.
+    #[must_use]
+    pub fn on_any_path(&self) -> Self {
+        Self { paths: Paths::default(), ..self.clone() }
+    }
+
+    /// How many paths it lists.
+    pub fn path_count(&self) -> usize {
+        self.paths.len()
+    }
+
+    /// Its origin, or the pattern of its origins.
+    pub fn origin(&self) -> String {
+        self.origin.to_string()
+    }
+
+    /// The part of it that no entry of `http` covers, if there is any.
+    pub(crate) fn beyond(&self, http: &[HttpGrant]) -> Option<Self> {
+        let with = |paths: Vec<String>| Self { paths: Paths::new(paths), ..self.clone() };
+        let is_lacking = |rule: &Self| !http.iter().any(|grant| grant.covers(rule));
+        let lacking = Vec::from_iter(
+            self.paths.iter().filter(|path| is_lacking(&with(vec![(*path).clone()]))).cloned(),
+        );
+        (!lacking.is_empty() || self.paths.is_empty() && is_lacking(self)).then(|| with(lacking))
     }
 
     /// Whether every request of `other` is in this set.
@@ -79,7 +97,7 @@ impl HttpRule {
         };
         self.origin.covers(&other.origin)
             && (self.methods.is_empty() || all(&other.methods, &|method| self.methods.contains(method)))
-            && (self.paths.is_empty() || all(&other.paths, &|path| self.has_path(path)))
+            && (self.paths.is_empty() || all(&other.paths, &|path| self.paths.covers(path)))
     }
 }
 
@@ -132,6 +150,18 @@ impl HttpGrant {
         Self { rule, private: false, labels: Labels::default(), written }
     }
 
+    /// An entry that is only to be written, for an origin that the operator typed. Reading it back checks it.
+    pub(crate) fn of_written(written: &str, private: bool) -> Self {
+        let rule = HttpRule {
+            origin: OriginPattern::parse("*").expect("it is a pattern"),
+            methods: Vec::new(),
+            paths: Paths::default(),
+        };
+        let mut grant = Self { private, ..Self::of(rule) };
+        grant.written.origin = quote_verbatim(written);
+        grant
+    }
+
     pub(crate) fn read(node: &Node<'_>) -> Result<Self> {
         if !node.is_table() {
             let rule = node.parsed(|origin| HttpRule::new(origin, &[], &[]))?;
@@ -149,7 +179,7 @@ impl HttpGrant {
         let rule = HttpRule {
             origin: origin.parsed(OriginPattern::parse)?,
             methods: list("methods", method_rule)?,
-            paths: list("paths", path_rule)?,
+            paths: Paths::new(list("paths", parse_pattern)?),
         };
         let private = table.optional("private", Node::bool)?.unwrap_or(false);
         let written = |key| table.list(key, Node::requoted);
@@ -165,13 +195,37 @@ impl HttpGrant {
         grant
     }
 
-    /// Writes it as an entry of `http`.
+    /// Writes it as an entry of `http`, for a line to paste. The placeholder is not valid TOML, so it cannot be pasted unnoticed.
     pub(crate) fn to_toml(&self) -> String {
+        let paths = &self.written.paths;
+        let is_long = paths.len() > MAX_PATHS_IN_A_FIX;
+        self.with_paths(if is_long { "AS_THEY_ARE_NOW".to_owned() } else { array(paths.iter().cloned()) })
+    }
+
+    /// Writes the whole `http` line, for the config file.
+    pub(crate) fn line_of(grants: &[Self]) -> String {
+        let is_long = |grant: &Self| grant.written.paths.len() > MAX_PATHS_ON_A_LINE;
+        if !grants.iter().any(is_long) {
+            return format!("http = {}", array(grants.iter().map(Self::to_toml)));
+        }
+        let entry = |grant: &Self| match is_long(grant) {
+            true => grant.with_paths(format!("[\n    {},\n  ]", grant.written.paths.join(",\n    "))),
+            false => grant.to_toml(),
+        };
+        format!("http = [\n  {},\n]", Vec::from_iter(grants.iter().map(entry)).join(",\n  "))
+    }
+
+    pub(super) fn with_all_paths(&self) -> String {
+        self.with_paths(array(self.written.paths.iter().cloned()))
+    }
+
+    fn with_paths(&self, list: String) -> String {
         let (Written { origin, methods, paths }, mut fields) = (&self.written, String::new());
-        for (key, items) in [("methods", methods), ("paths", paths)] {
-            if !items.is_empty() {
-                fields += &format!(", {key} = {}", array(items.iter().cloned()));
-            }
+        if !methods.is_empty() {
+            fields += &format!(", methods = {}", array(methods.iter().cloned()));
+        }
+        if !paths.is_empty() {
+            fields += &format!(", paths = {list}");
         }
         if self.private {
             fields += ", private = true";
@@ -207,14 +261,6 @@ impl HttpGrant {
 fn method_rule(text: &str) -> Result<String, String> {
     parse_method(text)
         .ok_or_else(|| "expected a method such as \"GET\"; CONNECT and TRACE are never allowed".into())
-}
-
-fn path_rule(text: &str) -> Result<String, String> {
-    let normal = normalise_path(text);
-    if !text.starts_with('/') || text.contains(['?', '#']) || normal.len() > MAX_PATTERN_BYTES {
-        return Err("expected a path such as \"/v1/*\", of at most 256 bytes and with no query".into());
-    }
-    Ok(normal)
 }
 
 /// A request's `*` is a character, and must not become a wildcard in a suggested rule.

@@ -74,7 +74,7 @@ impl Grants {
         let lines = |grants: &Self| {
             [
                 format!("dirs = {}", array(grants.dirs.iter().map(DirGrant::to_toml))),
-                format!("http = {}", array(grants.http.iter().map(HttpGrant::to_toml))),
+                HttpGrant::line_of(&grants.http),
                 format!("kv = {}", grants.kv.unwrap_or_default().to_toml()),
             ]
         };

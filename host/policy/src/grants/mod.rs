@@ -8,6 +8,7 @@ mod in_code;
 mod labelling;
 mod labels;
 mod models;
+mod paths;
 mod secret;
 mod storage;
 
@@ -87,6 +88,28 @@ impl Grants {
             || self.has_storage()
             || self.has_models()
             || !self.http.is_empty()
+    }
+
+    /// Whether any origin is granted.
+    pub fn has_http(&self) -> bool {
+        !self.http.is_empty()
+    }
+
+    /// The entry of `http` that would add the part of `rule` that is not granted, if there is such a part.
+    pub fn entry_lacking_for(&self, rule: &HttpRule) -> Option<String> {
+        rule.beyond(&self.http).map(|rest| HttpGrant::of(rest).with_all_paths())
+    }
+
+    /// The value of a setting.
+    pub fn setting(&self, name: &str) -> Option<&str> {
+        self.config.iter().find(|setting| setting.name == name).map(|setting| setting.value.as_str())
+    }
+
+    /// The origin of each setting that is a URL whose path may come from a variable, and so may hold a token.
+    pub fn origins_with_hidden_paths(&self) -> Vec<String> {
+        let has_variable = |it: &&Setting| it.written.split('?').next().is_some_and(|url| url.contains("${"));
+        let urls = self.config.iter().filter(has_variable).filter_map(|it| url::Url::parse(&it.value).ok());
+        urls.map(|url| url.origin().ascii_serialization()).collect()
     }
 
     /// Whether `calls` names any tool.

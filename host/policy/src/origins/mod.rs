@@ -11,7 +11,7 @@ use url::Host;
 
 pub use self::address::{Reach, is_public};
 pub use self::target::{Target, TargetError};
-pub(crate) use self::target::{normalise_path, parse_method};
+pub(crate) use self::target::{hides_separator, normalise_path, parse_method};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString)]
 #[strum(serialize_all = "lowercase", ascii_case_insensitive)]

@@ -98,6 +98,13 @@ impl Target {
     }
 }
 
+/// Whether a server could read `segment` as more than one.
+pub(crate) fn hides_separator(segment: &str) -> bool {
+    let decode = |text: &String| Some(fold_lookalikes(&percent_decode_str(text).decode_utf8_lossy()));
+    segment.contains('%')
+        && std::iter::successors(Some(segment.to_owned()), decode).take(5).any(|it| it.contains(['/', '\\']))
+}
+
 /// Whether a server could read `segment` as `..`.
 ///
 /// Windows drops the dots and spaces that end a name, and a form decoder reads `+` as a space.

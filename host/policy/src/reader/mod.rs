@@ -28,13 +28,18 @@ pub(crate) type Result<T, E = ConfigError> = std::result::Result<T, E>;
 
 /// The text of `file`, which must be UTF-8 and of a sensible size.
 pub(crate) fn read_text(file: &Path) -> Result<String> {
+    read_text_within(file, MAX_FILE_SIZE)
+}
+
+pub(crate) fn read_text_within(file: &Path, max_bytes: u64) -> Result<String> {
     let fail = |message| ConfigError { file: file.to_owned(), line: None, message };
     let mut bytes = Vec::new();
     std::fs::File::open(file)
-        .and_then(|opened| opened.take(MAX_FILE_SIZE + 1).read_to_end(&mut bytes))
+        .and_then(|opened| opened.take(max_bytes + 1).read_to_end(&mut bytes))
         .map_err(|error| fail(format!("cannot read the config file: {error}")))?;
-    if bytes.len() as u64 > MAX_FILE_SIZE {
-        return Err(fail("a config file is at most 4 MiB; check that this is the right file".into()));
+    if bytes.len() as u64 > max_bytes {
+        let most = max_bytes / units::MIB;
+        return Err(fail(format!("a config file is at most {most} MiB; check that this is the right file")));
     }
     String::from_utf8(bytes)
         .map_err(|_| fail("the file is not UTF-8 text; save it with the UTF-8 encoding".into()))

@@ -8,6 +8,10 @@ use toolcell_policy::{Caller, Config};
 
 use super::{Loader, Stamps};
 
+/// The waits before a plugin asks its server for its tools again.
+const FIRST_RETRY: Duration = Duration::from_secs(1);
+const LAST_RETRY: Duration = Duration::from_mins(1);
+
 /// `stamps` are those of the files of the engine's first config.
 pub(crate) async fn follow(mut loader: Loader, mut stamps: Stamps) {
     let engine = Arc::clone(&loader.engine);
@@ -36,6 +40,13 @@ pub(crate) async fn follow(mut loader: Loader, mut stamps: Stamps) {
                     problems = problems.len() + usize::from(bad_edit.is_some()),
                     "reloaded"
                 );
+            }
+            let mut wait = FIRST_RETRY;
+            loop {
+                tokio::time::sleep(wait).await;
+                let Some(catalog) = loader.retry(&config, publish).await else { break };
+                publish(catalog);
+                wait = LAST_RETRY.min(wait * 2);
             }
             std::future::pending().await
         };

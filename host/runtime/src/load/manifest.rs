@@ -8,6 +8,8 @@ use toolcell_engine::{CalledBy, Definition, Hints, escape_hidden};
 use toolcell_policy::{Description, PluginConfig, RecipientRule, nearest};
 use toolcell_sandbox::{Component, LoadError, Skipped, contract};
 
+use super::loosen;
+
 const MAX_TOOLS: usize = 1000;
 const MAX_DESCRIPTION_BYTES: usize = 16 << 10;
 const MAX_ANSWERS: usize = 16;
@@ -26,7 +28,7 @@ pub struct Checked {
 /// The definitions of the tools that the plugin table `config` exposes.
 ///
 /// One bad definition refuses a native plugin. A plain component's author made no promise about any
-/// function, so a bad one is skipped, unless the operator named it.
+/// function, nor did a plugin's about what it finds. So a bad one of those is skipped, unless the operator named it.
 pub async fn check_under(config: &PluginConfig, component: &Component) -> Result<Checked, String> {
     let (config, component) = (config.clone(), component.clone());
     let check = move || {
@@ -89,18 +91,34 @@ pub async fn check_each(
     let (plugin, component) = (plugin.to_owned(), component.clone());
     on_large_stack(move || {
         let (tools, mut allowance) = (&component.manifest().tools, Allowance::default());
-        let checked = tools.iter().filter(|_| tools.len() <= MAX_TOOLS);
-        checked.map(|tool| check(&plugin, tool, &tool.description, &mut allowance)).collect()
+        let checked = tools.iter().take(if check_count(&component).is_ok() { usize::MAX } else { 0 });
+        checked
+            .map(|tool| check_or_loosen(&plugin, &component, tool, &tool.description, &mut allowance))
+            .collect()
     })
     .await
 }
 
-/// Whether a plugin may have this many tools.
-pub fn check_count(tools: usize) -> Result<(), String> {
-    if (1..=MAX_TOOLS).contains(&tools) {
+/// Whether a plugin may have as many tools as `component` describes. Those that it finds have a limit of their own.
+pub fn check_count(component: &Component) -> Result<(), String> {
+    let tools =
+        component.manifest().tools.iter().filter(|tool| component.binding(&tool.name).is_none()).count();
+    if (usize::from(!component.finds_tools())..=MAX_TOOLS).contains(&tools) {
         return Ok(());
     }
     Err(format!("it has {tools} tools; a plugin has 1 to {MAX_TOOLS}"))
+}
+
+/// Whether `component` is served without `tool`, if that fails its checks.
+pub fn may_skip(component: &Component, tool: &str) -> bool {
+    component.is_plain() || component.binding(tool).is_some()
+}
+
+/// The error for a plugin that has no tool, since each of `skipped` is none.
+pub fn none_found(skipped: &[Skipped]) -> String {
+    let first =
+        skipped.first().map(|it| format!(". The first, `{:.100}`, is skipped: {:.400}", it.name, it.reason));
+    format!("it found no tools{}", first.unwrap_or_default())
 }
 
 async fn on_large_stack<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T, String> {
@@ -114,7 +132,7 @@ async fn on_large_stack<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'st
 
 fn check_selected(config: &PluginConfig, component: &Component) -> Result<Checked, String> {
     let tools = &component.manifest().tools;
-    check_count(tools.len())?;
+    check_count(component)?;
     let plugin = config.name.as_str();
     for name in config.tools.iter().flatten() {
         let unknown = |reason| at(config.tools_place.as_ref(), format!("`tools` lists `{name}`, {reason}"));
@@ -142,7 +160,7 @@ fn check_selected(config: &PluginConfig, component: &Component) -> Result<Checke
         if let Some(Description { tool, place, .. }) = overrides.next() {
             return Err(at(Some(place), format!("`descriptions` has `{tool}` under two names; remove one")));
         }
-        match check(plugin, tool, description, &mut allowance) {
+        match check_or_loosen(plugin, component, tool, description, &mut allowance) {
             Ok(mut definition) => {
                 definition.needs_approval = needs_approval(config, &tool.name, tool.hints.destructive);
                 definition.called_by = called_by(config, &tool.name)?;
@@ -151,11 +169,14 @@ fn check_selected(config: &PluginConfig, component: &Component) -> Result<Checke
                 definition.answers.retain(|_| config.answer_anthropic_tools);
                 definitions.push(definition);
             }
-            Err(reason) if component.is_plain() && config.tools.is_none() => {
+            Err(reason) if may_skip(component, &tool.name) && config.tools.is_none() => {
                 skipped.push(Skipped { name: tool.name.clone(), reason });
             }
             Err(reason) => return Err(format!("tool `{:.64}`: {reason}", tool.name)),
         }
+    }
+    if definitions.is_empty() && config.tools.is_none() && component.found_under().is_some() {
+        return Err(none_found(&skipped));
     }
     if definitions.is_empty() && !skipped.is_empty() {
         return Err(LoadError::NoTools(skipped).to_string());
@@ -216,6 +237,19 @@ pub(super) fn at(place: Option<&String>, reason: String) -> String {
 pub fn exposed_name(plugin: &str, tool: &str) -> String {
     let tool = tool.replace('-', "_");
     if plugin.replace('-', "_") == tool { plugin.to_owned() } else { format!("{plugin}_{tool}") }
+}
+
+fn check_or_loosen(
+    plugin: &str,
+    component: &Component,
+    tool: &contract::Tool,
+    description: &str,
+    allowance: &mut Allowance,
+) -> Result<Definition, String> {
+    check(plugin, tool, description, allowance).or_else(|reason| {
+        let mut looser = component.binding(&tool.name).into_iter().flat_map(|_| loosen::forms(tool));
+        looser.find_map(|tool| check(plugin, &tool, description, allowance).ok()).ok_or(reason)
+    })
 }
 
 fn check(

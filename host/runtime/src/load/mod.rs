@@ -2,7 +2,9 @@
 
 mod catalog;
 mod changes;
+pub mod discovery;
 mod follow;
+mod loosen;
 pub mod manifest;
 mod source;
 mod version;
@@ -18,6 +20,7 @@ use toolcell_sandbox::Sandbox;
 
 pub(crate) use self::changes::Stamps;
 use self::changes::{Stamp, stamp};
+use self::discovery::NotFound;
 pub(crate) use self::follow::follow;
 use self::version::Version;
 
@@ -32,6 +35,8 @@ struct PluginEntry {
     version: Option<Version>,
     /// Why the latest load failed.
     error: Option<String>,
+    /// Whether that was for a server which may answer later.
+    may_recover: bool,
     /// The table and the file of the latest load.
     tried: Option<(PluginConfig, Stamp)>,
 }
@@ -94,7 +99,25 @@ impl Loader {
 
     /// Loads what has changed. Whenever that stalls, gives `on_stall` what there is so far.
     pub(crate) async fn load(&mut self, config: &Arc<Config>, on_stall: impl Fn(Catalog)) -> Catalog {
-        let stamped = config.plugins.iter().map(|table| match &table.source {
+        self.load_among(config, config.plugins.iter().collect(), on_stall).await
+    }
+
+    /// Loads the plugins again whose servers did not answer. None if there are none.
+    async fn retry(&mut self, config: &Arc<Config>, on_stall: impl Fn(Catalog)) -> Option<Catalog> {
+        let waits =
+            |table: &&PluginConfig| self.entries.get(&table.name).is_some_and(|entry| entry.may_recover);
+        let waiting =
+            Some(Vec::from_iter(config.plugins.iter().filter(waits))).filter(|it| !it.is_empty())?;
+        Some(self.load_among(config, waiting, on_stall).await)
+    }
+
+    async fn load_among(
+        &mut self,
+        config: &Arc<Config>,
+        tables: Vec<&PluginConfig>,
+        on_stall: impl Fn(Catalog),
+    ) -> Catalog {
+        let stamped = tables.into_iter().map(|table| match &table.source {
             Source::File(path) => (table, stamp(path)),
             _ => (table, None),
         });
@@ -107,8 +130,10 @@ impl Loader {
         let loads = stamped.filter(|(table, stamp)| !is_done(table, stamp));
         let (engine, sandbox) = (&Arc::clone(&self.engine), &Arc::clone(&self.sandbox));
         let load = async |table: &PluginConfig| {
-            let component = source::load(sandbox, config, table).await?;
-            Version::new(engine, sandbox, config, table, component).await
+            let lasting = |reason| NotFound { reason, may_pass: false };
+            let component = source::load(sandbox, config, table).await.map_err(lasting)?;
+            let component = discovery::complete(sandbox, config, table, component).await?;
+            Version::new(engine, sandbox, config, table, component).await.map_err(lasting)
         };
         let loads = loads.map(|(table, stamp)| async move { (table, stamp, load(table).await) });
         let mut loads = stream::iter(loads.collect::<Vec<_>>()).buffer_unordered(LOADS_AT_ONCE);
@@ -119,7 +144,9 @@ impl Loader {
                     let outcome = outcome.map(|version| self.track(version));
                     let entry = self.entries.entry(table.name.clone()).or_default();
                     (entry.tried, has_news) = (Some((table.clone(), stamp)), true);
-                    entry.error = outcome.map(|version| entry.version = Some(version)).err();
+                    let failure = outcome.map(|version| entry.version = Some(version)).err();
+                    entry.may_recover = failure.as_ref().is_some_and(|failure| failure.may_pass);
+                    entry.error = failure.map(|failure| failure.reason);
                 }
                 Ok(None) => break,
                 Err(_) if std::mem::take(&mut has_news) => on_stall(self.catalog(config)),

@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use toolcell_engine::{Engine, Plugin, Tool, escape_line};
-use toolcell_policy::{Config, PluginConfig, Source};
+use toolcell_policy::{Config, PluginConfig};
 use toolcell_sandbox::{Component, Sandbox};
 
+use super::discovery;
 use super::manifest::{self, Checked, is_named};
 
 pub(super) struct Version {
@@ -23,6 +24,9 @@ impl Version {
         table: &PluginConfig,
         component: Component,
     ) -> Result<Self, String> {
+        if component.found_under().is_some_and(|key| key != table.discovery_key()) {
+            return Err(discovery::stale(&table.name));
+        }
         let Checked { definitions, skipped } = manifest::check_under(table, &component).await?;
         let skipped =
             skipped.iter().map(|it| escape_line(&format!("`{:.100}`: {:.400}", it.name, it.reason)));
@@ -39,7 +43,7 @@ impl Version {
             version,
             skipped: skipped.collect(),
             trust_output: table.trust_output,
-            builtin: if let Source::Builtin(name) = &table.source { Some(name.clone()) } else { None },
+            builtin: table.source.vouched_for().map(str::to_owned),
             ..engine.new_plugin(&table.name, digest, sandboxed.clone())
         });
         let tool = |definition| Tool { plugin: Arc::clone(&plugin), definition: Arc::new(definition) };

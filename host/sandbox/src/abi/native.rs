@@ -30,6 +30,8 @@ impl Job for Describe {
 pub(crate) struct NativeCall {
     pub(crate) tool: String,
     pub(crate) input: String,
+    /// Set for a tool that the plugin found.
+    pub(crate) binding: Option<String>,
     /// Whether the tool is only asked to check its parameters, and not to run.
     pub(crate) is_check: bool,
 }
@@ -46,7 +48,8 @@ impl Job for NativeCall {
         let instance = code.instance.instantiate_async(&mut *store).await?;
         let call = instance.get_typed_func(&mut *store, native(code)?.call)?;
         store.data_mut().note_started();
-        let context = context(&store.data().call, self.is_check);
+        let mut context = context(&store.data().call, self.is_check);
+        context.extensions.extend(self.binding.map(|value| Extension { name: "binding".into(), value }));
         let (returned,): (Result<contract::Output, contract::Failure>,) =
             call.call_async(store, (&*self.tool, &*self.input, &context)).await?;
         Ok(returned.map(output).map_err(failure))

@@ -5,6 +5,7 @@ use std::time::Instant;
 
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
 use toolcell_engine::{Amount, CallContext, NestedCalls, Requester, Slot, Stop, max_resources_per_call};
 use toolcell_policy::{Access, AccessKind, Limit, Limits, Refusal, Target};
 use wasmtime::CallHook;
@@ -34,13 +35,15 @@ const LARGE_GUEST_BYTES: u64 = 4 << 20;
 pub(crate) struct SharedState {
     pub(crate) ledgers: Ledgers,
     pub(crate) user_folders: UserFolders,
+    /// The requests of stopped calls that are still being sent.
+    pub(crate) left_requests: TaskTracker,
 }
 
 /// What every instance of one plugin shares.
 pub struct PluginState {
     /// What it may reach.
     pub access: Access,
-    shared: Arc<SharedState>,
+    pub(super) shared: Arc<SharedState>,
     pub(crate) name: Arc<str>,
     pub(crate) limits: Limits,
     pub(crate) environment: Arc<dyn Environment>,
@@ -72,8 +75,15 @@ impl PluginState {
 
     /// The state for a call that only checks parameters, and so may read nothing but the plugin's config.
     pub(crate) fn with_config_only(&self) -> Arc<Self> {
-        let environment = Arc::clone(&self.environment);
-        Self::new(&self.shared, &self.name, self.access.config_only(), self.limits.clone(), environment)
+        self.with(self.access.config_only())
+    }
+
+    pub(crate) fn for_discovery(&self) -> Arc<Self> {
+        self.with(self.access.for_discovery())
+    }
+
+    fn with(&self, access: Access) -> Arc<Self> {
+        Self::new(&self.shared, &self.name, access, self.limits.clone(), Arc::clone(&self.environment))
     }
 
     /// The state for a call of `requester`. It is this one, unless the plugin gives a user folders of their own.
@@ -245,6 +255,11 @@ impl InstanceState {
         }
     }
 
+    /// Notes that the guest has returned, and so was not stopped.
+    pub(crate) fn note_returned(&self) {
+        self.outbound.iter().for_each(|outbound| outbound.forget_left_requests());
+    }
+
     /// Notes that control passes between the host and the guest. Returns true if the instance must ask again.
     pub(crate) fn note_crossing(&mut self, event: CallHook) -> bool {
         self.has_started && self.footprint.note_crossing(event, &mut self.table)
@@ -276,6 +291,7 @@ impl WasiView for InstanceState {
 impl Drop for InstanceState {
     // Logging on drop also covers a call whose client went away.
     fn drop(&mut self) {
+        self.outbound.iter().for_each(|outbound| outbound.send_left_requests(self.footprint.slot.clone()));
         let log = self.wasi.log.as_ref().map(|log| std::mem::take(&mut *log.lock())).unwrap_or_default();
         self.plugin.environment.log(&self.plugin.name, &self.call, &log);
     }

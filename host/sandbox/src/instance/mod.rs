@@ -148,7 +148,9 @@ async fn run_in<J: Job>(store: &mut Store<InstanceState>, code: &Linked, job: J)
         Box::pin(state.wait_for_room()).await?;
     }
     state.open_directories().map_err(|error| cannot_start(&error, Stop::GrantUnavailable))?;
-    job.run(code, store).await.map_err(|error| classify(&error, store.data()))
+    let returned = job.run(code, store).await.map_err(|error| classify(&error, store.data()))?;
+    store.data().note_returned();
+    Ok(returned)
 }
 
 fn cannot_start(error: &wasmtime::Error, stop: Stop) -> Stop {

@@ -13,7 +13,7 @@ use wasmtime::component::{ComponentExportIndex, InstancePre, Linker};
 use crate::capability::InstanceState;
 use crate::compile::cache::CheckedCode;
 use crate::compile::engine::{self, MemoryLayout};
-use crate::contract::{GuestPre, PROVIDER};
+use crate::contract::{FINDER, GuestPre, PROVIDER};
 
 const MIN_POOLED: usize = 64;
 const POOLED_PER_CORE: usize = 4;
@@ -47,6 +47,7 @@ pub(crate) struct NativeExports {
     pub(crate) all: GuestPre<InstanceState>,
     /// `all` checks the type of every export for each instance, and a call needs only this one.
     pub(crate) call: ComponentExportIndex,
+    pub(crate) finds_tools: bool,
 }
 
 impl Linked {
@@ -55,7 +56,8 @@ impl Linked {
             let (all, component) = (GuestPre::new(instance.clone())?, instance.component());
             let call =
                 component.get_export_index(component.get_export_index(None, PROVIDER).as_ref(), "call");
-            wasmtime::Result::<_>::Ok(call.map(|call| NativeExports { all, call }))
+            let finds_tools = component.get_export_index(None, FINDER).is_some();
+            wasmtime::Result::<_>::Ok(call.map(|call| NativeExports { all, call, finds_tools }))
         };
         Ok(Self { native: if is_native { exports()? } else { None }, instance })
     }

@@ -21,6 +21,7 @@ use crate::instance::{Code, Linked};
 
 const DESCRIBE_TIMEOUT: Duration = Duration::from_secs(5);
 const MAX_NEEDS: usize = 64;
+const MAX_PATHS: usize = 64;
 
 impl Sandbox {
     /// Compiles `wasm` unless it is cached, links it, and finds its manifest.
@@ -85,6 +86,7 @@ impl Sandbox {
             manifest: Arc::new(manifest),
             code,
             exports,
+            bound: None,
         })
     }
 
@@ -106,7 +108,7 @@ impl Sandbox {
         if manifest.needs.len() > MAX_NEEDS {
             return Err(LoadError::BadNeed(format!("a plugin has at most {MAX_NEEDS} needs")));
         }
-        let needs = manifest.needs.iter().map(|need| need.to_policy().map_err(LoadError::BadNeed));
+        let needs = manifest.needs.iter().map(|need| need.to_policy(MAX_PATHS).map_err(LoadError::BadNeed));
         let needs = needs.collect::<Result<_, _>>()?;
         Ok((Exports::Native { needs }, manifest))
     }

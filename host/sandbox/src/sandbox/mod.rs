@@ -59,6 +59,12 @@ impl Sandbox {
         })
     }
 
+    /// Waits until the requests that stopped calls left behind have been sent, which takes at most a few seconds.
+    pub async fn finish_sending(&self) {
+        self.shared.left_requests.close();
+        self.shared.left_requests.wait().await;
+    }
+
     /// The real environment, with `upstreams` for a `models` grant.
     pub fn environment(&self, upstreams: &[Upstream]) -> Arc<dyn Environment> {
         Arc::new(RealEnvironment { upstreams: upstreams.to_vec(), ..self.real.clone() })

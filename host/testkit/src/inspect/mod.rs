@@ -33,9 +33,11 @@ pub struct Inspection {
     pub size: Option<usize>,
     /// Whether it is a plain component, which has no manifest and so declares no needs.
     pub is_plain: bool,
+    /// Whether it finds tools when it loads.
+    pub finds_tools: bool,
     /// The tools, in the manifest's order.
     pub tools: Vec<InspectedTool>,
-    /// Each function of a plain component that is not a tool, and why.
+    /// Each function of a plain component, or each thing that was found, that is not a tool, and why.
     pub skipped: Vec<String>,
     /// The declared needs, each with the config line that would grant it.
     pub needs: Vec<NeedReview>,
@@ -60,6 +62,9 @@ pub struct InspectedTool {
     pub input_examples: Vec<Value>,
     pub output_schema: Option<Value>,
     pub parameters_schema: Option<Value>,
+    /// For a tool that was found, its own name and its binding.
+    #[serde(skip)]
+    pub binding: Option<Value>,
 }
 
 /// Describes `wasm`, which is granted nothing and is not added to the catalog.
@@ -74,6 +79,21 @@ pub async fn inspect(runtime: &Runtime, name: &str, wasm: Arc<[u8]>, limits: Com
             return Inspection { name, digest, size, errors: vec![error], ..Inspection::default() };
         }
     };
+    Inspection { size, ..describe(&survey) }
+}
+
+/// Describes a `component` that has found its tools, as a plugin named `name` would serve it.
+pub async fn inspect_found(name: &str, component: Component) -> Inspection {
+    let mut inspection = match Survey::of_component(name.to_owned(), component).await {
+        Ok(survey) => describe(&survey),
+        Err(error) => Inspection { errors: vec![error], ..Inspection::default() },
+    };
+    // The other warnings are for a tool's author.
+    inspection.warnings.retain(|warning| warning.kind == Concern::HiddenCharacters);
+    inspection
+}
+
+fn describe(survey: &Survey) -> Inspection {
     let (component, errors) = (&survey.component, survey.faults());
     let manifest = component.manifest();
     let is_skipped = |at: usize| errors.is_empty() && survey.tools.get(at).is_some_and(Result::is_err);
@@ -85,19 +105,20 @@ pub async fn inspect(runtime: &Runtime, name: &str, wasm: Arc<[u8]>, limits: Com
         version: escape_line(&manifest.version),
         description: escape_hidden(manifest.description.trim()).into_owned(),
         digest: Some(component.digest().to_string()),
-        size,
+        size: None,
         is_plain: component.is_plain(),
-        tools: tools.map(|(_, tool)| InspectedTool::of(tool)).collect(),
+        finds_tools: component.finds_tools(),
+        tools: tools.map(|(_, tool)| InspectedTool::of(tool, component.binding(&tool.name))).collect(),
         skipped: skipped.map(|(name, why)| escape_line(&format!("`{name:.100}`: {why:.400}"))).collect(),
         needs: declared(component),
         declared: component.needs().unwrap_or_default().to_vec(),
-        warnings: warnings::about(&survey),
+        warnings: warnings::about(survey),
         errors,
     }
 }
 
 impl InspectedTool {
-    fn of(tool: &contract::Tool) -> Self {
+    fn of(tool: &contract::Tool, binding: Option<(&str, &str)>) -> Self {
         let read = |text: &String| {
             let mut value = warnings::read(text);
             escape_hidden_in(&mut value);
@@ -113,6 +134,8 @@ impl InspectedTool {
             input_examples: tool.input_examples.iter().map(read).collect(),
             output_schema: tool.output_schema.as_ref().map(read),
             parameters_schema: tool.parameters_schema.as_ref().map(read),
+            binding: binding
+                .map(|(name, json)| read(&format!(r#"{{"name":{},"binding":{json}}}"#, Value::from(name)))),
         }
     }
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use toolcell_engine::{Definition, escape_line};
 use toolcell_policy::CompileLimits;
 use toolcell_runtime::{Runtime, manifest};
-use toolcell_sandbox::Component;
+use toolcell_sandbox::{Component, Skipped};
 
 pub(crate) struct Survey {
     /// The name that an operator would most likely give the plugin in the config.
@@ -28,6 +28,10 @@ impl Survey {
         let component = runtime.sandbox.load(&name, wasm, limits).await;
         let component = component.map_err(|error| escape_line(&error.to_string()))?;
         let name = as_key(&component.manifest().name).unwrap_or(name);
+        Self::of_component(name, component).await
+    }
+
+    pub(crate) async fn of_component(name: String, component: Component) -> Result<Self, String> {
         let mut tools = manifest::check_each(&name, &component).await?;
         let mut names = HashSet::new();
         for tool in &mut tools {
@@ -38,16 +42,20 @@ impl Survey {
         Ok(Self { name, component, tools })
     }
 
-    /// Why a host would not serve the component, escaped for printing. A plain component is served without its bad tools.
+    /// Why a host would not serve the component, escaped for printing. Some tools can be skipped instead.
     pub(crate) fn faults(&self) -> Vec<String> {
-        let claimed = &self.component.manifest().tools;
-        if let Err(fault) = manifest::check_count(claimed.len()) {
+        if let Err(fault) = manifest::check_count(&self.component) {
             return vec![fault];
         }
-        if self.component.is_plain() && self.tools.iter().any(Result::is_ok) {
-            return Vec::new();
+        let has_any = self.tools.iter().any(Result::is_ok);
+        if !has_any && self.component.found_under().is_some() {
+            let refused =
+                self.refused().map(|(name, reason)| Skipped { name: name.clone(), reason: reason.clone() });
+            let skipped = Vec::from_iter(refused.chain(self.component.skipped().iter().cloned()));
+            return vec![escape_line(&manifest::none_found(&skipped))];
         }
         self.refused()
+            .filter(|(name, _)| !has_any || !manifest::may_skip(&self.component, name))
             .map(|(name, reason)| escape_line(&format!("tool `{name:.64}`: {reason:.2000}")))
             .collect()
     }

@@ -1,20 +1,16 @@
 //! Applies a plugin's table in the config to a component that is not served yet.
 
-use std::sync::Arc;
-
 use toolcell_engine::escape_line;
 use toolcell_policy::{PluginConfig, RecipientRule};
-use toolcell_runtime::{Runtime, manifest};
+use toolcell_runtime::manifest;
+use toolcell_sandbox::Component;
 
 use super::InspectedTool;
 
-/// Checks `wasm` against `table` as a load does, and grants it nothing. The error is safe to print.
-pub async fn check_under(runtime: &Runtime, table: &PluginConfig, wasm: Arc<[u8]>) -> Result<(), String> {
-    let check = async {
-        let loaded = runtime.sandbox.load(&table.name, wasm, runtime.config().compile).await;
-        manifest::check_under(table, &loaded.map_err(|error| error.to_string())?).await
-    };
-    check.await.map(drop).map_err(|reason| escape_line(&format!("{reason:.2000}")))
+/// Checks `component` against `table` as a load does, and grants it nothing. The error is safe to print.
+pub async fn check_under(table: &PluginConfig, component: &Component) -> Result<(), String> {
+    let checked = manifest::check_under(table, component).await;
+    checked.map(drop).map_err(|reason| escape_line(&format!("{reason:.2000}")))
 }
 
 impl InspectedTool {

@@ -22,7 +22,9 @@ pub(super) fn use_of(need: &Need, uses: &[Use]) -> NeedUse {
             (*write || !must_write)
                 && path.as_deref().is_none_or(|path| parse_guest_path(path).as_ref() == Ok(guest))
         }
-        (Capability::Config(name), Use::Config(read)) => read.as_ref().is_none_or(|read| read == name),
+        (Capability::Config(name) | Capability::FileSetting(name), Use::Config(read)) => {
+            read.as_ref().is_none_or(|read| read == name)
+        }
         (Capability::Http(rule) | Capability::Secret(rule), Use::Http(target)) => rule.allows(target),
         (Capability::Calls(tools), Use::Call(name)) => tools.matches(name),
         (Capability::KeyValue, Use::Kv)

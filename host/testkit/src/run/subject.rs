@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
+use cap_std::fs::Dir;
 use toolcell_engine::{
-    Batch, Catalog, ConversationId, Definition, ErrorCode, Offer, Requester, RunOptions, Tool, ToolResult,
-    escape_line,
+    Batch, Catalog, ConversationId, Definition, ErrorCode, Offer, Requester, RunOptions, Runner, Tool,
+    ToolResult, escape_line,
 };
-use toolcell_policy::{Caller, CompileLimits, Config, FlowMode, Limits, NeedReview, RecipientRule};
+use toolcell_policy::{Caller, CompileLimits, Config, Digest, FlowMode, Limits, NeedReview, RecipientRule};
 use toolcell_runtime::{Runtime, manifest};
 use toolcell_sandbox::Component;
 use toolcell_sandbox::environment::Use;
@@ -49,6 +50,11 @@ impl<'a> PluginUnderTest<'a> {
         self.definitions.iter().map(|definition| definition.own_name.as_str())
     }
 
+    /// Whether each case may find more tools than [`PluginUnderTest::tools`].
+    pub fn finds_tools(&self) -> bool {
+        self.component.finds_tools()
+    }
+
     /// Each declared need, and whether `uses` include it.
     pub fn needs(&self, uses: &[Use]) -> Vec<(NeedReview, NeedUse)> {
         let needs = self.component.needs().unwrap_or_default().iter();
@@ -57,9 +63,6 @@ impl<'a> PluginUnderTest<'a> {
 
     /// Makes the case's call. `root` stands for the guest's `/`. The error says why the case cannot be set up.
     pub(super) async fn call(&self, case: &Case, root: &Path) -> Result<(CallOutcome, Arc<TestEnv>), String> {
-        let definition = self.definitions.iter().find(|definition| definition.own_name == case.tool);
-        let definition = definition.ok_or_else(|| format!("there is no tool `{}`", case.tool))?;
-        let definition = self.with_recipients(definition, case)?;
         let undeclared = case.undeclared(self.component.needs()).join(" and ");
         if !undeclared.is_empty() {
             return Err(format!(
@@ -79,16 +82,30 @@ impl<'a> PluginUnderTest<'a> {
         }
         let (mocks, activity) = (case.mocks.clone(), Default::default());
         let environment = Arc::new(TestEnv { now: case.now, mocks, storage: storage.clone(), activity });
-        let (component, mut grants) = (self.component.clone(), case.grants(self.component.needs(), root));
+        let mut grants = case.grants(self.component.needs(), root);
         case.flow.label(&mut grants)?;
-        let runner =
-            self.runtime.sandbox.grant(&self.name, component, grants, Limits::default(), environment.clone());
-        let plugin =
-            self.runtime.new_plugin(&self.name, Arc::clone(self.component.digest()), Arc::new(runner));
-        for dir in plugin.runner.access().dirs() {
+        let grant = |component| {
+            self.runtime.sandbox.grant(
+                &self.name,
+                component,
+                grants.clone(),
+                Limits::default(),
+                environment.clone(),
+            )
+        };
+        let mut runner = grant(self.component.clone());
+        for dir in runner.access().dirs() {
             std::fs::create_dir_all(&dir.host)
                 .map_err(|error| escape_line(&format!("cannot make the directory {}: {error}", dir.guest)))?;
         }
+        let mut definitions = self.definitions.clone();
+        if self.finds_tools() && !self.tools().any(|tool| tool == case.tool) {
+            let Survey { component, tools, .. } = self.discover(&runner, root).await?;
+            (runner, definitions) = (grant(component), tools.into_iter().flatten().map(Arc::new).collect());
+        }
+        let definition = self.definition_for(case, &definitions)?;
+        let plugin =
+            self.runtime.new_plugin(&self.name, Arc::clone(self.component.digest()), Arc::new(runner));
 
         let (tool, mocked) = (Tool { plugin: Arc::new(plugin), definition }, MockedTools::new(&case.calls));
         let result = self.call_tool(tool, mocked.tools(self.runtime)?, case, &requester).await?;
@@ -105,15 +122,40 @@ impl<'a> PluginUnderTest<'a> {
         Ok((CallOutcome { result, log, wrong_calls, kv }, environment))
     }
 
-    /// `definition` under the case's `recipients`, which may list other tools too, as a config's does.
-    fn with_recipients(&self, definition: &Definition, case: &Case) -> Result<Arc<Definition>, String> {
-        for RecipientRule { tool, place, .. } in &case.flow.recipients {
-            if !self.tools().any(|own| manifest::is_named(&self.name, own, tool)) {
-                let tools = self.tools().collect::<Vec<_>>().join(", ");
-                return Err(format!(
-                    "{place}: `recipients` has `{tool}`, which is no tool; the plugin has {tools}"
-                ));
-            }
+    /// The component with the tools that `plugin` finds. A setting names one of the case's files.
+    async fn discover(&self, plugin: &toolcell_sandbox::Plugin, root: &Path) -> Result<Survey, String> {
+        let files =
+            Dir::open_ambient_dir(root, cap_std::ambient_authority()).map_err(|error| error.to_string())?;
+        let file = |(setting, path): (&str, &str)| {
+            let data = files.read(path.trim_start_matches('/'));
+            Ok((
+                setting.to_owned(),
+                data.map_err(|_| format!("the setting `{setting}` names none of the case's `files`"))?,
+            ))
+        };
+        let files = plugin.access().file_settings().map(file).collect::<Result<_, String>>()?;
+        let found = plugin.discover(files).await?.found;
+        Survey::of_component(
+            self.name.clone(),
+            self.component.with_found(&self.name, &found, Digest::of(&[])),
+        )
+        .await
+    }
+
+    /// The case's tool under the case's `recipients`, which may list other tools too, as a config's does.
+    fn definition_for(&self, case: &Case, all: &[Arc<Definition>]) -> Result<Arc<Definition>, String> {
+        let named = |tool: &str| all.iter().find(|it| manifest::is_named(&self.name, &it.own_name, tool));
+        let tools = Vec::from_iter(all.iter().map(|it| it.own_name.as_str())).join(", ");
+        let exact = all.iter().find(|it| it.own_name == case.tool);
+        let definition: &Definition = exact
+            .or_else(|| named(&case.tool))
+            .ok_or_else(|| format!("there is no tool `{}`; the plugin has {tools:.1000}", case.tool))?;
+        if let Some(RecipientRule { tool, place, .. }) =
+            case.flow.recipients.iter().find(|it| named(&it.tool).is_none())
+        {
+            return Err(format!(
+                "{place}: `recipients` has `{tool}`, which is no tool; the plugin has {tools}"
+            ));
         }
         let recipients = manifest::recipients_of(&self.name, &case.flow.recipients, definition)?;
         Ok(Arc::new(Definition { recipients, ..definition.clone() }))

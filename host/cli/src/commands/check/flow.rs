@@ -2,7 +2,7 @@
 
 use toolcell_policy::{
     Access, Change, Config, FlowMode, FlowReview, FlowSettings, Marks, PluginConfig, PossibleHold,
-    ReviewedPlugin, ReviewedTool, Source, Suggestion,
+    ReviewedPlugin, ReviewedTool, Suggestion,
 };
 
 /// A longer list ends in a count. `check --json` has all of it.
@@ -17,7 +17,7 @@ pub(crate) fn reviewed<'a>(
 ) -> ReviewedPlugin<'a> {
     ReviewedPlugin {
         name: &table.name,
-        builtin: if let Source::Builtin(name) = &table.source { Some(name) } else { None },
+        builtin: table.source.vouched_for(),
         trust_output: table.trust_output,
         access,
         recipients: &table.recipients,

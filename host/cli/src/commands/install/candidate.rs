@@ -4,10 +4,13 @@ use std::sync::Arc;
 
 use anyhow::{bail, ensure};
 use toolcell_engine::escape_line;
-use toolcell_policy::{Access, CompileLimits, Config, Digest, Grants, Need, NeedReview, Source, TrustedKey};
+use toolcell_policy::{
+    Access, CompileLimits, Config, Digest, Grants, Need, NeedReview, PluginConfig, Source, TrustedKey,
+};
 use toolcell_runtime::Runtime;
+use toolcell_runtime::discovery::{self, Component, Discovered, Found};
 use toolcell_sources::{fetch, is_signed, verify};
-use toolcell_testkit::{InspectedTool, Inspection, inspect};
+use toolcell_testkit::{InspectedTool, Inspection, inspect, inspect_found};
 
 use super::{Failed, shown};
 use crate::Result;
@@ -16,7 +19,11 @@ use crate::commands::inspect::field;
 pub(super) struct Candidate {
     pub(super) wasm: Arc<[u8]>,
     pub(super) digest: Digest,
+    /// Once it has taken the tools that it found, it has those too.
+    pub(super) component: Component,
     pub(super) found: Inspection,
+    /// What it declares, or what it proposes for the tools that it found.
+    pub(super) asked: Vec<Need>,
     /// The lines that show the component's source, digest and signer.
     pub(super) heading: Vec<String>,
 }
@@ -53,7 +60,29 @@ impl Candidate {
             field("digest", &digest.to_string()),
             field("signed", &signed),
         ];
-        Ok(Self { wasm, digest, found, heading })
+        let component = runtime.sandbox.load(name, Arc::clone(&wasm), compile_limits(config, source)).await?;
+        Ok(Self { asked: found.declared.clone(), wasm, digest, component, found, heading })
+    }
+
+    /// Asks it for its tools, under the grants of `table`.
+    pub(super) async fn discover(
+        &self,
+        runtime: &Runtime,
+        config: &Config,
+        table: &PluginConfig,
+    ) -> Result<Discovered> {
+        let discovered = discovery::discover(&runtime.sandbox, config, table, &self.component).await;
+        Ok(discovered
+            .map_err(|reason| Failed(escape_line(&format!("nothing was changed, since {reason}"))))?)
+    }
+
+    /// Gives it the tools that it `found`, as a plugin named `name` would serve them.
+    pub(super) async fn take_tools(&mut self, name: &str, found: &Found) -> Result<()> {
+        self.component = self.component.with_found(name, found, Digest::of(&[]));
+        self.found = inspect_found(name, self.component.clone()).await;
+        let errors = &self.found.errors;
+        ensure!(errors.is_empty(), Failed(format!("`{name}` would not load: {}", errors.join("; "))));
+        Ok(())
     }
 
     pub(super) fn describe(&self) -> String {
@@ -62,15 +91,19 @@ impl Candidate {
         lines.extend(self.heading.clone());
         lines.extend((!found.description.is_empty()).then(|| field("about", &found.description)));
         lines.extend(found.tools.iter().map(|tool| field("tool", &describe_tool(tool))));
+        lines.extend(found.skipped.iter().map(|skipped| field("skipped", skipped)));
+        if found.finds_tools && self.component.found_under().is_none() {
+            lines.push(field("finds", "its tools, with what you grant; they are shown before it is added"));
+        }
         for warning in &found.warnings {
             let tool = warning.tool.as_ref().map(|tool| format!("`{tool}`: ")).unwrap_or_default();
             lines.push(field("warning", &format!("{tool}{}", warning.message)));
         }
         // The needs come last, so that no long description can scroll them out of sight.
-        lines.extend(found.declared.iter().map(|need| field("asks for", &describe_need(need))));
+        lines.extend(self.asked.iter().map(|need| field("asks for", &describe_need(need))));
         if found.is_plain {
             lines.push(field("asks for", "a plain component cannot say, so it has all that is granted"));
-        } else if found.declared.is_empty() {
+        } else if self.asked.is_empty() {
             lines.push(field("asks for", "nothing"));
         }
         lines.join("\n") + "\n"

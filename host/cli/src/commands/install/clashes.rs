@@ -2,7 +2,7 @@
 
 use anyhow::bail;
 use toolcell_policy::{PluginConfig, Source};
-use toolcell_runtime::Runtime;
+use toolcell_runtime::{Runtime, discovery};
 use toolcell_sources::{fetch, fetch_pinned, verify};
 use toolcell_testkit::Inspection;
 
@@ -51,6 +51,11 @@ async fn inspect(runtime: &Runtime, plugin: &PluginConfig) -> Option<Inspection>
     };
     verify(&wasm, &plugin.provenance.trusted_keys).ok()?;
     let limits = compile_limits(config, &plugin.source);
-    Some(toolcell_testkit::inspect(runtime, &plugin.name, wasm.into(), limits).await)
+    let mut component = runtime.sandbox.load(&plugin.name, wasm.into(), limits).await.ok()?;
+    if component.finds_tools() {
+        let found = discovery::known(config, plugin, component.digest()).ok()??;
+        component = component.with_found(&plugin.name, &found, plugin.discovery_key());
+    }
+    Some(toolcell_testkit::inspect_found(&plugin.name, component).await)
         .filter(|found| !found.tools.is_empty())
 }

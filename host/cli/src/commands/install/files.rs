@@ -69,6 +69,11 @@ impl Files {
     pub(super) fn commit(&mut self, text: String, mut lock: Lock) -> Result<()> {
         // A table that was renamed relies on its old name's pin, which this change may drop or move.
         for plugin in self.parse_draft(&text)?.plugins {
+            if let Some(definitions) =
+                plugin.definitions.filter(|_| !self.lock.definitions.contains_key(&plugin.name))
+            {
+                lock.definitions.entry(plugin.name.clone()).or_insert(definitions);
+            }
             if let Some(pin) = plugin.provenance.pin {
                 lock.pins.entry(plugin.name).or_insert(pin);
             }
@@ -82,6 +87,8 @@ impl Files {
         let lock_path = Lock::beside(&self.path);
         let has_crlf = fs::read_to_string(&lock_path).is_ok_and(|old| old.contains("\r\n"));
         let lock_text = lock.to_string().replace('\n', if has_crlf { "\r\n" } else { "\n" });
+        let fits = lock_text.len() as u64 <= Lock::MAX_BYTES;
+        ensure!(fits, "nothing was changed, since the lock file would be over 64 MiB; pick fewer tools");
         let mut staged = Vec::new();
         if lock != self.lock {
             staged.push(Staged::new(&lock_path, lock_text.as_bytes())?);
@@ -90,7 +97,7 @@ impl Files {
             staged.push(Staged::new(&self.path, text.as_bytes())?);
         }
         // A running host must never see a table without its pin, so a removal writes the config before the lock file.
-        if lock.pins.len() < self.lock.pins.len() {
+        if lock.entries() < self.lock.entries() {
             staged.reverse();
         }
         staged.into_iter().try_for_each(Staged::put_in_place)?;

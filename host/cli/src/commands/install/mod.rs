@@ -2,13 +2,9 @@
 
 pub(super) mod add;
 mod candidate;
-mod changes;
 mod clashes;
-mod draft;
 mod edit;
 mod files;
-mod flow;
-mod grants;
 pub(super) mod publish;
 pub(super) mod remove;
 mod terminal;

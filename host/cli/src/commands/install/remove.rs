@@ -12,10 +12,10 @@ pub(crate) fn run(name: &str, named: Option<&Path>) -> Result {
     let mut files = Files::read(named)?;
     let (text, mut lock) = (files.existing_text()?, files.lock.clone());
     let names = edit::names(text)?;
-    let text = match (names.iter().any(|other| other == name), lock.pins.remove(name)) {
+    let text = match (names.iter().any(|other| other == name), lock.remove(name)) {
         (true, _) => edit::remove(text, name)?,
-        (false, Some(_)) => text.to_owned(),
-        (false, None) => return Err(files.no_such_plugin(name, names.iter().map(String::as_str))),
+        (false, true) => text.to_owned(),
+        (false, false) => return Err(files.no_such_plugin(name, names.iter().map(String::as_str))),
     };
     let state = files.parse_draft(&text)?.state;
     files.commit(text, lock)?;

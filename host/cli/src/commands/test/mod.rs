@@ -69,7 +69,11 @@ impl Test {
             }
         };
         let tools: Vec<_> = subject.tools().collect();
-        cases.iter_mut().try_for_each(|case| case.resolve_tool(&tools)).map_err(Error::msg)?;
+        // The tools that a plugin finds depend on the case.
+        for case in &mut cases {
+            case.resolve_tool(&tools)
+                .or_else(|error| if subject.finds_tools() { Ok(()) } else { Err(Error::msg(error)) })?;
+        }
 
         let mut report = TestReport::new(self.json, cases.iter().filter(|case| !self.selects(case)).count());
         host_log.take(Level::INFO);

@@ -90,7 +90,7 @@ impl CallContext {
 
     /// Whether `request` may leave whatever it carries. If not, [`CallContext::clear_request`] decides.
     pub fn may_send(&self, request: Outgoing<'_>) -> bool {
-        self.gate.get().is_some_and(|gate| {
+        self.gate.get().map_or(self.is_discovery, |gate| {
             gate.flow.hold_request(self.marks(), &gate.presume_nothing(request)).is_none()
                 || gate.has_released(&Scope::origin_of(request.target))
         })
@@ -98,7 +98,7 @@ impl CallContext {
 
     /// Whether more of a request's body may leave. The call may have read private data since the request began.
     pub fn may_go_on_sending(&self, access: &Access, request: Outgoing<'_>) -> bool {
-        let Some(gate) = self.gate.get() else { return false };
+        let Some(gate) = self.gate.get() else { return self.is_discovery };
         let rule = gate.flow.hold_request(self.marks(), &gate.presume_nothing(request));
         let scope = || Scope::origin_of(request.target);
         rule != Some(Rule::OpenGrant)

@@ -94,11 +94,10 @@ fn requests<'a>(
     // No tool is known to send a HEAD, and a line for one would only repeat the line for a GET.
     let has_get = methods.contains(&"GET");
     methods.retain(|method| *method != "HEAD" || !has_get);
-    let patterns = |rule: &'a HttpRule| {
-        rule.paths.iter().map(String::as_str).chain(rule.paths.is_empty().then_some("/*"))
-    };
+    let patterns =
+        |rule: &'a HttpRule| rule.paths.as_globs().chain(rule.paths.is_empty().then(|| "/*".to_owned()));
     let paths =
-        patterns(granted).filter_map(move |one| patterns(wanted).find_map(|other| shared_path(one, other)));
+        patterns(granted).filter_map(move |one| patterns(wanted).find_map(|other| shared_path(&one, &other)));
     paths.flat_map(move |path| {
         let origin = origin.clone();
         methods.clone().into_iter().filter_map(move |method| {

@@ -54,6 +54,19 @@ pub(crate) fn check(all: &mut [(&str, &mut DirGrant, Node<'_>)], protected: &[Pr
     Ok(())
 }
 
+/// Refuses a `file`, with its links resolved, that no directory grant could show.
+pub(crate) fn check_file(file: &Path, protected: &[Protected]) -> Result<(), String> {
+    let grant =
+        DirGrant { walk: SymlinkWalk::to(file), ..DirGrant::of(file.to_owned(), String::new(), false) };
+    match protected.iter().find(|protected| protected.is_exposed_by(&grant)) {
+        Some(exposed) => Err(format!("it would expose {}", exposed.what)),
+        None if shows_the_host(file, cfg!(target_os = "macos")) || !file.is_file() => {
+            Err("it is not an ordinary file".into())
+        }
+        None => Ok(()),
+    }
+}
+
 fn exposure(grant: &DirGrant, protected: &[Protected]) -> Option<String> {
     if let Some(exposed) = protected.iter().find(|protected| protected.is_exposed_by(grant)) {
         let (what, path) = (&exposed.what, exposed.path.display());

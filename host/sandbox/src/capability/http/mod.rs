@@ -8,6 +8,7 @@ mod connection;
 mod credentials;
 mod exchange;
 mod failure;
+mod if_stopped;
 mod mask;
 mod payload;
 mod repairs;
@@ -17,7 +18,7 @@ mod setters;
 use std::sync::{Arc, LazyLock};
 
 use http::{HeaderName, Request, Response};
-use toolcell_engine::{CallContext, Outgoing};
+use toolcell_engine::{CallContext, Outgoing, Slot};
 use toolcell_policy::{Access, AccessKind, Limit, Reach, Refusal, Target};
 use wasmtime::component::Linker;
 use wasmtime_wasi_http::{
@@ -29,6 +30,7 @@ pub use self::body::Metered;
 pub(super) use self::client::Network;
 use self::connection::InstanceAlive;
 pub use self::exchange::GuestRequest;
+use self::if_stopped::LeftRequests;
 use super::{InstanceState, PluginState, models};
 
 // These bound the host memory that one of a guest's header sets or bodies can hold.
@@ -72,6 +74,7 @@ struct RequestCheck {
     alive: Arc<InstanceAlive>,
     requests: u64,
     has_asked_model: bool,
+    left: LeftRequests,
 }
 
 impl Outbound {
@@ -80,7 +83,25 @@ impl Outbound {
         context.set_field_size_limit(MAX_HEADER_BYTES);
         let (plugin, call) = (Arc::clone(plugin), Arc::clone(call));
         let alive = Arc::new(InstanceAlive);
-        Self { context, check: RequestCheck { plugin, call, alive, requests: 0, has_asked_model: false } }
+        Self {
+            context,
+            check: RequestCheck {
+                plugin,
+                call,
+                alive,
+                requests: 0,
+                has_asked_model: false,
+                left: LeftRequests::default(),
+            },
+        }
+    }
+
+    pub(super) fn forget_left_requests(&self) {
+        self.check.left.forget();
+    }
+
+    pub(super) fn send_left_requests(&self, slot: Option<Slot>) {
+        self.check.left.send(&self.check.plugin, &self.check.call, slot);
     }
 
     /// If so, the host may hold whole bodies. Those of other requests pass through in chunks.
@@ -124,7 +145,7 @@ impl RequestCheck {
 impl WasiHttpHooks for RequestCheck {
     fn send_request(
         &mut self,
-        request: Request<WasiBody>,
+        mut request: Request<WasiBody>,
         options: Option<RequestOptions>,
         _: Io,
     ) -> Box<dyn Future<Output = Result<(Response<WasiBody>, Io), Error>> + Send> {
@@ -138,6 +159,10 @@ impl WasiHttpHooks for RequestCheck {
         let (plugin, call) = (Arc::clone(&self.plugin), Arc::clone(&self.call));
         // The pool drives the connection, so the guest has nothing to keep running.
         let no_io = || Box::new(async { Ok(()) }) as Io;
+        if request.headers_mut().remove(if_stopped::HEADER).is_some() {
+            let keeping = self.left.clone().keep(call, (target, reach), request);
+            return Box::new(async move { Ok((keeping.await?, no_io())) });
+        }
         let Some(reach) = reach else {
             self.has_asked_model = true;
             let reply = tracing::Instrument::in_current_span(models::answer(plugin, call, target, request));
@@ -148,7 +173,6 @@ impl WasiHttpHooks for RequestCheck {
         let index =
             call.may_send(Outgoing { target: &target, route }).then(|| call.effects.record_request(&target));
         let sending = async move {
-            let mut request = request;
             let index = match index {
                 Some(index) => index,
                 None => {

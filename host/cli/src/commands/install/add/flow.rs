@@ -6,10 +6,10 @@ use anyhow::{Context, ensure};
 use toolcell_policy::{Access, Change, FlowMode, FlowReview, Labels, Marks, ReviewedTool, Suggestion};
 use toolcell_testkit::Inspection;
 
+use super::super::edit::quoted;
+use super::super::say;
+use super::super::terminal::{ask, confirm};
 use super::draft::Draft;
-use super::edit::quoted;
-use super::say;
-use super::terminal::{ask, confirm};
 use crate::Result;
 use crate::commands::check::flow::{describe_mode, reviewed, rows};
 use crate::commands::inspect::field;

@@ -1,25 +1,33 @@
 //! `toolcell add`.
 
+mod bridge;
+mod discover;
+mod draft;
+mod flow;
+mod grants;
+mod secrets;
+
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use std::sync::Arc;
 
 use anyhow::{Error, anyhow, bail, ensure};
 use toolcell_engine::escape_line;
 use toolcell_policy::{
-    Access, Capability, Config, Digest, Grants, Need, Pin, PluginConfig, Source, Standing, Supplied,
-    TrustedKey,
+    Access, Capability, Config, Definitions, Digest, Grants, Need, Pin, PluginConfig, Source, Standing,
+    Supplied, TrustedKey,
 };
+use toolcell_runtime::discovery::{Discovered, Proposal};
 use toolcell_runtime::{default_config, store_location};
 use toolcell_sources::{keep_in_cache, read_public_key};
 use toolcell_testkit::Inspection;
 
+use self::bridge::Bridge;
+use self::draft::Draft;
+use self::flow::FlowFlags;
+use self::grants::{Answers, GrantFlags, flag_for, interview};
 use super::candidate::{Candidate, asks, review};
-use super::draft::Draft;
 use super::edit::{self, quoted};
 use super::files::Files;
-use super::flow::{self, FlowFlags};
-use super::grants::{GrantFlags, flag_for, interview};
 use super::publish::read_key_file;
 use super::{check_query, clashes, say, shown, terminal};
 use crate::{Result, host};
@@ -28,7 +36,7 @@ const MAX_NAME: usize = 64;
 
 #[derive(clap::Args)]
 pub(crate) struct Add {
-    /// builtin:NAME, a .wasm file, https://… or oci://REGISTRY/REPOSITORY:TAG
+    /// builtin:NAME, a .wasm file, https://…, oci://REGISTRY/REPOSITORY:TAG, mcp:URL, or openapi:URL or FILE
     source: String,
     /// Its name in the config, which starts the name of each tool [default: its own]
     #[arg(long)]
@@ -54,55 +62,70 @@ pub(crate) struct Add {
 impl Add {
     pub(crate) async fn run(self, named: Option<&Path>) -> Result {
         let mut files = Files::read(named)?;
-        let (written, source) = files.source(&self.source)?;
-        let mut supplied = self.grants.supplied(&files)?;
+        let bridge = Bridge::parse(&self.source, &files)?;
+        let (written, source) = files.source(bridge.as_ref().map_or(&self.source, |bridge| bridge.source))?;
+        let mut answers = self.grants.answers(&files)?;
+        if let Some(bridge) = &bridge {
+            check_query(&bridge.value, self.public_query)?;
+            bridge.supply(&mut answers.supplied)?;
+        }
         let own_keys = self.keys(&source)?;
         // Without a config file the default config is used, so that a mere look leaves no `state` directory here.
         let config = files.text.as_deref().map_or_else(|| Ok(default_config()), |text| files.parse(text))?;
         let is_builtin = matches!(source, Source::Builtin(_));
         let keys = if own_keys.is_empty() && !is_builtin { &config.trusted_keys } else { &own_keys };
         let runtime = host::without_plugins(&config)?;
-        let candidate =
+        let mut candidate =
             Candidate::get(&runtime, &stem(&written), &written, &source, keys, self.digest).await?;
-        let (found, needs) = (&candidate.found, &candidate.found.declared);
-        let name = self.name.clone().unwrap_or_else(|| found.name.replace(|c| !is_for_names(c), "_"));
-        let before = files.text.clone().unwrap_or_else(|| served_without_a_file(&config, &name, &source));
-        check_name(&name, found, &edit::names(&before)?)?;
-        let tools: Vec<_> = found.tools.iter().map(|tool| tool.exposed_name(&name)).collect();
-        clashes::check(&runtime, &config.plugins, &name, &tools, "give another --name").await?;
-        say(candidate.describe())?;
-        check_query(&written, self.public_query)?;
-
         let mut head = vec![format!("source = {}", quoted(&written))];
         if !own_keys.is_empty() {
             let keys: Vec<_> = own_keys.iter().map(|key| format!("\"{key}\"")).collect();
             head.push(format!("trusted_keys = [{}]", keys.join(", ")));
         }
-        let bare = Draft { files: &files, before: &before, name: &name, lines: head };
-        let accepted = match self.grants.grant {
-            Some(extent) => needs.iter().filter(|need| extent.includes(need)).collect(),
-            None if terminal::is_present() => interview(needs, &mut supplied, &files)?,
-            None => {
-                // A mistake in the other flags is reported by the run that has consent.
-                if let Ok(all) = self.grant(bare, &source, &supplied, needs, &Vec::from_iter(needs)) {
-                    say("With --grant all:")?;
-                    flow::show(&all, found)?;
-                }
-                bail!(
-                    "nothing was changed, since there is no terminal to ask at; \
-                            consent with --grant all, --grant required or --grant none"
-                );
+        let mut discovered = None;
+        if candidate.found.finds_tools {
+            // Its name may come from what it finds, so until then it has one that no other table has.
+            let (before, mut name) = (files.text.as_deref().unwrap_or_default(), "new".to_owned());
+            while config.plugins.iter().any(|plugin| plugin.name == name) {
+                name.push('_');
             }
-        };
-        let mut granted = self.grant(bare, &source, &supplied, needs, &accepted)?;
-        let lacks = self.lacks(found, &granted.parse()?.1.grants)?;
+            let bare = Draft { files: &files, before, name: &name, lines: head.clone() };
+            let draft = match &bridge {
+                Some(bridge) => discover::grant_typed_origin(&bare, bridge, &answers)?,
+                None => {
+                    say(candidate.describe())?;
+                    self.consent(bare, &source, &candidate, &mut answers, None)?
+                }
+            };
+            discovered = Some(discover::discover(&runtime, &draft, &mut candidate).await?);
+        }
+        let proposed = discovered.as_ref().map(|it| &it.found.name).filter(|name| !name.is_empty());
+        let own_name = proposed.unwrap_or(&candidate.found.name).replace(|c| !is_for_names(c), "_");
+        let name = self.name.clone().unwrap_or(own_name);
+        let before = files.text.clone().unwrap_or_else(|| served_without_a_file(&config, &name, &source));
+        check_name(&name, &candidate.found, &edit::names(&before)?)?;
+        if let Some(Discovered { found, .. }) = &discovered {
+            candidate.take_tools(&name, found).await?;
+        }
+        let found = &candidate.found;
+        let tools: Vec<_> = found.tools.iter().map(|tool| tool.exposed_name(&name)).collect();
+        clashes::check(&runtime, &config.plugins, &name, &tools, "give another --name").await?;
+        say(candidate.describe())?;
+        check_query(&written, self.public_query)?;
+
+        let bare = Draft { files: &files, before: &before, name: &name, lines: head };
+        let proposals = discovered.as_ref().map_or(&[][..], |it| &it.proposals);
+        let mut granted = self.consent(bare, &source, &candidate, &mut answers, Some(proposals))?;
+        let lacks = self.lacks(&candidate, &granted.parse()?.1.grants)?;
         match self.grants.grant {
             Some(_) => flow::show(&granted, found)?,
             None => flow::interview(&mut granted, found)?,
         }
-        let (text, (draft, table), mut lines) = (granted.text()?, granted.parse()?, granted.lines);
+        let (text, (draft, mut table), mut lines) = (granted.text()?, granted.parse()?, granted.lines);
+        let pin = (!is_builtin).then(|| Pin { source: written.clone(), digest: candidate.digest });
+        table.provenance.pin.clone_from(&pin);
         if !table.recipients.is_empty() {
-            let checked = toolcell_testkit::check_under(&runtime, &table, Arc::clone(&candidate.wasm)).await;
+            let checked = toolcell_testkit::check_under(&table, &candidate.component).await;
             checked.map_err(|reason| {
                 anyhow!("nothing was changed, since the plugin would not load: {reason}")
             })?;
@@ -122,16 +145,60 @@ impl Add {
             return say("Nothing was changed.").map(|()| ExitCode::FAILURE);
         }
         let mut lock = files.lock.clone();
-        lock.pins.remove(&name);
-        if !is_builtin {
+        lock.remove(&name);
+        if let Some(pin) = pin {
             keep_in_cache(&draft, &candidate.wasm)?;
-            lock.pins.insert(name.clone(), Pin { source: written, digest: candidate.digest });
+            lock.pins.insert(name.clone(), pin);
+        }
+        // Without an origin, its tools come from the operator's own settings and files, and follow those.
+        if let Some(Discovered { found, .. }) =
+            discovered.filter(|_| source.is_bridge() || table.grants.has_http())
+        {
+            let definitions =
+                Definitions { found_under: table.discovery_key(), json: found.to_json().into() };
+            lock.definitions.insert(name.clone(), definitions);
         }
         files.commit(text, lock)?;
         say(format!("Added `{name}` to {path}.")).map(|()| ExitCode::SUCCESS)
     }
 
-    /// Adds the grants to `draft`, with the labels that the flags give and those of a built-in's engines.
+    /// Gives `bare` the grants that the operator consents to. `proposals` is None while the plugin has yet to find its tools.
+    fn consent<'a>(
+        &self,
+        bare: Draft<'a>,
+        source: &Source,
+        candidate: &Candidate,
+        answers: &mut Answers,
+        proposals: Option<&[Proposal]>,
+    ) -> Result<Draft<'a>> {
+        let needs = &candidate.asked;
+        let (accepted, has_consent) = match self.grants.grant {
+            Some(extent) => (needs.iter().filter(|need| extent.includes(need)).collect(), true),
+            None if terminal::is_present() => (interview(needs, answers, bare.files)?, true),
+            None => (Vec::from_iter(needs), false),
+        };
+        let mut typed = answers.secrets.clone();
+        typed.retain(|secret| proposals.is_some() || secret.origin.is_some());
+        let granted = secrets::place(&typed, proposals.unwrap_or_default()).and_then(|secrets| {
+            let supplied = Supplied { secrets, ..answers.supplied.clone() };
+            let mut draft = self.grant(bare, source, &supplied, needs, &accepted)?;
+            proposals.map_or(Ok(()), |_| self.flow.apply(&mut draft)).map(|()| draft)
+        });
+        if has_consent {
+            return granted;
+        }
+        // A mistake in the other flags is reported by the run that has consent.
+        if let Ok(all) = granted {
+            say("With --grant all:")?;
+            flow::show(&all, &candidate.found)?;
+        }
+        bail!(
+            "nothing was changed, since there is no terminal to ask at; \
+             consent with --grant all, --grant required or --grant none"
+        );
+    }
+
+    /// Adds the grants to `draft`, with the labels of a built-in's engines.
     fn grant<'a>(
         &self,
         mut draft: Draft<'a>,
@@ -161,7 +228,6 @@ impl Add {
                 Ok(())
             })?;
         }
-        self.flow.apply(&mut draft)?;
         Ok(draft)
     }
 
@@ -172,13 +238,13 @@ impl Add {
     }
 
     /// Gives a line for each need that is not met. Fails if the flags grant what is not asked for, or lack a value.
-    fn lacks(&self, found: &Inspection, grants: &Grants) -> Result<Vec<String>> {
+    fn lacks(&self, Candidate { found, asked, .. }: &Candidate, grants: &Grants) -> Result<Vec<String>> {
         let unused = Access::new(grants.clone(), found.declared.clone()).review().unused;
         if let Some(unused) = unused.first().filter(|_| !found.is_plain) {
             bail!("nothing was changed: the plugin does not ask for {unused}; leave it out");
         }
         let (mut notes, mut wanting) = (Vec::new(), Vec::new());
-        for need in found.declared.iter().filter(|need| review(need, grants).standing == Standing::Missing) {
+        for need in asked.iter().filter(|need| review(need, grants).standing == Standing::Missing) {
             let is_promised = !need.optional && self.grants.grant.is_some_and(|extent| extent.includes(need));
             // Origins and tools that the operator named stand in for those asked for.
             let flag = flag_for(need).filter(|_| {
@@ -235,14 +301,17 @@ fn note_on_a_new_file(draft: &Config, before: &Config, name: &str) -> String {
 
 fn check_name(name: &str, found: &Inspection, taken: &[String]) -> Result<()> {
     let is_too_long = |tool: &str| tool.replace('-', "_") != name && name.len() + 1 + tool.len() > MAX_NAME;
-    let is_valid = (1..=MAX_NAME).contains(&name.len()) && name.chars().all(is_for_names);
-    ensure!(is_valid, "a name is 1 to 64 letters, digits, `_` and `-`; give one with --name");
+    ensure!(is_valid_name(name), "a name is 1 to 64 letters, digits, `_` and `-`; give one with --name");
     let is_new = taken.iter().all(|other| other != name);
     ensure!(is_new, "there is a plugin `{name}` already; use `toolcell update {name}`, or another --name");
     if let Some(tool) = found.tools.iter().find(|tool| is_too_long(&tool.name)) {
         bail!("`{name}_{}` is over 64 characters; give a shorter --name", tool.name);
     }
     Ok(())
+}
+
+fn is_valid_name(name: &str) -> bool {
+    (1..=MAX_NAME).contains(&name.len()) && name.chars().all(is_for_names)
 }
 
 fn is_for_names(c: char) -> bool {

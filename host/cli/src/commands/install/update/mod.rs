@@ -1,17 +1,20 @@
 //! `toolcell update`.
 
+mod changes;
+mod definitions;
+
 use std::path::Path;
 use std::process::ExitCode;
-use std::sync::Arc;
 
-use anyhow::bail;
-use toolcell_policy::{Digest, Pin, PluginConfig, Source};
+use anyhow::{bail, ensure};
+use toolcell_policy::{Definitions, Digest, Pin, PluginConfig, Source};
 use toolcell_runtime::Runtime;
 use toolcell_sources::{fetch_pinned, keep_in_cache};
 use toolcell_testkit::Inspection;
 
+use self::changes::Changes;
+use self::definitions::{Rediscovery, rediscover};
 use super::candidate::Candidate;
-use super::changes::Changes;
 use super::files::Files;
 use super::{Failed, check_query, clashes, edit, report_failure, say, terminal};
 use crate::commands::inspect::field;
@@ -19,7 +22,7 @@ use crate::{Result, host};
 
 #[derive(clap::Args)]
 pub(crate) struct Update {
-    /// The plugin [default: each that is pinned or remote]
+    /// The plugin [default: each that is pinned, remote or a bridge]
     name: Option<String>,
     /// Consent to updates that ask for no more access
     #[arg(long, short)]
@@ -33,6 +36,9 @@ pub(crate) struct Update {
     /// Refuse any bytes but these, such as those that an earlier run showed
     #[arg(long, requires = "name", value_name = "sha256:…")]
     digest: Option<Digest>,
+    /// Refuse any found tools but these, such as those that an earlier run showed
+    #[arg(long, requires = "name", value_name = "sha256:…")]
+    definitions: Option<Digest>,
     /// Write the source's query to the config and the lock file, since it holds no secret
     #[arg(long, requires = "name")]
     public_query: bool,
@@ -45,7 +51,9 @@ impl Update {
         let is_chosen = |plugin: &&PluginConfig| match &self.name {
             Some(name) => plugin.name == *name,
             None => {
-                plugin.provenance.pin.is_some() || matches!(plugin.source, Source::Oci(_) | Source::Web(_))
+                plugin.provenance.pin.is_some()
+                    || plugin.source.is_bridge()
+                    || matches!(plugin.source, Source::Oci(_) | Source::Web(_))
             }
         };
         let chosen: Vec<_> = config.plugins.iter().filter(is_chosen).collect();
@@ -66,24 +74,94 @@ impl Update {
 
     async fn update(&self, runtime: &Runtime, files: &mut Files, plugin: &PluginConfig) -> Result {
         let (name, provenance) = (&plugin.name, &plugin.provenance);
-        let (written, source) = match &self.source {
-            Some(typed) => files.source(typed)?,
-            None => (provenance.written_source.clone(), plugin.source.clone()),
+        let (written, source) = match (&self.source, &plugin.source) {
+            (Some(typed), _) => files.source(typed)?,
+            (None, Source::Builtin(builtin)) => (format!("builtin:{builtin}"), plugin.source.clone()),
+            (None, _) => (provenance.written_source.clone(), plugin.source.clone()),
         };
-        if [&source, &plugin.source].iter().any(|source| matches!(source, Source::Builtin(_))) {
+        let is_bridge = plugin.source.is_bridge() && self.source.is_none();
+        if !is_bridge && [&source, &plugin.source].iter().any(|source| matches!(source, Source::Builtin(_))) {
             bail!("a built-in changes only with toolcell itself; to replace one, use `remove` and `add`");
         }
-        let new =
+        let mut new =
             Candidate::get(runtime, name, &written, &source, &provenance.trusted_keys, self.digest).await?;
-        let pin = Pin { source: written.clone(), digest: new.digest };
-        let is_moved = written != provenance.written_source;
-        if provenance.pin.as_ref() == Some(&pin) && !is_moved {
-            keep_in_cache(&runtime.config(), &new.wasm)?;
-            if !files.lock.pins.contains_key(name) {
-                files.commit(files.existing_text()?.to_owned(), files.lock.clone())?;
+        let (mut text, mut lock, mut table) =
+            (files.existing_text()?.to_owned(), files.lock.clone(), plugin.clone());
+        let mut is_changed = false;
+        if !is_bridge {
+            let pin = Pin { source: written.clone(), digest: new.digest };
+            is_changed = provenance.pin.as_ref() != Some(&pin) || written != provenance.written_source;
+            if is_changed {
+                // New code runs under the grants only once it has consent, even to find its tools.
+                let Some(edited) = self.review_code(runtime, files, plugin, &new, &written).await? else {
+                    return Ok(ExitCode::FAILURE);
+                };
+                text = edited;
             }
-            return say(format!("`{name}` is up to date.")).map(|()| ExitCode::SUCCESS);
+            (table.provenance.pin, table.provenance.written_source) = (Some(pin.clone()), written);
+            lock.pins.insert(name.clone(), pin);
         }
+        lock.definitions.remove(name);
+        if new.found.finds_tools {
+            let Some(definitions) = self.review_tools(runtime, files, (plugin, &table), &mut new).await?
+            else {
+                return Ok(ExitCode::FAILURE);
+            };
+            if is_bridge || plugin.definitions.is_some() || table.grants.has_http() {
+                is_changed |= plugin.definitions.as_ref() != Some(&definitions);
+                lock.definitions.insert(name.clone(), definitions);
+            }
+        }
+        if !is_bridge {
+            keep_in_cache(&runtime.config(), &new.wasm)?;
+        }
+        if is_changed || lock != files.lock {
+            files.commit(text, lock)?;
+        }
+        say(if is_changed { format!("Updated `{name}`.") } else { format!("`{name}` is up to date.") })?;
+        Ok(ExitCode::SUCCESS)
+    }
+
+    /// Shows how the tools that it finds now differ. Gives them, unless they are held.
+    async fn review_tools(
+        &self,
+        runtime: &Runtime,
+        files: &Files,
+        (plugin, table): (&PluginConfig, &PluginConfig),
+        new: &mut Candidate,
+    ) -> Result<Option<Definitions>> {
+        let (name, config) = (&plugin.name, files.parse(files.existing_text()?)?);
+        let Rediscovery { definitions, digest, changes } =
+            rediscover(runtime, &config, (plugin, table), new).await?;
+        let wanted = self.definitions.unwrap_or(digest);
+        let other =
+            format!("its tools are now {digest}, and --definitions asks for {wanted}; review them again");
+        ensure!(wanted == digest, Failed(other));
+        if plugin.definitions.as_ref() == Some(&definitions) {
+            return Ok(Some(definitions));
+        }
+        let heading =
+            [format!("plugin {name}"), field("tools", &format!("{}, {digest}", new.found.tools.len()))];
+        say([&heading[..], &changes.lines].concat().join("\n"))?;
+        check_it_would_be_served(runtime, &config.plugins, plugin, new).await?;
+        let code =
+            if plugin.source.is_bridge() { String::new() } else { format!("--digest {} ", new.digest) };
+        let is_given =
+            self.consents(name, changes.asks_for_more, &format!("{code}--definitions {digest}"))?;
+        Ok(is_given.then_some(definitions))
+    }
+
+    /// Shows how the `new` component differs. Gives the config's text with its source, unless it is held.
+    async fn review_code(
+        &self,
+        runtime: &Runtime,
+        files: &Files,
+        plugin: &PluginConfig,
+        new: &Candidate,
+        written: &str,
+    ) -> Result<Option<String>> {
+        let (name, provenance) = (&plugin.name, &plugin.provenance);
+        let is_moved = written != provenance.written_source;
         let is_same_code = provenance.pin.as_ref().is_some_and(|old| old.digest == new.digest);
         let old = if is_same_code { Some(new.found.clone()) } else { pinned(runtime, files, plugin).await };
         let mut lines = vec![format!("plugin {name}")];
@@ -101,25 +179,20 @@ impl Update {
         lines.append(&mut changes.lines);
         say(lines.join("\n"))?;
         let text = files.existing_text()?;
-        let text = if is_moved { edit::set_source(text, name, &written)? } else { text.to_owned() };
+        let text = if is_moved { edit::set_source(text, name, written)? } else { text.to_owned() };
         // The config is read again, since this run may have changed the pins of other plugins.
         let draft = files.parse_draft(&text)?;
-        check_it_would_be_served(runtime, &draft.plugins, plugin, &new).await?;
+        if !new.found.finds_tools {
+            check_it_would_be_served(runtime, &draft.plugins, plugin, new).await?;
+        }
         if is_moved || provenance.pinned_digest().is_none() {
-            check_query(&written, self.public_query)?;
+            check_query(written, self.public_query)?;
         }
-        if !self.consents(name, changes.asks_for_more, new.digest)? {
-            return Ok(ExitCode::FAILURE);
-        }
-        let mut lock = files.lock.clone();
-        lock.pins.insert(name.clone(), pin);
-        keep_in_cache(&runtime.config(), &new.wasm)?;
-        files.commit(text, lock)?;
-        say(format!("Updated `{name}`.")).map(|()| ExitCode::SUCCESS)
+        Ok(self.consents(name, changes.asks_for_more, &format!("--digest {}", new.digest))?.then_some(text))
     }
 
     /// Whether the operator consents to the update. Without a terminal, a refusal prints the command that would consent.
-    fn consents(&self, name: &str, asks_for_more: bool, digest: Digest) -> Result<bool> {
+    fn consents(&self, name: &str, asks_for_more: bool, pinning_flags: &str) -> Result<bool> {
         if self.accept_more_access || (self.yes && !asks_for_more) {
             return Ok(true);
         }
@@ -138,7 +211,7 @@ impl Update {
         };
         let source = if self.source.is_some() { " --source …" } else { "" };
         say(format!(
-            "Held `{name}`: {why}. To consent: toolcell update {name}{source} {flag} --digest {digest}"
+            "Held `{name}`: {why}. To consent: toolcell update {name}{source} {flag} {pinning_flags}"
         ))?;
         Ok(false)
     }
@@ -151,7 +224,7 @@ async fn check_it_would_be_served(
     new: &Candidate,
 ) -> Result<()> {
     let name = &plugin.name;
-    toolcell_testkit::check_under(runtime, plugin, Arc::clone(&new.wasm)).await.map_err(|reason| {
+    toolcell_testkit::check_under(plugin, &new.component).await.map_err(|reason| {
         Failed(format!(
             "`{name}` was not updated, since the new version would not load: {reason}\n\
              Make [plugins.{name}] fit the new version's tools, and update again."

@@ -3,10 +3,11 @@
 use anyhow::{Context, anyhow};
 use toolcell_policy::{Config, Grants, PluginConfig};
 
-use super::edit;
-use super::files::Files;
+use super::super::edit;
+use super::super::files::Files;
 use crate::Result;
 
+#[derive(Clone)]
 pub(super) struct Draft<'a> {
     pub(super) files: &'a Files,
     /// The config's text without the table.

@@ -6,7 +6,7 @@ use toolcell_engine::escape_line;
 use toolcell_policy::{Need, PluginConfig, Standing};
 use toolcell_testkit::{InspectedTool, Inspection};
 
-use super::candidate::{asks, describe_need, describe_tool, review};
+use super::super::candidate::{asks, describe_need, describe_tool, review};
 use crate::commands::inspect::field;
 
 #[derive(Default)]
@@ -36,7 +36,8 @@ impl Changes {
         }
         for tool in &new.tools {
             let Some(was) = same_tool(old, tool) else {
-                let described = format!("{}\ninput: {}", describe_tool(tool), tool.input_schema);
+                let binding = tool.binding.as_ref().map(|it| format!("\nbinding: {it}")).unwrap_or_default();
+                let described = format!("{}\ninput: {}{binding}", describe_tool(tool), tool.input_schema);
                 self.lines.push(field("new tool", &described));
                 continue;
             };
@@ -135,7 +136,7 @@ fn same_tool<'a>(version: &'a Inspection, tool: &InspectedTool) -> Option<&'a In
     version.tools.iter().find(|other| other.name == tool.name)
 }
 
-fn parts(tool: &InspectedTool) -> [(&'static str, String); 6] {
+fn parts(tool: &InspectedTool) -> [(&'static str, String); 7] {
     let pretty = |value: Value| format!("{value:#}");
     [
         ("description", tool.description.clone()),
@@ -144,5 +145,6 @@ fn parts(tool: &InspectedTool) -> [(&'static str, String); 6] {
         ("examples", pretty(json!(tool.input_examples))),
         ("output schema", pretty(json!(tool.output_schema))),
         ("parameters", pretty(json!(tool.parameters_schema))),
+        ("binding", pretty(json!(tool.binding))),
     ]
 }

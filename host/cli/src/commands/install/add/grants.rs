@@ -1,11 +1,11 @@
 //! What the operator grants, by flags or by answers.
 
-use anyhow::{Context, bail};
 use toolcell_policy::{Capability, Need, Supplied};
 
-use super::candidate::asks;
-use super::files::Files;
-use super::terminal::{ask, confirm};
+use super::super::candidate::asks;
+use super::super::files::Files;
+use super::super::terminal::{ask, confirm};
+use super::secrets::{self, TypedSecret};
 use crate::Result;
 
 #[derive(clap::Args)]
@@ -19,8 +19,11 @@ pub(super) struct GrantFlags {
     /// Grant this origin, in place of those that are asked for
     #[arg(long, value_name = "ORIGIN")]
     http: Vec<String>,
-    /// Send what a variable holds to an origin: as a bearer token, or as it is in HEADER
-    #[arg(long, value_name = "ORIGIN[,HEADER]=VARIABLE")]
+    /// Let this granted origin have a private address, as a name on your own network does
+    #[arg(long, value_name = "ORIGIN")]
+    private: Vec<String>,
+    /// Send what a variable holds to an origin: as it is in HEADER, or else as a bridge proposes, or as a bearer token
+    #[arg(long, value_name = secrets::FORM)]
     secret: Vec<String>,
     /// Grant a variable: the host's own, or a value that is written in the config
     #[arg(long, value_name = "NAME[=VALUE]")]
@@ -52,8 +55,14 @@ impl Extent {
     }
 }
 
+/// What the operator has given so far. The secrets go into `supplied` once it is known where they go.
+pub(super) struct Answers {
+    pub(super) supplied: Supplied,
+    pub(super) secrets: Vec<TypedSecret>,
+}
+
 impl GrantFlags {
-    pub(super) fn supplied(&self, files: &Files) -> Result<Supplied> {
+    pub(super) fn answers(&self, files: &Files) -> Result<Answers> {
         let dir = |text: &String| match text.split_once('=').filter(|(guest, _)| guest.starts_with('/')) {
             Some((guest, host)) => Ok((Some(guest.to_owned()), files.relative(host)?)),
             None => Ok((None, files.relative(text)?)),
@@ -62,29 +71,19 @@ impl GrantFlags {
             Some((name, value)) => (name.to_owned(), value.to_owned()),
             None => (text.clone(), format!("${{{text}}}")),
         };
-        Ok(Supplied {
+        let supplied = Supplied {
             dirs: self.dir.iter().map(dir).collect::<Result<_>>()?,
             origins: self.http.clone(),
-            secrets: self.secret.iter().map(|text| secret(text)).collect::<Result<_>>()?,
+            private: self.private.clone(),
+            secrets: Vec::new(),
             env: self.env.iter().map(setting).collect(),
             config: self.setting.iter().map(setting).collect(),
             models: self.model.clone(),
             calls: self.calls.clone(),
-        })
+        };
+        let secrets = self.secret.iter().map(|text| TypedSecret::parse(text)).collect::<Result<_>>()?;
+        Ok(Answers { supplied, secrets })
     }
-}
-
-fn secret(text: &str) -> Result<(String, Option<String>, String)> {
-    // No error quotes the text, in case the secret itself was typed.
-    let (place, variable) = text.split_once('=').context("a secret is given as ORIGIN[,HEADER]=VARIABLE")?;
-    if variable.is_empty() || variable.contains(['=', '\0']) || std::env::var_os(variable).is_none() {
-        bail!(
-            "the secret's variable is not set; export it first, and give it as its name, never as its value"
-        );
-    }
-    let (origin, header) =
-        place.split_once(',').map_or((place, None), |(origin, header)| (origin, Some(header)));
-    Ok((origin.to_owned(), header.map(str::to_owned), variable.to_owned()))
 }
 
 /// The flag that supplies what `need` lacks.
@@ -93,8 +92,8 @@ pub(super) fn flag_for(need: &Need) -> Option<String> {
         Capability::Directory { path: Some(path), .. } => format!("--dir {path:.100}=DIRECTORY"),
         Capability::Directory { path: None, .. } => "--dir DIRECTORY".to_owned(),
         Capability::Env(name) => format!("--env {name:.100}[=VALUE]"),
-        Capability::Config(name) => format!("--setting {name:.100}=VALUE"),
-        Capability::Secret(_) => "--secret ORIGIN[,HEADER]=VARIABLE".to_owned(),
+        Capability::Config(name) | Capability::FileSetting(name) => format!("--setting {name:.100}=VALUE"),
+        Capability::Secret(_) => format!("--secret {}", secrets::FORM),
         Capability::Http(_) => "--http ORIGIN".to_owned(),
         Capability::Models => "--model MODEL".to_owned(),
         Capability::Calls(_) => "--calls TOOL".to_owned(),
@@ -108,11 +107,11 @@ pub(super) fn flag_for(need: &Need) -> Option<String> {
 /// Asks about each need that no flag has settled, and gives those that were accepted. A blank answer grants nothing.
 pub(super) fn interview<'a>(
     needs: &'a [Need],
-    supplied: &mut Supplied,
+    Answers { supplied, secrets }: &mut Answers,
     files: &Files,
 ) -> Result<Vec<&'a Need>> {
     let has = |settings: &[(String, String)], name: &str| settings.iter().any(|(given, _)| given == name);
-    let (has_secrets, mut accepted) = (!supplied.secrets.is_empty(), Vec::new());
+    let (has_secrets, mut accepted) = (!secrets.is_empty(), Vec::new());
     for need in needs {
         let value = |what: &str| ask(&format!("For {}, give {what} (blank refuses):", asks(need)));
         let mut is_a_yes_or_no = false;
@@ -128,12 +127,12 @@ pub(super) fn interview<'a>(
             Capability::Env(name) if !has(&supplied.env, name) => {
                 supplied.env.extend(value("a value or ${VARIABLE}")?.map(|value| (name.clone(), value)));
             }
-            Capability::Config(name) if !has(&supplied.config, name) => {
+            Capability::Config(name) | Capability::FileSetting(name) if !has(&supplied.config, name) => {
                 supplied.config.extend(value("a value or ${VARIABLE}")?.map(|value| (name.clone(), value)));
             }
             Capability::Secret(_) if !has_secrets => {
-                let answer = value("ORIGIN[,HEADER]=VARIABLE")?;
-                supplied.secrets.extend(answer.as_deref().map(secret).transpose()?);
+                let answer = value(secrets::FORM)?;
+                secrets.extend(answer.as_deref().map(TypedSecret::parse).transpose()?);
             }
             Capability::Models if supplied.models.is_empty() => supplied.models.extend(value("a model")?),
             Capability::Http(_) => is_a_yes_or_no = supplied.origins.is_empty(),

@@ -1,0 +1,76 @@
+//! Decides where each secret that the operator gives goes.
+
+use anyhow::{Context, bail};
+use toolcell_policy::{Capability, SuppliedSecret};
+use toolcell_runtime::discovery::Proposal;
+
+use crate::Result;
+
+pub(super) const FORM: &str = "[ORIGIN[,HEADER]=]VARIABLE";
+
+/// A secret as the operator typed it.
+#[derive(Clone)]
+pub(super) struct TypedSecret {
+    pub(super) origin: Option<String>,
+    header: Option<String>,
+    variable: String,
+}
+
+impl TypedSecret {
+    pub(super) fn parse(text: &str) -> Result<Self> {
+        // No error quotes the text, in case the secret itself was typed.
+        let (place, variable) =
+            text.split_once('=').map_or((None, text), |(place, rest)| (Some(place), rest));
+        if variable.is_empty() || variable.contains(['=', '\0']) || std::env::var_os(variable).is_none() {
+            bail!(
+                "the secret's variable is not set; export it first, and give it as its name, never as its value. \
+                 The form is {FORM}"
+            );
+        }
+        let (origin, header) = place
+            .map(|it| it.split_once(',').map_or((it, None), |(origin, header)| (origin, Some(header))))
+            .unzip();
+        Ok(Self {
+            origin: origin.map(str::to_owned),
+            header: header.flatten().map(str::to_owned),
+            variable: variable.to_owned(),
+        })
+    }
+}
+
+/// Places each of `typed`. What it leaves open comes from the next secret that the plugin proposes, or else makes it a
+/// bearer token for the origin with the most proposed paths.
+pub(super) fn place(typed: &[TypedSecret], proposals: &[Proposal]) -> Result<Vec<SuppliedSecret>> {
+    let mut unused = Vec::from_iter(proposals.iter().filter_map(|it| match &it.need.capability {
+        Capability::Secret(rule) => Some((rule.origin(), it.placement.as_ref())),
+        _ => None,
+    }));
+    let requests = proposals.iter().filter_map(|it| match &it.need.capability {
+        Capability::Http(rule) => Some(rule),
+        _ => None,
+    });
+    let main_origin = requests.max_by_key(|rule| rule.path_count()).map(|rule| rule.origin());
+    let place = |TypedSecret { origin, header, variable }: &TypedSecret| {
+        let fits = |(proposed, _): &(String, _)| {
+            origin.as_ref().is_none_or(|it| it.trim_end_matches('/') == proposed)
+        };
+        let proposed = unused.iter().position(fits).filter(|_| header.is_none()).map(|at| unused.remove(at));
+        let (proposed_origin, placement) = proposed.unzip();
+        let origin = origin.clone().or(proposed_origin).or_else(|| main_origin.clone());
+        let origin =
+            origin.context("say which origin gets the secret, as in --secret ORIGIN[,HEADER]=VARIABLE")?;
+        let proposed = placement.flatten().and_then(|it| {
+            Some((it.query.is_some(), it.query.as_deref().or(it.header.as_deref())?, it.prefix.as_str()))
+        });
+        let given = header.as_deref().map(|header| (false, header, ""));
+        let (is_in_query, name, prefix) = given.or(proposed).unwrap_or((false, "authorization", "Bearer "));
+        Ok(SuppliedSecret {
+            origin,
+            is_in_query,
+            name: name.into(),
+            prefix: prefix.into(),
+            variable: variable.clone(),
+        })
+    };
+    typed.iter().map(place).collect()
+}
