@@ -1,6 +1,7 @@
 //! End-to-end tests: the real binary, real components, temporary directories and loopback servers.
 
 mod authoring;
+mod bridges;
 mod builtins;
 mod code;
 mod console;
