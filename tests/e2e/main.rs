@@ -5,6 +5,7 @@ mod bridges;
 mod builtins;
 mod code;
 mod console;
+mod discovery;
 mod docs;
 mod doors;
 mod flow;

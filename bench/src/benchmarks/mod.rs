@@ -1,5 +1,6 @@
 //! The benchmarks, one in each module. Each prints Markdown tables.
 
+mod bridges;
 mod code;
 mod echo;
 mod effects;
@@ -20,7 +21,7 @@ use crate::Result;
 /// Takes the `toolcell` program to measure.
 type Benchmark = fn(&Path) -> Result<()>;
 
-pub(crate) const ALL: [(&str, Benchmark); 12] = [
+pub(crate) const ALL: [(&str, Benchmark); 13] = [
     ("echo", echo::run),
     ("languages", languages::run),
     ("code", code::run),
@@ -31,6 +32,7 @@ pub(crate) const ALL: [(&str, Benchmark); 12] = [
     ("fairness", fairness::run),
     ("memory", memory::run),
     ("gateway", gateway::run),
+    ("bridges", bridges::run),
     ("scaling", scaling::run),
     (ONLY_BY_NAME, soak::run),
 ];

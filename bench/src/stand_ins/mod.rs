@@ -23,7 +23,7 @@ use crate::Result;
 const BACKLOG: u32 = 4096;
 
 /// Serves `router` on one thread, until the runtime is dropped.
-fn serve(router: Router) -> Result<(SocketAddr, Runtime)> {
+pub(crate) fn serve(router: Router) -> Result<(SocketAddr, Runtime)> {
     let runtime = Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
     let listener = runtime.block_on(async {
         let socket = TcpSocket::new_v4()?;

@@ -10,6 +10,6 @@ mod pins;
 mod registries;
 mod registry;
 mod signatures;
-mod support;
+pub(crate) mod support;
 mod updating;
 mod web;

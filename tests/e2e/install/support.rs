@@ -9,13 +9,13 @@ use crate::harness::{Finished, Site, guest};
 
 /// Runs a command line whose words hold no spaces, and gives all that it printed.
 #[track_caller]
-pub(super) fn run(site: &Site, line: &str, code: i32) -> String {
+pub(crate) fn run(site: &Site, line: &str, code: i32) -> String {
     let finished = site.run(&line.split(' ').collect::<Vec<_>>()).expect(code);
     finished.stdout + &finished.stderr
 }
 
 #[track_caller]
-pub(super) fn has(text: &str, parts: &[&str]) {
+pub(crate) fn has(text: &str, parts: &[&str]) {
     for part in parts {
         assert!(text.contains(part), "no {part:?} in:\n{text}");
     }
@@ -23,7 +23,7 @@ pub(super) fn has(text: &str, parts: &[&str]) {
 
 /// Runs a command line that must leave both files as they are.
 #[track_caller]
-pub(super) fn refused(site: &Site, line: &str, code: i32, why: &str) -> String {
+pub(crate) fn refused(site: &Site, line: &str, code: i32, why: &str) -> String {
     let files = || ["toolcell.toml", "toolcell.lock"].map(|file| std::fs::read(site.path(file)).ok());
     let (before, printed) = (files(), run(site, line, code));
     has(&printed, &[why]);
@@ -32,7 +32,7 @@ pub(super) fn refused(site: &Site, line: &str, code: i32, why: &str) -> String {
 }
 
 /// Runs a command line on a pseudo-terminal, at which `answers` are typed.
-pub(super) fn at_a_terminal(site: &Site, line: &str, answers: &str) -> Finished {
+pub(crate) fn at_a_terminal(site: &Site, line: &str, answers: &str) -> Finished {
     let line = format!("'{}' {line}", env!("CARGO_BIN_EXE_toolcell"));
     let mut command = Command::new("script");
     command.args(["--quiet", "--return", "--command", &line, "/dev/null"]).current_dir(site.path(""));
@@ -69,7 +69,7 @@ pub(super) fn rebuilt_echo() -> Vec<u8> {
 }
 
 /// A plugin whose one tool is `tool`.
-pub(super) fn with_tool(tool: &str) -> Vec<u8> {
+pub(crate) fn with_tool(tool: &str) -> Vec<u8> {
     claiming(&json!([{"name": tool}]))
 }
 

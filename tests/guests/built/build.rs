@@ -4,6 +4,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     toolcell_guest_build::build(&[
         ("toolcell-guest-commit", "tests/guests/commit"),
         ("toolcell-guest-echo", "tests/guests/echo"),
+        ("toolcell-guest-finder", "tests/guests/finder"),
         ("toolcell-guest-nest", "tests/guests/nest"),
         ("toolcell-guest-net", "tests/guests/net"),
         ("toolcell-guest-plain", "tests/guests/plain"),

@@ -70,6 +70,11 @@ impl HttpRule {
         Self { paths: Paths::default(), ..self.clone() }
     }
 
+    /// Whether its one host is `localhost` or an address that is not public.
+    pub fn names_private_host(&self) -> bool {
+        self.origin.names_private_host()
+    }
+
     /// How many paths it lists.
     pub fn path_count(&self) -> usize {
         self.paths.len()

@@ -69,12 +69,21 @@ impl Grants {
         origins
     }
 
-    /// The `dirs`, `http` and `kv` lines that differ from those of `earlier`.
+    /// The `dirs`, `http` and `kv` lines that differ from those of `earlier`, for the config file.
     pub fn lines_changed_since(&self, earlier: &Self) -> Vec<String> {
+        self.changed_lines(earlier, HttpGrant::line_of)
+    }
+
+    /// Like [`Grants::lines_changed_since`], as lines to show.
+    pub(crate) fn fixes_since(&self, earlier: &Self) -> Vec<String> {
+        self.changed_lines(earlier, |http| format!("http = {}", array(http.iter().map(HttpGrant::to_toml))))
+    }
+
+    fn changed_lines(&self, earlier: &Self, http_line: fn(&[HttpGrant]) -> String) -> Vec<String> {
         let lines = |grants: &Self| {
             [
                 format!("dirs = {}", array(grants.dirs.iter().map(DirGrant::to_toml))),
-                HttpGrant::line_of(&grants.http),
+                http_line(&grants.http),
                 format!("kv = {}", grants.kv.unwrap_or_default().to_toml()),
             ]
         };

@@ -265,6 +265,8 @@ async fn a_shared_read_gives_what_the_database_has_now(database: &impl Database)
         write(&here, key, 0).await;
     }
     assert_eq!(read(&here).await, None, "it was evicted");
+    write(&elsewhere, 'a', 6).await;
+    assert_eq!(read(&here).await, Some(6), "it is no longer absent");
 
     write(&here, 'a', 4).await;
     assert_eq!(read(&here).await, Some(4));

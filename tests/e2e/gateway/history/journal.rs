@@ -222,3 +222,47 @@ fn a_plain_reply_that_the_client_has_respaced_goes_upstream_as_the_model_wrote_i
         assert_eq!(answer.header("toolcell-history"), "restored=2, missing=0, thinking-dropped=0");
     }
 }
+
+#[test]
+fn a_plain_reply_does_not_wait_for_its_record_but_the_next_request_and_a_stop_do() {
+    let stage = Stage::new("");
+    let mut server = stage.site.serve();
+    let mut client = Client::new(&server, Api::Anthropic, false);
+    client.say(json!([{"text": "One."}]));
+    let database = rusqlite::Connection::open(stage.site.path(".toolcell/toolcell.db")).unwrap();
+    database.execute_batch("BEGIN IMMEDIATE").unwrap();
+    client.say(json!([{"text": "Two."}]));
+    let answer = std::thread::scope(|scope| {
+        let next = scope.spawn(|| client.say(json!([{"think": true, "text": "Three."}])));
+        database.execute_batch("COMMIT").unwrap();
+        next.join().unwrap()
+    });
+    assert_has(answer.header("toolcell-history"), &["restored=2, missing=0"]);
+
+    database.execute_batch("BEGIN IMMEDIATE").unwrap();
+    client.say(json!([{"text": "Four."}]));
+    server.terminate();
+    server.wait_for_log("stopping");
+    database.execute_batch("COMMIT").unwrap();
+    server.wait_for_exit();
+    let server = stage.site.serve();
+    client.address = server.address;
+    assert_has(client.say(recite()).header("toolcell-history"), &["restored=4, missing=0"]);
+}
+
+#[test]
+fn a_first_reply_and_one_with_thinking_are_on_record_before_they_are_sent() {
+    let stage = Stage::new("");
+    let mut server = stage.site.serve();
+    let mut client = Client::new(&server, Api::Anthropic, false);
+    for (at, plan) in
+        [json!([{"text": "One."}]), json!([{"think": true, "text": "Two."}])].into_iter().enumerate()
+    {
+        client.say(plan);
+        drop(server);
+        server = stage.site.serve();
+        client.address = server.address;
+        let answer = client.clone().say(json!([{"think": true, "text": format!("Probe {at}.")}]));
+        assert_has(answer.header("toolcell-history"), &[&format!("restored={}, missing=0", at + 1)]);
+    }
+}

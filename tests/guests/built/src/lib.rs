@@ -4,4 +4,5 @@
 pub const DIRECTORY: &str = env!("OUT_DIR");
 
 /// Each is a folder beside this one.
-pub const NAMES: [&str; 9] = ["commit", "echo", "nest", "net", "plain", "plain_reach", "probe", "raw", "spy"];
+pub const NAMES: [&str; 10] =
+    ["commit", "echo", "finder", "nest", "net", "plain", "plain_reach", "probe", "raw", "spy"];

@@ -15,6 +15,7 @@ use std::process::ExitCode;
 
 use anyhow::{Error, ensure};
 use toolcell_engine::escape_hidden;
+use toolcell_policy::Digest;
 
 use crate::Result;
 
@@ -41,6 +42,17 @@ fn shown(source: &str) -> String {
         Some((address, _)) if source.contains("://") => format!("{address}?…"),
         _ => source.to_owned(),
     }
+}
+
+/// Gives the digest of the tools that a plugin found, and refuses any but those `wanted`.
+fn check_definitions(json: &str, wanted: Option<Digest>) -> Result<Digest> {
+    let digest = Digest::of(json.as_bytes());
+    let wanted = wanted.unwrap_or(digest);
+    ensure!(
+        wanted == digest,
+        Failed(format!("its tools are {digest}, and --definitions asks for {wanted}; review them again"))
+    );
+    Ok(digest)
 }
 
 /// Refuses a query that may hold a token, since the config and the lock file are kept in version control.

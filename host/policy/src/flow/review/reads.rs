@@ -70,7 +70,7 @@ pub(super) fn labels(plugin: &ReviewedPlugin<'_>, samples: &[Sample]) -> Vec<Sug
         let (mut grants, mut places) = (plugin.access.grants().clone(), Vec::new());
         found.into_iter().for_each(|place| add_new(&mut places, place));
         places.retain(|place| grants.label(place, labels).is_ok());
-        let lines = grants.lines_changed_since(plugin.access.grants()).into_iter().map(|it| plugin.line(it));
+        let lines = grants.fixes_since(plugin.access.grants()).into_iter().map(|it| plugin.line(it));
         (!places.is_empty()).then(|| Suggestion { change, places, condition, lines: lines.collect() })
     };
     each.into_iter().filter_map(suggestion).collect()

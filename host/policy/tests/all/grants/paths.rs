@@ -135,3 +135,43 @@ fn no_chain_of_decoders_reads_an_allowed_path_as_outside() {
     }
     assert!(allowed > 2000, "only {allowed} paths were allowed");
 }
+
+fn with_paths(paths: &str) -> String {
+    format!("http = [{{ origin = 'https://a.test', paths = {paths} }}]")
+}
+
+#[test]
+fn a_placeholder_matches_within_one_segment() {
+    let patterns =
+        "['/items/{id}', '/items/{id}/parts/{a}...{b}', '/files/{name}.json', '/tree/{id}/*', '/%7Bid%7D']";
+    let access = access(&with_paths(patterns), [http("*")]);
+    let passes = |path: &str| access.check_http(&target(path)).is_ok();
+    for path in
+        ["/items/1", "/items/a%20b*", "/items/1/parts/x...y", "/files/a.json", "/tree/1/a/b%2Fc", "/{id}"]
+    {
+        assert!(passes(path), "{path}");
+    }
+    let refused = "/items /items/ /items/1/ /items/1/delete /items/1%2Fdelete /items/1%5Cdelete /items/1%252Fdelete \
+        /items/1%EF%BC%8Fdelete /items/;a /items/1/parts/x... /files/a/b.json /files/a;.json /tree//a /other";
+    for path in refused.split(' ') {
+        assert!(!passes(path), "{path}");
+    }
+    assert_refused(parse(&with_plugin(&with_paths("['/a/*/{id}']"))), "before the first `*`");
+}
+
+#[test]
+fn an_edit_from_a_star_to_a_placeholder_takes_access_away() {
+    let covers = |now, earlier| plugin(&with_paths(now)).covers(&plugin(&with_paths(earlier)));
+    assert!(covers("['/a/*']", "['/a/{id}']") && covers("['/a/{id}']", "['/a/{name}', '/a/b']"));
+    assert!(!covers("['/a/{id}']", "['/a/*']") && !covers("['/a/b']", "['/a/{b}']"));
+    assert!(!covers("['/a/*n*']", "['/a/{name}']"));
+}
+
+#[test]
+fn a_refusal_does_not_repeat_a_long_list_of_paths() {
+    let paths = format!("{:?}", Vec::from_iter((0..1000).map(|at| format!("/{at}/{{id}}"))));
+    let access = access(&with_paths(&paths), [http("*")]);
+    assert!(access.check_http(&target("/999/a")).is_ok());
+    let fix = access.check_http(&target("/1000/a")).unwrap_err().fix.unwrap();
+    assert!(fix.len() < 300 && fix.contains("paths = AS_THEY_ARE_NOW") && fix.contains("/1000/a"), "{fix}");
+}

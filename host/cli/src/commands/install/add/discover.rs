@@ -1,9 +1,9 @@
 //! Has a plugin find its tools before it is added.
 
-use anyhow::Error;
+use anyhow::{Error, bail};
 use toolcell_policy::{Capability, Need, Supplied};
 use toolcell_runtime::Runtime;
-use toolcell_runtime::discovery::Discovered;
+use toolcell_runtime::discovery::{Discovered, Proposal};
 
 use super::super::candidate::Candidate;
 use super::bridge::Bridge;
@@ -55,4 +55,29 @@ pub(super) async fn discover(
     candidate.asked.retain(|need| !is_settled(need));
     candidate.asked.splice(..0, discovered.proposals.iter().map(|proposal| proposal.need.clone()));
     Ok(discovered)
+}
+
+/// Refuses a private address that only a server has named. With `--grant`, nobody would see it before it is granted.
+pub(super) fn check_private_origins(
+    draft: &Draft<'_>,
+    supplied: &Supplied,
+    proposals: &[Proposal],
+) -> Result<()> {
+    let grants = draft.parse()?.1.grants;
+    let settings = supplied.config.iter().filter_map(|(name, _)| grants.setting(name));
+    let named =
+        settings.chain(supplied.private.iter().map(String::as_str)).filter_map(|it| url::Url::parse(it).ok());
+    let named = Vec::from_iter(named.map(|url| url.origin().ascii_serialization()));
+    for proposal in proposals.iter().filter(|_| grants.has_http() && supplied.origins.is_empty()) {
+        if let Capability::Http(rule) = &proposal.need.capability
+            && rule.names_private_host()
+            && !named.contains(&rule.origin())
+        {
+            let origin = rule.origin();
+            bail!(
+                "nothing was changed, since its tools would reach {origin}, which you did not name; if you mean that, give --private {origin}"
+            );
+        }
+    }
+    Ok(())
 }

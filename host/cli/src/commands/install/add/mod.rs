@@ -29,7 +29,8 @@ use super::candidate::{Candidate, asks, review};
 use super::edit::{self, quoted};
 use super::files::Files;
 use super::publish::read_key_file;
-use super::{check_query, clashes, say, shown, terminal};
+use super::{check_definitions, check_query, clashes, say, shown, terminal};
+use crate::commands::inspect::field;
 use crate::{Result, host};
 
 const MAX_NAME: usize = 64;
@@ -47,6 +48,9 @@ pub(crate) struct Add {
     /// Refuse any bytes but these
     #[arg(long, value_name = "sha256:…")]
     digest: Option<Digest>,
+    /// Refuse any found tools but these, such as those that an earlier run showed
+    #[arg(long, value_name = "sha256:…")]
+    definitions: Option<Digest>,
     /// Write the source's query to the config and the lock file, since it holds no secret
     #[arg(long)]
     public_query: bool,
@@ -97,8 +101,20 @@ impl Add {
                     self.consent(bare, &source, &candidate, &mut answers, None)?
                 }
             };
-            discovered = Some(discover::discover(&runtime, &draft, &mut candidate).await?);
+            let answer = discover::discover(&runtime, &draft, &mut candidate).await?;
+            if self.grants.grant.is_some() {
+                discover::check_private_origins(&draft, &answers.supplied, &answer.proposals)?;
+            }
+            let digest = check_definitions(&answer.found.to_json(), self.definitions)?;
+            candidate
+                .heading
+                .push(field("found", &format!("to consent to just these tools: --definitions {digest}")));
+            discovered = Some(answer);
         }
+        ensure!(
+            self.definitions.is_none() || discovered.is_some(),
+            "this plugin finds no tools; leave out --definitions"
+        );
         let proposed = discovered.as_ref().map(|it| &it.found.name).filter(|name| !name.is_empty());
         let own_name = proposed.unwrap_or(&candidate.found.name).replace(|c| !is_for_names(c), "_");
         let name = self.name.clone().unwrap_or(own_name);

@@ -1,7 +1,7 @@
 //! Compares the tools that a plugin finds now with those that are pinned.
 
 use toolcell_engine::escape_line;
-use toolcell_policy::{Capability, Config, Definitions, Digest, PluginConfig};
+use toolcell_policy::{Capability, Config, Definitions, PluginConfig};
 use toolcell_runtime::Runtime;
 use toolcell_runtime::discovery::{self, Discovered};
 use toolcell_testkit::{Inspection, inspect_found};
@@ -14,7 +14,6 @@ use crate::commands::inspect::field;
 /// What a plugin has found, and how that differs from what it serves.
 pub(super) struct Rediscovery {
     pub(super) definitions: Definitions,
-    pub(super) digest: Digest,
     pub(super) changes: Changes,
 }
 
@@ -53,10 +52,5 @@ pub(super) async fn rediscover(
             ));
         }
     }
-    let json = found.to_json();
-    Ok(Rediscovery {
-        digest: Digest::of(json.as_bytes()),
-        definitions: Definitions { found_under, json: json.into() },
-        changes,
-    })
+    Ok(Rediscovery { definitions: Definitions { found_under, json: found.to_json().into() }, changes })
 }

@@ -6,7 +6,7 @@ mod definitions;
 use std::path::Path;
 use std::process::ExitCode;
 
-use anyhow::{bail, ensure};
+use anyhow::bail;
 use toolcell_policy::{Definitions, Digest, Pin, PluginConfig, Source};
 use toolcell_runtime::Runtime;
 use toolcell_sources::{fetch_pinned, keep_in_cache};
@@ -16,7 +16,7 @@ use self::changes::Changes;
 use self::definitions::{Rediscovery, rediscover};
 use super::candidate::Candidate;
 use super::files::Files;
-use super::{Failed, check_query, clashes, edit, report_failure, say, terminal};
+use super::{Failed, check_definitions, check_query, clashes, edit, report_failure, say, terminal};
 use crate::commands::inspect::field;
 use crate::{Result, host};
 
@@ -131,12 +131,8 @@ impl Update {
         new: &mut Candidate,
     ) -> Result<Option<Definitions>> {
         let (name, config) = (&plugin.name, files.parse(files.existing_text()?)?);
-        let Rediscovery { definitions, digest, changes } =
-            rediscover(runtime, &config, (plugin, table), new).await?;
-        let wanted = self.definitions.unwrap_or(digest);
-        let other =
-            format!("its tools are now {digest}, and --definitions asks for {wanted}; review them again");
-        ensure!(wanted == digest, Failed(other));
+        let Rediscovery { definitions, changes } = rediscover(runtime, &config, (plugin, table), new).await?;
+        let digest = check_definitions(&definitions.json, self.definitions)?;
         if plugin.definitions.as_ref() == Some(&definitions) {
             return Ok(Some(definitions));
         }
