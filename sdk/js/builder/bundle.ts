@@ -12,6 +12,8 @@ export interface Script {
   code: string;
   /** The WIT interfaces that the script imports. */
   imports: string[];
+  /** The names that the script exports. */
+  exports: string[];
   /** Whether the script needs `wasi:http`, on which the engine builds `Headers`, `Request` and `Response`. */
   usesHttp: boolean;
 }
@@ -27,9 +29,9 @@ export async function bundle(places: Folders, entryPoint: (preludes: string[]) =
   const usesFetch = names.has("fetch");
   const usesTimers = ["setTimeout", "setInterval", "queueMicrotask"].some((name) => names.has(name));
   const preludes = [...(usesFetch ? ["http/install.ts"] : []), ...(usesTimers ? ["timers.ts"] : [])];
-  const { code, imports } = await run(places, entryPoint(preludes), {});
+  const { code, imports, exports } = await run(places, entryPoint(preludes), {});
   const usesHttp = usesFetch || ["Headers", "Request", "Response"].some((name) => names.has(name));
-  return { code: expandUnicodeProperties(code), imports, usesHttp };
+  return { code: expandUnicodeProperties(code), imports, exports, usesHttp };
 }
 
 async function run(
@@ -55,8 +57,9 @@ async function run(
       logLevel: "silent",
       plugins: [resolver(places.sdk)],
     });
-    const imports = Object.values(metafile.outputs).flatMap((output) => output.imports.map(({ path }) => path));
-    return { code: outputFiles[0].text, imports: [...new Set(imports.filter((path) => HOST_INTERFACE.test(path)))] };
+    const [{ imports, exports }] = Object.values(metafile.outputs);
+    const interfaces = imports.map(({ path }) => path).filter((path) => HOST_INTERFACE.test(path));
+    return { code: outputFiles[0].text, imports: [...new Set(interfaces)], exports };
   } catch (error) {
     const { errors } = error as Partial<esbuild.BuildFailure>;
     throw errors ? new BuildError(errors.map(explain).join("\nerror: ")) : error;

@@ -19,8 +19,9 @@ export function componentize({ sdk, project, work, toolchain, out }: Places, scr
   cpSync(join(sdk, "../../wit/deps"), join(wit, "deps"), { recursive: true });
   cpSync(join(jco, "lib/wit/builtin/0.2.12"), join(wit, "deps"), { recursive: true });
   cpSync(join(sdk, "../../wit/host"), join(wit, "deps/host"), { recursive: true });
+  cpSync(join(sdk, "../../wit/discovery"), join(wit, "deps/discovery"), { recursive: true });
   copyFileSync(join(sdk, "../../wit/plugin.wit"), join(wit, "deps/plugin.wit"));
-  writeFileSync(join(wit, "world.wit"), world(script.imports));
+  writeFileSync(join(wit, "world.wit"), world(script));
   writeFileSync(join(work, "plugin.js"), script.code);
 
   // The engine keeps `random` and `clocks`, or every call would get the same numbers and the same time.
@@ -46,8 +47,9 @@ export function componentize({ sdk, project, work, toolchain, out }: Places, scr
   }
 }
 
-function world(imports: string[]): string {
+export function world({ imports, exports }: Script): string {
   const lines = [...imports.map((name) => `import ${name};`), "export toolcell:plugin/provider@1.0.0;"];
+  if (exports.includes("finder")) lines.push("export toolcell:discovery/finder@1.0.0;");
   return `package toolcell:build;\n\nworld built {\n${lines.map((line) => `    ${line}\n`).join("")}}\n`;
 }
 

@@ -12,17 +12,24 @@ const quote = JSON.stringify;
 export function entryPoint(
   { sdk, project }: Pick<Places, "sdk" | "project">,
   about: About,
-  { tools, hasNeeds }: Plugin,
+  { tools, hasNeeds, finder }: Plugin,
   preludes: string[],
 ): string {
   const manifest = { ...about, tools: tools.map((tool) => tool.definition) };
+  const provider = `provide(${quote(manifest)}, ${hasNeeds ? "plugin.needs" : "[]"}, entries)`;
+  const exports = finder
+    ? [
+        `import { withFinder } from ${quote(join(sdk, "src/discovery/exports.ts"))};`,
+        `export const { provider, finder } = withFinder(${provider}, plugin[${quote(finder)}]);`,
+      ]
+    : [`export const provider = ${provider};`];
   return [
     ...preludes.map((path) => `import ${quote(join(sdk, "src", path))};`),
     `import { contextOf } from ${quote(join(sdk, "src/context.ts"))};`,
     `import { provide } from ${quote(join(sdk, "src/provider.ts"))};`,
     `import * as plugin from ${quote(join(project, "plugin.ts"))};`,
     `const entries = new Map([${tools.map(entry).join(", ")}]);`,
-    `export const provider = provide(${quote(manifest)}, ${hasNeeds ? "plugin.needs" : "[]"}, entries);`,
+    ...exports,
   ].join("\n");
 }
 

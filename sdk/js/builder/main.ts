@@ -10,7 +10,8 @@ import { readPlugin } from "./tools.ts";
 export async function build(places: Places, about: About): Promise<void> {
   console.error("Checking types");
   const plugin = readPlugin(checkedProgram(places));
-  console.error(`Bundling ${plugin.tools.map((tool) => tool.definition.name).join(", ")}`);
+  const names = plugin.tools.map((tool) => tool.definition.name).concat(plugin.finder ?? []);
+  console.error(`Bundling ${names.join(", ")}`);
   const script = await bundle(places, (preludes) => entryPoint(places, about, plugin, preludes));
   console.error("Making the component (about half a minute)");
   componentize(places, script);

@@ -33,6 +33,8 @@ export interface Tool {
 export interface Plugin {
   tools: Tool[];
   hasNeeds: boolean;
+  /** The export that finds more tools at load. */
+  finder: string | undefined;
 }
 
 interface Export {
@@ -62,14 +64,25 @@ export function readPlugin(source: Source): Plugin {
       names.add(name);
       return tool;
     });
-  if (tools.length === 0) throw new BuildError("plugin.ts has no tool. Write one as `export function name(…)`.");
+  const finder = readFinder(source, exports);
+  if (tools.length === 0 && !finder) {
+    throw new BuildError("plugin.ts has no tool. Write one as `export function name(…)`.");
+  }
 
   const needs = exports.find(({ name }) => name === "needs");
   const item = needs?.type.getNumberIndexType();
   if (needs && !(item && (source.sdkName(item.symbol) === "Need" || item.flags & ts.TypeFlags.Never))) {
     throw errorAt(needs.node, '`needs` must be an array of `Need`, such as `[Need.keyValue("Keeps notes")]`.');
   }
-  return { tools, hasNeeds: needs !== undefined };
+  return { tools, hasNeeds: needs !== undefined, finder };
+}
+
+function readFinder(source: Source, exports: Export[]): string | undefined {
+  const [finder, second] = exports.filter(({ type }) => source.sdkName(type.symbol) === "Finder");
+  if (second) throw errorAt(second.node, `A plugin has one finder. Merge this one with \`${finder.name}\`.`);
+  const untyped = exports.find(({ name, type }) => name === "finder" && type.getProperty("discover"));
+  if (untyped && !finder) throw errorAt(untyped.node, "State the finder's type: `export const finder: Finder = …`.");
+  return finder?.name;
 }
 
 function readTool(source: Source, { name: exported, node, type }: Export, functions: Export[]): Tool {

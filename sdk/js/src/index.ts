@@ -6,6 +6,7 @@
 export * as config from "./capabilities/config.ts";
 export { Content } from "./results/content.ts";
 export type { Context, Turn } from "./context.ts";
+export type { DiscoveryRequest, Finder, Found, FoundCall, FoundTool } from "./discovery/finder.ts";
 export * as env from "./capabilities/env.ts";
 export { ToolError, type ErrorKind } from "./results/error.ts";
 export * as fs from "./capabilities/fs.ts";
@@ -15,4 +16,6 @@ export * as kv from "./capabilities/kv.ts";
 export * as models from "./capabilities/models.ts";
 export { Need } from "./need.ts";
 export { Output } from "./results/output.ts";
+export { RawJson } from "./discovery/json.ts";
+export { sendIfStopped } from "./http/stopped.ts";
 export * as tools from "./capabilities/tools.ts";

@@ -2,8 +2,11 @@ interface WitNeed {
   capability: { tag: string; val?: unknown };
   reason: string;
   optional: boolean;
-  extensions: [];
+  extensions: { name: string; value: string }[];
 }
+
+/** Where a secret goes: in a header, after a prefix such as `"Bearer "`, or in a query parameter. */
+type Placement = { header: string; prefix?: string; query?: never } | { query: string; header?: never; prefix?: never };
 
 /** Access that a plugin asks for, in `export const needs`. The operator reads each reason, and decides. */
 export class Need {
@@ -43,6 +46,11 @@ export class Need {
     return new Need("config", name, reason);
   }
 
+  /** A setting that is a URL or names a file. A `Finder` is given the file's content. */
+  static fileSetting(name: string, reason: string): Need {
+    return new Need("other", { name: "file-setting", value: JSON.stringify(name) }, reason);
+  }
+
   /**
    * To `fetch` from an origin such as `https://api.example.com`, `https://*.example.com` or `*`.
    * `only` narrows that to some methods, or to path patterns such as `/v1/*`.
@@ -51,9 +59,14 @@ export class Need {
     return new Need("http", { origin, methods: only.methods ?? [], paths: only.paths ?? [] }, reason);
   }
 
-  /** A credential that the host adds to requests for this origin. The plugin never holds it. */
-  static secret(origin: string, reason: string): Need {
-    return new Need("secret", origin, reason);
+  /**
+   * A credential that the host adds to requests for this origin. The plugin never holds it.
+   * Among the needs that a `Finder` proposes, `placement` says where it goes.
+   */
+  static secret(origin: string, reason: string, placement?: Placement): Need {
+    const need = new Need("secret", origin, reason);
+    if (placement) need.wit.extensions.push({ name: "placement", value: JSON.stringify(placement) });
+    return need;
   }
 
   /** Storage, for `kv`. */

@@ -45,35 +45,42 @@ export function provide(manifest: object, needs: readonly Need[], entries: Map<s
   return {
     describe: () => description,
     call(name, input, context) {
-      try {
-        const entry = entries.get(name);
-        if (!entry) throw new ToolError(`This plugin has no tool named \`${name}\`.`);
-        const check = entry.check && context.extensions.some(({ name }) => name === "check") && entry.check;
-        const isStructured = entry.isStructured && !check;
-        const value = (check || entry.run)(parseExactly(input, wrongInput), context);
-        if (!isThenable(value)) return toOutput(value, isStructured);
-        return new Promise((resolve, reject) => {
-          interrupt = reject;
-          value.then(resolve, reject);
-        })
-          .then((value) => toOutput(value, isStructured))
-          .catch(fail);
-      } catch (error) {
-        return fail(error);
-      }
+      const entry = entries.get(name);
+      if (!entry) return fail(new ToolError(`This plugin has no tool named \`${name}\`.`));
+      const check = entry.check && context.extensions.some(({ name }) => name === "check") && entry.check;
+      return settle(
+        () => (check || entry.run)(parseExactly(input, wrongInput), context),
+        (value) => toOutput(value, entry.isStructured && !check),
+      );
     },
   };
 }
 
-function wrongInput(problem: string): ToolError {
+/** Runs the author's code, and converts what it returns or throws. It makes a promise only if that code does. */
+export function settle<T, R>(run: () => T | PromiseLike<T>, convert: (value: T) => R): R | Promise<R> {
+  try {
+    const value = run();
+    if (!isThenable(value)) return convert(value);
+    return new Promise<T>((resolve, reject) => {
+      interrupt = reject;
+      value.then(resolve, reject);
+    })
+      .then(convert)
+      .catch(fail);
+  } catch (error) {
+    return fail(error);
+  }
+}
+
+export function wrongInput(problem: string): ToolError {
   return ToolError.invalidInput(`The input is wrong: ${problem}`);
 }
 
-function isThenable(value: unknown): value is PromiseLike<unknown> {
+function isThenable<T>(value: T | PromiseLike<T>): value is PromiseLike<T> {
   return typeof value === "object" && typeof (value as PromiseLike<unknown> | null)?.then === "function";
 }
 
-function toOutput(value: unknown, isStructured: boolean): WitOutput {
+export function toOutput(value: unknown, isStructured: boolean): WitOutput {
   if (typeof value === "string" && !isStructured) {
     return { content: [{ tag: "text", val: value }], structured: undefined, usage: [], extensions: [] };
   }

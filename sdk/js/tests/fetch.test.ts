@@ -3,6 +3,7 @@ import { test } from "node:test";
 
 import { errorForStatus, fromCode } from "../src/http/failure.ts";
 import { fetchThrough } from "../src/http/fetch.ts";
+import { sendIfStopped } from "../src/http/stopped.ts";
 
 /** A `fetch` that gets these replies, the last of them for ever, and what it sent. */
 function served(...replies: [number, Record<string, string>?][]): [typeof fetch, string[]] {
@@ -49,6 +50,17 @@ test("a wrong URL or an aborted signal sends nothing", async () => {
     await assert.rejects(fetch(url), { kind: "invalid-input" });
   await assert.rejects(fetch("https://a.test", { signal: AbortSignal.abort() }), { name: "AbortError" });
   assert.deepEqual(sent, []);
+});
+
+test("a request that is left is marked for the host, and keeps its own headers", async (t) => {
+  const [fetch, sent] = served([202]);
+  t.mock.method(globalThis, "fetch", fetch);
+  await sendIfStopped("https://a.test/", { method: "DELETE", headers: { a: "b" } });
+  await sendIfStopped(new Request("https://a.test/", { method: "POST", headers: { a: "b" }, body: "é" }));
+  assert.deepEqual(sent, [
+    "DELETE https://a.test/ [a,toolcell-if-stopped]",
+    "POST https://a.test/ [a,content-length,content-type,toolcell-if-stopped] é",
+  ]);
 });
 
 test("errors advise the model, and name only the origin", async () => {

@@ -32,6 +32,8 @@ const cases: [string, RegExp][] = [
   ["/** A. */ export function f() {}\n/** A. @name f */ export function g() {}", /:2:19: Another tool/],
   ['/** A. */ export function f() {}\nexport const needs = ["kv"];', /array of `Need`/],
   ["export const a = 1;", /has no tool/],
+  ["export const finder = { discover: () => ({ tools: [] }), call() {} };", /State the finder's type/],
+  ['import type { Finder } from "toolcell";\nexport declare const a: Finder, b: Finder;', /:2:33: .*one finder/],
   ['import { readFileSync } from "node:fs";', /does not run on Node/],
   ['import { a } from "absent";', /'absent'.*add it with `npm install`/],
   ['import { a } from "./absent.ts";', /type declarations\.\n/],

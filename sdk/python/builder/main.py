@@ -14,11 +14,14 @@ sys.dont_write_bytecode = True
 
 from toolcell._guest.start import start
 
-provider = start({about!a}, {used!a})
+provider = start({about!a}, {used!a}, {exports_finder})
 
 
 def Provider():
     return provider
+
+
+Finder = Provider
 """
 _COMPONENTIZE_PY = "import componentize_py; componentize_py.script()"
 
@@ -48,7 +51,7 @@ def _build(output: Path) -> None:
         progress(f"warning: The native code of {native} cannot run in a plugin. Only pure Python will work.")
     progress(f"Building {plugin.about['name']} {plugin.about['version']}")
     try:
-        component = _componentize(plugin.about)
+        component = _with_the_right_exports(plugin.about)
     except BuildError as error:
         if native and ("ImportError" in str(error) or "ModuleNotFoundError" in str(error)):
             raise BuildError(
@@ -62,13 +65,24 @@ def _build(output: Path) -> None:
     os.replace(partial, output)
 
 
-def _componentize(about: dict[str, str]) -> Path:
+def _with_the_right_exports(about: dict[str, str]) -> Path:
+    guess = world.seems_to_find_tools(Path())
+    try:
+        return _componentize(about, guess)
+    except BuildError:
+        if not (_STAGE / "code" / "wrong-exports").exists():
+            raise
+    return _componentize(about, not guess)
+
+
+def _componentize(about: dict[str, str], exports_finder: bool) -> Path:
     shutil.rmtree(_STAGE, ignore_errors=True)
     code, component = _STAGE / "code", _STAGE / "plugin.wasm"
     used = world.capabilities([Path(), install.PACKAGES])
-    options = world.write(_STAGE / "wit", used)
+    options = world.write(_STAGE / "wit", used, exports_finder)
     world.copy(SDK / "toolcell", code / "toolcell", "*.py")
-    (code / "toolcell_entry.py").write_text(_ENTRY.format(about=about, used=used), "utf-8")
+    entry = _ENTRY.format(about=about, used=used, exports_finder=exports_finder)
+    (code / "toolcell_entry.py").write_text(entry, "utf-8")
     # `toolcell._guest.start` relies on this order. With no VIRTUAL_ENV, the system's packages would be added.
     paths = [f"--python-path={path}" for path in (code, ".", install.PACKAGES)]
     succeeded, output = run(

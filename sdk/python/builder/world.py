@@ -1,4 +1,4 @@
-"""Chooses the component's imports. Each one makes every call's instantiation dearer."""
+"""Chooses the component's imports and exports. Each import makes every call's instantiation dearer."""
 
 import os
 import re
@@ -52,6 +52,11 @@ def capabilities(folders: Iterable[Path]) -> list[str]:
     return [name for name, pattern in _MENTIONS.items() if any(re.search(pattern, text) for text in sources)]
 
 
+def seems_to_find_tools(folder: Path) -> bool:
+    """A guess, since the exports are chosen before the plugin's code runs and can declare a finder."""
+    return any(re.search(_USES.replace(b"NAME", b"discovery"), text) for text in _sources(folder))
+
+
 def _sources(folder: Path) -> Iterator[bytes]:
     for parent, folders, files in os.walk(folder, followlinks=True):
         folders[:] = [
@@ -61,7 +66,7 @@ def _sources(folder: Path) -> Iterator[bytes]:
         yield from (path.read_bytes() for path in paths if path.is_file())
 
 
-def write(folder: Path, used: list[str]) -> list[str]:
+def write(folder: Path, used: list[str], exports_finder: bool) -> list[str]:
     """Writes the WIT, and gives componentize-py's options for it."""
     wit = SDK.parent.parent / "wit"
     copy(wit / "deps", folder / "deps", "*.wit")
@@ -70,7 +75,11 @@ def write(folder: Path, used: list[str]) -> list[str]:
     shutil.copyfile(wit / "plugin.wit", folder / "deps" / "plugin.wit")
     names = _ALWAYS | {key: name for each in used for key, name in _INTERFACES[each].items()}
     imports = "".join(f"    import {interface};\n" for interface in names)
-    world = f"world guest {{\n{imports}    export toolcell:plugin/provider@1.0.0;\n}}\n"
+    exports = "    export toolcell:plugin/provider@1.0.0;\n"
+    if exports_finder:
+        copy(wit / "discovery", folder / "deps" / "discovery", "*.wit")
+        exports += "    export toolcell:discovery/finder@1.0.0;\n"
+    world = f"world guest {{\n{imports}{exports}}}\n"
     (folder / "guest.wit").write_text(f"package toolcell:python;\n\n{world}", "utf-8")
     renames = [f"--import-interface-name={interface}={name}" for interface, name in names.items()]
     return [f"--wit-path={folder}", "--world=guest", *renames]

@@ -1,8 +1,10 @@
 import tempfile
 import unittest
+from contextlib import chdir
 from pathlib import Path
+from unittest import mock
 
-from builder import BuildError, project, world
+from builder import BuildError, main, project, world
 
 
 class BuilderTest(unittest.TestCase):
@@ -62,3 +64,32 @@ class BuilderTest(unittest.TestCase):
             '"""Some toolcell tools. Their output is short."""\nimport toolcell as tc\netc.output = 1',
         ):
             self.assertEqual(self.capabilities(source), [], source)
+
+    def test_the_finder_is_exported_only_on_request(self) -> None:
+        for exports_finder in (False, True):
+            world.write(self.folder / "wit", [], exports_finder)
+            text = (self.folder / "wit" / "guest.wit").read_text()
+            self.assertEqual("export toolcell:discovery/finder@1.0.0;" in text, exports_finder)
+
+    def exports_tried(self, source: str, has_finder: bool) -> list[bool]:
+        """Builds with a stand-in for the step that loads the plugin."""
+        tried = []
+
+        def componentize(about: object, exports_finder: bool) -> Path:
+            tried.append(exports_finder)
+            if exports_finder != has_finder:
+                (main._STAGE / "code").mkdir(parents=True, exist_ok=True)
+                (main._STAGE / "code" / "wrong-exports").touch()
+                raise BuildError
+            return Path()
+
+        (self.folder / "plugin.py").write_text(source)
+        with chdir(self.folder), mock.patch.object(main, "_componentize", componentize):
+            main._with_the_right_exports({})
+        return tried
+
+    def test_a_wrong_guess_at_the_exports_costs_only_a_second_build(self) -> None:
+        self.assertEqual(self.exports_tried("from toolcell import tool  # no discovery", False), [False])
+        self.assertEqual(self.exports_tried("from toolcell import discovery, need", True), [True])
+        self.assertEqual(self.exports_tried("from toolcell import discovery", False), [True, False])
+        self.assertEqual(self.exports_tried("import a_package_with_a_finder", True), [False, True])

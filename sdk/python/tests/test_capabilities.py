@@ -56,6 +56,13 @@ class HttpTest(unittest.TestCase):
             self.assertEqual(len(seen), 3)
             self.assertEqual(http.get("https://a.test/", redirects=0).status, 302)
 
+    def test_a_request_that_is_left_is_marked_for_the_host(self) -> None:
+        with serving(HttpResponse(202)) as seen:
+            http.send_if_stopped("post", "https://a.test/", query={"id": 1}, headers={"a": "b"}, json=[1])
+        [left] = seen
+        self.assertEqual((left.method, left.url, left.body), ("POST", "https://a.test/?id=1", b"[1]"))
+        self.assertEqual((left.headers["toolcell-if-stopped"], left.headers["a"]), ("true", "b"))
+
     def test_a_bad_status_gives_advice_and_only_the_origin(self) -> None:
         with serving(HttpResponse(429, headers={"retry-after": "7"})), self.assertRaises(Error) as caught:
             http.get("https://a.test/path?key=hidden").raise_for_status()

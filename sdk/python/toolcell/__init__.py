@@ -3,7 +3,7 @@
 Each call runs in a fresh instance, so nothing in memory survives from one call to the next.
 """
 
-from . import config, conversation_state, fs, http, kv, models, need, output, tools
+from . import config, conversation_state, discovery, fs, http, kv, models, need, output, tools
 from ._content import Content, Document, Image, SearchResult
 from ._context import Context, Turn
 from ._errors import Denied, Error, InvalidInput
@@ -25,6 +25,7 @@ __all__ = [
     "add_usage",
     "config",
     "conversation_state",
+    "discovery",
     "fs",
     "http",
     "kv",

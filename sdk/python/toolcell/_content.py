@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 
-def _expect(part: object, **kinds: type | tuple[type, ...]) -> None:
+def expect(part: object, **kinds: type | tuple[type, ...]) -> None:
     # A wrong type would otherwise trap where the result crosses to the host.
     for name, kind in kinds.items():
         value = getattr(part, name)
@@ -22,7 +22,7 @@ class Image:
     data: bytes
 
     def __post_init__(self) -> None:
-        _expect(self, media_type=str, data=(bytes, bytearray))
+        expect(self, media_type=str, data=(bytes, bytearray))
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Document:
     title: str = ""
 
     def __post_init__(self) -> None:
-        _expect(self, media_type=str, data=(bytes, bytearray, str), title=str)
+        expect(self, media_type=str, data=(bytes, bytearray, str), title=str)
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class SearchResult:
     passages: Sequence[str]
 
     def __post_init__(self) -> None:
-        _expect(self, source=str, title=str, passages=(list, tuple))
+        expect(self, source=str, title=str, passages=(list, tuple))
         if not all(isinstance(passage, str) for passage in self.passages):
             raise TypeError("each of SearchResult.passages is str")
 

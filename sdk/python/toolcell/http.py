@@ -16,7 +16,7 @@ from ._http.hop import Hop
 from ._http.response import Response
 from ._http.url import parse
 
-__all__ = ["Response", "delete", "get", "head", "patch", "post", "put", "request"]
+__all__ = ["Response", "delete", "get", "head", "patch", "post", "put", "request", "send_if_stopped"]
 
 _TOKEN = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
@@ -79,6 +79,24 @@ def request(
     data = body.encode() if isinstance(body, str) else bytes(memoryview(body))
     deadline = None if timeout is None else time.monotonic() + timeout
     return Hop(method.upper(), target, fields, data).send(redirects, deadline)
+
+
+def send_if_stopped(
+    method: str,
+    url: str,
+    *,
+    query: Mapping[str, object] | None = None,
+    headers: Mapping[str, str] | None = None,
+    body: bytes | str = b"",
+    json: object = None,
+) -> None:
+    """Leaves a request with the host, which sends it only if this call is stopped before it returns.
+
+    A timeout or a client that goes away stops a call, and no `finally` block runs then. Use this to
+    cancel work at a server. A call can leave four, of 64 KiB each. The options are those of `request`.
+    """
+    marked = {**(headers or {}), "toolcell-if-stopped": "true"}
+    request(method, url, query=query, headers=marked, body=body, json=json, redirects=0).close()
 
 
 def _encode_query(query: Mapping[str, object]) -> str:

@@ -15,6 +15,7 @@ __all__ = [
     "config",
     "conversation_state",
     "env",
+    "file_setting",
     "http",
     "key_value",
     "models",
@@ -43,6 +44,11 @@ def env(name: str, reason: str, *, optional: bool = False) -> None:
 def config(name: str, reason: str, *, optional: bool = False) -> None:
     """One of the operator's settings for the plugin, read with `toolcell.config.get`."""
     add_need("config", name, reason, optional)
+
+
+def file_setting(name: str, reason: str, *, optional: bool = False) -> None:
+    """A setting that is a URL or names a file. A finder gets the file in `discovery.Request.files`."""
+    add_need("file_setting", name, reason, optional)
 
 
 def http(

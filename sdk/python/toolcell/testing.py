@@ -22,10 +22,20 @@ from ._http.response import Response
 from ._tools import registry
 from ._tools.call import invoke, load_parameters, render
 from ._tools.definition import Definition
+from .discovery import Call, Finder, FoundTool, _call, _json
 from .fs import ABSENT, ANYTHING, Conflict, GrantedDir, _Checked
 from .tools._double import Handler, Tools
 
-__all__ = ["ConversationState", "HttpRequest", "HttpResponse", "Result", "call", "definition", "host"]
+__all__ = [
+    "ConversationState",
+    "HttpRequest",
+    "HttpResponse",
+    "Result",
+    "call",
+    "call_found",
+    "definition",
+    "host",
+]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -81,7 +91,18 @@ def call(
     input, parameters = json.loads(json.dumps([input, parameters or {}]))
     context = Context(load_parameters(defined, parameters)) if defined.context_name else None
     _usage.totals.clear()
-    content, structured = render(defined, invoke(defined, input, context))
+    return _result(*render(defined, invoke(defined, input, context)))
+
+
+def call_found(finder: Finder, tool: FoundTool, input: Mapping[str, object]) -> Result:
+    """Calls a tool that `finder.discover` gave, with its binding as the host would hand it back."""
+    _usage.totals.clear()
+    return _result(
+        *_call.render(finder.call(Call(tool.name, _json.to_text(tool.binding), json.dumps(input))))
+    )
+
+
+def _result(content: list[Content], structured: str | None) -> Result:
     return Result(content=content, structured=json.loads(structured or "null"), usage=dict(_usage.totals))
 
 

@@ -6,7 +6,12 @@ use serde_json::{Value, json};
 
 use super::folder::{Folder, ROOT};
 use crate::gateway::assert_has;
-use crate::harness::{Server, Site};
+use crate::harness::{Finished, Server, Site};
+
+fn exports_a_finder(folder: &Folder, component: &str) -> bool {
+    let inspected = folder.run(&["inspect", component, "--json"]).expect(0).stdout;
+    serde_json::from_str::<Value>(&inspected).unwrap()["finds_tools"].as_bool().unwrap()
+}
 
 /// One folder goes through it all, since installing a toolchain takes most of the time.
 fn from_new_to_a_call_over_http(language: &str, code: &str) -> Folder {
@@ -20,6 +25,7 @@ fn from_new_to_a_call_over_http(language: &str, code: &str) -> Folder {
     assert_has(&folder.run(&["test"]).expect(0).stdout, &["2 passed"]);
     let inspected = folder.run(&["inspect", "dist/word-count.wasm", "--json"]).expect(0).stdout;
     assert_eq!(serde_json::from_str::<Value>(&inspected).unwrap()["warnings"], json!([]));
+    assert!(!exports_a_finder(&folder, "dist/word-count.wasm"));
 
     let site = Site::cold("");
     let server = Server::start(&site, folder.command());
@@ -51,6 +57,32 @@ fn passes_the_shared_cases(folder: &Folder, language: &str) {
     assert_has(&folder.run(&["test"]).expect(0).stdout, &[&format!("{count} passed")]);
 }
 
+/// Covers what no case can see: hints, skipped entries and proposed needs.
+fn its_finder_proposes_a_config(folder: &Folder, component: &str) {
+    assert!(exports_a_finder(folder, component));
+    folder.write("catalog.txt", "bun=1\nodd line");
+    folder.write("added.toml", "");
+    fs::create_dir(folder.path.join("data")).unwrap();
+    let flags = "--config added.toml --grant all --setting catalog=catalog.txt --secret KEY --dir /data=data --model m";
+    let added =
+        Finished::of(folder.command().env("KEY", "a-key").args(["add", component]).args(flags.split(' ')));
+    assert_has(
+        &added.expect(0).stdout,
+        &[
+            "plugin parity 7.0",
+            "bun (read_only, idempotent)",
+            "jobs_start (destructive)",
+            "`odd line`: it has no value",
+            "`broken`: ",
+            "binding is not JSON",
+        ],
+    );
+    assert_has(
+        &folder.read("added.toml"),
+        &["[plugins.catalog]", "/jobs/{id}", "DELETE", "x-key", "Key ${KEY}"],
+    );
+}
+
 fn its_example_passes(folder: &Folder, language: &str) {
     let example = fs::read_dir(format!("{ROOT}/examples/{language}")).unwrap().next().unwrap().unwrap();
     folder.overlay(&format!("examples/{language}/{}", example.file_name().display()));
@@ -59,13 +91,16 @@ fn its_example_passes(folder: &Folder, language: &str) {
 
 #[test]
 fn rust() {
-    passes_the_shared_cases(&from_new_to_a_call_over_http("rust", "src/lib.rs"), "rust");
+    let folder = from_new_to_a_call_over_http("rust", "src/lib.rs");
+    passes_the_shared_cases(&folder, "rust");
+    its_finder_proposes_a_config(&folder, "dist/word-count.wasm");
 }
 
 #[test]
 fn python() {
     let folder = from_new_to_a_call_over_http("python", "plugin.py");
     passes_the_shared_cases(&folder, "python");
+    its_finder_proposes_a_config(&folder, "dist/parity.wasm");
     folder.write("toolcell.toml", "[plugins.parity]\nsource = 'dist/parity.wasm'");
     let roll = || folder.run(&["call", "parity_roll"]).expect(0).stdout;
     let (first, second) = (roll(), roll());
@@ -78,5 +113,6 @@ fn python() {
 fn typescript() {
     let folder = from_new_to_a_call_over_http("ts", "plugin.ts");
     passes_the_shared_cases(&folder, "ts");
+    its_finder_proposes_a_config(&folder, "dist/parity.wasm");
     its_example_passes(&folder, "ts");
 }

@@ -51,6 +51,8 @@ def _capability(need: Need) -> Any:
             return _types.Capability_Env(need.target)
         case "config":
             return _types.Capability_Config(need.target)
+        case "file_setting":
+            return _types.Capability_Other(_types.Extension("file-setting", json.dumps(need.target)))
         case "secret":
             return _types.Capability_Secret(need.target)
         case "key_value":

@@ -36,29 +36,35 @@ class Provider:
                 raise Error(f"This plugin has no tool named `{name}`.")
             context = None
             if tool.context_name:
-                context = _context(tool, host)
+                context = to_context(load_parameters(tool, json.loads(host.parameters or "{}")), host)
                 if tool.declared.check and any(each.name == "check" for each in host.extensions):
                     tool.declared.check(context)
                     return _Output([], None, [], [])
             value = invoke(tool, _scan(input.lstrip(), 0)[0], context)
             if type(value) is str and tool.output is None and not totals:
                 return _Output([_Text(value if value.isascii() else valid(value))], None, [], [])
-            content, structured = render(tool, value)
-            return _Output(list(map(_part, content)), structured and valid(structured), _usage(), [])
-        except Error as error:
-            failure = error
+            return to_output(*render(tool, value))
         except BaseException as error:
-            failure = from_uncaught(error)
-        raise Err(_types.Failure(_kind(failure), valid(message_of(failure)), _usage(), []))
+            failure = to_failure(error)
+        raise Err(failure)
 
 
-def _context(tool: Definition, host: Any) -> Context[object]:
+def to_output(content: list[Content], structured: str | None) -> object:
+    return _Output(list(map(_part, content)), structured and valid(structured), _usage(), [])
+
+
+def to_failure(error: BaseException) -> object:
+    failure = error if isinstance(error, Error) else from_uncaught(error)
+    return _types.Failure(_kind(failure), valid(message_of(failure)), _usage(), [])
+
+
+def to_context(parameters: Any, host: Any) -> Context[Any]:
     turns = None if host.transcript is None else json.loads(host.transcript)
     used: dict[str, int] = {}
     for counter in host.prior_usage:
         used[counter.name] = used.get(counter.name, 0) + counter.amount
     return Context(
-        load_parameters(tool, json.loads(host.parameters or "{}")),
+        parameters,
         call_id=host.call_id,
         transcript=turns and [Turn(turn["role"], turn["text"]) for turn in turns],
         model=host.model,

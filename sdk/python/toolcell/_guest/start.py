@@ -22,9 +22,9 @@ _LIBRARY, _STAGE, _PROJECT, _PACKAGES = "/python", "/0", "/1", "/2"
 _filling: list[bytes] = []
 
 
-def start(about: dict[str, str], capabilities: list[str]) -> Provider:
+def start(about: dict[str, str], capabilities: list[str], exports_finder: bool) -> Provider:
     try:
-        provider = _load(about)
+        provider = _load(about, exports_finder)
     except BaseException as error:
         with open(f"{_STAGE}/error.txt", "w", encoding="utf-8", errors="replace") as report:
             report.write(_explain(error))
@@ -55,15 +55,26 @@ def _fill_holes() -> None:
             address, step = id(block), id(block) - address
 
 
-def _load(about: dict[str, str]) -> Provider:
+def _load(about: dict[str, str], exports_finder: bool) -> Provider:
     logging.getLogger().setLevel(logging.INFO)
     # The environment variables here are the build's. The operator's come only with a call.
     os.environ.clear()
     with seeds.watch():
         import_module("plugin")
         imports.preload(_PROJECT)
-    tools = define_all(registry.tools)
-    return Provider(manifest(about, tools.values(), registry.needs), tools)
+        finders = [cls() for cls in registry.finders]
+    tools = define_all(registry.tools, has_finder=bool(finders))
+    if bool(finders) != exports_finder:
+        # The build looks for this file, and starts again with the other exports.
+        open(f"{_STAGE}/wrong-exports", "w").close()
+        raise DefinitionError("plugin.py has a finder on some loads and not on others. Always declare it.")
+    described = manifest(about, tools.values(), registry.needs)
+    if not finders:
+        return Provider(described, tools)
+    # Its bindings exist only in a component that has the export.
+    from .discovery import FindingProvider
+
+    return FindingProvider(described, tools, finders[0])
 
 
 def _explain(error: BaseException) -> str:

@@ -105,13 +105,13 @@ class Definition:
         return texts
 
 
-def define_all(declarations: Iterable[Declaration]) -> dict[str, Definition]:
+def define_all(declarations: Iterable[Declaration], has_finder: bool = False) -> dict[str, Definition]:
     tools: dict[str, Definition] = {}
     for declared in declarations:
         if declared.name in tools:
             raise DefinitionError(f"Two tools are named `{declared.name}`. Rename one, or set `name=`.")
         tools[declared.name] = Definition(declared)
-    if not tools:
+    if not tools and not has_finder:
         raise DefinitionError("plugin.py has no tools. Put `@tool` above a function.")
     return tools
 

@@ -35,6 +35,8 @@ class Need:
 
 tools: list[Declaration] = []
 needs: list[Need] = []
+# It holds one class at most.
+finders: list[type[Any]] = []
 
 
 def add_need(
@@ -47,7 +49,7 @@ def add_need(
 ) -> None:
     if isinstance(methods, str) or isinstance(paths, str):
         raise DefinitionError('`need.http` takes lists, such as `methods=["GET"]` and `paths=["/v1/*"]`.')
-    may_lack_target = kind not in ("env", "config", "http", "secret")
+    may_lack_target = kind not in ("env", "config", "file_setting", "http", "secret")
     for text in ("" if target is None and may_lack_target else target, reason, *methods, *paths):
         if not isinstance(text, str):
             raise DefinitionError(f"`need.{kind}` takes text, not {text!r}. Pass a str.")

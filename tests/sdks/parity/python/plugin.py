@@ -2,6 +2,7 @@
 
 import json
 import logging
+import math
 import os
 import random
 import time
@@ -22,6 +23,7 @@ from toolcell import (
     SearchResult,
     add_usage,
     config,
+    discovery,
     fs,
     http,
     kv,
@@ -36,6 +38,8 @@ need.write_dir("/data", "Copies files")
 need.key_value("Keeps tallies")
 need.env("UNITS", "Reports it", optional=True)
 need.config("region", "Reports it", optional=True)
+need.secret("https://api.example.com", "Signs in", optional=True)
+need.file_setting("catalog", "Lists more tools", optional=True)
 need.models("Asks one")
 need.calls(["mock_*"], "Relays calls", optional=True)
 
@@ -271,3 +275,56 @@ def greet(context: Context[Manner], name: str) -> str:
         name: Whom to greet.
     """
     return f"{context.parameters.greeting or 'Hello'}, {name}"
+
+
+API = "https://api.example.com"
+
+
+@discovery.finder
+class Catalog:
+    """Finds `jobs/start`, and a tool for each line `NAME=JSON` of the file or URL in `catalog`."""
+
+    def discover(self, request: discovery.Request) -> discovery.Found:
+        if "catalog" in request.files:
+            text = request.files["catalog"].decode()
+        elif url := config.get("catalog"):
+            text = http.get(url).raise_for_status().text()
+        else:
+            return discovery.Found()
+        found = [
+            discovery.FoundTool(
+                "jobs/start",
+                "Starts a job.",
+                input_schema={"type": "object", "properties": {"id": {"type": "string"}}, "required": ["id"]},
+                binding={"path": "/jobs/"},
+                destructive=True,
+            ),
+            discovery.FoundTool("broken", "Is skipped.", binding=math.nan),
+        ]
+        skipped = []
+        for name, equals, value in (line.partition("=") for line in text.splitlines()):
+            if not equals:
+                skipped.append((name, "it has no value"))
+                continue
+            entry = discovery.FoundTool(
+                name,
+                "Gives an entry.",
+                output_schema={"type": "object", "properties": {"value": {"type": "number"}}},
+                binding=discovery.RawJson(value),
+                read_only=True,
+                idempotent=True,
+            )
+            found.append(entry)
+        needs = (
+            discovery.HttpNeed(API, "Runs jobs", methods=["PUT", "DELETE"], paths=["/jobs/{id}"]),
+            discovery.SecretNeed(API, "Signs in", header="x-key", prefix="Key "),
+        )
+        return discovery.Found(found, skipped=skipped, needs=needs, name="catalog", version="7.0")
+
+    def call(self, call: discovery.Call) -> str | discovery.Structured:
+        if call.name != "jobs/start":
+            value = discovery.RawJson(f'{{"value":{call.binding_json},"input":{call.input_json}}}')
+            return discovery.Structured(value, call.name)
+        url = API + call.binding["path"] + call.input["id"]
+        http.send_if_stopped("DELETE", url, json={"why": "stopped"})
+        return http.put(url).raise_for_status().text()

@@ -1,7 +1,8 @@
 // Every feature of an SDK. The Rust and Python plugins beside this one pass the same cases.
 
-import { Content, Need, Output, ToolError, config, env, errorForStatus, fs, kv, models, tools } from "toolcell";
-import type { Context, Integer } from "toolcell";
+import { Content, Need, Output, RawJson, ToolError, errorForStatus, sendIfStopped } from "toolcell";
+import { config, env, fs, kv, models, tools } from "toolcell";
+import type { Context, Finder, FoundTool, Integer } from "toolcell";
 
 export const needs = [
   Need.http("https://api.example.com", "Fetches from it"),
@@ -9,6 +10,8 @@ export const needs = [
   Need.keyValue("Keeps tallies"),
   Need.env("UNITS", "Reports it").optional(),
   Need.config("region", "Reports it").optional(),
+  Need.secret("https://api.example.com", "Signs in").optional(),
+  Need.fileSetting("catalog", "Lists more tools").optional(),
   Need.models("Asks one"),
   Need.calls(["mock_*"], "Relays calls").optional(),
 ];
@@ -225,3 +228,55 @@ interface Manner {
 export function greet(context: Context<Manner>, name: string): string {
   return `${context.parameters.greeting ?? "Hello"}, ${name}`;
 }
+
+const API = "https://api.example.com";
+
+/** Finds `jobs/start`, and a tool for each line `NAME=JSON` of the file or URL in `catalog`. */
+export const finder: Finder<{ path: string }> = {
+  async discover({ files }) {
+    const [file, url] = [files.get("catalog"), config.get("catalog")];
+    if (!url) return { tools: [] };
+    const text = file ? new TextDecoder().decode(file) : await errorForStatus(await fetch(url)).text();
+    const found: FoundTool<{ path: string }>[] = [
+      {
+        name: "jobs/start",
+        description: "Starts a job.",
+        inputSchema: { type: "object", properties: { id: { type: "string" } }, required: ["id"] },
+        binding: { path: "/jobs/" },
+        destructive: true,
+      },
+      { name: "broken", description: "Is skipped.", inputSchema: { maximum: NaN } },
+    ];
+    const skipped = [];
+    for (const line of text.match(/.+/g) ?? []) {
+      const [name, ...value] = line.split("=");
+      if (value.length === 0) {
+        skipped.push({ name, reason: "it has no value" });
+        continue;
+      }
+      found.push({
+        name,
+        description: "Gives an entry.",
+        outputSchema: { type: "object", properties: { value: { type: "number" } } },
+        binding: new RawJson(value.join("=")),
+        readOnly: true,
+        idempotent: true,
+      });
+    }
+    const needs = [
+      Need.http(API, "Runs jobs", { methods: ["PUT", "DELETE"], paths: ["/jobs/{id}"] }),
+      Need.secret(API, "Signs in", { header: "x-key", prefix: "Key " }),
+    ];
+    return { tools: found, skipped, needs, name: "catalog", version: "7.0" };
+  },
+
+  async call(call) {
+    if (call.name !== "jobs/start") {
+      const value = new RawJson(`{"value":${call.bindingJson},"input":${call.inputJson}}`);
+      return Output.json(value).with(Content.text(call.name));
+    }
+    const url = API + call.binding.path + call.input.id;
+    await sendIfStopped(url, { method: "DELETE", body: JSON.stringify({ why: "stopped" }) });
+    return errorForStatus(await fetch(url, { method: "PUT" })).text();
+  },
+};

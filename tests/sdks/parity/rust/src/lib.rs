@@ -1,5 +1,7 @@
 //! Every feature of an SDK. The Python and TypeScript plugins beside this one pass the same cases.
 
+mod catalog;
+
 use std::time::UNIX_EPOCH;
 
 use toolcell_sdk::fs::{Changes, Expected};
@@ -17,9 +19,12 @@ plugin! {
         Need::key_value("Keeps tallies"),
         Need::env("UNITS", "Reports it").optional(),
         Need::config("region", "Reports it").optional(),
+        Need::secret("https://api.example.com", "Signs in").optional(),
+        Need::file_setting("catalog", "Lists more tools").optional(),
         Need::models("Asks one"),
         Need::calls(["mock_*"], "Relays calls").optional(),
     ],
+    finder: catalog::Catalog,
 }
 
 /// Returns its text.
