@@ -121,6 +121,7 @@ fn json(value: AnyValue) -> Value {
     match value.value {
         Some(any_value::Value::StringValue(text)) => text.into(),
         Some(any_value::Value::IntValue(number)) => number.into(),
+        Some(any_value::Value::DoubleValue(number)) => number.into(),
         Some(any_value::Value::BoolValue(is_so)) => is_so.into(),
         Some(any_value::Value::ArrayValue(array)) => array.values.into_iter().map(json).collect(),
         other => panic!("an attribute is {other:?}"),

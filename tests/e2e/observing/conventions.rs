@@ -75,12 +75,13 @@ fn a_round_describes_its_upstream_its_request_and_its_reply() {
         ("/v1/chat/completions", json!({"messages": messages, "max_tokens": 50}), "openai", "stop"),
         ("/v1/responses", json!({"input": messages, "max_output_tokens": 50}), "openai", "completed"),
     ] {
-        body["model"] = json!("m");
+        (body["model"], body["temperature"]) = (json!("m"), json!(0.5));
         server.request("POST", path, &[("toolcell-conversation", "c-1")], body.to_string().as_bytes()).ok();
         collector.take("chat m").assert_has(json!({
             "gen_ai.operation.name": "chat", "gen_ai.provider.name": provider, "gen_ai.conversation.id": "c-1",
             "server.address": "127.0.0.1", "server.port": port, "toolcell.upstream": "u", "error.type": null,
             "gen_ai.request.model": "m", "gen_ai.request.max_tokens": 50, "gen_ai.request.stream": null,
+            "gen_ai.request.temperature": 0.5, "gen_ai.request.top_p": null,
             "gen_ai.response.id": "reply-1", "gen_ai.response.model": "m-2026", "gen_ai.response.finish_reasons": [reason],
             "gen_ai.usage.input_tokens": 10, "gen_ai.usage.output_tokens": 3,
             "gen_ai.usage.cache_read.input_tokens": 4, "gen_ai.usage.cache_write.input_tokens": 2,
@@ -103,6 +104,8 @@ fn a_streamed_round_says_so_and_has_what_a_whole_one_has() {
         client.say(json!([]));
         let round = collector.take("chat model");
         streamed += usize::from(round.attributes.get("gen_ai.request.stream") == Some(&json!(true)));
+        let first_chunk = round.attributes.get("gen_ai.response.time_to_first_chunk");
+        assert_eq!(first_chunk.is_some_and(|it| it.is_f64()), client.streams(), "{round:?}");
         assert!(round.attributes["gen_ai.response.id"].is_string(), "{round:?}");
         assert!(round.attributes["gen_ai.response.finish_reasons"][0].is_string(), "{round:?}");
     }

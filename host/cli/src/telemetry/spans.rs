@@ -109,11 +109,15 @@ fn add_to_builder(builder: &mut SpanBuilder, key: &'static str, value: Value) {
     }
 }
 
-/// Passes each field on as a name and a value. Whatever is not text, a boolean or a signed integer is formatted.
+/// Passes each field on as a name and a value. Whatever is not text, a boolean, a float or a signed integer is formatted.
 struct Fields<F: FnMut(&'static str, Value)>(F);
 
 impl<F: FnMut(&'static str, Value)> Visit for Fields<F> {
     fn record_i64(&mut self, field: &Field, value: i64) {
+        self.0(field.name(), value.into());
+    }
+
+    fn record_f64(&mut self, field: &Field, value: f64) {
         self.0(field.name(), value.into());
     }
 

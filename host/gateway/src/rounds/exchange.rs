@@ -2,7 +2,7 @@
 
 use std::num::NonZeroUsize;
 use std::pin::pin;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use http::header::CONTENT_TYPE;
@@ -61,7 +61,7 @@ impl ModelRound<'_> {
     }
 
     async fn once(&mut self, body: Bytes) -> Result<Reply> {
-        let link = self.link;
+        let (link, mut sent_at) = (self.link, Some(Instant::now()));
         self.sink.assembler.begin_round(self.holds_text);
         let response =
             self.sink.keep_open_during(pin!(link.send(Method::POST, Endpoint::Reply, body))).await?;
@@ -80,6 +80,10 @@ impl ModelRound<'_> {
         let mut reader = EventReader::new(link, response);
         loop {
             self.sink.keep_alive_during(reader.read()).await?;
+            if let Some(sent_at) = sent_at.take() {
+                tracing::Span::current()
+                    .record("gen_ai.response.time_to_first_chunk", sent_at.elapsed().as_secs_f64());
+            }
             let reply = reader.feed(&mut self.sink.assembler, self.is_hosts);
             // A second try would show the client this round's content twice.
             self.body.take_if(|_| self.sink.assembler.has_shown());

@@ -30,7 +30,7 @@ pub(crate) use self::prompt::Prompt;
 use self::turn::SortedTurn;
 use self::watched::Watched;
 use crate::digest::Key;
-use crate::failure::Result;
+use crate::failure::{Failure, Result};
 use crate::history::record::{Deferred, ReplyRecord};
 use crate::history::seen::RecentExchanges;
 use crate::request::Request;
@@ -149,6 +149,11 @@ impl ToolLoop<'_> {
             let goes_on = may_go_on && turn.needs_only_the_host();
             // An SDK parses all the text of a structured reply as JSON, so only the last round's may show.
             let hides_text = goes_on && rounds.is_structured();
+            if hides_text && rounds.has_streamed_words_of(&turn) {
+                return Err(Failure::malformed(
+                    "it began a structured answer, and then called a tool that nobody offered",
+                ));
+            }
             rounds.sink.assembler.end_round(&turn.our_ids, hides_text);
             if !goes_on {
                 return Box::pin(rounds.finish(round, turn)).await;
@@ -159,6 +164,14 @@ impl ToolLoop<'_> {
 
     fn is_structured(&self) -> bool {
         self.prompt.asked().output_format().is_some()
+    }
+
+    /// Text is held back only if the host offers tools. Without any, it still answers a call to an unknown name.
+    fn has_streamed_words_of(&self, turn: &SortedTurn) -> bool {
+        self.sink.assembler.is_streamed()
+            && self.prompt.tools.offers.is_empty()
+            && !turn.ours.calls.is_empty()
+            && turn.entries.iter().flat_map(Entry::texts).any(|text| !text.is_blank())
     }
 
     fn next_request(&mut self) -> Result<(RoundKind, Bytes)> {

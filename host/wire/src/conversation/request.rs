@@ -37,6 +37,8 @@ pub struct Sampling {
     pub max_tokens: Option<i64>,
     pub seed: Option<i64>,
     pub top_k: Option<i64>,
+    pub temperature: Option<f64>,
+    pub top_p: Option<f64>,
 }
 
 impl Request {
@@ -222,7 +224,13 @@ impl Request {
     pub fn sampling(&self) -> Sampling {
         let number = |key: &str| self.field(key).as_number()?.parse().ok();
         let limit = ["max_tokens", "max_completion_tokens", "max_output_tokens"].into_iter().find_map(number);
-        Sampling { max_tokens: limit, seed: number("seed"), top_k: number("top_k") }
+        Sampling {
+            max_tokens: limit,
+            seed: number("seed"),
+            top_k: number("top_k"),
+            temperature: self.field("temperature").as_f64(),
+            top_p: self.field("top_p").as_f64(),
+        }
     }
 
     /// Whether the vendor searches the web for it, which in Chat need not show in the reply.

@@ -126,3 +126,23 @@ fn namespaces_cannot_multiply_a_requests_size() {
         },
     );
 }
+
+#[test]
+fn structured_text_before_a_call_to_an_unknown_name_is_never_part_of_an_answer() {
+    Host::new().pairs(
+        |from, _| from == Chat,
+        |mut session| {
+            let schema =
+                json!({"type": "object", "properties": {}, "required": [], "additionalProperties": false});
+            let format = json!({"type": "json_schema", "json_schema": {"name": "a", "schema": schema}});
+            session.header("toolcell-tools", "none").set(json!({"response_format": format}));
+            session.play(turn([text("Looking."), call("absent", "{}")])).play(turn([text("{}")]));
+            let answer = session.write_question().send();
+            if session.client.streams() {
+                answer.fails(200, "called a tool that nobody offered");
+            } else {
+                assert_eq!(answer.ok().said(), "{}");
+            }
+        },
+    );
+}

@@ -172,3 +172,18 @@ fn a_reference_to_an_item_is_replaced_with_the_item() {
         );
     });
 }
+
+#[test]
+fn a_chain_that_has_grown_past_any_models_context_is_refused() {
+    let host = Host::with("", "[gateway]\njournal_size = '256MiB'");
+    let (server, question) = (host.site.serve(), "a".repeat(22 << 20));
+    let mut session = host.session(&server, Responses, Responses, false);
+    session.set(json!({"store": true}));
+    // The upstream keeps these, so no request holds more than one question.
+    for _ in 0..3 {
+        let answer =
+            session.play(turn([text("Go on.")]).with(json!({"store": true}))).write(&*question).send().ok();
+        continuing(&mut session, &answer);
+    }
+    session.switch_to(Chat).write("Next.").send().fails(413, "is over 64 MiB");
+}
