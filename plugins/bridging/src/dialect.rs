@@ -97,6 +97,8 @@ impl<'a> Repairer<'a> {
         let (keyword, repaired) = match (keyword, argument) {
             ("$ref", _) => (keyword, self.references.rewrite(argument.as_str()?, at.base)?.into()),
             ("$dynamicRef" | "$recursiveRef" | "dependentSchemas" | "dependencies", _) => return None,
+            // With no union beside it, the subtypes refer to this schema, and their fields are listed only there.
+            ("discriminator", _) => return original.get("oneOf").or(original.get("anyOf")).map(drop),
             ("unevaluatedProperties", _) => return (argument == false).then_some(()),
             ("allOf" | "anyOf" | "oneOf", _) => {
                 let members = argument.as_array().filter(|members| !members.is_empty())?;
@@ -134,7 +136,8 @@ impl<'a> Repairer<'a> {
 
     /// The schema of a field or an item.
     fn part(&mut self, original: &'a Value, at: Place<'a>) -> Value {
-        let mut part = self.schema(original, at);
+        // Some vendors take only an object here.
+        let mut part = if original == false { json!({"not": {}}) } else { self.schema(original, at) };
         if let Value::Object(schema) = &mut part
             && self.purpose == Purpose::Input
             && original.get("type").is_none()
@@ -162,6 +165,7 @@ impl<'a> Repairer<'a> {
             let listed = list(&original["required"]).iter().filter_map(Value::as_str);
             schema.extend(keywords::names(listed.chain(marked)).map(|names| ("required".to_owned(), names)));
         }
+        keywords::fit_options_to_type(schema);
         if !schema.contains_key("type") {
             schema.extend(keywords::types_of_options(schema).map(|types| ("type".to_owned(), types)));
         }

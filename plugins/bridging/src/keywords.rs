@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use serde_json::{Value, json};
 
 use crate::text::shorten;
-use crate::walk::{IN_PLACE, Object, depth, list};
+use crate::walk::{IN_PLACE, Object, depth, has_type, list};
 
 const TYPES: [&str; 7] = ["string", "integer", "number", "boolean", "array", "object", "null"];
 /// The deepest JSON that is kept in an `enum`, a `default` and the like.
@@ -61,7 +61,11 @@ fn one_or_many(types: Vec<&str>) -> Option<Value> {
 /// The types of the values that `enum` or `const` allow.
 pub(crate) fn types_of_options(schema: &Object) -> Option<Value> {
     let options = schema.get("const").map(std::slice::from_ref).or(schema.get("enum").map(list))?;
-    let name = |option: &Value| match option {
+    one_or_many(options.iter().map(type_of).collect())
+}
+
+fn type_of(value: &Value) -> &'static str {
+    match value {
         Value::String(_) => "string",
         Value::Number(number) if number.is_i64() || number.is_u64() => "integer",
         Value::Number(_) => "number",
@@ -69,8 +73,26 @@ pub(crate) fn types_of_options(schema: &Object) -> Option<Value> {
         Value::Array(_) => "array",
         Value::Object(_) => "object",
         Value::Null => "null",
+    }
+}
+
+/// Mends an `enum` that its `type` rules out, as unquoted YAML and converted Swagger documents have.
+pub(crate) fn fit_options_to_type(schema: &mut Object) {
+    let Some(mut options) = schema.get("enum").map(|options| list(options).to_vec()) else { return };
+    let fits = |option: &Value| {
+        has_type(schema, type_of(option)) != Some(false)
+            || option.is_number() && ["number", "integer"].iter().any(|it| has_type(schema, it) == Some(true))
     };
-    one_or_many(options.iter().map(name).collect())
+    for option in options.iter_mut().filter(|it| !fits(it) && (it.is_number() || it.is_boolean())) {
+        if has_type(schema, "string") == Some(true) {
+            *option = option.to_string().into();
+        }
+    }
+    if options.iter().any(fits) {
+        schema.insert("enum".into(), options.into());
+    } else {
+        schema.shift_remove("enum");
+    }
 }
 
 /// Reads draft 4's `exclusiveMinimum: true` and `exclusiveMaximum: true`.

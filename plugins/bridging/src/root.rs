@@ -114,6 +114,8 @@ impl<'a> Merger<'a> {
         let is_unlisted = |name: &&str| !merged.fields.contains_key(name);
         if choices.iter().any(|choice| choice.is_open() || choice.required.iter().any(is_unlisted)) {
             merged.others = Some(&Value::Bool(true));
+        } else if choices.iter().all(|choice| choice.others.is_some()) {
+            merged.others = Some(&Value::Bool(false));
         }
         Some(merged)
     }

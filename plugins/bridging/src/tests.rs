@@ -95,7 +95,7 @@ fn older_and_broken_forms_are_repaired() {
         (json!({"maximum": 1, "exclusiveMaximum": false}), json!({"maximum": 1})),
         (
             json!({"type": "array", "items": [{}], "additionalItems": false}),
-            json!({"type": "array", "prefixItems": [{}], "items": false}),
+            json!({"type": "array", "prefixItems": [{}], "items": {"not": {}}}),
         ),
         (json!({"type": "Array"}), json!({"type": "array", "items": {}})),
         (
@@ -178,4 +178,23 @@ fn a_shortened_text_keeps_to_its_limit() {
         assert!(short.len() <= limit && text.starts_with(short.trim_end_matches('…')), "{text:?} {limit}");
         assert_eq!(short == text, text.len() <= limit);
     }
+}
+
+#[test]
+fn an_enum_that_its_type_rules_out_still_leaves_a_valid_value() {
+    assert_eq!(field(json!({"type": "string", "enum": [1, true, "a"]}))["enum"], json!(["1", "true", "a"]));
+    assert_eq!(field(json!({"type": "number", "enum": [1, 2.5]}))["enum"], json!([1, 2.5]));
+    assert_eq!(field(json!({"type": "integer", "enum": ["1"]})), json!({"type": "integer"}));
+    let items = json!({"type": "string", "enum": ["a"]});
+    let array = field(json!({"type": "array", "items": items, "enum": ["a"]}));
+    assert_eq!(array, json!({"type": "array", "items": items}));
+}
+
+#[test]
+fn a_parent_with_a_discriminator_takes_its_subtypes_fields() {
+    let pet =
+        json!({"type": "object", "properties": {"kind": {}}, "discriminator": {"propertyName": "kind"}});
+    assert_eq!([&input(pet.clone())["additionalProperties"], &field(pet)["additionalProperties"]], [true; 2]);
+    let union = json!({"oneOf": [{"properties": {"kind": {}}}], "discriminator": {"propertyName": "kind"}});
+    assert_eq!(field(union).get("additionalProperties"), None);
 }

@@ -45,7 +45,7 @@ pub(crate) fn call(call: &Call<'_>) -> Result<Output> {
     if call.context.is_read_by_code() && result.is_ok() {
         notes.drain(..).for_each(log::info);
     }
-    output::convert(result, binding.has_output_schema, notes)
+    output::convert(result, binding.has_output_schema, call.context.is_read_by_code(), notes)
 }
 
 struct Caller {
@@ -89,7 +89,7 @@ impl Caller {
     /// Sends the call in the conversation's session, or else in the generation that was pinned.
     fn send_first(&mut self, message: &Message, was_stateless: bool) -> Result<Box<RawValue>, Failure> {
         let Some(known) =
-            saved_session::load(&self.client.endpoint).or(was_stateless.then(Session::stateless))
+            saved_session::load(&mut self.client.endpoint).or(was_stateless.then(Session::stateless))
         else {
             self.connect(None)?;
             return self.send(message.clone());
@@ -99,6 +99,7 @@ impl Caller {
             Err(failure) if failure.may_be_about_session() && self.is_session_refused() => {}
             answer => return answer,
         }
+        self.client.endpoint.start_at(None);
         self.connect(Some(&known))?;
         if known.id.is_some() {
             self.notes.push(SESSION_LOST.to_owned());

@@ -8,7 +8,7 @@ use toolcell_sdk::discovery::Found;
 use toolcell_sdk::{Error, Need, Result};
 
 use crate::definition::{MAX_DESCRIPTION_BYTES, define};
-use crate::failure::{Failure, METHOD_NOT_FOUND, Refusal};
+use crate::failure::{Failure, INVALID_PARAMS, METHOD_NOT_FOUND, Refusal};
 use crate::json;
 use crate::transport::{self, Client, Endpoint, Message, Server};
 
@@ -90,7 +90,12 @@ fn list_tools(client: &mut Client) -> Result<Vec<Box<RawValue>>> {
     };
     for _ in 0..MAX_PAGES {
         let message = cursor.iter().fold(Message::new("tools/list"), |it, cursor| it.with("cursor", cursor));
-        let result = client.request(message).map_err(|failure| match failure.code() {
+        // An empty cursor is valid. Some servers mean the end by it, and refuse it or start again when they are sent it.
+        let (answer, may_have_ended) = (client.request(message), cursor.as_deref() == Some(""));
+        if may_have_ended && answer.as_ref().is_err_and(|failure| failure.code() == Some(INVALID_PARAMS)) {
+            return Ok(tools);
+        }
+        let result = answer.map_err(|failure| match failure.code() {
             Some(METHOD_NOT_FOUND) => Error::new(
                 "The MCP server has no tools. toolcell does not offer a server's resources or prompts.",
             ),
@@ -99,10 +104,8 @@ fn list_tools(client: &mut Client) -> Result<Vec<Box<RawValue>>> {
         let [page, next] = json::fields(Some(&result), ["tools", "nextCursor"]);
         let (page, others) = json::items(page, MAX_TOOLS)
             .ok_or_else(|| Failure::broken("answered `tools/list` with no list").for_operator())?;
-        // An empty cursor is valid. Some servers mean the end by it, and start again when they are sent it.
-        if cursor.as_deref() == Some("")
-            && page.first().map(|it| it.get()) == tools.first().map(|it| it.get())
-        {
+        let is_known = |first: &&RawValue| tools.iter().any(|tool| tool.get() == first.get());
+        if may_have_ended && page.first().map_or(tools.is_empty(), is_known) {
             return Ok(tools);
         }
         tools.extend(page.into_iter().map(RawValue::to_owned));

@@ -10,7 +10,7 @@ use crate::json::{self, Field};
 
 pub(crate) const METHOD_NOT_FOUND: i64 = -32601;
 pub(crate) const UNSUPPORTED_VERSION: i64 = -32022;
-const INVALID_PARAMS: i64 = -32602;
+pub(crate) const INVALID_PARAMS: i64 = -32602;
 const HEADER_MISMATCH: i64 = -32020;
 const MISSING_CAPABILITY: i64 = -32021;
 const URL_ELICITATION_REQUIRED: i64 = -32042;

@@ -3,6 +3,7 @@
 use base64::Engine;
 use base64::alphabet::STANDARD;
 use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
+use serde_json::Value;
 use serde_json::value::RawValue;
 use toolcell_bridging::shorten;
 use toolcell_sdk::{Content, Error, Output, Result};
@@ -13,6 +14,8 @@ use crate::json::{self, Field};
 /// The host takes 1000 parts. This leaves room for notes.
 const MAX_PARTS: usize = 990;
 const MAX_LABEL_BYTES: usize = 2048;
+/// Parsed JSON takes many times its size. A model is shown no more than this by default anyway.
+const MAX_COMPARED_BYTES: usize = 256 << 10;
 const MAX_TYPE_BYTES: usize = 100;
 const BASE64: GeneralPurpose = GeneralPurpose::new(
     &STANDARD,
@@ -20,7 +23,12 @@ const BASE64: GeneralPurpose = GeneralPurpose::new(
 );
 
 /// `notes` go last, whether the call succeeded or not.
-pub(crate) fn convert(result: Result<Box<RawValue>>, has_schema: bool, notes: Vec<String>) -> Result<Output> {
+pub(crate) fn convert(
+    result: Result<Box<RawValue>>,
+    has_schema: bool,
+    is_read_by_code: bool,
+    notes: Vec<String>,
+) -> Result<Output> {
     let notes = notes.into_iter().map(|text| note(&text));
     let result = match result {
         Ok(result) => result,
@@ -49,10 +57,13 @@ pub(crate) fn convert(result: Result<Box<RawValue>>, has_schema: bool, notes: Ve
     if others > 0 {
         parts.push(note(&format!("{others} more parts were left out.")));
     }
-    parts.extend(notes);
-
     let is_error = json::read(is_error).unwrap_or(false);
     let mut structured = structured.map(|json| json.get().to_owned());
+    if first_text.is_some() && !is_read_by_code {
+        let unsaid = structured.clone().filter(|json| !says(&parts, json));
+        parts.extend(unsaid.map(Content::Text));
+    }
+    parts.extend(notes);
     // Once there is any part, the host no longer shows the structured result to the model.
     if first_text.is_none() && (is_error || !parts.is_empty()) {
         parts.splice(0..0, structured.clone().map(Content::Text));
@@ -71,6 +82,28 @@ pub(crate) fn convert(result: Result<Box<RawValue>>, has_schema: bool, notes: Ve
     }
     let output = parts.into_iter().fold(Output::new(), Output::with);
     Ok(structured.into_iter().fold(output, Output::with_structured))
+}
+
+/// Whether the text of `parts` holds the `structured` result, as the protocol recommends. It may be only a summary.
+fn says(parts: &[Content], structured: &str) -> bool {
+    let texts =
+        parts.iter().filter_map(|part| if let Content::Text(text) = part { Some(text) } else { None });
+    if structured.len() > MAX_COMPARED_BYTES {
+        return texts.map(String::len).sum::<usize>() > structured.len() / 2;
+    }
+    let Ok(value) = serde_json::from_str::<Value>(structured) else { return false };
+    let is = |text: &String, value: &Value| {
+        value == text
+            || text.len() <= 4 * MAX_COMPARED_BYTES
+                && serde_json::from_str::<Value>(text).is_ok_and(|parsed| parsed == *value)
+    };
+    let is_said = |value: &Value| texts.clone().any(|text| is(text, value));
+    // The Python SDK wraps any value that is no object, and gives a list as one part for each item.
+    let wrapped = value.get("result").filter(|_| value.as_object().is_some_and(|fields| fields.len() == 1));
+    let is_listed = |items: &Vec<Value>| {
+        items.len() == texts.clone().count() && texts.clone().zip(items).all(|(text, item)| is(text, item))
+    };
+    is_said(&value) || wrapped.is_some_and(|it| is_said(it) || it.as_array().is_some_and(is_listed))
 }
 
 fn failure(parts: impl IntoIterator<Item = Content>) -> Error {

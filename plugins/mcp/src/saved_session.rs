@@ -15,12 +15,18 @@ struct Saved {
     /// The [`Endpoint::hash`]. A session's id is a credential, which no other server may be sent.
     endpoint: String,
     session: Session,
+    /// Where the server redirected to. The host follows no redirect for a cancellation that is left with it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    path: Option<String>,
 }
 
 /// The conversation's session. None also if `conversation_state` is not granted.
-pub(crate) fn load(endpoint: &Endpoint) -> Option<Session> {
+pub(crate) fn load(endpoint: &mut Endpoint) -> Option<Session> {
     let saved: Saved = serde_json::from_slice(&conversation_state::load().ok()??).ok()?;
-    (saved.endpoint == endpoint.hash()).then_some(saved.session)
+    (saved.endpoint == endpoint.hash()).then(|| {
+        endpoint.start_at(saved.path.as_deref());
+        saved.session
+    })
 }
 
 /// Saves the client's new session in place of `lost`. Gives false if it could not, and the caller must then end it.
@@ -36,7 +42,8 @@ pub(crate) fn save_or_join_with(
     lost: Option<&Session>,
     mut save: impl FnMut(&[u8]) -> Result<bool>,
 ) -> bool {
-    let saved = Saved { endpoint: client.endpoint.hash(), session: client.session.clone() };
+    let (endpoint, path) = (client.endpoint.hash(), client.endpoint.moved_path());
+    let saved = Saved { endpoint, session: client.session.clone(), path };
     let Ok(saved) = serde_json::to_vec(&saved) else { return false };
     for _ in 0..MAX_SAVES {
         match save(&saved) {
@@ -44,7 +51,7 @@ pub(crate) fn save_or_join_with(
             Ok(false) => {}
             Err(_) => return false,
         }
-        if let Some(winner) = load(&client.endpoint).filter(|winner| Some(winner) != lost) {
+        if let Some(winner) = load(&mut client.endpoint).filter(|winner| Some(winner) != lost) {
             if winner != client.session {
                 client.end_session();
                 client.session = winner;

@@ -1,15 +1,19 @@
 """The client that MCP's conformance suite runs: it adds the suite's server, and calls its tools.
 
 conformance client --command 'python conformance_client.py /path/to/toolcell' --scenario tools_call
+
+If TOOLCELL_COMPILED names the `compiled` folder of a host's state, the bridge is not compiled again.
 """
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 PLUGIN = "suite"
 toolcell, url = str(Path(sys.argv[1]).resolve()), sys.argv[-1]
@@ -26,7 +30,7 @@ def run(folder: str, *arguments: str) -> str:
 
 def calls(schemas: dict[str, Any]) -> list[tuple[str, dict[str, Any]]]:
     match scenario:
-        case "initialize" | "request-metadata" | "json-schema-ref-no-deref":
+        case "json-schema-ref-no-deref":
             return []
         case "tools_call":
             return [("add_numbers", {"a": 2, "b": 3})]
@@ -58,7 +62,16 @@ with tempfile.TemporaryDirectory() as folder:
     # With no config file, the default built-ins would be listed too.
     config = Path(folder, "toolcell.toml")
     config.touch()
-    run(folder, "add", f"mcp:{url}", "--name", PLUGIN, "--grant", "all")
+    if compiled := os.environ.get("TOOLCELL_COMPILED"):
+        Path(folder, ".toolcell").mkdir(mode=0o700)
+        shutil.copytree(compiled, Path(folder, ".toolcell/compiled"), copy_function=os.link)
+    origin = urlsplit(url)._replace(path="").geturl()
+    add = [toolcell, "add", f"mcp:{url}", "--name", PLUGIN, "--grant", "all", "--safe-to-send", origin]
+    added = subprocess.run(add, cwd=folder, text=True, stdin=subprocess.DEVNULL, capture_output=True)
+    if added.returncode:
+        # These servers list no tools, so `add` stops once it has asked for them.
+        is_expected = scenario in ("initialize", "request-metadata") and "found no tools" in added.stderr
+        sys.exit(0 if is_expected else added.stderr)
     # The suite's tools have no annotations, so each would wait for a person.
     config.write_text(
         config.read_text().replace(f"[plugins.{PLUGIN}]\n", f"[plugins.{PLUGIN}]\napproval = []\n")

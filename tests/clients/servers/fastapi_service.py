@@ -1,11 +1,12 @@
 """A FastAPI service whose operations echo what they received. Its document is at /openapi.json."""
 
+import argparse
 import base64
 import hashlib
-import sys
 from typing import Annotated, Any, Literal
 
 from fastapi import (
+    APIRouter,
     Cookie,
     Depends,
     FastAPI,
@@ -158,4 +159,38 @@ def get_account(request: Request) -> dict[str, str]:
     return {"account": "tester", "key": request.headers["x-api-key"]}
 
 
-serve(app, int(sys.argv[1]) if len(sys.argv) > 1 else 0)
+# Schemas and names that model APIs refuse as they are.
+wild = APIRouter(prefix="/wild", tags=["wild"])
+
+
+class Untyped(BaseModel):
+    anything: Any
+
+
+@wild.post("/union")
+def union(body: Size | Category) -> str:
+    return f"got a {type(body).__name__}"
+
+
+@wild.post("/untyped")
+def untyped(body: Untyped) -> str:
+    return f"got {body.anything}"
+
+
+@wild.get("/long", operation_id="long_" * 20)
+def long_name() -> str:
+    return "got a long name"
+
+
+@wild.get("/odd", operation_id="items/find.é")
+def odd_name(tag: Annotated[str, Query(alias="filter[tag]")]) -> str:
+    return f"got the tag {tag}"
+
+
+parser = argparse.ArgumentParser()
+parser.add_argument("port", nargs="?", type=int, default=0)
+parser.add_argument("--wild", action="store_true", help="also offer the operations under /wild")
+options = parser.parse_args()
+if options.wild:
+    app.include_router(wild)
+serve(app, options.port)

@@ -6,7 +6,8 @@ A test steers it with `POST /control`, whose JSON object may hold:
 - `generation`: `both`, `stateless` or `sessions`
 - `expire`: true, to end every session
 
-The answer, like that of `GET /control`, tells the open `sessions`, the `calls` that ran and their versions.
+The answer, like that of `GET /control`, tells the open `sessions`, the `calls` that ran and their versions, and how
+often `slow` was `started` and `cancelled`.
 """
 
 import argparse
@@ -38,6 +39,18 @@ CONTENT = [
     {"type": "resource", "resource": {"uri": "notes://picture", "mimeType": "image/png", "blob": PNG}},
     {"type": "resource", "resource": {"uri": "notes://zip", "mimeType": "application/zip", "blob": "UEs="}},
 ]
+# Schemas and names that model APIs refuse as they are. Each of these tools gives its name and input back.
+WILD: dict[str, dict[str, Any]] = {
+    "union": {
+        "oneOf": [
+            {"properties": {"id": {"type": "integer"}}, "required": ["id"]},
+            {"properties": {"title": {"type": "string"}}, "required": ["title"]},
+        ]
+    },
+    "untyped": {"properties": {"anything": {}, "nested": {"properties": {"list": {"type": "array"}}}}},
+    "long_" * 20: {},
+    "notes/find.é": {"properties": {"filter[tag]": {"type": "string"}}, "required": ["filter[tag]"]},
+}
 
 
 @dataclass
@@ -47,7 +60,7 @@ class State:
     sessions: set[str] = field(default_factory=set)
     calls: list[dict[str, str]] = field(default_factory=list)
     counts: Counter[str] = field(default_factory=Counter)
-    slow: Counter[str] = field(default_factory=Counter)
+    slow: Counter[str] = field(default_factory=lambda: Counter(started=0, cancelled=0))
 
 
 def tool(name: str, description: str, properties: dict[str, Any] | None = None, **more: Any) -> types.Tool:
@@ -71,16 +84,17 @@ def all_tools() -> list[types.Tool]:
         tool("reject", "Answers with a JSON-RPC error."),
         tool("slow", "Runs until it is cancelled."),
         tool(
-            "slow_status",
-            "Waits until `slow` has reached a state.",
-            {"until": {"enum": ["started", "cancelled"]}},
-        ),
-        tool(
             "region",
             "Gives the header that repeats its input.",
             {"region": {**string, "x-mcp-header": "Region"}},
         ),
         tool("confirm", "Asks the user a question, in the stateless generation."),
+        *([tool("token", "Gives the token that it was sent.")] if options.token else []),
+        *(
+            tool(name, "Gives its input back.", inputSchema={"type": "object", **schema})
+            for name, schema in WILD.items()
+            if options.wild
+        ),
     ]
 
 
@@ -128,10 +142,10 @@ async def call_tool(
                 await anyio.sleep_forever()
             finally:
                 state.slow["cancelled"] += 1
-        case "slow_status":
-            while not state.slow[arguments["until"]]:
-                await anyio.sleep(0.01)
-            return text(f"started {state.slow['started']}, cancelled {state.slow['cancelled']}")
+        case "token":
+            return text(headers["authorization"])
+        case name if name in WILD:
+            return text(f"{name} got {json.dumps(arguments)}")
         case "region":
             return text(headers.get("mcp-param-region", "no header"))
         case "confirm" if params.input_responses:
@@ -151,7 +165,7 @@ async def control(request: Request) -> Response:
     state.generation = changes.get("generation", state.generation)
     if changes.get("expire"):
         state.sessions.clear()
-    return JSONResponse({"sessions": len(state.sessions), "calls": state.calls})
+    return JSONResponse({"sessions": len(state.sessions), "calls": state.calls, **state.slow})
 
 
 def refusal(request: Request) -> Response | None:
@@ -198,6 +212,7 @@ parser.add_argument("port", nargs="?", type=int, default=0)
 parser.add_argument("--json", action="store_true", help="answer in JSON, and never with a stream")
 parser.add_argument("--generation", choices=["both", "stateless", "sessions"], default="both")
 parser.add_argument("--token", help="demand this bearer token")
+parser.add_argument("--wild", action="store_true", help="also offer the tools of WILD")
 options = parser.parse_args()
 state = State(options.generation)
 server = Server(

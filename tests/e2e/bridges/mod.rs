@@ -1,1 +1,6 @@
 //! The built-ins that bridge MCP servers and OpenAPI services, against real ones.
+
+mod mcp;
+mod openapi;
+mod servers;
+mod unreliable;

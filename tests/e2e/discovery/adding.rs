@@ -58,6 +58,22 @@ fn the_services_secret_does_not_go_to_where_its_document_lies() {
 }
 
 #[test]
+fn a_secret_is_given_to_none_of_several_origins_by_a_guess() {
+    let mut document = notes("Reads a note.");
+    document["servers"] = json!([{"url": "https://notes.test"}]);
+    document["paths"]["/ads"] = json!({"get": {"servers": [{"url": "https://ads.test"}]}});
+    for security in [json!([]), json!([{"token": []}])] {
+        document["components"] = json!({"securitySchemes": {"token": {"type": "http", "scheme": "bearer"}}});
+        document["security"] = security;
+        let site = site();
+        site.write("notes.json", document.to_string());
+        let add = "add openapi:notes.json --grant all --secret";
+        refused(&site, &format!("{add} TOKEN"), 2, "its tools use https://ads.test, https://notes.test");
+        run(&site, &format!("{add} https://notes.test=TOKEN --secret https://ads.test=TOKEN"), 0);
+    }
+}
+
+#[test]
 fn a_token_that_a_variable_puts_in_the_url_reaches_neither_file() {
     for path in ["/${TOKEN}/openapi.json", "/openapi.json?token=${TOKEN}"] {
         let (service, site) = (Published::new(notes("Reads a note.")), site());

@@ -37,8 +37,8 @@ fn a_damaged_lock_file_is_an_error_and_unpins_nothing() {
     let lock = site.read("toolcell.lock");
     for (damaged, why) in [
         (
-            lock.replace("version = 1", "version = 2\nmore = 1"),
-            "toolcell.lock:2: version: this toolcell reads version 1",
+            lock.replace("version = 1", "version = 3\nmore = 1"),
+            "toolcell.lock:2: version: this toolcell reads up to version 2",
         ),
         (lock.replace("sha256:", "sha256:0"), "64 hex digits"),
         (format!("<<<<<<< HEAD\n{lock}"), "toolcell.lock:1: not valid TOML"),

@@ -198,7 +198,11 @@ impl<'a> RunningBatch<'a> {
             timeout,
         );
         let (Some(tool), options) = (callee.tool(), self.options) else { return context };
-        context.group = group;
+        // Saving state marks the conversation before the call ends. That must not hold the call's own later
+        // requests, so it is a group of one. The results of nested calls could mislead it, so they still count.
+        let access = tool.plugin.runner.access();
+        let saves_alone = access.has_conversation_state() && !access.can_call();
+        context.group = group.or_else(|| saves_alone.then(Group::new));
         context.parameters = offer.and_then(|offer| offer.parameters.clone());
         context.is_strict = match offer {
             Some(offer) => offer.is_strict,
@@ -211,7 +215,7 @@ impl<'a> RunningBatch<'a> {
             // No strict schema constrains what a program passes.
             (context.is_read_by_code, context.is_strict) = (true, false);
         }
-        if tool.plugin.runner.access().has_transcript() {
+        if access.has_transcript() {
             context.transcript = options.transcript.and_then(|write| write()).into();
         }
         if let Some(request) = &options.request {

@@ -75,11 +75,6 @@ impl HttpRule {
         self.origin.names_private_host()
     }
 
-    /// How many paths it lists.
-    pub fn path_count(&self) -> usize {
-        self.paths.len()
-    }
-
     /// Its origin, or the pattern of its origins.
     pub fn origin(&self) -> String {
         self.origin.to_string()

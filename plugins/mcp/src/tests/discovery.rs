@@ -144,6 +144,20 @@ fn a_path_that_is_no_pattern_gets_the_narrowest_one() {
 }
 
 #[test]
+fn an_empty_cursor_ends_the_list_if_the_server_refuses_it_or_starts_again_in_any_order() {
+    let (a, b) = (json!({"name": "a"}), json!({"name": "b"}));
+    paged(
+        move |cursor| json!({"tools": if cursor.is_none() { [&a, &b] } else { [&b, &a] }, "nextCursor": ""}),
+    );
+    assert_eq!(names(&discover().unwrap()), ["a", "b"]);
+    stateless(|seen| match seen.json["params"]["cursor"].as_str() {
+        None => seen.result(json!({"tools": [{"name": "a"}], "nextCursor": ""})),
+        Some(_) => seen.error(200, -32602, "Invalid cursor"),
+    });
+    assert_eq!(names(&discover().unwrap()), ["a"]);
+}
+
+#[test]
 fn pages_are_followed_to_the_end() {
     paged(|cursor| match cursor {
         None => json!({"tools": [{"name": "a"}], "nextCursor": "x"}),

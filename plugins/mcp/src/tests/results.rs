@@ -70,9 +70,30 @@ fn structured_output_is_exact_and_always_reaches_the_model() {
     answering(format!(r#"{{"structuredContent":{value}}}"#));
     assert_eq!(call(STATELESS).unwrap(), Output::new().with_structured(value));
     answering(format!(r#"{{"content":[{{"type":"text","text":"Two."}}],"structuredContent":{value}}}"#));
-    assert_eq!(call(STATELESS).unwrap(), Output::text("Two.").with_structured(value));
+    assert_eq!(
+        call(STATELESS).unwrap(),
+        Output::text("Two.").with(Content::text(value)).with_structured(value)
+    );
     answering(format!(r#"{{"content":[{{"type":"video"}}],"structuredContent":{value}}}"#));
     assert!(call_text(STATELESS).starts_with(value));
+}
+
+#[test]
+fn a_structured_result_that_the_text_already_holds_is_not_repeated() {
+    let long = json!({"a": "a".repeat(300_000)});
+    for (texts, structured) in [
+        (vec!["Two.", "{ \"b\": 2, \"a\": 1 }"], json!({"a": 1, "b": 2})),
+        (vec!["Lamp"], json!({"result": "Lamp"})),
+        (vec!["7"], json!({"result": 7})),
+        (vec!["Lamp", "{\"a\": 1}"], json!({"result": ["Lamp", {"a": 1}]})),
+        (vec![&long.to_string()], long.clone()),
+    ] {
+        let content = Vec::from_iter(texts.iter().map(|text| json!({"type": "text", "text": text})));
+        answering(json!({"content": content, "structuredContent": structured}));
+        assert_eq!(call_text(STATELESS), texts.join("\n"));
+    }
+    answering(json!({"content": [{"type": "text", "text": "Long."}], "structuredContent": long}));
+    assert_eq!(call_text(STATELESS), format!("Long.\n{long}"));
 }
 
 #[test]

@@ -134,7 +134,22 @@ fn a_lost_session_is_never_joined() {
     with_sessions("s", 404, says_done);
     call_text(SESSIONS);
     let mut client = client_in_new_session();
-    let lost = load(&client.endpoint);
+    let lost = load(&mut client.endpoint);
     assert!(!save_or_join_with(&mut client, lost.as_ref(), |_| Ok(false)));
     assert_eq!(client.session.id.as_deref(), Some("s2"));
+}
+
+#[test]
+fn a_cancellation_goes_where_an_earlier_call_was_redirected() {
+    let moved = "https://mcp.test/mcp/?key=hidden";
+    let log = serve(move |seen| match (seen.http.url.as_str(), seen.method()) {
+        (URL, _) => HttpResponse::new(307).header("location", moved),
+        (_, "initialize") => {
+            seen.result(json!({"protocolVersion": "2025-06-18"})).header("mcp-session-id", "a")
+        }
+        _ => says_done(seen),
+    });
+    assert_eq!([call_text(SESSIONS), call_text(SESSIONS)], ["done"; 2]);
+    let urls = |method| Vec::from_iter(log.all(method).into_iter().map(|seen| seen.http.url));
+    assert_eq!([urls("notifications/cancelled"), urls("tools/call")], [[moved; 2]; 2]);
 }

@@ -47,6 +47,23 @@ impl Endpoint {
         [&self.configured].into_iter().chain(&self.redirects).map(Url::path)
     }
 
+    /// The path that redirects have led to, if they changed nothing else.
+    pub(crate) fn moved_path(&self) -> Option<String> {
+        self.redirects
+            .last()
+            .filter(|url| url.query() == self.configured.query())
+            .map(|url| url.path().into())
+    }
+
+    /// Starts at an earlier call's [`Endpoint::moved_path`], or else at the configured URL.
+    pub(crate) fn start_at(&mut self, path: Option<&str>) {
+        let mut moved = self.configured.clone();
+        self.redirects = Vec::from_iter(path.map(|path| {
+            moved.set_path(path);
+            moved
+        }));
+    }
+
     /// Tells this endpoint from others without revealing its URL.
     pub(crate) fn hash(&self) -> String {
         format!("{:x}", Sha256::digest(self.configured.as_str()))

@@ -31,11 +31,11 @@ pub(crate) fn call(call: &Call<'_>) -> Result<Output> {
     let input = binding.renames.restore(call.input).map_err(Error::invalid_input)?;
     let input = Tree::parse(&input)?;
     let request = build(&binding, &template, input.root())?;
-    let has_slash = path::has_encoded_slash(request.url.path());
+    let is_easily_misread = path::is_easily_misread(request.url.path());
     let (response, asked) = request.send().map_err(|error| match error.kind() {
-        ErrorKind::Denied if has_slash => Error::denied(format!(
-            "{error} The likely cause is the `/` in a value of the path, which this operation's grant cannot \
-             allow. Use a value without one, such as an id."
+        ErrorKind::Denied if is_easily_misread => Error::denied(format!(
+            "{error} The likely cause is a value in the path that a server could misread, such as one with a \
+             slash, a line break or only dots. Use a plain value, such as an id."
         )),
         _ => error,
     })?;

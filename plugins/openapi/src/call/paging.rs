@@ -20,8 +20,8 @@ pub(super) fn next_page(response: &Response, asked: &Url, binding: &Binding) -> 
         next.query_pairs().filter(|pair| !sent.contains(pair)).take(64).filter_map(|(name, value)| {
             let parameter =
                 binding.parameters.iter().find(|it| it.location == Location::Query && it.name == name)?;
-            let value = if value.parse::<u32>().is_ok() { value.into_owned() } else { quote(&value) };
-            Some(format!("`{}` = {value}", binding.renames.shown(parameter.field())))
+            // The host reads a quoted number as a number where the schema wants one, but not the other way round.
+            Some(format!("`{}` = {}", binding.renames.shown(parameter.field()), quote(&value)))
         });
     Some(match changes.collect::<Vec<_>>().join(", ") {
         changes if changes.is_empty() => "There is a next page.".to_owned(),

@@ -61,6 +61,8 @@ pub(super) fn write(binding: &Binding, template: &Template, input: Json<'_>) -> 
     Ok(path)
 }
 
-pub(super) fn has_encoded_slash(path: &str) -> bool {
-    path.contains("%2F")
+/// Whether the host may refuse `path` under a grant that lists paths, because a server could read it as another.
+pub(super) fn is_easily_misread(path: &str) -> bool {
+    let is_risky = |byte: u8| byte.is_ascii_control() || b"/\\%".contains(&byte);
+    path.contains("..") || path.split('/').any(|segment| percent_decode_str(segment).any(is_risky))
 }

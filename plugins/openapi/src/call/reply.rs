@@ -1,5 +1,6 @@
 //! Makes a result of a successful response.
 
+use encoding_rs::{Encoding, UTF_8};
 use serde::de::IgnoredAny;
 use toolcell_bridging::shorten;
 use toolcell_sdk::http::Response;
@@ -70,15 +71,10 @@ fn without_body(response: &Response, method: &str) -> String {
 
 /// The body as text, or its length if it is binary.
 fn decode(body: Vec<u8>, media_type: &str) -> Result<String, usize> {
+    let encoding = media::charset(media_type).and_then(|label| Encoding::for_label(label.as_bytes()));
+    let (text, _, is_malformed) = encoding.unwrap_or(UTF_8).decode(&body);
     let is_text = media::is_text(media_type) || media::is_json(media_type);
-    let is_latin = media_type.to_ascii_lowercase().contains("iso-8859-1");
-    match String::from_utf8(body) {
-        Ok(text) if !is_text && text.contains('\0') => Err(text.len()),
-        Ok(text) => Ok(text.strip_prefix('\u{feff}').map(str::to_owned).unwrap_or(text)),
-        Err(error) if is_latin => Ok(error.as_bytes().iter().copied().map(char::from).collect()),
-        Err(error) if is_text => Ok(String::from_utf8_lossy(error.as_bytes()).into_owned()),
-        Err(error) => Err(error.as_bytes().len()),
-    }
+    if is_text || !(is_malformed || text.contains('\0')) { Ok(text.into_owned()) } else { Err(body.len()) }
 }
 
 /// The JSON without the spaces between its tokens, which count against the host's limit. None if it is not JSON.

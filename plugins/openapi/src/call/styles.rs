@@ -1,6 +1,7 @@
 //! Writes a value in one of OpenAPI's styles, so that it cannot leave its own place in the request.
 
-use std::collections::HashSet;
+use std::cell::RefCell;
+use std::collections::{HashMap, HashSet};
 
 use percent_encoding::{AsciiSet, CONTROLS, NON_ALPHANUMERIC, utf8_percent_encode};
 use toolcell_bridging::shorten;
@@ -15,18 +16,28 @@ const IN_COOKIE: &AsciiSet = &CONTROLS.add(b' ').add(b'"').add(b',').add(b';').a
 const MAX_DEPTH: usize = 16;
 
 /// The names that the key of an object must not take, as servers compare them.
-pub(super) struct Names(HashSet<String>);
+pub(super) struct Names {
+    declared: HashSet<String>,
+    /// Each key that an object has written as a name of its own, and that object's name.
+    claimed: RefCell<HashMap<String, String>>,
+}
 
 impl Names {
     pub(super) fn new<'a>(names: impl Iterator<Item = &'a str>) -> Self {
         // Several frameworks let `_method` replace the request's method.
-        Self(names.flat_map(|name| [name, stem(name)]).chain(["_method"]).map(fold).collect())
+        let declared = names.flat_map(|name| [name, stem(name)]).chain(["_method"]).map(fold).collect();
+        Self { declared, claimed: RefCell::default() }
+    }
+
+    /// False if an object other than `own` has written `key`.
+    fn claim(&self, key: &str, own: &str) -> bool {
+        self.claimed.borrow_mut().entry(fold(key)).or_insert_with(|| own.to_owned()) == own
     }
 
     /// Whether a server could read `key` as one of the names, or as a field of one, other than `own`.
     pub(super) fn is_taken(&self, key: &str, own: &str) -> bool {
         let is_own = |name: &String| [own, stem(own)].into_iter().any(|own| fold(own) == *name);
-        [key, stem(key)].into_iter().map(fold).any(|name| self.0.contains(&name) && !is_own(&name))
+        [key, stem(key)].into_iter().map(fold).any(|name| self.declared.contains(&name) && !is_own(&name))
     }
 }
 
@@ -100,6 +111,10 @@ impl<'a> Writer<'a> {
 
     pub(super) fn header(&self, value: Json<'_>) -> Result<String> {
         let text = self.inline(value)?;
+        let is_list = self.style != Some(Style::Json) && (value.is_array() || value.is_object());
+        if is_list && self.words(value).iter().any(|word| word.contains(',')) {
+            return Err(self.wrong("has an item with ',' in it, which separates the items"));
+        }
         if text.contains(char::is_control) {
             return Err(
                 self.wrong("is sent as a header, which cannot hold a line break or a control character")
@@ -120,7 +135,8 @@ impl<'a> Writer<'a> {
     fn assignments(&self, object: Json<'_>) -> Result<Vec<String>> {
         let mut pairs = Vec::new();
         for (key, field) in present_fields(object) {
-            if self.location != Location::Header && self.others.is_taken(key, self.name) {
+            let is_claimed = || self.location == Location::Query && !self.others.claim(key, self.name);
+            if self.location != Location::Header && (self.others.is_taken(key, self.name) || is_claimed()) {
                 return Err(self.taken(key));
             }
             let key = if self.location == Location::Header { key.to_owned() } else { encode(key) };

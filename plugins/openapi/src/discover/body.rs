@@ -19,10 +19,7 @@ pub(super) fn offer<'a>(
     schemas: &mut Schemas<'a>,
     fields: &mut Fields,
 ) -> Result<Option<(Body, Option<Value>)>, String> {
-    let offered =
-        request.get("content").entries().map(|(name, content)| (format(name, content), name, content));
-    let best = offered.min_by_key(|(format, name, _)| (*format, media::essence(name) != media::JSON));
-    let Some((format, name, content)) = best else { return Ok(None) };
+    let Some((format, name, content)) = choose(request.get("content"), schemas) else { return Ok(None) };
     let media_type = match format {
         Format::Multipart if !media::is_sendable(name) => "multipart/form-data".to_owned(),
         Format::Multipart => media::essence(name),
@@ -48,6 +45,9 @@ pub(super) fn offer<'a>(
         if format == Format::Multipart {
             schemas.change_all(&mut schema, offer_files);
         }
+        if media::essence(name) == "application/merge-patch+json" {
+            schemas.change_all(&mut schema, allow_removal);
+        }
         if can_flatten(&schema, schemas, fields) {
             let has_required =
                 schemas.parts(&schema, IN_PLACE).iter().any(|part| part["required"][0].is_string());
@@ -62,6 +62,27 @@ pub(super) fn offer<'a>(
     }
     body.field = Some(fields.add("body", "content", schema, required));
     Ok(Some((body, None)))
+}
+
+/// The best of a body's media types. That is JSON, unless its schema has a file, which only multipart can carry.
+fn choose<'a>(types: Json<'a>, schemas: &mut Schemas<'a>) -> Option<(Format, &'a str, Json<'a>)> {
+    let offered = || types.entries().map(|(name, content)| (format(name, content), name, content));
+    let best = offered().min_by_key(|(format, name, _)| (*format, media::essence(name) != media::JSON))?;
+    let mut has_file = || {
+        let schema = schemas.copy(best.2.get("schema")).unwrap_or_default();
+        parts(Format::Multipart, &schema, Json::default(), schemas).values().any(|part| part.file)
+    };
+    let multipart = offered().find(|(format, ..)| *format == Format::Multipart);
+    multipart.filter(|_| best.0 == Format::Json && has_file()).or(Some(best))
+}
+
+/// In a merge patch, null removes a field. The host would otherwise read it as leaving the field alone.
+fn allow_removal(schema: &mut Value) {
+    let fields = schema.get_mut("properties").and_then(Value::as_object_mut);
+    for field in fields.into_iter().flat_map(|it| it.values_mut()).filter_map(Value::as_object_mut) {
+        field.insert("nullable".into(), true.into());
+    }
+    subschemas(schema).into_iter().for_each(|(_, child)| allow_removal(child));
 }
 
 fn format(media_type: &str, content: Json<'_>) -> Format {

@@ -15,6 +15,8 @@ const MAX_PATTERN_BYTES: usize = 256;
 pub(super) struct Needs {
     /// The paths of the document itself, by origin.
     document: BTreeMap<String, BTreeSet<String>>,
+    /// Where the document was, after any redirects.
+    document_url: Option<Url>,
     /// Path patterns by origin and method.
     operations: BTreeMap<(String, String), BTreeSet<String>>,
     /// Each credential, and whether it is optional, by origin and place.
@@ -23,7 +25,7 @@ pub(super) struct Needs {
 
 impl Needs {
     pub(super) fn for_document(urls: &[Url]) -> Self {
-        let mut needs = Self::default();
+        let mut needs = Self { document_url: urls.last().cloned(), ..Self::default() };
         for url in urls {
             let mut path = literal(url.path());
             if path.len() > MAX_PATTERN_BYTES {
@@ -34,6 +36,10 @@ impl Needs {
             needs.document.entry(origin(url)).or_default().insert(path);
         }
         needs
+    }
+
+    pub(super) fn document_url(&self) -> Option<&Url> {
+        self.document_url.as_ref()
     }
 
     pub(super) fn add(&mut self, base: &Url, method: &str, pattern: String, security: Security) {

@@ -39,7 +39,9 @@ fn fetch() -> Result<(Vec<u8>, Vec<Url>)> {
         Outgoing { method: "GET", url, accept, headers: vec![], body: vec![] }.send()?;
     let fix = match response.status() {
         200..=299 => None,
-        401 | 403 => Some("give the plugin a secret for it, or save it to a file and give the path"),
+        401 | 403 => {
+            Some("give it a secret with `--secret ORIGIN=VARIABLE`, or save it to a file and give the path")
+        }
         _ => Some("check the setting `document`"),
     };
     if let Some(fix) = fix {
@@ -55,17 +57,9 @@ fn fetch() -> Result<(Vec<u8>, Vec<Url>)> {
     Ok((bytes, urls))
 }
 
-fn decode(mut bytes: Vec<u8>) -> Option<String> {
-    let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
-        char::decode_utf16(rest.as_chunks().0.iter().copied().map(unit)).map(Result::ok).collect()
-    };
-    match bytes.as_slice() {
-        [0xFF, 0xFE, rest @ ..] => return utf16(rest, u16::from_le_bytes),
-        [0xFE, 0xFF, rest @ ..] => return utf16(rest, u16::from_be_bytes),
-        [0xEF, 0xBB, 0xBF, ..] => drop(bytes.drain(..3)),
-        _ => {}
-    }
-    String::from_utf8(bytes).ok()
+fn decode(bytes: Vec<u8>) -> Option<String> {
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
+    (!is_malformed).then(|| text.into_owned())
 }
 
 pub(crate) fn parse(text: &str) -> Result<Tree<'_>, String> {

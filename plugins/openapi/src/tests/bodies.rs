@@ -84,3 +84,35 @@ fn text_and_bytes_are_sent_as_they_are() {
         assert_eq!((request.header("content-type"), &*request.body), (Some(expected), &[0, 255][..]));
     }
 }
+
+#[test]
+fn a_merge_patch_can_remove_a_field() {
+    let inner = json!({"type": "object", "properties": {"b": {"type": "string"}}});
+    let content = json!({"application/merge-patch+json": {"schema": {"properties": {"a": inner}}}});
+    let patch = tool("patch", "/a", json!({"requestBody": {"content": content}}));
+    let a = &schema(&patch)["properties"]["a"];
+    assert_eq!([&a["type"][1], &a["properties"]["b"]["type"][1]], ["null"; 2]);
+    assert_eq!(sent(&patch, json!({"a": null})).body, br#"{"a":null}"#);
+}
+
+#[test]
+fn multipart_is_chosen_over_json_only_for_a_file() {
+    for (format, media_type) in [("binary", "multipart/form-data"), ("date", "application/json")] {
+        let schema = json!({"schema": {"properties": {"a": {"type": "string", "format": format}, "b": {}}}});
+        let content = json!({"application/json": schema, "multipart/form-data": schema});
+        let request =
+            sent(&tool("post", "/a", json!({"requestBody": {"content": content}})), json!({"b": 1}));
+        assert!(request.header("content-type").unwrap().starts_with(media_type));
+    }
+}
+
+#[test]
+fn two_objects_of_a_form_cannot_write_the_same_key() {
+    let schema = json!({"properties": {"home": {"type": "object"}, "work": {"type": "object"}}});
+    let content = json!({"application/x-www-form-urlencoded": {"schema": schema}});
+    let form = tool("post", "/a", json!({"requestBody": {"content": content}}));
+    assert!(
+        refusal(&form, json!({"home": {"city": "A"}, "work": {"city": "B"}})).contains("would set `city`")
+    );
+    assert_eq!(sent(&form, json!({"home": {"city": "A"}, "work": {"zip": 1}})).body, b"city=A&zip=1");
+}

@@ -155,3 +155,17 @@ fn a_binding_of_the_first_release_still_runs() {
     let request = sent(&tool, json!({"id": 1, "q": [2, 3], "n": 4}));
     assert_eq!((&*request.url, &*request.body), ("https://api.test/a/1?q%5B%5D=2%7C3", &b"n=4"[..]));
 }
+
+#[test]
+fn a_relative_server_is_not_resolved_against_a_url_that_the_document_has_left() {
+    let moved = |server: &str| {
+        let mut document = document(json!({"/one": {"get": {}}}));
+        document["servers"] = json!([{"url": server}]);
+        set_config("document", "https://api.test/old.json");
+        let redirect = HttpResponse::new(301).header("location", "/v2/doc/new.json");
+        serve(vec![redirect, HttpResponse::new(200).json(&document)]);
+        OpenApi::discover(Request::default())
+    };
+    assert!(moved("..").unwrap_err().message().contains("give the URL that it moved to"));
+    assert_eq!(target(&moved("/v2").unwrap().tools[0], json!({})), "/v2/one");
+}

@@ -151,6 +151,15 @@ fn only_a_marked_last_parameter_with_nothing_below_keeps_its_slashes() {
     }
     assert_eq!(target(&tools[1], json!({"p": "a/lock"})), "/branches/a%2Flock");
     serve_http(|_| Err(toolcell_sdk::Error::denied("Refused.")));
-    assert!(call(&tools[1], json!({"p": "a/b"})).unwrap_err().message().contains("likely cause is the `/`"));
+    assert!(
+        call(&tools[1], json!({"p": "a/b"})).unwrap_err().message().contains("cause is a value in the path")
+    );
     assert_eq!(call(&tools[1], json!({"p": "a"})).unwrap_err().message(), "Refused.");
+}
+
+#[test]
+fn an_item_of_a_header_cannot_become_two() {
+    let get = tool("get", "/a", json!({"parameters": [{"name": "x-tags", "in": "header"}]}));
+    assert!(refusal(&get, json!({"x-tags": ["x,y", "z"]})).contains("separates the items"));
+    assert_eq!(sent(&get, json!({"x-tags": "x,y"})).header("x-tags"), Some("x,y"));
 }

@@ -27,6 +27,8 @@ fn each_kind_of_answer_becomes_what_a_model_can_read() {
     }
     assert_eq!(typed("text/plain", "12"), Output::text("12"));
     assert_eq!(typed("text/plain; charset=ISO-8859-1", *b"caf\xE9"), Output::text("café"));
+    assert_eq!(typed("text/csv; Charset=\"windows-1252\"", *b"\x805"), Output::text("€5"));
+    assert_eq!(typed("text/plain; charset=utf-16", *b"\xFE\xFF\0a"), Output::text("a"));
     assert_eq!(typed("image/png", [1, 2]).content(), [Content::image("image/png", [1, 2])]);
     assert_eq!(typed("application/pdf", [1]).content(), [Content::document("application/pdf", [1], "")]);
     assert!(typed("application/zip", [0, 255]).to_text().contains("2 bytes of application/zip"));
@@ -51,7 +53,7 @@ fn the_next_page_is_told_as_input() {
     let link = r#"</?page[n]=1>; rel="prev", </?size=5&page[n]=3&key=hidden>; rel="next""#;
     serve(vec![HttpResponse::new(200).header("link", link).json(&json!([1]))]);
     let output = call(&tool, json!({"size": 5})).unwrap();
-    assert_eq!(output.to_text(), "There is a next page. To get it, call again with `page_n` = 3.\n[1]");
+    assert_eq!(output.to_text(), "There is a next page. To get it, call again with `page_n` = \"3\".\n[1]");
     assert_eq!(output.structured(), Some(json!([1])));
 }
 

@@ -4,14 +4,14 @@
 // - `description`: the new description of `echo`
 // - `expire`: true, to end every session
 //
-// The answer, like that of `GET /control`, tells the open `sessions` and the `calls` that ran.
+// The answer, like that of `GET /control`, tells the open `sessions`, the `calls` that ran, and how often `slow` was
+// `started` and `cancelled`.
 // /sse serves the old HTTP+SSE transport.
 
 import { randomUUID } from "node:crypto";
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
 import { json } from "node:stream/consumers";
-import { setTimeout as sleep } from "node:timers/promises";
 import { parseArgs } from "node:util";
 
 import { McpServer } from "@modelcontextprotocol/sdk/server/mcp.js";
@@ -78,11 +78,6 @@ function newServer(): McpServer {
     if (!signal.aborted) await new Promise((resolve) => signal.addEventListener("abort", resolve));
     slow.cancelled++;
     return text("Cancelled.");
-  });
-  const status = { ...reads("Waits until `slow` has reached a state."), inputSchema: { until: z.enum(["started", "cancelled"]) } };
-  server.registerTool("slow_status", status, async ({ until }) => {
-    while (!slow[until]) await sleep(10);
-    return text(`started ${slow.started}, cancelled ${slow.cancelled}`);
   });
   if (options.json) return server;
 
@@ -151,7 +146,7 @@ async function control(request: IncomingMessage, response: ServerResponse): Prom
     await Promise.all([...sessions.values()].map((transport) => transport.close()));
     sessions.clear();
   }
-  reply(response, 200, { sessions: sessions.size, calls });
+  reply(response, 200, { sessions: sessions.size, calls, ...slow });
 }
 
 async function route(request: IncomingMessage, response: ServerResponse): Promise<void> {

@@ -1,6 +1,8 @@
 //! Decides where each secret that the operator gives goes.
 
-use anyhow::{Context, bail};
+use std::collections::BTreeSet;
+
+use anyhow::bail;
 use toolcell_policy::{Capability, SuppliedSecret};
 use toolcell_runtime::discovery::Proposal;
 
@@ -39,27 +41,17 @@ impl TypedSecret {
 }
 
 /// Places each of `typed`. What it leaves open comes from the next secret that the plugin proposes, or else makes it a
-/// bearer token for the origin with the most proposed paths.
+/// bearer token.
 pub(super) fn place(typed: &[TypedSecret], proposals: &[Proposal]) -> Result<Vec<SuppliedSecret>> {
     let mut unused = Vec::from_iter(proposals.iter().filter_map(|it| match &it.need.capability {
         Capability::Secret(rule) => Some((rule.origin(), it.placement.as_ref())),
         _ => None,
     }));
-    let requests = proposals.iter().filter_map(|it| match &it.need.capability {
-        Capability::Http(rule) => Some(rule),
-        _ => None,
-    });
-    let main_origin = requests.max_by_key(|rule| rule.path_count()).map(|rule| rule.origin());
     let place = |TypedSecret { origin, header, variable }: &TypedSecret| {
-        let fits = |(proposed, _): &(String, _)| {
-            origin.as_ref().is_none_or(|it| it.trim_end_matches('/') == proposed)
-        };
+        let origin = origin.clone().map_or_else(|| only_origin(proposals), Ok)?;
+        let fits = |(proposed, _): &(String, _)| origin.trim_end_matches('/') == proposed;
         let proposed = unused.iter().position(fits).filter(|_| header.is_none()).map(|at| unused.remove(at));
-        let (proposed_origin, placement) = proposed.unzip();
-        let origin = origin.clone().or(proposed_origin).or_else(|| main_origin.clone());
-        let origin =
-            origin.context("say which origin gets the secret, as in --secret ORIGIN[,HEADER]=VARIABLE")?;
-        let proposed = placement.flatten().and_then(|it| {
+        let proposed = proposed.and_then(|(_, placement)| placement).and_then(|it| {
             Some((it.query.is_some(), it.query.as_deref().or(it.header.as_deref())?, it.prefix.as_str()))
         });
         let given = header.as_deref().map(|header| (false, header, ""));
@@ -73,4 +65,22 @@ pub(super) fn place(typed: &[TypedSecret], proposals: &[Proposal]) -> Result<Vec
         })
     };
     typed.iter().map(place).collect()
+}
+
+/// The origin for a secret that was given without one. Among several, a guess could hand it to a stranger.
+fn only_origin(proposals: &[Proposal]) -> Result<String> {
+    let (mut with_secrets, mut requested) = (BTreeSet::new(), BTreeSet::new());
+    for proposal in proposals {
+        match &proposal.need.capability {
+            Capability::Secret(rule) => _ = with_secrets.insert(rule.origin()),
+            Capability::Http(rule) => _ = requested.insert(rule.origin()),
+            _ => {}
+        }
+    }
+    let ask = "say which origin gets the secret, as in --secret ORIGIN[,HEADER]=VARIABLE";
+    match &Vec::from_iter(if with_secrets.is_empty() { requested } else { with_secrets })[..] {
+        [only] => Ok(only.clone()),
+        [] => bail!(ask),
+        several => bail!("{ask}; its tools use {}", several.join(", ")),
+    }
 }
