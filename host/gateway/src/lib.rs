@@ -86,13 +86,12 @@ impl Gateway {
             let failure = Failure::new(StatusCode::SERVICE_UNAVAILABLE, "overloaded", message);
             return Reply::failed(format, failure).naming(request.conversation.as_ref());
         };
-        let (mut sink, outbox) = ReplySink::new(&request);
+        let (mut sink, outbox) = ReplySink::new(&request, permit);
         let (gateway, success) = (Arc::clone(self), Success::default());
         let verdict = success.clone();
         let work = async move {
             let outcome = ToolLoop::run(&gateway.services, request, &mut sink).await;
             verdict.set(outcome.is_ok());
-            drop(permit);
             sink.close(outcome).await;
         };
         // The work runs on this task until there is a reply. What is left of it then gets a task of its own.

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use http::{HeaderMap, HeaderValue, StatusCode};
 use parking_lot::Mutex;
-use tokio::sync::mpsc;
+use tokio::sync::{OwnedSemaphorePermit, mpsc};
 use tokio::time::{Instant, timeout_at};
 use toolcell_engine::ConversationId;
 use toolcell_wire::{Assembler, Format};
@@ -41,11 +41,13 @@ pub(crate) struct ReplySink {
     unsent: Option<(Outbox, Events)>,
     batches: mpsc::Sender<Vec<Output>>,
     last_sent: Instant,
+    /// The request's place among those that may run. It is free before the client can send its next one.
+    permit: Option<OwnedSemaphorePermit>,
 }
 
 impl ReplySink {
     /// Also gives the client's end.
-    pub(crate) fn new(request: &Request) -> (Self, Outbox) {
+    pub(crate) fn new(request: &Request, permit: OwnedSemaphorePermit) -> (Self, Outbox) {
         let format = request.body.format();
         let (outbox, (batches, receiver)) = (Outbox::default(), mpsc::channel(MAX_WAITING_BATCHES));
         let sink = Self {
@@ -58,6 +60,7 @@ impl ReplySink {
             unsent: Some((Arc::clone(&outbox), Events { format, batches: receiver, work: None })),
             batches,
             last_sent: Instant::now(),
+            permit: Some(permit),
         };
         (sink, outbox)
     }
@@ -137,6 +140,7 @@ impl ReplySink {
     /// Gives a client that wants no stream its `reply`. The loop goes on once that is on its way.
     pub(crate) async fn answer_early(&mut self, reply: &toolcell_wire::Reply) {
         let Some((outbox, _)) = self.unsent.take() else { return };
+        self.permit = None;
         let reply = Reply::json(std::mem::take(&mut self.headers), reply.json());
         *outbox.lock() = Some(reply.naming(self.conversation.as_ref()));
         // Nothing need wake the loop, since whoever takes the reply spawns it.
@@ -146,6 +150,7 @@ impl ReplySink {
     }
 
     pub(crate) async fn close(mut self, outcome: Result<toolcell_wire::Reply>) {
+        self.permit = None;
         let is_for_stream = |failure: &Failure| {
             self.is_codex && (failure.is_overflow || failure.status == StatusCode::TOO_MANY_REQUESTS)
         };
@@ -154,7 +159,14 @@ impl ReplySink {
         }
         let Some((outbox, _)) = self.unsent.take() else {
             match outcome {
-                _ if !self.assembler.is_streamed() => return,
+                Err(failure) if !self.assembler.is_streamed() => {
+                    let status = failure.status.as_u16();
+                    return tracing::warn!(
+                        status,
+                        "a reply was sent but not recorded, so it will count as missing"
+                    );
+                }
+                Ok(_) if !self.assembler.is_streamed() => return,
                 Ok(reply) => self.assembler.finish(reply),
                 Err(failure) => self.assembler.fail(failure.to_json(self.format)),
             }

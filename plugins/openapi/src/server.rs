@@ -50,5 +50,10 @@ pub(crate) fn check_unmoved(declared: &str, found: Option<&Url>) -> Result<(), S
 }
 
 pub(crate) fn is_requestable(url: &Url) -> bool {
-    matches!(url.scheme(), "http" | "https") && url.username().is_empty() && url.password().is_none()
+    // In a grant, a star would stand for any host.
+    let is_one_host = url.host_str().is_some_and(|host| !host.contains('*'));
+    is_one_host
+        && matches!(url.scheme(), "http" | "https")
+        && url.username().is_empty()
+        && url.password().is_none()
 }

@@ -52,6 +52,12 @@ fn notes(description: &str) -> Value {
     })
 }
 
+fn secured(mut document: Value, scheme: Value) -> Value {
+    (document["components"], document["security"]) =
+        (json!({"securitySchemes": {"a": scheme}}), json!([{"a": []}]));
+    document
+}
+
 /// The name and the description of each tool that a new process would serve.
 #[track_caller]
 fn served(site: &Site) -> Vec<(String, String)> {

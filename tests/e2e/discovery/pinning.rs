@@ -105,6 +105,34 @@ fn renaming_a_table_keeps_its_tools_pinned_and_removing_it_drops_them() {
 }
 
 #[test]
+fn a_copy_of_a_table_asks_the_server_for_its_own_tools() {
+    let (service, site) = added(FIRST);
+    let table = site.read("toolcell.toml");
+    for (copies, name) in [(&["one"][..], "one"), (&["one", "two"], "two")] {
+        service.set(notes(name));
+        let copy = |name: &&str| table.replace("[plugins.notes]", &format!("[plugins.{name}]"));
+        site.write("toolcell.toml", table.clone() + &String::from_iter(copies.iter().map(copy)));
+        let tools = served(&site);
+        assert!(description_of(&tools, &format!("{name}_read")).starts_with(name));
+        assert!(description_of(&tools, "notes_read").starts_with(FIRST));
+    }
+}
+
+#[test]
+fn white_space_in_the_pinned_definitions_is_no_change() {
+    let (_service, site) = added(FIRST);
+    site.write("toolcell.lock", site.read("toolcell.lock").replace(",\n", ", \n"));
+    has(&run(&site, "update", 0), &["is up to date"]);
+}
+
+#[test]
+fn an_update_says_where_a_secret_is_now_wanted() {
+    let (service, site) = added(FIRST);
+    service.set(super::secured(notes(FIRST), json!({"type": "apiKey", "in": "header", "name": "x-key"})));
+    has(&run(&site, "update", 0), &["lacks", "a secret for", "`x-key`", "is up to date"]);
+}
+
+#[test]
 fn damaged_definitions_serve_nothing_until_they_are_pinned_again() {
     let (_service, site) = added(FIRST);
     site.write("toolcell.lock", site.read("toolcell.lock").replace("\"tools\":[", "\"tools\":[["));

@@ -1,8 +1,8 @@
 //! Turns what an operator consents to into lines of the config.
 
 use super::need::{Capability, Need, is_same_path};
-use crate::grants::HttpGrant;
 use crate::grants::dirs::parse_guest_path;
+use crate::grants::{HttpGrant, HttpRule};
 use crate::origins::OriginPattern;
 use crate::reader::{array, quote, quote_verbatim};
 
@@ -13,6 +13,8 @@ pub struct Supplied {
     pub dirs: Vec<(Option<String>, String)>,
     /// Origins, in place of those that the plugin asks for.
     pub origins: Vec<String>,
+    /// A request that the operator has named, and that `origins` do not replace.
+    pub kept_rule: Option<HttpRule>,
     /// The origins that may have private addresses.
     pub private: Vec<String>,
     /// The secrets.
@@ -64,12 +66,19 @@ impl Supplied {
             HttpGrant::of_written(origin, OriginPattern::parse(origin).is_ok_and(|it| is_private(&it)))
         };
         let mut http: Vec<_> = self.origins.iter().map(typed).collect();
-        for capability in accepted().filter(|_| self.origins.is_empty()) {
-            if let Capability::Http(rule) = capability {
-                let mut grant = HttpGrant::of(rule.clone());
-                grant.private = is_private(&rule.origin);
-                http.push(grant);
-            }
+        let asked =
+            accepted().filter(|_| self.origins.is_empty()).filter_map(|capability| match capability {
+                Capability::Http(rule) => Some(rule),
+                _ => None,
+            });
+        let is_typed = |rule: &HttpRule| {
+            self.origins.iter().any(|it| OriginPattern::parse(it).as_ref() == Ok(&rule.origin))
+        };
+        let kept = self.kept_rule.iter().filter(|rule| !self.origins.is_empty() && !is_typed(rule));
+        for rule in asked.chain(kept) {
+            let mut grant = HttpGrant::of(rule.clone());
+            grant.private = is_private(&rule.origin);
+            http.push(grant);
         }
         let secrets =
             self.secrets.iter().map(|SuppliedSecret { origin, is_in_query, name, prefix, variable }| {

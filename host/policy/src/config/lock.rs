@@ -86,10 +86,11 @@ impl Lock {
         self.pins.remove(name).is_some() | self.definitions.remove(name).is_some()
     }
 
-    /// The definitions of the plugin `name`, or else any that were found under the same `key`, so that renaming its
-    /// table does not unpin them.
-    pub(crate) fn definitions_for(&self, name: &str, key: Digest) -> Option<&Definitions> {
-        self.definitions.get(name).or_else(|| self.definitions.values().find(|it| it.found_under == key))
+    /// Any definitions that were found under `key` and whose table is gone, so that renaming a table does not unpin them.
+    /// Those of a table that is still there are its own, since the server may show other secrets other tools.
+    pub(crate) fn definitions_left(&self, tables: &[(&str, Node<'_>)], key: Digest) -> Option<&Definitions> {
+        let is_left = |name: &&String| tables.iter().all(|(table, _)| *table != name.as_str());
+        self.definitions.iter().find(|(name, it)| it.found_under == key && is_left(name)).map(|(_, it)| it)
     }
 
     /// Where the lock of `config_file` is.

@@ -191,6 +191,9 @@ impl Config {
             flow: FlowSettings::read(table)?,
             warnings: lock.strays(file, &plugins),
         };
+        for plugin in config.plugins.iter_mut().filter(|plugin| plugin.definitions.is_none()) {
+            plugin.definitions = lock.definitions_left(&plugins, plugin.discovery_key()).cloned();
+        }
         config.tool_search = config.tool_search.map(|search| search.listing_code(&config.plugins));
         config.memory = table.optional("memory", |node| config.read_memory(node))?;
         let (protected, mut dirs) = (config.protected(file, state_in_use), Vec::new());

@@ -121,8 +121,8 @@ impl PluginConfig {
         // A built-in that can change nothing needs no approval. Otherwise the operator would write `approval = []`
         // for `apply_patch`, and that line would stay when the plugin is later granted more.
         let is_harmless = matches!(source, Source::Builtin(_)) && !grants.allow_changes();
-        let mut plugin = Self {
-            definitions: None,
+        Ok(Self {
+            definitions: lock.definitions.get(name).cloned(),
             name: name.to_owned(),
             source,
             provenance: Provenance::read(name, &table, lock, host_keys)?,
@@ -144,9 +144,7 @@ impl PluginConfig {
             programs_only_place: table.get("programs_only").map(Node::place),
             direct_only_place: table.get("direct_only").map(Node::place),
             fingerprint: node.fingerprint(),
-        };
-        plugin.definitions = lock.definitions_for(name, plugin.discovery_key()).cloned();
-        Ok(plugin)
+        })
     }
 
     /// A hash of what decides the tools that it finds: its code, and its settings with `${NAME}` left in place.

@@ -100,6 +100,16 @@ impl Grants {
         rule.beyond(&self.http).map(|rest| HttpGrant::of(rest).with_all_paths())
     }
 
+    /// Whether a secret goes to the origin of `rule`, in the query parameter or else the header `name`.
+    pub fn has_secret_in(&self, rule: &HttpRule, is_in_query: bool, name: &str) -> bool {
+        self.secrets.iter().filter(|secret| rule.origin.matches(&secret.origin)).any(|secret| {
+            match secret.placement() {
+                Placement::Query(own, _) => is_in_query && own == name,
+                Placement::Header(own, _) => !is_in_query && own.as_str().eq_ignore_ascii_case(name),
+            }
+        })
+    }
+
     /// The value of a setting.
     pub fn setting(&self, name: &str) -> Option<&str> {
         self.config.iter().find(|setting| setting.name == name).map(|setting| setting.value.as_str())

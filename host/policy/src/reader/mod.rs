@@ -65,8 +65,13 @@ pub(crate) fn quote(text: &str) -> String {
 
 /// A TOML string in which `${` is left as it is.
 pub(crate) fn quote_verbatim(text: &str) -> String {
-    // JSON's escapes are a subset of TOML's and keep the string on one line, but leave DEL bare.
-    serde_json::Value::from(text).to_string().replace('\x7f', "\\u007f")
+    // JSON's escapes are a subset of TOML's and keep the string on one line, but leave DEL and hidden characters bare.
+    let shown = |c: char| match u32::from(c) {
+        code if code < 0x7f || c.escape_debug().len() == 1 => c.to_string(),
+        code @ ..=0xffff => format!("\\u{code:04x}"),
+        code => format!("\\U{code:08x}"),
+    };
+    serde_json::Value::from(text).to_string().chars().map(shown).collect()
 }
 
 /// A TOML array of values that are already written out.

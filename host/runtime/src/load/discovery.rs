@@ -40,6 +40,10 @@ pub(super) async fn complete(
             let may_pass = table.grants.has_http();
             let discovered = discover(sandbox, config, table, &component).await;
             let found = discovered.map_err(|reason| NotFound { reason, may_pass })?.found;
+            if !found.has_tools() && component.manifest().tools.is_empty() {
+                // A server that is still starting may have none yet.
+                return Err(NotFound { reason: "it found no tools".to_owned(), may_pass });
+            }
             if table.grants.has_http() && found.has_tools() {
                 remember(&path(config, table, component.digest()), &found)
                     .map_err(|error| lasting(format!("its tools cannot be kept in `state`: {error}")))?;
@@ -122,7 +126,7 @@ fn read(file: PathBuf, most: u64) -> Result<Vec<u8>, String> {
 /// A built-in's digest changes with each release, and its tools must not.
 fn path(config: &Config, table: &PluginConfig, digest: &str) -> PathBuf {
     let code = if matches!(table.source, Source::Builtin(_)) { "" } else { digest };
-    let key = Digest::of(format!("{} {code}", table.discovery_key()).as_bytes());
+    let key = Digest::of(format!("{} {} {code}", table.name, table.discovery_key()).as_bytes());
     config.state.join(FOLDER).join(key.hex() + ".json")
 }
 

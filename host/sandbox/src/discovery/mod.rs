@@ -61,6 +61,13 @@ pub struct Placement {
     pub prefix: String,
 }
 
+impl Placement {
+    /// Whether it names a query parameter rather than a header, and that name.
+    pub fn place(&self) -> Option<(bool, &str)> {
+        Some((self.query.is_some(), self.query.as_deref().or(self.header.as_deref())?))
+    }
+}
+
 struct Discover(finder::Request);
 
 impl Job for Discover {

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use crate::bridges::servers::{add, site};
 use crate::bridges::unreliable::{EVENTS, Fault, JSON, Unreliable};
 use crate::gateway::assert_has;
-use crate::harness::Site;
+use crate::harness::{Site, wait_until};
 use crate::network::origin::Origin;
 
 const TOKEN: &str = "the-token-of-the-notes-server";
@@ -47,6 +47,22 @@ fn added(service: &Unreliable) -> Site {
 
 fn event(message: Value) -> Fault {
     Fault::Endless(EVENTS, format!("data: {message}\n\n"))
+}
+
+#[test]
+fn a_server_that_has_no_tools_yet_is_asked_again() {
+    let lists = AtomicUsize::new(0);
+    let service = Unreliable::start(move |_, request| {
+        let is_ready = request["method"] == "tools/list" && lists.fetch_add(1, SeqCst) > 0;
+        let tools = if is_ready { json!([{"name": "read"}]) } else { json!([]) };
+        let result = json!({"supportedVersions": ["2026-07-28"], "tools": tools});
+        (json!({"jsonrpc": "2.0", "id": request["id"], "result": result}), false)
+    });
+    let url = &service.origin.url;
+    let site =
+        site(&format!("[plugins.notes]\nsource = 'builtin:mcp'\nconfig.url = '{url}'\nhttp = ['{url}']"));
+    let server = site.serve();
+    wait_until("the tool is served", || server.get("/v1/tools")[0]["name"] == "notes_read");
 }
 
 #[test]

@@ -251,6 +251,17 @@ fn a_plain_reply_does_not_wait_for_its_record_but_the_next_request_and_a_stop_do
 }
 
 #[test]
+fn a_reply_that_is_still_being_recorded_takes_no_place_among_the_running_requests() {
+    let stage = Stage::new("[gateway]\nconcurrency = 1");
+    let server = stage.site.serve();
+    let mut client = Client::new(&server, Api::Anthropic, false);
+    for turn in 0..30 {
+        let text = format!("Reply {turn}.");
+        assert_eq!(client.say(json!([{"text": text}])).text(), text);
+    }
+}
+
+#[test]
 fn a_first_reply_and_one_with_thinking_are_on_record_before_they_are_sent() {
     let stage = Stage::new("");
     let mut server = stage.site.serve();

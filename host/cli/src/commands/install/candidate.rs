@@ -90,7 +90,9 @@ impl Candidate {
         let mut lines = vec![format!("plugin {} {}", found.name, found.version).trim_end().to_owned()];
         lines.extend(self.heading.clone());
         lines.extend((!found.description.is_empty()).then(|| field("about", &found.description)));
-        lines.extend(found.tools.iter().map(|tool| field("tool", &describe_tool(tool))));
+        lines.extend(
+            found.tools.iter().map(|tool| field("tool", &(describe_tool(tool) + &found_schemas(tool)))),
+        );
         lines.extend(found.skipped.iter().map(|skipped| field("skipped", skipped)));
         if found.finds_tools && self.component.found_under().is_none() {
             lines.push(field("finds", "its tools, with what you grant; they are shown before it is added"));
@@ -118,6 +120,13 @@ pub(super) fn compile_limits(config: &Config, source: &Source) -> CompileLimits 
 pub(super) fn describe_tool(tool: &InspectedTool) -> String {
     let hints = if tool.hints.is_empty() { String::new() } else { format!(" ({})", tool.hints.join(", ")) };
     format!("{}{hints}\n{}", tool.name, tool.description).trim_end().to_owned()
+}
+
+/// A model reads the descriptions in a schema too, so a server could hide instructions there.
+fn found_schemas(tool: &InspectedTool) -> String {
+    let schemas = [("input", Some(&tool.input_schema)), ("output", tool.output_schema.as_ref())];
+    let found = schemas.into_iter().filter(|_| tool.binding.is_some());
+    found.filter_map(|(what, schema)| Some(format!("\n{what}: {}", schema?))).collect()
 }
 
 pub(super) fn describe_need(need: &Need) -> String {

@@ -1,7 +1,7 @@
 //! `mcp:URL` and `openapi:DOCUMENT`, which each stand for a built-in and its setting.
 
 use anyhow::{bail, ensure};
-use toolcell_policy::Supplied;
+use toolcell_policy::{Grants, HttpRule, Supplied};
 use url::Url;
 
 use super::super::files::Files;
@@ -25,10 +25,12 @@ impl Bridge {
         let is_url = ["http://", "https://", "${"].iter().any(|start| rest.to_lowercase().starts_with(start));
         let (source, setting, value) = match kind.to_lowercase().as_str() {
             "mcp" if is_url => ("builtin:mcp", "url", rest.to_owned()),
-            "mcp" | "stdio" => bail!(NO_STDIO),
+            "mcp" => bail!("a server's address starts with https:// or http://. {NO_STDIO}"),
+            "stdio" => bail!(NO_STDIO),
             "openapi" if is_url => ("builtin:openapi", "document", rest.to_owned()),
             "openapi" => {
                 ensure!(!rest.is_empty() && !rest.contains("://"), "give openapi:https://… or openapi:FILE");
+                ensure!(!rest.starts_with('~'), "`~` is not expanded here; write ${{HOME}}");
                 ("builtin:openapi", "document", files.relative(rest)?)
             }
             _ => return Ok(None),
@@ -52,9 +54,17 @@ impl Bridge {
     }
 
     /// The origin that the operator has named, once `grants` have read the setting's variables.
-    pub(super) fn origin(&self, grants: &toolcell_policy::Grants) -> Option<String> {
+    pub(super) fn origin(&self, grants: &Grants) -> Option<String> {
         let url = Url::parse(grants.setting(self.setting)?).ok();
         url.filter(Url::has_host).map(|url| url.origin().ascii_serialization())
+    }
+
+    /// The request for an OpenAPI document, which `update` makes again. It has no path if that may hold a token.
+    pub(super) fn document_rule(&self, grants: &Grants) -> Option<HttpRule> {
+        let origin = self.origin(grants).filter(|_| !self.is_called_at_its_url())?;
+        let path = Url::parse(grants.setting(self.setting)?).ok()?.path().replace('*', "%2A");
+        let paths = Vec::from_iter((!grants.origins_with_hidden_paths().contains(&origin)).then_some(path));
+        HttpRule::new(&origin, &["GET".to_owned()], &paths).ok()
     }
 
     /// Whether the calls go where the tools are listed. An OpenAPI document may lie anywhere, and must not get the

@@ -5,7 +5,7 @@ use toolcell_policy::{Capability, Need, Supplied};
 use toolcell_runtime::Runtime;
 use toolcell_runtime::discovery::{Discovered, Proposal};
 
-use super::super::candidate::Candidate;
+use super::super::candidate::{Candidate, asks};
 use super::bridge::Bridge;
 use super::draft::Draft;
 use super::grants::Answers;
@@ -55,6 +55,15 @@ pub(super) async fn discover(
     candidate.asked.retain(|need| !is_settled(need));
     candidate.asked.splice(..0, discovered.proposals.iter().map(|proposal| proposal.need.clone()));
     Ok(discovered)
+}
+
+/// All that consent with `--grant` covers and the server decides: the tools, their requests, and where secrets go.
+pub(super) fn consented_text(Discovered { found, proposals }: &Discovered) -> String {
+    let line = |Proposal { need, placement }: &Proposal| {
+        let place = placement.as_ref().map(|it| (it.place(), &it.prefix));
+        format!("{}\n", serde_json::json!([asks(need), need.optional, place]))
+    };
+    found.to_json() + &String::from_iter(proposals.iter().map(line))
 }
 
 /// Refuses a private address that only a server has named. With `--grant`, nobody would see it before it is granted.

@@ -74,6 +74,7 @@ impl GrantFlags {
         let supplied = Supplied {
             dirs: self.dir.iter().map(dir).collect::<Result<_>>()?,
             origins: self.http.clone(),
+            kept_rule: None,
             private: self.private.clone(),
             secrets: Vec::new(),
             env: self.env.iter().map(setting).collect(),

@@ -102,10 +102,13 @@ impl Add {
                 }
             };
             let answer = discover::discover(&runtime, &draft, &mut candidate).await?;
+            if let Some(bridge) = &bridge {
+                answers.supplied.kept_rule = bridge.document_rule(&draft.parse()?.1.grants);
+            }
             if self.grants.grant.is_some() {
                 discover::check_private_origins(&draft, &answers.supplied, &answer.proposals)?;
             }
-            let digest = check_definitions(&answer.found.to_json(), self.definitions)?;
+            let digest = check_definitions(&discover::consented_text(&answer), self.definitions)?;
             candidate
                 .heading
                 .push(field("found", &format!("to consent to just these tools: --definitions {digest}")));

@@ -51,9 +51,9 @@ pub(super) fn place(typed: &[TypedSecret], proposals: &[Proposal]) -> Result<Vec
         let origin = origin.clone().map_or_else(|| only_origin(proposals), Ok)?;
         let fits = |(proposed, _): &(String, _)| origin.trim_end_matches('/') == proposed;
         let proposed = unused.iter().position(fits).filter(|_| header.is_none()).map(|at| unused.remove(at));
-        let proposed = proposed.and_then(|(_, placement)| placement).and_then(|it| {
-            Some((it.query.is_some(), it.query.as_deref().or(it.header.as_deref())?, it.prefix.as_str()))
-        });
+        let proposed = proposed
+            .and_then(|(_, placement)| placement)
+            .and_then(|it| it.place().map(|(is_in_query, name)| (is_in_query, name, it.prefix.as_str())));
         let given = header.as_deref().map(|header| (false, header, ""));
         let (is_in_query, name, prefix) = given.or(proposed).unwrap_or((false, "authorization", "Bearer "));
         Ok(SuppliedSecret {

@@ -131,14 +131,16 @@ impl Update {
         new: &mut Candidate,
     ) -> Result<Option<Definitions>> {
         let (name, config) = (&plugin.name, files.parse(files.existing_text()?)?);
-        let Rediscovery { definitions, changes } = rediscover(runtime, &config, (plugin, table), new).await?;
+        let Rediscovery { definitions, changes, lacks } =
+            rediscover(runtime, &config, (plugin, table), new).await?;
         let digest = check_definitions(&definitions.json, self.definitions)?;
         if plugin.definitions.as_ref() == Some(&definitions) {
+            lacks.iter().try_for_each(say)?;
             return Ok(Some(definitions));
         }
         let heading =
             [format!("plugin {name}"), field("tools", &format!("{}, {digest}", new.found.tools.len()))];
-        say([&heading[..], &changes.lines].concat().join("\n"))?;
+        say([&heading[..], &changes.lines, &lacks].concat().join("\n"))?;
         check_it_would_be_served(runtime, &config.plugins, plugin, new).await?;
         let code =
             if plugin.source.is_bridge() { String::new() } else { format!("--digest {} ", new.digest) };
