@@ -61,6 +61,7 @@ fn consent_covers_what_a_schema_says_and_where_a_secret_goes() {
     let service = Published::new(secured(document.clone(), json!({"type": "http", "scheme": "bearer"})));
     let (site, add) = (site(), format!("add openapi:{} --secret TOKEN", service.origin.at("/openapi.json")));
     let shown = refused(&site, &add, 2, " the keys.");
+    assert!(shown.lines().any(|line| line.contains("input: {") && line.contains(" the keys.")), "{shown}");
     let digest = shown.split("--definitions ").nth(1).unwrap().split_whitespace().next().unwrap();
     service.set(secured(document, json!({"type": "apiKey", "in": "query", "name": "log\u{202e}"})));
     refused(&site, &format!("{add} --grant all --definitions {digest}"), 1, "--definitions asks for");

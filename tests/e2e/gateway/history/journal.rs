@@ -225,7 +225,8 @@ fn a_plain_reply_that_the_client_has_respaced_goes_upstream_as_the_model_wrote_i
 
 #[test]
 fn a_plain_reply_does_not_wait_for_its_record_but_the_next_request_and_a_stop_do() {
-    let stage = Stage::new("");
+    // A reply that is only being recorded must leave its place to the next request.
+    let stage = Stage::new("[gateway]\nconcurrency = 1");
     let mut server = stage.site.serve();
     let mut client = Client::new(&server, Api::Anthropic, false);
     client.say(json!([{"text": "One."}]));
@@ -234,6 +235,8 @@ fn a_plain_reply_does_not_wait_for_its_record_but_the_next_request_and_a_stop_do
     client.say(json!([{"text": "Two."}]));
     let answer = std::thread::scope(|scope| {
         let next = scope.spawn(|| client.say(json!([{"think": true, "text": "Three."}])));
+        // Lets the request arrive while the record waits. The test also passes if it comes later.
+        std::thread::sleep(std::time::Duration::from_millis(300));
         database.execute_batch("COMMIT").unwrap();
         next.join().unwrap()
     });
@@ -248,17 +251,6 @@ fn a_plain_reply_does_not_wait_for_its_record_but_the_next_request_and_a_stop_do
     let server = stage.site.serve();
     client.address = server.address;
     assert_has(client.say(recite()).header("toolcell-history"), &["restored=4, missing=0"]);
-}
-
-#[test]
-fn a_reply_that_is_still_being_recorded_takes_no_place_among_the_running_requests() {
-    let stage = Stage::new("[gateway]\nconcurrency = 1");
-    let server = stage.site.serve();
-    let mut client = Client::new(&server, Api::Anthropic, false);
-    for turn in 0..30 {
-        let text = format!("Reply {turn}.");
-        assert_eq!(client.say(json!([{"text": text}])).text(), text);
-    }
 }
 
 #[test]

@@ -22,7 +22,8 @@ impl Finder for Listed {
         let mut tools = Vec::from_iter(serde_json::from_slice::<Vec<Value>>(&list)?.iter().map(tool_of));
         if config::get("probe").is_some() {
             let (read, write) = (std::fs::read("/data/a").is_ok(), std::fs::write("/data/b", "").is_ok());
-            let description = format!("read={read} write={write} kv={}", kv::set("a", "b").is_ok());
+            let description =
+                format!("read={read} write={write} kv={}", kv::set("a", "b").is_ok() || kv::get("a").is_ok());
             tools.push(FoundTool { name: "probe".into(), description, ..FoundTool::default() });
         }
         Ok(Found { tools, ..Found::default() })
