@@ -10,7 +10,9 @@ fn block<'a>(section: &'a str, language: &str) -> Option<&'a str> {
 
 #[test]
 fn each_built_in_has_an_example_that_works() {
-    for name in toolcell_builtins::ALL.iter().map(|builtin| builtin.name) {
+    // The bridges have their own pages, and no tools without a server.
+    let names = toolcell_builtins::ALL.iter().map(|builtin| builtin.name);
+    for name in names.filter(|name| !matches!(*name, "mcp" | "openapi")) {
         let section = PAGE.split("\n## ").find(|section| section.starts_with(&format!("{name}\n"))).unwrap();
         let config = block(section, "toml").unwrap();
         let keys = ["EXA_API_KEY", "ANTHROPIC_API_KEY", "OPENAI_API_KEY"];
