@@ -6,8 +6,8 @@ A test steers it with `POST /control`, whose JSON object may hold:
 - `generation`: `both`, `stateless` or `sessions`
 - `expire`: true, to end every session
 
-The answer, like that of `GET /control`, tells the open `sessions`, the `calls` that ran and their versions, and how
-often `slow` was `started` and `cancelled`.
+The answer, like that of `GET /control`, tells the open `sessions`, the `calls` that ran
+and their versions, and how often `slow` was `started` and `cancelled`.
 """
 
 import argparse
