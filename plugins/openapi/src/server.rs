@@ -38,10 +38,10 @@ pub(crate) fn base(declared: &str) -> Result<Url, String> {
 }
 
 /// A relative server starts from where the document was `found`, but a call knows only the setting `document`.
-pub(crate) fn check_unmoved(declared: &str, found: Option<&Url>) -> Result<(), String> {
+pub(crate) fn check_unmoved(declared: &str, base: &Url, found: Option<&Url>) -> Result<(), String> {
     let place = |url: &Url| (url.origin(), url.path().to_owned());
     match found.filter(|_| setting("server").is_none()).and_then(|found| found.join(declared).ok()) {
-        Some(meant) if place(&meant) != place(&base(declared)?) => {
+        Some(meant) if place(&meant) != place(base) => {
             Err("the document was redirected, and its server is relative; give the URL that it moved to, or set `server`"
                 .into())
         }

@@ -56,6 +56,8 @@ impl<'a> RoundMeter<'a> {
         let RoundRequest { upstream, sent, is_first, .. } = *request;
         let (api, model) = (sent.format(), sent.model().unwrap_or_default());
         // The macro evaluates its fields only if there is a tracer.
+        // It is read once, and only if the span is recorded.
+        let sampling = std::cell::LazyCell::new(|| sent.sampling());
         let span = tracing::info_span!(
             "round",
             otel.name = format_args!("chat {}", cut(model)),
@@ -70,11 +72,11 @@ impl<'a> RoundMeter<'a> {
             gen_ai.output.type = request.is_structured.then_some("json"),
             gen_ai.request.model = cut(model),
             gen_ai.request.stream = sent.is_streamed().then_some(true),
-            gen_ai.request.max_tokens = sent.sampling().max_tokens,
-            gen_ai.request.seed = sent.sampling().seed,
-            gen_ai.request.top_k = sent.sampling().top_k,
-            gen_ai.request.temperature = sent.sampling().temperature,
-            gen_ai.request.top_p = sent.sampling().top_p,
+            gen_ai.request.max_tokens = sampling.max_tokens,
+            gen_ai.request.seed = sampling.seed,
+            gen_ai.request.top_k = sampling.top_k,
+            gen_ai.request.temperature = sampling.temperature,
+            gen_ai.request.top_p = sampling.top_p,
             gen_ai.response.time_to_first_chunk = Empty,
             gen_ai.response.id = Empty,
             gen_ai.response.model = Empty,

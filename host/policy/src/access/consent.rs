@@ -59,9 +59,7 @@ impl Supplied {
             let access = if is_writable { "write" } else { "read" };
             dirs.push(format!("{{ host = {host}, guest = {guest}, access = \"{access}\" }}"));
         }
-        let is_private = |origin: &OriginPattern| {
-            self.private.iter().any(|it| OriginPattern::parse(it).as_ref() == Ok(origin))
-        };
+        let is_private = |origin: &OriginPattern| is_listed(&self.private, origin);
         let typed = |origin: &String| {
             HttpGrant::of_written(origin, OriginPattern::parse(origin).is_ok_and(|it| is_private(&it)))
         };
@@ -71,10 +69,10 @@ impl Supplied {
                 Capability::Http(rule) => Some(rule),
                 _ => None,
             });
-        let is_typed = |rule: &HttpRule| {
-            self.origins.iter().any(|it| OriginPattern::parse(it).as_ref() == Ok(&rule.origin))
-        };
-        let kept = self.kept_rule.iter().filter(|rule| !self.origins.is_empty() && !is_typed(rule));
+        let kept = self
+            .kept_rule
+            .iter()
+            .filter(|rule| !self.origins.is_empty() && !is_listed(&self.origins, &rule.origin));
         for rule in asked.chain(kept) {
             let mut grant = HttpGrant::of(rule.clone());
             grant.private = is_private(&rule.origin);
@@ -121,6 +119,10 @@ impl Supplied {
         }
         Ok(lines)
     }
+}
+
+fn is_listed(written: &[String], origin: &OriginPattern) -> bool {
+    written.iter().any(|it| OriginPattern::parse(it).as_ref() == Ok(origin))
 }
 
 fn only_path(declared: &[Need]) -> Result<&str, String> {

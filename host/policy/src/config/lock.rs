@@ -89,8 +89,10 @@ impl Lock {
     /// Any definitions that were found under `key` and whose table is gone, so that renaming a table does not unpin them.
     /// Those of a table that is still there are its own, since the server may show other secrets other tools.
     pub(crate) fn definitions_left(&self, tables: &[(&str, Node<'_>)], key: Digest) -> Option<&Definitions> {
-        let is_left = |name: &&String| tables.iter().all(|(table, _)| *table != name.as_str());
-        self.definitions.iter().find(|(name, it)| it.found_under == key && is_left(name)).map(|(_, it)| it)
+        self.definitions
+            .iter()
+            .find(|(name, it)| it.found_under == key && is_stray(name, tables))
+            .map(|(_, it)| it)
     }
 
     /// Where the lock of `config_file` is.
@@ -129,7 +131,7 @@ impl Lock {
     pub(crate) fn strays(&self, config_file: &Path, tables: &[(&str, Node<'_>)]) -> Vec<String> {
         let names =
             self.pins.keys().chain(self.definitions.keys().filter(|name| !self.pins.contains_key(*name)));
-        let strays = names.filter(|name| !tables.iter().any(|(table, _)| *table == name.as_str()));
+        let strays = names.filter(|name| is_stray(name, tables));
         let warning = |name: &String| {
             format!(
                 "{} pins `{name}`, which has no table. If it was renamed, pin it under the new name with \
@@ -167,6 +169,10 @@ impl Lock {
         }
         Ok(Self { pins, definitions })
     }
+}
+
+fn is_stray(name: &str, tables: &[(&str, Node<'_>)]) -> bool {
+    tables.iter().all(|(table, _)| *table != name)
 }
 
 impl fmt::Display for Lock {

@@ -34,7 +34,7 @@ pub(super) fn make<'a>(
     }
     let (template, server) = (Template::parse(operation.path)?, operation.server(document));
     let base = server::base(&server)?;
-    server::check_unmoved(&server, needs.document_url())?;
+    server::check_unmoved(&server, &base, needs.document_url())?;
     let (security, neighbours) =
         (Security::of(document, operation.object), routes.neighbours(method, &template)?);
     let (mut schemas, mut fields) = (Schemas::new(document), Fields::default());
