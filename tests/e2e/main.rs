@@ -4,6 +4,7 @@ mod authoring;
 mod bridges;
 mod builtins;
 mod code;
+mod company;
 mod console;
 mod discovery;
 mod docs;

@@ -2,7 +2,7 @@
 
 use anyhow::Context;
 use toolcell_engine::{ConversationId, Requester, escape_line};
-use toolcell_policy::{Caller, Config, User};
+use toolcell_policy::{Caller, Config, RequestSecrets, User};
 use toolcell_runtime::Runtime;
 
 use crate::Result;
@@ -30,7 +30,13 @@ impl RequesterArgs {
     }
 
     /// One run of a command is one conversation.
-    pub(crate) fn in_new_conversation(&self, runtime: &Runtime, caller: Caller) -> Requester {
-        runtime.requester_in(caller, self.user.clone(), ConversationId::mint())
+    pub(crate) fn in_new_conversation(&self, runtime: &Runtime, caller: Caller) -> Result<Requester> {
+        let requester = runtime.requester_in(caller, self.user.clone(), ConversationId::mint());
+        Ok(Requester { secrets: secrets()?, ..requester })
     }
+}
+
+/// What a command has in place of a request's `Toolcell-Secret-NAME` headers.
+pub(crate) fn secrets() -> Result<RequestSecrets> {
+    RequestSecrets::from_environment().map_err(anyhow::Error::msg)
 }

@@ -59,7 +59,7 @@ impl Question<'_> {
     /// Equal questions share one request for approval.
     fn fingerprint(&self, parameters: Option<&str>) -> String {
         let Requester { caller, user, conversation, .. } = self.requester;
-        let mut subject = vec![json!(caller.name()), json!(caller.key_digest())];
+        let mut subject = vec![json!(caller.name()), json!(caller.credential())];
         subject.extend(
             [Some(self.digest), Some(self.tool), parameters, Some(self.input)].map(|text| json!(text)),
         );

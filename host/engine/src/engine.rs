@@ -6,7 +6,7 @@ use std::time::Duration;
 use tokio::sync::{Semaphore, watch};
 use tokio::time::{Instant, timeout_at};
 use tokio_util::task::AbortOnDropHandle;
-use toolcell_policy::{Caller, Config, Marks, User};
+use toolcell_policy::{Caller, Config, Marks, RequestSecrets, User};
 use toolcell_store::Store;
 
 use crate::approvals::ApprovalQueue;
@@ -136,6 +136,7 @@ impl Engine {
             conversation: self.oversight.conversations.named(caller.name(), id),
             caller,
             user,
+            secrets: RequestSecrets::default(),
             approvals: None,
         }
     }
@@ -149,7 +150,13 @@ impl Engine {
     ) -> Requester {
         let Some(id) = id else {
             let conversation = self.oversight.conversations.current(&caller, user.as_ref()).await;
-            return Requester { caller, user, conversation, approvals: None };
+            return Requester {
+                caller,
+                user,
+                conversation,
+                secrets: RequestSecrets::default(),
+                approvals: None,
+            };
         };
         self.requester_in(caller, user, id)
     }

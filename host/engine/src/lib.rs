@@ -5,6 +5,7 @@
 
 mod approvals;
 mod audit;
+mod budgets;
 mod call;
 mod catalog;
 mod conversation;
@@ -18,6 +19,7 @@ mod seal;
 mod text;
 
 pub use audit::{CallRecord, UNWRITTEN_AUDIT, restore_audit};
+pub use budgets::{Budgets, CallerCounts, ModelTokens, NoBudget, Spender};
 pub use call::{
     CallContext, Deadline, EffectLog, Hold, HoldOutcome, HttpRequest, MAX_STATE_BYTES, MadeCall, NestedCalls,
     NestedOutcome, NestedOutput, NotStarted, Outgoing, Payload, Place, Receipt,

@@ -94,6 +94,10 @@ impl Failure {
         }
     }
 
+    pub(crate) fn is_relayed(&self) -> bool {
+        matches!(self.cause, FailureCause::Relayed(_))
+    }
+
     /// The error as an object with an `error` in it. An upstream's body of any other shape is quoted in such an object.
     pub fn to_json(&self, format: Format) -> Value {
         match &self.cause {

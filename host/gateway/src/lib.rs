@@ -42,6 +42,8 @@ use self::upstream::Upstreams;
 pub use self::user::user_in_body;
 
 const EXPIRY_INTERVAL: Duration = Duration::from_secs(600);
+/// A month, and a day to spare.
+const LONGEST_BUDGET_PERIOD: Duration = Duration::from_hours(32 * 24);
 
 /// Runs requests through the loop.
 pub struct Gateway {
@@ -140,6 +142,10 @@ async fn keep_expiring(runtime: Runtime) {
     loop {
         if let Err(error) = runtime.store().expire(runtime.config().gateway.journal_keep).await {
             tracing::warn!("cannot remove old journal records: {error}");
+        }
+        let keep = runtime.config().audit.keep.max(LONGEST_BUDGET_PERIOD);
+        if let Err(error) = runtime.store().expire_spending(keep).await {
+            tracing::warn!("cannot remove old counts of spending: {error}");
         }
         tokio::time::sleep(EXPIRY_INTERVAL).await;
     }

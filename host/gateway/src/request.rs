@@ -4,7 +4,7 @@ use http::HeaderMap;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use toolcell_engine::ConversationId;
-use toolcell_policy::{Caller, User};
+use toolcell_policy::{Caller, RequestSecrets, User};
 use toolcell_wire::{Format, Json, JsonError, parse_exact};
 
 use crate::failure::{Failure, Result};
@@ -18,6 +18,8 @@ pub struct Request {
     pub user: Option<User>,
     /// The conversation, if the client named it. Otherwise the history says which it is.
     pub conversation: Option<ConversationId>,
+    /// The end user's own credentials, for the upstream and for tools.
+    pub secrets: RequestSecrets,
     /// Only the headers that choose API versions and features go upstream, and only within one API.
     pub headers: HeaderMap,
     /// What followed `?`, which goes as it is to an upstream of the same API.

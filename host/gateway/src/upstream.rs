@@ -10,8 +10,8 @@ use http_body_util::BodyExt;
 use hyper::body::Incoming;
 use serde_json::Value;
 use toolcell_engine::CallerDenied;
-use toolcell_net::{SendError, UpstreamClient, mask_key};
-use toolcell_policy::{Caller, Config, Endpoint, Upstream, format_duration};
+use toolcell_net::{SendError, Sender};
+use toolcell_policy::{Caller, Config, Endpoint, MissingSecret, Upstream, format_duration};
 use toolcell_runtime::Runtime;
 use toolcell_wire::{ApiError, EventParser, Format, ReplyError, parse_turn};
 
@@ -35,7 +35,8 @@ pub(crate) struct Upstreams<'a> {
 
 /// Sends to one upstream on behalf of one client's request.
 pub(crate) struct Link<'a> {
-    client: &'a UpstreamClient,
+    runtime: &'a Runtime,
+    sender: Sender<'a>,
     pub(crate) upstream: &'a Upstream,
     /// The API that it is asked in.
     pub(crate) format: Format,
@@ -109,7 +110,8 @@ impl<'a> Upstreams<'a> {
             (headers, query) = (headers.get_all(VIA).iter().map(|via| (VIA, via.clone())).collect(), None);
         }
         Ok(Link {
-            client,
+            runtime: self.runtime,
+            sender: client.sender(upstream, &request.secrets).map_err(|why| lacks_secret(upstream, &why))?,
             upstream,
             format,
             model: String::new(),
@@ -121,6 +123,11 @@ impl<'a> Upstreams<'a> {
     }
 }
 
+fn lacks_secret(upstream: &Upstream, missing: &MissingSecret) -> Failure {
+    let message = format!("Upstream `{}` was not asked: {missing}.", upstream.name);
+    Failure::new(StatusCode::UNAUTHORIZED, "missing_secret", message)
+}
+
 impl Link<'_> {
     /// Sends one request. Any status but a success is a failure, a redirect included.
     pub(crate) async fn send(
@@ -129,10 +136,21 @@ impl Link<'_> {
         endpoint: Endpoint<'_>,
         body: Bytes,
     ) -> Result<Response<Incoming>> {
-        let url = self.upstream.url(self.format, endpoint, &self.model, self.query.as_deref());
-        let sent = self.client.send(self.upstream, self.format, method, &url, self.headers.clone(), body);
+        // A loop can run for many minutes, and its upstream's key may be replaced meanwhile.
+        let latest = self.runtime.config();
+        let is_same = |it: &&Upstream| it.name == self.upstream.name && it.base_url == self.upstream.base_url;
+        let upstream = latest.upstreams.iter().find(is_same).unwrap_or(self.upstream);
+        let url = upstream.url(self.format, endpoint, &self.model, self.query.as_deref());
+        let sent = self.sender.send(upstream, self.format, method, &url, self.headers.clone(), body);
         let response = sent.await.map_err(|error| match error {
             SendError::Url => Failure::invalid("The request's URL cannot be sent on."),
+            SendError::MissingSecret(missing) => lacks_secret(upstream, &missing),
+            SendError::NoToken(why) => {
+                let message = format!("Upstream `{}` was not asked: {why}.", upstream.name);
+                let mut failure = Failure::new(StatusCode::BAD_GATEWAY, "upstream_unavailable", message);
+                failure.is_transient = why.may_pass;
+                failure
+            }
             SendError::Connection(error) => self.broken(&*error),
         })?;
         let status = response.status();
@@ -145,7 +163,7 @@ impl Link<'_> {
         let mut headers = self.headers_for_client(&response);
         headers.extend(response.headers().get(CONTENT_TYPE).map(|kind| (CONTENT_TYPE, kind.clone())));
         let body = self.read(response, MAX_ERROR_BYTES).await.unwrap_or_default();
-        let body = mask_key(self.upstream, &String::from_utf8_lossy(&body), true).into_owned();
+        let body = self.sender.mask(&String::from_utf8_lossy(&body), true).into_owned();
         Err(Failure::relayed(Some(status), headers, body.into(), self.client_api()))
     }
 
@@ -171,9 +189,8 @@ impl Link<'_> {
     }
 
     pub(crate) fn headers_for_client(&self, response: &Response<Incoming>) -> HeaderMap {
-        let is_harmless = |value: &HeaderValue| {
-            value.to_str().is_ok_and(|text| mask_key(self.upstream, text, true) == text)
-        };
+        let is_harmless =
+            |value: &HeaderValue| value.to_str().is_ok_and(|text| self.sender.mask(text, true) == text);
         let headers = response.headers().iter().filter(|(name, value)| {
             SENT_BACK.iter().any(|start| name.as_str().starts_with(start)) && is_harmless(value)
         });
@@ -201,14 +218,14 @@ impl Link<'_> {
 
     /// Reads a reply, or with `events` the next event of a stream.
     pub(crate) fn parse(&self, text: &str, events: Option<&mut EventParser>) -> Result<Value> {
-        let masked = mask_key(self.upstream, text, false);
+        let masked = self.sender.mask(text, false);
         let value = match events {
             Some(events) => events.parse(masked.as_bytes()),
             None => parse_turn(masked.as_bytes()),
         };
         let value = value.map_err(Failure::malformed)?;
         if ApiError::is_in(&value) {
-            parse_turn(mask_key(self.upstream, text, true).as_bytes()).map_err(Failure::malformed)
+            parse_turn(self.sender.mask(text, true).as_bytes()).map_err(Failure::malformed)
         } else {
             Ok(value)
         }

@@ -5,36 +5,42 @@
 use std::borrow::Cow;
 use std::collections::HashMap;
 use std::error::Error;
+use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use http::header::{CONTENT_TYPE, USER_AGENT, VIA};
-use http::{HeaderMap, HeaderName, HeaderValue, Method, Request, Response};
+use http::header::{AUTHORIZATION, CONTENT_TYPE, USER_AGENT, VIA};
+use http::{HeaderMap, HeaderName, HeaderValue, Method, Request, Response, StatusCode, Uri};
 use http_body_util::Full;
 use hyper::body::Incoming;
-use hyper_rustls::HttpsConnector;
 use hyper_util::client::legacy::Client;
-use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::rt::{TokioExecutor, TokioTimer};
-use tokio::sync::OnceCell;
-use toolcell_policy::Upstream;
+use parking_lot::Mutex;
+use tokio::sync::{OnceCell, Semaphore};
+use toolcell_policy::{MissingSecret, Reach, RequestSecrets, Template, Upstream};
 use toolcell_wire::Format;
 
-use crate::Trust;
+use crate::{Connector, Dialer, NoToken, Resolver, TokenSource};
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// Some servers close an idle connection after five seconds, so the pool drops it before that.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(4);
-const TCP_KEEP_ALIVE: Duration = Duration::from_secs(30);
+const MAX_LOOKUPS: usize = 64;
 
 /// The headers of a client that go upstream. None chooses an account or a project, since the key is the operator's.
 const FORWARDED: [&str; 4] = ["anthropic-version", "anthropic-beta", "openai-beta", "via"];
 
-type Pool = Client<HttpsConnector<HttpConnector>, Full<Bytes>>;
+const API_KEY: HeaderName = HeaderName::from_static("x-api-key");
 
-/// The host's connections to its upstreams. It never retries, and follows no redirect, since a key would go with it.
+type Pool = Client<Connector, Full<Bytes>>;
+
+/// The host's connections to its upstreams. It follows no redirect, since a key would go with it.
+///
+/// It sends a request again only with a new OAuth token, after a 401.
 pub struct UpstreamClient {
-    trust: Trust,
+    /// Plugins' own connections leave in the same way.
+    pub dialer: Arc<Dialer>,
+    /// Plugins' own requests get their tokens from here too.
+    pub tokens: Arc<dyn TokenSource>,
     pool: OnceCell<Pool>,
     /// Names this process in the `Via` header, so that it knows its own requests if they come back.
     via: String,
@@ -46,20 +52,22 @@ pub enum SendError {
     /// The path or the query is not valid in a URL.
     #[error("the URL is not valid")]
     Url,
+    /// The client's request lacks a secret, so nothing was sent.
+    #[error(transparent)]
+    MissingSecret(#[from] MissingSecret),
+    /// The upstream takes an OAuth token and there is none, so nothing was sent.
+    #[error(transparent)]
+    NoToken(#[from] NoToken),
     /// The connection could not be made, or broke.
     #[error(transparent)]
     Connection(Box<dyn Error + Send + Sync>),
 }
 
 impl UpstreamClient {
-    /// Makes a client that accepts the certificates that `trust` does.
-    pub fn new(trust: Trust) -> Self {
-        Self { trust, pool: OnceCell::new(), via: format!("1.1 toolcell-{:016x}", rand::random::<u64>()) }
-    }
-
-    /// Whose certificates it accepts. Plugins' own connections accept the same.
-    pub fn trust(&self) -> &Trust {
-        &self.trust
+    /// Makes a client, which connects at its first request.
+    pub fn new(dialer: Arc<Dialer>, tokens: Arc<dyn TokenSource>) -> Self {
+        let via = format!("1.1 toolcell-{:016x}", rand::random::<u64>());
+        Self { dialer, tokens, pool: OnceCell::new(), via }
     }
 
     /// The headers with which to forward a client's request, or `None` if this process has already forwarded it.
@@ -73,9 +81,56 @@ impl UpstreamClient {
         Some(headers)
     }
 
-    /// Sends a JSON body once, with the upstream's key as `api` wants it, its `headers` and the current trace.
+    /// Sends to `upstream` for a client's request, which has `secrets`. Fails if that lacks one that it takes.
+    pub fn sender<'a>(
+        &'a self,
+        upstream: &'a Upstream,
+        secrets: &RequestSecrets,
+    ) -> Result<Sender<'a>, MissingSecret> {
+        let sender = Sender { client: self, upstream, secrets: secrets.clone(), sent: Mutex::default() };
+        for value in values(upstream) {
+            value.fill(secrets)?;
+            sender.note_sent(value.parts_from(secrets).iter().map(String::as_str));
+        }
+        Ok(sender)
+    }
+
+    async fn request(
+        &self,
+        method: Method,
+        uri: Uri,
+        headers: HeaderMap,
+        body: Bytes,
+    ) -> Result<Response<Incoming>, SendError> {
+        let mut request = Request::new(Full::new(body));
+        (*request.method_mut(), *request.uri_mut(), *request.headers_mut()) = (method, uri, headers);
+        let pool = self.pool.get_or_try_init(|| Box::pin(self.new_pool())).await;
+        let pool = pool.map_err(|error| SendError::Connection(error.into()))?;
+        pool.request(request).await.map_err(|error| SendError::Connection(error.into()))
+    }
+
+    async fn new_pool(&self) -> Result<Pool, rustls::Error> {
+        let resolver = Resolver::system(Reach::Any, Arc::new(Semaphore::new(MAX_LOOKUPS)));
+        let connector = self.dialer.connector(resolver).await?;
+        let mut builder = Client::builder(TokioExecutor::new());
+        Ok(builder.pool_timer(TokioTimer::new()).pool_idle_timeout(IDLE_TIMEOUT).build(connector))
+    }
+}
+
+/// Sends to one upstream for one client's request, and knows which secrets may come back.
+pub struct Sender<'a> {
+    client: &'a UpstreamClient,
+    upstream: &'a Upstream,
+    secrets: RequestSecrets,
+    /// The secrets that it has sent and that `upstream` does not list, the longest first.
+    sent: Mutex<Vec<String>>,
+}
+
+impl Sender<'_> {
+    /// Sends a JSON body, with the credentials that `api` wants, the upstream's `headers` and the current trace.
     ///
-    /// `url` is from [`Upstream::url`]. The response may quote a secret, so pass its text through [`mask_key`].
+    /// `upstream` is this sender's, or the same after a reload. `url` is from its [`Upstream::url`].
+    /// The response may quote a secret, so pass its text through [`Sender::mask`].
     pub async fn send(
         &self,
         upstream: &Upstream,
@@ -85,43 +140,79 @@ impl UpstreamClient {
         mut headers: HeaderMap,
         body: Bytes,
     ) -> Result<Response<Incoming>, SendError> {
-        let mut request = Request::new(Full::new(body));
-        *request.uri_mut() = url.try_into().map_err(|_| SendError::Url)?;
+        let uri: Uri = url.try_into().map_err(|_| SendError::Url)?;
+        if !std::ptr::eq(upstream, self.upstream) {
+            let own = Vec::from_iter(values(upstream).flat_map(|value| value.parts_from(&self.secrets)));
+            self.note_sent(upstream.secrets().chain(own.iter().map(String::as_str)));
+        }
         headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
         headers.insert(USER_AGENT, HeaderValue::from_static(crate::USER_AGENT));
-        authenticate(upstream, api, &mut headers);
+        if api == Format::Anthropic {
+            headers.entry("anthropic-version").or_insert(HeaderValue::from_static("2023-06-01"));
+        }
+        if let Some(key) = upstream.api_key() {
+            let (name, scheme) =
+                if api == Format::Anthropic { (API_KEY, "") } else { (AUTHORIZATION, "Bearer ") };
+            set_secret(&mut headers, name, &[scheme, &key.fill(&self.secrets)?].concat());
+        }
         propagate_trace(&mut headers);
         for (name, value) in upstream.headers() {
-            headers.insert(name, value.clone());
+            set_secret(&mut headers, name.clone(), &value.fill(&self.secrets)?);
         }
-        (*request.method_mut(), *request.headers_mut()) = (method, headers);
-        let pool = self.pool.get_or_try_init(|| self.new_pool()).await;
-        let pool = pool.map_err(|error| SendError::Connection(error.into()))?;
-        pool.request(request).await.map_err(|error| SendError::Connection(error.into()))
+        let Some(oauth) = upstream.oauth() else {
+            return self.client.request(method, uri, headers, body).await;
+        };
+        let with_token = async |token: &str| {
+            let mut headers = headers.clone();
+            self.note_sent([token].into_iter());
+            set_secret(&mut headers, AUTHORIZATION, &format!("Bearer {token}"));
+            self.client.request(method.clone(), uri.clone(), headers, body.clone()).await
+        };
+        // The future is boxed, so that a request to any other upstream need not have room for it.
+        Box::pin(async {
+            let token = self.client.tokens.token(oauth, None).await?;
+            let response = with_token(&token).await?;
+            if response.status() != StatusCode::UNAUTHORIZED {
+                return Ok(response);
+            }
+            match self.client.tokens.token(oauth, Some(&token)).await? {
+                renewed if renewed == token => Ok(response),
+                renewed => with_token(&renewed).await,
+            }
+        })
+        .await
     }
 
-    async fn new_pool(&self) -> Result<Pool, rustls::Error> {
-        let mut tcp = HttpConnector::new();
-        tcp.enforce_http(false);
-        tcp.set_nodelay(true);
-        tcp.set_connect_timeout(Some(CONNECT_TIMEOUT));
-        tcp.set_keepalive(Some(TCP_KEEP_ALIVE));
-        let connector = (tcp, self.trust.https().await?.clone()).into();
-        let mut builder = Client::builder(TokioExecutor::new());
-        Ok(builder.pool_timer(TokioTimer::new()).pool_idle_timeout(IDLE_TIMEOUT).build(connector))
+    fn note_sent<'t>(&self, secrets: impl Iterator<Item = &'t str>) {
+        for secret in secrets {
+            let json = serde_json::Value::from(secret).to_string();
+            let mut sent = self.sent.lock();
+            sent.extend([secret.to_owned(), json[1..json.len() - 1].to_owned(), secret.replace('/', "\\/")]);
+            sent.sort_by(|a, b| (b.len(), b).cmp(&(a.len(), a)));
+            sent.dedup();
+        }
+    }
+
+    /// Replaces each secret of the config or the request in `text`, which the upstream sent.
+    pub fn mask<'t>(&self, text: &'t str, is_error: bool) -> Cow<'t, str> {
+        // Local servers take placeholders such as `lm-studio`, which a model may have reason to write.
+        let (shortest, sent) = (if is_error { 6 } else { 16 }, self.sent.lock());
+        let secrets = sent.iter().map(String::as_str).chain(self.upstream.secrets());
+        secrets.filter(|secret| secret.len() >= shortest).fold(text.into(), |text, secret| {
+            if text.contains(secret) { text.replace(secret, "[upstream key]").into() } else { text }
+        })
     }
 }
 
-/// Adds what `api` requires of every request: the key, and Anthropic's version if the client chose none.
-fn authenticate(upstream: &Upstream, api: Format, headers: &mut HeaderMap) {
-    let (name, scheme) =
-        if api == Format::Anthropic { ("x-api-key", "") } else { ("authorization", "Bearer ") };
-    if let Some(Ok(mut value)) = upstream.api_key().map(|key| HeaderValue::try_from([scheme, key].concat())) {
+fn values(upstream: &Upstream) -> impl Iterator<Item = &Template> {
+    upstream.api_key().into_iter().chain(upstream.headers().iter().map(|(_, value)| value))
+}
+
+/// Each source of a secret has checked that a header can hold it.
+fn set_secret(headers: &mut HeaderMap, name: HeaderName, text: &str) {
+    if let Ok(mut value) = HeaderValue::try_from(text) {
         value.set_sensitive(true);
         headers.insert(name, value);
-    }
-    if api == Format::Anthropic {
-        headers.entry("anthropic-version").or_insert(HeaderValue::from_static("2023-06-01"));
     }
 }
 
@@ -134,13 +225,4 @@ fn propagate_trace(headers: &mut HeaderMap) {
             headers.insert(name, value);
         }
     }
-}
-
-/// Replaces the upstream's key, and the secrets of its `headers` and `query`, in `text`, which that upstream sent.
-pub fn mask_key<'a>(upstream: &Upstream, text: &'a str, is_error: bool) -> Cow<'a, str> {
-    // Local servers take placeholders such as `lm-studio`, which a model may have reason to write.
-    let shortest = if is_error { 6 } else { 16 };
-    upstream.secrets().filter(|secret| secret.len() >= shortest).fold(text.into(), |text, secret| {
-        if text.contains(secret) { text.replace(secret, "[upstream key]").into() } else { text }
-    })
 }

@@ -1,15 +1,17 @@
 //! `toolcell.toml`, limits, grants and their matching.
 //!
 //! Every decision here is a pure function. The only I/O is reading the file, the environment
-//! variables that it names, and where its paths lead.
+//! variables and secrets' files that it names, and where its paths lead.
 
 mod access;
 mod config;
+mod credentials;
 mod flow;
 mod grants;
 mod limits;
 mod marks;
 mod origins;
+mod proxy;
 mod reader;
 mod upstream;
 mod user;
@@ -23,18 +25,23 @@ pub use config::{
     Digest, GatewayLimits, Lock, OperatorToken, Pin, PluginConfig, Provenance, Source, ToolSearch,
     TrustedKey, UserDirs, is_loopback, may_follow,
 };
+pub use credentials::{
+    Issuer, MissingSecret, OAuth, OAuthClient, OAuthGrant, RequestSecrets, Template, TokenKeys, TokenRule,
+    may_carry_secrets,
+};
 pub use flow::{
     Change, ConfigLine, FlowMode, FlowReview, FlowSettings, Link, PossibleHold, PossibleRead, RecipientRule,
     Recipients, ReviewedPlugin, ReviewedTool, Rule, Sending, Suggestion, UserWords, has_plain_headers,
 };
 pub use grants::{
-    DirGrant, Grants, HttpRule, Labels, Placement, Quota, Secret, StorageGrant, ToolPatterns,
+    DirGrant, Grants, HttpRule, Labels, Placement, Quota, Secret, SecretValue, StorageGrant, ToolPatterns,
     parse_guest_path,
 };
-pub use limits::{CompileLimits, Limit, Limits, Rate, TokenBucket};
+pub use limits::{Budget, CompileLimits, Limit, Limits, Rate, TokenBucket};
 pub use marks::Marks;
 pub use origins::{Reach, Target, TargetError, is_public};
+pub use proxy::ProxySettings;
 pub use reader::units::{format_duration, format_size};
-pub use reader::{ConfigError, Document, Node, Table, nearest};
+pub use reader::{ConfigError, Document, Node, SecretFile, Stamp, Table, nearest, stamp};
 pub use upstream::{Endpoint, Upstream};
 pub use user::User;

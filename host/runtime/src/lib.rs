@@ -8,5 +8,5 @@ mod stored;
 pub use formats::{answer_unrun, answers, result_json, result_text, tool_list};
 pub use load::{discovery, manifest};
 pub use runtime::{NotCalled, Runtime, UnknownTool, default_config};
-pub use stored::{StartError, approval_json, open_store, record_json, store_location};
+pub use stored::{StartError, approval_json, open_store, record_json, store_location, tokens};
 pub use toolcell_sandbox::{COMPILE_COMMAND, Compiler, compile_main};

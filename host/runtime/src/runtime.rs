@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use serde_json::Value;
 use tokio_util::task::AbortOnDropHandle;
+use toolcell_credentials::Tokens;
 use toolcell_engine::{
-    Batch, Catalog, Engine, ErrorCode, Offer, Progress, Requester, RunOptions, Runner, ToolResult,
+    Batch, Budgets, Catalog, Engine, ErrorCode, Offer, Progress, Requester, RunOptions, Runner, ToolResult,
 };
-use toolcell_net::{Trust, UpstreamClient};
+use toolcell_net::{Dialer, UpstreamClient};
 use toolcell_policy::{CompileLimits, Config, Grants, Limits, ToolSearch};
 use toolcell_sandbox::environment::RealEnvironment;
 use toolcell_sandbox::{Compiler, Sandbox};
@@ -16,7 +17,7 @@ use toolcell_wire::{Call, Format, OutputBudget, Turn};
 
 use crate::formats::{StrictTools, arrange_answers};
 use crate::load::{Loader, Stamps, follow};
-use crate::stored::{StartError, open_store};
+use crate::stored::{StartError, open_store, store_opener};
 
 /// The config for when there is no file: the built-ins that need no grant.
 pub fn default_config() -> Config {
@@ -48,6 +49,10 @@ pub struct Runtime {
     pub sandbox: Arc<Sandbox>,
     /// Sends to model upstreams.
     pub upstream_client: Arc<UpstreamClient>,
+    /// The host's own OAuth tokens.
+    pub tokens: Arc<Tokens>,
+    /// What callers spend on models.
+    pub budgets: Arc<Budgets>,
     strict_tools: Arc<StrictTools>,
     _following: Option<Arc<AbortOnDropHandle<()>>>,
 }
@@ -63,23 +68,25 @@ impl std::ops::Deref for Runtime {
 impl Runtime {
     /// Loads every plugin of `config` that can be loaded, once. The catalog has a problem for each of the rest.
     pub async fn load(config: &Config, compiler: Compiler) -> Result<Self, StartError> {
-        let runtime = Self::new(config, compiler, open_store(config).await?)?;
+        let runtime = Self::new(config, compiler, Some(open_store(config).await?))?;
         let mut loader = Loader::new(&runtime.engine, &runtime.sandbox);
         runtime.publish(loader.load(&runtime.config(), drop).await);
+        // A command may exit right away, and finding tools may have begun to renew a token.
+        runtime.tokens.finish().await;
         Ok(runtime)
     }
 
     /// Returns at once. It serves each plugin as soon as it has loaded, and reloads when the config or a plugin changes.
     pub async fn follow(config: &Config, compiler: Compiler) -> Result<Self, StartError> {
         let stamps = Stamps::of(config, None);
-        let runtime = Self::new(config, compiler, open_store(config).await?)?;
+        let runtime = Self::new(config, compiler, Some(open_store(config).await?))?;
         let following = tokio::spawn(follow(Loader::new(&runtime.engine, &runtime.sandbox), stamps));
         Ok(Self { _following: Some(Arc::new(AbortOnDropHandle::new(following))), ..runtime })
     }
 
-    /// A runtime for looking at components. It loads no plugin of `config`, and keeps nothing but compiled code.
+    /// A runtime for looking at components. It loads no plugin of `config`, and keeps only compiled code and OAuth tokens.
     pub fn without_plugins(config: &Config, compiler: Compiler) -> Result<Self, StartError> {
-        let runtime = Self::new(config, compiler, Arc::new(Sqlite::in_memory()?))?;
+        let runtime = Self::new(config, compiler, None)?;
         let mut catalog = Catalog::empty(&runtime.config());
         catalog.is_complete = true;
         runtime.publish(catalog);
@@ -89,7 +96,7 @@ impl Runtime {
     /// Finishes what calls that have ended still have to send and store. Call it before the process exits.
     pub async fn flush(&self) {
         self.sandbox.finish_sending().await;
-        self.engine.flush().await;
+        tokio::join!(self.engine.flush(), self.budgets.write(), self.tokens.finish());
     }
 
     /// Calls one tool. Once it is found, every failure is a result. Dropping the future ends the call.
@@ -184,10 +191,19 @@ impl Runtime {
         Batch::new(self, requester, None, turn.calls).run(options).await
     }
 
-    fn new(config: &Config, compiler: Compiler, store: Arc<dyn Store>) -> Result<Self, StartError> {
-        let client = Arc::new(UpstreamClient::new(Trust::new(config.ca_file.as_deref())?));
-        let real =
-            RealEnvironment { storage: store.clone(), client: Arc::clone(&client), upstreams: Vec::new() };
+    /// Without a `store`, what calls would keep stays in memory.
+    fn new(config: &Config, compiler: Compiler, store: Option<Arc<dyn Store>>) -> Result<Self, StartError> {
+        let dialer = Arc::new(Dialer::new(config)?);
+        let tokens = Arc::new(Tokens::new(config, &dialer, store_opener(config, store.clone())));
+        let store = store.map_or_else(|| Sqlite::in_memory().map(|it| Arc::new(it) as _), Ok)?;
+        let (client, budgets) =
+            (Arc::new(UpstreamClient::new(dialer, tokens.clone())), Budgets::new(store.clone()));
+        let real = RealEnvironment {
+            storage: store.clone(),
+            client: Arc::clone(&client),
+            budgets: Arc::clone(&budgets),
+            upstreams: Vec::new(),
+        };
         let sandbox = Arc::new(Sandbox::new(config, compiler, real)?);
         let for_decoder = Arc::clone(&sandbox);
         let engine = Engine::new(
@@ -199,6 +215,8 @@ impl Runtime {
             engine: Arc::new(engine),
             sandbox,
             upstream_client: client,
+            tokens,
+            budgets,
             strict_tools: Arc::default(),
             _following: None,
         })

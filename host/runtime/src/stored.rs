@@ -6,7 +6,8 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use serde_json::{Value, json};
-use toolcell_net::CaFileError;
+use toolcell_credentials::{OpenStore, Tokens};
+use toolcell_net::{CaFileError, Dialer};
 use toolcell_policy::{Config, Marks};
 use toolcell_sandbox::SandboxError;
 use toolcell_store::{Approval, Location, Record, Store, StoreError};
@@ -40,6 +41,20 @@ pub async fn open_store(config: &Config) -> Result<Arc<dyn Store>, StartError> {
     let store = store_location(config).open().await?;
     toolcell_engine::restore_audit(&config.state, &*store).await;
     Ok(store)
+}
+
+/// Gives the store that is `open`, or else opens the config's when it is first asked to.
+pub(crate) fn store_opener(config: &Config, open: Option<Arc<dyn Store>>) -> OpenStore {
+    let source = open.ok_or_else(|| Arc::new(config.clone()));
+    Box::new(move || match source.clone() {
+        Ok(store) => Box::pin(async { Ok(store) }),
+        Err(config) => Box::pin(async move { open_store(&config).await.map_err(|error| error.to_string()) }),
+    })
+}
+
+/// The OAuth tokens in the config's database, for a command that runs no plugin.
+pub fn tokens(config: &Config) -> Result<Tokens, StartError> {
+    Ok(Tokens::new(config, &Arc::new(Dialer::new(config)?), store_opener(config, None)))
 }
 
 /// Where the config's database is.

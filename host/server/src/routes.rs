@@ -32,6 +32,7 @@ pub(crate) fn service(app: &Arc<App>, stopping: CancellationToken) -> HostServic
         (routes!(models::list), Post::Routed),
         (routes!(models::describe), Post::Routed),
         (routes!(mcp::http::respond).with_state(Arc::clone(&endpoints)), Post::Mcp),
+        (routes!(mcp::resource::metadata), Post::Routed),
         (routes!(health::liveness), Post::Routed),
         (routes!(health::readiness), Post::Routed),
         (routes!(metrics::scrape).with_state(Arc::clone(&metrics)), Post::Routed),

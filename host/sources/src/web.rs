@@ -4,8 +4,8 @@ use std::error::Error;
 use std::time::Duration;
 
 use reqwest::{Client, RequestBuilder, Response, Url, redirect};
-use toolcell_net::{Trust, USER_AGENT};
-use toolcell_policy::{Config, is_loopback, may_follow};
+use toolcell_net::{Dialer, USER_AGENT};
+use toolcell_policy::{Config, may_follow};
 
 use crate::{Result, SourceError};
 
@@ -30,7 +30,7 @@ impl Web {
             }
         });
         let server = url.authority().to_owned();
-        let trust = Trust::new(config.ca_file.as_deref())?;
+        let Dialer { trust, proxy } = Dialer::new(config)?;
         let tls = trust.https().await;
         let tls =
             tls.map_err(|error| SourceError::Network { server: server.clone(), reason: error.to_string() })?;
@@ -42,7 +42,12 @@ impl Web {
             .connect_timeout(SILENCE)
             .timeout(WHOLE_REQUEST)
             .tls_backend_preconfigured(tls.clone());
-        let builder = if is_loopback(url) { builder.no_proxy() } else { builder };
+        let proxy_for = move |url: &Url| {
+            url.as_str().parse().map_or(Ok(None), |uri| proxy.for_uri(&uri).map(|it| it.cloned()))
+        };
+        proxy_for(url)
+            .map_err(|error| SourceError::Network { server: server.clone(), reason: error.to_string() })?;
+        let builder = builder.proxy(reqwest::Proxy::custom(move |url| proxy_for(url).ok().flatten()));
         Ok(Self { client: builder.build().map_err(|error| failure(&server, error))?, server })
     }
 

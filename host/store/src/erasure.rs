@@ -23,6 +23,8 @@ pub struct Erased {
     pub records: usize,
     /// Conversations that the user had raised a mark in or learnt something in, or that were the user's own.
     pub conversations: usize,
+    /// Hours for which the user's spending was counted. The caller's total stays.
+    pub hours_of_spending: usize,
 }
 
 impl AddAssign for Erased {
@@ -32,6 +34,7 @@ impl AddAssign for Erased {
         self.approvals += other.approvals;
         self.records += other.records;
         self.conversations += other.conversations;
+        self.hours_of_spending += other.hours_of_spending;
     }
 }
 

@@ -10,8 +10,10 @@ mod journal;
 mod key_value;
 mod lease;
 mod location;
+mod oauth_tokens;
 mod owner;
 mod postgres;
+mod spending;
 mod sqlite;
 
 use std::path::PathBuf;
@@ -28,12 +30,14 @@ pub use journal::{
 pub use key_value::{Bucket, Change, KeyPage, KeyValue, KvError, max_read_bytes};
 pub use lease::{Claim, Lease, Leases, Token, Until, Watch};
 pub use location::Location;
+pub use oauth_tokens::{OAuthTokens, SealedTokens};
 pub use owner::Owner;
 pub use postgres::{Imported, Postgres};
+pub use spending::{Spending, Spent};
 pub use sqlite::Sqlite;
 
 /// A database, with every kind of data.
-pub trait Store: KeyValue + Journal + Audit + Approvals + Conversations {}
+pub trait Store: KeyValue + Journal + Audit + Approvals + Conversations + Spending + OAuthTokens {}
 
 impl Store for Postgres {}
 impl Store for Sqlite {}

@@ -68,7 +68,7 @@ impl Location<'_> {
         file::back_up(&self.file(), target).map_err(|error| fail(error.to_string()))
     }
 
-    /// Copies storage, the journal, conversations and the audit from SQLite's file into PostgreSQL, where no plugin has stored anything.
+    /// Copies all but the approvals from SQLite's file into PostgreSQL, where no plugin has stored anything.
     pub async fn import(&self) -> Result<Imported> {
         let url =
             self.url.ok_or(StoreError::Import("the config has no `database` to copy into; set it first"))?;

@@ -70,5 +70,5 @@ pub use json::{
 pub use profile::{ChatDialect, Profile, ThinkingForm};
 pub use strict::{StrictBudget, strict_obstacles};
 pub use text::{is_random_id, mint_id};
-pub use translate::{Names, Target, Translation, estimate_tokens};
+pub use translate::{Names, Target, Translation, estimate_text_tokens, estimate_tokens};
 pub use turn::{Call, Halt, Turn, TurnError};

@@ -134,8 +134,8 @@ impl Failure {
             Self::Refused(refusal) => {
                 let advice = match (refusal.status, refusal.code) {
                     (401 | 403, _) => {
-                        "Put a token that it accepts in an environment variable, and give `--secret VARIABLE` to \
-                         `toolcell add`. For a plugin that is already added, check its `secrets`."
+                        "Give `toolcell add` either `--login`, to sign in through a browser, or `--secret VARIABLE`, \
+                         for a token in that variable. For a plugin that is already added, check its `secrets`."
                     }
                     (408 | 429 | 500.., _) => "Try again later.",
                     (_, Some(UNSUPPORTED_VERSION)) => {

@@ -32,6 +32,8 @@ def calls(schemas: dict[str, Any]) -> list[tuple[str, dict[str, Any]]]:
     match scenario:
         case "json-schema-ref-no-deref":
             return []
+        case _ if scenario.startswith("auth/"):
+            return [(name, {}) for name in schemas]
         case "tools_call":
             return [("add_numbers", {"a": 2, "b": 3})]
         case "http-custom-headers":
@@ -67,6 +69,16 @@ with tempfile.TemporaryDirectory() as folder:
         shutil.copytree(compiled, Path(folder, ".toolcell/compiled"), copy_function=os.link)
     origin = urlsplit(url)._replace(path="").geturl()
     add = [toolcell, "add", f"mcp:{url}", "--name", PLUGIN, "--grant", "all", "--safe-to-send", origin]
+    if scenario.startswith("auth/"):
+        # The suite's sign-in page redirects at once, so fetching it is all that a browser would do.
+        browser = Path(folder, "browser")
+        browser.write_text(f"#!{sys.executable}\nimport sys, urllib.request as web\nweb.urlopen(sys.argv[1])\n")
+        browser.chmod(0o700)
+        os.environ["BROWSER"] = str(browser)
+        add.append("--login")
+    if "client_secret" in context:
+        os.environ["CLIENT_SECRET"] = context["client_secret"]
+        add += ["--client-id", context["client_id"], "--client-secret", "CLIENT_SECRET"]
     added = subprocess.run(add, cwd=folder, text=True, stdin=subprocess.DEVNULL, capture_output=True)
     if added.returncode:
         # These servers list no tools, so `add` stops once it has asked for them.

@@ -2,5 +2,5 @@
 
 mod mcp;
 mod openapi;
-mod servers;
+pub(crate) mod servers;
 mod unreliable;

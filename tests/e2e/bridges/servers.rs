@@ -13,16 +13,16 @@ use crate::harness::{Finished, Outcome, Server, Site, interpreter};
 pub(super) const NO_WAITING: &str = "[approvals]\ntimeout = '1ms'\n";
 
 /// A server from `tests/clients`, on a free loopback port. It is killed when dropped.
-pub(super) struct Service {
+pub(crate) struct Service {
     /// Such as `http://127.0.0.1:4000`.
-    pub(super) origin: String,
+    pub(crate) origin: String,
     /// What `toolcell add` takes.
-    pub(super) source: String,
+    pub(crate) source: String,
     child: Child,
 }
 
 impl Service {
-    pub(super) fn python_mcp(options: &[&str]) -> Self {
+    pub(crate) fn python_mcp(options: &[&str]) -> Self {
         Self::start("python", "../servers/mcp_server.py", options, "mcp:{}/mcp")
     }
 
@@ -34,7 +34,7 @@ impl Service {
         Self::start("python", "../servers/fastapi_service.py", options, "openapi:{}/openapi.json")
     }
 
-    fn start(language: &str, script: &str, options: &[&str], source: &str) -> Self {
+    pub(crate) fn start(language: &str, script: &str, options: &[&str], source: &str) -> Self {
         let mut command = interpreter(language);
         // Each also exits when its input closes, so none outlives a test run that is killed.
         command.arg(script).args(options).stdin(Stdio::piped()).stdout(Stdio::piped());
@@ -76,11 +76,11 @@ impl Drop for Service {
     }
 }
 
-fn agent() -> ureq::Agent {
+pub(crate) fn agent() -> ureq::Agent {
     ureq::Agent::config_builder().proxy(None).build().into()
 }
 
-pub(super) fn site(config: &str) -> Site {
+pub(crate) fn site(config: &str) -> Site {
     Site::new(config).with_bridges()
 }
 
@@ -104,7 +104,7 @@ pub(super) fn tool_names(site: &Site) -> Vec<String> {
 }
 
 #[track_caller]
-pub(super) fn call_with(server: &Server, headers: &[(&str, &str)], tool: &str, input: Value) -> Outcome {
+pub(crate) fn call_with(server: &Server, headers: &[(&str, &str)], tool: &str, input: Value) -> Outcome {
     Outcome(server.request("POST", &format!("/v1/tools/{tool}"), headers, input.to_string().as_bytes()).ok())
 }
 

@@ -12,7 +12,7 @@ use serde_json::Value;
 use crate::harness::wait_until;
 use crate::network::origin::Origin;
 
-pub(super) struct Collector {
+pub(crate) struct Collector {
     pub(super) origin: Origin,
     spans: Arc<Mutex<Vec<Span>>>,
     bytes: Arc<Mutex<Vec<u8>>>,
@@ -33,7 +33,7 @@ pub(super) struct Span {
 }
 
 impl Collector {
-    pub(super) fn start() -> Self {
+    pub(crate) fn start() -> Self {
         let (spans, is_refusing) = (Arc::<Mutex<Vec<Span>>>::default(), Arc::<AtomicBool>::default());
         let bytes = Arc::<Mutex<Vec<u8>>>::default();
         let shared = (Arc::clone(&spans), Arc::clone(&is_refusing), Arc::clone(&bytes));
@@ -51,7 +51,7 @@ impl Collector {
     }
 
     /// The variables that make a host export here without delay.
-    pub(super) fn env(&self) -> [(&str, &str); 2] {
+    pub(crate) fn env(&self) -> [(&str, &str); 2] {
         [("OTEL_EXPORTER_OTLP_ENDPOINT", &self.origin.url), ("OTEL_BSP_SCHEDULE_DELAY", "10")]
     }
 
@@ -75,7 +75,7 @@ impl Collector {
     }
 
     /// Whether any export holds `text`, in any field.
-    pub(super) fn has_seen(&self, text: &str) -> bool {
+    pub(crate) fn has_seen(&self, text: &str) -> bool {
         String::from_utf8_lossy(&self.bytes.lock().unwrap()).contains(text)
     }
 }

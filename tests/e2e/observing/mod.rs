@@ -1,6 +1,6 @@
 //! Metrics, JSON logs, traces and the API's document.
 
-mod collector;
+pub(crate) mod collector;
 mod conventions;
 mod exporting;
 mod logs;

@@ -38,7 +38,7 @@ impl CallArgs {
         let caller = self.requester.caller(config)?;
         let input = self.read_input();
         let runtime = host::start(config).await?;
-        let requester = self.requester.in_new_conversation(&runtime, caller);
+        let requester = self.requester.in_new_conversation(&runtime, caller)?;
         stop::recorded(&runtime, self.call(&runtime, &requester, input)).await
     }
 

@@ -86,10 +86,10 @@ impl Forget {
         for database in databases {
             erased += database.erase(caller, self.user.as_str()).await?;
         }
-        let Erased { keys, journal_entries, approvals, records, conversations } = erased;
+        let Erased { keys, journal_entries, approvals, records, conversations, hours_of_spending } = erased;
         print(format!(
             "Erased {}. Keys: {keys}. Journal entries: {journal_entries}. Approvals: {approvals}. \
-             Audit records: {records}. Conversations: {conversations}.",
+             Audit records: {records}. Conversations: {conversations}. Hours of spending: {hours_of_spending}.",
             self.describe(Some(caller))
         ))
     }

@@ -23,7 +23,7 @@ impl Mcp {
             tracing::info!("waiting for an MCP client on standard input; Ctrl-D ends");
         }
         tokio::spawn(serve::announce(runtime.clone(), config));
-        let requester = self.requester.in_new_conversation(&runtime, caller);
+        let requester = self.requester.in_new_conversation(&runtime, caller)?;
         let serving = toolcell_server::serve_mcp_on_stdio(runtime.clone(), requester);
         stop::recorded(&runtime, async { Ok(serving.await.map(|()| ExitCode::SUCCESS)?) }).await
     }

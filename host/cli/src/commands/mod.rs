@@ -56,6 +56,8 @@ enum Command {
     Add(Box<install::add::Add>),
     /// Show what has changed in a plugin, and with consent pin the new version
     Update(install::update::Update),
+    /// Sign in to a plugin's MCP server, and store the tokens for the host
+    Login(install::login::LoginArgs),
     /// Take a plugin out of the config and the lock file
     Remove {
         /// The plugin's name in the config
@@ -131,6 +133,7 @@ pub(crate) fn run(Arguments { config: named, command }: Arguments) -> Result {
             }
             Command::Add(add) => add.run(named).await,
             Command::Update(update) => update.run(named).await,
+            Command::Login(login) => login.run(named).await,
             Command::Remove { name } => install::remove::run(&name, named),
             Command::Sign(sign) => sign.run(),
             Command::Push(push) => push.run(named).await,

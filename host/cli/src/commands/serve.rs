@@ -53,6 +53,11 @@ pub(crate) async fn announce(runtime: Runtime, config: Config) {
     for plugin in catalog.plugins.iter().filter(lacks) {
         tracing::warn!("plugin `{}` lacks access that it needs; `toolcell check` shows what", plugin.name);
     }
+    match runtime.upstream_client.dialer.proxy.describe() {
+        Some(Ok(address)) => tracing::info!("the proxy is {address}"),
+        Some(Err(fault)) => tracing::error!("{fault}"),
+        None => {}
+    }
     for upstream in &config.upstreams {
         tracing::info!("upstream `{}` is {}", upstream.name, upstream.base_url);
     }

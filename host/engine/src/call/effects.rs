@@ -8,6 +8,7 @@ use toolcell_policy::{AccessKind, Marks, Refusal, Target};
 use super::nested::Ticket;
 use super::places::{Exposure, Places};
 use super::{Hold, HoldOutcome, MadeCall, Receipt};
+use crate::budgets::ModelTokens;
 use crate::text::escape_line;
 
 const MAX_REFUSALS: usize = 32;
@@ -42,6 +43,7 @@ struct Effects {
     calls: Vec<MadeCall>,
     hit_call_limit: bool,
     http_bytes: u64,
+    model_tokens: ModelTokens,
     fuel: u64,
     peak_memory: u64,
     hit_memory_limit: bool,
@@ -168,6 +170,11 @@ impl EffectLog {
         *total
     }
 
+    /// Logs what a request to a model spent.
+    pub fn record_model_tokens(&self, tokens: ModelTokens) {
+        self.0.lock().model_tokens.add(tokens);
+    }
+
     /// Logs what the instance used, as it ends.
     pub fn record_usage(&self, fuel: u64, peak_memory: u64, hit_memory_limit: bool) {
         let mut effects = self.0.lock();
@@ -188,6 +195,7 @@ impl EffectLog {
         (receipt.reads, receipt.more_reads) = (effects.reads.listed.clone(), effects.reads.more);
         (receipt.writes, receipt.more_writes) = (effects.writes.listed.clone(), effects.writes.more);
         (receipt.marks, receipt.holds) = (effects.exposure.marks, effects.holds.clone());
+        receipt.model_tokens = effects.model_tokens;
         receipt.calls.clone_from(&effects.calls);
         for refusal in
             receipt.refusals.iter_mut().chain(receipt.holds.iter_mut().map(|hold| &mut hold.refusal))

@@ -16,7 +16,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use serde_json::Value;
-use toolcell_policy::{AccessKind, Marks, User};
+use toolcell_policy::{AccessKind, Marks, RequestSecrets, User};
 
 pub(crate) use self::conversation_state::ConversationState;
 pub use self::conversation_state::MAX_STATE_BYTES;
@@ -107,8 +107,9 @@ impl CallContext {
     }
 
     /// The context of a plugin that finds its tools. It may send whatever its grants allow.
-    pub fn for_discovery(timeout: Duration) -> Self {
-        Self { is_discovery: true, ..Self::internal("discover", timeout) }
+    pub fn for_discovery(timeout: Duration, secrets: RequestSecrets) -> Self {
+        let requester = Requester { secrets, ..Requester::host() };
+        Self { is_discovery: true, requester, ..Self::internal("discover", timeout) }
     }
 
     /// Notes a read of a file, a key or the transcript, which the receipt names.

@@ -8,6 +8,7 @@ use serde::{Serialize, Serializer};
 use toolcell_policy::{Marks, Refusal};
 
 use super::{Hold, HttpRequest, Place};
+use crate::budgets::ModelTokens;
 
 /// The host's own account of a call. A call that never ran has one too, with nothing used.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -45,6 +46,9 @@ pub struct Receipt {
     pub refusals: Vec<Refusal>,
     /// The tool's own counters, which the host cannot verify.
     pub usage: BTreeMap<String, u64>,
+    /// What its own requests to models spent, by the host's count.
+    #[serde(skip_serializing_if = "ModelTokens::is_zero")]
+    pub model_tokens: ModelTokens,
     /// The id of the call that made this one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub parent_id: Option<Arc<str>>,
@@ -91,6 +95,7 @@ impl Receipt {
             holds,
             refusals,
             usage,
+            model_tokens: ModelTokens::default(),
             parent_id: None,
             calls: Vec::new(),
         }

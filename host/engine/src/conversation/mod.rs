@@ -15,7 +15,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use tokio::sync::mpsc;
 use tokio::time::{Instant, timeout};
-use toolcell_policy::{Caller, Marks, User};
+use toolcell_policy::{Caller, Marks, RequestSecrets, User};
 use toolcell_store::{Owner, Store};
 
 use self::cache::Cache;
@@ -43,6 +43,8 @@ pub struct Requester {
     pub user: Option<User>,
     /// The conversation that the calls belong to.
     pub conversation: Arc<Conversation>,
+    /// The end user's own credentials, which last only as long as the request that brought them.
+    pub secrets: RequestSecrets,
     /// Is told of each approval that one of the calls waits for, as far as it has room.
     pub approvals: Option<mpsc::Sender<AwaitedApproval>>,
 }
@@ -65,7 +67,13 @@ impl Requester {
     /// The host itself, for a guest that runs outside the pipeline and has no grants.
     pub(crate) fn host() -> Self {
         let conversation = Arc::new(Conversation::new(ConversationId::mint(), true));
-        Self { caller: Caller::LOCAL, user: None, conversation, approvals: None }
+        Self {
+            caller: Caller::LOCAL,
+            user: None,
+            conversation,
+            secrets: RequestSecrets::default(),
+            approvals: None,
+        }
     }
 }
 

@@ -86,7 +86,7 @@ impl Callers {
             return Ok(());
         }
         match self.0.read().get(caller.name()) {
-            Some((latest, rates)) if latest.key_digest() == caller.key_digest() && is_allowed(latest) => {
+            Some((latest, rates)) if latest.accepts(caller) && is_allowed(latest) => {
                 rate(rates).map_or(Ok(()), RateLimiter::take).map_err(CallerDenied::OverRate)
             }
             _ => Err(CallerDenied::Revoked),

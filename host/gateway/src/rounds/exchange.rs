@@ -33,6 +33,16 @@ pub(crate) struct ModelRound<'a> {
     pub(crate) is_mid_loop: bool,
     /// The request. It is as large as the history, so it is dropped as soon as it cannot be sent again.
     pub(crate) body: Option<Bytes>,
+    /// Counts a try against the budgets, by its reply if it has one and the bytes that the model wrote.
+    pub(crate) charge: &'a (dyn Fn(Option<&Reply>, usize) + Sync),
+    /// Whether the upstream may be working on a try that is not counted yet.
+    pub(crate) is_charge_due: bool,
+}
+
+impl Drop for ModelRound<'_> {
+    fn drop(&mut self) {
+        self.charge_try(None);
+    }
 }
 
 impl ModelRound<'_> {
@@ -43,7 +53,12 @@ impl ModelRound<'_> {
             let keeps_body =
                 retries < *max_retries && (self.is_mid_loop || self.sink.assembler.is_streamed());
             let body = if keeps_body { self.body.clone() } else { self.body.take() };
-            let failure = match self.link.within_timeout(self.once(body.unwrap_or_default())).await {
+            let outcome = self.link.within_timeout(self.once(body.unwrap_or_default())).await;
+            // An upstream that reports an error before the model has written anything has not billed for it.
+            self.is_charge_due &=
+                !outcome.as_ref().is_err_and(Failure::is_relayed) || self.sink.assembler.text_bytes() > 0;
+            self.charge_try(outcome.as_ref().ok());
+            let failure = match outcome {
                 Ok(reply) => return Ok(reply),
                 Err(failure) => failure,
             };
@@ -60,11 +75,18 @@ impl ModelRound<'_> {
         }
     }
 
+    fn charge_try(&mut self, reply: Option<&Reply>) {
+        if std::mem::take(&mut self.is_charge_due) {
+            (self.charge)(reply, self.sink.assembler.text_bytes());
+        }
+    }
+
     async fn once(&mut self, body: Bytes) -> Result<Reply> {
         let (link, mut sent_at) = (self.link, Some(Instant::now()));
         self.sink.assembler.begin_round(self.holds_text);
-        let response =
-            self.sink.keep_open_during(pin!(link.send(Method::POST, Endpoint::Reply, body))).await?;
+        self.is_charge_due = true;
+        let response = self.sink.keep_open_during(pin!(link.send(Method::POST, Endpoint::Reply, body))).await;
+        let response = response.inspect_err(|_| self.is_charge_due = false)?;
         self.sink.headers.extend(link.headers_for_client(&response));
         let kind = response.headers().get(CONTENT_TYPE).map(|kind| kind.as_bytes().to_ascii_lowercase());
         let is_of = |start: &[u8]| kind.as_ref().is_some_and(|kind| kind.starts_with(start));

@@ -1,6 +1,7 @@
 //! The loop: asks the model, runs the host's calls, and asks again, until a reply needs the client.
 
 pub(crate) mod attempt;
+mod budget;
 mod calls;
 mod exchange;
 pub(crate) mod journal;
@@ -93,6 +94,10 @@ impl ToolLoop<'_> {
         restored.describe(&mut sink.headers);
         prompt.describe(&mut sink.headers);
         prompt.adapt(&mut sink.assembler);
+        // The loop checks before each round, which is too late for the calls that wait from the last request.
+        if restored.waiting.is_some() {
+            services.runtime.budgets.check(&prompt.requester).await?;
+        }
         let beginning = Box::pin(Attempt::begin(&services.attempts, &prompt, &retry, limits.rounds));
         let (attempt, earlier) = sink.keep_alive_during(beginning).await?;
         // A stream that opened during the wait has named its conversation. The checkpoints still bring their marks.
@@ -101,11 +106,8 @@ impl ToolLoop<'_> {
             attempt.conversation().filter(|it| may_move && it != prompt.requester.conversation.id())
         {
             sink.conversation = Some(first.clone());
-            prompt.requester = services.runtime.requester_in(
-                prompt.client.caller.clone(),
-                prompt.client.user.clone(),
-                first,
-            );
+            let (caller, user) = (prompt.client.caller.clone(), prompt.client.user.clone());
+            prompt.requester.conversation = services.runtime.requester_in(caller, user, first).conversation;
         }
         let tally = Tally { branch: prompt.branch.take(), ..Tally::default() };
         let watched = shows_calls.then(|| Watched::new(&mut prompt.requester));
@@ -139,6 +141,9 @@ impl ToolLoop<'_> {
             // The client can use a conversation's id on any door, as soon as it has the id and some of the model's words.
             rounds.store_marks().await.map_err(|_| marks_not_stored())?;
             upstreams.admit(&rounds.prompt.client.caller, rounds.prompt.asked().model()?, false)?;
+            if let Some(words) = rounds.check_budget().await? {
+                return Box::pin(rounds.end_over_budget(&words)).await;
+            }
             let (round, body) = rounds.next_request()?;
             let may_go_on = round != RoundKind::Last && !rounds.prompt.tools.choice.forbids_calls();
             let reply = rounds.ask(body, may_go_on).await?;
@@ -156,7 +161,7 @@ impl ToolLoop<'_> {
             }
             rounds.sink.assembler.end_round(&turn.our_ids, hides_text);
             if !goes_on {
-                return Box::pin(rounds.finish(round, turn)).await;
+                return Box::pin(rounds.finish((round == RoundKind::Last).then_some(NO_ANSWER), turn)).await;
             }
             Box::pin(rounds.go_on(turn)).await?;
         }
@@ -211,10 +216,13 @@ impl ToolLoop<'_> {
             is_hosts: &|call| tools.is_hosts(call),
             holds_text: may_go_on && is_structured && !tools.offers.is_empty(),
             body: Some(body),
+            charge: &|reply, text_bytes| budget::charge(self.services, &self.prompt, reply, text_bytes),
+            is_charge_due: false,
         };
         let asking = pin!(exchange.run().instrument(meter.span.clone()));
         let reply = self.attempt.list_during(asking).await;
         meter.end(&reply);
+        self.services.runtime.budgets.settle(&requester.caller).await;
         reply
     }
 
@@ -253,11 +261,12 @@ impl ToolLoop<'_> {
         Ok(())
     }
 
-    async fn finish(&mut self, round: RoundKind, turn: SortedTurn) -> Result<Reply> {
+    /// `cut_short` is set if a limit has ended the loop. It is what the host says if the model said nothing.
+    async fn finish(&mut self, cut_short: Option<&str>, turn: SortedTurn) -> Result<Reply> {
         let SortedTurn { reply, entries, ours, our_ids, faults, has_theirs, is_paused } = turn;
         let is_speechless =
             !has_theirs && !is_paused && entries.iter().flat_map(Entry::texts).all(|it| it.is_blank());
-        let is_stopped = round == RoundKind::Last || !ours.calls.is_empty() && ours.halt.is_none();
+        let is_stopped = cut_short.is_some() || !ours.calls.is_empty() && ours.halt.is_none();
         let mut deferred = None;
         // Each call needs an answer, even one that will never run.
         let refusal = match ours.halt {
@@ -294,7 +303,7 @@ impl ToolLoop<'_> {
             deferred,
             offering: self.prompt.tools.offering_key.clone(),
             room: self.prompt.history.room,
-            upstream_id: reply.id().filter(|_| is_continuable).map(str::to_owned),
+            upstream_id: reply.id().filter(|id| is_continuable && !id.is_empty()).map(str::to_owned),
             is_kept_upstream: reply.is_stored(),
             chain: Vec::new(),
             conversation: Some(self.prompt.requester.conversation.id().to_string()),
@@ -304,7 +313,7 @@ impl ToolLoop<'_> {
         };
 
         if is_speechless && is_stopped {
-            self.sink.assembler.say(NO_ANSWER);
+            self.sink.assembler.say(cut_short.unwrap_or(NO_ANSWER));
         } else if is_speechless && self.hides(&record) && self.sink.assembler.may_leave_no_trace() {
             self.sink.assembler.say(NO_WORDS);
         }

@@ -89,6 +89,7 @@ impl<'a> Prompt<'a> {
             request.conversation.or(recalled.conversation.take()).unwrap_or_else(ConversationId::mint);
         *found = Some(conversation.clone());
         let requester = runtime.requester_in(client.caller.clone(), client.user.clone(), conversation);
+        let requester = Requester { secrets: request.secrets.clone(), ..requester };
 
         let mut translation = Translation::new(asked, recalled.clients_entries(), target)?;
         let (mut sent, hosted) =

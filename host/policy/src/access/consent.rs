@@ -40,7 +40,7 @@ pub struct SuppliedSecret {
     pub name: String,
     /// What goes before the value, such as `Bearer `.
     pub prefix: String,
-    /// The variable's name.
+    /// The variable's name, `file:PATH` or `request:NAME`.
     pub variable: String,
 }
 

@@ -34,11 +34,11 @@ impl OperatorToken {
         let table = node.table(&["token", "token_sha256"])?;
         let token = match (table.get("token"), table.get("token_sha256")) {
             (None, None) => return Ok(None),
-            (Some(token), None) => token.parsed(Self::parse)?,
-            (None, Some(digest)) => Self(digest.parsed(caller::parse_digest)?),
+            (Some(token), None) => token.parsed_secret(Self::parse)?,
+            (None, Some(digest)) => Self(digest.parsed_secret(caller::parse_digest)?),
             (Some(_), Some(_)) => return Err(node.error("takes only one of `token` and `token_sha256`")),
         };
-        match callers.iter().find(|caller| caller.key_sha256 == Some(token.0)) {
+        match callers.iter().find(|caller| caller.keys().contains(&token.0)) {
             Some(caller) => Err(node.error(format!(
                 "the token is also the key of caller `{}`, which could then approve its own calls; give each its own",
                 caller.name()

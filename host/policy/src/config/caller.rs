@@ -6,26 +6,72 @@ use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 use wildmatch::WildMatch;
 
-use crate::limits::Rate;
-use crate::reader::{Node, Result, check_name};
+use crate::credentials::TokenRule;
+use crate::limits::{Budget, Rate};
+use crate::reader::{Node, Result, Table, check_name};
+use crate::user::User;
 
 const DEFAULT_MAX_USERS: u64 = 100_000;
 const MAX_NARROWING_PATTERNS: usize = 64;
 const MAX_NARROWING_PATTERN_BYTES: usize = 128;
 const NO_TOOLS: &str = "none";
+const KEYS: [&str; 11] = [
+    "key",
+    "key_sha256",
+    "issuer",
+    "tools",
+    "models",
+    "rate",
+    "model_rate",
+    "budget",
+    "user_budget",
+    "max_users",
+    "show",
+];
 
 /// One `[callers.NAME]` table.
 #[derive(Clone)]
 pub struct Caller {
     name: String,
-    pub(crate) key_sha256: Option<[u8; 32]>,
+    /// None for the local caller.
+    proof: Option<Arc<Proof>>,
+    /// The digest of the key that a request came with, or of the rule that its token met.
+    credential: Option<[u8; 32]>,
+    /// The subject of the token that a request came with.
+    subject: Option<User>,
     tools: Option<Arc<[WildMatch]>>,
     models: Option<Arc<[WildMatch]>>,
     rate: Option<Rate>,
     model_rate: Option<Rate>,
+    budget: Option<Budget>,
+    user_budget: Option<Budget>,
     max_users: u64,
     shows_calls: bool,
     narrowing: Option<Arc<Narrowing>>,
+}
+
+/// How a request shows that it is a caller's.
+enum Proof {
+    /// The SHA-256 of each key.
+    Keys(Vec<[u8; 32]>),
+    Token(TokenRule),
+}
+
+impl Proof {
+    fn read(table: &Table<'_>) -> Result<Self> {
+        let keys = match (table.get("key"), table.get("key_sha256"), table.get("issuer")) {
+            (Some(key), None, None) => key.parsed_keys(hash_key)?,
+            (None, Some(digest), None) => digest.parsed_keys(parse_digest)?,
+            (None, None, Some(issuer)) => return TokenRule::read(issuer, table).map(Self::Token),
+            _ => return Err(table.node.error("needs exactly one of `key`, `key_sha256` and `issuer`")),
+        };
+        match TokenRule::KEYS.iter().find_map(|key| table.get(key)) {
+            Some(stray) => {
+                Err(stray.error("is for a caller with an `issuer`, and this one has a key; remove it"))
+            }
+            None => Ok(Self::Keys(keys)),
+        }
+    }
 }
 
 /// The tools to which one request limits itself with `Toolcell-Tools`.
@@ -66,20 +112,51 @@ impl Caller {
     /// Whoever is at this machine: the command line, and any client of a host without `[callers]`.
     pub const LOCAL: Self = Self {
         name: String::new(),
-        key_sha256: None,
+        proof: None,
+        credential: None,
+        subject: None,
         tools: None,
         models: None,
         rate: None,
         model_rate: None,
+        budget: None,
+        user_budget: None,
         max_users: DEFAULT_MAX_USERS,
         shows_calls: false,
         narrowing: None,
     };
 
     /// The caller among `callers` whose key this is.
-    pub fn with_key<'a>(callers: &'a [Self], key: &[u8]) -> Option<&'a Self> {
+    pub fn with_key(callers: &[Self], key: &[u8]) -> Option<Self> {
         let digest: [u8; 32] = Sha256::digest(key).into();
-        callers.iter().find(|caller| caller.key_sha256.is_some_and(|known| known.ct_eq(&digest).into()))
+        let caller =
+            callers.iter().find(|caller| caller.keys().iter().any(|known| known.ct_eq(&digest).into()))?;
+        Some(Self { credential: Some(digest), ..caller.clone() })
+    }
+
+    pub(crate) fn keys(&self) -> &[[u8; 32]] {
+        if let Some(Proof::Keys(keys)) = self.proof.as_deref() { keys } else { &[] }
+    }
+
+    /// The tokens that it takes in place of a key.
+    pub fn token_rule(&self) -> Option<&TokenRule> {
+        if let Some(Proof::Token(rule)) = self.proof.as_deref() { Some(rule) } else { None }
+    }
+
+    /// The same caller, for a request whose token has met its rule.
+    pub fn with_subject(&self, subject: User) -> Self {
+        Self { subject: Some(subject), ..self.clone() }
+    }
+
+    /// The end user that the request's token names. The request cannot be made for any other.
+    pub fn subject(&self) -> Option<&User> {
+        self.subject.as_ref()
+    }
+
+    /// Whether the key or token that made a request `earlier`'s is still good for this caller.
+    pub fn accepts(&self, earlier: &Self) -> bool {
+        self.credential == earlier.credential
+            || earlier.credential.is_some_and(|it| self.keys().contains(&it))
     }
 
     /// The name of its table. It is empty only for [`Caller::LOCAL`].
@@ -139,6 +216,16 @@ impl Caller {
         self.model_rate
     }
 
+    /// The model tokens that all its requests may spend together.
+    pub fn budget(&self) -> Option<Budget> {
+        self.budget
+    }
+
+    /// The model tokens that each of its users may spend. Requests that name none count as one user's.
+    pub fn user_budget(&self) -> Option<Budget> {
+        self.user_budget
+    }
+
     /// How many of its users may have storage in one plugin, or a folder in one grant.
     pub fn max_users(&self) -> u64 {
         self.max_users
@@ -146,32 +233,34 @@ impl Caller {
 
     /// Whether it is [`Caller::LOCAL`].
     pub fn is_local(&self) -> bool {
-        self.key_sha256.is_none()
+        self.proof.is_none()
     }
 
-    /// The SHA-256 of its key.
-    pub fn key_digest(&self) -> Option<[u8; 32]> {
-        self.key_sha256
+    /// The SHA-256 of the key that the request came with, or of the rule that its token met.
+    pub fn credential(&self) -> Option<[u8; 32]> {
+        self.credential
     }
 
     fn read(name: &str, node: &Node<'_>) -> Result<Self> {
         check_name(name, node)?;
-        let table =
-            node.table(&["key", "key_sha256", "tools", "models", "rate", "model_rate", "max_users", "show"])?;
-        let key_sha256 = match (table.get("key"), table.get("key_sha256")) {
-            (Some(key), None) => key.parsed(hash_key)?,
-            (None, Some(digest)) => digest.parsed(parse_digest)?,
-            _ => return Err(node.error("needs exactly one of `key` and `key_sha256`")),
-        };
+        let table = node.table(&[&KEYS[..], &TokenRule::KEYS].concat())?;
+        let proof = Proof::read(&table)?;
         let tools = table.required("tools", "[\"notes_*\", \"datetime\"], or [\"*\"] for all")?;
         let patterns = |node: &Node<'_>| node.list(Node::pattern).map(Arc::from);
         Ok(Self {
             name: name.to_owned(),
-            key_sha256: Some(key_sha256),
+            credential: match &proof {
+                Proof::Keys(keys) => keys.first().copied(),
+                Proof::Token(rule) => Some(rule.digest()),
+            },
+            proof: Some(Arc::new(proof)),
+            subject: None,
             tools: Some(patterns(tools)?),
             models: table.optional("models", patterns)?,
             rate: table.parsed("rate", Rate::parse)?,
             model_rate: table.parsed("model_rate", Rate::parse)?,
+            budget: table.parsed("budget", Budget::parse)?,
+            user_budget: table.parsed("user_budget", Budget::parse)?,
             max_users: table
                 .optional("max_users", |node| node.integer(1, 1 << 40))?
                 .unwrap_or(DEFAULT_MAX_USERS),
@@ -191,8 +280,14 @@ pub(crate) fn read_all(node: &Node<'_>) -> Result<Vec<Caller>> {
     let mut callers: Vec<Caller> = Vec::new();
     for (name, node) in node.entries()? {
         let caller = Caller::read(name, &node)?;
-        if let Some(twin) = callers.iter().find(|other| other.key_sha256 == caller.key_sha256) {
-            return Err(node.error(format!("has the same key as `{}`; give each caller its own", twin.name)));
+        let is_twin = |other: &&Caller| {
+            other.accepts(&caller) || other.keys().iter().any(|it| caller.keys().contains(it))
+        };
+        if let Some(twin) = callers.iter().find(is_twin) {
+            let what = if caller.token_rule().is_some() { "rule for tokens" } else { "key" };
+            return Err(
+                node.error(format!("has the same {what} as `{}`; give each caller its own", twin.name))
+            );
         }
         callers.push(caller);
     }

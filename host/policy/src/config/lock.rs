@@ -107,7 +107,7 @@ impl Lock {
         if file.symlink_metadata().is_err_and(|error| error.kind() == std::io::ErrorKind::NotFound) {
             return Ok(Self::default());
         }
-        let parse = |text: String| Document { file: &file, text: &text, env: &|_| None }.read(Self::read);
+        let parse = |text: String| Document::new(&file, &text, &|_| None).read(Self::read);
         read_text_within(&file, Self::MAX_BYTES).and_then(parse).map_err(|mut error| {
             error.message = error.message.trim_start_matches(": ").replace("config file", "lock file");
             error.message +=

@@ -16,6 +16,9 @@ mod user_dirs;
 
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use url::Url;
 
 pub use self::admin::OperatorToken;
 pub use self::approvals::ApprovalSettings;
@@ -29,10 +32,12 @@ pub use self::provenance::{Provenance, TrustedKey};
 pub use self::source::{Source, is_loopback, may_follow};
 pub use self::tool_search::ToolSearch;
 pub use self::user_dirs::UserDirs;
+use crate::credentials::{OAuth, TokenKeys};
 use crate::flow::FlowSettings;
 use crate::grants::dirs::isolation::{self, Protected};
 use crate::limits::CompileLimits;
-use crate::reader::{Document, Node, Result, Table, read_text};
+use crate::proxy::ProxySettings;
+use crate::reader::{Document, Node, Result, SecretFile, Table, read_text};
 use crate::upstream::Upstream;
 
 /// The file that is read when no other is named.
@@ -43,12 +48,15 @@ const DEFAULT_STATE: &str = ".toolcell";
 
 const KEYS: &[&str] = &[
     "listen",
+    "public_url",
     "state",
     "database",
     "concurrency",
     "queue",
     "memory",
     "ca_file",
+    "proxy",
+    "token_key",
     "trusted_keys",
     "compile",
     "plugins",
@@ -69,6 +77,8 @@ pub struct Config {
     pub file: Option<PathBuf>,
     /// Where to serve.
     pub listen: SocketAddr,
+    /// The address at which clients reach the host, if their `Host` header does not tell it.
+    pub public_url: Option<Url>,
     /// The directory for the database and compiled code.
     pub state: PathBuf,
     /// PostgreSQL, in place of SQLite in `state`.
@@ -81,6 +91,10 @@ pub struct Config {
     pub memory: Option<u64>,
     /// PEM certificates that outbound TLS trusts, beside the system's.
     pub ca_file: Option<PathBuf>,
+    /// The proxy that outbound connections go through.
+    pub proxy: ProxySettings,
+    /// Encrypts stored OAuth tokens. If there is none, the host generates one in `state`.
+    pub token_key: Option<TokenKeys>,
     /// One of these must have signed each plugin that is not built in and lists no keys of its own.
     pub trusted_keys: Vec<TrustedKey>,
     /// What compiling one plugin may use.
@@ -107,6 +121,19 @@ pub struct Config {
     pub warnings: Vec<String>,
     /// `listen` as the file has it. A flag may override `listen`, and a reload must not take that for an edit.
     written_listen: SocketAddr,
+    /// The files that its secrets came from.
+    pub secret_files: Vec<SecretFile>,
+    written: Written,
+}
+
+/// The text and the lock file that a config was read from. The text may hold keys, so `Debug` leaves it out.
+#[derive(Clone, Default)]
+struct Written(Arc<(String, Lock)>);
+
+impl std::fmt::Debug for Written {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_tuple("Written").finish_non_exhaustive()
+    }
 }
 
 impl Config {
@@ -120,8 +147,7 @@ impl Config {
         let tables = builtins.iter().map(|name| format!("plugins.{name}.source = 'builtin:{name}'\n"));
         let (file, text) = (Path::new(CONFIG_FILE), &tables.collect::<String>());
         let read = |root: &Node<'_>| Self::read(&root.table(KEYS)?, file, &Lock::default(), None);
-        let mut config =
-            Document { file, text, env: &|_| None }.read(read).expect("built-ins have plain names");
+        let mut config = Document::new(file, text, &|_| None).read(read).expect("built-ins have plain names");
         config.plugins.iter_mut().for_each(|plugin| plugin.source_place = None);
         Self { file: None, state, ..config }
     }
@@ -135,13 +161,13 @@ impl Config {
     ///
     /// It is for commands that run no plugin, and so need neither the others' variables nor their directories.
     pub fn load_only(file: &Path, keys: &[&str]) -> Result<Self> {
-        let document = Document { file, text: &read_text(file)?, env: &from_process };
-        document.read(|root| Self::read(&root.table(KEYS)?.only(keys), file, &Lock::default(), None))
+        Document::new(file, &read_text(file)?, &from_process)
+            .read(|root| Self::read(&root.table(KEYS)?.only(keys), file, &Lock::default(), None))
     }
 
     /// Whether `file` sets the operator's token. Its variable need not be set.
     pub fn sets_operator_token(file: &Path) -> Result<bool> {
-        Document { file, text: &read_text(file)?, env: &|_| None }.read(|root| {
+        Document::new(file, &read_text(file)?, &|_| None).read(|root| {
             Ok(root.table(KEYS)?.optional("admin", Node::entries)?.is_some_and(|entries| !entries.is_empty()))
         })
     }
@@ -153,8 +179,11 @@ impl Config {
 
     /// Reads `text` as the content of `file`, taking `${NAME}` from `env`.
     pub fn parse(text: &str, file: &Path, env: &dyn Fn(&str) -> Option<String>) -> Result<Self> {
-        Document { file, text, env }
-            .read(|root| Self::read(&root.table(KEYS)?, file, &Lock::load(file)?, None))
+        Document::new(file, text, env).read(|root| {
+            let (table, lock) = (root.table(KEYS)?, Lock::load(file)?);
+            let config = Self::read(&table, file, &lock, None)?;
+            Ok(Self { written: Written(Arc::new((text.to_owned(), lock))), ..config })
+        })
     }
 
     fn read(table: &Table<'_>, file: &Path, lock: &Lock, state_in_use: Option<&Path>) -> Result<Self> {
@@ -170,11 +199,14 @@ impl Config {
             listen,
             written_listen: listen,
             state: table.optional("state", Node::path)?.unwrap_or(default_state),
-            database: table.parsed("database", DatabaseUrl::parse)?,
+            public_url: table.parsed("public_url", parse_public_url)?,
+            database: table.optional("database", |node| node.parsed_secret(DatabaseUrl::parse))?,
             concurrency: table.count("concurrency", 1, 4096)?.unwrap_or(2048),
             queue: table.count("queue", 0, 65_536)?.unwrap_or(2048),
             memory: None,
             ca_file: table.optional("ca_file", Node::path)?,
+            proxy: table.optional("proxy", ProxySettings::read)?.unwrap_or_default(),
+            token_key: table.optional("token_key", TokenKeys::read)?,
             compile: table.optional("compile", CompileLimits::read)?.unwrap_or_default(),
             plugins: plugins
                 .iter()
@@ -190,7 +222,19 @@ impl Config {
             approvals: ApprovalSettings::read(table)?,
             flow: FlowSettings::read(table)?,
             warnings: lock.strays(file, &plugins),
+            secret_files: Vec::new(),
+            written: Written::default(),
         };
+        config.secret_files = table.node.secret_files();
+        let faults = config.secret_files.iter().filter_map(|file| file.fault.as_ref());
+        config.warnings.extend(faults.map(|fault| format!("{fault}; its earlier secret stays in use")));
+        let lacks_key = config.token_key.is_none() && config.oauth_clients().next().is_some();
+        if let Some(database) = table.get("database").filter(|_| lacks_key) {
+            return Err(database.error(
+                "replicas share their OAuth tokens here, so they need one key to encrypt them; \
+                 set `token_key` to what `openssl rand -hex 32` prints",
+            ));
+        }
         for plugin in config.plugins.iter_mut().filter(|plugin| plugin.definitions.is_none()) {
             plugin.definitions = lock.definitions_left(&plugins, plugin.discovery_key()).cloned();
         }
@@ -208,6 +252,11 @@ impl Config {
         Ok(config)
     }
 
+    fn oauth_clients(&self) -> impl Iterator<Item = &Arc<OAuth>> {
+        let of_plugins = self.plugins.iter().flat_map(|plugin| plugin.grants.oauth_clients());
+        of_plugins.chain(self.upstreams.iter().filter_map(Upstream::oauth))
+    }
+
     /// Takes from `running` the settings that only a start can change, and names those that differed.
     pub fn keep_what_needs_a_restart(&mut self, running: &Self) -> Vec<&'static str> {
         fn keep<T: Clone + PartialEq>(edited: &mut T, running: &T) -> bool {
@@ -221,15 +270,29 @@ impl Config {
             ("concurrency", keep(&mut self.concurrency, &running.concurrency)),
             ("queue", keep(&mut self.queue, &running.queue)),
             ("ca_file", keep(&mut self.ca_file, &running.ca_file)),
+            ("proxy", keep(&mut self.proxy, &running.proxy)),
+            ("token_key", keep(&mut self.token_key, &running.token_key)),
             ("gateway.concurrency", keep(&mut self.gateway.concurrency, &running.gateway.concurrency)),
         ];
         kept.into_iter().filter_map(|(key, has_changed)| has_changed.then_some(key)).collect()
     }
 
-    /// Reads `file` again for a host that was started with `running`, whose `state` must stay out of every grant.
+    /// Reads `file` again for a host that serves `running`, whose `state` must stay out of every grant.
     pub fn reload(file: &Path, running: &Self) -> Result<Self> {
-        let document = Document { file, text: &read_text(file)?, env: &from_process };
-        document.read(|root| Self::read(&root.table(KEYS)?, file, &Lock::load(file)?, Some(&running.state)))
+        running.read_again(file, Written(Arc::new((read_text(file)?, Lock::load(file)?))))
+    }
+
+    /// The same config, with what its secrets' files hold now. So a bad edit of `file` holds up no rotation.
+    pub fn with_current_secrets(&self, file: &Path) -> Result<Self> {
+        self.read_again(file, self.written.clone())
+    }
+
+    fn read_again(&self, file: &Path, written: Written) -> Result<Self> {
+        let (text, lock) = &*written.0;
+        let mut document = Document::new(file, text, &from_process);
+        document.secret_files.earlier = &self.secret_files;
+        let config = document.read(|root| Self::read(&root.table(KEYS)?, file, lock, Some(&self.state)))?;
+        Ok(Self { written, ..config })
     }
 
     /// Reads an address such as `127.0.0.1:8722` or `localhost:8722`.
@@ -251,6 +314,8 @@ impl Config {
             Protected::hidden("the host's `state` directory", &self.state),
             Protected::fixed("the lock file", &Lock::beside(file)),
         ];
+        protected
+            .extend(self.secret_files.iter().map(|file| Protected::hidden("a secret's file", &file.path)));
         protected.extend(self.ca_file.iter().map(|path| Protected::fixed("the `ca_file`", path)));
         protected.extend(std::env::current_exe().map(|path| Protected::fixed("the toolcell program", &path)));
         for plugin in &self.plugins {
@@ -262,6 +327,17 @@ impl Config {
             .extend(state_in_use.map(|path| Protected::hidden("the `state` directory that is in use", path)));
         protected
     }
+}
+
+fn parse_public_url(text: &str) -> Result<Url, String> {
+    let is_valid = |url: &Url| {
+        matches!(url.scheme(), "http" | "https")
+            && !url.authority().contains('@')
+            && url.query().or(url.fragment()).is_none()
+            && !url.path().trim_end_matches('/').ends_with("/mcp")
+    };
+    let expected = "expected the host's address without /mcp, such as \"https://tools.example.com\"";
+    Url::parse(text).ok().filter(is_valid).ok_or_else(|| expected.to_owned())
 }
 
 fn from_process(variable: &str) -> Option<String> {

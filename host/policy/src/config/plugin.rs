@@ -110,7 +110,7 @@ impl PluginConfig {
             "recipients",
         ])?;
         let source = Source::read(table.required("source", "\"tool.wasm\" or \"builtin:files\"")?)?;
-        let grants = Grants::read(&table, upstreams, source.is_code())?;
+        let grants = Grants::read(name, &table, upstreams, source.is_code())?;
         let mut limits = Limits::default();
         if grants.has_models() || grants.has_calls() {
             limits.timeout = LONGER_DEFAULT_TIMEOUT;
@@ -163,6 +163,7 @@ impl PluginConfig {
     pub fn is_same_as(&self, other: &Self) -> bool {
         // An unchanged path may lead to another directory once a link has changed, so the grants are compared too.
         self.fingerprint == other.fingerprint
+            && self.grants.secrets == other.grants.secrets
             && self.has_source_of(other)
             && other.grants.covers(&self.grants)
     }

@@ -55,7 +55,7 @@ impl Source {
     /// Reads `written` as the `source` of a plugin in `config_file`.
     pub fn parse(written: &str, config_file: &Path) -> Result<Self, String> {
         let text = format!("source = {}", quote_verbatim(written));
-        let document = Document { file: config_file, text: &text, env: &|name| std::env::var(name).ok() };
+        let document = Document::new(config_file, &text, &super::from_process);
         let source = document.read(|root| Self::read(root.table(&["source"])?.required("source", "")?));
         source.map_err(|error| error.message)
     }

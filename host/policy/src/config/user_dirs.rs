@@ -25,7 +25,7 @@ impl UserDirs {
     /// A grant that a host would refuse is an error here too, since its directory may hold more than users' folders.
     pub fn load(config: &Config) -> Result<Self> {
         let Some(file) = &config.file else { return Ok(Self::default()) };
-        Document { file, text: &read_text(file)?, env: &from_process }.read(|root| {
+        Document::new(file, &read_text(file)?, &from_process).read(|root| {
             let (table, mut found) = (root.table(KEYS)?, Vec::new());
             for (plugin, node) in table.optional("plugins", Node::entries)?.unwrap_or_default() {
                 for dir in field(&node, "dirs").map_or(Ok(Vec::new()), |dirs| dirs.items())? {

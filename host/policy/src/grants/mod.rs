@@ -12,15 +12,18 @@ mod paths;
 mod secret;
 mod storage;
 
+use std::sync::Arc;
+
 pub use self::calls::ToolPatterns;
 pub use self::dirs::{DirGrant, Quota, parse_guest_path};
 pub(crate) use self::http::HttpGrant;
 pub use self::http::HttpRule;
 pub use self::labels::Labels;
 pub(crate) use self::models::ModelGrant;
-pub use self::secret::{Placement, Secret};
+pub use self::secret::{Placement, Secret, SecretValue};
 pub(crate) use self::storage::MAX_KV_QUOTA;
 pub use self::storage::StorageGrant;
+use crate::credentials::OAuth;
 use crate::reader::{Node, Result, Table, is_variable_name};
 use crate::upstream::Upstream;
 
@@ -56,14 +59,22 @@ impl std::fmt::Debug for Setting {
 
 impl Grants {
     /// `is_code` says that the plugin is `builtin:code`, which has two grants unless its table takes them away.
-    pub(crate) fn read(table: &Table<'_>, upstreams: &[Upstream], is_code: bool) -> Result<Self> {
+    pub(crate) fn read(
+        plugin: &str,
+        table: &Table<'_>,
+        upstreams: &[Upstream],
+        is_code: bool,
+    ) -> Result<Self> {
         let calls = table.optional("calls", |node| node.list(Node::pattern))?.map(ToolPatterns);
         let http = table.list("http", HttpGrant::read)?;
+        let config = table.optional("config", |node| read_settings(node, false))?.unwrap_or_default();
+        let url = config.iter().find(|setting| setting.name == "url").map(|setting| setting.value.as_str());
+        let secrets = table.optional("secrets", |node| Secret::read_all(node, plugin, &http, url))?;
         Ok(Self {
             dirs: table.list("dirs", DirGrant::read)?,
             env: table.optional("env", |node| read_settings(node, true))?.unwrap_or_default(),
-            config: table.optional("config", |node| read_settings(node, false))?.unwrap_or_default(),
-            secrets: table.optional("secrets", |node| Secret::read_all(node, &http))?.unwrap_or_default(),
+            config,
+            secrets: secrets.unwrap_or_default(),
             http,
             kv: table.optional("kv", StorageGrant::read)?.flatten(),
             models: table.list("models", |node| ModelGrant::read(node, upstreams))?,
@@ -104,9 +115,17 @@ impl Grants {
     pub fn has_secret_in(&self, rule: &HttpRule, is_in_query: bool, name: &str) -> bool {
         self.secrets.iter().filter(|secret| rule.origin.matches(&secret.origin)).any(|secret| {
             match secret.placement() {
-                Placement::Query(own, _) => is_in_query && own == name,
-                Placement::Header(own, _) => !is_in_query && own.as_str().eq_ignore_ascii_case(name),
+                Placement::Query(own) => is_in_query && own == name,
+                Placement::Header(own) => !is_in_query && own.as_str().eq_ignore_ascii_case(name),
             }
+        })
+    }
+
+    /// The `oauth` of each secret that has one.
+    pub fn oauth_clients(&self) -> impl Iterator<Item = &Arc<OAuth>> {
+        self.secrets.iter().filter_map(|secret| match secret.value() {
+            SecretValue::OAuth(oauth) => Some(oauth),
+            SecretValue::Text(_) => None,
         })
     }
 

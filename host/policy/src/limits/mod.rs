@@ -1,9 +1,11 @@
 //! What one call, one plugin and one compilation may use.
 
+mod budget;
 mod rate;
 
 use std::time::Duration;
 
+pub use self::budget::Budget;
 pub use self::rate::{Rate, TokenBucket};
 use crate::reader::units::{self, GIB, KIB, MIB, format_duration, format_size};
 use crate::reader::{Node, Result};

@@ -1,5 +1,7 @@
 //! Typed reads from a TOML document, where every error knows its line.
 
+mod expanding;
+mod secret_files;
 pub(crate) mod units;
 
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -10,6 +12,10 @@ use std::path::{Path, PathBuf};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 use wildmatch::WildMatch;
+
+pub(crate) use self::expanding::{Expanded, References};
+use self::secret_files::SecretFiles;
+pub use self::secret_files::{SecretFile, Stamp, stamp};
 
 const MAX_FILE_SIZE: u64 = 4 * units::MIB;
 
@@ -81,12 +87,17 @@ pub(crate) fn array(items: impl IntoIterator<Item = String>) -> String {
 
 #[doc(hidden)]
 pub struct Document<'a> {
-    pub file: &'a Path,
-    pub text: &'a str,
-    pub env: &'a dyn Fn(&str) -> Option<String>,
+    file: &'a Path,
+    text: &'a str,
+    env: &'a dyn Fn(&str) -> Option<String>,
+    pub(crate) secret_files: SecretFiles<'a>,
 }
 
-impl Document<'_> {
+impl<'a> Document<'a> {
+    pub fn new(file: &'a Path, text: &'a str, env: &'a dyn Fn(&str) -> Option<String>) -> Self {
+        Self { file, text, env, secret_files: SecretFiles::default() }
+    }
+
     pub fn parse(&self) -> Result<Spanned<DeValue<'_>>> {
         match DeTable::parse(self.text) {
             Ok(table) => Ok(Spanned::new(table.span(), DeValue::Table(table.into_inner()))),
@@ -131,13 +142,6 @@ pub struct Node<'a> {
     path: String,
 }
 
-/// A string after `${NAME}` has been replaced.
-pub(crate) struct Expanded {
-    pub(crate) text: String,
-    /// Each variable's name, and what it held.
-    pub(crate) variables: Vec<(String, String)>,
-}
-
 impl<'a> Node<'a> {
     pub fn root(document: &'a Document<'a>, value: &'a Spanned<DeValue<'a>>) -> Self {
         Self { document, value, path: String::new() }
@@ -145,6 +149,11 @@ impl<'a> Node<'a> {
 
     pub fn error(&self, message: impl std::fmt::Display) -> ConfigError {
         self.document.error(Some(self.value.span()), format!("{}: {message}", self.path))
+    }
+
+    /// The secrets' files that the document has named so far.
+    pub(crate) fn secret_files(&self) -> Vec<SecretFile> {
+        self.document.secret_files.read.borrow().clone()
     }
 
     /// The file and line, as in an error.
@@ -207,34 +216,7 @@ impl<'a> Node<'a> {
     }
 
     pub(crate) fn string(&self) -> Result<String> {
-        Ok(self.expand()?.text)
-    }
-
-    pub(crate) fn expand(&self) -> Result<Expanded> {
-        let mut expanded = Expanded { text: String::new(), variables: Vec::new() };
-        let mut rest = self.written()?;
-        while let Some((before, after)) = rest.split_once("${") {
-            expanded.text.push_str(before);
-            if before.ends_with('$') {
-                expanded.text.push('{');
-                rest = after;
-                continue;
-            }
-            let (name, after) =
-                after.split_once('}').filter(|(name, _)| is_variable_name(name)).ok_or_else(|| {
-                    self.error(
-                        "`${` must start a variable such as `${NAME}`; write `$${` for the text itself",
-                    )
-                })?;
-            let value = (self.document.env)(name).ok_or_else(|| {
-                self.error(format!("the environment variable {name} is not set; set it and start again"))
-            })?;
-            expanded.text.push_str(&value);
-            expanded.variables.push((name.to_owned(), value));
-            rest = after;
-        }
-        expanded.text.push_str(rest);
-        Ok(expanded)
+        Ok(self.expand(References::Variables)?.text)
     }
 
     /// Reads the string with `parse`, whose error must say what is expected.

@@ -5,9 +5,10 @@ mod models;
 mod profile;
 mod secrets;
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use http::HeaderMap;
+use http::HeaderName;
 use toolcell_wire::{Format, Profile};
 use wildmatch::WildMatch;
 
@@ -15,15 +16,17 @@ pub use self::address::Endpoint;
 use self::address::{BaseUrl, Paths};
 use self::models::Alias;
 use self::secrets::Secrets;
+use crate::credentials::{OAuth, Template};
 use crate::reader::{Node, Result, check_name, units};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_mins(10);
 const DEFAULT_RETRIES: u32 = 3;
 const IF_EMPTY: &str = "needs at least one entry";
-const KEYS: [&str; 18] = [
+const KEYS: [&str; 19] = [
     "apis",
     "base_url",
     "api_key",
+    "oauth",
     "headers",
     "query",
     "paths",
@@ -65,8 +68,9 @@ pub struct Upstream {
     has_openai_version: bool,
     paths: Paths,
     query: Vec<(String, String)>,
-    api_key: Option<String>,
-    headers: HeaderMap,
+    api_key: Option<Template>,
+    oauth: Option<Arc<OAuth>>,
+    headers: Vec<(HeaderName, Template)>,
     secrets: Vec<String>,
     models: Option<Vec<WildMatch>>,
     aliases: Vec<Alias>,
@@ -74,16 +78,21 @@ pub struct Upstream {
 
 impl Upstream {
     /// The operator's key, for the client that sends to this upstream. Never log or return it.
-    pub fn api_key(&self) -> Option<&str> {
-        self.api_key.as_deref()
+    pub fn api_key(&self) -> Option<&Template> {
+        self.api_key.as_ref()
+    }
+
+    /// How the host gets the bearer token that it sends in place of a key.
+    pub fn oauth(&self) -> Option<&Arc<OAuth>> {
+        self.oauth.as_ref()
     }
 
     /// The operator's headers, which replace any others of their names. Never log or return their values.
-    pub fn headers(&self) -> &HeaderMap {
+    pub fn headers(&self) -> &[(HeaderName, Template)] {
         &self.headers
     }
 
-    /// The texts to mask in what this upstream sends back, the longest first.
+    /// The texts of the config to mask in what this upstream sends back, the longest first.
     pub fn secrets(&self) -> impl Iterator<Item = &str> {
         self.secrets.iter().map(String::as_str)
     }
@@ -122,12 +131,17 @@ impl Upstream {
             let base_url = BaseUrl::parse(env(&url_name).as_deref().unwrap_or(address), true)
                 .map_err(|reason| format!("{url_name}: {reason}"))?;
             let key = parse_key(&key).map_err(|reason| format!("{key_name}: {reason}"))?;
-            Ok(Some(Self::with_defaults(&vendor.to_lowercase(), apis.to_vec(), base_url, Some(key))))
+            Ok(Some(Self::with_defaults(
+                &vendor.to_lowercase(),
+                apis.to_vec(),
+                base_url,
+                Some(Template::of_text(key)),
+            )))
         };
         vendors.into_iter().map(read).filter_map(Result::transpose).collect()
     }
 
-    fn with_defaults(name: &str, apis: Vec<Format>, base_url: BaseUrl, api_key: Option<String>) -> Self {
+    fn with_defaults(name: &str, apis: Vec<Format>, base_url: BaseUrl, api_key: Option<Template>) -> Self {
         Self {
             name: name.to_owned(),
             has_openai_version: base_url.has_openai_version(&apis),
@@ -142,9 +156,10 @@ impl Upstream {
             retries: DEFAULT_RETRIES,
             paths: Paths::default(),
             query: Vec::new(),
-            secrets: api_key.iter().cloned().collect(),
+            secrets: api_key.iter().filter_map(Template::fixed).map(str::to_owned).collect(),
             api_key,
-            headers: HeaderMap::new(),
+            oauth: None,
+            headers: Vec::new(),
             models: None,
             aliases: Vec::new(),
         }
@@ -158,13 +173,21 @@ impl Upstream {
         check_name(name, node)?;
         let table = node.table(&KEYS)?;
         let api = |text: &str| text.to_lowercase().parse::<Format>().map_err(|error| error.to_string());
-        let api_key = table.parsed("api_key", parse_key)?;
+        let api_key = table.optional("api_key", |node| {
+            let key = Template::read(node)?;
+            parse_key(&key.sample()).map(|_| key).map_err(|reason| node.error(reason))
+        })?;
+        let oauth = table.optional("oauth", |node| match api_key {
+            Some(_) => Err(node.error("takes the place of `api_key`; keep one of the two")),
+            None => OAuth::read(node).map(Arc::new),
+        })?;
         let base_url = table.required("base_url", "\"https://api.anthropic.com\"")?;
         let apis =
             table.required("apis", "[\"anthropic\"]")?.filled_list(|node| node.parsed(api), IF_EMPTY)?;
-        let base_url = base_url.parsed(|text| BaseUrl::parse(text, api_key.is_some()))?;
-        let mut secrets = Secrets::new(&base_url, api_key.as_deref());
+        let base_url = base_url.parsed(|text| BaseUrl::parse(text, api_key.is_some() || oauth.is_some()))?;
+        let mut secrets = Secrets::new(&base_url, api_key.as_ref());
         Ok(Self {
+            oauth,
             headers: table.optional("headers", |node| secrets.read_headers(node))?.unwrap_or_default(),
             query: table.optional("query", |node| secrets.read_query(node))?.unwrap_or_default(),
             secrets: secrets.into_texts(),

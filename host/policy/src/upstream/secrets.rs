@@ -2,11 +2,12 @@
 
 use std::cmp::Reverse;
 
-use http::{HeaderMap, HeaderName, HeaderValue};
+use http::{HeaderName, HeaderValue};
 use percent_encoding::utf8_percent_encode;
 
 use super::address::{BaseUrl, IN_QUERY};
-use crate::reader::{Node, Result};
+use crate::credentials::Template;
+use crate::reader::{Node, References, Result};
 
 /// A shorter value in a query is taken for a setting.
 const SHORTEST_QUERY_SECRET: usize = 16;
@@ -49,15 +50,13 @@ pub(super) struct Secrets {
 }
 
 impl Secrets {
-    pub(super) fn new(base_url: &BaseUrl, api_key: Option<&str>) -> Self {
-        Self {
-            texts: api_key.into_iter().map(str::to_owned).collect(),
-            may_travel: base_url.may_carry_secrets,
-        }
+    pub(super) fn new(base_url: &BaseUrl, api_key: Option<&Template>) -> Self {
+        let texts = api_key.into_iter().flat_map(|key| key.fixed().into_iter().chain(key.held()));
+        Self { texts: texts.map(str::to_owned).collect(), may_travel: base_url.may_carry_secrets }
     }
 
-    pub(super) fn read_headers(&mut self, node: &Node<'_>) -> Result<HeaderMap> {
-        let (mut headers, entries) = (HeaderMap::new(), node.entries()?);
+    pub(super) fn read_headers(&mut self, node: &Node<'_>) -> Result<Vec<(HeaderName, Template)>> {
+        let (mut headers, entries) = (Vec::new(), node.entries()?);
         if entries.len() > MAX_HEADERS {
             return Err(node.error(format!("has more than {MAX_HEADERS} headers; remove some")));
         }
@@ -68,24 +67,21 @@ impl Secrets {
             if RESERVED_HEADERS.contains(&name.as_str()) {
                 return Err(node.error("the host sets this header itself, for each connection; remove it"));
             }
-            let text = node.string()?;
-            let text = text.trim();
+            let value = Template::read(&node)?;
+            let text = value.sample();
             let is_filled = !text.is_empty() && !text.eq_ignore_ascii_case("bearer");
-            let mut value = HeaderValue::from_str(text)
-                .ok()
-                .filter(|_| is_filled && text.is_ascii())
-                .ok_or_else(|| {
-                    node.error(
-                        "a header's value is one line of ASCII, and not empty; check any variable in it",
-                    )
-                })?;
-            value.set_sensitive(true);
-            self.keep(name.as_str(), text, &node)?;
-            if headers.insert(name, value).is_some() {
+            if !is_filled || !text.is_ascii() || HeaderValue::from_str(&text).is_err() {
+                return Err(node.error(
+                    "a header's value is one line of ASCII, and not empty; check any variable in it",
+                ));
+            }
+            self.keep(name.as_str(), &value, &node)?;
+            if headers.iter().any(|(earlier, _)| *earlier == name) {
                 return Err(
                     node.error("is given twice, since case does not count in a header's name; keep one")
                 );
             }
+            headers.push((name, value));
         }
         Ok(headers)
     }
@@ -95,9 +91,9 @@ impl Secrets {
             if key.is_empty() {
                 return Err(node.error("a key of the query is not empty; name it, as in \"api-version\""));
             }
-            let value = node.string()?.trim().to_owned();
-            if value.len() >= SHORTEST_QUERY_SECRET {
-                self.keep(key, &value, &node)?;
+            let value = node.expand(References::Files)?.text.trim().to_owned();
+            if value.len() >= SHORTEST_QUERY_SECRET || node.written()?.contains("${file:") {
+                self.keep(key, &Template::read(&node)?, &node)?;
             }
             Ok((key.to_owned(), value))
         };
@@ -105,8 +101,8 @@ impl Secrets {
     }
 
     /// Keeps `value` and the parts of it that an upstream may quote alone, each as a URL or JSON would write it too.
-    fn keep(&mut self, name: &str, value: &str, node: &Node<'_>) -> Result<()> {
-        if PUBLIC.iter().any(|public| public.eq_ignore_ascii_case(name)) {
+    fn keep(&mut self, name: &str, value: &Template, node: &Node<'_>) -> Result<()> {
+        if value.fixed().is_some() && PUBLIC.iter().any(|public| public.eq_ignore_ascii_case(name)) {
             return Ok(());
         }
         if !self.may_travel {
@@ -114,9 +110,9 @@ impl Secrets {
                 .error("may be a secret, which travels only over https, or to loopback; change `base_url`"));
         }
         let has_scheme = |word: &str| name.ends_with("authorization") || word.eq_ignore_ascii_case("bearer");
-        let token = value.split_once(' ').filter(|(word, _)| has_scheme(word)).map(|(_, token)| token);
-        let variables = node.expand()?.variables;
-        for text in [value].into_iter().chain(token).chain(variables.iter().map(|(_, held)| held.as_str())) {
+        let token = value.fixed().and_then(|text| text.split_once(' '));
+        let token = token.filter(|(word, _)| has_scheme(word)).map(|(_, token)| token);
+        for text in value.fixed().into_iter().chain(token).chain(value.held()) {
             let (text, json) = (text.trim(), serde_json::Value::from(text.trim()).to_string());
             let in_url = utf8_percent_encode(text, IN_QUERY).to_string();
             self.texts.extend([text.to_owned(), json[1..json.len() - 1].to_owned(), in_url]);

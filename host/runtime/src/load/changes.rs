@@ -1,25 +1,17 @@
-//! Notices when the config, its lock file or a plugin's file changes.
+//! Notices when the config, its lock file, a secret's file or a plugin's file changes.
 //!
 //! It polls, because that also sees a file that is replaced, behind a link, or on a mounted volume.
 
-use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use tokio::sync::oneshot;
-use toolcell_policy::{Config, Source};
+use toolcell_policy::{Config, Source, Stamp, stamp};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(150);
 
 /// The first two stamps are those of the config and its lock file.
 const OWN_FILES: usize = 2;
-
-/// Differs after any change to a file. None if there is no file.
-pub(crate) type Stamp = Option<(u64, u64, i64, i64)>;
-
-pub(crate) fn stamp(path: &Path) -> Stamp {
-    path.metadata().ok().map(|file| (file.ino(), file.size(), file.ctime(), file.ctime_nsec()))
-}
 
 #[derive(Clone, PartialEq)]
 pub(crate) struct Stamps(Vec<(PathBuf, Stamp)>);
@@ -38,7 +30,11 @@ impl Stamps {
             let stamp = known.get(&path).copied().unwrap_or_else(|| stamp(&path));
             (path, stamp)
         };
-        Self(own.chain(plugins).map(stamped).collect())
+        let secrets = config
+            .secret_files
+            .iter()
+            .map(|file| (file.path.clone(), known.get(&file.path).copied().unwrap_or(file.stamp)));
+        Self(own.chain(plugins).map(stamped).chain(secrets).collect())
     }
 
     /// Waits for a change, and then until that file stops changing, so that it is not read half written.

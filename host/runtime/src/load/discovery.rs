@@ -4,7 +4,7 @@ use std::io::{self, Read, Write};
 use std::path::PathBuf;
 
 use toolcell_engine::Runner;
-use toolcell_policy::{Capability, Config, Digest, Lock, PluginConfig, Source, format_size};
+use toolcell_policy::{Capability, Config, Digest, Lock, PluginConfig, RequestSecrets, Source, format_size};
 use toolcell_sandbox::Sandbox;
 pub use toolcell_sandbox::{Component, Discovered, Found, Proposal};
 
@@ -38,7 +38,7 @@ pub(super) async fn complete(
         Some(found) => found,
         None => {
             let may_pass = table.grants.has_http();
-            let discovered = discover(sandbox, config, table, &component).await;
+            let discovered = discover(sandbox, config, table, &component, RequestSecrets::default()).await;
             let found = discovered.map_err(|reason| NotFound { reason, may_pass })?.found;
             if !found.has_tools() && component.manifest().tools.is_empty() {
                 // A server that is still starting may have none yet.
@@ -89,6 +89,7 @@ pub async fn discover(
     config: &Config,
     table: &PluginConfig,
     component: &Component,
+    secrets: RequestSecrets,
 ) -> Result<Discovered, String> {
     let (grants, limits) = (table.grants.clone(), table.limits.clone());
     let plugin = sandbox.grant(&table.name, component.clone(), grants, limits, sandbox.environment(&[]));
@@ -101,7 +102,7 @@ pub async fn discover(
         Ok((setting.to_owned(), data))
     };
     let files = plugin.access().file_settings().map(file).collect::<Result<_, String>>()?;
-    let mut discovered = plugin.discover(files).await?;
+    let mut discovered = plugin.discover(files, secrets).await?;
     // A proposal is written to the config, and must not carry a token there that the operator kept in a variable.
     let hidden = table.grants.origins_with_hidden_paths();
     for proposal in &mut discovered.proposals {

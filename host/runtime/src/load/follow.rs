@@ -1,4 +1,4 @@
-//! Loads the plugins in the background, and again whenever the config or a plugin changes.
+//! Loads the plugins in the background, and again whenever the config, a secret or a plugin changes.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -53,22 +53,22 @@ pub(crate) async fn follow(mut loader: Loader, mut stamps: Stamps) {
         // A change starts over, so that a slow compile holds up no later edit.
         stamps = tokio::select! {
             stamps = stamps.changed() => stamps,
-            () = until_it_parses(&first), if bad_edit.is_some() => stamps,
+            () = until_it_parses(&config), if bad_edit.is_some() => stamps,
             never = loading => never,
         };
-        match config.file.as_deref().map(|file| Config::reload(file, &first)) {
-            Some(Ok(mut edited)) => {
+        if let Some(file) = config.file.clone() {
+            let mut edited = Config::reload(&file, &config).map_err(|error| escape_line(&error.to_string()));
+            bad_edit = edited.as_ref().err().cloned();
+            if let Some(error) = &bad_edit {
+                tracing::error!("the edit has no effect, and the last good config stays: {error}");
+                edited = config.with_current_secrets(&file).map_err(|error| error.to_string());
+            }
+            if let Ok(mut edited) = edited {
                 for key in edited.keep_what_needs_a_restart(&first) {
                     tracing::warn!("`{key}` has changed, and takes effect at the next start");
                 }
-                (config, bad_edit) = (Arc::new(edited), None);
+                config = Arc::new(edited);
             }
-            Some(Err(error)) => {
-                let error = escape_line(&error.to_string());
-                tracing::error!("the edit has no effect, and the last good config stays: {error}");
-                bad_edit = Some(error);
-            }
-            None => {}
         }
         stamps = Stamps::of(&config, Some(&stamps));
     }

@@ -15,11 +15,10 @@ use std::time::Duration;
 
 use futures::{StreamExt, stream};
 use toolcell_engine::{Catalog, Engine};
-use toolcell_policy::{Config, PluginConfig, Source};
+use toolcell_policy::{Config, PluginConfig, Source, Stamp, stamp};
 use toolcell_sandbox::Sandbox;
 
 pub(crate) use self::changes::Stamps;
-use self::changes::{Stamp, stamp};
 use self::discovery::NotFound;
 pub(crate) use self::follow::follow;
 use self::version::Version;

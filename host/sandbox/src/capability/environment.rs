@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use futures::future::BoxFuture;
 use http::{Request, Response};
-use toolcell_engine::{CallContext, HoldOutcome};
+use toolcell_engine::{Budgets, CallContext, HoldOutcome};
 use toolcell_net::UpstreamClient;
 use toolcell_policy::{Access, Refusal, Target, Upstream};
 use toolcell_store::KeyValue;
@@ -64,8 +64,10 @@ pub enum Use {
 pub struct RealEnvironment {
     /// The storage behind `kv` grants.
     pub storage: Arc<dyn KeyValue>,
-    /// Sends to `upstreams`. A guest's own connections trust the same certificates.
+    /// Sends to `upstreams`. A guest's own requests take their certificates, proxy and tokens from it.
     pub client: Arc<UpstreamClient>,
+    /// Counts what plugins spend on models.
+    pub budgets: Arc<Budgets>,
     /// The upstreams behind `models` grants.
     pub upstreams: Vec<Upstream>,
 }
@@ -80,7 +82,7 @@ impl Environment for RealEnvironment {
         exchange: Arc<GuestRequest>,
         request: Request<HttpBody>,
     ) -> BoxFuture<'_, Result<Response<HttpBody>, HttpError>> {
-        Box::pin(exchange.send(request, self.client.trust()))
+        Box::pin(exchange.send(request, &self.client))
     }
 
     fn check_model(&self, access: &Access, model: &str) -> Result<(), Refusal> {
@@ -88,7 +90,7 @@ impl Environment for RealEnvironment {
     }
 
     fn ask_model(&self, request: ModelRequest) -> BoxFuture<'_, Result<Response<Vec<u8>>, ModelFailure>> {
-        Box::pin(request.send(&self.client, &self.upstreams))
+        Box::pin(request.send(self))
     }
 
     fn log(&self, plugin: &str, call: &CallContext, log: &GuestLog) {

@@ -9,13 +9,14 @@ use bytes::Bytes;
 use http::{HeaderMap, Method, Request, Response, StatusCode};
 use http_body_util::{BodyExt, Full, Limited};
 use serde_json::{Value, json};
-use toolcell_engine::CallContext;
-use toolcell_net::{UpstreamClient, mask_key};
-use toolcell_policy::{Endpoint, Target, Upstream};
+use toolcell_engine::{Budgets, CallContext, ModelTokens, NoBudget, Spender};
+use toolcell_net::SendError;
+use toolcell_policy::{AccessKind, Endpoint, Refusal, Target, Upstream};
 use toolcell_wire::{Format, Generation, parse_json};
 use wasmtime_wasi_http::WasiBody;
 
 use crate::capability::PluginState;
+use crate::capability::environment::RealEnvironment;
 
 pub(crate) const HOST: &str = "models.toolcell.invalid";
 
@@ -61,6 +62,30 @@ fn json_response(status: StatusCode, body: Value) -> Response<Vec<u8>> {
     response
 }
 
+/// Counts a request against the budgets. One whose reply never comes is counted by an estimate, as this is dropped.
+struct Charge<'a> {
+    budgets: &'a Arc<Budgets>,
+    call: &'a CallContext,
+    /// None once it is counted, or if the upstream did not take it.
+    request: Option<Bytes>,
+}
+
+impl Charge<'_> {
+    fn count(&mut self, reply: &Value) {
+        let Some((input, output)) = self.request.take().map(|body| Generation::tokens(&body, reply)) else {
+            return;
+        };
+        self.call.effects.record_model_tokens(ModelTokens { input, output });
+        self.budgets.spend(&self.call.requester, Spender::Plugin, ModelTokens { input, output });
+    }
+}
+
+impl Drop for Charge<'_> {
+    fn drop(&mut self) {
+        self.count(&Value::Null);
+    }
+}
+
 impl ModelRequest {
     /// The failure when no upstream answers.
     pub fn unreachable() -> ModelFailure {
@@ -78,11 +103,7 @@ impl ModelRequest {
         generation.map_err(|error| bad_request(format!("The request is wrong: {:.300}.", error.to_string())))
     }
 
-    pub(super) async fn send(
-        mut self,
-        client: &UpstreamClient,
-        upstreams: &[Upstream],
-    ) -> Result<Response<Vec<u8>>, ModelFailure> {
+    pub(super) async fn send(mut self, real: &RealEnvironment) -> Result<Response<Vec<u8>>, ModelFailure> {
         let generation = self.generation()?;
         // The body can be megabytes, and the model can take minutes.
         self.body = Bytes::new();
@@ -93,33 +114,53 @@ impl ModelRequest {
             let status = if granted.is_empty() { StatusCode::FORBIDDEN } else { StatusCode::BAD_REQUEST };
             (status, format!("Name a model. Those granted are: {}.", choices()))
         })?;
-        let (upstream, api) = access.check_model(upstreams, model, generation.apis()).map_err(|refusal| {
-            let message = format!(
-                "`{model:.128}` cannot be used: {}. Those granted are: {}.",
-                refusal.reason,
-                choices()
-            );
-            self.call.effects.refuse(refusal);
-            (StatusCode::FORBIDDEN, message)
-        })?;
+        let (upstream, api) =
+            access.check_model(&real.upstreams, model, generation.apis()).map_err(|refusal| {
+                let message = format!(
+                    "`{model:.128}` cannot be used: {}. Those granted are: {}.",
+                    refusal.reason,
+                    choices()
+                );
+                self.call.effects.refuse(refusal);
+                (StatusCode::FORBIDDEN, message)
+            })?;
         let own_name = upstream.alias(model).unwrap_or(model);
         let (path, body) = generation.write(api, own_name);
         let endpoint = if path == api.path() { Endpoint::Reply } else { Endpoint::Images };
         let url = upstream.url(api, endpoint, own_name, None);
-        let reply = self.post(client, upstream, api, &url, &body).await?;
+        real.budgets.check(&self.call.requester).await.map_err(|why| self.refuse_over_budget(why))?;
+        let reply = self.post(real, upstream, api, &url, body.to_string().into()).await;
+        real.budgets.settle(&self.call.requester.caller).await;
+        let reply = reply?;
         let empty = || bad_gateway("The model's provider sent a reply with nothing in it. Try again.");
         let mut outcome = generation.outcome(api, &reply).ok_or_else(empty)?;
         outcome["model"] = model.into();
         Ok(json_response(StatusCode::OK, outcome))
     }
 
+    fn refuse(&self, status: StatusCode, reason: &str) -> ModelFailure {
+        self.call.effects.refuse(Refusal::new(AccessKind::Models, "a model", reason));
+        (status, format!("No model was asked: {reason}."))
+    }
+
+    fn refuse_over_budget(&self, why: NoBudget) -> ModelFailure {
+        let NoBudget::Spent { what, wait } = why else {
+            return (
+                StatusCode::SERVICE_UNAVAILABLE,
+                "The host cannot read the budget. Try again later.".into(),
+            );
+        };
+        let (status, message) = self.refuse(StatusCode::TOO_MANY_REQUESTS, &format!("{what} is spent"));
+        (status, format!("{message} Try again in {} s.", wait.as_secs()))
+    }
+
     async fn post(
         &self,
-        client: &UpstreamClient,
+        real: &RealEnvironment,
         upstream: &Upstream,
         api: Format,
         url: &str,
-        body: &Value,
+        body: Bytes,
     ) -> Result<Value, ModelFailure> {
         let unreachable = |error: &dyn std::error::Error| {
             tracing::warn!(
@@ -129,18 +170,26 @@ impl ModelRequest {
             );
             Self::unreachable()
         };
+        let sender = real.client.sender(upstream, &self.call.requester.secrets);
+        let sender = sender.map_err(|missing| self.refuse(StatusCode::FORBIDDEN, &missing.to_string()))?;
         let index = self.call.effects.record_request(&self.target);
-        let sent = client.send(upstream, api, Method::POST, url, HeaderMap::new(), body.to_string().into());
-        let response = tokio::time::timeout(upstream.timeout, sent).await;
-        let response = response.map_err(|error| unreachable(&error))?.map_err(|error| unreachable(&error))?;
+        let mut charge = Charge { budgets: &real.budgets, call: &self.call, request: Some(body.clone()) };
+        let sent = sender.send(upstream, api, Method::POST, url, HeaderMap::new(), body);
+        let response =
+            tokio::time::timeout(upstream.timeout, sent).await.map_err(|error| unreachable(&error))?;
+        charge.request.take_if(|_| !response.as_ref().is_ok_and(|response| response.status().is_success()));
+        let response = response.map_err(|error| match error {
+            SendError::NoToken(why) if !why.may_pass => self.refuse(StatusCode::FORBIDDEN, &why.to_string()),
+            error => unreachable(&error),
+        })?;
         let (head, body) = response.into_parts();
         let status = head.status.as_u16();
         self.call.effects.record_status(index, status);
         let body = self.read(body).await?;
         let body = String::from_utf8_lossy(&body);
-        let reply =
-            parse_json(mask_key(upstream, &body, !head.status.is_success()).as_bytes()).unwrap_or_default();
+        let reply = parse_json(sender.mask(&body, !head.status.is_success()).as_bytes()).unwrap_or_default();
         if head.status.is_success() {
+            charge.count(&reply);
             return Ok(reply);
         }
         let wait = head.headers.get("retry-after").and_then(|wait| wait.to_str().ok()?.parse::<u32>().ok());

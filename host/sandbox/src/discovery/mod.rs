@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use serde::Deserialize;
 use toolcell_engine::{CallContext, Stop};
-use toolcell_policy::{Digest, Limits, Need};
+use toolcell_policy::{Digest, Limits, Need, RequestSecrets};
 use wasmtime::Store;
 
 pub use self::found::Found;
@@ -86,10 +86,14 @@ impl Job for Discover {
 
 impl Plugin {
     /// Asks it for its tools. `files` has the content of each file that a setting names. The error is untrusted text.
-    pub async fn discover(&self, files: Vec<(String, Vec<u8>)>) -> Result<Discovered, String> {
+    pub async fn discover(
+        &self,
+        files: Vec<(String, Vec<u8>)>,
+        secrets: RequestSecrets,
+    ) -> Result<Discovered, String> {
         let files = files.into_iter().map(|(setting, data)| finder::File { setting, data }).collect();
         let job = Discover(finder::Request { files, extensions: Vec::new() });
-        let call = Arc::new(CallContext::for_discovery(self.state.limits.timeout));
+        let call = Arc::new(CallContext::for_discovery(self.state.limits.timeout, secrets));
         let (code, state) = (&self.component.code, self.state.for_discovery());
         let fault = match self.executor.run(job, code, state, Arc::clone(&call), None).await {
             Ok(Ok(mut found)) => {

@@ -35,7 +35,7 @@ pub(super) async fn call(
     headers: HeaderMap,
     body: Result<JsonBody, Rejection>,
 ) -> Result<impl IntoResponse, Rejection> {
-    let requester = Named::read(&headers)?.requester(&app, Caller::LOCAL).await;
+    let requester = Named::read(&headers, &Caller::LOCAL)?.requester(&app, Caller::LOCAL).await;
     let (conversation, request) = (requester.conversation.id(), body.map(|body| (Options::default(), body)));
     let result = call_with_body(&app, &requester, &name?.0, request).await.map(|(result, format)| {
         let mut result = result_json(&result, format);

@@ -1,4 +1,4 @@
-//! Who may send a request: a caller with a key, or else only this machine.
+//! Who may send a request: a caller with a key or a token, or else only this machine.
 
 use std::net::IpAddr;
 use std::sync::Arc;
@@ -9,10 +9,11 @@ use axum::http::header::{AUTHORIZATION, HOST, ORIGIN};
 use axum::http::request::Parts;
 use axum::http::uri::Authority;
 use axum::http::{HeaderMap, HeaderValue};
+use toolcell_credentials::TokenRefusal;
 use toolcell_policy::Caller;
 
-use crate::http::App;
 use crate::http::rejection::Rejection;
+use crate::http::{App, requester};
 
 /// On a host without keys, refuses a request that a web page sent through its visitor's browser. A page that posts
 /// to the host shows in `Origin`, and one that points its own name at loopback shows in `Host`.
@@ -40,7 +41,7 @@ fn check_local(headers: &HeaderMap) -> Result<(), Rejection> {
 }
 
 /// Gives the port of `authority` if its host can only mean this machine.
-fn local_port(authority: &[u8]) -> Option<u16> {
+pub(crate) fn local_port(authority: &[u8]) -> Option<u16> {
     usual_local_port(authority).or_else(|| parse_local_port(authority))
 }
 
@@ -62,15 +63,46 @@ fn parse_local_port(authority: &[u8]) -> Option<u16> {
     is_local.then(|| authority.port_u16().unwrap_or(80))
 }
 
-/// Finds the caller whose key the request has.
-pub(crate) fn caller(app: &App, headers: &HeaderMap) -> Result<Caller, Rejection> {
+/// Finds the caller whose key or token the request has.
+pub(crate) async fn caller(app: &App, headers: &HeaderMap) -> Result<Caller, Rejection> {
     if !needs_key(app) {
         return Ok(Caller::LOCAL);
     }
     let config = app.runtime.config();
-    let mut keys = bearer(headers).into_iter().chain(headers.get("x-api-key").map(HeaderValue::as_bytes));
-    let caller = keys.find_map(|key| Caller::with_key(&config.callers, key.trim_ascii()));
-    caller.cloned().ok_or(Rejection::Unauthenticated)
+    if let Some(caller) =
+        offered(headers).into_iter().flatten().find_map(|key| Caller::with_key(&config.callers, key))
+    {
+        return Ok(caller);
+    }
+    Box::pin(by_token(app, &config.callers, headers)).await
+}
+
+/// An Anthropic client sends whatever it is given as `x-api-key`, so that may be a token too.
+fn offered(headers: &HeaderMap) -> [Option<&[u8]>; 2] {
+    [bearer(headers), headers.get("x-api-key").map(|key| key.as_bytes().trim_ascii())]
+}
+
+async fn by_token(app: &App, callers: &[Caller], headers: &HeaderMap) -> Result<Caller, Rejection> {
+    let (takes_tokens, mut refusal) = (callers.iter().any(|caller| caller.token_rule().is_some()), None);
+    for token in offered(headers).into_iter().flatten().filter(|_| takes_tokens) {
+        match app.issuers.authenticate(callers, token).await {
+            Ok(caller) => return refuse_passing_on(headers, token).map(|()| caller),
+            Err(TokenRefusal::NotAToken) if refusal.is_some() => {}
+            Err(why) => refusal = Some(why),
+        }
+    }
+    Err(Rejection::unauthenticated(refusal))
+}
+
+/// The token is for this host alone. An origin that got it could come back here as the user.
+fn refuse_passing_on(headers: &HeaderMap, token: &[u8]) -> Result<(), Rejection> {
+    let (secrets, token) = (requester::secrets(headers)?, String::from_utf8_lossy(token));
+    if secrets.values().any(|secret| secret.contains(&*token)) {
+        let reason = "it holds this request's own access token, which the host never passes on; \
+                      send a token that is issued for the other service";
+        return Err(Rejection::BadHeader { header: "Toolcell-Secret", reason: reason.into() });
+    }
+    Ok(())
 }
 
 pub(super) fn bearer(headers: &HeaderMap) -> Option<&[u8]> {
@@ -85,7 +117,7 @@ impl FromRequestParts<Arc<App>> for Authenticated {
     type Rejection = Rejection;
 
     async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, Rejection> {
-        caller(app, &parts.headers).map(Self)
+        caller(app, &parts.headers).await.map(Self)
     }
 }
 

@@ -19,6 +19,7 @@ use axum::extract::rejection::PathRejection;
 use axum::extract::{Path, State};
 use tokio::sync::Semaphore;
 use tokio_util::task::TaskTracker;
+use toolcell_credentials::Issuers;
 use toolcell_gateway::Gateway;
 use toolcell_runtime::Runtime;
 
@@ -34,6 +35,7 @@ pub(crate) struct App {
     pub(crate) detached: TaskTracker,
     /// Stays true once the config has had callers, so that removing the last one does not open the host to all.
     has_had_callers: AtomicBool,
+    issuers: Issuers,
     body_allowance: Arc<Semaphore>,
     /// The OpenAPI document, which is set when the router has been built.
     openapi: OnceLock<Bytes>,
@@ -45,6 +47,7 @@ impl App {
             gateway: Gateway::new(runtime.clone()),
             detached: TaskTracker::new(),
             has_had_callers: AtomicBool::new(!runtime.config().callers.is_empty()),
+            issuers: Issuers::new(&runtime.upstream_client.dialer),
             body_allowance: Arc::new(Semaphore::new(body::MAX_BYTES_OF_ALL)),
             openapi: OnceLock::new(),
             runtime,

@@ -1,20 +1,18 @@
 //! Who the operator is: whoever has the configured token, or else the one that is kept in `state`.
 
-use std::fs::File;
-use std::io::{self, ErrorKind, Read, Write};
+use std::io;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
-use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use axum::http::HeaderMap;
+use toolcell_credentials::generated_secret;
 use toolcell_policy::{Caller, Config, OperatorToken};
 
 use crate::http::rejection::Rejection;
 use crate::http::{App, auth};
 
 const FILE: &str = "operator-token";
-const RANDOM_BYTES: usize = 32;
 
 /// Why the generated token cannot be used.
 #[derive(Debug, thiserror::Error)]
@@ -56,39 +54,10 @@ pub fn console_link(mut address: SocketAddr, config: Option<&Config>) -> Result<
 }
 
 fn generated(config: &Config) -> Result<String, TokenError> {
-    let path = config.state.join(FILE);
-    let token = match read(&path) {
-        Err(error) if error.kind() == ErrorKind::NotFound => create(&config.state).and_then(|()| read(&path)),
-        found => found,
-    };
+    let (path, token) = (config.state.join(FILE), generated_secret(&config.state, FILE));
     let token = token.and_then(|token| match Caller::with_key(&config.callers, token.as_bytes()) {
         Some(caller) => Err(io::Error::other(format!("it is also the key of caller `{}`", caller.name()))),
         None => Ok(token),
     });
     token.map_err(|source| TokenError { path, source })
-}
-
-fn read(path: &Path) -> io::Result<String> {
-    let (file, mut text) = (File::open(path)?, String::new());
-    if file.metadata()?.mode() & 0o077 != 0 {
-        return Err(io::Error::other("other users have access to it"));
-    }
-    file.take(1024).read_to_string(&mut text)?;
-    match hex::decode(text.trim()) {
-        Ok(bytes) if bytes.len() == RANDOM_BYTES => Ok(text.trim().to_owned()),
-        _ => Err(io::Error::other("it does not hold a generated token")),
-    }
-}
-
-/// The file appears whole and with mode 0600. If two hosts start at once, both use the token that was written first.
-fn create(state: &Path) -> io::Result<()> {
-    let mut file = tempfile::NamedTempFile::new_in(state)?;
-    // If root runs `toolcell console`, the host's user must still be able to read the file. Only root can change an owner.
-    _ = std::os::unix::fs::fchown(file.as_file(), Some(state.metadata()?.uid()), None);
-    writeln!(file, "{}", hex::encode(rand::random::<[u8; RANDOM_BYTES]>()))?;
-    file.as_file().sync_all()?;
-    match file.persist_noclobber(state.join(FILE)) {
-        Err(failure) if failure.error.kind() != ErrorKind::AlreadyExists => Err(failure.error),
-        _ => Ok(()),
-    }
 }

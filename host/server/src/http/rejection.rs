@@ -6,6 +6,7 @@ use axum::http::header::{RETRY_AFTER, WWW_AUTHENTICATE};
 use axum::http::{HeaderName, HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
 use serde_json::json;
+use toolcell_credentials::TokenRefusal;
 use toolcell_engine::escape_hidden;
 use toolcell_runtime::UnknownTool;
 use toolcell_wire::{JsonError, TurnError};
@@ -22,8 +23,13 @@ pub(crate) enum Rejection {
     Foreign(&'static str),
     #[error("The Origin header names another site. Web pages cannot use /mcp; send no Origin.")]
     CrossOrigin,
-    #[error("Send a caller's key as `Authorization: Bearer KEY` or `x-api-key: KEY`.")]
-    Unauthenticated,
+    /// `parameters` are those of the `Bearer` challenge. None holds a quote or a backslash.
+    #[error("{}", describe(.refusal.as_ref()))]
+    Unauthenticated { refusal: Option<TokenRefusal>, parameters: Vec<(&'static str, String)> },
+    #[error("{}", TokenRefusal::KeysUnavailable)]
+    IssuerUnavailable,
+    #[error("The access token says who the user is, and Toolcell-User names another. Leave that header out.")]
+    OtherUser,
     #[error("Send the operator's token as `Authorization: Bearer TOKEN`. A caller's key does not do.")]
     NotOperator,
     #[error("{0}")]
@@ -76,13 +82,38 @@ pub(crate) enum Rejection {
     StoreUnavailable,
 }
 
+fn describe(refusal: Option<&TokenRefusal>) -> String {
+    match refusal {
+        None => "Send a caller's key as `Authorization: Bearer KEY` or `x-api-key: KEY`.".to_owned(),
+        Some(refusal) => refusal.to_string(),
+    }
+}
+
 impl Rejection {
+    /// `refusal` is None if the request had no token, or no caller takes one.
+    pub(crate) fn unauthenticated(refusal: Option<TokenRefusal>) -> Self {
+        let parameters = match &refusal {
+            Some(TokenRefusal::KeysUnavailable) => return Self::IssuerUnavailable,
+            Some(TokenRefusal::NotAToken | TokenRefusal::Invalid(_)) => {
+                vec![("error", "invalid_token".into())]
+            }
+            Some(TokenRefusal::LacksScopes(scopes)) => {
+                vec![("error", "insufficient_scope".into()), ("scope", scopes.join(" "))]
+            }
+            Some(TokenRefusal::UnmetClaim(_)) | None => Vec::new(),
+        };
+        Self::Unauthenticated { refusal, parameters }
+    }
+
     pub(crate) fn header(&self) -> Option<[(HeaderName, HeaderValue); 1]> {
         match self {
-            Self::Unauthenticated | Self::NotOperator => {
-                Some([(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))])
+            Self::NotOperator => Some([(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))]),
+            Self::Unauthenticated { parameters, .. } => {
+                let pairs =
+                    Vec::from_iter(parameters.iter().map(|(name, value)| format!(" {name}=\"{value}\"")));
+                Some([(WWW_AUTHENTICATE, format!("Bearer{}", pairs.join(",")).try_into().ok()?)])
             }
-            Self::Overloaded | Self::StoreUnavailable | Self::MarksNotStored(_) => {
+            Self::Overloaded | Self::IssuerUnavailable | Self::StoreUnavailable | Self::MarksNotStored(_) => {
                 Some([(RETRY_AFTER, HeaderValue::from_static("1"))])
             }
             _ => None,
@@ -94,8 +125,14 @@ impl Rejection {
             Self::NoRoute | Self::Absent(_) => (StatusCode::NOT_FOUND, "not_found"),
             Self::UnknownTool(_) => (StatusCode::NOT_FOUND, "unknown_tool"),
             Self::WrongMethod => (StatusCode::METHOD_NOT_ALLOWED, "method_not_allowed"),
-            Self::Foreign(_) | Self::CrossOrigin => (StatusCode::FORBIDDEN, "forbidden"),
-            Self::Unauthenticated | Self::NotOperator => (StatusCode::UNAUTHORIZED, "unauthenticated"),
+            Self::Foreign(_)
+            | Self::CrossOrigin
+            | Self::OtherUser
+            | Self::Unauthenticated {
+                refusal: Some(TokenRefusal::UnmetClaim(_) | TokenRefusal::LacksScopes(_)),
+                ..
+            } => (StatusCode::FORBIDDEN, "forbidden"),
+            Self::Unauthenticated { .. } | Self::NotOperator => (StatusCode::UNAUTHORIZED, "unauthenticated"),
             Self::BodyTooLarge | Self::TooManyCalls(_) | Self::BadJson(JsonError::TooManyValues(_)) => {
                 (StatusCode::PAYLOAD_TOO_LARGE, "request_too_large")
             }
@@ -108,9 +145,11 @@ impl Rejection {
             | Self::BadJson(_)
             | Self::NotAnObject
             | Self::BadTurn(_) => (StatusCode::BAD_REQUEST, "invalid_request"),
-            Self::Overloaded | Self::TooManyKeys | Self::StoreUnavailable | Self::MarksNotStored(_) => {
-                (StatusCode::SERVICE_UNAVAILABLE, "overloaded")
-            }
+            Self::Overloaded
+            | Self::IssuerUnavailable
+            | Self::TooManyKeys
+            | Self::StoreUnavailable
+            | Self::MarksNotStored(_) => (StatusCode::SERVICE_UNAVAILABLE, "overloaded"),
             Self::KeyReused | Self::KeyOfOtherConversation => {
                 (StatusCode::UNPROCESSABLE_ENTITY, "idempotency_key_reused")
             }

@@ -1,9 +1,9 @@
-//! For which end user and in which conversation a request is made: `Toolcell-User` and `Toolcell-Conversation`.
+//! For which end user and in which conversation a request is made, and with which of that user's secrets.
 
 use axum::http::request::Parts;
 use axum::http::{HeaderMap, HeaderName, HeaderValue};
 use toolcell_engine::{ConversationId, Requester};
-use toolcell_policy::{Caller, User};
+use toolcell_policy::{Caller, RequestSecrets, User};
 
 use crate::http::rejection::Rejection;
 use crate::http::{App, auth};
@@ -11,18 +11,24 @@ use crate::http::{App, auth};
 const USER: HeaderName = HeaderName::from_static("toolcell-user");
 pub(crate) const CONVERSATION: HeaderName = HeaderName::from_static("toolcell-conversation");
 
-/// The user and the conversation that a request's headers name.
+/// What `Toolcell-User`, `Toolcell-Conversation` and `Toolcell-Secret-NAME` say.
 pub(crate) struct Named {
     pub(crate) user: Option<User>,
     pub(crate) conversation: Option<ConversationId>,
+    pub(crate) secrets: RequestSecrets,
 }
 
 impl Named {
     /// Refuses a bad value. If it were read as absent, its user would get the storage of requests that name none.
-    pub(crate) fn read(headers: &HeaderMap) -> Result<Self, Rejection> {
+    pub(crate) fn read(headers: &HeaderMap, caller: &Caller) -> Result<Self, Rejection> {
         let bad = |header| move |reason| Rejection::BadHeader { header, reason };
+        let user = read_one(headers, &USER, User::parse).map_err(bad("Toolcell-User"))?;
+        if user.as_ref().zip(caller.subject()).is_some_and(|(named, subject)| named != subject) {
+            return Err(Rejection::OtherUser);
+        }
         Ok(Self {
-            user: read_one(headers, &USER, User::parse).map_err(bad("Toolcell-User"))?,
+            user: user.or_else(|| caller.subject().cloned()),
+            secrets: secrets(headers)?,
             conversation: read_one(headers, &CONVERSATION, ConversationId::parse)
                 .map_err(bad("Toolcell-Conversation"))?,
         })
@@ -30,8 +36,16 @@ impl Named {
 
     /// Without a conversation's id, the request is in the caller's and user's own conversation.
     pub(crate) async fn requester(self, app: &App, caller: Caller) -> Requester {
-        app.runtime.requester(caller, self.user, self.conversation).await
+        Requester {
+            secrets: self.secrets,
+            ..app.runtime.requester(caller, self.user, self.conversation).await
+        }
     }
+}
+
+pub(super) fn secrets(headers: &HeaderMap) -> Result<RequestSecrets, Rejection> {
+    RequestSecrets::from_headers(headers)
+        .map_err(|reason| Rejection::BadHeader { header: "Toolcell-Secret", reason })
 }
 
 fn read_one<T>(
@@ -60,6 +74,6 @@ pub(crate) async fn identify(app: &App, parts: &mut Parts) -> Result<Requester, 
     if let Some(requester) = parts.extensions.remove() {
         return Ok(requester);
     }
-    let caller = auth::caller(app, &parts.headers)?;
-    Ok(Named::read(&parts.headers)?.requester(app, caller).await)
+    let caller = auth::caller(app, &parts.headers).await?;
+    Ok(Named::read(&parts.headers, &caller)?.requester(app, caller).await)
 }

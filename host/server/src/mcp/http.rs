@@ -14,15 +14,15 @@ use parking_lot::RwLock;
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use tokio_util::sync::CancellationToken;
 use toolcell_engine::{ConversationId, Requester};
-use toolcell_policy::Caller;
+use toolcell_policy::{Caller, RequestSecrets};
 
-use super::MAX_VALUES;
 use super::attachment::Attachment;
 use super::direct_call::{DirectCall, SESSION_HEADER};
 use super::handler::Handler;
 use super::session_call::SessionCall;
 use super::sessions::{Entered, Sessions};
 use super::tools::CallerTools;
+use super::{MAX_VALUES, resource};
 use crate::http::body::{JsonBody, MAX_BYTES, RequestBody};
 use crate::http::openapi::parameters::Naming;
 use crate::http::openapi::shapes::Foreign;
@@ -46,7 +46,7 @@ pub(crate) struct Endpoints {
 struct Endpoint {
     service: Arc<StreamableHttpService<Handler, Sessions>>,
     sessions: Arc<Sessions>,
-    /// Replaced when the caller's key changes. The sessions stay.
+    /// Replaced when the key that it was made for is withdrawn. The sessions stay.
     tools: Arc<CallerTools>,
 }
 
@@ -56,8 +56,7 @@ impl Endpoints {
     }
 
     fn of(&self, caller: &Caller) -> Arc<Endpoint> {
-        if let Some(endpoint) =
-            self.by_caller.read().get(caller.name()).filter(|it| it.tools.has_key_of(caller))
+        if let Some(endpoint) = self.by_caller.read().get(caller.name()).filter(|it| it.tools.serves(caller))
         {
             return Arc::clone(endpoint);
         }
@@ -76,7 +75,7 @@ impl Endpoints {
             let service = StreamableHttpService::new(new_handler, Arc::clone(&sessions), config);
             Arc::new(Endpoint { service: Arc::new(service), sessions, tools })
         });
-        if !endpoint.tools.has_key_of(caller) {
+        if !endpoint.tools.serves(caller) {
             Arc::make_mut(endpoint).tools = new_tools();
         }
         Arc::clone(endpoint)
@@ -85,8 +84,10 @@ impl Endpoints {
     pub(crate) async fn answer(&self, request: Request<impl RequestBody>) -> Result<Response, Rejection> {
         let (app, (parts, body)) = (&*self.app, request.into_parts());
         refuse_cross_origin(&parts.headers)?;
-        let caller = auth::caller(app, &parts.headers)?;
-        let named = Named::read(&parts.headers)?;
+        let challenge =
+            |rejection| resource::with_challenge(rejection, &app.runtime.config(), &parts.headers);
+        let caller = auth::caller(app, &parts.headers).await.map_err(challenge)?;
+        let named = Named::read(&parts.headers, &caller)?;
         let mut body = JsonBody::read(app, &parts.headers, body).await?;
         let message = body.take_mcp_message(MAX_VALUES)?;
         let endpoint = self.of(&caller);
@@ -145,7 +146,8 @@ impl Endpoints {
         let mut response =
             service.handle(Request::from_parts(parts, Body::from(message))).await.map(Body::new);
         if let Some(id) = text(response.headers(), SESSION_HEADER) {
-            sessions.assign(id, requester);
+            // A secret lasts for one request, and the session may last for a day.
+            sessions.assign(id, Requester { secrets: RequestSecrets::default(), ..requester });
             sessions.trim().await;
         }
         if method == Method::GET {
@@ -178,7 +180,7 @@ impl Endpoints {
         (status = 204, description = "The session has ended"),
         (status = "default", description = "The host's error, a JSON-RPC error, or the transport's reason",
             content((Foreign = "application/json"), (String = "text/plain"))),
-        (status = 401, description = "No caller has the key", body = crate::http::openapi::Rejected),
+        (status = 401, description = "No caller has the key or takes the token", body = crate::http::openapi::Rejected),
     ),
 )]
 pub(crate) async fn respond(
@@ -196,7 +198,7 @@ async fn find_requester(
     opener: Option<&Requester>,
     has_conversation: bool,
 ) -> Requester {
-    match (opener, named.conversation) {
+    let requester = match (opener, named.conversation) {
         (Some(opener), id) => {
             let id = id.unwrap_or_else(|| opener.conversation.id().clone());
             app.runtime.requester_in(caller, opener.user.clone(), id)
@@ -206,7 +208,8 @@ async fn find_requester(
             app.runtime.requester_in(caller, named.user, ConversationId::mint())
         }
         (_, id) => app.runtime.requester(caller, named.user, id).await,
-    }
+    };
+    Requester { secrets: named.secrets, ..requester }
 }
 
 /// A message that cannot be read here counts as a call, so that no call gets a new conversation without marks.

@@ -8,6 +8,7 @@ mod direct_call;
 mod handler;
 pub(crate) mod http;
 mod lines;
+pub(crate) mod resource;
 mod result;
 mod session;
 mod session_call;

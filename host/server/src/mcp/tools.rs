@@ -63,7 +63,9 @@ impl CallerTools {
     /// `requester` with its caller's rights by the latest config. The pipeline denies a caller that has been removed.
     pub(super) fn up_to_date(&self, requester: &Requester) -> Requester {
         let caller = self.current_caller(&self.runtime.catalog()).unwrap_or(&self.caller).clone();
-        self.runtime.requester_in(caller, requester.user.clone(), requester.conversation.id().clone())
+        let latest =
+            self.runtime.requester_in(caller, requester.user.clone(), requester.conversation.id().clone());
+        Requester { secrets: requester.secrets.clone(), ..latest }
     }
 
     /// Answers a `tools/list` in one page, since some clients never ask for a second.
@@ -101,8 +103,9 @@ impl CallerTools {
         }
     }
 
-    pub(super) fn has_key_of(&self, caller: &Caller) -> bool {
-        self.caller.key_digest() == caller.key_digest()
+    /// Whether `caller` still takes the key or token that this was made for.
+    pub(super) fn serves(&self, caller: &Caller) -> bool {
+        caller.accepts(&self.caller)
     }
 
     /// Looks the caller up again in `catalog`, since a session outlives reloads.
@@ -113,7 +116,7 @@ impl CallerTools {
 
     /// Gives None if the caller has been removed, or has another key by now.
     fn current_caller<'a>(&'a self, catalog: &'a Catalog) -> Option<&'a Caller> {
-        self.caller_by_name(catalog).filter(|caller| !self.is_keyed || self.has_key_of(caller))
+        self.caller_by_name(catalog).filter(|caller| !self.is_keyed || self.serves(caller))
     }
 
     fn list_in(&self, catalog: &Arc<Catalog>) -> Arc<ToolList> {

@@ -3,9 +3,11 @@
 mod calls;
 mod requests;
 mod rounds;
+mod spending;
 mod state;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use axum::extract::State;
 use axum::http::HeaderMap;
@@ -27,6 +29,8 @@ use crate::http::{App, auth, operator};
 /// The label of whatever has no series of its own. No name in a config can be this.
 pub(crate) const OTHER: &str = "(other)";
 const PREFIX: &str = "toolcell";
+/// A scrape matters most while the database is in trouble, so it does not wait long for the database.
+const MAX_STORE_WAIT: Duration = Duration::from_secs(1);
 
 pub(crate) struct Metrics {
     app: Arc<App>,
@@ -65,8 +69,9 @@ pub(crate) async fn scrape(
     if auth::needs_key(&metrics.app) {
         operator::require(&metrics.app, &headers).await?;
     }
-    let (state, mut text) = (state::read(&metrics.app.runtime).await, String::new());
-    for registry in [&state, &metrics.registry] {
+    let (runtime, mut text) = (&metrics.app.runtime, String::new());
+    let (state, spending) = tokio::join!(state::read(runtime), spending::read(runtime));
+    for registry in [&state, &spending, &metrics.registry] {
         prometheus_text::encode(&mut text, registry).expect("a string takes any text");
     }
     metrics.calls.lock().make_room(&metrics.app.runtime.catalog());

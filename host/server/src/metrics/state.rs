@@ -1,17 +1,12 @@
 //! The gauges, which are read at each scrape.
 
-use std::time::Duration;
-
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
 use prometheus_client::registry::Registry;
 use toolcell_policy::Caller;
 use toolcell_runtime::Runtime;
 
-use super::PREFIX;
-
-/// A scrape matters most while the database is in trouble, so it does not wait long for the database.
-const MAX_STORE_WAIT: Duration = Duration::from_secs(1);
+use super::{MAX_STORE_WAIT, PREFIX};
 
 pub(super) async fn read(runtime: &Runtime) -> Registry {
     let pending = tokio::time::timeout(MAX_STORE_WAIT, runtime.store().pending()).await;

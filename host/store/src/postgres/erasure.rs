@@ -14,6 +14,7 @@ use crate::{Erased, Erasure, Namespace, Owner, Result};
 /// Takes the user's name and its hash.
 const CALLERS: &str = "
     SELECT caller FROM approvals WHERE user_name = $1
+    UNION SELECT caller FROM user_spending WHERE user_name = $1
     UNION SELECT caller FROM kv_users, LATERAL (
         SELECT FROM kv_usage WHERE plugin = kv_users.plugin AND caller = kv_users.caller || '/' || $2 LIMIT 1
     ) stored
@@ -42,7 +43,9 @@ impl Erasure for Postgres {
     async fn erase(&self, caller: &str, user: &str) -> Result<Erased> {
         let remove_approvals = "DELETE FROM approvals WHERE caller = $1 AND user_name = $2 RETURNING id";
         let erase_conversations = "SELECT conversations_erase($1, $2)";
+        let remove_spending = "DELETE FROM user_spending WHERE caller = $1 AND user_name = $2 RETURNING true";
         Ok(Erased {
+            hours_of_spending: self.query(remove_spending, &[&escape(caller), &escape(user)]).await?.len(),
             keys: self.erase_storage(caller, user).await?,
             journal_entries: self.erase_journal(caller, user).await?,
             approvals: self.query(remove_approvals, &[&escape(caller), &escape(user)]).await?.len(),

@@ -84,6 +84,30 @@ const CURRENT_CONVERSATIONS: TableCopy = TableCopy {
     is_escaped: true,
 };
 
+/// An hour that is in both databases keeps the larger count, so that a second import adds nothing.
+const SPENDING: TableCopy = TableCopy {
+    read: "SELECT rowid, caller, hour, input, output FROM spending WHERE rowid > ? ORDER BY rowid",
+    write: "INSERT INTO spending AS old SELECT * FROM unnest($1, $2::bigint[], $3::bigint[], $4::bigint[])
+            ON CONFLICT (caller, hour) DO UPDATE
+            SET input = greatest(old.input, excluded.input), output = greatest(old.output, excluded.output)",
+    is_escaped: true,
+};
+
+const USER_SPENDING: TableCopy = TableCopy {
+    read: "SELECT rowid, user_name, caller, hour, input, output FROM user_spending WHERE rowid > ? ORDER BY rowid",
+    write: "INSERT INTO user_spending AS old SELECT * FROM unnest($1, $2, $3::bigint[], $4::bigint[], $5::bigint[])
+            ON CONFLICT (user_name, caller, hour) DO UPDATE
+            SET input = greatest(old.input, excluded.input), output = greatest(old.output, excluded.output)",
+    is_escaped: true,
+};
+
+const OAUTH_TOKENS: TableCopy = TableCopy {
+    read: "SELECT rowid, id, sealed FROM oauth_tokens WHERE rowid > ? ORDER BY rowid",
+    write: "INSERT INTO oauth_tokens AS old SELECT *, 0 FROM unnest($1, $2)
+            ON CONFLICT (id) DO UPDATE SET sealed = excluded.sealed WHERE old.sealed = ''",
+    is_escaped: false,
+};
+
 const LOCK: &str = "SET TRANSACTION ISOLATION LEVEL READ COMMITTED;
                     LOCK kv_usage, journal_usage, conversation_usage IN EXCLUSIVE MODE";
 
@@ -154,8 +178,9 @@ impl Postgres {
         let keys = copy(&STORAGE, from, &transaction).await?;
         let journal_entries = copy(&JOURNAL, from, &transaction).await?;
         let conversations = copy(&MARKS, from, &transaction).await?;
-        copy(&KNOWN, from, &transaction).await?;
-        copy(&CURRENT_CONVERSATIONS, from, &transaction).await?;
+        for table in [&KNOWN, &CURRENT_CONVERSATIONS, &SPENDING, &USER_SPENDING, &OAUTH_TOKENS] {
+            copy(table, from, &transaction).await?;
+        }
         in_time(transaction.batch_execute(COUNT_USAGE)).await?;
         in_time(transaction.commit()).await?;
         Ok(Imported { keys, journal_entries, conversations, records })

@@ -1,18 +1,18 @@
 //! A PostgreSQL database, which replicas share. Every operation is one statement.
 
-mod address;
 mod approvals;
 mod audit;
+mod connecting;
 mod conversations;
 mod erasure;
 mod import;
 mod journal;
 mod key_value;
-mod parameters;
+mod oauth_tokens;
 mod schema;
+mod spending;
 mod statement;
 mod text;
-mod tls;
 
 use std::error::Error;
 use std::path::Path;
@@ -60,7 +60,7 @@ impl Postgres {
     /// Makes the pool, and does not connect yet.
     pub(crate) fn new(url: &str, ca_file: Option<&Path>) -> Result<Self> {
         let (config, tls) =
-            address::parse(url, &|name| std::env::var(name).ok()).map_err(StoreError::Connect)?;
+            connecting::parse(url, &|name| std::env::var(name).ok()).map_err(StoreError::Connect)?;
         let manager = if config.get_ssl_mode() == SslMode::Disable {
             Manager::new(config, NoTls)
         } else {
@@ -150,7 +150,7 @@ async fn ask(pool: &Pool, sql: &str, parameters: &[&dyn Parameter]) -> Result<Ve
 fn describe(error: &tokio_postgres::Error) -> String {
     match (error.as_db_error(), error.source()) {
         (Some(refusal), _) => refusal.message().to_owned(),
-        (None, Some(cause)) => format!("{error}: {cause}{}", tls::advice(cause).unwrap_or_default()),
+        (None, Some(cause)) => format!("{error}: {cause}{}", connecting::advice(cause).unwrap_or_default()),
         (None, None) => error.to_string(),
     }
 }

@@ -23,6 +23,7 @@ const MIGRATIONS: &[(&str, &str)] = &[
     ("V8__conversations", include_str!("../../migrations/postgres/V8__conversations.sql")),
     ("V9__audit_batches", include_str!("../../migrations/postgres/V9__audit_batches.sql")),
     ("V10__audit_parents", include_str!("../../migrations/postgres/V10__audit_parents.sql")),
+    ("V11__spending_tokens", include_str!("../../migrations/postgres/V11__spending_tokens.sql")),
 ];
 
 const TIME_LIMIT: Duration = Duration::from_secs(60);

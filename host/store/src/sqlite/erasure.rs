@@ -19,6 +19,7 @@ const CHECKPOINT_INTERVAL: Duration = Duration::from_millis(50);
 /// Takes the user's name and its hash.
 const CALLERS: &str = "
     SELECT caller FROM approvals WHERE user_name = ?1
+    UNION SELECT caller FROM user_spending WHERE user_name = ?1
     UNION SELECT caller FROM kv_users WHERE EXISTS (
         SELECT 1 FROM kv_usage WHERE plugin = kv_users.plugin AND caller = kv_users.caller || '/' || ?2
     )
@@ -62,7 +63,9 @@ impl Erasure for Sqlite {
         let erase = move |connection: &Connection| {
             cache.lock().clear();
             let remove_approvals = "DELETE FROM approvals WHERE caller = ? AND user_name = ?";
+            let remove_spending = "DELETE FROM user_spending WHERE caller = ? AND user_name = ?";
             Ok(Erased {
+                hours_of_spending: connection.execute(remove_spending, [&caller, &user])?,
                 keys: erase_storage(connection, &caller, &user)?,
                 journal_entries: erase_journal(connection, &caller, &user)?,
                 approvals: connection.execute(remove_approvals, [&caller, &user])?,

@@ -10,6 +10,8 @@ mod journal;
 mod journal_cache;
 mod key_value;
 mod log;
+mod oauth_tokens;
+mod spending;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -30,6 +32,7 @@ const MIGRATIONS: &[M<'_>] = &[
     M::up(include_str!("../../migrations/sqlite/4-audit-shares.sql")),
     M::up(include_str!("../../migrations/sqlite/5-users-conversations.sql")),
     M::up(include_str!("../../migrations/sqlite/6-audit-parents.sql")),
+    M::up(include_str!("../../migrations/sqlite/7-spending-tokens.sql")),
 ];
 
 /// How long to wait for another process's write.

@@ -1,6 +1,6 @@
 //! The store through its public interface.
 //!
-//! `key_value`, `journal`, `lease`, `audit`, `approvals` and `users` hold what must be true of every database.
+//! `key_value`, `journal`, `lease`, `audit`, `approvals`, `spending` and `users` hold what must be true of every database.
 
 mod approvals;
 mod audit;
@@ -11,6 +11,7 @@ mod lease;
 mod pooler;
 mod postgres;
 mod relay;
+mod spending;
 mod sqlite;
 mod support;
 mod users;

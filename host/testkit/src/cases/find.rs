@@ -53,7 +53,7 @@ fn read(file: &Path) -> Result<Vec<Case>> {
     };
     // Line endings are normalised, so that a checkout's own do not change what a multi-line string expects.
     let text = text.replace("\r\n", "\n");
-    let document = Document { file, text: &text, env: &|_| None };
+    let document = Document::new(file, &text, &|_| None);
     let root = document.parse()?;
     let table = Node::root(&document, &root).table(&["case"])?;
     if let Some(node) = table.get("case").filter(|node| node.value().is_table()) {

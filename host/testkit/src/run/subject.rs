@@ -134,7 +134,7 @@ impl<'a> PluginUnderTest<'a> {
             ))
         };
         let files = plugin.access().file_settings().map(file).collect::<Result<_, String>>()?;
-        let found = plugin.discover(files).await?.found;
+        let found = plugin.discover(files, Default::default()).await?.found;
         Survey::of_component(
             self.name.clone(),
             self.component.with_found(&self.name, &found, Digest::of(&[])),

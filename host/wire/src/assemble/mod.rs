@@ -23,7 +23,7 @@ use self::shown::Shown;
 use crate::Format;
 use crate::codec::{Ending, codec, responses};
 use crate::conversation::{Entry, Reply, Request, ToolChoice, Usage};
-use crate::form::{CallName, Delta, Event, Head, Piece, PieceKind, ReplyError, Signal, Work};
+use crate::form::{CallName, Delta, Event, Head, Piece, PieceKind, ReplyError, Signal, Stop, Work};
 use crate::json::Loose;
 use crate::text::mint_id;
 use crate::translate::{Envelope, Names, Translation};
@@ -136,6 +136,23 @@ impl Assembler {
         self.shown.begin(Head { id, model, native: Value::Null });
         self.round = Round::of_whole(reply.pieces());
         Ok(reply)
+    }
+
+    /// Takes a last round in which no model was asked, so that the host can end the reply itself.
+    pub fn push_empty(&mut self, is_cut_off: bool) -> Reply {
+        let Setting { upstream, model, .. } = &self.shown.setting;
+        let head = Head { model: model.clone(), ..Head::default() };
+        let stop = if is_cut_off { Stop::Length } else { Stop::Finished };
+        let ending = Ending { native: Value::Null, stop, has_calls: false };
+        let reply = Reply::new(*upstream, codec(*upstream).compose(&head, Vec::new(), ending));
+        self.shown.begin(head);
+        self.round = Round::of_whole(Vec::new());
+        reply
+    }
+
+    /// How many bytes the model has written in this round: words, thinking and calls' input.
+    pub fn text_bytes(&self) -> usize {
+        self.round.text_bytes
     }
 
     /// Whether the client has seen any of this round, so that it cannot be tried again.

@@ -21,6 +21,8 @@ pub(super) struct Round {
     next: usize,
     waiting_deltas: usize,
     pub(super) has_shown: bool,
+    /// How much the model has written so far, shown or not.
+    pub(super) text_bytes: usize,
 }
 
 struct Pending {
@@ -53,7 +55,8 @@ impl Round {
             );
             Pending { piece, is_closed: true, deltas, fate: Fate::Undecided }
         };
-        Self { pieces: pieces.into_iter().map(pending).collect(), ..Self::new(true) }
+        let text_bytes = pieces.iter().map(|piece| piece.text.len()).sum();
+        Self { text_bytes, pieces: pieces.into_iter().map(pending).collect(), ..Self::new(true) }
     }
 
     pub(super) fn reader(&mut self, format: Format) -> &mut dyn StreamReader {
@@ -92,6 +95,7 @@ impl Round {
                 self.pieces.len() - 1
             }
             Event::Add(at, mut delta) => {
+                self.text_bytes += delta.text.len();
                 let Pending { deltas, fate, .. } = &mut self.pieces[at];
                 if shown.is_across()
                     || self.waiting_deltas >= MAX_WAITING_DELTAS && !matches!(fate, Fate::Open(_))

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::read_tokens;
 use crate::form::Tokens;
-use crate::{Format, JsonError, parse_json};
+use crate::{Format, JsonError, estimate_text_tokens, estimate_tokens, parse_json};
 
 /// Anthropic requires `max_tokens` in every request.
 const DEFAULT_MAX_TOKENS: u32 = 4096;
@@ -77,6 +77,14 @@ impl Generation {
         body["model"] = model.into();
         body.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, value| !value.is_null()));
         (path, body)
+    }
+
+    /// The input and output tokens of the request `body`, as its `reply` reports them or else by an estimate.
+    pub fn tokens(body: &[u8], reply: &Value) -> (u64, u64) {
+        let Tokens { input, output, .. } = read_tokens(&reply["usage"]);
+        let texts = Format::ALL.into_iter().filter_map(|api| read_text(api, reply));
+        let written = || estimate_text_tokens(texts.map(|it| it["text"].as_str().map_or(0, str::len)).sum());
+        (if input > 0 { input } else { estimate_tokens(body) }, if output > 0 { output } else { written() })
     }
 
     /// What the guest gets of the upstream's reply, or `None` if the reply is not of the API's shape.

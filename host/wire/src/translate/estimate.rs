@@ -11,7 +11,11 @@ const PDF_BYTES_PER_TOKEN: usize = 40;
 
 /// About how many tokens the request `body` is, in any API. Files count as files and not as their Base64.
 pub fn estimate_tokens(body: &[u8]) -> u64 {
-    let bytes = Json::parse(body).map_or(body.len(), |json| weight(json.node()));
+    estimate_text_tokens(Json::parse(body).map_or(body.len(), |json| weight(json.node())))
+}
+
+/// About how many tokens so many `bytes` of text are.
+pub fn estimate_text_tokens(bytes: usize) -> u64 {
     (2 * bytes).div_ceil(BYTES_IN_TWO_TOKENS) as u64
 }
 

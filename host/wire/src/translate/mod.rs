@@ -13,7 +13,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 
 pub(crate) use self::envelope::Envelope;
-pub use self::estimate::estimate_tokens;
+pub use self::estimate::{estimate_text_tokens, estimate_tokens};
 use self::history::HistoryWriter;
 pub use self::names::Names;
 use crate::codec::{anthropic, codec};

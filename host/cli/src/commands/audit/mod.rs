@@ -1,6 +1,7 @@
 //! `toolcell audit`.
 
 mod order;
+mod spending;
 mod story;
 
 use std::io::{BufWriter, ErrorKind, Write};
@@ -49,6 +50,9 @@ pub(crate) struct AuditArgs {
     /// Only the newest N [default: 50, or all with --json or --conversation]
     #[arg(long, value_name = "N")]
     limit: Option<usize>,
+    /// Show the model tokens of each caller, or with --caller or --user those of each user
+    #[arg(long, conflicts_with_all = ["conversation", "plugin", "tool", "outcome", "call", "limit"])]
+    spending: bool,
     /// Print whole records, as JSON Lines
     #[arg(long)]
     json: bool,
@@ -67,11 +71,19 @@ impl AuditArgs {
             since,
             until,
             limit,
+            spending,
             json,
         } = self;
         let (user, conversation) = (user.map(|it| it.to_string()), conversation.map(|it| it.to_string()));
         let filter = Filter { call_id, caller, user, conversation, plugin, tool, outcome, since, until };
         let store = open_store(config).await?;
+        if spending {
+            let lines = spending::lines(&*store, filter, json).await?;
+            if lines.is_empty() && !json {
+                _ = writeln!(std::io::stderr(), "No spending matches.");
+            }
+            return print_lines(lines.into_iter()).map(|_| ExitCode::SUCCESS);
+        }
         let limit = limit.or((!json && filter.conversation.is_none()).then_some(DEFAULT_LIMIT));
         let (mut after, newest) = id_range(&*store, &filter, limit).await?;
         if after >= newest && !json {

@@ -58,6 +58,7 @@ impl Chat {
             // The config is not watched, since a reload would lose these upstreams.
             config.file = None;
         }
+        crate::requester::secrets()?;
         let (upstream, format) = model::choose_upstream(&config, self.model.as_deref(), self.format)?;
         let runtime = host::follow(&config).await?;
         let (gateway, catalog) = (Gateway::new(runtime.clone()), runtime.loaded().await);
@@ -151,6 +152,8 @@ fn request(format: Format, body: Value) -> Request {
         caller: Caller::LOCAL,
         user: None,
         conversation: None,
+        // `Chat::run` has reported a variable that cannot be used.
+        secrets: crate::requester::secrets().unwrap_or_default(),
         headers: Default::default(),
         query: None,
         body: toolcell_wire::Request::new(format, (&body).into()),

@@ -71,7 +71,15 @@ impl Candidate {
         config: &Config,
         table: &PluginConfig,
     ) -> Result<Discovered> {
-        let discovered = discovery::discover(&runtime.sandbox, config, table, &self.component).await;
+        let discovered = discovery::discover(
+            &runtime.sandbox,
+            config,
+            table,
+            &self.component,
+            crate::requester::secrets()?,
+        )
+        .await;
+        runtime.tokens.finish().await;
         Ok(discovered
             .map_err(|reason| Failed(escape_line(&format!("nothing was changed, since {reason}"))))?)
     }

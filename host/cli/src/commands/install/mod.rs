@@ -5,6 +5,7 @@ mod candidate;
 mod clashes;
 mod edit;
 mod files;
+pub(super) mod login;
 pub(super) mod publish;
 pub(super) mod remove;
 mod terminal;

@@ -16,8 +16,8 @@ fn only_the_exact_key_finds_its_caller() {
         digest("two")
     );
     let callers = parse(&text).unwrap().callers;
-    let find = |key: &str| Caller::with_key(&callers, key.as_bytes()).map(Caller::name);
-    assert_eq!((find("one"), find("two")), (Some("a"), Some("b")));
+    let find = |key: &str| Caller::with_key(&callers, key.as_bytes()).map(|it| it.name().to_owned());
+    assert_eq!((find("one"), find("two")), (Some("a".into()), Some("b".into())));
     for wrong in ["", "on", "one ", "ONE", &digest("two")] {
         assert_eq!(find(wrong), None);
     }

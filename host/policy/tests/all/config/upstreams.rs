@@ -214,7 +214,7 @@ fn the_secrets_are_the_key_the_headers_and_long_query_values_with_their_parts() 
         assert!(secrets.contains(&text), "{text} in {secrets:?}");
     }
     assert!(secrets.is_sorted_by(|a, b| a.len() >= b.len()));
-    assert!(!format!("{:?}", upstream.headers()).contains("token"));
+    assert!(!format!("{upstream:?}").contains("token"));
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! Where a secret may go, and where it never shows.
 
-use toolcell_policy::{Capability, Placement};
+use toolcell_policy::{Capability, Placement, SecretValue};
 
 use crate::support::*;
 
@@ -29,14 +29,14 @@ fn an_undeclared_secret_is_not_sent_but_is_still_masked() {
 }
 
 #[test]
-fn a_secret_is_a_sensitive_header_or_a_query_parameter() {
-    let header = access(&granted(BEARER), []);
-    assert!(matches!(header.secrets()[0].placement(), Placement::Header(name, value)
-        if name == "authorization" && *value == format!("Bearer {TOKEN}") && value.is_sensitive()));
+fn a_secret_is_a_header_or_a_query_parameter() {
+    let is = |value: &_, text: &str| matches!(value, SecretValue::Text(value) if value.fixed() == Some(text));
+    let header = access(&granted(BEARER), []).secrets()[0].clone();
+    assert!(matches!(header.placement(), Placement::Header(name) if name == "authorization"));
+    assert!(is(header.value(), &format!("Bearer {TOKEN}")));
     let query = access(&granted("origin = 'https://a.test', query = 'k', value = \"${TOKEN}\\n\""), []);
-    assert!(
-        matches!(query.secrets()[0].placement(), Placement::Query(name, value) if name == "k" && value == TOKEN)
-    );
+    assert!(matches!(query.secrets()[0].placement(), Placement::Query(name) if name == "k"));
+    assert!(is(query.secrets()[0].value(), TOKEN));
 }
 
 #[test]

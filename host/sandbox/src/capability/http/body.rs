@@ -11,6 +11,7 @@ use hyper::body::Incoming;
 use wasmtime_wasi_http::{Error, WasiBody};
 
 use super::exchange::GuestRequest;
+use super::mask::{Held, Mask};
 
 /// A request's body. It keeps the size hint, so that an empty body is not sent chunked.
 pub struct Metered {
@@ -56,8 +57,8 @@ impl Body for Metered {
 }
 
 /// A response's body, with secrets masked.
-pub(super) fn incoming(body: Incoming, exchange: Arc<GuestRequest>) -> WasiBody {
-    let reader = ResponseReader { body: Some(body), held: Default::default(), exchange };
+pub(super) fn incoming(body: Incoming, mask: Mask, exchange: Arc<GuestRequest>) -> WasiBody {
+    let reader = ResponseReader { body: Some(body), mask, held: Held::default(), exchange };
     let frames = futures::stream::try_unfold(reader, |mut reader| async {
         Ok(reader.next().await?.map(|data| (Frame::data(data), reader)))
     });
@@ -67,7 +68,8 @@ pub(super) fn incoming(body: Incoming, exchange: Arc<GuestRequest>) -> WasiBody 
 struct ResponseReader {
     /// None once the body has ended.
     body: Option<Incoming>,
-    held: super::mask::Held,
+    mask: Mask,
+    held: Held,
     exchange: Arc<GuestRequest>,
 }
 
@@ -83,10 +85,8 @@ impl ResponseReader {
                 Some(Ok(data)) if !self.exchange.count(data.len()) => {
                     return Err(Error::HttpResponseBodySize(None));
                 }
-                Some(Ok(data)) => match &plugin.network.mask {
-                    Some(mask) => mask.pass(&mut self.held, &data),
-                    None => data,
-                },
+                Some(Ok(data)) if self.mask.is_empty() => data,
+                Some(Ok(data)) => self.mask.pass(&mut self.held, &data),
                 Some(Err(_trailers)) => continue,
                 None => {
                     self.body = None;

@@ -1,6 +1,6 @@
 //! A plugin's pooled connections.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::error::Error as StdError;
 use std::io;
 use std::sync::Arc;
@@ -8,19 +8,16 @@ use std::task::{Context, Poll};
 use std::time::Duration;
 
 use futures::future::BoxFuture;
-use hyper_rustls::HttpsConnector;
-use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::rt::{TokioExecutor, TokioTimer};
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
-use toolcell_net::Trust;
+use toolcell_net::{Dialer, Resolver};
 use toolcell_policy::{Reach, Secret, Target};
 use tower_service::Service;
 use wasmtime_wasi_http::{Error, WasiBody};
 
 use super::connection::Connection;
 use super::mask::Mask;
-use super::resolver::Resolver;
 
 /// The time allowed for the DNS lookup, the connection and the TLS handshake together.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -29,16 +26,21 @@ const MAX_IDLE_PER_ORIGIN: usize = 8;
 /// The pools are dropped past this, since a wildcard grant lets a guest leave idle connections to any origin.
 const MAX_POOLED_ORIGINS: usize = 16;
 const MAX_LOOKUPS: usize = 8;
+/// For each `oauth` secret, this many of the latest tokens are masked. An earlier one may not have expired yet.
+const MASKED_TOKENS: usize = 4;
 const MAX_BUFFER_BYTES: usize = 64 << 10;
 
 pub(super) type GuestClient = hyper_util::client::legacy::Client<Connector, WasiBody>;
-type Https = HttpsConnector<HttpConnector<Resolver>>;
+type Https = toolcell_net::Connector;
 
 /// What one plugin's requests share.
 pub(crate) struct Network {
     pools: Mutex<Pools>,
     lookups: Arc<Semaphore>,
-    pub(super) mask: Option<Mask>,
+    /// For the secrets in the config.
+    mask: Mask,
+    /// The OAuth tokens that were sent last, by client, each with its mask.
+    tokens: Mutex<HashMap<String, VecDeque<(Arc<str>, Mask)>>>,
 }
 
 #[derive(Default)]
@@ -54,31 +56,51 @@ impl Network {
             pools: Mutex::default(),
             lookups: Arc::new(Semaphore::new(MAX_LOOKUPS)),
             mask: Mask::new(secrets.iter().flat_map(Secret::sensitive_parts)),
+            tokens: Mutex::default(),
         }
+    }
+
+    /// Has every response masked for `token` from now on.
+    pub(super) fn note_token(&self, client: &str, token: &Arc<str>) {
+        let mut tokens = self.tokens.lock();
+        let recent = tokens.entry(client.to_owned()).or_default();
+        if !recent.iter().any(|(known, _)| known == token) {
+            recent.truncate(MASKED_TOKENS - 1);
+            recent
+                .push_front((Arc::clone(token), Mask::new([&*format!("Bearer {token}"), token].into_iter())));
+        }
+    }
+
+    /// Masks all that the plugin's calls have in common.
+    pub(super) fn mask(&self) -> Mask {
+        self.tokens.lock().values().flatten().fold(self.mask.clone(), |all, (_, mask)| all.and(mask))
     }
 
     pub(super) async fn client(
         &self,
-        trust: &Trust,
+        dialer: &Dialer,
         target: &Target,
         reach: Reach,
     ) -> Result<GuestClient, Error> {
-        let tls = trust.https().await.map_err(|_| Error::ConfigurationError)?;
+        let pooled = |pools: &Pools| {
+            pools.clients.get(&reach).filter(|_| pools.origins.contains(&target.origin())).cloned()
+        };
+        if let Some(client) = pooled(&self.pools.lock()) {
+            return Ok(client);
+        }
+        let connector = dialer.connector(Resolver::system(reach, Arc::clone(&self.lookups))).await;
+        let connector = connector.map_err(|_| Error::ConfigurationError)?;
         let mut pools = self.pools.lock();
         if pools.origins.insert(target.origin()) && pools.origins.len() > MAX_POOLED_ORIGINS {
             *pools = Pools { clients: HashMap::new(), origins: [target.origin()].into() };
         }
         let client = pools.clients.entry(reach).or_insert_with(|| {
-            let mut tcp =
-                HttpConnector::new_with_resolver(Resolver::system(reach, Arc::clone(&self.lookups)));
-            tcp.enforce_http(false);
-            tcp.set_nodelay(true);
             hyper_util::client::legacy::Client::builder(TokioExecutor::new())
                 .pool_timer(TokioTimer::new())
                 .pool_idle_timeout(IDLE_TIMEOUT)
                 .pool_max_idle_per_host(MAX_IDLE_PER_ORIGIN)
                 .http1_max_buf_size(MAX_BUFFER_BYTES)
-                .build(Connector((tcp, tls.clone()).into()))
+                .build(Connector(connector))
         });
         Ok(client.clone())
     }

@@ -3,29 +3,30 @@
 use std::future::poll_fn;
 use std::pin::pin;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, OnceLock, Weak};
 use std::task::Poll;
 use std::time::Duration;
 
 use futures::FutureExt;
 use http::header::LOCATION;
 use http::request::Parts;
-use http::{Request, Response};
+use http::{Request, Response, StatusCode};
 use http_body::Body;
-use http_body_util::BodyExt;
+use http_body_util::{BodyExt, Full};
 use hyper::body::Incoming;
 use hyper_util::client::legacy::Error as ClientError;
 use hyper_util::client::legacy::connect::capture_connection;
 use tokio::time::sleep;
 use toolcell_engine::{CallContext, Outgoing};
-use toolcell_net::Trust;
-use toolcell_policy::{AccessKind, Reach, Refusal, Route, Target, has_plain_headers};
+use toolcell_net::{Dialer, UpstreamClient};
+use toolcell_policy::{AccessKind, Reach, Refusal, Route, SecretValue, Target, has_plain_headers};
 use wasmtime_wasi_http::{Error, RequestOptions, WasiBody};
 
 use super::body::{Metered, incoming};
 use super::client::GuestClient;
 use super::connection::{InstanceAlive, claim};
-use super::{credentials, failure};
+use super::mask::Mask;
+use super::{credentials, failure, payload};
 use crate::capability::PluginState;
 
 /// A request that a grant allows, from the decision to the end of the response's body.
@@ -45,6 +46,8 @@ pub struct GuestRequest {
     pub(super) has_body: AtomicBool,
     pub(super) options: RequestOptions,
     pub(super) instance: Weak<InstanceAlive>,
+    /// For the secrets of the client's request. The call's requests share it, and it ends with them.
+    pub(super) own_mask: Arc<OnceLock<Mask>>,
 }
 
 /// Whether a request has a connection yet, and whether that came from the pool.
@@ -83,12 +86,27 @@ impl GuestRequest {
     pub(in crate::capability) async fn send(
         self: Arc<Self>,
         request: Request<WasiBody>,
-        trust: &Trust,
+        client: &UpstreamClient,
     ) -> Result<Response<WasiBody>, Error> {
-        let (mut head, body) = request.into_parts();
-        let carries_secret = self.address(&mut head)?;
+        let (head, mut body) = request.into_parts();
+        let carries_secret = self.plugin.access.secrets_for(&self.target).next().is_some();
+        let (addressed, tokens) = self.address(head.clone(), client, &[]).await?;
+        // An origin may refuse a token before its time, and has then not acted on the request.
+        let copy = if tokens.is_empty() { None } else { Some(payload::read_start(&mut body).await?) };
         let body = Metered::new(body, Arc::clone(&self)).boxed_unsync();
-        let response = self.transmit(head, body, trust).await?;
+        let mut response = self.transmit(addressed, body, &client.dialer).await?;
+        if let Some((copy, is_cut)) = copy.filter(|_| response.status() == StatusCode::UNAUTHORIZED) {
+            self.call.effects.record_status(self.index, response.status().as_u16());
+            let (addressed, renewed) = self.address(head, client, &tokens).await?;
+            if renewed != tokens
+                && !is_cut
+                && (copy.is_empty() || self.may_send_body())
+                && self.count(copy.len())
+            {
+                let body = Full::from(copy).map_err(|never| match never {}).boxed_unsync();
+                response = self.transmit(addressed, body, &client.dialer).await?;
+            }
+        }
 
         let (mut head, body) = response.into_parts();
         self.call.effects.record_status(self.index, head.status.as_u16());
@@ -97,28 +115,55 @@ impl GuestRequest {
             self.call.effects.refuse(Refusal::new(AccessKind::Http, &self.target, reason));
             return Err(Error::HttpResponseContentCoding(None));
         }
-        if let Some(mask) = &self.plugin.network.mask {
+        let own = || credentials::mask_of_given(&self.plugin.access, &self.call.requester.secrets);
+        let mask = self.plugin.network.mask().and(self.own_mask.get_or_init(own));
+        if !mask.is_empty() {
             head.headers = mask.headers(&head.headers);
         }
         head.extensions.clear();
-        Ok(Response::from_parts(head, incoming(body, self)))
+        Ok(Response::from_parts(head, incoming(body, mask, self)))
     }
 
-    /// Points the request at the normalised target and adds its secrets. True if there were any.
-    fn address(&self, head: &mut Parts) -> Result<bool, Error> {
-        let mut query = self.target.query().map(str::to_owned);
-        let mut carries_secret = false;
-        for secret in self.plugin.access.secrets_for(&self.target) {
-            carries_secret = true;
-            credentials::add(secret, &mut head.headers, &mut query);
+    /// Points the request at the normalised target and adds its secrets. Also gives the OAuth tokens among those.
+    ///
+    /// `refused` has the tokens of an earlier try.
+    async fn address(
+        &self,
+        mut head: Parts,
+        client: &UpstreamClient,
+        refused: &[Arc<str>],
+    ) -> Result<(Parts, Vec<Arc<str>>), Error> {
+        let (mut query, mut tokens) = (self.target.query().map(str::to_owned), Vec::new());
+        let secrets = Vec::from_iter(self.plugin.access.secrets_for(&self.target));
+        for secret in &secrets {
+            let text = match secret.value() {
+                SecretValue::Text(text) => {
+                    text.fill(&self.call.requester.secrets).map_err(|why| self.refuse(why))?
+                }
+                SecretValue::OAuth(oauth) => {
+                    let token = client.tokens.token(oauth, refused.get(tokens.len()).map(|it| &**it)).await;
+                    let token = token.map_err(|why| {
+                        if why.may_pass { Error::DestinationUnavailable } else { self.refuse(why) }
+                    })?;
+                    self.plugin.network.note_token(&oauth.id, &token);
+                    format!("Bearer {}", tokens.push_mut(token)).into()
+                }
+            };
+            credentials::add(secret.placement(), &text, &mut head.headers, &mut query)
+                .map_err(|_| Error::ConfigurationError)?;
         }
-        if carries_secret {
+        if !secrets.is_empty() {
             credentials::ask_for_plain_response(&mut head.headers);
         }
         let url = self.target.url() + &query.map(|query| format!("?{query}")).unwrap_or_default();
         head.uri = url.parse().map_err(|_| Error::HttpRequestUriInvalid)?;
         head.method = self.target.method().parse().map_err(|_| Error::HttpRequestMethodInvalid)?;
-        Ok(carries_secret)
+        Ok((head, tokens))
+    }
+
+    fn refuse(&self, reason: impl std::fmt::Display) -> Error {
+        self.call.effects.refuse(Refusal::new(AccessKind::Http, &self.target, reason));
+        Error::HttpRequestDenied
     }
 
     /// Sends the request. If the origin closes a pooled connection just then, a safe request is sent again.
@@ -126,9 +171,9 @@ impl GuestRequest {
         &self,
         head: Parts,
         mut body: WasiBody,
-        trust: &Trust,
+        dialer: &Dialer,
     ) -> Result<Response<Incoming>, Error> {
-        let client = self.plugin.network.client(trust, &self.target, self.reach).await?;
+        let client = self.plugin.network.client(dialer, &self.target, self.reach).await?;
         let is_repeatable = head.method.is_safe() && body.is_end_stream();
         loop {
             let request = Request::from_parts(head.clone(), std::mem::take(&mut body));
@@ -180,6 +225,9 @@ impl GuestRequest {
             let fault = format!("{:.300}", fault.to_string());
             let (plugin, origin) = (&*self.plugin.name, self.target.origin());
             tracing::warn!(plugin, "the certificate of {origin} is refused: {fault:?}{hint}");
+        }
+        if let Some(fault) = failure::proxy_fault(error) {
+            tracing::warn!(plugin = &*self.plugin.name, "cannot reach {}: {fault}", self.target.origin());
         }
         let seen = failure::for_guest(error);
         if matches!(seen, Error::DestinationIpProhibited) {

@@ -4,9 +4,8 @@ use std::error::Error as StdError;
 use std::io;
 
 use hyper_util::client::legacy::Error as ClientError;
+use toolcell_net::{ProxyError, ResolveError};
 use wasmtime_wasi_http::Error;
-
-use super::resolver::ResolveError;
 
 /// The error code for the guest. It carries none of the error's text, which could quote a secret.
 pub(super) fn for_guest(error: &ClientError) -> Error {
@@ -21,6 +20,10 @@ pub(super) fn certificate_fault(error: &ClientError) -> Option<&rustls::Certific
         rustls::Error::InvalidCertificate(fault) => Some(fault),
         _ => None,
     })
+}
+
+pub(super) fn proxy_fault(error: &ClientError) -> Option<&ProxyError> {
+    causes(error).find_map(|cause| cause.downcast_ref())
 }
 
 fn causes(error: &ClientError) -> impl Iterator<Item = &(dyn StdError + 'static)> {

@@ -75,9 +75,20 @@ impl LeftRequests {
                     .may_send(Outgoing { target: &target, route })
                     .then(|| call.effects.record_request(&target))?;
                 let (plugin, call, instance) = (Arc::clone(plugin), Arc::clone(call), Arc::downgrade(&alive));
-                let (options, has_body) = Default::default();
+                let (options, has_body, own_mask) = Default::default();
                 Some((
-                    GuestRequest { plugin, call, target, reach, index, route, has_body, options, instance },
+                    GuestRequest {
+                        plugin,
+                        call,
+                        target,
+                        reach,
+                        index,
+                        route,
+                        has_body,
+                        options,
+                        instance,
+                        own_mask,
+                    },
                     request,
                 ))
             }));

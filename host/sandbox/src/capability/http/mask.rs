@@ -4,7 +4,7 @@
 
 use std::collections::BTreeSet;
 
-use aho_corasick::AhoCorasick;
+use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD_NO_PAD, URL_SAFE_NO_PAD};
 use bytes::Bytes;
@@ -14,7 +14,11 @@ use toolcell_policy::Secret;
 
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
-pub(super) struct Mask(AhoCorasick);
+/// The fastest kind of automaton takes a kilobyte for each byte of its patterns, which is too much for a long token.
+const MAX_BYTES_FOR_TABLE: usize = 2048;
+
+#[derive(Clone, Default)]
+pub(super) struct Mask(Vec<AhoCorasick>);
 
 /// The last bytes received of a body, which are held back because a secret may start in them.
 #[derive(Default)]
@@ -30,38 +34,53 @@ impl Held {
 }
 
 impl Mask {
-    /// Makes a mask for `secrets`, or None if there are none.
-    pub(super) fn new<'a>(secrets: impl Iterator<Item = &'a str>) -> Option<Self> {
+    pub(super) fn new<'a>(secrets: impl Iterator<Item = &'a str>) -> Self {
         let secrets =
             secrets.flat_map(|secret| basic_credentials(secret).into_iter().chain([secret.to_owned()]));
         let spellings: BTreeSet<String> = secrets.flat_map(|secret| spellings(&secret)).collect();
-        let build = || AhoCorasick::builder().ascii_case_insensitive(true).build(&spellings);
-        (!spellings.is_empty())
-            .then(|| Self(build().expect("a config file is far below the automaton's limits")))
+        let is_large = spellings.iter().map(String::len).sum::<usize>() > MAX_BYTES_FOR_TABLE;
+        let kind = is_large.then_some(AhoCorasickKind::ContiguousNFA);
+        let build = || AhoCorasick::builder().ascii_case_insensitive(true).kind(kind).build(&spellings);
+        let built =
+            (!spellings.is_empty()).then(|| build().expect("secrets are far below the automaton's limits"));
+        Self(Vec::from_iter(built))
+    }
+
+    pub(super) fn and(mut self, other: &Self) -> Self {
+        self.0.extend_from_slice(&other.0);
+        self
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.0.is_empty()
     }
 
     fn overwrite(&self, original: &[u8], masked: &mut [u8]) {
-        for found in self.0.find_overlapping_iter(original) {
+        for found in self.0.iter().flat_map(|patterns| patterns.find_overlapping_iter(original)) {
             masked[found.range()].fill(b'*');
         }
     }
 
     /// Takes the next chunk of a body, and gives what is now safe to read.
     ///
-    /// It always holds back the same number of bytes. Holding back only what resembles a secret
-    /// would tell a guest, byte by byte, whether an echoed guess is right.
+    /// It holds back a fixed number of bytes. Holding back only what resembles a secret would tell a guest, byte
+    /// by byte, whether an echoed guess is right. No secret has a line break, so a stream's whole lines never wait.
     pub(super) fn pass(&self, held: &mut Held, chunk: &[u8]) -> Bytes {
         held.original.extend_from_slice(chunk);
         held.masked.extend_from_slice(chunk);
         self.overwrite(&held.original, &mut held.masked);
-        let safe = held.masked.len().saturating_sub(self.0.max_pattern_len() - 1);
+        let longest = self.0.iter().map(AhoCorasick::max_pattern_len).max().unwrap_or(1);
+        let mut safe = held.masked.len().saturating_sub(longest - 1);
+        safe += held.original[safe..].iter().rposition(|byte| *byte == b'\n').map_or(0, |at| at + 1);
         held.original.drain(..safe);
         held.masked.drain(..safe).collect()
     }
 
     pub(super) fn headers(&self, headers: &HeaderMap) -> HeaderMap {
-        let masked =
-            headers.iter().filter(|(name, _)| !self.0.is_match(name.as_str())).filter_map(|(name, value)| {
+        let masked = headers
+            .iter()
+            .filter(|(name, _)| !self.0.iter().any(|it| it.is_match(name.as_str())))
+            .filter_map(|(name, value)| {
                 let mut masked = value.as_bytes().to_vec();
                 self.overwrite(value.as_bytes(), &mut masked);
                 Some((name.clone(), HeaderValue::from_bytes(&masked).ok()?))
@@ -76,7 +95,7 @@ fn basic_credentials(secret: &str) -> Option<String> {
     let pair = String::from_utf8(STANDARD_NO_PAD.decode(encoded.trim().trim_end_matches('=')).ok()?).ok()?;
     let (user, password) = pair.split_once(':')?;
     // Some APIs take their key as the user, with a password such as `X` or none.
-    [password, user].into_iter().find(|half| half.len() >= Secret::MIN_BYTES).map(str::to_owned)
+    [password.trim(), user].into_iter().find(|half| half.len() >= Secret::MIN_BYTES).map(str::to_owned)
 }
 
 /// The encodings in which servers commonly echo a value.
@@ -123,7 +142,7 @@ mod tests {
 
     #[test]
     fn a_secret_is_masked_wherever_the_chunks_are_cut() {
-        let mask = Mask::new(["abab-abab", "b-abab-c"].into_iter()).unwrap();
+        let mask = Mask::new(["abab-abab", "b-abab-c"].into_iter());
         let mut random = fastrand::Rng::with_seed(1);
         for _ in 0..500 {
             let seen = stream(&mask, b"x abab-abab-abab-c y abab-aba abab-abab", || random.usize(1..12));
@@ -134,7 +153,7 @@ mod tests {
     #[test]
     fn common_encodings_of_a_secret_are_masked() {
         let secret = "k3y/with+odd=chars&more";
-        let mask = Mask::new([secret].into_iter()).unwrap();
+        let mask = Mask::new([secret].into_iter());
         for echo in
             [r"k3y\/with+odd=chars&more", "k3y%2fwith%2Bodd%3Dchars%26more", "K3Y/with+odd=chars&amp;more"]
         {
@@ -147,8 +166,17 @@ mod tests {
     }
 
     #[test]
+    fn a_long_token_holds_back_no_whole_line() {
+        let (token, mut held) = ("t0ken".repeat(400), Held::default());
+        let mask = Mask::new(["other-secret"].into_iter()).and(&Mask::new([&*token].into_iter()));
+        let line = mask.pass(&mut held, format!("data: {token} other-secret\n\n{token:.9}").as_bytes());
+        assert_eq!(line, format!("data: {} ************\n\n", "*".repeat(2000)));
+        assert_eq!(mask.pass(&mut held, format!("{}\n", &token[9..]).as_bytes()), "*".repeat(2000) + "\n");
+    }
+
+    #[test]
     fn what_is_held_back_does_not_depend_on_a_guess_being_close() {
-        let mask = Mask::new(["secret-value"].into_iter()).unwrap();
+        let mask = Mask::new(["secret-value"].into_iter());
         let released =
             |guess: &str| mask.pass(&mut Held::default(), format!("{:40}{guess}", "").as_bytes()).len();
         assert_eq!(released("secr"), released("zzzz"));

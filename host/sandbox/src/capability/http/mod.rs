@@ -12,10 +12,9 @@ mod if_stopped;
 mod mask;
 mod payload;
 mod repairs;
-mod resolver;
 mod setters;
 
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, LazyLock, OnceLock};
 
 use http::{HeaderName, Request, Response};
 use toolcell_engine::{CallContext, Outgoing, Slot};
@@ -31,6 +30,7 @@ pub(super) use self::client::Network;
 use self::connection::InstanceAlive;
 pub use self::exchange::GuestRequest;
 use self::if_stopped::LeftRequests;
+use self::mask::Mask;
 use super::{InstanceState, PluginState, models};
 
 // These bound the host memory that one of a guest's header sets or bodies can hold.
@@ -75,6 +75,7 @@ struct RequestCheck {
     requests: u64,
     has_asked_model: bool,
     left: LeftRequests,
+    own_mask: Arc<OnceLock<Mask>>,
 }
 
 impl Outbound {
@@ -92,6 +93,7 @@ impl Outbound {
                 requests: 0,
                 has_asked_model: false,
                 left: LeftRequests::default(),
+                own_mask: Arc::default(),
             },
         }
     }
@@ -134,6 +136,7 @@ impl RequestCheck {
         // The models host is never connected to. Its requests are checked later, against the `models` grant.
         let is_for_models = uri.host() == Some(models::HOST);
         let reach = (!is_for_models).then(|| self.plugin.access.check_http(&target)).transpose()?;
+        credentials::check_given(&self.plugin.access, &target, &self.call.requester.secrets)?;
         self.requests += 1;
         if self.requests > self.plugin.limits.http_requests {
             return Err(Access::refuse_over_limit(&target, &self.plugin.limits, Limit::HttpRequests));
@@ -169,6 +172,7 @@ impl WasiHttpHooks for RequestCheck {
             return Box::new(async move { Ok((reply.await, no_io())) });
         };
         let (route, instance) = (plugin.access.route(&target, reach), Arc::downgrade(&self.alive));
+        let own_mask = Arc::clone(&self.own_mask);
         // A request that no flow rule can hold is logged now, so that the receipt has the guest's order.
         let index =
             call.may_send(Outgoing { target: &target, route }).then(|| call.effects.record_request(&target));
@@ -195,6 +199,7 @@ impl WasiHttpHooks for RequestCheck {
                 has_body,
                 options,
                 instance,
+                own_mask,
             });
             Ok((exchange.carry_out(request).await?, no_io()))
         };

@@ -1,4 +1,4 @@
-//! Reads the start of a request that a flow rule may hold, and puts it back for sending.
+//! Reads the start of a request that a flow rule may hold or that may have to be sent twice, and puts it back for sending.
 
 use std::collections::VecDeque;
 use std::pin::Pin;
@@ -14,7 +14,7 @@ use toolcell_engine::Payload;
 use toolcell_policy::has_plain_headers;
 use wasmtime_wasi_http::{Error, WasiBody};
 
-/// The most of a body that a person is shown.
+/// The most of a body that a person is shown, or that is kept to be sent again.
 const MAX_BODY_BYTES: usize = 256 << 10;
 /// A guest may wait for the response before it ends the body.
 const MAX_SILENCE: Duration = Duration::from_secs(1);
@@ -32,22 +32,28 @@ pub(super) async fn read(request: &mut Request<WasiBody>) -> Result<Payload, Err
         has_plain_headers: has_plain_headers(request.headers()),
         ..Payload::default()
     };
-    if request.body().is_end_stream() {
-        return Ok(payload);
+    (payload.body, payload.is_body_cut) = read_start(request.body_mut()).await?;
+    Ok(payload)
+}
+
+/// Gives the start of `body`, and whether there is more. The body still has all of it.
+pub(super) async fn read_start(body: &mut WasiBody) -> Result<(Vec<u8>, bool), Error> {
+    if body.is_end_stream() {
+        return Ok((Vec::new(), false));
     }
-    let (mut rest, mut ending) = (std::mem::take(request.body_mut()), None);
-    while ending.is_none() && payload.body.len() <= MAX_BODY_BYTES {
+    let (mut start, mut rest, mut ending) = (Vec::new(), std::mem::take(body), None);
+    while ending.is_none() && start.len() <= MAX_BODY_BYTES {
         let Ok(frame) = tokio::time::timeout(MAX_SILENCE, rest.frame()).await else { break };
         // `repairs::finish` ends a complete body with trailers.
         match frame.ok_or(Error::ConnectionTerminated)??.into_data() {
-            Ok(data) => payload.body.extend_from_slice(&data),
+            Ok(data) => start.extend_from_slice(&data),
             Err(trailers) => ending = Some(trailers),
         }
     }
-    payload.is_body_cut = ending.is_none();
-    let data = (!payload.body.is_empty()).then(|| Frame::data(Bytes::copy_from_slice(&payload.body)));
-    *request.body_mut() = Resumed { start: data.into_iter().chain(ending).collect(), rest }.boxed_unsync();
-    Ok(payload)
+    let is_cut = ending.is_none();
+    let data = (!start.is_empty()).then(|| Frame::data(Bytes::copy_from_slice(&start)));
+    *body = Resumed { start: data.into_iter().chain(ending).collect(), rest }.boxed_unsync();
+    Ok((start, is_cut))
 }
 
 /// A body whose first frames have been read once already.

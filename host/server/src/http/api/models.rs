@@ -108,23 +108,23 @@ async fn find(app: &App, parts: Parts, model: Option<&str>) -> Response {
     // Both vendors have this path, and only Anthropic's clients send this header.
     let format =
         if parts.headers.contains_key("anthropic-version") { Format::Anthropic } else { Format::OpenAiChat };
-    match read_head(app, format, parts) {
+    match read_head(app, format, parts).await {
         Ok(request) => into_response(app.gateway.models(request, model).await, ()),
         Err(rejection) => refuse(format, &rejection),
     }
 }
 
-fn read_head(app: &App, format: Format, parts: Parts) -> Result<Request, Rejection> {
-    let (caller, query) = (auth::caller(app, &parts.headers)?, parts.uri.query().map(str::to_owned));
-    let Named { user, conversation } = Named::read(&parts.headers)?;
+async fn read_head(app: &App, format: Format, parts: Parts) -> Result<Request, Rejection> {
+    let (caller, query) = (auth::caller(app, &parts.headers).await?, parts.uri.query().map(str::to_owned));
+    let Named { user, conversation, secrets } = Named::read(&parts.headers, &caller)?;
     let body = toolcell_wire::Request::new(format, Json::default());
-    Ok(Request { caller, user, conversation, headers: parts.headers, query, body })
+    Ok(Request { caller, user, conversation, secrets, headers: parts.headers, query, body })
 }
 
 /// Also gives the emptied body, which holds its share of the host's allowance while the loop runs.
 async fn read(app: &App, format: Format, incoming: Incoming) -> Result<(Request, JsonBody), Rejection> {
     let (parts, body) = incoming.into_parts();
-    let head = read_head(app, format, parts)?;
+    let head = read_head(app, format, parts).await?;
     let mut body = JsonBody::read(app, &head.headers, body).await?;
     Ok((Request { body: parse_request(format, &body.take_bytes())?, ..head }, body))
 }

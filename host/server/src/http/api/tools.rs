@@ -34,7 +34,7 @@ pub(crate) async fn list(
     Parts { uri, headers, .. }: Parts,
 ) -> Result<Json<Vec<Value>>, Rejection> {
     // Every user has the same list. A client still learns of a bad header here, before its model has made a call.
-    Named::read(&headers)?;
+    Named::read(&headers, &caller)?;
     let options = Options::read(&uri, &["format", "strict"])?;
     let catalog = app.runtime.catalog_with(Catalog::has_fixed_list).await;
     Ok(Json(tool_list(&catalog, &caller, options.format, options.strict)))

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use toolcell_store::{Approval, Cursor, Erased, Filter, NamespaceKind, Owner, Record, Store, WriteBatch};
+use toolcell_store::{
+    Approval, Cursor, Erased, Filter, NamespaceKind, Owner, Record, Spent, Store, WriteBatch,
+};
 
 use super::audit::record;
 use super::{HOUR, bucket, digests, journal_of, lookalikes, marks, noise, raise, user};
@@ -22,7 +24,7 @@ const KINDS: [NamespaceKind; 3] =
     [NamespaceKind::Conversations, NamespaceKind::Claims, NamespaceKind::Replies];
 
 /// The number of kinds of data that [`store_one_kind`] knows.
-pub(super) const DATA_KINDS: usize = 11;
+pub(super) const DATA_KINDS: usize = 12;
 
 /// Stores `tag` in one of the places where an owner can have anything.
 pub(super) async fn store_one_kind(store: &Arc<dyn Store>, owner: &Owner, tag: &str, kind: usize) {
@@ -41,6 +43,10 @@ pub(super) async fn store_one_kind(store: &Arc<dyn Store>, owner: &Owner, tag: &
         7 => assert!(store.raise_marks(raise(owner, &own("second"), marks(None, Some(tag)))).await.unwrap()),
         8 => store.learn(owner, &own("first"), digests([7])).await.unwrap(),
         9 => _ = store.current_conversation(owner, tag, HOUR).await.unwrap(),
+        10 => {
+            let (caller, user) = (owner.caller.to_string(), owner.user.as_deref().map(Into::into));
+            store.add_spending(vec![(1, Spent { caller, user, input: 2, output: 3 })]).await.unwrap();
+        }
         _ => {
             let asked =
                 Approval { user: owner.user.as_deref().map(Into::into), ..approval(tag, &owner.caller) };
@@ -69,6 +75,7 @@ pub(super) async fn kinds_stored(store: &Arc<dyn Store>, owner: &Owner, tag: &st
         store.marks(&owner.caller, &second).await.unwrap() == marks(None, Some(tag)),
         store.known(owner, &first).await.unwrap() == digests([7]),
         store.current_conversation(owner, "another", HOUR).await.unwrap() == tag,
+        store.spent(owner, [0, 0]).await.unwrap()[1] == 5,
         store.approval(tag).await.unwrap().is_some(),
     ]);
     found
@@ -88,7 +95,14 @@ async fn all_of_one_user_is_erased_and_nothing_of_any_other_owner(database: &imp
     for Owner { caller, user } in &erased {
         let (name, all) = (
             user.as_ref().unwrap(),
-            Erased { keys: 2, journal_entries: 3, approvals: 1, records: 1, conversations: 3 },
+            Erased {
+                keys: 2,
+                journal_entries: 3,
+                approvals: 1,
+                records: 1,
+                conversations: 3,
+                hours_of_spending: 1,
+            },
         );
         assert_eq!(eraser.erase(caller, name).await.unwrap(), all);
         assert!(!eraser.callers_with(name).await.unwrap().contains(&**caller));
@@ -139,7 +153,14 @@ async fn erasing_frees_what_the_user_counted_for(database: &impl Database) {
     for id in names().take(300) {
         eraser.learn(&first, &id, digests([0])).await.unwrap();
     }
-    let all = Erased { keys: 600, journal_entries: 600, approvals: 0, records: 600, conversations: 300 };
+    let all = Erased {
+        keys: 600,
+        journal_entries: 600,
+        approvals: 0,
+        records: 600,
+        conversations: 300,
+        hours_of_spending: 0,
+    };
     assert_eq!(eraser.erase("c", "user-1").await.unwrap(), all);
 
     // A call that was running does not bring its record back.

@@ -22,7 +22,7 @@ pub(super) struct GrantFlags {
     /// Let this granted origin have a private address, as a name on your own network does
     #[arg(long, value_name = "ORIGIN")]
     private: Vec<String>,
-    /// Send what a variable holds to an origin: as it is in HEADER, or else as a bridge proposes, or as a bearer token
+    /// Send a secret to an origin: as it is in HEADER, or else as a bridge proposes, or as a bearer token. VARIABLE may also be file:PATH or request:NAME
     #[arg(long, value_name = secrets::FORM)]
     secret: Vec<String>,
     /// Grant a variable: the host's own, or a value that is written in the config
@@ -59,6 +59,8 @@ impl Extent {
 pub(super) struct Answers {
     pub(super) supplied: Supplied,
     pub(super) secrets: Vec<TypedSecret>,
+    /// Whether the operator has signed in, which takes the place of a secret.
+    pub(super) has_sign_in: bool,
 }
 
 impl GrantFlags {
@@ -82,8 +84,9 @@ impl GrantFlags {
             models: self.model.clone(),
             calls: self.calls.clone(),
         };
-        let secrets = self.secret.iter().map(|text| TypedSecret::parse(text)).collect::<Result<_>>()?;
-        Ok(Answers { supplied, secrets })
+        let secrets =
+            self.secret.iter().map(|text| TypedSecret::parse(text, files)).collect::<Result<_>>()?;
+        Ok(Answers { supplied, secrets, has_sign_in: false })
     }
 }
 
@@ -108,11 +111,11 @@ pub(super) fn flag_for(need: &Need) -> Option<String> {
 /// Asks about each need that no flag has settled, and gives those that were accepted. A blank answer grants nothing.
 pub(super) fn interview<'a>(
     needs: &'a [Need],
-    Answers { supplied, secrets }: &mut Answers,
+    Answers { supplied, secrets, has_sign_in }: &mut Answers,
     files: &Files,
 ) -> Result<Vec<&'a Need>> {
     let has = |settings: &[(String, String)], name: &str| settings.iter().any(|(given, _)| given == name);
-    let (has_secrets, mut accepted) = (!secrets.is_empty(), Vec::new());
+    let (has_secrets, mut accepted) = (*has_sign_in || !secrets.is_empty(), Vec::new());
     for need in needs {
         let value = |what: &str| ask(&format!("For {}, give {what} (blank refuses):", asks(need)));
         let mut is_a_yes_or_no = false;
@@ -133,7 +136,7 @@ pub(super) fn interview<'a>(
             }
             Capability::Secret(_) if !has_secrets => {
                 let answer = value(secrets::FORM)?;
-                secrets.extend(answer.as_deref().map(TypedSecret::parse).transpose()?);
+                secrets.extend(answer.as_deref().map(|text| TypedSecret::parse(text, files)).transpose()?);
             }
             Capability::Models if supplied.models.is_empty() => supplied.models.extend(value("a model")?),
             Capability::Http(_) => is_a_yes_or_no = supplied.origins.is_empty(),

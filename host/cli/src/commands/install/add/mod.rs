@@ -6,6 +6,7 @@ mod draft;
 mod flow;
 mod grants;
 mod secrets;
+mod sign_in;
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -25,6 +26,7 @@ use self::bridge::Bridge;
 use self::draft::Draft;
 use self::flow::FlowFlags;
 use self::grants::{Answers, GrantFlags, flag_for, interview};
+use self::sign_in::SignInFlags;
 use super::candidate::{Candidate, asks, review};
 use super::edit::{self, quoted};
 use super::files::Files;
@@ -61,6 +63,8 @@ pub(crate) struct Add {
     grants: GrantFlags,
     #[command(flatten)]
     flow: FlowFlags,
+    #[command(flatten)]
+    sign_in: SignInFlags,
 }
 
 impl Add {
@@ -73,6 +77,7 @@ impl Add {
             check_query(&bridge.value, self.public_query)?;
             bridge.supply(&mut answers.supplied)?;
         }
+        self.sign_in.check(bridge.as_ref(), &answers)?;
         let own_keys = self.keys(&source)?;
         // Without a config file the default config is used, so that a mere look leaves no `state` directory here.
         let config = files.text.as_deref().map_or_else(|| Ok(default_config()), |text| files.parse(text))?;
@@ -86,7 +91,7 @@ impl Add {
             let keys: Vec<_> = own_keys.iter().map(|key| format!("\"{key}\"")).collect();
             head.push(format!("trusted_keys = [{}]", keys.join(", ")));
         }
-        let mut discovered = None;
+        let (mut discovered, mut signed_in) = (None, None);
         if candidate.found.finds_tools {
             // Its name may come from what it finds, so until then it has one that no other table has.
             let (before, mut name) = (files.text.as_deref().unwrap_or_default(), "new".to_owned());
@@ -94,13 +99,14 @@ impl Add {
                 name.push('_');
             }
             let bare = Draft { files: &files, before, name: &name, lines: head.clone() };
-            let draft = match &bridge {
+            let mut draft = match &bridge {
                 Some(bridge) => discover::grant_typed_origin(&bare, bridge, &answers)?,
                 None => {
                     say(candidate.describe())?;
                     self.consent(bare, &source, &candidate, &mut answers, None)?
                 }
             };
+            signed_in = self.sign_in.sign_in(&runtime, &mut draft, bridge.as_ref()).await?;
             let answer = discover::discover(&runtime, &draft, &mut candidate).await?;
             if let Some(bridge) = &bridge {
                 answers.supplied.kept_rule = bridge.document_rule(&draft.parse()?.1.grants);
@@ -134,7 +140,9 @@ impl Add {
 
         let bare = Draft { files: &files, before: &before, name: &name, lines: head };
         let proposals = discovered.as_ref().map_or(&[][..], |it| &it.proposals);
+        answers.has_sign_in = signed_in.is_some();
         let mut granted = self.consent(bare, &source, &candidate, &mut answers, Some(proposals))?;
+        signed_in.iter().for_each(|signed_in| granted.set(signed_in.line.clone()));
         let lacks = self.lacks(&candidate, &granted.parse()?.1.grants)?;
         match self.grants.grant {
             Some(_) => flow::show(&granted, found)?,
@@ -176,6 +184,9 @@ impl Add {
             let definitions =
                 Definitions { found_under: table.discovery_key(), json: found.to_json().into() };
             lock.definitions.insert(name.clone(), definitions);
+        }
+        if let Some(signed_in) = signed_in {
+            signed_in.keep(&draft, &table).await?;
         }
         files.commit(text, lock)?;
         say(format!("Added `{name}` to {path}.")).map(|()| ExitCode::SUCCESS)

@@ -2,10 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use anyhow::bail;
+use anyhow::{anyhow, bail, ensure};
 use toolcell_policy::{Capability, SuppliedSecret};
 use toolcell_runtime::discovery::Proposal;
 
+use super::super::files::Files;
 use crate::Result;
 
 pub(super) const FORM: &str = "[ORIGIN[,HEADER]=]VARIABLE";
@@ -19,25 +20,29 @@ pub(super) struct TypedSecret {
 }
 
 impl TypedSecret {
-    pub(super) fn parse(text: &str) -> Result<Self> {
+    pub(super) fn parse(text: &str, files: &Files) -> Result<Self> {
         // No error quotes the text, in case the secret itself was typed.
         let (place, variable) =
             text.split_once('=').map_or((None, text), |(place, rest)| (Some(place), rest));
-        if variable.is_empty() || variable.contains(['=', '\0']) || std::env::var_os(variable).is_none() {
-            bail!(
-                "the secret's variable is not set; export it first, and give it as its name, never as its value. \
-                 The form is {FORM}"
-            );
-        }
+        let variable = reference(variable, files).map_err(|error| anyhow!("{error}. The form is {FORM}"))?;
         let (origin, header) = place
             .map(|it| it.split_once(',').map_or((it, None), |(origin, header)| (origin, Some(header))))
             .unzip();
-        Ok(Self {
-            origin: origin.map(str::to_owned),
-            header: header.flatten().map(str::to_owned),
-            variable: variable.to_owned(),
-        })
+        Ok(Self { origin: origin.map(str::to_owned), header: header.flatten().map(str::to_owned), variable })
     }
+}
+
+/// What goes between `${` and `}` for a secret that was typed as a variable's name, `file:PATH` or `request:NAME`.
+pub(super) fn reference(typed: &str, files: &Files) -> Result<String> {
+    let is_set =
+        || typed.starts_with("file:") || typed.starts_with("request:") || std::env::var_os(typed).is_some();
+    ensure!(
+        !typed.is_empty() && !typed.contains(['=', '\0', '}']) && is_set(),
+        "the secret's variable is not set; export it first, and give it as its name, never as its value"
+    );
+    typed
+        .strip_prefix("file:")
+        .map_or_else(|| Ok(typed.to_owned()), |path| Ok(format!("file:{}", files.relative(path)?)))
 }
 
 /// Places each of `typed`. What it leaves open comes from the next secret that the plugin proposes, or else makes it a

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use toolcell_engine::{ConversationId, Requester};
 use toolcell_gateway::{parse_request, user_in_body};
-use toolcell_policy::{Caller, Marks, User};
+use toolcell_policy::{Caller, Marks, RequestSecrets, User};
 use toolcell_store::{Namespace, NamespaceKind, Owner, ScopedJournal, StoreError, WriteBatch};
 use toolcell_wire::Format;
 
@@ -52,6 +52,7 @@ pub(super) struct Keyed {
     user: Option<User>,
     /// The conversation that the request's header names.
     conversation: Option<ConversationId>,
+    secrets: RequestSecrets,
     is_for_model: bool,
     is_user_in_body: bool,
 }
@@ -64,8 +65,8 @@ impl Keyed {
         is_for_model: bool,
     ) -> Result<(Self, Request, JsonBody), Rejection> {
         let (parts, body) = request.into_parts();
-        let caller = auth::caller(&app, &parts.headers)?;
-        let Named { mut user, conversation } = Named::read(&parts.headers)?;
+        let caller = auth::caller(&app, &parts.headers).await?;
+        let Named { mut user, conversation, secrets } = Named::read(&parts.headers, &caller)?;
         let key = parts.headers.get(HEADER).filter(|key| (1..=MAX_KEY_BYTES).contains(&key.len()));
         let key = hex::encode(Sha256::digest(key.ok_or(Rejection::BadIdempotencyKey)?));
         let mut share = JsonBody::read(&app, &parts.headers, body).await?;
@@ -88,6 +89,7 @@ impl Keyed {
             caller,
             user,
             conversation,
+            secrets,
             is_for_model,
             is_user_in_body,
         };
@@ -97,7 +99,9 @@ impl Keyed {
     /// The requester in the conversation `known`, or else in the one that the header names, or else in its own.
     pub(super) async fn requester(&self, known: Option<ConversationId>) -> Requester {
         let conversation = known.or_else(|| self.conversation.clone());
-        self.app.runtime.requester(self.caller.clone(), self.user.clone(), conversation).await
+        let requester =
+            self.app.runtime.requester(self.caller.clone(), self.user.clone(), conversation).await;
+        Requester { secrets: self.secrets.clone(), ..requester }
     }
 
     /// Gives the stored reply, if there is one. It carries what its calls read, so the conversation that gets it also

@@ -41,7 +41,10 @@ const WITHOUT_EFFECT: &[&str] =
     &["sslcompression", "krbsrvname", "gsslib", "gssdelegation", "pgbouncer", "supa"];
 
 /// The settings, and how to make TLS if they ask for it. No error quotes a value.
-pub(super) fn parse(url: &str, env: &dyn Fn(&str) -> Option<String>) -> Result<(Config, Tls), String> {
+pub(in crate::postgres) fn parse(
+    url: &str,
+    env: &dyn Fn(&str) -> Option<String>,
+) -> Result<(Config, Tls), String> {
     let mut parameters = Parameters::read(url, env)?;
     let mut config = passed_on(&mut parameters)?;
     if config.get_hosts().is_empty() {

@@ -13,7 +13,7 @@ use super::parameters::{Given, Parameters};
 
 const DOWNGRADE: &str = "must be `verify-full`, or `disable` on a network that you trust";
 
-pub(super) struct Tls {
+pub(in crate::postgres) struct Tls {
     /// None if the parameters do not say whether to use TLS.
     pub(super) is_asked_for: Option<bool>,
     name_check: NameCheck,
@@ -63,7 +63,7 @@ impl Tls {
     }
 
     /// Reads the files, so it blocks.
-    pub(super) fn client(&self, ca_file: Option<&Path>) -> Result<ClientConfig, String> {
+    pub(in crate::postgres) fn client(&self, ca_file: Option<&Path>) -> Result<ClientConfig, String> {
         let trust = match &self.roots {
             Some(roots) => read(roots, Trust::only)?,
             None => Trust::new(ca_file).map_err(|error| error.to_string())?,
@@ -94,7 +94,7 @@ fn read_key(file: &Path) -> Result<PrivateKeyDer<'static>, Box<dyn Error>> {
 }
 
 /// Advice to append to an error, if the server's certificate was refused.
-pub(super) fn advice(cause: &(dyn Error + 'static)) -> Option<&'static str> {
+pub(in crate::postgres) fn advice(cause: &(dyn Error + 'static)) -> Option<&'static str> {
     let cause = cause.downcast_ref::<std::io::Error>()?.get_ref()?.downcast_ref()?;
     Some(match cause {
         rustls::Error::InvalidCertificate(

@@ -12,29 +12,32 @@ use toolcell_policy::Reach;
 
 type Lookup = dyn Fn(&str) -> io::Result<Vec<SocketAddr>> + Send + Sync;
 
+/// Why a name gives nothing to connect to.
 #[derive(Debug, thiserror::Error)]
-pub(super) enum ResolveError {
+#[expect(missing_docs, reason = "each has its message")]
+pub enum ResolveError {
     #[error("the name has an address that is not allowed")]
     Prohibited,
     #[error("the name has no address")]
     NotFound,
 }
 
-/// The connector does not use the resolver for an IP literal, which `Access::check_http` has checked.
+/// Looks names up, and allows only the addresses of one [`Reach`].
 #[derive(Clone)]
-pub(super) struct Resolver {
-    reach: Reach,
+pub struct Resolver {
+    pub(crate) reach: Reach,
     lookup: Arc<Lookup>,
     /// A lookup blocks a thread and cannot be cancelled, so this limits how many run at once.
     threads: Arc<Semaphore>,
 }
 
 impl Resolver {
-    pub(super) fn system(reach: Reach, threads: Arc<Semaphore>) -> Self {
+    /// Asks the system, with one of `threads` for each lookup.
+    pub fn system(reach: Reach, threads: Arc<Semaphore>) -> Self {
         Self { reach, lookup: Arc::new(|name| Ok((name, 0).to_socket_addrs()?.collect())), threads }
     }
 
-    async fn resolve(self, name: Name) -> Result<Vec<SocketAddr>, ResolveError> {
+    pub(crate) async fn resolve(self, name: Name) -> Result<Vec<SocketAddr>, ResolveError> {
         let thread = self.threads.acquire_owned().await;
         let found = tokio::task::spawn_blocking(move || {
             let _thread = thread;
@@ -66,13 +69,13 @@ impl tower_service::Service<Name> for Resolver {
 }
 
 #[cfg(test)]
-mod tests {
+pub(crate) mod tests {
     use std::sync::Mutex;
 
     use super::*;
 
     /// A resolver whose lookups return `answers`, one after another.
-    fn fake(reach: Reach, answers: &[&[&str]]) -> Resolver {
+    pub(crate) fn fake(reach: Reach, answers: &[&[&str]]) -> Resolver {
         let parse =
             |answer: &&[&str]| answer.iter().map(|ip| SocketAddr::new(ip.parse().unwrap(), 0)).collect();
         let answers = Mutex::new(answers.iter().map(parse).collect::<Vec<Vec<_>>>().into_iter());
