@@ -14,6 +14,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
+from urllib.request import urlopen
 
 PLUGIN = "suite"
 toolcell, url = str(Path(sys.argv[1]).resolve()), sys.argv[-1]
@@ -79,6 +80,9 @@ with tempfile.TemporaryDirectory() as folder:
     if "client_secret" in context:
         os.environ["CLIENT_SECRET"] = context["client_secret"]
         add += ["--client-id", context["client_id"], "--client-secret", "CLIENT_SECRET"]
+        # An operator who has registered a client knows where.
+        with urlopen(f"{origin}/.well-known/oauth-protected-resource/mcp") as metadata:
+            add += ["--issuer", json.load(metadata)["authorization_servers"][0]]
     added = subprocess.run(add, cwd=folder, text=True, stdin=subprocess.DEVNULL, capture_output=True)
     if added.returncode:
         # These servers list no tools, so `add` stops once it has asked for them.

@@ -74,6 +74,11 @@ fn only_the_return_of_this_very_sign_in_ends_the_wait() {
         "--login",
     ]);
     add.args(["--client-id", "registered", "--client-secret", "SECRET", "--scope", "tools"]);
+    let mut elsewhere = site.command();
+    elsewhere.args(add.get_args()).args(["--issuer", "https://login.example.com"]);
+    let refused = provider.sign_in(&mut elsewhere, Return::Pasted).expect(1);
+    assert_has(&refused.stderr, &["issuer mismatch"]);
+    add.args(["--issuer", &provider.issuer]);
     let added = provider.sign_in_with(&mut add, |returned, stdin| {
         let forged = returned.replace("state=", "state=x").replace("code=", "code=x");
         assert!(matches!(

@@ -50,11 +50,12 @@ impl OAuthHttpClient for Confined {
 
 impl Login {
     pub(super) async fn begin(web: &Web, oauth: &OAuth, redirect_url: &str) -> Result<Self, LoginError> {
-        let OAuthGrant::Login { server, reach, client_id, client_secret, .. } = &oauth.grant else {
+        let OAuthGrant::Login { server, reach, issuer, client_id, client_secret, .. } = &oauth.grant else {
             return Err(LoginError("this `oauth` table has no `login`".into()));
         };
         let confined = Arc::new(Confined(web.clone(), *reach));
         let mut manager = AuthorizationManager::new_with_oauth_http_client(server.clone(), confined).await?;
+        issuer.iter().try_for_each(|issuer| manager.set_expected_issuer(issuer))?;
         let challenge = challenge_of(web, server, *reach).await?;
         let found = manager.resolve_metadata_from_challenge(challenge.as_deref()).await?;
         // A server of the first version with OAuth may have no metadata, and there PKCE is required anyway.

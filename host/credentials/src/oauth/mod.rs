@@ -58,6 +58,8 @@ struct State {
     /// The last token that an origin refused, and when.
     refused: Option<(Arc<str>, Instant)>,
     failure: Option<(NoToken, Instant)>,
+    /// Whether `held` is from a sign-in that is not stored, and so cannot be replaced.
+    is_fixed: bool,
 }
 
 struct Held {
@@ -118,13 +120,10 @@ impl Tokens {
 
     /// Uses `sign_in` in this process, and stores nothing.
     pub fn hold(&self, oauth: &OAuth, SignIn(saved): &SignIn) {
-        let held = Held {
-            token: saved.access_token.as_str().into(),
-            check_at: u64::MAX,
-            renew_at: u64::MAX,
-            expires_at: u64::MAX,
-        };
-        self.client(oauth).state.lock().held = Some(held);
+        let client = self.client(oauth);
+        let mut state = client.state.lock();
+        state.hold(saved);
+        state.is_fixed = true;
     }
 
     /// Stores `sign_in` for all hosts, or erases the one that is stored. Says whether there was one.
@@ -157,6 +156,9 @@ impl Tokens {
         let client = self.client(oauth);
         {
             let mut state = client.state.lock();
+            if let Some(held) = state.held.as_ref().filter(|_| state.is_fixed) {
+                return Ok(Arc::clone(&held.token));
+            }
             refused.into_iter().for_each(|token| state.note_refusal(token));
             if let Some(held) = state.usable() {
                 let is_due = now() >= held.check_at && state.recent_failure().is_none();

@@ -17,7 +17,7 @@ const SERVICE_KEYS: [&str; 8] = [
     "audience",
     "resource",
 ];
-const LOGIN_KEYS: [&str; 5] = ["login", "client_id", "client_secret", "scopes", "redirect_port"];
+const LOGIN_KEYS: [&str; 6] = ["login", "issuer", "client_id", "client_secret", "scopes", "redirect_port"];
 const MIN_KEY_BYTES: usize = 32;
 
 /// One `oauth` table. It has no `Debug` form, since it holds secrets.
@@ -46,6 +46,8 @@ pub enum OAuthGrant {
         server: Url,
         /// The addresses that its grant lets the plugin reach. The servers that it names are held to the same.
         reach: Reach,
+        /// The only authorization server to sign in at. Without it, the MCP server's word is taken.
+        issuer: Option<String>,
         /// A client that the operator has registered. Without one, the host registers itself.
         client_id: Option<String>,
         /// That client's secret, if it has one.
@@ -88,12 +90,16 @@ impl OAuth {
         let client_secret = secret(&table, "client_secret")?;
         if client_secret.is_some() {
             table.required("client_id", "\"toolcell\"")?;
+            // Otherwise the MCP server could name any authorization server, and so be given the secret.
+            table.required("issuer", "\"https://login.example.com\"")?;
         }
+        let issuer = table.parsed("issuer", |text| parse_secure_url(text).map(|_| text.trim().to_owned()))?;
         let client_id = table.parsed("client_id", one_line)?;
         let id = digest(&json!(["login", plugin, server.as_str(), client_id]));
         let redirect_port = table.count("redirect_port", 1, u16::MAX.into())?.unwrap_or(0) as u16;
         let plugin = plugin.to_owned();
-        let grant = OAuthGrant::Login { plugin, server, reach, client_id, client_secret, redirect_port };
+        let grant =
+            OAuthGrant::Login { plugin, server, reach, issuer, client_id, client_secret, redirect_port };
         Ok(Self { id, grant, scopes: table.list("scopes", read_scope)? })
     }
 

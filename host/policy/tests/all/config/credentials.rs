@@ -68,6 +68,11 @@ fn a_setting_that_could_not_be_enforced_is_refused() {
             format!("database = 'postgres://a'\n{}", secret(&format!("oauth = {{ {OAUTH} }}"))),
             "set `token_key`",
         ),
+        (
+            secret("oauth = { login = true, client_id = 'a', client_secret = 'b' }")
+                + "config.url = 'https://a.test'",
+            "needs `issuer`",
+        ),
         ("token_key = 'short'".into(), "at least 32"),
         (caller("issuer = 'https://login.test'"), "needs `audience`"),
         (caller("issuer = 'http://login.test'\naudience = 'a'"), "an https URL"),

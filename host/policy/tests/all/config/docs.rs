@@ -3,6 +3,7 @@
 use crate::support::*;
 
 const PAGE: &str = include_str!("../../../../../docs/configuration.md");
+const CREDENTIALS: &str = include_str!("../../../../../docs/credentials.md");
 
 #[test]
 fn every_example_parses() {
@@ -12,7 +13,13 @@ fn every_example_parses() {
         include_str!("../../../../../docs/flow.md"),
         include_str!("../../../../../docs/users.md"),
         include_str!("../../../../../docs/scheduling.md"),
+        include_str!("../../../../../docs/budgets.md"),
+        CREDENTIALS,
     ];
+    std::fs::create_dir(site.root.join("secrets")).unwrap();
+    for name in ["token", "client-secret", "refresh-token"] {
+        std::fs::write(site.root.join("secrets").join(name), TOKEN).unwrap();
+    }
     let starts = pages.into_iter().flat_map(|page| page.split("```toml\n").skip(1));
     let blocks: Vec<_> = starts.map(|rest| rest.split("```").next().unwrap()).collect();
     assert!(!blocks.is_empty());
@@ -34,6 +41,8 @@ fn every_key_has_a_row() {
         "audit.? = 1",
         "approvals.? = 1",
         "flow.? = 1",
+        "proxy.? = 1",
+        "upstreams.u.oauth.? = 1",
     ]
     .map(str::to_owned);
     let inner = [
@@ -44,11 +53,12 @@ fn every_key_has_a_row() {
         "dirs = [{ ? = 1 }]",
         "http = [{ ? = 1 }]",
         "secrets = [{ ? = 1 }]",
+        "http = ['*']\nsecrets = [{ origin = 'https://a.test', oauth = { login = true, ? = 1 } }]",
     ];
     for text in top.into_iter().chain(inner.map(with_plugin)) {
         let error = parse(&text.replace('?', "unknown")).unwrap_err();
         for key in error.split_once("valid here: ").unwrap().1.trim_end_matches(')').split(", ") {
-            assert!(PAGE.contains(&format!("\n| `{key}` |")), "no row for {key}");
+            assert!([PAGE, CREDENTIALS].concat().contains(&format!("\n| `{key}` |")), "no row for {key}");
         }
     }
 }

@@ -17,11 +17,14 @@ pub(super) struct SignInFlags {
     /// Sign in to the MCP server through a browser, as `toolcell login` does
     #[arg(long)]
     login: bool,
+    /// Sign in only at this authorization server
+    #[arg(long, value_name = "URL", requires = "login")]
+    issuer: Option<String>,
     /// Sign in as this client, which you have registered with its authorization server
     #[arg(long, value_name = "ID", requires = "login")]
     client_id: Option<String>,
     /// The variable that holds that client's secret, or file:PATH
-    #[arg(long, value_name = "VARIABLE", requires = "client_id")]
+    #[arg(long, value_name = "VARIABLE", requires_all = ["client_id", "issuer"])]
     client_secret: Option<String>,
     /// The port in that client's redirect URL, http://127.0.0.1:PORT/callback [default: any free one]
     #[arg(long, value_name = "PORT", requires = "login")]
@@ -60,6 +63,7 @@ impl SignInFlags {
         let secret = self.client_secret.as_deref().map(|text| super::secrets::reference(text, draft.files));
         let scopes = Vec::from_iter(self.scope.iter().map(|scope| quoted(scope)));
         let keys = [
+            self.issuer.as_ref().map(|issuer| format!(", issuer = {}", quoted(issuer))),
             self.client_id.as_ref().map(|id| format!(", client_id = {}", quoted(id))),
             secret.transpose()?.map(|name| format!(", client_secret = {}", quoted(&format!("${{{name}}}")))),
             self.redirect_port.map(|port| format!(", redirect_port = {port}")),
