@@ -30,7 +30,7 @@ pub(super) fn run(_: &Path) -> Result<()> {
         format!("[plugins.code]\nsource = 'builtin:code'\n[plugins.probe]\nsource = {:?}", guest("probe"));
     let config = Config::parse(&config, &directory.path().join("toolcell.toml"), &|_| None)?;
     let tokio = tokio::runtime::Runtime::new()?;
-    let runtime = tokio.block_on(Runtime::load(&config, Compiler(own_toolcell()?)))?;
+    let runtime = tokio.block_on(Runtime::load(&config, Compiler::at(own_toolcell()?)))?;
     // On a worker, as a request would be.
     let ([bare, fresh, general], [reused, small, large, one, ten]) =
         tokio.block_on(tokio.spawn(async move {

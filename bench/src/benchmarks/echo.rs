@@ -44,7 +44,7 @@ pub(super) fn compare(title: &str, floor: &Path, plugin: &Path, calls: usize) ->
     let wasm = std::fs::read(floor)?;
     let (floor, interruptible) = (Floor::new(&wasm)?, InterruptibleFloor::new(&wasm)?);
     let tokio = tokio::runtime::Runtime::new()?;
-    let runtime = tokio.block_on(Runtime::load(&config, Compiler(own_toolcell()?)))?;
+    let runtime = tokio.block_on(Runtime::load(&config, Compiler::at(own_toolcell()?)))?;
     // On a worker, as a request would be.
     let mut all = tokio.block_on(tokio.spawn(measure(floor, interruptible, runtime, calls)))??;
 

@@ -18,6 +18,8 @@ use crate::scheduling::WaitingRoom;
 use crate::text::escape_line;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(200);
+/// A call that waits says so this often, and is believed for twice as long. A host that is killed cannot say that it left.
+const PRESENCE_INTERVAL: Duration = Duration::from_secs(2);
 const MAX_PENDING_PER_USER: usize = 100;
 /// Over all callers. A call that finds no place, or loses it, stops waiting, but its request for approval stays open.
 const MAX_WAITING: usize = 256;
@@ -121,7 +123,7 @@ impl ApprovalQueue {
             let asked = store.ask(fingerprint.clone(), approval, MAX_PENDING_PER_USER).await;
             let id = asked.map_err(unavailable)?.ok_or_else(too_many)?;
             on_asked(&id);
-            let mut is_announced = false;
+            let (mut is_announced, mut next_presence) = (false, Instant::now());
             loop {
                 match store.decision(&id).await.map_err(unavailable)? {
                     Decision::Approved => return Ok(Answer::Approved(id)),
@@ -142,6 +144,11 @@ impl ApprovalQueue {
                 }
                 if !may_wait() || self.stopping.is_cancelled() {
                     return Ok(Answer::Undecided(id));
+                }
+                if Instant::now() >= next_presence {
+                    next_presence = Instant::now() + PRESENCE_INTERVAL;
+                    let time = deadline.saturating_duration_since(Instant::now()).min(2 * PRESENCE_INTERVAL);
+                    store.note_waiting(&id, time).await.map_err(unavailable)?;
                 }
                 tokio::time::sleep_until(deadline.min(Instant::now() + POLL_INTERVAL)).await;
             }

@@ -101,7 +101,7 @@ impl Transport {
         let opened = tokio::time::timeout(CONNECT_TIMEOUT, tunnel.call(destination)).await;
         opened.map_err(|_| ProxyError("the proxy did not open a tunnel in time".into()))?.map_err(|error| {
             let causes = std::iter::successors(Some(&error as &dyn Error), |error| (*error).source());
-            ProxyError(format!("the proxy did not open a tunnel: {}", causes.last().unwrap_or(&error)))
+            ProxyError(format!("the proxy did not open a tunnel: {}; to go round it, list the host in NO_PROXY or set `proxy = false`", causes.last().unwrap_or(&error)))
         })
     }
 }

@@ -1,5 +1,6 @@
 //! Chooses the proxy for a connection, by the config and the usual variables.
 
+use std::collections::BTreeMap;
 use std::net::IpAddr;
 
 use http::Uri;
@@ -17,8 +18,8 @@ pub struct Proxy {
     /// A variable that names no usable proxy is an error for each connection that it applies to.
     https: Option<Result<Url, ProxyError>>,
     http: Option<Result<Url, ProxyError>>,
-    /// Matches the hosts that are not bypassed.
-    proxied: Matcher,
+    /// Each matches the hosts that are not bypassed: on the port that it has, or else on any.
+    proxied: Vec<(Option<u16>, Matcher)>,
     pub(crate) resolves_names: bool,
 }
 
@@ -43,11 +44,22 @@ impl Proxy {
             let found = settings.url.clone().map(Ok).or_else(own).or_else(shared);
             found.filter(|_| !settings.is_off && !bypass.contains(&"*"))
         };
-        let domains = Vec::from_iter(bypass.iter().map(|host| host.trim_start_matches('*'))).join(",");
+        let mut by_port = BTreeMap::<_, Vec<_>>::new();
+        for entry in bypass.iter().map(|entry| entry.trim_start_matches('*')) {
+            let has_port = |(host, _): &(&str, &str)| !host.contains(':') || host.ends_with(']');
+            let split = entry
+                .rsplit_once(':')
+                .filter(has_port)
+                .and_then(|(host, port)| Some((host, port.parse().ok()?)));
+            let (host, port) = split.unzip();
+            by_port.entry(port).or_default().push(host.unwrap_or(entry).trim_matches(['[', ']']));
+        }
+        let matcher =
+            |hosts: Vec<&str>| Matcher::builder().all("http://proxy.invalid").no(hosts.join(",")).build();
         Self {
             https: for_scheme("HTTPS_PROXY"),
             http: for_scheme("HTTP_PROXY"),
-            proxied: Matcher::builder().all("http://proxy.invalid").no(domains).build(),
+            proxied: by_port.into_iter().map(|(port, hosts)| (port, matcher(hosts))).collect(),
             resolves_names: settings.resolves_names,
         }
     }
@@ -62,7 +74,11 @@ impl Proxy {
     pub fn for_uri(&self, destination: &Uri) -> Result<Option<&Url>, ProxyError> {
         let is_https = destination.scheme_str() == Some("https");
         let proxy = if is_https { &self.https } else { &self.http };
-        let Some(proxy) = proxy.as_ref().filter(|_| self.proxied.intercept(destination).is_some()) else {
+        let port = destination.port_u16().unwrap_or(if is_https { 443 } else { 80 });
+        let mut lists = self.proxied.iter().filter(|(only, _)| only.is_none_or(|only| only == port));
+        let Some(proxy) =
+            proxy.as_ref().filter(|_| lists.all(|(_, hosts)| hosts.intercept(destination).is_some()))
+        else {
             return Ok(None);
         };
         let host = destination.host().unwrap_or_default();
@@ -122,6 +138,11 @@ mod tests {
             ("HTTPS_PROXY=p:1;NO_PROXY=*.a.test", "https://x.a.test", "direct"),
             ("HTTPS_PROXY=p:1;NO_PROXY=a.test", "https://xa.test", "p"),
             ("HTTPS_PROXY=p:1;no_proxy=10.0.0.0/8", "https://10.1.2.3", "direct"),
+            ("HTTPS_PROXY=p:1;NO_PROXY=b.test,a.test:8443", "https://a.test:8443", "direct"),
+            ("HTTPS_PROXY=p:1;NO_PROXY=b.test,a.test:8443", "https://a.test", "p"),
+            ("HTTPS_PROXY=p:1;NO_PROXY=a.test:443", "https://a.test", "direct"),
+            ("HTTPS_PROXY=p:1;NO_PROXY=[fd00::1]:443", "https://[fd00::1]", "direct"),
+            ("HTTPS_PROXY=p:1;NO_PROXY=fd00::1", "https://[fd00::1]:8443", "direct"),
             ("HTTPS_PROXY=p:1;NO_PROXY=*", "https://10.1.2.3", "direct"),
         ] {
             let found = chosen(&ProxySettings::default(), variables, destination);

@@ -13,6 +13,7 @@ mod marks;
 mod origins;
 mod proxy;
 mod reader;
+mod recheck;
 mod upstream;
 mod user;
 
@@ -22,7 +23,7 @@ pub use access::{
 };
 pub use config::{
     ApprovalSettings, AuditSettings, CONFIG_FILE, Caller, Config, DatabaseUrl, Definitions, Description,
-    Digest, GatewayLimits, Lock, OperatorToken, Pin, PluginConfig, Provenance, Source, ToolSearch,
+    Digest, GatewayLimits, Lock, OperatorToken, Pin, PluginConfig, Provenance, Record, Source, ToolSearch,
     TrustedKey, UserDirs, is_loopback, may_follow,
 };
 pub use credentials::{
@@ -43,5 +44,6 @@ pub use origins::{Reach, Target, TargetError, is_public};
 pub use proxy::ProxySettings;
 pub use reader::units::{format_duration, format_size};
 pub use reader::{ConfigError, Document, Node, SecretFile, Stamp, Table, nearest, stamp};
+pub use recheck::{PastRefusal, Recheck};
 pub use upstream::{Endpoint, Upstream};
 pub use user::User;

@@ -67,7 +67,7 @@ pub fn store_location(config: &Config) -> Location<'_> {
 pub fn record_json(record: &Record) -> Value {
     json!({
         "id": record.id,
-        "time": time(record.time),
+        "time": time_text(record.time),
         "call_id": record.call_id,
         "parent_id": record.parent_id,
         "caller": record.caller,
@@ -96,8 +96,8 @@ pub fn approval_json((approval, is_approved): &(Approval, bool)) -> Value {
         "conversation": approval.conversation,
         "tool": approval.tool,
         "digest": approval.digest,
-        "asked_at": time(approval.asked_at),
-        "expires_at": time(approval.expires_at),
+        "asked_at": time_text(approval.asked_at),
+        "expires_at": time_text(approval.expires_at),
         "parameters": parsed(approval.parameters.as_deref()),
         "input": parsed(Some(&approval.input)),
         "flow": parsed(approval.flow.as_deref()),
@@ -109,7 +109,8 @@ fn parsed(json: Option<&str>) -> Value {
     json.map_or(Value::Null, |text| serde_json::from_str(text).unwrap_or_else(|_| text.into()))
 }
 
-fn time(milliseconds: i64) -> String {
+/// A stored time as RFC 3339.
+pub fn time_text(milliseconds: i64) -> String {
     const YEAR_9999: i64 = 253_402_000_000_000;
     let time = SystemTime::UNIX_EPOCH + Duration::from_millis(milliseconds.clamp(0, YEAR_9999) as u64);
     humantime::format_rfc3339_millis(time).to_string()

@@ -34,6 +34,11 @@ pub enum LoadError {
     NotWasm,
     #[error("it is a core WebAssembly module, not a component; build it for the wasm32-wasip2 target")]
     CoreModule,
+    #[error(
+        "it is an async component, which needs WASI 0.3; this host runs WASI 0.2, so build it for wasm32-wasip2 \
+         with no async function, stream or future in its world"
+    )]
+    Async,
     #[error("it is damaged, or needs something that this host does not enable: {0}")]
     Invalid(String),
     #[error("compiling it took over {}; raise `timeout` under [compile] if you trust it", format_duration(*.0))]

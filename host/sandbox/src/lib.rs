@@ -15,7 +15,7 @@ mod pacing;
 mod plugin;
 mod sandbox;
 
-pub use capability::environment;
+pub use capability::{environment, tape};
 pub use compile::{COMPILE_COMMAND, Compiler, compile_main};
 pub use component::Component;
 pub use discovery::{Discovered, Found, Placement, Proposal};

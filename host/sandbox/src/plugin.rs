@@ -8,6 +8,7 @@ use toolcell_policy::{Access, Limits, Refusal};
 
 use crate::abi::native::NativeCall;
 use crate::capability::PluginState;
+use crate::capability::tape::Recorder;
 use crate::component::{Component, Exports};
 use crate::instance::Executor;
 
@@ -16,12 +17,19 @@ pub struct Plugin {
     pub(crate) component: Component,
     pub(crate) state: Arc<PluginState>,
     pub(crate) executor: Arc<Executor>,
+    pub(crate) recorder: Option<Recorder>,
 }
 
 impl Plugin {
     /// Its code and manifest.
     pub fn component(&self) -> &Component {
         &self.component
+    }
+
+    /// The same plugin, with its calls recorded if there is a `recorder`.
+    #[must_use]
+    pub fn recorded_by(self, recorder: Option<Recorder>) -> Self {
+        Self { recorder, ..self }
     }
 
     /// Stops its running calls, and any that start later.
@@ -42,6 +50,33 @@ impl Plugin {
             false if self.state.make_user_folders(context) => self.state.for_requester(&context.requester),
             false => return Box::pin(ready(Err(Stop::GrantUnavailable))),
         };
+        let tape = match &self.recorder {
+            _ if is_check => None,
+            Some(_) => Some(Recorder::begin(&state, context, tool, &input)),
+            None => state.environment.tape(),
+        };
+        let Some(tape) = tape else { return self.start(state, tool, input, is_check, context, slot) };
+        let running = self.start(state.with_tape(&tape), tool, input, is_check, context, slot);
+        let context = Arc::clone(context);
+        Box::pin(async move {
+            let outcome = running.await;
+            tape.end(&outcome);
+            if let Some(recorder) = &self.recorder {
+                recorder.keep(&tape, &state.access, &context).await;
+            }
+            outcome
+        })
+    }
+
+    fn start(
+        &self,
+        state: Arc<PluginState>,
+        tool: &str,
+        input: String,
+        is_check: bool,
+        context: &Arc<CallContext>,
+        slot: &Slot,
+    ) -> BoxFuture<'_, Outcome> {
         let (code, context, slot) = (&self.component.code, Arc::clone(context), Some(slot.clone()));
         match &self.component.exports {
             Exports::Native { .. } => {

@@ -1,11 +1,19 @@
 //! Calls that wait for a person.
 
+use std::time::Duration;
+
 use async_trait::async_trait;
 
 use crate::Result;
 
 /// A caller's users together may have this many times the undecided approvals that each may have.
 pub(crate) const CALLER_PENDING_FACTOR: usize = 10;
+
+/// Takes the time and the id.
+pub(crate) const NOTE_WAITING: &str =
+    "UPDATE approvals SET awaited_until = $1 WHERE id = $2 AND awaited_until < $1";
+/// Takes the time.
+pub(crate) const AWAITED: &str = "SELECT id FROM approvals WHERE awaited_until > $1 ORDER BY asked_at, id";
 
 /// What a person is asked to allow, once.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -79,6 +87,12 @@ pub trait Approvals: Send + Sync {
     async fn approved(&self) -> Result<Vec<String>> {
         self.approval_ids(Some(true)).await
     }
+
+    /// Notes that a call will wait for the decision for `time` at least.
+    async fn note_waiting(&self, id: &str, time: Duration) -> Result<()>;
+
+    /// The ids of the approvals that a call is waiting for.
+    async fn awaited(&self) -> Result<Vec<String>>;
 
     /// The pending or approved request with this id, and whether it is approved.
     async fn approval(&self, id: &str) -> Result<Option<(Approval, bool)>>;

@@ -7,7 +7,7 @@ use async_trait::async_trait;
 
 use crate::{Cursor, Filter, Record, Result, Store};
 
-/// A record can hold a megabyte of input, so few are read at a time.
+/// A receipt can be large, so few records are read at a time.
 const PAGE_RECORDS: usize = 200;
 
 /// How much was erased.
@@ -53,7 +53,7 @@ pub trait Erasure: Store {
     async fn scrub(&self) -> Result<()>;
 }
 
-/// Reads one user's audit records, a page at a time. The audit has no index for this, which would slow every call.
+/// Reads one user's audit records, a page at a time.
 pub(crate) struct UserRecords {
     filter: Filter,
     after: i64,
@@ -61,7 +61,12 @@ pub(crate) struct UserRecords {
 
 impl UserRecords {
     pub(crate) fn new(caller: Option<&str>, user: &str) -> Self {
-        let filter = Filter { caller: caller.map(Into::into), user: Some(user.into()), ..Filter::default() };
+        let filter = Filter {
+            caller: caller.map(Into::into),
+            user: Some(user.into()),
+            leaves_out_input: true,
+            ..Filter::default()
+        };
         Self { filter, after: 0 }
     }
 

@@ -4,9 +4,12 @@
 
 mod cases;
 mod inspect;
+mod replay;
 mod run;
 
 pub use cases::{Case, find_cases};
 pub use inspect::{Concern, InspectedTool, Inspection, Warning, check_under, inspect, inspect_found};
+pub use replay::{replay, save};
 pub use run::{HostLog, NeedUse, PluginUnderTest, Verdict, thousands};
 pub use toolcell_sandbox::environment::Use;
+pub use toolcell_sandbox::tape::{Ending, Recorder, Recording};

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use toolcell_sdk::{config, log};
 
-// A guest cannot read its limits. These leave a margin under the defaults of 5 billion and 30 s.
+// A guest cannot read its limits. These leave a margin under 5 billion fuel, which is about two seconds, and 30 s.
 const FUEL: u64 = 4_000_000_000;
 const SECONDS: u32 = 20;
 /// The clock is a call to the host, and so is read only once for this much fuel. That is a few files or names.

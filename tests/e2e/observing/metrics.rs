@@ -148,13 +148,21 @@ fn the_docs_list_every_metric_and_no_other() {
     (0..2).for_each(|_| drop(server.call("net_fetch", json!({"url": origin.url}))));
     Client::new(&server, Api::Anthropic, false).say(json!([{"calls": [["probe_demand", {"what": "udp"}]]}]));
     scrape_at(&server, "refusals_total{plugin=probe,tool=probe_demand,kind=sockets}", 1.0);
-    let text = fetch(&server, &[]).2;
+    // Only a caller can have a budget.
+    let (site, token) = (
+        Site::new("[callers.one]\nkey = 'a-key'\nbudget = '1/day'\n[admin]\ntoken = '${TOKEN}'"),
+        "t".repeat(32),
+    );
+    let site = site.env("TOKEN", &token);
+    let text =
+        fetch(&server, &[]).2 + &fetch(&site.serve(), &[("authorization", &format!("Bearer {token}"))]).2;
     let mut served: Vec<_> =
         text.lines().filter_map(|line| line.strip_prefix("# TYPE ")?.split(' ').next()).collect();
     let rows = include_str!("../../../docs/observability.md").lines();
     let mut listed: Vec<_> =
         rows.filter(|row| row.starts_with("| `toolcell_")).filter_map(|row| row.split('`').nth(1)).collect();
     served.sort_unstable();
+    served.dedup();
     listed.sort_unstable();
     assert_eq!(served, listed);
 }

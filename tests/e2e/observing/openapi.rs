@@ -107,7 +107,9 @@ fn the_document_says_which_routes_need_a_key() {
     for (template, method, operation) in operations(&document) {
         let security = operation.get("security").unwrap_or(&document["security"]);
         let reply = send(&server, &method, template, "", &[]);
-        assert_eq!(reply.status, if *security == json!([{}]) { 200 } else { 401 }, "{method} {template}");
+        // No caller of this config takes tokens, so there is no metadata about them.
+        let if_open = if template.starts_with("/.well-known/") { 404 } else { 200 };
+        assert_eq!(reply.status, if *security == json!([{}]) { if_open } else { 401 }, "{method} {template}");
         assert_fits(&document, operation, &reply);
     }
     for header in [("x-api-key", KEY), ("authorization", &format!("Bearer {KEY}"))] {

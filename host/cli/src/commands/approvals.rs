@@ -4,6 +4,7 @@ use anyhow::{anyhow, bail};
 use serde_json::Value;
 use toolcell_engine::escape_json;
 use toolcell_policy::Config;
+use toolcell_runtime::audit::refresh_flow;
 use toolcell_runtime::{approval_json, open_store};
 use toolcell_store::Approval;
 
@@ -60,7 +61,11 @@ impl ApprovalsArgs {
             }
             Action::Show { id } => {
                 let approval = store.approval(&id).await?.ok_or_else(|| absent(&id))?;
-                if self.json { escape_json(&approval_json(&approval), true) } else { describe(&approval) }
+                if self.json {
+                    escape_json(&approval_json(&approval), true)
+                } else {
+                    describe(config, &approval)
+                }
             }
             Action::Withdraw { id } if store.remove_approved(&id).await? => format!("Withdrew {id}"),
             Action::Withdraw { id } => {
@@ -73,17 +78,17 @@ impl ApprovalsArgs {
                     let approval = store.approval(&id).await?;
                     found.extend(approval.filter(|(_, is_approved)| *is_approved == approved));
                 }
-                list(&found, approved, self.json)
+                list(config, &found, approved, self.json)
             }
         })
     }
 }
 
-fn list(found: &[(Approval, bool)], are_approved: bool, as_json: bool) -> String {
+fn list(config: &Config, found: &[(Approval, bool)], are_approved: bool, as_json: bool) -> String {
     if as_json {
         return escape_json(&found.iter().map(approval_json).collect(), true);
     }
-    let calls: String = found.iter().map(|approval| describe(approval) + "\n\n").collect();
+    let calls: String = found.iter().map(|approval| describe(config, approval) + "\n\n").collect();
     calls
         + match (found, are_approved) {
             ([], false) => "No call waits for approval.",
@@ -95,8 +100,9 @@ fn list(found: &[(Approval, bool)], are_approved: bool, as_json: bool) -> String
         }
 }
 
-fn describe(found @ (approval, is_approved): &(Approval, bool)) -> String {
-    let (Approval { id, tool, digest, .. }, json) = (approval, approval_json(found));
+fn describe(config: &Config, found @ (approval, is_approved): &(Approval, bool)) -> String {
+    let (Approval { id, tool, digest, .. }, mut json) = (approval, approval_json(found));
+    refresh_flow(config, &mut json["flow"]);
     let state = if *is_approved { "  (approved, and not run yet)" } else { "" };
     let indented = |key: &str| Some(&json[key]).filter(|it| !it.is_null()).map(|it| escape_json(it, true));
     let times = format!("{}, open until {}", text(&json["asked_at"]), text(&json["expires_at"]));

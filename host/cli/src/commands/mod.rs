@@ -73,6 +73,8 @@ enum Command {
     Build,
     /// Build the plugin in this folder, and run its test cases offline
     Test(test::Test),
+    /// Run a recorded call again offline, or save it as a test case
+    Replay(test::replay::Replay),
     /// Show a component's tools and needs, and what would hurt in use
     Inspect(inspect::Inspect),
     /// See the calls that wait for a person, and decide
@@ -97,7 +99,7 @@ enum Command {
 pub(crate) fn run(Arguments { config: named, command }: Arguments) -> Result {
     let _telemetry = match command {
         // `toolcell test` captures the log itself, to show it with the case that it belongs to.
-        Command::Test(_) => None,
+        Command::Test(_) | Command::Replay(_) => None,
         Command::Serve(_) | Command::Mcp(_) | Command::Chat(_) | Command::Call(_) => {
             Some(Telemetry::start(true)?)
         }
@@ -107,6 +109,8 @@ pub(crate) fn run(Arguments { config: named, command }: Arguments) -> Result {
     let config = || host::config(named);
     // Only the keys that locate the database are loaded, so that the config's other secrets and directories need not exist.
     let database_config = || host::config_with_only(named, &["state", "database", "ca_file"]);
+    // The lines that would allow what was refused are made from the plugins' tables.
+    let config_if_it_loads = || config().or_else(|_| database_config());
     let runtime = tokio::runtime::Builder::new_multi_thread()
         .enable_all()
         .thread_keep_alive(IDLE_THREAD_LIFE)
@@ -120,8 +124,8 @@ pub(crate) fn run(Arguments { config: named, command }: Arguments) -> Result {
             Command::Chat(chat) => chat.run(config()?).await,
             Command::Call(call) => call.run(&config()?).await,
             Command::Tools(tools) => tools.run(&config()?).await,
-            Command::Approvals(approvals) => approvals.run(&database_config()?).await,
-            Command::Audit(audit) => audit.run(&database_config()?).await,
+            Command::Approvals(approvals) => approvals.run(&config_if_it_loads()?).await,
+            Command::Audit(audit) => audit.run(&config_if_it_loads()?).await,
             Command::Forget(forget) => forget.run(&database_config()?).await,
             Command::Console(console) => console.run(named),
             Command::Backup { file } => database::back_up(&file, &database_config()?),
@@ -140,6 +144,7 @@ pub(crate) fn run(Arguments { config: named, command }: Arguments) -> Result {
             Command::New(new) => new.run(),
             Command::Build => build::run(),
             Command::Test(test) => test.run().await,
+            Command::Replay(replay) => replay.run(&config()?).await,
             Command::Inspect(inspect) => inspect.run(named).await,
             Command::Check(check) => check.run(&config()?).await,
         }

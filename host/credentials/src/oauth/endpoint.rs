@@ -32,6 +32,9 @@ pub(super) struct Saved {
     /// These two are milliseconds since 1970.
     pub(super) renew_at: u64,
     pub(super) expires_at: u64,
+    /// That of the table for which the access token was asked.
+    #[serde(default)]
+    pub(super) asks_for: String,
     /// Only a sign-in has this. Other clients are in the config.
     client: Option<SavedClient>,
 }
@@ -76,7 +79,7 @@ impl Saved {
         };
         let expires_at = before_end(MAX_MARGIN.min(life / 10));
         let renew_at = if is_last { expires_at } else { before_end(MAX_RENEWAL_LEAD.min(life / 3)) };
-        Ok(Self { access_token, refresh_token, renew_at, expires_at, client })
+        Ok(Self { access_token, refresh_token, renew_at, expires_at, asks_for: String::new(), client })
     }
 }
 
@@ -230,5 +233,6 @@ pub(super) async fn renew(web: &Web, oauth: &OAuth, saved: Option<Saved>) -> Res
     // A sign-in keeps the scopes that the operator consented to, which may be fewer than were asked for.
     let scopes = if matches!(oauth.grant, OAuthGrant::Login { .. }) { &[][..] } else { &oauth.scopes };
     let answer = request.send(web, scopes).await?;
-    Saved::new(&answer, request.refresh_token, saved.and_then(|saved| saved.client))
+    let renewed = Saved::new(&answer, request.refresh_token, saved.and_then(|saved| saved.client))?;
+    Ok(Saved { asks_for: oauth.asks_for.clone(), ..renewed })
 }

@@ -36,7 +36,7 @@ pub struct SignIn(Saved);
 /// The tokens of every `oauth` table.
 pub struct Tokens {
     shared: Arc<Shared>,
-    clients: Mutex<HashMap<String, Arc<Client>>>,
+    clients: Mutex<HashMap<[String; 2], Arc<Client>>>,
     renewals: TaskTracker,
 }
 
@@ -138,7 +138,7 @@ impl Tokens {
     }
 
     fn client(&self, oauth: &OAuth) -> Arc<Client> {
-        Arc::clone(self.clients.lock().entry(oauth.id.clone()).or_default())
+        Arc::clone(self.clients.lock().entry([oauth.id.clone(), oauth.asks_for.clone()]).or_default())
     }
 
     /// A renewal has a task of its own, since a refresh token that is sent and then forgotten is lost.

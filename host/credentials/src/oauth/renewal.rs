@@ -64,6 +64,11 @@ impl Renewal<'_> {
     /// Uses the stored token if that can be used. Says whether it needs no renewal.
     fn adopt(&self, saved: Option<&Saved>) -> Result<bool, NoToken> {
         let mut state = self.state.lock();
+        if saved.is_some_and(|saved| saved.asks_for != self.oauth.asks_for) {
+            // The refresh token is this table's too, but the access token is another's.
+            let fresh = state.held.as_mut().filter(|held| now() < held.renew_at);
+            return Ok(fresh.map(|held| held.check_at = held.renew_at).is_some());
+        }
         let is_refused =
             |saved: &Saved| state.refused.as_ref().is_some_and(|(token, _)| **token == saved.access_token);
         let usable = saved.filter(|saved| now() < saved.expires_at && !is_refused(saved));

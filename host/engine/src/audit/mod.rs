@@ -228,6 +228,9 @@ async fn keep_pruning(batches: Arc<Batches>, mut settings: watch::Receiver<Audit
         if let Err(error) = batches.store.prune(keep, size).await {
             tracing::warn!("cannot remove old audit records: {error}");
         }
+        if let Err(error) = batches.store.index_records().await {
+            tracing::warn!("cannot index the audit: {error}");
+        }
         tokio::time::sleep(PRUNE_INTERVAL).await;
         tokio::select! {
             () = batches.has_grown.notified() => {}

@@ -30,6 +30,8 @@ pub struct Catalog {
     pub is_complete: bool,
     /// Why the config's file, as it is now, is not the one in use.
     pub bad_edit: Option<String>,
+    /// The keys whose edits take effect only at the next start.
+    pub needs_restart: Vec<&'static str>,
     pub(crate) tools: BTreeMap<String, Tool>,
     searcher: Searcher,
     /// By the name of each tool that runs programs.
@@ -49,9 +51,19 @@ pub struct Problem {
 impl Catalog {
     /// A catalog in which nothing has loaded yet.
     pub fn empty(config: &Arc<Config>) -> Self {
-        let (plugins, problems, is_complete, bad_edit, tools, searcher) = Default::default();
+        let (plugins, problems, is_complete, bad_edit, needs_restart, tools, searcher) = Default::default();
         let (config, program_descriptions) = (Arc::clone(config), BTreeMap::new());
-        Self { config, plugins, problems, is_complete, bad_edit, tools, searcher, program_descriptions }
+        Self {
+            config,
+            plugins,
+            problems,
+            is_complete,
+            bad_edit,
+            needs_restart,
+            tools,
+            searcher,
+            program_descriptions,
+        }
     }
 
     /// Serves `tool` under its name.

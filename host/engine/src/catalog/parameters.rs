@@ -74,6 +74,26 @@ impl Tool {
         !self.parameter_schema(name).is_null()
     }
 
+    /// Its share of the `parameters` that a caller gave to all of `tools`.
+    ///
+    /// One that none of them takes is left in, so that the check names it.
+    pub fn share_of(&self, parameters: &Value, tools: &[&Self]) -> Value {
+        let Some(all) = parameters.as_object() else { return parameters.clone() };
+        let is_own = |name: &str| self.takes(name) || !tools.iter().any(|tool| tool.takes(name));
+        Value::Object(
+            all.iter()
+                .filter(|(name, _)| is_own(name))
+                .map(|(name, it)| (name.clone(), it.clone()))
+                .collect(),
+        )
+    }
+
+    fn takes(&self, name: &str) -> bool {
+        let others =
+            self.definition.parameters.as_ref().map(|schema| &schema.document()["additionalProperties"]);
+        self.has_parameter(name) || others.is_some_and(|others| others.is_object() || *others == true)
+    }
+
     /// The name that `parameters` give this offer of the tool, if the tool can be offered several times.
     pub fn label<'a>(&self, parameters: &'a Value) -> Option<&'a str> {
         self.marked(parameters, "x-names-tool")?.1.as_str()

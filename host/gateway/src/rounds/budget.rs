@@ -5,30 +5,33 @@ use std::time::Duration;
 use http::header::RETRY_AFTER;
 use http::{HeaderValue, StatusCode};
 use toolcell_engine::{ModelTokens, NoBudget, Spender};
-use toolcell_policy::format_duration;
-use toolcell_wire::{Reply, estimate_text_tokens, estimate_tokens};
+use toolcell_wire::{Assembler, Reply, estimate_text_tokens, estimate_tokens};
 
 use super::{Prompt, Services, ToolLoop};
 use crate::failure::{Failure, Result};
 
-/// Counts one try at a round, given its reply if it ended, and the bytes of text that the model wrote.
+/// Counts one try at a round, given its reply if it ended.
 ///
 /// A client must not spend for free by leaving before the usage comes, so whatever is not reported is estimated.
-pub(super) fn charge(services: &Services, prompt: &Prompt<'_>, reply: Option<&Reply>, text_bytes: usize) {
+pub(super) fn charge(services: &Services, prompt: &Prompt<'_>, reply: Option<&Reply>, so_far: &Assembler) {
     let reported = reply.map(|reply| reply.usage(reply.format()).tokens()).unwrap_or_default();
     let estimate_input = || {
         let body = prompt.translation.write(&prompt.sent, prompt.history.entries(), false);
         body.map_or(0, |body| estimate_tokens(&body))
     };
     let tokens = ModelTokens {
-        input: if reported.input > 0 { reported.input } else { estimate_input() },
-        output: if reported.output > 0 { reported.output } else { estimate_text_tokens(text_bytes) },
+        input: [reported.input, so_far.input_tokens()]
+            .into_iter()
+            .find(|count| *count > 0)
+            .unwrap_or_else(estimate_input),
+        output: if reported.output > 0 { reported.output } else { estimate_text_tokens(so_far.text_bytes()) },
     };
     services.runtime.budgets.spend(&prompt.requester, Spender::Gateway, tokens);
 }
 
 fn in_words(wait: Duration) -> String {
-    format_duration(Duration::from_mins(wait.as_secs().div_ceil(60)))
+    let minutes = wait.as_secs().div_ceil(60);
+    if minutes < 60 { format!("{minutes}m") } else { format!("{}h {}m", minutes / 60, minutes % 60) }
 }
 
 impl From<NoBudget> for Failure {
@@ -67,6 +70,8 @@ impl ToolLoop<'_> {
         let is_cut_off = self.is_structured();
         let reply = self.sink.assembler.push_empty(is_cut_off);
         let turn = self.take(reply)?;
+        // Clients take the last round's usage for the size of their context.
+        self.usages.truncate(1.max(self.usages.len() - 1));
         self.sink.assembler.end_round(&[], false);
         self.finish(Some(words), turn).await
     }

@@ -33,8 +33,8 @@ pub(crate) struct ModelRound<'a> {
     pub(crate) is_mid_loop: bool,
     /// The request. It is as large as the history, so it is dropped as soon as it cannot be sent again.
     pub(crate) body: Option<Bytes>,
-    /// Counts a try against the budgets, by its reply if it has one and the bytes that the model wrote.
-    pub(crate) charge: &'a (dyn Fn(Option<&Reply>, usize) + Sync),
+    /// Counts a try against the budgets, by its reply if it has one, and else by what has come of it.
+    pub(crate) charge: &'a (dyn Fn(Option<&Reply>, &Assembler) + Sync),
     /// Whether the upstream may be working on a try that is not counted yet.
     pub(crate) is_charge_due: bool,
 }
@@ -77,7 +77,7 @@ impl ModelRound<'_> {
 
     fn charge_try(&mut self, reply: Option<&Reply>) {
         if std::mem::take(&mut self.is_charge_due) {
-            (self.charge)(reply, self.sink.assembler.text_bytes());
+            (self.charge)(reply, &self.sink.assembler);
         }
     }
 

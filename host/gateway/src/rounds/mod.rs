@@ -216,7 +216,7 @@ impl ToolLoop<'_> {
             is_hosts: &|call| tools.is_hosts(call),
             holds_text: may_go_on && is_structured && !tools.offers.is_empty(),
             body: Some(body),
-            charge: &|reply, text_bytes| budget::charge(self.services, &self.prompt, reply, text_bytes),
+            charge: &|reply, so_far| budget::charge(self.services, &self.prompt, reply, so_far),
             is_charge_due: false,
         };
         let asking = pin!(exchange.run().instrument(meter.span.clone()));

@@ -116,9 +116,11 @@ impl<'a> Selection<'a> {
         for (ordinal, (at, selector)) in self.selectors().enumerate() {
             let refuse = |reason: String| Failure::invalid(format!("tools[{at}]: {reason}"));
             selector.check().map_err(refuse)?;
-            for tool in resolve(catalog, caller, selector.name).map_err(refuse)? {
+            let (selected, given) =
+                (resolve(catalog, caller, selector.name).map_err(refuse)?, selector.parameters().to_value());
+            for &tool in &selected {
                 let parameters =
-                    tool.check_parameters(&selector.parameters().to_value()).await.map_err(refuse)?;
+                    tool.check_parameters(&tool.share_of(&given, &selected)).await.map_err(refuse)?;
                 let label = parameters.as_ref().and_then(|parameters| tool.label(parameters));
                 let (name, _) = naming(&tool.definition.for_model(), label);
                 if !names.insert(name.clone()) {

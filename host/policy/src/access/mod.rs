@@ -13,6 +13,7 @@ pub use self::consent::{Supplied, SuppliedSecret};
 pub use self::need::{Capability, Need};
 use self::refusal::UNDECLARED;
 pub use self::refusal::{AccessKind, Refusal};
+pub(crate) use self::refusal::{DIR_IS_FULL, MAX_TARGET_BYTES, NOT_PUBLIC, STORE_IS_FULL};
 pub use self::review::{NeedReview, Review, Standing};
 pub use self::route::Route;
 use crate::grants::dirs::parse_guest_path;
@@ -124,11 +125,10 @@ impl Access {
             dir.quota.bytes = enough.bytes.max(dir.quota.bytes);
             dir.quota.files = enough.files.max(dir.quota.files);
         });
-        Refusal::new(AccessKind::Dirs, target, "the directory's quota is used up")
-            .fixed_by(enough.is_in_range().then_some(line))
+        Refusal::new(AccessKind::Dirs, target, DIR_IS_FULL).fixed_by(enough.is_in_range().then_some(line))
     }
 
-    fn line_making_writable(&self, dir: &DirGrant) -> Option<String> {
+    pub(crate) fn line_making_writable(&self, dir: &DirGrant) -> Option<String> {
         dir.may_be_writable.then(|| self.dirs_line(&dir.guest, |dir| dir.write = true))
     }
 
@@ -186,7 +186,7 @@ impl Access {
     pub fn refuse_kv_growth(&self, needed: u64) -> Refusal {
         let quota = (needed.min(MAX_KV_QUOTA / 2) * 2).next_power_of_two();
         let larger = StorageGrant { quota, ..self.grants.kv.unwrap_or_default() };
-        Refusal::new(AccessKind::Kv, "key-value storage", "the storage quota is used up")
+        Refusal::new(AccessKind::Kv, "key-value storage", STORE_IS_FULL)
             .fixed_by((needed <= MAX_KV_QUOTA).then(|| format!("kv = {}", larger.to_toml())))
     }
 
@@ -222,7 +222,7 @@ impl Access {
         let is_literal = target.origin.address().is_some() || target.origin.is_localhost();
         let whole_origin = HttpRule::for_target(target, true);
         let is_unrestricted = self.grants.http.iter().any(|grant| grant.rule.covers(&whole_origin));
-        Refusal::new(AccessKind::Http, target, "the address is not public")
+        Refusal::new(AccessKind::Http, target, NOT_PUBLIC)
             .fixed_by(self.http_line(HttpRule::for_target(target, is_unrestricted), !is_literal))
     }
 
@@ -302,7 +302,7 @@ impl Access {
         found.ok_or_else(|| refusal("no granted upstream serves the model in an API that can do this"))
     }
 
-    fn models_line(&self, model: &str) -> String {
+    pub(crate) fn models_line(&self, model: &str) -> String {
         format!(
             "models = {}",
             array(self.grants.models.iter().map(ModelGrant::to_toml).chain([quote(model)]))

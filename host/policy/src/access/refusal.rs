@@ -1,6 +1,10 @@
 //! What the operator is told when a guest is denied some access.
 
 pub(super) const UNDECLARED: &str = "the plugin does not declare this need, so no grant can allow it";
+pub(crate) const NOT_PUBLIC: &str = "the address is not public";
+pub(crate) const DIR_IS_FULL: &str = "the directory's quota is used up";
+pub(crate) const STORE_IS_FULL: &str = "the storage quota is used up";
+pub(crate) const MAX_TARGET_BYTES: usize = 300;
 
 /// A kind of access.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
@@ -37,7 +41,7 @@ impl Refusal {
     /// A refusal that no config line can lift.
     pub fn new(access: AccessKind, target: impl ToString, reason: impl ToString) -> Self {
         let mut target = target.to_string();
-        target.truncate(target.floor_char_boundary(300));
+        target.truncate(target.floor_char_boundary(MAX_TARGET_BYTES));
         Self { access, target, reason: reason.to_string(), fix: None, fix_table: None }
     }
 

@@ -79,10 +79,10 @@ impl Access {
 
     fn granted(&self) -> Vec<String> {
         let grants = &self.grants;
-        let dirs = grants
-            .dirs
-            .iter()
-            .map(|dir| format!("{} {}", if dir.write { "write" } else { "read" }, dir.guest));
+        let dirs = grants.dirs.iter().map(|dir| {
+            let verb = if dir.write { "write" } else { "read" };
+            format!("{verb} {} (host = {}{})", dir.guest, dir.written, dir.labels.to_toml())
+        });
         let mut granted: Vec<_> = dirs.collect();
         granted.extend(self.other_grants().map(|(wording, _)| wording));
         granted.extend(self.models().iter().map(|model| format!("requests to the model {model}")));
@@ -97,7 +97,9 @@ impl Access {
         let env = env.iter().map(|it| (format!("the variable {}", it.name), self.declares_env(&it.name)));
         let config =
             config.iter().map(|it| (format!("the setting {}", it.name), self.declares_config(&it.name)));
-        let http = http.iter().map(|it| (format!("requests to {it}"), self.declares_origin_of(&it.rule)));
+        let http = http
+            .iter()
+            .map(|it| (format!("requests to {it}{}", it.qualities()), self.declares_origin_of(&it.rule)));
         let secrets =
             secrets.iter().map(|it| (format!("the secret for {}", it.origin), self.declares_secret(it)));
         let kv = kv.map(|_| ("key-value storage".to_owned(), self.storage().is_ok()));
@@ -145,6 +147,12 @@ impl Access {
                     has(&grants.config, name),
                     Some(fix),
                 )
+            }
+            Capability::Http(rule) if grants.is_for_search => {
+                let fix = grants.line_for_search_engines();
+                in_part = grants.has_http();
+                let in_full = fix.is_none() && grants.http.iter().any(|grant| grant.covers(rule));
+                (format!("requests to {rule}"), in_full, fix)
             }
             Capability::Http(rule) => {
                 in_part = grants.http.iter().any(|grant| grant.rule.origin.overlaps(&rule.origin));

@@ -27,7 +27,7 @@ pub use self::caller::Caller;
 pub use self::database::DatabaseUrl;
 pub use self::gateway::GatewayLimits;
 pub use self::lock::{Definitions, Digest, Lock, Pin};
-pub use self::plugin::{Description, PluginConfig};
+pub use self::plugin::{Description, PluginConfig, Record};
 pub use self::provenance::{Provenance, TrustedKey};
 pub use self::source::{Source, is_loopback, may_follow};
 pub use self::tool_search::ToolSearch;
@@ -37,7 +37,7 @@ use crate::flow::FlowSettings;
 use crate::grants::dirs::isolation::{self, Protected};
 use crate::limits::CompileLimits;
 use crate::proxy::ProxySettings;
-use crate::reader::{Document, Node, Result, SecretFile, Table, read_text};
+use crate::reader::{ConfigError, Document, Node, Result, SecretFile, Table, read_text, stamp};
 use crate::upstream::Upstream;
 
 /// The file that is read when no other is named.
@@ -287,12 +287,27 @@ impl Config {
         self.read_again(file, self.written.clone())
     }
 
+    /// A secret's file whose new content does not parse keeps its earlier secret, and holds up no other change.
     fn read_again(&self, file: &Path, written: Written) -> Result<Self> {
         let (text, lock) = &*written.0;
-        let mut document = Document::new(file, text, &from_process);
-        document.secret_files.earlier = &self.secret_files;
-        let config = document.read(|root| Self::read(&root.table(KEYS)?, file, lock, Some(&self.state)))?;
-        Ok(Self { written, ..config })
+        let read = |refused: &[(PathBuf, String)]| {
+            let mut document = Document::new(file, text, &from_process);
+            (document.secret_files.earlier, document.secret_files.refused) = (&self.secret_files, refused);
+            let config =
+                document.read(|root| Self::read(&root.table(KEYS)?, file, lock, Some(&self.state)))?;
+            Ok(Self { written: written.clone(), ..config })
+        };
+        read(&[]).or_else(|error: ConfigError| {
+            let has_changed = |it: &&SecretFile| it.fault.is_some() || it.stamp != stamp(&it.path);
+            let changed = self.secret_files.iter().filter(has_changed);
+            let mut refused = Vec::from_iter(changed.map(|it| (it.path.clone(), String::new())));
+            read(&refused).map_err(|_| error)?;
+            for _ in 0..refused.len() {
+                let (path, _) = refused.remove(0);
+                refused.extend(read(&refused).err().map(|error| (path, error.to_string())));
+            }
+            read(&refused)
+        })
     }
 
     /// Reads an address such as `127.0.0.1:8722` or `localhost:8722`.

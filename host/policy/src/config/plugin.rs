@@ -35,6 +35,8 @@ pub struct PluginConfig {
     pub trust_output: bool,
     /// Whether the gateway answers Anthropic's editor and memory tools with it, in the client's place.
     pub answer_anthropic_tools: bool,
+    /// Which of its calls are kept for `toolcell replay`.
+    pub record: Record,
     /// The tools to expose. `None` means all of them.
     pub tools: Option<Vec<String>>,
     /// What the model is told of its tools, in place of the plugin's own words.
@@ -59,6 +61,28 @@ pub struct PluginConfig {
     pub direct_only_place: Option<String>,
     /// A hash of all that its table says.
     fingerprint: u64,
+}
+
+/// A plugin's `record`, from least to most.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Record {
+    /// `false`.
+    #[default]
+    Nothing,
+    /// `"errors"`: the calls that fail.
+    Errors,
+    /// `true`.
+    All,
+}
+
+impl Record {
+    fn read(node: &Node<'_>) -> Result<Self> {
+        match (node.value().as_bool(), node.value().as_str()) {
+            (Some(is_on), _) => Ok(if is_on { Self::All } else { Self::Nothing }),
+            (_, Some(word)) if word.eq_ignore_ascii_case("errors") => Ok(Self::Errors),
+            _ => Err(node.expected("true, false or \"errors\"")),
+        }
+    }
 }
 
 /// The operator's description of one tool.
@@ -102,6 +126,7 @@ impl PluginConfig {
             "conversation_state",
             "trust_output",
             "answer_anthropic_tools",
+            "record",
             "tools",
             "descriptions",
             "approval",
@@ -110,7 +135,7 @@ impl PluginConfig {
             "recipients",
         ])?;
         let source = Source::read(table.required("source", "\"tool.wasm\" or \"builtin:files\"")?)?;
-        let grants = Grants::read(name, &table, upstreams, source.is_code())?;
+        let grants = Grants::read(name, &table, upstreams, source.vouched_for())?;
         let mut limits = Limits::default();
         if grants.has_models() || grants.has_calls() {
             limits.timeout = LONGER_DEFAULT_TIMEOUT;
@@ -130,6 +155,7 @@ impl PluginConfig {
             grants,
             trust_output: table.optional("trust_output", Node::bool)?.unwrap_or(false),
             answer_anthropic_tools: table.optional("answer_anthropic_tools", Node::bool)?.unwrap_or(false),
+            record: table.optional("record", Record::read)?.unwrap_or_default(),
             tools: table.optional("tools", |node| node.list(Node::string))?,
             descriptions: table.optional("descriptions", read_descriptions)?.unwrap_or_default(),
             source_place: table.get("source").map(Node::place),

@@ -25,6 +25,8 @@ const MIN_KEY_BYTES: usize = 32;
 pub struct OAuth {
     /// Names its stored tokens. Databases hold it, so its input must never change.
     pub id: String,
+    /// Differs between tables with one `id` whose access tokens differ, as with other scopes.
+    pub asks_for: String,
     /// What the host asks the authorization server for.
     pub grant: OAuthGrant,
     /// The scopes to ask for. If there are none, the server chooses.
@@ -100,7 +102,7 @@ impl OAuth {
         let plugin = plugin.to_owned();
         let grant =
             OAuthGrant::Login { plugin, server, reach, issuer, client_id, client_secret, redirect_port };
-        Ok(Self { id, grant, scopes: table.list("scopes", read_scope)? })
+        Ok(Self { id, asks_for: String::new(), grant, scopes: table.list("scopes", read_scope)? })
     }
 
     /// Reads a table that names its token endpoint.
@@ -119,9 +121,9 @@ impl OAuth {
             parameters,
         };
         let (scopes, refresh_token) = (table.list("scopes", read_scope)?, secret(&table, "refresh_token")?);
-        // Tables that start from one refresh token must share its successors, since a server may allow each only once.
-        let id =
-            digest(&json!([client.token_url.as_str(), client.id, client.parameters, scopes, refresh_token]));
+        let asks_for = digest(&json!([client.token_url.as_str(), client.id, client.parameters, scopes]));
+        // A server may allow each refresh token only once. So its successors are shared, whatever else a table says.
+        let id = refresh_token.as_ref().map_or(asks_for.clone(), |token| digest(&json!(["refresh", token])));
         let grant = match refresh_token {
             Some(token) => OAuthGrant::RefreshToken(client, token),
             None => {
@@ -129,7 +131,7 @@ impl OAuth {
                 OAuthGrant::ClientCredentials(client)
             }
         };
-        Ok(Self { id, grant, scopes })
+        Ok(Self { id, asks_for, grant, scopes })
     }
 }
 

@@ -39,6 +39,9 @@ impl TokenRule {
             url if url.query().or(url.fragment()).is_some() => {
                 Err("an issuer has no query or fragment".into())
             }
+            url if url.path().contains("/.well-known/") => {
+                Err("an issuer is the `iss` of its tokens; leave out /.well-known and what follows".into())
+            }
             _ => Ok(text.trim().to_owned()),
         })?;
         let audience = table.required("audience", "\"https://tools.example.com/mcp\"")?;

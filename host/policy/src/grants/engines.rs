@@ -2,8 +2,9 @@
 
 use url::Url;
 
-use super::Grants;
-use crate::origins::Origin;
+use super::{Grants, HttpGrant, HttpRule};
+use crate::origins::{Origin, OriginPattern};
+use crate::reader::array;
 
 /// Each engine's name, its vendor's address, and the method of its API. The first three also fetch.
 const ENGINES: [(&str, Option<&str>, &str); 5] = [
@@ -23,6 +24,22 @@ pub(crate) struct Engine {
 }
 
 impl Grants {
+    /// The `http` line with an entry for each search engine that has none. None if no engine lacks one.
+    pub(crate) fn line_for_search_engines(&self) -> Option<String> {
+        let mut http = self.http.clone();
+        for Engine { origin, .. } in self.engines(Some("web_search")) {
+            let is_private = OriginPattern::from(origin.clone()).names_private_host();
+            // `*` matches any origin, and reaches none that is private.
+            let reaches =
+                |grant: &HttpGrant| grant.rule.origin.matches(&origin) && (!grant.is_open() || !is_private);
+            if !http.iter().any(reaches) {
+                http.extend(HttpRule::new(&origin.to_string(), &[], &[]).map(HttpGrant::of));
+            }
+        }
+        (http.len() > self.http.len())
+            .then(|| format!("http = {}", array(http.iter().map(HttpGrant::to_toml))))
+    }
+
     /// The engines of the built-in with this name. One whose address is missing or malformed is left out.
     pub(crate) fn engines(&self, builtin: Option<&str>) -> Vec<Engine> {
         let (known, fetches) = match builtin {

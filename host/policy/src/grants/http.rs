@@ -142,6 +142,13 @@ impl fmt::Display for HttpGrant {
 }
 
 impl HttpGrant {
+    /// What its text as a rule leaves out, in brackets after a space. Empty if there is nothing.
+    pub(crate) fn qualities(&self) -> String {
+        let all = [if self.private { ", private = true" } else { "" }, &self.labels.to_toml()].concat();
+        let listed = all.strip_prefix(", ").filter(|_| !self.to_toml().contains("${"));
+        listed.map(|listed| format!(" ({listed})")).unwrap_or_default()
+    }
+
     /// Grants `rule` at public addresses, with no label.
     pub(crate) fn of(rule: HttpRule) -> Self {
         let quoted = |items: &[String]| items.iter().map(|item| quote(item)).collect();

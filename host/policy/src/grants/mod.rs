@@ -40,6 +40,8 @@ pub struct Grants {
     pub(crate) transcript: bool,
     pub(crate) calls: ToolPatterns,
     pub(crate) conversation_state: bool,
+    /// Whether they are those of the built-in `web_search`, whose requests go only to its engines.
+    pub(crate) is_for_search: bool,
 }
 
 /// An entry of `env` or `config`.
@@ -58,13 +60,14 @@ impl std::fmt::Debug for Setting {
 }
 
 impl Grants {
-    /// `is_code` says that the plugin is `builtin:code`, which has two grants unless its table takes them away.
+    /// `builtin` is the plugin's name as a built-in. `code` has two grants unless its table takes them away.
     pub(crate) fn read(
         plugin: &str,
         table: &Table<'_>,
         upstreams: &[Upstream],
-        is_code: bool,
+        builtin: Option<&str>,
     ) -> Result<Self> {
+        let is_code = builtin == Some("code");
         let calls = table.optional("calls", |node| node.list(Node::pattern))?.map(ToolPatterns);
         let http = table.list("http", HttpGrant::read)?;
         let config = table.optional("config", |node| read_settings(node, false))?.unwrap_or_default();
@@ -81,7 +84,15 @@ impl Grants {
             transcript: table.optional("transcript", Node::bool)?.unwrap_or(false),
             calls: calls.or(is_code.then(ToolPatterns::all)).unwrap_or_default(),
             conversation_state: table.optional("conversation_state", Node::bool)?.unwrap_or(is_code),
+            is_for_search: builtin == Some("web_search"),
         })
+    }
+
+    /// The origin of a bridge's server, or the file of its description. A URL's path or query may hold a token.
+    pub fn bridged_server(&self) -> Option<String> {
+        let setting = self.config.iter().find(|it| matches!(&*it.name, "url" | "document"))?;
+        let url = url::Url::parse(&setting.value);
+        Some(url.map_or_else(|_| setting.value.clone(), |url| url.origin().ascii_serialization()))
     }
 
     /// Whether `kv` is granted.

@@ -41,6 +41,11 @@ impl Budget {
         })
     }
 
+    /// `hour`, `day`, `week` or `month`.
+    pub fn period(self) -> String {
+        self.period.to_string()
+    }
+
     /// The period that `now` lies in, by UTC. All are seconds since 1970.
     pub fn period_at(self, now: u64) -> Range<u64> {
         let (start, length) = match self.period {

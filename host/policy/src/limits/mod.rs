@@ -59,7 +59,7 @@ impl Limit {
 impl Default for Limits {
     fn default() -> Self {
         Self {
-            fuel: 5_000_000_000,
+            fuel: 50_000_000_000,
             memory: 128 * MIB,
             timeout: Duration::from_secs(30),
             output: 256 * KIB,
@@ -87,7 +87,8 @@ const KEYS: [&str; 10] = [
 ];
 
 impl Limits {
-    pub(crate) fn read(node: &Node<'_>, default: &Self) -> Result<Self> {
+    /// Reads a `limits` table. What it leaves out is as in `default`.
+    pub fn read(node: &Node<'_>, default: &Self) -> Result<Self> {
         let table = node.table(&KEYS)?;
         let size = |key, least, most| table.optional(key, |node| units::size(node, least, most));
         let integer = |key, most| table.optional(key, |node| node.integer(1, most));

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use super::{Node, Result, is_variable_name};
 
 const MAX_REQUEST_NAME_BYTES: usize = 64;
+const MIN_KEY_BYTES: usize = 16;
 
 /// What a string may refer to. Each level includes those before it.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
@@ -30,8 +31,9 @@ pub(crate) struct Expanded {
 impl Node<'_> {
     pub(crate) fn expand(&self, allowed: References) -> Result<Expanded> {
         let (mut expanded, mut rest) = (Expanded::default(), self.written()?);
-        let malformed =
-            || self.error("`${` must start a variable such as `${NAME}`; write `$${` for the text itself");
+        let malformed = || {
+            self.error("`${` must start a variable such as `${NAME}`, or a secret's `${file:PATH}`; write `$${` for the text itself")
+        };
         while let Some((before, after)) = rest.split_once("${") {
             expanded.text.push_str(before);
             if before.ends_with('$') {
@@ -69,7 +71,18 @@ impl Node<'_> {
     pub(crate) fn parsed_keys<T>(&self, parse: impl Fn(&str) -> Result<T, String>) -> Result<Vec<T>> {
         let is_file = self.written()?.starts_with("${file:");
         self.parsed_secret(|text| match is_file {
-            true => text.lines().map(str::trim).filter(|line| !line.is_empty()).map(parse).collect(),
+            true => {
+                let keys =
+                    text.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#'));
+                // A stray line such as `---` must not become a key.
+                if keys.clone().map(str::len).min() < Some(MIN_KEY_BYTES) {
+                    return Err(
+                        "each line of the file is a key of at least 16 characters, or a comment after `#`"
+                            .into(),
+                    );
+                }
+                keys.map(parse).collect()
+            }
             false => Ok(vec![parse(text)?]),
         })
     }

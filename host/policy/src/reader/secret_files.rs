@@ -38,6 +38,8 @@ impl std::fmt::Debug for SecretFile {
 pub(crate) struct SecretFiles<'a> {
     /// Those of the config that is served. A file is empty or gone for a moment while it is being replaced.
     pub(crate) earlier: &'a [SecretFile],
+    /// The paths whose content is not to be used, and why.
+    pub(crate) refused: &'a [(PathBuf, String)],
     pub(crate) read: RefCell<Vec<SecretFile>>,
 }
 
@@ -49,13 +51,15 @@ impl SecretFiles<'_> {
             return Ok(text);
         }
         let stamp = stamp(&path);
-        let (text, fault) = match read_secret(&path) {
-            Ok(text) => (text, None),
-            Err(error) => {
-                let fault = format!("cannot use the secret's file {}: {error}", path.display());
-                (text_in(self.earlier).ok_or_else(|| fault.clone())?, Some(fault))
-            }
-        };
+        let refusal = self.refused.iter().find(|(refused, _)| *refused == path);
+        let (text, fault) =
+            match refusal.map_or_else(|| read_secret(&path), |(_, why)| Err(io::Error::other(&**why))) {
+                Ok(text) => (text, None),
+                Err(error) => {
+                    let fault = format!("cannot use the secret's file {}: {error}", path.display());
+                    (text_in(self.earlier).ok_or_else(|| fault.clone())?, Some(fault))
+                }
+            };
         self.read.borrow_mut().push(SecretFile { path, stamp, fault, text: text.clone() });
         Ok(text)
     }

@@ -83,6 +83,33 @@ pub fn known(config: &Config, table: &PluginConfig, digest: &str) -> Result<Opti
         .map_err(|error| format!("its pinned tools are damaged: {error}; {again}"))
 }
 
+/// The component of `table`, with the tools that are known for it. No server is asked. The error is untrusted text.
+pub async fn as_served(
+    sandbox: &Sandbox,
+    config: &Config,
+    table: &PluginConfig,
+) -> Result<Component, String> {
+    let component = super::source::load(sandbox, config, table).await?;
+    if component.finds_tools()
+        && table.grants.has_http()
+        && known(config, table, component.digest())?.is_none()
+    {
+        return Err(stale(&table.name));
+    }
+    complete(sandbox, config, table, component).await.map_err(|failure| failure.reason)
+}
+
+/// The tools that `table` serves, if it has any yet, and those that its server has now. The error is untrusted text.
+pub async fn served_and_current(
+    sandbox: &Sandbox,
+    config: &Config,
+    table: &PluginConfig,
+) -> Result<(Option<Found>, Found), String> {
+    let component = super::source::load(sandbox, config, table).await?;
+    let current = discover(sandbox, config, table, &component, RequestSecrets::default()).await?;
+    Ok((known(config, table, component.digest())?, current.found))
+}
+
 /// Asks `component` for its tools, under the grants and limits of `table`. The error is untrusted text.
 pub async fn discover(
     sandbox: &Sandbox,

@@ -16,11 +16,12 @@ const LAST_RETRY: Duration = Duration::from_mins(1);
 pub(crate) async fn follow(mut loader: Loader, mut stamps: Stamps) {
     let engine = Arc::clone(&loader.engine);
     let first = engine.config();
-    let (mut config, mut bad_edit) = (Arc::clone(&first), None);
+    let (mut config, mut bad_edit, mut needs_restart) = (Arc::clone(&first), None, Vec::new());
     loop {
         let is_reload = engine.catalog().is_complete;
         let publish = |mut catalog: Catalog| {
             catalog.bad_edit.clone_from(&bad_edit);
+            catalog.needs_restart.clone_from(&needs_restart);
             engine.publish(catalog);
         };
         engine.reconfigure(&config);
@@ -64,7 +65,8 @@ pub(crate) async fn follow(mut loader: Loader, mut stamps: Stamps) {
                 edited = config.with_current_secrets(&file).map_err(|error| error.to_string());
             }
             if let Ok(mut edited) = edited {
-                for key in edited.keep_what_needs_a_restart(&first) {
+                needs_restart = edited.keep_what_needs_a_restart(&first);
+                for key in &needs_restart {
                     tracing::warn!("`{key}` has changed, and takes effect at the next start");
                 }
                 config = Arc::new(edited);

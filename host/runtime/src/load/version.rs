@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use toolcell_engine::{Engine, Plugin, Tool, escape_line};
-use toolcell_policy::{Config, PluginConfig};
+use toolcell_policy::{Config, PluginConfig, Record};
+use toolcell_sandbox::tape::Recorder;
 use toolcell_sandbox::{Component, Sandbox};
 
 use super::discovery;
@@ -32,13 +33,13 @@ impl Version {
             skipped.iter().map(|it| escape_line(&format!("`{:.100}`: {:.400}", it.name, it.reason)));
         let version = escape_line(&component.manifest().version).chars().take(64).collect();
         let (digest, environment) = (Arc::clone(component.digest()), sandbox.environment(&config.upstreams));
-        let sandboxed = Arc::new(sandbox.grant(
-            &table.name,
-            component,
-            table.grants.clone(),
-            table.limits.clone(),
-            environment,
-        ));
+        let recorder = (table.record != Record::Nothing)
+            .then(|| Recorder::new(engine.store().clone(), config, table.record));
+        let sandboxed = Arc::new(
+            sandbox
+                .grant(&table.name, component, table.grants.clone(), table.limits.clone(), environment)
+                .recorded_by(recorder),
+        );
         let plugin = Arc::new(Plugin {
             version,
             skipped: skipped.collect(),
@@ -82,6 +83,7 @@ impl Version {
         (fallback.programs_only, fallback.direct_only) =
             (widened(&table.programs_only), widened(&table.direct_only));
         fallback.recipients.clear();
+        fallback.record = fallback.record.min(table.record);
         fallback.trust_output &= table.trust_output;
         fallback.answer_anthropic_tools &= table.answer_anthropic_tools;
         Some(fallback)

@@ -7,6 +7,7 @@ use toolcell_policy::Limits;
 use wasmtime::Store;
 
 use super::MAX_MANIFEST_BYTES;
+use crate::capability::tape::exact;
 use crate::capability::{Copies, InstanceState};
 use crate::contract::{self, Counter, Extension, Manifest, Media, SearchResult};
 use crate::instance::{Job, Linked, NativeExports};
@@ -50,6 +51,7 @@ impl Job for NativeCall {
         store.data_mut().note_started();
         let mut context = context(&store.data().call, self.is_check);
         context.extensions.extend(self.binding.map(|value| Extension { name: "binding".into(), value }));
+        let context = exact(store.data().plugin.tape(), "context", context);
         let (returned,): (Result<contract::Output, contract::Failure>,) =
             call.call_async(store, (&*self.tool, &*self.input, &context)).await?;
         Ok(returned.map(output).map_err(failure))

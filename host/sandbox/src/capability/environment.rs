@@ -15,6 +15,7 @@ pub use wasmtime_wasi_http::{Error as HttpError, WasiBody as HttpBody};
 pub use super::http::{GuestRequest, Metered};
 pub use super::log::{Channel, GuestLog};
 pub use super::models::{ModelFailure, ModelRequest};
+use super::tape::Tape;
 
 /// A host serves plugins in the [`RealEnvironment`]. `toolcell test` has another, with a case's mocks.
 pub trait Environment: Send + Sync {
@@ -39,6 +40,11 @@ pub trait Environment: Send + Sync {
 
     /// The time since 1970 at which a guest's wall clock stands still, if it does.
     fn fixed_time(&self) -> Option<Duration> {
+        None
+    }
+
+    /// What a call gets its random numbers from, and in a replay its events.
+    fn tape(&self) -> Option<Arc<Tape>> {
         None
     }
 

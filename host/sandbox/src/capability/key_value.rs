@@ -10,6 +10,7 @@ use wasmtime::component::{HasSelf, Linker, Resource};
 use self::wasi::keyvalue::store::{Error, KeyResponse};
 use self::wasi::keyvalue::{atomics, batch, store};
 use super::host_interfaces::storage::{self, Entry, Failure, FailureKind};
+use super::tape::{Blob, exact};
 use super::{InstanceState, Use};
 
 wasmtime::component::bindgen!({
@@ -17,6 +18,7 @@ wasmtime::component::bindgen!({
     world: "wasi:keyvalue/imports",
     imports: { default: async | trappable },
     with: { "wasi:keyvalue/store.bucket": OpenBucket },
+    additional_derives: [serde::Serialize, serde::Deserialize],
 });
 
 /// The outer error traps; the guest sees the inner one.
@@ -74,6 +76,19 @@ impl InstanceState {
         }
     }
 
+    /// Lets a recording see the values of `keys` before the guest reads or changes them.
+    async fn record(&mut self, bucket: &OpenBucket, keys: Vec<&String>) {
+        let Some(tape) = self.plugin.tape() else { return };
+        let unseen = tape.take_unseen_keys(&bucket.name, &Vec::from_iter(keys.into_iter().cloned()));
+        // One at a time, so that the host never holds more than the recording may.
+        for key in unseen {
+            let stored = self.plugin.environment.storage().get(&bucket.stored, vec![key.clone()]).await;
+            if let Some(value) = stored.ok().and_then(|mut values| values.pop()?) {
+                tape.note_stored(key, value);
+            }
+        }
+    }
+
     /// Makes a write to `targets` if the flow rules let it. The receipt names them unless it has surely changed nothing.
     async fn change<T>(
         &mut self,
@@ -128,14 +143,25 @@ impl InstanceState {
         let (storage, bucket) = self.bucket(&bucket)?;
         self.make_room_for(max_read_bytes(keys.len()) as u64).await?;
         self.note_reads(&bucket, &keys);
-        Ok(storage.get(&bucket.stored, keys).await.map_err(|error| self.for_guest(error)))
+        self.record(&bucket, keys.iter().take(MAX_NAMED_KEYS).collect()).await;
+        let values = storage.get(&bucket.stored, keys).await.map_err(|error| self.for_guest(error));
+        let Some(tape) = self.plugin.tape() else { return Ok(values) };
+        let blobs =
+            values.map(|values| Vec::from_iter(values.into_iter().map(|value| value.map(Blob::from))));
+        Ok(tape.exact("get", blobs).map(|blobs| blobs.into_iter().map(|blob| blob.map(Vec::from)).collect()))
     }
 
     async fn write(&mut self, bucket: Resource<OpenBucket>, changes: Vec<Change>) -> Trappable<()> {
         let (storage, bucket) = self.bucket(&bucket)?;
+        if let Some(tape) = self.plugin.tape() {
+            // What the guest reads there later is its own.
+            tape.take_unseen_keys(&bucket.name, &Vec::from_iter(changes.iter().map(|(key, _)| key.clone())));
+        }
         let written =
             self.change(bucket.targets(&changes), storage.write(&bucket.stored, changes), |()| true).await;
-        Ok(written.map_or(Err(Error::AccessDenied), |written| written.map_err(|error| self.for_guest(error))))
+        let written = written
+            .map_or(Err(Error::AccessDenied), |written| written.map_err(|error| self.for_guest(error)));
+        Ok(exact(self.plugin.tape(), "set", written))
     }
 }
 
@@ -163,6 +189,11 @@ impl storage::Host for InstanceState {
                 let (storage, expected, changes) =
                     (self.plugin.environment.storage(), pairs(expected), pairs(changes));
                 self.note_reads(&bucket, expected.iter().map(|(key, _)| key));
+                self.record(
+                    &bucket,
+                    expected.iter().chain(&changes).map(|(key, _)| key).take(MAX_NAMED_KEYS).collect(),
+                )
+                .await;
                 let (targets, write) =
                     (bucket.targets(&changes), storage.write_if(&bucket.stored, expected, changes));
                 match self.change(targets, write, |is_made| *is_made).await {
@@ -176,10 +207,11 @@ impl storage::Host for InstanceState {
                 return Ok(Err(Failure { kind: FailureKind::Denied, message: message.to_owned() }));
             }
         };
-        Ok(committed.map_err(|error| {
+        let committed = committed.map_err(|error| {
             let (kind, reason) = self.explain(error);
             Failure { kind, message: format!("Storage failed: {reason}") }
-        }))
+        });
+        Ok(exact(self.plugin.tape(), "commit", committed))
     }
 }
 
@@ -208,7 +240,14 @@ impl store::HostBucket for InstanceState {
         let (storage, bucket) = self.bucket(&bucket)?;
         self.note_reads(&bucket, [&"*".to_owned()]);
         let page = storage.list(&bucket.stored, cursor).await.map_err(|error| self.for_guest(error));
-        Ok(page.map(|page| KeyResponse { keys: page.keys, cursor: page.cursor }))
+        if let (Some(tape), Ok(page)) = (self.plugin.tape(), &page) {
+            page.keys.iter().for_each(|key| tape.note_listed(&bucket.name, key));
+        }
+        Ok(exact(
+            self.plugin.tape(),
+            "list",
+            page.map(|page| KeyResponse { keys: page.keys, cursor: page.cursor }),
+        ))
     }
 
     async fn drop(&mut self, bucket: Resource<OpenBucket>) -> Result<()> {
@@ -221,10 +260,13 @@ impl atomics::Host for InstanceState {
     async fn increment(&mut self, bucket: Resource<OpenBucket>, key: String, delta: u64) -> Trappable<u64> {
         let (storage, bucket) = self.bucket(&bucket)?;
         self.note_reads(&bucket, [&key]);
+        self.record(&bucket, vec![&key]).await;
         let total = self
             .change(vec![bucket.target(&key)], storage.increment(&bucket.stored, key, delta), |_| true)
             .await;
-        Ok(total.map_or(Err(Error::AccessDenied), |total| total.map_err(|error| self.for_guest(error))))
+        let total =
+            total.map_or(Err(Error::AccessDenied), |total| total.map_err(|error| self.for_guest(error)));
+        Ok(exact(self.plugin.tape(), "increment", total))
     }
 }
 

@@ -18,6 +18,7 @@ mod log;
 mod models;
 mod sockets;
 mod state;
+pub mod tape;
 mod tools;
 
 use wasmtime::Engine;
@@ -33,6 +34,7 @@ mod host_interfaces {
         path: "../../wit/host",
         world: "toolcell:host/imports",
         imports: { default: async | trappable },
+        additional_derives: [serde::Serialize, serde::Deserialize],
     });
 
     pub(super) use self::toolcell::host::{conversation_state, files, output, storage, tools};
@@ -50,8 +52,16 @@ pub(crate) fn linker(engine: &Engine) -> wasmtime::Result<Linker<InstanceState>>
     wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
     // Some of these replace a stock function with a guarded one.
     linker.allow_shadowing(true);
-    for link in [config::link, dirs::link, http::link, key_value::link, log::link, sockets::link, tools::link]
-    {
+    for link in [
+        config::link,
+        dirs::link,
+        http::link,
+        key_value::link,
+        log::link,
+        sockets::link,
+        tools::link,
+        tape::link,
+    ] {
         link(&mut linker)?;
     }
     Ok(linker)

@@ -15,9 +15,10 @@ use wasmtime_wasi::{FsPerms, WasiCtx, WasiCtxBuilder, WasiCtxView, WasiView};
 use super::dirs::{Handles, Ledger, Ledgers, UserFolders};
 use super::environment::{Environment, Use};
 use super::footprint::{Copies, Footprint};
-use super::http::{Network, Outbound};
+use super::http::{Network, Outbound, RecentSecrets};
 use super::limiter::Limiter;
 use super::log::{self, GuestLog};
+use super::tape::Tape;
 use super::{clock, sockets};
 use crate::pacing::{Pace, Ticking};
 
@@ -35,11 +36,13 @@ const LARGE_GUEST_BYTES: u64 = 4 << 20;
 pub(crate) struct SharedState {
     pub(crate) ledgers: Ledgers,
     pub(crate) user_folders: UserFolders,
+    recent_secrets: RecentSecrets,
     /// The requests of stopped calls that are still being sent.
     pub(crate) left_requests: TaskTracker,
 }
 
 /// What every instance of one plugin shares.
+#[derive(Clone)]
 pub struct PluginState {
     /// What it may reach.
     pub access: Access,
@@ -51,6 +54,8 @@ pub struct PluginState {
     /// One for each of `access.dirs()`.
     pub(crate) ledgers: Vec<Ledger>,
     pub(super) network: Arc<Network>,
+    /// A call that is recorded or replayed has a state of its own, with this.
+    pub(super) tape: Option<Arc<Tape>>,
 }
 
 impl PluginState {
@@ -65,8 +70,9 @@ impl PluginState {
             shared: Arc::clone(shared),
             name: name.into(),
             ledgers: access.dirs().iter().map(|dir| shared.ledgers.of(&dir.host)).collect(),
-            network: Arc::new(Network::new(access.secrets())),
+            network: Arc::new(Network::new(name, access.secrets(), &shared.recent_secrets)),
             revoked: CancellationToken::new(),
+            tape: None,
             access,
             limits,
             environment,
@@ -100,8 +106,17 @@ impl PluginState {
             revoked: self.revoked.clone(),
             limits: self.limits.clone(),
             environment: Arc::clone(&self.environment),
+            tape: None,
             access,
         })
+    }
+
+    pub(crate) fn with_tape(&self, tape: &Arc<Tape>) -> Arc<Self> {
+        Arc::new(Self { tape: Some(Arc::clone(tape)), ..self.clone() })
+    }
+
+    pub(crate) fn tape(&self) -> Option<&Tape> {
+        self.tape.as_deref()
     }
 
     /// Makes the folders of the call's user, if it has one. False if one cannot be made.
@@ -180,7 +195,7 @@ impl LazyWasi {
         let mut wasi = WasiCtx::builder();
         wasi.max_random_size(MAX_RANDOM_BYTES);
         sockets::prepare(&mut wasi);
-        clock::prepare(&mut wasi, &*plugin.environment);
+        clock::prepare(&mut wasi, plugin);
         log::prepare(&mut wasi, log);
         for (name, value) in plugin.access.env() {
             wasi.env(name, value);

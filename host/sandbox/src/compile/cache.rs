@@ -93,6 +93,11 @@ impl CodeCache {
         Some(checked.load_from(&self.engine, self.path.join(name)).map(|component| (component, checked)))
     }
 
+    /// Where the compiler may keep the code of single functions.
+    pub(crate) fn functions(&self) -> PathBuf {
+        self.path.join("last.functions")
+    }
+
     pub(crate) fn draft(&self) -> io::Result<PendingFile<'_>> {
         let name = format!("{:032x}.draft", rand::random::<u128>());
         Ok(PendingFile { file: self.dir.create(&name)?.into_std(), dir: &self.dir, name })
@@ -149,7 +154,8 @@ impl Drop for PendingFile<'_> {
 fn entries(dir: &Dir) -> io::Result<Vec<(PathBuf, u64, Duration)>> {
     let ours = dir.entries()?.flatten().filter_map(|entry| {
         let (name, metadata) = (PathBuf::from(entry.file_name()), entry.metadata().ok()?);
-        let is_ours = matches!(name.extension()?.to_str()?, "cwasm" | "sha256" | "json" | "draft");
+        let is_ours =
+            matches!(name.extension()?.to_str()?, "cwasm" | "sha256" | "json" | "functions" | "draft");
         let age = metadata.modified().ok()?.into_std().elapsed().unwrap_or_default();
         is_ours.then_some((name, metadata.len(), age))
     });

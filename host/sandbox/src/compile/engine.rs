@@ -1,8 +1,9 @@
 //! How wasmtime is configured.
 
 use std::num::NonZeroUsize;
+use std::sync::Arc;
 
-use wasmtime::{Config, Enabled, Engine, PoolingAllocationConfig, WasmFeatures};
+use wasmtime::{CacheStore, Config, Enabled, Engine, PoolingAllocationConfig, WasmFeatures};
 
 // The most that one component may hold. The pool reserves this much for each instance, so it is never exhausted.
 pub(crate) const MAX_MEMORIES: u32 = 4;
@@ -39,6 +40,15 @@ pub(crate) fn for_running(slots: u32) -> wasmtime::Result<(Engine, MemoryLayout)
 
 pub(crate) fn without_pool(layout: MemoryLayout) -> wasmtime::Result<Engine> {
     Engine::new(&config(layout))
+}
+
+pub(super) fn for_compiling(
+    layout: MemoryLayout,
+    functions: Option<Arc<dyn CacheStore>>,
+) -> wasmtime::Result<Engine> {
+    let mut config = config(layout);
+    functions.map(|functions| config.enable_incremental_compilation(functions)).transpose()?;
+    Engine::new(&config)
 }
 
 fn config(layout: MemoryLayout) -> Config {

@@ -2,18 +2,21 @@
 
 pub(crate) mod cache;
 pub(crate) mod engine;
+mod functions;
 mod segments;
 
 use std::fs::File;
 use std::io::{Read, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{ExitCode, Stdio};
+use std::sync::Arc;
 
 use rustix::process::{Resource, Rlimit, setrlimit};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use toolcell_policy::CompileLimits;
 
 use self::engine::MemoryLayout;
+use self::functions::Functions;
 use crate::error::LoadError;
 
 /// The first argument with which a [`Compiler`] is started.
@@ -27,13 +30,22 @@ const WRITE_BYTES: usize = 64 << 10;
 
 /// The program that compiles, as a child process. It passes the arguments after [`COMPILE_COMMAND`] to [`compile_main`].
 #[derive(Clone, Debug)]
-pub struct Compiler(pub PathBuf);
+pub struct Compiler {
+    program: PathBuf,
+    /// Whether it keeps each function's code for the next component. Only for a plugin's own author.
+    pub reuses_functions: bool,
+}
 
 impl Compiler {
+    /// Uses `program`, which is a `toolcell` of this version.
+    pub fn at(program: PathBuf) -> Self {
+        Self { program, reuses_functions: false }
+    }
+
     /// Uses the running program. On Linux this works even if the program's file has since been replaced.
     pub fn this_program() -> std::io::Result<Self> {
         let own = PathBuf::from("/proc/self/exe");
-        Ok(Self(if own.exists() { own } else { std::env::current_exe()? }))
+        Ok(Self::at(if own.exists() { own } else { std::env::current_exe()? }))
     }
 
     pub(crate) async fn compile(
@@ -42,10 +54,12 @@ impl Compiler {
         layout: MemoryLayout,
         limits: CompileLimits,
         output: File,
+        functions: PathBuf,
     ) -> Result<(), LoadError> {
-        let mut child = tokio::process::Command::new(&self.0)
+        let mut child = tokio::process::Command::new(&self.program)
             .args([COMPILE_COMMAND, &u8::from(layout == MemoryLayout::Wide).to_string()])
             .args([limits.memory, limits.timeout.as_secs() + 1].map(|number| number.to_string()))
+            .args(self.reuses_functions.then_some(functions))
             // A component that exploits the compiler must find no secret in its environment.
             .env_clear()
             // Otherwise the allocator would map a gigabyte for writing before the limit on memory is set.
@@ -73,6 +87,7 @@ impl Compiler {
         let (status, message) = finished?;
         match status.code().and_then(|code| u8::try_from(code).ok()) {
             Some(0) => Ok(()),
+            Some(EXIT_INVALID) if message.contains("the component model async") => Err(LoadError::Async),
             Some(EXIT_INVALID) => Err(LoadError::Invalid(message)),
             Some(EXIT_IO) => Err(std::io::Error::other(message).into()),
             _ => Err(LoadError::CompilerDied(limits.memory)),
@@ -82,10 +97,15 @@ impl Compiler {
 
 /// The child's `main`: it reads a component from standard input, and writes machine code to standard output.
 pub fn compile_main(arguments: impl IntoIterator<Item = String>) -> ExitCode {
-    let numbers: Vec<u64> = arguments.into_iter().filter_map(|argument| argument.parse().ok()).collect();
+    let mut arguments = arguments.into_iter();
+    let numbers: Vec<u64> = arguments.by_ref().take(3).filter_map(|argument| argument.parse().ok()).collect();
+    let functions = arguments.next().map(PathBuf::from);
     let [is_wide, memory, seconds] = numbers[..] else { return ExitCode::from(2) };
     let layout = if is_wide == 1 { MemoryLayout::Wide } else { MemoryLayout::Narrow };
-    let (code, message) = match compile_standard_input(layout, memory, seconds) {
+    let (code, message) = match limit_self(memory, seconds)
+        .map_err(Into::into)
+        .and_then(|()| compile_standard_input(layout, functions.as_deref()))
+    {
         Ok(()) => return ExitCode::SUCCESS,
         Err(LoadError::Invalid(message)) => (EXIT_INVALID, message),
         Err(LoadError::Io(error)) if error.kind() != std::io::ErrorKind::OutOfMemory => {
@@ -129,13 +149,15 @@ fn exit_above(limit: u64) {
     std::process::exit(1);
 }
 
-fn compile_standard_input(layout: MemoryLayout, memory: u64, seconds: u64) -> Result<(), LoadError> {
-    limit_self(memory, seconds)?;
+fn compile_standard_input(layout: MemoryLayout, functions: Option<&Path>) -> Result<(), LoadError> {
     let (mut wasm, mut output) = (Vec::new(), std::io::stdout());
     std::io::stdin().read_to_end(&mut wasm)?;
-    let code = engine::without_pool(layout).and_then(|engine| engine.precompile_component(&wasm));
+    let kept = functions.map(|path| (path, Arc::new(Functions::read(path))));
+    let code = engine::for_compiling(layout, kept.as_ref().map(|(_, kept)| Arc::clone(kept) as _))
+        .and_then(|engine| engine.precompile_component(&wasm));
     let code = code.map_err(LoadError::invalid)?;
     segments::check(&wasm).map_err(LoadError::invalid)?;
+    kept.map(|(path, kept)| kept.write(path)).transpose()?;
     code.chunks(WRITE_BYTES).try_for_each(|chunk| output.write_all(chunk))?;
     Ok(output.flush()?)
 }

@@ -100,6 +100,11 @@ impl Found {
         !self.tools.is_empty()
     }
 
+    /// Each tool's fields as they are pinned, by its name.
+    pub fn definitions(&self) -> BTreeMap<&str, serde_json::Value> {
+        self.tools.iter().filter_map(|tool| Some((&*tool.name, serde_json::to_value(tool).ok()?))).collect()
+    }
+
     pub(super) fn names(&self) -> Vec<&str> {
         self.tools.iter().map(|tool| tool.name.as_str()).collect()
     }

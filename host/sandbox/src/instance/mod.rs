@@ -131,6 +131,7 @@ impl Drop for MeteredStore {
         let InstanceState { plugin, limiter, call, .. } = self.0.data();
         let fuel = plugin.limits.fuel - self.0.get_fuel().unwrap_or(0);
         call.effects.record_usage(fuel, limiter.used, limiter.has_refused);
+        plugin.tape().inspect(|tape| tape.note_fuel(fuel));
     }
 }
 

@@ -135,7 +135,9 @@ impl Sandbox {
         }
         tracing::info!(plugin = name, "compiling; later starts reuse the result");
         let draft = self.cache.draft()?;
-        self.compiler.compile(wasm, self.layout, limits, draft.file.try_clone()?).await?;
+        self.compiler
+            .compile(wasm, self.layout, limits, draft.file.try_clone()?, self.cache.functions())
+            .await?;
         self.cache.keep_code(digest, &draft)?;
         self.cached(digest)
             .await

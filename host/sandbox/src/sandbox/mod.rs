@@ -84,6 +84,6 @@ impl Sandbox {
             None => Access::as_granted(grants),
         };
         let state = PluginState::new(&self.shared, name, access, limits, environment);
-        Plugin { component, state, executor: Arc::clone(&self.executor) }
+        Plugin { component, state, executor: Arc::clone(&self.executor), recorder: None }
     }
 }

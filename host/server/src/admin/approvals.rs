@@ -4,6 +4,8 @@ use axum::Json;
 use axum::http::Uri;
 use serde_json::json;
 use toolcell_runtime::approval_json;
+use toolcell_runtime::audit::refresh_flow;
+use toolcell_store::{Approval, Cursor, Filter};
 
 use super::redact::{as_exact_text, prepare_flow, reveal_names};
 use super::{JsonReply, read_query, unavailable};
@@ -28,17 +30,25 @@ struct ApprovalsQuery {
 
 /// Lists only the ids. An input can be large and never changes, so the console fetches each once.
 pub(super) async fn list(app: AppState, uri: Uri) -> JsonReply {
-    let ApprovalsQuery { approved } = read_query(&uri)?;
+    let (ApprovalsQuery { approved }, store) = (read_query(&uri)?, app.runtime.store());
     Ok(Json(if approved {
-        json!({"approved": app.runtime.store().approved().await.map_err(unavailable)?})
+        json!({"approved": store.approved().await.map_err(unavailable)?})
     } else {
-        json!({"pending": app.runtime.store().pending().await.map_err(unavailable)?})
+        let (pending, awaited) = tokio::try_join!(store.pending(), store.awaited()).map_err(unavailable)?;
+        json!({"pending": pending, "awaited": awaited})
     }))
 }
 
 pub(super) async fn show(app: AppState, id: PathParam) -> JsonReply {
-    let found = app.runtime.store().approval(&id?.0).await.map_err(unavailable)?;
-    let mut approval = approval_json(&found.ok_or(GONE)?);
+    let store = app.runtime.store();
+    let found = store.approval(&id?.0).await.map_err(unavailable)?.ok_or(GONE)?;
+    let (mut approval, Approval { id, caller, conversation, .. }) = (approval_json(&found), found.0);
+    approval["is_awaited"] = store.awaited().await.map_err(unavailable)?.contains(&id).into();
+    let filter = Filter { caller: Some(caller), conversation, leaves_out_input: true, ..Filter::default() };
+    let latest = store.records(&filter, Cursor::Before(i64::MAX), 1).await.map_err(unavailable)?.pop();
+    approval["conversation_key"] =
+        latest.filter(|_| filter.conversation.is_some()).and_then(|it| it.id).into();
+    refresh_flow(&app.runtime.config(), &mut approval["flow"]);
     as_exact_text(&mut approval["input"]);
     as_exact_text(&mut approval["parameters"]);
     reveal_names(&mut approval);

@@ -1,7 +1,10 @@
 //! The operator's JSON routes, on which the console is built.
 
 mod approvals;
+mod bridges;
+mod callers;
 mod calls;
+mod conversations;
 mod plugins;
 mod redact;
 mod series;
@@ -15,7 +18,7 @@ use axum::http::{HeaderValue, Uri};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
-use axum::{Json, Router, middleware};
+use axum::{Extension, Json, Router, middleware};
 use serde::de::DeserializeOwned;
 use toolcell_store::StoreError;
 
@@ -25,12 +28,17 @@ use crate::http::{App, AppState, operator};
 type JsonReply = Result<Json<serde_json::Value>, Rejection>;
 
 pub(crate) fn router(app: &Arc<App>) -> Router<Arc<App>> {
-    let series = series::observe(&app.runtime);
+    let (series, checks) = (series::observe(&app.runtime), Extension(bridges::Checks::default()));
     Router::new()
         .route("/admin/plugins", get(plugins::list))
         .route("/admin/tools/{name}", get(tools::describe).post(tools::call))
         .route("/admin/calls", get(calls::list))
         .route("/admin/calls/{id}", get(calls::show))
+        .route("/admin/conversations", get(conversations::list))
+        .route("/admin/conversations/{key}", get(conversations::show))
+        .route("/admin/callers", get(callers::list))
+        .route("/admin/bridges", get(bridges::list).layer(checks.clone()))
+        .route("/admin/bridges/{name}/check", post(bridges::check).layer(checks))
         .route("/admin/series", get(series::read).with_state(series))
         .route("/admin/approvals", get(approvals::list))
         .route("/admin/approvals/{id}", get(approvals::show))

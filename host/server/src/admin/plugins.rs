@@ -21,6 +21,7 @@ pub(super) async fn list(app: AppState) -> Json<Value> {
         "loading": names.filter(is_loading).collect::<Vec<_>>(),
         "problems": catalog.problems,
         "bad_edit": catalog.bad_edit,
+        "needs_restart": catalog.needs_restart,
         "callers": catalog.config.callers.iter().map(Caller::name).collect::<Vec<_>>(),
     }))
 }

@@ -6,6 +6,7 @@ use axum::response::IntoResponse;
 use serde_json::json;
 use toolcell_engine::escape_hidden;
 use toolcell_policy::Caller;
+use toolcell_runtime::audit::refresh_receipt;
 use toolcell_runtime::result_json;
 
 use super::JsonReply;
@@ -40,6 +41,7 @@ pub(super) async fn call(
     let result = call_with_body(&app, &requester, &name?.0, request).await.map(|(result, format)| {
         let mut result = result_json(&result, format);
         as_exact_text(&mut result["structured"]);
+        refresh_receipt(&app.runtime.config(), &mut result["receipt"]);
         prepare_receipt(&mut result["receipt"]);
         result["conversation"] = escape_hidden(conversation.as_str()).into();
         Json(result)

@@ -26,9 +26,15 @@ impl Named {
         if user.as_ref().zip(caller.subject()).is_some_and(|(named, subject)| named != subject) {
             return Err(Rejection::OtherUser);
         }
+        let (user, secrets) = (user.or_else(|| caller.subject().cloned()), secrets(headers)?);
+        if user.is_none() && secrets.values().next().is_some() {
+            let reason = "it needs a Toolcell-User header beside it. Requests that name no user share their storage, \
+                          sessions and kept replies, so others could read what the secret fetched";
+            return Err(Rejection::BadHeader { header: "Toolcell-Secret", reason: reason.to_owned() });
+        }
         Ok(Self {
-            user: user.or_else(|| caller.subject().cloned()),
-            secrets: secrets(headers)?,
+            user,
+            secrets,
             conversation: read_one(headers, &CONVERSATION, ConversationId::parse)
                 .map_err(bad("Toolcell-Conversation"))?,
         })

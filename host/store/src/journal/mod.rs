@@ -32,6 +32,8 @@ pub enum NamespaceKind {
     Replies,
     /// What plugins keep for each conversation.
     PluginState,
+    /// Calls as they were recorded for a replay.
+    Recordings,
     /// The heartbeat of each process. This kind has no caller.
     Heartbeats,
 }
@@ -58,6 +60,7 @@ impl Namespace {
             NamespaceKind::Claims => format!("keys:{}", self.owner.caller).into(),
             NamespaceKind::Replies => format!("idempotency:{}", self.owner.caller).into(),
             NamespaceKind::PluginState => format!("state:{}", self.owner.caller).into(),
+            NamespaceKind::Recordings => format!("recordings:{}", self.owner.caller).into(),
             NamespaceKind::Heartbeats => "gateway:presence".into(),
         }
     }

@@ -1,11 +1,13 @@
 //! Approvals on PostgreSQL.
 
+use std::time::Duration;
+
 use async_trait::async_trait;
 
 use super::Postgres;
 use super::statement::each;
 use super::text::{escape, escape_optional, optional_text, text};
-use crate::approvals::CALLER_PENDING_FACTOR;
+use crate::approvals::{AWAITED, CALLER_PENDING_FACTOR, NOTE_WAITING};
 use crate::owner::KeySpace;
 use crate::{Approval, Approvals, Decision, Result, bigint, now};
 
@@ -56,6 +58,14 @@ impl Approvals for Postgres {
         let ids = "SELECT id FROM approvals WHERE is_approved IS NOT DISTINCT FROM $1 AND expires_at > $2
                    ORDER BY asked_at, id";
         Ok(self.query(ids, &[&is_approved, &now()]).await?.iter().map(|row| text(row, "id")).collect())
+    }
+
+    async fn note_waiting(&self, id: &str, time: Duration) -> Result<()> {
+        self.query(NOTE_WAITING, &[&(now() + bigint(time.as_millis())), &escape(id)]).await.map(drop)
+    }
+
+    async fn awaited(&self) -> Result<Vec<String>> {
+        Ok(self.query(AWAITED, &[&now()]).await?.iter().map(|row| text(row, "id")).collect())
     }
 
     async fn approval(&self, id: &str) -> Result<Option<(Approval, bool)>> {

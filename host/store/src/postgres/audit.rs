@@ -7,18 +7,12 @@ use async_trait::async_trait;
 use tokio_postgres::Row;
 
 use super::Postgres;
-use super::statement::Parameter;
+use super::statement::{Parameter, each};
 use super::text::{escape, escape_optional, optional_text, text, unescape};
-use crate::audit::{DistinctConversations, ids_in_order};
+use crate::audit::index::{self, Block, STORE_BLOCK, TEXTS};
+use crate::audit::search::{Search, Table};
+use crate::audit::{CALLERS, DistinctConversations, ids_in_order};
 use crate::{Audit, Cursor, Filter, Record, Result, StoredMarks, ago, bigint};
-
-/// How many ids one statement looks at, so that a filter that matches little stays within the time limit.
-const STEP: i64 = 50_000;
-
-const FIND: &str = "SELECT * FROM audit WHERE id BETWEEN $1 AND $2 AND call_id = coalesce($3, call_id)
-    AND caller = coalesce($4, caller) AND plugin = coalesce($5, plugin) AND tool = coalesce($6, tool)
-    AND outcome = coalesce($7, outcome) AND time >= coalesce($8, time) AND time < coalesce($9, time + 1)
-    AND ($10 IS NULL OR user_name = $10) AND ($11 IS NULL OR conversation = $11)";
 
 /// `$19` is the conversations whose marks to read. `audit_add` takes them before the parents, which are `$18`.
 const START: &str = "
@@ -59,35 +53,15 @@ impl Audit for Postgres {
     }
 
     async fn records(&self, filter: &Filter, from: Cursor, limit: usize) -> Result<Vec<Record>> {
-        let Filter { call_id, caller, user, conversation, plugin, tool, outcome, since, until } = filter;
-        let [call_id, caller, user, conversation, plugin, tool, outcome] =
-            [call_id, caller, user, conversation, plugin, tool, outcome].map(escape_optional);
-        let ([mut first, mut last], mut found) = (from.range(), Vec::new());
-        while first <= last && found.len() < limit {
-            // The ends are looked up in each step, since pruning leaves gaps of any length.
-            let ends = "SELECT min(id), max(id) FROM audit WHERE id BETWEEN $1 AND $2";
-            let ends = self.query_one(ends, &[&first, &last]).await?;
-            let (Some(lowest), Some(highest)) = (ends.get(0), ends.get(1)) else { break };
-            let (order, [low, high], rest) = from.split([lowest, highest], STEP);
-            let (find, left) = (format!("{FIND} ORDER BY id {order} LIMIT $12"), bigint(limit - found.len()));
-            let values: [&dyn Parameter; _] = [
-                &low,
-                &high,
-                &call_id,
-                &caller,
-                &plugin,
-                &tool,
-                &outcome,
-                since,
-                until,
-                &user,
-                &conversation,
-                &left,
-            ];
-            found.extend(self.query(&find, &values).await?.iter().map(read));
-            [first, last] = rest;
-        }
-        Ok(found)
+        Search::run(self, filter, from, limit).await
+    }
+
+    async fn index_records(&self) -> Result<()> {
+        index::extend(self).await
+    }
+
+    async fn recorded_callers(&self) -> Result<Vec<String>> {
+        Ok(self.query(CALLERS, &[]).await?.iter().map(|row| text(row, "caller")).collect())
     }
 
     async fn prune(&self, keep: Duration, size: u64) -> Result<()> {
@@ -95,6 +69,43 @@ impl Audit for Postgres {
         let prune = "SELECT audit_prune($1, $2) FROM audit_exclude_writers()";
         while self.query_one(prune, &[&since, &size]).await?.get::<_, bool>(0) {}
         Ok(())
+    }
+}
+
+#[async_trait]
+impl Table for Postgres {
+    /// This keeps a filter that matches little within the time limit.
+    const STEP: i64 = 50_000;
+    const FIND_TEXT: &str = "strpos";
+
+    async fn numbers(&self, sql: String) -> Result<Vec<Option<i64>>> {
+        let row = self.query_one(&sql, &[]).await?;
+        Ok((0..row.len()).map(|at| row.get(at)).collect())
+    }
+
+    async fn select(&self, sql: String, texts: Vec<String>) -> Result<Vec<Record>> {
+        let texts = Vec::from_iter(texts.iter().map(|text| escape(text)));
+        Ok(self.query(&sql, &Vec::from_iter(each(&texts))).await?.iter().map(read).collect())
+    }
+
+    async fn blocks(&self, sql: String) -> Result<Vec<Block>> {
+        let block = |row: &Row| Block {
+            number: row.get(0),
+            times: [row.get(1), row.get(2)],
+            places: row.get(3),
+            hashes: std::array::from_fn(|at| row.get::<_, Option<_>>(4 + at).unwrap_or_default()),
+        };
+        Ok(self.query(&sql, &[]).await?.iter().map(block).collect())
+    }
+
+    async fn index(&self, sql: String, mut block: Block) -> Result<()> {
+        for row in self.query(&sql, &[]).await? {
+            let texts = TEXTS.map(|column| optional_text(&row, column));
+            block.add([0, 1, 2].map(|at| row.get(at)), texts.each_ref().map(Option::as_deref));
+        }
+        let Block { number, times, places, hashes } = &block;
+        let values = [number as _].into_iter().chain(each(times)).chain([places as _]).chain(each(hashes));
+        self.query(STORE_BLOCK, &Vec::from_iter(values)).await.map(drop)
     }
 }
 

@@ -24,6 +24,7 @@ const MIGRATIONS: &[(&str, &str)] = &[
     ("V9__audit_batches", include_str!("../../migrations/postgres/V9__audit_batches.sql")),
     ("V10__audit_parents", include_str!("../../migrations/postgres/V10__audit_parents.sql")),
     ("V11__spending_tokens", include_str!("../../migrations/postgres/V11__spending_tokens.sql")),
+    ("V12__audit_index", include_str!("../../migrations/postgres/V12__audit_index.sql")),
 ];
 
 const TIME_LIMIT: Duration = Duration::from_secs(60);

@@ -1,10 +1,12 @@
 //! Approvals on SQLite.
 
+use std::time::Duration;
+
 use async_trait::async_trait;
 use rusqlite::{OptionalExtension, Row, TransactionBehavior, params, params_from_iter};
 
-use super::Sqlite;
-use crate::approvals::CALLER_PENDING_FACTOR;
+use super::{Sqlite, transact};
+use crate::approvals::{AWAITED, CALLER_PENDING_FACTOR, NOTE_WAITING};
 use crate::owner::KeySpace;
 use crate::{Approval, Approvals, Decision, Result, bigint, now};
 
@@ -77,6 +79,21 @@ impl Approvals for Sqlite {
         self.run(move |connection| {
             let mut ids = connection.prepare_cached(ids)?;
             ids.query_and_then(params![is_approved, now()], |row| Ok(row.get(0)?))?.collect()
+        })
+        .await
+    }
+
+    async fn note_waiting(&self, id: &str, time: Duration) -> Result<()> {
+        let values = (now() + bigint(time.as_millis()), id.to_owned());
+        self.run(move |connection| {
+            transact(connection, false, |it| it.execute(NOTE_WAITING, values).map(drop))
+        })
+        .await
+    }
+
+    async fn awaited(&self) -> Result<Vec<String>> {
+        self.run(|connection| {
+            connection.prepare_cached(AWAITED)?.query_and_then([now()], |row| Ok(row.get(0)?))?.collect()
         })
         .await
     }

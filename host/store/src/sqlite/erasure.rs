@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use async_trait::async_trait;
 use rusqlite::{Connection, OptionalExtension, Params, params};
 
-use super::audit::add_usage;
+use super::audit::{add_usage, unindex};
 use super::{Sqlite, transact};
 use crate::erasure::UserRecords;
 use crate::owner::{KeySpace, user_hash};
@@ -94,6 +94,7 @@ fn erase_records(connection: &Connection, ids: &[i64]) -> rusqlite::Result<usize
             remove.query_row([id], |row| <(String, i64)>::try_from(row)).optional()?
         {
             add_usage(connection, &caller, -size)?;
+            unindex(connection, [*id, *id])?;
             count += 1;
         }
     }

@@ -33,6 +33,7 @@ const MIGRATIONS: &[M<'_>] = &[
     M::up(include_str!("../../migrations/sqlite/5-users-conversations.sql")),
     M::up(include_str!("../../migrations/sqlite/6-audit-parents.sql")),
     M::up(include_str!("../../migrations/sqlite/7-spending-tokens.sql")),
+    M::up(include_str!("../../migrations/sqlite/8-audit-index.sql")),
 ];
 
 /// How long to wait for another process's write.

@@ -2,10 +2,12 @@
 
 use std::collections::BTreeSet;
 use std::path::Path;
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use toolcell_policy::{Node, parse_guest_path};
+use toolcell_policy::{Limits, Node, parse_guest_path};
+use toolcell_sandbox::tape::Tape;
 
 use super::call_mock::CallMock;
 use super::expect::Expect;
@@ -16,17 +18,20 @@ use super::values::{self, Read, pairs, several, text};
 /// 2025-01-01T00:00:00Z.
 const DEFAULT_NOW: Duration = Duration::from_secs(1_735_689_600);
 
-const KEYS: [&str; 24] = [
+const KEYS: [&str; 28] = [
     "name",
     "tool",
     "input",
     "parameters",
     "transcript",
     "now",
+    "seed",
+    "limits",
     "env",
     "config",
     "files",
     "dirs",
+    "mounts",
     "kv",
     "without",
     "marks",
@@ -39,6 +44,7 @@ const KEYS: [&str; 24] = [
     "strict",
     "fuel",
     "http",
+    "in_order",
     "calls",
     "expect",
 ];
@@ -60,6 +66,14 @@ pub struct Case {
     pub(crate) parameters: Value,
     pub(crate) transcript: Option<Value>,
     pub(crate) now: Duration,
+    pub(crate) seed: Option<[u8; 32]>,
+    /// A replay's own, in place of one from `seed`.
+    pub(crate) tape: Option<Arc<Tape>>,
+    pub(crate) limits: Limits,
+    /// The granted directories and whether each is writable, in place of those that the plugin asks for.
+    pub(super) mounts: Option<Vec<(String, bool)>>,
+    /// Whether requests must come in the order of their mocks.
+    pub(crate) is_in_order: bool,
     pub(super) env: Vec<(String, String)>,
     pub(super) config: Vec<(String, String)>,
     pub(super) without: Vec<&'static str>,
@@ -88,6 +102,11 @@ impl Case {
         let bytes = |node: &Node<'_>| values::bytes(node, folder);
         let settings = |key| table.optional(key, |node| pairs(node, text)).map(Option::unwrap_or_default);
         let dir = |node: &Node<'_>| parse_guest_path(node.written()?).map_err(|reason| node.error(reason));
+        let mount = |node: &Node<'_>| {
+            let table = node.table(&["guest", "access"])?;
+            let access = table.optional("access", |node| values::one_of(node, &["read", "write"]))?;
+            Ok((dir(table.required("guest", "\"/data\"")?)?, access == Some("write")))
+        };
         let kind = |node: &Node<'_>| values::one_of(node, &KINDS);
 
         let files = table.optional("files", |node| values::files(node, bytes))?.unwrap_or_default();
@@ -113,6 +132,13 @@ impl Case {
             parameters: table.optional("parameters", values::json_object)?.unwrap_or_default(),
             transcript: table.optional("transcript", |node| node.list(message))?.map(Value::from),
             now: table.optional("now", values::instant)?.unwrap_or(DEFAULT_NOW),
+            seed: table.optional("seed", seed)?,
+            tape: None,
+            limits: table
+                .optional("limits", |node| Limits::read(node, &Limits::default()))?
+                .unwrap_or_default(),
+            mounts: table.optional("mounts", |node| several(node, mount))?,
+            is_in_order: table.optional("in_order", Node::bool)?.unwrap_or(true),
             fuel: table.optional("fuel", |node| node.integer(1, i64::MAX as u64))?,
             calls: table.optional("calls", |node| several(node, CallMock::read))?.unwrap_or_default(),
             flow: Flow::read(&table)?,
@@ -131,6 +157,16 @@ impl Case {
         self.tool = found.ok_or_else(unknown)?.to_string();
         Ok(())
     }
+}
+
+fn seed(node: &Node<'_>) -> Read<[u8; 32]> {
+    let mut seed = [0; 32];
+    if node.value().is_integer() {
+        seed[..8].copy_from_slice(&node.integer(0, i64::MAX as u64)?.to_le_bytes());
+    } else if hex::decode_to_slice(node.value().as_str().unwrap_or_default(), &mut seed).is_err() {
+        return Err(node.expected("a whole number, or 64 hexadecimal digits in quotes"));
+    }
+    Ok(seed)
 }
 
 fn message(node: &Node<'_>) -> Read<Value> {

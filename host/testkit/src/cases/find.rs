@@ -52,8 +52,11 @@ fn read(file: &Path) -> Result<Vec<Case>> {
         bail!("{}: the file is not UTF-8 text; save it with the UTF-8 encoding", file.display());
     };
     // Line endings are normalised, so that a checkout's own do not change what a multi-line string expects.
-    let text = text.replace("\r\n", "\n");
-    let document = Document::new(file, &text, &|_| None);
+    parse_cases(file, &text.replace("\r\n", "\n"))
+}
+
+pub(crate) fn parse_cases(file: &Path, text: &str) -> Result<Vec<Case>> {
+    let document = Document::new(file, text, &|_| None);
     let root = document.parse()?;
     let table = Node::root(&document, &root).table(&["case"])?;
     if let Some(node) = table.get("case").filter(|node| node.value().is_table()) {

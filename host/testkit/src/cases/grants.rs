@@ -34,7 +34,9 @@ impl Case {
                 _ => {}
             }
         }
-        for (guest, write) in dirs {
+        for (guest, write) in
+            self.mounts.clone().filter(|_| self.has("dirs")).unwrap_or_else(|| Vec::from_iter(dirs))
+        {
             grants.allow_dir(root.join(guest.trim_start_matches('/')), guest, write);
         }
         let [env, config] = [("env", &self.env), ("config", &self.config)]

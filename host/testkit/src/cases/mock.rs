@@ -6,13 +6,24 @@ use http::header::{CONTENT_LENGTH, CONTENT_TYPE};
 use http::{HeaderMap, HeaderName, HeaderValue, Response, StatusCode};
 use serde_json::Value;
 use toolcell_policy::{Node, Table, Target};
+use toolcell_sandbox::tape::{HTTP_ERRORS, NO_REPLY};
 use url::{Position, Url};
 
 use super::diff;
 use super::values::{self, Read, several};
 
-const KEYS: [&str; 9] =
-    ["method", "url", "request_headers", "request_json", "request_body", "status", "headers", "body", "json"];
+const KEYS: [&str; 10] = [
+    "method",
+    "url",
+    "request_headers",
+    "request_json",
+    "request_body",
+    "status",
+    "headers",
+    "body",
+    "json",
+    "error",
+];
 
 #[derive(Clone)]
 pub(crate) struct Mock {
@@ -21,7 +32,10 @@ pub(crate) struct Mock {
     pub(crate) target: Target,
     request_headers: HeaderMap,
     request_body: Option<MockBody>,
-    pub(crate) response: Response<Vec<u8>>,
+    /// None if the request fails before any response.
+    pub(crate) response: Option<Response<Vec<u8>>>,
+    /// How the request fails, or with a response how its body ends.
+    pub(crate) error: Option<&'static str>,
 }
 
 #[derive(Clone)]
@@ -50,7 +64,15 @@ impl Mock {
             Some(MockBody::Bytes(bytes)) => bytes,
             None => Vec::new(),
         };
-        headers.entry(CONTENT_LENGTH).or_insert(body.len().into());
+        // An empty list says that there is no such header.
+        let written_headers = table.optional("headers", Node::entries)?.unwrap_or_default();
+        if !written_headers.iter().any(|(name, _)| name.eq_ignore_ascii_case(CONTENT_LENGTH.as_str())) {
+            headers.insert(CONTENT_LENGTH, body.len().into());
+        }
+        let errors = Vec::from_iter(HTTP_ERRORS.iter().map(|(name, _)| *name).chain([NO_REPLY]));
+        let error = table.optional("error", |node| values::one_of(node, &errors))?;
+        let has_response = error.is_none()
+            || ["status", "headers", "body", "json"].iter().any(|key| table.get(key).is_some());
         let status = |node: &Node<'_>| {
             StatusCode::from_u16(node.integer(200, 599)? as u16).map_err(|error| node.error(error))
         };
@@ -62,7 +84,8 @@ impl Mock {
             target: target.map_err(|error| node.error(error))?,
             request_headers: table.optional("request_headers", read_headers)?.unwrap_or_default(),
             request_body: MockBody::read(&table, "request_body", "request_json", folder)?,
-            response,
+            response: has_response.then_some(response),
+            error,
         })
     }
 

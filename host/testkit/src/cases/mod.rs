@@ -14,4 +14,5 @@ pub(crate) use self::call_mock::CallMock;
 pub use self::case::Case;
 pub(crate) use self::expect::CallOutcome;
 pub use self::find::find_cases;
+pub(crate) use self::find::parse_cases;
 pub(crate) use self::mock::{Mock, shown};

@@ -4,15 +4,17 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::future::{BoxFuture, ready};
+use futures::{FutureExt, StreamExt, stream};
 use http::{HeaderMap, Request, Response, StatusCode};
-use http_body::Body;
-use http_body_util::{BodyExt, Full};
+use http_body::{Body, Frame};
+use http_body_util::{BodyExt, StreamBody};
 use parking_lot::Mutex;
 use toolcell_engine::{CallContext, escape_hidden};
 use toolcell_policy::{Access, Reach, Refusal, Target};
 use toolcell_sandbox::environment::{
     Environment, GuestLog, GuestRequest, HttpBody, HttpError, Metered, ModelFailure, ModelRequest, Use,
 };
+use toolcell_sandbox::tape::{HTTP_ERRORS, NO_REPLY, Tape};
 use toolcell_store::KeyValue;
 use toolcell_wire::Format;
 
@@ -23,7 +25,8 @@ const MAX_USES: usize = 1000;
 /// One case's clock, mocks and storage, and what the guest did with them.
 pub(super) struct TestEnv {
     pub(super) now: Duration,
-    pub(super) mocks: Vec<Mock>,
+    pub(super) tape: Option<Arc<Tape>>,
+    pub(super) is_in_order: bool,
     pub(super) storage: Arc<dyn KeyValue>,
     pub(super) activity: Mutex<Activity>,
 }
@@ -33,10 +36,10 @@ pub(super) struct Activity {
     /// The guest's log, escaped for printing.
     pub(super) log: Vec<String>,
     pub(super) uses: Vec<Use>,
-    /// How many mocks have answered. They are used in order.
-    mocks_used: usize,
+    /// The mocks that have not answered yet.
+    pub(super) mocks: Vec<Mock>,
     /// The first request that no mock answered. Later ones are not kept, since they follow from its failure.
-    unmatched: Option<String>,
+    pub(super) unmatched: Option<String>,
 }
 
 impl TestEnv {
@@ -47,18 +50,19 @@ impl TestEnv {
             |mock: &Mock| format!("http: the mock at {} was never used: {}", mock.place, shown(&mock.target));
         match &activity.unmatched {
             Some(failure) => vec![failure.clone()],
-            None => self.mocks[activity.mocks_used..].iter().map(unused).collect(),
+            None => activity.mocks.iter().map(unused).collect(),
         }
     }
 
-    /// Gives the next mock's response, if the request matches that mock.
-    fn next_mock(&self, target: &Target, headers: &HeaderMap, body: &[u8]) -> Option<Response<Vec<u8>>> {
+    /// Takes the next mock, if the request matches it.
+    fn next_mock(&self, target: &Target, headers: &HeaderMap, body: &[u8]) -> Option<Mock> {
         let (mut activity, request) = (self.activity.lock(), shown(target));
-        let failure = match self.mocks.get(activity.mocks_used) {
+        let fits = |mock: &Mock| !self.is_in_order && mock.mismatch(target, headers, body).is_none();
+        let at = activity.mocks.iter().position(fits).unwrap_or(0);
+        let failure = match activity.mocks.get(at) {
             Some(mock) => {
                 let Some(mismatch) = mock.mismatch(target, headers, body) else {
-                    activity.mocks_used += 1;
-                    return Some(mock.response.clone());
+                    return Some(activity.mocks.remove(at));
                 };
                 format!("http: {request} does not match the next mock, at {}: {mismatch}", mock.place)
             }
@@ -88,12 +92,17 @@ impl TestEnv {
         {
             sent.extend(frame?.into_data().unwrap_or_default());
         }
-        let response = self.next_mock(target, &head.headers, &sent).ok_or(HttpError::ConnectionRefused)?;
+        let Mock { response, error, .. } =
+            self.next_mock(target, &head.headers, &sent).ok_or(HttpError::ConnectionRefused)?;
+        let Some(response) = response else { return Err(fail(error.unwrap_or(NO_REPLY)).await) };
         call.effects.record_status(*index, response.status().as_u16());
         if !exchange.count(response.body().len()) {
             return Err(HttpError::HttpResponseBodySize(None));
         }
-        Ok(response.map(|body| Full::from(body).map_err(|never| match never {}).boxed_unsync()))
+        Ok(response.map(|body| {
+            let data = stream::iter((!body.is_empty()).then(|| Ok(Frame::data(body.into()))));
+            StreamBody::new(data.chain(stream::iter(error).then(|error| fail(error).map(Err)))).boxed_unsync()
+        }))
     }
 
     fn answer_for_model(&self, request: &ModelRequest) -> Result<Response<Vec<u8>>, ModelFailure> {
@@ -107,9 +116,16 @@ impl TestEnv {
         self.observe(&|| Use::Models);
         let index = effects.record_request(&request.target);
         let response = self.next_mock(&request.target, &request.head.headers, &request.body);
-        let response = response.ok_or_else(ModelRequest::unreachable)?;
+        let response = response.and_then(|mock| mock.response).ok_or_else(ModelRequest::unreachable)?;
         effects.record_status(index, response.status().as_u16());
         Ok(response)
+    }
+}
+
+async fn fail(error: &str) -> HttpError {
+    match HTTP_ERRORS.iter().find(|(name, _)| *name == error) {
+        Some((_, make)) => make(),
+        None => std::future::pending().await,
     }
 }
 
@@ -150,6 +166,10 @@ impl Environment for TestEnv {
 
     fn fixed_time(&self) -> Option<Duration> {
         Some(self.now)
+    }
+
+    fn tape(&self) -> Option<Arc<Tape>> {
+        self.tape.clone()
     }
 
     fn observe(&self, used: &dyn Fn() -> Use) {

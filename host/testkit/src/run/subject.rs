@@ -9,14 +9,15 @@ use toolcell_engine::{
     Batch, Catalog, ConversationId, Definition, ErrorCode, Offer, Requester, RunOptions, Runner, Tool,
     ToolResult, escape_line,
 };
-use toolcell_policy::{Caller, CompileLimits, Config, Digest, FlowMode, Limits, NeedReview, RecipientRule};
+use toolcell_policy::{Caller, CompileLimits, Config, Digest, FlowMode, NeedReview, RecipientRule};
 use toolcell_runtime::{Runtime, manifest};
 use toolcell_sandbox::Component;
 use toolcell_sandbox::environment::Use;
+use toolcell_sandbox::tape::Tape;
 use toolcell_store::{Bucket, KeyValue, KvError, Sqlite};
 use toolcell_wire::Call;
 
-use super::environment::TestEnv;
+use super::environment::{Activity, TestEnv};
 use super::mocked_tools::MockedTools;
 use super::needs::{NeedUse, use_of};
 use crate::cases::{CallOutcome, Case};
@@ -36,13 +37,26 @@ pub struct PluginUnderTest<'a> {
 impl<'a> PluginUnderTest<'a> {
     /// `name` is used if the component has no name of its own. The error says why a host would not serve it.
     pub async fn load(runtime: &'a Runtime, name: &str, wasm: Arc<[u8]>) -> Result<Self, String> {
-        let survey = Survey::of(runtime, name, wasm, CompileLimits::default()).await?;
+        Self::of_survey(runtime, Survey::of(runtime, name, wasm, CompileLimits::default()).await?)
+    }
+
+    /// A component that is loaded already, as the plugin `name`.
+    pub async fn of(runtime: &'a Runtime, name: &str, component: Component) -> Result<Self, String> {
+        Self::of_survey(runtime, Survey::of_component(name.to_owned(), component).await?)
+    }
+
+    fn of_survey(runtime: &'a Runtime, survey: Survey) -> Result<Self, String> {
         if let Some(fault) = survey.faults().first() {
             return Err(fault.clone());
         }
         let Survey { name, component, tools } = survey;
         let definitions = tools.into_iter().flatten().map(Arc::new).collect();
         Ok(Self { runtime, name, component, definitions })
+    }
+
+    /// `sha256:` and the hash of its component.
+    pub fn digest(&self) -> &str {
+        self.component.digest()
     }
 
     /// The plugin's own names for its tools.
@@ -80,8 +94,13 @@ impl<'a> PluginUnderTest<'a> {
         for (key, value) in case.kv.clone() {
             storage.write(&bucket, vec![(key, Some(value))]).await.map_err(unstorable)?;
         }
-        let (mocks, activity) = (case.mocks.clone(), Default::default());
-        let environment = Arc::new(TestEnv { now: case.now, mocks, storage: storage.clone(), activity });
+        let environment = Arc::new(TestEnv {
+            now: case.now,
+            tape: case.tape.clone().or_else(|| case.seed.map(Tape::seeded)),
+            is_in_order: case.is_in_order,
+            storage: storage.clone(),
+            activity: Activity { mocks: case.mocks.clone(), ..Activity::default() }.into(),
+        });
         let mut grants = case.grants(self.component.needs(), root);
         case.flow.label(&mut grants)?;
         let grant = |component| {
@@ -89,7 +108,7 @@ impl<'a> PluginUnderTest<'a> {
                 &self.name,
                 component,
                 grants.clone(),
-                Limits::default(),
+                case.limits.clone(),
                 environment.clone(),
             )
         };

@@ -107,6 +107,9 @@ impl Assembler {
         if !event.is_object() {
             return Err(ReplyError::Malformed("an event is not a JSON object"));
         }
+        if let Some(usage) = event.get("message").and_then(|message| message.get("usage")) {
+            self.round.input_tokens = crate::Usage(usage.clone()).tokens().input;
+        }
         let mut events = Vec::new();
         let whole = self.round.reader(self.shown.setting.upstream).read(event, &mut events)?;
         self.take(events, whole, is_hosts)
@@ -153,6 +156,11 @@ impl Assembler {
     /// How many bytes the model has written in this round: words, thinking and calls' input.
     pub fn text_bytes(&self) -> usize {
         self.round.text_bytes
+    }
+
+    /// The input tokens that the round's stream has reported so far.
+    pub fn input_tokens(&self) -> u64 {
+        self.round.input_tokens
     }
 
     /// Whether the client has seen any of this round, so that it cannot be tried again.

@@ -23,6 +23,8 @@ pub(super) struct Round {
     pub(super) has_shown: bool,
     /// How much the model has written so far, shown or not.
     pub(super) text_bytes: usize,
+    /// What a Messages stream reports at its start.
+    pub(super) input_tokens: u64,
 }
 
 struct Pending {

@@ -35,7 +35,7 @@ fn covers(pattern: &str, name: &str) -> bool {
 fn run(site: &Site, scenario: &str, version: &str) -> Vec<String> {
     let python = interpreter("python").get_program().to_owned().into_string().unwrap();
     let client = format!("{python} -B ../servers/conformance_client.py {}", env!("CARGO_BIN_EXE_toolcell"));
-    let results = site.path(&format!("{scenario}-{version}"));
+    let results = site.path(&format!("{}-{version}", scenario.replace('/', "-")));
     let mut suite = interpreter("typescript");
     suite.args([SUITE, "client", "--command", &client, "--scenario", scenario, "--spec-version", version]);
     suite.args(["--timeout", "120000", "-o"]).arg(&results);
@@ -45,7 +45,10 @@ fn run(site: &Site, scenario: &str, version: &str) -> Vec<String> {
     let printed = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
     println!("{printed}");
 
-    let folder = fs::read_dir(results).unwrap().next().unwrap().unwrap().path();
+    // A scenario such as `auth/…` has its folder one level further down.
+    let first_in =
+        |folder: std::path::PathBuf, _| fs::read_dir(folder).unwrap().next().unwrap().unwrap().path();
+    let folder = scenario.split('/').fold(results, first_in);
     let checks: Vec<Value> = serde_json::from_slice(&fs::read(folder.join("checks.json")).unwrap()).unwrap();
     assert!(checks.iter().any(|check| check["status"] == "SUCCESS"), "{scenario} checked nothing");
     let failed = checks.iter().filter(|check| check["status"] == "FAILURE" || check["status"] == "WARNING");

@@ -1,6 +1,5 @@
 //! `toolcell audit`.
 
-mod order;
 mod spending;
 mod story;
 
@@ -10,6 +9,7 @@ use std::time::SystemTime;
 
 use toolcell_engine::{ConversationId, ErrorCode, escape_json};
 use toolcell_policy::{Config, User};
+use toolcell_runtime::audit::by_beginning;
 use toolcell_runtime::{open_store, record_json};
 use toolcell_store::{Cursor, Filter, Record, Store};
 
@@ -75,7 +75,18 @@ impl AuditArgs {
             json,
         } = self;
         let (user, conversation) = (user.map(|it| it.to_string()), conversation.map(|it| it.to_string()));
-        let filter = Filter { call_id, caller, user, conversation, plugin, tool, outcome, since, until };
+        let filter = Filter {
+            call_id,
+            caller,
+            user,
+            conversation,
+            plugin,
+            tool,
+            outcome,
+            since,
+            until,
+            ..Filter::default()
+        };
         let store = open_store(config).await?;
         if spending {
             let lines = spending::lines(&*store, filter, json).await?;
@@ -104,9 +115,9 @@ impl AuditArgs {
                 break;
             }
         }
-        let sorted = order::by_beginning(to_sort);
+        let sorted = by_beginning(to_sort);
         match &filter.conversation {
-            Some(id) if !json => print_lines(story::tell(&*store, id, sorted).await?.into_iter())?,
+            Some(id) if !json => print_lines(story::tell(config, &*store, id, sorted).await?.into_iter())?,
             _ => print_lines(sorted.iter().map(|record| line(record, json)))?,
         };
         Ok(ExitCode::SUCCESS)

@@ -4,6 +4,8 @@ use std::collections::{BTreeMap, HashMap};
 
 use serde_json::Value;
 use toolcell_engine::escape_json;
+use toolcell_policy::Config;
+use toolcell_runtime::audit::{Rise, refresh_receipt};
 use toolcell_runtime::record_json;
 use toolcell_store::{Record, Store, StoredMarks};
 
@@ -14,13 +16,18 @@ use crate::shown::{self, items, line, text, word};
 const MAX_NESTED_LISTED: usize = 10;
 
 /// Gives the lines of the story. `records` are in the order in which their calls began.
-pub(super) async fn tell(store: &dyn Store, conversation: &str, records: Vec<Record>) -> Result<Vec<String>> {
+pub(super) async fn tell(
+    config: &Config,
+    store: &dyn Store,
+    conversation: &str,
+    records: Vec<Record>,
+) -> Result<Vec<String>> {
     // Two callers may choose the same id, and their conversations have nothing to do with each other.
     let mut by_caller = BTreeMap::<_, Vec<_>>::new();
     for record in records {
         by_caller.entry(record.caller.clone()).or_default().push(record);
     }
-    let mut story = Story::default();
+    let mut story = Story { config, lines: Vec::new() };
     for (caller, records) in by_caller {
         let marks = store.marks(&caller, conversation).await?;
         story.conversation(conversation, &caller, &records, &marks);
@@ -28,48 +35,14 @@ pub(super) async fn tell(store: &dyn Store, conversation: &str, records: Vec<Rec
     Ok(story.lines)
 }
 
-#[derive(Default)]
-struct Story {
+struct Story<'a> {
+    config: &'a Config,
     lines: Vec<String>,
 }
 
-/// Where in the story one mark goes up, and what is said of that.
-struct Rise {
-    mark: &'static str,
-    /// The place of the first call that has the mark. None if no call that is shown has it.
-    at: Option<usize>,
-    /// None if that call raised it.
-    elsewhere: Option<String>,
-}
-
-impl Rise {
-    /// Gives None if the mark never rose. `stored` is its cause, while the database has the mark.
-    fn find(
-        mark: &'static str,
-        stored: Option<&str>,
-        records: &[Record],
-        is_up: fn(&Record) -> bool,
-    ) -> Option<Self> {
-        let cause = stored.and_then(|json| serde_json::from_str(json).ok()).unwrap_or(Value::Null);
-        // Of calls that run side by side, only the cause says which was first to raise the mark.
-        if let Some(at) = records.iter().position(|record| cause["call_id"] == *record.call_id) {
-            return Some(Self { mark, at: Some(at), elsewhere: None });
-        }
-        let at = records.iter().position(is_up);
-        let raises = |at: usize| items(&record_json(&records[at])["receipt"]["marks"]).contains(&mark.into());
-        let is_by_call = cause.is_null() && at.is_some_and(raises);
-        let elsewhere = (!is_by_call).then(|| shown::cause(&cause));
-        (at.is_some() || stored.is_some()).then_some(Self { mark, at, elsewhere })
-    }
-}
-
-impl Story {
+impl Story<'_> {
     fn conversation(&mut self, id: &str, caller: &str, records: &[Record], marks: &StoredMarks) {
-        let rises = [
-            Rise::find("untrusted", marks.untrusted.as_deref(), records, |record| record.is_untrusted),
-            Rise::find("private", marks.private.as_deref(), records, |record| record.is_private),
-        ];
-        let rises: Vec<_> = rises.into_iter().flatten().collect();
+        let rises = Rise::all(marks, records);
         if !self.lines.is_empty() {
             self.lines.push(String::new());
         }
@@ -79,7 +52,7 @@ impl Story {
         let tools: HashMap<_, _> = records.iter().map(|record| (&*record.call_id, &*record.tool)).collect();
         for (at, record) in records.iter().enumerate() {
             self.rises_elsewhere(&rises, Some(at));
-            let raised = rises.iter().filter(|rise| rise.at == Some(at) && rise.elsewhere.is_none());
+            let raised = rises.iter().filter(|rise| rise.at == Some(at) && rise.is_by_call);
             let raised: Vec<_> = raised.map(|rise| rise.mark).collect();
             let parent_tool = record.parent_id.as_deref().and_then(|id| tools.get(id).copied());
             self.call(record, parent_tool, user, &raised.join(", "));
@@ -91,16 +64,15 @@ impl Story {
     }
 
     fn rises_elsewhere(&mut self, rises: &[Rise], at: Option<usize>) {
-        for Rise { mark, elsewhere, .. } in rises.iter().filter(|rise| rise.at == at) {
-            if let Some(cause) = elsewhere {
-                self.lines.extend([String::new(), format!("The mark {mark} rose: {cause}")]);
-            }
+        for Rise { mark, cause, .. } in rises.iter().filter(|rise| rise.at == at && !rise.is_by_call) {
+            self.lines.extend([String::new(), format!("The mark {mark} rose: {}", shown::cause(cause))]);
         }
     }
 
     /// `first_user` is the one in the story's heading. `parent_tool` is None unless the story has the parent's record.
     fn call(&mut self, record: &Record, parent_tool: Option<&str>, first_user: Option<&str>, raised: &str) {
-        let (Record { call_id, tool, outcome, .. }, json) = (record, record_json(record));
+        let (Record { call_id, tool, outcome, .. }, mut json) = (record, record_json(record));
+        refresh_receipt(self.config, &mut json["receipt"]);
         let receipt = &json["receipt"];
         let title = format!("{}  {}  {outcome}  {call_id}", text(&json["time"]), word(tool));
         self.lines.extend([String::new(), title]);
@@ -173,6 +145,8 @@ impl Story {
         self.fact(label, format!("{} {}", word(text(&entry["access"])), line(text(&entry["target"]))));
         self.fact("", format!("because {}", line(text(&entry["reason"]))));
         let fix = shown::fix(entry, table).map(|fix| format!("to allow it, {fix}"));
+        let fix =
+            fix.or_else(|| (entry["is_allowed_now"] == true).then(|| "the config now allows it".to_owned()));
         decision.into_iter().chain(fix).for_each(|said| self.fact("", said));
     }
 

@@ -1,6 +1,8 @@
 //! `toolcell test`.
 
+pub(super) mod replay;
 mod report;
+mod watch;
 
 use std::io::{IsTerminal, Write};
 use std::path::{Path, PathBuf};
@@ -10,12 +12,13 @@ use anyhow::{Error, bail};
 use serde_json::json;
 use toolcell_engine::escape_hidden;
 use toolcell_policy::Config;
+use toolcell_runtime::{Compiler, Runtime};
 use toolcell_testkit::{Case, HostLog, PluginUnderTest, find_cases};
 use tracing::Level;
 
 use self::report::TestReport;
 use super::inspect::ComponentFile;
-use crate::{Result, host, print};
+use crate::{Result, print};
 
 #[derive(clap::Args)]
 pub(crate) struct Test {
@@ -30,10 +33,17 @@ pub(crate) struct Test {
     /// Print the results as JSON
     #[arg(long)]
     json: bool,
+    /// Build and test again whenever a file is saved
+    #[arg(long)]
+    watch: bool,
 }
 
 impl Test {
     pub(crate) async fn run(self) -> Result {
+        if self.watch {
+            let code = self.plugin.unwrap_or_else(|| ".".into());
+            return watch::keep_testing([code, "tests".into()].into_iter().chain(self.cases).collect()).await;
+        }
         // The cases are read before the build, which can be slow.
         let cases = find_cases(&self.cases)?;
         if !cases.iter().any(|case| self.selects(case)) {
@@ -58,8 +68,9 @@ impl Test {
         if std::io::stderr().is_terminal() {
             _ = writeln!(std::io::stderr(), "Loading the plugin; a new build is compiled first");
         }
-        let host_log = HostLog::capture()?;
-        let runtime = host::without_plugins(&config)?;
+        let (host_log, mut compiler) = (HostLog::capture()?, Compiler::this_program()?);
+        compiler.reuses_functions = self.plugin.is_none();
+        let runtime = Runtime::without_plugins(&config, compiler)?;
         let subject = match PluginUnderTest::load(&runtime, &name, wasm).await {
             Ok(subject) => subject,
             Err(reason) => {

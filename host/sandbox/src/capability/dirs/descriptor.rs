@@ -14,6 +14,7 @@ use wasmtime_wasi::p2::{DynInputStream, DynOutputStream, FsResult};
 use super::ledger::{Size, UsageGuard};
 use super::writer::{OpenFile, WriteStream};
 use super::{Dirs, HARD_LINK, Place, SPECIAL_FILE};
+use crate::capability::tape::{Depth, exact};
 
 type Fd = Resource<Descriptor>;
 
@@ -67,6 +68,26 @@ impl Dirs<'_> {
         Ok(opened)
     }
 
+    /// A replay's files are copies, with other times, and empty if the call did not read them.
+    fn exact_stat(&self, mut stat: DescriptorStat) -> DescriptorStat {
+        let Some(tape) = self.plugin.tape() else { return stat };
+        let times = [
+            &mut stat.data_access_timestamp,
+            &mut stat.data_modification_timestamp,
+            &mut stat.status_change_timestamp,
+        ];
+        for time in times.into_iter().flatten() {
+            (time.seconds, time.nanoseconds) = tape.exact("file time", (time.seconds, time.nanoseconds));
+        }
+        (stat.size, stat.link_count) = tape.exact("file size", (stat.size, stat.link_count));
+        stat
+    }
+
+    fn exact_hash(&self, MetadataHashValue { lower, upper }: MetadataHashValue) -> MetadataHashValue {
+        let (lower, upper) = exact(self.plugin.tape(), "file hash", (lower, upper));
+        MetadataHashValue { lower, upper }
+    }
+
     /// What is at `path`, or None if nothing is.
     async fn find(&mut self, fd: &Fd, flags: PathFlags, path: &str) -> FsResult<Option<DescriptorStat>> {
         match self.wasi.stat_at(Resource::new_borrow(fd.rep()), flags, path.to_owned()).await {
@@ -114,6 +135,7 @@ impl HostDescriptor for Dirs<'_> {
         // A file that is replaced unread tells the guest nothing.
         let is_replaced = open_flags.contains(OpenFlags::TRUNCATE | OpenFlags::CREATE)
             && flags & (DescriptorFlags::READ | DescriptorFlags::WRITE) == DescriptorFlags::WRITE;
+        place.record(if open_flags.contains(OpenFlags::TRUNCATE) { Depth::Replaced } else { Depth::Content });
         let opened = self.open(fd, &place, (path_flags, path), open_flags, flags).await;
         match opened.as_ref().ok().map(|opened| self.wasi.table.get(opened)).transpose()? {
             Some(Descriptor::File(_)) if is_replaced => {}
@@ -189,6 +211,8 @@ impl HostDescriptor for Dirs<'_> {
 
     async fn rename_at(&mut self, fd: Fd, path: String, new_fd: Fd, new_path: String) -> FsResult<()> {
         let (from, to) = (self.writable_at(&fd, &path).await?, self.writable_at(&new_fd, &new_path).await?);
+        from.record(Depth::Content);
+        to.record(Depth::Replaced);
         // Each grant has its own quota. On `CrossDevice`, programs copy the file instead, which is charged.
         if from.grant != to.grant {
             return Err(ErrorCode::CrossDevice.into());
@@ -240,7 +264,8 @@ impl HostDescriptor for Dirs<'_> {
     }
 
     async fn stat_at(&mut self, fd: Fd, flags: PathFlags, path: String) -> FsResult<DescriptorStat> {
-        self.place_at(&fd, &path)?.confined(self.wasi.stat_at(fd, flags, path).await)
+        let stat = self.place_at(&fd, &path)?.confined(self.wasi.stat_at(fd, flags, path).await)?;
+        Ok(self.exact_stat(stat))
     }
 
     async fn readlink_at(&mut self, fd: Fd, path: String) -> FsResult<String> {
@@ -260,18 +285,20 @@ impl HostDescriptor for Dirs<'_> {
             Err(error) if may_be_stand_in && error.downcast_ref() == Some(&ErrorCode::NoEntry) => {
                 Ok(MetadataHashValue { lower: 0, upper: 0 })
             }
-            outcome => outcome,
+            outcome => Ok(self.exact_hash(outcome?)),
         }
     }
 
     async fn stat(&mut self, fd: Fd) -> FsResult<DescriptorStat> {
         self.place(&fd)?.note_glimpse();
-        self.wasi.stat(fd).await
+        let stat = self.wasi.stat(fd).await?;
+        Ok(self.exact_stat(stat))
     }
 
     async fn metadata_hash(&mut self, fd: Fd) -> FsResult<MetadataHashValue> {
         self.place(&fd)?.note_glimpse();
-        self.wasi.metadata_hash(fd).await
+        let hash = self.wasi.metadata_hash(fd).await?;
+        Ok(self.exact_hash(hash))
     }
 
     fn read_via_stream(&mut self, fd: Fd, offset: u64) -> FsResult<Resource<DynInputStream>> {

@@ -12,6 +12,7 @@ use wasmtime_wasi::p2::bindings::filesystem::types::{
 };
 
 use super::Dirs;
+use crate::capability::tape::Depth;
 
 const BATCH: usize = 128;
 
@@ -72,7 +73,25 @@ impl Dirs<'_> {
         let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::CLOEXEC;
         let opened = openat(&*dir.dir, ".", flags, Mode::empty()).and_then(Dir::new);
         let listing = DirListing::read(opened.map_err(io::Error::from)?)?;
-        Ok(Resource::new_own(self.wasi.table.push(listing)?.rep()))
+        let (place, stream) = (self.place(fd)?.clone(), self.wasi.table.push(listing)?.rep());
+        self.handles.places.insert(stream, place);
+        Ok(Resource::new_own(stream))
+    }
+
+    /// Another file system lists the same files in another order.
+    fn exact_entry(&self, stream: u32, entry: Option<DirectoryEntry>) -> Option<DirectoryEntry> {
+        const TYPES: [DescriptorType; 3] =
+            [DescriptorType::RegularFile, DescriptorType::Directory, DescriptorType::SymbolicLink];
+        let Some(tape) = self.plugin.tape() else { return entry };
+        if let Some((place, entry)) = self.handles.places.get(&stream).zip(entry.as_ref()) {
+            place.join(&entry.name).record(Depth::Kind);
+        }
+        let live = entry.map(|entry| (entry.name, TYPES.iter().position(|known| *known == entry.type_)));
+        let (name, at) = tape.exact("entry", live)?;
+        Some(DirectoryEntry {
+            name,
+            type_: at.and_then(|at| TYPES.get(at).copied()).unwrap_or(DescriptorType::Unknown),
+        })
     }
 }
 
@@ -87,10 +106,12 @@ impl HostDirectoryEntryStream for Dirs<'_> {
         {
             *listing = DirListing::read(rest)?;
         }
-        Ok(listing.batch.pop_front())
+        let entry = listing.batch.pop_front();
+        Ok(self.exact_entry(stream.rep(), entry))
     }
 
     fn drop(&mut self, stream: Resource<DirectoryEntryStream>) -> wasmtime::Result<()> {
+        self.handles.places.remove(&stream.rep());
         self.wasi.table.delete(Resource::<DirListing>::new_own(stream.rep()))?;
         Ok(())
     }

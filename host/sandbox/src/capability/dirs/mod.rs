@@ -24,6 +24,7 @@ use wasmtime_wasi::p2::{FsError, FsResult};
 pub(crate) use self::ledger::{Ledger, Ledgers};
 use self::ledger::{Size, Usage};
 pub(crate) use self::user_folders::UserFolders;
+use super::tape::Depth;
 use super::{InstanceState, PluginState, Use};
 
 const MAX_PATH_BYTES: usize = 4096;
@@ -109,6 +110,7 @@ impl Place {
             path += part;
         }
         if path.len() > MAX_SHOWN_BYTES {
+            self.plugin.tape().inspect(|tape| tape.note_long_path());
             let [start, end] = [MAX_SHOWN_BYTES / 3, path.len() - MAX_SHOWN_BYTES / 2];
             path.replace_range(path.floor_char_boundary(start)..path.ceil_char_boundary(end), "…");
         }
@@ -130,6 +132,11 @@ impl Place {
 
     fn note(&self, write: bool) {
         self.plugin.observe(|| Use::Dir { guest: self.grant().guest.clone(), write });
+    }
+
+    /// Lets a recording see what is here before the guest does.
+    fn record(&self, depth: Depth) {
+        self.plugin.tape().inspect(|tape| tape.note_path(self.grant(), &self.path, depth));
     }
 
     /// Tells the call that it has read this file, or listed this directory.
@@ -204,7 +211,9 @@ impl Dirs<'_> {
         if path.split('/').any(|name| commit::is_reserved(name.as_bytes())) {
             return Err(place.join(path).refuse(RESERVED_NAME));
         }
-        Ok(place.join(path))
+        let place = place.join(path);
+        place.record(Depth::Kind);
+        Ok(place)
     }
 
     async fn writable_at(&mut self, descriptor: &Resource<Descriptor>, path: &str) -> FsResult<Place> {

@@ -26,7 +26,7 @@ const MAX_IDLE_PER_ORIGIN: usize = 8;
 /// The pools are dropped past this, since a wildcard grant lets a guest leave idle connections to any origin.
 const MAX_POOLED_ORIGINS: usize = 16;
 const MAX_LOOKUPS: usize = 8;
-/// For each `oauth` secret, this many of the latest tokens are masked. An earlier one may not have expired yet.
+/// This many of the latest tokens or secrets are masked. An earlier one may not have expired yet.
 const MASKED_TOKENS: usize = 4;
 const MAX_BUFFER_BYTES: usize = 64 << 10;
 
@@ -50,12 +50,33 @@ struct Pools {
     origins: HashSet<String>,
 }
 
+/// Each plugin's latest sets of secrets. One that was rotated out may still be valid, and an origin may echo it.
+#[derive(Default)]
+pub(crate) struct RecentSecrets(Mutex<HashMap<String, VecDeque<(Vec<String>, Mask)>>>);
+
+impl RecentSecrets {
+    fn mask_with(&self, plugin: &str, secrets: &[Secret]) -> Mask {
+        let (mut all, parts) =
+            (self.0.lock(), Vec::from_iter(secrets.iter().flat_map(Secret::sensitive_parts)));
+        if !parts.is_empty() {
+            let recent = all.entry(plugin.to_owned()).or_default();
+            recent.retain(|(known, _)| *known != parts);
+            recent.truncate(MASKED_TOKENS - 1);
+            recent.push_front((
+                parts.iter().map(|&part| part.to_owned()).collect(),
+                Mask::new(parts.into_iter()),
+            ));
+        }
+        all.get(plugin).into_iter().flatten().fold(Mask::default(), |all, (_, mask)| all.and(mask))
+    }
+}
+
 impl Network {
-    pub(crate) fn new(secrets: &[Secret]) -> Self {
+    pub(crate) fn new(plugin: &str, secrets: &[Secret], recent: &RecentSecrets) -> Self {
         Self {
             pools: Mutex::default(),
             lookups: Arc::new(Semaphore::new(MAX_LOOKUPS)),
-            mask: Mask::new(secrets.iter().flat_map(Secret::sensitive_parts)),
+            mask: recent.mask_with(plugin, secrets),
             tokens: Mutex::default(),
         }
     }

@@ -26,7 +26,7 @@ use wasmtime_wasi_http::{
 };
 
 pub use self::body::Metered;
-pub(super) use self::client::Network;
+pub(super) use self::client::{Network, RecentSecrets};
 use self::connection::InstanceAlive;
 pub use self::exchange::GuestRequest;
 use self::if_stopped::LeftRequests;
@@ -49,6 +49,7 @@ const OVERRIDING_HEADERS: [&str; 7] = [
 ];
 
 type Io = Box<dyn Future<Output = Result<(), Error>> + Send>;
+type Sending = Box<dyn Future<Output = Result<(Response<WasiBody>, Io), Error>> + Send>;
 
 pub(super) fn link(linker: &mut Linker<InstanceState>) -> wasmtime::Result<()> {
     wasmtime_wasi_http::p2::add_only_http_to_linker_async(linker)?;
@@ -120,19 +121,23 @@ impl WasiHttpView for InstanceState {
     }
 }
 
+fn target_of(request: &Request<WasiBody>) -> Result<Target, Refusal> {
+    let uri = request.uri();
+    Target::new(
+        request.method().as_str(),
+        uri.scheme_str().unwrap_or_default(),
+        uri.authority().map_or("", |authority| authority.as_str()),
+        uri.path_and_query().map_or("/", |path| path.as_str()),
+    )
+    .map_err(|error| {
+        let shown = format!("{} {}", request.method(), uri.host().unwrap_or_default());
+        Refusal::new(AccessKind::Http, shown, error)
+    })
+}
+
 impl RequestCheck {
     fn decide(&mut self, request: &Request<WasiBody>) -> Result<(Target, Option<Reach>), Refusal> {
-        let uri = request.uri();
-        let target = Target::new(
-            request.method().as_str(),
-            uri.scheme_str().unwrap_or_default(),
-            uri.authority().map_or("", |authority| authority.as_str()),
-            uri.path_and_query().map_or("/", |path| path.as_str()),
-        )
-        .map_err(|error| {
-            let shown = format!("{} {}", request.method(), uri.host().unwrap_or_default());
-            Refusal::new(AccessKind::Http, shown, error)
-        })?;
+        let (target, uri) = (target_of(request)?, request.uri());
         // The models host is never connected to. Its requests are checked later, against the `models` grant.
         let is_for_models = uri.host() == Some(models::HOST);
         let reach = (!is_for_models).then(|| self.plugin.access.check_http(&target)).transpose()?;
@@ -143,15 +148,17 @@ impl RequestCheck {
         }
         Ok((target, reach))
     }
-}
 
-impl WasiHttpHooks for RequestCheck {
-    fn send_request(
-        &mut self,
-        mut request: Request<WasiBody>,
-        options: Option<RequestOptions>,
-        _: Io,
-    ) -> Box<dyn Future<Output = Result<(Response<WasiBody>, Io), Error>> + Send> {
+    /// Whether a case would have a mock for it. Its own checks refuse the rest in the same way.
+    fn needs_mock(&self, target: &Target, request: &Request<WasiBody>) -> bool {
+        let is_declared = request.uri().host() == Some(models::HOST)
+            || !self.plugin.access.check_http(target).is_err_and(|refusal| refusal.is_undeclared());
+        is_declared
+            && self.requests < self.plugin.limits.http_requests
+            && !request.headers().contains_key(if_stopped::HEADER)
+    }
+
+    fn send(&mut self, mut request: Request<WasiBody>, options: Option<RequestOptions>) -> Sending {
         let (target, reach) = match self.decide(&request) {
             Ok(allowed) => allowed,
             Err(refusal) => {
@@ -204,6 +211,27 @@ impl WasiHttpHooks for RequestCheck {
             Ok((exchange.carry_out(request).await?, no_io()))
         };
         Box::new(tracing::Instrument::in_current_span(sending))
+    }
+}
+
+impl WasiHttpHooks for RequestCheck {
+    fn send_request(
+        &mut self,
+        request: Request<WasiBody>,
+        options: Option<RequestOptions>,
+        _: Io,
+    ) -> Sending {
+        let recorded = self.plugin.tape.clone().and_then(|tape| {
+            let target = target_of(&request).ok().filter(|target| self.needs_mock(target, &request))?;
+            Some((tape.note_request(&target)?, tape))
+        });
+        let sending = self.send(request, options);
+        let Some((at, tape)) = recorded else { return sending };
+        Box::new(async move {
+            let (response, io) =
+                Box::into_pin(sending).await.inspect_err(|error| tape.note_failure(at, error))?;
+            Ok((tape.note_response(at, response), io))
+        })
     }
 
     fn forbidden_header_filter(&mut self) -> ForbiddenHeaderFilter {

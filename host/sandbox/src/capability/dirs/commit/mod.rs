@@ -28,6 +28,7 @@ use super::ledger::{Ledger, UsageGuard};
 use super::{MAX_PATH_BYTES, Place};
 use crate::capability::InstanceState;
 use crate::capability::host_interfaces::files::{self, Change, Failure, FailureKind};
+use crate::capability::tape::Depth;
 
 const MAX_CHANGES: usize = 1000;
 /// How often a call checks whether another process has finished its commit. A lock is never taken by force.
@@ -117,6 +118,7 @@ impl InstanceState {
         let (grant, _, rest) = holders.max_by_key(|(_, dir, _)| dir.guest.len()).ok_or(Cause::NotGranted)?;
         let place = Place::root(&self.plugin, &self.call, grant).join(&rest.to_string_lossy());
         place.check_writable().map_err(|_| Cause::NotGranted)?;
+        place.record(Depth::Content);
         Ok((place, rest.to_owned()))
     }
 }

@@ -7,7 +7,8 @@ use std::collections::HashMap;
 use serde_json::Value;
 use toolcell_store::Record;
 
-pub(super) fn by_beginning(records: Vec<Record>) -> Vec<Record> {
+/// `records`, in that order.
+pub fn by_beginning(records: Vec<Record>) -> Vec<Record> {
     let by_call: HashMap<_, _> = records.iter().map(|record| (&*record.call_id, record)).collect();
     let keys: Vec<_> = records.iter().map(|record| key_below_parents(record, &by_call)).collect();
     let mut keyed: Vec<_> = keys.into_iter().zip(records).collect();

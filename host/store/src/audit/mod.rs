@@ -1,5 +1,8 @@
 //! The record of every call.
 
+pub(crate) mod index;
+pub(crate) mod search;
+
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
@@ -11,6 +14,8 @@ use crate::{Result, StoredMarks};
 
 /// The bytes that a record counts for, beside its texts.
 const RECORD_OVERHEAD: usize = 64;
+
+pub(crate) const CALLERS: &str = "SELECT caller FROM audit_shares WHERE size > 0";
 
 /// One call.
 #[derive(Clone, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
@@ -70,6 +75,26 @@ pub struct Filter {
     pub since: Option<i64>,
     /// Only records before this time.
     pub until: Option<i64>,
+    /// Only calls that failed or were cancelled.
+    pub is_error: bool,
+    /// Only calls that were refused some access.
+    pub has_refusals: bool,
+    /// Whether the records come without their input, which may be large.
+    pub leaves_out_input: bool,
+}
+
+impl Filter {
+    /// What it wants in each of [`index::TEXTS`].
+    fn texts(&self) -> [Option<&str>; index::TEXTS.len()] {
+        let Self { call_id, caller, user, conversation, plugin, tool, outcome, .. } = self;
+        [call_id, caller, user, conversation, plugin, tool, outcome].map(Option::as_deref)
+    }
+
+    fn matches_all(&self) -> bool {
+        self.texts().iter().all(Option::is_none)
+            && self.since.or(self.until).is_none()
+            && !(self.is_error || self.has_refusals)
+    }
 }
 
 /// Where to start reading, and in which direction. The id itself is left out.
@@ -83,18 +108,18 @@ pub enum Cursor {
 
 impl Cursor {
     /// The lowest and highest id that can be read from this cursor.
-    pub(crate) fn range(self) -> [i64; 2] {
+    fn range(self) -> [i64; 2] {
         match self {
             Self::After(id) => [id.saturating_add(1), i64::MAX],
             Self::Before(id) => [0, id.saturating_sub(1)],
         }
     }
 
-    /// Gives the SQL sort order, the next `step` ids of a range, and the rest of that range.
-    pub(crate) fn split(self, [first, last]: [i64; 2], step: i64) -> (&'static str, [i64; 2], [i64; 2]) {
+    /// Gives the next `step` ids of a range, and the rest of that range.
+    fn split(self, [first, last]: [i64; 2], step: i64) -> ([i64; 2], [i64; 2]) {
         match self {
-            Self::After(_) => ("ASC", [first, last.min(first + step - 1)], [first + step, last]),
-            Self::Before(_) => ("DESC", [first.max(last - step + 1), last], [first, last - step]),
+            Self::After(_) => ([first, last.min(first + step - 1)], [first + step, last]),
+            Self::Before(_) => ([first.max(last - step + 1), last], [first, last - step]),
         }
     }
 }
@@ -116,9 +141,20 @@ pub trait Audit: Send + Sync {
 
     /// Removes the oldest records until none is older than `keep`, and each caller's take at most `size` bytes.
     async fn prune(&self, keep: Duration, size: u64) -> Result<()>;
+
+    /// Brings the index up to date. A search finds the same records without it, but reads every row.
+    async fn index_records(&self) -> Result<()>;
+
+    /// The callers that have records.
+    async fn recorded_callers(&self) -> Result<Vec<String>>;
 }
 
 impl Record {
+    /// Whether it is among those that [`Filter::is_error`] finds.
+    pub fn is_error(&self) -> bool {
+        !matches!(&*self.outcome, "ok" | "started" | "deferred")
+    }
+
     /// What the record counts for against the limit on the audit's size.
     pub fn size(&self) -> usize {
         let texts = [&self.call_id, &self.caller, &self.plugin, &self.digest, &self.tool, &self.input_digest];
