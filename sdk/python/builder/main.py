@@ -1,10 +1,11 @@
 """Runs the steps of a build."""
 
 import os
+import re
 import shutil
 from pathlib import Path
 
-from . import SDK, WORK, BuildError, install, progress, project, run, tail, world
+from . import SDK, WORK, BuildError, advice, fingerprint, install, progress, project, run, tail, world
 
 _STAGE = WORK / "stage"
 _ENTRY = """\
@@ -14,7 +15,7 @@ sys.dont_write_bytecode = True
 
 from toolcell._guest.start import start
 
-provider = start({about!a}, {used!a}, {exports_finder})
+provider = start({about!a}, {used!a}, {exports_finder}, {native!a})
 
 
 def Provider():
@@ -46,42 +47,65 @@ def _build(output: Path) -> None:
     (WORK / ".gitignore").write_text("*\n")
     install.toolchain()
     install.dependencies(plugin.dependencies)
-    native = ", ".join(install.native_packages())
-    if native:
-        progress(f"warning: The native code of {native} cannot run in a plugin. Only pure Python will work.")
+    inputs = fingerprint.of_inputs(output, install.STAMPS)
+    if fingerprint.is_current(output, inputs):
+        # The host compares its time with the code's, to warn of a stale build.
+        output.touch()
+        progress(f"{output} is up to date")
+        return
     progress(f"Building {plugin.about['name']} {plugin.about['version']}")
+    native, named = install.native_packages(), set(map(advice.name_of, plugin.dependencies))
+    # A package that only another needs may never be used, so only those that the author named must load.
+    must_load = [package.modules for package in native if package.name in named and package.modules]
     try:
-        component = _with_the_right_exports(plugin.about)
+        component = _with_the_right_exports(plugin.about, must_load)
     except BuildError as error:
-        if native and ("ImportError" in str(error) or "ModuleNotFoundError" in str(error)):
-            raise BuildError(
-                f"{error}\nThe likely cause is the native code of {native}. Use a pure-Python package."
-            ) from None
-        raise
+        raise _with_its_cause(error, native) from None
+    if native:
+        names = ", ".join(package.name for package in native)
+        progress(f"warning: The native code of {names} cannot run in a plugin. Only pure Python will work.")
     # The output may be on another file system, and must never be seen half written.
     output.parent.mkdir(parents=True, exist_ok=True)
     partial = output.with_name(f"{output.name}.partial")
     shutil.move(component, partial)
     os.replace(partial, output)
+    fingerprint.record(output, inputs)
 
 
-def _with_the_right_exports(about: dict[str, str]) -> Path:
+def _with_its_cause(error: BuildError, native: list[install.NativePackage]) -> BuildError:
+    """Names the native packages that the traceback of a failed import passes through or ends in."""
+    text = str(error)
+    blamed = [
+        package.name
+        for package in native
+        if any(f'File "{name}/' in text or re.search(rf"named '{name}\b", text) for name in package.modules)
+    ]
+    if not blamed or not re.search("ImportError|ModuleNotFoundError", text):
+        return error
+    # The hint that a package may be missing from `dependencies` would mislead.
+    text = re.sub(r"\nIf that is a package.*", "", text)
+    return BuildError(
+        f"{text}\nThe native code of {', '.join(blamed)} cannot run in a plugin. {advice.instead_of(blamed)}"
+    )
+
+
+def _with_the_right_exports(about: dict[str, str], native: list[list[str]]) -> Path:
     guess = world.seems_to_find_tools(Path())
     try:
-        return _componentize(about, guess)
+        return _componentize(about, guess, native)
     except BuildError:
         if not (_STAGE / "code" / "wrong-exports").exists():
             raise
-    return _componentize(about, not guess)
+    return _componentize(about, not guess, native)
 
 
-def _componentize(about: dict[str, str], exports_finder: bool) -> Path:
+def _componentize(about: dict[str, str], exports_finder: bool, native: list[list[str]]) -> Path:
     shutil.rmtree(_STAGE, ignore_errors=True)
     code, component = _STAGE / "code", _STAGE / "plugin.wasm"
     used = world.capabilities([Path(), install.PACKAGES])
     options = world.write(_STAGE / "wit", used, exports_finder)
     world.copy(SDK / "toolcell", code / "toolcell", "*.py")
-    entry = _ENTRY.format(about=about, used=used, exports_finder=exports_finder)
+    entry = _ENTRY.format(about=about, used=used, exports_finder=exports_finder, native=native)
     (code / "toolcell_entry.py").write_text(entry, "utf-8")
     # `toolcell._guest.start` relies on this order. With no VIRTUAL_ENV, the system's packages would be added.
     paths = [f"--python-path={path}" for path in (code, ".", install.PACKAGES)]

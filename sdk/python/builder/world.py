@@ -44,11 +44,19 @@ _MENTIONS = {
     # These names are common in prose and as variables, so a generous pattern would match most plugins.
     **{name: _USES.replace(b"NAME", name.encode()) for name in ("tools", "output", "conversation_state")},
 }
+# A plugin that declares no `need.http` must still reach the host with these, to be refused there.
+_HTTP_CLIENTS = rb"""(?xm)
+    ^[ \t]* (?: from | import (?: [\w., \t]*, )? ) [ \t]+
+    (?: requests | httpx2? | urllib3 | urllib\.request | http\.client | urllib[ \t]+import\b.*\brequest ) \b
+"""
 
 
 def capabilities(folders: Iterable[Path]) -> list[str]:
-    """The capabilities that any source file names beside `toolcell`."""
-    sources = [text for folder in folders for text in _sources(folder) if b"toolcell" in text]
+    """The capabilities that any source file names beside `toolcell`, and HTTP if one imports a client."""
+    everything = [text for folder in folders for text in _sources(folder)]
+    sources = [text for text in everything if b"toolcell" in text]
+    if any(re.search(_HTTP_CLIENTS, text) for text in everything):
+        sources.append(b"http")
     return [name for name, pattern in _MENTIONS.items() if any(re.search(pattern, text) for text in sources)]
 
 

@@ -42,6 +42,11 @@ class BuilderTest(unittest.TestCase):
         (self.folder / "plugin.py").write_bytes(source.encode())
         return world.capabilities([self.folder])
 
+    def test_importing_an_http_client_brings_in_http(self) -> None:
+        for source in ("import os, requests", "  from httpx import get", "from urllib import parse, request"):
+            self.assertEqual(self.capabilities(source), ["http"], source)
+        self.assertEqual(self.capabilities("import urllib.parse  # no requests"), [])
+
     def test_a_module_with_a_common_name_is_found_however_it_is_imported(self) -> None:
         for name in ("tools", "output", "conversation_state"):
             for source in (
@@ -75,7 +80,7 @@ class BuilderTest(unittest.TestCase):
         """Builds with a stand-in for the step that loads the plugin."""
         tried = []
 
-        def componentize(about: object, exports_finder: bool) -> Path:
+        def componentize(about: object, exports_finder: bool, native: object) -> Path:
             tried.append(exports_finder)
             if exports_finder != has_finder:
                 (main._STAGE / "code").mkdir(parents=True, exist_ok=True)
@@ -85,7 +90,7 @@ class BuilderTest(unittest.TestCase):
 
         (self.folder / "plugin.py").write_text(source)
         with chdir(self.folder), mock.patch.object(main, "_componentize", componentize):
-            main._with_the_right_exports({})
+            main._with_the_right_exports({}, [])
         return tried
 
     def test_a_wrong_guess_at_the_exports_costs_only_a_second_build(self) -> None:

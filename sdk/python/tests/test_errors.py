@@ -31,8 +31,9 @@ class DefinitionTest(unittest.TestCase):
     def test_other_mistakes_do_too(self) -> None:
         def silent() -> None: ...
 
-        async def waits() -> None:
+        async def waits() -> Any:
             """Waits."""
+            yield
 
         def spread(*values: int) -> None:
             """Spreads."""
@@ -48,7 +49,7 @@ class DefinitionTest(unittest.TestCase):
             """Is fine."""
 
         self.refuses(silent, "no docstring")
-        self.refuses(waits, "plain `def`")
+        self.refuses(waits, "async generator")
         self.refuses(spread, "by name")
         self.refuses(stale, "describes `old`")
 

@@ -6,13 +6,16 @@ read and what the model is shown. They apply no sandbox, and only the host enfor
 
 import io
 import json
+import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 from . import _usage
+from ._clients import Adapters
 from ._content import Content
 from ._context import Context
 from ._errors import Denied, Error
@@ -120,7 +123,7 @@ def host(
     """Stands in for the host within a `with` block. What is left out is not granted.
 
     Args:
-        http: Answers each request, those of `models` too.
+        http: Answers each request, those of `models`, requests, httpx and urllib too.
         kv: The store, which is changed in place.
         config: The operator's settings.
         dirs: What `fs.granted_dirs` gives. It confines nothing.
@@ -133,21 +136,33 @@ def host(
     def send(hop: Hop, deadline: float | None) -> Response:
         if http is None:
             raise Denied(f"The request to {hop.url.origin} was refused: `testing.host` was given no `http`.")
-        answer = http(
-            HttpRequest(method=hop.method, url=str(hop.url), headers=dict(hop.headers), body=hop.body)
-        )
+        request = HttpRequest(method=hop.method, url=str(hop.url), headers=dict(hop.headers), body=hop.body)
+        # The handler may pass the request on to a real server.
+        adapters.remove()
+        try:
+            answer = http(request)
+        finally:
+            adapters.install()
         body = answer.body.encode() if isinstance(answer.body, str) else answer.body
         return Response(hop.url, answer.status, answer.headers.items(), io.BytesIO(body))
 
-    before = dict(backends)
-    backends.update(http=send, kv=_Store(kv), config=config or {}, fs=_Files(dirs))
+    async def send_async(hop: Hop) -> Response:
+        return send(hop, None)
+
+    before, adapters = dict(backends), Adapters()
+    backends.update(http=send, async_http=send_async, kv=_Store(kv), config=config or {}, fs=_Files(dirs))
     backends.update(tools=Tools(tools or {}), conversation_state=_State(conversation_state))
     backends.update(output=([] if output is None else output).append)
-    try:
+    with ExitStack() as stack:
+        stack.callback(backends.update, before)
+        stack.callback(backends.clear)
+        # A plugin has none of this machine's proxies and certificates.
+        stack.enter_context(
+            mock.patch.dict(os.environ, no_proxy="*", REQUESTS_CA_BUNDLE="", CURL_CA_BUNDLE="")
+        )
+        adapters.install()
+        stack.callback(adapters.remove)
         yield
-    finally:
-        backends.clear()
-        backends.update(before)
 
 
 def _define(function: Callable[..., object]) -> Definition:

@@ -40,7 +40,7 @@ _USELESS = frozenset(
 )
 
 
-def preload(project: str) -> None:
+def preload(project: str, packages: str) -> None:
     """Imports what the author's functions import, and keeps the author's lines for tracebacks."""
     for name in _COMMON:
         import_module(name)
@@ -52,14 +52,36 @@ def preload(project: str) -> None:
             lines = linecache.getlines(path)
             # With no time of change, the entry is never checked against the file.
             linecache.cache[path] = (0, None, lines, path)
-            for statement in _imports_in_functions("".join(lines)):
-                _run_import(statement, module)
+            for statement, is_certain in _imports_in_functions("".join(lines)):
+                try:
+                    _run_import(statement, module)
+                except ImportError:
+                    # Any other import may be meant for another platform, or have a fallback.
+                    if is_certain and _is_from(packages, statement):
+                        raise
 
 
-def _imports_in_functions(source: str) -> Iterator[ast.Import | ast.ImportFrom]:
+def import_any(modules: list[str]) -> None:
+    """Fails unless one of a package's modules loads without the package's native code."""
+    for name in modules[1:]:
+        with suppress(ImportError):
+            import_module(name)
+            return
+    import_module(modules[0])
+
+
+def _imports_in_functions(source: str) -> Iterator[tuple[ast.Import | ast.ImportFrom, bool]]:
+    """Each import, and whether it is outside every `try`, `if` and other block of its function."""
     for node in ast.walk(ast.parse(source)):
-        if isinstance(node, ast.FunctionDef):
-            yield from (each for each in ast.walk(node) if isinstance(each, ast.Import | ast.ImportFrom))
+        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
+            for each in ast.walk(node):
+                if isinstance(each, ast.Import | ast.ImportFrom):
+                    yield each, each in node.body
+
+
+def _is_from(folder: str, statement: ast.Import | ast.ImportFrom) -> bool:
+    name = statement.names[0].name if isinstance(statement, ast.Import) else statement.module or ""
+    return any(entry.partition(".")[0] == name.partition(".")[0] for entry in os.listdir(folder))
 
 
 def _modules_in(project: str) -> list[ModuleType]:
@@ -69,13 +91,12 @@ def _modules_in(project: str) -> list[ModuleType]:
 
 def _run_import(statement: ast.Import | ast.ImportFrom, module: ModuleType) -> None:
     names = [alias.name for alias in statement.names]
-    # A failed import is ignored: it may be meant for another platform, or have a fallback.
-    with suppress(ImportError):
-        if isinstance(statement, ast.ImportFrom):
-            __import__(statement.module or "", vars(module), None, names, statement.level)
-        else:
-            for name in names:
-                import_module(name)
+    if isinstance(statement, ast.ImportFrom):
+        # Unlike `__import__`, the statement itself fails if a name in it is a missing native module.
+        exec(compile(ast.Module([statement], []), str(module.__file__), "exec"), dict(vars(module)))
+    else:
+        for name in names:
+            import_module(name)
 
 
 class Shelf:

@@ -22,15 +22,25 @@ _LIBRARY, _STAGE, _PROJECT, _PACKAGES = "/python", "/0", "/1", "/2"
 _filling: list[bytes] = []
 
 
-def start(about: dict[str, str], capabilities: list[str], exports_finder: bool) -> Provider:
+def start(
+    about: dict[str, str], capabilities: list[str], exports_finder: bool, native: list[list[str]]
+) -> Provider:
+    """`native` has the top-level modules of each dependency that came with native code."""
+    if "http" in capabilities:
+        import_module("toolcell._clients").Adapters().install()
+        # At INFO these log each URL, whose query may hold a key.
+        for name in ("httpx", "httpx2"):
+            logging.getLogger(name).setLevel(logging.WARNING)
     try:
-        provider = _load(about, exports_finder)
+        provider = _load(about, exports_finder, native)
     except BaseException as error:
         with open(f"{_STAGE}/error.txt", "w", encoding="utf-8", errors="replace") as report:
             report.write(_explain(error))
         raise RuntimeError("the plugin did not load") from None
     for name in capabilities:
         backends[name] = import_module(f"{__package__}.{name}").BACKEND
+    if "http" in capabilities:
+        backends["async_http"] = import_module(f"{__package__}.http").send_async
     log.install()
     # This finder comes after those for built-in modules. The usual finders could find no file in a call.
     sys.meta_path.append(imports.Shelf([_LIBRARY, _PACKAGES]))
@@ -55,15 +65,20 @@ def _fill_holes() -> None:
             address, step = id(block), id(block) - address
 
 
-def _load(about: dict[str, str], exports_finder: bool) -> Provider:
+def _load(about: dict[str, str], exports_finder: bool, native: list[list[str]]) -> Provider:
     logging.getLogger().setLevel(logging.INFO)
     # The environment variables here are the build's. The operator's come only with a call.
     os.environ.clear()
     with seeds.watch():
         import_module("plugin")
-        imports.preload(_PROJECT)
+        imports.preload(_PROJECT, _PACKAGES)
+        for modules in native:
+            imports.import_any(modules)
         finders = [cls() for cls in registry.finders]
     tools = define_all(registry.tools, has_finder=bool(finders))
+    # A plugin may have brought its own loop.
+    if "asyncio" in sys.modules and sys.modules["asyncio"].new_event_loop.__module__ == "asyncio.events":
+        import_module(f"{__package__}.event_loop").install()
     if bool(finders) != exports_finder:
         # The build looks for this file, and starts again with the other exports.
         open(f"{_STAGE}/wrong-exports", "w").close()
@@ -87,7 +102,10 @@ def _explain(error: BaseException) -> str:
     if isinstance(error, ModuleNotFoundError):
         package = (error.name or "").partition(".")[0]
         if package in sys.stdlib_module_names:
-            text += "Python on WebAssembly lacks that module. For requests, use `toolcell.http`."
+            text += (
+                "Python on WebAssembly lacks that module, so code that needs it cannot run in a plugin."
+                " For HTTP, use `toolcell.http`, requests, httpx or urllib."
+            )
         elif package == error.name:
             text += "If that is a package, add it to `dependencies` in pyproject.toml."
     elif isinstance(error, KeyError | OSError):

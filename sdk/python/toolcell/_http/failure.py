@@ -60,8 +60,16 @@ _EXPLANATIONS = {
 }
 
 
-def failed(url: Url, explanation: str) -> Error:
-    return Error(f"The request to {url.origin} failed: {explanation}")
+class Failed(Error):
+    """A request that failed. `code` is the case of `error-code`, if the host gave one."""
+
+    code = ""
+
+
+def failed(url: Url, explanation: str, code: str = "") -> Error:
+    failure = Failed(f"The request to {url.origin} failed: {explanation}")
+    failure.code = code
+    return failure
 
 
 def from_code(url: Url, code: str) -> Error:
@@ -69,7 +77,7 @@ def from_code(url: Url, code: str) -> Error:
         return Denied(f"The request to {url.origin} was refused: {_REFUSALS[code]}")
     for names, explanation in _EXPLANATIONS.items():
         if code in names:
-            return failed(url, explanation)
+            return failed(url, explanation, code)
     return failed(url, "the host had an internal error. Try again, and tell the operator if it lasts.")
 
 

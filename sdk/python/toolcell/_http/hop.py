@@ -18,14 +18,20 @@ class Hop:
     url: Url
     headers: dict[str, str]
     body: bytes
+    connect_timeout: float | None = None
+    read_timeout: float | None = None
+    """The longest wait for the response's headers, and then for each part of its body."""
+
+    def state_length(self) -> None:
+        self._drop("content-length")
+        # Some servers refuse these methods without a length, even if it is zero.
+        if self.body or self.method in ("POST", "PUT", "PATCH"):
+            self.headers["content-length"] = str(len(self.body))
 
     def send(self, max_redirects: int, deadline: float | None) -> Response:
         """Each redirect is a new request, so that the host decides on each."""
         for _ in range(max(max_redirects, 0) + 1):
-            self._drop("content-length")
-            # Some servers refuse these methods without a length, even if it is zero.
-            if self.body or self.method in ("POST", "PUT", "PATCH"):
-                self.headers["content-length"] = str(len(self.body))
+            self.state_length()
             response: Response = backend("http")(self, deadline)
             location = response.header("location")
             if max_redirects <= 0 or location is None or response.status not in (301, 302, 303, 307, 308):

@@ -13,6 +13,10 @@ _CHUNK = 64 * 1024
 _CHARSET = re.compile(r'charset="?([\w-]+)', re.IGNORECASE)
 
 
+def _readable(value: str) -> str:
+    return value if value.isascii() else value.encode("utf-8", "surrogateescape").decode("utf-8", "replace")
+
+
 class Body(Protocol):
     def read(self, size: int, /) -> bytes:
         """At most `size` bytes, and none only at the end."""
@@ -34,7 +38,9 @@ class Response:
     def __init__(self, url: Url, status: int, headers: Iterable[tuple[str, str]], body: Body) -> None:
         self.status = status
         self.url = str(url)
-        self.headers = [(name.lower(), value) for name, value in headers]
+        # A byte that is not UTF-8 is a surrogate here, so that another library can be given that byte.
+        self._exact_headers = [(name.lower(), value) for name, value in headers]
+        self.headers = [(name, _readable(value)) for name, value in self._exact_headers]
         self._url = url
         self._body: Body | None = body
         self._error: Error | None = None
@@ -55,17 +61,29 @@ class Response:
         if self._error:
             raise self._error
         chunks = []
-        while size > 0 and self._body:
-            try:
-                chunks.append(self._body.read(min(size, _CHUNK)))
-            except Error as error:
-                # A stream reports its error once, and after that looks like one that ended well.
-                self._error = error
-                raise
-            size -= len(chunks[-1])
-            if not chunks[-1]:
-                self.close()
+        while size > 0 and (chunk := self._read_some(size)):
+            chunks.append(chunk)
+            size -= len(chunk)
         return b"".join(chunks)
+
+    def _read_some(self, size: int) -> bytes:
+        """What has arrived, up to `size` bytes, and none only at the end."""
+        if self._error:
+            raise self._error
+        try:
+            chunk = self._body.read(min(size, _CHUNK)) if self._body else b""
+        except Error as error:
+            # A stream reports its error once, and after that looks like one that ended well.
+            self._error = error
+            raise
+        if not chunk:
+            self.close()
+        return chunk
+
+    async def _until_readable(self) -> None:
+        # A body in a native test is in memory, and needs no wait.
+        if wait := getattr(self._body, "until_readable", None):
+            await wait()
 
     def bytes(self) -> bytes:
         """All of the body that `read` has not taken."""

@@ -90,6 +90,13 @@ class Deriver:
             return Moment(kind)
         if kind in (Image, Document, SearchResult):
             raise DefinitionError(f"`{kind.__name__}` is content. Return it alone, or in a `list[Content]`.")
+        if any(
+            base.__name__ == "BaseModel" and base.__module__.startswith("pydantic.") for base in kind.__mro__
+        ):
+            # Only a plugin with models carries this code.
+            from .pydantic_models import model_shape
+
+            return model_shape(kind)
         doc = vars(kind).get("__doc__") or ""
         # A dataclass without a docstring gets its signature as one.
         description, documented = docstring.parse("" if doc.startswith(f"{kind.__name__}(") else doc)

@@ -4,7 +4,7 @@ import inspect
 import json
 import re
 import typing
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -35,8 +35,10 @@ class Definition:
         function = self.function
         if not _TOOL_NAME.fullmatch(self.declared.name):
             raise DefinitionError("a tool's name is 1 to 64 ASCII letters, digits, `_` or `-`. Set `name=`.")
-        if inspect.iscoroutinefunction(function) or inspect.isasyncgenfunction(function):
-            raise DefinitionError("it is async. Use a plain `def`: each call has an instance to itself.")
+        if inspect.isasyncgenfunction(function):
+            raise DefinitionError("it is an async generator. Return the whole result.")
+        if inspect.iscoroutinefunction(function):
+            self.function = _blocking(function)
         self.description, documented = docstring.parse(function.__doc__)
         if not self.description:
             raise DefinitionError("it has no docstring. Add one that tells a model when to use it.")
@@ -87,7 +89,8 @@ class Definition:
         self.context_name = name
         if parameters is not type(None):
             self.parameters = shape = Deriver().shape(parameters)
-            if not (isinstance(shape, Named) and isinstance(shape.inner, Record)):
+            is_model = hasattr(parameters, "__fields__")
+            if not (isinstance(shape, Named) and (isinstance(shape.inner, Record) or is_model)):
                 raise DefinitionError("parameters have names. In `Context[P]`, use a dataclass or TypedDict.")
 
     def _examples(self) -> list[str]:
@@ -114,6 +117,13 @@ def define_all(declarations: Iterable[Declaration], has_finder: bool = False) ->
     if not tools and not has_finder:
         raise DefinitionError("plugin.py has no tools. Put `@tool` above a function.")
     return tools
+
+
+def _blocking(function: Any) -> Callable[..., object]:
+    # Importing asyncio is slow and large, so only a plugin with an async tool does.
+    import asyncio
+
+    return lambda **arguments: asyncio.run(function(**arguments))
 
 
 def _place(function: Any) -> str:
