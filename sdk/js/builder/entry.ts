@@ -12,23 +12,30 @@ const quote = JSON.stringify;
 export function entryPoint(
   { sdk, project }: Pick<Places, "sdk" | "project">,
   about: About,
-  { tools, hasNeeds, finder }: Plugin,
+  { tools, hasNeeds, finder, zodUses }: Plugin,
   preludes: string[],
 ): string {
   const manifest = { ...about, tools: tools.map((tool) => tool.definition) };
-  const provider = `provide(${quote(manifest)}, ${hasNeeds ? "plugin.needs" : "[]"}, entries)`;
+  const provider = `provide(manifest, ${hasNeeds ? "plugin.needs" : "[]"}, entries)`;
   const exports = finder
     ? [
         `import { withFinder } from ${quote(join(sdk, "src/discovery/exports.ts"))};`,
         `export const { provider, finder } = withFinder(${provider}, plugin[${quote(finder)}]);`,
       ]
     : [`export const provider = ${provider};`];
+  const zod = [
+    `import { applyZod } from ${quote(join(sdk, "src/zod/apply.ts"))};`,
+    ...zodUses.map(({ file, name }) => `import { ${name} } from ${quote(file)};`),
+    `applyZod(manifest.tools, entries, [${zodUses.map(({ name }) => `${name}()`)}]);`,
+  ];
   return [
     ...preludes.map((path) => `import ${quote(join(sdk, "src", path))};`),
     `import { contextOf } from ${quote(join(sdk, "src/context.ts"))};`,
     `import { provide } from ${quote(join(sdk, "src/provider.ts"))};`,
     `import * as plugin from ${quote(join(project, "plugin.ts"))};`,
     `const entries = new Map([${tools.map(entry).join(", ")}]);`,
+    `const manifest = ${quote(manifest)};`,
+    ...(zodUses.length > 0 ? zod : []),
     ...exports,
   ].join("\n");
 }

@@ -5,6 +5,8 @@ import { join, relative, resolve } from "node:path";
 import ts from "typescript";
 
 import { BuildError } from "./failure.mjs";
+import { whyNot } from "./libraries/advice.ts";
+import type { ZodUse } from "./libraries/zod.ts";
 import type { Places } from "./places.ts";
 
 const MAX_SHOWN = 10;
@@ -18,6 +20,8 @@ export interface Source {
   entry: ts.SourceFile;
   /** The name under which the SDK declares a type, if it is the SDK's. */
   sdkName(symbol: ts.Symbol | undefined): string | undefined;
+  /** The zod schemas that the tools' inputs name. Deriving a JSON schema adds to it. */
+  zodUses: ZodUse[];
 }
 
 export function checkedProgram({ sdk, project }: Pick<Places, "sdk" | "project">): Source {
@@ -25,9 +29,13 @@ export function checkedProgram({ sdk, project }: Pick<Places, "sdk" | "project">
   const declarations = readdirSync(project).filter((name) => name.endsWith(".d.ts"));
   const roots = [entry, join(sdk, "src/index.ts"), ...declarations.map((name) => join(project, name))];
   const program = ts.createProgram(roots, compilerOptions(sdk, project));
+  // Making the checker gives each node its parent, which `errorAt` needs.
+  const checker = program.getTypeChecker();
   const isSdk = (file: ts.SourceFile): boolean => resolve(file.fileName).startsWith(join(sdk, "src"));
 
   const files = program.getSourceFiles().filter((file) => !isSdk(file) && !program.isSourceFileDefaultLibrary(file));
+  // This comes first, since the compiler would ask for such a package's types.
+  files.filter((file) => !file.isDeclarationFile).forEach(refuseHopelessImports);
   report(project, program.getOptionsDiagnostics());
   report(
     project,
@@ -39,10 +47,25 @@ export function checkedProgram({ sdk, project }: Pick<Places, "sdk" | "project">
   );
   return {
     program,
-    checker: program.getTypeChecker(),
+    checker,
     entry: program.getSourceFile(entry)!,
     sdkName: (symbol) => (symbol?.declarations?.some((node) => isSdk(node.getSourceFile())) ? symbol.name : undefined),
+    zodUses: [],
   };
+}
+
+function refuseHopelessImports(file: ts.SourceFile): void {
+  for (const { importClause, moduleSpecifier } of file.statements.filter(ts.isImportDeclaration)) {
+    const bindings = importClause?.namedBindings;
+    const onlyTypes =
+      importClause?.isTypeOnly ||
+      (!importClause?.name &&
+        bindings &&
+        ts.isNamedImports(bindings) &&
+        bindings.elements.every((it) => it.isTypeOnly));
+    const problem = !onlyTypes && ts.isStringLiteral(moduleSpecifier) && whyNot(moduleSpecifier.text);
+    if (problem) throw errorAt(moduleSpecifier, problem);
+  }
 }
 
 /** An error that names the place of `node`. */

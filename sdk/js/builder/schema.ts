@@ -3,6 +3,7 @@
 import ts from "typescript";
 
 import { annotate, type Schema } from "./docs.ts";
+import { refuseZodField, refuseZodInUnion, zodSchemaOf } from "./libraries/zod.ts";
 import { errorAt, type Source } from "./program.ts";
 
 const { TypeFlags } = ts;
@@ -46,9 +47,12 @@ export class Deriver {
     const properties = members.map(({ name, type, node, isOptional }) => {
       const mayBeAbsent = isOptional || membersOf(type).some(isUndefined);
       if (!mayBeAbsent) required.push(name);
+      const written = (node as { type?: ts.TypeNode }).type;
+      const fromZod = this.isInput ? zodSchemaOf(this.source, written) : undefined;
+      if (fromZod) return [name, annotate(fromZod, node)];
       // The host reads `null` for an optional input as absent, so "or null" would only cost tokens.
       const schema = this.of(type, node, mayBeAbsent && this.isInput);
-      return [name, annotate(this.withAliases(schema, (node as { type?: ts.TypeNode }).type), node)];
+      return [name, annotate(this.withAliases(schema, written), node)];
     });
     return { type: "object", properties: Object.fromEntries(properties), ...(required.length > 0 && { required }) };
   }
@@ -130,6 +134,7 @@ export class Deriver {
       else values.push(value);
     }
     if (values.length > 0) choices.unshift(enumOf(values));
+    refuseZodInUnion(choices, at);
     if (members.some(({ flags }) => flags & TypeFlags.Null)) {
       const [only] = choices;
       if (choices.length === 1 && typeof only.type === "string") {
@@ -193,6 +198,7 @@ export class Deriver {
       type.getCallSignatures().length + type.getConstructSignatures().length > 0;
     const members = this.checker.getPropertiesOfType(type).map((property) => {
       const node = property.declarations?.[0] ?? at;
+      if (this.isInput) refuseZodField(this.source, node, at);
       const isOptional = (property.flags & ts.SymbolFlags.Optional) !== 0;
       return { name: property.name, type: this.checker.getTypeOfSymbol(property), node, isOptional };
     });
@@ -205,10 +211,11 @@ export class Deriver {
     const schema = this.object(members.filter((member) => !(member.isOptional && isUndefined(member.type))));
     const [index] = this.checker.getIndexInfosOfType(type);
     if (!index) return schema;
+    const fromZod = this.isInput ? zodSchemaOf(this.source, index.declaration?.type) : undefined;
     return {
       ...(members.length > 0 ? schema : { type: "object" }),
       ...(index.keyType.flags & TypeFlags.Number && { propertyNames: { pattern: "^-?[0-9]+(\\.[0-9]+)?$" } }),
-      additionalProperties: index.type.flags & TypeFlags.Never ? false : this.of(index.type, at),
+      additionalProperties: index.type.flags & TypeFlags.Never ? false : (fromZod ?? this.of(index.type, at)),
     };
   }
 

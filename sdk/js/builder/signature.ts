@@ -2,13 +2,16 @@
 
 import ts from "typescript";
 
+import { PLACEHOLDER } from "../src/zod/rule.ts";
 import type { Schema } from "./docs.ts";
+import { zodSchemaOf } from "./libraries/zod.ts";
 import { errorAt, type Source } from "./program.ts";
 import { Deriver, isUndefined, membersOf } from "./schema.ts";
 
 const { TypeFlags } = ts;
 const TEXT = TypeFlags.StringLike | TypeFlags.NumberLike | TypeFlags.BooleanLike | TypeFlags.BigIntLike;
 const NOTHING = TypeFlags.VoidLike | TypeFlags.Null | TypeFlags.Never;
+const ONE_OBJECT = "This must be one object type. Move a union or an array into a property.";
 
 /** What to pass for a parameter. */
 export type Argument = "context" | "input" | { property: string };
@@ -38,7 +41,7 @@ export function readInputs(source: Source, signature: ts.Signature): Inputs {
       throw errorAt(node, "A destructured parameter is the whole input. Move the other parameters into it.");
     }
     if (!ts.isIdentifier(node.name)) {
-      whole = objectSchema(deriver, type, node);
+      whole = zodRoot(source, node.type, node) ?? objectSchema(deriver, type, node);
       for (const element of node.name.elements) {
         if (!ts.isBindingElement(element)) continue;
         addDefault(source, whole, (element.propertyName ?? element.name).getText(), element.initializer);
@@ -106,10 +109,16 @@ export function readOutput(source: Source, signature: ts.Signature): Schema | un
   return isObject ? { type: "object", ...schema } : schema;
 }
 
+/** Whether a zod schema is that of an object shows only when the plugin loads. */
+function zodRoot(source: Source, written: ts.TypeNode | undefined, at: ts.Node): Schema | undefined {
+  const schema = zodSchemaOf(source, written);
+  if (schema && schema.type !== "object" && !(PLACEHOLDER in schema)) throw errorAt(at, ONE_OBJECT);
+  return schema && { properties: {}, ...schema };
+}
+
 function objectSchema(deriver: Deriver, type: ts.Type, at: ts.Node): Schema {
   const schema = deriver.finish(deriver.of(type, at));
-  if (schema.type !== "object")
-    throw errorAt(at, "This must be one object type. Move a union or an array into a property.");
+  if (schema.type !== "object") throw errorAt(at, ONE_OBJECT);
   // Some APIs refuse an object schema without `properties`.
   return { ...schema, properties: schema.properties ?? {} };
 }
@@ -117,7 +126,10 @@ function objectSchema(deriver: Deriver, type: ts.Type, at: ts.Node): Schema {
 /**
  * The schema of the caller's parameters. It refuses unknown keys, since a misspelt limit would otherwise be ignored.
  */
-function closedSchema(source: Source, type: ts.Type, at: ts.Node): Schema {
+function closedSchema(source: Source, type: ts.Type, at: ts.ParameterDeclaration): Schema {
+  const written = at.type && ts.isTypeReferenceNode(at.type) ? at.type.typeArguments?.[0] : undefined;
+  const fromZod = zodRoot(source, written ?? at.type, at);
+  if (fromZod) return fromZod;
   const schema = objectSchema(new Deriver(source, "input"), type, at);
   return { ...schema, additionalProperties: schema.additionalProperties ?? false };
 }

@@ -4,6 +4,7 @@ import ts from "typescript";
 
 import { descriptionOf, jsonOf, tagsOf, unknownTag, type Tag } from "./docs.ts";
 import { BuildError } from "./failure.mjs";
+import type { ZodUse } from "./libraries/zod.ts";
 import { errorAt, type Source } from "./program.ts";
 import { contextParameters, readInputs, readOutput, type Argument } from "./signature.ts";
 
@@ -35,6 +36,7 @@ export interface Plugin {
   hasNeeds: boolean;
   /** The export that finds more tools at load. */
   finder: string | undefined;
+  zodUses: ZodUse[];
 }
 
 interface Export {
@@ -74,7 +76,7 @@ export function readPlugin(source: Source): Plugin {
   if (needs && !(item && (source.sdkName(item.symbol) === "Need" || item.flags & ts.TypeFlags.Never))) {
     throw errorAt(needs.node, '`needs` must be an array of `Need`, such as `[Need.keyValue("Keeps notes")]`.');
   }
-  return { tools, hasNeeds: needs !== undefined, finder };
+  return { tools, hasNeeds: needs !== undefined, finder, zodUses: source.zodUses };
 }
 
 function readFinder(source: Source, exports: Export[]): string | undefined {

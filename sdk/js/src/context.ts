@@ -25,6 +25,8 @@ export interface Context<P = undefined> {
 export interface WitContext {
   callId: string;
   parameters?: string;
+  /** The parameters as a zod schema gave them. The SDK sets this, not the host. */
+  parsed?: unknown;
   transcript?: string;
   model?: string;
   priorUsage: Counter[];
@@ -35,7 +37,7 @@ export function contextOf(host: WitContext, hasParameters: boolean): Context<unk
   let transcript: Turn[] | undefined;
   return {
     callId: host.callId,
-    parameters: hasParameters ? parseExactly(host.parameters ?? "{}", wrongParameters) : undefined,
+    parameters: hasParameters ? (host.parsed ?? parametersOf(host)) : undefined,
     // The transcript may be long, so it is parsed only if the tool reads it.
     get transcript() {
       return (transcript ??= host.transcript ? JSON.parse(host.transcript) : undefined);
@@ -45,7 +47,11 @@ export function contextOf(host: WitContext, hasParameters: boolean): Context<unk
   };
 }
 
+export function parametersOf(host: WitContext): unknown {
+  return parseExactly(host.parameters ?? "{}", wrongParameters);
+}
+
 /** The error is not `invalidInput`, since no change to the model's input would help. */
-function wrongParameters(problem: string): ToolError {
+export function wrongParameters(problem: string): ToolError {
   return new ToolError(`The caller's parameters for this tool are wrong: ${problem}`);
 }

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 
-import { world } from "../builder/componentize.ts";
+import { world } from "../builder/jco/componentize.ts";
 import type { Exports } from "../src/discovery/exports.ts";
 import type { WitOutput } from "../src/provider.ts";
 import { scriptOf } from "./project.ts";

@@ -1,6 +1,6 @@
 /** Temporary plugins, taken through the builder as far as Node can follow. */
 
-import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { mkdirSync, mkdtempSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { after } from "node:test";
@@ -13,6 +13,8 @@ import { readPlugin, type Definition } from "../builder/tools.ts";
 export const sdk = dirname(import.meta.dirname);
 
 const root = mkdtempSync(join(tmpdir(), "toolcell-"));
+mkdirSync(join(root, "node_modules"));
+symlinkSync(join(sdk, "node_modules/zod"), join(root, "node_modules/zod"), "junction");
 after(() => rmSync(root, { recursive: true }));
 
 export function folderWith(files: Record<string, string>): string {
@@ -33,5 +35,5 @@ export function scriptOf(code: string, files: Record<string, string> = {}): Prom
   const places = { sdk, project: folderWith({ "plugin.ts": code, ...files }) };
   const plugin = readPlugin(checkedProgram(places));
   const about = { name: "sample", version: "1.2.3", description: "A sample" };
-  return bundle(places, (preludes) => entryPoint(places, about, plugin, preludes));
+  return bundle(places, (preludes) => entryPoint(places, about, plugin, preludes), plugin.zodUses);
 }

@@ -1,18 +1,55 @@
 /** Runs the script's top level in the engine, and saves the result as a component. */
 
 import { spawnSync } from "node:child_process";
-import { copyFileSync, cpSync, mkdirSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { createHash } from "node:crypto";
+import {
+  copyFileSync,
+  cpSync,
+  existsSync,
+  mkdirSync,
+  readFileSync,
+  readdirSync,
+  renameSync,
+  rmSync,
+  utimesSync,
+  writeFileSync,
+} from "node:fs";
 import { dirname, join, relative } from "node:path";
 
-import type { Script } from "./bundle.ts";
-import { BuildError } from "./failure.mjs";
-import type { Places } from "./places.ts";
+import type { Script } from "../bundle.ts";
+import { BuildError } from "../failure.mjs";
+import type { Places } from "../places.ts";
 
 const TOP_LEVEL =
   "The top level of each module runs once, during the build, where it cannot use `fetch`, timers, " +
   "`fs`, `kv`, `env`, `config` or `tools`. Move such calls into a tool.";
 
-export function componentize({ sdk, project, work, toolchain, out }: Places, script: Script): void {
+/** No two builds give the same bytes, so an unchanged script keeps its component, which the host has compiled. */
+export function componentize(places: Places, script: Script): void {
+  const { sdk, project, work, toolchain, out } = places;
+  const stamp = join(work, "built");
+  const wit = join(sdk, "../../wit");
+  const contracts = readdirSync(wit, { recursive: true, encoding: "utf8" }).filter((name) => name.endsWith(".wit"));
+  // The builder is one bundled file by now.
+  const tools = [join(toolchain, "installed"), import.meta.filename, ...contracts.map((name) => join(wit, name))];
+  const engine = digestOf([...tools.map((path) => readFileSync(path)), world(script), String(script.usesHttp)]);
+  const digest = (): string => digestOf([engine, script.code, readFileSync(out)]);
+  if (existsSync(out) && existsSync(stamp) && readFileSync(stamp, "utf8") === digest()) {
+    // The host compares its time with the code's, to warn of a stale build.
+    utimesSync(out, new Date(), new Date());
+    console.error(`${relative(project, out)} is up to date`);
+    return;
+  }
+  console.error("Making the component");
+  snapshot(places, script, join(work, "engine", engine));
+  writeFileSync(stamp, digest());
+}
+
+function digestOf(parts: (string | Uint8Array)[]): string {
+  return parts.reduce((hash, part) => hash.update(part).update("\0"), createHash("sha256")).digest("hex");
+}
+
+function snapshot({ sdk, project, work, toolchain, out }: Places, script: Script, engineCache: string): void {
   const jco = join(toolchain, "node_modules/@bytecodealliance/jco");
   const wit = join(work, "wit");
   rmSync(wit, { recursive: true, force: true });
@@ -29,7 +66,7 @@ export function componentize({ sdk, project, work, toolchain, out }: Places, scr
   const args = ["componentize", "plugin.js", "--wit", "wit", "--world-name", "built", "--out", "plugin.wasm"];
   const { status, signal, stdout, stderr } = spawnSync(
     process.execPath,
-    [join(jco, "dist/jco.js"), ...args, "--disable", ...disabled],
+    [join(sdk, "builder/jco/cached.mjs"), toolchain, engineCache, ...args, "--disable", ...disabled],
     { cwd: work, encoding: "utf8", env: { ...process.env, NO_COLOR: "1" }, maxBuffer: 1 << 28 },
   );
   if (signal) throw new BuildError(`jco was stopped by ${signal}. The machine may be short of memory.`);
