@@ -12,7 +12,6 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
-from unittest import mock
 
 from . import _usage
 from ._clients import Adapters
@@ -157,9 +156,12 @@ def host(
         stack.callback(backends.update, before)
         stack.callback(backends.clear)
         # A plugin has none of this machine's proxies and certificates.
-        stack.enter_context(
-            mock.patch.dict(os.environ, no_proxy="*", REQUESTS_CA_BUNDLE="", CURL_CA_BUNDLE="")
-        )
+        for name, value in (("no_proxy", "*"), ("REQUESTS_CA_BUNDLE", ""), ("CURL_CA_BUNDLE", "")):
+            if name in os.environ:
+                stack.callback(os.environ.__setitem__, name, os.environ[name])
+            else:
+                stack.callback(os.environ.pop, name, None)
+            os.environ[name] = value
         adapters.install()
         stack.callback(adapters.remove)
         yield

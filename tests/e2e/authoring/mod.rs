@@ -5,4 +5,5 @@ mod checking;
 mod folder;
 mod inspect;
 mod languages;
+mod libraries;
 mod scaffolding;

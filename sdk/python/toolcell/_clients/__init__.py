@@ -31,13 +31,16 @@ class Adapters:
         self._replaced: list[tuple[object, str, object]] = []
 
     def install(self) -> None:
+        if self in sys.meta_path:
+            return
         sys.meta_path.insert(0, self)
         for name in _ADAPTERS:
             if name in sys.modules:
                 self.adapt(name)
 
     def remove(self) -> None:
-        sys.meta_path.remove(self)
+        if self in sys.meta_path:
+            sys.meta_path.remove(self)
         while self._replaced:
             owner, name, original = self._replaced.pop()
             if original is _ABSENT:

@@ -55,9 +55,9 @@ def preload(project: str, packages: str) -> None:
             for statement, is_certain in _imports_in_functions("".join(lines)):
                 try:
                     _run_import(statement, module)
-                except ImportError:
+                except ImportError as error:
                     # Any other import may be meant for another platform, or have a fallback.
-                    if is_certain and _is_from(packages, statement):
+                    if is_certain and _is_from(packages, error):
                         raise
 
 
@@ -79,9 +79,13 @@ def _imports_in_functions(source: str) -> Iterator[tuple[ast.Import | ast.Import
                     yield each, each in node.body
 
 
-def _is_from(folder: str, statement: ast.Import | ast.ImportFrom) -> bool:
-    name = statement.names[0].name if isinstance(statement, ast.Import) else statement.module or ""
-    return any(entry.partition(".")[0] == name.partition(".")[0] for entry in os.listdir(folder))
+def _is_from(folder: str, error: ImportError) -> bool:
+    """Whether a package in the folder failed to load, or has the missing module only as native code."""
+    trace = error.__traceback__
+    while trace and not trace.tb_frame.f_code.co_filename.startswith(f"{folder}/"):
+        trace = trace.tb_next
+    package = (error.name or "").partition(".")[0]
+    return bool(trace) or any(entry.partition(".")[0] == package != "" for entry in os.listdir(folder))
 
 
 def _modules_in(project: str) -> list[ModuleType]:
