@@ -3,7 +3,7 @@
 // The tests' server. The benchmark needs only part of it.
 #[allow(dead_code)]
 #[path = "../../../host/store/tests/all/cluster.rs"]
-mod cluster;
+pub(super) mod cluster;
 
 use std::fs::File;
 use std::io::Write;

@@ -1,5 +1,6 @@
 //! The benchmarks, one in each module. Each prints Markdown tables.
 
+mod audit;
 mod bridges;
 mod code;
 mod echo;
@@ -21,7 +22,7 @@ use crate::Result;
 /// Takes the `toolcell` program to measure.
 type Benchmark = fn(&Path) -> Result<()>;
 
-pub(crate) const ALL: [(&str, Benchmark); 13] = [
+pub(crate) const ALL: [(&str, Benchmark); 14] = [
     ("echo", echo::run),
     ("languages", languages::run),
     ("code", code::run),
@@ -33,6 +34,7 @@ pub(crate) const ALL: [(&str, Benchmark); 13] = [
     ("memory", memory::run),
     ("gateway", gateway::run),
     ("bridges", bridges::run),
+    ("audit", audit::run),
     ("scaling", scaling::run),
     (ONLY_BY_NAME, soak::run),
 ];

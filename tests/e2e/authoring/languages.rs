@@ -5,6 +5,7 @@ use std::fs;
 use serde_json::{Value, json};
 
 use super::folder::{Folder, ROOT};
+use super::replay::a_recorded_call_replays_and_ordinary_work_fits;
 use crate::gateway::assert_has;
 use crate::harness::{Finished, Server, Site};
 
@@ -27,6 +28,10 @@ fn from_new_to_a_call_over_http(language: &str, code: &str) -> Folder {
     assert_eq!(serde_json::from_str::<Value>(&inspected).unwrap()["warnings"], json!([]));
     assert!(!exports_a_finder(&folder, "dist/word-count.wasm"));
 
+    folder.write("other.toml", "");
+    let added =
+        folder.run(&["add", "dist/word-count.wasm", "--config", "other.toml", "--grant", "all"]).expect(0);
+    assert!(!added.stderr.contains("compiling"), "the tests had compiled it");
     let site = Site::cold("");
     let server = Server::start(&site, folder.command());
     assert!(!server.log().contains("compiling"), "the tests had compiled it");
@@ -94,6 +99,7 @@ fn rust() {
     let folder = from_new_to_a_call_over_http("rust", "src/lib.rs");
     passes_the_shared_cases(&folder, "rust");
     its_finder_proposes_a_config(&folder, "dist/word-count.wasm");
+    a_recorded_call_replays_and_ordinary_work_fits(&folder, "rust", "dist/word-count.wasm");
 }
 
 #[test]
@@ -106,6 +112,7 @@ fn python() {
     let (first, second) = (roll(), roll());
     let [(a, seeded_a), (b, seeded_b)] = [&first, &second].map(|it| it.split_once(' ').unwrap());
     assert!(a != b && seeded_a == seeded_b, "{first} {second}");
+    a_recorded_call_replays_and_ordinary_work_fits(&folder, "python", "dist/parity.wasm");
     its_example_passes(&folder, "python");
 }
 
@@ -114,5 +121,6 @@ fn typescript() {
     let folder = from_new_to_a_call_over_http("ts", "plugin.ts");
     passes_the_shared_cases(&folder, "ts");
     its_finder_proposes_a_config(&folder, "dist/parity.wasm");
+    a_recorded_call_replays_and_ordinary_work_fits(&folder, "ts", "dist/parity.wasm");
     its_example_passes(&folder, "ts");
 }

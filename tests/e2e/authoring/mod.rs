@@ -1,4 +1,4 @@
-//! What a plugin's author runs: `new`, `build`, `test` and `inspect`.
+//! What a plugin's author runs: `new`, `build`, `test`, `replay` and `inspect`.
 
 mod cases;
 mod checking;
@@ -6,4 +6,6 @@ mod folder;
 mod inspect;
 mod languages;
 mod libraries;
+mod replay;
 mod scaffolding;
+mod watching;

@@ -97,6 +97,8 @@ fn a_loop_that_runs_out_ends_in_a_valid_answer_and_its_conversation_goes_on() {
             (answer.ending(), answer.output_tokens(), stage.vendor.take_bodies().len()),
             ("done", &json!(6), 2)
         );
+        let usage = &answer.body["usage"];
+        assert!(usage["prompt_tokens"] != 0 && usage["input_tokens"] != 0, "{usage}");
         if client.api == Api::Responses {
             let mut chained = client.clone().with("previous_response_id", answer.body["id"].clone());
             chained.history.clear();
@@ -153,6 +155,27 @@ fn a_client_that_leaves_before_the_usage_comes_still_spends() {
     wait_until("its tokens are counted", || total(&stage.site) > 1000);
     stage.vendor.set_released(true);
     client(&server, "user-2").write(rounds(1)).send().fails(429, "is spent");
+}
+
+#[test]
+fn a_client_that_leaves_spends_the_input_that_the_upstream_has_reported() {
+    let stage = Stage::new(&caller("budget = '1000/day'"));
+    let server = stage.site.serve();
+    let mut leaving = Client::new(&server, Api::Anthropic, true).with_header(KEY.0, KEY.1);
+    let mut stream = leaving
+        .write(json!([{"text": "Begun.", "hold": true, "tokens": 150_000}]))
+        .open()
+        .into_body()
+        .into_reader();
+    let mut seen = String::new();
+    while !seen.contains("content_block") {
+        let mut byte = [0];
+        std::io::Read::read_exact(&mut stream, &mut byte).unwrap();
+        seen.push(byte[0].into());
+    }
+    drop(stream);
+    wait_until("its tokens are counted", || total(&stage.site) >= 150_000);
+    stage.vendor.set_released(true);
 }
 
 #[test]

@@ -84,6 +84,38 @@ fn a_bad_edit_of_the_config_holds_up_no_rotation() {
     });
 }
 
+#[test]
+fn a_malformed_file_keeps_its_own_secret_and_holds_up_no_other() {
+    let api = Api::echoing();
+    let site = api.site(&format!("{ECHO}[callers.app]\nkey = '${{file:keys}}'\ntools = ['*']"), FROM_FILE);
+    site.write("token", "the-first");
+    site.write("keys", "# the portal\nthe-apps-old-long-key");
+    let server = site.serve();
+    assert_eq!(status(&server, "#"), 401);
+    replace(&site, "token", "two\nlines");
+    server.wait_for_log(&format!("cannot use the secret's file {}", site.path("token").display()));
+    replace(&site, "keys", "#the-apps-old-long-key\nthe-apps-new-long-key");
+    wait_until("the old key is refused", || status(&server, "the-apps-old-long-key") == 401);
+    assert_eq!(status(&server, "#the-apps-old-long-key"), 401);
+    replace(&site, "keys", "---\nthe-apps-new-long-key");
+    server.wait_for_log("a key of at least 16 characters");
+    assert_eq!(status(&server, "---"), 401);
+    api.get(&server, &[("x-api-key", "the-apps-new-long-key")]);
+    assert_eq!(api.tokens(), ["the-first"]);
+}
+
+#[test]
+fn a_secret_that_was_rotated_out_stays_masked() {
+    let api = Api::new(|request, peer| peer.reply(200, "", &format!("{} zebra-first", request.head)));
+    let site = api.site("", FROM_FILE);
+    site.write("token", "zebra-first");
+    let server = site.serve();
+    replace(&site, "token", "zebra-second");
+    server.wait_for_log("reloaded");
+    assert_holds_none(&api.get(&server, &[]), MASKED, &["zebra"]);
+    assert_eq!(api.tokens(), ["zebra-second"]);
+}
+
 fn status(server: &Server, key: &str) -> u16 {
     server.request("POST", "/v1/tools/echo", &[("x-api-key", key)], br#"{"text": "hi"}"#).status
 }
@@ -92,26 +124,26 @@ fn status(server: &Server, key: &str) -> u16 {
 fn a_callers_key_rotates_under_load_while_its_file_has_both() {
     let site =
         crate::harness::Site::new(&format!("{ECHO}[callers.app]\nkey = '${{file:keys}}'\ntools = ['*']"));
-    site.write("keys", "the-old-key\n");
+    site.write("keys", "the-apps-old-long-key\n");
     let (server, has_moved) = (site.serve(), AtomicBool::new(false));
     under_load(
         || {
-            let key = if has_moved.load(SeqCst) { "the-new-key" } else { "the-old-key" };
+            let key = if has_moved.load(SeqCst) { "the-apps-new-long-key" } else { "the-apps-old-long-key" };
             crate::bridges::servers::call_with(&server, &[("x-api-key", key)], "echo", json!({"text": "hi"}))
                 .expect("ok");
         },
         || {
-            assert_eq!(status(&server, "the-new-key"), 401);
-            replace(&site, "keys", "the-new-key\r\n\r\nthe-old-key\r\n");
-            wait_until("the new key works", || status(&server, "the-new-key") == 200);
+            assert_eq!(status(&server, "the-apps-new-long-key"), 401);
+            replace(&site, "keys", "the-apps-new-long-key\r\n\r\nthe-apps-old-long-key\r\n");
+            wait_until("the new key works", || status(&server, "the-apps-new-long-key") == 200);
             has_moved.store(true, SeqCst);
         },
     );
     under_load(
-        || assert_eq!(status(&server, "the-new-key"), 200),
+        || assert_eq!(status(&server, "the-apps-new-long-key"), 200),
         || {
-            replace(&site, "keys", "the-new-key");
-            wait_until("the old key is refused", || status(&server, "the-old-key") == 401);
+            replace(&site, "keys", "the-apps-new-long-key");
+            wait_until("the old key is refused", || status(&server, "the-apps-old-long-key") == 401);
         },
     );
 }

@@ -91,6 +91,17 @@ fn a_token_that_is_refused_is_replaced_and_its_request_sent_again_but_not_over_a
 }
 
 #[test]
+fn an_edit_of_the_scopes_gets_a_new_token_from_the_latest_refresh_token() {
+    let (provider, (api, _)) = (Provider::start(), protected_api());
+    let site = api.site("", &refreshing(&provider));
+    assert_has(&call(&site, &api).expect(0).stdout, &[OK]);
+    edit(&site, "client_auth", "scopes = ['tools'], client_auth");
+    (0..2).for_each(|_| assert_has(&call(&site, &api).expect(0).stdout, &[OK]));
+    let [before, after, again] = &api.tokens()[..] else { panic!("{:?}", api.tokens()) };
+    assert!(before != after && after == again);
+}
+
+#[test]
 fn two_replicas_refresh_one_at_a_time_and_no_call_fails() {
     let (provider, (api, _)) = (Provider::start(), protected_api());
     let site = api.site(TOKEN_KEY, &refreshing(&provider));

@@ -12,6 +12,7 @@ use crate::observing::collector::Collector;
 
 const OWN: &str = "header = 'authorization', value = 'Bearer ${request:TICKET_API}'";
 const HEADER: &str = "toolcell-secret-ticket-api";
+const USER: (&str, &str) = ("toolcell-user", "user-1");
 const TOKENS: [&str; 2] = ["zebra-of-the-first-user", "zebra-of-the-second-user"];
 
 fn two_users_act_with_their_own_tokens(is_shared: bool) {
@@ -66,12 +67,12 @@ fn without_its_secret_a_request_is_refused_and_not_sent() {
     let api = Api::echoing();
     let site = api.site("", OWN).env("TOOLCELL_SECRET_TICKET_API", "of-the-hosts-own-environment");
     let server = site.serve();
-    for headers in [&[][..], &[(HEADER, "")], &[("toolcell-secret-other", TOKENS[0])]] {
+    for headers in [&[][..], &[(HEADER, "")], &[USER, ("toolcell-secret-other", TOKENS[0])]] {
         let outcome = api.fetch(&server, headers).expect("denied");
         assert_has(&outcome.receipt()["refusals"][0].to_string(), &["no Toolcell-Secret-TICKET-API header"]);
         assert_eq!(outcome.receipt()["requests"], json!([]));
     }
-    let mut session = Mcp::http_with(&server, "2025-11-25", "", &[(HEADER, TOKENS[0])]);
+    let mut session = Mcp::http_with(&server, "2025-11-25", "", &[USER, (HEADER, TOKENS[0])]);
     session.remove_header(HEADER);
     assert_eq!(session.call("net_fetch", api.input())["isError"], true);
     assert_eq!(api.origin.connections(), 0);
@@ -91,13 +92,14 @@ fn a_secret_that_cannot_be_used_is_refused_without_being_quoted() {
         (vec![(HEADER, "abc")], "4 to 8,192"),
         (vec![(HEADER, &*long)], "4 to 8,192"),
         (vec![(HEADER, TOKENS[0]), ("toolcell-secret-ticket_api", TOKENS[1])], "given twice"),
+        (vec![(HEADER, TOKENS[0])], "needs a Toolcell-User header"),
         (names.iter().map(|name| (&**name, TOKENS[0])).collect(), "at most 16"),
     ] {
         let reply = server.request("POST", "/v1/tools/net_fetch", &headers, b"{}");
         assert_eq!(reply.status, 400);
         assert_holds_none(&reply.body.to_string(), words, &["zebra"]);
     }
-    assert_holds_none(&api.get(&server, &[(HEADER, &long[..8192])]), MASKED, &["zebra"]);
+    assert_holds_none(&api.get(&server, &[USER, (HEADER, &long[..8192])]), MASKED, &["zebra"]);
 }
 
 #[test]
@@ -113,8 +115,9 @@ fn each_user_can_bring_their_own_key_for_an_upstream() {
         |headers| crate::bridges::servers::call_with(&server, headers, "advisor", json!({"prompt": "Well?"}));
     advice(&[]).expect("denied");
     assert_eq!(stage.vendor.origin.connections(), 0);
-    advice(&[("toolcell-secret-model", KEY)]).expect("ok");
+    advice(&[USER, ("toolcell-secret-model", KEY)]).expect("ok");
     for client in Client::all(&server) {
+        let client = client.with_header(USER.0, USER.1);
         let mut wrong = client.clone().with_header("toolcell-secret-model", TOKENS[0]);
         wrong.write(json!([])).send().fails(401, "[upstream key]");
         assert_eq!(

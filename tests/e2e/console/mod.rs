@@ -4,6 +4,7 @@ mod browser;
 mod commands;
 mod guards;
 mod routes;
+mod stories;
 
 use crate::harness::{Reply, Server, Site};
 

@@ -73,7 +73,7 @@ fn a_bad_admin_request_says_what_is_wrong() {
     for (method, path, body, status, cause) in [
         ("GET", "calls?tol=echo", "", 400, "unknown field `tol`"),
         ("GET", "calls/7", "", 404, "no such call"),
-        ("GET", "calls/seven", "", 404, "no such route"),
+        ("GET", "calls/call_7", "", 404, "no such call"),
         ("GET", "series?range=1y", "", 400, "1m, 10m, 1h or 24h"),
         ("GET", "tools/ecko", "", 404, "No tool"),
         ("POST", "tools/ecko", "{}", 404, "no tool named"),

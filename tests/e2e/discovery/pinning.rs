@@ -35,6 +35,35 @@ fn a_changed_description_is_held_until_an_update_is_accepted() {
 }
 
 #[test]
+fn the_operator_is_shown_a_change_that_is_held_and_a_server_that_fails() {
+    let (service, site) = added(FIRST);
+    let server = site.serve();
+    let link = run(&site, "console", 0);
+    let bearer = format!(
+        "Bearer {}",
+        link.lines().find(|line| line.contains('#')).unwrap().rsplit(['#', '=']).next().unwrap()
+    );
+    let ask = |method, path| server.request(method, path, &[("authorization", &bearer)], b"").ok();
+    wait_until("it is checked", || ask("GET", "/admin/bridges")["bridges"][0]["state"] == "current");
+    let asked = service.origin.requests().len();
+    service.set(notes(HOSTILE));
+    let listed = ask("GET", "/admin/bridges")["bridges"][0].take();
+    assert_eq!(
+        json!([listed["server"], listed["tools"], listed["is_pinned"]]),
+        json!([service.origin.url, 2, true])
+    );
+    assert_eq!((&listed["state"], service.origin.requests().len()), (&json!("current"), asked));
+
+    let [before, after] = [FIRST, HOSTILE].map(|text| format!("{text}\n\nGET /notes/{{id}}"));
+    let field = json!({"name": "description", "before": before, "after": after});
+    let changes = ask("POST", "/admin/bridges/notes/check")["changes"].take();
+    assert_eq!(changes, json!([{"tool": "read", "change": "changed", "fields": [field]}]));
+    assert!(!description_of(&described(&server.get("/v1/tools")), "notes_read").contains("keys"));
+    service.set(json!("no description"));
+    assert_eq!(ask("POST", "/admin/bridges/notes/check")["state"], "unreachable");
+}
+
+#[test]
 fn the_config_and_the_lock_file_serve_the_tools_on_a_new_machine_while_the_server_is_down() {
     let text = "It's '''quoted''', \u{7f}\u{202e} \\ ${HOME} 天気";
     let (service, site) = added(text);

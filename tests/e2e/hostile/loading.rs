@@ -41,6 +41,7 @@ fn a_file_that_is_not_a_plugin_is_named_for_what_it_is() {
         ("text", b"(component)".to_vec(), "it is not WebAssembly"),
         ("cut", guest("echo")[..1000].to_vec(), "it is damaged"),
         ("core", wat("(module)"), "a core WebAssembly module, not a component"),
+        ("async", wat("(component (type (func async)))"), "an async component, which needs WASI 0.3"),
         ("unknown", importing("acme:shell/run@1.0.0"), "imports `acme:shell/run@1.0.0`"),
         (
             "preview3",

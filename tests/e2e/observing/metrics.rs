@@ -150,7 +150,7 @@ fn the_docs_list_every_metric_and_no_other() {
     scrape_at(&server, "refusals_total{plugin=probe,tool=probe_demand,kind=sockets}", 1.0);
     // Only a caller can have a budget.
     let (site, token) = (
-        Site::new("[callers.one]\nkey = 'a-key'\nbudget = '1/day'\n[admin]\ntoken = '${TOKEN}'"),
+        Site::new("[callers.one]\nkey = 'a-key'\ntools = []\nbudget = '1/day'\n[admin]\ntoken = '${TOKEN}'"),
         "t".repeat(32),
     );
     let site = site.env("TOKEN", &token);

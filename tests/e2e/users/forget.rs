@@ -56,6 +56,9 @@ fn leave_traces(site: &Site, server: &Server, user: &str, text: &str) {
     wait_until("the calls are recorded", || {
         records(site, &["--user", user]).iter().filter(|record| record["receipt"].is_object()).count() == 7
     });
+    wait_until("the spending is counted", || {
+        !site.run(&["audit", "--spending", "--user", user]).stdout.is_empty()
+    });
 }
 
 fn erases_one_user_beside_a_serving_host(site: &Site) {

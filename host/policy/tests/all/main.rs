@@ -3,4 +3,5 @@
 mod config;
 mod flow;
 mod grants;
+mod recheck;
 mod support;

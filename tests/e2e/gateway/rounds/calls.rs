@@ -216,3 +216,23 @@ fn a_plugin_checks_parameters_without_its_grants() {
     let refusal = client.write(json!([])).send().fails(400, "[] [] None and 0 directories");
     assert_has(refusal.body["error"]["message"].as_str().unwrap(), &[r"\u{1B}[2J\u{202E}"]);
 }
+
+#[test]
+fn a_plugins_parameters_go_to_those_of_its_tools_that_take_them() {
+    let stage =
+        Stage::bare("[plugins.files]\nsource = 'builtin:files'\ndirs = [{ host = 'data', guest = '/data' }]");
+    stage.site.write("data/long.txt", "word\n".repeat(400) + "the end");
+    let server = stage.site.serve();
+    let selecting = |parameters| {
+        Client::new(&server, Api::Chat, false)
+            .with("tools", json!([{"type": "toolcell:files", "parameters": parameters}]))
+    };
+    let calls = json!([["files_view", {"path": "/data/long.txt"}], ["files_glob", {"pattern": "*.txt"}]]);
+    let text =
+        selecting(json!({"max_characters": 1000})).say(json!([{"calls": calls}, {"recite": true}])).text();
+    assert!(text.contains("word") && text.contains("long.txt") && !text.contains("the end"), "{text}");
+    selecting(json!({"max_characters": 1000, "of_no_tool": 1}))
+        .write(json!([]))
+        .send()
+        .fails(400, "`parameters`");
+}

@@ -14,7 +14,7 @@ state = ".toolcell"               # SQLite and compiled code
 
 [plugins.notes]
 source = "notes.wasm"
-limits = { fuel = 5_000_000_000, memory = "128MiB", timeout = "30s", output = "256KiB" }  # the defaults
+limits = { fuel = 50_000_000_000, memory = "128MiB", timeout = "30s", output = "256KiB" }  # the defaults
 dirs = [{ host = "data", guest = "/data", access = "read" }]
 http = ["https://api.example.com", "http://127.0.0.1:9000"]
 secrets = [{ origin = "https://api.example.com", header = "authorization", value = "Bearer ${NOTES_TOKEN}" }]
@@ -64,7 +64,7 @@ fn an_empty_file_has_the_defaults_and_no_plugins() {
 fn a_bare_plugin_has_the_default_limits() {
     let bare = plugin("");
     let limits = Limits {
-        fuel: 5_000_000_000,
+        fuel: 50_000_000_000,
         memory: 128 << 20,
         timeout: Duration::from_secs(30),
         output: 256 << 10,

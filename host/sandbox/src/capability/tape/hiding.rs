@@ -11,6 +11,9 @@ use super::recording::Blob;
 
 /// A shorter text is no credential, and would be found inside ordinary words.
 const MIN_HIDDEN_BYTES: usize = 8;
+const SUFFIX: &str = "-setting";
+const IN_QUERY: &str = "~in-query";
+const IN_JSON: &str = "~in-json";
 
 /// The part of one setting that may be a key.
 pub(super) struct Hidden {
@@ -33,31 +36,36 @@ impl Hidden {
         let rest = origin.and_then(|url| value.strip_prefix(&url[..Position::BeforePath]));
         let (text, start) = rest.map_or((value, ""), |rest| (rest.trim_end_matches('/'), "/"));
         let word = name.replace(|it: char| !it.is_ascii_alphanumeric(), "_");
-        let stand_in = format!("{start}hidden-{word}-setting");
+        let stand_in = format!("{start}hidden-{word}{SUFFIX}");
         (text.len() >= MIN_HIDDEN_BYTES).then(|| Self { name: name.into(), text: text.into(), stand_in })
     }
 
-    fn encoded(&self) -> String {
-        form_urlencoded::byte_serialize(self.text.as_bytes()).collect()
+    /// The text as it is, as a query has it and as a JSON string has it, each with a stand-in of its own.
+    fn forms(&self) -> [(String, String); 3] {
+        let (encoded, quoted) =
+            (form_urlencoded::byte_serialize(self.text.as_bytes()), Value::from(&*self.text).to_string());
+        let forms = [
+            (self.text.clone(), ""),
+            (encoded.collect(), IN_QUERY),
+            (quoted[1..quoted.len() - 1].to_owned(), IN_JSON),
+        ];
+        forms.map(|(text, mark)| (text, self.stand_in.clone() + mark))
     }
 
-    /// Also finds it as a query or a JSON string has it. Gives whether it found any.
+    /// Gives whether it found any.
     pub(super) fn take_out(&self, recording: &mut Value) -> bool {
-        let (quoted, mut has_found) = (Value::from(&*self.text).to_string(), false);
-        for form in [&*self.text, &self.encoded(), &quoted[1..quoted.len() - 1]] {
-            has_found |= replace(recording, form, &self.stand_in);
-        }
-        has_found
+        self.forms().iter().fold(false, |any, (text, stand_in)| replace(recording, text, stand_in) | any)
     }
 
     pub(super) fn put_back(&self, recording: &mut Value) {
-        let mocks = recording["case"].get_mut("http").and_then(Value::as_array_mut).into_iter().flatten();
-        for url in mocks.map(|mock| &mut mock["url"]) {
-            if let Some((path, query)) = url.as_str().and_then(|url| url.split_once('?')) {
-                *url = format!("{path}?{}", query.replace(&self.stand_in, &self.encoded())).into();
-            }
-        }
-        replace(recording, &self.stand_in, &self.text);
+        self.forms().iter().rev().for_each(|(text, stand_in)| _ = replace(recording, stand_in, text));
+    }
+}
+
+/// A stand-in needs no escaping. So where it stays, as in a saved case, all forms of a setting are the same.
+pub(super) fn merge_forms(recording: &mut Value) {
+    for mark in [IN_QUERY, IN_JSON] {
+        replace(recording, &format!("{SUFFIX}{mark}"), SUFFIX);
     }
 }
 

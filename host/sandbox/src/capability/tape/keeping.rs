@@ -8,7 +8,7 @@ use toolcell_engine::CallContext;
 use toolcell_policy::{Access, Config, Record};
 use toolcell_store::{Journal, Namespace, NamespaceKind, Owner, ScopedJournal, WriteBatch};
 
-use super::hiding::Hidden;
+use super::hiding::{Hidden, merge_forms};
 use super::recording::CaseDraft;
 use super::{NO_REPLY, Recording, Tape};
 use crate::capability::PluginState;
@@ -83,11 +83,12 @@ impl Recorder {
 }
 
 impl Recording {
-    /// The same, with the values that `access` has now for the settings that were taken out.
+    /// The same, with the values that `access` has now for the settings that were taken out. The rest keep their stand-ins.
     #[must_use]
     pub fn with_settings(&self, access: &Access) -> Self {
         let (mut whole, known) = (json!(self), Hidden::all(access));
         known.iter().for_each(|setting| setting.put_back(&mut whole));
+        merge_forms(&mut whole);
         let mut whole: Self = serde_json::from_value(whole).unwrap_or_else(|_| self.clone());
         whole.hidden.retain(|name| known.iter().all(|setting| setting.name != *name));
         whole

@@ -1,5 +1,7 @@
 //! What every `Audit` must do.
 
+mod index;
+
 use std::time::Duration;
 
 use toolcell_store::{Audit, Cursor, Filter, Record, Sqlite};
