@@ -51,6 +51,7 @@ fn each_runaway_guest_ends_in_its_own_error_and_the_next_call_is_healthy() {
         r#"
         [plugins.probe]
         source = "${GUESTS}/probe.wasm"
+        limits = { fuel = 1_000_000_000 }
         [plugins.brief]
         source = "${GUESTS}/probe.wasm"
         limits = { timeout = "200ms" }

@@ -8,6 +8,7 @@ use super::folder::Folder;
 use crate::bridges::servers::call_with;
 use crate::gateway::assert_has;
 use crate::harness::{Finished, Outcome, Server, Site, wait_until};
+use crate::network::authority::Authority;
 use crate::network::origin::Origin;
 use crate::operating::records;
 
@@ -153,26 +154,29 @@ fn a_program_replays_without_calling_its_tools_again() {
 
 #[test]
 fn a_recording_holds_no_secret_no_cookie_and_no_setting_that_may_be_a_key() {
-    let origin = Origin::plain(|request, peer| {
-        peer.reply(
-            200,
-            "set-cookie: session=zebra-cookie; Secure\r\n",
-            &format!("{} zebra-setting/+", request.head),
-        )
+    let authority = Authority::new("the company");
+    let origin = Origin::tls("127.0.0.1", authority.issue("127.0.0.1"), |request, peer| {
+        let cookie =
+            if request.path() == "/in" { "set-cookie: session=zebra-cookie; Secure\r\n" } else { "" };
+        peer.reply(200, cookie, &format!("{} zebra-setting/+", request.head))
     });
     let url = &origin.url;
     let secret = format!("secrets = [{{ origin = '{url}', header = 'x-key', value = 'zebra-secret' }}]");
-    let config = net("record = true\nconfig = { region = 'zebra-setting/+' }")
-        + &format!("http = ['{url}']\n{secret}");
-    let site = Site::new(&config);
+    let table =
+        net(&format!("record = true\nconfig = {{ region = 'zebra-setting/+' }}\nhttp = ['{url}']\n{secret}"));
+    let site = Site::new(&format!("ca_file = 'ca.pem'\n{table}"));
+    site.write("ca.pem", authority.pem());
     let mut server = site.serve();
     let fetched = fetch(&server, &format!("{url}/?key=zebra-setting%2F%2B")).expect("ok");
-    let replayed = replay(&site, &fetched, &["--save", "case.toml"]).expect(0);
-    assert_has(&replayed.stderr, &[SAME]);
-    let saved = site.read("case.toml");
+    assert_eq!(origin.last().header("x-key"), ["zebra-secret"]);
+    assert_has(&replay(&site, &fetched, &["--save", "case.toml"]).expect(0).stderr, &[SAME]);
+    // This guest gives its reply's headers back, so its output shows that the cookie is another.
+    let signed_in = fetch(&server, &format!("{url}/in")).expect("ok");
+    assert_has(&replay(&site, &signed_in, &["--save", "cookie.toml"]).expect(1).stderr, &["Another output"]);
+    let saved = site.read("case.toml") + &site.read("cookie.toml");
     assert_has(
         &saved,
-        &["?key=hidden-region-setting", "session=xxxxxxxxxxxx; Secure", "region = \"hidden-region-setting\""],
+        &["?key=hidden-region-setting\"", "x-key: ************", "session=xxxxxxxxxxxx; Secure"],
     );
     server.terminate();
     server.wait_for_exit();

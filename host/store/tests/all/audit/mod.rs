@@ -190,9 +190,9 @@ async fn records_from_before_there_were_shares_stay_whole_and_count_for_their_ca
     let directory = tempfile::tempdir().unwrap();
     let path = directory.path().join("old.db");
     let schema = [
-        include_str!("../../migrations/sqlite/1-key-value.sql"),
-        include_str!("../../migrations/sqlite/2-journal.sql"),
-        include_str!("../../migrations/sqlite/3-audit-approvals.sql"),
+        include_str!("../../../migrations/sqlite/1-key-value.sql"),
+        include_str!("../../../migrations/sqlite/2-journal.sql"),
+        include_str!("../../../migrations/sqlite/3-audit-approvals.sql"),
         "PRAGMA user_version = 3;
          INSERT INTO audit (time, size, call_id, caller, plugin, digest, tool, outcome, input_digest)
          SELECT unixepoch() * 1000, 100, column1, column2, '', '', '', 'ok', ''
