@@ -62,7 +62,7 @@ impl Plugin {
             let outcome = running.await;
             tape.end(&outcome);
             if let Some(recorder) = &self.recorder {
-                recorder.keep(&tape, &state.access, &context).await;
+                recorder.keep(tape, state, &context, !matches!(outcome, Ok(Ok(_)))).await;
             }
             outcome
         })

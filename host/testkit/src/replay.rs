@@ -5,6 +5,7 @@ use std::path::Path;
 use anyhow::{Result, anyhow};
 use serde_json::{Map, Value, json};
 use toolcell_sandbox::tape::{Ending, Recording, Tape};
+use toolcell_store::Record;
 
 use crate::cases::{Case, parse_cases};
 use crate::run::{HostLog, PluginUnderTest, Verdict};
@@ -32,10 +33,10 @@ pub async fn replay(
 pub async fn save(
     plugin: &PluginUnderTest<'_>,
     recording: &Recording,
-    call_id: &str,
+    Record { call_id, outcome, .. }: &Record,
     host_log: &HostLog,
 ) -> Result<(String, Verdict)> {
-    let (Ending { outcome, text, is_only_text, structured, .. }, mut keys) =
+    let (Ending { text, is_only_text, structured, .. }, mut keys) =
         (&recording.ending, recording.case.clone());
     let (name, mut comments) = (format!("as in {call_id}"), Vec::new());
     let trial = parse(&as_toml(&name, keys.clone())?)?.run(plugin, host_log).await?;

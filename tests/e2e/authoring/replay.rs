@@ -227,3 +227,77 @@ fn other_code_gets_the_same_input_and_the_difference_is_shown() {
     assert_has(&replayed.stderr, &["The plugin has changed since the call", "The same output"]);
     assert_eq!(replayed.stdout, "\\u{1B}[2J\n");
 }
+
+#[test]
+fn a_built_in_that_declares_any_origin_replays_a_private_one_with_any_status_and_header() {
+    let origin = Origin::plain(|request, peer| {
+        match request.path() {
+        "/odd" => peer.reply(999, "", "no"),
+        _ => peer.send(b"HTTP/1.1 200 OK\r\ncontent-type: text/plain\r\nbase64: yes\r\nx-a: \xe9\r\ncontent-length: 4\r\n\r\npage"),
+    }
+    });
+    let site = Site::new(&format!(
+        "[plugins.web_fetch]\nsource = 'builtin:web_fetch'\nrecord = true\nhttp = ['{}']",
+        origin.url
+    ));
+    let server = site.serve();
+    for path in ["/page", "/odd"] {
+        let fetched = server.call("web_fetch", json!({"url": origin.at(path)}));
+        assert_has(&replay(&site, &fetched, &[]).expect(0).stderr, &[SAME]);
+    }
+}
+
+#[test]
+fn a_replay_has_the_folders_that_a_call_went_through_and_only_the_content_that_it_read() {
+    let site = Site::new(
+        "[plugins.probe]\nsource = '${GUESTS}/probe.wasm'\nrecord = true\ndirs = [{ host = 'data', guest = '/d', access = 'write' }]",
+    );
+    ["sub/a", "full/a", "t.txt", "two\nlines"]
+        .iter()
+        .for_each(|file| site.write(&format!("data/{file}"), "text"));
+    site.write("data/large", vec![b'a'; 5 << 20]);
+    let server = site.serve();
+    for (op, path, exit) in [
+        ("write", "sub/new", 0),
+        ("read", "sub/../t.txt", 0),
+        ("list", ".", 0),
+        ("append", "large", 0),
+        ("remove_dir", "full", 1),
+    ] {
+        replays_and_saves(&site, &server.call("probe_file", json!({"op": op, "path": path})), "probe", exit);
+    }
+}
+
+#[test]
+fn each_part_of_a_setting_that_may_be_a_key_is_hidden_and_nothing_else_is_harmed() {
+    let origin = Origin::plain(|_, peer| peer.reply(200, "", "page"));
+    let url = &origin.url;
+    for (setting, path) in [
+        (format!("{url}/v1/zebra-in-path?key=zebra-in-query"), "/zebra-in-path/items?a=1&key=zebra-in-query"),
+        ("my zebra key~1".into(), "/?key=my%20zebra%20key~1"),
+        ("Bearer zebra-of-some-length".into(), "/?key=zebra-of-some-length"),
+        ("is_only_text".into(), "/"),
+        ("127.0.0.1".into(), "/"),
+    ] {
+        let site = Site::new(&net(&format!(
+            "record = true\nkv = true\nhttp = ['{url}']\nconfig.region = '{setting}'"
+        )));
+        let server = site.serve();
+        let saved = replays_and_saves(&site, &fetch(&server, &origin.at(path)).expect("ok"), "net", 0);
+        assert!(!saved.contains("zebra"), "{saved}");
+        let count = || server.call("net_count", json!({"key": "base64"})).expect("ok");
+        replays_and_saves(&site, &[count(), count()][1], "net", 0);
+    }
+}
+
+#[test]
+fn an_output_that_the_host_refuses_counts_as_an_error() {
+    let site = Site::new("[plugins.raw]\nsource = '${GUESTS}/raw.wasm'\nrecord = 'errors'");
+    let server = site.serve();
+    let refused = server.call("raw_say", json!({"content": [], "structured": "{"})).expect("invalid_output");
+    assert_has(
+        &replay(&site, &refused, &["--save", "case.toml"]).expect(0).stderr,
+        &[SAME, "The case fails now"],
+    );
+    assert_has(&site.read("case.toml"), &["ended in invalid_output"]);
+}

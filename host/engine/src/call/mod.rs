@@ -14,6 +14,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
+use futures::future::BoxFuture;
 use parking_lot::Mutex;
 use serde_json::Value;
 use toolcell_policy::{AccessKind, Marks, RequestSecrets, User};
@@ -53,6 +54,8 @@ pub struct CallContext {
     pub transcript: Mutex<Option<String>>,
     /// The tool's counters, summed over its earlier calls in the same gateway request.
     pub prior_usage: BTreeMap<String, u64>,
+    /// What the runner wants done if the host refuses an output that the tool took for a success.
+    pub if_refused: Mutex<Option<BoxFuture<'static, ()>>>,
     /// The tool's exposed name.
     pub(crate) tool: Arc<str>,
     pub(crate) group: Option<Group>,
@@ -85,6 +88,7 @@ impl CallContext {
             model: None,
             transcript: Mutex::default(),
             prior_usage: BTreeMap::new(),
+            if_refused: Mutex::default(),
             tool,
             group: None,
             start_by: None,

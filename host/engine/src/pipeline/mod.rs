@@ -129,6 +129,9 @@ impl InFlight<'_> {
             receipt: self.record.receipt(),
         };
         let result = sealer.seal(outcome).await;
+        if let Some(aftermath) = result.error().and_then(|_| context.if_refused.lock().take()) {
+            aftermath.await;
+        }
         if flow::has_news(self, tool) {
             Box::pin(flow::mark(self, tool, &result)).await?;
         }

@@ -1,7 +1,8 @@
 //! The machine code of each function of the last component that was compiled, for an author's next build.
 //!
-//! An edit to a Python or TypeScript plugin changes its data and leaves the interpreter's code as it is. A host that
-//! serves never uses this: a component that exploits the compiler could plant code here for another.
+//! An edit to a Python or TypeScript plugin changes its data and leaves the interpreter's code as it is. Only
+//! `toolcell test` compiles with this, in the author's own folder: a component that exploits the compiler could plant
+//! code here for another.
 
 use std::borrow::Cow;
 use std::collections::HashMap;

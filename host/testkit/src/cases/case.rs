@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use toolcell_policy::{Limits, Node, parse_guest_path};
+use toolcell_policy::{Limits, Node};
 use toolcell_sandbox::tape::Tape;
 
 use super::call_mock::CallMock;
@@ -101,7 +101,7 @@ impl Case {
         }
         let bytes = |node: &Node<'_>| values::bytes(node, folder);
         let settings = |key| table.optional(key, |node| pairs(node, text)).map(Option::unwrap_or_default);
-        let dir = |node: &Node<'_>| parse_guest_path(node.written()?).map_err(|reason| node.error(reason));
+        let dir = |node: &Node<'_>| values::guest_path(node.written()?).map_err(|reason| node.error(reason));
         let mount = |node: &Node<'_>| {
             let table = node.table(&["guest", "access"])?;
             let access = table.optional("access", |node| values::one_of(node, &["read", "write"]))?;

@@ -23,7 +23,12 @@ impl Case {
                         *dirs.entry(guest).or_default() |= write;
                     }
                 }
-                Capability::Http(rule) if self.has("http") => grants.allow_http(rule),
+                Capability::Http(rule) if self.has("http") => {
+                    // No wildcard reaches a private address, so an operator would grant it by its name.
+                    let named = self.flow.places().filter_map(|place| HttpRule::new(place, &[], &[]).ok());
+                    let private = named.filter(|it| it.names_private_host() && rule.origin() == "*");
+                    private.chain([rule.clone()]).for_each(|rule| grants.allow_http(rule));
+                }
                 Capability::KeyValue if self.has("kv") => grants.allow_storage(),
                 Capability::Models if self.has("models") => grants.allow_models(),
                 Capability::Transcript if self.has("transcript") => grants.allow_transcript(),

@@ -55,7 +55,7 @@ impl Mock {
         let path = &url[Position::BeforePath..Position::AfterQuery];
         let target = Target::new(&method, url.scheme(), url.authority(), path);
 
-        let mut headers = table.optional("headers", read_headers)?.unwrap_or_default();
+        let mut headers = table.optional("headers", |node| read_headers(node, folder))?.unwrap_or_default();
         let body = match MockBody::read(&table, "body", "json", folder)? {
             Some(MockBody::Json(value)) => {
                 headers.entry(CONTENT_TYPE).or_insert(HeaderValue::from_static("application/json"));
@@ -74,7 +74,7 @@ impl Mock {
         let has_response = error.is_none()
             || ["status", "headers", "body", "json"].iter().any(|key| table.get(key).is_some());
         let status = |node: &Node<'_>| {
-            StatusCode::from_u16(node.integer(200, 599)? as u16).map_err(|error| node.error(error))
+            StatusCode::from_u16(node.integer(200, 999)? as u16).map_err(|error| node.error(error))
         };
         let mut response = Response::new(body);
         *response.status_mut() = table.optional("status", status)?.unwrap_or(StatusCode::OK);
@@ -82,7 +82,9 @@ impl Mock {
         Ok(Self {
             place: written.place(),
             target: target.map_err(|error| node.error(error))?,
-            request_headers: table.optional("request_headers", read_headers)?.unwrap_or_default(),
+            request_headers: table
+                .optional("request_headers", |node| read_headers(node, folder))?
+                .unwrap_or_default(),
             request_body: MockBody::read(&table, "request_body", "request_json", folder)?,
             response: has_response.then_some(response),
             error,
@@ -141,9 +143,9 @@ fn header(headers: &HeaderMap, name: &HeaderName) -> String {
     headers.get_all(name).iter().map(line).collect()
 }
 
-fn read_headers(node: &Node<'_>) -> Read<HeaderMap> {
+fn read_headers(node: &Node<'_>, folder: &Path) -> Read<HeaderMap> {
     let value = |node: &Node<'_>| {
-        HeaderValue::from_bytes(node.written()?.as_bytes())
+        HeaderValue::from_bytes(&values::bytes(node, folder)?)
             .map_err(|_| node.error("a header's value is one line, with no control characters"))
     };
     let mut headers = HeaderMap::new();

@@ -87,10 +87,16 @@ pub(super) fn bytes(node: &Node<'_>, folder: &Path) -> Read<Vec<u8>> {
     }
 }
 
+/// Unlike the path of a grant, that of a file in it may have control characters.
+pub(super) fn guest_path(path: &str) -> Result<String, String> {
+    toolcell_policy::parse_guest_path(&path.replace(|it: char| it.is_control() && it != '\0', "_"))?;
+    Ok(format!("/{}", Vec::from_iter(path.split('/').filter(|part| !part.is_empty())).join("/")))
+}
+
 /// Reads a table whose keys are paths of files in the guest.
 pub(super) fn files<T>(node: &Node<'_>, read: impl Fn(&Node<'_>) -> Read<T>) -> Read<Vec<(String, T)>> {
     let expected = r#"a key here is a file's absolute path in the guest, in quotes and without `..`, such as "/data/a.txt""#;
-    let file = |(path, node): (&str, Node<'_>)| match toolcell_policy::parse_guest_path(path) {
+    let file = |(path, node): (&str, Node<'_>)| match guest_path(path) {
         Ok(normal) if !path.ends_with('/') => Ok((normal, read(&node)?)),
         _ => Err(node.error(expected)),
     };

@@ -59,8 +59,7 @@ impl Replay {
             let file =
                 file.clone().unwrap_or_else(|| Path::new("tests").join(format!("{}.toml", record.call_id)));
             let (text, verdict) =
-                save(&plugin, &recording.with_settings(&Access::default()), &record.call_id, &host_log)
-                    .await?;
+                save(&plugin, &recording.with_settings(&Access::default()), &record, &host_log).await?;
             write_new(&file, &text)?;
             let state = if verdict.failures.is_empty() { "passes" } else { "fails" };
             say(&format!(

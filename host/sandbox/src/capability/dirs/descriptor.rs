@@ -135,7 +135,11 @@ impl HostDescriptor for Dirs<'_> {
         // A file that is replaced unread tells the guest nothing.
         let is_replaced = open_flags.contains(OpenFlags::TRUNCATE | OpenFlags::CREATE)
             && flags & (DescriptorFlags::READ | DescriptorFlags::WRITE) == DescriptorFlags::WRITE;
-        place.record(if open_flags.contains(OpenFlags::TRUNCATE) { Depth::Replaced } else { Depth::Content });
+        place.record(match flags & (DescriptorFlags::READ | DescriptorFlags::WRITE) {
+            _ if open_flags.contains(OpenFlags::TRUNCATE) => Depth::Replaced,
+            only if only == DescriptorFlags::WRITE => Depth::Kind,
+            _ => Depth::Content,
+        });
         let opened = self.open(fd, &place, (path_flags, path), open_flags, flags).await;
         match opened.as_ref().ok().map(|opened| self.wasi.table.get(opened)).transpose()? {
             Some(Descriptor::File(_)) if is_replaced => {}
@@ -192,6 +196,7 @@ impl HostDescriptor for Dirs<'_> {
 
     async fn remove_directory_at(&mut self, fd: Fd, path: String) -> FsResult<()> {
         let place = self.writable_at(&fd, &path).await?;
+        place.record(Depth::Replaced);
         let _usage = place.ledger().lock_to_shrink().await;
         place.change(self.wasi.remove_directory_at(fd, path)).await
     }

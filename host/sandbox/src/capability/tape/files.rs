@@ -1,6 +1,7 @@
 //! Copies each file into the recording as it was before the guest first touched it.
 
 use std::io::Read;
+use std::path::Path;
 
 use cap_std::fs::Dir;
 use toolcell_policy::DirGrant;
@@ -14,40 +15,58 @@ pub(in crate::capability) enum Depth {
     Kind,
     /// A file's content.
     Content,
-    /// Nothing, since the guest replaces the content. What it reads later is its own.
+    /// Only whether a directory is empty, since the guest replaces or removes it. What it reads there later is its own.
     Replaced,
 }
 
 impl Tape {
     /// `path` is as the guest sees it. This blocks, as the guest's own operation on it does.
     pub(in crate::capability) fn note_path(&self, grant: &DirGrant, path: &str, depth: Depth) {
-        let path = normalised(path);
-        let is_known = |draft: &super::Draft| {
-            draft.settled.contains(&path) || (depth == Depth::Kind && draft.glimpsed.contains(&path))
-        };
-        if self.state.lock().draft.as_ref().is_none_or(is_known) {
+        // Each directory on the way must be there in a replay, even if the last name is not.
+        let mut walked = String::new();
+        for part in path.split('/').filter(|part| !part.is_empty()) {
+            self.note_one(grant, &walked, Depth::Kind);
+            match part {
+                ".." => walked.truncate(walked.rfind('/').unwrap_or(0)),
+                name => walked += &format!("/{name}"),
+            }
+        }
+        self.note_one(grant, &walked, depth);
+    }
+
+    fn note_one(&self, grant: &DirGrant, path: &str, depth: Depth) {
+        let Ok(inside) = Path::new(path).strip_prefix(&grant.guest) else { return };
+        let unsettled =
+            |draft: &super::Draft| (!draft.settled.contains(path)).then(|| draft.glimpsed.get(path).copied());
+        let Some(earlier_length) = self.state.lock().draft.as_ref().and_then(unsettled) else { return };
+        if inside.as_os_str().is_empty() || (depth == Depth::Kind && earlier_length.is_some()) {
             return;
         }
-        let Ok(inside) = std::path::Path::new(&path).strip_prefix(&grant.guest) else { return };
-        let (inside, mut content) = (std::path::Path::new(".").join(inside), Vec::new());
-        let root = Dir::open_ambient_dir(&grant.host, cap_std::ambient_authority());
-        let kind = root.as_ref().ok().and_then(|root| root.metadata(&inside).ok()).map(|it| it.file_type());
-        let is_file = kind.is_some_and(|kind| kind.is_file());
+        let Ok(root) = Dir::open_ambient_dir(&grant.host, cap_std::ambient_authority()) else { return };
+        let (found, mut content) = (root.metadata(inside).ok(), Vec::new());
+        let (is_file, is_dir) =
+            found.as_ref().map_or((false, false), |found| (found.is_file(), found.is_dir()));
         if is_file && depth == Depth::Content {
-            let file = root.and_then(|root| root.open(&inside));
-            // The guest cannot read it either then, and its replay will differ.
-            _ = file.and_then(|file| file.take(MAX_BYTES as u64 + 1).read_to_end(&mut content));
+            // The guest may have appended to it since its first look.
+            let most = earlier_length.unwrap_or(u64::MAX).min(MAX_BYTES as u64 + 1);
+            // If this fails, so does the guest's own read, and its replay will differ.
+            _ = root.open(inside).and_then(|file| file.take(most).read_to_end(&mut content));
+        }
+        if is_dir && depth == Depth::Replaced {
+            let first = root.read_dir(inside).ok().and_then(|mut entries| entries.next()?.ok());
+            first.inspect(|it| {
+                self.note_one(grant, &format!("{path}/{}", it.file_name().display()), Depth::Kind)
+            });
         }
         self.write(2 * path.len() + content.len(), |draft| {
             if is_file {
-                draft.case.files.insert(path.clone(), content.into());
-            } else if kind.is_some_and(|kind| kind.is_dir()) && path != grant.guest {
-                draft.case.dirs.insert(path.clone());
+                draft.case.files.insert(path.into(), content.into());
+            } else if is_dir {
+                draft.case.dirs.insert(path.into());
             }
-            if is_file && depth == Depth::Kind {
-                draft.glimpsed.insert(path)
-            } else {
-                draft.settled.insert(path)
+            match found.filter(|_| depth == Depth::Kind || (is_dir && depth == Depth::Content)) {
+                Some(found) => _ = draft.glimpsed.insert(path.into(), found.len()),
+                None => _ = draft.settled.insert(path.into()),
             }
         });
     }
@@ -55,16 +74,4 @@ impl Tape {
     pub(in crate::capability) fn note_long_path(&self) {
         self.give_up("it used a path of over 300 bytes");
     }
-}
-
-fn normalised(path: &str) -> String {
-    let mut parts = Vec::new();
-    for part in path.split('/').filter(|part| !part.is_empty()) {
-        if part == ".." {
-            parts.pop();
-        } else {
-            parts.push(part);
-        }
-    }
-    format!("/{}", parts.join("/"))
 }

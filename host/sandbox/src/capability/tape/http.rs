@@ -3,16 +3,17 @@
 use std::mem::discriminant;
 use std::sync::Arc;
 
+use bstr::ByteSlice;
 use futures::{StreamExt, stream};
 use http::header::{CONTENT_LENGTH, SET_COOKIE};
 use http::{HeaderMap, HeaderValue, Response};
 use http_body_util::{BodyExt, BodyStream, StreamBody};
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 use toolcell_policy::{HttpRule, Target};
 use wasmtime_wasi_http::{Error, WasiBody};
 
 use super::Tape;
-use super::recording::HttpMock;
+use super::recording::{Blob, HttpMock};
 
 /// The `error` of a mock that never answers, or whose body never ends.
 pub const NO_REPLY: &str = "no_reply";
@@ -90,15 +91,13 @@ impl Tape {
 fn as_keys(headers: &HeaderMap) -> Map<String, Value> {
     let mut keys = Map::new();
     for name in headers.keys() {
-        let text = |value: &HeaderValue| {
-            let text = String::from_utf8_lossy(value.as_bytes());
-            if name == SET_COOKIE { without_cookie(&text) } else { text.into_owned() }
+        let shown = |value: &HeaderValue| {
+            let bytes =
+                if name == SET_COOKIE { without_cookie(value.as_bytes()) } else { value.as_bytes().to_vec() };
+            json!(Blob::from(bytes))
         };
-        let values = Vec::from_iter(headers.get_all(name).iter().map(text));
-        keys.insert(
-            name.to_string(),
-            if let [one] = &values[..] { one.clone().into() } else { values.into() },
-        );
+        let values = Vec::from_iter(headers.get_all(name).iter().map(shown));
+        keys.insert(name.to_string(), if let [one] = &values[..] { one.clone() } else { values.into() });
     }
     // A mock has a length unless it says otherwise.
     keys.entry(CONTENT_LENGTH.as_str()).or_insert(Value::Array(Vec::new()));
@@ -106,8 +105,9 @@ fn as_keys(headers: &HeaderMap) -> Map<String, Value> {
 }
 
 /// A cookie's value may be a session's key. Its stand-in is as long, so that a guest does the same work on it.
-fn without_cookie(header: &str) -> String {
-    let end = header.find(';').unwrap_or(header.len());
-    let start = header[..end].find('=').map_or(0, |at| at + 1);
-    [&header[..start], &"x".repeat(end - start), &header[end..]].concat()
+fn without_cookie(header: &[u8]) -> Vec<u8> {
+    let (end, mut header) = (header.find_byte(b';').unwrap_or(header.len()), header.to_vec());
+    let start = header[..end].find_byte(b'=').map_or(0, |at| at + 1);
+    header[start..end].fill(b'x');
+    header
 }

@@ -8,7 +8,6 @@ use toolcell_engine::CallContext;
 use toolcell_policy::{Access, Config, Record};
 use toolcell_store::{Journal, Namespace, NamespaceKind, Owner, ScopedJournal, WriteBatch};
 
-use super::hiding::{Hidden, merge_forms};
 use super::recording::CaseDraft;
 use super::{NO_REPLY, Recording, Tape};
 use crate::capability::PluginState;
@@ -38,19 +37,33 @@ impl Recorder {
         Tape::recording(CaseDraft::new(&plugin.access, &plugin.limits, call, tool, input))
     }
 
-    /// A recording that cannot be stored does not fail its call.
-    pub(crate) async fn keep(&self, tape: &Tape, access: &Access, call: &CallContext) {
-        let Some(stored) = self.finish(tape, access) else { return };
-        let mut batch = WriteBatch::default();
-        batch.put(&*call.id, &stored);
-        if let Err(error) = self.of(call.requester.owner()).write(batch).await {
-            tracing::warn!(call = &*call.id, "cannot store the recording: {error}");
+    /// Stores the recording of a call whose guest has ended. One that cannot be stored does not fail its call.
+    pub(crate) async fn keep(
+        &self,
+        tape: Arc<Tape>,
+        plugin: Arc<PluginState>,
+        call: &CallContext,
+        is_failure: bool,
+    ) {
+        let (journal, id) = (self.of(call.requester.owner()), Arc::clone(&call.id));
+        let storing = async move {
+            let Some(stored) = Self::finish(&tape, &plugin.access) else { return };
+            let mut batch = WriteBatch::default();
+            batch.put(&*id, &stored);
+            if let Err(error) = journal.write(batch).await {
+                tracing::warn!(call = &*id, "cannot store the recording: {error}");
+            }
+        };
+        if is_failure || self.which == Record::All {
+            storing.await;
+        } else {
+            *call.if_refused.lock() = Some(Box::pin(storing));
         }
     }
 
-    fn finish(&self, tape: &Tape, access: &Access) -> Option<Value> {
+    fn finish(tape: &Tape, access: &Access) -> Option<Value> {
         let state = std::mem::take(&mut *tape.state.lock());
-        let ending = state.ending.filter(|ending| self.which == Record::All || ending.outcome != "ok")?;
+        let ending = state.ending?;
         let Some(mut draft) = state.draft else { return Some(json!({"loss": state.loss})) };
         draft.case.seed = hex::encode(tape.seed);
         // Requests that overlap reach their mocks in any order.
@@ -61,12 +74,10 @@ impl Recorder {
         {
             mock.error.take_if(|error| *error == NO_REPLY);
         }
-        let recording =
+        let mut recording =
             Recording { case: draft.case.into_keys(), ending, hidden: Vec::new(), events: draft.events };
-        let mut stored = json!(recording);
-        let hidden = Hidden::all(access).into_iter().filter(|hidden| hidden.take_out(&mut stored));
-        stored["hidden"] = Vec::from_iter(hidden.map(|hidden| hidden.name)).into();
-        Some(stored)
+        recording.take_out_settings(access);
+        Some(json!(recording))
     }
 
     /// None if the call has no recording. The error says why it cannot be used.
@@ -79,18 +90,5 @@ impl Recorder {
                 serde_json::from_value(stored).map_err(|error| format!("the recording is damaged: {error}"))
             }
         }
-    }
-}
-
-impl Recording {
-    /// The same, with the values that `access` has now for the settings that were taken out. The rest keep their stand-ins.
-    #[must_use]
-    pub fn with_settings(&self, access: &Access) -> Self {
-        let (mut whole, known) = (json!(self), Hidden::all(access));
-        known.iter().for_each(|setting| setting.put_back(&mut whole));
-        merge_forms(&mut whole);
-        let mut whole: Self = serde_json::from_value(whole).unwrap_or_else(|_| self.clone());
-        whole.hidden.retain(|name| known.iter().all(|setting| setting.name != *name));
-        whole
     }
 }

@@ -11,7 +11,7 @@ mod io;
 mod keeping;
 mod recording;
 
-use std::collections::{HashSet, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -59,8 +59,8 @@ struct Draft {
     bytes: usize,
     /// The paths and keys whose earlier state is known, or no longer there to be seen.
     settled: HashSet<String>,
-    /// The paths that are in the case without their content.
-    glimpsed: HashSet<String>,
+    /// The paths that are in the case without their content, each with its length at the time.
+    glimpsed: HashMap<String, u64>,
 }
 
 impl Tape {
