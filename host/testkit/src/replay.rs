@@ -19,7 +19,8 @@ pub async fn replay(
     is_same_code: bool,
     host_log: &HostLog,
 ) -> Result<(Option<Ending>, Verdict)> {
-    let mut case = parse(&as_toml("a replay", recording.case.clone())?)?;
+    // Inline tables keep the order of headers, where a file puts those with bytes last.
+    let mut case = parse(&format!("case = [{}]", as_case("a replay", recording.case.clone())))?;
     let seed = case.seed.unwrap_or_default();
     let tape = if is_same_code { Tape::replaying(seed, recording) } else { Tape::seeded(seed) };
     case.tape = Some(tape.clone());
@@ -63,9 +64,12 @@ pub async fn save(
     Ok((file, verdict))
 }
 
+fn as_case(name: &str, keys: Map<String, Value>) -> toml::Value {
+    to_toml(&Map::from_iter([("name".to_owned(), name.into())].into_iter().chain(keys)).into())
+}
+
 fn as_toml(name: &str, keys: Map<String, Value>) -> Result<String> {
-    let case = Map::from_iter([("name".to_owned(), name.into())].into_iter().chain(keys));
-    Ok(toml::to_string(&to_toml(&json!({"case": [case]})))?)
+    Ok(toml::to_string(&toml::Table::from_iter([("case".to_owned(), vec![as_case(name, keys)].into())]))?)
 }
 
 /// Numbers are converted here, since their exact form in JSON is one that TOML's serializer does not know.

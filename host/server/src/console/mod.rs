@@ -21,14 +21,19 @@ macro_rules! assets {
 pub(crate) fn router<S: Clone + Send + Sync + 'static>() -> Router<S> {
     let assets = assets! {
         "image/svg+xml": "icon.svg";
-        "text/css; charset=utf-8": "base.css" "views.css";
-        "text/javascript; charset=utf-8": "api.js" "app.js" "dom.js" "fields.js" "format.js" "receipt.js"
-            "views/approvals.js" "views/calls.js" "views/charts.js" "views/plugins.js" "views/try-tool.js";
+        "text/css; charset=utf-8": "styles/base.css" "styles/parts.css" "styles/views.css";
+        "text/javascript; charset=utf-8": "address.js" "api.js" "app.js" "dom.js" "format.js" "json.js"
+            "parts/approval-card.js" "parts/diff.js" "parts/editor.js" "parts/fields.js" "parts/filters.js"
+            "parts/flow.js" "parts/pending.js" "parts/readable.js" "parts/receipt.js" "parts/record.js"
+            "parts/schema.js" "parts/timeline.js"
+            "views/approvals.js" "views/bridges.js" "views/calls.js" "views/charts.js" "views/conversations.js"
+            "views/plugins.js" "views/spending.js" "views/story.js" "views/try-tool.js";
     };
     let page = async || respond("text/html; charset=utf-8", include_str!("assets/index.html"));
     // The page's links are relative, so that it works under a proxy's prefix. They would not resolve from `/ui/`.
     let router =
         Router::new().route("/ui", get(page)).route("/ui/", get(async || Redirect::temporary("../ui")));
+    let router = router.route("/", get(async || Redirect::temporary("ui")));
     assets.into_iter().fold(router, |router, (path, media_type, text)| {
         router.route(path, get(move || async move { respond(media_type, text) }))
     })

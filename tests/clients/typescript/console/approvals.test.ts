@@ -10,6 +10,7 @@ inBrowser("the input is shown exactly and whole", async (page) => {
   const input = String.raw`{"n":18446744073709551615,"2":"a\u202eb\udb40\udc41","1":"  \\u0041","long":"${long}"}`;
   const answer = call("raw_erase", input);
   const card = approval(page, "raw_erase");
+  await button(card, "Exact JSON").click();
   assert.equal(await card.locator("pre").textContent(), input);
   assert.deepEqual(await card.locator("mark").allTextContents(), [String.raw`\u202e`, String.raw`\udb40\udc41`]);
   assert.ok(await card.locator("pre").evaluate((pre) => pre.scrollHeight <= pre.clientHeight && pre.scrollWidth <= pre.clientWidth));

@@ -1,19 +1,15 @@
 // Users, conversations and held requests, in the queue, in the audit and in a tried call.
 
 import assert from "node:assert/strict";
-import { once } from "node:events";
-import { createServer } from "node:http";
 
-import { approval, button, call, go, inBrowser, open, pick, result, see, until } from "./browser.ts";
+import { approval, button, call, filter, go, inBrowser, mockServer, open, pick, result, see, until } from "./browser.ts";
 
 const markup = (place) => `<img src=x onerror=alert(1)><b>${place}</b>`;
 /** `fetch` sends each character of a header as one byte. */
 const asHeader = (text) => Buffer.from(text).toString("latin1");
 
-const received = [];
-const sink = createServer((request, response) => response.end(String(received.push(request.url)))).listen(0, "127.0.0.1").unref();
-await once(sink, "listening");
-const url = `http://127.0.0.1:${sink.address().port}/drop?q=1`;
+const { url: sink, received } = await mockServer("taken");
+const url = `${sink}/drop?q=1`;
 
 inBrowser("a held request shows who asks, what would leave and why, all as text", async (page) => {
   const [user, conversation] = [`${markup("user")}\u202e`, markup("conversation")];
@@ -30,8 +26,10 @@ inBrowser("a held request shows who asks, what would leave and why, all as text"
   assert.equal(await part("Exact request").locator("pre").textContent(), `${markup("body")}\\u{E0041}`);
   for (const mark of ["untrusted", "private"]) await see(part("What the conversation has read"), new RegExp(`^${mark}$`));
   await see(part("What the conversation has read"), key);
-  assert.match(await card.locator(".fix code").innerText(), /^http = .*safe_to_send = true/);
-  assert.deepEqual(await card.locator("mark").allTextContents(), ["\\u{202E}", "\\udb40\\udc41", "\\u{E0041}"]);
+  await card.getByText("Let it pass without asking").click();
+  await see(card, "replace the http line in [plugins.net] with:");
+  assert.match(await card.locator(".fix pre").innerText(), /^http = .*safe_to_send = true/);
+  assert.deepEqual(await card.locator("mark").allTextContents(), ["\\u{202E}", "\\u{E0041}", "\\udb40\\udc41"]);
   assert.equal(await card.locator("img, b").count(), 0);
   assert.deepEqual(received, []);
   await button(card, "Approve").click();
@@ -40,7 +38,7 @@ inBrowser("a held request shows who asks, what would leave and why, all as text"
 
   await call("net_keys", {});
   await go(page, "Activity");
-  const [rows, receipt] = [page.getByRole("table", { name: "Calls" }).locator("tbody tr"), page.getByLabel("Receipt")];
+  const [rows, receipt] = [page.getByRole("table", { name: "Calls" }).locator("tbody tr"), page.getByRole("complementary", { name: "Receipt" })];
   await rows.filter({ hasText: "1 held" }).click();
   await see(receipt.locator(".hold"), /^approved$/);
   for (const text of [markup("user"), conversation, /^untrusted$/, /^private$/]) await see(receipt, text);
@@ -51,11 +49,11 @@ inBrowser("a held request shows who asks, what would leave and why, all as text"
   assert.equal(await page.locator("main").locator("img, b").count(), 0);
   assert.doesNotMatch(await page.locator("main").textContent(), /\u202e/);
 
-  for (const [filter, value] of [["user", user], ["conversation", conversation]]) {
+  for (const [name, value] of [["user", user], ["conversation", conversation]]) {
     await until(async () => (await rows.count()) === 4);
-    await page.getByLabel(`Filter by ${filter}`).fill(value);
+    await filter(page, `Filter by ${name}`).fill(value);
     await until(async () => (await rows.count()) === 3);
-    await page.getByLabel(`Filter by ${filter}`).fill("");
+    await filter(page, `Filter by ${name}`).fill("");
   }
 });
 

@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { appendFileSync } from "node:fs";
 
-import { approval, button, call, go, inBrowser, open, pick, result, see, until } from "./browser.ts";
+import { approval, button, call, go, inBrowser, open, pick, receipt, result, see, until } from "./browser.ts";
 
 const markup = (place) => `<img src=x onerror=alert(1)><b>${place}</b>`;
 
@@ -31,7 +31,7 @@ inBrowser("in a definition and a result", async (page) => {
     await page.getByLabel("Input as JSON").fill(JSON.stringify(order));
     await button(page, "Run").click();
     await staysText(result(page), ...places);
-    assert.equal(await result(page).locator("a").count(), 0);
+    assert.equal(await result(page).locator("a:not([href^='#conversations'])").count(), 0);
   }
 });
 
@@ -45,10 +45,10 @@ inBrowser("in an input and a refusal", async (page) => {
   await call("net_setting", { name: `${markup("target")}\u202e` });
   await go(page, "Activity");
   await button(page, "raw_erase").click();
-  await staysText(page.getByLabel("Receipt"), "key", "value");
+  await staysText(receipt(page), "key", "value");
   await button(page, "net_setting").click();
   await staysText(page.locator(".refusal"), "target");
-  assert.doesNotMatch(await page.getByLabel("Receipt").textContent(), /\u202e/);
+  assert.doesNotMatch(await receipt(page).textContent(), /\u202e/);
 });
 
 inBrowser("in a need, a load problem and a bad edit", async (page) => {

@@ -1,11 +1,9 @@
 // Each view, on one host and in order.
 
 import assert from "node:assert/strict";
-import { once } from "node:events";
 import { appendFileSync, readFileSync, writeFileSync } from "node:fs";
-import { createServer } from "node:http";
 
-import { approval, button, call, go, inBrowser, link, open, origin, pick, result, see, until } from "./browser.ts";
+import { approval, assertFits, button, call, filter, go, inBrowser, link, mockServer, open, origin, pick, result, see, until } from "./browser.ts";
 
 const config = process.env.CONFIG;
 
@@ -26,7 +24,7 @@ inBrowser("plugins show asked against granted access, problems and a bad edit", 
   await page.getByText("5 optional needs that are not granted").click();
   assert.match(await row("net", "https://localhost").innerText(), /not granted\s+To reach a mock by name/);
   assert.match(await row("net", "the variable SPARE").innerText(), /unused/);
-  assert.match(await row("raw", "write /data").innerText(), /not granted[^]*To grant it: dirs = /);
+  assert.match(await row("raw", "write /data").innerText(), /not granted[^]*To grant it, set this in \[plugins.raw\]:\s+dirs = /);
   await see(page.locator(".notice", { hasText: "Plugin absent" }), "not loaded");
 
   const good = readFileSync(config);
@@ -37,10 +35,8 @@ inBrowser("plugins show asked against granted access, problems and a bad edit", 
 });
 
 inBrowser("calls arrive live, with receipts, refusals, filters and charts", async (page) => {
-  const mock = createServer((_, response) => response.end("hello")).listen(0, "127.0.0.1").unref();
-  await once(mock, "listening");
-  const url = `http://127.0.0.1:${mock.address().port}`;
-  const [rows, receipt] = [page.getByRole("table", { name: "Calls" }).locator("tbody tr"), page.getByLabel("Receipt")];
+  const { url } = await mockServer("hello");
+  const [rows, receipt] = [page.getByRole("table", { name: "Calls" }).locator("tbody tr"), page.getByRole("complementary", { name: "Receipt" })];
   const shows = (count) => until(async () => (await rows.count()) === count);
   await open(page, "Activity");
   await call("raw_say", {});
@@ -55,11 +51,12 @@ inBrowser("calls arrive live, with receipts, refusals, filters and charts", asyn
   await button(page, "1 hour").click();
   await see(page.getByRole("figure", { name: "Calls per minute" }), "2 calls");
 
-  for (const [filter, value, count] of [["tool", "raw_say", 1], ["plugin", "net", 1], ["outcome", "ok", 1], ["caller", "(local)", 0]]) {
-    await page.getByLabel(`Filter by ${filter}`).selectOption({ label: value });
+  for (const [name, value, count] of [["tool", "raw_say", 1], ["plugin", "net", 1], ["outcome", "ok", 1], ["caller", "(local)", 0]]) {
+    const [control, isTyped] = [filter(page, `Filter by ${name}`), ["tool", "plugin"].includes(name)];
+    await (isTyped ? control.fill(value) : control.selectOption({ label: value }));
     await shows(count);
     if (count === 0) await see(page, "No call matches");
-    await page.getByLabel(`Filter by ${filter}`).selectOption({ index: 0 });
+    await (isTyped ? control.fill("") : control.selectOption({ index: 0 }));
     await shows(2);
   }
   await page.getByLabel("Refusals").check();
@@ -67,7 +64,7 @@ inBrowser("calls arrive live, with receipts, refusals, filters and charts", asyn
   await page.getByLabel("Refusals").uncheck();
 
   // The line that the receipt suggests does grant it.
-  appendFileSync(config, `${await receipt.locator(".fix code").innerText()}\n`);
+  appendFileSync(config, `${await receipt.locator(".fix pre").innerText()}\n`);
   await until(async () => !(await call("net_fetch", { url })).is_error);
   await rows.filter({ hasText: "1 request" }).getByRole("button").press("Enter");
   await see(receipt, `GET ${url}/`);
@@ -139,11 +136,19 @@ inBrowser("every view follows the colour scheme, and fits a phone", async (page)
   const light = await colour();
   await page.emulateMedia({ colorScheme: "dark" });
   assert.notEqual(await colour(), light);
-  await page.setViewportSize({ width: 390, height: 800 });
-  for (const [view, text] of [["Activity", "Latency"], ["Approvals", "No call waits"], ["Plugins", "To remember"], ["Try a tool", "Edit as JSON"]]) {
+  const views = {
+    Activity: "raw_erase",
+    Conversations: "(local)",
+    Approvals: "No call waits",
+    Plugins: "To remember",
+    Bridges: "No bridged servers",
+    Spending: "(local)",
+    "Try a tool": "Edit as JSON",
+  };
+  for (const [view, text] of Object.entries(views)) {
     await go(page, view);
     await see(page, text);
-    assert.ok(await page.evaluate(() => document.documentElement.scrollWidth <= innerWidth), view);
+    await assertFits(page);
   }
 });
 

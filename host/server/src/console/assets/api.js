@@ -5,8 +5,12 @@ const PATIENCE_MS = 15_000;
 
 export const hasToken = () => sessionStorage.getItem(KEY) !== null;
 
-// A header takes only ASCII. Other characters are replaced, and the host then refuses the token as wrong.
-export const setToken = (token) => sessionStorage.setItem(KEY, token.trim().replace(/[^!-~]/g, "?"));
+/** Takes the token, or the whole link that holds it. */
+export function setToken(text) {
+  const token = text.trim().replace(/^(https?:\/\/[^#]*)?#token=/, "");
+  // A header takes only ASCII. Other characters are replaced, and the host then refuses the token as wrong.
+  sessionStorage.setItem(KEY, token.replace(/[^!-~]/g, "?"));
+}
 
 export const forgetToken = () => sessionStorage.removeItem(KEY);
 
@@ -43,8 +47,24 @@ export const get = (path) => request(path, {});
 
 export const getExactly = (path) => request(path, { reviver: keepDigits });
 
-/** Like `get`, but gives null for a 404. */
-export const find = (path) => get(path).catch((error) => (error.status === 404 ? null : Promise.reject(error)));
+/** Gives null for a 404. It does so for a 400 too, since an id from a mistyped link names nothing either. */
+export const orNull = (reply) => reply.catch((error) => ([400, 404].includes(error.status) ? null : Promise.reject(error)));
+
+export const find = (path) => orNull(get(path));
+
+/** Gives `{problem}` if the host refuses the filters in `path`. */
+export const search = (path) => get(path).catch((error) => (error.status === 400 ? { problem: error.message } : Promise.reject(error)));
+
+/** Makes a `get` for a costly route. It repeats the last answer until that is `ms` old. */
+export function seldom(path, ms) {
+  let answer, answeredAt = -Infinity;
+  return async () => {
+    if (performance.now() - answeredAt < ms) return answer;
+    answer = await get(path);
+    answeredAt = performance.now();
+    return answer;
+  };
+}
 
 /** `body` is JSON as text. `named` has more headers, of which the empty ones are left out. */
 export const post = (path, body, signal, named) => request(path, { method: "POST", body, signal, named });

@@ -1,24 +1,42 @@
 // Signing in, choosing the view, and keeping it fresh.
 
+import { correct, currentPlace } from "./address.js";
 import { ApiError, forgetToken, get, hasToken, setToken } from "./api.js";
-import { approvalsView } from "./views/approvals.js";
-import { callsPanel } from "./views/calls.js";
-import { chartsPanel } from "./views/charts.js";
 import { el } from "./dom.js";
 import { clock } from "./format.js";
+import { approvalsView } from "./views/approvals.js";
+import { bridgesView } from "./views/bridges.js";
+import { callsPanel } from "./views/calls.js";
+import { chartsPanel } from "./views/charts.js";
+import { conversationsView } from "./views/conversations.js";
 import { faultsOf, pluginsView } from "./views/plugins.js";
+import { spendingView } from "./views/spending.js";
+import { storyView } from "./views/story.js";
 import { tryToolView } from "./views/try-tool.js";
 
 const POLL_MS = 1000;
 const byId = (id) => document.getElementById(id);
 
 function activityView() {
-  const panels = [chartsPanel(refresh), callsPanel(refresh)];
+  const panels = [chartsPanel(), callsPanel(refresh)];
   return {
     element: el("section", {}, panels.map((panel) => panel.element)),
+    enter: (place) => panels.forEach((panel) => panel.enter(place)),
     update: (host) => Promise.all(panels.map((panel) => panel.update(host))),
   };
 }
+
+/** A view has an `element`, an `update` for each poll, and maybe an `enter` for each change of the address. */
+const makeViews = () => ({
+  activity: activityView(),
+  conversations: conversationsView(),
+  conversation: storyView(),
+  approvals: approvalsView(refresh),
+  plugins: pluginsView(),
+  bridges: bridgesView(refresh),
+  spending: spendingView(),
+  try: tryToolView(),
+});
 
 // A view stays in the page while another is shown, so a call that is being tried goes on.
 let views, current;
@@ -27,12 +45,15 @@ let isRefreshing = false;
 let isOutdated = false;
 
 function showView() {
-  const [name, argument] = location.hash.slice(1).split("/");
-  const shown = Object.hasOwn(views, name) ? name : "activity";
-  current = views[shown];
+  if (!Object.hasOwn(views, currentPlace().view) && location.hash) correct(location.pathname);
+  const place = currentPlace();
+  const name = place.view || "activity";
+  if (current !== views[name]) scrollTo(0, 0);
+  current = views[name];
   for (const view of Object.values(views)) view.element.hidden = view !== current;
-  for (const link of document.querySelectorAll("nav a")) link.ariaCurrent = link.hash === `#${shown}` ? "page" : null;
-  current.enter?.(argument);
+  const tab = name === "conversation" ? "#conversations" : `#${name}`;
+  for (const link of document.querySelectorAll("nav a")) link.ariaCurrent = link.hash === tab ? "page" : null;
+  current.enter?.(place);
 }
 
 /** Drops the views, so that nothing which the token opened stays in the page. */
@@ -56,12 +77,12 @@ function showTrouble(error) {
 }
 
 async function update() {
-  const [catalog, { pending }] = await Promise.all([get("plugins"), get("approvals")]);
+  const [catalog, { pending, awaited }] = await Promise.all([get("plugins"), get("approvals")]);
   if (!current) return;
   byId("waiting").textContent = pending.length || "";
   byId("faults").textContent = faultsOf(catalog) || "";
   document.title = pending.length ? `(${pending.length}) toolcell` : "toolcell";
-  await current.update({ catalog, pending });
+  await current.update({ catalog, pending, awaited });
   lastAnswer = Date.now();
 }
 
@@ -86,14 +107,16 @@ async function refresh() {
   timer = setTimeout(refresh, isOutdated ? 0 : rest);
 }
 
-function navigate() {
+function navigate(event) {
   if (location.hash.startsWith("#token=")) {
-    setToken(location.hash.slice("#token=".length));
-    history.replaceState(null, "", location.pathname);
+    setToken(location.hash);
+    // Someone who follows a shared link, and then the link with the token, wants the first one's view.
+    const earlier = event?.oldURL ? new URL(event.oldURL).hash : "";
+    correct(location.pathname + (earlier.startsWith("#token=") ? "" : earlier));
   }
   if (!hasToken()) return signOut("");
   if (!views) {
-    views = { activity: activityView(), approvals: approvalsView(refresh), plugins: pluginsView(), try: tryToolView() };
+    views = makeViews();
     document.querySelector("main").append(...Object.values(views).map((view) => view.element));
   }
   byId("sign-in").hidden = true;

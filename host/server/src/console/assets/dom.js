@@ -33,6 +33,44 @@ export function onChange(draw) {
   };
 }
 
+/**
+ * Makes a function that shows a list in `parent`. `create` gives an item's `{element, draw}`.
+ * Items that stay are left in place, so that one which has the focus keeps it.
+ */
+export function keyedList(parent, keyOf, create) {
+  const shown = new Map();
+  return (items) => {
+    const keys = new Set(items.map(keyOf));
+    for (const [key, { element }] of shown) if (!keys.has(key) && shown.delete(key)) element.remove();
+    items.forEach((item, index) => {
+      if (!shown.has(keyOf(item))) shown.set(keyOf(item), create(item));
+      const { element, draw } = shown.get(keyOf(item));
+      if (parent.children[index] !== element) parent.insertBefore(element, parent.children[index] ?? null);
+      draw(item);
+    });
+  };
+}
+
+/** An item for `keyedList`, whose children are made again when its data changes. */
+export const redrawn = (element, children) => ({ element, draw: onChange((data) => fill(element, children(data))) });
+
+/** Scrolls to `element`, unless enough of its start is in view to read. */
+export function reveal(element) {
+  const { top, height } = element.getBoundingClientRect();
+  const isInView = top >= document.querySelector("header").offsetHeight && top + Math.min(height, 240) <= innerHeight;
+  if (height > 0 && !isInView) element.scrollIntoView();
+}
+
+export const heading = (title, ...more) => el("div", { class: "heading" }, el("h1", {}, title), more);
+
+export const part = (title, ...content) => el("section", { class: "part" }, el("h3", {}, title), content);
+
+export const notice = (tone, title, ...text) => el("div", { class: `notice ${tone}` }, el("strong", {}, title), el("p", {}, text));
+
+export const muted = (...text) => el("span", { class: "muted" }, text);
+
+export const code = (text) => isPresent(text) && el("code", {}, text);
+
 export const pill = (tone, text) => el("span", { class: `pill ${tone}` }, text);
 
 export const empty = (title, ...advice) => el("div", { class: "empty" }, el("strong", {}, title), el("p", {}, advice));
@@ -45,13 +83,15 @@ export function facts(entries) {
   return el("dl", {}, rows.map(([name, value]) => el("div", {}, el("dt", {}, name), el("dd", {}, value))));
 }
 
+export const hiddenMark = (escapes) => el("mark", { title: "Hidden characters" }, escapes);
+
 /** `text` in pieces, with a mark around each match of `pattern` that has its first group. */
 function marked(text, pattern, show = (hidden) => hidden) {
   const parts = [];
   let end = 0;
   for (const match of text.matchAll(pattern)) {
     if (!match[1]) continue;
-    parts.push(text.slice(end, match.index), el("mark", { title: "Hidden characters" }, show(match[1])));
+    parts.push(text.slice(end, match.index), hiddenMark(show(match[1])));
     end = match.index + match[1].length;
   }
   return [parts, text.slice(end)];
@@ -62,7 +102,9 @@ function marked(text, pattern, show = (hidden) => hidden) {
 export const exact = (text) => el("pre", {}, marked(text, /((?:\\u[0-9a-f]{4}){1,1000})|\\./g));
 
 /** Text in which the host has escaped the hidden characters, with those escapes marked. */
-export const plainText = (text) => el("pre", {}, marked(text, /((?:\\u\{[0-9A-F]+\}){1,1000})/g));
+export const markEscapes = (text) => marked(text, /((?:\\u\{[0-9A-F]+\}){1,1000})/g);
+
+export const plainText = (text) => el("pre", {}, markEscapes(text));
 
 const escapeBreaks = (text) => text.replace(/[\n\r\t]/g, (character) => JSON.stringify(character).slice(1, -1));
 

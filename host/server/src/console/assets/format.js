@@ -6,6 +6,8 @@ const compact = new Intl.NumberFormat("en", { notation: "compact", maximumSignif
 
 export const count = (number) => compact.format(number);
 
+export const whole = (number) => number.toLocaleString("en");
+
 export const plural = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
 
 export function duration(ms) {

@@ -1,7 +1,8 @@
 // Rate, errors and latency over time.
 
+import { change } from "../address.js";
 import { get } from "../api.js";
-import { el, fill, onChange, svg } from "../dom.js";
+import { el, fill, heading, onChange, svg } from "../dom.js";
 import { clock, count, duration, plural } from "../format.js";
 
 const RANGES = { "1m": "1 min", "10m": "10 min", "1h": "1 hour", "24h": "24 hours" };
@@ -43,11 +44,14 @@ function lines(points) {
   return { ticks, marks: [line("p95_ms"), line("p50_ms")] };
 }
 
-function chart({ start, step, points }, { title, figure, note, plot, tell }) {
+function chart({ start, step, points, since, until }, { title, figure, note, plot, tell, isOfErrors = false }) {
   const rule = (y) => svg("line", { x1: 0, x2: points.length, y1: y, y2: y });
   const tip = (point, x) => {
-    const text = svg("title", {}, `${clock((start + x * step) * 1000)}: ${point.calls ? tell(point) : "no calls"}`);
-    return svg("rect", { class: "tip", x, y: 0, width: 1, height: HEIGHT }, text);
+    const [from, to] = [x, x + 1].map((index) => (start + index * step) * 1000);
+    const isChosen = Boolean(since || until) && !(to <= Date.parse(since)) && !(from >= Date.parse(until));
+    const text = svg("title", {}, `${clock(from)}: ${point.calls ? tell(point) : "no calls"}`);
+    const span = { "data-from": from, "data-to": to, "data-errors": isOfErrors };
+    return svg("rect", { class: isChosen ? "tip chosen" : "tip", x, y: 0, width: 1, height: HEIGHT, ...span }, text);
   };
   const frame = { viewBox: `0 0 ${points.length} ${HEIGHT}`, preserveAspectRatio: "none", role: "img" };
   return el("figure", { class: "card chart", "aria-label": title },
@@ -77,6 +81,7 @@ function charts(series) {
       note: total.errors ? `${count((100 * total.errors) / total.calls)}% of calls` : "no errors",
       plot: bars(rates("errors"), "errors", seconds / step),
       tell: (point) => `${count(point.errors)} of ${plural(point.calls, "call")}`,
+      isOfErrors: true,
     },
     {
       title: "Latency",
@@ -88,20 +93,37 @@ function charts(series) {
   ].map((parts) => chart(series, parts));
 }
 
-export function chartsPanel(refresh) {
-  let range = "10m";
-  const choose = (name) => {
-    range = name;
-    for (const button of buttons) button.ariaPressed = button.value === name;
-    refresh();
-  };
-  const buttons = Object.entries(RANGES).map(([name, label]) =>
-    el("button", { value: name, "aria-pressed": String(name === range), onclick: () => choose(name) }, label));
+/** A click or a drag sets the list's time range. A poll may replace the chart between press and release, so `click` would be lost. */
+function chooseTimes(grid) {
+  let pressed;
+  grid.addEventListener("pointerdown", (event) => (pressed = event.button === 0 && event.target.closest(".tip")?.dataset));
+  grid.addEventListener("pointerup", (event) => {
+    const released = event.target.closest(".tip")?.dataset;
+    if (pressed && released) {
+      const [since, until] = [Math.min(pressed.from, released.from), Math.max(pressed.to, released.to)].map((ms) => new Date(ms).toISOString());
+      change({ since, until, errors: "errors" in pressed ? "true" : null, before: null, after: null });
+    }
+    pressed = undefined;
+  });
+}
+
+export function chartsPanel() {
+  let range, since, until;
+  const buttons = Object.entries(RANGES).map(([name, label]) => el("button", { value: name, onclick: () => change({ range: name }) }, label));
   const grid = el("div", { class: "charts" });
   const draw = onChange((series) => fill(grid, charts(series)));
+  chooseTimes(grid);
+
+  function enter({ params }) {
+    ({ since, until } = params);
+    range = Object.hasOwn(RANGES, params.range) ? params.range : "10m";
+    for (const button of buttons) button.ariaPressed = button.value === range;
+  }
+
   const ranges = el("div", { class: "segments", role: "group", "aria-label": "Range" }, buttons);
   return {
-    element: el("div", {}, el("div", { class: "heading" }, el("h1", {}, "Activity"), ranges), grid),
-    update: async () => draw(await get(`series?range=${range}`)),
+    element: el("div", {}, heading("Activity", ranges), grid),
+    enter,
+    update: async () => draw({ ...(await get(`series?range=${range}`)), since, until }),
   };
 }

@@ -1,16 +1,16 @@
 // Each plugin, with what it asks for set against what it was granted.
 
-import { el, empty, fill, onChange, pill } from "../dom.js";
+import { code, el, empty, fill, heading, muted, notice, onChange, pill } from "../dom.js";
 import { count } from "../format.js";
-import { fix } from "../receipt.js";
+import { fix } from "../parts/receipt.js";
 
 /** How many ungranted optional needs are shown unfolded. More would bury the needs that matter. */
 const MAX_UNFOLDED = 3;
 
 const isLacking = (need) => need.standing === "missing" && !need.optional;
 
-export function faultsOf({ plugins, problems, bad_edit }) {
-  return problems.length + (bad_edit ? 1 : 0) + plugins.filter((plugin) => plugin.needs.some(isLacking)).length;
+export function faultsOf({ plugins, problems, bad_edit, needs_restart }) {
+  return problems.length + (bad_edit ? 1 : 0) + (needs_restart.length > 0 ? 1 : 0) + plugins.filter((plugin) => plugin.needs.some(isLacking)).length;
 }
 
 function standing(need) {
@@ -19,11 +19,10 @@ function standing(need) {
   return pill(isLacking(need) ? "bad" : "plain", "not granted");
 }
 
-function access({ needs, is_plain, unused }) {
+function access({ name, needs, is_plain, unused }) {
   const row = (asks, verdict, ...why) => el("tr", {}, el("td", {}, asks), el("td", {}, verdict), el("td", {}, why));
-  const muted = (...text) => el("span", { class: "muted" }, text);
   const remedy = (need) =>
-    need.fix ? fix(need.fix) : isLacking(need) && el("p", { class: "fix" }, muted("For how to grant it, run "), el("code", {}, "toolcell check"));
+    need.fix ? fix(need, "To grant it", name) : isLacking(need) && el("p", { class: "fix" }, muted("For how to grant it, run "), el("code", {}, "toolcell check"));
   const needRow = (need) => row([need.asks, need.optional && muted(" (optional)")], standing(need), el("q", {}, need.reason), remedy(need));
   const table = (rows) => {
     const head = el("tr", {}, ["Access", "Standing", "Why"].map((title) => el("th", {}, title)));
@@ -56,10 +55,11 @@ function card(plugin) {
     skipped.map((line) => el("p", { class: "muted" }, `Skipped ${line}`)));
 }
 
-function cards({ plugins, problems, bad_edit, loading }) {
-  const notice = (tone, title, text) => el("div", { class: `notice ${tone}` }, el("strong", {}, title), el("p", {}, text));
+function cards({ plugins, problems, bad_edit, needs_restart, loading }) {
+  const keys = needs_restart.map((key, index) => [index > 0 && ", ", code(key)]);
   const all = [
     ...(bad_edit ? [notice("bad", "The last edit of the config has no effect", bad_edit)] : []),
+    ...(keys.length > 0 ? [notice("warn", "An edit of the config waits for a restart", "The host still runs with the earlier ", keys, ".")] : []),
     ...problems.map(({ plugin, message }) => notice("bad", `Plugin ${plugin}`, message)),
     ...loading.map((name) => notice("info", `Plugin ${name}`, "Loading…")),
     ...plugins.map(card),
@@ -71,7 +71,7 @@ export function pluginsView() {
   const list = el("div", { class: "stack" });
   const draw = onChange((catalog) => fill(list, cards(catalog)));
   return {
-    element: el("section", {}, el("div", { class: "heading" }, el("h1", {}, "Plugins")), list),
+    element: el("section", {}, heading("Plugins"), list),
     update: ({ catalog }) => draw(catalog),
   };
 }
