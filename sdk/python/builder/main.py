@@ -7,15 +7,18 @@ from pathlib import Path
 
 from . import SDK, WORK, BuildError, advice, fingerprint, install, progress, project, run, tail, world
 
-_STAGE = WORK / "stage"
+_STAGE, _BYTECODE = WORK / "stage", WORK / "bytecode"
 _ENTRY = """\
 import sys
 
 sys.dont_write_bytecode = True
 
-from toolcell._guest.start import start
+import toolcell_bytecode
 
-provider = start({about!a}, {used!a}, {exports_finder}, {native!a})
+with toolcell_bytecode.cached():
+    from toolcell._guest.start import start
+
+    provider = start({about!a}, {used!a}, {exports_finder}, {native!a})
 
 
 def Provider():
@@ -107,8 +110,10 @@ def _componentize(about: dict[str, str], exports_finder: bool, native: list[list
     world.copy(SDK / "toolcell", code / "toolcell", "*.py")
     entry = _ENTRY.format(about=about, used=used, exports_finder=exports_finder, native=native)
     (code / "toolcell_entry.py").write_text(entry, "utf-8")
-    # `toolcell._guest.start` relies on this order. With no VIRTUAL_ENV, the system's packages would be added.
-    paths = [f"--python-path={path}" for path in (code, ".", install.PACKAGES)]
+    shutil.copyfile(Path(__file__).with_name("bytecode.py"), code / "toolcell_bytecode.py")
+    _BYTECODE.mkdir(exist_ok=True)
+    # The guest's code relies on this order. With no VIRTUAL_ENV, the system's packages would be added.
+    paths = [f"--python-path={path}" for path in (code, ".", install.PACKAGES, _BYTECODE)]
     succeeded, output = run(
         install.PYTHON,
         *("-I", "-c", _COMPONENTIZE_PY, *options),

@@ -187,3 +187,11 @@ fn a_plugins_new_code_runs_under_its_grants_only_after_consent() {
     has(&run(&site, "update --yes", 0), &["its code", "+ Second."]);
     assert_eq!(description_of(&served(&site), "f_a"), "Second.");
 }
+
+#[test]
+fn tools_that_are_served_without_a_pin_are_shown_before_they_get_one() {
+    let (_service, site) = added(FIRST);
+    std::fs::remove_file(site.path("toolcell.lock")).unwrap();
+    run(&site, "check", 0);
+    has(&run(&site, "update notes --yes", 0), &[FIRST, "Erases a note.", "input: {"]);
+}

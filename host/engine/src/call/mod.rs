@@ -173,5 +173,5 @@ impl CallContext {
 pub(crate) fn new_call_id() -> Arc<str> {
     let mut id = *b"call_000000000000000000000000";
     _ = hex::encode_to_slice(rand::random::<[u8; 12]>(), &mut id[5..]);
-    String::from_utf8_lossy(&id).into()
+    str::from_utf8(&id).unwrap_or_default().into()
 }

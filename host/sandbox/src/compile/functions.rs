@@ -46,7 +46,8 @@ impl Functions {
     /// Keeps only what this compilation used, so the file is never larger than one component's code.
     pub(super) fn write(&self, path: &Path) -> io::Result<()> {
         let used = self.used.lock();
-        if used.values().all(Option::is_none) {
+        // Writing the whole file takes longer than compiling a few functions again.
+        if used.values().flatten().count() * 100 <= used.len() {
             return Ok(());
         }
         let mut body = Vec::new();

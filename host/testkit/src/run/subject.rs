@@ -12,7 +12,7 @@ use toolcell_engine::{
 use toolcell_policy::{Caller, CompileLimits, Config, Digest, FlowMode, NeedReview, RecipientRule};
 use toolcell_runtime::{Runtime, manifest};
 use toolcell_sandbox::Component;
-use toolcell_sandbox::environment::Use;
+use toolcell_sandbox::environment::{Environment, Use};
 use toolcell_sandbox::tape::Tape;
 use toolcell_store::{Bucket, KeyValue, KvError, Sqlite};
 use toolcell_wire::Call;
@@ -120,6 +120,10 @@ impl<'a> PluginUnderTest<'a> {
         let mut definitions = self.definitions.clone();
         if self.finds_tools() && !self.tools().any(|tool| tool == case.tool) {
             let Survey { component, tools, .. } = self.discover(&runner, root).await?;
+            // The host has read these for the plugin.
+            for (name, _) in runner.access().file_settings() {
+                environment.observe(&|| Use::Config(Some(name.to_owned())));
+            }
             (runner, definitions) = (grant(component), tools.into_iter().flatten().map(Arc::new).collect());
         }
         let definition = self.definition_for(case, &definitions)?;

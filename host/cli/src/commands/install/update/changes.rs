@@ -30,15 +30,19 @@ impl Changes {
         changes
     }
 
+    /// Shows in full the tools that both versions have, for a person who has not seen them yet.
+    pub(super) fn add_unseen(&mut self, old: &Inspection, new: &Inspection) {
+        let unseen = new.tools.iter().filter(|tool| same_tool(old, tool).is_some());
+        self.lines.splice(..0, unseen.map(|tool| field("tool", &in_full(tool))));
+    }
+
     fn tools(&mut self, old: &Inspection, new: &Inspection) {
         for tool in old.tools.iter().filter(|tool| same_tool(new, tool).is_none()) {
             self.lines.push(field("tool gone", &tool.name));
         }
         for tool in &new.tools {
             let Some(was) = same_tool(old, tool) else {
-                let binding = tool.binding.as_ref().map(|it| format!("\nbinding: {it}")).unwrap_or_default();
-                let described = format!("{}\ninput: {}{binding}", describe_tool(tool), tool.input_schema);
-                self.lines.push(field("new tool", &described));
+                self.lines.push(field("new tool", &in_full(tool)));
                 continue;
             };
             for ((what, was), (_, is)) in parts(was).iter().zip(&parts(tool)) {
@@ -130,6 +134,12 @@ impl Changes {
         }
         self.lines.push(field("changed", &text));
     }
+}
+
+fn in_full(tool: &InspectedTool) -> String {
+    let output = tool.output_schema.as_ref().map(|it| format!("\noutput: {it}")).unwrap_or_default();
+    let binding = tool.binding.as_ref().map(|it| format!("\nbinding: {it}")).unwrap_or_default();
+    format!("{}\ninput: {}{output}{binding}", describe_tool(tool), tool.input_schema)
 }
 
 fn same_tool<'a>(version: &'a Inspection, tool: &InspectedTool) -> Option<&'a InspectedTool> {

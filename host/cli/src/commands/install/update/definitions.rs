@@ -37,6 +37,9 @@ pub(super) async fn rediscover(
     // The update of its code has shown what it asks for.
     old.declared.clone_from(&new.found.declared);
     let mut changes = Changes::between(&old, &new.found, plugin);
+    if plugin.definitions.is_none() {
+        changes.add_unseen(&old, &new.found);
+    }
     if earlier.is_err() {
         changes.asks_for_more = true;
         changes
