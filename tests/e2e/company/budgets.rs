@@ -200,8 +200,8 @@ fn two_replicas_overspend_by_no_more_than_the_rounds_in_flight() {
         for (n, server) in replicas.iter().cycle().take(CLIENTS).enumerate() {
             let client = client(server, &format!("user-{n}"));
             scope.spawn(move || {
-                let answers = (0..30).map(|_| client.clone().write(rounds(3)).send());
-                answers.skip_while(|it| it.status == 200).next().unwrap().fails(429, "is spent");
+                let mut answers = (0..30).map(|_| client.clone().write(rounds(3)).send());
+                answers.find(|it| it.status != 200).unwrap().fails(429, "is spent");
             });
         }
     });

@@ -57,7 +57,8 @@ impl Provider {
         let url = url::Url::parse_with_params(&format!("{}/auth", self.issuer), CLIENT.iter().chain(&asked))
             .unwrap();
         let returned = url::Url::parse(&self.browse(url.as_str())).unwrap();
-        let code = returned.query_pairs().find(|(name, _)| name == "code").expect(returned.as_str()).1;
+        let code =
+            returned.query_pairs().find(|(name, _)| name == "code").unwrap_or_else(|| panic!("{returned}")).1;
         let grant = [
             ("grant_type", "authorization_code"),
             ("code", &code),

@@ -31,6 +31,8 @@ const MASKED_TOKENS: usize = 4;
 const MAX_BUFFER_BYTES: usize = 64 << 10;
 
 pub(super) type GuestClient = hyper_util::client::legacy::Client<Connector, WasiBody>;
+/// By whose they are: the latest secrets, newest first, each with its mask.
+type Recent<T> = Mutex<HashMap<String, VecDeque<(T, Mask)>>>;
 type Https = toolcell_net::Connector;
 
 /// What one plugin's requests share.
@@ -40,7 +42,7 @@ pub(crate) struct Network {
     /// For the secrets in the config.
     mask: Mask,
     /// The OAuth tokens that were sent last, by client, each with its mask.
-    tokens: Mutex<HashMap<String, VecDeque<(Arc<str>, Mask)>>>,
+    tokens: Recent<Arc<str>>,
 }
 
 #[derive(Default)]
@@ -52,7 +54,7 @@ struct Pools {
 
 /// Each plugin's latest sets of secrets. One that was rotated out may still be valid, and an origin may echo it.
 #[derive(Default)]
-pub(crate) struct RecentSecrets(Mutex<HashMap<String, VecDeque<(Vec<String>, Mask)>>>);
+pub(crate) struct RecentSecrets(Recent<Vec<String>>);
 
 impl RecentSecrets {
     fn mask_with(&self, plugin: &str, secrets: &[Secret]) -> Mask {

@@ -18,8 +18,10 @@ use super::recording::{Blob, HttpMock};
 /// The `error` of a mock that never answers, or whose body never ends.
 pub const NO_REPLY: &str = "no_reply";
 
+type MakeError = fn() -> Error;
+
 /// The other values of a mock's `error`, and what a guest gets for each.
-pub const HTTP_ERRORS: [(&str, fn() -> Error); 15] = [
+pub const HTTP_ERRORS: [(&str, MakeError); 15] = [
     ("connection_closed", || Error::ConnectionTerminated),
     ("connection_refused", || Error::ConnectionRefused),
     ("connection_timeout", || Error::ConnectionTimeout),
