@@ -98,11 +98,30 @@ test("the caller's parameters can be zod's too", async () => {
   assert.equal(await call("limit", {}, '{"query":"ab"}'), "10");
 });
 
+test("the host leaves to zod what zod checks after it has changed the text", async () => {
+  const code = `const C = z.string().trim().toUpperCase().min(3).regex(/^[A-Z]{3}$/);
+    const K = z.enum(["a", "b"]);
+    /** A. */ export function f(code: z.infer<typeof C>, kind: (typeof K.options)[number]) {}`;
+  const { properties } = JSON.parse((await load(code)).describe().tools[0].inputSchema);
+  assert.deepEqual([properties.code, properties.kind.enum], [{ type: "string", minLength: 3 }, ["a", "b"]]);
+});
+
 const S = "const S = z.object({ a: z.string() });\n";
 const refused: [string, RegExp][] = [
   [`${S}/** A. */ export function f(a: Partial<z.infer<typeof S>>) {}`, /would be lost.*S\.partial/],
   [`${S}type T = z.infer<typeof S>;\ninterface U extends T {}\n/** A. */ export function f(a: U) {}`, /would be lost/],
   [`${S}/** A. */ export function f(a: { b: z.infer<typeof S> } | number) {}`, /would be lost/],
+  ...[
+    ["interface O { e: z.infer<typeof E> }", 'O["e"]'],
+    ["interface Box<T> { v: T }\ninterface B extends Box<z.infer<typeof E>> {}", "B"],
+    ["const R = z.record(z.string(), z.int());\ninterface O extends z.infer<typeof R> {}", "O"],
+    ["", 'import("zod").infer<typeof E>'],
+    ["", "ReturnType<typeof E.parse>"],
+    ["", "typeof E._output"],
+  ].map(([more, type]): [string, RegExp] => [
+    `const E = z.email();\n${more}\n/** A. */ export function f(a: ${type}) {}`,
+    /would be lost/,
+  ]),
   [
     'import { z as old } from "zod/v3";\nconst S = old.string();\n/** A. */ export function f(a: old.infer<typeof S>) {}',
     /zod@4/,

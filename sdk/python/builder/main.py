@@ -72,7 +72,9 @@ def _build(output: Path) -> None:
     partial = output.with_name(f"{output.name}.partial")
     shutil.move(component, partial)
     os.replace(partial, output)
-    fingerprint.record(output, inputs)
+    # A file that was saved during the build may be in the component or not.
+    if fingerprint.of_inputs(output, install.STAMPS) == inputs:
+        fingerprint.record(output, inputs)
 
 
 def _with_its_cause(error: BuildError, native: list[install.NativePackage]) -> BuildError:

@@ -1,6 +1,7 @@
 """The adapters under `testing.host`. tests/sdks/libraries runs them in a component, with requests too."""
 
 import asyncio
+import decimal
 import http.client
 import unittest
 import urllib.error
@@ -113,6 +114,30 @@ class ModelTest(unittest.TestCase):
         self.assertEqual(result.structured, {"type": "a", "pair": None, "children": []})
         with self.assertRaisesRegex(InvalidInput, r"`node.children\[0\].type` is not valid: ensure"):
             testing.call(same, {"node": {"type": "a", "children": [{"type": "long"}]}})
+
+    def test_the_schema_refuses_and_changes_nothing_that_the_model_would_take(self) -> None:
+        class Order(v1.BaseModel):
+            code: v1.constr(strip_whitespace=True, max_length=3)
+            tags: list[str] | None = v1.Field(default_factory=lambda: ["usual"])
+
+        @tool
+        def order(order: Order) -> str:
+            """Takes it."""
+            return f"{order.code} {order.tags}"
+
+        fields = testing.definition(order)["input_schema"]["properties"]["order"]["properties"]
+        self.assertEqual(fields["code"], {"type": "string"})
+        self.assertEqual(list(fields["tags"]), ["anyOf"])
+        self.assertEqual(
+            testing.call(order, {"order": {"code": " usd ", "tags": None}}).content, ["usd None"]
+        )
+
+    def test_a_decimal_is_refused_since_it_would_be_rounded(self) -> None:
+        def take(value: Any) -> None:
+            """Takes it."""
+
+        take.__annotations__["value"] = v1.create_model("Price", amounts=(list[decimal.Decimal], ...))
+        self.assertRaisesRegex(DefinitionError, "Decimal in `amounts`", testing.definition, tool(take))
 
     def test_a_model_can_be_the_callers_parameters(self) -> None:
         @tool

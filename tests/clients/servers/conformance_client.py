@@ -73,7 +73,9 @@ with tempfile.TemporaryDirectory() as folder:
     if scenario.startswith("auth/"):
         # The suite's sign-in page redirects at once, so fetching it is all that a browser would do.
         browser = Path(folder, "browser")
-        browser.write_text(f"#!{sys.executable}\nimport sys, urllib.request as web\nweb.urlopen(sys.argv[1])\n")
+        browser.write_text(
+            f"#!{sys.executable}\nimport sys, urllib.request as web\nweb.urlopen(sys.argv[1])\n"
+        )
         browser.chmod(0o700)
         os.environ["BROWSER"] = str(browser)
         add.append("--login")

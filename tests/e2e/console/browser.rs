@@ -111,7 +111,7 @@ fn the_console_tells_a_conversation_in_order() {
 
 #[test]
 fn an_approval_card_is_readable_and_says_whether_anybody_waits() {
-    browse(&site(&format!("{FILES}{PATCH}")), "review", 4);
+    browse(&site(&format!("{FILES}{PATCH}")), "review", 6);
 }
 
 #[test]

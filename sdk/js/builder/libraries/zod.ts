@@ -71,13 +71,24 @@ function follow(source: Source, node: ts.TypeNode, seen: Set<ts.Node>): Schema |
   return schema && annotate(schema, alias);
 }
 
-/** The members of an object type are left out, since each is looked at when its own schema is derived. */
-function mentionsZod(source: Source, node: ts.Node, seen: Set<ts.Node>): boolean {
-  if (seen.has(node) || ts.isTypeLiteralNode(node) || isForeign(node)) return false;
+/** Unless a member may be picked out, those of an object type are left out: each is looked at with its own schema. */
+function mentionsZod(source: Source, node: ts.Node, seen: Set<ts.Node>, withMembers = false): boolean {
+  if (seen.has(node) || (ts.isTypeLiteralNode(node) && !withMembers) || isForeign(node)) return false;
   seen.add(node);
-  const alias = ts.isTypeReferenceNode(node) ? aliasOf(source, node) : undefined;
-  if (alias && (isInferring(alias) || mentionsZod(source, alias.type, seen))) return true;
-  return node.forEachChild((child) => mentionsZod(source, child, seen)) ?? false;
+  if (ts.isTypeQueryNode(node) && isOfSchema(source, node.exprName)) return true;
+  const alias = aliasOf(source, node);
+  if (alias && isInferring(alias)) return true;
+  const interfaces = declarationsOf(source, node).filter(ts.isInterfaceDeclaration);
+  const inherited = interfaces.flatMap((each) => [...(each.heritageClauses ?? []), ...(withMembers ? each.members : [])]);
+  const isDeep = withMembers || ts.isIndexedAccessTypeNode(node);
+  const mentions = (other: ts.Node): boolean => mentionsZod(source, other, seen, isDeep);
+  return (alias !== undefined && mentions(alias.type)) || inherited.some(mentions) || (node.forEachChild(mentions) ?? false);
+}
+
+/** Whether `name` is a zod schema or a member of one. The values of an enum lose nothing as a type. */
+function isOfSchema(source: Source, name: ts.EntityName): boolean {
+  if (source.checker.getTypeAtLocation(name).getProperty("_zod")) return true;
+  return ts.isQualifiedName(name) && !["options", "enum"].includes(name.right.text) && isOfSchema(source, name.left);
 }
 
 function placeholder(source: Source, node: ts.TypeReferenceNode, keepsInput: boolean): Schema {
@@ -135,10 +146,15 @@ function commentsIn(source: Source, whole: ts.Type, open: ts.Type[]): Schema {
   return { properties: Object.fromEntries(fields) };
 }
 
-function aliasOf({ checker }: Source, node: ts.TypeReferenceNode): ts.TypeAliasDeclaration | undefined {
-  let symbol = checker.getSymbolAtLocation(node.typeName);
+function declarationsOf({ checker }: Source, node: ts.Node): ts.Declaration[] {
+  const name = ts.isTypeReferenceNode(node) ? node.typeName : ts.isExpressionWithTypeArguments(node) && node.expression;
+  let symbol = name ? checker.getSymbolAtLocation(name) : undefined;
   if (symbol && symbol.flags & ts.SymbolFlags.Alias) symbol = checker.getAliasedSymbol(symbol);
-  return symbol?.declarations?.find(ts.isTypeAliasDeclaration);
+  return symbol?.declarations ?? [];
+}
+
+function aliasOf(source: Source, node: ts.Node): ts.TypeAliasDeclaration | undefined {
+  return declarationsOf(source, node).find(ts.isTypeAliasDeclaration);
 }
 
 function isInferring(alias: ts.TypeAliasDeclaration): boolean {

@@ -74,6 +74,10 @@ function toJsonSchema({ schema, toJSONSchema }: Rule): Json {
     // Every integer has these bounds, and they would only cost tokens.
     if (jsonSchema.minimum === Number.MIN_SAFE_INTEGER) delete jsonSchema.minimum;
     if (jsonSchema.maximum === Number.MAX_SAFE_INTEGER) delete jsonSchema.maximum;
+    // zod checks these after it has trimmed the text or changed its case, and the host would before.
+    if (def.checks?.slice(0, -1).some(({ _zod }) => _zod.def.check === "overwrite") && def.type === "string") {
+      for (const key of ["maxLength", "pattern", "format", "allOf"]) delete jsonSchema[key];
+    }
     // A JSON schema's pattern has no flags, so the host would refuse text that zod takes. zod still checks it.
     for (const { _zod } of [zodSchema, ...(def.checks ?? [])]) {
       if (!_zod.def.pattern || !/[ims]/.test(_zod.def.pattern.flags)) continue;

@@ -9,7 +9,15 @@ export type Json = Record<string, unknown>;
 export interface ZodSchema {
   _zod: {
     optin?: string;
-    def: { type: string; coerce?: boolean; pattern?: RegExp; checks?: ZodSchema[]; in?: ZodSchema; out?: ZodSchema };
+    def: {
+      type: string;
+      check?: string;
+      coerce?: boolean;
+      pattern?: RegExp;
+      checks?: ZodSchema[];
+      in?: ZodSchema;
+      out?: ZodSchema;
+    };
   };
 }
 

@@ -9,6 +9,8 @@ from .records import Named
 from .shapes import Mismatch, Schema, Scope, Shape
 
 _SUBSCHEMAS = ("items", "additionalProperties", "anyOf", "oneOf", "allOf")
+# Notes on pydantic's schemas, which are removed again.
+_CHANGES_TEXT, _HAS_FACTORY = "x-changes-text", "x-has-factory"
 
 
 def model_shape(kind: Any) -> Named:
@@ -66,6 +68,20 @@ def _schema_with_nulls(kind: Any) -> Schema:
 
     def marked(field: Any, **options: Any) -> Any:
         schema, *rest = original(field, **options)
+        inner = field.type_
+        if isinstance(inner, type) and any(base.__name__ == "Decimal" for base in inner.__mro__):
+            raise DefinitionError(
+                f"`{kind.__name__}` has a Decimal in `{field.name.lstrip('_')}`, which pydantic would round."
+                " Use a `str`, and make the Decimal from that."
+            )
+        changes = [getattr(inner, name, False) for name in ("strip_whitespace", "to_upper", "to_lower")]
+        changes += [
+            getattr(field.model_config, f"anystr_{it}") for it in ("strip_whitespace", "upper", "lower")
+        ]
+        if any(changes) and schema.get("type") == "string":
+            schema[_CHANGES_TEXT] = True
+        if field.default_factory:
+            schema[_HAS_FACTORY] = True
         return (schema | {"nullable": True} if field.allow_none and schema else schema), *rest
 
     module.field_type_schema = marked
@@ -95,6 +111,10 @@ class _Converted(Shape):
             return raw
         # A title only repeats the name, and a discriminator refers to definitions that are now inline.
         schema = {key: value for key, value in raw.items() if key not in ("title", "discriminator")}
+        schema.pop(_HAS_FACTORY, None)
+        # Pydantic checks these after it has trimmed the text or changed its case, and the host would before.
+        if schema.pop(_CHANGES_TEXT, False):
+            schema = {key: value for key, value in schema.items() if key not in ("maxLength", "pattern")}
         if schema.get("description") == "An enumeration.":
             del schema["description"]
         for key in schema.keys() & _SUBSCHEMAS:
@@ -119,4 +139,5 @@ class _Converted(Shape):
 
 def _is_none_if_absent(record: Schema, name: str) -> bool:
     field = record.get("properties", {}).get(name)
-    return field is not None and name not in record.get("required", ()) and "default" not in field
+    is_optional = field is not None and name not in record.get("required", ())
+    return is_optional and "default" not in field and _HAS_FACTORY not in field

@@ -95,3 +95,29 @@ inBrowser("a card says when its client has gone, and what approving then does", 
   await until(async () => (await card.getByRole("status").innerText()) === "Approved, not run");
   assert.equal((await call("raw_erase", input)).is_error, false);
 });
+
+inBrowser("an approval that comes just after its client has gone says so, and can be withdrawn", async (page) => {
+  await open(page, "Approvals");
+  const client = new AbortController();
+  const request = { method: "POST", headers: { "x-api-key": process.env.CALLER_KEY }, body: '{"name": "late"}', signal: client.signal };
+  const answer = fetch(`${origin}/v1/tools/raw_erase`, request);
+  const card = approval(page, "late");
+  await until(() => button(card, "Approve").isEnabled());
+  client.abort();
+  await assert.rejects(answer, { name: "AbortError" });
+  await button(card, "Approve").click();
+  await until(async () => (await card.getByRole("status").innerText()) === "Approved, not run");
+  await button(card, "Withdraw").click();
+  await see(card, "Withdrawn");
+});
+
+inBrowser("quotes, odd spaces and right-to-left text cannot make an input look like another", async (page) => {
+  await open(page, "Approvals");
+  const answer = call("raw_erase", { files: ['a", "b'], command: "cp \u05d0 1\u00a02" });
+  const card = approval(page, "files");
+  await see(card, "Right-to-left text is drawn in another order");
+  assert.deepEqual([await texts(card, ".readable dt"), await texts(card, "mark")], [["files", "[0]", "command"], ["\\u00a0"]]);
+  await button(card, "Exact JSON").click();
+  assert.equal(await card.locator("pre").evaluate((text) => getComputedStyle(text).unicodeBidi), "bidi-override");
+  await refuse(card, answer);
+});

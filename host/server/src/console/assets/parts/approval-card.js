@@ -10,6 +10,8 @@ import { fix } from "./receipt.js";
 
 /** A card that has just appeared or moved cannot be approved by a click that was meant for something else. */
 const ARMING_MS = 600;
+/** When to look whether a waiting call has taken its approval. The call itself looks five times a second. */
+const LOOKS_MS = [250, 250, 500, 1000];
 
 function asker({ caller, user, conversation, conversation_key }) {
   const href = conversation_key === null ? linkTo("conversations", { caller, conversation }) : linkTo(`conversation/${conversation_key}`);
@@ -44,7 +46,7 @@ function scrolling(...content) {
 }
 
 export function approvalCard(approval, onSettled, refresh) {
-  let timer, isAwaited, hasFailed;
+  let timer, isAwaited, hasFailed, isKept;
   const { id, flow } = approval;
   const status = el("span", { class: "status", role: "status" });
   const until = clock(approval.expires_at);
@@ -52,7 +54,7 @@ export function approvalCard(approval, onSettled, refresh) {
   const notes = {
     awaited: el("p", {}, "The call goes on as soon as you approve."),
     abandoned: el("p", {}, `Approving runs nothing now. It lets the same call run once, if its client sends it again before ${until}.`),
-    kept: el("p", {}, `The same call will run once, if its client sends it again before ${until}.`),
+    kept: el("p", {}, `The same call will run once, if its client sends it again before ${until}. `, el("button", { type: "button", class: "small", onclick: withdraw }, "Withdraw")),
   };
   const reason = el("input", { maxlength: 1000, placeholder: "Reason to refuse, for the model", "aria-label": "Reason" });
   const approve = el("button", { type: "button", class: "primary", onclick: () => decide("approve") }, "Approve");
@@ -87,8 +89,27 @@ export function approvalCard(approval, onSettled, refresh) {
   }
 
   /** While this card is sending a decision, the answer to that request says what happened, and not the poll. */
-  function markGone() {
-    if (!controls.disabled) settle("plain", "No longer waiting");
+  async function markGone() {
+    if (controls.disabled && !(isKept && !(await find(`approvals/${id}`)) && isKept)) return;
+    isKept = false;
+    settle("plain", "No longer waiting");
+  }
+
+  /** The last poll is no proof that a client still waits, so the host is asked whether the approval was used. */
+  async function followApproval() {
+    settle("plain", "Sent");
+    for (const wait of isAwaited ? LOOKS_MS : [0]) {
+      await new Promise((resolve) => setTimeout(resolve, wait));
+      if ((await find(`approvals/${id}`).catch(() => true)) === null) return show(["good", "Approved"]);
+    }
+    isKept = true;
+    show(["info", "Approved, not run", "kept"]);
+  }
+
+  async function withdraw() {
+    const failure = await post(`approvals/${id}/withdraw`).then(() => null, (error) => error);
+    isKept = failure !== null;
+    show(failure ? ["bad", "Not withdrawn", "kept"] : ["plain", "Withdrawn"]);
   }
 
   function showAwaited(isSo) {
@@ -116,8 +137,7 @@ export function approvalCard(approval, onSettled, refresh) {
     try {
       await post(`approvals/${id}/${action}`, body);
       if (action === "refuse") settle("bad", "Refused");
-      else if (isAwaited) settle("good", "Approved");
-      else settle("info", "Approved, not run", "kept");
+      else await followApproval();
     } catch (error) {
       controls.disabled = false;
       hasFailed = true;

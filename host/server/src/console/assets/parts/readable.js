@@ -9,6 +9,9 @@ import { changedLines, colouredLines } from "./diff.js";
 const MAX_DEPTH = 5;
 /** So are the values past this count, since a row for each of 300,000 would stall the page. */
 const MAX_VALUES = 5000;
+/** These look like an ordinary space, and a shell or a path would take them for letters. */
+const ODD_SPACES = /[^\S \n]|\u2800/g;
+const RIGHT_TO_LEFT = /[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc\u{10800}-\u{10fff}\u{1e800}-\u{1efff}]/u;
 const PLAIN_ESCAPES = { '\\"': '"', "\\\\": "\\", "\\/": "/", "\\t": "\t" };
 
 /** A string's lines, still with JSON's other escapes. All escapes are matched, or the end of `\\` could start a `\n`. */
@@ -17,7 +20,7 @@ const linesOf = (string) => string.source.slice(1, -1).replace(/\\./g, (escape) 
 /** Undoes JSON's escapes. The host writes each hidden character as one, so those stay and are marked. */
 function unescaped(source) {
   const parts = [""];
-  source.split(/((?:\\u[0-9a-f]{4}|\\[bfnr]){1,1000}|\\.)/).forEach((piece, index) => {
+  source.replace(ODD_SPACES, (space) => `\\u${space.charCodeAt(0).toString(16).padStart(4, "0")}`).split(/((?:\\u[0-9a-f]{4}|\\[bfnr]){1,1000}|\\.)/).forEach((piece, index) => {
     const text = index % 2 ? PLAIN_ESCAPES[piece] : piece;
     if (text === undefined) parts.push(hiddenMark(piece), "");
     else parts[parts.length - 1] += text;
@@ -29,7 +32,8 @@ const isPatch = (name, lines) => /^(diff|patch)$/i.test(name) || lines.some((lin
 
 const row = (label, content, isBlock) => el("div", { class: isBlock && "block" }, el("dt", {}, label), el("dd", {}, content));
 
-const isScalar = ({ type, source }) => type === "word" || (type === "string" && !source.includes("\\n"));
+/** On one line with others, a string that has quotes could pass for several. */
+const isScalar = ({ type, source }) => type === "word" || (type === "string" && !/\\[n"]/.test(source));
 
 /** A string is quoted by the style sheet, so that `"1"` differs from `1`, and spaces at its ends show. */
 const scalar = ({ type, source }) => el("code", { class: type }, type === "string" ? unescaped(source.slice(1, -1)) : source);
@@ -77,8 +81,9 @@ export function inputPart(title, json) {
   const onclick = () => {
     const isExact = toggle.ariaPressed !== "true";
     toggle.ariaPressed = isExact;
-    fill(body, isExact ? exact(json) : readable(json));
+    fill(body, isExact ? el("div", { class: "in-order" }, exact(json)) : readable(json));
   };
   const toggle = el("button", { type: "button", class: "small", "aria-pressed": "false", onclick }, "Exact JSON");
-  return el("section", { class: "part" }, el("div", { class: "title" }, el("h3", {}, title), toggle), body);
+  const caution = RIGHT_TO_LEFT.test(json) && el("p", { class: "notice warn" }, "Right-to-left text is drawn in another order than it is sent. Exact JSON shows the true order.");
+  return el("section", { class: "part" }, el("div", { class: "title" }, el("h3", {}, title), toggle), caution, body);
 }

@@ -55,7 +55,7 @@ export function approvalsView(refresh) {
     const asked = only;
     for (const [id, card] of cards) {
       if (pending.includes(id)) await card.update(awaited.includes(id));
-      else card.markGone();
+      else await card.markGone();
     }
     const unseen = pending.filter((id) => !cards.has(id) && (!asked || id === asked));
     const room = MAX_CARDS - cards.size;
