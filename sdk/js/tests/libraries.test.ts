@@ -102,7 +102,8 @@ test("the host leaves to zod what zod checks after it has changed the text", asy
   const code = `const C = z.string().trim().toUpperCase().min(3).regex(/^[A-Z]{3}$/);
     const K = z.enum(["a", "b"]);
     /** A. */ export function f(code: z.infer<typeof C>, kind: (typeof K.options)[number]) {}`;
-  const { properties } = JSON.parse((await load(code)).describe().tools[0].inputSchema);
+  const { tools } = (await load(code)).describe() as { tools: Definition[] };
+  const { properties } = JSON.parse(tools[0].inputSchema);
   assert.deepEqual([properties.code, properties.kind.enum], [{ type: "string", minLength: 3 }, ["a", "b"]]);
 });
 

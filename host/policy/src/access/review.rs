@@ -55,7 +55,7 @@ impl Access {
         Review {
             needs: self.needs.iter().map(|need| self.review_need(need)).collect(),
             unused: self.unused(),
-            granted: self.is_plain.then(|| self.granted()),
+            granted: self.is_plain.then(|| self.granted(false)),
             per_user: self.user_dirs.iter().map(|dir| dir.guest.clone()).collect(),
         }
     }
@@ -77,14 +77,16 @@ impl Access {
         rules.collect()
     }
 
-    fn granted(&self) -> Vec<String> {
+    /// A line for each grant. `in_detail` adds a directory's host path, `private` and the labels.
+    pub fn granted(&self, in_detail: bool) -> Vec<String> {
         let grants = &self.grants;
         let dirs = grants.dirs.iter().map(|dir| {
             let verb = if dir.write { "write" } else { "read" };
-            format!("{verb} {} (host = {}{})", dir.guest, dir.written, dir.labels.to_toml())
+            let detail = in_detail.then(|| format!(" (host = {}{})", dir.written, dir.labels.to_toml()));
+            format!("{verb} {}{}", dir.guest, detail.unwrap_or_default())
         });
         let mut granted: Vec<_> = dirs.collect();
-        granted.extend(self.other_grants().map(|(wording, _)| wording));
+        granted.extend(self.other_grants(in_detail).map(|(wording, _)| wording));
         granted.extend(self.models().iter().map(|model| format!("requests to the model {model}")));
         granted.extend(self.can_call().then(|| format!("calls to {}", grants.calls)));
         granted.extend(self.has_conversation_state().then(|| CONVERSATION_STATE.to_owned()));
@@ -92,14 +94,15 @@ impl Access {
     }
 
     /// The variables, settings, origins, secrets and storage that are granted, and whether each is declared.
-    fn other_grants(&self) -> impl Iterator<Item = (String, bool)> {
+    fn other_grants(&self, in_detail: bool) -> impl Iterator<Item = (String, bool)> {
         let Grants { env, config, http, secrets, kv, .. } = &self.grants;
         let env = env.iter().map(|it| (format!("the variable {}", it.name), self.declares_env(&it.name)));
         let config =
             config.iter().map(|it| (format!("the setting {}", it.name), self.declares_config(&it.name)));
-        let http = http
-            .iter()
-            .map(|it| (format!("requests to {it}{}", it.qualities()), self.declares_origin_of(&it.rule)));
+        let http = http.iter().map(move |it| {
+            let detail = if in_detail { it.qualities() } else { String::new() };
+            (format!("requests to {it}{detail}"), self.declares_origin_of(&it.rule))
+        });
         let secrets =
             secrets.iter().map(|it| (format!("the secret for {}", it.origin), self.declares_secret(it)));
         let kv = kv.map(|_| ("key-value storage".to_owned(), self.storage().is_ok()));
@@ -211,7 +214,7 @@ impl Access {
             unused.push(format!("{what} {}", dir.guest));
         }
         unused.extend(
-            self.other_grants().filter_map(|(wording, is_declared)| (!is_declared).then_some(wording)),
+            self.other_grants(false).filter_map(|(wording, is_declared)| (!is_declared).then_some(wording)),
         );
         if !grants.models.is_empty() && !self.declares_models() {
             unused.push("requests to models".to_owned());

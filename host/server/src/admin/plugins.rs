@@ -35,7 +35,7 @@ fn describe(catalog: &Catalog, plugin: &Plugin) -> Value {
     });
     let review = escaped_review(plugin.runner.access());
     // All grants of the plugin's table are listed, since a need that is granted "in part" does not say which part.
-    let granted = table.and_then(|table| Access::as_granted(table.grants.clone()).review().granted);
+    let granted = table.map(|table| Access::as_granted(table.grants.clone()).granted(true));
     let mut described = json!({
         "name": plugin.name,
         "version": plugin.version,

@@ -94,8 +94,11 @@ inBrowser("conversations are found by caller, user, time and call id, and while 
 
 inBrowser("a link from the audit opens a long conversation at its call", async (page) => {
   for (let count = 0; count < 230; count++) await call("raw_say", {}, within("long"));
-  const last = await call("net_keys", {}, within("long"));
+  // A call with side effects is recorded at once, and would pass those that still wait for their batch.
   await page.goto(link);
+  await go(page, "Conversations");
+  await see(page, "230 calls");
+  const last = await call("net_keys", {}, within("long"));
   await page.goto(`${origin}/ui#activity?call=${last.receipt.call_id}`);
   await receipt(page).getByRole("link", { name: "long" }).click();
   await hasCount(steps(page), 31);

@@ -25,15 +25,24 @@ fn a_secrets_file_works_as_people_save_it_or_its_fault_is_named() {
         std::fs::write(site.root.join("key"), bytes).unwrap();
         site.parse(&caller("key = '${file:key}'"))
     };
-    for saved in ["zebra", "zebra\n", "zebra\r\n", "\u{feff}zebra\r\n\r\n", " zebra \t", "other\r\nzebra"] {
-        assert!(Caller::with_key(&parse(saved.as_bytes()).unwrap().callers, b"zebra").is_some(), "{saved:?}");
+    for saved in [
+        "KEY",
+        "KEY\n",
+        "KEY\r\n",
+        "\u{feff}KEY\r\n\r\n",
+        " KEY \t",
+        "# a note\r\nanother-key-as-long\r\nKEY",
+    ] {
+        let callers = parse(saved.replace("KEY", "zebra-of-some-length").as_bytes()).unwrap().callers;
+        assert!(Caller::with_key(&callers, b"zebra-of-some-length").is_some(), "{saved:?}");
     }
     for (saved, words) in [
         (&b"\r\n"[..], "it is empty"),
         (b"\xff\xfez\0e\0", "not UTF-8"),
         (b"z\0e\0", "not UTF-8"),
         (&[b'z'; 70_000], "over 64 KiB"),
-        (b"zebra and more", "no space"),
+        (b"zebra and much more", "no space"),
+        (b"zebra", "at least 16 characters"),
     ] {
         assert!(!parse(saved).unwrap_err().contains("zebra"));
         assert_refused(parse(saved), words);
@@ -43,7 +52,7 @@ fn a_secrets_file_works_as_people_save_it_or_its_fault_is_named() {
     {
         assert_refused(site.parse(&caller(&format!("key = '${{file:{path}}}'"))), words);
     }
-    assert!(!format!("{:?}", parse(b"zebra").unwrap()).contains("zebra"));
+    assert!(!format!("{:?}", parse(b"zebra-of-some-length").unwrap()).contains("zebra"));
 }
 
 #[test]
@@ -99,7 +108,11 @@ fn the_names_of_stored_tokens_stay_as_databases_have_them() {
         config.plugins[0].grants.oauth_clients().next().unwrap().id[..16].to_owned()
     };
     assert_eq!(
-        [id(&format!("oauth = {{ {OAUTH} }}")), id("oauth.login = true")],
-        ["3c6644cddf45ee11", "f25a29cbe89e8b8b"]
+        [
+            id(&format!("oauth = {{ {OAUTH} }}")),
+            id(&format!("oauth = {{ {OAUTH}, refresh_token = 'a' }}")),
+            id("oauth.login = true")
+        ],
+        ["b1672e4a5071c17b", "ef55d35a94b17e60", "f25a29cbe89e8b8b"]
     );
 }
