@@ -7,8 +7,8 @@ use axum::Json;
 use serde_json::{Value, json};
 use toolcell_engine::escape_hidden;
 use toolcell_policy::{Budget, Caller};
-use toolcell_runtime::time_text;
-use toolcell_store::{Filter, Spent, Store, StoreError};
+use toolcell_runtime::{Runtime, time_text};
+use toolcell_store::{Filter, Spent, StoreError};
 
 use super::{JsonReply, unavailable};
 use crate::http::AppState;
@@ -26,16 +26,17 @@ pub(super) async fn list(app: AppState) -> JsonReply {
     let mut callers = Vec::new();
     for name in &names {
         let configured = config.callers.iter().find(|caller| caller.name() == name);
-        callers.push(describe(&**store, name, configured).await.map_err(unavailable)?);
+        callers.push(describe(&app.runtime, name, configured).await.map_err(unavailable)?);
     }
     Ok(Json(json!({"callers": callers})))
 }
 
-async fn describe(store: &dyn Store, name: &str, caller: Option<&Caller>) -> Result<Value, StoreError> {
+async fn describe(runtime: &Runtime, name: &str, caller: Option<&Caller>) -> Result<Value, StoreError> {
     let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
     let spending = async |budget: Option<Budget>, by_user| {
         let since = budget.map_or(now - now % DAY, |budget| budget.period_at(now).start) as i64 * 1000;
-        store
+        runtime
+            .store()
             .spending(&Filter { caller: Some(name.into()), since: Some(since), ..Filter::default() }, by_user)
             .await
     };
@@ -46,8 +47,8 @@ async fn describe(store: &dyn Store, name: &str, caller: Option<&Caller>) -> Res
     let total = |spent: &Spent| spent.input + spent.output;
     let (budget, user_budget) = (caller.and_then(Caller::budget), caller.and_then(Caller::user_budget));
     let mut against_budget = budget.map(limit);
-    if let Some(shown) = &mut against_budget {
-        shown["spent"] = spending(budget, false).await?.iter().map(total).sum::<u64>().into();
+    if let Some((shown, caller)) = against_budget.as_mut().zip(caller) {
+        shown["spent"] = runtime.budgets.spent_of_budget(caller).await?.into();
     }
     let today = spending(None, false).await?.pop().unwrap_or_default();
     let mut users = spending(user_budget, true).await?;
