@@ -125,7 +125,7 @@ fn trying_a_tool_loses_nothing_and_calls_no_other_tool() {
     let input = json!({"type": "object", "properties": {"shapes": shapes}});
     let site = site(&format!("{PATCH}approval = []\n[plugins.draw]\nsource = 'draw.wasm'"));
     site.write("draw.wasm", claiming(&json!([{"name": "shapes", "input": input.to_string()}])));
-    browse(&site, "try", 5);
+    browse(&site, "try", 6);
 }
 
 #[test]

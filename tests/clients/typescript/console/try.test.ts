@@ -81,6 +81,22 @@ inBrowser("a result names its tool, also if another was chosen while it ran", as
   assert.match(page.url(), /#try\/raw_form$/);
 });
 
+inBrowser("a link that is followed while the view is still choosing its first tool wins", async (page) => {
+  await open(page, "Plugins");
+  await see(page, "draw_shapes");
+  const { promise: released, resolve: release } = Promise.withResolvers();
+  await page.route("**/admin/plugins", (route) => released.then(() => route.continue()));
+  await go(page, "Try a tool");
+  await field(page, "Tool").waitFor();
+  // A browser announces a new address some time after it has changed. Here the host's answer comes in between.
+  await page.evaluate(() => history.pushState(null, "", "#try/draw_shapes"));
+  release();
+  await field(page, "path").waitFor();
+  await page.evaluate(() => dispatchEvent(new HashChangeEvent("hashchange")));
+  assert.match(page.url(), /#try\/draw_shapes$/);
+  await button(page, "Add to shapes").waitFor();
+});
+
 inBrowser("the form says when a reload has removed its tool, and keeps what was typed", async (page) => {
   await open(page, "Try a tool");
   await field(page, "path").fill("typed");

@@ -1,5 +1,10 @@
 // The view and its state, kept in the URL's fragment as `#view/argument?name=value`.
 
+// The browser announces a new address some time after it has changed. This is the last one that it announced.
+let announced;
+
+export const acknowledge = () => (announced = location.hash);
+
 export function currentPlace() {
   const [, view, argument, query] = location.hash.match(/^#?([^/?]*)\/?([^?]*)\??(.*)$/s);
   return { view, argument, params: Object.fromEntries(new URLSearchParams(query)) };
@@ -27,5 +32,9 @@ export function change(changes, group = null) {
   dispatchEvent(new HashChangeEvent("hashchange"));
 }
 
-/** Makes the address say what is already shown, with no new entry in the history. */
-export const correct = (link) => history.replaceState(null, "", link);
+/** Makes the address say what is already shown, with no new entry in the history. A link that was just followed wins. */
+export function correct(link) {
+  if (location.hash !== announced) return;
+  history.replaceState(null, "", link);
+  acknowledge();
+}

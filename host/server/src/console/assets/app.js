@@ -1,6 +1,6 @@
 // Signing in, choosing the view, and keeping it fresh.
 
-import { correct, currentPlace } from "./address.js";
+import { acknowledge, correct, currentPlace } from "./address.js";
 import { ApiError, forgetToken, get, hasToken, setToken } from "./api.js";
 import { el } from "./dom.js";
 import { clock } from "./format.js";
@@ -108,6 +108,7 @@ async function refresh() {
 }
 
 function navigate(event) {
+  acknowledge();
   if (location.hash.startsWith("#token=")) {
     setToken(location.hash);
     // Someone who follows a shared link, and then the link with the token, wants the first one's view.
