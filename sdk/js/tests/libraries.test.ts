@@ -107,6 +107,18 @@ test("the host leaves to zod what zod checks after it has changed the text", asy
   assert.deepEqual([properties.code, properties.kind.enum], [{ type: "string", minLength: 3 }, ["a", "b"]]);
 });
 
+test("the host is given no format that is stricter than zod's check", async () => {
+  const code = `const F = z.object({
+      url: z.url(), span: z.iso.duration(), host: z.hostname(),
+      email: z.email(), anyEmail: z.email({ pattern: z.regexes.unicodeEmail }),
+    });
+    /** A. */ export function f(input: z.infer<typeof F>) {}`;
+  const { tools } = (await load(code)).describe() as { tools: Definition[] };
+  const { properties } = JSON.parse(tools[0].inputSchema).properties.input;
+  const formats = Object.values<{ format?: string }>(properties).map(({ format }) => format);
+  assert.deepEqual(formats, ["url", undefined, undefined, "email", undefined]);
+});
+
 const S = "const S = z.object({ a: z.string() });\n";
 const refused: [string, RegExp][] = [
   [`${S}/** A. */ export function f(a: Partial<z.infer<typeof S>>) {}`, /would be lost.*S\.partial/],

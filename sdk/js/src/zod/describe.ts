@@ -78,6 +78,7 @@ function toJsonSchema({ schema, toJSONSchema }: Rule): Json {
     if (def.checks?.slice(0, -1).some(({ _zod }) => _zod.def.check === "overwrite") && def.type === "string") {
       for (const key of ["maxLength", "pattern", "format", "allOf"]) delete jsonSchema[key];
     }
+    loosenFormat(jsonSchema);
     // A JSON schema's pattern has no flags, so the host would refuse text that zod takes. zod still checks it.
     for (const { _zod } of [zodSchema, ...(def.checks ?? [])]) {
       if (!_zod.def.pattern || !/[ims]/.test(_zod.def.pattern.flags)) continue;
@@ -91,6 +92,15 @@ function toJsonSchema({ schema, toJSONSchema }: Rule): Json {
   const json = toJSONSchema(schema, { io: "input", unrepresentable: "any", override });
   for (const [part, problem] of problems) if (!preprocessed.has(part)) throw new Error(problem);
   return json;
+}
+
+/** The host holds a standard format to its RFC, and zod takes more, such as `/café` and `PT1.5S`. zod still checks it. */
+function loosenFormat(schema: Json): void {
+  const { format, pattern } = schema;
+  // The host does not check this name, and a model understands it.
+  if (format === "uri") schema.format = "url";
+  const takesAnyScript = format === "email" && typeof pattern === "string" && /\[\^|\\p\{/.test(pattern);
+  if (format === "duration" || format === "hostname" || takesAnyScript) delete schema.format;
 }
 
 /** Adds what comments say, to those properties and items that the schema has. */
