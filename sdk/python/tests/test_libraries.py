@@ -132,6 +132,28 @@ class ModelTest(unittest.TestCase):
             testing.call(order, {"order": {"code": " usd ", "tags": None}}).content, ["usd None"]
         )
 
+    def test_an_integer_is_never_rounded_to_fit_a_float(self) -> None:
+        class Part(v1.BaseModel):
+            serial: int = 0
+            weights: list[float] = []
+
+        class Order(v1.BaseModel):
+            part: Part
+
+        @tool
+        def show(order: Order) -> str:
+            """Shows it."""
+            return f"{order.part.serial} {order.part.weights}"
+
+        def call(**part: object) -> object:
+            return testing.call(show, {"order": {"part": part}}).content
+
+        self.assertEqual(call(serial=2**53 + 1, weights=[2**54]), [f"{2**53 + 1} [{float(2**54)}]"])
+        self.assertRaisesRegex(
+            InvalidInput, f"has {2**53 + 1}, which a float", call, weights=[2**53, 2**53 + 1]
+        )
+        self.assertRaisesRegex(InvalidInput, "too large", call, weights=[10**400])
+
     def test_a_decimal_is_refused_since_it_would_be_rounded(self) -> None:
         def take(value: Any) -> None:
             """Takes it."""

@@ -2,6 +2,8 @@
 
 import json
 import sys
+from collections import Counter, deque
+from collections.abc import Iterator
 from typing import Any
 
 from .._errors import DefinitionError
@@ -42,13 +44,17 @@ class Model(Shape):
         if type(value) is not dict and not self.kind.__custom_root_type__:
             raise Mismatch("must be an object")
         try:
-            return self.kind.parse_obj(value)
+            model = self.kind.parse_obj(value)
+        except OverflowError:
+            raise Mismatch("has a number that is too large for its field") from None
         except ValueError as error:
             first = error.errors()[0]  # type: ignore[attr-defined]
             mismatch = Mismatch(f"is not valid: {first['msg'].rstrip('.')}")
             steps = (step for step in first["loc"] if step != "__root__")
             mismatch.path = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in steps)
             raise mismatch from None
+        _refuse_rounding(value, model)
+        return model
 
     def dump(self, value: Any) -> Any:
         if not isinstance(value, self.kind):
@@ -58,6 +64,28 @@ class Model(Shape):
     def unknown_keys(self, value: Any) -> set[str]:
         known = {field.alias for field in self.kind.__fields__.values()}
         return value.keys() - known if isinstance(value, dict) else set()
+
+
+def _refuse_rounding(value: Any, model: Any) -> None:
+    """Pydantic makes a float of any integer, so this looks in the model for a float that was not given."""
+    given = Counter(_numbers(value))
+    inexact = [each for each in given if abs(each) <= sys.float_info.max and float(each) != each]
+    made = Counter(each for each in _numbers(model) if type(each) is float) if inexact else Counter()
+    for number in inexact:
+        if made[float(number)] > given[float(number)]:
+            raise Mismatch(f"has {number}, which a float cannot hold exactly. Add `.0` to have it rounded")
+
+
+def _numbers(value: Any) -> Iterator[int | float]:
+    if isinstance(value, int | float):
+        yield value
+    elif isinstance(value, list | tuple | set | frozenset | deque):
+        for each in value:
+            yield from _numbers(each)
+    elif isinstance(value, dict):
+        yield from _numbers(list(value.values()))
+    elif hasattr(value, "__fields__") or hasattr(value, "__dataclass_fields__"):
+        yield from _numbers(getattr(value, "__dict__", None))
 
 
 def _schema_with_nulls(kind: Any) -> Schema:
