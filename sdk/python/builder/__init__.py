@@ -1,4 +1,4 @@
-"""The steps of `build.py`. They use only the standard library, and write only in the author's folder."""
+"""The steps of `build.py`. They write only in the author's folder, and need no package to be installed."""
 
 import os
 import subprocess
@@ -32,6 +32,13 @@ def run(*command: str | Path, **variables: str) -> tuple[bool, str]:
         errors="replace",
     )
     return done.returncode == 0, done.stdout.strip()
+
+
+def run_tool(what: str, *command: str | Path, **variables: str) -> None:
+    succeeded, output = run(*command, RUST_BACKTRACE="0", **variables)
+    if not succeeded:
+        (WORK / "build.log").write_text(output, "utf-8")
+        raise BuildError(f"{what} failed:\n{tail(output)}\nAll of its output is in {WORK / 'build.log'}.")
 
 
 def tail(output: str) -> str:

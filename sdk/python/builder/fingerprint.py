@@ -23,6 +23,11 @@ def of_inputs(output: Path, installed: list[Path]) -> str:
     return digest.hexdigest()
 
 
+def of_folders(folders: list[Path], words: list[str]) -> str:
+    files = [(path.name, _digest(path)) for folder in folders for path in _files(folder)]
+    return hashlib.sha256(repr((files, words)).encode()).hexdigest()
+
+
 def is_current(output: Path, inputs: str) -> bool:
     return output.is_file() and _STAMP.is_file() and _STAMP.read_text() == f"{inputs} {_digest(output)}"
 

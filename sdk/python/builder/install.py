@@ -1,4 +1,4 @@
-"""Installs componentize-py and the project's dependencies, unless they are current."""
+"""Installs the toolchain and the project's dependencies, unless they are current."""
 
 import json
 import os
@@ -11,7 +11,7 @@ from pathlib import Path
 
 from . import WORK, BuildError, advice, progress, run, tail
 
-COMPONENTIZE_PY = "componentize-py==0.25.1"
+TOOLCHAIN = "componentize-py==0.25.1 wasmtime==48.0.0"
 # The Python that this componentize-py puts in a component.
 GUEST_PYTHON = "3.14"
 
@@ -26,10 +26,10 @@ _OFFLINE = re.compile(r"NewConnectionError|ConnectTimeout|ReadTimeout|ProxyError
 
 
 def toolchain() -> None:
-    stamp, wanted = STAMPS[0], f"{COMPONENTIZE_PY} {sys.version}"
+    stamp, wanted = STAMPS[0], f"{TOOLCHAIN} {sys.version}"
     if PYTHON.exists() and _says(stamp, wanted):
         return
-    progress(f"Installing {COMPONENTIZE_PY}")
+    progress(f"Installing {TOOLCHAIN}")
     shutil.rmtree(VENV, ignore_errors=True)
     succeeded, output = run(sys.executable, "-m", "venv", VENV)
     if not succeeded:
@@ -37,9 +37,9 @@ def toolchain() -> None:
             f"Python could not make a virtual environment:\n{tail(output)}\n"
             "It needs its `venv` and `ensurepip` modules. On Debian and Ubuntu: `apt install python3-venv`."
         )
-    succeeded, output = _pip("--only-binary=:all:", "--", COMPONENTIZE_PY)
+    succeeded, output = _pip("--only-binary=:all:", "--", *TOOLCHAIN.split())
     if not succeeded:
-        raise _failure(COMPONENTIZE_PY, output, "Check that pip's index has it for this platform.")
+        raise _failure(TOOLCHAIN, output, "Check that pip's index has them for this platform.")
     stamp.write_text(wanted, "utf-8")
 
 

@@ -2,32 +2,10 @@
 
 import os
 import re
-import shutil
 from pathlib import Path
 
-from . import SDK, WORK, BuildError, advice, fingerprint, install, progress, project, run, tail, world
-
-_STAGE, _BYTECODE = WORK / "stage", WORK / "bytecode"
-_ENTRY = """\
-import sys
-
-sys.dont_write_bytecode = True
-
-import toolcell_bytecode
-
-with toolcell_bytecode.cached():
-    from toolcell._guest.start import start
-
-    provider = start({about!a}, {used!a}, {exports_finder}, {native!a})
-
-
-def Provider():
-    return provider
-
-
-Finder = Provider
-"""
-_COMPONENTIZE_PY = "import componentize_py; componentize_py.script()"
+from . import WORK, BuildError, advice, fingerprint, install, progress, project, world
+from .snapshot import plugin as snapshot
 
 
 def main(arguments: list[str]) -> int:
@@ -67,10 +45,10 @@ def _build(output: Path) -> None:
     if native:
         names = ", ".join(package.name for package in native)
         progress(f"warning: The native code of {names} cannot run in a plugin. Only pure Python will work.")
-    # The output may be on another file system, and must never be seen half written.
+    # The output must never be seen half written.
     output.parent.mkdir(parents=True, exist_ok=True)
     partial = output.with_name(f"{output.name}.partial")
-    shutil.move(component, partial)
+    partial.write_bytes(component)
     os.replace(partial, output)
     # A file that was saved during the build may be in the component or not.
     if fingerprint.of_inputs(output, install.STAMPS) == inputs:
@@ -94,40 +72,9 @@ def _with_its_cause(error: BuildError, native: list[install.NativePackage]) -> B
     )
 
 
-def _with_the_right_exports(about: dict[str, str], native: list[list[str]]) -> Path:
+def _with_the_right_exports(about: dict[str, str], native: list[list[str]]) -> bytes:
     guess = world.seems_to_find_tools(Path())
     try:
-        return _componentize(about, guess, native)
-    except BuildError:
-        if not (_STAGE / "code" / "wrong-exports").exists():
-            raise
-    return _componentize(about, not guess, native)
-
-
-def _componentize(about: dict[str, str], exports_finder: bool, native: list[list[str]]) -> Path:
-    shutil.rmtree(_STAGE, ignore_errors=True)
-    code, component = _STAGE / "code", _STAGE / "plugin.wasm"
-    used = world.capabilities([Path(), install.PACKAGES])
-    options = world.write(_STAGE / "wit", used, exports_finder)
-    world.copy(SDK / "toolcell", code / "toolcell", "*.py")
-    entry = _ENTRY.format(about=about, used=used, exports_finder=exports_finder, native=native)
-    (code / "toolcell_entry.py").write_text(entry, "utf-8")
-    shutil.copyfile(Path(__file__).with_name("bytecode.py"), code / "toolcell_bytecode.py")
-    _BYTECODE.mkdir(exist_ok=True)
-    # The guest's code relies on this order. With no VIRTUAL_ENV, the system's packages would be added.
-    paths = [f"--python-path={path}" for path in (code, ".", install.PACKAGES, _BYTECODE)]
-    succeeded, output = run(
-        install.PYTHON,
-        *("-I", "-c", _COMPONENTIZE_PY, *options),
-        *("componentize", *paths, f"--output={component}", "toolcell_entry"),
-        VIRTUAL_ENV=str(install.PACKAGES.parent.resolve()),
-        RUST_BACKTRACE="0",
-    )
-    if succeeded:
-        return component
-    if (code / "error.txt").exists():
-        raise BuildError((code / "error.txt").read_text("utf-8"))
-    (WORK / "build.log").write_text(output, "utf-8")
-    raise BuildError(
-        f"componentize-py failed:\n{tail(output)}\nAll of its output is in {WORK / 'build.log'}."
-    )
+        return snapshot.component(about, guess, native)
+    except snapshot.WrongExports:
+        return snapshot.component(about, not guess, native)

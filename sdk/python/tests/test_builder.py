@@ -5,6 +5,7 @@ from pathlib import Path
 from unittest import mock
 
 from builder import BuildError, main, project, world
+from builder.snapshot import plugin as snapshot
 
 
 class BuilderTest(unittest.TestCase):
@@ -80,16 +81,14 @@ class BuilderTest(unittest.TestCase):
         """Builds with a stand-in for the step that loads the plugin."""
         tried = []
 
-        def componentize(about: object, exports_finder: bool, native: object) -> Path:
+        def component(about: object, exports_finder: bool, native: object) -> bytes:
             tried.append(exports_finder)
             if exports_finder != has_finder:
-                (main._STAGE / "code").mkdir(parents=True, exist_ok=True)
-                (main._STAGE / "code" / "wrong-exports").touch()
-                raise BuildError
-            return Path()
+                raise snapshot.WrongExports
+            return b""
 
         (self.folder / "plugin.py").write_text(source)
-        with chdir(self.folder), mock.patch.object(main, "_componentize", componentize):
+        with chdir(self.folder), mock.patch.object(snapshot, "component", component):
             main._with_the_right_exports({}, [])
         return tried
 

@@ -14,6 +14,39 @@ fn exports_a_finder(folder: &Folder, component: &str) -> bool {
     serde_json::from_str::<Value>(&inspected).unwrap()["finds_tools"].as_bool().unwrap()
 }
 
+/// Python and TypeScript builds keep their interpreter, which must hold nothing of an earlier build's plugin.
+fn an_edit_takes_effect(folder: &Folder, code: &str) {
+    let original = folder.read(code);
+    folder.write(code, &original.replace("Give one word per call.", "One word, please."));
+    let rebuilt = folder.run(&["test", "--filter", "counts one word"]).expect(0);
+    assert!(!rebuilt.stderr.contains("Preparing the interpreter"), "{}", rebuilt.stderr);
+    let refused = folder.run(&["call", "word-count_count", r#"{"text": "a", "word": "a b"}"#]).expect(1);
+    assert_has(&refused.stderr, &["One word, please."]);
+}
+
+/// Top-level code sees a Python that has just started, and a call gets nothing of the build's surroundings.
+fn a_python_build_leaves_only_the_plugins_own_state(folder: &Folder) {
+    let code = "import os, random, sys\nfrom toolcell import tool\n\
+        HERE = os.path.dirname(__file__)\n\
+        SEEN, NUMBER, DATA = (dict(os.environ), len(sys.argv)), random.random(), open(HERE + '/data.txt').read()\n\
+        os.environ['OF_THE_BUILD'] = '1'\n\
+        LARGE = [str(number) for number in range(300_000)]\n\
+        @tool(read_only=True)\n\
+        def state() -> str:\n    'Tells.'\n    \
+        return f'{SEEN} {dict(os.environ)} {os.path.exists(HERE)} {LARGE[-1]} {DATA}|{NUMBER}'\n";
+    folder.write("plugin.py", code);
+    let numbers = ["first", "second"].map(|data| {
+        folder.write("data.txt", data);
+        // No case fits this plugin. Testing it compiles only the functions that are new.
+        folder.run(&["test"]).expect(2);
+        let state = folder.run(&["call", "word-count_state"]).expect(0).stdout;
+        let (state, number) = state.split_once('|').unwrap();
+        assert_eq!(state, format!("({{}}, 1) {{}} False 299999 {data}"));
+        number.to_owned()
+    });
+    assert_ne!(numbers[0], numbers[1]);
+}
+
 /// One folder goes through it all, since installing a toolchain takes most of the time.
 fn from_new_to_a_call_over_http(language: &str, code: &str) -> Folder {
     let folder = Folder::new("word-count", language);
@@ -37,6 +70,9 @@ fn from_new_to_a_call_over_http(language: &str, code: &str) -> Folder {
     assert!(!server.log().contains("compiling"), "the tests had compiled it");
     let result = server.call("word-count_count", json!({"text": "to be or not to be", "word": "be"}));
     assert_eq!(result.expect("ok").text(), "2");
+    drop(server);
+
+    an_edit_takes_effect(&folder, code);
 
     let (good, component) =
         (folder.read(code), || fs::read(folder.path.join("dist/word-count.wasm")).unwrap());
@@ -105,6 +141,7 @@ fn rust() {
 #[test]
 fn python() {
     let folder = from_new_to_a_call_over_http("python", "plugin.py");
+    a_python_build_leaves_only_the_plugins_own_state(&folder);
     passes_the_shared_cases(&folder, "python");
     its_finder_proposes_a_config(&folder, "dist/parity.wasm");
     folder.write("toolcell.toml", "[plugins.parity]\nsource = 'dist/parity.wasm'");

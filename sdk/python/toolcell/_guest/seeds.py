@@ -11,6 +11,8 @@ _unseeded: dict[int, random.Random] = {}
 @contextmanager
 def watch() -> Iterator[None]:
     """Notes each generator that is seeded from the system meanwhile. One with a given seed is left alone."""
+    # The interpreter is kept between builds, and with it the state of the module's own generator.
+    random.seed()
     original = random.Random.seed
 
     def seed(generator: random.Random, a: Any = None, version: int = 2) -> None:

@@ -16,7 +16,7 @@ from . import imports, log, seeds
 from .manifest import manifest
 from .provider import Provider
 
-# Where componentize-py mounts the standard library, and each folder that the build passes to it.
+# Where the build mounts the standard library, its own files, the author's folder and the dependencies.
 _LIBRARY, _STAGE, _PROJECT, _PACKAGES = "/python", "/0", "/1", "/2"
 
 _filling: list[bytes] = []
@@ -45,6 +45,9 @@ def start(
     # This finder comes after those for built-in modules. The usual finders could find no file in a call.
     sys.meta_path.append(imports.Shelf([_LIBRARY, _PACKAGES]))
     sys.path.clear()
+    # A call adds the operator's variables to these.
+    os.environ.clear()
+    sys.argv.clear()
     sys.path_importer_cache.clear()
     _usage.totals.clear()
     gc.collect()
@@ -67,8 +70,8 @@ def _fill_holes() -> None:
 
 def _load(about: dict[str, str], exports_finder: bool, native: list[list[str]]) -> Provider:
     logging.getLogger().setLevel(logging.INFO)
-    # The environment variables here are the build's. The operator's come only with a call.
-    os.environ.clear()
+    # Libraries read the program's name as they load.
+    sys.argv[:] = [""]
     with seeds.watch():
         import_module("plugin")
         imports.preload(_PROJECT, _PACKAGES)
@@ -78,7 +81,7 @@ def _load(about: dict[str, str], exports_finder: bool, native: list[list[str]]) 
     tools = define_all(registry.tools, has_finder=bool(finders))
     # A plugin may have brought its own loop.
     if "asyncio" in sys.modules and sys.modules["asyncio"].new_event_loop.__module__ == "asyncio.events":
-        import_module(f"{__package__}.event_loop").install()
+        import_module(f"{__package__}.event_loop").Loop.install()
     if bool(finders) != exports_finder:
         # The build looks for this file, and starts again with the other exports.
         open(f"{_STAGE}/wrong-exports", "w").close()

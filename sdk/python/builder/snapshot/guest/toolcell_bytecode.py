@@ -12,7 +12,7 @@ from importlib.util import source_hash
 from types import CodeType
 from typing import Any
 
-# Where componentize-py mounts the author's folder and the cache.
+# Where the build mounts the author's folder and the cache.
 _PROJECT, _CACHE = "/1/", "/3/"
 
 
