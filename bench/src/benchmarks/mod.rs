@@ -4,6 +4,7 @@ mod audit;
 mod bridges;
 mod code;
 mod echo;
+mod edits;
 mod effects;
 mod fairness;
 mod files;
@@ -22,7 +23,7 @@ use crate::Result;
 /// Takes the `toolcell` program to measure.
 type Benchmark = fn(&Path) -> Result<()>;
 
-pub(crate) const ALL: [(&str, Benchmark); 14] = [
+pub(crate) const ALL: [(&str, Benchmark); 15] = [
     ("echo", echo::run),
     ("languages", languages::run),
     ("code", code::run),
@@ -35,6 +36,7 @@ pub(crate) const ALL: [(&str, Benchmark); 14] = [
     ("gateway", gateway::run),
     ("bridges", bridges::run),
     ("audit", audit::run),
+    ("edits", edits::run),
     ("scaling", scaling::run),
     (ONLY_BY_NAME, soak::run),
 ];
