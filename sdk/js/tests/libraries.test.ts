@@ -111,12 +111,14 @@ test("the host is given no format that is stricter than zod's check", async () =
   const code = `const F = z.object({
       url: z.url(), span: z.iso.duration(), host: z.hostname(),
       email: z.email(), anyEmail: z.email({ pattern: z.regexes.unicodeEmail }),
+      webEmail: z.email({ pattern: z.regexes.html5Email }), chained: z.string().url(),
+      unchecked: z.string().meta({ format: "uri" }),
     });
     /** A. */ export function f(input: z.infer<typeof F>) {}`;
   const { tools } = (await load(code)).describe() as { tools: Definition[] };
   const { properties } = JSON.parse(tools[0].inputSchema).properties.input;
   const formats = Object.values<{ format?: string }>(properties).map(({ format }) => format);
-  assert.deepEqual(formats, ["url", undefined, undefined, "email", undefined]);
+  assert.deepEqual(formats, ["url", undefined, undefined, "email", undefined, undefined, "url", "uri"]);
 });
 
 const S = "const S = z.object({ a: z.string() });\n";

@@ -23,9 +23,10 @@ def of_inputs(output: Path, installed: list[Path]) -> str:
     return digest.hexdigest()
 
 
-def of_folders(folders: list[Path], words: list[str]) -> str:
-    files = [(path.name, _digest(path)) for folder in folders for path in _files(folder)]
-    return hashlib.sha256(repr((files, words)).encode()).hexdigest()
+def of_folders(folders: list[Path], settings: list[str]) -> str:
+    """Changes with any setting or file, and not with the place of a folder."""
+    files = [(str(path.relative_to(root)), _digest(path)) for root in folders for path in _files(root)]
+    return hashlib.sha256(repr((files, settings)).encode()).hexdigest()
 
 
 def is_current(output: Path, inputs: str) -> bool:

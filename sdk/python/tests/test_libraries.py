@@ -152,6 +152,8 @@ class ModelTest(unittest.TestCase):
         self.assertRaisesRegex(
             InvalidInput, f"has {2**53 + 1}, which a float", call, weights=[2**53, 2**53 + 1]
         )
+        for serial in (2**53, 2**53 + 1):
+            self.assertRaisesRegex(InvalidInput, "cannot hold", call, serial=serial, weights=[2**53 + 1])
         self.assertRaisesRegex(InvalidInput, "too large", call, weights=[10**400])
 
     def test_a_decimal_is_refused_since_it_would_be_rounded(self) -> None:

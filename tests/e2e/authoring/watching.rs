@@ -1,9 +1,12 @@
-//! `toolcell test --watch`.
+//! `toolcell test --watch`, and a build beside it.
 
 use std::fs::File;
+use std::io::{BufRead, BufReader};
+use std::process::Stdio;
 
 use rustix::process::{Pid, Signal, kill_process};
 
+use super::folder::Folder;
 use crate::harness::{Site, guest, wait_until};
 
 #[test]
@@ -41,4 +44,19 @@ fn each_save_runs_the_cases_again_and_no_failure_ends_the_watch() {
     has_run(5, "does not load");
     kill_process(Pid::from_child(&watch), Signal::INT).unwrap();
     assert!(watch.wait().unwrap().success());
+}
+
+#[test]
+fn a_build_waits_for_another_in_the_same_folder() {
+    let folder = Folder::new("words", "python");
+    let other_build = File::open(&folder.path).unwrap();
+    other_build.lock().unwrap();
+    let mut build = folder.command().arg("build").stderr(Stdio::piped()).spawn().unwrap();
+    let mut lines = BufReader::new(build.stderr.take().unwrap()).lines().map(Result::unwrap);
+    assert_eq!(lines.next().unwrap(), "Waiting for another build in this folder");
+    // The error shows that the build reads its files only once it has the folder.
+    folder.write("pyproject.toml", "");
+    drop(other_build);
+    assert!(lines.next().unwrap().contains("needs a `name`"));
+    assert!(!build.wait().unwrap().success());
 }

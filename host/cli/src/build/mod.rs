@@ -4,6 +4,7 @@ mod cargo;
 mod language;
 pub(crate) mod sdk;
 
+use std::fs::{File, TryLockError};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
@@ -23,6 +24,7 @@ pub(crate) fn run() -> Result {
 pub(crate) fn build(folder: &Path) -> Result<Option<PathBuf>> {
     let folder = &folder.canonicalize()?;
     let language = Language::of(folder)?;
+    let _only_build = lock(folder)?;
     let name = language.package_name(folder)?;
     let output = output_of(&name);
     let prepared = sdk::install(folder, language).and_then(|()| std::fs::create_dir_all(folder.join("dist")));
@@ -52,6 +54,17 @@ pub(crate) fn warn_if_stale() {
     if changed(&output_of(&name)) < changed(Path::new(language.code())) {
         tracing::warn!("{} is not built yet, or has changed since; run `toolcell build`", language.code());
     }
+}
+
+/// Builds share their working files, so a second one waits, as when an author builds while `--watch` runs.
+fn lock(folder: &Path) -> io::Result<File> {
+    let folder = File::open(folder)?;
+    // A file system that cannot lock a folder can still build in it.
+    if let Err(TryLockError::WouldBlock) = folder.try_lock() {
+        progress("Waiting for another build in this folder");
+        folder.lock()?;
+    }
+    Ok(folder)
 }
 
 fn output_of(name: &str) -> PathBuf {

@@ -30,8 +30,9 @@ export function componentize(places: Places, script: Script): void {
   const stamp = join(work, "built");
   const wit = join(sdk, "../../wit");
   const contracts = readdirSync(wit, { recursive: true, encoding: "utf8" }).filter((name) => name.endsWith(".wit"));
-  // The builder is one bundled file by now.
-  const tools = [join(toolchain, "installed"), import.meta.filename, ...contracts.map((name) => join(wit, name))];
+  // The builder is one bundled file by now, but for the scripts that run jco.
+  const builder = [import.meta.filename, ...["cached.mjs", "sections.mjs"].map((name) => join(sdk, "builder/jco", name))];
+  const tools = [join(toolchain, "installed"), ...builder, ...contracts.map((name) => join(wit, name))];
   const engine = digestOf([...tools.map((path) => readFileSync(path)), world(script), String(script.usesHttp)]);
   const digest = (): string => digestOf([engine, script.code, readFileSync(out)]);
   if (existsSync(out) && existsSync(stamp) && readFileSync(stamp, "utf8") === digest()) {

@@ -16,6 +16,8 @@ const INSTEAD: Record<string, string> = {
   nan: "`z.null()`",
   function: "data",
 };
+/** zod's default pattern refuses these, as the host does. */
+const ODD_EMAILS = ["é@example.com", "a..b@example.com"];
 
 export function describe(template: Json, rules: Rule[]): Json {
   const definitions: Json = {};
@@ -78,7 +80,7 @@ function toJsonSchema({ schema, toJSONSchema }: Rule): Json {
     if (def.checks?.slice(0, -1).some(({ _zod }) => _zod.def.check === "overwrite") && def.type === "string") {
       for (const key of ["maxLength", "pattern", "format", "allOf"]) delete jsonSchema[key];
     }
-    loosenFormat(jsonSchema);
+    for (const check of [zodSchema, ...(def.checks ?? [])]) loosenFormat(jsonSchema, check);
     // A JSON schema's pattern has no flags, so the host would refuse text that zod takes. zod still checks it.
     for (const { _zod } of [zodSchema, ...(def.checks ?? [])]) {
       if (!_zod.def.pattern || !/[ims]/.test(_zod.def.pattern.flags)) continue;
@@ -94,13 +96,13 @@ function toJsonSchema({ schema, toJSONSchema }: Rule): Json {
   return json;
 }
 
-/** The host holds a standard format to its RFC, and zod takes more, such as `/café` and `PT1.5S`. zod still checks it. */
-function loosenFormat(schema: Json): void {
-  const { format, pattern } = schema;
+/** The host holds a standard format to its RFC. Where a check of zod's takes more, such as `/café`, it alone decides. */
+function loosenFormat(schema: Json, { _zod: { def } }: ZodSchema): void {
   // The host does not check this name, and a model understands it.
-  if (format === "uri") schema.format = "url";
-  const takesAnyScript = format === "email" && typeof pattern === "string" && /\[\^|\\p\{/.test(pattern);
-  if (format === "duration" || format === "hostname" || takesAnyScript) delete schema.format;
+  if (def.format === "url" && schema.format === "uri") schema.format = "url";
+  const takesOddEmails = def.format === "email" && ODD_EMAILS.some((address) => def.pattern?.test(address));
+  const takesMore = takesOddEmails || def.format === "duration" || def.format === "hostname";
+  if (takesMore && schema.format === def.format) delete schema.format;
 }
 
 /** Adds what comments say, to those properties and items that the schema has. */

@@ -13,6 +13,7 @@ export interface ZodSchema {
       type: string;
       check?: string;
       coerce?: boolean;
+      format?: string;
       pattern?: RegExp;
       checks?: ZodSchema[];
       in?: ZodSchema;

@@ -17,18 +17,25 @@ def of_world(used: list[str], exports_finder: bool) -> Path:
     shutil.rmtree(_WIT, ignore_errors=True)
     options = world.write(_WIT, used, exports_finder)
     folder = _ALL / fingerprint.of_folders([_WIT, Path(__file__).parent], [install.TOOLCHAIN, *options])[:16]
-    if not folder.exists():
+    if not ((folder / "python.wasm").exists() and (folder / "files" / "python").exists()):
         progress("Preparing the interpreter; later builds reuse it")
+        _remove(folder)
         _make(options).rename(folder)
     os.utime(folder)
-    for old in sorted(_ALL.iterdir(), key=lambda each: each.stat().st_mtime_ns)[:-_KEPT]:
-        shutil.rmtree(old)
+    for old in sorted(filter(Path.is_dir, _ALL.iterdir()), key=os.path.getmtime)[:-_KEPT]:
+        _remove(old)
     return folder
+
+
+def _remove(folder: Path) -> None:
+    """The component goes first, so that a half-removed folder is not taken for an interpreter."""
+    (folder / "python.wasm").unlink(missing_ok=True)
+    shutil.rmtree(folder, ignore_errors=True)
 
 
 def _make(options: list[str]) -> Path:
     draft = _ALL / "draft"
-    shutil.rmtree(draft, ignore_errors=True)
+    _remove(draft)
     # These become /0 to /3 in `sys.path`, where the plugin's folders will be mounted.
     paths = [draft / name for name in ("entry", "project", "packages/site-packages", "files")]
     for path in paths:

@@ -37,8 +37,8 @@ def component(about: dict[str, str], exports_finder: bool, native: list[list[str
     load = _LOAD.format(about=about, used=used, exports_finder=exports_finder, native=native)
     (_STAGE / "toolcell_load.py").write_text(load, "utf-8")
     _BYTECODE.mkdir(exist_ok=True)
-    mounts = [f"/{folder.name}:r:{folder}" for folder in (base / "files").iterdir()]
-    # The guest's code relies on these paths.
+    mounts = [f"/{folder.name}:r:{folder}" for folder in (base / "files").iterdir() if folder.is_dir()]
+    # loader.wat, toolcell_bytecode.py and the SDK's start.py know the folders by these paths.
     mounts += [f"/0:w:{_STAGE}", "/1:w:.", f"/2:w:{install.PACKAGES}", f"/3:w:{_BYTECODE}"]
     try:
         run_tool(

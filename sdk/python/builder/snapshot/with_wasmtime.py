@@ -1,5 +1,6 @@
 """Compiles and runs the interpreter. It needs `wasmtime`, so it runs in the toolchain's Python."""
 
+import re
 import sys
 from pathlib import Path
 from typing import NoReturn
@@ -17,7 +18,8 @@ def main() -> None:
     try:
         _load(*sys.argv[1:])
     except (wasmtime.WasmtimeError, wasmtime.Trap) as error:
-        sys.exit(str(error))
+        # The frames are the interpreter's, and would hide what the plugin printed.
+        sys.exit(re.sub(r"(?m)^ *\d+: +0x.*\n", "", str(error)))
 
 
 def _load(interpreter: str, compiled: str, *mounts: str) -> None:

@@ -45,7 +45,7 @@ def start(
     # This finder comes after those for built-in modules. The usual finders could find no file in a call.
     sys.meta_path.append(imports.Shelf([_LIBRARY, _PACKAGES]))
     sys.path.clear()
-    # A call adds the operator's variables to these.
+    # A call's variables and arguments are added to these, and must not be mixed with the build's.
     os.environ.clear()
     sys.argv.clear()
     sys.path_importer_cache.clear()

@@ -11,6 +11,7 @@ from .records import Named
 from .shapes import Mismatch, Schema, Scope, Shape
 
 _SUBSCHEMAS = ("items", "additionalProperties", "anyOf", "oneOf", "allOf")
+_SCALARS = frozenset([str, int, float, bool, type(None)])
 # Notes on pydantic's schemas, which are removed again.
 _CHANGES_TEXT, _HAS_FACTORY = "x-changes-text", "x-has-factory"
 
@@ -67,25 +68,30 @@ class Model(Shape):
 
 
 def _refuse_rounding(value: Any, model: Any) -> None:
-    """Pydantic makes a float of any integer, so this looks in the model for a float that was not given."""
-    given = Counter(_numbers(value))
-    inexact = [each for each in given if abs(each) <= sys.float_info.max and float(each) != each]
-    made = Counter(each for each in _numbers(model) if type(each) is float) if inexact else Counter()
-    for number in inexact:
-        if made[float(number)] > given[float(number)]:
+    """Pydantic makes a float of any integer, so this looks for a large one that the model has as a float."""
+    large = Counter(each for each in _all_of(int, value) if 2**53 < abs(each) <= sys.float_info.max)
+    if not large:
+        return
+    floats = set(_all_of(float, model))
+    for number in large - Counter(_all_of(int, model)):
+        if float(number) != number and float(number) in floats:
             raise Mismatch(f"has {number}, which a float cannot hold exactly. Add `.0` to have it rounded")
 
 
-def _numbers(value: Any) -> Iterator[int | float]:
-    if isinstance(value, int | float):
-        yield value
-    elif isinstance(value, list | tuple | set | frozenset | deque):
-        for each in value:
-            yield from _numbers(each)
-    elif isinstance(value, dict):
-        yield from _numbers(list(value.values()))
-    elif hasattr(value, "__fields__") or hasattr(value, "__dataclass_fields__"):
-        yield from _numbers(getattr(value, "__dict__", None))
+def _all_of(kind: type, root: Any) -> Iterator[Any]:
+    """Each value of that type in a model or in JSON."""
+    values = [root]
+    for value in values:
+        if type(value) is kind:
+            yield value
+        elif type(value) in _SCALARS:
+            continue
+        elif isinstance(value, list | tuple | set | frozenset | deque):
+            values += value
+        elif isinstance(value, dict):
+            values += value.values()
+        elif hasattr(value, "__fields__") or hasattr(value, "__dataclass_fields__"):
+            values += getattr(value, "__dict__", {}).values()
 
 
 def _schema_with_nulls(kind: Any) -> Schema:

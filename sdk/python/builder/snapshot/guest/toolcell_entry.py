@@ -4,7 +4,9 @@ import os
 import sys
 
 # The standard library and the bindings. A plugin needs them after componentize-py has deleted them.
-_TEMPORARY, _KEPT = ("/python", "/world", "/bundled"), "/3"
+_TEMPORARY = ("/python", "/world", "/bundled")
+# Where the interpreter's own `files` folder is mounted while it is made.
+_KEPT = "/3"
 
 
 class _Exports:
