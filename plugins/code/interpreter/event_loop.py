@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Mapping
 
 from toolcell import tools
-from toolcell._threadless_loop import ThreadlessLoop
+from toolcell._guest.event_loop.threadless import ThreadlessLoop
 
 _waiting: dict[tools.Pending, asyncio.Future[None]] = {}
 

@@ -4,8 +4,8 @@ import asyncio
 import time
 from typing import Any
 
-from ..._threadless_loop import ThreadlessLoop
 from .. import interface
+from .threadless import ThreadlessLoop
 
 
 class Loop(ThreadlessLoop):
