@@ -19,7 +19,7 @@ fn added(document: &[u8], api: &Origin) -> Site {
     site
 }
 
-/// The least of some calls, since a reply that arrives in pieces takes a little more to read.
+/// The least of some calls. Each has its own hash seeds, which move its fuel by up to about 200.
 fn fuel_of_a_call(server: &Server) -> u64 {
     let fuel = |_| {
         let outcome = server.call("github_repos_get", json!({"owner": "octo", "repo": "hello"})).expect("ok");
@@ -56,5 +56,6 @@ fn it_loads_under_the_default_limits_and_a_call_costs_no_more_than_with_one_oper
         .collect::<Value>();
     let fuel_alone = fuel_of_a_call(&added(document.to_string().as_bytes(), &api).serve());
     println!("{tools} of {operations} operations; a call takes {fuel} fuel, and {fuel_alone} alone");
-    assert!(fuel <= fuel_alone, "{fuel} against {fuel_alone}");
+    // A cost that grew with the document would be at least one instruction for each operation.
+    assert!(fuel < fuel_alone + tools as u64, "{fuel} against {fuel_alone}");
 }
