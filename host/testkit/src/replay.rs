@@ -39,6 +39,8 @@ pub async fn save(
 ) -> Result<(String, Verdict)> {
     let (Ending { text, is_only_text, structured, .. }, mut keys) =
         (&recording.ending, recording.case.clone());
+    // The audit has a call's end a moment after the recording does, or never if the host is killed in between.
+    let outcome = if outcome == "started" { &recording.ending.outcome } else { outcome };
     let (name, mut comments) = (format!("as in {call_id}"), Vec::new());
     let trial = parse(&as_toml(&name, keys.clone())?)?.run(plugin, host_log).await?;
     let mut refused = Vec::from_iter(trial.refusals.iter().map(|refusal| json!(refusal.access)));

@@ -71,7 +71,9 @@ pub(super) fn a_recorded_call_replays_and_ordinary_work_fits(
 
 fn recorded(site: &Site, outcome: &Outcome) -> String {
     let id = id_of(outcome.receipt());
-    wait_until("the call is in the audit", || !records(site, &["--call", &id]).is_empty());
+    wait_until("the audit has the call's end", || {
+        records(site, &["--call", &id]).iter().any(|record| record["receipt"].is_object())
+    });
     id
 }
 
@@ -300,4 +302,20 @@ fn an_output_that_the_host_refuses_counts_as_an_error() {
         &[SAME, "The case fails now"],
     );
     assert_has(&site.read("case.toml"), &["ended in invalid_output"]);
+}
+
+#[test]
+fn a_call_whose_end_the_audit_lacks_is_saved_with_its_output() {
+    let site = Site::new(&net("kv = true\nrecord = true"));
+    let id = recorded(&site, &site.serve().call("net_count", json!({"key": "k"})).expect("ok"));
+    let saved = |file: &str| {
+        site.run(&["replay", &id, "--save", file]).expect(0);
+        site.read(file)
+    };
+    let whole = saved("whole.toml");
+    assert_has(&whole, &["[case.expect]\ntext = "]);
+    // What a host leaves if it is killed just after the call.
+    let database = rusqlite::Connection::open(site.path(".toolcell/toolcell.db")).unwrap();
+    assert_eq!(database.execute("UPDATE audit SET outcome = 'started', receipt = NULL", []), Ok(1));
+    assert_eq!(saved("cut.toml"), whole);
 }
