@@ -73,9 +73,13 @@ impl Ring {
         point
     }
 
-    fn add(&mut self, now: u64, latency: Duration, is_error: bool) {
+    /// A call counts where it began, since a click on a point lists the calls that began there.
+    fn add(&mut self, began: u64, now: u64, latency: Duration, is_error: bool) {
+        if began / self.step + POINTS <= now / self.step {
+            return;
+        }
         let bin = ((latency.as_micros().max(1) as f64).log2() * BINS_PER_OCTAVE) as usize;
-        let point = self.point(now / self.step);
+        let point = self.point(began / self.step);
         point.latencies[bin.min(BINS - 1)] += 1;
         point.errors += u64::from(is_error);
     }
@@ -105,11 +109,11 @@ pub(super) fn observe(runtime: &Runtime) -> Rings {
     let rings = Arc::new(Mutex::new(RANGES.map(|(_, step)| Ring::new(step))));
     let observed = Arc::clone(&rings);
     runtime.observe(move |calls| {
-        let (mut rings, now) = (observed.lock(), now());
-        for ring in rings.iter_mut() {
-            // A deferred call has not failed, and gets a second record when it runs.
-            let ended = calls.iter().filter(|call| call.outcome != ErrorCode::Deferred.as_str());
-            ended.for_each(|call| ring.add(now, call.receipt.duration, call.outcome != "ok"));
+        let (mut rings, now) = (observed.lock(), seconds(SystemTime::now()));
+        // A deferred call has not failed, and gets a second record when it runs.
+        for call in calls.iter().filter(|call| call.outcome != ErrorCode::Deferred.as_str()) {
+            let (began, is_error) = (seconds(call.time), call.outcome != "ok");
+            rings.iter_mut().for_each(|ring| ring.add(began, now, call.receipt.duration, is_error));
         }
     });
     rings
@@ -119,11 +123,11 @@ pub(super) async fn read(rings: State<Rings>, uri: Uri) -> JsonReply {
     let SeriesQuery { range } = read_query(&uri)?;
     let index = RANGES.iter().position(|(name, _)| *name == range.as_deref().unwrap_or("10m"));
     let index = index.ok_or_else(|| Rejection::BadQuery("`range` must be 1m, 10m, 1h or 24h.".to_owned()))?;
-    Ok(Json(rings.lock()[index].read(now())))
+    Ok(Json(rings.lock()[index].read(seconds(SystemTime::now()))))
 }
 
-fn now() -> u64 {
-    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs()
+fn seconds(time: SystemTime) -> u64 {
+    time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_secs()
 }
 
 #[cfg(test)]
@@ -133,7 +137,7 @@ mod tests {
     #[test]
     fn percentiles_are_within_five_percent() {
         let mut ring = Ring::new(10);
-        (1..=100).for_each(|n| ring.add(6000 + n, Duration::from_millis(n), n > 97));
+        (1..=100).for_each(|n| ring.add(6000 + n, 6100, Duration::from_millis(n), n > 97));
         let total = &ring.read(6100)["total"];
         assert_eq!((&total["calls"], &total["errors"]), (&json!(100), &json!(3)));
         for (key, exact) in [("p50_ms", 50.0), ("p95_ms", 95.0)] {
@@ -142,9 +146,20 @@ mod tests {
     }
 
     #[test]
+    fn a_long_call_counts_where_it_began_and_never_clears_a_later_point() {
+        let mut ring = Ring::new(1);
+        ring.add(6060, 6060, Duration::ZERO, false);
+        ring.add(6030, 6060, Duration::from_secs(30), true);
+        ring.add(6000, 6060, Duration::from_secs(60), true);
+        let series = ring.read(6060);
+        assert_eq!([&series["start"], &series["total"]["calls"]], [6001, 2]);
+        assert_eq!([&series["points"][29]["errors"], &series["points"][59]["calls"]], [1, 1]);
+    }
+
+    #[test]
     fn a_point_is_forgotten_when_its_place_comes_round() {
         let mut ring = Ring::new(10);
-        ring.add(6000, Duration::MAX, true);
+        ring.add(6000, 6000, Duration::MAX, true);
         assert_eq!(ring.read(6599)["points"][0]["calls"], 1);
         assert_eq!(
             ring.read(6600)["total"],
