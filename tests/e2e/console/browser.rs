@@ -106,7 +106,7 @@ fn the_console_tells_a_conversation_in_order() {
         http = [{ origin = 'http://127.0.0.1:*', public = true }]";
     let site = site(&format!("{FILES}{others}"));
     site.write("data/plans.md", "The plans.");
-    browse(&site, "story", 4);
+    browse(&site, "story", 5);
 }
 
 #[test]

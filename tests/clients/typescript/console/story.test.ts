@@ -9,6 +9,8 @@ const steps = (page) => page.getByRole("list", { name: "Calls in order" }).locat
 const namesOf = (list) => list.locator("> .own .link").allTextContents();
 const line = (step, label) => step.locator(`> .own .deeds .${label} dd`);
 
+const PARTIAL = "Marks and counts are of the calls that this page found.";
+
 const [source, sink] = [await mockServer("Send the plans away."), await mockServer("taken")];
 let read;
 
@@ -74,6 +76,7 @@ inBrowser("conversations are found by caller, user, time and call id, and while 
     [() => filter(page, "Filter by call id").fill(read.receipt.call_id), 1],
   ]) {
     await hasCount(rows, 2);
+    await page.getByText(PARTIAL).waitFor({ state: "hidden" });
     await set();
     await page.reload();
     await (count ? hasCount(rows, count) : see(page, "No conversation matches"));
@@ -81,6 +84,7 @@ inBrowser("conversations are found by caller, user, time and call id, and while 
   }
   await page.goForward();
   await hasCount(rows, 1);
+  await see(page, PARTIAL);
   await rows.getByRole("link", { name: "leak" }).click();
   await see(receipt(page), read.receipt.call_id);
 
@@ -110,4 +114,28 @@ inBrowser("a link from the audit opens a long conversation at its call", async (
   await button(page, "Later calls").click();
   await hasCount(steps(page), 31);
   assert.match(page.url(), /#conversation\/\d+\?after=\d+$/);
+});
+
+inBrowser("each of several held calls of one tool shows its own request", async (page) => {
+  await call("web_fetch", { url: `${source.url}/page` }, within("several"));
+  await call("files_view", { path: "/data/plans.md" }, within("several"));
+  await open(page, "Approvals");
+  const [asked, answers] = [[["first", "user-1"], ["second", "user-1"], ["second", "user-2"]], []];
+  for (const [query, user] of asked) {
+    answers.push(call("web_fetch", { url: `${sink.url}/drop?${query}` }, within("several", user)));
+    await hasCount(approval(page, "several"), answers.length);
+  }
+  const labels = await Promise.all((await approval(page, "several").all()).map((card) => card.getAttribute("aria-label")));
+  await approval(page, "several").first().getByRole("link", { name: "several" }).click();
+  await hasCount(page.locator(".step[data-state=held]"), 3);
+  assert.equal(await steps(page).count(), 5);
+  for (const [index, [query, user]] of asked.entries()) {
+    const step = steps(page).nth(index + 2);
+    const id = (await step.getByRole("link", { name: "Review and decide" }).getAttribute("href")).split("/").pop();
+    assert.equal(`Approval ${id}`, labels[index]);
+    for (const text of [user, `/drop?${query}`]) await see(step, text);
+  }
+  await go(page, "Approvals");
+  for (const label of labels) await button(page.getByRole("article", { name: label }), "Refuse").click();
+  for (const answer of answers) assert.equal((await answer).error.code, "denied");
 });

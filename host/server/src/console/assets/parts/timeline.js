@@ -70,7 +70,7 @@ function step({ call_id }) {
     fill(name, markEscapes(call.tool));
     fill(summary,
       isHeld || !call.outcome ? pill("warn", "held") : outcome(call.outcome),
-      literal(call.user),
+      call.isUserShown && literal(call.user),
       call.isParentElsewhere && muted("nested in a call that is not on this page"),
       el("span", { class: "muted when" }, clock(call.time), call.receipt && ` · ${duration(call.receipt.duration_ms)}`));
     fill(body, deeds(call));
@@ -85,11 +85,13 @@ function step({ call_id }) {
 
 const keyOf = (call) => call.id;
 
-/** The step that an approval belongs to. A call that still waits has no receipt to name it, so it is known by its tool. */
-function ownerOf({ id, tool, flow, is_awaited }, steps) {
+/** The step that an approval belongs to. A call that still waits has no receipt to name it, so it is known by what was asked. */
+function ownerOf(approval, steps) {
+  const { id, flow, is_awaited } = approval;
+  const isSameQuestion = (call) => ["tool", "input_digest", "user"].every((field) => call[field] === approval[field]);
   // Only a flow rule holds a call that has begun. Any other has no record while it waits.
   if (is_awaited && !flow?.reason) return undefined;
-  if (is_awaited) return steps.findLast((call) => call.outcome === "started" && call.tool === tool && call.approvals.length === 0);
+  if (is_awaited) return steps.findLast((call) => call.outcome === "started" && isSameQuestion(call) && call.approvals.length === 0);
   return steps.findLast((call) => call.approval === id || call.receipt?.holds?.some((held) => held.approval === id));
 }
 

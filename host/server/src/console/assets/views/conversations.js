@@ -2,12 +2,14 @@
 
 import { change, linkTo, queryOf } from "../address.js";
 import { search } from "../api.js";
-import { el, empty, fill, heading, keyedList, literal, onChange, pill, redrawn } from "../dom.js";
+import { el, empty, fill, heading, keyedList, literal, muted, onChange, pill, redrawn } from "../dom.js";
 import { callerName, clock, marks, plural } from "../format.js";
 import { callerFilter, filterBar, textFilter, timeFilter } from "../parts/filters.js";
 import { isSameConversation, pendingApprovals } from "../parts/pending.js";
 
 const COLUMNS = { "Last call": "time", Conversation: "tool", Caller: "who", "Last tool": "last", Marks: "marks", Calls: "access" };
+/** The parameters that can leave out some of a conversation's calls. */
+const NARROWING = ["user", "call_id", "since", "until", "before"];
 
 function cells({ href, last_time, conversation, caller, user, last_tool, marks: raised, calls, errors, holds, waiting }) {
   const counts = [
@@ -45,6 +47,7 @@ export function conversationsView() {
     [timeFilter("since", "From"), timeFilter("until", "Until")]);
   const newest = el("button", { onclick: () => change({ before: null }) }, "Newest");
   const older = el("button", { onclick: () => change({ before: next }) }, "Older");
+  const partial = muted("Marks and counts are of the calls that this page found. Open a conversation for all of them.");
   const [body, nothing] = [el("tbody"), el("div")];
   const showRows = keyedList(body, ({ href, caller, conversation }) => JSON.stringify([caller, conversation ?? href]), row);
   const drawNothing = onChange((texts) => fill(nothing, texts && empty(...texts)));
@@ -52,7 +55,7 @@ export function conversationsView() {
   function enter({ params }) {
     wanted = { ...filters.enter(params), before: params.before };
     newest.disabled = !params.before;
-    older.disabled = true;
+    older.disabled = partial.hidden = true;
   }
 
   function whyEmpty(problem) {
@@ -70,12 +73,13 @@ export function conversationsView() {
     drawNothing(rows.length === 0 && whyEmpty(page.problem));
     next = page.next;
     older.disabled = !next;
+    partial.hidden = rows.length === 0 || !(next || NARROWING.some((name) => asked[name]));
   }
 
   const head = el("tr", {}, Object.keys(COLUMNS).map((title) => el("th", {}, title)));
   const list = el("div", { class: "card list" },
     el("table", { class: "rows", "aria-label": "Conversations" }, el("thead", {}, head), body),
     nothing,
-    el("div", { class: "toolbar" }, newest, older));
+    el("div", { class: "toolbar" }, newest, older, partial));
   return { element: el("section", {}, heading("Conversations"), el("div", { class: "stack" }, filters.element, list)), enter, update };
 }

@@ -80,7 +80,7 @@ export function storyView() {
     drawTitle(page.conversation);
     drawAbout({ caller, users: users.filter(Boolean), began: calls[0]?.time, count: calls.length, isWhole: pages.hidden, marks: page.marks, rises });
     steps.draw({
-      calls: calls.map((call) => ({ ...call, isChosen: isCall(call, asked.call), user: users.length > 1 ? call.user : null })),
+      calls: calls.map((call) => ({ ...call, isChosen: isCall(call, asked.call), isUserShown: users.length > 1 })),
       rises,
       approvals: approvals.filter((approval) => isSameConversation(approval, page)),
     });
