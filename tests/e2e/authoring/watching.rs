@@ -34,13 +34,13 @@ fn each_save_runs_the_cases_again_and_no_failure_ends_the_watch() {
         );
     };
     has_run(1, "1 passed");
-    site.write("tests/cases.toml", case("b"));
+    site.replace("tests/cases.toml", case("b"));
     has_run(2, "1 failed");
-    site.write("tests/cases.toml", "[[case");
+    site.replace("tests/cases.toml", "[[case");
     has_run(3, "cases.toml:1");
-    site.write("tests/cases.toml", case("a"));
+    site.replace("tests/cases.toml", case("a"));
     has_run(4, "1 passed");
-    site.write("echo.wasm", "no component");
+    site.replace("echo.wasm", "no component");
     has_run(5, "does not load");
     kill_process(Pid::from_child(&watch), Signal::INT).unwrap();
     assert!(watch.wait().unwrap().success());

@@ -1,22 +1,18 @@
 //! `budget` and `user_budget`. The vendor counts three tokens of output for each round.
 
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use serde_json::{Value, json};
 
 use super::support::*;
 use crate::bridges::servers::call_with;
 use crate::gateway::{Api, Client, Stage, assert_has, call};
-use crate::harness::{Server, Site, wait_until};
+use crate::harness::{Server, Site, keep_clear_of_midnight, wait_until};
 
 const KEY: (&str, &str) = ("x-api-key", "the-key-of-the-app");
 
 fn caller(budgets: &str) -> String {
-    // A period that ends during a test would give it a fresh budget.
-    let is_near_midnight = || SystemTime::UNIX_EPOCH.elapsed().unwrap().as_secs() % 86_400 > 86_400 - 180;
-    while is_near_midnight() {
-        std::thread::sleep(Duration::from_secs(1));
-    }
+    keep_clear_of_midnight();
     format!(
         "[admin]\ntoken = 'the-token-of-the-operator'\n[callers.app]\nkey = '{}'\ntools = ['*']\n{budgets}\n",
         KEY.1

@@ -50,7 +50,7 @@ fn a_plugins_secret_rotates_under_load_with_no_failed_call() {
     under_load(
         || assert_holds_none(&api.get(&server, &[]), MASKED, &["zebra"]),
         || {
-            replace(&site, "token", "zebra-renamed\n");
+            site.replace("token", "zebra-renamed\n");
             wait_for("zebra-renamed");
             // A shell's `>` leaves the file empty until its command has an answer.
             site.write("token", "");
@@ -77,7 +77,7 @@ fn a_bad_edit_of_the_config_holds_up_no_rotation() {
     let server = site.serve();
     edit(&site, "flow.mode", "flow.mood");
     server.wait_for_log("the edit has no effect");
-    replace(&site, "token", "the-second");
+    site.replace("token", "the-second");
     wait_until("the new secret is sent", || {
         api.get(&server, &[]);
         bearer(&api.origin.last()) == "the-second"
@@ -92,12 +92,12 @@ fn a_malformed_file_keeps_its_own_secret_and_holds_up_no_other() {
     site.write("keys", "# the portal\nthe-apps-old-long-key");
     let server = site.serve();
     assert_eq!(status(&server, "#"), 401);
-    replace(&site, "token", "two\nlines");
+    site.replace("token", "two\nlines");
     server.wait_for_log(&format!("cannot use the secret's file {}", site.path("token").display()));
-    replace(&site, "keys", "#the-apps-old-long-key\nthe-apps-new-long-key");
+    site.replace("keys", "#the-apps-old-long-key\nthe-apps-new-long-key");
     wait_until("the old key is refused", || status(&server, "the-apps-old-long-key") == 401);
     assert_eq!(status(&server, "#the-apps-old-long-key"), 401);
-    replace(&site, "keys", "---\nthe-apps-new-long-key");
+    site.replace("keys", "---\nthe-apps-new-long-key");
     server.wait_for_log("a key of at least 16 characters");
     assert_eq!(status(&server, "---"), 401);
     api.get(&server, &[("x-api-key", "the-apps-new-long-key")]);
@@ -110,7 +110,7 @@ fn a_secret_that_was_rotated_out_stays_masked() {
     let site = api.site("", FROM_FILE);
     site.write("token", "zebra-first");
     let server = site.serve();
-    replace(&site, "token", "zebra-second");
+    site.replace("token", "zebra-second");
     server.wait_for_log("reloaded");
     assert_holds_none(&api.get(&server, &[]), MASKED, &["zebra"]);
     assert_eq!(api.tokens(), ["zebra-second"]);
@@ -134,7 +134,7 @@ fn a_callers_key_rotates_under_load_while_its_file_has_both() {
         },
         || {
             assert_eq!(status(&server, "the-apps-new-long-key"), 401);
-            replace(&site, "keys", "the-apps-new-long-key\r\n\r\nthe-apps-old-long-key\r\n");
+            site.replace("keys", "the-apps-new-long-key\r\n\r\nthe-apps-old-long-key\r\n");
             wait_until("the new key works", || status(&server, "the-apps-new-long-key") == 200);
             has_moved.store(true, SeqCst);
         },
@@ -142,7 +142,7 @@ fn a_callers_key_rotates_under_load_while_its_file_has_both() {
     under_load(
         || assert_eq!(status(&server, "the-apps-new-long-key"), 200),
         || {
-            replace(&site, "keys", "the-apps-new-long-key");
+            site.replace("keys", "the-apps-new-long-key");
             wait_until("the old key is refused", || status(&server, "the-apps-old-long-key") == 401);
         },
     );
@@ -157,7 +157,7 @@ fn a_loop_in_progress_takes_up_its_upstreams_new_key() {
     let server = stage.site.serve();
     let mut client = Client::new(&server, gateway::Api::Chat, true);
     let stream = client.write(json!([{"text": "Wait.", "hold": true, "calls": [call("echo", "a")]}])).open();
-    replace(&stage.site, "version", "version-2");
+    stage.site.replace("version", "version-2");
     server.wait_for_log("reloaded");
     stage.vendor.set_released(true);
     assert_has(&gateway::streamed_text(stream.into_body()), &["Done."]);
@@ -165,7 +165,7 @@ fn a_loop_in_progress_takes_up_its_upstreams_new_key() {
         Vec::from_iter(stage.vendor.origin.requests().iter().map(|it| it.header("x-version").concat()));
     assert_eq!(sent, ["version-1", "version-2"]);
 
-    replace(&stage.site, "key", "a-key-that-is-wrong");
+    stage.site.replace("key", "a-key-that-is-wrong");
     wait_until("the second reload", || server.log().matches("reloaded").count() > 1);
     client.send().fails(401, "Incorrect API key provided: Bearer [upstream key]");
 }

@@ -15,7 +15,7 @@ fn protect(site: &Site, server: &Server, provider: &Provider) -> String {
     let caller = format!(
         "[callers.staff]\nissuer = '{issuer}'\naudience = '{url}'\nscopes = ['tools']\ntools = ['*']\n"
     );
-    replace(site, "toolcell.toml", &(caller + ECHO));
+    site.replace("toolcell.toml", &(caller + ECHO));
     server.wait_for_log("reloaded");
     format!("mcp:{url}")
 }
@@ -36,7 +36,7 @@ fn the_operator_signs_in_and_the_host_keeps_the_sign_in_alive() {
     let protected = remote.serve();
     let add = ["add", &protect(&remote, &protected, &provider), "--name", "remote", "--grant", "all"];
     assert_has(&site.run(&add).expect(1).stderr, &["--login"]);
-    provider.control(json!({"ttl": 6}));
+    provider.control(json!({"ttl": 12}));
     provider.sign_in(site.command().args(add).arg("--login"), Return::ByRedirect).expect(0);
     assert_has(&site.read("toolcell.toml"), &["oauth = { login = true }"]);
     let server = site.serve();

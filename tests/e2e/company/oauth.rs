@@ -157,7 +157,7 @@ fn without_a_token_nothing_is_sent_and_the_cause_is_named() {
     let refused = api.fetch(&server, &[]).expect("denied").0.to_string();
     assert_holds_none(&(refused + &server.log()), "answered invalid_client", &["zebra"]);
     assert_eq!(api.origin.connections(), 0);
-    replace(&site, "secret", CLIENT_SECRET);
+    site.replace("secret", CLIENT_SECRET);
     wait_until("the new secret works", || api.fetch(&server, &[]).code() == "ok");
 }
 

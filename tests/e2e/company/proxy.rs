@@ -2,6 +2,7 @@
 
 use std::net::{TcpListener, TcpStream};
 use std::process::{Child, Command, Stdio};
+use std::sync::Mutex;
 
 use serde_json::json;
 
@@ -20,7 +21,9 @@ pub(super) struct Proxy {
 
 impl Proxy {
     pub(super) fn start() -> Self {
-        // No other test binds this address, so the port stays free.
+        // Only proxies bind this address, and they start one at a time, so the port stays free.
+        static STARTING: Mutex<()> = Mutex::new(());
+        let _starting = STARTING.lock();
         let (address, folder) =
             (TcpListener::bind("127.0.0.5:0").unwrap().local_addr().unwrap(), Site::cold(""));
         let (ip, port, log) = (address.ip(), address.port(), folder.path("log"));

@@ -79,16 +79,10 @@ pub(super) fn bearer(request: &Request) -> String {
     request.header("authorization").concat().trim_start_matches("Bearer ").to_owned()
 }
 
-/// Replaces a file at once, as a secret manager does.
-pub(super) fn replace(site: &Site, name: &str, text: &str) {
-    site.write("next", text);
-    fs::rename(site.path("next"), site.path(name)).unwrap();
-}
-
 pub(super) fn edit(site: &Site, from: &str, to: &str) {
     let config = site.read("toolcell.toml");
     assert!(config.contains(from), "{from} in {config}");
-    replace(site, "toolcell.toml", &config.replace(from, to));
+    site.replace("toolcell.toml", &config.replace(from, to));
 }
 
 fn bytes_under(folder: &Path) -> Vec<u8> {

@@ -176,7 +176,7 @@ fn mcp_says_where_to_sign_in() {
 
     edit(&site, "[callers.admins]", "public_url = 'https://example.com/tools/'\n[callers.admins]");
     wait_until("the address has changed", || server.get(path)["resource"] == "https://example.com/tools/mcp");
-    replace(&site, "toolcell.toml", "[callers.app]\nkey = 'the-key-of-the-app'\ntools = []");
+    site.replace("toolcell.toml", "[callers.app]\nkey = 'the-key-of-the-app'\ntools = []");
     wait_until("there is no sign-in", || server.request("GET", path, &[], b"").status == 404);
     assert_eq!(with(json!({})), (401, "Bearer".to_owned()));
 }

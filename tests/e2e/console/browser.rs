@@ -5,7 +5,7 @@ use serde_json::json;
 use super::{ADMIN, AGENT, KEY, TOKEN, link};
 use crate::doors::support::claiming;
 use crate::gateway::Stage;
-use crate::harness::{Site, interpreter, succeed};
+use crate::harness::{Site, interpreter, keep_clear_of_midnight, succeed};
 
 const FILES: &str = "[plugins.files]\nsource = 'builtin:files'\n\
     dirs = [{ host = 'data', guest = '/data', access = 'write' }]\napproval = ['create', 'replace']\n";
@@ -146,6 +146,7 @@ fn the_console_shows_a_bridged_servers_state_and_its_held_change() {
 
 #[test]
 fn the_console_shows_spending_against_budgets() {
+    keep_clear_of_midnight();
     let stage = Stage::bare(&format!("{AGENT}budget = '10_000/month'\nuser_budget = '2_000/month'\n"));
     browse(&stage.site, "spending", 1);
 }

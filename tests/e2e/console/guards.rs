@@ -57,7 +57,7 @@ fn an_agent_cannot_approve_its_own_call() {
     let site = Site::new(&format!("{ADMIN}{ECHO}approval = ['*']\n"));
     let server = site.serve();
     let waiting = server.begin_call("echo", json!({"text": "hello"}));
-    wait_until("the call waits", || read(&server, "/admin/approvals")["pending"] != json!([]));
+    wait_until("the call waits", || read(&server, "/admin/approvals")["awaited"] != json!([]));
     let pending = read(&server, "/admin/approvals");
     let approve = format!("/admin/approvals/{}/approve", pending["pending"][0].as_str().unwrap());
     assert_eq!(server.post(&approve, &json!({})).status, 401);
@@ -132,7 +132,7 @@ fn a_configured_token_is_never_printed_and_a_reload_replaces_it() {
     let site = Site::cold(ADMIN);
     let server = site.serve();
     assert!(opens(&server, TOKEN));
-    site.write("toolcell.toml", format!("[admin]\ntoken_sha256 = '{DIGEST}'"));
+    site.replace("toolcell.toml", format!("[admin]\ntoken_sha256 = '{DIGEST}'"));
     wait_until("the new token opens", || opens(&server, "abc"));
     assert!(!opens(&server, TOKEN) && !opens(&server, DIGEST));
     assert!(!server.log().contains(TOKEN) && !site.path(TOKEN_FILE).exists());

@@ -7,7 +7,7 @@ use crate::bridges::servers::call_with;
 use crate::doors::support::{ECHO, assert_has, assert_refused};
 use crate::gateway::vendor::items;
 use crate::gateway::{Api, Client, Stage};
-use crate::harness::{Server, Site, wait_until};
+use crate::harness::{Server, Site, keep_clear_of_midnight, wait_until};
 use crate::network::origin::Origin;
 use crate::operating::{amend, records, waiting};
 
@@ -129,6 +129,7 @@ fn an_approval_says_whether_its_call_still_waits() {
 
 #[test]
 fn callers_come_with_their_spending_and_one_that_was_removed_stays_listed() {
+    keep_clear_of_midnight();
     let gone = "[callers.gone]\nkey = 'the-key-of-another'\ntools = ['*']\n";
     let stage =
         Stage::bare(&format!("{ADMIN}{ECHO}{gone}{AGENT}budget = '1000/month'\nuser_budget = '500/week'"));

@@ -6,6 +6,7 @@ mod site;
 
 pub(crate) use clients::{interpreter, succeed};
 pub(crate) use server::{
-    Outcome, PATIENCE, Reply, Server, begin_call_at, begin_call_with, children, compiler_of, wait_until,
+    Outcome, PATIENCE, Reply, Server, begin_call_at, begin_call_with, children, compiler_of,
+    keep_clear_of_midnight, wait_until,
 };
 pub(crate) use site::{Finished, Site, guest};

@@ -3,7 +3,7 @@ use std::marker::PhantomData;
 use std::net::{SocketAddr, TcpStream};
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use serde_json::Value;
 
@@ -214,4 +214,11 @@ pub(crate) fn begin_call_with(
     stream.write_all(format!("POST /v1/tools/{tool} HTTP/1.1\r\n{head}\r\n\r\n{body}").as_bytes())?;
     stream.set_read_timeout(Some(PATIENCE))?;
     Ok(stream)
+}
+
+/// For tests of spending. A budget's period that ended during one would give it a fresh budget.
+pub(crate) fn keep_clear_of_midnight() {
+    while SystemTime::UNIX_EPOCH.elapsed().unwrap().as_secs() % 86_400 > 86_400 - 180 {
+        std::thread::sleep(Duration::from_secs(1));
+    }
 }

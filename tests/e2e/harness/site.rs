@@ -128,6 +128,12 @@ impl Site {
         fs::write(self.path(relative), content).unwrap();
     }
 
+    /// Replaces a file in one step, so that a program which watches it never reads half of it.
+    pub(crate) fn replace(&self, relative: &str, content: impl AsRef<[u8]>) {
+        self.write(".draft", content);
+        fs::rename(self.path(".draft"), self.path(relative)).unwrap();
+    }
+
     pub(crate) fn read(&self, relative: &str) -> String {
         fs::read_to_string(self.path(relative)).unwrap()
     }

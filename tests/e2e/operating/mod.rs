@@ -18,8 +18,7 @@ use crate::harness::{Outcome, Reply, Server, Site, wait_until};
 pub(crate) fn edit(site: &Site, server: &Server, file: &str, content: impl AsRef<[u8]>) {
     let reloads = || server.log().matches(" reloaded ").count();
     let before = reloads();
-    site.write("draft", content);
-    std::fs::rename(site.path("draft"), site.path(file)).unwrap();
+    site.replace(file, content);
     wait_until("the host reloads", || reloads() > before);
 }
 

@@ -97,8 +97,12 @@ inBrowser("pages turn both ways and survive a reload, and Back undoes a whole wo
 inBrowser("a click on a chart lists the calls of that time", async (page) => {
   await open(page, "Activity");
   await button(page, "1 hour").click();
-  const bar = await page.getByRole("figure", { name: "Errors per minute" }).locator("rect.errors").first().boundingBox();
-  await page.mouse.click(bar.x + bar.width / 2, bar.y + bar.height / 2);
+  // The bars move when a minute ends, which can be between measuring one and clicking it.
+  await until(async () => {
+    const bar = await page.getByRole("figure", { name: "Errors per minute" }).locator("rect.errors").first().boundingBox();
+    if (bar) await page.mouse.click(bar.x + bar.width / 2, bar.y + bar.height / 2);
+    return Date.parse(paramsOf(page).since) < end;
+  });
   await see(rowsOf(page, "Calls"), "tool_error");
   const { since: from, until: to, errors, range } = paramsOf(page);
   assert.deepEqual([Date.parse(to) - Date.parse(from), errors, range], [60_000, "true", "1h"]);

@@ -1,9 +1,9 @@
 // Each view, on one host and in order.
 
 import assert from "node:assert/strict";
-import { appendFileSync, readFileSync, writeFileSync } from "node:fs";
+import { appendFileSync, readFileSync } from "node:fs";
 
-import { approval, assertFits, button, call, filter, go, inBrowser, link, mockServer, open, origin, pick, result, see, until } from "./browser.ts";
+import { approval, assertFits, button, call, editConfig, filter, go, inBrowser, link, mockServer, open, origin, pick, result, see, until } from "./browser.ts";
 
 const config = process.env.CONFIG;
 
@@ -30,7 +30,7 @@ inBrowser("plugins show asked against granted access, problems and a bad edit", 
   const good = readFileSync(config);
   appendFileSync(config, "misspelt = 1\n");
   await see(page.locator(".notice", { hasText: "The last edit" }), "misspelt");
-  writeFileSync(config, good);
+  editConfig(() => good);
   await page.getByText("The last edit").waitFor({ state: "detached" });
 });
 
@@ -65,6 +65,7 @@ inBrowser("calls arrive live, with receipts, refusals, filters and charts", asyn
 
   // The line that the receipt suggests does grant it.
   appendFileSync(config, `${await receipt.locator(".fix pre").innerText()}\n`);
+  await see(receipt, "Today's config allows this.");
   await until(async () => !(await call("net_fetch", { url })).is_error);
   await rows.filter({ hasText: "1 request" }).getByRole("button").press("Enter");
   await see(receipt, `GET ${url}/`);
