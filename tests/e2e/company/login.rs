@@ -15,7 +15,7 @@ fn protect(site: &Site, server: &Server, provider: &Provider) -> String {
     let caller = format!(
         "[callers.staff]\nissuer = '{issuer}'\naudience = '{url}'\nscopes = ['tools']\ntools = ['*']\n"
     );
-    site.replace("toolcell.toml", &(caller + ECHO));
+    site.replace("toolcell.toml", caller + ECHO);
     server.wait_for_log("reloaded");
     format!("mcp:{url}")
 }

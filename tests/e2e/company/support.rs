@@ -82,7 +82,7 @@ pub(super) fn bearer(request: &Request) -> String {
 pub(super) fn edit(site: &Site, from: &str, to: &str) {
     let config = site.read("toolcell.toml");
     assert!(config.contains(from), "{from} in {config}");
-    site.replace("toolcell.toml", &config.replace(from, to));
+    site.replace("toolcell.toml", config.replace(from, to));
 }
 
 fn bytes_under(folder: &Path) -> Vec<u8> {
