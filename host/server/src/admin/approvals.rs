@@ -3,7 +3,7 @@
 use axum::Json;
 use axum::http::Uri;
 use serde_json::json;
-use sha2::{Digest, Sha256};
+use toolcell_policy::Digest;
 use toolcell_runtime::approval_json;
 use toolcell_runtime::audit::refresh_flow;
 use toolcell_store::{Approval, Cursor, Filter};
@@ -44,7 +44,7 @@ pub(super) async fn show(app: AppState, id: PathParam) -> JsonReply {
     let store = app.runtime.store();
     let found = store.approval(&id?.0).await.map_err(unavailable)?.ok_or(GONE)?;
     let (mut approval, Approval { id, caller, conversation, input, .. }) = (approval_json(&found), found.0);
-    approval["input_digest"] = format!("sha256:{}", hex::encode(Sha256::digest(input))).into();
+    approval["input_digest"] = Digest::of(input.as_bytes()).to_string().into();
     approval["is_awaited"] = store.awaited().await.map_err(unavailable)?.contains(&id).into();
     let filter = Filter { caller: Some(caller), conversation, leaves_out_input: true, ..Filter::default() };
     let latest = store.records(&filter, Cursor::Before(i64::MAX), 1).await.map_err(unavailable)?.pop();
